@@ -1,0 +1,94 @@
+"""What the controller hands to a harness, and what it gets back."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+
+class Status(StrEnum):
+    FINISHED = "finished"
+    FAILED = "failed"
+    LIMITED = "limited"
+    CANCELLED = "cancelled"
+    INTERRUPTED = "interrupted"
+    UNKNOWN = "unknown"
+
+
+class Cause(StrEnum):
+    """Why a run did not finish. It comes from the harness's own signals, never from text that it quotes."""
+
+    NONE = ""
+    EXIT = "exit"
+    UNFINISHED = "unfinished"
+    DEADLINE = "deadline"
+    SILENCE = "silence"
+    RATE_LIMITED = "rate_limited"
+    UNAVAILABLE = "unavailable"
+    CREDENTIALS_REFUSED = "credentials_refused"
+    COULD_NOT_START = "could_not_start"
+
+
+@dataclass(frozen=True)
+class Caps:
+    """Bounds that the runner enforces by itself, in seconds."""
+
+    seconds: float
+    silence: float
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What one run used. Input excludes the cache. `cost` is in micro-dollars, and None if it was not reported."""
+
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+    cost: int | None = None
+    model: str = ""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens + self.cache_read_tokens + self.cache_write_tokens
+
+
+@dataclass(frozen=True)
+class Job:
+    """One agent run. It reaches the runner through a pipe and is never written to disk."""
+
+    id: str
+    kind: str
+    command: list[str]
+    checkout: str
+    prompt: str
+    caps: Caps
+    model: str = ""
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    # Every stored secret's value, whether or not this run was given it.
+    redact: list[str] = field(default_factory=list, repr=False)
+    # An earlier result's `session`, to go on with that conversation.
+    resume: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    cause: Cause = Cause.NONE
+    # One sentence for the operator on why the run ended as it did.
+    detail: str = ""
+    exit_code: int | None = None
+    # The agent's closing message, and the text after `BLOCKED:` if it ends with such a line.
+    message: str = ""
+    blocker: str = ""
+    usage: Usage | None = None
+    session: dict[str, Any] | None = None
+    # Seconds until the harness says that it can be used again.
+    retry_after: float | None = None
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    resume: bool
+    live_usage: bool
+    cost: bool

@@ -1,0 +1,25 @@
+"""Failures with a message for the operator. Pages, the API and commands show them without a traceback."""
+
+
+class Problem(Exception):
+    status = 409
+
+
+class Refused(Problem):
+    """The request makes sense, but cannot be done as things stand."""
+
+
+class Stale(Refused):
+    """The request answers something that has since changed."""
+
+
+class NotFound(Problem):
+    status = 404
+
+
+class TooLarge(Problem):
+    status = 413
+
+
+class Invalid(Problem):
+    status = 422

@@ -1,0 +1,41 @@
+"""The folder that holds an installation: its database, key, mirrors, checkouts and journals."""
+
+import os
+import re
+import secrets
+import socket
+import tempfile
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import platformdirs
+
+
+def location() -> Path:
+    return Path(os.environ.get("LOOPTOWER_HOME") or platformdirs.user_data_dir("looptower")).expanduser().resolve()
+
+
+def root_key(home: Path) -> str:
+    """The key from which those for sessions, stored secrets and signatures are derived."""
+    return os.environ.get("LOOPTOWER_KEY") or _kept(home / "keys" / "root.key", lambda: secrets.token_urlsafe(48))
+
+
+def host_name(home: Path) -> str:
+    """Names the disk that holds this home. It is kept in a file because laptops and containers get renamed."""
+    name = os.environ.get("LOOPTOWER_HOST") or _kept(
+        home / "host", lambda: f"{socket.gethostname().partition('.')[0][:40]}-{secrets.token_hex(2)}"
+    )
+    return re.sub(r"[^A-Za-z0-9_-]", "-", name)
+
+
+def _kept(path: Path, make: Callable[[], str]) -> str:
+    """The file's text, written with mode 0600 on first use. Processes that race all get the winner's."""
+    if not path.exists():
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, suppress(FileExistsError):
+            draft.write(make() + "\n")
+            draft.flush()
+            os.fsync(draft.fileno())
+            os.link(draft.name, path)
+    return path.read_text().strip()

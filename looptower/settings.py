@@ -1,0 +1,123 @@
+"""Django's and Celery's settings. All that an operator can change comes from the environment."""
+
+from pathlib import Path
+
+import django_stubs_ext
+import environ
+
+from looptower import home
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+
+PACKAGE = Path(__file__).resolve().parent
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel, or a checkout
+
+HOME = home.location()
+HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+HOST = home.host_name(HOME)
+ROOT_KEY = home.root_key(HOME)
+
+# Seconds before the first retry of a rate-limited harness or a failed step. Each further wait doubles.
+RETRY_WAIT = env.float("LOOPTOWER_RETRY_WAIT", 30.0)
+# How many setups, checks and pushes one worker runs at once. Running agents need no slot.
+WORKER_SLOTS = env.int("LOOPTOWER_WORKER_SLOTS", 8)
+
+SECRET_KEY = ROOT_KEY
+DEBUG = False
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LOOPTOWER_ALLOWED_HOSTS", default=[])]
+
+INSTALLED_APPS = [
+    "looptower.accounts",
+    "loops",
+    "receipts",
+    "harnesses",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "django.contrib.humanize",
+    "django_celery_beat",
+    "django_htmx",
+    "ninja",
+]
+
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+
+ROOT_URLCONF = "looptower.urls"
+
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ],
+        },
+    },
+]
+
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [ASSETS / "static"]
+WHITENOISE_USE_FINDERS = True
+
+EMBEDDED = not env.str("DATABASE_URL", "")
+DATABASES = {
+    "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "looptower.sqlite3"}
+    if EMBEDDED
+    else env.db_url("DATABASE_URL")
+}
+if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
+    DATABASES["default"] |= {
+        "CONN_MAX_AGE": None,
+        "OPTIONS": {
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 30,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+LOGIN_URL = "login"
+LOGIN_REDIRECT_URL = "inbox"
+LOGOUT_REDIRECT_URL = "login"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": f"django.contrib.auth.password_validation.{name}Validator"}
+    for name in ("MinimumLength", "CommonPassword", "NumericPassword")
+]
+# Cookies ignore the port, so Django's default names would clash with any other project on localhost.
+SESSION_COOKIE_NAME = "looptower_session"
+CSRF_COOKIE_NAME = "looptower_csrf"
+
+# Room for the largest goal (2 MiB) after JSON or form escaping.
+DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
+
+USE_TZ = True
+TIME_ZONE = "UTC"
+
+CELERY_BROKER_URL = env.str("BROKER_URL", "") or "filesystem://"
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("LOOPTOWER_LOG_LEVEL", "WARNING").upper()},
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

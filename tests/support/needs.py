@@ -1,0 +1,28 @@
+"""Tests that need more than Python and git skip without it, except in CI, where they fail."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+# Where `.ci/run` installs the programs that come from npm.
+TOOLS = ROOT / ".cache" / "tools" / "node_modules" / ".bin"
+
+
+def missing(reason):
+    if os.environ.get("CI") == "true":
+        pytest.fail(f"CI must provide this: {reason}")
+    pytest.skip(reason)
+
+
+def program(name):
+    """The program's path."""
+    return shutil.which(name, path=f"{TOOLS}{os.pathsep}{os.environ['PATH']}") or missing(f"needs {name} on PATH")
+
+
+def downloads():
+    """For tests that fetch packages, which are slow and need the network."""
+    if "true" not in (os.environ.get("CI"), os.environ.get("TEST_DOWNLOADS")):
+        pytest.skip("downloads packages: set TEST_DOWNLOADS=true")
