@@ -1,0 +1,1 @@
+"""LOOP.md: its keys, its parser, its templates and a starting file. Nothing here imports Django."""

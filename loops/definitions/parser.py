@@ -1,0 +1,173 @@
+"""Turns the text of a LOOP.md into a Definition, or into all of its mistakes."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from loops.definitions import templates
+from loops.definitions.front_matter import FrontMatter
+from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
+from loops.definitions.schema import Definition, explain
+from loops.definitions.values import BAD_REF, is_remote
+from loops.errors import Invalid, TooLarge
+
+__all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read", "same_text"]
+
+MAX_BYTES = 256 * 1024
+TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
+FENCE = "---"
+# Stands in for a goal, to see whether the `branch` template gives a name that git takes.
+SAMPLE_GOAL = {
+    "goal": {"id": "1", "text": "text", "revision": 1},
+    "loop": {"name": "name", "revision": 1},
+    "iteration": {"id": "1", "number": 1},
+}
+
+
+@dataclass(frozen=True)
+class Parsed:
+    source: str
+    definition: Definition
+    lines: Mapping[Place, int] = field(default_factory=dict, repr=False)
+
+    def line_of(self, *path: str | int) -> int | None:
+        """The line of a key or entry, as in line_of("checks", 0, "run"). None if the file does not have it."""
+        return self.lines.get(path)
+
+
+def read(path: Path) -> Parsed:
+    """Parses a file. A relative `repository` starts at the file's folder."""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise DefinitionError([Mistake(None, f"cannot read {path}: {error.strerror}")]) from None
+    if len(content) > MAX_BYTES:
+        raise TooLarge(TOO_LARGE)
+    try:
+        source = content.decode()
+    except UnicodeDecodeError as error:
+        line = len(content[: error.start + 1].splitlines())
+        raise DefinitionError([Mistake(line, "the file is not UTF-8 text: save it as UTF-8")]) from None
+    return parse(source, folder=path.parent)
+
+
+def parse(source: str, *, folder: Path | None = None) -> Parsed:
+    """Raises DefinitionError or TooLarge. Without a folder, a local `repository` must be absolute."""
+    if len(source) > MAX_BYTES or len(source.encode(errors="replace")) > MAX_BYTES:
+        raise TooLarge(TOO_LARGE)
+    source = _normalised(source)
+    if stray := re.search("[\0\ud800-\udfff]", source):
+        line = source.count("\n", 0, stray.start()) + 1
+        raise DefinitionError([Mistake(line, "this holds a NUL or a broken character: save the file as UTF-8 text")])
+    yaml, prompt, prompt_line = _split(source)
+    front = FrontMatter(yaml)
+    # A section whose entries are all commented out is an absent one.
+    data = {key: value for key, value in front.data.items() if value != "" or key not in ("env", "secrets", "limits")}
+
+    faults = [*_conflicts(data), *_branch_faults(data.get("branch"))]
+    if isinstance(repository := data.get("repository"), str):
+        try:
+            data["repository"] = _located(repository.strip(), folder)
+        except ValueError as error:
+            faults.append((("repository",), f"repository: {error}"))
+    try:
+        definition = Definition.model_validate(data | {"prompt": prompt})
+    except ValidationError as error:
+        faults += explain(error)
+
+    mistakes = front.mistakes + [Mistake(_closest_line(front.lines, place), message) for place, message in faults]
+    for mistake in templates.find_mistakes(prompt):
+        mistakes.append(Mistake(prompt_line + (mistake.line or 1) - 1, f"prompt: {mistake.message}"))
+    if mistakes:
+        raise DefinitionError(mistakes)
+    return Parsed(source, definition, front.lines)
+
+
+def same_text(a: str, b: str) -> bool:
+    """Whether two sources differ only in BOM, line ends, blank lines and trailing spaces."""
+    return list(filter(None, _lines(_normalised(a)))) == list(filter(None, _lines(_normalised(b))))
+
+
+def _normalised(source: str) -> str:
+    return re.sub(r"\r\n?", "\n", source.lstrip("\ufeff"))
+
+
+def _lines(source: str) -> list[str]:
+    return [line.rstrip() for line in source.split("\n")]
+
+
+def _split(source: str) -> tuple[str, str, int]:
+    """The front matter, padded so that its lines keep their numbers, then the body and its first line."""
+    lines = _lines(source)
+    start = next((index for index, line in enumerate(lines) if line), 0)
+    if lines[start].lstrip() != FENCE:
+        message = "no front matter: the file must start with a line `---`, then the keys, then another `---`"
+        raise DefinitionError([Mistake(start + 1, message)])
+    try:
+        end = lines.index(FENCE, start + 1)
+    except ValueError:
+        message = "the front matter is not closed: add a line `---`, not indented, after the last key"
+        raise DefinitionError([Mistake(start + 1, message)]) from None
+    first = next((index for index in range(end + 1, len(lines)) if lines[index]), len(lines))
+    yaml = "\n" * (start + 1) + "\n".join(lines[start + 1 : end]) + "\n"
+    return yaml, "\n".join(lines[first:]).rstrip(), first + 1
+
+
+def _located(repository: str, folder: Path | None) -> str:
+    if not repository or is_remote(repository):
+        return repository
+    try:
+        path = Path(repository).expanduser()
+    except RuntimeError:
+        raise ValueError(f"there is no home folder for {quoted(repository)}") from None
+    if path.is_absolute():
+        return os.path.normpath(path)
+    if folder is None:
+        raise ValueError("a local path must be absolute over HTTP, where there is no file for it to be relative to")
+    return os.path.normpath(folder.resolve() / path)
+
+
+def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+    """Rules across keys. They read the raw data, so that they are reported along with every other mistake."""
+    if "prompt" in data:
+        yield ("prompt",), "unknown key 'prompt': the prompt is the text after the closing `---`"
+    checks, env, secrets = data.get("checks"), data.get("env"), data.get("secrets")
+    if checks == []:
+        yield ("checks",), "checks: at least one is required, as only checks complete a goal"
+    seen = set()
+    for index, check in enumerate(checks if isinstance(checks, list) else []):
+        if isinstance(check, dict) and isinstance(name := check.get("name"), str):
+            if name.strip().lower() in seen:
+                yield ("checks", index, "name"), f"checks.name: another check is already named {quoted(name)}"
+            seen.add(name.strip().lower())
+    if isinstance(env, dict) and isinstance(secrets, dict):
+        for variable in filter(env.__contains__, secrets):
+            yield ("secrets", variable), f"{quoted(variable)} is in both env and secrets: keep one"
+
+
+def _branch_faults(branch: object) -> list[tuple[Place, str]]:
+    if not isinstance(branch, str) or not branch.strip():
+        return []
+    if mistakes := templates.find_mistakes(branch):
+        return [(("branch",), f"branch: {mistake.message}") for mistake in mistakes]
+    try:
+        sample = templates.render(branch.strip(), SAMPLE_GOAL)
+    except Invalid:
+        # It reads a trigger or an issue, which only a real goal has.
+        return []
+    if BAD_REF.search(sample):
+        return [(("branch",), f"branch: gives names such as {quoted(sample)}, which git does not take")]
+    return []
+
+
+def _closest_line(lines: Mapping[Place, int], place: Place) -> int:
+    """A missing key is reported at the entry that lacks it, or else at the first key."""
+    while place and place not in lines:
+        place = place[:-1]
+    return lines.get(place) or next(iter(lines.values()), 1)

@@ -1,0 +1,128 @@
+"""The keys of LOOP.md.
+
+A definition is stored as its JSON, which every later release must load: give each new key a default, and never
+rename a key or narrow what it takes.
+"""
+
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from loops.definitions import values
+from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
+from loops.errors import Invalid
+
+# Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
+UNSUPPORTED = {
+    "": "fallback services protect allow_protected_changes output procedure guides skills mcp_servers memory spawn "
+    "sandbox budget preflight rails triggers forge follow_reviews notify",
+    "checks": "junit reruns hidden tolerate_existing reviewer criteria",
+    "limits": "tokens cost repeated_calls",
+    "publish": "pull_request push comment",
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class Check(Section):
+    name: values.Name
+    run: values.Command
+    timeout: values.Duration = 600.0
+
+
+class Limits(Section):
+    """What one goal may use. Durations are seconds."""
+
+    iterations: Annotated[int, values.count(most=10_000)] = 5
+    time: values.Duration = 7200.0
+    iteration_time: values.Duration = 1800.0
+    silence: values.Duration = 600.0
+    repeats: Annotated[int, values.count(most=10_000)] = 3
+
+
+class Definition(Section):
+    name: values.Name
+    repository: values.Repository
+    base: values.Base = ""
+    harness: values.Name
+    goal: values.Text = ""
+    setup: values.Script = ""
+    setup_timeout: values.Duration = 900.0
+    env: dict[values.Variable, values.VariableValue] = Field(default_factory=dict)
+    secrets: dict[values.Variable, values.SecretName] = Field(default_factory=dict)
+    checks: tuple[Check, ...]
+    only_if_failing: values.Switch = False
+    allow_no_change: values.Switch = False
+    context: Annotated[Literal["fresh", "resume"], values.ANY_CASE] = "fresh"
+    concurrency: Annotated[int, values.count(most=1000)] = 1
+    limits: Limits = Limits()
+    publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
+    branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
+    # The file's body, not a key.
+    prompt: str = ""
+
+
+KEYS = {
+    "": [key for key in Definition.model_fields if key != "prompt"],
+    "checks": list(Check.model_fields),
+    "limits": list(Limits.model_fields),
+}
+EXPECTED = {
+    "missing": "is required",
+    "string_type": "must be text: put the whole value in quotes, or below the key after `|`",
+    "bool_type": "must be true or false",
+    "bool_parsing": "must be true or false",
+    "tuple_type": "must be a list, with `- ` before each entry",
+    "dict_type": "must hold `NAME: value` lines",
+    "model_type": "must hold `key: value` lines, with a space after each colon",
+}
+
+
+def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
+    """The limits with these new totals. A number is seconds where a duration is due; a blank changes nothing."""
+    given = {key.strip().lower(): value for key, value in changes.items() if value is not None and str(value).strip()}
+    try:
+        return Limits.model_validate(current.model_dump() | given)
+    except ValidationError as error:
+        raise Invalid("\n".join(message for _, message in explain(error, within=("limits",)))) from None
+
+
+def explain(error: ValidationError, within: Place = ()) -> list[tuple[Place, str]]:
+    """Each failure's place, and a message for the person who typed it."""
+    found = []
+    for failure in error.errors(include_url=False)[: MAX_MISTAKES + 1]:
+        place = (*within, *(step for step in failure["loc"] if step != "[key]"))
+        found.append((place, _message(place, failure)))
+    return found
+
+
+def _message(place: Place, failure: ErrorDetails) -> str:
+    label = ".".join(step[:64] for step in place if isinstance(step, str))
+    match failure["type"]:
+        case "extra_forbidden":
+            return _unknown_key(label, str(place[0]) if len(place) > 1 else "", str(place[-1]))
+        case "value_error":
+            return f"{label}: {failure['ctx']['error']}"
+        case "literal_error":
+            value, choices = failure["input"], failure["ctx"]["expected"]
+            if value in UNSUPPORTED.get(label, "").split():
+                return f"{label}: {value} is not supported by this version; use {choices}"
+            return f"{label}: must be {choices}, not {quoted(value)}"
+        case "model_type" if isinstance(place[-1], int):
+            return f"{label}: each entry needs a `name:` and a `run:`, with a space after each colon"
+        case kind:
+            return f"{label}: {EXPECTED.get(kind, failure['msg'])}"
+
+
+def _unknown_key(label: str, section: str, key: str) -> str:
+    reserved = UNSUPPORTED.get(section, "").split()
+    if key in reserved:
+        return f"{label} is not supported by this version"
+    for home, keys in KEYS.items():
+        if key in keys:
+            return f"unknown key {quoted(key)} here: it belongs {f'under {home}' if home else 'at the top level'}"
+    return f"unknown key {quoted(key)}; the nearest known key is {nearest(key, KEYS[section])!r}"

@@ -1,0 +1,91 @@
+"""The prompt and the branch name, as strict Liquid templates."""
+
+from collections.abc import Iterator, Mapping
+
+from liquid import Environment, StrictUndefined
+from liquid.exceptions import LiquidError, LoopIterationLimitError, OutputStreamLimitError
+from liquid.static_analysis import Segments
+
+from loops.definitions.mistakes import MAX_MISTAKES, Mistake, nearest, quoted
+from loops.errors import Invalid
+
+MAX_OUTPUT_BYTES = 8 * 1024 * 1024
+MAX_LOOP_STEPS = 100_000
+
+# Each variable's fields. None: they come from outside, and are known only when the template is rendered.
+VARIABLES = {
+    "goal": ("id", "text", "revision"),
+    "loop": ("name", "revision"),
+    "iteration": ("id", "number"),
+    "trigger": ("name", "key", "payload"),
+    "issue": None,
+    "attempt": None,
+}
+RAW_HINT = "to keep braces as text, put them between {% raw %} and {% endraw %}"
+
+
+class Strict(Environment):
+    loop_iteration_limit = MAX_LOOP_STEPS
+    output_stream_limit = MAX_OUTPUT_BYTES
+    local_namespace_limit = 8 * MAX_OUTPUT_BYTES
+
+    def __init__(self) -> None:
+        super().__init__(undefined=StrictUndefined, strict_filters=True)
+        del self.tags["include"], self.tags["render"]
+
+
+LIQUID = Strict()
+
+
+def render(template: str, variables: Mapping[str, object]) -> str:
+    """Fills the template in. Values stay text, whatever they hold. Raises Invalid."""
+    try:
+        return LIQUID.from_string(template).render(variables)
+    except OutputStreamLimitError:
+        cause = f"its output is larger than {MAX_OUTPUT_BYTES // 2**20} MiB"
+    except LoopIterationLimitError:
+        cause = f"it loops more than {MAX_LOOP_STEPS:,} times"
+    except LiquidError as error:
+        cause = str(error.message)
+    except (ArithmeticError, ValueError, TypeError, LookupError, RecursionError) as error:
+        # Some filters let Python's own errors through when a value is of the wrong kind.
+        cause = str(error)
+    raise Invalid(f"The template cannot be rendered: {cause[:300]}")
+
+
+def find_mistakes(template: str) -> list[Mistake]:
+    """What is wrong whatever the values are, with lines counted from the template's first."""
+    found = []
+    for index, message in _faults(template):
+        found.append(Mistake(template.count("\n", 0, max(index, 0)) + 1, message))
+        if len(found) > MAX_MISTAKES:
+            break
+    return found
+
+
+def _faults(template: str) -> Iterator[tuple[int, str]]:
+    try:
+        analysis = LIQUID.from_string(template).analyze(include_partials=False)
+    except LiquidError as error:
+        yield error.token.start_index if error.token else 0, f"{str(error.message)[:200]}; {RAW_HINT}"
+        return
+    except RecursionError:
+        yield 0, "an expression is nested too deeply"
+        return
+    for name, spans in analysis.filters.items():
+        if name not in LIQUID.filters:
+            message = f"unknown filter {quoted(name)}; the nearest known filter is {nearest(name, LIQUID.filters)!r}"
+            yield from ((span.index, message) for span in spans)
+    for name, uses in analysis.globals.items():
+        for use in uses:
+            if unknown := _unknown_variable(name, use.segments[1:]):
+                yield use.span.index, unknown
+
+
+def _unknown_variable(name: str, path: Segments) -> str | None:
+    if name not in VARIABLES:
+        return f"unknown variable {quoted(name)}; the variables are {', '.join(VARIABLES)} ({RAW_HINT})"
+    fields = VARIABLES[name]
+    if fields and path and not isinstance(path[0], list) and path[0] not in fields:
+        return f"{name} has no field {quoted(path[0])}; it has {', '.join(fields)}"
+    return None

@@ -1,0 +1,140 @@
+"""The kinds of value in a definition. Each takes the text that a person typed, or its own stored JSON."""
+
+import re
+from typing import Annotated
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, BeforeValidator
+
+from loops.definitions.durations import format_duration, parse_duration
+from loops.definitions.mistakes import quoted
+
+MAX_NAME = 64
+MAX_SECONDS = 30 * 86400
+# Linux takes at most 128 KiB in one argument or environment variable.
+MAX_ARGUMENT_BYTES = 100_000
+NOT_UNLIMITED = "must be more than zero (no value means unlimited)"
+
+SCHEMES = ("https", "http", "ssh", "git", "file")
+# What `git check-ref-format` refuses, and a leading dash, which git would take for an option.
+BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@?$")
+
+
+def check_name(name: str) -> str:
+    """The rule for names of loops, checks, harnesses and secrets. Raises ValueError."""
+    if len(name) > MAX_NAME or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
+        raise ValueError(
+            f"{quoted(name)} is not a valid name: use up to {MAX_NAME} letters (a to z), digits, '-' and '_', "
+            "starting with a letter or digit"
+        )
+    return name
+
+
+def is_remote(repository: str) -> bool:
+    """As git decides it: a colon before any slash makes a URL or an scp-style address."""
+    return re.match(r"[^/]+?:", repository) is not None
+
+
+def _repository(address: str) -> str:
+    # No message repeats the address, which may hold a password.
+    if not address or address.startswith("-") or re.search(r"[\x00-\x1f]|^[\w+.-]+::", address):
+        raise ValueError("must be a git URL or the path of a local repository")
+    if re.match(r"[A-Za-z][\w+.-]*://", address):
+        scheme, _, rest = address.partition("://")
+        if scheme.lower() not in SCHEMES:
+            raise ValueError(f"a URL must start with one of {', '.join(f'{known}://' for known in SCHEMES)}")
+        user = rest.rpartition("@")[0]
+        if scheme.lower().startswith("http"):
+            # A token often stands where the user's name would.
+            has_secret = "@" in rest.partition("/")[0] or ":" in user or "?" in rest
+        else:
+            has_secret = ":" in user.partition("/")[0]
+        if not has_secret and scheme.lower() != "file" and not urlsplit(address).hostname:
+            raise ValueError("the URL has no host")
+        address = f"{scheme.lower()}://{rest}"
+    else:
+        has_secret = re.match(r"[^/:@]+:[^/@]*@[^/]*:", address) is not None
+    if has_secret:
+        raise ValueError(
+            "a definition holds no password or token: take the login or query out of the address, "
+            "and use a git credential helper or an SSH key"
+        )
+    return address
+
+
+def _base(ref: str) -> str:
+    if ref and (len(ref) > 255 or BAD_REF.search(ref)):
+        raise ValueError(f"{quoted(ref)} is not the name of a branch, tag or commit")
+    return ref
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,254}", name):
+        raise ValueError("a variable's name has letters, digits and '_', and does not start with a digit")
+    if name.upper().startswith("LOOPTOWER_"):
+        raise ValueError("variables that start with LOOPTOWER_ are set by Looptower: choose another name")
+    return name
+
+
+def _secret_name(name: str) -> str:
+    try:
+        return check_name(name)
+    except ValueError:
+        # It may be the value itself, pasted by mistake, so it is not repeated.
+        raise ValueError("must be the name of a stored secret (see `looptower secret set`), not its value") from None
+
+
+def _filled(text: str) -> str:
+    if not text:
+        raise ValueError("must not be empty")
+    return text
+
+
+def _fits_an_argument(text: str) -> str:
+    if len(text.encode()) > MAX_ARGUMENT_BYTES:
+        raise ValueError(f"is longer than {MAX_ARGUMENT_BYTES:,} bytes: move it into a file in the repository")
+    return text
+
+
+def _seconds(value: object) -> float:
+    seconds = parse_duration(value) if isinstance(value, str) else value
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
+        raise ValueError("must be a duration such as 90s, 10m or 1h 30m")
+    if not seconds >= 0.001:
+        raise ValueError(NOT_UNLIMITED)
+    if seconds > MAX_SECONDS:
+        raise ValueError(f"must be at most {format_duration(MAX_SECONDS)}")
+    return float(seconds)
+
+
+def count(*, most: int) -> BeforeValidator:
+    """A whole number from 1 to `most`."""
+
+    def convert(value: object) -> int:
+        whole = re.fullmatch(r"([+-]?[0-9]{1,100})(\.0{1,2})?", str(value).strip())
+        if not whole:
+            raise ValueError(f"must be a whole number from 1 to {most}, in digits only, not {quoted(value)}")
+        number = int(whole[1])
+        if number < 1:
+            raise ValueError(NOT_UNLIMITED)
+        if number > most:
+            raise ValueError(f"must be at most {most}")
+        return number
+
+    return BeforeValidator(convert)
+
+
+ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+
+Text = Annotated[str, AfterValidator(str.strip)]
+FilledText = Annotated[Text, AfterValidator(_filled)]
+Name = Annotated[Text, AfterValidator(check_name)]
+SecretName = Annotated[Text, AfterValidator(_secret_name)]
+Repository = Annotated[Text, AfterValidator(_repository)]
+Base = Annotated[Text, AfterValidator(_base)]
+Script = Annotated[Text, AfterValidator(_fits_an_argument)]
+Command = Annotated[Script, AfterValidator(_filled)]
+Variable = Annotated[str, AfterValidator(_variable)]
+VariableValue = Annotated[str, AfterValidator(_fits_an_argument)]
+Duration = Annotated[float, BeforeValidator(_seconds)]
+Switch = Annotated[bool, ANY_CASE]
