@@ -85,6 +85,8 @@ class Result:
     # Seconds until the harness says that it can be used again.
     retry_after: float | None = None
     seconds: float = 0.0
+    # False if the id was abandoned before any runner took it, so nothing can have been spent.
+    started: bool = True
 
 
 @dataclass(frozen=True)

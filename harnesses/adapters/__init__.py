@@ -1,0 +1,6 @@
+"""One adapter for each kind of harness."""
+
+from harnesses.adapters.base import Adapter
+from harnesses.adapters.command import CommandAdapter
+
+ADAPTERS: dict[str, type[Adapter]] = {"command": CommandAdapter}

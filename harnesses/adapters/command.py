@@ -1,0 +1,86 @@
+"""Any program as an agent: the prompt on stdin, text out, and a few JSON lines as signals."""
+
+from collections import deque
+from typing import Any
+
+from harnesses.adapters import base
+from harnesses.adapters.base import Event, Launch
+from harnesses.jobs import Capabilities, Cause, Job, Result, Status, Usage
+from harnesses.output import Line
+
+# The closing message is the last whole lines that fit in this many characters, and at least one.
+TAIL = 16 * 1024
+COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
+
+class CommandAdapter(base.Adapter):
+    capabilities = Capabilities(resume=False, live_usage=True, cost=True)
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._tail: deque[str] = deque()
+        self._tail_size = 0
+        self._refusal: Result | None = None
+        self._dollars: float | None = None
+        self._some_unpriced = False
+
+    def launch(self) -> Launch:
+        return Launch(self.job.command, self.job.prompt)
+
+    def opening(self) -> list[Event]:
+        return [("started", {"model": self.job.model} if self.job.model else {})]
+
+    def parse(self, line: Line) -> list[Event]:
+        fields = base.json_object(line)
+        wait = fields.get("retry_after")
+        match fields.get("looptower"):
+            case "usage" if _is_usage(fields):
+                self._add(fields)
+                return []
+            case "rate_limited" if wait is None or base.is_amount(wait, base.MAX_WAIT):
+                return self._refuse(Cause.RATE_LIMITED, "The harness is rate-limited.", wait)
+            case "credentials_refused":
+                return self._refuse(Cause.CREDENTIALS_REFUSED, "The harness's credentials were refused.")
+        if line.stream == "stdout":
+            self._remember(line.text)
+        return [base.output(line)]
+
+    @property
+    def message(self) -> str:
+        return "\n".join(self._tail)
+
+    def conclude(self, exit_code: int) -> Result:
+        return self._refusal or (base.bad_exit(exit_code) if exit_code else Result(Status.FINISHED))
+
+    def _refuse(self, cause: Cause, detail: str, retry_after: float | None = None) -> list[Event]:
+        self._refusal = Result(Status.FAILED, cause, detail, retry_after=retry_after)
+        return [("notice", {"text": detail})]
+
+    def _add(self, fields: dict[str, Any]) -> None:
+        dollars = fields.get("cost")
+        if not dollars and any(fields.get(name) for name in COUNTS):
+            self._some_unpriced = True
+        if dollars is not None:
+            self._dollars = (self._dollars or 0) + dollars
+        before = self.usage or Usage()
+        self.usage = Usage(
+            **{name: getattr(before, name) + int(fields.get(name, 0)) for name in COUNTS},
+            cost=None if self._some_unpriced or self._dollars is None else round(self._dollars * 1_000_000),
+            model=self.job.model,
+        )
+
+    def _remember(self, text: str) -> None:
+        # A run of blank lines is kept as one, so that it cannot push the last words out.
+        if not text.strip() and not (self._tail and self._tail[-1].strip()):
+            return
+        self._tail.append(text)
+        self._tail_size += len(text) + 1
+        while self._tail_size > TAIL and len(self._tail) > 1 and text.strip():
+            self._tail_size -= len(self._tail.popleft()) + 1
+
+
+def _is_usage(fields: dict[str, Any]) -> bool:
+    counts, cost = [fields[name] for name in COUNTS if name in fields], fields.get("cost")
+    if cost is None:
+        return bool(counts) and all(map(base.is_count, counts))
+    return base.is_amount(cost, base.MAX_DOLLARS) and all(map(base.is_count, counts))

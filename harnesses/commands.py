@@ -1,0 +1,126 @@
+"""Runs a shell command, such as setup or a check, and leaves none of its processes behind.
+
+Each command gets a keeper, which is this module run as a program. The keeper enforces the timeout, and ends the
+command if the caller dies.
+"""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field
+
+from harnesses import processes
+from harnesses.output import Transcript
+from harnesses.redaction import Redactor
+
+POLL = 0.5
+# How long past the timeout a keeper may take before it counts as stuck.
+KEEPER_MARGIN = 60.0
+
+
+@dataclass(frozen=True)
+class Command:
+    script: str
+    checkout: str
+    timeout: float
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    redact: list[str] = field(default_factory=list, repr=False)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # 128 + N after signal N, as in a shell. None if the command timed out, was stopped or could not be run.
+    exit_code: int | None
+    timed_out: bool
+    stopped: bool
+    output: str
+    seconds: float
+
+
+def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
+    """Blocks until the command and all that it started have ended. Safe to call from any thread."""
+    began, mark, stopping = time.monotonic(), processes.new_mark(), False
+    keeper = _start_keeper(command, mark)
+    try:
+        while (reply := _wait(keeper)) is None:
+            if time.monotonic() - began > command.timeout + KEEPER_MARGIN:
+                keeper.kill()
+            elif not stopping and should_stop():
+                stopping = True
+                keeper.terminate()
+    except BaseException:
+        keeper.terminate()
+        keeper.communicate()
+        raise
+    if keeper.returncode == 0:
+        return Outcome(**json.loads(reply))
+    processes.end_survivors(mark)
+    seconds = time.monotonic() - began
+    output = "" if stopping else f"The process that watched this command died (exit code {keeper.returncode})."
+    return Outcome(None, not stopping and seconds > command.timeout, stopping, output, seconds)
+
+
+def _start_keeper(command: Command, mark: str) -> subprocess.Popen[bytes]:
+    request = json.dumps({"command": asdict(command), "mark": mark, "caller": os.getpid()}).encode()
+    read_end, write_end = os.pipe()
+    with suppress(BrokenPipeError), os.fdopen(write_end, "wb") as requests:
+        with os.fdopen(read_end, "rb") as stdin:
+            keeper = subprocess.Popen(
+                [sys.executable, "-P", "-m", "harnesses.commands"],
+                stdin=stdin,
+                stdout=subprocess.PIPE,
+                env=processes.inherited_environment(),
+                start_new_session=True,
+            )
+        requests.write(request + b"\n")
+    return keeper
+
+
+def _wait(keeper: subprocess.Popen[bytes]) -> bytes | None:
+    try:
+        return keeper.communicate(timeout=POLL)[0]
+    except subprocess.TimeoutExpired:
+        return None
+
+
+def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
+    began, timed_out, stopped = time.monotonic(), False, False
+    transcript = Transcript(Redactor(command.redact))
+    try:
+        with processes.Tree(
+            keeper,
+            ["/bin/sh", "-c", command.script],
+            cwd=command.checkout,
+            env=command.env,
+            on_output=lambda _, chunk: transcript.feed(chunk),
+            merge_streams=True,
+        ) as tree:
+            while (code := tree.exit_code) is None:
+                left = began + command.timeout - time.monotonic()
+                stopped = keeper.signalled or os.getppid() != caller
+                timed_out = left <= 0 and not stopped
+                if stopped or timed_out:
+                    tree.terminate()
+                    break
+                tree.pump(left)
+    except processes.CouldNotStart as error:
+        code = None
+        transcript.feed(str(error).encode(errors="replace"))
+    if code is not None and code < 0:
+        code = 128 - code
+    return Outcome(code, timed_out, stopped, transcript.finish(), time.monotonic() - began)
+
+
+def main() -> None:
+    request = json.loads(sys.stdin.buffer.readline())
+    outcome = _keep(Command(**request["command"]), processes.Keeper(request["mark"]), request["caller"])
+    with suppress(BrokenPipeError), os.fdopen(sys.stdout.fileno(), "w", closefd=False) as reply:
+        json.dump(asdict(outcome), reply)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,136 @@
+"""Starts, reads, cancels, finds and collects an execution by its folder, from any thread or process on the host."""
+
+import fcntl
+import json
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from enum import StrEnum
+from pathlib import Path
+from typing import IO
+
+from harnesses import files, journal, processes
+from harnesses.jobs import Job, Result, Status
+from harnesses.journal import Entry
+
+
+class State(StrEnum):
+    ABSENT = "absent"
+    RUNNING = "running"
+    ENDED = "ended"
+
+
+def start(folder: Path, job: Job) -> None:
+    """Starts a detached runner, unless this id was started or abandoned before.
+
+    Raises OSError if no runner could be started. `find` then tells whether the id is still free.
+    """
+    request = json.dumps(asdict(job)).encode()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _turn(folder), (folder / files.CHECKPOINT).open("ab") as checkpoint:
+        if not _take(checkpoint) or _used(folder):
+            return
+        with (folder / files.LOG).open("ab") as log:
+            launcher = subprocess.Popen(
+                [sys.executable, "-P", "-m", "harnesses.runner", str(folder.absolute())],
+                stdin=subprocess.PIPE,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=processes.inherited_environment(),
+                pass_fds=[checkpoint.fileno()],
+                start_new_session=True,
+            )
+    # It exits as soon as it has forked the runner, which is therefore no child of this process.
+    launcher.communicate(request)
+    if launcher.returncode:
+        raise OSError(f"The runner could not start (exit code {launcher.returncode}). See {folder / files.LOG}.")
+
+
+def read(folder: Path, cursor: int) -> tuple[list[Entry], int]:
+    """The next batch of events and the cursor after it. Start at 0, and read until a batch is empty."""
+    return journal.read(folder / files.JOURNAL, cursor)
+
+
+def cancel(folder: Path, status: Status = Status.CANCELLED) -> None:
+    """Asks the runner to end the agent and report `status`. The first request stands, even before the start."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if not (folder / files.CANCEL).exists():
+        files.write(folder / files.CANCEL, status)
+
+
+def find(folder: Path) -> State:
+    if (folder / files.RESULT).exists():
+        return State.ENDED
+    if not folder.exists():
+        return State.ABSENT
+    with _turn(folder):
+        if _runner_lives(folder):
+            return State.RUNNING
+        return State.ENDED if _used(folder) else State.ABSENT
+
+
+def collect(folder: Path) -> Result | None:
+    """The result, or None while the runner lives. An id that was never started is abandoned for good."""
+    if result := files.read_result(folder / files.RESULT):
+        return result
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with _turn(folder):
+        if _runner_lives(folder):
+            return None
+        # The runner may have finished since the first look.
+        if result := files.read_result(folder / files.RESULT):
+            return result
+        if (folder / files.STARTED).exists():
+            result = _salvage(folder)
+        else:
+            result = Result(Status.INTERRUPTED, detail="The agent was never started.", started=False)
+        files.write_result(folder / files.RESULT, result)
+        return result
+
+
+def _salvage(folder: Path) -> Result:
+    started = files.read(folder / files.STARTED)
+    known = files.read(folder / files.PROCESSES) or []
+    processes.end_survivors(started["mark"], [(pid, since) for pid, since in known])
+    shutil.rmtree(folder / files.SCRATCH, ignore_errors=True)
+    progress = files.read_result(folder / files.PROGRESS) or Result(Status.INTERRUPTED)
+    events = folder / files.JOURNAL
+    until_last_event = events.stat().st_mtime - started["at"] if events.exists() else 0
+    detail = "The runner died before the agent had finished."
+    return replace(progress, detail=detail, seconds=max(progress.seconds, until_last_event))
+
+
+def _used(folder: Path) -> bool:
+    return (folder / files.STARTED).exists() or (folder / files.RESULT).exists()
+
+
+@contextmanager
+def _turn(folder: Path) -> Iterator[None]:
+    """A probe holds the checkpoint for an instant. Taking turns keeps others from mistaking it for a runner."""
+    with (folder / files.TURN).open("ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            # Closing is not enough while a child forked by another thread shares the descriptor.
+            fcntl.flock(file, fcntl.LOCK_UN)
+
+
+def _runner_lives(folder: Path) -> bool:
+    with (folder / files.CHECKPOINT).open("ab") as checkpoint:
+        if not _take(checkpoint):
+            return True
+        fcntl.flock(checkpoint, fcntl.LOCK_UN)
+        return False
+
+
+def _take(checkpoint: IO[bytes]) -> bool:
+    try:
+        fcntl.flock(checkpoint, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

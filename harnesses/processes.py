@@ -1,0 +1,226 @@
+"""Runs one program so that nothing it starts outlives it. Shared by agents, setup and checks."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+GRACE = 2.0
+TICK = 0.25
+CHUNK = 64 * 1024
+# Set to a random value for each run, by which survivors can be found if their keeper is killed.
+MARK = "LOOPTOWER_RUN_MARK"
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CERTIFICATES_OF_TOOLS = ("GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO")
+INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR"),
+    *_PROXIES,
+    *(name.lower() for name in _PROXIES),
+    *_CERTIFICATES,
+    *_CERTIFICATES_OF_TOOLS,
+)
+_PR_SET_CHILD_SUBREAPER = 36
+
+# A pid with its start time, since pids are reused.
+Identity = tuple[int, float]
+
+
+def inherited_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in INHERITED if name in os.environ}
+
+
+def new_mark() -> str:
+    return os.urandom(16).hex()
+
+
+class CouldNotStart(Exception):
+    pass
+
+
+class Keeper:
+    """Makes this process the keeper of all its descendants. Only for a process that has no other children."""
+
+    def __init__(self, mark: str) -> None:
+        self.mark = mark
+        self.signalled = False
+        self.wakeups, write_end = os.pipe()
+        os.set_blocking(write_end, False)
+        signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._on_signal)
+        self.adopts_orphans = _become_subreaper()
+
+    def _on_signal(self, *_: object) -> None:
+        self.signalled = True
+
+
+class Tree:
+    """A running program and its descendants. Leaving the `with` block kills whatever is left of them.
+
+    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end.
+    """
+
+    def __init__(
+        self,
+        keeper: Keeper,
+        command: list[str],
+        *,
+        cwd: str,
+        env: Mapping[str, str],
+        on_output: Callable[[str, bytes], None],
+        stdin: Path = Path(os.devnull),
+        merge_streams: bool = False,
+    ) -> None:
+        self._keeper = keeper
+        self._on_output = on_output
+        try:
+            with stdin.open("rb") as source:
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env={**inherited_environment(), **env, MARK: keeper.mark},
+                    stdin=source,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            where = f" in {cwd}" if error.filename == cwd else ""
+            raise CouldNotStart(f"Could not start {command[0]}{where}: {error.strerror}.") from error
+        except ValueError as error:
+            raise CouldNotStart(f"Could not start {command[0]}: {error}.") from error
+        pipes = {"stdout": self._process.stdout, "stderr": self._process.stderr}
+        self._streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
+        self.last_output = self._last_look = time.monotonic()
+        self.known = _identities([self._process.pid])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kill()
+        # The bound is for a writer that could not be killed.
+        until = time.monotonic() + GRACE
+        while self._read(0) and time.monotonic() < until:
+            pass
+        for name in self._streams.values():
+            self._on_output(name, b"")
+
+    @property
+    def exit_code(self) -> int | None:
+        """The program's own, negative for a signal. None while it runs."""
+        return self._process.returncode
+
+    def pump(self, timeout: float = TICK) -> None:
+        """Passes on output. Returns early when there was some, a child ended or a signal came."""
+        self._read(min(max(timeout, 0), TICK))
+        self._reap()
+        if not self._keeper.adopts_orphans and time.monotonic() - self._last_look > 1:
+            # An orphan will not be recognisable as a descendant later.
+            self._last_look = time.monotonic()
+            self.known = _identities(process.pid for process in self._living())
+
+    def terminate(self) -> None:
+        """Asks every process to end, and gives them the grace period to do so."""
+        _signal(self._living(), signal.SIGTERM)
+        until = time.monotonic() + GRACE
+        while self._any_left() and time.monotonic() < until:
+            self._read(0.05)
+
+    def _kill(self) -> None:
+        until = time.monotonic() + 5 * GRACE
+        while self._any_left() and time.monotonic() < until:
+            _signal(self._living(), signal.SIGKILL)
+            time.sleep(0.005)
+
+    def _any_left(self) -> bool:
+        return self._reap() or (not self._keeper.adopts_orphans and bool(self._living()))
+
+    def _living(self) -> Iterable[psutil.Process]:
+        if self._keeper.adopts_orphans:
+            return psutil.Process().children(recursive=True)
+        return _survivors(self._keeper.mark, self.known)
+
+    def _reap(self) -> bool:
+        """Collects every child that has ended, adopted ones too. True if any still runs."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._process.pid and self._process.returncode is None:
+                    self._process.returncode = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def _read(self, timeout: float) -> bool:
+        ready = select.select([self._keeper.wakeups, *self._streams], [], [], timeout)[0]
+        for descriptor in ready:
+            chunk = os.read(descriptor, CHUNK)
+            if descriptor not in self._streams:
+                continue
+            if chunk:
+                self.last_output = time.monotonic()
+            self._on_output(self._streams[descriptor] if chunk else self._streams.pop(descriptor), chunk)
+        return bool(ready)
+
+
+def end_survivors(mark: str, known: Iterable[Identity] = ()) -> None:
+    """Kills what a dead keeper left. Misses a process that cleared its environment and left its relatives."""
+    identities = set(known)
+    until = time.monotonic() + GRACE
+    while (survivors := _survivors(mark, identities)) and time.monotonic() < until:
+        identities |= _identities(process.pid for process in survivors)
+        _signal(survivors, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _survivors(mark: str, known: set[Identity]) -> set[psutil.Process]:
+    """Processes that are known or carry the mark, with their children and whatever shares their sessions."""
+    relatives: dict[psutil.Process, tuple[int, int]] = {}
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                relatives[process] = process.ppid(), os.getsid(pid)
+                if (pid, process.create_time()) in known or process.environ().get(MARK) == mark:
+                    found.add(process)
+    while True:
+        # The program began a session of its own, so no stranger can be in any of these.
+        pids, sessions = {each.pid for each in found}, {relatives[each][1] for each in found} - {0}
+        more = {each for each, (parent, session) in relatives.items() if parent in pids or session in sessions}
+        if more <= found:
+            return found
+        found |= more
+
+
+def _identities(pids: Iterable[int]) -> set[Identity]:
+    identities = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            identities.add((pid, psutil.Process(pid).create_time()))
+    return identities
+
+
+def _signal(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _become_subreaper() -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)

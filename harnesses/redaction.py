@@ -1,0 +1,87 @@
+"""Keeps the values of secrets out of text."""
+
+import base64
+import json
+from collections.abc import Iterable, Iterator
+from urllib.parse import quote, quote_plus
+
+PLACEHOLDER = "[redacted]"
+SHORTEST_VALUE = 4
+# A shorter piece of a value would match ordinary text too often.
+SHORTEST_PIECE = 8
+
+Span = tuple[int, int]
+
+
+class Redactor:
+    """Replaces each value, and its usual encodings, with a placeholder."""
+
+    def __init__(self, values: Iterable[str]) -> None:
+        whole = {each for value in values for each in (value, value.strip()) if len(value.strip()) >= SHORTEST_VALUE}
+        self._forms = {form for value in whole for form in _forms(value)}
+        self.longest = max(map(len, self._forms), default=0)
+
+    def text(self, text: str) -> str:
+        return _replace(text, _merge(self.find(text)), 0, len(text))
+
+    def head(self, text: str) -> str:
+        """Redacts text whose end was cut off, leaving out whatever could be the start of a secret."""
+        return Stream(self).feed(text)
+
+    def find(self, text: str) -> Iterator[Span]:
+        for form in self._forms:
+            start = text.find(form)
+            while start >= 0:
+                yield start, start + len(form)
+                start = text.find(form, start + 1)
+
+
+class Stream:
+    """Redacts text that arrives in pieces. The output is that of `Redactor.text` on the whole."""
+
+    def __init__(self, redactor: Redactor) -> None:
+        self._redactor = redactor
+        self._held = ""
+        # How much of the held text belongs to a secret whose placeholder has already gone out.
+        self._covered = 0
+
+    def feed(self, piece: str, *, final: bool = False) -> str:
+        text = self._held + piece
+        end = len(text) if final else max(0, len(text) - self._redactor.longest)
+        spans = _merge([(-1, self._covered), *self._redactor.find(text)])
+        self._held = text[end:]
+        self._covered = max(0, *(stop - end for start, stop in spans if start < end))
+        return _replace(text, spans[1:], spans[0][1], end)
+
+
+def _merge(spans: Iterable[Span]) -> list[Span]:
+    """Secrets that overlap become one span, so that replacing one does not leave the rest of the other."""
+    merged: list[Span] = []
+    for start, stop in sorted(spans):
+        if merged and start < merged[-1][1]:
+            merged[-1] = merged[-1][0], max(stop, merged[-1][1])
+        else:
+            merged.append((start, stop))
+    return merged
+
+
+def _replace(text: str, spans: list[Span], position: int, end: int) -> str:
+    parts: list[str] = []
+    for start, stop in spans:
+        if start < end:
+            parts += text[position:start], PLACEHOLDER
+            position = stop
+    return "".join([*parts, text[position:end]])
+
+
+def _forms(value: str) -> set[str]:
+    raw = value.encode(errors="replace")
+    whole = {value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
+    whole |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
+    pieces = {line.strip() for line in value.splitlines()} | set(base64.encodebytes(raw).decode().split())
+    for encode in (base64.b64encode, base64.urlsafe_b64encode):
+        whole |= {encode(raw).decode(), encode(raw).decode().rstrip("=")}
+        # Inside longer data, such as `user:password`, the value falls at one of three alignments.
+        for shift, mixed in ((0, 0), (1, 2), (2, 3)):
+            pieces.add(encode(bytes(shift) + raw).decode()[mixed : (shift + len(raw)) * 4 // 3])
+    return whole | {piece for piece in pieces if len(piece) >= SHORTEST_PIECE}

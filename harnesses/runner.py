@@ -1,0 +1,175 @@
+"""The detached process that runs one agent. `control.start` launches it, with the checkpoint lock already held."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+
+from harnesses import files
+from harnesses.adapters import ADAPTERS
+from harnesses.jobs import Caps, Cause, Job, Result, Status, Usage
+from harnesses.journal import Journal
+from harnesses.output import Lines, plain
+from harnesses.processes import CouldNotStart, Identity, Keeper, Tree, new_mark
+from harnesses.redaction import Redactor
+
+MAX_MESSAGE = 64 * 1024
+MAX_DETAIL = 2000
+# How much of a silent agent's time can go uncounted if the runner dies.
+PROGRESS_INTERVAL = 5.0
+
+
+class Runner:
+    def __init__(self, folder: Path, job: Job, keeper: Keeper) -> None:
+        self.folder = folder
+        self.job = job
+        self.keeper = keeper
+        self.began = time.monotonic()
+        self.redactor = Redactor(job.redact)
+        self.journal = Journal(folder / files.JOURNAL, self.redactor)
+        self.adapter = ADAPTERS[job.kind](job)
+        self.lines = {name: Lines(name, self.adapter.max_line, self.redactor) for name in ("stdout", "stderr")}
+        self.usage: Usage | None = None
+        self.saved = Result(Status.INTERRUPTED)
+        self.known: set[Identity] = set()
+
+    def run(self) -> Result:
+        scratch = self.folder / files.SCRATCH
+        scratch.mkdir(mode=0o700)
+        try:
+            result = self._attempt(scratch)
+            if result.status is Status.FAILED and (reason := self.adapter.start_over()):
+                self.journal.add("notice", {"text": reason})
+                result = self._attempt(scratch)
+        except CouldNotStart as error:
+            result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+        if self.journal.full and self.usage:
+            self.journal.add("usage", asdict(self.usage), even_if_full=True)
+        self.journal.flush()
+        return self._complete(result)
+
+    def _attempt(self, scratch: Path) -> Result:
+        if stop := self._asked_to_stop():
+            return stop
+        if not (self.job.command or self.adapter.default_command):
+            raise CouldNotStart("The harness has no command.")
+        launch = self.adapter.launch()
+        prompt = _private_file(scratch / "prompt.md", self.job.prompt)
+        own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
+        with Tree(
+            self.keeper,
+            launch.command,
+            cwd=self.job.checkout,
+            env=launch.env | self.job.env | own,
+            # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
+            stdin=_private_file(scratch / "stdin", launch.stdin),
+            on_output=self._on_output,
+        ) as tree:
+            for event in self.adapter.opening():
+                self.journal.add(*event)
+            stop = self._watch(tree)
+        if stop:
+            return replace(stop, exit_code=tree.exit_code)
+        assert tree.exit_code is not None
+        result = replace(self.adapter.conclude(tree.exit_code), exit_code=tree.exit_code)
+        return replace(result, blocker=_blocker(self._safe(self.adapter.message))) if tree.exit_code >= 0 else result
+
+    def _watch(self, tree: Tree) -> Result | None:
+        """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
+        while tree.exit_code is None:
+            if tree.known != self.known:
+                self.known = tree.known
+                files.write(self.folder / files.PROCESSES, sorted(self.known))
+            self._save()
+            if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(tree):
+                tree.terminate()
+                return stop
+            tree.pump()
+        return None
+
+    def _asked_to_stop(self) -> Result | None:
+        asked = files.read(self.folder / files.CANCEL) or (self.keeper.signalled and Status.INTERRUPTED)
+        if not asked:
+            return None
+        detail = "The run was cancelled." if asked == Status.CANCELLED else "The run was ended from outside."
+        return Result(Status(asked), detail=detail)
+
+    def _past_a_cap(self, tree: Tree) -> Result | None:
+        now, caps = time.monotonic(), self.job.caps
+        if now - self.began >= caps.seconds:
+            return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {caps.seconds:g} s.")
+        if now - tree.last_output >= caps.silence:
+            return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {caps.silence:g} s.")
+        return None
+
+    def _on_output(self, stream: str, chunk: bytes) -> None:
+        for line in self.lines[stream].feed(chunk):
+            for event in self.adapter.parse(line):
+                self.journal.add(*event)
+            if (usage := self.adapter.usage) and usage != self.usage:
+                self.usage = usage
+                self.journal.add("usage", asdict(usage))
+        self._save()
+
+    def _save(self) -> None:
+        """Progress goes first, so that it is never behind what the journal shows."""
+        now = self._measured(self.saved)
+        changed = (now.usage, now.session) != (self.saved.usage, self.saved.session)
+        if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
+            self.saved = now
+            files.write_result(self.folder / files.PROGRESS, now, durable=False)
+        self.journal.flush()
+
+    def _measured(self, result: Result) -> Result:
+        usage = self.usage and replace(self.usage, model=self._safe(self.usage.model)[:MAX_DETAIL])
+        return replace(result, usage=usage, session=self.adapter.session, seconds=time.monotonic() - self.began)
+
+    def _complete(self, result: Result) -> Result:
+        return replace(
+            self._measured(result),
+            detail=" ".join(self._safe(result.detail).split())[:MAX_DETAIL],
+            message=self._safe(self.adapter.message).strip()[-MAX_MESSAGE:],
+        )
+
+    def _safe(self, text: str) -> str:
+        return self.redactor.text(plain(text))
+
+
+def _blocker(message: str) -> str:
+    last = message.rstrip().rpartition("\n")[2].strip()
+    if not last.startswith("BLOCKED:"):
+        return ""
+    return last.removeprefix("BLOCKED:").strip()[:MAX_DETAIL] or "The agent gave no reason."
+
+
+def _private_file(path: Path, text: str) -> Path:
+    path.touch(mode=0o600)
+    path.write_bytes(text.encode(errors="replace"))
+    return path
+
+
+def main() -> None:
+    folder = Path(sys.argv[1])
+    # If the worker dies while it sends the job, this fails and the id stays free.
+    fields = json.load(sys.stdin.buffer)
+    job = Job(**fields | {"caps": Caps(**fields["caps"])})
+    if (folder / files.STARTED).exists() or (folder / files.RESULT).exists():
+        sys.exit("This execution was already started or abandoned.")
+    mark = new_mark()
+    files.write(folder / files.STARTED, {"mark": mark, "at": time.time()}, durable=True)
+    if os.fork():
+        os._exit(0)
+    if job.kind in ADAPTERS:
+        result = Runner(folder, job, Keeper(mark)).run()
+    else:
+        result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")
+    files.write_result(folder / files.RESULT, result)
+
+
+if __name__ == "__main__":
+    main()
