@@ -12,6 +12,7 @@ from ruamel.yaml.reader import ReaderError
 from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 
 MAX_DEPTH = 10
+MAX_ENTRIES = 5000
 # Their keys are the names of environment variables, where letter case matters.
 CASE_SENSITIVE = {("env",), ("secrets",)}
 QUOTE_IT = "put the whole value in quotes, or below the key after `|`"
@@ -30,6 +31,8 @@ class FrontMatter:
         # Lines are counted here because YAML also counts Unicode's separators, and editors do not.
         self._line_ends = [match.start() for match in re.finditer("\n", text)]
         self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
+        if directive := re.search("^%", text, re.MULTILINE):
+            raise DefinitionError([Mistake(self._line_at(directive.start()), "YAML directives (%) are not allowed")])
         try:
             self.data = self._document()
         except MarkedYAMLError as error:
@@ -54,6 +57,8 @@ class FrontMatter:
     def _value(self, event: Any, place: Place) -> Any:
         if len(place) > MAX_DEPTH:
             raise self._stop(event, f"nested more than {MAX_DEPTH} levels deep")
+        if len(self.lines) > MAX_ENTRIES:
+            raise self._stop(event, f"the front matter has more than {MAX_ENTRIES:,} keys and list entries")
         if isinstance(event, events.AliasEvent):
             raise self._stop(event, f"'*' starts a YAML alias, which is not allowed: {QUOTE_IT}")
         if event.anchor is not None:
@@ -95,7 +100,7 @@ class FrontMatter:
             return "?"
         comment = None if event.style else COMMENT.match(self._text, event.end_mark.index)
         # `goal: Fix bug #12` and `run: grep "a #b" x` are valid YAML that loses the end of the value.
-        if comment and (comment[1][:1].isdigit() or (text.count('"') % 2 and '"' in comment[1])):
+        if comment and (comment[1][:1].isdigit() or any(text.count(q) % 2 and q in comment[1] for q in "'\"")):
             self._note(event, f"' #' starts a comment, which cuts this value short: {QUOTE_IT}")
         return text
 

@@ -1,10 +1,14 @@
 """The prompt and the branch name, as strict Liquid templates."""
 
-from collections.abc import Iterator, Mapping
+import functools
+import re
+from collections.abc import Callable, Iterator, Mapping, Sized
 
-from liquid import Environment, StrictUndefined
-from liquid.exceptions import LiquidError, LoopIterationLimitError, OutputStreamLimitError
+from liquid import Environment, RenderContext, StrictUndefined, Token
+from liquid.exceptions import LiquidError, LiquidSyntaxError, LoopIterationLimitError, OutputStreamLimitError
+from liquid.output import LimitedStringIO
 from liquid.static_analysis import Segments
+from liquid.template import BoundTemplate
 
 from loops.definitions.mistakes import MAX_MISTAKES, Mistake, nearest, quoted
 from loops.errors import Invalid
@@ -22,6 +26,22 @@ VARIABLES = {
     "attempt": None,
 }
 RAW_HINT = "to keep braces as text, put them between {% raw %} and {% endraw %}"
+OPENING = re.compile(r"\{%-?\s*(raw|doc)\s*-?%\}|\{%|\{\{")
+
+
+def _bounded(function: Callable[..., object]) -> Callable[..., object]:
+    """Liquid limits what is written and assigned, but not what passes from one filter to the next."""
+
+    @functools.wraps(function)
+    def bounded(*args: object, **kwargs: object) -> object:
+        if any(isinstance(arg, range) and len(arg) > MAX_LOOP_STEPS for arg in args):
+            raise LoopIterationLimitError(token=None)
+        result = function(*args, **kwargs)
+        if isinstance(result, Sized) and len(result) > MAX_OUTPUT_BYTES:
+            raise OutputStreamLimitError(token=None)
+        return result
+
+    return bounded
 
 
 class Strict(Environment):
@@ -32,6 +52,7 @@ class Strict(Environment):
     def __init__(self) -> None:
         super().__init__(undefined=StrictUndefined, strict_filters=True)
         del self.tags["include"], self.tags["render"]
+        self.filters = {name: _bounded(function) for name, function in self.filters.items()}
 
 
 LIQUID = Strict()
@@ -40,7 +61,11 @@ LIQUID = Strict()
 def render(template: str, variables: Mapping[str, object]) -> str:
     """Fills the template in. Values stay text, whatever they hold. Raises Invalid."""
     try:
-        return LIQUID.from_string(template).render(variables)
+        compiled = _compile(template)
+        # Liquid's own buffer would rewrite the line ends in a goal's text.
+        output = LimitedStringIO(MAX_OUTPUT_BYTES, newline="")
+        compiled.render_with_context(RenderContext(compiled, globals=variables), output)
+        return output.getvalue()
     except OutputStreamLimitError:
         cause = f"its output is larger than {MAX_OUTPUT_BYTES // 2**20} MiB"
     except LoopIterationLimitError:
@@ -63,9 +88,21 @@ def find_mistakes(template: str) -> list[Mistake]:
     return found
 
 
+def _compile(template: str) -> BoundTemplate:
+    # Liquid's lexer takes quadratic time over markup that is never closed, so that is refused first, in one pass.
+    position = 0
+    while opening := OPENING.search(template, position):
+        closing = f"end{opening[1]}" if opening[1] else {"{{": "}}", "{%": "%}"}[opening[0]]
+        position = template.find(closing, opening.end())
+        if position < 0:
+            token = Token("markup", opening[0], opening.start(), template)
+            raise LiquidSyntaxError(f"{quoted(opening[0])} is not closed by {closing!r}", token=token)
+    return LIQUID.from_string(template)
+
+
 def _faults(template: str) -> Iterator[tuple[int, str]]:
     try:
-        analysis = LIQUID.from_string(template).analyze(include_partials=False)
+        analysis = _compile(template).analyze(include_partials=False)
     except LiquidError as error:
         yield error.token.start_index if error.token else 0, f"{str(error.message)[:200]}; {RAW_HINT}"
         return

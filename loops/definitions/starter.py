@@ -1,0 +1,77 @@
+"""The LOOP.md that `looptower init` writes into a repository's root."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from pathlib import Path
+
+from loops.definitions.ecosystems import Recipe, detect
+from loops.definitions.values import MAX_NAME, check_name
+from loops.errors import Invalid
+
+PLACEHOLDER = Recipe(
+    name="tests",
+    check="echo 'Edit LOOP.md and replace this check with the command that runs your tests.' >&2; exit 1",
+    note="Found no pytest, npm, cargo, go or make tests. "
+    "The check in LOOP.md fails until you replace its `run` with the command that runs your tests.",
+)
+
+FILE = """\
+---
+name: {name}
+repository: .  # relative to this file; agents work in a clone, which has only what is committed
+harness: {harness}
+
+# The standing goal. `looptower run --goal "..."` gives another.
+goal: Make the checks pass.
+
+# Runs in each new checkout.
+{setup}
+
+# For setup and checks, not for the agent.
+env:
+  CI: "true"
+
+# Shell commands. A goal is done only when all of them exit 0.
+checks:
+{checks}
+
+# For each goal. When one is used up, Looptower asks you.
+limits:
+  iterations: 5
+  time: 2h
+---
+{{{{ goal.text }}}}
+
+Read the code and its tests first, then make the smallest change that fixes the cause.
+Do not weaken, skip or delete a test to make it pass. Run the tests before you finish.
+If something that you cannot change is in the way, end with a line that starts with `BLOCKED:` and says what you need.
+"""
+
+
+@dataclass(frozen=True)
+class Starter:
+    text: str
+    notes: list[str]
+
+
+def starter(folder: Path, harness: str) -> Starter:
+    """The file's text, and what the operator should know about it. Writes nothing and runs nothing."""
+    try:
+        check_name(harness)
+    except ValueError as error:
+        raise Invalid(f"harness: {error}") from None
+    recipes = detect(folder) or [PLACEHOLDER]
+    steps = [step for recipe in recipes for step in recipe.setup]
+    text = FILE.format(
+        name=_name(folder),
+        harness=harness,
+        setup="setup: |\n  " + " &&\n  ".join(steps) if steps else "# setup: ./install-dependencies.sh",
+        checks="\n".join(f"  - name: {recipe.name}\n    run: {recipe.check}" for recipe in recipes),
+    )
+    return Starter(text, [recipe.note for recipe in recipes if recipe.note])
+
+
+def _name(folder: Path) -> str:
+    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+    return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:MAX_NAME].rstrip("-") or "loop"
