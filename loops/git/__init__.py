@@ -1,0 +1,1 @@
+"""Every git call that Looptower makes: mirrors, checkouts, artifacts and pushes. Nothing here imports Django."""

@@ -1,0 +1,33 @@
+"""Folders that agents and checks have written to."""
+
+import contextlib
+import subprocess
+from collections.abc import Iterator
+from pathlib import Path
+
+from loops.git.commands import TIMEOUT
+from loops.git.errors import GitError
+
+
+def remove_tree(folder: Path) -> None:
+    """Removes the folder if it is there, with any read-only folders inside, and follows no symlink."""
+    # Unlike shutil.rmtree, these programs cope with any depth. Files keep their modes, as they may be hard links.
+    remove = ["rm", "-rf", str(folder.absolute())]
+    unlock = ["find", remove[-1], "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]
+    if _run(remove).returncode:
+        _run(unlock)
+        if (done := _run(remove)).returncode:
+            raise GitError(f"Cannot remove {folder}: {done.stderr.decode(errors='replace').strip()[:500]}")
+
+
+def _run(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
+    return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, check=False)
+
+
+@contextlib.contextmanager
+def explained(task: str) -> Iterator[None]:
+    """Turns a failure of the disk, such as a full one, into a message for the operator."""
+    try:
+        yield
+    except OSError as error:
+        raise GitError(f"Cannot {task}: {error}") from error

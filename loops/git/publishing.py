@@ -1,0 +1,88 @@
+"""Puts a verified commit on a branch of the operator's repository."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from loops.git.artifacts import Work
+from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
+from loops.git.errors import GitError, NotFastForward
+from loops.git.folders import explained
+from loops.git.mirrors import Mirror
+from loops.git.remotes import HEADS, Listing, check_branch_name, list_refs, local_path, shown
+from loops.git.stores import Store
+
+# Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
+_CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
+
+
+def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
+    """Creates the branch at the work's commit, or fast-forwards it there. A branch that is already there is success."""
+    check_branch_name(branch)
+    repository, ref = mirror.repository, HEADS + branch
+    listing = list_refs(repository)
+    if listing.ids.get(ref) == work.commit:
+        return
+    failure = f"Cannot push to the branch {branch!r} of {shown(repository)}"
+    if obstacle := _obstacle(listing, branch):
+        raise GitError(f"{failure}: {obstacle}.")
+    # The push starts from a git directory of its own, since artifacts never enter the mirror.
+    with explained("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
+        store = mirror.lend(Path(scratch) / "git", work.base)
+        store.unbundle(work.bundle)
+        if ref in listing.ids and not _is_ancestor(store, listing.ids[ref], work.commit):
+            raise NotFastForward(
+                f"{failure}: it has commits that this work lacks, so the push is not a fast-forward, "
+                "and Looptower never forces one."
+            )
+        options = ["--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
+        if local_path(repository):
+            options.append(_CAREFUL_RECEIVER)
+        try:
+            git(
+                "push",
+                *(*options, "--", repository, f"{work.commit}:{ref}"),
+                git_dir=store.path,
+                as_operator=True,
+                timeout=TRANSFER_TIMEOUT,
+            )
+        except CommandFailed as error:
+            # The answer may have been lost, or another worker may have made the same push first.
+            now = list_refs(repository).ids.get(ref)
+            if now != work.commit:
+                moved = now is not None and not _is_ancestor(store, now, work.commit)
+                raise (NotFastForward if moved else GitError)(f"{failure}: {error.cause}") from None
+
+
+def _is_ancestor(store: Store, commit: str, descendant: str) -> bool:
+    if store.resolve(f"{commit}^{{commit}}") is None:
+        return False
+    return store.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
+
+
+def _obstacle(listing: Listing, branch: str) -> str | None:
+    if target := listing.symbolic.get(HEADS + branch):
+        return f"it is only another name for {printable(target)}"
+    for other in listing.branches:
+        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            return f"git cannot have it beside the branch {other!r}"
+    if folder := _checked_out_in(listing.repository, branch):
+        return f"it is checked out in {printable(folder)}. Switch to another branch there, or publish to another"
+    return None
+
+
+def _checked_out_in(repository: str, branch: str) -> str | None:
+    path = local_path(repository)
+    if path is None:
+        return None
+    candidates = (path / ".git", path, Path(f"{path}.git/.git"), Path(f"{path}.git"))
+    git_dir = next(filter(os.path.exists, candidates), path)
+    folder = None
+    for record in split_records(git("worktree", "list", "--porcelain", "-z", git_dir=git_dir, as_operator=True)):
+        key, _, value = record.partition(" ")
+        if key == "worktree":
+            folder = value
+        # On macOS, names that differ only in case are the same branch.
+        elif key == "branch" and value.casefold() == (HEADS + branch).casefold():
+            return folder
+    return None

@@ -1,0 +1,134 @@
+"""Questions about the operator's repository, answered without cloning it or writing to it."""
+
+import difflib
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, without_credentials
+from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
+
+COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
+HEADS = "refs/heads/"
+
+
+@dataclass(frozen=True)
+class Listing:
+    """A repository's HEAD, branches and tags at one moment."""
+
+    repository: str
+    ids: dict[str, str]
+    symbolic: dict[str, str]
+
+    @property
+    def branches(self) -> list[str]:
+        return [name.removeprefix(HEADS) for name in self.ids if name.startswith(HEADS)]
+
+    def default(self) -> str:
+        if "HEAD" in self.ids:
+            return self.symbolic.get("HEAD", self.ids["HEAD"]).removeprefix(HEADS)
+        if len(self.branches) == 1:
+            return self.branches[0]
+        raise UnknownBase(f"{shown(self.repository)} has no default branch, so name a base. {self._choices()}")
+
+    def full_name(self, ref: str) -> str | None:
+        """The branch or else the tag of that name; None for what can only be a commit id."""
+        for name in (HEADS + ref, f"refs/tags/{ref}", ref):
+            if name in self.ids:
+                return name
+        if COMMIT_ID.fullmatch(ref):
+            return None
+        names = {name.split("/", 2)[-1].casefold(): name.split("/", 2)[-1] for name in self.ids if name != "HEAD"}
+        nearest = difflib.get_close_matches(ref.casefold().removeprefix("origin/"), names, n=1)
+        advice = f"Did you mean {names[nearest[0]]!r}?" if nearest else self._choices()
+        raise UnknownBase(f"{shown(self.repository)} has no branch or tag {ref[:200]!r}. {advice}")
+
+    def _choices(self) -> str:
+        more = f" and {len(self.branches) - 10} more" if len(self.branches) > 10 else ""
+        return f"Its branches: {printable(', '.join(self.branches[:10])) or 'none'}{more}."
+
+
+def shown(repository: str) -> str:
+    """The repository's name as a message may give it."""
+    return printable(without_credentials(repository))
+
+
+def local_path(repository: str) -> Path | None:
+    if repository.startswith("file://"):
+        return Path(unquote(urlsplit(repository).path))
+    return Path(repository) if repository.startswith("/") else None
+
+
+def is_local(repository: str) -> bool:
+    return local_path(repository) is not None
+
+
+def list_refs(repository: str) -> Listing:
+    _check_repository(repository)
+    patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
+    try:
+        output = git("ls-remote", "--symref", "--", repository, *patterns, as_operator=True, timeout=LISTING_TIMEOUT)
+    except CommandFailed as error:
+        raise Unreachable(_why_unreachable(repository, error.cause)) from None
+    ids, symbolic = {}, {}
+    for line in output.splitlines():
+        value, name = os.fsdecode(line).split("\t")
+        if value.startswith("ref: "):
+            symbolic[name] = value.removeprefix("ref: ")
+        elif name == "HEAD" or name.startswith((HEADS, "refs/tags/")):
+            # An annotated tag is listed twice, the second time with the commit that it names.
+            ids[name.removesuffix("^{}")] = value
+    if not ids:
+        raise EmptyRepository(f"{shown(repository)} has no commits yet. Make a first commit there.")
+    return Listing(repository, ids, symbolic)
+
+
+def _check_repository(repository: str) -> None:
+    if re.search(r"[\x00-\x1f]", repository) or not re.match(r"/|(?!-|ext::|fd::)[^/]+:", repository):
+        raise Unreachable(f"{shown(repository)!r} is not a repository's URL or absolute path.")
+
+
+def _why_unreachable(repository: str, cause: str) -> str:
+    path = local_path(repository)
+    if path and "does not appear to be a git repository" in cause:
+        try:
+            next(path.iterdir(), None)
+        except FileNotFoundError:
+            return f"The repository {shown(repository)} does not exist."
+        except OSError as error:
+            return f"Cannot read the repository {shown(repository)}: {error.strerror}."
+        return f"{shown(repository)} is not a git repository. Give the top folder of one, or run `git init` there."
+    return f"Cannot read the repository {shown(repository)}: {cause}"
+
+
+def resolve_base(repository: str, ref: str | None) -> str:
+    """The ref, if it is a branch or tag or looks like a commit id.
+
+    For None it is the default branch's name or, where HEAD is detached, the id of that commit.
+    """
+    listing = list_refs(repository)
+    if ref is None:
+        return listing.default()
+    listing.full_name(ref)
+    return ref
+
+
+def has_uncommitted_changes(repository: str) -> bool:
+    """Whether a local working tree has edited, staged or new files, none of which a goal would see."""
+    path = local_path(repository)
+    if path is None or not os.path.exists(path / ".git"):  # noqa: PTH110 (Path.exists raises without access)
+        return False
+    args = ("--porcelain", "--untracked-files=normal")
+    return bool(git("status", *args, git_dir=path / ".git", work_tree=path, as_operator=True))
+
+
+def check_branch_name(name: str) -> None:
+    plain = name not in ("HEAD", "@") and not name.startswith(("-", "refs/")) and name.isprintable()
+    # With `--normalize` git prints a name that is valid, tidied; one that needed tidying is refused too.
+    if not plain or git("check-ref-format", "--normalize", HEADS + name, ok=(0, 1)) != f"{HEADS}{name}\n".encode():
+        raise GitError(
+            f"{name[:200]!r} is not a valid branch name. It may not hold spaces, `..` or any of ~ ^ : ? * [ \\, "
+            "begin with `-`, `.` or `refs/`, or end in `/`, `.` or `.lock`."
+        )

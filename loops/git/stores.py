@@ -1,0 +1,87 @@
+"""A git directory that Looptower made itself, and so can trust."""
+
+import io
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from loops.git.commands import git, join_records, split_records
+
+FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+
+
+class Entry(NamedTuple):
+    """What a tree holds at one path."""
+
+    mode: str
+    id: str
+    size: int
+
+
+def hash_name(object_id: str) -> str:
+    return "sha256" if len(object_id) == 64 else "sha1"
+
+
+@dataclass(frozen=True)
+class Store:
+    path: Path
+    work_tree: Path | None = None
+
+    @classmethod
+    def create(cls, path: Path, algorithm: str, work_tree: Path | None = None) -> Self:
+        where = [work_tree] if work_tree else ["--bare", path]
+        git("init", "--quiet", "--template=", "--initial-branch=work", f"--object-format={algorithm}", *where)
+        return cls(path, work_tree)
+
+    def borrow(self, lender: "Store") -> None:
+        """Makes the lender's objects readable here, and nothing else of it."""
+        (self.path / "objects/info/alternates").write_bytes(os.fsencode(lender.path / "objects") + b"\n")
+        if (lender.path / "shallow").exists():
+            shutil.copyfile(lender.path / "shallow", self.path / "shallow")
+
+    def run(
+        self,
+        command: str,
+        *args: str | Path,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        ok: tuple[int, ...] = (0,),
+    ) -> bytes:
+        return git(command, *args, git_dir=self.path, work_tree=self.work_tree, stdin=stdin, env=env, ok=ok)
+
+    def resolve(self, name: str) -> str | None:
+        """The id that a revision names, or None."""
+        return (
+            self.run("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)).decode().strip() or None
+        )
+
+    def entries(self, tree: str) -> dict[str, Entry]:
+        entries = {}
+        for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):
+            details, path = record.split("\t", 1)
+            mode, _, object_id, size = details.split()
+            entries[path] = Entry(mode, object_id, 0 if mode == SUBMODULE else int(size))
+        return entries
+
+    def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:
+        """The content of each blob, in order."""
+        request = "".join(f"{object_id}\n" for object_id in ids).encode()
+        answer = io.BytesIO(self.run("cat-file", "--batch", stdin=request) if request else b"")
+        while header := answer.readline():
+            yield answer.read(int(header.split()[2]))
+            answer.read(1)
+
+    def lfs_paths(self, paths: Iterable[str]) -> set[str]:
+        """Those that the attributes in the index hand to Git LFS."""
+        found = split_records(self.run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join_records(paths)))
+        return {path for path, value in zip(found[::3], found[2::3], strict=True) if value == "lfs"}
+
+    def unbundle(self, bundle: bytes) -> None:
+        if bundle:
+            file = self.path / "incoming.bundle"
+            file.write_bytes(bundle)
+            self.run("bundle", "unbundle", file)
+            file.unlink()
