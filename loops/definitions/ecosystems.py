@@ -14,7 +14,7 @@ from loops.errors import Invalid
 TEST_NAMES = ("test", "tests", "testing")
 PYTHON_SETTINGS = ("pyproject.toml", "setup.cfg", "setup.py", "tox.ini")
 PYTEST_FILES = ("pytest.ini", "pytest.toml", "conftest.py", "test_*.py", "*_test.py")
-PYTEST_FILES += ("test*/**/test_*.py", "test*/**/*_test.py", "*/tests/test_*.py", "src/*/tests/test_*.py")
+NESTED_TESTS = ("test*/**/test_*.py", "test*/**/*_test.py", "*/tests/test_*.py", "src/*/tests/test_*.py")
 REQUIREMENTS = ("requirements.txt", "requirements/base.txt")
 TEST_REQUIREMENTS = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
 
@@ -39,7 +39,7 @@ def detect(folder: Path) -> list[Recipe]:
 
 def _pytest(folder: Path) -> Recipe | None:
     mentioned = any("pytest" in _text(folder / name) for name in PYTHON_SETTINGS)
-    if not mentioned and not any(any(folder.glob(pattern)) for pattern in PYTEST_FILES):
+    if not mentioned and not any(any(folder.glob(pattern)) for pattern in PYTEST_FILES + NESTED_TESTS):
         return None
     pyproject = _manifest(folder / "pyproject.toml", tomllib.loads)
     setup = ["python3 -m venv .venv"]

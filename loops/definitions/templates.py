@@ -3,11 +3,14 @@
 import functools
 import re
 from collections.abc import Callable, Iterator, Mapping, Sized
+from contextlib import suppress
 
 from liquid import Environment, RenderContext, StrictUndefined, Token
 from liquid.exceptions import LiquidError, LiquidSyntaxError, LoopIterationLimitError, OutputStreamLimitError
 from liquid.output import LimitedStringIO
+from liquid.parser import get_parser
 from liquid.static_analysis import Segments
+from liquid.stream import TokenStream
 from liquid.template import BoundTemplate
 
 from loops.definitions.mistakes import MAX_MISTAKES, Mistake, nearest, quoted
@@ -82,7 +85,7 @@ def find_mistakes(template: str) -> list[Mistake]:
     """What is wrong whatever the values are, with lines counted from the template's first."""
     found = []
     for index, message in _faults(template):
-        found.append(Mistake(template.count("\n", 0, max(index, 0)) + 1, message))
+        found.append(Mistake(template.count("\n", 0, index) + 1, message))
         if len(found) > MAX_MISTAKES:
             break
     return found
@@ -104,7 +107,7 @@ def _faults(template: str) -> Iterator[tuple[int, str]]:
     try:
         analysis = _compile(template).analyze(include_partials=False)
     except LiquidError as error:
-        yield error.token.start_index if error.token else 0, f"{str(error.message)[:200]}; {RAW_HINT}"
+        yield _position(error, template), f"{str(error.message)[:200]}; {RAW_HINT}"
         return
     except RecursionError:
         yield 0, "an expression is nested too deeply"
@@ -117,6 +120,21 @@ def _faults(template: str) -> Iterator[tuple[int, str]]:
         for use in uses:
             if unknown := _unknown_variable(name, use.segments[1:]):
                 yield use.span.index, unknown
+
+
+def _position(error: LiquidError, template: str) -> int:
+    if error.token and error.token.start_index >= 0:
+        return error.token.start_index
+    # An expression or block that ends too soon has no position, so look at where the parser stands when it fails.
+    with suppress(LiquidError, RecursionError):
+        stream = TokenStream(LIQUID.tokenizer()(template))
+        with suppress(LiquidError, RecursionError):
+            get_parser(LIQUID).parse(stream)
+        if stream.current.start_index >= 0:
+            return stream.current.start_index
+        unclosed = LIQUID.analyze_tags_from_string(template).unclosed_tags
+        return max((span.index for spans in unclosed.values() for span in spans), default=len(template))
+    return 0
 
 
 def _unknown_variable(name: str, path: Segments) -> str | None:
