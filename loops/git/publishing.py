@@ -24,7 +24,8 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
     if listing.ids.get(ref) == work.commit:
         return
     failure = f"Cannot push to the branch {branch!r} of {shown(repository)}"
-    if obstacle := _obstacle(listing, branch):
+    folder = _local_folder(repository)
+    if obstacle := _obstacle(listing, branch, folder):
         raise GitError(f"{failure}: {obstacle}.")
     # The push starts from a git directory of its own, since artifacts never enter the mirror.
     with explained("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
@@ -36,7 +37,7 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
                 "and Looptower never forces one."
             )
         options = ["--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
-        if local_path(repository):
+        if folder:
             options.append(_CAREFUL_RECEIVER)
         try:
             git(
@@ -60,21 +61,24 @@ def _is_ancestor(store: Store, commit: str, descendant: str) -> bool:
     return store.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
 
 
-def _obstacle(listing: Listing, branch: str) -> str | None:
+def _local_folder(repository: str) -> Path | None:
+    """The repository's folder, if it is local once the operator's `insteadOf` rules are applied."""
+    url = git("ls-remote", "--get-url", "--", repository, as_operator=True)
+    return local_path(os.fsdecode(url).removesuffix("\n"))
+
+
+def _obstacle(listing: Listing, branch: str, folder: Path | None) -> str | None:
     if target := listing.symbolic.get(HEADS + branch):
         return f"it is only another name for {printable(target)}"
     for other in listing.branches:
         if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
             return f"git cannot have it beside the branch {other!r}"
-    if folder := _checked_out_in(listing.repository, branch):
-        return f"it is checked out in {printable(folder)}. Switch to another branch there, or publish to another"
+    if folder and (user := _checked_out_in(folder, branch)):
+        return f"it is checked out in {printable(user)}. Switch to another branch there, or publish to another"
     return None
 
 
-def _checked_out_in(repository: str, branch: str) -> str | None:
-    path = local_path(repository)
-    if path is None:
-        return None
+def _checked_out_in(path: Path, branch: str) -> str | None:
     candidates = (path / ".git", path, Path(f"{path}.git/.git"), Path(f"{path}.git"))
     git_dir = next(filter(os.path.exists, candidates), path)
     folder = None
