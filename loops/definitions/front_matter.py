@@ -17,6 +17,7 @@ MAX_ENTRIES = 5000
 CASE_SENSITIVE = {("env",), ("secrets",)}
 QUOTE_IT = "put the whole value in quotes, or below the key after `|`"
 UNQUOTED_TEMPLATE = f"a value that starts with '{{{{' is not text to YAML: {QUOTE_IT}"
+NO_BREAK_SPACE = "this line has a no-break space: use ordinary spaces"
 KEY_AND_VALUE = re.compile(r"[ -]*[\w-]+: +(.+)")
 COMMENT = re.compile(r" +#(.*)")
 
@@ -33,6 +34,9 @@ class FrontMatter:
         self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
         if directive := re.search("^%", text, re.MULTILINE):
             raise DefinitionError([Mistake(self._line_at(directive.start()), "YAML directives (%) are not allowed")])
+        # Pasted from a web page, it looks like the space that YAML needs, and would join a key to its value.
+        if pasted := re.search(r"^[ -]*(?:\w+:)?\xa0", text, re.MULTILINE):
+            raise DefinitionError([Mistake(self._line_at(pasted.start()), NO_BREAK_SPACE)])
         try:
             self.data = self._document()
         except MarkedYAMLError as error:
@@ -115,7 +119,7 @@ class FrontMatter:
         if "\t" in line:
             message = "YAML takes no tabs here: use spaces"
         elif "\xa0" in line:
-            message = "this line has a no-break space: use ordinary spaces"
+            message = NO_BREAK_SPACE
         elif value.startswith("{{"):
             message = UNQUOTED_TEMPLATE
         elif "escape" in error.problem:

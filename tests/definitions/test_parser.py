@@ -127,6 +127,8 @@ def test_a_command_that_yaml_would_misread_must_be_quoted(run):
         ("  - {name: lint, run: ' '}", 8, "must not be empty"),
         ("  - pytest", 8, "needs a `name:` and a `run:`"),
         ("\tbase: main", 8, "tabs"),
+        ("base:\xa0main", 8, "no-break space"),
+        ("limits:\n\xa0\xa0time: 1h", 9, "no-break space"),
         ("base:main", 8, "space after the colon"),
         ("base: --force", 8, "not the name of a branch"),
         ("%YAML 1.3", 8, "directives"),
