@@ -84,8 +84,8 @@ _NO_SECRETS = Redactor([])
 def _clean_fields(data: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
     """The names and numbers at the top are the adapter's own; all else is the agent's."""
     fields = {plain(key): value if type(value) is int else _clean(value, redactor) for key, value in data.items()}
-    if "summary" in fields:
-        fields["summary"] = " ".join(fields["summary"].split(maxsplit=MAX_SUMMARY))[:MAX_SUMMARY]
+    if isinstance(summary := fields.get("summary"), str):
+        fields["summary"] = " ".join(summary.split(maxsplit=MAX_SUMMARY))[:MAX_SUMMARY]
     return fields
 
 

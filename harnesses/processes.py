@@ -15,7 +15,9 @@ import psutil
 
 GRACE = 2.0
 TICK = 0.25
-CHUNK = 64 * 1024
+# Caps are checked between reads, and every line of a read becomes an event, so reads are small.
+CHUNK = 8 * 1024
+LARGEST_PIPE = 1024 * 1024
 # Set to a random value for each run, by which survivors can be found if their keeper is killed.
 MARK = "LOOPTOWER_RUN_MARK"
 
@@ -111,9 +113,9 @@ class Tree:
     def __exit__(self, *_: object) -> None:
         self._kill()
         # The bound is for a writer that could not be killed.
-        until = time.monotonic() + GRACE
-        while self._read(0) and time.monotonic() < until:
-            pass
+        for _read in range(LARGEST_PIPE // CHUNK + 1):
+            if not self._read(0):
+                break
         for name in self._streams.values():
             self._on_output(name, b"")
 
