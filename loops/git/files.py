@@ -13,7 +13,8 @@ from typing import BinaryIO, NamedTuple
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK
 
 SPECIAL = "special"
-DEPTH_LIMIT = 100
+# With the checkout's own path in front, a longer one may not open on macOS.
+PATH_LIMIT = 768
 
 
 class File(NamedTuple):
@@ -66,10 +67,10 @@ def scan(
                 else:
                     new[path] = file
         for path in admit({path: file is None for path, file in new.items()}) if new else ():
-            if file := new[path]:
+            if len(os.fsencode(path)) > PATH_LIMIT:
+                found.unreadable[path] = f"its path is longer than {PATH_LIMIT} bytes"
+            elif file := new[path]:
                 found.files[path] = file
-            elif path.count("/") >= DEPTH_LIMIT:
-                found.unreadable[path] = f"it is more than {DEPTH_LIMIT} folders deep"
             else:
                 folders.append(path)
     return found

@@ -41,14 +41,16 @@ def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict
 def _fetch(mirror: Mirror, commit: str) -> None:
     path = local_path(mirror.repository)
     url = path.as_uri() if path else mirror.repository
-    # Given as settings, so that a URL with credentials is never written to the mirror.
-    settings = {"remote.origin.url": url, "lfs.storage": str(mirror.path / "lfs")}
+    # Given for this call only, so that a URL with credentials is never written to the mirror.
+    settings = [f"remote.origin.url={url}", "lfs.storage=lfs"]
     with mirror.lock(), contextlib.suppress(CommandFailed):
         git(
             "lfs",
-            *("fetch", "origin", commit),
+            "fetch",
+            "origin",
+            commit,
             git_dir=mirror.path,
-            settings=[f"{name}={value}" for name, value in settings.items()],
+            settings=settings,
             as_operator=True,
             timeout=TRANSFER_TIMEOUT,
         )

@@ -57,6 +57,7 @@ def operator_config(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def unprivileged():
-    if os.geteuid() == 0:
+def unprivileged(tmp_path):
+    (tmp_path / "probe").touch(mode=0)
+    if os.access(tmp_path / "probe", os.R_OK):
         pytest.skip("file permissions do not bind root")

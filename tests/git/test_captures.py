@@ -1,3 +1,4 @@
+import errno
 import os
 import shutil
 import sys
@@ -7,6 +8,7 @@ import pytest
 from loops.git import captures
 from loops.git.artifacts import FileChange
 from loops.git.checkouts import remove_tree
+from loops.git.errors import GitError
 from tests.support.repos import commit, git, make_repo, write
 
 
@@ -205,9 +207,35 @@ def test_the_size_limit_is_on_the_sum_of_the_changes(start, monkeypatch):
     assert list(reasons(project.capture())) == ["a"]
 
 
-def test_folders_nested_too_deep_are_refused(start):
+def test_a_path_past_the_limit_is_refused_alone(start):
     project = start({"a": "1"})
-    write(project.checkout, {"d/" * 100 + "kept": "1", "d/" * 101 + "lost": "2"})
+    deep = "d/" * 380
+    write(project.checkout, {deep + "at-limit": "1", deep + "one-over!": "2"})
     made = project.capture()
-    assert [change.path for change in made.files] == ["d/" * 100 + "kept"]
-    assert list(reasons(made).values()) == ["it is more than 100 folders deep"]
+    assert [change.path for change in made.files] == [deep + "at-limit"]
+    assert reasons(made) == {deep + "one-over!": "its path is longer than 768 bytes"}
+
+
+def test_a_full_disk_is_named_and_loses_nothing(start, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    project = start({"a": "1"})
+    write(project.checkout, {"a": "2"})
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "copyfileobj", full)
+        with pytest.raises(GitError, match="No space left"):
+            project.capture()
+    assert project.workspace.holds() == project.base.commit
+    assert project.changes() == {"a": "modified"}
+
+
+def test_a_folder_replaced_by_a_pipe_is_deleted_and_the_pipe_is_named(start):
+    project = start({"a": "1", "folder/b": "1"})
+    shutil.rmtree(project.checkout / "folder")
+    os.mkfifo(project.checkout / "folder")
+    made = project.capture()
+    assert ([(change.path, change.status) for change in made.files], made.left_out) == (
+        [("folder/b", "deleted")],
+        ["folder"],
+    )

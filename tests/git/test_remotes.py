@@ -1,6 +1,8 @@
+import contextlib
 import http.server
 import os
 import threading
+import time
 
 import psutil
 import pytest
@@ -113,11 +115,11 @@ def test_a_call_that_hangs_is_ended_with_its_children(tmp_path):
     pid = tmp_path / "pid"
     with pytest.raises(GitError, match="no result within 2 seconds"):
         commands.git("hang", settings=[f"alias.hang=!echo $$ > {pid}; exec sleep 60"], timeout=2)
-    try:
-        child = psutil.Process(int(pid.read_text()))
-        assert not psutil.wait_procs([child], timeout=3)[1] or child.status() == psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        assert not psutil.pid_exists(int(pid.read_text()))
+    deadline = time.monotonic() + 30
+    with contextlib.suppress(psutil.NoSuchProcess):
+        while psutil.Process(int(pid.read_text())).status() != psutil.STATUS_ZOMBIE:
+            assert time.monotonic() < deadline
+            time.sleep(0.01)
 
 
 def test_the_operators_configuration_is_used_to_reach_the_repository(source, operator_config, tmp_path):

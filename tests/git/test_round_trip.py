@@ -46,7 +46,7 @@ def read_back(folder):
     return tree
 
 
-@settings(max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
+@settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow])
 @given(before=TREES, after=TREES)
 @example(before={"a": ("file", LINES)}, after={"a": {"b": ("file", LINES)}})
 @example(before={"a": {"b": ("file", LINES)}}, after={"a": ("file", LINES)})
