@@ -5,7 +5,7 @@ from pathlib import Path
 import django_stubs_ext
 import environ
 
-from looptower import home
+from looptower import celery, environment, home  # noqa: F401 (importing `celery` makes its app the default)
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -19,9 +19,9 @@ HOST = home.host_name(HOME)
 ROOT_KEY = home.root_key(HOME)
 
 # Seconds before the first retry of a rate-limited harness or a failed step. Each further wait doubles.
-RETRY_WAIT = env.float("LOOPTOWER_RETRY_WAIT", 30.0)
+RETRY_WAIT = environment.number("LOOPTOWER_RETRY_WAIT", 30.0, least=0, most=86400)
 # How many setups, checks and pushes one worker runs at once. Running agents need no slot.
-WORKER_SLOTS = env.int("LOOPTOWER_WORKER_SLOTS", 8)
+WORKER_SLOTS = environment.number("LOOPTOWER_WORKER_SLOTS", 8, least=1, most=1000)
 
 SECRET_KEY = ROOT_KEY
 DEBUG = False
@@ -81,11 +81,11 @@ EMBEDDED = not env.str("DATABASE_URL", "")
 DATABASES = {
     "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "looptower.sqlite3"}
     if EMBEDDED
-    else env.db_url("DATABASE_URL")
+    else environment.database("DATABASE_URL")
 }
+DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
     DATABASES["default"] |= {
-        "CONN_MAX_AGE": None,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
@@ -111,13 +111,33 @@ DATA_UPLOAD_MAX_MEMORY_SIZE = 16 * 1024 * 1024
 USE_TZ = True
 TIME_ZONE = "UTC"
 
-CELERY_BROKER_URL = env.str("BROKER_URL", "") or "filesystem://"
+CELERY_BROKER_URL = env.str("BROKER_URL", "") or "filesystem://localhost"
+if CELERY_BROKER_URL.startswith("filesystem:"):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"data_folder_in": HOME / "broker", "data_folder_out": HOME / "broker"}
+CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_ACKS_LATE = False
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_RESULT_EXPIRES = None
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_WORKER_DISABLE_RATE_LIMITS = True
+CELERY_WORKER_POOL = "threads"
+# Long steps take at most WORKER_SLOTS threads. The rest serve ticks, claims, cancels and storing work.
+CELERY_WORKER_CONCURRENCY = 2 * WORKER_SLOTS + 16
+CELERY_BEAT_SCHEDULER = "looptower.processes.beat:Scheduler"
+CELERY_BEAT_SCHEDULE = {"tick": {"task": "loops.tick", "schedule": 1.0, "options": {"queue": "control"}}}
 
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
-    "root": {"handlers": ["stderr"], "level": env.str("LOOPTOWER_LOG_LEVEL", "WARNING").upper()},
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "root": {"handlers": ["stderr"], "level": environment.log_level("LOOPTOWER_LOG_LEVEL")},
+    # A 503 is how /healthz says no, and it is asked all the time.
+    "filters": {"not_503": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
+    "loggers": {
+        "django.request": {"level": "ERROR", "filters": ["not_503"]},
+        # Below this level, Celery writes several lines for every tick.
+        "celery": {"level": "WARNING"},
+    },
 }

@@ -1,0 +1,78 @@
+"""Gets a process ready: its home, Django, and a migrated database. Importing this module loads none of them."""
+
+import os
+import shutil
+from pathlib import Path
+
+from loops.errors import Refused
+from looptower import home
+from looptower.processes import locks
+
+# A program on PATH, which also names its harness, and that harness's kind.
+KNOWN_AGENTS = {"claude": "claude-code"}
+
+
+def make_home() -> Path:
+    folder = home.location()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise Refused(f"Cannot make the home {folder}: {error.strerror}. Set LOOPTOWER_HOME to a folder.") from None
+    if not os.access(folder, os.W_OK | os.X_OK):
+        raise Refused(f"Cannot write to the home {folder}. Change its permissions, or set LOOPTOWER_HOME.")
+    return folder
+
+
+def load_django() -> None:
+    import django
+    from django.core.exceptions import ImproperlyConfigured
+
+    make_home()
+    os.environ["DJANGO_SETTINGS_MODULE"] = "looptower.settings"
+    try:
+        django.setup()
+    except ImproperlyConfigured as error:
+        raise Refused(str(error)) from None
+    _check_broker()
+
+
+def open_database() -> None:
+    """Loads Django, and migrates if that is needed."""
+    load_django()
+    from django.core.management import call_command
+    from django.db import DatabaseError, connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    with locks.holding("migrate"):
+        try:
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        except DatabaseError as error:
+            where = "at DATABASE_URL" if os.environ.get("DATABASE_URL") else connection.settings_dict["NAME"]
+            raise Refused(f"Cannot use the database {where}: {error}") from None
+
+
+def add_known_harnesses() -> None:
+    from harnesses.models import Harness
+
+    for program, kind in KNOWN_AGENTS.items():
+        if shutil.which(program):
+            Harness.objects.get_or_create(name=program, defaults={"kind": kind})
+
+
+def require_git() -> None:
+    if not shutil.which("git"):
+        raise Refused("The git program is not on PATH. Install git 2.39 or newer.")
+
+
+def _check_broker() -> None:
+    from looptower.celery import app
+
+    if os.environ.get("BROKER_URL"):
+        try:
+            if "://" not in os.environ["BROKER_URL"]:
+                raise ValueError("it is not a URL")
+            app.connection().create_transport()
+        except (ImportError, LookupError, ValueError, AttributeError) as error:
+            raise Refused(f"Cannot use BROKER_URL: {error}. Unset it for the embedded broker.") from None

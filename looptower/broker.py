@@ -1,0 +1,66 @@
+"""The embedded broker: kombu's filesystem transport, made safe against a process that dies while it writes."""
+
+import logging
+import time
+import uuid
+from pathlib import Path
+from queue import Empty
+from typing import Any
+
+from kombu.transport import filesystem
+from kombu.utils import json
+
+log = logging.getLogger(__name__)
+
+LONGEST_WAIT = 0.2
+
+
+class Channel(filesystem.Channel):  # type: ignore[misc]
+    # Messages go straight to a named queue. Without fanout, kombu keeps no routing files, which it writes in place.
+    supports_fanout = False
+    # The sweep sends again whatever a stopping worker had not begun.
+    do_restore = False
+
+    def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
+        message = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg")
+        draft = message.with_suffix(".draft")
+        message.parent.mkdir(exist_ok=True)
+        draft.write_text(json.dumps(payload))
+        draft.rename(message)
+
+    def _get(self, queue: str) -> Any:
+        try:
+            waiting = [path for path in Path(self.data_folder_in).iterdir() if path.name.endswith(f".{queue}.msg")]
+        except FileNotFoundError:
+            raise Empty from None
+        for path in sorted(waiting):
+            try:
+                return self._take(path)
+            except FileNotFoundError:
+                pass  # The other worker was quicker.
+            except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+                log.warning("Dropped the unreadable message %s: %r", path.name, error)
+        raise Empty
+
+    def _take(self, path: Path) -> Any:
+        taken = path.rename(path.with_suffix(".taken"))
+        try:
+            payload = json.loads(taken.read_bytes())
+        finally:
+            taken.unlink()
+        # JSON that is no message would otherwise fail inside the worker's main loop.
+        self.Message(payload, channel=self)
+        return payload
+
+    def _size(self, queue: str) -> int:
+        # Kombu's own fails while the folder is missing.
+        return len(list(Path(self.data_folder_in).glob(f"*.{queue}.msg")))
+
+
+class Transport(filesystem.Transport):  # type: ignore[misc]
+    Channel = Channel
+    polling_interval = 0.05
+
+    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        # A worker notices a request to stop only between two of these calls.
+        super().drain_events(connection, timeout=min(timeout or LONGEST_WAIT, LONGEST_WAIT))

@@ -1,0 +1,110 @@
+"""Commands that write and apply LOOP.md files."""
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loops.definitions.mistakes import DefinitionError, Mistake
+from loops.errors import Invalid, Problem, Refused
+from looptower import bootstrap
+from looptower.commands.inputs import author
+from looptower.terminal import say, warn
+
+if TYPE_CHECKING:
+    from loops.models import Loop
+    from loops.revisions import Draft
+
+# What is wrong with a path is reported along with every other mistake, not as a usage error.
+PATH = click.Path(path_type=Path, readable=False)
+
+
+@click.command()
+@click.argument("folder", metavar="[DIR]", default=".", type=PATH)
+def init(folder: Path) -> None:
+    """Write a starting LOOP.md for the repository in DIR."""
+    from loops.definitions.starter import starter
+
+    _require_repository(folder.resolve())
+    start, path = starter(folder, "claude"), folder / "LOOP.md"
+    try:
+        with path.open("x", encoding="utf-8") as file:
+            file.write(start.text)
+    except FileExistsError:
+        raise Refused(f"{path} already exists. Edit it, or remove it first.") from None
+    say("\n".join([f"Wrote {path}.", *start.notes]))
+    say(f"Read it, then start the loop with: looptower run {shlex.quote(str(path))}")
+
+
+def _require_repository(folder: Path) -> None:
+    if not folder.is_dir():
+        raise Invalid(f"{folder} is not a folder.")
+    root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+    if root is None:
+        raise Invalid(f"{folder} is not a git repository. Run `git init` and commit your files first.")
+    if root != folder:
+        raise Invalid(f"{folder} is not the top of its git repository. Run: looptower init {shlex.quote(str(root))}")
+
+
+@click.command()
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=PATH)
+def apply(files: tuple[Path, ...]) -> None:
+    """Create or revise loops from their files. Starts nothing."""
+    apply_files(files)
+
+
+def apply_files(files: Sequence[Path]) -> list["Loop"]:
+    """Applies all of the files or, if one has a mistake, none."""
+    bootstrap.require_git()
+    bootstrap.open_database()
+    bootstrap.add_known_harnesses()
+    from django.db import transaction
+
+    from loops import revisions
+
+    drafts = _review(files)
+    with transaction.atomic():
+        applied = [revisions.apply(draft, by=author()) for draft in drafts]
+    for loop, is_new in applied:
+        number = loop.revision.number
+        say(
+            f"Applied {loop.name} as revision {number}."
+            if is_new
+            else f"{loop.name} is unchanged at revision {number}."
+        )
+    return [loop for loop, _ in applied]
+
+
+def _review(files: Sequence[Path]) -> list["Draft"]:
+    from loops import revisions
+    from loops.definitions import parser
+
+    drafts, faults = [], []
+    named: dict[str, Path] = {}
+    for file in dict.fromkeys(files):
+        try:
+            parsed = parser.read(file)
+            name = parsed.definition.name
+            if named.setdefault(name, file) != file:
+                clash = f"The loop {name!r} is also defined in {named[name]}."
+                raise DefinitionError([Mistake(parsed.line_of("name"), clash)])
+            drafts.append(revisions.review(parsed, file.absolute()))
+        except DefinitionError as error:
+            faults += [f"{_place(file, mistake)}: {mistake.message}" for mistake in error.problems]
+        except Problem as problem:
+            faults.append(f"{file}: {problem}")
+        else:
+            for warning in drafts[-1].warnings:
+                warn(f"{_place(file, warning)}: warning: {warning.message}")
+    if faults:
+        raise Invalid("\n".join([*faults, "Nothing was applied."]))
+    return drafts
+
+
+def _place(file: Path, mistake: Mistake) -> str:
+    return f"{file}:{mistake.line}" if mistake.line else str(file)
+
+
+COMMANDS = [init, apply]

@@ -1,0 +1,89 @@
+"""Commands that start a goal."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from loops.errors import Invalid
+from looptower import bootstrap
+from looptower.commands.definitions import PATH, apply_files
+from looptower.commands.inputs import author, read_text
+from looptower.processes.lifeline import Stop
+from looptower.terminal import say, warn
+
+if TYPE_CHECKING:
+    from loops.models import Loop
+
+goal_option = click.option("--goal", metavar="TEXT", help="What to do. Default: the loop's standing goal.")
+goal_file_option = click.option("--goal-file", metavar="FILE", help="Read the goal from a file, or from stdin with -.")
+
+
+@click.command()
+@click.argument("name")
+@goal_option
+@goal_file_option
+@click.option("--base", metavar="REF", help="The branch, tag or commit to start from. Default: the loop's base.")
+@click.option("--wait", is_flag=True, help="Show progress, and exit 0 only if the goal is verified.")
+def dispatch(name: str, goal: str | None, goal_file: str | None, base: str | None, wait: bool) -> None:
+    """Start one goal on the loop NAME."""
+    bootstrap.open_database()
+    from loops import revisions
+    from looptower.commands import progress
+
+    goal_id = _dispatch(revisions.find(name), _text(goal, goal_file), base)
+    notice = progress.WorkerNotice()
+    if wait:
+        sys.exit(progress.conclude(goal_id, progress.follow(goal_id, Stop(), meanwhile=notice)))
+    notice()
+
+
+@click.command()
+@click.argument("file", default="LOOP.md", type=PATH)
+@goal_option
+@goal_file_option
+def run(file: Path, goal: str | None, goal_file: str | None) -> None:
+    """Apply FILE, start a goal and wait for it.
+
+    FILE is ./LOOP.md by default. If no workers are running, this runs them for that long.
+    """
+    bootstrap.load_django()
+    from looptower.commands import progress
+    from looptower.processes import borrowed
+
+    text = _text(goal, goal_file)
+    [loop] = apply_files([file])
+    goal_id = _dispatch(loop, text, None)
+    stop = Stop()
+    with borrowed.workers() as tend:
+        outcome = progress.follow(goal_id, stop, meanwhile=tend)
+    sys.exit(progress.conclude(goal_id, outcome))
+
+
+def _text(goal: str | None, file: str | None) -> str | None:
+    from loops.goals import MAX_BYTES
+
+    if file is not None:
+        if goal is not None:
+            raise Invalid("Give either --goal or --goal-file, not both.")
+        with click.open_file(file, "rb") as stream:
+            goal = read_text(stream, "goal", MAX_BYTES).replace("\r\n", "\n")
+    # An empty file or an unset shell variable must not start the standing goal.
+    if goal is not None and not goal.strip():
+        raise Invalid("The goal is empty.")
+    return goal
+
+
+def _dispatch(loop: "Loop", text: str | None, base: str | None) -> str:
+    from loops import goals
+
+    warnings = goals.warnings(loop)
+    goal = goals.dispatch(loop, by=author(), text=text, base=base)
+    for warning in warnings:
+        warn(f"Warning: {warning}")
+    say(f"Dispatched goal {goal.id} on {loop.name}.")
+    return goal.id
+
+
+COMMANDS = [dispatch, run]

@@ -1,0 +1,70 @@
+"""Shows a goal's progress, line by line, until it needs a person or ends."""
+
+import textwrap
+import time
+from collections.abc import Callable
+
+from loops import heartbeats
+from loops.models import Goal, Iteration
+from loops.text import listed
+from looptower.processes import tenancy
+from looptower.processes.lifeline import Stop
+from looptower.terminal import say, warn
+
+State = Goal.State
+UNDER_WAY = (State.QUEUED, State.WAITING, State.RUNNING)
+INTERRUPTED = 130
+
+
+class WorkerNotice:
+    """When called, says so if a process that the goal needs is not running, and then not again until that changes."""
+
+    def __init__(self) -> None:
+        self._said = False
+
+    def __call__(self) -> None:
+        missing = [str(role.label) for role in heartbeats.missing()]
+        if missing and not self._said:
+            what = "No worker is running" if len(missing) > 1 else f"The {listed(missing)} is not running"
+            warn(f"{what}. The goal waits until you start `looptower up`.")
+        self._said = bool(missing)
+
+
+def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal | None:
+    """The goal as it came to rest, or None if the person stopped waiting."""
+    settled, shown = 0, ""
+    while not stop.asked:
+        # Read first: a goal at rest has all of its iterations settled.
+        goal = Goal.objects.get(pk=goal_id)
+        doing = f"Waiting: {goal.detail}" if goal.state == State.WAITING else ""
+        for iteration in goal.iterations.filter(sequence__gt=settled):
+            if iteration.settled_at:
+                settled = iteration.sequence
+                say(f"Iteration {iteration.number}: {iteration.decision} ({iteration.reason})")
+                say(textwrap.indent(iteration.detail, "  "))
+            elif iteration.step:
+                doing = f"Iteration {iteration.number}: {Iteration.Step(iteration.step).label.lower()}"
+        if goal.state not in UNDER_WAY:
+            return goal
+        if doing and doing != shown:
+            say(shown := doing)
+        meanwhile()
+        time.sleep(0.2)
+    return None
+
+
+def conclude(goal_id: str, goal: Goal | None) -> int:
+    """Says what to do next, and returns the exit code."""
+    if goal is None:
+        say(f"Stopped waiting. Goal {goal_id} is still open, and goes on whenever workers run.")
+        return INTERRUPTED
+    last = goal.iterations.last()
+    detail = "" if last and last.detail == goal.detail else goal.detail
+    say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())
+    if item := goal.escalations.filter(closed_at=None).first():
+        tenant = tenancy.current()
+        inbox = f"at {tenant.address}/" if tenant and tenant.address else "after starting `looptower up`"
+        verb = "Review and approve it" if goal.state == State.AWAITING_APPROVAL else f"Answer its {item.kind} item"
+        say(f"{verb} in the inbox, {inbox}")
+    verified = last and last.decision == "complete" and goal.state in (State.AWAITING_APPROVAL, State.COMPLETED)
+    return 0 if verified else 1

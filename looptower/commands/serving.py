@@ -1,0 +1,103 @@
+"""Commands that run until they are stopped."""
+
+import click
+
+from looptower import bootstrap
+from looptower.processes import lifeline
+from looptower.terminal import say, warn
+
+host_option = click.option(
+    "--host",
+    default="127.0.0.1",
+    show_default=True,
+    # An empty host would mean every interface.
+    callback=lambda _context, _option, host: host.strip("[] ") or "127.0.0.1",
+    help="The address to listen on.",
+)
+port_option = click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
+# Given by a supervisor, which has migrated already.
+supervised_option = click.option("--supervised", is_flag=True, hidden=True)
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--demo", is_flag=True, help="Add a small repository and loops that a scripted agent runs.")
+def up(host: str, port: int, demo: bool) -> None:
+    """Run the pages, Beat and both workers until Ctrl-C."""
+    from looptower.processes.web import Address
+    from looptower.up import up
+
+    up(Address(host, port), demo=demo)
+
+
+@click.command()
+@host_option
+@port_option
+@click.option("--socket", "descriptor", type=int, hidden=True)
+@supervised_option
+def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
+    """Serve only the pages and the API."""
+    from looptower.processes import web
+
+    if supervised:
+        lifeline.watch_supervisor()
+    if descriptor is None:
+        address = web.Address(host, port)
+        listener = address.listen()
+        bootstrap.open_database()
+        from django.db import connection
+
+        from looptower.accounts.first_admin import link_path
+
+        if warning := web.exposure(listener):
+            warn(warning)
+        say(f"Listening at {address.url}")
+        if path := link_path():
+            say(f"Create the first admin with this one-time link:\n  {address.url}{path}")
+        # Gunicorn forks, and a connection cannot be shared.
+        connection.close()
+        descriptor = listener.detach()
+    web.Server(descriptor).run()
+
+
+@click.command()
+@supervised_option
+def beat(supervised: bool) -> None:
+    """Run only Beat, which sends the tick."""
+    _prepare(supervised)
+    from looptower.processes import beat
+
+    beat.run()
+
+
+@click.command()
+@click.option("--role", type=click.Choice(["execute", "verify"], case_sensitive=False), help="Default: one of each.")
+@supervised_option
+def worker(role: str | None, supervised: bool) -> None:
+    """Run only workers. Agents go on when these stop."""
+    bootstrap.require_git()
+    _prepare(supervised)
+    if role:
+        from looptower.processes import worker
+
+        worker.run(role)
+        return
+    from looptower.processes.supervisor import Supervisor
+
+    supervisor = Supervisor()
+    try:
+        supervisor.tend_until(lifeline.Stop())
+    finally:
+        supervisor.stop()
+
+
+def _prepare(supervised: bool) -> None:
+    if supervised:
+        lifeline.watch_supervisor()
+        bootstrap.load_django()
+    else:
+        bootstrap.open_database()
+
+
+COMMANDS = [up, web, beat, worker]

@@ -1,0 +1,43 @@
+"""Reads the settings that can be mistyped. A bad value raises ImproperlyConfigured, which names the variable."""
+
+import os
+import warnings
+from typing import Any, TypeVar
+
+import environ
+from django.core.exceptions import ImproperlyConfigured
+
+Number = TypeVar("Number", int, float)
+
+LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+
+
+def number(name: str, default: Number, *, least: Number, most: Number) -> Number:
+    text = os.environ.get(name, "").strip()
+    try:
+        value = type(default)(text or default)
+        if least <= value <= most:
+            return value
+    except ValueError:
+        pass
+    kind = "a whole number" if isinstance(default, int) else "a number"
+    raise ImproperlyConfigured(f"{name} must be {kind} from {least:g} to {most:g}, not {text!r}.")
+
+
+def log_level(name: str) -> str:
+    level = os.environ.get(name, "").strip().upper() or "WARNING"
+    if level not in LOG_LEVELS:
+        raise ImproperlyConfigured(f"{name} must be one of {', '.join(LOG_LEVELS)}, not {level!r}.")
+    return level
+
+
+def database(name: str) -> dict[str, Any]:
+    """The message leaves out the URL, which may hold a password."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            config: dict[str, Any] = environ.Env.db_url_config(os.environ[name].strip())
+        if config.get("ENGINE") in ("django.db.backends.postgresql", "django.db.backends.sqlite3"):
+            return config
+    except (ValueError, ImproperlyConfigured):
+        pass
+    raise ImproperlyConfigured(f"{name} must look like postgres://USER:PASSWORD@HOST:PORT/NAME. Unset it for SQLite.")

@@ -1,0 +1,63 @@
+"""Workers for as long as a `looptower run` waits.
+
+Of several runs, one has the workers. When it leaves, the next starts its own and agents go on undisturbed. The last
+to leave ends the agents that remain.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from django.conf import settings
+
+from loops import heartbeats
+from looptower.processes import locks
+from looptower.processes.supervisor import Supervisor, store_work
+from looptower.processes.tenancy import Occupied, Tenancy, Tenant
+from looptower.terminal import warn
+
+
+class _Workers:
+    def __init__(self) -> None:
+        self.held: Tenancy | None = None
+        self.supervisor: Supervisor | None = None
+
+    def move_in(self) -> Tenancy | None:
+        with suppress(Occupied):
+            self.held = self.held or Tenancy(Tenant("run"))
+        return self.held
+
+    def tend(self) -> None:
+        if self.supervisor is None and heartbeats.missing() and (held := self.move_in()):
+            warn("Starting workers for this run.")
+            self.supervisor = Supervisor(held.descriptors)
+            self.supervisor.add_beat()
+        if self.supervisor:
+            self.supervisor.tend()
+
+
+@contextmanager
+def workers() -> Iterator[Callable[[], None]]:
+    """Gives a function to call a few times a second, which starts Beat and the workers whenever none run."""
+    ours = _Workers()
+    with locks.holding("runs", shared=True) as presence:
+        try:
+            yield ours.tend
+        finally:
+            if ours.supervisor:
+                ours.supervisor.stop()
+            # Runs leave one at a time, or two could each count on the other.
+            with locks.holding("leaving"):
+                presence.close()
+                if _is_last() and ours.move_in():
+                    store_work()
+                if ours.held:
+                    ours.held.end()
+
+
+def _is_last() -> bool:
+    """Whether no other run and no worker is left to look after this host's agents."""
+    alone = locks.take("runs")
+    if alone is None:
+        return False
+    alone.close()
+    return not any(beat.host == settings.HOST for beat in heartbeats.alive())

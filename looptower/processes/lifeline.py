@@ -1,0 +1,39 @@
+"""How a process learns that it should stop: a signal, or the end of its supervisor."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable
+
+# Seconds that a process gets to end by itself.
+GRACE = 5.0
+
+
+def on_stop(handler: Callable[[], None]) -> None:
+    """Calls `handler` on every Ctrl-C, SIGTERM and SIGHUP, in place of ending the process."""
+    # `nohup` asks for a hangup to be ignored.
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
+    for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+        signal.signal(number, lambda *_: handler())
+
+
+class Stop:
+    """From its creation on, a request to stop only sets `asked`. No number of them can cut a shutdown short."""
+
+    def __init__(self) -> None:
+        self.asked = False
+        on_stop(lambda: setattr(self, "asked", True))
+
+
+def watch_supervisor() -> None:
+    """Ends this process once stdin closes. It is a pipe that only the supervisor holds, and never writes to."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(GRACE)
+        # The supervisor made this process the leader of its own group.
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+    threading.Thread(target=watch, daemon=True).start()

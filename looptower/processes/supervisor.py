@@ -1,0 +1,98 @@
+"""Keeps child processes running: replaces those that die or stall, and stops them in order."""
+
+import logging
+import socket
+import time
+from collections.abc import Sequence
+
+from django.conf import settings
+from django.db import Error, connection
+
+from loops.drain import drain
+from loops.models import Heartbeat
+from loops.text import plural
+from looptower.processes.children import Child
+from looptower.processes.lifeline import GRACE, Stop
+from looptower.processes.web import Address
+from looptower.terminal import warn
+
+log = logging.getLogger(__name__)
+
+Role = Heartbeat.Role
+WEB = "web"
+WORKERS = (Role.EXECUTE, Role.VERIFY)
+LOOK_EVERY = 2.0
+
+
+class Supervisor:
+    """Starts with both workers. Every child inherits `descriptors`."""
+
+    def __init__(self, descriptors: Sequence[int] = ()) -> None:
+        self._descriptors = descriptors
+        self._children = [
+            Child(role, f"The {role.label}", ["worker", "--role", role.value], descriptors) for role in WORKERS
+        ]
+        self._address: Address | None = None
+        self._look_at = 0.0
+
+    def add_beat(self) -> None:
+        self._children.append(Child(Role.TICK, "Beat", ["beat"], self._descriptors))
+
+    def add_web(self, address: Address, listener: socket.socket) -> None:
+        """The socket stays open here, so requests wait while the web process is replaced."""
+        self._address = address
+        arguments = ["web", "--socket", str(listener.fileno())]
+        self._children.append(Child(WEB, "The web process", arguments, [*self._descriptors, listener.fileno()]))
+
+    def tend(self) -> None:
+        """Call a few times a second."""
+        for child in self._children:
+            child.keep_running()
+        if time.monotonic() >= self._look_at:
+            self._look_at = time.monotonic() + LOOK_EVERY
+            self._look()
+
+    def tend_until(self, stop: Stop) -> None:
+        while not stop.asked:
+            self.tend()
+            time.sleep(0.25)
+
+    def stop(self) -> None:
+        """First those that bring new work, then the workers. Agents go on."""
+        workers = [child for child in self._children if child.role in WORKERS]
+        for group in ([child for child in self._children if child not in workers], workers):
+            deadline = time.monotonic() + GRACE
+            for child in group:
+                child.ask_to_stop()
+            for child in group:
+                child.end(within=max(0, deadline - time.monotonic()))
+
+    def _look(self) -> None:
+        try:
+            beats = list(Heartbeat.objects.values_list("role", "host", "pid", "seen_at"))
+        except Error as error:
+            # Nobody can show life without the database, and a new process would not help.
+            log.warning("The database does not answer: %s", error)
+            connection.close()
+            return
+        seen = {(role, pid): at for role, host, pid, at in beats if role == Role.TICK or host == settings.HOST}
+        for child in self._children:
+            if child.role in WORKERS:
+                child.note(seen.get((child.role, child.pid)))
+            elif child.role == Role.TICK:
+                # Workers record the tick, so without one its absence says nothing about Beat.
+                if child.is_suspended or any((worker.role, worker.pid) in seen for worker in self._children[:2]):
+                    child.note(seen.get((Role.TICK, None)))
+            elif self._address:
+                child.note(time.monotonic() if self._address.answers() else None)
+
+
+def store_work() -> None:
+    """Ends this host's agents and stores what they made. Call once its workers have stopped."""
+    try:
+        ended = drain()
+    except Error as error:
+        warn(f"The database does not answer, so running agents are left for the next start: {error}")
+        return
+    if ended:
+        warn(f"Ended {plural(ended, 'agent')} and stored the work. The next start goes on from it.")

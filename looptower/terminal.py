@@ -1,0 +1,26 @@
+"""What commands print. Much of it comes from agents, so none of it may steer the terminal."""
+
+import os
+import re
+from contextlib import suppress
+
+CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+
+
+def plain(text: str) -> str:
+    """The text without colour codes, and without control characters other than newline and tab."""
+    return CONTROL.sub("", text)
+
+
+def say(text: str) -> None:
+    _write(1, text)
+
+
+def warn(text: str) -> None:
+    _write(2, text)
+
+
+def _write(descriptor: int, text: str) -> None:
+    # A closed terminal or pipe must not keep a shutdown from storing work.
+    with suppress(OSError), os.fdopen(descriptor, "w", errors="replace", closefd=False) as stream:
+        stream.write(plain(text) + "\n")

@@ -1,0 +1,96 @@
+"""`looptower up`: a whole installation in one command."""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+import time
+from contextlib import ExitStack
+from pathlib import Path
+
+from loops.errors import Refused
+from looptower import bootstrap, home
+from looptower.processes import tenancy, web
+from looptower.processes.lifeline import Stop
+from looptower.terminal import say, warn
+
+
+def up(address: web.Address, *, demo: bool) -> None:
+    stop = Stop()
+    bootstrap.require_git()
+    bootstrap.make_home()
+    with ExitStack() as stack:
+        held = _move_in(address)
+        stack.callback(held.end)
+        listener = stack.enter_context(address.listen())
+        bootstrap.open_database()
+        bootstrap.add_known_harnesses()
+        if demo:
+            from looptower.demo import install
+
+            install()
+        _serve(address, listener, held, stop, demo)
+    say("Looptower has stopped.")
+
+
+def _move_in(address: web.Address) -> tenancy.Tenancy:
+    try:
+        return tenancy.Tenancy(tenancy.Tenant("up", address.url))
+    except tenancy.Occupied:
+        other = tenancy.current()
+    if other and other.command == "run":
+        raise Refused(f"`looptower run` (pid {other.pid}) is running this home's workers. Wait for it, or stop it.")
+    where = f" at {other.address} (pid {other.pid})" if other else ""
+    raise Refused(
+        f"Looptower is already running{where} on the home {home.location()}. "
+        "Stop it first, or set LOOPTOWER_HOME to another folder."
+    )
+
+
+def _serve(address: web.Address, listener: socket.socket, held: tenancy.Tenancy, stop: Stop, demo: bool) -> None:
+    from loops import heartbeats
+    from looptower.processes.supervisor import Supervisor, store_work
+
+    supervisor = Supervisor(held.descriptors)
+    supervisor.add_beat()
+    supervisor.add_web(address, listener)
+    try:
+        while not stop.asked:
+            supervisor.tend()
+            if not heartbeats.missing() and address.answers():
+                if warning := web.exposure(listener):
+                    warn(warning)
+                say(_welcome(address, demo))
+                break
+            time.sleep(0.1)
+        supervisor.tend_until(stop)
+        say("\nStopping, and storing the work of any running agent.")
+    finally:
+        supervisor.stop()
+        listener.close()
+        store_work()
+
+
+def _welcome(address: web.Address, demo: bool) -> str:
+    from looptower.accounts.first_admin import link_path
+
+    lines = [f"Looptower is running at {address.url}", ""]
+    if path := link_path():
+        lines += ["Create the first admin with this one-time link:", f"  {address.url}{path}", ""]
+    if demo:
+        lines += ["The demo's loops are run by a scripted agent: it calls no model and costs nothing.", ""]
+    lines += [f"Home:     {home.location()}", f"Command:  {_how_to_call()}", "", "Press Ctrl-C to stop."]
+    return "\n".join(lines)
+
+
+def _how_to_call() -> str:
+    """What to type in another terminal to reach this installation."""
+    script, on_path = Path(sys.argv[0]).absolute(), shutil.which("looptower")
+    if script.name == "__main__.py":
+        command = shlex.join([sys.executable, "-P", "-m", "looptower"])
+    else:
+        command = "looptower" if on_path and script.samefile(on_path) else shlex.quote(str(script))
+    if os.environ.get("LOOPTOWER_HOME"):
+        return f"LOOPTOWER_HOME={shlex.quote(str(home.location()))} {command}"
+    return command
