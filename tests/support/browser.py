@@ -1,0 +1,43 @@
+"""Chromium, driven by Playwright. Import `browser_page` into a conftest.py or a test file to use it."""
+
+from contextlib import contextmanager
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from tests.support import needs
+
+PATIENCE_MS = 60_000
+
+
+@contextmanager
+def chromium():
+    program = needs.program("chromium")
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=program)
+        yield browser
+        browser.close()
+
+
+@pytest.fixture
+def browser_page(monkeypatch):
+    """A page in a new browser. An uncaught error in its scripts fails the test."""
+    # Playwright keeps an event loop on this thread, which Django takes for async code.
+    monkeypatch.setenv("DJANGO_ALLOW_ASYNC_UNSAFE", "true")
+    expect.set_options(timeout=PATIENCE_MS)
+    errors = []
+    with chromium() as browser:
+        page = browser.new_page(viewport={"width": 1440, "height": 900})
+        page.set_default_timeout(PATIENCE_MS)
+        page.on("pageerror", lambda error: errors.append(error))
+        yield page
+    assert not errors
+
+
+def log_in(page, site, username, password):
+    """Opens the site's address and logs in, which leads to the inbox."""
+    page.goto(site)
+    page.get_by_label("Username").fill(username)
+    page.get_by_label("Password").fill(password)
+    page.get_by_role("button", name="Log in").click()
+    expect(page.get_by_role("heading", name="Inbox", exact=True)).to_be_visible()
