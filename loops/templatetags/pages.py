@@ -1,0 +1,147 @@
+"""How the pages word and draw states, times, sizes and long text."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from django import template
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.html import format_html
+
+from loops import budgets, inbox
+from loops.definitions.durations import format_duration
+from loops.models import Artifact, Iteration
+from loops.roles import Caller, Role
+from loops.text import clip, plural
+from loops.views import live
+
+register = template.Library()
+
+# Each state has a word, a shape and a colour, so that none depends on colour alone.
+LOOKS = {
+    # Goals.
+    "queued": ("Queued", "dashed", "quiet"),
+    "running": ("Running", "turning", "busy"),
+    "waiting": ("Waiting", "clock", "quiet"),
+    "stopping": ("Stopping", "turning", "warn"),
+    "awaiting_approval": ("Awaiting approval", "eye", "ask"),
+    "escalated": ("Escalated", "alert", "warn"),
+    "completed": ("Completed", "check", "good"),
+    "stopped": ("Stopped", "stop", "quiet"),
+    # Inbox items, and answers to them.
+    "item approval": ("Approval", "eye", "ask"),
+    "item budget": ("Budget", "clock", "warn"),
+    "item blocked": ("Blocked", "alert", "warn"),
+    "item uncertain": ("Uncertain", "alert", "bad"),
+    "item error": ("Error", "cross", "bad"),
+    "item stop": ("Stop decision", "stop", "bad"),
+    "answer approve": ("Approved", "check", "good"),
+    "answer send_back": ("Sent back", "again", "warn"),
+    "answer continue": ("Continued", "again", "busy"),
+    "answer stop": ("Stopped", "stop", "quiet"),
+    # Decisions.
+    "complete": ("Complete", "check", "good"),
+    "continue": ("Continue", "again", "warn"),
+    "retry": ("Retry", "clock", "quiet"),
+    "escalate": ("Escalate", "alert", "warn"),
+    "stop": ("Stop", "stop", "bad"),
+    # Checks.
+    "passed": ("Passed", "check", "good"),
+    "failed": ("Failed", "cross", "bad"),
+    "error": ("Could not run", "alert", "warn"),
+    "not_run": ("Not run", "dashed", "quiet"),
+}
+
+
+@register.simple_tag
+def icon(name: str) -> str:
+    return format_html('<svg class="icon icon-{0}" aria-hidden="true"><use href="#i-{0}"/></svg>', name)
+
+
+@register.simple_tag
+def state(value: str, of: str = "", label: str = "", brief: bool = False) -> str:
+    """A state's icon and word. Where it is `brief` or has another `label`, screen readers still get the word."""
+    word, shape, tone = LOOKS.get(f"{of} {value}".strip(), (value, "dashed", "quiet"))
+    text = format_html('{}<span class="unseen"> {}</span>', label, word) if brief or label else word
+    return format_html('<span class="state {}" title="{}">{}{}</span>', tone, word, icon(shape), text)
+
+
+@register.simple_tag
+def status_region() -> live.Region:
+    return live.status(reverse("status"))
+
+
+@register.simple_tag
+def inbox_count() -> int:
+    return inbox.open_items().count()
+
+
+@register.simple_tag(takes_context=True)
+def section(context: template.RequestContext) -> str:
+    """The first part of the page's path."""
+    return context.request.path_info.split("/")[1] or "inbox"
+
+
+@register.filter
+def may(caller: Caller, role: str) -> bool:
+    return caller.role >= Role[role.upper()]
+
+
+@register.filter
+def ago(moment: datetime) -> str:
+    minutes = int((timezone.now() - moment).total_seconds() // 60)
+    units = [(minutes // 1440, "d"), (minutes // 60, "h"), (minutes, "m")]
+    words = next((f"{amount}{unit} ago" for amount, unit in units if amount > 0), "just now")
+    return format_html('<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%F %T}", words)
+
+
+@register.filter
+def duration(seconds: float) -> str:
+    """Rounded to what matters at its size."""
+    return format_duration(
+        round(seconds, 1) if seconds < 10 else round(seconds) if seconds < 3600 else seconds // 60 * 60
+    )
+
+
+@register.filter
+def money(dollars: str | None) -> str:
+    if dollars is None:
+        return "unknown"
+    return "< $0.01" if 0 < float(dollars) < 0.01 else f"${float(dollars):,.2f}"
+
+
+@register.filter
+def change_size(artifact: Artifact) -> str:
+    if not artifact.files:
+        return "no change"
+    added, removed = (f"{sum(file[key] for file in artifact.files):,}" for key in ("added", "removed"))
+    markup = '<span class="size">{} <ins>+{}</ins> <del>&minus;{}</del></span>'
+    return format_html(markup, plural(len(artifact.files), "file"), added, removed)
+
+
+@register.filter
+def step_label(step: str) -> str:
+    return str(Iteration.Step(step).label)
+
+
+@register.filter
+def head(text: str, length: int) -> str:
+    left_out = len(text) - length
+    return f"{text[:length]}… [{left_out:,} more characters are not shown]" if left_out > 0 else text
+
+
+@register.filter
+def tail(text: str, length: int) -> str:
+    """The end of a command's output, where its summary is."""
+    left_out = len(text) - length
+    return f"[{left_out:,} earlier characters are not shown] …{text[-length:]}" if left_out > 0 else text
+
+
+@register.filter
+def as_json(value: Any) -> str:
+    return json.dumps(value, indent=2, ensure_ascii=False)
+
+
+register.filter("dollars", budgets.dollars)
+register.filter("clip", clip)

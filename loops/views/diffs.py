@@ -1,0 +1,126 @@
+"""Reads a git patch for display. Only the files that are shown are parsed, so a huge patch opens quickly."""
+
+import codecs
+import io
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+
+from unidiff import PatchSet
+
+from loops.models import Artifact
+
+MOST_FILES = 200
+# What a page shows unasked, in all and of one file; and what one request for more adds.
+PAGE_LINES, FILE_LINES, MORE_LINES = 2000, 500, 2000
+UNASKED_BYTES, LARGEST_BYTES = 64 * 1024, 4 * 1024 * 1024
+
+TEST_PATH = re.compile(r"(?:^|[/._-])(?:tests?|specs?|conftest)[/._-]", re.IGNORECASE)
+KINDS = {"+": "added", "-": "removed", " ": "context", "\\": "remark"}
+
+
+class Line(NamedTuple):
+    kind: str
+    text: str
+    old: int | None = None
+    new: int | None = None
+
+
+@dataclass(frozen=True)
+class File:
+    index: int
+    path: str
+    # Whatever happened to it that its lines do not show.
+    remarks: list[str]
+    hunks: bytes
+
+    @property
+    def added(self) -> int:
+        return self.hunks.count(b"\n+")
+
+    @property
+    def removed(self) -> int:
+        return self.hunks.count(b"\n-")
+
+    @property
+    def is_test(self) -> bool:
+        return bool(TEST_PATH.search(self.path))
+
+    @property
+    def too_large(self) -> bool:
+        return len(self.hunks) > LARGEST_BYTES
+
+    def lines(self) -> list[Line]:
+        if not self.hunks or self.too_large:
+            return []
+        # Only a line feed ends a line of a patch. The names are stand-ins, since unidiff misreads some of git's.
+        source = io.StringIO("--- a\n+++ b\n" + self.hunks.decode(errors="replace"), newline="\n")
+        lines = []
+        for hunk in PatchSet(source)[0]:
+            ranges = f"-{hunk.source_start},{hunk.source_length} +{hunk.target_start},{hunk.target_length}"
+            lines.append(Line("hunk", f"@@ {ranges} @@ {hunk.section_header}"))
+            lines += [
+                Line(KINDS[line.line_type], line.value.rstrip("\r\n"), line.source_line_no, line.target_line_no)
+                for line in hunk
+            ]
+        return lines
+
+
+@dataclass(frozen=True)
+class Diff:
+    artifact: Artifact
+    # Each file with its lines, or with none if they load on demand.
+    shown: list[tuple[File, list[Line]]]
+    left_out: int
+
+
+def of(artifact: Artifact) -> Diff:
+    """Changed tests come first: they decide what a pass is worth."""
+    found = sorted(files(artifact.patch), key=lambda file: not file.is_test)
+    shown, room = [], PAGE_LINES
+    for file in found[:MOST_FILES]:
+        fits = len(file.hunks) <= UNASKED_BYTES and file.hunks.count(b"\n") <= min(room, FILE_LINES)
+        lines = file.lines() if fits else []
+        room -= len(lines)
+        shown.append((file, lines))
+    return Diff(artifact, shown, len(found) - len(shown))
+
+
+def files(patch: bytes) -> list[File]:
+    # Each line of a file's content has a prefix, so none can pass for this header.
+    starts = [0, *(found.start() + 1 for found in re.finditer(rb"\ndiff --git ", patch)), len(patch)]
+    return [_file(index, patch[start:end]) for index, (start, end) in enumerate(pairwise(starts)) if start < end]
+
+
+def _file(index: int, section: bytes) -> File:
+    end = re.search(rb"\n(?=@@ |GIT binary patch\n)|\Z", section)
+    assert end is not None
+    header, body = section[: end.start()], section[end.end() :]
+    fields = dict(
+        re.findall(rb"(?m)^(diff --git|rename (?:from|to)|(?:old|new|new file|deleted file) mode) (.*)", header)
+    )
+    # Unless it was renamed, the first line gives the same name twice.
+    twice = fields[b"diff --git"]
+    path = _name(fields[b"rename to"]) if b"rename to" in fields else _name(twice[: len(twice) // 2])[2:]
+    binary = body.startswith(b"GIT binary patch")
+    return File(index, path, _remarks(fields) + (["binary"] if binary else []), b"" if binary else body)
+
+
+def _remarks(fields: dict[bytes, bytes]) -> list[str]:
+    remarks = []
+    if mode := fields.get(b"new file mode"):
+        remarks.append({b"120000": "new symbolic link", b"100755": "new executable file"}.get(mode, "new file"))
+    if b"deleted file mode" in fields:
+        remarks.append("deleted")
+    if b"rename from" in fields:
+        remarks.append(f"renamed from {_name(fields[b'rename from'])}")
+    if b"new mode" in fields:
+        remarks.append(f"mode {fields[b'old mode'].decode()} → {fields[b'new mode'].decode()}")
+    return remarks
+
+
+def _name(written: bytes) -> str:
+    """git quotes an unusual name as C does."""
+    name = codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written
+    return name.decode(errors="backslashreplace")

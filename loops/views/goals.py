@@ -1,0 +1,104 @@
+"""The list of goals, one goal's page, and revising or cancelling it."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count, OuterRef, QuerySet, Subquery
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from loops import budgets, goals
+from loops.errors import Invalid, Problem, Stale
+from loops.models import Goal, Iteration, Publication
+from loops.views import timeline, transcripts
+from loops.views.access import Request, form_page, number, page, text
+from loops.views.live import Region
+
+PAGE_SIZE = 50
+
+
+def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
+    """One page of these goals, newest first, in the state that the address names."""
+    state = request.GET.get("state", "")
+    if state and state not in Goal.State.values:
+        raise Invalid(f"The state must be one of: {', '.join(Goal.State.values)}.")
+    counts = dict(among.values_list("state").annotate(Count("id")))
+    latest = Iteration.objects.filter(goal=OuterRef("pk")).order_by("-sequence")
+    rows = (
+        (among.filter(state=state) if state else among)
+        .select_related("loop", "artifact")
+        .annotate(step=Subquery(latest.values("step")[:1]), number=Subquery(latest.values("number")[:1]))
+        .order_by("-created_at", "id")
+    )
+    return {
+        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
+        "state": state,
+        "total": sum(counts.values()),
+        "counts": [(each, counts.get(each, 0)) for each in Goal.State.values if each in counts or each == state],
+    }
+
+
+@page
+def index(request: Request) -> HttpResponse:
+    region = Region.of(request, "goals/list.html", listing(request, Goal.objects.all()))
+    return region.answer_poll(request) if request.htmx else render(request, "goals/index.html", {"region": region})
+
+
+@page
+def show(request: Request, id: str) -> HttpResponse:
+    goal = goals.find(id)
+    item = goal.escalations.filter(closed_at=None).first()
+    context = {
+        "goal": goal,
+        "item": item,
+        "running": goal.iterations.filter(settled_at=None).first(),
+        "budget": budgets.of(goal),
+        "timeline": timeline.of(goal),
+        "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
+    }
+    region = Region.of(request, "goals/overview.html", context, final=goal.state in Goal.ENDED and not item)
+    if request.htmx:
+        return region.answer_poll(request)
+    return render(
+        request, "goals/goal.html", {"goal": goal, "region": region, "part": transcripts.first_part(request, goal)}
+    )
+
+
+@page
+def whole_text(request: Request, id: str) -> HttpResponse:
+    goal = goals.find(id)
+    revision = get_object_or_404(goal.revisions, number=number(request.GET, "revision", goal.revision))
+    return HttpResponse(revision.text, "text/plain; charset=utf-8")
+
+
+@form_page
+def revise(request: Request, id: str) -> HttpResponse:
+    goal = goals.find(id)
+    if request.method != "POST":
+        return render(request, "goals/revise.html", {"goal": goal, "text": goal.text, "seen": goal.revision})
+    typed, seen = text(request.POST, "text"), number(request.POST, "revision")
+    try:
+        revised = goals.revise(id, typed, by=request.caller.name, seen_revision=seen)
+    except Problem as problem:
+        context = {"goal": goal, "text": typed, "seen": seen, "problem": problem}
+        if isinstance(problem, Stale):
+            # The page now shows the other person's text, so sending it again is an informed choice.
+            current = goals.find(id)
+            context |= {"seen": current.revision, "theirs": current.text}
+        return render(request, "goals/revise.html", context, status=problem.status)
+    changed = revised.revision != seen
+    messages.success(request, f"Saved as revision {revised.revision}." if changed else "The text is unchanged.")
+    return redirect(goal)
+
+
+@form_page
+def cancel(request: Request, id: str) -> HttpResponse:
+    goal = goals.find(id)
+    if request.method != "POST":
+        return render(request, "goals/cancel.html", {"goal": goal})
+    try:
+        messages.success(request, goals.cancel(id, by=request.caller.name).detail)
+    except Problem as problem:
+        return render(request, "goals/cancel.html", {"goal": goal, "problem": problem}, status=problem.status)
+    return redirect(goal)

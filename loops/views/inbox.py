@@ -1,0 +1,162 @@
+"""The inbox, and answering one of its items."""
+
+import math
+from typing import NamedTuple
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+from django_htmx.http import HttpResponseClientRefresh
+
+from loops import budgets, inbox, publish
+from loops.definitions.durations import format_duration
+from loops.errors import Problem
+from loops.models import Escalation, Goal, Loop
+from loops.views import evidence, timeline
+from loops.views.access import Request, action, number, page, text
+from receipts.models import Receipt
+
+Action = Escalation.Action
+
+MOST_ITEMS = 200
+REDO = {
+    "publish": ("Push again", "Tries the same approved commit again. No agent runs."),
+    "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
+    "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
+}
+DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
+LIMIT_FIELDS = ("iterations", "time")
+
+
+class Button(NamedTuple):
+    action: str
+    label: str
+    effect: str
+    branch: str = ""
+
+
+class LimitField(NamedTuple):
+    name: str
+    used: str
+    value: str
+
+
+@page
+def index(request: Request) -> HttpResponse:
+    items = inbox.open_items()
+    context = {
+        "items": items[:MOST_ITEMS],
+        "left_out": max(0, items.count() - MOST_ITEMS),
+        "newest": items.order_by("-id").values_list("id", flat=True).first() or 0,
+        "has_loops": Loop.objects.exists(),
+        "under_way": Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING]).count(),
+    }
+    return render(request, "inbox/index.html", context)
+
+
+@page
+def news(request: Request) -> HttpResponse:
+    """Announces new items, so that no row moves under the pointer. An empty inbox has none to move."""
+    newest = number(request.GET, "after")
+    if not (count := inbox.open_items().filter(id__gt=newest).count()):
+        return HttpResponse(status=204)
+    return render(request, "inbox/news.html", {"count": count}) if newest else HttpResponseClientRefresh()
+
+
+@page
+def show(request: Request, pk: int) -> HttpResponse:
+    return _present(request, _find(pk))
+
+
+@action
+def answer(request: Request, pk: int) -> HttpResponse:
+    item, chosen = _find(pk), request.POST.get("action", "")
+    following = _neighbours(item)[1]
+    runs_again = chosen in (Action.CONTINUE, Action.SEND_BACK)
+    try:
+        inbox.answer(
+            pk,
+            chosen,
+            version=number(request.POST, "version"),
+            by=request.caller.name,
+            note=text(request.POST, "note"),
+            limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
+        )
+    except Problem as problem:
+        return _present(request, _find(pk), problem)
+    messages.success(request, f"{DONE[chosen]}: {item.goal.title}")
+    following = following or inbox.open_items().values_list("id", flat=True).first()
+    return redirect("item", following) if following else redirect("inbox")
+
+
+def _find(pk: int) -> Escalation:
+    return get_object_or_404(Escalation.objects.select_related("goal__loop__latest", "iteration__artifact"), pk=pk)
+
+
+def _present(request: Request, item: Escalation, problem: Problem | None = None) -> HttpResponse:
+    budget = budgets.of(item.goal)
+    previous, following = _neighbours(item)
+    history = [entry for entry in timeline.of(item.goal).entries if entry.at <= item.opened_at]
+    context = {
+        "item": item,
+        "goal": item.goal,
+        "budget": budget,
+        "evidence": item.iteration and evidence.of(item.iteration),
+        "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
+        "previous": previous,
+        "following": following,
+        "problem": problem,
+        "note": text(request.POST, "note"),
+    }
+    if item.closed_at:
+        receipt = Receipt.objects.filter(kind="answer", subject=str(item.pk)).first()
+        context |= {"closed": inbox.how_it_closed(item), "answer": receipt}
+    else:
+        context |= {
+            "buttons": [_button(item, offered) for offered in inbox.actions(item)],
+            "limits": [] if inbox.step_to_redo(item) else _limit_fields(request, item.goal, budget),
+        }
+    return render(request, "inbox/item.html", context, status=problem.status if problem else 200)
+
+
+def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
+    queue = [None, *inbox.open_items().values_list("id", flat=True), None]
+    if item.pk not in queue:
+        return None, queue[1]
+    place = queue.index(item.pk)
+    return queue[place - 1], queue[place + 1]
+
+
+def _button(item: Escalation, offered: Escalation.Action) -> Button:
+    match offered:
+        case Action.APPROVE:
+            return _approve_button(item)
+        case Action.SEND_BACK:
+            return Button(offered, "Send back with a note", "The agent goes on from this commit, with your note.")
+        case Action.CONTINUE if step := inbox.step_to_redo(item):
+            return Button(offered, *REDO[step])
+        case Action.CONTINUE:
+            return Button(offered, "Run another iteration", "The agent goes on from its last work, with your note.")
+        case _:
+            label = "Leave it stopped" if item.kind == Escalation.Kind.STOP else "Stop goal"
+            return Button(offered, label, "Nothing is published. The work is kept.")
+
+
+def _approve_button(item: Escalation) -> Button:
+    try:
+        branch = publish.destination(item)
+    except Problem as problem:
+        return Button(Action.APPROVE, "Approve and push", f"Mend the loop's branch first: {problem}")
+    if not branch:
+        return Button(Action.APPROVE, "Approve", "Completes the goal. This loop publishes nothing.")
+    return Button(Action.APPROVE, "Approve and push", "Pushes exactly this commit to", branch)
+
+
+def _limit_fields(request: Request, goal: Goal, budget: budgets.Budget) -> list[LimitField]:
+    """One for each limit that is used up. It suggests the loop's allowance once more, on top of what was used."""
+    allowance = goal.loop.revision.definition.limits
+    suggested = {
+        "iterations": str(budget.iterations_used + allowance.iterations),
+        "time": format_duration(60 * math.ceil((budget.seconds_used + allowance.time) / 60)),
+    }
+    return [LimitField(name, used, request.POST.get(name, suggested[name])) for name, used in budget.gaps.items()]

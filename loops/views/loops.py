@@ -1,0 +1,82 @@
+"""The list of loops, one loop's page, and dispatching it."""
+
+import uuid
+
+from django.contrib import messages
+from django.db.models import Count, Max, Prefetch, Q, Sum
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from loops import goals, revisions
+from loops.errors import Problem
+from loops.models import Execution, Goal, Loop
+from loops.views.access import Request, action, number, page, text
+from loops.views.goals import listing
+from loops.views.live import Region
+
+RECENT_GOALS, RECENT_REVISIONS = 12, 20
+
+
+@page
+def index(request: Request) -> HttpResponse:
+    recent = Goal.objects.order_by("-created_at")[:RECENT_GOALS]
+    open_item = Q(goals__escalations__isnull=False, goals__escalations__closed_at=None)
+    loops = (
+        Loop.objects.select_related("latest")
+        .annotate(
+            items=Count("goals__escalations", filter=open_item),
+            running=Count("goals", filter=Q(goals__state=Goal.State.RUNNING), distinct=True),
+            changed_at=Max("goals__changed_at"),
+        )
+        .prefetch_related(Prefetch("goals", recent, to_attr="recent"))
+        .order_by("-items", "-running", "name")
+    )
+    runs = Execution.objects.exclude(ended_at=None).values("iteration__goal__loop")
+    costs = runs.annotate(known=Sum("cost"), unknown=Count("id", filter=Q(cost=None)))
+    by_loop = {cost["iteration__goal__loop"]: cost for cost in costs}
+    region = Region.of(request, "loops/list.html", {"rows": [(loop, by_loop.get(loop.pk)) for loop in loops]})
+    return region.answer_poll(request) if request.htmx else render(request, "loops/index.html", {"region": region})
+
+
+@page
+def show(request: Request, name: str) -> HttpResponse:
+    loop = revisions.find(name)
+    return _goals_of(request, loop).answer_poll(request) if request.htmx else _present(request, loop)
+
+
+@action
+def dispatch(request: Request, name: str) -> HttpResponse:
+    loop, typed = revisions.find(name), text(request.POST, "goal")
+    try:
+        goal = goals.dispatch(
+            loop,
+            by=request.caller.name,
+            text=typed if typed.strip() else None,
+            base=request.POST.get("base", "").strip(),
+            key=request.POST.get("key", ""),
+        )
+    except Problem as problem:
+        return _present(request, loop, problem)
+    messages.success(request, f"Dispatched: {goal.title}")
+    for warning in goals.warnings(loop):
+        messages.warning(request, warning)
+    return redirect(goal)
+
+
+def _goals_of(request: Request, loop: Loop) -> Region:
+    context = listing(request, loop.goals.all()) | {"loop": loop}
+    return Region.of(request, "goals/list.html", context, path=loop.get_absolute_url())
+
+
+def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
+    context = {
+        "loop": loop,
+        "definition": loop.revision.definition,
+        "region": _goals_of(request, loop),
+        "shown": get_object_or_404(loop.revisions, number=number(request.GET, "revision", loop.revision.number)),
+        "revisions": loop.revisions.defer("source", "parsed").order_by("-number")[:RECENT_REVISIONS],
+        "warnings": goals.warnings(loop),
+        "key": uuid.uuid4(),
+        "problem": problem,
+    }
+    return render(request, "loops/loop.html", context, status=problem.status if problem else 200)

@@ -1,0 +1,72 @@
+"""A goal's history in order: its iterations, people's answers and its revisions."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from django.db.models.functions import Left
+
+from loops.models import Escalation, Goal, GoalRevision, Iteration
+from receipts import chain
+from receipts.models import Receipt
+
+MOST = 100
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    at: datetime
+    subject: Iteration | Escalation | GoalRevision
+    receipt: Receipt | None = None
+
+
+class Span(NamedTuple):
+    """A stretch of the goal's life. `x` and `width` are percentages of the whole."""
+
+    kind: str
+    x: float
+    width: float
+
+
+@dataclass(frozen=True)
+class Timeline:
+    entries: list[Entry]
+    left_out: int
+    spans: list[Span]
+    # Seconds by kind of span, up to the last thing that ended.
+    totals: dict[str, float]
+
+
+def of(goal: Goal) -> Timeline:
+    iterations = goal.iterations.select_related("artifact").order_by("-sequence")[:MOST]
+    items = goal.escalations.exclude(closed_at=None).order_by("-id")[:MOST]
+    revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MOST]
+    receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MOST]}
+    entries = [
+        *(Entry("revision", each.created_at, each) for each in revisions),
+        *(Entry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id))) for each in iterations),
+        *(
+            Entry("answer", each.closed_at, each, receipts.get(("answer", str(each.pk))))
+            for each in items
+            if each.closed_at
+        ),
+    ]
+    left_out = max(0, iterations[0].sequence - MOST) if iterations else 0
+    return Timeline(sorted(entries, key=lambda entry: entry.at), left_out, *_time_spent(goal))
+
+
+def _time_spent(goal: Goal) -> tuple[list[Span], dict[str, float]]:
+    periods = {
+        "working": goal.iterations.values_list("claimed_at", "settled_at"),
+        "person": goal.escalations.values_list("opened_at", "closed_at"),
+    }
+    ended = [(kind, start, end) for kind, pairs in periods.items() for start, end in pairs if end]
+    if not (whole := max((end for _, _, end in ended), default=goal.created_at) - goal.created_at):
+        return [], {}
+    spans = [
+        Span(kind, 100 * (start - goal.created_at) / whole, 100 * (end - start) / whole) for kind, start, end in ended
+    ]
+    totals = {kind: sum(span.width for span in spans if span.kind == kind) for kind in periods}
+    totals["queued"] = max(0, 100 - sum(totals.values()))
+    return spans, {kind: share / 100 * whole.total_seconds() for kind, share in totals.items()}

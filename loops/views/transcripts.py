@@ -1,0 +1,70 @@
+"""An iteration's events, a bounded part at a time from a cursor, and the prompt that started it."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, render
+
+from loops import goals
+from loops.models import Goal, Iteration
+from loops.views.access import Request, number, page
+from receipts import events
+from receipts.models import Event
+
+MOST_EVENTS = 200
+
+
+@dataclass(frozen=True)
+class Part:
+    goal: Goal
+    iteration: Iteration | None
+    after: int
+    events: list[Event]
+    # Whether it goes on into later iterations.
+    follow: bool
+    # How the rest arrives, if any can, and the iteration's sequence and position that it starts after.
+    then: Literal["now", "on_request", "when_written", ""]
+    cursor: tuple[int, int]
+
+
+def first_part(request: Request, goal: Goal) -> Part:
+    """The iteration in the address from its start, or else the end of the latest one and all that follows."""
+    if "iteration" in request.GET:
+        return _read(goal, number(request.GET, "iteration"), number(request.GET, "after", 0), follow=False)
+    latest = goal.iterations.last()
+    if latest is None:
+        return _read(goal, 1, 0, follow=True)
+    return _read(goal, latest.sequence, max(0, events.summary(latest.id)["count"] - MOST_EVENTS), follow=True)
+
+
+@page
+def more(request: Request, id: str) -> HttpResponse:
+    cursor = number(request.GET, "iteration"), number(request.GET, "after", 0)
+    part = _read(goals.find(id), *cursor, follow="follow" in request.GET)
+    if part.cursor == cursor and part.then == "when_written" and "waiting" in request.GET:
+        return HttpResponse(status=204)
+    return render(request, "goals/transcript.html", {"part": part})
+
+
+@page
+def prompt(request: Request, id: str) -> HttpResponse:
+    sent = get_object_or_404(Iteration, pk=id).agent.prompt
+    return HttpResponse(sent or "No agent was started in this iteration.", "text/plain; charset=utf-8")
+
+
+def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
+    # Read before its events: if it was settled by then, none can be missed.
+    iteration = goal.iterations.filter(sequence=sequence).first()
+    if iteration is None:
+        may_come = follow and goal.state not in Goal.ENDED
+        return Part(goal, None, after, [], follow, "when_written" if may_come else "", (sequence, 0))
+    found = list(events.after(iteration.id, after)[: MOST_EVENTS + 1])
+    shown = found[:MOST_EVENTS]
+    cursor = (sequence, shown[-1].position if shown else after)
+    if len(found) > MOST_EVENTS:
+        return Part(goal, iteration, after, shown, follow, "now" if follow else "on_request", cursor)
+    if iteration.settled_at is None:
+        # The heading comes with the first event, so that it is sent once.
+        return Part(goal, iteration if shown else None, after, shown, follow, "when_written", cursor)
+    return Part(goal, iteration, after, shown, follow, "now" if follow else "", (sequence + 1, 0))
