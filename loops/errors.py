@@ -13,6 +13,10 @@ class Stale(Refused):
     """The request answers something that has since changed."""
 
 
+class Forbidden(Problem):
+    status = 403
+
+
 class NotFound(Problem):
     status = 404
 

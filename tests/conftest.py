@@ -1,4 +1,18 @@
 import hypothesis
+import pytest
+
+from tests.support.tower import Tower
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
+
+
+@pytest.fixture
+def tower(transactional_db, settings, tmp_path):
+    """The controller in this process, with a home of its own."""
+    settings.HOME = tmp_path / "home"
+    settings.HOME.mkdir()
+    settings.RETRY_WAIT = 0.05
+    tower = Tower(tmp_path)
+    yield tower
+    tower.close()

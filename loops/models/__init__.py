@@ -1,0 +1,26 @@
+from loops.models.artifact import Artifact, ArtifactContent
+from loops.models.check import CheckResult
+from loops.models.escalation import Escalation
+from loops.models.execution import Execution
+from loops.models.goal import Goal, GoalRevision
+from loops.models.installation import Heartbeat, Installation, Secret
+from loops.models.iteration import Iteration
+from loops.models.loop import Loop, LoopRevision
+from loops.models.publication import Publication
+
+__all__ = [
+    "Artifact",
+    "ArtifactContent",
+    "CheckResult",
+    "Escalation",
+    "Execution",
+    "Goal",
+    "GoalRevision",
+    "Heartbeat",
+    "Installation",
+    "Iteration",
+    "Loop",
+    "LoopRevision",
+    "Publication",
+    "Secret",
+]

@@ -1,0 +1,78 @@
+import re
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxValueValidator, MinValueValidator
+from django.db import models
+
+from harnesses.adapters import ADAPTERS
+
+VARIABLE = re.compile(r"(?!LOOPTOWER_)[A-Za-z_][A-Za-z0-9_]*")
+
+
+def kinds() -> list[tuple[str, str]]:
+    return [(kind, kind) for kind in ADAPTERS]
+
+
+def _is_text(value: object) -> bool:
+    return isinstance(value, str) and not re.search("[\0\ud800-\udfff]", value)
+
+
+def validate_arguments(value: object) -> None:
+    if not isinstance(value, list) or not all(map(_is_text, value)):
+        raise ValidationError('Give a list of arguments, such as ["my-agent", "--fast"].')
+
+
+def validate_variables(value: object) -> None:
+    if not isinstance(value, dict) or not all(map(_is_text, value.values())):
+        raise ValidationError('Give names with text values, such as {"NAME": "value"}.')
+    for name in value:
+        if not VARIABLE.fullmatch(name):
+            raise ValidationError(
+                f"{name!r} cannot name a variable. Use letters, digits and _, and do not start with LOOPTOWER_."
+            )
+
+
+class Harness(models.Model):
+    """A configured endpoint that runs agents."""
+
+    name = models.SlugField(max_length=64, unique=True)
+    kind = models.CharField(max_length=20, choices=kinds)
+    command = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validate_arguments],
+        help_text='The program and its arguments, such as ["my-agent", "--fast"]. Optional for claude-code.',
+    )
+    model = models.CharField(max_length=200, blank=True)
+    env = models.JSONField(
+        default=dict, blank=True, validators=[validate_variables], help_text="Variable names and their values."
+    )
+    secrets = models.JSONField(
+        default=dict,
+        blank=True,
+        validators=[validate_variables],
+        help_text="Variable names and the stored secrets that fill them.",
+    )
+    capacity = models.PositiveIntegerField(
+        default=4,
+        validators=[MinValueValidator(1), MaxValueValidator(100_000)],
+        help_text="How many agents it runs at once, over all loops.",
+    )
+    held_until = models.DateTimeField(null=True, blank=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name_plural = "harnesses"
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        # A form turns an emptied field into None.
+        self.command, self.env, self.secrets = self.command or [], self.env or {}, self.secrets or {}
+        if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):
+            raise ValidationError({"command": f"A {self.kind} harness needs a program to run."})
+
+    @property
+    def arguments(self) -> list[str]:
+        return list(self.command or ADAPTERS[self.kind].default_command)

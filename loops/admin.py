@@ -1,0 +1,85 @@
+"""Loops and secrets in Django's admin, through the same functions as the commands and the API."""
+
+from pathlib import Path
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.http import HttpRequest
+
+from loops import revisions, secrets
+from loops.definitions.parser import parse
+from loops.errors import Problem
+from loops.models import Loop, Secret
+
+
+class LoopForm(forms.ModelForm[Loop]):
+    source = forms.CharField(
+        label="LOOP.md",
+        strip=False,
+        widget=forms.Textarea({"rows": 32, "cols": 100, "class": "source", "spellcheck": "false"}),
+        help_text="Saving a change makes a new revision. It starts nothing.",
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial["source"] = self.instance.revision.source
+
+    def clean_source(self) -> str:
+        latest = self.instance.latest
+        path = Path(latest.path) if latest and latest.path else None
+        try:
+            self.draft = revisions.review(parse(self.cleaned_data["source"], folder=path and path.parent), path)
+        except Problem as problem:
+            raise forms.ValidationError(str(problem).splitlines()) from None
+        name = self.draft.parsed.definition.name
+        if latest and name != self.instance.name:
+            raise forms.ValidationError(f"A loop keeps its name. Add a new loop for {name!r}.")
+        if not latest and Loop.objects.filter(name=name).exists():
+            raise forms.ValidationError(f"There is already a loop {name!r}. Edit that one, or choose another name.")
+        return self.draft.parsed.source
+
+
+@admin.register(Loop)
+class LoopAdmin(admin.ModelAdmin[Loop]):
+    form = LoopForm
+    fields = ["source"]
+    list_display = ["name", "latest__number", "created_at"]
+    search_fields = ["name"]
+
+    def save_model(self, request: HttpRequest, obj: Loop, form: LoopForm, change: bool) -> None:
+        obj.pk = revisions.apply(form.draft, by=request.user.get_username())[0].pk
+        obj.refresh_from_db()
+        for warning in form.draft.warnings:
+            messages.warning(request, warning.message)
+
+    def has_delete_permission(self, request: HttpRequest, obj: Loop | None = None) -> bool:
+        # Its receipts are kept for ever.
+        return False
+
+
+class SecretForm(forms.ModelForm[Secret]):
+    value = forms.CharField(strip=False, widget=forms.PasswordInput, help_text="It is never shown again.")
+
+    def clean(self) -> None:
+        name, value = self.cleaned_data.get("name", self.instance.name), self.cleaned_data.get("value")
+        try:
+            if name and value:
+                secrets.validate(name, value)
+        except Problem as problem:
+            raise forms.ValidationError(str(problem)) from None
+        super().clean()
+
+
+@admin.register(Secret)
+class SecretAdmin(admin.ModelAdmin[Secret]):
+    form = SecretForm
+    fields = ["name", "value"]
+    list_display = ["name", "changed_at"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Secret | None = None) -> list[str]:
+        return ["name"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Secret, form: SecretForm, change: bool) -> None:
+        obj.pk = secrets.store(obj.name, form.cleaned_data["value"]).pk

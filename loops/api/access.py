@@ -1,0 +1,56 @@
+"""What every router shares: roles, strict bodies and paging."""
+
+from collections.abc import Callable, Iterable
+from typing import Generic, TypeVar
+
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+from ninja import Field, Schema
+from ninja.security import HttpBearer
+from pydantic import BaseModel, ConfigDict
+
+from loops.roles import Caller, Role
+
+Item = TypeVar("Item")
+Row = TypeVar("Row", bound=Model)
+
+LARGEST_NUMBER = 2**31 - 1
+
+
+class Request(HttpRequest):
+    caller_for: Callable[[str], Caller | None]
+    auth: Caller
+
+
+class Bearer(HttpBearer):
+    """Checks the role before the body is read, so a caller who may not act learns nothing from validation."""
+
+    def __init__(self, role: Role) -> None:
+        super().__init__()
+        self.role = role
+
+    def authenticate(self, request: Request, token: str) -> Caller | None:  # type: ignore[override]
+        if caller := request.caller_for(token):
+            caller.require(self.role)
+        return caller
+
+
+VIEWER, OPERATOR, ADMIN = Bearer(Role.VIEWER), Bearer(Role.OPERATOR), Bearer(Role.ADMIN)
+
+
+class Body(BaseModel):
+    """A field that would do nothing is refused, never ignored."""
+
+    model_config = ConfigDict(extra="forbid")
+
+
+class Items(BaseModel, Generic[Item]):
+    items: list[Item]
+
+
+class Page(Schema):
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=LARGEST_NUMBER)
+
+    def of(self, rows: QuerySet[Row], present: Callable[[Row], Item]) -> dict[str, Iterable[Item]]:
+        return {"items": [present(row) for row in rows[self.offset : self.offset + self.limit]]}

@@ -1,0 +1,131 @@
+from datetime import datetime
+from typing import Any
+
+from django.http import HttpResponse
+from ninja import Field, Query, Router, Schema
+
+from loops import goals
+from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.errors import NotFound
+from loops.models import Goal, Iteration
+from receipts import chain, events
+
+router = Router(tags=["goals"])
+
+
+class GoalOut(Schema):
+    id: str
+    loop: str
+    text: str
+    revision: int
+    state: Goal.State
+    reason: str
+    detail: str
+    base: str | None
+    commit: str | None
+    created_at: datetime
+
+
+class GoalPage(Page):
+    loop: str | None = None
+    state: Goal.State | None = None
+
+
+class ReviseIn(Body):
+    text: str
+
+
+class IterationOut(Schema):
+    id: str
+    number: int
+    step: str | None
+    decision: str | None
+    reason: str | None
+
+
+class EventOut(Schema):
+    position: int
+    kind: str
+    at: datetime
+    data: dict[str, Any]
+
+
+class EventPage(Page):
+    after: int = Field(0, ge=0, le=LARGEST_NUMBER)
+
+
+def present(goal: Goal) -> GoalOut:
+    return GoalOut(
+        id=goal.id,
+        loop=goal.loop.name,
+        text=goal.text,
+        revision=goal.revision,
+        state=Goal.State(goal.state),
+        reason=goal.reason,
+        detail=goal.detail,
+        base=goal.base or None,
+        commit=goal.artifact.commit if goal.artifact else None,
+        created_at=goal.created_at,
+    )
+
+
+def present_iteration(each: Iteration) -> IterationOut:
+    return IterationOut(
+        id=each.id, number=each.number, step=each.step or None, decision=each.decision or None, reason=each.reason or None
+    )
+
+
+@router.get("/goals", response=Items[GoalOut])
+def list_goals(request: Request, page: Query[GoalPage]) -> Any:
+    """Newest first."""
+    wanted = {"loop__name": page.loop, "state": page.state}
+    found = Goal.objects.filter(**{field: value for field, value in wanted.items() if value})
+    return page.of(goals.with_text(found).select_related("loop", "artifact").order_by("-created_at"), present)
+
+
+@router.get("/goals/{id}", response=GoalOut)
+def get_goal(request: Request, id: str) -> GoalOut:
+    return present(goals.find(id))
+
+
+@router.post("/goals/{id}/revise", response=GoalOut, auth=OPERATOR)
+def revise(request: Request, id: str, body: ReviseIn) -> GoalOut:
+    return present(goals.revise(id, body.text, by=request.auth.name))
+
+
+@router.post("/goals/{id}/cancel", response=GoalOut, auth=OPERATOR)
+def cancel(request: Request, id: str) -> GoalOut:
+    return present(goals.cancel(id, by=request.auth.name))
+
+
+@router.get("/goals/{id}/receipts", response=Items[dict[str, Any]])
+def list_receipts(request: Request, id: str, page: Query[Page]) -> Any:
+    """Oldest first."""
+    return page.of(chain.of_goal(goals.find(id).id), lambda receipt: receipt.body)
+
+
+@router.get("/goals/{id}/iterations", response=Items[IterationOut])
+def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
+    """Oldest first, with the one that is running, which has no receipt yet."""
+    return page.of(goals.find(id).iterations.all(), present_iteration)
+
+
+@router.get("/iterations/{id}/events", response=Items[EventOut])
+def list_events(request: Request, id: str, page: Query[EventPage]) -> Any:
+    return page.of(events.after(_iteration(id).id, page.after), EventOut.from_orm)
+
+
+@router.get("/iterations/{id}/patch")
+def get_patch(request: Request, id: str) -> HttpResponse:
+    """The artifact against its base, as `git apply` takes it. Empty if nothing changed."""
+    artifact = _iteration(id).artifact
+    if artifact is None:
+        raise NotFound("This iteration has no artifact.")
+    return HttpResponse(artifact.patch, content_type="text/x-diff")
+
+
+def _iteration(iteration_id: str) -> Iteration:
+    iteration = Iteration.objects.filter(pk=iteration_id).first()
+    if iteration is None:
+        raise NotFound(f"There is no iteration {iteration_id!r}.")
+    return iteration

@@ -1,0 +1,58 @@
+from typing import Any
+
+from ninja import Query, Router, Schema
+
+from loops import inbox
+from loops.api.access import OPERATOR, Body, Items, Page, Request
+from loops.models import Escalation
+
+router = Router(tags=["inbox"])
+
+
+class ItemOut(Schema):
+    id: int
+    goal_id: str
+    kind: Escalation.Kind
+    reason: str
+    detail: str
+    version: int
+    commit: str | None
+    actions: list[Escalation.Action]
+
+
+class ItemPage(Page):
+    goal: str | None = None
+
+
+class AnswerIn(Body):
+    action: Escalation.Action
+    version: int
+    note: str | None = None
+    limits: dict[str, Any] | None = None
+
+
+def present(item: Escalation) -> ItemOut:
+    return ItemOut(
+        id=item.pk,
+        goal_id=item.goal_id,
+        kind=Escalation.Kind(item.kind),
+        reason=item.reason,
+        detail=item.detail,
+        version=item.version,
+        commit=item.artifact.commit if item.artifact else None,
+        actions=inbox.actions(item),
+    )
+
+
+@router.get("/inbox", response=Items[ItemOut])
+def list_items(request: Request, page: Query[ItemPage]) -> Any:
+    """Open items, the most urgent first."""
+    items = inbox.open_items()
+    return page.of(items.filter(goal=page.goal) if page.goal else items, present)
+
+
+@router.post("/inbox/{id}/answer", response=dict[str, Any], auth=OPERATOR)
+def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
+    """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`."""
+    by, note = request.auth.name, body.note or ""
+    return inbox.answer(id, body.action, version=body.version, by=by, note=note, limits=body.limits).body

@@ -1,0 +1,71 @@
+from typing import Any
+
+from ninja import Header, Query, Router, Schema, Status
+
+from loops import goals, revisions
+from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
+from loops.definitions.parser import parse
+from loops.models import Loop
+
+router = Router(tags=["loops"])
+
+
+class LoopIn(Body):
+    source: str
+
+
+class LoopOut(Schema):
+    name: str
+    revision: int
+    autonomy: str
+    paused: bool
+    source: str
+    warnings: list[str] = []
+
+
+class DispatchIn(Body):
+    goal: str | None = None
+    base: str | None = None
+
+
+class DispatchOut(Schema):
+    goal_id: str
+    warnings: list[str]
+
+
+def present(loop: Loop) -> LoopOut:
+    latest = loop.revision
+    return LoopOut(
+        name=loop.name, revision=latest.number, autonomy=loop.autonomy, paused=loop.paused, source=latest.source
+    )
+
+
+@router.get("/loops", response=Items[LoopOut])
+def list_loops(request: Request, page: Query[Page]) -> Any:
+    return page.of(Loop.objects.select_related("latest"), present)
+
+
+@router.post("/loops", response=LoopOut, auth=ADMIN)
+def apply_loop(request: Request, body: LoopIn) -> LoopOut:
+    """Creates or revises a loop from the text of a LOOP.md. Unchanged text makes no revision."""
+    draft = revisions.review(parse(body.source))
+    loop, _ = revisions.apply(draft, by=request.auth.name)
+    return present(loop).model_copy(update={"warnings": [warning.message for warning in draft.warnings]})
+
+
+@router.get("/loops/{name}", response=LoopOut)
+def get_loop(request: Request, name: str) -> LoopOut:
+    return present(revisions.find(name))
+
+
+@router.post("/loops/{name}/dispatch", response={202: DispatchOut}, auth=OPERATOR)
+def dispatch(
+    request: Request,
+    name: str,
+    body: DispatchIn = DispatchIn(),
+    key: str = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
+) -> Any:
+    """Starts one goal. Repeating an `Idempotency-Key` returns the goal that it started."""
+    loop = revisions.find(name)
+    goal = goals.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, key=key)
+    return Status(202, DispatchOut(goal_id=goal.id, warnings=goals.warnings(loop)))

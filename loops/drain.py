@@ -1,0 +1,34 @@
+"""Shutting down for good: ends this host's agents and stores their work, so that the next start goes on from it."""
+
+import time
+
+from django.conf import settings
+
+from harnesses import control
+from harnesses.jobs import Status
+from loops import cycle, executions, heartbeats, steps, sweep
+from loops.models import Heartbeat, Iteration
+
+PATIENCE = 30.0
+
+
+def drain() -> int:
+    """Call after this host's workers have stopped. Returns how many agents it ended."""
+    started = [execution for execution in executions.running_here() if executions.has_started(execution)]
+    for execution in started:
+        control.cancel(executions.folder_of(execution.id), Status.INTERRUPTED)
+    unfinished = executions.running_here().filter(pk__in=[execution.pk for execution in started])
+    deadline = time.monotonic() + PATIENCE
+    while unfinished.exists() and time.monotonic() < deadline:
+        executions.follow()
+        time.sleep(0.05)
+
+    sweep.release_the_dead()
+    pulse = heartbeats.Pulse(Heartbeat.Role.EXECUTE)
+    try:
+        unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)
+        for iteration_id in list(unstored.values_list("id", flat=True)):
+            cycle.take_step(Iteration.Step.COLLECT, iteration_id, steps.Worker(pulse.id))
+    finally:
+        pulse.end()
+    return len(started)

@@ -1,0 +1,88 @@
+"""Makes the goal's checkout ready, and starts the agent in it."""
+
+from typing import Any
+
+from django.conf import settings
+
+from harnesses.jobs import Caps
+from loops import budgets, executions, iterations
+from loops.claim import prompt
+from loops.execute.workspace import parent_of, workspace_of
+from loops.git.workspaces import Workspace
+from loops.models import Execution, Goal, Iteration
+from loops.steps import Hold
+
+Step = Iteration.Step
+
+
+def prepare(hold: Hold[Iteration]) -> None:
+    iteration, goal = hold.row, hold.row.goal
+    if executions.has_started(iteration.agent):
+        # An earlier attempt got that far before its worker died.
+        hold.advance(Step.RUN)
+        return
+    if iteration.halt:
+        raise iterations.Halted
+    with hold.writing():
+        hold.mine.update(host=settings.HOST)
+    iterations.pin_base(goal)
+    workspace = workspace_of(goal)
+    if failure := _bring_up_to_date(hold, workspace):
+        iterations.fail(hold, failure, "check_error")
+        return
+    Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
+
+    budget = budgets.of(goal)
+    seconds = min(budget.limits.iteration_time, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
+    caps = Caps(seconds=seconds, silence=budget.limits.silence)
+    job = executions.job_for(iteration.agent, workspace.checkout, prompt.compose(iteration, budget), caps, _session(iteration))
+    if hold.mine.exclude(halt="").exists():
+        raise iterations.Halted
+    iterations.book_time(hold)
+    executions.start(hold, iteration.agent, job)
+    hold.advance(Step.RUN)
+
+
+def give_up(hold: Hold[Iteration], detail: str) -> None:
+    if Execution.objects.filter(iteration=hold.row, status=Execution.RUNNING).exists():
+        # The agent may be at work. The follower finds out, and abandons the id if it never started.
+        hold.advance(Step.RUN)
+    else:
+        iterations.fail(hold, detail)
+
+
+def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> str | None:
+    """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise. Returns why it could not."""
+    iteration, goal = hold.row, hold.row.goal
+    latest = goal.artifact.commit if goal.artifact else goal.base
+    if workspace.holds() == latest and _has_same_setup(iteration):
+        return None
+    workspace.create(parent_of(goal), goal.artifact.work if goal.artifact else None)
+    failed = iterations.run_setup(hold, workspace.checkout, "agent")
+    # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
+    if failed and latest == goal.base:
+        how = iterations.ending(failed, iteration.definition.setup_timeout)
+        return f"Setup {how} at the base, so no agent was started.\n{failed.output[-1500:]}".strip()
+    workspace.mark_ready()
+    return None
+
+
+def _has_same_setup(iteration: Iteration) -> bool:
+    """Whether the loop's setup is what it was when an agent last ran in the checkout."""
+    last = iteration.goal.iterations.filter(counted=True).last()
+    if last is None or last.artifact is None:
+        # A checkout whose work could not be stored is never thrown away.
+        return last is not None
+    then, now = last.definition, iteration.definition
+    return (then.setup, then.env, then.secrets) == (now.setup, now.env, now.secrets)
+
+
+def _session(iteration: Iteration) -> dict[str, Any] | None:
+    """The conversation to go on with. It lives on one host, with one harness."""
+    if iteration.definition.context != "resume":
+        return None
+    earlier = Execution.objects.filter(
+        iteration__goal=iteration.goal, role="agent", harness=iteration.agent.harness, host=settings.HOST
+    )
+    results = (execution.result for execution in earlier.defer("prompt").order_by("-iteration__sequence"))
+    return next((result.session for result in results if result and result.session), None)

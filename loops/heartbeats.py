@@ -1,0 +1,78 @@
+"""Which workers are alive.
+
+On this host a file lock tells at once and for certain, whatever the clock does. Other hosts are judged by when they
+last wrote.
+"""
+
+import fcntl
+import os
+import secrets
+from datetime import timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.utils import timezone
+
+from loops.models import Heartbeat
+
+EVERY = 2.0
+RECENT = timedelta(seconds=15)
+
+
+class Pulse:
+    """This process's sign of life, under an id that no other process has had."""
+
+    def __init__(self, role: str) -> None:
+        self.id = f"{role}-{secrets.token_hex(6)}"
+        self.role = role
+        _lock_file(self.id).parent.mkdir(exist_ok=True)
+        self._lock = _lock_file(self.id).open("w")
+        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self.beat()
+
+    def beat(self) -> None:
+        path = os.environ.get("PATH", "")
+        Heartbeat(id=self.id, role=self.role, host=settings.HOST, pid=os.getpid(), search_path=path).save()
+
+    def end(self) -> None:
+        _lock_file(self.id).unlink(missing_ok=True)
+        self._lock.close()
+        Heartbeat.objects.filter(id=self.id).delete()
+
+
+def record_tick() -> None:
+    Heartbeat(id=Heartbeat.Role.TICK, role=Heartbeat.Role.TICK).save()
+
+
+def alive() -> list[Heartbeat]:
+    return [beat for beat in Heartbeat.objects.filter(seen_at__gt=timezone.now() - RECENT) if not _has_died_here(beat)]
+
+
+def missing() -> list[Heartbeat.Role]:
+    """The roles that nothing fills right now."""
+    filled = {beat.role for beat in alive()}
+    return [role for role in Heartbeat.Role if role not in filled]
+
+
+def forget_the_dead() -> None:
+    for beat in Heartbeat.objects.filter(host=settings.HOST):
+        if _has_died_here(beat):
+            _lock_file(beat.id).unlink(missing_ok=True)
+            beat.delete()
+
+
+def _lock_file(worker: str) -> Path:
+    return Path(settings.HOME, "workers", f"{worker}.lock")
+
+
+def _has_died_here(beat: Heartbeat) -> bool:
+    if beat.host != settings.HOST:
+        return False
+    try:
+        with _lock_file(beat.id).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    except FileNotFoundError:
+        pass
+    return True

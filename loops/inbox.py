@@ -1,0 +1,114 @@
+"""A person's answers to inbox items, each with its receipt."""
+
+from collections.abc import Mapping
+
+from django.db import transaction
+from django.db.models import Case, QuerySet, When
+
+from loops import budgets, publish, states
+from loops.definitions.schema import raise_limits
+from loops.errors import Invalid, NotFound, Refused, Stale
+from loops.models import Escalation, Goal, Iteration
+from loops.text import accept, listed
+from receipts import chain
+from receipts.models import Receipt
+
+Kind, Action = Escalation.Kind, Escalation.Action
+
+MAX_NOTE_BYTES = 10_000
+MOST_URGENT_FIRST = [Kind.UNCERTAIN, Kind.ERROR, Kind.BLOCKED, Kind.APPROVAL, Kind.BUDGET, Kind.STOP]
+
+
+def open_items() -> QuerySet[Escalation]:
+    urgency = Case(*(When(kind=kind, then=rank) for rank, kind in enumerate(MOST_URGENT_FIRST)))
+    return Escalation.objects.filter(closed_at=None).select_related("goal__loop", "artifact").order_by(urgency, "id")
+
+
+def actions(item: Escalation) -> list[Escalation.Action]:
+    if item.kind == Kind.APPROVAL:
+        return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
+    return [Action.CONTINUE, Action.STOP]
+
+
+def step_to_redo(item: Escalation) -> str:
+    """The step that `continue` repeats without running an agent, or "" if it starts one."""
+    if item.reason == publish.FAILED:
+        return "publish"
+    step = item.iteration.fault_step if item.kind == Kind.ERROR and item.iteration else ""
+    return step if step in (Iteration.Step.COLLECT, Iteration.Step.VERIFY) else ""
+
+
+def how_it_closed(item: Escalation) -> str:
+    if not item.action:
+        return f"This item was withdrawn when {item.closed_by} revised or cancelled its goal."
+    return f"{item.closed_by} already answered this item: {Action(item.action).label.lower()}."
+
+
+@transaction.atomic
+def answer(
+    item_id: int, action: str, *, version: int, by: str, note: str = "", limits: Mapping[str, object] | None = None
+) -> Receipt:
+    """Carries out the answer, or raises and changes nothing."""
+    note = accept(note, "note", MAX_NOTE_BYTES).strip()
+    if action not in Action.values:
+        raise Invalid(f"The action must be one of: {', '.join(Action.values)}.")
+    item = Escalation.objects.filter(pk=item_id).first()
+    if item is None:
+        raise NotFound(f"There is no inbox item {item_id}.")
+    goal = states.lock(item.goal_id)
+    # Read again under the lock: two people may answer at once.
+    item.refresh_from_db()
+    if item.closed_at:
+        raise Stale(how_it_closed(item))
+    if item.version != version:
+        raise Stale(f"This item is at version {item.version}, not {version}. Look at it again.")
+    if action not in actions(item):
+        raise Refused(f"This item offers {listed(list(actions(item)))}, but not {action}.")
+
+    raised = _raise_limits(goal, limits or {})
+    states.close_item(goal, by=by, action=action, note=note)
+    if action == Action.STOP:
+        _stop(goal, by)
+    elif action == Action.APPROVE or item.reason == publish.FAILED:
+        publish.begin(goal, item)
+    else:
+        _queue_again(goal, item, action, by)
+    return _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
+
+
+def _raise_limits(goal: Goal, changes: Mapping[str, object]) -> dict[str, object]:
+    before = budgets.of(goal).limits.model_dump(mode="json")
+    after = raise_limits(budgets.of(goal).limits, changes).model_dump(mode="json")
+    raised = {name: value for name, value in after.items() if value != before[name]}
+    goal.raised_limits |= raised
+    return raised
+
+
+def _stop(goal: Goal, by: str) -> None:
+    if goal.state != Goal.State.STOPPED:
+        states.move(goal, Goal.State.STOPPED, "cancelled", f"Stopped by {by}. Its work is kept.")
+
+
+def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
+    goal.redo_step = step_to_redo(item)
+    if not goal.redo_step and (gaps := budgets.of(goal).gaps):
+        raise Refused(f"The goal has used {listed(list(gaps.values()))}. Give higher limits for {listed(list(gaps))}.")
+    if item.kind != Kind.BUDGET and not goal.redo_step:
+        goal.repeats_after = goal.iterations.count()
+    if action == Action.SEND_BACK and item.artifact:
+        goal.artifacts.filter(tree=item.artifact.tree).update(rejected=True)
+        states.move(goal, Goal.State.QUEUED, "sent_back", f"Sent back by {by}.")
+    else:
+        states.move(goal, Goal.State.QUEUED, "continued", f"Continued by {by}.")
+
+
+def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
+    artifact, iteration = item.artifact, item.iteration
+    facts = given | {
+        "loop": {"name": goal.loop.name, "revision": goal.loop.revision.number},
+        "goal": {"id": goal.id, "revision": goal.revision},
+        "item": {"id": item.pk, "kind": item.kind, "reason": item.reason, "version": item.version},
+        "iteration": iteration and {"id": iteration.id, "number": iteration.number},
+        "artifact": artifact and {"base": artifact.base, "commit": artifact.commit, "tree": artifact.tree},
+    }
+    return chain.append(goal.loop.name, kind="answer", subject=str(item.pk), goal=goal.id, facts=facts)

@@ -1,0 +1,9 @@
+"""The installation's keys, each derived for one purpose from the root key."""
+
+from cryptography.hazmat.primitives.hashes import SHA256
+from cryptography.hazmat.primitives.kdf.hkdf import HKDF
+from django.conf import settings
+
+
+def derive(purpose: str) -> bytes:
+    return HKDF(SHA256(), length=32, salt=None, info=f"looptower {purpose}".encode()).derive(settings.ROOT_KEY.encode())

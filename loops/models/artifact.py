@@ -1,0 +1,49 @@
+import zlib
+
+from django.db import models
+from django.utils import timezone
+
+from loops.git.artifacts import Work
+from loops.models.goal import Goal
+
+
+class Artifact(models.Model):
+    """The commit that Looptower made from what an agent left. It is the base itself if nothing changed."""
+
+    goal = models.ForeignKey(Goal, models.PROTECT, related_name="artifacts")
+    base = models.CharField(max_length=64)
+    # The base, or what the goal had published by then.
+    parent = models.CharField(max_length=64)
+    commit = models.CharField(max_length=64)
+    tree = models.CharField(max_length=64)
+    # `loops.git.artifacts.FileChange` records, against the base.
+    files = models.JSONField(default=list)
+    # A person sent this tree back, or revised the goal after it was made: it can no longer complete the goal.
+    rejected = models.BooleanField(default=False)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["goal", "commit"], name="one_artifact_per_commit")]
+
+    def __str__(self) -> str:
+        return self.commit
+
+    @property
+    def work(self) -> Work:
+        bundle = ArtifactContent.objects.values_list("bundle", flat=True).get(artifact=self)
+        return Work(self.base, self.commit, bytes(bundle))
+
+    @property
+    def patch(self) -> bytes:
+        return zlib.decompress(ArtifactContent.objects.values_list("zipped_patch", flat=True).get(artifact=self))
+
+
+class ArtifactContent(models.Model):
+    """An artifact's bulk, apart so that joins never load it. With the patch here, pages need no mirror."""
+
+    artifact = models.OneToOneField(Artifact, models.PROTECT, primary_key=True)
+    bundle = models.BinaryField()
+    zipped_patch = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"content of {self.artifact}"

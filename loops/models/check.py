@@ -1,0 +1,34 @@
+from django.db import models
+
+from loops.models.iteration import Iteration
+
+
+class CheckResult(models.Model):
+    """One run of one check on one commit."""
+
+    class Variant(models.TextChoices):
+        BASE = "base"
+        ARTIFACT = "artifact"
+
+    iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="check_results")
+    name = models.CharField(max_length=64)
+    variant = models.CharField(max_length=20, choices=Variant)
+    attempt = models.PositiveIntegerField(default=1)
+    commit = models.CharField(max_length=64)
+    # A digest of all in the loop's definition that decides how this check runs.
+    recipe = models.CharField(max_length=64)
+    # `passed`, `failed`, or `error` if it could not run. `detail` says why in a few words.
+    status = models.CharField(max_length=20)
+    detail = models.TextField(blank=True)
+    exit_code = models.IntegerField(null=True)
+    output = models.TextField(blank=True)
+    seconds = models.FloatField(default=0)
+
+    class Meta:
+        ordering = ["id"]
+        constraints = [
+            models.UniqueConstraint(fields=["iteration", "name", "variant", "attempt"], name="one_result_per_check_run")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.name} on the {self.variant}: {self.status}"

@@ -1,0 +1,55 @@
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from loops.models.artifact import Artifact
+from loops.models.goal import Goal
+from loops.models.iteration import Iteration
+
+
+class Escalation(models.Model):
+    """An inbox item."""
+
+    class Kind(models.TextChoices):
+        APPROVAL = "approval"
+        BUDGET = "budget"
+        BLOCKED = "blocked"
+        UNCERTAIN = "uncertain"
+        ERROR = "error"
+        STOP = "stop"
+
+    class Action(models.TextChoices):
+        APPROVE = "approve"
+        SEND_BACK = "send_back"
+        CONTINUE = "continue"
+        STOP = "stop"
+
+    goal = models.ForeignKey(Goal, models.PROTECT, related_name="escalations")
+    kind = models.CharField(max_length=20, choices=Kind)
+    reason = models.CharField(max_length=40)
+    detail = models.TextField()
+    # Counts the goal's items, so that an answer meant for one never fits another.
+    version = models.PositiveIntegerField()
+    # The goal's last iteration and artifact when the item was opened.
+    iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")
+    artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="+")
+    opened_at = models.DateTimeField(default=timezone.now)
+
+    closed_at = models.DateTimeField(null=True)
+    closed_by = models.CharField(max_length=150, blank=True)
+    # Empty on a closed item that was withdrawn, because its goal was revised or cancelled.
+    action = models.CharField(max_length=20, choices=Action, blank=True)
+    note = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["goal"], condition=models.Q(closed_at=None), name="one_open_escalation_per_goal"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.kind} for {self.goal_id}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("item", args=[self.pk])

@@ -1,0 +1,94 @@
+import secrets
+
+from django.db import models
+from django.urls import reverse
+from django.utils import timezone
+
+from loops.models.loop import Loop
+
+
+def goal_id() -> str:
+    return secrets.token_hex(6)
+
+
+class Goal(models.Model):
+    class State(models.TextChoices):
+        QUEUED = "queued"
+        RUNNING = "running"
+        WAITING = "waiting"
+        AWAITING_APPROVAL = "awaiting_approval", "Awaiting approval"
+        ESCALATED = "escalated"
+        COMPLETED = "completed"
+        STOPPED = "stopped"
+
+    CLAIMABLE = (State.QUEUED, State.WAITING)
+    ENDED = (State.COMPLETED, State.STOPPED)
+
+    id = models.CharField(primary_key=True, max_length=32, default=goal_id)
+    loop = models.ForeignKey(Loop, models.PROTECT, related_name="goals")
+    # The current revision's number and first line. Lists show the title, and never load the text.
+    revision = models.PositiveIntegerField(default=1)
+    title = models.CharField(max_length=200)
+    idempotency_key = models.CharField(max_length=255, blank=True)
+
+    state = models.CharField(max_length=20, choices=State, default=State.QUEUED)
+    # Why it is in that state: a fixed word for programs, and a sentence for people.
+    reason = models.CharField(max_length=40, blank=True)
+    detail = models.TextField(blank=True)
+    due_at = models.DateTimeField(default=timezone.now)
+
+    # Fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base`.
+    repository = models.TextField()
+    base_ref = models.TextField()
+    base = models.CharField(max_length=64, blank=True)
+    # The host that has its checkout.
+    host = models.CharField(max_length=100, blank=True)
+    artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
+    published = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
+
+    # The limits that a person changed for this goal alone.
+    raised_limits = models.JSONField(default=dict)
+    # Repetition is counted over the iterations after this sequence number.
+    repeats_after = models.PositiveIntegerField(default=0)
+    # If set, the next iteration starts no agent, and takes up the last one's work at this step.
+    redo_step = models.CharField(max_length=20, blank=True)
+
+    created_at = models.DateTimeField(default=timezone.now)
+    changed_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["state", "due_at"], name="goals_by_state"),
+            models.Index(fields=["loop", "-created_at"], name="goals_of_a_loop"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["loop", "idempotency_key"],
+                condition=~models.Q(idempotency_key=""),
+                name="one_goal_per_idempotency_key",
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    def get_absolute_url(self) -> str:
+        return reverse("goal", args=[self.id])
+
+    @property
+    def text(self) -> str:
+        return getattr(self, "loaded_text", None) or self.revisions.get(number=self.revision).text
+
+
+class GoalRevision(models.Model):
+    goal = models.ForeignKey(Goal, models.PROTECT, related_name="revisions")
+    number = models.PositiveIntegerField()
+    text = models.TextField()
+    author = models.CharField(max_length=150)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["goal", "number"], name="one_goal_revision_per_number")]
+
+    def __str__(self) -> str:
+        return f"{self.goal_id} revision {self.number}"

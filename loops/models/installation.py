@@ -1,0 +1,45 @@
+from django.db import models
+from django.utils import timezone
+
+
+class Installation(models.Model):
+    """One row. Every claim locks it first, so that claims happen one at a time on either database."""
+
+    def __str__(self) -> str:
+        return "this installation"
+
+    @classmethod
+    def lock(cls) -> "Installation":
+        return cls.objects.select_for_update().get_or_create(pk=1)[0]
+
+
+class Secret(models.Model):
+    name = models.SlugField(max_length=64, unique=True)
+    ciphertext = models.TextField()
+    changed_at = models.DateTimeField(auto_now=True)
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Heartbeat(models.Model):
+    """When a worker process, or Beat's tick, was last heard from."""
+
+    class Role(models.TextChoices):
+        EXECUTE = "execute", "execute worker"
+        VERIFY = "verify", "verify worker"
+        TICK = "tick", "scheduler"
+
+    id = models.CharField(primary_key=True, max_length=64)
+    role = models.CharField(max_length=20, choices=Role)
+    host = models.CharField(max_length=100, blank=True)
+    pid = models.PositiveIntegerField(null=True)
+    # Where this worker looks for programs.
+    search_path = models.TextField(blank=True)
+    seen_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.role} on {self.host}"

@@ -1,0 +1,85 @@
+import secrets
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from django.db import models
+from django.utils import timezone
+
+from loops.definitions.schema import Definition
+from loops.models.goal import Goal, GoalRevision
+from loops.models.held import Held
+from loops.models.loop import LoopRevision
+
+if TYPE_CHECKING:
+    from loops.models.execution import Execution
+
+
+def iteration_id() -> str:
+    return secrets.token_hex(8)
+
+
+class Iteration(Held):
+    """One claimed attempt at one goal revision. Its id names its event stream and its receipt's subject."""
+
+    class Step(models.TextChoices):
+        BASELINE = "baseline", "Checking the base"
+        PREPARE = "prepare", "Preparing the checkout"
+        RUN = "run", "The agent is working"
+        COLLECT = "collect", "Storing the work"
+        VERIFY = "verify", "Running the checks"
+        SETTLE = "settle", "Deciding"
+
+    id = models.CharField(primary_key=True, max_length=32, default=iteration_id)
+    goal = models.ForeignKey(Goal, models.PROTECT, related_name="iterations")
+    goal_revision = models.ForeignKey(GoalRevision, models.PROTECT, related_name="+")
+    loop_revision = models.ForeignKey(LoopRevision, models.PROTECT, related_name="+")
+    # `sequence` counts every iteration of the goal. `number` moves on only after one that was `counted`.
+    sequence = models.PositiveIntegerField()
+    number = models.PositiveIntegerField()
+    counted = models.BooleanField(default=False)
+    # The iteration whose agent run this one takes up again, after one of its later steps failed.
+    redoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    # The host that must do its `prepare` and `collect` steps, once one has begun.
+    host = models.CharField(max_length=100, blank=True)
+
+    # `cancelled` or `superseded`, once a person has asked for it to end.
+    halt = models.CharField(max_length=20, blank=True)
+    # A step that could not be done: the decision's reason, the step, and what went wrong.
+    fault = models.CharField(max_length=40, blank=True)
+    fault_step = models.CharField(max_length=20, blank=True)
+    fault_detail = models.TextField(blank=True)
+
+    artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="iterations")
+    # What rails and checks found, as the receipt gives it.
+    rails = models.JSONField(default=list)
+    checks = models.JSONField(default=list)
+    fingerprint = models.CharField(max_length=64, blank=True)
+    # Working time: setup, the agent and the checks.
+    seconds = models.FloatField(default=0)
+
+    decision = models.CharField(max_length=20, blank=True)
+    reason = models.CharField(max_length=40, blank=True)
+    detail = models.TextField(blank=True)
+    claimed_at = models.DateTimeField(default=timezone.now)
+    settled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["sequence"]
+        constraints = [
+            models.UniqueConstraint(fields=["goal", "sequence"], name="one_iteration_per_sequence"),
+            models.UniqueConstraint(
+                fields=["goal"], condition=models.Q(settled_at=None), name="one_unsettled_iteration_per_goal"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @property
+    def definition(self) -> Definition:
+        return self.loop_revision.definition
+
+    @cached_property
+    def agent(self) -> "Execution":
+        """The agent's run that this iteration judges. It may never have started."""
+        return (self.redoes or self).executions.get(role="agent")

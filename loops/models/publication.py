@@ -1,0 +1,18 @@
+from django.db import models
+
+from loops.models.artifact import Artifact
+from loops.models.held import Held
+
+
+class Publication(Held):
+    """The intent to publish one approved commit, written before anything is pushed."""
+
+    PUBLISH = "publish"
+
+    artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
+    mode = models.CharField(max_length=20)
+    branch = models.TextField(blank=True)
+    published_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.artifact} to {self.branch}"

@@ -1,0 +1,88 @@
+"""Applies a LOOP.md: checks what it refers to, and stores it as the loop's next revision."""
+
+import difflib
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+
+from harnesses.models import Harness
+from loops import secrets, variables
+from loops.definitions.parser import DefinitionError, Mistake, Parsed, same_text
+from loops.errors import NotFound, Problem
+from loops.git import remotes
+from loops.git.errors import GitError, UnknownBase, Unreachable
+from loops.models import Installation, Loop, LoopRevision
+from loops.publish import branch_for
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A definition that passed `review`."""
+
+    parsed: Parsed
+    path: Path | None
+    warnings: list[Mistake]
+
+
+def find(name: str) -> Loop:
+    loop = Loop.objects.select_related("latest").filter(name=name).first()
+    if loop is None:
+        raise NotFound(f"There is no loop {name!r}.{_nearest(name, list(Loop.objects.values_list('name', flat=True)))}")
+    return loop
+
+
+def review(parsed: Parsed, path: Path | None = None) -> Draft:
+    """Raises DefinitionError unless its harness, repository and base exist. Runs git, and stores nothing."""
+    definition = parsed.definition
+    mistakes, warnings = [], []
+
+    harnesses = list(Harness.objects.values_list("name", flat=True))
+    if definition.harness not in harnesses:
+        hint = _nearest(definition.harness, harnesses) or " Add it under Admin, or with PUT /api/harnesses/NAME."
+        mistakes.append(Mistake(parsed.line_of("harness"), f"There is no harness {definition.harness!r}.{hint}"))
+
+    try:
+        remotes.resolve_base(definition.repository, definition.base or None)
+    except GitError as error:
+        key = "base" if isinstance(error, UnknownBase) and definition.base else "repository"
+        # A server may be down for now, or known only to the workers.
+        may_pass = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
+        (warnings if may_pass else mistakes).append(Mistake(parsed.line_of(key), str(error)))
+
+    try:
+        if definition.publish != "none":
+            remotes.check_branch_name(branch_for(definition, variables.example(definition.name)))
+    except Problem as error:
+        mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
+
+    if mistakes:
+        raise DefinitionError(mistakes)
+    for name in secrets.unset(definition.secrets.values()):
+        warnings.append(Mistake(parsed.line_of("secrets"), secrets.how_to_set(name)))
+    return Draft(parsed, path, warnings)
+
+
+@transaction.atomic
+def apply(draft: Draft, *, by: str) -> tuple[Loop, bool]:
+    """Returns the loop, and whether this made a new revision."""
+    definition = draft.parsed.definition
+    Installation.lock()
+    loop, _ = Loop.objects.get_or_create(name=definition.name)
+    latest = loop.latest
+    if latest and latest.definition == definition and same_text(latest.source, draft.parsed.source):
+        return loop, False
+    loop.latest = LoopRevision.objects.create(
+        loop=loop,
+        number=latest.number + 1 if latest else 1,
+        source=draft.parsed.source,
+        parsed=definition.model_dump(mode="json"),
+        path=str(draft.path or ""),
+        author=by,
+    )
+    loop.save(update_fields=["latest"])
+    return loop, True
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(name[:100], known, n=1))

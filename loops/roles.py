@@ -1,0 +1,40 @@
+"""What a person may do. A viewer reads, an operator also runs goals, and an admin also changes what runs."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+from django.contrib.auth.models import Group, User
+from django.db import transaction
+
+from loops.errors import Forbidden
+
+
+class Role(IntEnum):
+    VIEWER, OPERATOR, ADMIN = 1, 2, 3
+
+    def __str__(self) -> str:
+        return self.name.lower()
+
+
+@dataclass(frozen=True)
+class Caller:
+    name: str
+    role: Role
+
+    def require(self, role: Role) -> None:
+        if self.role < role:
+            raise Forbidden(f"This needs the {role} role, and you have the {self.role} role.")
+
+
+def role_of(user: User) -> Role:
+    """An admin is a Django superuser, an operator is in the group `operator`, and any other user is a viewer."""
+    if user.is_superuser:
+        return Role.ADMIN
+    return Role.OPERATOR if user.groups.filter(name=str(Role.OPERATOR)).exists() else Role.VIEWER
+
+
+@transaction.atomic
+def give(user: User, role: Role) -> None:
+    user.is_staff = user.is_superuser = role is Role.ADMIN
+    user.save()
+    user.groups.set([Group.objects.get_or_create(name=str(role))[0]])

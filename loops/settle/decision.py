@@ -1,0 +1,95 @@
+"""The decision table: from what was measured, what happens next."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from harnesses.jobs import Cause, Status
+
+RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
+
+
+class Decision(NamedTuple):
+    action: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Facts:
+    # None if no agent was started.
+    status: Status | None = Status.FINISHED
+    cause: Cause = Cause.NONE
+    blocker: bool = False
+    may_be_running: bool = False
+    # `cancelled` or `superseded`.
+    halt: str = ""
+    # `check_error` or `internal_error`.
+    fault: str = ""
+    # `repair` or `escalate`, if a rail blocked.
+    rail: str = ""
+    checks_pass: bool = False
+    checks_fail: bool = False
+    went_green: bool = False
+    # The tree differs from the one it started on; and a person sent that tree back or superseded it.
+    differs: bool = False
+    rejected: bool = False
+    allow_no_change: bool = False
+    may_retry: bool = True
+    repeating: bool = False
+    has_budget: bool = True
+
+    @property
+    def finished_normally(self) -> bool:
+        return self.status is Status.FINISHED and not self.blocker
+
+    @property
+    def changed(self) -> bool:
+        return self.differs and not self.rejected
+
+
+def decide(facts: Facts) -> Decision:
+    """The first row that matches wins."""
+    passing = facts.checks_pass and not facts.rail
+    nothing_needed = facts.status is None or (facts.finished_normally and facts.allow_no_change)
+    retry = RETRY_REASONS.get(facts.cause, "")
+    unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
+    rows = [
+        (facts.status is Status.UNKNOWN, "escalate", "uncertain"),
+        (facts.may_be_running, "reconcile", ""),
+        (facts.halt, "stop", facts.halt),
+        (facts.rail == "escalate", "escalate", "rail"),
+        (passing and facts.changed and (facts.finished_normally or facts.went_green), "complete", "verified"),
+        (passing and not facts.differs and nothing_needed, "complete", "nothing_to_do"),
+        (retry and facts.may_retry, "retry", retry),
+        (retry or unusable, "escalate", "harness_error"),
+        (facts.fault, "escalate", facts.fault),
+        (facts.blocker, "escalate", "blocked"),
+        (facts.repeating, "stop", "repeated_failure"),
+        (not facts.has_budget, "escalate", "budget"),
+        (facts.rail, "continue", "rail"),
+        (facts.checks_fail, "continue", "checks_failed"),
+        (facts.finished_normally, "continue", "no_change"),
+        (True, "continue", "unfinished"),
+    ]
+    return next(Decision(action, reason) for matches, action, reason in rows if matches)
+
+
+def evidence(facts: Facts) -> str | None:
+    """How strong a pass is. None unless the checks passed."""
+    if not facts.checks_pass:
+        return None
+    return "fixed" if facts.went_green else "no_regression"
+
+
+def flags(facts: Facts) -> list[str]:
+    """What a person must look at before trusting the result."""
+    raised = {
+        "abnormal_end": facts.status is not None and not facts.finished_normally,
+        "no_regression": facts.differs and evidence(facts) == "no_regression",
+    }
+    return [flag for flag, is_raised in raised.items() if is_raised]
+
+
+def is_repeating(history: Sequence[str], limit: int) -> bool:
+    """Whether the latest fingerprint or tree has now been seen `limit` times, in a row or not."""
+    return bool(history and history[-1]) and history.count(history[-1]) >= limit

@@ -1,0 +1,82 @@
+"""Ends an iteration: its decision, its receipt and the goal's next state, in one transaction."""
+
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops import budgets, states
+from loops.models import Escalation, Execution, Goal, Iteration
+from loops.settle import facts as gathering
+from loops.settle import receipt
+from loops.settle.decision import decide
+from loops.settle.explain import explain
+from receipts import chain
+
+State, Kind = Goal.State, Escalation.Kind
+
+LONGEST_WAIT = timedelta(days=7)
+ITEM_KINDS = {
+    "verified": Kind.APPROVAL,
+    "budget": Kind.BUDGET,
+    "blocked": Kind.BLOCKED,
+    "rail": Kind.BLOCKED,
+    "uncertain": Kind.UNCERTAIN,
+    "repeated_failure": Kind.STOP,
+}
+
+
+@transaction.atomic
+def settle(iteration_id: str) -> None:
+    """Needs no hold: it either happens whole or not at all, and does nothing the second time."""
+    goal = states.lock(Iteration.objects.values_list("goal", flat=True).get(pk=iteration_id))
+    iteration = goal.iterations.filter(pk=iteration_id, step=Iteration.Step.SETTLE).first()
+    if iteration is None:
+        return
+    iteration.counted = gathering.uses_an_iteration(iteration)
+    iteration.save(update_fields=["counted"])
+    budget = budgets.of(goal)
+    facts = gathering.gather(iteration, budget)
+    decision = decide(facts)
+    if decision.action == "reconcile":
+        Iteration.objects.filter(pk=iteration_id).update(step=Iteration.Step.RUN)
+        return
+
+    iteration.decision, iteration.reason = decision
+    iteration.detail = explain(iteration, decision, facts, budget)
+    iteration.step, iteration.settled_at = "", timezone.now()
+    iteration.save()
+    iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
+    _move_on(goal, iteration)
+    body = receipt.facts_of(iteration, facts, budget)
+    chain.append(goal.loop.name, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
+
+
+def _move_on(goal: Goal, iteration: Iteration) -> None:
+    reason, detail = iteration.reason, iteration.detail
+    if iteration.goal_revision.number != goal.revision:
+        goal.artifacts.update(rejected=True)
+    if iteration.decision == "continue" or reason == "superseded":
+        states.move(goal, State.QUEUED, reason, detail)
+    elif iteration.decision == "retry":
+        _wait_for_harness(goal, iteration)
+    elif reason == "cancelled":
+        states.move(goal, State.STOPPED, reason, detail)
+    elif reason == "nothing_to_do":
+        states.move(goal, State.COMPLETED, reason, detail)
+    else:
+        states.escalate(goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail)
+
+
+def _wait_for_harness(goal: Goal, iteration: Iteration) -> None:
+    """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
+    result = iteration.agent.result
+    seconds = result and result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
+    until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
+    sooner = Q(held_until=None) | Q(held_until__lt=until)
+    Harness.objects.filter(sooner, pk=iteration.agent.harness_id).update(held_until=until)
+    detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
+    states.move(goal, State.WAITING, iteration.reason, detail, due_at=until)

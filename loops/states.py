@@ -1,0 +1,57 @@
+"""The only writer of a goal's state, and of the inbox items that go with it.
+
+Call these inside a transaction, on a goal that came from `lock`.
+"""
+
+from datetime import datetime
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from loops.errors import NotFound
+from loops.models import Escalation, Goal
+from loops.nudge import EXECUTE, nudge
+
+State = Goal.State
+
+
+def lock(goal_id: str) -> Goal:
+    goal = Goal.objects.select_for_update(no_key=True).filter(pk=goal_id).first()
+    if goal is None:
+        raise NotFound(f"There is no goal {goal_id!r}.")
+    return goal
+
+
+def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: datetime | None = None) -> None:
+    """Saves the goal, with whatever else the caller changed on it."""
+    goal.state, goal.reason, goal.detail = state, reason, detail
+    goal.changed_at = timezone.now()
+    goal.due_at = due_at or goal.changed_at
+    goal.save()
+    if state != State.RUNNING:
+        # Either this goal can be claimed, or it has made room for another.
+        nudge("claim", queue=EXECUTE)
+
+
+def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
+    """Says why these claimable goals are not running. Writes nothing if they say so already."""
+    waiting = {"state": State.WAITING, "reason": reason, "detail": detail}
+    goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
+
+
+def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str) -> None:
+    states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
+    move(goal, states.get(kind, State.ESCALATED), reason, detail)
+    goal.escalations.create(
+        kind=kind,
+        reason=reason,
+        detail=detail,
+        version=goal.escalations.count() + 1,
+        iteration=goal.iterations.last(),
+        artifact=goal.artifact,
+    )
+
+
+def close_item(goal: Goal, *, by: str, action: str = "", note: str = "") -> None:
+    """Closes the goal's open item, if it has one. With no action, it is withdrawn."""
+    goal.escalations.filter(closed_at=None).update(closed_at=timezone.now(), closed_by=by, action=action, note=note)

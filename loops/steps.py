@@ -1,0 +1,132 @@
+"""How a worker takes one step of an iteration or a publication, so that any task is safe to run twice.
+
+A step is held by a guarded write. Its holder's later writes carry the same guard, so a worker that was given up for
+dead changes nothing when it wakes.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any, Generic, TypeVar
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F, QuerySet
+from django.utils import timezone
+
+from loops import secrets
+from loops.errors import Problem
+from loops.git.errors import Unreachable
+from loops.models import Iteration, Publication
+from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
+from loops.text import clip
+
+log = logging.getLogger(__name__)
+
+Step = Iteration.Step
+Row = TypeVar("Row", Iteration, Publication)
+
+MAX_ATTEMPTS = 5
+
+
+@dataclass
+class Worker:
+    """The process that takes steps. `slots` bounds the long ones, which leaves threads for the tick and cancels."""
+
+    id: str
+    slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
+    stopping: threading.Event = field(default_factory=threading.Event)
+
+
+class LetGo(Exception):
+    """The worker is shutting down, or no longer holds the step. Another will take it up."""
+
+
+class Hold(Generic[Row]):
+    def __init__(self, row: Row, worker: Worker) -> None:
+        self.row: Row = row
+        self.worker = worker
+        self._guard = {"pk": row.pk, "step": row.step, "holder": worker.id, "attempts": row.attempts}
+        self._since = time.monotonic()
+
+    @property
+    def mine(self) -> QuerySet[Row]:
+        return type(self.row)._default_manager.filter(**self._guard)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._since
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that happens only while the step is still held."""
+        with transaction.atomic():
+            if not self.mine.update(holder=self.worker.id):
+                raise LetGo
+            yield
+
+    def advance(self, step: str, **changes: Any) -> None:
+        """Ends this step, and hands over to the next."""
+        with self.writing():
+            self.mine.update(step=step, holder="", attempts=0, due_at=timezone.now(), **changes)
+            self.row.refresh_from_db()
+            wake(self.row)
+
+    def release(self, *, wait: float = 0, refund: bool = False) -> None:
+        due_at = timezone.now() + timedelta(seconds=wait)
+        self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
+
+
+def queue_of(row: Iteration | Publication) -> str | None:
+    """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
+    if isinstance(row, Iteration) and row.step in (Step.PREPARE, Step.COLLECT):
+        return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
+    if row.step in (Step.BASELINE, Step.VERIFY, Step.SETTLE):
+        return VERIFY
+    return CONTROL if row.step == Publication.PUBLISH else None
+
+
+def wake(row: Iteration | Publication) -> None:
+    if queue := queue_of(row):
+        nudge("step", str(row.step), row.pk, queue=queue)
+
+
+def take(
+    due: QuerySet[Row], worker: Worker, work: Callable[[Hold[Row]], None], give_up: Callable[[Hold[Row], str], None]
+) -> None:
+    """Does `work` on the one row in `due`, unless another worker has it. Its last failure goes to `give_up`."""
+    with transaction.atomic():
+        if not due.filter(holder="", due_at__lte=timezone.now()).update(holder=worker.id, attempts=F("attempts") + 1):
+            return
+        hold = Hold(due.get(), worker)
+    try:
+        _attempt(hold, work, give_up)
+    except LetGo:
+        hold.release(refund=True)
+    except Exception:
+        hold.release(wait=settings.RETRY_WAIT)
+        raise
+
+
+def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callable[[Hold[Row], str], None]) -> None:
+    attempts = hold.row.attempts
+    if attempts > MAX_ATTEMPTS:
+        give_up(hold, f"Its worker died {MAX_ATTEMPTS} times during this step.")
+        return
+    try:
+        work(hold)
+    except LetGo:
+        raise
+    except Exception as error:
+        if not isinstance(error, Problem):
+            log.exception("The %s step of %s failed", hold.row.step, hold.row)
+        # A refusal would only be repeated. A repository out of reach, or a surprise, may pass.
+        if attempts < MAX_ATTEMPTS and (isinstance(error, Unreachable) or not isinstance(error, Problem)):
+            hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (attempts - 1)))
+        else:
+            message = str(error) if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
+            give_up(hold, clip(secrets.redact(message), 2000))

@@ -1,0 +1,43 @@
+"""Finds the work that is due, from the database alone. This is why a lost message costs only a second."""
+
+from collections.abc import Iterator
+
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from loops import heartbeats, steps
+from loops.claim.claiming import due_goals
+from loops.models import Heartbeat, Iteration, Publication
+from loops.nudge import EXECUTE, nudge, queues
+
+
+def sweep() -> None:
+    release_the_dead()
+    # A queue that nobody reads would only fill up.
+    read = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
+    if EXECUTE in read and due_goals().exists():
+        nudge("claim", queue=EXECUTE)
+    for row in due():
+        if steps.queue_of(row) in read:
+            steps.wake(row)
+
+
+def release_the_dead() -> None:
+    """Frees the steps of workers that are gone. The attempt stays counted."""
+    heartbeats.forget_the_dead()
+    for rows in _unfinished():
+        orphaned = rows.exclude(holder="").exclude(holder__in=Heartbeat.objects.values("id"))
+        if orphaned.exists():
+            orphaned.update(holder="")
+
+
+def due() -> Iterator[Iteration | Publication]:
+    for rows in _unfinished():
+        yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step=Iteration.Step.RUN)
+
+
+def _unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication]]:
+    return (
+        Iteration.objects.filter(step__in=Iteration.Step.values).only("step", "host").order_by("claimed_at"),
+        Publication.objects.filter(step=Publication.PUBLISH),
+    )

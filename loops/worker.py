@@ -1,0 +1,70 @@
+"""What a worker process does besides its tasks: it shows that it is alive, and follows its host's runners."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from django.db import connection
+
+from loops import executions, heartbeats, steps, sweep
+from loops.models import Heartbeat
+
+log = logging.getLogger(__name__)
+
+FOLLOW_BUSY, FOLLOW_IDLE = 0.05, 0.5
+
+_running: tuple[steps.Worker, heartbeats.Pulse, list[threading.Thread]] | None = None
+
+
+def start(role: str) -> None:
+    """Call once, before the process takes any task."""
+    global _running
+    pulse = heartbeats.Pulse(role)
+    worker = steps.Worker(pulse.id)
+
+    def beat() -> float:
+        pulse.beat()
+        return heartbeats.EVERY
+
+    def follow() -> float:
+        return FOLLOW_BUSY if executions.follow() else FOLLOW_IDLE
+
+    chores = [beat, follow] if role == Heartbeat.Role.EXECUTE else [beat]
+    threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
+    _running = worker, pulse, threads
+    for thread in threads:
+        thread.start()
+    sweep.sweep()
+
+
+def current() -> steps.Worker:
+    assert _running is not None, "Tasks run only in a process that `looptower worker` started."
+    return _running[0]
+
+
+def wind_down() -> None:
+    """Makes running setups and checks end and hand back their steps. Agents go on. Safe in a signal handler."""
+    if _running:
+        _running[0].stopping.set()
+
+
+def end() -> None:
+    """Call once the last task has returned."""
+    wind_down()
+    if _running:
+        _, pulse, threads = _running
+        for thread in threads:
+            thread.join()
+        pulse.end()
+
+
+def _repeat(chore: Callable[[], float], stopping: threading.Event) -> None:
+    wait = 0.0
+    while not stopping.wait(wait):
+        try:
+            wait = chore()
+        except Exception:
+            log.exception("The worker's %s failed, and is tried again", chore.__name__)
+            connection.close()
+            wait = 1.0
+    connection.close()

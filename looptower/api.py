@@ -1,0 +1,70 @@
+"""The JSON API under /api/: who is calling, and how errors look."""
+
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from typing import Any
+
+from django.conf import settings
+from django.core.exceptions import RequestDataTooBig
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.views.decorators.csrf import csrf_exempt
+from ninja import NinjaAPI
+from ninja.errors import HttpError, ValidationError
+
+from loops.api import goals, harnesses, inbox, loops
+from loops.api.access import VIEWER
+from loops.errors import Problem
+from looptower.accounts import tokens
+
+api = NinjaAPI(title="Looptower", version=version("looptower"), urls_namespace="api", auth=VIEWER)
+
+
+def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
+    """Gives each route the means to look up a token, which `loops` cannot import."""
+
+    @wraps(view)
+    def identified(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        request.caller_for = tokens.caller_for  # type: ignore[attr-defined]
+        return view(request, *args, **kwargs)
+
+    return identified
+
+
+api.add_decorator(identify, mode="view")
+for resource in (loops, goals, inbox, harnesses):
+    api.add_router("", resource.router)
+
+
+def _error(status: int, detail: str) -> HttpResponse:
+    return JsonResponse({"detail": detail}, status=status)
+
+
+@api.exception_handler(Problem)
+def problem(request: HttpRequest, error: Problem) -> HttpResponse:
+    return _error(error.status, str(error))
+
+
+@api.exception_handler(ValidationError)
+def bad_fields(request: HttpRequest, error: ValidationError) -> HttpResponse:
+    named = (f"{'.'.join(map(str, each['loc'][2:] or each['loc']))}: {each['msg']}" for each in error.errors[:20])
+    return _error(422, "\n".join(named))
+
+
+@api.exception_handler(RequestDataTooBig)
+def too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
+    return _error(413, f"The request is larger than the limit of {settings.DATA_UPLOAD_MAX_MEMORY_SIZE:,} bytes.")
+
+
+@api.exception_handler(HttpError)
+def refused(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if error.status_code == 400:
+        return _error(422, "The request's body is not valid JSON.")
+    if error.status_code == 401:
+        return _error(401, "Send `Authorization: Bearer TOKEN`, with a token from `looptower token create`.")
+    return _error(error.status_code, str(error))
+
+
+@csrf_exempt
+def no_such_route(request: HttpRequest) -> HttpResponse:
+    return _error(404, "There is no such route. See /api/docs.")

@@ -1,0 +1,60 @@
+"""`looptower up --demo`: a small repository, and loops whose agent is a script. No model is called."""
+
+import json
+import shlex
+import sys
+from pathlib import Path
+
+from django.conf import settings
+
+from harnesses.models import Harness
+from loops import goals, revisions
+from loops.definitions.parser import parse
+from loops.git.repositories import create_repository
+from loops.models import Loop
+from looptower.demo.shop import FILES
+
+HARNESS = "scripted-demo-agent"
+AUTHOR = "demo"
+
+# Each loop's name, the tests that it must mend, and its goal.
+LOOPS = [
+    ("demo-discounts", "test_discounts", "Make the discount tests pass."),
+    ("demo-delivery", "test_delivery", "Stop promising deliveries on weekends."),
+    ("demo-tax", "test_tax", "Charge the reduced tax rate on books."),
+]
+
+DEFINITION = """\
+---
+# A demo. Its agent is a script that plays a part, and the checks, workers and receipts are real.
+name: {name}
+repository: {repository}
+harness: {harness}
+goal: {goal}
+checks:
+  - name: tests
+    run: {check}
+---
+{{{{ goal.text }}}}
+
+The tests are in tests/{tests}.py.
+"""
+
+
+def install() -> None:
+    """Adds what is missing, and dispatches each loop's first goal once."""
+    repository = Path(settings.HOME, "demo", "shop")
+    if not repository.exists():
+        create_repository(repository, FILES, "Start the shop")
+    agent = [sys.executable, "-I", str(Path(__file__).with_name("scripted_agent.py"))]
+    Harness.objects.update_or_create(name=HARNESS, defaults={"kind": "command", "command": agent})
+    for name, tests, goal in LOOPS:
+        loop = Loop.objects.filter(name=name).first()
+        # Until a person edits it, a demo loop follows the installation's Python and home when they move.
+        if loop is None or loop.revision.author == AUTHOR:
+            check = json.dumps(f"{shlex.quote(sys.executable)} -m unittest tests.{tests}")
+            source = DEFINITION.format(
+                name=name, repository=json.dumps(str(repository)), harness=HARNESS, goal=goal, check=check, tests=tests
+            )
+            loop, _ = revisions.apply(revisions.review(parse(source)), by=AUTHOR)
+            goals.dispatch(loop, by=AUTHOR, key="demo")

@@ -1,0 +1,70 @@
+"""The files of the demo's repository: three modules, each with a fault and the tests that show it."""
+
+FILES = {
+    "README.md": "# Shop\n\nA small project with three faults, for Looptower's demo.\n",
+    ".gitignore": "__pycache__/\n",
+    "shop/__init__.py": "",
+    "shop/discounts.py": '''\
+def discounted(cents, percent):
+    """The price after a discount, in whole cents."""
+    return int(cents * (1 - percent / 100))
+''',
+    "shop/delivery.py": '''\
+from datetime import timedelta
+
+
+def delivery_day(ordered, days=2):
+    """The day on which an order arrives."""
+    return ordered + timedelta(days=days)
+''',
+    "shop/tax.py": '''\
+RATES = {"standard": 20}
+
+
+def rate(category):
+    """The tax rate, in percent."""
+    return RATES.get(category, RATES["standard"])
+''',
+    "tests/__init__.py": "",
+    "tests/test_discounts.py": """\
+from unittest import TestCase
+
+from shop.discounts import discounted
+
+
+class Discounts(TestCase):
+    def test_takes_a_percentage_off(self):
+        self.assertEqual(discounted(2000, 25), 1500)
+
+    def test_rounds_to_the_nearest_cent(self):
+        self.assertEqual(discounted(999, 33), 669)
+        self.assertEqual(discounted(1995, 15), 1696)
+
+    def test_never_goes_below_zero(self):
+        self.assertEqual(discounted(500, 120), 0)
+""",
+    "tests/test_delivery.py": """\
+from datetime import date
+from unittest import TestCase
+
+from shop.delivery import delivery_day
+
+
+class Delivery(TestCase):
+    def test_takes_two_days(self):
+        self.assertEqual(delivery_day(date(2026, 3, 2)), date(2026, 3, 4))
+
+    def test_skips_the_weekend(self):
+        self.assertEqual(delivery_day(date(2026, 3, 6)), date(2026, 3, 10))
+""",
+    "tests/test_tax.py": """\
+from unittest import TestCase
+
+from shop.tax import rate
+
+
+class Tax(TestCase):
+    def test_books_pay_less(self):
+        self.assertLess(rate("books"), rate("standard"))
+""",
+}

@@ -1,0 +1,17 @@
+from django.db import Error
+from django.http import HttpRequest, JsonResponse
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_safe
+
+from loops import heartbeats
+
+
+@never_cache
+@require_safe
+def healthz(request: HttpRequest) -> JsonResponse:
+    """200 only while the database, both workers and a recent tick are there."""
+    try:
+        missing = [role.value for role in heartbeats.missing()]
+    except Error:
+        missing = ["database"]
+    return JsonResponse({"ok": not missing, "missing": missing}, status=503 if missing else 200)

@@ -1,0 +1,62 @@
+import json
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+
+
+class Head(models.Model):
+    """The end of one event stream or receipt chain. Appending locks this row, so positions have no gaps."""
+
+    name = models.CharField(primary_key=True, max_length=100)
+    position = models.PositiveBigIntegerField(default=0)
+    digest = models.CharField(max_length=64, blank=True)
+
+    def __str__(self) -> str:
+        return f"{self.name} at {self.position}"
+
+    @classmethod
+    def lock(cls, name: str) -> "Head":
+        return cls.objects.select_for_update().get_or_create(name=name)[0]
+
+
+class Event(models.Model):
+    stream = models.CharField(max_length=64)
+    position = models.PositiveBigIntegerField()
+    kind = models.CharField(max_length=40)
+    at = models.DateTimeField()
+    data = models.JSONField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["stream", "position"], name="one_event_per_position")]
+
+    def __str__(self) -> str:
+        return f"{self.kind} at {self.stream}:{self.position}"
+
+
+class Receipt(models.Model):
+    id = models.CharField(primary_key=True, max_length=32)
+    chain = models.CharField(max_length=64)
+    position = models.PositiveBigIntegerField()
+    kind = models.CharField(max_length=20)
+    # What it records, such as an iteration or an inbox item, and the goal that it belongs to.
+    subject = models.CharField(max_length=64)
+    goal = models.CharField(max_length=64, db_index=True)
+    # Canonical JSON, kept as text because the digest is of these exact bytes.
+    text = models.TextField()
+    digest = models.CharField(max_length=64)
+    previous = models.CharField(max_length=64, blank=True)
+    created_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["chain", "position"], name="one_receipt_per_position"),
+            models.UniqueConstraint(fields=["kind", "subject"], name="one_receipt_per_subject"),
+        ]
+
+    def __str__(self) -> str:
+        return self.id
+
+    @cached_property
+    def body(self) -> dict[str, Any]:
+        return dict(json.loads(self.text))
