@@ -4,6 +4,9 @@ BIN := .venv/bin
 # Django's settings create a home when they are imported. Keep the linters out of the real one.
 SCRATCH := LOOPTOWER_HOME=$(CURDIR)/.cache/lint-home
 
+# Tests start hundreds of Python processes, and each would compile its imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: up test lint lock
 
 up: .venv/.runtime

@@ -1,7 +1,9 @@
 """Starts runners, and follows the ones on this host: their journals, their cancels and their results."""
 
+from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 from django.db import transaction
@@ -10,6 +12,7 @@ from django.utils import timezone
 
 from harnesses import control
 from harnesses.jobs import Caps, Job, Result, Usage
+from harnesses.journal import Entry
 from loops import secrets, steps
 from loops.models import Execution, Iteration
 from loops.models.execution import RESULT
@@ -76,14 +79,17 @@ def follow() -> int:
     if batches:
         with transaction.atomic():
             for run, entries, cursor in batches:
-                unread = Execution.objects.filter(pk=run["id"], cursor=run["cursor"])
-                if unread.update(cursor=cursor, heard_at=timezone.now()):
-                    timed = [(entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data) for entry in entries]
-                    events.append(run["iteration_id"], timed)
+                _copy(run, entries, cursor)
     for run in ended:
         if result := control.collect(folder_of(run["id"])):
             _finish(run["id"], run["iteration_id"], result)
     return len(runs)
+
+
+def _copy(run: Mapping[str, Any], entries: list[Entry], cursor: int) -> None:
+    if Execution.objects.filter(pk=run["id"], cursor=run["cursor"]).update(cursor=cursor, heard_at=timezone.now()):
+        timed = [(entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data) for entry in entries]
+        events.append(run["iteration_id"], timed)
 
 
 @transaction.atomic

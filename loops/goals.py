@@ -11,6 +11,7 @@ from loops import heartbeats, publish, secrets, states
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
+from loops.git.errors import UnknownBase
 from loops.models import Goal, GoalRevision, Heartbeat, Installation, Loop
 from loops.nudge import EXECUTE, nudge
 from loops.text import accept, first_line
@@ -40,7 +41,10 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
     definition = loop.revision.definition
     text = _accept_text(text or _standing_goal(definition))
     _require_runnable(definition)
-    base_ref = remotes.resolve_base(definition.repository, accept(base or definition.base, "base", 1000) or None)
+    try:
+        base_ref = remotes.resolve_base(definition.repository, accept(base or definition.base, "base", 1000) or None)
+    except UnknownBase as error:
+        raise (Invalid if base else Refused)(str(error)) from None
     with transaction.atomic():
         Installation.lock()
         if earlier := same_key.first():

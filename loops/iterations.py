@@ -74,7 +74,7 @@ def run_setup(hold: Hold[Iteration], checkout: Path, where: str) -> Outcome | No
 def ending(outcome: Outcome, timeout: float) -> str:
     if outcome.timed_out:
         return f"timed out after {format_duration(timeout)}"
-    return "was killed" if outcome.exit_code is None else f"exited with {outcome.exit_code}"
+    return "did not run to its end" if outcome.exit_code is None else f"exited with {outcome.exit_code}"
 
 
 def book_time(hold: Hold[Iteration]) -> None:

@@ -35,7 +35,8 @@ def find(name: str) -> Loop:
 def review(parsed: Parsed, path: Path | None = None) -> Draft:
     """Raises DefinitionError unless its harness, repository and base exist. Runs git, and stores nothing."""
     definition = parsed.definition
-    mistakes, warnings = [], []
+    mistakes: list[Mistake] = []
+    warnings: list[Mistake] = []
 
     harnesses = list(Harness.objects.values_list("name", flat=True))
     if definition.harness not in harnesses:

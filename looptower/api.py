@@ -58,6 +58,8 @@ def too_big(request: HttpRequest, error: RequestDataTooBig) -> HttpResponse:
 
 @api.exception_handler(HttpError)
 def refused(request: HttpRequest, error: HttpError) -> HttpResponse:
+    if isinstance(error.__cause__, RequestDataTooBig):
+        return too_big(request, error.__cause__)
     if error.status_code == 400:
         return _error(422, "The request's body is not valid JSON.")
     if error.status_code == 401:

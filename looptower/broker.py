@@ -1,8 +1,10 @@
 """The embedded broker: kombu's filesystem transport, made safe against a process that dies while it writes."""
 
 import logging
+import os
 import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -12,7 +14,8 @@ from kombu.utils import json
 
 log = logging.getLogger(__name__)
 
-LONGEST_WAIT = 0.2
+POLL_EVERY = 0.05
+POLLS_PER_CALL = 8
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
@@ -59,8 +62,16 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
 class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
-    polling_interval = 0.05
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+        """Delivers one message, or raises TimeoutError."""
+        folder = self.client.transport_options["data_folder_in"]
         # A worker notices a request to stop only between two of these calls.
-        super().drain_events(connection, timeout=min(timeout or LONGEST_WAIT, LONGEST_WAIT))
+        for _ in range(POLLS_PER_CALL):
+            # An idle worker does little but this, so one look at the folder stands in for a look at each queue.
+            with suppress(FileNotFoundError, Empty):
+                if os.listdir(folder):  # noqa: PTH208 (pathlib takes twice as long)
+                    self.cycle.get(self._deliver)
+                    return
+            time.sleep(POLL_EVERY)
+        raise TimeoutError

@@ -71,7 +71,11 @@ def present(goal: Goal) -> GoalOut:
 
 def present_iteration(each: Iteration) -> IterationOut:
     return IterationOut(
-        id=each.id, number=each.number, step=each.step or None, decision=each.decision or None, reason=each.reason or None
+        id=each.id,
+        number=each.number,
+        step=each.step or None,
+        decision=each.decision or None,
+        reason=each.reason or None,
     )
 
 

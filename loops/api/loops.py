@@ -28,6 +28,9 @@ class DispatchIn(Body):
     base: str | None = None
 
 
+STANDING_GOAL = DispatchIn()
+
+
 class DispatchOut(Schema):
     goal_id: str
     warnings: list[str]
@@ -62,7 +65,7 @@ def get_loop(request: Request, name: str) -> LoopOut:
 def dispatch(
     request: Request,
     name: str,
-    body: DispatchIn = DispatchIn(),
+    body: DispatchIn = STANDING_GOAL,
     key: str = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Any:
     """Starts one goal. Repeating an `Idempotency-Key` returns the goal that it started."""

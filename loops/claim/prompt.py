@@ -35,7 +35,9 @@ def _gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     return brief.Brief(
         remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time.",
         attempts=[brief.Attempt(each.number, _outcome(each), _account(each)) for each in earlier],
-        failures=_failures(earlier[-1]) if earlier and earlier[-1].goal_revision_id == iteration.goal_revision_id else [],
+        failures=_failures(earlier[-1])
+        if earlier and earlier[-1].goal_revision_id == iteration.goal_revision_id
+        else [],
         notes=list(goal.escalations.exclude(note="").order_by("id").values_list("note", flat=True)),
     )
 

@@ -35,7 +35,9 @@ def collect(hold: Hold[Iteration]) -> None:
             goal.artifact = store(goal, made)
             goal.save(update_fields=["artifact"])
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=_built_in_rails(made))
-            events.record(iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out)
+            events.record(
+                iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
+            )
 
 
 def store(goal: Goal, made: Made) -> Artifact:
@@ -50,7 +52,9 @@ def store(goal: Goal, made: Made) -> Artifact:
         },
     )
     if is_new:
-        ArtifactContent.objects.create(artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch))
+        ArtifactContent.objects.create(
+            artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch)
+        )
     return artifact
 
 

@@ -35,7 +35,9 @@ def prepare(hold: Hold[Iteration]) -> None:
     budget = budgets.of(goal)
     seconds = min(budget.limits.iteration_time, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
     caps = Caps(seconds=seconds, silence=budget.limits.silence)
-    job = executions.job_for(iteration.agent, workspace.checkout, prompt.compose(iteration, budget), caps, _session(iteration))
+    job = executions.job_for(
+        iteration.agent, workspace.checkout, prompt.compose(iteration, budget), caps, _session(iteration)
+    )
     if hold.mine.exclude(halt="").exists():
         raise iterations.Halted
     iterations.book_time(hold)

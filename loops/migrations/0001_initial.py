@@ -2,296 +2,467 @@
 
 import django.db.models.deletion
 import django.utils.timezone
+from django.db import migrations, models
+
 import loops.models.execution
 import loops.models.goal
 import loops.models.iteration
-from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
     dependencies = [
-        ('harnesses', '0001_initial'),
+        ("harnesses", "0001_initial"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='Artifact',
+            name="Artifact",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('base', models.CharField(max_length=64)),
-                ('parent', models.CharField(max_length=64)),
-                ('commit', models.CharField(max_length=64)),
-                ('tree', models.CharField(max_length=64)),
-                ('files', models.JSONField(default=list)),
-                ('rejected', models.BooleanField(default=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("base", models.CharField(max_length=64)),
+                ("parent", models.CharField(max_length=64)),
+                ("commit", models.CharField(max_length=64)),
+                ("tree", models.CharField(max_length=64)),
+                ("files", models.JSONField(default=list)),
+                ("rejected", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
-            name='Heartbeat',
+            name="Heartbeat",
             fields=[
-                ('id', models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ('role', models.CharField(choices=[('execute', 'execute worker'), ('verify', 'verify worker'), ('tick', 'scheduler')], max_length=20)),
-                ('host', models.CharField(blank=True, max_length=100)),
-                ('pid', models.PositiveIntegerField(null=True)),
-                ('search_path', models.TextField(blank=True)),
-                ('seen_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
+                (
+                    "role",
+                    models.CharField(
+                        choices=[("execute", "execute worker"), ("verify", "verify worker"), ("tick", "scheduler")],
+                        max_length=20,
+                    ),
+                ),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("pid", models.PositiveIntegerField(null=True)),
+                ("search_path", models.TextField(blank=True)),
+                ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),
         migrations.CreateModel(
-            name='Installation',
+            name="Installation",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
             ],
         ),
         migrations.CreateModel(
-            name='Loop',
+            name="Loop",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=64, unique=True)),
-                ('autonomy', models.CharField(default='manual', max_length=20)),
-                ('paused', models.BooleanField(default=False)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('claimed_at', models.DateTimeField(default=django.utils.timezone.now)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64, unique=True)),
+                ("autonomy", models.CharField(default="manual", max_length=20)),
+                ("paused", models.BooleanField(default=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("claimed_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
-            name='Secret',
+            name="Secret",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.SlugField(max_length=64, unique=True)),
-                ('ciphertext', models.TextField()),
-                ('changed_at', models.DateTimeField(auto_now=True)),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.SlugField(max_length=64, unique=True)),
+                ("ciphertext", models.TextField()),
+                ("changed_at", models.DateTimeField(auto_now=True)),
             ],
             options={
-                'ordering': ['name'],
+                "ordering": ["name"],
             },
         ),
         migrations.CreateModel(
-            name='ArtifactContent',
+            name="ArtifactContent",
             fields=[
-                ('artifact', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, primary_key=True, serialize=False, to='loops.artifact')),
-                ('bundle', models.BinaryField()),
-                ('zipped_patch', models.BinaryField()),
+                (
+                    "artifact",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="loops.artifact",
+                    ),
+                ),
+                ("bundle", models.BinaryField()),
+                ("zipped_patch", models.BinaryField()),
             ],
         ),
         migrations.CreateModel(
-            name='Goal',
+            name="Goal",
             fields=[
-                ('id', models.CharField(default=loops.models.goal.goal_id, max_length=32, primary_key=True, serialize=False)),
-                ('revision', models.PositiveIntegerField(default=1)),
-                ('title', models.CharField(max_length=200)),
-                ('idempotency_key', models.CharField(blank=True, max_length=255)),
-                ('state', models.CharField(choices=[('queued', 'Queued'), ('running', 'Running'), ('waiting', 'Waiting'), ('awaiting_approval', 'Awaiting approval'), ('escalated', 'Escalated'), ('completed', 'Completed'), ('stopped', 'Stopped')], default='queued', max_length=20)),
-                ('reason', models.CharField(blank=True, max_length=40)),
-                ('detail', models.TextField(blank=True)),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('repository', models.TextField()),
-                ('base_ref', models.TextField()),
-                ('base', models.CharField(blank=True, max_length=64)),
-                ('host', models.CharField(blank=True, max_length=100)),
-                ('raised_limits', models.JSONField(default=dict)),
-                ('repeats_after', models.PositiveIntegerField(default=0)),
-                ('redo_step', models.CharField(blank=True, max_length=20)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('changed_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('artifact', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.artifact')),
-                ('published', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.artifact')),
-                ('loop', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='goals', to='loops.loop')),
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.goal.goal_id, max_length=32, primary_key=True, serialize=False
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=1)),
+                ("title", models.CharField(max_length=200)),
+                ("idempotency_key", models.CharField(blank=True, max_length=255)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("awaiting_approval", "Awaiting approval"),
+                            ("escalated", "Escalated"),
+                            ("completed", "Completed"),
+                            ("stopped", "Stopped"),
+                        ],
+                        default="queued",
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("repository", models.TextField()),
+                ("base_ref", models.TextField()),
+                ("base", models.CharField(blank=True, max_length=64)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("raised_limits", models.JSONField(default=dict)),
+                ("repeats_after", models.PositiveIntegerField(default=0)),
+                ("redo_step", models.CharField(blank=True, max_length=20)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "artifact",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+                (
+                    "published",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+                (
+                    "loop",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="goals", to="loops.loop"
+                    ),
+                ),
             ],
         ),
         migrations.AddField(
-            model_name='artifact',
-            name='goal',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='artifacts', to='loops.goal'),
+            model_name="artifact",
+            name="goal",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="artifacts", to="loops.goal"
+            ),
         ),
         migrations.CreateModel(
-            name='GoalRevision',
+            name="GoalRevision",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.PositiveIntegerField()),
-                ('text', models.TextField()),
-                ('author', models.CharField(max_length=150)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('goal', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='revisions', to='loops.goal')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("text", models.TextField()),
+                ("author", models.CharField(max_length=150)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "goal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="revisions", to="loops.goal"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Iteration',
+            name="Iteration",
             fields=[
-                ('step', models.CharField(blank=True, db_index=True, max_length=20)),
-                ('holder', models.CharField(blank=True, max_length=64)),
-                ('attempts', models.PositiveIntegerField(default=0)),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('id', models.CharField(default=loops.models.iteration.iteration_id, max_length=32, primary_key=True, serialize=False)),
-                ('sequence', models.PositiveIntegerField()),
-                ('number', models.PositiveIntegerField()),
-                ('counted', models.BooleanField(default=False)),
-                ('host', models.CharField(blank=True, max_length=100)),
-                ('halt', models.CharField(blank=True, max_length=20)),
-                ('fault', models.CharField(blank=True, max_length=40)),
-                ('fault_step', models.CharField(blank=True, max_length=20)),
-                ('fault_detail', models.TextField(blank=True)),
-                ('rails', models.JSONField(default=list)),
-                ('checks', models.JSONField(default=list)),
-                ('fingerprint', models.CharField(blank=True, max_length=64)),
-                ('seconds', models.FloatField(default=0)),
-                ('decision', models.CharField(blank=True, max_length=20)),
-                ('reason', models.CharField(blank=True, max_length=40)),
-                ('detail', models.TextField(blank=True)),
-                ('claimed_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('settled_at', models.DateTimeField(null=True)),
-                ('artifact', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='iterations', to='loops.artifact')),
-                ('goal', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='iterations', to='loops.goal')),
-                ('goal_revision', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.goalrevision')),
-                ('redoes', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.iteration')),
+                ("step", models.CharField(blank=True, db_index=True, max_length=20)),
+                ("holder", models.CharField(blank=True, max_length=64)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.iteration.iteration_id, max_length=32, primary_key=True, serialize=False
+                    ),
+                ),
+                ("sequence", models.PositiveIntegerField()),
+                ("number", models.PositiveIntegerField()),
+                ("counted", models.BooleanField(default=False)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("halt", models.CharField(blank=True, max_length=20)),
+                ("fault", models.CharField(blank=True, max_length=40)),
+                ("fault_step", models.CharField(blank=True, max_length=20)),
+                ("fault_detail", models.TextField(blank=True)),
+                ("rails", models.JSONField(default=list)),
+                ("checks", models.JSONField(default=list)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("seconds", models.FloatField(default=0)),
+                ("decision", models.CharField(blank=True, max_length=20)),
+                ("reason", models.CharField(blank=True, max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                ("claimed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("settled_at", models.DateTimeField(null=True)),
+                (
+                    "artifact",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="iterations",
+                        to="loops.artifact",
+                    ),
+                ),
+                (
+                    "goal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="iterations", to="loops.goal"
+                    ),
+                ),
+                (
+                    "goal_revision",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.goalrevision"
+                    ),
+                ),
+                (
+                    "redoes",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.iteration"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['sequence'],
+                "ordering": ["sequence"],
             },
         ),
         migrations.CreateModel(
-            name='Execution',
+            name="Execution",
             fields=[
-                ('id', models.CharField(default=loops.models.execution.execution_id, max_length=36, primary_key=True, serialize=False)),
-                ('role', models.CharField(default='agent', max_length=20)),
-                ('host', models.CharField(blank=True, max_length=100)),
-                ('status', models.CharField(db_index=True, default='pending', max_length=20)),
-                ('prompt', models.TextField(blank=True)),
-                ('cursor', models.PositiveBigIntegerField(default=0)),
-                ('ended_with', models.JSONField(null=True)),
-                ('tokens', models.PositiveBigIntegerField(null=True)),
-                ('cost', models.PositiveBigIntegerField(null=True)),
-                ('cost_source', models.CharField(default='unknown', max_length=20)),
-                ('started_at', models.DateTimeField(null=True)),
-                ('heard_at', models.DateTimeField(null=True)),
-                ('ended_at', models.DateTimeField(null=True)),
-                ('harness', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='executions', to='harnesses.harness')),
-                ('iteration', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='executions', to='loops.iteration')),
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.execution.execution_id, max_length=36, primary_key=True, serialize=False
+                    ),
+                ),
+                ("role", models.CharField(default="agent", max_length=20)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("status", models.CharField(db_index=True, default="pending", max_length=20)),
+                ("prompt", models.TextField(blank=True)),
+                ("cursor", models.PositiveBigIntegerField(default=0)),
+                ("ended_with", models.JSONField(null=True)),
+                ("tokens", models.PositiveBigIntegerField(null=True)),
+                ("cost", models.PositiveBigIntegerField(null=True)),
+                ("cost_source", models.CharField(default="unknown", max_length=20)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("heard_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
+                (
+                    "harness",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="harnesses.harness"
+                    ),
+                ),
+                (
+                    "iteration",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="loops.iteration"
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='Escalation',
+            name="Escalation",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(choices=[('approval', 'Approval'), ('budget', 'Budget'), ('blocked', 'Blocked'), ('uncertain', 'Uncertain'), ('error', 'Error'), ('stop', 'Stop')], max_length=20)),
-                ('reason', models.CharField(max_length=40)),
-                ('detail', models.TextField()),
-                ('version', models.PositiveIntegerField()),
-                ('opened_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('closed_at', models.DateTimeField(null=True)),
-                ('closed_by', models.CharField(blank=True, max_length=150)),
-                ('action', models.CharField(blank=True, choices=[('approve', 'Approve'), ('send_back', 'Send Back'), ('continue', 'Continue'), ('stop', 'Stop')], max_length=20)),
-                ('note', models.TextField(blank=True)),
-                ('artifact', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.artifact')),
-                ('goal', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='escalations', to='loops.goal')),
-                ('iteration', models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='escalations', to='loops.iteration')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "kind",
+                    models.CharField(
+                        choices=[
+                            ("approval", "Approval"),
+                            ("budget", "Budget"),
+                            ("blocked", "Blocked"),
+                            ("uncertain", "Uncertain"),
+                            ("error", "Error"),
+                            ("stop", "Stop"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.CharField(max_length=40)),
+                ("detail", models.TextField()),
+                ("version", models.PositiveIntegerField()),
+                ("opened_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("closed_at", models.DateTimeField(null=True)),
+                ("closed_by", models.CharField(blank=True, max_length=150)),
+                (
+                    "action",
+                    models.CharField(
+                        blank=True,
+                        choices=[
+                            ("approve", "Approve"),
+                            ("send_back", "Send Back"),
+                            ("continue", "Continue"),
+                            ("stop", "Stop"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("note", models.TextField(blank=True)),
+                (
+                    "artifact",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+                (
+                    "goal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="escalations", to="loops.goal"
+                    ),
+                ),
+                (
+                    "iteration",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="escalations",
+                        to="loops.iteration",
+                    ),
+                ),
             ],
         ),
         migrations.CreateModel(
-            name='CheckResult',
+            name="CheckResult",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('name', models.CharField(max_length=64)),
-                ('variant', models.CharField(choices=[('base', 'Base'), ('artifact', 'Artifact')], max_length=20)),
-                ('attempt', models.PositiveIntegerField(default=1)),
-                ('commit', models.CharField(max_length=64)),
-                ('recipe', models.CharField(max_length=64)),
-                ('status', models.CharField(max_length=20)),
-                ('detail', models.TextField(blank=True)),
-                ('exit_code', models.IntegerField(null=True)),
-                ('output', models.TextField(blank=True)),
-                ('seconds', models.FloatField(default=0)),
-                ('iteration', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='check_results', to='loops.iteration')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64)),
+                ("variant", models.CharField(choices=[("base", "Base"), ("artifact", "Artifact")], max_length=20)),
+                ("attempt", models.PositiveIntegerField(default=1)),
+                ("commit", models.CharField(max_length=64)),
+                ("recipe", models.CharField(max_length=64)),
+                ("status", models.CharField(max_length=20)),
+                ("detail", models.TextField(blank=True)),
+                ("exit_code", models.IntegerField(null=True)),
+                ("output", models.TextField(blank=True)),
+                ("seconds", models.FloatField(default=0)),
+                (
+                    "iteration",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="check_results", to="loops.iteration"
+                    ),
+                ),
             ],
             options={
-                'ordering': ['id'],
+                "ordering": ["id"],
             },
         ),
         migrations.CreateModel(
-            name='LoopRevision',
+            name="LoopRevision",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('number', models.PositiveIntegerField()),
-                ('source', models.TextField()),
-                ('parsed', models.JSONField()),
-                ('path', models.TextField(blank=True)),
-                ('author', models.CharField(max_length=150)),
-                ('created_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('loop', models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='revisions', to='loops.loop')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("source", models.TextField()),
+                ("parsed", models.JSONField()),
+                ("path", models.TextField(blank=True)),
+                ("author", models.CharField(max_length=150)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "loop",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="revisions", to="loops.loop"
+                    ),
+                ),
             ],
         ),
         migrations.AddField(
-            model_name='loop',
-            name='latest',
-            field=models.ForeignKey(null=True, on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.looprevision'),
+            model_name="loop",
+            name="latest",
+            field=models.ForeignKey(
+                null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.looprevision"
+            ),
         ),
         migrations.AddField(
-            model_name='iteration',
-            name='loop_revision',
-            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name='+', to='loops.looprevision'),
+            model_name="iteration",
+            name="loop_revision",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.looprevision"
+            ),
         ),
         migrations.CreateModel(
-            name='Publication',
+            name="Publication",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('step', models.CharField(blank=True, db_index=True, max_length=20)),
-                ('holder', models.CharField(blank=True, max_length=64)),
-                ('attempts', models.PositiveIntegerField(default=0)),
-                ('due_at', models.DateTimeField(default=django.utils.timezone.now)),
-                ('mode', models.CharField(max_length=20)),
-                ('branch', models.TextField(blank=True)),
-                ('published_at', models.DateTimeField(null=True)),
-                ('artifact', models.OneToOneField(on_delete=django.db.models.deletion.PROTECT, related_name='publication', to='loops.artifact')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.CharField(blank=True, db_index=True, max_length=20)),
+                ("holder", models.CharField(blank=True, max_length=64)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("mode", models.CharField(max_length=20)),
+                ("branch", models.TextField(blank=True)),
+                ("published_at", models.DateTimeField(null=True)),
+                (
+                    "artifact",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="publication", to="loops.artifact"
+                    ),
+                ),
             ],
             options={
-                'abstract': False,
+                "abstract": False,
             },
         ),
         migrations.AddConstraint(
-            model_name='artifact',
-            constraint=models.UniqueConstraint(fields=('goal', 'commit'), name='one_artifact_per_commit'),
+            model_name="artifact",
+            constraint=models.UniqueConstraint(fields=("goal", "commit"), name="one_artifact_per_commit"),
         ),
         migrations.AddConstraint(
-            model_name='goalrevision',
-            constraint=models.UniqueConstraint(fields=('goal', 'number'), name='one_goal_revision_per_number'),
+            model_name="goalrevision",
+            constraint=models.UniqueConstraint(fields=("goal", "number"), name="one_goal_revision_per_number"),
         ),
         migrations.AddConstraint(
-            model_name='escalation',
-            constraint=models.UniqueConstraint(condition=models.Q(('closed_at', None)), fields=('goal',), name='one_open_escalation_per_goal'),
+            model_name="escalation",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("closed_at", None)), fields=("goal",), name="one_open_escalation_per_goal"
+            ),
         ),
         migrations.AddConstraint(
-            model_name='checkresult',
-            constraint=models.UniqueConstraint(fields=('iteration', 'name', 'variant', 'attempt'), name='one_result_per_check_run'),
+            model_name="checkresult",
+            constraint=models.UniqueConstraint(
+                fields=("iteration", "name", "variant", "attempt"), name="one_result_per_check_run"
+            ),
         ),
         migrations.AddIndex(
-            model_name='goal',
-            index=models.Index(fields=['state', 'due_at'], name='goals_by_state'),
+            model_name="goal",
+            index=models.Index(fields=["state", "due_at"], name="goals_by_state"),
         ),
         migrations.AddIndex(
-            model_name='goal',
-            index=models.Index(fields=['loop', '-created_at'], name='goals_of_a_loop'),
+            model_name="goal",
+            index=models.Index(fields=["loop", "-created_at"], name="goals_of_a_loop"),
         ),
         migrations.AddConstraint(
-            model_name='goal',
-            constraint=models.UniqueConstraint(condition=models.Q(('idempotency_key', ''), _negated=True), fields=('loop', 'idempotency_key'), name='one_goal_per_idempotency_key'),
+            model_name="goal",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("idempotency_key", ""), _negated=True),
+                fields=("loop", "idempotency_key"),
+                name="one_goal_per_idempotency_key",
+            ),
         ),
         migrations.AddConstraint(
-            model_name='looprevision',
-            constraint=models.UniqueConstraint(fields=('loop', 'number'), name='one_loop_revision_per_number'),
+            model_name="looprevision",
+            constraint=models.UniqueConstraint(fields=("loop", "number"), name="one_loop_revision_per_number"),
         ),
         migrations.AddConstraint(
-            model_name='iteration',
-            constraint=models.UniqueConstraint(fields=('goal', 'sequence'), name='one_iteration_per_sequence'),
+            model_name="iteration",
+            constraint=models.UniqueConstraint(fields=("goal", "sequence"), name="one_iteration_per_sequence"),
         ),
         migrations.AddConstraint(
-            model_name='iteration',
-            constraint=models.UniqueConstraint(condition=models.Q(('settled_at', None)), fields=('goal',), name='one_unsettled_iteration_per_goal'),
+            model_name="iteration",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("settled_at", None)), fields=("goal",), name="one_unsettled_iteration_per_goal"
+            ),
         ),
     ]

@@ -28,7 +28,11 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
         case "repeated_failure" if repetition(iteration, limit) == "failure":
             sentences = [f"{_the_checks(iteration, 'failed')} failed in the same way {plural(limit, 'time')}.", ending]
         case "repeated_failure":
-            sentences = [f"The agent left the same files {plural(max(limit, 2), 'time')}.", _gap(iteration, facts), ending]
+            sentences = [
+                f"The agent left the same files {plural(max(limit, 2), 'time')}.",
+                _gap(iteration, facts),
+                ending,
+            ]
         case "budget":
             sentences = [f"The goal has used {listed(list(budget.gaps.values()))}.", _gap(iteration, facts), ending]
         case _:

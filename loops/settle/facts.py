@@ -54,10 +54,12 @@ def retries_in_a_row(iteration: Iteration) -> int:
 
 
 def repetition(iteration: Iteration, limit: int) -> str:
-    """`failure` or `tree`, if this iteration makes `limit` with the same one. Runs cut short from outside don't count."""
+    """`failure` or `tree`, if this iteration makes `limit` with the same one. Interrupted runs don't count."""
     goal = iteration.goal
     since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
-    tries = [each for each in [*since.exclude(decision="retry").select_related("artifact"), iteration] if _is_a_try(each)]
+    tries = [
+        each for each in [*since.exclude(decision="retry").select_related("artifact"), iteration] if _is_a_try(each)
+    ]
     if iteration not in tries:
         return ""
     if is_repeating([each.fingerprint for each in tries], limit):

@@ -74,7 +74,7 @@ def _move_on(goal: Goal, iteration: Iteration) -> None:
 def _wait_for_harness(goal: Goal, iteration: Iteration) -> None:
     """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
     result = iteration.agent.result
-    seconds = result and result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
+    seconds = (result and result.retry_after) or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
     until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
     sooner = Q(held_until=None) | Q(held_until__lt=until)
     Harness.objects.filter(sooner, pk=iteration.agent.harness_id).update(held_until=until)

@@ -15,8 +15,8 @@ from loops.steps import Hold
 from receipts import events
 from receipts.canonical import canonical, digest
 
-# What the shell answers for a program that it cannot execute, or cannot find.
-COULD_NOT_RUN = (126, 127)
+# No exit code at all, or the shell's answer for a program that it cannot execute or find.
+COULD_NOT_RUN = (None, 126, 127)
 
 
 def recipe(definition: Definition, check: Check) -> str:

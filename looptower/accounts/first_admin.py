@@ -39,7 +39,7 @@ def welcome(request: HttpRequest, token: str) -> HttpResponse:
         # `token create` may have made this user already, with no password.
         unclaimed = User.objects.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX)
         user = unclaimed.filter(username=request.POST.get("username", "").replace("\0", "")).first()
-        form = BaseUserCreationForm(request.POST or None, instance=user)
+        form = BaseUserCreationForm[User](request.POST or None, instance=user)
         if not form.is_valid():
             return render(request, "accounts/welcome.html", {"form": form})
         admin = form.save()

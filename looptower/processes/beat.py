@@ -1,9 +1,11 @@
 """The Beat process, which sends the tick."""
 
 import sys
+import time
 from typing import Any
 
 from celery import beat, schedules
+from django.db import Error, connection
 from django.utils import timezone
 from django_celery_beat.schedulers import DatabaseScheduler, ModelEntry
 
@@ -11,6 +13,8 @@ from loops import heartbeats
 from loops.models import Heartbeat
 from looptower.celery import app
 from looptower.processes import lifeline
+
+ASK_EVERY = 5.0
 
 
 class Entry(ModelEntry):  # type: ignore[misc]
@@ -22,12 +26,42 @@ class Entry(ModelEntry):  # type: ignore[misc]
 
 
 class Scheduler(DatabaseScheduler):  # type: ignore[misc]
+    """Spares an idle machine: it asks the database only every few seconds."""
+
     Entry = Entry
 
-    def apply_entry(self, entry: Entry, producer: Any = None) -> None:
-        # With no worker to take them, ticks would only pile up.
-        if any(pulse.role != Heartbeat.Role.TICK for pulse in heartbeats.alive()):
-            super().apply_entry(entry, producer)
+    _clock = _trust_schedule_until = _trust_workers_until = 0.0
+
+    def tick(self) -> Any:
+        # The heap holds times of day, which are all too late once the clock is set back.
+        if time.time() < self._clock:
+            self._heap = None
+        self._clock = time.time()
+        # Beat aims a little early, and would wake again for the remainder.
+        wait = super().tick()
+        return wait and wait + 0.02
+
+    def schedule_changed(self) -> bool:
+        if time.monotonic() < self._trust_schedule_until:
+            return False
+        self._trust_schedule_until = time.monotonic() + ASK_EVERY
+        return bool(super().schedule_changed())
+
+    def apply_entry(self, entry: ModelEntry, producer: Any = None) -> None:
+        if time.monotonic() >= self._trust_workers_until:
+            # With no worker to take them, ticks would only pile up.
+            if not _has_workers():
+                return
+            self._trust_workers_until = time.monotonic() + ASK_EVERY
+        super().apply_entry(entry, producer)
+
+
+def _has_workers() -> bool:
+    try:
+        return any(pulse.role != Heartbeat.Role.TICK for pulse in heartbeats.alive())
+    except Error:
+        connection.close()
+        return False
 
 
 def run() -> None:

@@ -1,5 +1,6 @@
 """How a process learns that it should stop: a signal, or the end of its supervisor."""
 
+import atexit
 import os
 import signal
 import threading
@@ -16,6 +17,8 @@ def on_stop(handler: Callable[[], None]) -> None:
     hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]
     for number in (signal.SIGINT, signal.SIGTERM, *hangup):
         signal.signal(number, lambda *_: handler())
+        # As it exits, Python puts back the default of any signal that is not ignored.
+        atexit.register(signal.signal, number, signal.SIG_IGN)
 
 
 class Stop:

@@ -4,51 +4,52 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     initial = True
 
-    dependencies = [
-    ]
+    dependencies = []
 
     operations = [
         migrations.CreateModel(
-            name='Head',
+            name="Head",
             fields=[
-                ('name', models.CharField(max_length=100, primary_key=True, serialize=False)),
-                ('position', models.PositiveBigIntegerField(default=0)),
-                ('digest', models.CharField(blank=True, max_length=64)),
+                ("name", models.CharField(max_length=100, primary_key=True, serialize=False)),
+                ("position", models.PositiveBigIntegerField(default=0)),
+                ("digest", models.CharField(blank=True, max_length=64)),
             ],
         ),
         migrations.CreateModel(
-            name='Event',
+            name="Event",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('stream', models.CharField(max_length=64)),
-                ('position', models.PositiveBigIntegerField()),
-                ('kind', models.CharField(max_length=40)),
-                ('at', models.DateTimeField()),
-                ('data', models.JSONField()),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("stream", models.CharField(max_length=64)),
+                ("position", models.PositiveBigIntegerField()),
+                ("kind", models.CharField(max_length=40)),
+                ("at", models.DateTimeField()),
+                ("data", models.JSONField()),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('stream', 'position'), name='one_event_per_position')],
+                "constraints": [models.UniqueConstraint(fields=("stream", "position"), name="one_event_per_position")],
             },
         ),
         migrations.CreateModel(
-            name='Receipt',
+            name="Receipt",
             fields=[
-                ('id', models.CharField(max_length=32, primary_key=True, serialize=False)),
-                ('chain', models.CharField(max_length=64)),
-                ('position', models.PositiveBigIntegerField()),
-                ('kind', models.CharField(max_length=20)),
-                ('subject', models.CharField(max_length=64)),
-                ('goal', models.CharField(db_index=True, max_length=64)),
-                ('text', models.TextField()),
-                ('digest', models.CharField(max_length=64)),
-                ('previous', models.CharField(blank=True, max_length=64)),
-                ('created_at', models.DateTimeField()),
+                ("id", models.CharField(max_length=32, primary_key=True, serialize=False)),
+                ("chain", models.CharField(max_length=64)),
+                ("position", models.PositiveBigIntegerField()),
+                ("kind", models.CharField(max_length=20)),
+                ("subject", models.CharField(max_length=64)),
+                ("goal", models.CharField(db_index=True, max_length=64)),
+                ("text", models.TextField()),
+                ("digest", models.CharField(max_length=64)),
+                ("previous", models.CharField(blank=True, max_length=64)),
+                ("created_at", models.DateTimeField()),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('chain', 'position'), name='one_receipt_per_position'), models.UniqueConstraint(fields=('kind', 'subject'), name='one_receipt_per_subject')],
+                "constraints": [
+                    models.UniqueConstraint(fields=("chain", "position"), name="one_receipt_per_position"),
+                    models.UniqueConstraint(fields=("kind", "subject"), name="one_receipt_per_subject"),
+                ],
             },
         ),
     ]

@@ -117,7 +117,9 @@ def test_only_if_failing_starts_an_agent_only_when_the_base_fails(tower):
 
 def test_checks_see_only_the_commit(tower):
     files = {".gitignore": "local.txt\n", "check.sh": "test -f local.txt\n"}
-    goal = tower.run("touch local.txt other.txt; sh check.sh && echo It passes here.", files=files, limits={"repeats": 1})
+    goal = tower.run(
+        "touch local.txt other.txt; sh check.sh && echo It passes here.", files=files, limits={"repeats": 1}
+    )
     assert tower.decisions(goal) == [REPEATED]
 
 

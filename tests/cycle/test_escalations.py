@@ -19,7 +19,12 @@ def test_a_spent_budget_shows_the_gap_and_needs_new_limits(tower):
     item = tower.item(goal)
     assert (goal.state, item.kind) == ("escalated", "budget")
     assert item.detail == "The goal has used its 1 iteration. The check tests failed."
-    for limits, error in [(None, Refused), ({"iterations": 1}, Refused), ({"iterations": 0}, Invalid), ({"x": 1}, Invalid)]:
+    for limits, error in [
+        (None, Refused),
+        ({"iterations": 1}, Refused),
+        ({"iterations": 0}, Invalid),
+        ({"x": 1}, Invalid),
+    ]:
         with pytest.raises(error):
             inbox.answer(item.pk, "continue", version=item.version, by="ada", limits=limits)
     assert (tower.item(goal), tower.receipts(goal, "answer")) == (item, [])

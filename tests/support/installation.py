@@ -8,6 +8,7 @@ with Installation(tmp_path / "home") as site:
 
 import json as jsonlib
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -91,6 +92,11 @@ class Installation:
         """What the latest `up` has printed."""
         return self.server.output
 
+    @property
+    def welcome_link(self):
+        """The one-time link for the first admin, as `up` printed it."""
+        return re.search(r"http://\S+/welcome/\S+", self.output)[0]
+
     def cli(self, *args, stdin="", cwd=None, env=None, check=True, timeout=120):
         """Runs a command to its end. With `check`, it must exit 0. It may never print a traceback."""
         done = subprocess.run(
@@ -157,6 +163,26 @@ class Installation:
         ours = {"Authorization": f"Bearer {token or self.token}", "Content-Type": "application/json"}
         body = None if json is None else jsonlib.dumps(json).encode()
         return self.request(method, path, body, ours | (headers or {}))
+
+    def items(self, path):
+        """The first page of one of the API's lists."""
+        reply = self.api("GET", path)
+        assert reply.status == 200, reply.text
+        return reply.json()["items"]
+
+    def receipts(self, goal_id, kind="iteration"):
+        return [receipt for receipt in self.items(f"/api/goals/{goal_id}/receipts") if receipt["kind"] == kind]
+
+    def decisions(self, goal_id):
+        return [(receipt["decision"], receipt["reason"]) for receipt in self.receipts(goal_id)]
+
+    def answer(self, item, action, **fields):
+        body = {"action": action, "version": item["version"], **fields}
+        reply = self.api("POST", f"/api/inbox/{item['id']}/answer", body)
+        assert reply.status == 200, reply.text
+
+    def wait_for_state(self, goal_id, state):
+        self.wait_for(lambda: self.api("GET", f"/api/goals/{goal_id}").json()["state"] == state)
 
     def add_harness(self, name, command, **fields):
         body = {"kind": "command", "command": [str(part) for part in command], **fields}

@@ -1,0 +1,16 @@
+from collections.abc import Callable
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+View = Callable[[HttpRequest], HttpResponse]
+
+
+def refuse_nul(view: View) -> View:
+    """PostgreSQL cannot look for text with a NUL character in it, and no name or id has one."""
+
+    def guarded(request: HttpRequest) -> HttpResponse:
+        if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):
+            return JsonResponse({"detail": "The address has a NUL character in it."}, status=422)
+        return view(request)
+
+    return guarded

@@ -1,0 +1,35 @@
+import re
+
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.claim.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, fence, write
+
+pieces = st.lists(st.sampled_from(["`", "```", "\n", "FAILED ", "x" * 40, "é", " "]), max_size=12).map("".join)
+texts = st.builds(lambda text, times: text * times, pieces, st.sampled_from([1, 30, 500]))
+
+
+@given(
+    st.lists(st.builds(Attempt, st.integers(1, 10_000), texts, texts), max_size=8),
+    st.lists(st.builds(Failure, st.just("n" * 64), texts, texts, texts), max_size=12),
+    st.lists(texts.map(lambda text: text[:10_000]), max_size=5),
+)
+def test_a_brief_stays_within_its_size(attempts, failures, notes):
+    assert len(write(Brief("3 iterations.", attempts, failures, notes))) <= MAX_LENGTH
+
+
+@given(texts)
+def test_nothing_in_a_fence_closes_it(text):
+    bar, *inside, last = fence(text).split("\n")
+    assert bar == last
+    assert all(len(run) < len(bar) for line in inside for run in re.findall("`+", line))
+
+
+@given(texts, st.integers(200, 3000))
+def test_an_excerpt_fits(output, length):
+    assert len(excerpt(output, length)) <= length
+
+
+def test_an_excerpt_keeps_a_failure_from_the_middle_and_the_summary():
+    output = "\n".join([*["ok"] * 5000, "FAILED test_tax", *["ok"] * 5000, "1 failed"])
+    assert {"FAILED test_tax", "1 failed", "[…]"} <= set(excerpt(output, 500).splitlines())

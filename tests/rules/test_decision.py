@@ -1,0 +1,96 @@
+from dataclasses import replace
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from harnesses.jobs import Cause, Status
+from loops.settle.decision import Facts, decide, evidence, flags, is_repeating
+
+RED = Facts(checks_fail=True, differs=True)
+GREEN = Facts(checks_pass=True, differs=True)
+FIXED = replace(GREEN, went_green=True)
+IDLE = Facts(checks_pass=True)
+LIMITED = {"status": Status.FAILED, "cause": Cause.RATE_LIMITED}
+CRASHED = {"status": Status.FAILED, "cause": Cause.EXIT}
+
+TABLE = [
+    (FIXED, {"may_be_running": True, "halt": "cancelled"}, "reconcile", ""),
+    (FIXED, {"status": Status.UNKNOWN}, "escalate", "uncertain"),
+    (FIXED, {"halt": "cancelled", "rail": "escalate"}, "stop", "cancelled"),
+    (FIXED, {"halt": "superseded"}, "stop", "superseded"),
+    (FIXED, {"rail": "escalate"}, "escalate", "rail"),
+    (FIXED, {}, "complete", "verified"),
+    (GREEN, {}, "complete", "verified"),
+    (FIXED, {"has_budget": False, "repeating": True}, "complete", "verified"),
+    (FIXED, CRASHED, "complete", "verified"),
+    (FIXED, LIMITED, "complete", "verified"),
+    (FIXED, {"blocker": True}, "complete", "verified"),
+    (IDLE, {"allow_no_change": True}, "complete", "nothing_to_do"),
+    (IDLE, {"status": None}, "complete", "nothing_to_do"),
+    (RED, LIMITED | {"has_budget": False}, "retry", "rate_limited"),
+    (RED, {"status": Status.FAILED, "cause": Cause.UNAVAILABLE}, "retry", "harness_unavailable"),
+    (RED, LIMITED | {"may_retry": False}, "escalate", "harness_error"),
+    (RED, {"status": Status.FAILED, "cause": Cause.CREDENTIALS_REFUSED}, "escalate", "harness_error"),
+    (RED, {"status": Status.FAILED, "cause": Cause.COULD_NOT_START}, "escalate", "harness_error"),
+    (RED, {"fault": "check_error", "blocker": True}, "escalate", "check_error"),
+    (Facts(status=None), {"fault": "internal_error"}, "escalate", "internal_error"),
+    (RED, {"blocker": True, "repeating": True}, "escalate", "blocked"),
+    (GREEN, {"blocker": True}, "escalate", "blocked"),
+    (IDLE, {"blocker": True, "allow_no_change": True}, "escalate", "blocked"),
+    (RED, {"repeating": True, "has_budget": False}, "stop", "repeated_failure"),
+    (RED, {"has_budget": False}, "escalate", "budget"),
+    (RED, {}, "continue", "checks_failed"),
+    (FIXED, {"rail": "repair"}, "continue", "rail"),
+    (IDLE, {}, "continue", "no_change"),
+    (FIXED, {"rejected": True, "allow_no_change": True}, "continue", "no_change"),
+    (GREEN, CRASHED, "continue", "unfinished"),
+    (IDLE, CRASHED | {"allow_no_change": True}, "continue", "unfinished"),
+]
+
+any_facts = st.builds(
+    Facts,
+    status=st.sampled_from([None, *Status]),
+    cause=st.sampled_from(Cause),
+    halt=st.sampled_from(["", "", "cancelled", "superseded"]),
+    fault=st.sampled_from(["", "", "check_error"]),
+    rail=st.sampled_from(["", "", "repair", "escalate"]),
+    **{name: st.booleans() for name, field in Facts.__dataclass_fields__.items() if field.type is bool},
+)
+
+
+@pytest.mark.parametrize(("start", "changes", "action", "reason"), TABLE)
+def test_the_decision_table(start, changes, action, reason):
+    assert decide(replace(start, **changes)) == (action, reason)
+
+
+@given(any_facts)
+def test_only_passing_checks_complete_and_only_a_budget_continues(facts):
+    action, reason = decide(facts)
+    if action == "complete":
+        assert facts.checks_pass
+        assert not (facts.rail or facts.halt or facts.may_be_running)
+        assert facts.changed if reason == "verified" else not facts.differs
+    if action == "continue":
+        assert facts.has_budget
+        assert not facts.repeating
+
+
+@pytest.mark.parametrize(
+    ("facts", "expected"),
+    [
+        (FIXED, ("fixed", [])),
+        (GREEN, ("no_regression", ["no_regression"])),
+        (replace(FIXED, blocker=True), ("fixed", ["abnormal_end"])),
+        (replace(RED, **CRASHED), (None, ["abnormal_end"])),
+    ],
+)
+def test_a_verdict_says_how_strong_it_is(facts, expected):
+    assert (evidence(facts), flags(facts)) == expected
+
+
+@pytest.mark.parametrize(
+    ("history", "expected"), [("aaa", True), ("ababa", True), ("aab", False), ("aaab", False), (["", "", ""], False)]
+)
+def test_repetition_counts_the_latest_failure(history, expected):
+    assert is_repeating(list(history), 3) is expected
