@@ -1,0 +1,38 @@
+"""`looptower up --demo`, through the real workers. The demo's agent is a script."""
+
+from tests.support.installation import Installation
+from tests.support.repos import git
+
+FAILED, VERIFIED = ("continue", "checks_failed"), ("complete", "verified")
+
+
+def test_the_demo_shows_each_kind_of_decision_and_is_added_only_once(tmp_path):
+    with Installation(tmp_path / "home") as site:
+        site.up("--demo")
+        assert "scripted agent" in site.output
+        goals = {goal["loop"]: goal["id"] for goal in site.items("/api/goals")}
+        assert sorted(goals) == ["demo-delivery", "demo-discounts", "demo-tax"]
+        delivery, discounts, tax = (goals[name] for name in sorted(goals))
+        site.wait_for(lambda: len(site.items("/api/inbox")) == 3)
+        inbox = {item["goal_id"]: item for item in site.items("/api/inbox")}
+        assert [inbox[goal]["kind"] for goal in (discounts, delivery, tax)] == ["approval", "stop", "blocked"]
+
+        assert site.decisions(discounts) == [FAILED, VERIFIED]
+        false_done = site.receipts(discounts)[0]["execution"]
+        assert "all tests pass" in false_done["claim"]
+        assert "scripted" in false_done["harness"]
+        assert site.decisions(delivery) == [FAILED, FAILED, ("stop", "repeated_failure")]
+        assert "tax rate for books" in inbox[tax]["detail"]
+
+        site.answer(inbox[discounts], "approve")
+        site.answer(inbox[tax], "continue", note="It is 7 percent.")
+        site.wait_for_state(discounts, "completed")
+        branch = f"looptower/demo-discounts/{discounts}"
+        assert git(site.home / "demo" / "shop", "rev-parse", branch) == inbox[discounts]["commit"]
+        site.wait_for_state(tax, "awaiting_approval")
+        assert site.decisions(tax) == [("escalate", "blocked"), VERIFIED]
+
+        before = site.items("/api/goals"), site.items("/api/inbox")
+        assert site.stop() == 0
+        site.up("--demo")
+        assert (site.items("/api/goals"), site.items("/api/inbox")) == before
