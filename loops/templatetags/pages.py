@@ -139,6 +139,11 @@ def tail(text: str, length: int) -> str:
 
 
 @register.filter
+def last_line(text: str | None) -> str:
+    return (text or "").rstrip().rpartition("\n")[2]
+
+
+@register.filter
 def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 

@@ -8,7 +8,7 @@ from loops.views import diffs
 from receipts.models import Receipt
 
 FLAGS = {
-    "abnormal_end": "The agent did not finish normally, so its work may be incomplete.",
+    "abnormal_end": "The agent was blocked or cut short, so its work may be incomplete.",
     "no_regression": "The checks already passed at the base. They show that nothing broke, not that the goal was met.",
 }
 

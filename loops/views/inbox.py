@@ -132,11 +132,15 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
         case Action.APPROVE:
             return _approve_button(item)
         case Action.SEND_BACK:
-            return Button(offered, "Send back with a note", "The agent goes on from this commit, with your note.")
+            return Button(offered, "Send back with a note", "The agent goes on from this commit.")
         case Action.CONTINUE if step := inbox.step_to_redo(item):
             return Button(offered, *REDO[step])
+        case Action.CONTINUE if item.kind == Escalation.Kind.ERROR:
+            return Button(offered, "Try again", "Mend the cause first, or it will fail again.")
+        case Action.CONTINUE if item.kind == Escalation.Kind.BLOCKED:
+            return Button(offered, "Continue with a note", "The agent goes on, and reads your note.")
         case Action.CONTINUE:
-            return Button(offered, "Run another iteration", "The agent goes on from its last work, with your note.")
+            return Button(offered, "Run another iteration", "The agent goes on from its last work.")
         case _:
             label = "Leave it stopped" if item.kind == Escalation.Kind.STOP else "Stop goal"
             return Button(offered, label, "Nothing is published. The work is kept.")

@@ -57,7 +57,7 @@ def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
     # Read before its events: if it was settled by then, none can be missed.
     iteration = goal.iterations.filter(sequence=sequence).first()
     if iteration is None:
-        may_come = follow and goal.state not in Goal.ENDED
+        may_come = follow and _may_go_on(goal)
         return Part(goal, None, after, [], follow, "when_written" if may_come else "", (sequence, 0))
     found = list(events.after(iteration.id, after)[: MOST_EVENTS + 1])
     shown = found[:MOST_EVENTS]
@@ -67,4 +67,10 @@ def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
     if iteration.settled_at is None:
         # The heading comes with the first event, so that it is sent once.
         return Part(goal, iteration if shown else None, after, shown, follow, "when_written", cursor)
-    return Part(goal, iteration, after, shown, follow, "now" if follow else "", (sequence + 1, 0))
+    goes_on = follow and (_may_go_on(goal) or goal.iterations.filter(sequence__gt=sequence).exists())
+    return Part(goal, iteration, after, shown, follow, "now" if goes_on else "", (sequence + 1, 0))
+
+
+def _may_go_on(goal: Goal) -> bool:
+    """A stop decision can still be overruled from the inbox."""
+    return goal.state not in Goal.ENDED or goal.escalations.filter(closed_at=None).exists()

@@ -1,0 +1,67 @@
+from loops import goals
+from tests.pages.reading import answer, field, words
+from tests.support.repos import git
+from tests.support.tower import FIX
+
+
+def test_approving_publishes_the_commit_confirms_it_and_opens_the_next_item(tower, operator, approval):
+    repo = tower.repo
+    following = tower.item(tower.run(FIX, name="other"))
+    assert answer(operator, approval, "approve").url == following.get_absolute_url()
+    assert "Approved: Make the check pass." in words(operator.get(following.get_absolute_url()))
+    tower.settle(approval.goal)
+    assert git(repo, "rev-parse", f"looptower/fix/{approval.goal_id}") == approval.artifact.commit
+    assert answer(operator, following, "stop").url == "/"
+
+
+def test_a_note_sent_back_reaches_the_agent(tower, operator, approval):
+    answer(operator, approval, "send_back", note="Add a comment.\r\nKeep it short.")
+    assert "Add a comment.\nKeep it short." in tower.prompts(tower.settle(approval.goal))[2]
+
+
+def test_a_late_answer_says_who_decided_and_keeps_its_note(tower, visitor, operator, approval):
+    answer(visitor("operator", "ada"), approval, "approve")
+    response = answer(operator, approval, "send_back", note="A long thought")
+    assert response.status_code == 409
+    assert "ada already answered this item: approve." in words(response)
+    assert "Your note, which was not sent A long thought" in words(response)
+    assert [each["by"] for each in tower.receipts(approval.goal, "answer")] == ["ada"]
+
+
+def test_a_withdrawn_item_says_so_and_offers_no_answer(operator, approval):
+    goals.cancel(approval.goal_id, by="ada")
+    response = operator.get(approval.get_absolute_url())
+    assert "withdrawn when ada" in words(response) and field(response, "version") is None
+
+
+def test_the_suggested_limits_let_a_goal_go_on(tower, operator):
+    item = tower.item(tower.run("true", FIX, limits={"iterations": 1}))
+    suggested = field(operator.get(item.get_absolute_url()), "iterations")
+    assert suggested == "2"
+    answer(operator, item, "continue", iterations=suggested)
+    assert tower.settle(item.goal).state == "awaiting_approval"
+
+
+def test_approving_a_last_iteration_ignores_the_limits_meant_for_sending_back(tower, operator):
+    item = tower.item(tower.run(FIX, limits={"iterations": 1}))
+    assert field(operator.get(item.get_absolute_url()), "iterations") == "2"
+    answer(operator, item, "approve", iterations="2")
+    assert tower.receipts(item.goal, "answer")[0]["limits"] == {}
+
+
+def test_a_bad_answer_changes_nothing_and_keeps_what_was_typed(tower, operator):
+    item = tower.item(tower.run("true", limits={"iterations": 1}))
+    for action, fields, status, message in [
+        ("continue", {"iterations": "lots"}, 422, "limits.iterations"),
+        ("continue", {"iterations": "1"}, 409, "Give higher limits"),
+        ("continue", {"version": "x"}, 422, "must be a whole number"),
+        ("continue", {"version": "9"}, 409, "Look at it again"),
+        ("continue", {"note": "n" * 10_001}, 413, "larger than the limit"),
+        ("approve", {}, 409, "but not approve"),
+        ("", {}, 422, "The action must be one of"),
+    ]:
+        typed = {"note": "Try harder", "iterations": "3"} | fields
+        response = answer(operator, item, action, **typed)
+        assert response.status_code == status and message in words(response)
+        assert (field(response, "note"), field(response, "iterations")) == (typed["note"], typed["iterations"])
+    assert tower.item(item.goal) == item
