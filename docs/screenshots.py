@@ -1,0 +1,66 @@
+"""Makes docs/images/approval.png from `looptower up --demo`, in a throwaway home.
+
+Run it from the checkout, with Chromium on PATH: `.venv/bin/python -m docs.screenshots`.
+"""
+
+import re
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import Page, expect
+
+from tests.support.browser import chromium
+from tests.support.installation import Installation
+
+IMAGE = Path(__file__).with_name("images") / "approval.png"
+MOST_BYTES = 250_000
+
+# The demo's checks name Python by its full path, which says nothing to a reader.
+SHORTEN = """python => {
+    for (const code of document.querySelectorAll("code")) code.textContent = code.textContent.replace(python, "python");
+}"""
+
+
+def create_admin(page: Page, site: Installation) -> None:
+    page.goto(re.findall(r"http\S+/welcome/\S+", site.output)[0])
+    page.get_by_label("Username").fill("admin")
+    for field in page.get_by_label("Password").all():
+        field.fill("only for the screenshots")
+    page.get_by_role("button", name="Create account").click()
+
+
+def wait_for_the_demo(page: Page, site: Installation) -> None:
+    page.goto(f"{site.url}/goals/")
+    expect(page.locator("[data-row]")).to_have_count(3)
+    expect(page.locator("#state-queued, #state-running, #state-waiting")).to_have_count(0, timeout=180_000)
+
+
+def shoot(page: Page, site: Installation) -> None:
+    expect(page.get_by_role("button", name="Approve and push")).to_be_visible()
+    page.wait_for_load_state()
+    page.mouse.move(0, 0)
+    page.evaluate(SHORTEN, sys.executable)
+    shown = page.inner_text("body")
+    if any(str(path) in shown for path in (sys.prefix, site.home, IMAGE.parents[2])):
+        sys.exit("The page shows a local path.")
+    image = page.screenshot()
+    if len(image) > MOST_BYTES:
+        sys.exit(f"The image takes {len(image):,} bytes, and may take {MOST_BYTES:,}.")
+    IMAGE.parent.mkdir(exist_ok=True)
+    IMAGE.write_bytes(image)
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder, Installation(Path(folder, "home")) as site, chromium() as browser:
+        site.up("--demo")
+        page = browser.new_page(viewport={"width": 1440, "height": 880}, device_scale_factor=1.25)
+        create_admin(page, site)
+        wait_for_the_demo(page, site)
+        page.goto(site.url)
+        page.get_by_role("link", name="demo-discounts").click()
+        shoot(page, site)
+
+
+if __name__ == "__main__":
+    main()
