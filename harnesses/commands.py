@@ -14,6 +14,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 
 from harnesses import processes
+from harnesses.jobs import Surroundings
 from harnesses.output import Transcript
 from harnesses.redaction import Redactor
 
@@ -29,6 +30,7 @@ class Command:
     timeout: float
     env: dict[str, str] = field(default_factory=dict, repr=False)
     redact: list[str] = field(default_factory=list, repr=False)
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,10 @@ class Outcome:
     stopped: bool
     output: str
     seconds: float
+    # `bubblewrap` or `none`.
+    sandbox: str = "none"
+    # Why the command never began: its services failed, or the sandbox or the shell could not start.
+    could_not_run: str = ""
 
 
 def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
@@ -117,7 +123,9 @@ def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
-    outcome = _keep(Command(**request["command"]), processes.Keeper(request["mark"]), request["caller"])
+    fields = request["command"]
+    command = Command(**fields | {"surroundings": Surroundings(**fields["surroundings"])})
+    outcome = _keep(command, processes.Keeper(request["mark"]), request["caller"])
     with suppress(BrokenPipeError), os.fdopen(sys.stdout.fileno(), "w", closefd=False) as reply:
         json.dump(asdict(outcome), reply)
 

@@ -26,6 +26,7 @@ class Cause(StrEnum):
     UNAVAILABLE = "unavailable"
     CREDENTIALS_REFUSED = "credentials_refused"
     COULD_NOT_START = "could_not_start"
+    SERVICES_FAILED = "services_failed"
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,14 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Surroundings:
+    """Where a program runs, apart from its checkout."""
+
+    # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
+    private: str = ""
+
+
+@dataclass(frozen=True)
 class Job:
     """One agent run. It reaches the runner through a pipe and is never written to disk."""
 
@@ -68,6 +77,7 @@ class Job:
     redact: list[str] = field(default_factory=list, repr=False)
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
+    surroundings: Surroundings = Surroundings()
 
 
 @dataclass(frozen=True)
@@ -87,6 +97,8 @@ class Result:
     seconds: float = 0.0
     # False if the id was abandoned before any runner took it, so nothing can have been spent.
     started: bool = True
+    # `bubblewrap` or `none`.
+    sandbox: str = "none"
 
 
 @dataclass(frozen=True)

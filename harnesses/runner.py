@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harnesses import files
 from harnesses.adapters import ADAPTERS
-from harnesses.jobs import Caps, Cause, Job, Result, Status, Usage
+from harnesses.jobs import Caps, Cause, Job, Result, Status, Surroundings, Usage
 from harnesses.journal import Journal
 from harnesses.output import Lines, plain
 from harnesses.processes import CouldNotStart, Identity, Keeper, Tree, new_mark
@@ -157,7 +157,7 @@ def main() -> None:
     folder = Path(sys.argv[1])
     # If the worker dies while it sends the job, this fails and the id stays free.
     fields = json.load(sys.stdin.buffer)
-    job = Job(**fields | {"caps": Caps(**fields["caps"])})
+    job = Job(**fields | {"caps": Caps(**fields["caps"]), "surroundings": Surroundings(**fields["surroundings"])})
     if (folder / files.STARTED).exists() or (folder / files.RESULT).exists():
         sys.exit("This execution was already started or abandoned.")
     mark = new_mark()
