@@ -8,9 +8,10 @@ from contextlib import suppress
 from cryptography.fernet import Fernet, InvalidToken
 
 from harnesses.redaction import Redactor
-from loops import keys, text
+from loops import text
 from loops.errors import Invalid, Refused
 from loops.models import Secret
+from receipts import keys
 
 MAX_BYTES = 64 * 1024
 

@@ -1,13 +1,16 @@
-"""Receipts, each holding the digest of the one before it in its chain."""
+"""Receipts, each signed and holding the digest of the one before it in its chain."""
 
 import secrets
 from typing import Any
 
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts.canonical import canonical, digest
+from receipts import envelopes, keys, statements
+from receipts.canonical import digest, stable
+from receipts.envelopes import Unproven
 from receipts.models import Head, Receipt
 
 FORMAT = 1
@@ -27,18 +30,21 @@ def append(chain: str, *, kind: str, subject: str, goal: str, facts: dict[str, A
         previous=head.digest,
         created_at=timezone.now(),
     )
-    receipt.text = canonical(
+    receipt.text = stable(
         facts
         | {
             "format": FORMAT,
             "id": receipt.id,
             "kind": kind,
             "at": receipt.created_at.isoformat(),
+            "chain": chain,
             "position": receipt.position,
             "previous": receipt.previous or None,
         }
     )
     receipt.digest = digest(receipt.text)
+    envelope = envelopes.sign(statements.of_receipt(receipt.text), keys.signing_key())
+    receipt.key_id, receipt.signature = envelope.key_id, envelope.signature
     receipt.save(force_insert=True)
     head.position, head.digest = receipt.position, receipt.digest
     head.save()
@@ -49,13 +55,45 @@ def of_goal(goal: str) -> QuerySet[Receipt]:
     return Receipt.objects.filter(goal=goal).order_by("position")
 
 
+def envelope_of(receipt: Receipt) -> envelopes.Envelope:
+    """The envelope that was signed when the receipt was stored. Nothing is signed again."""
+    return envelopes.Envelope(statements.of_receipt(receipt.text), receipt.key_id, receipt.signature)
+
+
 def is_intact(receipt: Receipt) -> bool:
-    """Whether its text still has its digest, and still links to its neighbours in the chain."""
+    return fault(receipt) is None
+
+
+def fault(receipt: Receipt) -> str | None:
+    """Why the receipt cannot be relied on, if it has lost its signature or its links to its neighbours."""
+    try:
+        check(receipt, keys.signing_key().public_key())
+    except Unproven as error:
+        return str(error)
     chain = Receipt.objects.filter(chain=receipt.chain)
     before = chain.filter(position=receipt.position - 1).first()
+    if receipt.body["previous"] != (digest(before.text) if before else None):
+        return "The receipt before this one was altered or removed."
     following = chain.filter(position=receipt.position + 1).first()
-    return (
-        digest(receipt.text) == receipt.digest
-        and receipt.body["previous"] == (digest(before.text) if before else None)
-        and (following is None or following.body["previous"] == receipt.digest)
-    )
+    if following and (following.previous != receipt.digest or digest(following.text) != following.digest):
+        return "The receipt after this one was altered, or does not follow from it."
+    return None
+
+
+def check(receipt: Receipt, key: Ed25519PublicKey) -> envelopes.Envelope:
+    """The receipt's envelope, if this key signed it and its columns agree with its text."""
+    if receipt.key_id != envelopes.key_id(key):
+        # Whoever can write a row can also write its key, so the stored key is only named, never trusted.
+        raise Unproven(
+            f"The receipt was signed with the key {envelopes.fingerprint(envelopes.key_named(receipt.key_id))}, "
+            f"but this installation's is {envelopes.fingerprint(key)}. "
+            "If the root key (LOOPTOWER_KEY, or keys/root.key in the home) was changed, put the old one back."
+        )
+    if digest(receipt.text) != receipt.digest:
+        raise Unproven("The receipt was altered: its text does not have its digest.")
+    envelope = envelope_of(receipt)
+    envelope.verify(key)
+    columns = {name: getattr(receipt, name) for name in ("id", "kind", "chain", "position")}
+    if any(receipt.body.get(name) != value for name, value in columns.items()):
+        raise Unproven("The receipt was altered: it is not stored where its text says.")
+    return envelope

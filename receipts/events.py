@@ -1,14 +1,14 @@
 """The append-only event log."""
 
-from collections.abc import Iterable
-from datetime import datetime
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
 from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from receipts.canonical import canonical, digest
+from receipts.canonical import canonical, digest, stable
 from receipts.models import Event, Head
 
 
@@ -19,8 +19,11 @@ def append(stream: str, entries: Iterable[tuple[str, datetime, dict[str, Any]]])
     batch = []
     for kind, at, data in entries:
         head.position += 1
-        head.digest = digest(canonical([head.digest, head.position, kind, data]))
-        batch.append(Event(stream=stream, position=head.position, kind=kind, at=at, data=data))
+        # Whole milliseconds, since `dumpdata` keeps no more when an installation moves to another database.
+        at = at.replace(microsecond=at.microsecond // 1000 * 1000)
+        event = Event(stream=stream, position=head.position, kind=kind, at=at, text=stable(data))
+        head.digest = _fold(head.digest, event)
+        batch.append(event)
     Event.objects.bulk_create(batch)
     head.save()
 
@@ -37,3 +40,16 @@ def summary(stream: str) -> dict[str, Any]:
     """How many events the stream has, and one digest over all of them."""
     head = Head.objects.filter(name=f"events:{stream}").first() or Head()
     return {"count": head.position, "digest": head.digest or None}
+
+
+def is_intact(stream: str, summary: Mapping[str, Any]) -> bool:
+    """Whether the stream still starts with the events that this summary was made of."""
+    count, running = 0, ""
+    for event in after(stream).filter(position__lte=summary["count"]).iterator(chunk_size=500):
+        count, running = count + 1, _fold(running, event)
+    return (count, running or None) == (summary["count"], summary["digest"])
+
+
+def _fold(running: str, event: Event) -> str:
+    at = event.at.astimezone(UTC).isoformat(timespec="microseconds")
+    return digest(canonical([running, event.position, event.kind, at, event.text]))

@@ -25,13 +25,18 @@ class Event(models.Model):
     position = models.PositiveBigIntegerField()
     kind = models.CharField(max_length=40)
     at = models.DateTimeField()
-    data = models.JSONField()
+    # The data as canonical JSON. PostgreSQL's jsonb would respell numbers and refuse NUL.
+    text = models.TextField()
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["stream", "position"], name="one_event_per_position")]
 
     def __str__(self) -> str:
         return f"{self.kind} at {self.stream}:{self.position}"
+
+    @cached_property
+    def data(self) -> dict[str, Any]:
+        return dict(json.loads(self.text))
 
 
 class Receipt(models.Model):
@@ -46,6 +51,9 @@ class Receipt(models.Model):
     text = models.TextField()
     digest = models.CharField(max_length=64)
     previous = models.CharField(max_length=64, blank=True)
+    # The public key in hex, and its signature of the receipt's statement in base64.
+    key_id = models.CharField(max_length=64)
+    signature = models.CharField(max_length=88)
     created_at = models.DateTimeField()
 
     class Meta:

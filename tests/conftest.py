@@ -1,6 +1,7 @@
 import hypothesis
 import pytest
 
+from tests.support.flush import flush_past_the_guards  # noqa: F401
 from tests.support.tower import Tower
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)

@@ -2,6 +2,8 @@
 
 from django.db import migrations, models
 
+from receipts import guards
+
 
 class Migration(migrations.Migration):
     initial = True
@@ -25,7 +27,7 @@ class Migration(migrations.Migration):
                 ("position", models.PositiveBigIntegerField()),
                 ("kind", models.CharField(max_length=40)),
                 ("at", models.DateTimeField()),
-                ("data", models.JSONField()),
+                ("text", models.TextField()),
             ],
             options={
                 "constraints": [models.UniqueConstraint(fields=("stream", "position"), name="one_event_per_position")],
@@ -43,6 +45,8 @@ class Migration(migrations.Migration):
                 ("text", models.TextField()),
                 ("digest", models.CharField(max_length=64)),
                 ("previous", models.CharField(blank=True, max_length=64)),
+                ("key_id", models.CharField(max_length=64)),
+                ("signature", models.CharField(max_length=88)),
                 ("created_at", models.DateTimeField()),
             ],
             options={
@@ -52,4 +56,6 @@ class Migration(migrations.Migration):
                 ],
             },
         ),
+        # Also here, so that no crash before `post_migrate` can leave the new tables unguarded.
+        migrations.RunPython(lambda apps, editor: guards.install(editor.connection.alias), migrations.RunPython.noop),
     ]

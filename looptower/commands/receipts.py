@@ -1,0 +1,74 @@
+"""Commands that export receipts and check them."""
+
+import click
+
+from loops.errors import Invalid, Refused
+from loops.text import plural
+from looptower import bootstrap
+from looptower.commands.inputs import read_text
+from looptower.terminal import say
+
+MAX_KEY_BYTES = 64 * 1024
+UNKNOWN_SIGNER = (
+    "That key came from the file itself, so this does not prove who signed it: anyone could have rewritten the file "
+    "and signed it again. Get the key from the installation (`looptower receipts key`) and pass it with --key."
+)
+
+
+@click.group()
+def receipts() -> None:
+    """Export receipts and check them."""
+
+
+@receipts.command("export")
+@click.argument("loop")
+def export_receipts(loop: str) -> None:
+    """Print LOOP's signed receipts as JSON Lines, then a signed head."""
+    bootstrap.open_database()
+    from loops import revisions
+    from receipts import envelopes, export
+
+    try:
+        for line in export.lines(revisions.find(loop).name):
+            click.echo(line)
+    except envelopes.Unproven as error:
+        raise Refused(f"{error}\nNo head was signed, so the output is not a complete export.") from None
+
+
+@receipts.command("verify")
+@click.argument("file")
+@click.option("--key", "key_file", metavar="PUBLIC_KEY_FILE", help="The key that must have signed it, in PEM.")
+def verify_receipts(file: str, key_file: str | None) -> None:
+    """Check the export in FILE, or on stdin for -. Needs no installation."""
+    from receipts import envelopes, verify
+
+    trusted = None
+    if key_file is not None:
+        if file == key_file == "-":
+            raise Invalid("The export and the key cannot both come from stdin.")
+        try:
+            with click.open_file(key_file, "rb") as stream:
+                trusted = envelopes.from_pem(read_text(stream, "key file", MAX_KEY_BYTES))
+        except envelopes.Unproven as error:
+            raise Invalid(f"{key_file}: {error}") from None
+    try:
+        with click.open_file(file, "rb") as stream:
+            head, key = verify.verify(stream, trusted)
+    except verify.BadLine as error:
+        raise Refused(f"{'stdin' if file == '-' else file}, {error}") from None
+    say(f"Intact: {plural(head.count, 'receipt')} of the loop {head.chain[:64]!r}, exported at {head.at}.")
+    say(f"Signed with the key {envelopes.fingerprint(key)}.")
+    if trusted is None:
+        say(UNKNOWN_SIGNER)
+
+
+@receipts.command("key")
+def print_key() -> None:
+    """Print the public key that checks this installation's receipts."""
+    bootstrap.load_django()
+    from receipts import envelopes, keys
+
+    click.echo(envelopes.to_pem(keys.signing_key().public_key()), nl=False)
+
+
+COMMANDS = [receipts]

@@ -1,0 +1,119 @@
+"""DSSE envelopes, signed with Ed25519. Nothing here imports Django."""
+
+import base64
+import hashlib
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from cryptography.exceptions import InvalidSignature, UnsupportedAlgorithm
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
+from cryptography.hazmat.primitives.serialization import Encoding, PublicFormat, load_pem_public_key
+
+from receipts.canonical import canonical
+
+PAYLOAD_TYPE = "application/vnd.in-toto+json"
+
+
+class Unproven(Exception):
+    """Something does not verify. The message says why, for people."""
+
+
+@dataclass(frozen=True)
+class Envelope:
+    payload: bytes
+    key_id: str
+    signature: str  # in base64
+
+    def line(self) -> str:
+        signatures = [{"keyid": self.key_id, "sig": self.signature}]
+        return canonical({"payload": _encode(self.payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures})
+
+    def verify(self, key: Ed25519PublicKey) -> None:
+        if self.key_id != key_id(key):
+            raise Unproven(
+                f"It is signed with the key {fingerprint(key_named(self.key_id))}, not with {fingerprint(key)}."
+            )
+        try:
+            key.verify(_decode(self.signature), signed_bytes(PAYLOAD_TYPE, self.payload))
+        except (InvalidSignature, ValueError):
+            raise Unproven("The signature does not match: it was altered after it was signed.") from None
+
+
+def signed_bytes(payload_type: str, payload: bytes) -> bytes:
+    """DSSE's pre-authentication encoding."""
+    kind = payload_type.encode()
+    return b"DSSEv1 %d %b %d %b" % (len(kind), kind, len(payload), payload)
+
+
+def sign(payload: bytes, key: Ed25519PrivateKey) -> Envelope:
+    return Envelope(payload, key_id(key.public_key()), _encode(key.sign(signed_bytes(PAYLOAD_TYPE, payload))))
+
+
+def parse(line: str) -> Envelope:
+    """Refuses added and repeated fields: no signature covers them, yet another reader might believe them."""
+    try:
+        match json.loads(line, object_pairs_hook=_without_repeats):
+            case {
+                "payload": str(payload),
+                "payloadType": kind,
+                "signatures": [{"keyid": str(signer), "sig": str(signature), **beside_signature}],
+                **beside_payload,
+            } if kind == PAYLOAD_TYPE and not beside_signature and not beside_payload:
+                return Envelope(_decode(payload), signer, signature)
+    except (json.JSONDecodeError, RecursionError):
+        raise Unproven("It is not JSON: it was cut off or edited, or this is not an export of receipts.") from None
+    except ValueError:
+        pass
+    raise Unproven("It is not an envelope as Looptower writes them.")
+
+
+def key_id(key: Ed25519PublicKey) -> str:
+    """The public key itself, so that each line of an export can be checked as it is read."""
+    return key.public_bytes_raw().hex()
+
+
+def key_named(id: str) -> Ed25519PublicKey:
+    try:
+        return Ed25519PublicKey.from_public_bytes(bytes.fromhex(id))
+    except ValueError:
+        raise Unproven("Its key id is not an Ed25519 public key.") from None
+
+
+def fingerprint(key: Ed25519PublicKey) -> str:
+    return "sha256:" + hashlib.sha256(key.public_bytes(Encoding.DER, PublicFormat.SubjectPublicKeyInfo)).hexdigest()
+
+
+def to_pem(key: Ed25519PublicKey) -> str:
+    return key.public_bytes(Encoding.PEM, PublicFormat.SubjectPublicKeyInfo).decode()
+
+
+def from_pem(text: str) -> Ed25519PublicKey:
+    lines = filter(None, map(str.strip, text.splitlines()))
+    try:
+        key = load_pem_public_key("\n".join(lines).encode())
+    except (ValueError, UnsupportedAlgorithm):
+        key = None
+    if not isinstance(key, Ed25519PublicKey):
+        raise Unproven("It is not an Ed25519 public key in PEM, as `looptower receipts key` prints it.")
+    return key
+
+
+def _encode(content: bytes) -> str:
+    return base64.b64encode(content).decode()
+
+
+def _decode(text: str) -> bytes:
+    """Takes both alphabets, as DSSE requires, but no other spelling of the same bytes."""
+    standard = text.replace("-", "+").replace("_", "/")
+    content = base64.b64decode(standard)
+    if _encode(content) != standard:
+        raise ValueError("not base64")
+    return content
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if len(fields) < len(pairs):
+        raise ValueError("a repeated field")
+    return fields

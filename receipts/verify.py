@@ -1,0 +1,74 @@
+"""Checks an export, one line at a time. It needs no database, and nothing here imports Django."""
+
+from dataclasses import dataclass
+from typing import IO
+
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+
+from receipts import envelopes, statements
+from receipts.envelopes import Unproven
+from receipts.statements import End, Link
+
+MAX_LINE_BYTES = 64 * 1024 * 1024
+
+
+class BadLine(Unproven):
+    def __init__(self, number: int, reason: str) -> None:
+        super().__init__(f"line {number}: {reason}")
+        self.number = number
+
+
+@dataclass
+class Walk:
+    """How far a chain has been followed."""
+
+    chain: str | None = None
+    count: int = 0
+    digest: str | None = None
+
+    def take(self, step: Link | End) -> None:
+        if self.chain not in (None, step.chain):
+            raise Unproven(f"It is of the loop {step.chain[:64]!r}, but follows receipts of {str(self.chain)[:64]!r}.")
+        self.chain = step.chain
+        if isinstance(step, End):
+            if step.count != self.count:
+                raise Unproven(f"The head's count of receipts is {step.count}, but it comes after {self.count}.")
+            if step.digest != self.digest:
+                raise Unproven("The head was signed over other receipts than these.")
+            return
+        if step.position != self.count + 1:
+            cause = "repeated" if step.position <= self.count else "removed or reordered"
+            raise Unproven(f"Receipt {step.position} is where receipt {self.count + 1} belongs: receipts were {cause}.")
+        if step.previous != self.digest:
+            raise Unproven("It does not follow from the receipt before it.")
+        self.count, self.digest = step.position, step.digest
+
+
+def verify(file: IO[bytes], key: Ed25519PublicKey | None = None) -> tuple[End, Ed25519PublicKey]:
+    """The export's head and the key that signed every line: the one given, or else that of the first line."""
+    walk, head, last = Walk(), None, 0
+    for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
+        try:
+            if not (line := _text(raw)):
+                continue
+            if head:
+                raise Unproven("It comes after the head, which ends an export.")
+            envelope = envelopes.parse(line)
+            key = key or envelopes.key_named(envelope.key_id)
+            envelope.verify(key)
+            walk.take(step := statements.read(envelope.payload))
+        except Unproven as error:
+            raise BadLine(number, str(error)) from None
+        head, last = step if isinstance(step, End) else None, number
+    if not (head and key):
+        raise BadLine(last + 1, "The signed head is missing: the file was cut off." if last else "The file is empty.")
+    return head, key
+
+
+def _text(raw: bytes) -> str:
+    if len(raw) > MAX_LINE_BYTES:
+        raise Unproven(f"It is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+    try:
+        return raw.decode("utf-8-sig").strip()
+    except UnicodeDecodeError:
+        raise Unproven("It is not UTF-8 text. Save the export as UTF-8.") from None
