@@ -62,7 +62,7 @@ def parse(line: str) -> Envelope:
             } if kind == PAYLOAD_TYPE and not beside_signature and not beside_payload:
                 return Envelope(_decode(payload), signer, signature)
     except (json.JSONDecodeError, RecursionError):
-        raise Unproven("It is not JSON: it was cut off or edited, or this is not an export of receipts.") from None
+        raise Unproven("It is not JSON on one line: the file was cut off, edited or reformatted.") from None
     except ValueError:
         pass
     raise Unproven("It is not an envelope as Looptower writes them.")
