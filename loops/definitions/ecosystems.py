@@ -1,11 +1,13 @@
 """Works out, from a repository's files, how to set up a fresh clone and run its tests."""
 
 import json
+import os
 import re
 import shlex
+import shutil
 import tomllib
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,19 @@ NESTED_TESTS = ("test*/**/test_*.py", "test*/**/*_test.py", "*/tests/test_*.py",
 REQUIREMENTS = ("requirements.txt", "requirements/base.txt")
 TEST_REQUIREMENTS = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
 
+NPM_REPORT = "junit-npm.xml"
+NPM_CHECKS = {
+    "vitest": f"npm test -- --reporter=default --reporter=junit --outputFile.junit={NPM_REPORT}",
+    "jest": f"JEST_JUNIT_OUTPUT_FILE={NPM_REPORT} JEST_JUNIT_CLASSNAME='{{filepath}}' "
+    "JEST_JUNIT_REPORT_TEST_SUITE_ERRORS=true npm test -- --reporters=default --reporters=jest-junit",
+    # Mocha has one reporter at a time, so a failure is run again for its readable output.
+    "mocha": f"npm test -- --reporter xunit --reporter-option output={NPM_REPORT} || {{ npm test; exit 1; }}",
+    # Node reads an option that follows a path as another path.
+    "node": 'NODE_OPTIONS="$NODE_OPTIONS --test-reporter=spec --test-reporter-destination=stdout '
+    f'--test-reporter=junit --test-reporter-destination={NPM_REPORT}" npm test',
+}
+NPM_RUNNER = re.compile(r"(?:(?:\w+=\S*|npx|cross-env|c8|nyc) +)*(vitest|jest|mocha|node(?=.* --test(?: |$)))(?: |$)")
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -25,11 +40,14 @@ class Recipe:
     check: str
     setup: tuple[str, ...] = ()
     note: str = ""
+    junit: str = ""
+    # What the operator can do to get a JUnit report, where the check writes none.
+    junit_hint: str = "make it write a JUnit report and name that in `junit`"
 
 
 def detect(folder: Path) -> list[Recipe]:
     """One recipe for each kind of project at the folder's root. Raises Invalid for a manifest that is broken."""
-    found = [recipe for find in (_pytest, _npm, _cargo, _go) if (recipe := find(folder))]
+    found = [recipe for find in (_pytest, _npm, _cargo, _go, _maven) if (recipe := find(folder))]
     if target := _make_target(folder):
         # A Makefile that calls `pytest` or `python` expects the environment to be active.
         path = 'PATH="$PWD/.venv/bin:$PATH" ' if any(recipe.name == "pytest" for recipe in found) else ""
@@ -55,7 +73,9 @@ def _pytest(folder: Path) -> Recipe | None:
     setup.append(f".venv/bin/python -m pip install -q {shlex.join([*wanted, 'pytest'])}")
     poetry = _table(pyproject, "tool", "poetry")
     note = "The setup uses pip, which does not read poetry.lock. Edit it if you need those versions." if poetry else ""
-    return Recipe("pytest", ".venv/bin/python -m pytest", tuple(setup), note)
+    # Otherwise one module that cannot be imported keeps every other test out of the report.
+    check = ".venv/bin/python -m pytest --continue-on-collection-errors --junitxml=junit-pytest.xml"
+    return Recipe("pytest", check, tuple(setup), note, junit="junit-pytest.xml")
 
 
 def _python_project(folder: Path, pyproject: dict[str, Any]) -> list[str]:
@@ -94,9 +114,28 @@ def _for_tests(names: Iterable[str]) -> list[str]:
 
 
 def _npm(folder: Path) -> Recipe | None:
-    script = _table(_manifest(folder / "package.json", json.loads), "scripts").get("test")
+    package = _manifest(folder / "package.json", json.loads)
+    script = _table(package, "scripts").get("test")
     if not isinstance(script, str) or not script.strip() or "no test specified" in script:
         return None
+    recipe, runner = _npm_install(folder), _npm_runner(script)
+    if runner == "jest" and "jest-junit" not in _table(package, "devDependencies") | _table(package, "dependencies"):
+        return replace(recipe, junit_hint="add jest-junit to devDependencies and name its report in `junit`")
+    return replace(recipe, check=NPM_CHECKS[runner], junit=NPM_REPORT) if runner else recipe
+
+
+def _npm_runner(script: str) -> str | None:
+    """The runner that ends the script, if options can be added to it without a change of meaning."""
+    *before, last = (command.strip() for command in script.split("&&"))
+    if re.search(r"[;|&<>#`\n]|\bcd |NODE_OPTIONS|reporter|outputFile| -R| --( |$)|--root", " ".join([*before, last])):
+        return None
+    # An earlier run would be left out of the report, or overwritten in it.
+    if any(NPM_RUNNER.match(command) or re.search(r"\brun test", command) for command in before):
+        return None
+    return match[1] if (match := NPM_RUNNER.match(last)) else None
+
+
+def _npm_install(folder: Path) -> Recipe:
     if any((folder / name).is_file() for name in ("package-lock.json", "npm-shrinkwrap.json")):
         return Recipe("npm", "npm test", ("npm ci --no-audit --no-fund",))
     other = [name for name in ("yarn.lock", "pnpm-lock.yaml", "bun.lock") if (folder / name).is_file()]
@@ -105,11 +144,33 @@ def _npm(folder: Path) -> Recipe | None:
 
 
 def _cargo(folder: Path) -> Recipe | None:
-    return Recipe("cargo", "cargo test --workspace", ("cargo fetch",)) if (folder / "Cargo.toml").is_file() else None
+    if not (folder / "Cargo.toml").is_file():
+        return None
+    nextest = _manifest(folder / ".config" / "nextest.toml", tomllib.loads)
+    for profile in ("ci", "default"):
+        path = _table(nextest, "profile", profile, "junit").get("path")
+        if isinstance(path, str) and re.fullmatch(r"[\w-]+\.xml", path) and "store" not in nextest:
+            check = f"cargo nextest run --workspace --no-fail-fast --profile {profile}"
+            note = "cargo nextest runs no doctests. If you have any, add a check that runs `cargo test --doc`."
+            return Recipe("cargo", check, ("cargo fetch",), note, junit=f"target/nextest/{profile}/{path}")
+    hint = "run cargo nextest with `junit.path` in its profile and name that report in `junit`"
+    return Recipe("cargo", "cargo test --workspace", ("cargo fetch",), junit_hint=hint)
 
 
 def _go(folder: Path) -> Recipe | None:
-    return Recipe("go", "go test ./...", ("go mod download",)) if (folder / "go.mod").is_file() else None
+    if not (folder / "go.mod").is_file():
+        return None
+    if shutil.which("gotestsum"):
+        return Recipe("go", "gotestsum --junitfile junit-go.xml ./...", ("go mod download",), junit="junit-go.xml")
+    hint = "run `gotestsum --junitfile junit-go.xml ./...` and set `junit: junit-go.xml`"
+    return Recipe("go", "go test ./...", ("go mod download",), junit_hint=hint)
+
+
+def _maven(folder: Path) -> Recipe | None:
+    if not (folder / "pom.xml").is_file():
+        return None
+    program = "./mvnw" if os.access(folder / "mvnw", os.X_OK) else "mvn"
+    return Recipe("maven", f"{program} --batch-mode --fail-at-end test", junit="**/target/surefire-reports/TEST-*.xml")
 
 
 def _make_target(folder: Path) -> str | None:

@@ -12,8 +12,9 @@ from loops.errors import Invalid
 PLACEHOLDER = Recipe(
     name="tests",
     check="echo 'Edit LOOP.md and replace this check with the command that runs your tests.' >&2; exit 1",
-    note="Found no pytest, npm, cargo, go or make tests. "
+    note="Found no pytest, npm, cargo, go, Maven or make tests. "
     "The check in LOOP.md fails until you replace its `run` with the command that runs your tests.",
+    junit_hint="",
 )
 
 FILE = """\
@@ -33,6 +34,7 @@ env:
   CI: "true"
 
 # Shell commands. A goal is done only when all of them exit 0.
+# With a `junit` report, a test that goes missing or is skipped counts as failed.
 checks:
 {checks}
 
@@ -67,9 +69,20 @@ def starter(folder: Path, harness: str) -> Starter:
         name=_name(folder),
         harness=harness,
         setup="setup: |\n  " + " &&\n  ".join(steps) if steps else "# setup: ./install-dependencies.sh",
-        checks="\n".join(f"  - name: {recipe.name}\n    run: {recipe.check}" for recipe in recipes),
+        checks="\n".join(map(_check, recipes)),
     )
-    return Starter(text, [recipe.note for recipe in recipes if recipe.note])
+    hints = [
+        f"The {recipe.name} check has only its exit code. To track each test, {recipe.junit_hint}."
+        for recipe in recipes
+        if recipe.junit_hint and not recipe.junit
+    ]
+    return Starter(text, [recipe.note for recipe in recipes if recipe.note] + hints)
+
+
+def _check(recipe: Recipe) -> str:
+    # YAML reads a leading * as an alias.
+    report = f'"{recipe.junit}"' if recipe.junit.startswith("*") else recipe.junit
+    return f"  - name: {recipe.name}\n    run: {recipe.check}" + (f"\n    junit: {report}" if report else "")
 
 
 def _name(folder: Path) -> str:

@@ -10,6 +10,7 @@ import pytest
 from loops.definitions.parser import parse
 from loops.definitions.starter import starter
 from loops.errors import Invalid
+from loops.verify import junit
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
 
@@ -19,6 +20,20 @@ PROJECT = '[project]\nname = "answer"\nversion = "1"\ndescription = "x"\n'
 NODE = {"name": "answer", "version": "1.0.0", "scripts": {"test": "node test.js"}}
 NODE_FILES = {"package.json": json.dumps(NODE), "test.js": "process.exit(require('./answer') === 42 ? 0 : 1)"}
 NODE_LOCK = json.dumps({"name": "answer", "lockfileVersion": 3, "packages": {"": {"name": "answer"}}})
+NODE_TEST = """const answer = require('./answer');
+(globalThis.it ?? require('node:test'))('answer', () => { if (answer !== 42) throw new Error('wrong answer') })"""
+NPM_RUNNERS = {
+    "node": ("node --test a.test.js", []),
+    "vitest": ("vitest --globals", ["vitest"]),
+    "jest": ("jest", ["jest", "jest-junit"]),
+    "mocha": ("mocha a.test.js", ["mocha"]),
+}
+
+
+def package(script, needed=()):
+    manifest = {"scripts": {"test": script}, "devDependencies": dict.fromkeys(needed, "*")}
+    return {"package.json": json.dumps(manifest)}
+
 
 # The program that it needs, the file that holds the answer 42 with its text, and the other files.
 PROJECTS = {
@@ -42,6 +57,10 @@ PROJECTS = {
     ),
     "npm": ("npm", ("answer.js", "module.exports = 42"), NODE_FILES),
     "npm-locked": ("npm", ("answer.js", "module.exports = 42"), NODE_FILES | {"package-lock.json": NODE_LOCK}),
+    **{
+        f"runner-{name}": ("npm", ("answer.js", "module.exports = 42"), package(*runner) | {"a.test.js": NODE_TEST})
+        for name, runner in NPM_RUNNERS.items()
+    },
     "cargo": (
         "cargo",
         ("src/lib.rs", "#[test]\nfn answer() { assert_eq!(6 * 7, 42); }\n"),
@@ -68,7 +87,7 @@ def shell(command, folder, env=None):
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code(kind, tmp_path):
     program, (file, text), files = PROJECTS[kind]
-    if kind.startswith("pytest"):
+    if kind.startswith(("pytest", "runner")) and kind != "runner-node":
         needs.downloads()
     path = f"{Path(needs.program(program)).parent}{os.pathsep}{os.environ['PATH']}"
     definition = definition_for(make_repo(tmp_path / "project", files | {file: text}), {})
@@ -80,8 +99,49 @@ def test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code(kind, tmp_path
     for command in (definition.setup, *(check.run for check in definition.checks)):
         done = shell(command, clone, env)
         assert done.returncode == 0, done.stdout + done.stderr
+    reports = [check.junit for check in definition.checks if check.junit]
+    assert reports or not kind.startswith(("pytest", "runner"))
+    passed = [junit.read(clone, report) for report in reports]
+    assert all([case.status for case in tests.values()] == ["passed"] for tests in passed)
+
     write(clone, {file: text.replace("42", "410")})
-    assert all(shell(check.run, clone, env).returncode for check in definition.checks)
+    for check in definition.checks:
+        done = shell(check.run, clone, env)
+        assert done.returncode
+        assert "wrong answer" in done.stdout + done.stderr or not kind.startswith("runner")
+    for report, tests in zip(reports, passed, strict=True):
+        assert {test: case.status for test, case in junit.read(clone, report).items()} == dict.fromkeys(tests, "failed")
+
+
+@pytest.mark.parametrize(
+    ("script", "on"),
+    [
+        ("tsc && cross-env TZ=UTC vitest run", True),
+        ("node --import tsx --test test/*.ts", True),
+        ("jest", False),
+        ("node test.js", False),
+        ("node --test-only a.js", False),
+        ("vitest run && eslint .", False),
+        ("cd web && vitest", False),
+        ("mocha unit && mocha slow", False),
+        ("mocha | tee log", False),
+        ("node --test --test-reporter=dot", False),
+    ],
+)
+def test_an_npm_script_gets_a_report_or_a_note(script, on, tmp_path):
+    [check] = definition_for(tmp_path, package(script)).checks
+    assert (bool(check.junit), check.run != "npm test") == (on, on)
+    assert any("`junit`" in note for note in starter(tmp_path, "claude").notes) != on
+
+
+def test_go_cargo_and_maven_get_a_report_from_what_is_there(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    files = {"Cargo.toml": "", "go.mod": "", "pom.xml": ""}
+    maven = "**/target/surefire-reports/TEST-*.xml"
+    assert [check.junit for check in definition_for(tmp_path, files).checks] == ["", "", maven]
+    (tmp_path / "gotestsum").touch(0o755)
+    checks = definition_for(tmp_path, {".config/nextest.toml": '[profile.ci.junit]\npath = "r.xml"'}).checks
+    assert [check.junit for check in checks] == ["target/nextest/ci/r.xml", "junit-go.xml", maven]
 
 
 @pytest.mark.parametrize(
