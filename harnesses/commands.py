@@ -15,8 +15,9 @@ from dataclasses import asdict, dataclass, field
 
 from harnesses import processes
 from harnesses.jobs import Surroundings
-from harnesses.output import Transcript
+from harnesses.output import Transcript, plain
 from harnesses.redaction import Redactor
+from harnesses.runs import Program, Run
 
 POLL = 0.5
 # How long past the timeout a keeper may take before it counts as stuck.
@@ -31,6 +32,11 @@ class Command:
     env: dict[str, str] = field(default_factory=dict, repr=False)
     redact: list[str] = field(default_factory=list, repr=False)
     surroundings: Surroundings = field(default_factory=Surroundings)
+
+    @property
+    def longest(self) -> float:
+        """The timeout, with that of the services."""
+        return self.timeout + (self.surroundings.services.timeout if self.surroundings.services else 0)
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
     keeper = _start_keeper(command, mark)
     try:
         while (reply := _wait(keeper)) is None:
-            if time.monotonic() - began > command.timeout + KEEPER_MARGIN:
+            if time.monotonic() - began > command.longest + KEEPER_MARGIN:
                 keeper.kill()
             elif not stopping and should_stop():
                 stopping = True
@@ -67,7 +73,8 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
     processes.end_survivors(mark)
     seconds = time.monotonic() - began
     output = "" if stopping else f"The process that watched this command died (exit code {keeper.returncode})."
-    return Outcome(None, not stopping and seconds > command.timeout, stopping, output, seconds)
+    timed_out = not stopping and seconds > command.longest
+    return Outcome(None, timed_out, stopping, output, seconds, command.surroundings.kind)
 
 
 def _start_keeper(command: Command, mark: str) -> subprocess.Popen[bytes]:
@@ -95,36 +102,40 @@ def _wait(keeper: subprocess.Popen[bytes]) -> bytes | None:
 
 def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
     began, timed_out, stopped = time.monotonic(), False, False
-    transcript = Transcript(Redactor(command.redact))
+    redactor = Redactor(command.redact)
+    transcript = Transcript(redactor)
+    program = Program(
+        ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
+    )
     try:
-        with processes.Tree(
-            keeper,
-            ["/bin/sh", "-c", command.script],
-            cwd=command.checkout,
-            env=command.env,
-            on_output=lambda _, chunk: transcript.feed(chunk),
-            merge_streams=True,
-        ) as tree:
-            while (code := tree.exit_code) is None:
-                left = began + command.timeout - time.monotonic()
+        with Run(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
+            while not run.ended:
+                # The starter bounds the services, and the command's own time begins after them.
+                until = (
+                    began + command.longest + KEEPER_MARGIN / 2 if run.began is None else run.began + command.timeout
+                )
+                left = until - time.monotonic()
                 stopped = keeper.signalled or os.getppid() != caller
                 timed_out = left <= 0 and not stopped
                 if stopped or timed_out:
-                    tree.terminate()
+                    run.tree.terminate()
                     break
-                tree.pump(left)
+                run.pump(left)
+            if run.began is None and not stopped:
+                raise processes.CouldNotStart(run.why_not_begun(), run.services_output())
+        code, output, failure = None if stopped or timed_out else run.exit_code, transcript.finish(), ""
     except processes.CouldNotStart as error:
-        code = None
-        transcript.feed(str(error).encode(errors="replace"))
+        failure = redactor.text(plain(error.reason))
+        code, output, timed_out = None, error.output or failure, False
     if code is not None and code < 0:
         code = 128 - code
-    return Outcome(code, timed_out, stopped, transcript.finish(), time.monotonic() - began)
+    return Outcome(code, timed_out, stopped, output, time.monotonic() - began, command.surroundings.kind, failure)
 
 
 def main() -> None:
     request = json.loads(sys.stdin.buffer.readline())
     fields = request["command"]
-    command = Command(**fields | {"surroundings": Surroundings(**fields["surroundings"])})
+    command = Command(**fields | {"surroundings": Surroundings.load(fields["surroundings"])})
     outcome = _keep(command, processes.Keeper(request["mark"]), request["caller"])
     with suppress(BrokenPipeError), os.fdopen(sys.stdout.fileno(), "w", closefd=False) as reply:
         json.dump(asdict(outcome), reply)

@@ -101,7 +101,8 @@ def _salvage(folder: Path) -> Result:
     events = folder / files.JOURNAL
     until_last_event = events.stat().st_mtime - started["at"] if events.exists() else 0
     detail = "The runner died before the agent had finished."
-    return replace(progress, detail=detail, seconds=max(progress.seconds, until_last_event))
+    seconds = max(progress.seconds, until_last_event)
+    return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"])
 
 
 def _used(folder: Path) -> bool:

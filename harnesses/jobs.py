@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from pathlib import Path
+from typing import Any, Self
 
 
 class Status(StrEnum):
@@ -27,6 +28,10 @@ class Cause(StrEnum):
     CREDENTIALS_REFUSED = "credentials_refused"
     COULD_NOT_START = "could_not_start"
     SERVICES_FAILED = "services_failed"
+
+
+# The harness turned the run away, which is no fault of the agent's.
+TROUBLE = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
 
 
 @dataclass(frozen=True)
@@ -54,11 +59,50 @@ class Usage:
 
 
 @dataclass(frozen=True)
+class Services:
+    """A script that runs to its end before the program. What it starts ends with the run."""
+
+    script: str
+    timeout: float
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    # Whether its failure keeps the program from starting.
+    required: bool = True
+
+
+@dataclass(frozen=True)
+class Login:
+    """An agent's own files, as a sandbox shows them."""
+
+    writable: list[Path] = field(default_factory=list)
+    # These three are inside the writable ones. Each goal gets its own of the folders in `per_goal`.
+    read_only: list[Path] = field(default_factory=list)
+    per_goal: list[Path] = field(default_factory=list)
+    masked: list[Path] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
 class Surroundings:
     """Where a program runs, apart from its checkout."""
 
     # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
     private: str = ""
+    services: Services | None = None
+    # The command that starts bubblewrap, from `sandbox.probe`. If it is empty, the fields below have no effect.
+    sandbox: list[str] = field(default_factory=list)
+    # Whether the checkout is.
+    read_only: bool = False
+    masked: list[str] = field(default_factory=list)
+    # These two are shown even inside a masked folder.
+    readable: list[str] = field(default_factory=list)
+    writable: list[str] = field(default_factory=list)
+
+    @property
+    def kind(self) -> str:
+        return "bubblewrap" if self.sandbox else "none"
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        return cls(**fields | {"services": fields["services"] and Services(**fields["services"])})
 
 
 @dataclass(frozen=True)
@@ -77,7 +121,7 @@ class Job:
     redact: list[str] = field(default_factory=list, repr=False)
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
-    surroundings: Surroundings = Surroundings()
+    surroundings: Surroundings = field(default_factory=Surroundings)
 
 
 @dataclass(frozen=True)

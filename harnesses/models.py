@@ -32,6 +32,14 @@ def validate_variables(value: object) -> None:
             )
 
 
+def validate_folders(value: object) -> None:
+    if not isinstance(value, list) or not all(map(_is_text, value)):
+        raise ValidationError('Give a list of folders, such as ["~/.my-agent"].')
+    for folder in value:
+        if not folder.startswith(("/", "~/")) or ".." in folder.split("/") or not folder.strip("~/."):
+            raise ValidationError(f"{folder!r} must name a folder below / or ~/, without `..`.")
+
+
 class Harness(models.Model):
     """A configured endpoint that runs agents."""
 
@@ -53,6 +61,12 @@ class Harness(models.Model):
         validators=[validate_variables],
         help_text="Variable names and the stored secrets that fill them.",
     )
+    writable = models.JSONField(
+        default=list,
+        blank=True,
+        validators=[validate_folders],
+        help_text='Folders for its login or state, which it may write in a sandbox, such as ["~/.my-agent"].',
+    )
     capacity = models.PositiveIntegerField(
         default=4,
         validators=[MinValueValidator(1), MaxValueValidator(100_000)],
@@ -70,6 +84,7 @@ class Harness(models.Model):
     def clean(self) -> None:
         # A form turns an emptied field into None.
         self.command, self.env, self.secrets = self.command or [], self.env or {}, self.secrets or {}
+        self.writable = self.writable or []
         if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):
             raise ValidationError({"command": f"A {self.kind} harness needs a program to run."})
 

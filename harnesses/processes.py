@@ -46,7 +46,9 @@ def new_mark() -> str:
 
 
 class CouldNotStart(Exception):
-    pass
+    def __init__(self, reason: str, output: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.output = reason, output
 
 
 class Keeper:
@@ -70,7 +72,8 @@ class Keeper:
 class Tree:
     """A running program and its descendants. Leaving the `with` block kills whatever is left of them.
 
-    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end.
+    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams`
+    are further pipes to read, by descriptor. A wrapper gets no SIGTERM, as it would take the rest with it at once.
     """
 
     def __init__(
@@ -83,7 +86,11 @@ class Tree:
         on_output: Callable[[str, bytes], None],
         stdin: Path = Path(os.devnull),
         merge_streams: bool = False,
+        pass_fds: tuple[int, ...] = (),
+        side_streams: Mapping[int, str] | None = None,
+        is_wrapper: bool = False,
     ) -> None:
+        self._is_wrapper = is_wrapper
         self._keeper = keeper
         self._on_output = on_output
         try:
@@ -96,6 +103,7 @@ class Tree:
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
                     start_new_session=True,
+                    pass_fds=pass_fds,
                 )
         except OSError as error:
             where = f" in {cwd}" if error.filename == cwd else ""
@@ -104,6 +112,7 @@ class Tree:
             raise CouldNotStart(f"Could not start {command[0]}: {error}.") from error
         pipes = {"stdout": self._process.stdout, "stderr": self._process.stderr}
         self._streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
+        self._streams.update(side_streams or {})
         self.last_output = self._last_look = time.monotonic()
         self.known = _identities([self._process.pid])
 
@@ -112,12 +121,16 @@ class Tree:
 
     def __exit__(self, *_: object) -> None:
         self._kill()
-        # The bound is for a writer that could not be killed.
+        self.drain()
+        for name in self._streams.values():
+            self._on_output(name, b"")
+
+    def drain(self) -> None:
+        """Passes on the output that is waiting."""
+        # The bound is for a writer that goes on.
         for _read in range(LARGEST_PIPE // CHUNK + 1):
             if not self._read(0):
                 break
-        for name in self._streams.values():
-            self._on_output(name, b"")
 
     @property
     def exit_code(self) -> int | None:
@@ -135,7 +148,8 @@ class Tree:
 
     def terminate(self) -> None:
         """Asks every process to end, and gives them the grace period to do so."""
-        _signal(self._living(), signal.SIGTERM)
+        spared = self._process.pid if self._is_wrapper else None
+        _signal([process for process in self._living() if process.pid != spared], signal.SIGTERM)
         until = time.monotonic() + GRACE
         while self._any_left() and time.monotonic() < until:
             self._read(0.05)
@@ -170,7 +184,7 @@ class Tree:
             chunk = os.read(descriptor, CHUNK)
             if descriptor not in self._streams:
                 continue
-            if chunk:
+            if chunk and self._streams[descriptor] in ("stdout", "stderr"):
                 self.last_output = time.monotonic()
             self._on_output(self._streams[descriptor] if chunk else self._streams.pop(descriptor), chunk)
         return bool(ready)

@@ -13,11 +13,13 @@ from harnesses.adapters import ADAPTERS
 from harnesses.jobs import Caps, Cause, Job, Result, Status, Surroundings, Usage
 from harnesses.journal import Journal
 from harnesses.output import Lines, plain
-from harnesses.processes import CouldNotStart, Identity, Keeper, Tree, new_mark
+from harnesses.processes import CouldNotStart, Identity, Keeper, new_mark
 from harnesses.redaction import Redactor
+from harnesses.runs import Program, Run
 
 MAX_MESSAGE = 64 * 1024
 MAX_DETAIL = 2000
+MAX_SERVICES_OUTPUT = 1500
 # How much of a silent agent's time can go uncounted if the runner dies.
 PROGRESS_INTERVAL = 5.0
 
@@ -35,6 +37,8 @@ class Runner:
         self.usage: Usage | None = None
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
+        self.current: Run
+        self.opened = False
 
     def run(self) -> Result:
         scratch = self.folder / files.SCRATCH
@@ -61,35 +65,58 @@ class Runner:
         launch = self.adapter.launch()
         prompt = _private_file(scratch / "prompt.md", self.job.prompt)
         own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
-        with Tree(
-            self.keeper,
+        surroundings = replace(self.job.surroundings, readable=[*self.job.surroundings.readable, str(prompt)])
+        program = Program(
             launch.command,
-            cwd=self.job.checkout,
-            env=launch.env | self.job.env | own,
+            self.job.checkout,
+            launch.env | self.job.env | own,
+            surroundings,
             # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
             stdin=_private_file(scratch / "stdin", launch.stdin),
-            on_output=self._on_output,
-        ) as tree:
-            for event in self.adapter.opening():
-                self.journal.add(*event)
-            stop = self._watch(tree)
+            login=self.adapter.login,
+        )
+        self.opened = False
+        with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
+            stop = self._watch(self.current)
+        run, exit_code = self.current, self.current.exit_code
         if stop:
-            return replace(stop, exit_code=tree.exit_code)
-        assert tree.exit_code is not None
-        result = replace(self.adapter.conclude(tree.exit_code), exit_code=tree.exit_code)
-        return replace(result, blocker=_blocker(self._safe(self.adapter.message))) if tree.exit_code >= 0 else result
+            return replace(stop, exit_code=exit_code)
+        if exit_code is None:
+            if run.services_failure and surroundings.services and surroundings.services.required:
+                return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
+            raise CouldNotStart(run.why_not_begun())
+        self._open()
+        result = replace(self.adapter.conclude(exit_code), exit_code=exit_code)
+        return replace(result, blocker=_blocker(self._safe(self.adapter.message))) if exit_code >= 0 else result
 
-    def _watch(self, tree: Tree) -> Result | None:
+    def _open(self) -> None:
+        """Records, once, that the agent has begun."""
+        if self.opened or self.current.began is None:
+            return
+        self.opened = True
+        if self.current.services_failure:
+            self._note_services(self.current)
+        for event in self.adapter.opening():
+            self.journal.add(*event)
+
+    def _note_services(self, run: Run) -> str:
+        text = f"{run.services_failure}\n{run.services_output()[-MAX_SERVICES_OUTPUT:]}".strip()
+        self.journal.add("notice", {"text": text})
+        return text
+
+    def _watch(self, run: Run) -> Result | None:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
-        while tree.exit_code is None:
+        tree = run.tree
+        while not run.ended:
+            self._open()
             if tree.known != self.known:
                 self.known = tree.known
                 files.write(self.folder / files.PROCESSES, sorted(self.known))
             self._save()
-            if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(tree):
+            if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(run):
                 tree.terminate()
                 return stop
-            tree.pump()
+            run.pump()
         return None
 
     def _asked_to_stop(self) -> Result | None:
@@ -99,15 +126,16 @@ class Runner:
         detail = "The run was cancelled." if asked == Status.CANCELLED else "The run was ended from outside."
         return Result(Status(asked), detail=detail)
 
-    def _past_a_cap(self, tree: Tree) -> Result | None:
+    def _past_a_cap(self, run: Run) -> Result | None:
         now, caps = time.monotonic(), self.job.caps
         if now - self.began >= caps.seconds:
             return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {caps.seconds:g} s.")
-        if now - tree.last_output >= caps.silence:
+        if run.began is not None and now - max(run.began, run.tree.last_output) >= caps.silence:
             return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {caps.silence:g} s.")
         return None
 
     def _on_output(self, stream: str, chunk: bytes) -> None:
+        self._open()
         for line in self.lines[stream].feed(chunk):
             for event in self.adapter.parse(line):
                 self.journal.add(*event)
@@ -132,6 +160,7 @@ class Runner:
     def _complete(self, result: Result) -> Result:
         return replace(
             self._measured(result),
+            sandbox=self.job.surroundings.kind,
             detail=" ".join(self._safe(result.detail).split())[:MAX_DETAIL],
             message=self._safe(self.adapter.message).strip()[-MAX_MESSAGE:],
         )
@@ -157,11 +186,12 @@ def main() -> None:
     folder = Path(sys.argv[1])
     # If the worker dies while it sends the job, this fails and the id stays free.
     fields = json.load(sys.stdin.buffer)
-    job = Job(**fields | {"caps": Caps(**fields["caps"]), "surroundings": Surroundings(**fields["surroundings"])})
+    job = Job(**fields | {"caps": Caps(**fields["caps"]), "surroundings": Surroundings.load(fields["surroundings"])})
     if (folder / files.STARTED).exists() or (folder / files.RESULT).exists():
         sys.exit("This execution was already started or abandoned.")
     mark = new_mark()
-    files.write(folder / files.STARTED, {"mark": mark, "at": time.time()}, durable=True)
+    started = {"mark": mark, "at": time.time(), "sandbox": job.surroundings.kind}
+    files.write(folder / files.STARTED, started, durable=True)
     if os.fork():
         os._exit(0)
     if job.kind in ADAPTERS:

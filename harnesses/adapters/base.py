@@ -2,10 +2,11 @@
 
 import json
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeGuard
 
-from harnesses.jobs import Capabilities, Cause, Job, Result, Status, Usage
+from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status, Usage
 from harnesses.journal import MAX_EVENT
 from harnesses.output import Line
 
@@ -44,6 +45,10 @@ class Adapter(ABC):
 
     @abstractmethod
     def launch(self) -> Launch: ...
+
+    def login(self, env: Mapping[str, str]) -> Login:
+        """The agent's own files, made ready for a sandbox."""
+        return Login()
 
     def opening(self) -> list[Event]:
         """Events to record once the program is running."""

@@ -2,13 +2,14 @@
 
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from harnesses.adapters import base
+from harnesses.adapters import base, claude_login
 from harnesses.adapters.base import Event, Launch
 from harnesses.adapters.claude_usage import Meter
-from harnesses.jobs import Capabilities, Cause, Job, Result, Status
+from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status
 from harnesses.output import Line
 
 OPTIONS = [
@@ -71,6 +72,9 @@ class ClaudeCodeAdapter(base.Adapter):
         if self.session:
             command += ["--resume", self.session["id"]]
         return Launch(command, PREAMBLE + self.job.prompt, ENVIRONMENT)
+
+    def login(self, env: Mapping[str, str]) -> Login:
+        return claude_login.prepare(env)
 
     def parse(self, line: Line) -> list[Event]:
         event = base.json_object(line)

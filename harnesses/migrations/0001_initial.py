@@ -47,6 +47,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "writable",
+                    models.JSONField(
+                        default=list,
+                        blank=True,
+                        validators=[harnesses.models.validate_folders],
+                        help_text='Folders for its login or state, which it may write in a sandbox, such as ["~/.my-agent"].',
+                    ),
+                ),
+                (
                     "capacity",
                     models.PositiveIntegerField(
                         default=4,

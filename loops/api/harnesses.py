@@ -22,6 +22,7 @@ class HarnessIn(Body):
     model: str | None = None
     env: dict[str, str] = {}
     secrets: dict[str, str] = {}
+    writable: list[str] = []
     capacity: int = Harness._meta.get_field("capacity").default
 
 
@@ -32,6 +33,7 @@ class HarnessOut(Schema):
     model: str
     env: dict[str, str]
     secrets: dict[str, str]
+    writable: list[str]
     capacity: int
     held_until: datetime | None
 

@@ -1,0 +1,69 @@
+"""Points temporary files and the caches of package managers into a run's private folder."""
+
+import hashlib
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+VARIABLES = {
+    "XDG_CACHE_HOME": "cache",
+    "PIP_CACHE_DIR": "cache/pip",
+    "UV_CACHE_DIR": "cache/uv",
+    "POETRY_CACHE_DIR": "cache/pypoetry",
+    "npm_config_cache": "cache/npm",
+    "YARN_GLOBAL_FOLDER": "cache/yarn-global",
+    "PNPM_HOME": "cache/pnpm",
+    "GOCACHE": "cache/go-build",
+    "GOPATH": "cache/go",
+    "GOMODCACHE": "cache/go/pkg/mod",
+    "MAVEN_USER_HOME": "cache/maven",
+    "CARGO_HOME": "cargo",
+    "GRADLE_USER_HOME": "gradle",
+}
+# These tools keep their configuration in the same folder as their cache, so the operator's is linked in.
+CONFIGURATION = {
+    "cargo": ("config.toml", "config", "credentials.toml", "credentials"),
+    "gradle": ("gradle.properties", "init.gradle", "init.gradle.kts", "init.d"),
+}
+FOLDERS = ("cache", *CONFIGURATION)
+
+
+def prepare(private: Path, home: Path) -> None:
+    private.mkdir(mode=0o700, parents=True, exist_ok=True)
+    for name in ("tmp", *FOLDERS):
+        (private / name).mkdir(exist_ok=True)
+        (private / name).chmod(0o700)
+    for tool, names in CONFIGURATION.items():
+        for name in names:
+            with suppress(OSError):
+                (private / tool / name).symlink_to((home / f".{tool}" / name).resolve(strict=True))
+
+
+def pointed_at(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:
+    """The variables with defaults for a private folder that the program sees as `folder`."""
+    defaults = {name: str(folder / place) for name, place in VARIABLES.items()} | {"TMPDIR": str(tmp)}
+    # Of two such options, the later one counts.
+    maven = f"-Dmaven.repo.local={folder}/cache/maven/repository {env.get('MAVEN_OPTS', '')}".strip()
+    return defaults | dict(env) | {"MAVEN_OPTS": maven}
+
+
+def installed(home: Path) -> dict[str, str]:
+    """Programs that the operator has installed in the usual cache folder, and that a run should still find."""
+    browsers = home / ".cache/ms-playwright"
+    return {"PLAYWRIGHT_BROWSERS_PATH": str(browsers)} if os.access(browsers, os.R_OK) else {}
+
+
+@contextmanager
+def short_name(private: Path) -> Iterator[Path]:
+    """A link to the folder that has no spaces and leaves room for a Unix socket's name. It is the same in each run."""
+    link = Path("/tmp", f"looptower-{hashlib.sha256(os.fsencode(private)).hexdigest()[:12]}")
+    with suppress(OSError):
+        link.symlink_to(private)
+    if not (link.is_symlink() and link.lstat().st_uid == os.getuid() and link.readlink() == private):
+        yield private
+        return
+    try:
+        yield link
+    finally:
+        link.unlink(missing_ok=True)

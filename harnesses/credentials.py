@@ -1,0 +1,66 @@
+"""The operator's credentials and sockets, which no sandbox shows."""
+
+import os
+import pwd
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+KEYS = ".ssh .gnupg .password-store .local/share/keyrings .pki .vault-token .config/op .config/sops .config/age"
+CLOUDS = (
+    ".aws .azure .config/gcloud .gsutil .boto .oci .config/doctl .fly .config/hcloud .config/rclone .s3cfg "
+    ".terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .kube .minikube .config/helm "
+    ".docker .config/containers .colima .lima .pgpass .my.cnf"
+)
+FORGES = (
+    ".git-credentials .config/git .git-credential-cache .cache/git/credential .netrc .config/gh .config/hub "
+    ".config/glab-cli .config/tea .pypirc .gem/credentials"
+)
+AGENTS = (
+    ".claude .claude.json .claude.json.backup .config/anthropic .codex .gemini .qwen .copilot .config/github-copilot "
+    ".cursor .config/cursor .local/share/opencode .config/opencode .config/goose .local/share/amp .aider.conf.yml "
+    ".hermes .config/mini-swe-agent"
+)
+HISTORIES = ".bash_history .zsh_history .local/share/fish .psql_history .Xauthority"
+# Variables of Looptower's own environment that move one of these.
+MOVED_BY = (
+    "GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE "
+    "AZURE_CONFIG_DIR CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PGPASSFILE "
+    "CLAUDE_CONFIG_DIR CODEX_HOME SSH_AUTH_SOCK XAUTHORITY XDG_RUNTIME_DIR"
+)
+BASES = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
+
+
+def homes() -> set[Path]:
+    found = [os.environ.get("HOME", "")]
+    with suppress(KeyError):
+        found.append(pwd.getpwuid(os.getuid()).pw_dir)
+    return {Path(home) for home in found if home.startswith("/")}
+
+
+def in_home(home: Path) -> list[Path]:
+    return [home / name for name in _names()]
+
+
+def elsewhere() -> list[str]:
+    """Those that this process's variables point to. A runner does not inherit the variables."""
+    paths = [path for name in MOVED_BY.split() for path in os.environ.get(name, "").split(":")]
+    for prefix, variable in BASES.items():
+        if base := os.environ.get(variable):
+            paths += [f"{base}/{name.removeprefix(prefix)}" for name in _names() if name.startswith(prefix)]
+    kept = {Path("/tmp"), Path("/run"), Path(os.devnull), *homes()}
+    return [path for path in paths if path.startswith("/") and Path(path) not in kept]
+
+
+def sockets() -> Iterator[Path]:
+    """Every Unix socket that is in use. A read-only mount does not keep a program from connecting to one."""
+    with suppress(OSError):
+        for line in set(Path("/proc/net/unix").read_bytes().splitlines()):
+            _, found, name = line.partition(b" /")
+            path = Path("/", os.fsdecode(name))
+            if found and path.parts[1:2] != ("dev",) and os.access(path, os.F_OK) and path.is_socket():
+                yield path
+
+
+def _names() -> list[str]:
+    return " ".join((KEYS, CLOUDS, FORGES, AGENTS, HISTORIES)).split()

@@ -1,0 +1,122 @@
+"""What a sandbox shows at each path. The rule for the longest path wins; with none, the host's is shown read-only."""
+
+import os
+import shutil
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from pathlib import Path
+
+ROOT = Path("/")
+MAX_LINKS = 40
+
+
+class Kind(Enum):
+    READ = auto()
+    WRITE = auto()
+    # Another file or folder stands in for it.
+    REPLACED = auto()
+    # An empty folder. What a command names in it can be brought back.
+    FRESH = auto()
+    # Only a program that is run from it can be brought back.
+    MASKED = auto()
+    LINK = auto()
+
+
+@dataclass
+class Mounts:
+    rules: dict[Path, tuple[Kind, Path | None]] = field(default_factory=lambda: {ROOT: (Kind.READ, None)})
+
+    def set(self, path: Path, kind: Kind, source: Path | None = None) -> None:
+        self.rules[path] = kind, source
+
+    def over(self, path: Path) -> tuple[Path, Kind]:
+        """The rule that decides about the path."""
+        place = next(place for place in (path, *path.parents) if place in self.rules)
+        return place, self.rules[place][0]
+
+    def mask(self, paths: Iterable[Path]) -> None:
+        for path in paths:
+            if os.access(path, os.F_OK) and (real := path.resolve()) != ROOT:
+                self.set(real, Kind.MASKED)
+
+    def grant(self, path: Path, kind: Kind) -> None:
+        """Shows the path, even in a masked place."""
+        if real := self._follow(path):
+            self.set(real, kind)
+
+    def bring_back(self, path: Path, *, is_program: bool) -> None:
+        """Shows a path that a command names, with the files that it is likely to need."""
+        if real := self._follow(path):
+            # A virtual environment is found from where its link is, and its library from where that leads.
+            for each in (self._follow(path.parent), real):
+                if each and (each == real or path.is_symlink()):
+                    self._bring_back(each, is_program)
+
+    def _bring_back(self, path: Path, is_program: bool) -> None:
+        place, kind = self.over(path)
+        if place == path or not (kind is Kind.FRESH or (kind is Kind.MASKED and is_program)):
+            return
+        if not (path.is_dir() or path.is_file()):
+            return
+        folder = path if path.is_dir() else path.parent
+        packages = [parent for parent in folder.parents if parent.name == "node_modules"]
+        installation = [folder.parent] if folder.name in ("bin", "sbin", "shims") else []
+        widest = next(each for each in (*packages[-1:], *installation, folder, path) if place in each.parents)
+        self.set(widest, Kind.READ)
+
+    def _follow(self, path: Path) -> Path | None:
+        """Where the path leads, with each link on the way kept. None through a place that a run can write."""
+        here, left, links = ROOT, list(path.parts[1:]), 0
+        while left and links < MAX_LINKS:
+            if self.over(here)[1] is Kind.WRITE:
+                return None
+            part = left.pop(0)
+            here = here.parent if part == ".." else here / part
+            if os.path.islink(here):  # noqa: PTH114 (Path raises for a folder that it may not enter)
+                target = here.readlink()
+                self.rules.setdefault(here, (Kind.LINK, target))
+                here, left, links = ROOT, [*(here.parent / target).parts[1:], *left], links + 1
+        return here if not left and os.access(here, os.F_OK) else None
+
+    def arguments(self) -> list[str]:
+        """For bubblewrap. Also clears the way for mounts in folders that an earlier run could write."""
+        first: list[str | Path] = ["--ro-bind", ROOT, ROOT, "--dev", "/dev", "--proc", "/proc"]
+        last: list[str | Path] = []
+        holders = {parent for path, rule in self.rules.items() if rule[0] is not Kind.MASKED for parent in path.parents}
+        applied = Mounts()
+        for path, (kind, source) in sorted(self.rules.items())[1:]:
+            place, above = applied.over(path)
+            is_shown = above in (Kind.READ, Kind.WRITE)
+            if (kind is Kind.LINK and is_shown) or (kind is Kind.MASKED and not is_shown and path not in holders):
+                continue
+            if backing := applied.rules[place][1]:
+                _clear_the_way(backing, path.relative_to(place), kind is not Kind.LINK and (source or path).is_dir())
+            applied.set(path, kind, source)
+            first += _mount(path, kind, source)
+            if kind is Kind.MASKED and path.is_dir():
+                last += ["--remount-ro", path]
+        return [str(argument) for argument in first + last]
+
+
+def _mount(path: Path, kind: Kind, source: Path | None) -> list[str | Path]:
+    if source and kind is Kind.LINK:
+        return ["--symlink", source, path]
+    if source:
+        return ["--bind" if source.is_dir() else "--ro-bind", source, path]
+    if kind in (Kind.READ, Kind.WRITE):
+        return ["--ro-bind-try" if kind is Kind.READ else "--bind", path, path]
+    # A device on a mount that allows none cannot be opened.
+    return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
+
+
+def _clear_the_way(folder: Path, mount_point: Path, is_folder: bool) -> None:
+    """Bubblewrap makes a mount point before the sandbox holds, so it must meet no link that a run has left."""
+    for depth, part in enumerate(mount_point.parts, 1):
+        folder /= part
+        if folder.is_symlink() or not folder.is_dir():
+            folder.unlink(missing_ok=True)
+            return
+        folder.chmod(0o700)
+        if depth == len(mount_point.parts) and not is_folder:
+            shutil.rmtree(folder)

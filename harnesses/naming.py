@@ -1,0 +1,78 @@
+"""Finds the absolute paths that a command names. Nothing is run, so a path that is computed is missed."""
+
+import glob
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import dropwhile, islice, takewhile
+from pathlib import Path
+from string import Template
+
+SHELL = re.compile(r"(ba|da|z|k)?sh")
+INTERPRETER = re.compile(rf"{SHELL.pattern}|(python|pypy|ruby|perl|php)[\d.]*|node|deno|bun|java|source|\.")
+MAX_MATCHES = 200
+_WORD = re.compile(r"""(?:[^\s;&|()<>`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|>+|[;&|(`\n]""", re.DOTALL)
+_PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
+# What can stand before a program: keywords, wrappers with their options, and assignments.
+_PREFIX = re.compile(r"if|then|else|elif|do|while|until|!|\{|exec|env|nohup|time|timeout|nice|-.*|\d+\w?|\w+=.*", re.S)
+
+
+@dataclass
+class Named:
+    """Paths that exist. `programs` are those among them that are run, directly or by an interpreter."""
+
+    paths: set[Path] = field(default_factory=set)
+    programs: set[Path] = field(default_factory=set)
+
+    def add_script(self, script: str, env: Mapping[str, str]) -> "Named":
+        command: list[str] = []
+        is_output = False
+        for word in [*_WORD.findall(script), ";"]:
+            if word in ";&|(`\n":
+                self.add_command(command, env)
+                command = []
+            elif not is_output and word[0] != ">":
+                command.append(_expanded(word, env))
+            is_output = word[0] == ">"
+        return self
+
+    def add_command(self, words: list[str], env: Mapping[str, str]) -> "Named":
+        program, *arguments = list(dropwhile(_PREFIX.fullmatch, words)) or [""]
+        self.programs.update(path for path in _existing(program) if path.is_file() and os.access(path, os.X_OK))
+        name = program.rpartition("/")[2]
+        if INTERPRETER.fullmatch(name):
+            options = list(takewhile(lambda word: word.startswith("-"), arguments))
+            script = "".join(arguments[len(options) :][:1])
+            if SHELL.fullmatch(name) and any(re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options):
+                return self.add_script(script, env).add_values(word for word in words if word != script)
+            if not {"-", "-s"} & set(options):
+                self.programs.update(path for path in _existing(script) if path.is_file())
+        return self.add_values(words)
+
+    def add_values(self, values: Iterable[str]) -> "Named":
+        for value in values:
+            for text in {value, value.partition("=")[2], *value.split(":"), *_PATH.findall(value)}:
+                self.paths.update(_existing(text))
+        return self
+
+
+def _expanded(word: str, env: Mapping[str, str]) -> str:
+    if word.startswith("~/"):
+        word = "$HOME" + word[1:]
+    if "'" in word or '"' in word or "\\" in word:
+        with suppress(ValueError):
+            word = "".join(shlex.split(word))
+    # A run's TMPDIR is not the one in these variables.
+    return Template(word).safe_substitute({name: value for name, value in env.items() if name != "TMPDIR"})
+
+
+def _existing(text: str) -> Iterator[Path]:
+    if not text.startswith("/") or text.startswith("//") or "\0" in text:
+        return
+    if os.access(text, os.F_OK):
+        yield Path(text)
+    elif re.search(r"^/[^*?]+/[^/]*[*?][^/]*$", text):
+        yield from map(Path, islice(glob.iglob(text), MAX_MATCHES))  # noqa: PTH207

@@ -1,0 +1,7 @@
+"""What each kind of run may see and write, and the services that go with it."""
+
+from loops.isolation.advice import warnings
+from loops.isolation.host import Isolation, here
+from loops.isolation.surroundings import for_agent, for_check, for_reviewer, for_setup
+
+__all__ = ["Isolation", "for_agent", "for_check", "for_reviewer", "for_setup", "here", "warnings"]

@@ -1,0 +1,58 @@
+"""The files that hidden checks are made of."""
+
+import os
+import shutil
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from django.conf import settings
+
+from harnesses import credentials
+from harnesses.naming import INTERPRETER, Named
+from harnesses.processes import inherited_environment
+from loops.definitions.schema import Check, Definition
+
+SYSTEM = ("/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/nix", "/snap")
+# Parts of the system where operators keep their own files.
+LOCAL = ("/usr/local/share", "/usr/local/src", "/usr/src")
+SHARED = ("/tmp", "/var/tmp", "/var/lib", "/var/run", "/run", "/opt", "/srv", "/mnt", "/home", *LOCAL)
+
+
+def checks_of(definition: Definition) -> list[Check]:
+    return [check for check in definition.checks if check.hidden]
+
+
+def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
+    """The real paths that the scripts name, apart from the system's."""
+    named = Named()
+    for script in scripts:
+        named.add_script(script, inherited_environment() | definition.env)
+    return {path.resolve() for path in named.paths if not _is_common(path, definition)}
+
+
+def open_scripts(definition: Definition) -> list[str]:
+    """What these name cannot be kept from an agent's code."""
+    return [definition.setup, definition.services, *(check.run for check in definition.checks if not check.hidden)]
+
+
+def paths_of(definition: Definition) -> set[Path]:
+    return named_by(definition, [check.run for check in checks_of(definition)])
+
+
+def _is_common(path: Path, definition: Definition) -> bool:
+    """Whether it is a part of the system or of a toolchain, or holds one."""
+    real = path.resolve()
+    if any(map(real.is_relative_to, SYSTEM)) and not any(map(real.is_relative_to, LOCAL)):
+        return True
+    search = f"{os.environ.get('PATH', '')}:{definition.env.get('PATH', '')}"
+    needed = [*SHARED, *credentials.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
+    if any(Path(each).resolve().is_relative_to(real) for each in needed if str(each).startswith("/")):
+        return True
+    if real.is_dir():
+        return any(os.access(folder / "pyvenv.cfg", os.F_OK) for folder in (real, real.parent))
+    is_installed = shutil.which(path.name, path=search) == str(path) or os.access(
+        path.parent / "../pyvenv.cfg", os.F_OK
+    )
+    is_tool = is_installed or "node_modules" in path.parts or bool(INTERPRETER.fullmatch(path.name))
+    return not real.is_file() or (is_tool and os.access(real, os.X_OK))

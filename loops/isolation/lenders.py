@@ -1,0 +1,33 @@
+"""The mirrors whose objects a checkout borrows. The checkout's own list is no guide, since an agent can write it."""
+
+from contextlib import suppress
+
+from loops.git.errors import GitError
+from loops.git.mirrors import Mirror
+from loops.git.submodules import _sources, _urls
+
+
+def with_submodules(mirrors: list[Mirror]) -> list[Mirror]:
+    """Those that exist, and the mirrors of the submodules that their pinned commits name, at any depth."""
+    found, left = {}, list(mirrors)
+    while left:
+        mirror = left.pop()
+        if mirror.path not in found and mirror.path.exists():
+            found[mirror.path] = mirror
+            left += [Mirror(mirror.root, source) for source in _submodule_sources(mirror)]
+    return list(found.values())
+
+
+def _submodule_sources(mirror: Mirror) -> set[str]:
+    pins = mirror.store.run("for-each-ref", "--format=%(objectname)", "refs/pins").decode().split()
+    request = "".join(f"{pin}:.gitmodules {pin}\n" for pin in pins).encode()
+    answer = mirror.store.run("cat-file", "--batch-check=%(objectname) %(rest)", stdin=request).decode()
+    one_pin_for_each_version = dict(line.split() for line in answer.splitlines() if not line.endswith(" missing"))
+    sources = set()
+    for pin in one_pin_for_each_version.values():
+        # A file or an address that is refused here was refused for the checkout too.
+        with suppress(GitError):
+            for path, url in _urls(mirror, pin).items():
+                with suppress(GitError):
+                    sources.update(_sources(mirror, path, url))
+    return sources

@@ -1,0 +1,84 @@
+"""The surroundings of each kind of run."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from django.conf import settings
+
+from harnesses import credentials
+from harnesses.jobs import Services, Surroundings
+from harnesses.models import Harness
+from loops import secrets
+from loops.definitions.schema import Check, Definition
+from loops.git.mirrors import Mirror
+from loops.isolation import hidden, lenders
+from loops.isolation.host import here
+from loops.models import Goal, Loop, LoopRevision
+
+
+def for_setup(revision: LoopRevision, private: Path) -> Surroundings:
+    return _around(revision, private)
+
+
+def for_check(revision: LoopRevision, private: Path, check: Check) -> Surroundings:
+    return replace(_around(revision, private, check), services=_services(revision.definition, required=True))
+
+
+def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> Surroundings:
+    """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
+    services = _services(revision.definition, required=at_base)
+    return replace(_around(revision, private), services=services, writable=_writable(harness))
+
+
+def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Surroundings:
+    return replace(_around(revision, private), read_only=True, writable=_writable(harness))
+
+
+def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> Surroundings:
+    definition, folder = revision.definition, str(private.absolute())
+    command = here(definition).command
+    if not command:
+        return Surroundings(folder)
+    own = hidden.named_by(definition, [check.run] if check and check.hidden else [])
+    needed = hidden.named_by(definition, hidden.open_scripts(definition)) | own
+    files, kept = _of_hidden_checks(revision)
+    kept = {path for path in kept - needed if not any(map(path.is_relative_to, own))}
+    shared = {path for path in needed if any(map(path.is_relative_to, kept))}
+    masked = [settings.HOME, *_database_files(), *credentials.elsewhere(), *files, *kept]
+    readable = [*(mirror.path / "objects" for mirror in _mirrors(revision)), *shared]
+    return Surroundings(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
+
+
+def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:
+    """The LOOP.md files to mask, and the paths that the hidden checks of any loop name."""
+    loops = Loop.objects.filter(latest__source__icontains="hidden").select_related("latest")
+    revisions = [revision, *(loop.revision for loop in loops if hidden.checks_of(loop.revision.definition))]
+    files = LoopRevision.objects.filter(loop__in={each.loop_id for each in revisions}).values_list("path", flat=True)
+    return set(files) - {""}, {path for each in revisions for path in hidden.paths_of(each.definition)}
+
+
+def _database_files() -> list[str]:
+    database = settings.DATABASES["default"]
+    if "sqlite" not in str(database["ENGINE"]):
+        return []
+    file = Path(str(database["NAME"])).resolve()
+    return [f"{file}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")]
+
+
+def _mirrors(revision: LoopRevision) -> list[Mirror]:
+    # A goal stays with the repository that it began in, whatever a later revision says.
+    goals = Goal.objects.filter(loop=revision.loop_id).exclude(state__in=("completed", "stopped"))
+    repositories = {revision.definition.repository, *goals.order_by().values_list("repository", flat=True).distinct()}
+    return lenders.with_submodules([Mirror(Path(settings.HOME, "mirrors"), each) for each in repositories])
+
+
+def _services(definition: Definition, *, required: bool) -> Services | None:
+    if not definition.services:
+        return None
+    env = definition.env | secrets.fill(definition.secrets)
+    return Services(definition.services, definition.setup_timeout, env, required)
+
+
+def _writable(harness: Harness) -> list[str]:
+    home = Path(harness.env.get("HOME") or Path.home())
+    return [str(home / folder.removeprefix("~/")) for folder in harness.writable]

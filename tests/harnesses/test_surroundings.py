@@ -1,0 +1,204 @@
+"""The sandbox, the private folder and services, around commands and scripted agents."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+
+import psutil
+import pytest
+
+from harnesses import commands, control, files, ports, sandbox
+from harnesses.jobs import Cause, Services, Status, Surroundings
+from tests.harnesses.support import wait_for
+from tests.support import needs
+from tests.support.repos import write
+from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
+
+
+@pytest.fixture
+def boxed(tmp_path):
+    command = sandbox.probe().command or needs.missing("needs a bubblewrap that can start")
+    return Surroundings(str(tmp_path / "private"), sandbox=list(command))
+
+
+@pytest.fixture(params=["bubblewrap", "none"])
+def around(request, tmp_path):
+    private = tmp_path / ("a long name " * 9) / "private"
+    base = request.getfixturevalue("boxed") if request.param == "bubblewrap" else Surroundings()
+    return replace(base, private=str(private))
+
+
+@pytest.fixture
+def shell(checkout):
+    return lambda script, around, **env: commands.run(commands.Command(script, str(checkout), 80, env, [], around))
+
+
+def processes_in(checkout):
+    return [each for each in psutil.process_iter(["cwd"]) if each.info["cwd"] == str(checkout)]
+
+
+def test_services_run_first_with_their_own_variables_and_end_with_the_run(execution, checkout, around):
+    script = 'echo "$TOKEN $LOOPTOWER_PORT" > seen; (while echo BLOCKED: noise; do sleep 0.01; done) &'
+    around = replace(around, services=Services(script, 60, {"TOKEN": "t"}))
+    run = execution('cat seen; sleep 0.1; echo "${TOKEN:-no} $LOOPTOWER_PORT"', surroundings=around).start()
+    result = run.result()
+    port = run.printed()[0].split()[1]
+    assert run.printed() == [f"t {port}", f"no {port}"]
+    assert (result.status, result.blocker, result.sandbox) == (Status.FINISHED, "", around.kind)
+    assert processes_in(checkout) == []
+
+
+def test_failed_services_stop_a_run_unless_it_may_mend_them(execution, shell, around):
+    failing = replace(around, services=Services("echo no database; exit 3", 60))
+    outcome = shell("echo ran", failing)
+    assert (outcome.exit_code, outcome.output, outcome.sandbox) == (None, "no database\n", around.kind)
+    assert outcome.could_not_run == "The services script exited with 3."
+    result = execution("echo ran", surroundings=failing).start().result()
+    assert (result.cause, result.message) == (Cause.SERVICES_FAILED, "")
+    assert "no database" in result.detail
+
+    hanging = replace(around, services=Services("sleep 600", 0.2, required=False))
+    run = execution("echo ran", surroundings=hanging).start()
+    assert (run.result().status, run.printed()) == (Status.FINISHED, ["ran"])
+    assert run.data("notice") == [{"text": "The services script timed out after 0.2 s."}]
+
+
+def test_a_cancel_during_the_services_starts_no_agent(execution, checkout, around):
+    services = Services("touch up; sleep 600", 60, required=False)
+    run = execution("touch ran", surroundings=replace(around, services=services)).start()
+    wait_for((checkout / "up").exists)
+    control.cancel(run.folder)
+    assert (run.result().status, (checkout / "ran").exists()) == (Status.CANCELLED, False)
+
+
+def test_a_port_is_not_given_twice_or_while_in_use(monkeypatch):
+    with ports.reserved() as first, ports.reserved() as second:
+        pass
+    monkeypatch.setattr(ports.random, "sample", lambda *_: [first, second])
+    with ports.reserved() as one, ports.reserved() as other:
+        assert (one, other) == (first, second)
+
+
+def test_a_cancel_leaves_every_process_time_to_end(execution, checkout, boxed):
+    child = "trap 'sleep 0.3; touch tidied; exit' TERM; touch up; sleep 600 & wait"
+    run = execution(f'sh -c "{child}" & wait', surroundings=boxed).start()
+    wait_for((checkout / "up").exists)
+    control.cancel(run.folder)
+    assert (run.result().status, run.result().exit_code) == (Status.CANCELLED, -15)
+    assert (checkout / "tidied").exists()
+
+
+def test_a_killed_runner_takes_the_sandbox_along_and_its_result_still_names_it(execution, checkout, boxed):
+    run = execution("touch up; sleep 600", surroundings=boxed).start()
+    wait_for((checkout / "up").exists)
+    psutil.Process(wait_for(lambda: files.read(run.folder / files.PROCESSES))[0][0]).parent().kill()
+    wait_for(lambda: not processes_in(checkout))
+    assert (run.result().status, run.result().sandbox) == (Status.INTERRUPTED, "bubblewrap")
+
+
+def test_what_cannot_start_says_why(execution, shell, boxed):
+    result = execution(command=["no-such-agent"], surroundings=boxed).start().result()
+    assert (result.cause, result.detail[:30]) == (Cause.COULD_NOT_START, "Could not start no-such-agent:")
+    outcome = shell("true", replace(boxed, sandbox=[*boxed.sandbox, "--no-such-option"]))
+    assert outcome.exit_code is None
+    assert outcome.could_not_run.startswith("The sandbox could not start: bwrap: Unknown option")
+
+
+def test_programs_under_tmp_or_in_a_masked_place_still_run(shell, boxed, tmp_path):
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", tmp_path / "venv"], check=True)
+    tool = f"#!{tmp_path}/venv/bin/python\nimport sibling, sys; print(sys.prefix)\n"
+    write(tmp_path, {"masked/tools/tool": tool, "masked/tools/sibling.py": "", "masked/run.sh": "tool"})
+    write(tmp_path, {"masked/key": "dummy"})
+    (tmp_path / "masked/tools/tool").chmod(0o755)
+    (tmp_path / "link").symlink_to("masked/tools")
+    script = f"sh {tmp_path}/masked/run.sh; {tmp_path}/link/tool; cat {tmp_path}/masked/key 2>/dev/null"
+    outcome = shell(script, replace(boxed, masked=[f"{tmp_path}/masked"]), PATH=f"{tmp_path}/link:/usr/bin:/bin")
+    assert (outcome.output, outcome.exit_code) == (f"{tmp_path}/venv\n" * 2, 1)
+
+
+def test_a_link_left_in_tmp_does_not_steer_the_next_sandbox(shell, boxed, tmp_path):
+    write(tmp_path, {"tools/run.sh": "echo ran"})
+    (tmp_path / "elsewhere").mkdir()
+    assert shell("cd ..; ln -s elsewhere tools; echo kept > /tmp/note", boxed).exit_code == 0
+    assert shell(f"sh {tmp_path}/tools/run.sh; cat /tmp/note; test ! -L ../tools", boxed).output == "ran\nkept\n"
+    assert not Path(boxed.private, *tmp_path.parts[1:], "tools").is_symlink()
+
+
+def test_caches_and_temporary_files_are_private_and_a_socket_fits(shell, around):
+    bind = "import os, socket; socket.socket(socket.AF_UNIX).bind(os.environ['TMPDIR'] + '/' + 's' * 50)"
+    script = f'{sys.executable} -c "{bind}" && mkdir $npm_config_cache $CARGO_HOME/registry && echo $GOCACHE'
+    assert shell(script, around, GOCACHE="mine").output == "mine\n"
+    assert all(Path(around.private, name).exists() for name in ("tmp/" + "s" * 50, "cache/npm", "cargo/registry"))
+
+
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>a</groupId><artifactId>a</artifactId><version>1</version></project>"""
+CRATE = '[package]\nname = "a"\nversion = "0.1.0"\n[dependencies]\nitoa = "=1.0.9"\n'
+TOOLCHAINS = {
+    "python3": "python3 -m venv v && v/bin/pip install six",
+    "npm": "npm init -y && npm install is-odd && npm ci",
+    "cargo": f"echo '{CRATE}' > Cargo.toml; mkdir src; touch src/lib.rs; cargo build",
+    "go": "go mod init a && go get github.com/google/uuid@v1.3.0 && go build github.com/google/uuid",
+    "mvn": f"echo '{POM}' > pom.xml; mvn -q -B clean",
+}
+
+
+@pytest.mark.parametrize("tool", TOOLCHAINS)
+def test_packages_install_with_a_read_only_home(shell, boxed, tool):
+    needs.downloads()
+    needs.program(tool)
+    outcome = shell(TOOLCHAINS[tool], boxed)
+    assert outcome.exit_code == 0, outcome.output
+
+
+START_POSTGRESQL = """
+data=$(mktemp -d)
+initdb -D "$data" -U postgres --auth=trust --no-sync
+pg_ctl -D "$data" -o "-p $LOOPTOWER_PORT -k $data" -w start
+"""
+
+
+def test_services_start_a_postgresql_for_each_run(shell, boxed, checkout, tmp_path):
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    env = {"PATH": f"{Path(found or needs.missing('needs PostgreSQL')).parent}:{os.environ['PATH']}"}
+    around = replace(boxed, services=Services(START_POSTGRESQL, 80, env))
+    query = "psql -h 127.0.0.1 -p $LOOPTOWER_PORT -U postgres -qAtc 'create table t (); select 42'"
+    with ThreadPoolExecutor() as pool:
+        outcomes = pool.map(lambda name: shell(query, replace(around, private=f"{tmp_path}/{name}"), **env), "ab")
+    assert [outcome.output for outcome in outcomes] == ["42\n"] * 2
+    assert not [each for each in psutil.process_iter(["cwd"]) if str(tmp_path) in (each.info["cwd"] or "")]
+
+
+@pytest.mark.parametrize("moved", [False, True])
+def test_claude_code_keeps_its_login_and_its_own_conversation_only(execution, boxed, moved):
+    program = needs.program("claude")
+    probes = (
+        "echo renewed > .new && mv .new .credentials.json; cat projects/other/talk.jsonl history.jsonl; "
+        "for name in settings.json CLAUDE.md hooks/a status.sh; do echo changed > $name; rm -f $name; done"
+    )
+    script = [ToolCall("Bash", {"command": f"cd ~/.claude; {probes}"}), Text("The word is okapi."), Text("Done.")]
+    with ScriptedModel(script) as model:
+        folder = model.home / ".claude"
+        theirs = dict.fromkeys(("projects/other/talk.jsonl", "history.jsonl"), "zebra")
+        write(folder, theirs | {".credentials.json": "{}", "status.sh": "true", "../.claude.json": "{}"})
+        env = {name: value for name, value in model.env.items() if moved or name != "CLAUDE_CONFIG_DIR"}
+        fields = {"kind": "claude-code", "command": [program], "env": env, "surroundings": boxed}
+        first = execution(**fields).start().result()
+        second = execution(**fields, resume=first.session).start().result()
+
+        assert (first.status, second.status, second.session["id"]) == (Status.FINISHED,) * 2 + (first.session["id"],)
+        assert "okapi" in text_of(model.requests[-1])
+        assert "zebra" not in text_of(model.requests[-1])
+        assert (folder / ".credentials.json").read_text() == "renewed\n"
+        assert json.loads(((folder if moved else model.home) / ".claude.json").read_text())
+        assert [(folder / name).read_text() for name in ("settings.json", "CLAUDE.md", "status.sh")] == [
+            "{}\n",
+            "",
+            "true",
+        ]
+        assert [*(folder / "hooks").iterdir(), *(folder / "projects").iterdir()] == [folder / "projects/other"]
