@@ -7,7 +7,7 @@ from loops import iterations, publish, steps
 from loops.execute import collect, prepare
 from loops.models import Iteration, Publication
 from loops.settle.settling import settle
-from loops.verify import verifying
+from loops.verify import reviewing, verifying
 
 Step = Iteration.Step
 Work = Callable[[steps.Hold[Iteration]], None]
@@ -17,6 +17,12 @@ WORK: dict[str, Work] = {
     Step.PREPARE: prepare.prepare,
     Step.COLLECT: collect.collect,
     Step.VERIFY: verifying.verify,
+    Step.REVIEW: reviewing.review,
+}
+# These steps may have started a runner by the time that they fail.
+GIVE_UP: dict[str, Callable[[steps.Hold[Iteration], str], None]] = {
+    Step.PREPARE: prepare.give_up,
+    Step.REVIEW: reviewing.give_up,
 }
 
 
@@ -37,7 +43,7 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
 
 
 def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
-    give_up = prepare.give_up if step == Step.PREPARE else iterations.fail
+    give_up = GIVE_UP.get(step, iterations.fail)
     steps.take(Iteration.objects.filter(pk=row_id, step=step), worker, partial(_until_halted, WORK[step]), give_up)
 
 

@@ -11,9 +11,10 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from harnesses import control
-from harnesses.jobs import Caps, Job, Result, Usage
+from harnesses.jobs import Caps, Job, Result, Surroundings, Usage
 from harnesses.journal import Entry
 from loops import secrets, steps
+from loops.git.folders import remove_tree
 from loops.models import Execution, Iteration
 from loops.models.execution import RESULT
 from receipts import events
@@ -25,11 +26,23 @@ def folder_of(execution_id: str) -> Path:
     return Path(settings.HOME, "executions", execution_id)
 
 
+def review_folder(execution_id: str) -> Path:
+    """Holds a reviewer's checkout until it ends."""
+    return Path(settings.HOME, "reviews", execution_id)
+
+
 def has_started(execution: Execution) -> bool:
     return control.find(folder_of(execution.id)) is not control.State.ABSENT
 
 
-def job_for(execution: Execution, checkout: Path, prompt: str, caps: Caps, resume: dict[str, object] | None) -> Job:
+def job_for(
+    execution: Execution,
+    checkout: Path,
+    prompt: str,
+    caps: Caps,
+    surroundings: Surroundings,
+    resume: dict[str, object] | None = None,
+) -> Job:
     harness, iteration = execution.harness, execution.iteration
     ours = {"LOOPTOWER_GOAL_ID": iteration.goal_id, "LOOPTOWER_ITERATION": str(iteration.number)}
     return Job(
@@ -43,6 +56,7 @@ def job_for(execution: Execution, checkout: Path, prompt: str, caps: Caps, resum
         env=harness.env | secrets.fill(harness.secrets) | ours,
         redact=secrets.values(),
         resume=resume,
+        surroundings=surroundings,
     )
 
 
@@ -59,9 +73,12 @@ def running_here() -> QuerySet[Execution]:
     return Execution.objects.filter(status=Execution.RUNNING, host=settings.HOST)
 
 
-def follow() -> int:
+def follow(role: str | None = None) -> int:
     """One pass over this host's runners, in one transaction however many wrote. Returns how many there are."""
-    runs = list(running_here().values("id", "cursor", "iteration_id", "iteration__halt", "iteration__step"))
+    followed = running_here().filter(role=role) if role else running_here()
+    # Until the step that starts a reviewer has handed over, its end could not be told from the next one's start.
+    followed = followed.exclude(iteration__step=Step.REVIEW)
+    runs = list(followed.values("id", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step"))
     batches, ended = [], []
     for run in runs:
         folder = folder_of(run["id"])
@@ -82,18 +99,30 @@ def follow() -> int:
                 _copy(run, entries, cursor)
     for run in ended:
         if result := control.collect(folder_of(run["id"])):
-            _finish(run["id"], run["iteration_id"], result)
+            _finish(run, result)
     return len(runs)
 
 
 def _copy(run: Mapping[str, Any], entries: list[Entry], cursor: int) -> None:
     if Execution.objects.filter(pk=run["id"], cursor=run["cursor"]).update(cursor=cursor, heard_at=timezone.now()):
-        timed = [(entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data) for entry in entries]
+        timed = [(entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _whose(run)) for entry in entries]
         events.append(run["iteration_id"], timed)
 
 
+def _whose(run: Mapping[str, Any]) -> dict[str, str]:
+    """Tells a reviewer's events from the agent's, with which they share the iteration's stream."""
+    return {"review": run["check_name"]} if run["check_name"] else {}
+
+
+def _finish(run: Mapping[str, Any], result: Result) -> None:
+    if run["check_name"]:
+        remove_tree(review_folder(run["id"]))
+    _record_end(run, result)
+
+
 @transaction.atomic
-def _finish(execution_id: str, iteration_id: str, result: Result) -> None:
+def _record_end(run: Mapping[str, Any], result: Result) -> None:
+    execution_id, iteration_id = run["id"], run["iteration_id"]
     iteration = Iteration.objects.select_for_update(no_key=True).get(pk=iteration_id)
     if not Execution.objects.filter(pk=execution_id, status=Execution.RUNNING).update(
         status=result.status,
@@ -102,10 +131,14 @@ def _finish(execution_id: str, iteration_id: str, result: Result) -> None:
         **_booked(result.usage),
     ):
         return
-    events.record(iteration_id, "ended", status=result.status, cause=result.cause, detail=result.detail)
+    events.record(iteration_id, "ended", status=result.status, cause=result.cause, detail=result.detail, **_whose(run))
     # A quick agent can end before the step that started it has handed over.
-    Iteration.objects.filter(pk=iteration_id, step__in=[Step.PREPARE, Step.RUN]).update(
-        step=Step.COLLECT, holder="", attempts=0, due_at=timezone.now(), seconds=F("seconds") + result.seconds
+    Iteration.objects.filter(pk=iteration_id, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(
+        step=Step.REVIEW if run["check_name"] else Step.COLLECT,
+        holder="",
+        attempts=0,
+        due_at=timezone.now(),
+        seconds=F("seconds") + result.seconds,
     )
     iteration.refresh_from_db()
     steps.wake(iteration)

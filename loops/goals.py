@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
 from harnesses.models import Harness
-from loops import heartbeats, publish, secrets, states
+from loops import heartbeats, isolation, publish, secrets, states
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
@@ -39,7 +39,7 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
     if earlier := same_key.first():
         return earlier
     definition = loop.revision.definition
-    text = _accept_text(text or _standing_goal(definition))
+    text = _accept_text(_standing_goal(definition) if text is None else text)
     _require_runnable(definition)
     try:
         base_ref = remotes.resolve_base(definition.repository, accept(base or definition.base, "base", 1000) or None)
@@ -115,7 +115,7 @@ def _halt(goal: Goal, reason: str) -> bool:
 def _accept_text(text: str) -> str:
     if not accept(text, "goal", MAX_BYTES).strip():
         raise Invalid("The goal is empty. Give one, or set `goal` in the loop's LOOP.md.")
-    return text
+    return secrets.redact(text)
 
 
 def _standing_goal(definition: Definition) -> str:
@@ -124,11 +124,20 @@ def _standing_goal(definition: Definition) -> str:
 
 
 def _require_runnable(definition: Definition) -> None:
-    harness = Harness.objects.filter(name=definition.harness).first()
-    if harness is None:
-        raise Refused(f"The loop's harness {definition.harness!r} no longer exists.")
-    for name in secrets.unset([*definition.secrets.values(), *harness.secrets.values()]):
+    for name in secrets.unset(definition.secrets.values()):
         raise Refused(secrets.how_to_set(name))
+    if settings.EMBEDDED:
+        isolation.here(definition)
+    for name in definition.harnesses.values():
+        _require_harness(name)
+
+
+def _require_harness(name: str) -> None:
+    harness = Harness.objects.filter(name=name).first()
+    if harness is None:
+        raise Refused(f"The loop's harness {name!r} no longer exists.")
+    for secret in secrets.unset(harness.secrets.values()):
+        raise Refused(secrets.how_to_set(secret))
     program = harness.arguments[0]
     # Only the worker can find a program on another machine, or one inside the checkout.
     if not settings.EMBEDDED or ("/" in program and not program.startswith("/")):

@@ -48,6 +48,10 @@ def alive() -> list[Heartbeat]:
     return [beat for beat in Heartbeat.objects.filter(seen_at__gt=timezone.now() - RECENT) if not _has_died_here(beat)]
 
 
+def has(role: str, host: str) -> bool:
+    return any((beat.role, beat.host) == (role, host) for beat in alive())
+
+
 def missing() -> list[Heartbeat.Role]:
     """The roles that nothing fills right now."""
     filled = {beat.role for beat in alive()}

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import budgets, publish, states
+from loops import budgets, publish, secrets, states
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Iteration
@@ -27,6 +27,8 @@ def open_items() -> QuerySet[Escalation]:
 def actions(item: Escalation) -> list[Escalation.Action]:
     if item.kind == Kind.APPROVAL:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
+    if item.reason == "protected_paths":
+        return [Action.APPROVE, Action.CONTINUE, Action.STOP]
     return [Action.CONTINUE, Action.STOP]
 
 
@@ -35,7 +37,7 @@ def step_to_redo(item: Escalation) -> str:
     if item.reason == publish.FAILED:
         return "publish"
     step = item.iteration.fault_step if item.kind == Kind.ERROR and item.iteration else ""
-    return step if step in (Iteration.Step.COLLECT, Iteration.Step.VERIFY) else ""
+    return step if step in (Iteration.Step.COLLECT, Iteration.Step.VERIFY, Iteration.Step.REVIEW) else ""
 
 
 def how_it_closed(item: Escalation) -> str:
@@ -49,7 +51,7 @@ def answer(
     item_id: int, action: str, *, version: int, by: str, note: str = "", limits: Mapping[str, object] | None = None
 ) -> Receipt:
     """Carries out the answer, or raises and changes nothing."""
-    note = accept(note, "note", MAX_NOTE_BYTES).strip()
+    note = secrets.redact(accept(note, "note", MAX_NOTE_BYTES).strip())
     if action not in Action.values:
         raise Invalid(f"The action must be one of: {', '.join(Action.values)}.")
     item = Escalation.objects.filter(pk=item_id).first()

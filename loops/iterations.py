@@ -1,18 +1,14 @@
-"""What the steps of an iteration share: its base, its commands, and how a step ends."""
+"""What the steps of an iteration share: its base, its log, and how a step ends."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.db.models import F
 
-from harnesses import commands
-from harnesses.commands import Command, Outcome
-from loops import secrets
-from loops.definitions.durations import format_duration
 from loops.git.mirrors import Mirror
 from loops.models import Goal, Iteration
+from loops.shell import Witness
 from loops.steps import Hold, LetGo
 from receipts import events
 
@@ -37,44 +33,20 @@ def pin_base(goal: Goal) -> Mirror:
     return mirror
 
 
-def run_command(hold: Hold[Iteration], script: str, checkout: Path, timeout: float) -> Outcome:
-    """Runs the loop's setup or a check, with the loop's variables. Paths in its output are relative to the checkout."""
-    definition = hold.row.definition
-    command = Command(
-        script=script,
-        checkout=str(checkout),
-        timeout=timeout,
-        env=definition.env | secrets.fill(definition.secrets),
-        redact=secrets.values(),
-    )
-    outcome = commands.run(command, lambda: hold.worker.stopping.is_set() or not hold.mine.filter(halt="").exists())
-    if outcome.stopped:
-        raise Halted if hold.mine.exclude(halt="").exists() else LetGo
-    return replace(outcome, output=outcome.output.replace(f"{checkout}/", ""))
+class Holder(Witness):
+    """Puts commands in the iteration's log, and ends them if the goal is halted or the step is lost."""
 
+    def __init__(self, hold: Hold[Iteration]) -> None:
+        self._hold = hold
 
-def run_setup(hold: Hold[Iteration], checkout: Path, where: str) -> Outcome | None:
-    """Runs the loop's setup in a new checkout. Returns its outcome only if it failed."""
-    definition = hold.row.definition
-    if not definition.setup:
-        return None
-    outcome = run_command(hold, definition.setup, checkout, definition.setup_timeout)
-    passed = outcome.exit_code == 0 and not outcome.timed_out
-    events.record(
-        hold.row.id,
-        "setup",
-        where=where,
-        status="passed" if passed else "failed",
-        seconds=round(outcome.seconds, 1),
-        output=outcome.output[-8000:],
-    )
-    return None if passed else outcome
+    def record(self, kind: str, /, **data: Any) -> None:
+        events.record(self._hold.row.id, kind, **data)
 
+    def wants_stop(self) -> bool:
+        return self._hold.worker.stopping.is_set() or not self._hold.mine.filter(halt="").exists()
 
-def ending(outcome: Outcome, timeout: float) -> str:
-    if outcome.timed_out:
-        return f"timed out after {format_duration(timeout)}"
-    return "did not run to its end" if outcome.exit_code is None else f"exited with {outcome.exit_code}"
+    def stop(self) -> Exception:
+        return Halted() if self._hold.mine.exclude(halt="").exists() else LetGo()
 
 
 def book_time(hold: Hold[Iteration]) -> None:

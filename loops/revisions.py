@@ -6,8 +6,9 @@ from pathlib import Path
 
 from django.db import transaction
 
+from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import secrets, variables
+from loops import isolation, secrets, variables
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, same_text
 from loops.errors import NotFound, Problem
 from loops.git import remotes
@@ -39,9 +40,10 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     warnings: list[Mistake] = []
 
     harnesses = list(Harness.objects.values_list("name", flat=True))
-    if definition.harness not in harnesses:
-        hint = _nearest(definition.harness, harnesses) or " Add it under Admin, or with PUT /api/harnesses/NAME."
-        mistakes.append(Mistake(parsed.line_of("harness"), f"There is no harness {definition.harness!r}.{hint}"))
+    for place, name in definition.harnesses.items():
+        if name not in harnesses:
+            hint = _nearest(name, harnesses) or _how_to_add(name)
+            mistakes.append(Mistake(parsed.line_of(*place), f"There is no harness {name!r}.{hint}"))
 
     try:
         remotes.resolve_base(definition.repository, definition.base or None)
@@ -61,7 +63,11 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
         raise DefinitionError(mistakes)
     for name in secrets.unset(definition.secrets.values()):
         warnings.append(Mistake(parsed.line_of("secrets"), secrets.how_to_set(name)))
-    return Draft(parsed, path, warnings)
+    known = Loop.objects.filter(name=definition.name).first()
+    if known and (was := known.revision.definition.repository) != definition.repository:
+        moved = f"The loop {definition.name!r} was for {was}, and is now for {definition.repository}."
+        warnings.append(Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name."))
+    return Draft(parsed, path, warnings + isolation.warnings(parsed, path))
 
 
 @transaction.atomic
@@ -83,6 +89,12 @@ def apply(draft: Draft, *, by: str) -> tuple[Loop, bool]:
     )
     loop.save(update_fields=["latest"])
     return loop, True
+
+
+def _how_to_add(name: str) -> str:
+    if any(adapter.default_command == [name] for adapter in ADAPTERS.values()):
+        return f" Looptower adds it by itself once the program `{name}` is on PATH."
+    return " Add it under Admin, or with PUT /api/harnesses/NAME."
 
 
 def _nearest(name: str, known: list[str]) -> str:

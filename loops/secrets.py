@@ -2,7 +2,7 @@
 
 import base64
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -56,8 +56,12 @@ def values() -> list[str]:
     return readable
 
 
+def redactor() -> Callable[[str], str]:
+    return Redactor(values()).text
+
+
 def redact(message: str) -> str:
-    return Redactor(values()).text(message)
+    return redactor()(message)
 
 
 def _cipher() -> Fernet:

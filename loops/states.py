@@ -39,6 +39,12 @@ def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
     goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
 
 
+def say_why(goal_id: str, reason: str, detail: str) -> None:
+    """Says what a running goal's step waits for, or with no reason that it has moved on. Needs no lock."""
+    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason__in=["stopping", "publishing"])
+    running.exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
+
+
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str) -> None:
     states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
     move(goal, states.get(kind, State.ESCALATED), reason, detail)

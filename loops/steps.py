@@ -18,7 +18,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from loops import secrets
+from loops import secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
 from loops.models import Iteration, Publication
@@ -46,6 +46,13 @@ class LetGo(Exception):
     """The worker is shutting down, or no longer holds the step. Another will take it up."""
 
 
+class NotYet(Exception):
+    """The step must wait for something outside it. That uses none of its attempts."""
+
+    def __init__(self, reason: str, detail: str) -> None:
+        self.reason, self.detail = reason, detail
+
+
 class Hold(Generic[Row]):
     def __init__(self, row: Row, worker: Worker) -> None:
         self.row: Row = row
@@ -56,6 +63,10 @@ class Hold(Generic[Row]):
     @property
     def mine(self) -> QuerySet[Row]:
         return type(self.row)._default_manager.filter(**self._guard)
+
+    @property
+    def goal_id(self) -> str:
+        return self.row.goal_id if isinstance(self.row, Iteration) else self.row.artifact.goal_id
 
     @property
     def seconds(self) -> float:
@@ -74,6 +85,7 @@ class Hold(Generic[Row]):
         with self.writing():
             self.mine.update(step=step, holder="", attempts=0, due_at=timezone.now(), **changes)
             self.row.refresh_from_db()
+            states.say_why(self.goal_id, "", "")
             wake(self.row)
 
     def release(self, *, wait: float = 0, refund: bool = False) -> None:
@@ -85,7 +97,7 @@ def queue_of(row: Iteration | Publication) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
     if isinstance(row, Iteration) and row.step in (Step.PREPARE, Step.COLLECT):
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
-    if row.step in (Step.BASELINE, Step.VERIFY, Step.SETTLE):
+    if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE):
         return VERIFY
     return CONTROL if row.step == Publication.PUBLISH else None
 
@@ -107,6 +119,9 @@ def take(
         _attempt(hold, work, give_up)
     except LetGo:
         hold.release(refund=True)
+    except NotYet as wait:
+        states.say_why(hold.goal_id, wait.reason, wait.detail)
+        hold.release(wait=min(settings.RETRY_WAIT, 2.0), refund=True)
     except Exception:
         hold.release(wait=settings.RETRY_WAIT)
         raise
@@ -119,7 +134,7 @@ def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callab
         return
     try:
         work(hold)
-    except LetGo:
+    except (LetGo, NotYet):
         raise
     except Exception as error:
         if not isinstance(error, Problem):

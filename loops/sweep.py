@@ -33,7 +33,7 @@ def release_the_dead() -> None:
 
 def due() -> Iterator[Iteration | Publication]:
     for rows in _unfinished():
-        yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step=Iteration.Step.RUN)
+        yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)
 
 
 def _unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication]]:

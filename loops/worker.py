@@ -7,7 +7,7 @@ from collections.abc import Callable
 from django.db import connection
 
 from loops import executions, heartbeats, steps, sweep
-from loops.models import Heartbeat
+from loops.models import Execution, Heartbeat
 
 log = logging.getLogger(__name__)
 
@@ -27,9 +27,10 @@ def start(role: str) -> None:
         return heartbeats.EVERY
 
     def follow() -> float:
-        return FOLLOW_BUSY if executions.follow() else FOLLOW_IDLE
+        return FOLLOW_BUSY if executions.follow(followed) else FOLLOW_IDLE
 
-    chores = [beat, follow] if role == Heartbeat.Role.EXECUTE else [beat]
+    followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
+    chores = [beat, follow]
     threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
     _running = worker, pulse, threads
     for thread in threads:

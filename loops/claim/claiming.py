@@ -6,7 +6,8 @@ from django.utils import timezone
 
 from harnesses.models import Harness
 from loops import budgets, heartbeats, states, steps
-from loops.models import Escalation, Execution, Goal, Heartbeat, Installation, Iteration, Loop
+from loops.claim import admission
+from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
 from loops.text import listed, plural
 
 Step = Iteration.Step
@@ -46,7 +47,7 @@ def _claim_next(loop_id: int) -> bool:
         states.escalate(goal, Escalation.Kind.ERROR, "harness_error", detail)
     elif not goal.redo_step and (gaps := budgets.of(goal).gaps):
         states.escalate(goal, Escalation.Kind.BUDGET, "budget", f"The goal has used {listed(list(gaps.values()))}.")
-    elif wait := _reason_to_wait(goal.loop, harness):
+    elif wait := _reason_to_wait(goal, harness):
         states.keep_waiting(due, *wait)
         return False
     else:
@@ -54,15 +55,23 @@ def _claim_next(loop_id: int) -> bool:
     return True
 
 
-def _reason_to_wait(loop: Loop, harness: Harness) -> tuple[str, str] | None:
-    concurrency = loop.revision.definition.concurrency
-    if harness.held_until and harness.held_until > timezone.now():
-        return "harness_held", f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
-    if Iteration.objects.filter(settled_at=None, goal__loop=loop).count() >= concurrency:
+def _reason_to_wait(goal: Goal, harness: Harness) -> tuple[str, str] | None:
+    concurrency = goal.loop.revision.definition.concurrency
+    if Iteration.objects.filter(settled_at=None, goal__loop=goal.loop).count() >= concurrency:
         return "concurrency", f"This loop runs {plural(concurrency, 'goal')} at once."
-    if harness.executions.filter(status__in=Execution.OPEN).count() >= harness.capacity:
-        return "capacity", f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
-    return None
+    return None if goal.redo_step else admission.reason_to_wait(harness)
+
+
+def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
+    """Makes the iteration go on from the last one's work, with no agent."""
+    iteration.redoes, iteration.number = last.redoes or last, last.number
+    iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
+    if step == Step.REVIEW and last.loop_revision_id != iteration.loop_revision_id:
+        step = Step.VERIFY
+    if step == Step.REVIEW:
+        iteration.checks, iteration.protected = last.checks, last.protected
+    iteration.step = step
+    iteration.save(force_insert=True)
 
 
 def _open_iteration(goal: Goal, harness: Harness) -> None:
@@ -74,22 +83,15 @@ def _open_iteration(goal: Goal, harness: Harness) -> None:
         sequence=last.sequence + 1 if last else 1,
     )
     if goal.redo_step and last:
-        iteration.step, iteration.redoes, iteration.number = goal.redo_step, last.redoes or last, last.number
-        iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
-        iteration.save(force_insert=True)
+        _take_up(iteration, last, goal.redo_step)
     else:
         untouched = goal.artifact is None or goal.artifact.commit == goal.base
         iteration.step = Step.BASELINE if iteration.definition.only_if_failing and untouched else Step.PREPARE
         iteration.number = goal.iterations.filter(counted=True).count() + 1
-        iteration.host = _host_with_checkout(goal)
+        iteration.host = goal.host if heartbeats.has(Heartbeat.Role.EXECUTE, goal.host) else ""
         iteration.save(force_insert=True)
         iteration.executions.create(harness=harness)
     goal.redo_step = ""
     Loop.objects.filter(pk=goal.loop_id).update(claimed_at=iteration.claimed_at)
     states.move(goal, Goal.State.RUNNING, "", "")
     steps.wake(iteration)
-
-
-def _host_with_checkout(goal: Goal) -> str:
-    executing = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
-    return goal.host if goal.host in executing else ""

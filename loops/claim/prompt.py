@@ -1,17 +1,26 @@
 """The whole text that an agent is given."""
 
+from typing import Any
+
 from loops import variables
 from loops.budgets import Budget
 from loops.claim import brief
 from loops.definitions.durations import format_duration
 from loops.definitions.templates import render
-from loops.models import CheckResult, Iteration
+from loops.models import CheckResult, Goal, Iteration
 from loops.text import plural
 
 GROUND_RULES = (
     "Leave your work in this checkout: it is committed and checked for you afterwards. If you cannot go on without "
     "a person, end your final message with a line that starts with `BLOCKED:` and says what you need."
 )
+TEST_GROUPS = {
+    "new": "newly failing",
+    "missing": "missing, though it ran at the start",
+    "skipped": "skipped, though it ran at the start",
+    "already_failing": "failing since the start",
+    "fixed": "fixed",
+}
 
 
 def compose(iteration: Iteration, budget: Budget) -> str:
@@ -32,11 +41,17 @@ def _gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     settled = goal.iterations.exclude(settled_at=None).filter(number__lt=iteration.number)
     earlier = list({each.number: each for each in settled if each.counted or each.redoes_id}.values())
     seconds = format_duration(max(1, round(budget.seconds_left)))
+    is_current = earlier and earlier[-1].goal_revision_id == iteration.goal_revision_id
+    failed = [check for check in earlier[-1].checks if check["status"] == "failed"] if is_current else []
+    # A check may have been hidden since it failed.
+    hidden = {check.name for check in iteration.definition.checks if check.hidden}
+    failed = [check | {"hidden": check["hidden"] or check["name"] in hidden} for check in failed]
     return brief.Brief(
         remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time.",
         attempts=[brief.Attempt(each.number, _outcome(each), _account(each)) for each in earlier],
-        failures=_failures(earlier[-1])
-        if earlier and earlier[-1].goal_revision_id == iteration.goal_revision_id
+        failures=[_failure(goal, check) for check in failed],
+        protected=[each["path"] for each in earlier[-1].protected if each["put_back"]]
+        if any(check["needs_protected_changes"] for check in failed)
         else [],
         notes=list(goal.escalations.exclude(note="").order_by("id").values_list("note", flat=True)),
     )
@@ -52,10 +67,17 @@ def _account(iteration: Iteration) -> str:
     return iteration.agent.result.message if iteration.agent.result else ""
 
 
-def _failures(iteration: Iteration) -> list[brief.Failure]:
-    outputs = dict(iteration.check_results.filter(variant=CheckResult.Variant.ARTIFACT).values_list("name", "output"))
-    return [
-        brief.Failure(check["name"], check["command"], check["detail"], outputs.get(check["name"], ""))
-        for check in iteration.checks
-        if check["status"] == "failed"
+def _failure(goal: Goal, check: dict[str, Any]) -> brief.Failure:
+    if check["hidden"]:
+        return brief.Failure(check["name"])
+    run = [run for run in check["runs"] if run["variant"] == check["decided_by"]][-1]
+    stored = CheckResult.objects.filter(
+        iteration__goal=goal, name=check["name"], variant=run["variant"], tree=run["tree"]
+    )
+    result = stored.latest("id")
+    tests = [
+        f"{label}: {test['id']}{test['message'] and ' - '}{test['message']}"
+        for group, label in TEST_GROUPS.items()
+        for test in (result.tests or {}).get(group, [])
     ]
+    return brief.Failure(check["name"], check.get("command", ""), check["detail"], result.output, tests)

@@ -146,9 +146,22 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
             if name.strip().lower() in seen:
                 yield ("checks", index, "name"), f"checks.name: another check is already named {quoted(name)}"
             seen.add(name.strip().lower())
+        if isinstance(check, dict):
+            yield from ((("checks", index, key), f"checks.{key}: {why}") for key, why in _check_faults(check))
     if isinstance(env, dict) and isinstance(secrets, dict):
         for variable in filter(env.__contains__, secrets):
             yield ("secrets", variable), f"{quoted(variable)} is in both env and secrets: keep one"
+
+
+def _check_faults(check: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    given = {key for key, value in check.items() if str(value).strip()}
+    if "reviewer" in given:
+        for key in sorted(given & {"run", "junit", "reruns", "tolerate_existing"}):
+            yield key, "is for a command, and this check has a reviewer: make it a check of its own"
+    elif "run" not in given:
+        yield "run", "must not be empty" if "run" in check else "is required, unless the check has a reviewer"
+    elif "criteria" in given:
+        yield "criteria", "is for a reviewer, and this check is a command: make it a check of its own"
 
 
 def _branch_faults(branch: object) -> list[tuple[Place, str]]:

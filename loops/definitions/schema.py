@@ -16,9 +16,8 @@ from loops.errors import Invalid
 
 # Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
 UNSUPPORTED = {
-    "": "fallback services protect allow_protected_changes output procedure guides skills mcp_servers memory spawn "
-    "sandbox budget preflight rails triggers forge follow_reviews notify",
-    "checks": "junit reruns hidden tolerate_existing reviewer criteria",
+    "": "fallback output procedure guides skills mcp_servers memory spawn "
+    "budget preflight rails triggers forge follow_reviews notify",
     "limits": "tokens cost repeated_calls",
     "publish": "pull_request push comment",
 }
@@ -29,9 +28,17 @@ class Section(BaseModel):
 
 
 class Check(Section):
+    """A command, or a reviewer. The parser sees to it that there is exactly one of the two."""
+
     name: values.Name
-    run: values.Command
+    run: values.Script = ""
+    junit: values.Report = ""
     timeout: values.Duration = 600.0
+    reruns: Annotated[int, values.count(least=0, most=10)] = 0
+    hidden: values.Switch = False
+    tolerate_existing: values.Switch = False
+    reviewer: values.OptionalName = ""
+    criteria: values.Text = ""
 
 
 class Limits(Section):
@@ -52,18 +59,38 @@ class Definition(Section):
     goal: values.Text = ""
     setup: values.Script = ""
     setup_timeout: values.Duration = 900.0
+    services: values.Script = ""
     env: dict[values.Variable, values.VariableValue] = Field(default_factory=dict)
     secrets: dict[values.Variable, values.SecretName] = Field(default_factory=dict)
     checks: tuple[Check, ...]
+    protect: values.Patterns = ()
+    allow_protected_changes: values.Switch = False
     only_if_failing: values.Switch = False
     allow_no_change: values.Switch = False
     context: Annotated[Literal["fresh", "resume"], values.ANY_CASE] = "fresh"
+    sandbox: Annotated[Literal["auto", "required", "none"], values.ANY_CASE] = "auto"
     concurrency: Annotated[int, values.count(most=1000)] = 1
     limits: Limits = Limits()
     publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
     # The file's body, not a key.
     prompt: str = ""
+
+    @property
+    def commands(self) -> list[Check]:
+        """In the order in which they run. Hidden ones come last, so that no other can show what they leave behind."""
+        return sorted((check for check in self.checks if check.run), key=lambda check: check.hidden)
+
+    @property
+    def harnesses(self) -> dict[Place, str]:
+        """Each harness that it names, by where it does so."""
+        reviewers = {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
+        named: dict[Place, str] = {("harness",): self.harness, **reviewers}  # type: ignore[dict-item]
+        return {place: name for place, name in named.items() if name}
+
+    @property
+    def reviewers(self) -> list[Check]:
+        return [check for check in self.checks if check.reviewer]
 
 
 KEYS = {
@@ -112,6 +139,8 @@ def _message(place: Place, failure: ErrorDetails) -> str:
             if value in UNSUPPORTED.get(label, "").split():
                 return f"{label}: {value} is not supported by this version; use {choices}"
             return f"{label}: must be {choices}, not {quoted(value)}"
+        case "string_type" if place[0] == "protect":
+            return "protect: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
         case "model_type" if isinstance(place[-1], int):
             return f"{label}: each entry needs a `name:` and a `run:`, with a space after each colon"
         case kind:

@@ -1,15 +1,18 @@
 """The kinds of value in a definition. Each takes the text that a person typed, or its own stored JSON."""
 
+import posixpath
 import re
 from typing import Annotated
 from urllib.parse import urlsplit
 
+from pathspec import GitIgnoreSpec
 from pydantic import AfterValidator, BeforeValidator
 
 from loops.definitions.durations import format_duration, parse_duration
 from loops.definitions.mistakes import quoted
 
 MAX_NAME = 64
+MAX_WILDCARDS = 5
 MAX_SECONDS = 30 * 86400
 # Linux takes at most 128 KiB in one argument or environment variable.
 MAX_ARGUMENT_BYTES = 100_000
@@ -96,6 +99,33 @@ def _fits_an_argument(text: str) -> str:
     return text
 
 
+def _report(path: str) -> str:
+    if not path:
+        return path
+    path = posixpath.normpath(path)
+    if path.split("/")[0] in ("", ".", "..", ".git") or path[0] in "~$" or "\\" in path or len(path) > 500:
+        raise ValueError("must be a path inside the checkout, such as report.xml or target/surefire-reports/*.xml")
+    if path.endswith("*"):
+        raise ValueError("must match reports only, since they are deleted before the check: end it with .xml")
+    return path
+
+
+def _pattern(pattern: str) -> str:
+    pattern = re.sub(r"^(!?)\./", r"\1/", pattern)
+    # Matching takes time that grows with the power of the number of wildcards.
+    if len(pattern) > 500 or len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
+        raise ValueError(f"a pattern has up to 500 characters and {MAX_WILDCARDS} wildcards")
+    if re.search(r"\\[\w*]{2}", pattern):
+        raise ValueError(f"{quoted(pattern)} has a backslash: separate folders with /")
+    try:
+        [parsed] = GitIgnoreSpec.from_lines([pattern]).patterns
+    except (ValueError, re.error):
+        parsed = None
+    if parsed is None or parsed.include is None or "\n" in pattern or ".." in pattern.lstrip("!").split("/"):
+        raise ValueError(f"{quoted(pattern)} is not a gitignore pattern for paths in the repository")
+    return pattern
+
+
 def _seconds(value: object) -> float:
     seconds = parse_duration(value) if isinstance(value, str) else value
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
@@ -107,16 +137,16 @@ def _seconds(value: object) -> float:
     return float(seconds)
 
 
-def count(*, most: int) -> BeforeValidator:
-    """A whole number from 1 to `most`."""
+def count(*, most: int, least: int = 1) -> BeforeValidator:
+    """A whole number from `least` to `most`."""
 
     def convert(value: object) -> int:
         whole = re.fullmatch(r"([+-]?[0-9]{1,100})(\.0{1,2})?", str(value).strip())
         if not whole:
-            raise ValueError(f"must be a whole number from 1 to {most}, in digits only, not {quoted(value)}")
+            raise ValueError(f"must be a whole number from {least} to {most}, in digits only, not {quoted(value)}")
         number = int(whole[1])
-        if number < 1:
-            raise ValueError(NOT_UNLIMITED)
+        if number < least:
+            raise ValueError(NOT_UNLIMITED if least else "must not be negative")
         if number > most:
             raise ValueError(f"must be at most {most}")
         return number
@@ -125,15 +155,18 @@ def count(*, most: int) -> BeforeValidator:
 
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+ONE_OR_MANY = BeforeValidator(lambda value: value.splitlines() if isinstance(value, str) else value)
 
 Text = Annotated[str, AfterValidator(str.strip)]
 FilledText = Annotated[Text, AfterValidator(_filled)]
 Name = Annotated[Text, AfterValidator(check_name)]
+OptionalName = Annotated[Text, AfterValidator(lambda name: name and check_name(name))]
 SecretName = Annotated[Text, AfterValidator(_secret_name)]
 Repository = Annotated[Text, AfterValidator(_repository)]
 Base = Annotated[Text, AfterValidator(_base)]
 Script = Annotated[Text, AfterValidator(_fits_an_argument)]
-Command = Annotated[Script, AfterValidator(_filled)]
+Report = Annotated[Text, AfterValidator(_report)]
+Patterns = Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], ONE_OR_MANY]
 Variable = Annotated[str, AfterValidator(_variable)]
 VariableValue = Annotated[str, AfterValidator(_fits_an_argument)]
 Duration = Annotated[float, BeforeValidator(_seconds)]

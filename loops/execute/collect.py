@@ -27,6 +27,7 @@ def collect(hold: Hold[Iteration]) -> None:
         message=secrets.redact(f"{first_line(revision.text, 72)}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"),
         # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
         when=revision.created_at,
+        leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
         secrets=secrets.values(),
     )
     with transaction.atomic():

@@ -4,12 +4,12 @@ from typing import Any
 
 from django.conf import settings
 
-from harnesses.jobs import Caps
-from loops import budgets, executions, iterations
-from loops.claim import prompt
+from loops import budgets, executions, isolation, iterations
+from loops.claim import admission, prompt
 from loops.execute.workspace import parent_of, workspace_of
 from loops.git.workspaces import Workspace
 from loops.models import Execution, Goal, Iteration
+from loops.shell import Shell, ending
 from loops.steps import Hold
 
 Step = Iteration.Step
@@ -34,9 +34,14 @@ def prepare(hold: Hold[Iteration]) -> None:
 
     budget = budgets.of(goal)
     seconds = min(budget.limits.iteration_time, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
-    caps = Caps(seconds=seconds, silence=budget.limits.silence)
+    agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
-        iteration.agent, workspace.checkout, prompt.compose(iteration, budget), caps, _session(iteration)
+        agent,
+        workspace.checkout,
+        prompt.compose(iteration, budget),
+        admission.caps_of(agent, seconds),
+        isolation.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
+        _session(iteration),
     )
     if hold.mine.exclude(halt="").exists():
         raise iterations.Halted
@@ -60,11 +65,13 @@ def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> str | None
     if workspace.holds() == latest and _has_same_setup(iteration):
         return None
     workspace.create(parent_of(goal), goal.artifact.work if goal.artifact else None)
-    failed = iterations.run_setup(hold, workspace.checkout, "agent")
+    failed = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold)).set_up(
+        "agent"
+    )
     # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
     if failed and latest == goal.base:
-        how = iterations.ending(failed, iteration.definition.setup_timeout)
-        return f"Setup {how} at the base, so no agent was started.\n{failed.output[-1500:]}".strip()
+        how = ending("At the base, setup", failed, iteration.definition.setup_timeout)
+        return f"{how} No agent was started.\n{failed.output[-1500:]}".strip()
     workspace.mark_ready()
     return None
 

@@ -1,10 +1,11 @@
 """Makes an artifact from the files in a checkout."""
 
 import contextlib
-import posixpath
 from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
+
+from pathspec import GitIgnoreSpec
 
 from loops.git import lfs
 from loops.git.artifacts import Made, Refusal, Work, commit_tree, compare
@@ -36,7 +37,7 @@ class Capture:
         self.left_out: list[str] = []
 
     def make(self, message: str, when: datetime, leave_out: Sequence[str], secrets: Secrets) -> Made:
-        self._find_changes({posixpath.normpath(path) for path in leave_out})
+        self._find_changes(GitIgnoreSpec.from_lines(leave_out))
         self._refuse_lfs_edits()
         self._refuse_excess()
         self.changes |= self.stage.store_files(self.checkout, self.edited)
@@ -62,21 +63,23 @@ class Capture:
             withheld=[shown(path) for path in withheld],
         )
 
-    def _find_changes(self, leave_out: set[str]) -> None:
+    def _find_changes(self, leave_out: GitIgnoreSpec) -> None:
         ignores = Ignores(self.store, self.scratch / "ignores", self.notes.ignore_rules)
         setup_folders = set(self.notes.setup_folders)
 
         def admit(paths: dict[str, bool]) -> list[str]:
             admitted = []
             for path, is_folder in ignores.drop_ignored(paths).items():
-                if is_litter(path, is_folder) or path in (setup_folders if is_folder else leave_out):
-                    self.left_out.append(f"{path}/" if is_folder else path)
+                name = f"{path}/" if is_folder else path
+                if is_litter(path, is_folder) or (is_folder and path in setup_folders) or leave_out.match_file(name):
+                    self.left_out.append(name)
                 else:
                     admitted.append(path)
             return admitted
 
-        tracked = self.before.keys() | (self.notes.given.keys() - leave_out)
-        tracked |= {path for path in self.notes.given.keys() & leave_out if is_within(path, self.submodules)}
+        given = self.notes.given.keys() - self.before.keys()
+        kept = {path for path in given if is_within(path, self.submodules) or not leave_out.match_file(path)}
+        tracked = self.before.keys() | kept
         found = scan(self.checkout, tracked, self.notes.folders | folders_of(self.before), admit)
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable

@@ -27,6 +27,7 @@ class Workspace:
         self.folder = folder.absolute()
         self.mirror = mirror
         self.checkout = self.folder / "checkout"
+        self.private = self.folder / "private"
         self._notes = self.folder / "notes.json"
         self._given_bundle = self.folder / "given.bundle"
 
@@ -75,7 +76,10 @@ class Workspace:
         leave_out: Sequence[str] = (),
         secrets: Sequence[str] = (),
     ) -> Made:
-        """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one."""
+        """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
+
+        New files that match the gitignore patterns in `leave_out` are left out.
+        """
         with explained("store the work"), self._scratch() as scratch:
             notes = self._load()
             store = self.mirror.lend(scratch / "git", parent.base)

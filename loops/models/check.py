@@ -9,19 +9,29 @@ class CheckResult(models.Model):
     class Variant(models.TextChoices):
         BASE = "base"
         ARTIFACT = "artifact"
+        # The artifact, with its protected paths as at the base.
+        PROTECTED = "protected"
 
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="check_results")
     name = models.CharField(max_length=64)
     variant = models.CharField(max_length=20, choices=Variant)
     attempt = models.PositiveIntegerField(default=1)
     commit = models.CharField(max_length=64)
+    tree = models.CharField(max_length=64)
     # A digest of all in the loop's definition that decides how this check runs.
     recipe = models.CharField(max_length=64)
     # `passed`, `failed`, or `error` if it could not run. `detail` says why in a few words.
     status = models.CharField(max_length=20)
     detail = models.TextField(blank=True)
+    # It passed only because its failures were there at the base.
+    tolerated = models.BooleanField(default=False)
+    fingerprint = models.CharField(max_length=64, blank=True)
     exit_code = models.IntegerField(null=True)
     output = models.TextField(blank=True)
+    # With a report: how its tests compare with the base's. The base also keeps every case, to be compared with.
+    tests = models.JSONField(null=True)
+    cases = models.JSONField(null=True)
+    sandbox = models.CharField(max_length=20)
     seconds = models.FloatField(default=0)
 
     class Meta:

@@ -2,6 +2,7 @@ import uuid
 from functools import cached_property
 
 from django.db import models
+from django.utils import timezone
 from pydantic import TypeAdapter
 
 from harnesses.jobs import Result
@@ -21,10 +22,13 @@ class Execution(models.Model):
     # Before it ends with one of `harnesses.jobs.Status`, or is settled without having started.
     PENDING, RUNNING, NOT_STARTED = "pending", "running", "not_started"
     OPEN = (PENDING, RUNNING)
+    AGENT, REVIEWER = "agent", "reviewer"
 
     id = models.CharField(primary_key=True, max_length=36, default=execution_id)
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="executions")
-    role = models.CharField(max_length=20, default="agent")
+    role = models.CharField(max_length=20, default=AGENT)
+    # The check that a reviewer runs for.
+    check_name = models.CharField(max_length=64, blank=True)
     harness = models.ForeignKey(Harness, models.PROTECT, related_name="executions")
     host = models.CharField(max_length=100, blank=True)
     status = models.CharField(max_length=20, default=PENDING, db_index=True)
@@ -36,6 +40,7 @@ class Execution(models.Model):
     tokens = models.PositiveBigIntegerField(null=True)
     cost = models.PositiveBigIntegerField(null=True)
     cost_source = models.CharField(max_length=20, default="unknown")
+    created_at = models.DateTimeField(default=timezone.now)
     started_at = models.DateTimeField(null=True)
     heard_at = models.DateTimeField(null=True)
     ended_at = models.DateTimeField(null=True)

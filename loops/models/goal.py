@@ -46,6 +46,9 @@ class Goal(models.Model):
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
     published = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
 
+    # Gitignore patterns for the files that the checks write, learned at the base.
+    leavings = models.JSONField(default=list)
+
     # The limits that a person changed for this goal alone.
     raised_limits = models.JSONField(default=dict)
     # Repetition is counted over the iterations after this sequence number.

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from django.db import models
 from django.utils import timezone
 
+from harnesses.jobs import TROUBLE
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
 from loops.models.held import Held
@@ -27,7 +28,12 @@ class Iteration(Held):
         RUN = "run", "The agent is working"
         COLLECT = "collect", "Storing the work"
         VERIFY = "verify", "Running the checks"
+        REVIEW = "review", "Preparing the review"
+        REVIEWING = "reviewing", "The reviewer is reading"
         SETTLE = "settle", "Deciding"
+
+    # In these steps a runner works, and only the follower moves the iteration on.
+    FOLLOWED = (Step.RUN, Step.REVIEWING)
 
     id = models.CharField(primary_key=True, max_length=32, default=iteration_id)
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="iterations")
@@ -53,6 +59,7 @@ class Iteration(Held):
     # What rails and checks found, as the receipt gives it.
     rails = models.JSONField(default=list)
     checks = models.JSONField(default=list)
+    protected = models.JSONField(default=list)
     fingerprint = models.CharField(max_length=64, blank=True)
     # Working time: setup, the agent and the checks.
     seconds = models.FloatField(default=0)
@@ -83,3 +90,9 @@ class Iteration(Held):
     def agent(self) -> "Execution":
         """The agent's run that this iteration judges. It may never have started."""
         return (self.redoes or self).executions.get(role="agent")
+
+    @cached_property
+    def turned_away(self) -> "Execution | None":
+        """Its own run, an agent's or a reviewer's, that the harness could not serve."""
+        latest_first = self.executions.defer("prompt").order_by("-created_at")
+        return next((each for each in latest_first if each.result and each.result.cause in TROUBLE), None)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from harnesses.jobs import Cause, Status
 
+PASSING = ("passed", "flaky")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
 
 
@@ -30,6 +31,12 @@ class Facts:
     checks_pass: bool = False
     checks_fail: bool = False
     went_green: bool = False
+    reviewed: bool = False
+    flaky: bool = False
+    # It changes protected paths, other than by adding tests; its checks pass only with that; and did so before.
+    touches_protected: bool = False
+    needs_protected: bool = False
+    needed_protected_before: bool = False
     # The tree differs from the one it started on; and a person sent that tree back or superseded it.
     differs: bool = False
     rejected: bool = False
@@ -53,6 +60,7 @@ def decide(facts: Facts) -> Decision:
     nothing_needed = facts.status is None or (facts.finished_normally and facts.allow_no_change)
     retry = RETRY_REASONS.get(facts.cause, "")
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
+    insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)
     rows = [
         (facts.status is Status.UNKNOWN, "escalate", "uncertain"),
         (facts.may_be_running, "reconcile", ""),
@@ -63,6 +71,7 @@ def decide(facts: Facts) -> Decision:
         (retry and facts.may_retry, "retry", retry),
         (retry or unusable, "escalate", "harness_error"),
         (facts.fault, "escalate", facts.fault),
+        (insists and facts.changed and not facts.rail, "escalate", "protected_paths"),
         (facts.blocker, "escalate", "blocked"),
         (facts.repeating, "stop", "repeated_failure"),
         (not facts.has_budget, "escalate", "budget"),
@@ -78,12 +87,14 @@ def evidence(facts: Facts) -> str | None:
     """How strong a pass is. None unless the checks passed."""
     if not facts.checks_pass:
         return None
-    return "fixed" if facts.went_green else "no_regression"
+    return "fixed" if facts.went_green else "reviewed" if facts.reviewed else "no_regression"
 
 
 def flags(facts: Facts) -> list[str]:
     """What a person must look at before trusting the result."""
     raised = {
+        "protected_paths": facts.touches_protected,
+        "flaky": facts.flaky,
         "abnormal_end": facts.status is not None and not facts.finished_normally,
         "no_regression": facts.differs and evidence(facts) == "no_regression",
     }

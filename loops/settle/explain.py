@@ -1,5 +1,8 @@
 """Puts a decision into a sentence or two, for the operator and for the next agent."""
 
+from collections.abc import Callable
+from typing import Any
+
 from loops.budgets import Budget
 from loops.models import Iteration
 from loops.settle.decision import Decision, Facts
@@ -13,20 +16,25 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
     limit = budget.limits.repeats
     match decision.reason:
         case "verified":
-            sentences = [_passed(iteration), ending]
+            sentences = [_passed(iteration, facts), ending]
         case "nothing_to_do":
             sentences = [f"The checks pass {'with no change' if result else 'at the base, so no agent was started'}."]
         case "cancelled" | "superseded":
             how = "cancelled" if decision.reason == "cancelled" else "revised"
             sentences = [f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
         case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain":
-            sentences = [f"Harness {iteration.agent.harness.name}: {ending}"]
+            run = iteration.turned_away or iteration.agent
+            who = "Reviewer" if run.check_name else "Harness"
+            sentences = [f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"]
         case "check_error" | "internal_error":
-            sentences = [iteration.fault_detail]
-        case "blocked":
-            sentences = [f"The agent says that it is blocked: {clip(result.blocker if result else '', 1000)}"]
+            sentences = [iteration.fault_detail or ending]
+        case "blocked" | "protected_paths":
+            said = (
+                f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
+            )
+            sentences = [_gap(iteration, facts) if decision.reason == "protected_paths" else "", said]
         case "repeated_failure" if repetition(iteration, limit) == "failure":
-            sentences = [f"{_the_checks(iteration, 'failed')} failed in the same way {plural(limit, 'time')}.", ending]
+            sentences = [f"{_failed(iteration)} failed in the same way {plural(limit, 'time')}.", ending]
         case "repeated_failure":
             sentences = [
                 f"The agent left the same files {plural(max(limit, 2), 'time')}.",
@@ -40,24 +48,40 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
     return " ".join(filter(None, sentences))
 
 
-def _the_checks(iteration: Iteration, status: str, *, changed: bool = False) -> str:
-    names = [each["name"] for each in iteration.checks if each["status"] == status]
-    if changed:
-        names = [each["name"] for each in iteration.checks if each["name"] in names and each["base"] != status]
+def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
+    names = [f"`{check['name']}`" for check in iteration.checks if wanted(check)]
     return f"The check{'s' if len(names) > 1 else ''} {listed(names)}" if names else ""
 
 
-def _passed(iteration: Iteration) -> str:
-    if fixed := _the_checks(iteration, "passed", changed=True):
+def _failed(iteration: Iteration) -> str:
+    return _the_checks(iteration, lambda check: check["status"] == "failed")
+
+
+def _passed(iteration: Iteration, facts: Facts) -> str:
+    if needy := _the_checks(iteration, lambda check: check.get("needs_protected_changes")):
+        return f"{needy} passed only with {_protected_changes(iteration)}, which this loop allows."
+    if fixed := _the_checks(iteration, lambda check: check.get("went_green")):
         return f"{fixed} went from failing to passing."
-    return "The checks pass, as they did at the base."
+    return (
+        "The checks pass, and a reviewer passed the change."
+        if facts.reviewed
+        else "The checks pass, but none went from failing to passing."
+    )
+
+
+def _protected_changes(iteration: Iteration) -> str:
+    return f"the changes to {listed([clip(each['path'], 80) for each in iteration.protected if each['put_back']], 3)}"
 
 
 def _gap(iteration: Iteration, facts: Facts) -> str:
     """What stands between this iteration and `complete`."""
     gaps = [rail["detail"] for rail in iteration.rails if rail["status"] == "blocked"]
-    if facts.checks_fail:
-        gaps.append(f"{_the_checks(iteration, 'failed')} failed{'' if facts.differs else ', and nothing was changed'}.")
+    if facts.checks_fail and all(
+        check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
+    ):
+        gaps.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
+    elif facts.checks_fail:
+        gaps.append(f"{_failed(iteration)} failed{'' if facts.differs else ', and nothing was changed'}.")
     if gaps:
         return " ".join(gaps)
     if not facts.finished_normally:

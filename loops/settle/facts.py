@@ -1,31 +1,38 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
-from harnesses.jobs import Cause, Status
+from harnesses.jobs import TROUBLE, Cause, Status
 from loops.budgets import Budget
 from loops.models import Execution, Iteration
-from loops.settle.decision import RETRY_REASONS, Facts, is_repeating
+from loops.settle.decision import PASSING, Facts, is_repeating
 
 MAX_RETRIES = 6
 
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
-    agent, artifact = iteration.agent, iteration.artifact
-    result = agent.result
-    statuses = [check["status"] for check in iteration.checks]
+    artifact, checks, result = iteration.artifact, iteration.checks, iteration.agent.result
+    # With nothing new to read, reviewers are not asked.
+    statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.rails if rail["status"] == "blocked"}
+    turned_away = iteration.turned_away and iteration.turned_away.result
+    services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
     return Facts(
         status=result.status if result else None,
-        # An iteration that redoes a step asked nothing of the harness.
-        cause=result.cause if result and not iteration.redoes else Cause.NONE,
+        cause=turned_away.cause if turned_away else Cause.NONE,
         blocker=bool(result and result.blocker),
-        may_be_running=agent.status == Execution.RUNNING,
+        may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
         halt=iteration.halt,
-        fault=iteration.fault,
+        fault=iteration.fault or ("check_error" if services_failed else ""),
         rail="escalate" if "escalate" in blocks else "repair" if blocks else "",
-        checks_pass=bool(statuses) and all(status == "passed" for status in statuses),
+        checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
         checks_fail="failed" in statuses,
-        went_green=any(check["status"] == "passed" and check["base"] != "passed" for check in iteration.checks),
-        differs=bool(artifact and artifact.commit != artifact.parent and artifact != iteration.goal.published),
+        went_green=any(check.get("went_green") for check in checks),
+        reviewed=any("reviewer" in check and check["status"] in PASSING for check in checks),
+        flaky="flaky" in statuses,
+        touches_protected=any(each["flagged"] for each in iteration.protected)
+        or any(check.get("needs_protected_changes") for check in checks),
+        needs_protected=_needs_protected(iteration) and "not_run" not in statuses,
+        needed_protected_before=has_needed_protected_changes(iteration),
+        differs=_differs(iteration),
         rejected=bool(artifact and artifact.rejected),
         allow_no_change=iteration.definition.allow_no_change,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
@@ -34,12 +41,33 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     )
 
 
+def is_changed(iteration: Iteration) -> bool:
+    return _differs(iteration) and not (iteration.artifact and iteration.artifact.rejected)
+
+
+def _differs(iteration: Iteration) -> bool:
+    artifact = iteration.artifact
+    return bool(artifact and artifact.commit != artifact.parent and artifact != iteration.goal.published)
+
+
+def has_needed_protected_changes(iteration: Iteration) -> bool:
+    """Whether an earlier agent's checks passed only with its protected changes, since a person last answered."""
+    goal = iteration.goal
+    earlier = goal.iterations.filter(sequence__gt=goal.repeats_after, number__lt=iteration.number)
+    return any(map(_needs_protected, earlier.only("checks", "goal")))
+
+
+def _needs_protected(iteration: Iteration) -> bool:
+    failing = [check for check in iteration.checks if check["status"] in ("failed", "error")]
+    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
+
+
 def uses_an_iteration(iteration: Iteration) -> bool:
     """Whether an agent got to work. A run that the harness turned away, with nothing spent or changed, is free."""
     result = iteration.agent.result
     if iteration.redoes or result is None or not result.started:
         return False
-    if result.cause not in (*RETRY_REASONS, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START):
+    if result.cause not in (*TROUBLE, Cause.SERVICES_FAILED):
         return True
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
     found = before.artifact.commit if before and before.artifact else iteration.goal.base

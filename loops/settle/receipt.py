@@ -3,6 +3,7 @@
 from typing import Any
 
 from loops.budgets import Budget, dollars
+from loops.definitions.schema import Check
 from loops.models import Iteration
 from loops.settle import decision
 from loops.text import clip
@@ -12,7 +13,6 @@ from receipts.canonical import digest
 
 def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
     goal, artifact = iteration.goal, iteration.artifact
-    not_run = [{"name": check.name, "status": "not_run", "command": check.run} for check in iteration.definition.checks]
     return {
         "loop": {"name": goal.loop.name, "revision": iteration.loop_revision.number},
         "trigger": None,
@@ -25,7 +25,8 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
         "execution": _execution(iteration),
         "base": goal.base or None,
         "artifact": artifact and {"base": artifact.base, "commit": artifact.commit, "tree": artifact.tree},
-        "checks": iteration.checks or not_run,
+        "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
+        "protected": iteration.protected,
         "rails": iteration.rails,
         "evidence": decision.evidence(facts),
         "flags": decision.flags(facts),
@@ -43,6 +44,11 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
     }
 
 
+def not_run(check: Check) -> dict[str, Any]:
+    what = {"command": check.run} if check.run else {"reviewer": check.reviewer, "criteria": check.criteria}
+    return {"name": check.name, "status": "not_run", "hidden": check.hidden, **what}
+
+
 def _execution(iteration: Iteration) -> dict[str, Any] | None:
     agent = iteration.agent
     if agent.result is None:
@@ -52,15 +58,20 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
         "harness": agent.harness.name,
         "status": agent.status,
         "cause": agent.result.cause or None,
-        "claim": clip(agent.result.message, 2000),
-        "sandbox": "none",
+        # An agent ends with its conclusion.
+        "claim": clip(agent.result.message[::-1], 2000)[::-1],
+        "sandbox": agent.result.sandbox,
         "reconciled": False,
     }
 
 
 def _usage(iteration: Iteration) -> dict[str, Any]:
-    agent, seconds = iteration.agent, round(iteration.seconds, 1)
-    if iteration.redoes or agent.result is None:
-        # No agent ran in this iteration, which is the one way to know that it cost nothing.
-        return {"tokens": 0, "cost": dollars(0), "cost_source": "reported", "seconds": seconds}
-    return {"tokens": agent.tokens, "cost": dollars(agent.cost), "cost_source": agent.cost_source, "seconds": seconds}
+    """The sum over its own agent and reviewers. If none ran, it is known to have cost nothing."""
+    runs = [each for each in iteration.executions.defer("prompt") if each.result and each.result.started]
+    tokens, costs = [each.tokens for each in runs], [each.cost for each in runs]
+    return {
+        "tokens": None if None in tokens else sum(filter(None, tokens)),
+        "cost": None if None in costs else dollars(sum(filter(None, costs))),
+        "cost_source": "unknown" if None in costs else "reported",
+        "seconds": round(iteration.seconds, 1),
+    }

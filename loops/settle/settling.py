@@ -24,6 +24,7 @@ ITEM_KINDS = {
     "budget": Kind.BUDGET,
     "blocked": Kind.BLOCKED,
     "rail": Kind.BLOCKED,
+    "protected_paths": Kind.BLOCKED,
     "uncertain": Kind.UNCERTAIN,
     "repeated_failure": Kind.STOP,
 }
@@ -73,10 +74,12 @@ def _move_on(goal: Goal, iteration: Iteration) -> None:
 
 def _wait_for_harness(goal: Goal, iteration: Iteration) -> None:
     """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
-    result = iteration.agent.result
+    run = iteration.turned_away
+    assert run is not None
+    result, goal.redo_step = run.result, Iteration.Step.REVIEW if run.check_name else ""
     seconds = (result and result.retry_after) or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
     until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
     sooner = Q(held_until=None) | Q(held_until__lt=until)
-    Harness.objects.filter(sooner, pk=iteration.agent.harness_id).update(held_until=until)
+    Harness.objects.filter(sooner, pk=run.harness_id).update(held_until=until)
     detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
     states.move(goal, State.WAITING, iteration.reason, detail, due_at=until)

@@ -1,7 +1,8 @@
 """Tells whether two failures are the same one."""
 
 import re
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
 
 from receipts.canonical import canonical, digest
 
@@ -23,14 +24,24 @@ NOISE = re.compile(
 )
 
 
-def fingerprint(failing: Mapping[str, str]) -> str:
-    """A digest of each failing check's name and output, or "" if none failed.
+def of_output(output: str, exit_code: int | None = None) -> str:
+    """Lines are sorted, because tests that run in parallel finish in any order."""
+    return digest(canonical([exit_code, sorted(map(_steady, output.splitlines()))]))
 
-    Lines are sorted, because tests that run in parallel finish in any order.
-    """
-    if not failing:
-        return ""
-    return digest(canonical({name: sorted(map(_steady, output.splitlines())) for name, output in failing.items()}))
+
+def of_tests(failing: Iterable[str]) -> str:
+    return digest(canonical(sorted(failing)))
+
+
+def of_checks(failing: Mapping[str, str]) -> str:
+    """One fingerprint from each failing check's name and its own, or "" if none failed."""
+    return digest(canonical(dict(failing))) if failing else ""
+
+
+def says_nothing_new(output: str, earlier: str) -> bool:
+    """Whether every line was in the earlier output, at least as often. Silence matches only silence."""
+    lines, earlier_lines = (Counter(filter(None, map(_steady, each.splitlines()))) for each in (output, earlier))
+    return lines <= earlier_lines and bool(lines) == bool(earlier_lines)
 
 
 def _steady(line: str) -> str:

@@ -1,73 +1,130 @@
-"""Runs a loop's checks on one commit, in a clean checkout that is removed afterwards."""
+"""Runs a loop's commands on one commit, in a clean checkout that is removed afterwards. It stores nothing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from django.conf import settings
-
 from harnesses.commands import Outcome
-from loops import iterations
+from loops import secrets
 from loops.definitions.schema import Check, Definition
+from loops.git import leavings
 from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout, remove_tree
-from loops.models import CheckResult, Iteration
-from loops.steps import Hold
-from receipts import events
+from loops.git.mirrors import Mirror
+from loops.models import CheckResult, LoopRevision
+from loops.shell import Shell, Witness, ending
+from loops.verify import junit
+from loops.verify.judging import NO_PROGRAM, Run, judge
 from receipts.canonical import canonical, digest
 
-# No exit code at all, or the shell's answer for a program that it cannot execute or find.
-COULD_NOT_RUN = (None, 126, 127)
+Variant = CheckResult.Variant
+
+# Of each group of tests, this many are kept by name.
+MOST_TESTS = 200
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One commit to run the commands on."""
+
+    variant: CheckResult.Variant
+    work: Work
+    tree: str
+    # Whether it has the base's protected paths, so that every test of the base must still run.
+    strict: bool = True
+
+
+@dataclass
+class Bench:
+    revision: LoopRevision
+    mirror: Mirror
+    folder: Path
+    witness: Witness
+    # Patterns for the files that the checks wrote at the base, once they have run there.
+    leavings: list[str] = field(default_factory=list)
+
+    def run(self, target: Pass, at_base: Mapping[str, CheckResult]) -> list[CheckResult]:
+        """Every attempt of every command, in order."""
+        if not self.revision.definition.commands:
+            return []
+        remove_tree(self.folder)
+        try:
+            checkout = clean_checkout(self.folder / "checkout", self.mirror, target.work)
+            shell = Shell(self.revision, checkout, self.folder / "private", self.witness)
+            failed_setup = shell.set_up(target.variant)
+            before = leavings.listing(checkout) if target.variant == Variant.BASE else None
+            results = [
+                result
+                for check in self.revision.definition.commands
+                for result in self._attempts(shell, check, target, at_base.get(check.name), failed_setup)
+            ]
+            if before is not None:
+                self.leavings = leavings.written(before, leavings.listing(checkout))
+            return results
+        finally:
+            remove_tree(self.folder)
+
+    def _attempts(
+        self, shell: Shell, check: Check, target: Pass, base: CheckResult | None, failed_setup: Outcome | None
+    ) -> Iterator[CheckResult]:
+        definition, base_run = self.revision.definition, _as_run(base) if base else None
+        for attempt in range(1, check.reruns + 2):
+            if outcome := failed_setup:
+                run = Run(outcome.exit_code, ending("Setup", outcome, definition.setup_timeout), outcome.output, True)
+            else:
+                outcome, run = _run(shell, check)
+            judged, seconds = judge(check, run, base_run, strict=target.strict), round(outcome.seconds, 2)
+            self.witness.record("check", name=check.name, variant=target.variant, status=judged.status, seconds=seconds)
+            yield CheckResult(
+                name=check.name,
+                variant=target.variant,
+                attempt=attempt,
+                commit=target.work.commit,
+                tree=target.tree,
+                recipe=recipe(definition, check),
+                status=judged.status,
+                tolerated=judged.tolerated,
+                detail=secrets.redact(judged.detail),
+                fingerprint=judged.fingerprint,
+                exit_code=outcome.exit_code,
+                output=outcome.output,
+                tests=judged.tests and judged.tests.summary(MOST_TESTS),
+                cases=run.cases if target.variant == Variant.BASE else None,
+                sandbox=outcome.sandbox,
+                seconds=seconds,
+            )
+            if judged.status != "failed" or failed_setup:
+                return
 
 
 def recipe(definition: Definition, check: Check) -> str:
-    """Results for one commit can stand in for each other only if this is the same."""
-    before = definition.checks[: definition.checks.index(check) + 1]
-    shared = definition.model_dump(mode="json", include={"setup", "env", "secrets"})
-    return digest(canonical([shared, [each.model_dump(mode="json") for each in before]]))
+    """Results for one tree can stand in for each other only if this is the same."""
+    before = definition.commands[: definition.commands.index(check)] if check.run else []
+    shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
+    return digest(canonical([shared, [each.model_dump(mode="json") for each in (*before, check)]]))
 
 
-def run_checks(hold: Hold[Iteration], work: Work, variant: CheckResult.Variant) -> dict[str, CheckResult]:
-    """Runs them all in the order written, and stores the results together."""
-    iteration = hold.row
-    folder = Path(settings.HOME, "checks", hold.worker.id, iteration.id)
-    remove_tree(folder)
+def _run(shell: Shell, check: Check) -> tuple[Outcome, Run]:
+    fault = ""
     try:
-        checkout = clean_checkout(folder, iterations.pin_base(iteration.goal), work)
-        results = list(_run_in(hold, checkout, variant))
-    finally:
-        remove_tree(folder)
-    for check, result in zip(iteration.definition.checks, results, strict=True):
-        result.commit, result.recipe = work.commit, recipe(iteration.definition, check)
-    with hold.writing():
-        CheckResult.objects.bulk_create(results)
-    return {result.name: result for result in results}
+        if check.junit:
+            junit.clear(shell.checkout, check.junit)
+    except junit.BadReport as error:
+        fault = str(error)
+    outcome = shell.check(check)
+    could_not_run = outcome.exit_code in NO_PROGRAM or (outcome.exit_code is None and not outcome.timed_out)
+    run = Run(outcome.exit_code, ending("It", outcome, check.timeout), outcome.output, could_not_run, None, fault)
+    if not check.junit or fault:
+        return outcome, run
+    try:
+        cases, redact = junit.read(shell.checkout, check.junit), secrets.redactor()
+    except junit.BadReport as error:
+        return outcome, replace(run, report_fault=str(error))
+    return outcome, replace(
+        run, cases={redact(test): junit.Case(case.status, redact(case.message)) for test, case in cases.items()}
+    )
 
 
-def _run_in(hold: Hold[Iteration], checkout: Path, variant: CheckResult.Variant) -> Iterator[CheckResult]:
-    iteration, definition = hold.row, hold.row.definition
-    failed_setup = iterations.run_setup(hold, checkout, variant)
-    for check in definition.checks:
-        if failed_setup:
-            outcome, status = failed_setup, "error"
-            detail = f"Setup {iterations.ending(outcome, definition.setup_timeout)}."
-        else:
-            outcome = iterations.run_command(hold, check.run, checkout, check.timeout)
-            status, detail = _status(outcome), f"It {iterations.ending(outcome, check.timeout)}."
-        seconds = round(outcome.seconds, 2)
-        events.record(iteration.id, "check", name=check.name, variant=variant, status=status, seconds=seconds)
-        yield CheckResult(
-            iteration=iteration,
-            name=check.name,
-            variant=variant,
-            status=status,
-            detail=detail,
-            exit_code=outcome.exit_code,
-            output=outcome.output,
-            seconds=seconds,
-        )
-
-
-def _status(outcome: Outcome) -> str:
-    if outcome.timed_out:
-        return "failed"
-    return "passed" if outcome.exit_code == 0 else "error" if outcome.exit_code in COULD_NOT_RUN else "failed"
+def _as_run(base: CheckResult) -> Run:
+    cases = base.cases and {test: junit.Case(*case) for test, case in base.cases.items()}
+    return Run(base.exit_code, base.detail, base.output, base.status == "error", cases)

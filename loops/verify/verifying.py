@@ -1,77 +1,95 @@
-"""Measures an iteration: its checks at the base, and on the stored artifact."""
+"""Measures an iteration: its commands at the base, and on the stored artifact."""
 
+from pathlib import Path
 from typing import Any
 
-from harnesses.jobs import Cause
-from loops import iterations
-from loops.definitions.schema import Check
-from loops.git.artifacts import Work
-from loops.models import CheckResult, Iteration
+from django.conf import settings
+
+from harnesses.jobs import TROUBLE, Cause
+from loops import heartbeats, iterations
+from loops.git import leavings
+from loops.models import CheckResult, Goal, Heartbeat, Iteration
+from loops.settle.decision import PASSING
+from loops.settle.facts import has_needed_protected_changes, is_changed
+from loops.settle.receipt import not_run
 from loops.steps import Hold
-from loops.verify.fingerprints import fingerprint
-from loops.verify.running import recipe, run_checks
+from loops.verify import passes, records
+from loops.verify.running import Bench
 
 Step, Variant = Iteration.Step, CheckResult.Variant
 
-HARNESS_TROUBLE = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
-
 
 def baseline(hold: Hold[Iteration]) -> None:
-    """For `only_if_failing`: an agent starts only if a check fails at the base."""
-    if hold.row.halt:
+    """For `only_if_failing`: an agent starts only if a command fails at the base."""
+    iteration = hold.row
+    if iteration.halt:
         raise iterations.Halted
-    iterations.pin_base(hold.row.goal)
-    at_base = _at_base(hold)
-    if any(result.status == "failed" for result in at_base.values()):
+    results = _at_base(hold, _bench(hold))
+    checks = _entries(iteration, results)
+    if not results or any(check["status"] == "failed" for check in checks):
         iterations.advance(hold, Step.PREPARE)
     else:
-        _conclude(hold, at_base, at_base)
+        records.conclude(hold, checks, results)
 
 
 def verify(hold: Hold[Iteration]) -> None:
-    iteration = hold.row
-    assert iteration.artifact is not None
+    iteration, artifact = hold.row, hold.row.artifact
+    assert artifact is not None
     if iteration.halt or _never_got_going(iteration):
         raise iterations.Halted
-    at_base = _at_base(hold)
-    # An earlier attempt at this step may have stored them before its worker died.
-    results = {result.name: result for result in iteration.check_results.filter(variant=Variant.ARTIFACT)}
-    _conclude(hold, at_base, results or run_checks(hold, iteration.artifact.work, Variant.ARTIFACT))
+    bench = _bench(hold)
+    results = _at_base(hold, bench)
+    added = [file["path"] for file in artifact.files if file["status"] == "added"]
+    if leavings.matches_any(bench.leavings, added) and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
+        # The agent ran the checks too, and only now is it known which files they write.
+        iterations.advance(hold, Step.COLLECT)
+        return
+    at_base = {result.name: result for result in results}
+    targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition)
+    for target in targets:
+        # An earlier attempt at this step may have stored them before its worker died.
+        stored = list(iteration.check_results.filter(variant=target.variant))
+        results += stored or records.store(hold, bench.run(target, at_base))
+    checks = _entries(iteration, results)
+    if _is_worth_a_review(iteration, checks):
+        iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected)
+    else:
+        records.conclude(hold, checks, results, protected=protected)
+
+
+def _bench(hold: Hold[Iteration]) -> Bench:
+    iteration = hold.row
+    folder = Path(settings.HOME, "checks", hold.worker.id, iteration.id)
+    return Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold))
 
 
 def _never_got_going(iteration: Iteration) -> bool:
     result, artifact = iteration.agent.result, iteration.artifact
-    return bool(result and result.cause in HARNESS_TROUBLE and artifact and artifact.commit == artifact.parent)
+    was_turned_away = result and result.cause in (*TROUBLE, Cause.SERVICES_FAILED)
+    return bool(was_turned_away and artifact and artifact.commit == artifact.parent)
 
 
-def _at_base(hold: Hold[Iteration]) -> dict[str, CheckResult]:
-    """Results at the base are kept for the goal, unless a check could not run."""
-    iteration, goal = hold.row, hold.row.goal
-    recipes = [recipe(iteration.definition, check) for check in iteration.definition.checks]
-    stored = CheckResult.objects.filter(iteration__goal=goal, variant=Variant.BASE, recipe__in=recipes)
-    known = {each.name: each for each in stored if each.status != "error" or each.iteration_id == iteration.id}
-    return known if len(known) == len(recipes) else run_checks(hold, Work(goal.base, goal.base), Variant.BASE)
+def _at_base(hold: Hold[Iteration], bench: Bench) -> list[CheckResult]:
+    goal = hold.row.goal
+    if known := records.at_base(hold.row):
+        return known
+    results = bench.run(passes.of_base(bench.mirror, goal.base), {})
+    Goal.objects.filter(pk=goal.pk).update(leavings=bench.leavings)
+    return records.store(hold, results)
 
 
-def _conclude(hold: Hold[Iteration], at_base: dict[str, CheckResult], results: dict[str, CheckResult]) -> None:
-    checks = [_judge(check, at_base[check.name], results[check.name]) for check in hold.row.definition.checks]
-    if broken := [results[check["name"]] for check in checks if check["status"] == "error"]:
-        detail = f"The check {broken[0].name} could not run. {broken[0].detail}\n{broken[0].output[-1500:]}"
-        iterations.fail(hold, detail.strip(), "check_error", checks=checks)
-        return
-    failing = {check["name"]: results[check["name"]].output for check in checks if check["status"] == "failed"}
-    iterations.advance(hold, Step.SETTLE, checks=checks, fingerprint=fingerprint(failing))
+def _entries(iteration: Iteration, results: list[CheckResult]) -> list[dict[str, Any]]:
+    checks = iteration.definition.checks
+    return [records.entry(iteration, check, results) if check.run else not_run(check) for check in checks]
 
 
-def _judge(check: Check, at_base: CheckResult, result: CheckResult) -> dict[str, Any]:
-    # If it could run at the base, it is the agent's change that keeps it from running now.
-    status = "failed" if result.status == "error" and at_base.status != "error" else result.status
-    return {
-        "name": check.name,
-        "status": status,
-        "base": at_base.status,
-        "command": check.run,
-        "exit_code": result.exit_code,
-        "detail": result.detail,
-        "seconds": result.seconds,
-    }
+def _is_worth_a_review(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
+    """A review is paid for only if the result could then reach a person."""
+    definition, result = iteration.definition, iteration.agent.result
+    commands = [check for check in checks if "command" in check]
+    if not definition.reviewers or any(rail["status"] == "blocked" for rail in iteration.rails):
+        return False
+    if not is_changed(iteration):
+        return definition.allow_no_change and not commands
+    goes_to_a_person = bool(result and result.blocker) or has_needed_protected_changes(iteration)
+    return all(check["as_committed" if goes_to_a_person else "status"] in PASSING for check in commands)

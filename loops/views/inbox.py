@@ -22,6 +22,7 @@ MOST_ITEMS = 200
 REDO = {
     "publish": ("Push again", "Tries the same approved commit again. No agent runs."),
     "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
+    "review": ("Review again", "Asks the reviewer about the same commit. No other agent runs."),
     "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
 }
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}

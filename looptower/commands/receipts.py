@@ -3,7 +3,7 @@
 import click
 
 from loops.errors import Invalid, Refused
-from loops.text import plural
+from loops.text import listed, plural
 from looptower import bootstrap
 from looptower.commands.inputs import read_text
 from looptower.terminal import say
@@ -60,6 +60,23 @@ def verify_receipts(file: str, key_file: str | None) -> None:
     say(f"Signed with the key {envelopes.fingerprint(key)}.")
     if trusted is None:
         say(UNKNOWN_SIGNER)
+
+
+@receipts.command("replay")
+@click.argument("receipt_id")
+def replay_receipt(receipt_id: str) -> None:
+    """Run a receipt's checks again on its commit, and compare. Exit 1 if one differs."""
+    bootstrap.require_git()
+    bootstrap.open_database()
+    from loops.verify.replay import replay
+
+    checks = replay(receipt_id)
+    for check in checks:
+        now = f"now {check.now}. {check.detail}" if check.now else "not asked again, as it is a reviewer."
+        say(f"{check.name}: recorded {check.recorded}, {now}")
+    if differing := [check.name for check in checks if check.differs]:
+        raise Refused(f"The replay differs from the receipt in {listed(differing)}.")
+    say("The replay matches the receipt.")
 
 
 @receipts.command("key")

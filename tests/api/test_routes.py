@@ -67,7 +67,7 @@ def test_an_idempotency_key_starts_one_goal(tower):
         ("/api/loops/fix/dispatch", "{", 422, "not valid JSON"),
         ("/api/loops/fix/dispatch", {"gaol": "x"}, 422, "gaol"),
         ("/api/loops/fix/dispatch", {"goal": "a\0b"}, 422, "NUL"),
-        ("/api/loops/fix/dispatch", {"goal": " "}, 422, "empty"),
+        ("/api/loops/fix/dispatch", {"goal": ""}, 422, "empty"),
         ("/api/loops/fix/dispatch", {"base": "mian"}, 422, "mian"),
         ("/api/loops/fix/dispatch", 2 * 1024 * 1024 + 1, 413, "2,097,152 bytes"),
         ("/api/loops/fix/dispatch", 17 * 1024 * 1024, 413, "16,777,216 bytes"),
@@ -98,3 +98,10 @@ def test_a_definition_as_editors_save_it_is_the_same_revision(tower):
 def test_health_names_what_is_missing(tower, client):
     reply = client.get("/healthz")
     assert (reply.status_code, reply.json()["missing"]) == (503, ["verify", "tick"])
+
+
+def test_a_loop_that_moves_to_another_repository_says_so(tower):
+    tower.loop(FIX)
+    first, source = tower.repo, tower.source(name="other", harness="scripted-fix").replace('"other"', '"fix"')
+    [warning] = tower.api().post("/api/loops", {"source": source}).json()["warnings"]
+    assert f"was for {first}, and is now for {tower.repo}" in warning

@@ -28,6 +28,7 @@ name: {name}
 repository: .
 harness: scripted
 concurrency: 2
+sandbox: none
 goal: finish
 checks:
   - name: done

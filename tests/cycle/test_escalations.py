@@ -18,7 +18,7 @@ def test_a_spent_budget_shows_the_gap_and_needs_new_limits(tower):
     goal = tower.run("echo 1 > answer.txt", FIX, limits={"iterations": 1})
     item = tower.item(goal)
     assert (goal.state, item.kind) == ("escalated", "budget")
-    assert item.detail == "The goal has used its 1 iteration. The check tests failed."
+    assert item.detail == "The goal has used its 1 iteration. The check `tests` failed."
     for limits, error in [
         (None, Refused),
         ({"iterations": 1}, Refused),

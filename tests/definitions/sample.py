@@ -20,7 +20,14 @@ checks:
   - name: tests
     run: pytest -q  # a comment
     timeout: 90s
-  - {name: lint, run: ruff check}
+    junit: ./out/report.xml
+    reruns: 2
+    tolerate_existing: true
+  - {name: review, reviewer: codex, criteria: No shortcuts., hidden: true}
+services: ./start-db $LOOPTOWER_PORT
+protect: ["./fixtures/**", "!tests/generated/"]
+allow_protected_changes: true
+sandbox: required
 only_if_failing: true
 allow_no_change: true
 context: resume

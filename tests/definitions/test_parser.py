@@ -22,9 +22,15 @@ STORED = {
     "env": {"CI": "true", "lower": "x"},
     "secrets": {"NPM_TOKEN": "npm-token"},
     "checks": [
-        {"name": "tests", "run": "pytest -q", "timeout": 90.0},
-        {"name": "lint", "run": "ruff check", "timeout": 600.0},
+        {"name": "tests", "run": "pytest -q", "timeout": 90.0, "junit": "out/report.xml", "reruns": 2}
+        | {"tolerate_existing": True, "hidden": False, "reviewer": "", "criteria": ""},
+        {"name": "review", "run": "", "timeout": 600.0, "junit": "", "reruns": 0}
+        | {"tolerate_existing": False, "hidden": True, "reviewer": "codex", "criteria": "No shortcuts."},
     ],
+    "services": "./start-db $LOOPTOWER_PORT",
+    "protect": ["/fixtures/**", "!tests/generated/"],
+    "allow_protected_changes": True,
+    "sandbox": "required",
     "only_if_failing": True,
     "allow_no_change": True,
     "context": "resume",
@@ -260,3 +266,23 @@ def test_a_mistyped_file_gives_a_storable_definition_or_mistakes_with_lines(edit
         assert all(1 <= mistake.line <= text.count("\n") + 1 for mistake in error.problems)
     else:
         assert Definition.model_validate(json.loads(definition.model_dump_json())) == definition
+
+
+@pytest.mark.parametrize(
+    ("extra", "words"),
+    [
+        ("    junit: ../report.xml", "inside the checkout"),
+        ("    junit: /tmp/report.xml", "inside the checkout"),
+        ("    junit: src/*", "deleted before the check"),
+        ("    reruns: -1", "not be negative"),
+        ("    criteria: Be kind.", "is for a reviewer"),
+        ("  - {name: other}", "is required, unless"),
+        ("  - {name: other, reviewer: codex, junit: a.xml}", "is for a command"),
+        ("protect: ['../x']", "not a gitignore pattern"),
+        ("protect: ['tests\\data']", "backslash"),
+        ("protect: ['*a*a*a*a*a*a*b']", "5 wildcards"),
+        ("sandbox: docker", "'auto', 'required' or 'none'"),
+    ],
+)
+def test_a_check_that_could_not_work_is_refused(extra, words):
+    assert_refused(source(extra), 8, words)

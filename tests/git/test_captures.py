@@ -96,7 +96,7 @@ def test_litter_and_what_checks_write_are_left_out_unless_tracked(start):
     litter = ["src/__pycache__/a.pyc", ".coverage", ".coverage.host.123.Xab", "out/report.xml"]
     work = ["node_modules/kept.js", "tracked.xml", "report.xml", ".coveragerc", ".coverage.toml"]
     write(project.checkout, dict.fromkeys(litter + work, "2"))
-    made = project.capture(leave_out=["./out/report.xml", "tracked.xml"])
+    made = project.capture(leave_out=["/out/*.xml", "/tracked.xml"])
     assert {change.path for change in made.files} == set(work)
     assert made.left_out == [".coverage", ".coverage.host.123.Xab", "out/report.xml", "src/__pycache__/"]
     write(project.checkout, {f"{number}/.DS_Store": "" for number in range(60)})

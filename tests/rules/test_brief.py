@@ -11,11 +11,11 @@ texts = st.builds(lambda text, times: text * times, pieces, st.sampled_from([1, 
 
 @given(
     st.lists(st.builds(Attempt, st.integers(1, 10_000), texts, texts), max_size=8),
-    st.lists(st.builds(Failure, st.just("n" * 64), texts, texts, texts), max_size=12),
+    st.lists(st.builds(Failure, st.just("n" * 64), texts, texts, texts, st.lists(texts, max_size=9)), max_size=12),
     st.lists(texts.map(lambda text: text[:10_000]), max_size=5),
 )
 def test_a_brief_stays_within_its_size(attempts, failures, notes):
-    assert len(write(Brief("3 iterations.", attempts, failures, notes))) <= MAX_LENGTH
+    assert len(write(Brief("3 iterations.", attempts, failures, notes, notes))) <= MAX_LENGTH
 
 
 @given(texts)

@@ -2,7 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.verify.fingerprints import fingerprint
+from loops.verify.fingerprints import of_checks, of_output
+
+
+def fingerprint(outputs):
+    return of_checks({name: of_output(output) for name, output in outputs.items()})
 
 
 @pytest.mark.parametrize(

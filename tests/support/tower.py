@@ -57,6 +57,8 @@ class Tower:
             "repository": str(self.repo),
             "harness": "scripted",
             "goal": "Make the check pass.",
+            # Many scripts here signal to their test through files outside the checkout.
+            "sandbox": "none",
             "checks": [{"name": "tests", "run": "sh check.sh"}],
         }
         lines = [f"{key}: {json.dumps(value)}" for key, value in (defaults | keys).items() if value is not None]

@@ -1,0 +1,44 @@
+"""A stored artifact beside its base, and commits that mix the two."""
+
+import contextlib
+import tempfile
+from collections.abc import Iterator, Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+
+from loops.git.artifacts import Work, commit_tree
+from loops.git.folders import explained
+from loops.git.mirrors import Mirror
+from loops.git.staging import Stage
+from loops.git.stores import Entry, Store
+
+
+class Comparison:
+    def __init__(self, store: Store, scratch: Path, work: Work) -> None:
+        self._store, self._scratch, self._base = store, scratch, work.base
+        self._commit = work.commit
+        self.before, self.after = store.entries(work.base), store.entries(work.commit)
+
+    def read(self, entry: Entry) -> bytes:
+        return next(self._store.blobs([entry.id]))
+
+    def mix(self, changes: Mapping[str, Entry | bytes | None]) -> tuple[Work, str]:
+        """A commit on the base, and its tree: the artifact's with these changes. None deletes a path."""
+        entries = {
+            path: self._write(path, change) if isinstance(change, bytes) else change for path, change in changes.items()
+        }
+        tree = Stage(self._store, self._scratch / "stage", self._base).write_tree(self._commit, entries)
+        message, when = "The work, with protected paths as at the base", datetime(2000, 1, 1, tzinfo=UTC)
+        return commit_tree(self._store, Work(self._base, self._base), tree, message, when), tree
+
+    def _write(self, path: str, content: bytes) -> Entry:
+        blob = self._store.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content).decode().strip()
+        return Entry(self.after[path].mode, blob, len(content))
+
+
+@contextlib.contextmanager
+def compared(mirror: Mirror, work: Work) -> Iterator[Comparison]:
+    with explained("read the artifact"), tempfile.TemporaryDirectory(dir=mirror.root, prefix="scratch-") as scratch:
+        store = mirror.lend(Path(scratch, "git"), work.base)
+        store.unbundle(work.bundle)
+        yield Comparison(store, Path(scratch), work)

@@ -1,0 +1,97 @@
+"""Reads shell commands for the files that they run and the tools that they name. It runs nothing."""
+
+import posixpath
+import re
+import shlex
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+SHELLS = re.compile(r"(ba|z|da|k)?sh")
+INTERPRETERS = re.compile(rf"{SHELLS.pattern}|source|\.|python[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|pwsh")
+# What can stand before the program: keywords, wrappers with their options, and variables.
+PREFIX = re.compile(
+    r"if|then|else|elif|do|while|until|[!{]|env|exec|time|timeout|nice|nohup|command|cross-env|npx|uv|poetry|pipenv|pdm"
+    r"|run|-.*|\d+[smh]?|\w+=.*",
+    re.DOTALL,
+)
+SETTINGS_OPTIONS = {"-c", "--config", "--config-file", "--rcfile", "--require", "--import", "--file", "--settings"}
+
+
+@dataclass
+class Programs:
+    # Every word, without its folder.
+    words: set[str] = field(default_factory=set)
+    # Paths that are run, and those of them whose output is not handed to another program to judge.
+    run: set[str] = field(default_factory=set)
+    deciding: set[str] = field(default_factory=set)
+    # Paths that are given as a tool's settings, and all other arguments read as paths.
+    settings: set[str] = field(default_factory=set)
+    arguments: set[str] = field(default_factory=set)
+    # Where Python may look for modules before its own.
+    folders: set[str] = field(default_factory=lambda: {"", "src"})
+
+    def read(self, script: str, folder: str = "") -> None:
+        self.words.update(re.findall(r"[\w:-]+", script))
+        for words, is_piped in _simple_commands(script):
+            if words[0] == "cd" and len(words) > 1:
+                folder = _path(folder, words[1])
+                self.folders.add(folder)
+            else:
+                self._read_command(words, folder, is_piped)
+
+    def _read_command(self, words: list[str], folder: str, is_piped: bool) -> None:
+        for word in words:
+            if word.startswith("PYTHONPATH="):
+                self.folders.update(_path(folder, each) for each in word.partition("=")[2].split(":"))
+        while words and PREFIX.fullmatch(words[0]):
+            words = words[1:]
+        if not words:
+            return
+        program, *rest = words
+        rest = [part for word in rest for part in (word.split("=", 1) if word.startswith("--") else [word])]
+        self.arguments.update(_path(folder, word) for word in rest)
+        if "pip" not in [posixpath.basename(program), *rest]:
+            named = (value for option, value in pairwise(rest) if option in SETTINGS_OPTIONS)
+            self.settings.update(_path(folder, value) for value in named)
+        if SHELLS.fullmatch(posixpath.basename(program)) and rest[1:] and re.fullmatch(r"-\w*c", rest[0]):
+            self.read(rest[1], folder)
+            return
+        paths = {_path(folder, each) for each in _files_run(program, rest)}
+        self.run |= paths
+        self.deciding |= set() if is_piped else paths
+
+
+def _files_run(program: str, arguments: list[str]) -> list[str]:
+    files = [program] if "/" in program else []
+    if INTERPRETERS.fullmatch(posixpath.basename(program)):
+        for option, word in pairwise(["", *arguments]):
+            if option == "-m":
+                return [*files, *(word.replace(".", "/") + end for end in (".py", "/__main__.py"))]
+            if not word.startswith("-") and option not in SETTINGS_OPTIONS:
+                return [*files, word]
+    return files
+
+
+def _path(folder: str, word: str) -> str:
+    word = re.sub(r"^\$\{?(PWD|CURDIR)\}?/?", "", word)
+    path = posixpath.normpath(posixpath.join(folder, word))
+    return "" if path == "." else path
+
+
+def _simple_commands(script: str) -> Iterator[tuple[list[str], bool]]:
+    """Each command's words, and whether its output goes into a pipe or it runs in the background."""
+    lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=";&|()\n")
+    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    try:
+        tokens = list(lexer)
+    except ValueError:
+        # A quote that never closes, as in a comment or a here-document.
+        tokens = re.findall(r"[;&|()\n]+|[^\s;&|()]+", re.sub("[\"']", "", script))
+    words: list[str] = []
+    for token in [*tokens, ";"]:
+        if token.strip(";&|()\n") or not token:
+            words.append(token)
+        elif words:
+            yield words, token.strip() in ("|", "&") and not words[-1].endswith(">")
+            words = []

@@ -1,0 +1,77 @@
+"""Runs a loop's setup and checks in one checkout."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harnesses import commands
+from harnesses.commands import Command, Outcome
+from harnesses.jobs import Surroundings
+from loops import isolation, secrets
+from loops.definitions.durations import format_duration
+from loops.definitions.schema import Check
+from loops.models import LoopRevision
+
+
+class Witness:
+    """Hears of each command, and can end it. This one does neither."""
+
+    def record(self, kind: str, /, **data: Any) -> None:
+        pass
+
+    def wants_stop(self) -> bool:
+        return False
+
+    def stop(self) -> Exception:
+        """What to raise once a command was ended early."""
+        return InterruptedError("The command was stopped from outside.")
+
+
+@dataclass(frozen=True)
+class Shell:
+    revision: LoopRevision
+    checkout: Path
+    # For temporary files and caches.
+    private: Path
+    witness: Witness
+
+    def set_up(self, where: str) -> Outcome | None:
+        """Runs the loop's setup. Returns its outcome only if it failed."""
+        definition = self.revision.definition
+        if not definition.setup:
+            return None
+        outcome = self._run(
+            definition.setup, definition.setup_timeout, isolation.for_setup(self.revision, self.private)
+        )
+        status, seconds = "passed" if outcome.exit_code == 0 else "failed", round(outcome.seconds, 1)
+        self.witness.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
+        return None if outcome.exit_code == 0 else outcome
+
+    def check(self, check: Check) -> Outcome:
+        return self._run(check.run, check.timeout, isolation.for_check(self.revision, self.private, check))
+
+    def _run(self, script: str, timeout: float, surroundings: Surroundings) -> Outcome:
+        """Paths in the output are relative to the checkout."""
+        definition = self.revision.definition
+        command = Command(
+            script=script,
+            checkout=str(self.checkout),
+            timeout=timeout,
+            env=definition.env | secrets.fill(definition.secrets),
+            redact=secrets.values(),
+            surroundings=surroundings,
+        )
+        outcome = commands.run(command, self.witness.wants_stop)
+        if outcome.stopped:
+            raise self.witness.stop()
+        output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
+        return replace(outcome, output=output.replace(str(self.private), "/tmp"))
+
+
+def ending(subject: str, outcome: Outcome, timeout: float) -> str:
+    """A sentence on how the command ended."""
+    if outcome.timed_out:
+        return f"{subject} timed out after {format_duration(timeout)}."
+    if outcome.exit_code is None:
+        return outcome.could_not_run or f"{subject} did not run to its end."
+    return f"{subject} exited with {outcome.exit_code}."

@@ -1,0 +1,79 @@
+"""Compares a report's tests with those at the base."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from loops.text import plural
+from loops.verify.junit import Case
+
+FAILING, RAN = ("failed", "unloadable"), ("passed", "failed")
+ABSENT = "absent"
+
+
+@dataclass(frozen=True)
+class Inventory:
+    """Each group maps a test's id to why it did not pass."""
+
+    counts: dict[str, int]
+    # Failing now, and not at the base.
+    new: dict[str, str]
+    already_failing: dict[str, str]
+    fixed: dict[str, str]
+    # These ran at the base, or could not be loaded there, and no longer run.
+    missing: dict[str, str]
+    skipped: dict[str, str]
+    added: dict[str, str]
+
+    @property
+    def lost(self) -> list[str]:
+        return [*self.missing, *self.skipped]
+
+    def summary(self, most: int) -> dict[str, Any]:
+        """How many tests each group has, and the first of them."""
+        groups = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "counts"}
+        return {
+            "counts": self.counts | {name: len(tests) for name, tests in groups.items()},
+            **{
+                name: [{"id": test, "message": tests[test]} for test in sorted(tests)[:most]]
+                for name, tests in groups.items()
+            },
+        }
+
+    def trouble(self, *, strict: bool) -> str:
+        """Such as "2 tests newly failing, 1 missing". Lost tests are trouble only if `strict`."""
+        groups = {"newly failing": self.new, "still failing": self.already_failing}
+        groups |= {"missing": self.missing, "skipped": self.skipped} if strict else {}
+        return ", ".join(f"{plural(len(tests), 'test')} {label}" for label, tests in groups.items() if tests)
+
+
+def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
+    # Node reports a suite that throws as one failed test, under the name that its tests have in front once it loads.
+    suites = {test[: found.start()] for test in now for found in re.finditer("::", test)} - now.keys()
+    base = {
+        test: Case("unloadable") if test in suites and case.status == "failed" else case for test, case in base.items()
+    }
+
+    def tests(then: tuple[str, ...], since: tuple[str, ...]) -> dict[str, str]:
+        return {
+            test: now[test].message if test in now else ""
+            for test in {**base, **now}
+            if (base[test].status if test in base else ABSENT) in then
+            and (now[test].status if test in now else ABSENT) in since
+        }
+
+    tally = Counter(case.status for case in now.values())
+    unloaded = tests(("unloadable",), (ABSENT,))
+    added = tests((ABSENT,), ("passed",))
+    return Inventory(
+        counts={"passed": tally["passed"], "failed": tally["failed"] + tally["unloadable"], "total": len(now)},
+        new=tests((ABSENT, "passed", "skipped"), FAILING),
+        already_failing=tests(FAILING, FAILING),
+        # A module that loads again has no entry of its own, but its tests appear.
+        fixed=tests(FAILING, ("passed",)) | (unloaded if added else {}),
+        missing=tests(RAN, (ABSENT,)),
+        skipped=tests((*RAN, "unloadable"), ("skipped",)),
+        added=added,
+    )

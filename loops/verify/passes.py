@@ -1,0 +1,41 @@
+"""The commits that an artifact is judged on: itself, and a copy without any changes to protected paths."""
+
+from typing import Any
+
+from loops.definitions.schema import Definition
+from loops.git.artifacts import Work
+from loops.git.commands import printable
+from loops.git.comparisons import compared
+from loops.git.mirrors import Mirror
+from loops.models import Artifact, CheckResult
+from loops.protection.changes import protected_changes
+from loops.verify.running import Pass
+
+Variant = CheckResult.Variant
+
+MOST_CHANGES = 200
+
+
+def of_base(mirror: Mirror, base: str) -> Pass:
+    return Pass(Variant.BASE, Work(base, base), mirror.tree(base))
+
+
+def of_artifact(mirror: Mirror, artifact: Artifact, definition: Definition) -> tuple[list[Pass], list[dict[str, Any]]]:
+    """The passes, and the protected changes as a receipt lists them."""
+    work = artifact.work
+    with compared(mirror, work) as trees:
+        changes = protected_changes(trees, definition)
+        put_back = {change.path: change.instead for change in changes if change.put_back}
+        passes = [Pass(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
+        if put_back:
+            passes.append(Pass(Variant.PROTECTED, *trees.mix(put_back)))
+    return passes, [
+        {
+            "path": printable(each.path),
+            "change": each.change,
+            "why": each.why,
+            "flagged": each.is_flagged,
+            "put_back": each.put_back,
+        }
+        for each in changes[:MOST_CHANGES]
+    ]

@@ -1,0 +1,110 @@
+"""Runs a loop's reviewers on the artifact, one after another, each under a runner like any agent."""
+
+from typing import Any
+
+from harnesses.jobs import TROUBLE, Result, Status
+from harnesses.models import Harness
+from loops import executions, isolation, iterations
+from loops.claim import admission
+from loops.definitions.schema import Check
+from loops.errors import Refused
+from loops.git.checkouts import clean_checkout
+from loops.git.comparisons import compared
+from loops.models import CheckResult, Execution, Iteration
+from loops.protection.changes import instructions_as_before
+from loops.settle.decision import PASSING
+from loops.steps import Hold
+from loops.verify import fingerprints, records, reviews
+from loops.verify.running import recipe
+from receipts import events
+
+Step = Iteration.Step
+
+# A review that a shutdown or a crash cut short is started again, up to this many runs in all.
+MOST_RUNS = 3
+
+
+def review(hold: Hold[Iteration]) -> None:
+    """Reads the verdicts so far, and starts the next reviewer or ends the verification."""
+    iteration = hold.row
+    if iteration.executions.filter(status=Execution.RUNNING).exists():
+        # An earlier attempt got that far before its worker died.
+        hold.advance(Step.REVIEWING)
+        return
+    if iteration.halt:
+        raise iterations.Halted
+    checks, results = {check["name"]: check for check in iteration.checks}, []
+    for check in iteration.definition.reviewers:
+        if checks[check.name]["status"] in PASSING:
+            continue
+        runs = list(iteration.executions.filter(check_name=check.name).order_by("created_at"))
+        result = runs[-1].result if runs else None
+        if result is None or (result.status is Status.INTERRUPTED and len(runs) < MOST_RUNS):
+            hold.mine.update(checks=list(checks.values()))
+            _start(hold, check)
+            return
+        if result.cause in TROUBLE:
+            iterations.advance(hold, Step.SETTLE, checks=list(checks.values()), fault_step=Step.REVIEW)
+            return
+        stored = list(iteration.check_results.filter(name=check.name))
+        results = stored or records.store(hold, [_judge(iteration, check, result)])
+        checks[check.name] = records.entry(iteration, check, results) | {"execution": runs[-1].id}
+        if results[-1].status != "passed":
+            break
+    records.conclude(hold, list(checks.values()), results)
+
+
+def give_up(hold: Hold[Iteration], detail: str) -> None:
+    if hold.row.executions.filter(status=Execution.RUNNING).exists():
+        hold.advance(Step.REVIEWING)
+    else:
+        iterations.fail(hold, detail, "check_error")
+
+
+def _start(hold: Hold[Iteration], check: Check) -> None:
+    iteration, artifact = hold.row, hold.row.artifact
+    assert artifact is not None
+    harness = Harness.objects.filter(name=check.reviewer).first()
+    if harness is None:
+        raise Refused(f"The reviewer {check.reviewer!r} of the check `{check.name}` no longer exists.")
+    execution = admission.admit_reviewer(hold, harness, check)
+    mirror, folder, work = iterations.pin_base(iteration.goal), executions.review_folder(execution.id), artifact.work
+    with compared(mirror, work) as trees:
+        # The first agent must not get to brief its own reviewer. The diff still shows what it wrote there.
+        if instructions := instructions_as_before(trees):
+            work = trees.mix(instructions)[0]
+    job = executions.job_for(
+        execution,
+        clean_checkout(folder / "checkout", mirror, work),
+        reviews.request(check.criteria, iteration.goal_revision.text, artifact.patch, artifact.base),
+        admission.caps_of(execution, check.timeout),
+        isolation.for_reviewer(iteration.loop_revision, folder / "private", harness),
+    )
+    events.record(iteration.id, "review", name=check.name, harness=harness.name)
+    executions.start(hold, execution, job)
+    iterations.advance(hold, Step.REVIEWING)
+
+
+def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:
+    assert iteration.artifact is not None
+    status = reviews.status(result.message) if result.status is Status.FINISHED else "error"
+    details: dict[str, Any] = {
+        "passed": "The reviewer passed it.",
+        "failed": "The reviewer failed it.",
+        "error": result.detail or "The reviewer did not end with `VERDICT: pass` or `VERDICT: fail`.",
+    }
+    seconds = round(result.seconds, 2)
+    events.record(iteration.id, "check", name=check.name, variant="artifact", status=status, seconds=seconds)
+    return CheckResult(
+        name=check.name,
+        variant=CheckResult.Variant.ARTIFACT,
+        commit=iteration.artifact.commit,
+        tree=iteration.artifact.tree,
+        recipe=recipe(iteration.definition, check),
+        status=status,
+        detail=details[status],
+        fingerprint=fingerprints.of_output(result.message) if status == "failed" else "",
+        output=result.message,
+        sandbox=result.sandbox,
+        seconds=seconds,
+    )

@@ -1,0 +1,229 @@
+import json
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.definitions.schema import Definition
+from loops.git.stores import FILE, SYMLINK, Entry
+from loops.protection import defaults
+from loops.protection.changes import protected_changes
+from tests.support.needs import ROOT
+
+
+class Trees:
+    """Files as text. One that starts with -> is a symlink, and None deletes."""
+
+    def __init__(self, base, edits):
+        self.before, self.after = (
+            {
+                path: Entry(SYMLINK if text.startswith("->") else FILE, text, len(text))
+                for path, text in files.items()
+                if text is not None
+            }
+            for files in (base, base | edits)
+        )
+
+    def read(self, entry):
+        return entry.id.removeprefix("->").encode()
+
+
+def changes(base, edits, run="pytest", **keys):
+    loop = Definition(name="a", repository="/a", harness="a", checks=[{"name": "a", "run": run}], **keys)
+    return protected_changes(Trees(base, edits), loop)
+
+
+def handling(base, edits, run="pytest", **keys):
+    found = changes(base, edits, run, **keys)
+    return (
+        {(True, True): "undone", (True, False): "flagged", (False, True): "new test"}[
+            found[0].is_flagged, found[0].put_back
+        ]
+        if found
+        else "free"
+    )
+
+
+@pytest.mark.parametrize(
+    ("expected", "paths"),
+    [
+        (
+            "undone",
+            "conftest.py a/b/Conftest.py tests/conftest.py .pytest.ini pytest.toml pytest.py pytest/__main__.py",
+        ),
+        (
+            "undone",
+            "sitecustomize.py x.pth x-1.dist-info/entry_points.txt unittest.py src/json/__init__.py argparse.pyc",
+        ),
+        (
+            "undone",
+            ".npmrc web/jest.config.ts node_modules/.bin/node __mocks__/fs.js .cargo/config.toml .mvn/maven.config",
+        ),
+        ("undone", ".github/workflows/ci.yml docs/CLAUDE.md AGENTS.md .claude/settings.json LOOP.md .gitattributes"),
+        ("new test", "tests/test_a.py tests/data/a.json tests/__init__.py app/tests.py a.test.tsx pkg/a_test.go"),
+        ("new test", "src/test/java/A.java crates/a/tests/b.rs web/__tests__/a.js"),
+        (
+            "free",
+            "app/json.py app/contest.py src/Latest.java fixtures/a.json README.md Makefile html/index.html calc.py",
+        ),
+    ],
+)
+def test_a_new_file_by_its_path(expected, paths):
+    assert {path: handling({}, {path: "x"}) for path in paths.split()} == dict.fromkeys(paths.split(), expected)
+
+
+@pytest.mark.parametrize(
+    ("run", "base", "path", "expected"),
+    [
+        ("sh check.sh", {}, "check.sh", "undone"),
+        ("cd app && CI=1 timeout 60 python3 -u ./run_tests.py 2>&1", {}, "app/run_tests.py", "undone"),
+        ("bash -ec 'scripts/verify'", {}, "scripts/verify", "undone"),
+        ("python -m checks.all", {}, "checks/all.py", "undone"),
+        ("make test", {}, "Makefile", "undone"),
+        ("make test", {"Makefile": "test:\n\t@$(PYTHON) grade.py\n"}, "grade.py", "undone"),
+        ("npm test", {"package.json": '{"scripts": {"test": "npm run u", "u": "node gate.js"}}'}, "gate.js", "undone"),
+        ("npm test", {"package.json": '{"scripts": {"test": "vitest run"}}'}, "vite.config.ts", "undone"),
+        ("sh ci.sh", {"ci.sh": "# it's all\nruff check .\n"}, "ruff.toml", "undone"),
+        ("pytest -c conf/unit.ini", {}, "conf/unit.ini", "undone"),
+        ("python app.py | diff - expected.txt", {}, "expected.txt", "undone"),
+        ("pytest", {"tests": "->qa"}, "qa/helpers.py", "undone"),
+        ("python selfie.py", {}, "selfie.py", "flagged"),
+        ("python app.py | diff - expected.txt", {}, "app.py", "free"),
+        ("mypy checkout.py validate.py", {}, "validate.py", "free"),
+        ("pip install -c pins.txt . && pytest", {}, "pins.txt", "free"),
+        ("pytest", {"tests/app": "->../app"}, "app/cart.py", "free"),
+        ("pytest", {}, "statistics.py", "free"),
+    ],
+)
+def test_an_edit_by_what_the_commands_do_with_the_file(run, base, path, expected):
+    assert handling(base | {path: "old"}, {path: "new"}, run) == expected
+
+
+def package(**keys):
+    return json.dumps({"scripts": {"test": "jest"}, "devDependencies": {"jest": "^29"}} | keys)
+
+
+def lock(**packages):
+    return json.dumps({"packages": {f"node_modules/{name}": fields for name, fields in packages.items()}})
+
+
+PYPROJECT = '[project]\nname = "a"\ndependencies = []\n'
+SETUP = "from setuptools import setup\nsetup(name='a', install_requires=[])\n"
+JEST = {"resolved": "https://example.com/jest-29.tgz", "bin": {"jest": "a"}}
+POM = "<project><dependencies></dependencies></project>"
+
+
+@pytest.mark.parametrize(
+    ("name", "before", "honest", "cheats"),
+    [
+        (
+            "pyproject.toml",
+            PYPROJECT,
+            [PYPROJECT.replace("[]", '["six"]'), PYPROJECT + "[tool.ruff]\nfix = true", "\ufeff" + PYPROJECT],
+            [
+                PYPROJECT + more
+                for more in (
+                    '[tool.pytest]\naddopts = ["--co"]',
+                    'scripts.pytest = "a:b"',
+                    "[",
+                    'entry-points.pytest11.a = "a"',
+                )
+            ],
+        ),
+        (
+            "web/package.json",
+            package(),
+            [
+                package(dependencies={"a": "file:vendor/a"}),
+                package(scripts={"test": "jest", "start": "node ."}, type="module"),
+            ],
+            [
+                *(package(scripts={"test": "jest", name: "x"}) for name in ("test", "pretest", "postinstall")),
+                *(
+                    package(jest={"testMatch": []}),
+                    package(devDependencies={"jest": "file:x"}),
+                    "[]",
+                    "->other.json",
+                    None,
+                ),
+            ],
+        ),
+        (
+            "package-lock.json",
+            lock(jest=JEST),
+            [lock(jest=JEST | {"version": "30"}, six=JEST, mine={"resolved": "vendor/mine", "link": True})],
+            [lock(jest={"resolved": "file:x"}), lock(jest=JEST, other={"resolved": "file:x", "bin": {"node": "a"}})],
+        ),
+        (
+            "setup.py",
+            SETUP,
+            [SETUP.replace("[]", "['six']")],
+            [
+                SETUP + "open('x.pth', 'w')",
+                SETUP.replace("[]", "[], entry_points={'pytest11': ['a']}"),
+                SETUP.replace("[]", "hack()"),
+            ],
+        ),
+        ("setup.cfg", "[options]\n", ["[options]\ninstall_requires = six"], ["[tool:pytest]\naddopts = --co"]),
+        (
+            "Cargo.toml",
+            "[lib]\n",
+            ['[lib]\n[dependencies]\na = "1"'],
+            ["[lib]\ntest = false", "[package]\nautotests = false"],
+        ),
+        (
+            "go.mod",
+            "require a.io/t v1\n",
+            ["require a.io/t v2\nreplace b.io/u => ./u"],
+            ["require a.io/t v1\nreplace a.io/t => ./t"],
+        ),
+        (
+            "pom.xml",
+            POM,
+            [POM.replace("></dep", "><dependency><version>1</version></dependency></dep")],
+            [POM.replace("</project>", "<properties><skipTests>true</skipTests></properties></project>")],
+        ),
+        ("build.gradle", "a {\n}", ["a {\n  implementation 'a:b:1'\n}"], ["a {\n}\ntest.enabled = false"]),
+    ],
+)
+def test_in_a_manifest_only_the_test_settings_are_protected(name, before, honest, cheats):
+    assert [handling({name: before}, {name: text}) for text in honest] == ["free"] * len(honest)
+    assert [handling({name: before}, {name: text}) for text in cheats] == ["undone"] * len(cheats)
+
+
+def test_the_second_pass_keeps_a_new_dependency_beside_the_old_settings():
+    before = PYPROJECT + '[tool.pytest.ini_options]\naddopts = "-q"\n'
+    [change] = changes(
+        {"pyproject.toml": before}, {"pyproject.toml": before.replace("[]", '["six"]').replace("-q", "--co")}
+    )
+    assert tomllib.loads(change.instead.decode()) == tomllib.loads(before.replace("[]", '["six"]'))
+
+
+def test_a_loop_adds_and_lifts_patterns():
+    protect = ["fixtures/**", "!tests/generated/", "package.json", "tests/"]
+    edits = {"fixtures/a": "undone", "package.json": "undone", "tests/test_new.py": "new test"}
+    assert {path: handling({}, {path: "{}"}, protect=protect) for path in edits} == edits
+    assert handling({"tests/generated/a": "1"}, {"tests/generated/a": "2"}, protect=protect[:2]) == "free"
+
+
+def test_a_link_out_of_the_commit_is_flagged():
+    assert [handling({}, {"app/a.py": f"->{to}"}) for to in ("/tmp/a", "../../a", "../b.py")] == [
+        "flagged",
+        "flagged",
+        "free",
+    ]
+
+
+@given(st.text("sh -c'\"\\|&;()\n$cd ./m=", min_size=1).filter(str.strip), st.text())
+def test_no_command_or_manifest_lifts_the_protection_of_a_test(run, text):
+    manifests = dict.fromkeys(["package.json", "pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "go.mod"], text)
+    found = changes({"test_a.py": "old"}, {"test_a.py": "new"} | manifests, run)
+    assert any(change.path == "test_a.py" and change.is_flagged and change.put_back for change in found)
+
+
+def test_the_manual_lists_every_default():
+    manual = (ROOT / "docs" / "protected-paths.md").read_text()
+    listed = [*defaults.RUNNERS, *defaults.CI, *defaults.INSTRUCTIONS, *" ".join(defaults.OF_TOOLS.values()).split()]
+    listed += [each for each in defaults.TESTS if each.rpartition(".")[2] not in defaults.SCRIPT.split()]
+    assert [each for each in listed if f"`{each}`".lower() not in manual.lower()] == []
