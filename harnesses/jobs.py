@@ -102,7 +102,8 @@ class Surroundings:
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
-        return cls(**fields | {"services": fields["services"] and Services(**fields["services"])})
+        fields = fields | {"services": fields["services"] and Services(**fields["services"])}
+        return cls(**fields)
 
 
 @dataclass(frozen=True)

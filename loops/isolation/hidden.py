@@ -47,7 +47,7 @@ def _is_common(path: Path, definition: Definition) -> bool:
         return True
     search = f"{os.environ.get('PATH', '')}:{definition.env.get('PATH', '')}"
     needed = [*SHARED, *credentials.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
-    if any(Path(each).resolve().is_relative_to(real) for each in needed if str(each).startswith("/")):
+    if any(Path(str(each)).resolve().is_relative_to(real) for each in needed if str(each).startswith("/")):
         return True
     if real.is_dir():
         return any(os.access(folder / "pyvenv.cfg", os.F_OK) for folder in (real, real.parent))

@@ -1,7 +1,9 @@
 import pytest
 
-from harnesses import control
+from harnesses import commands, control, sandbox
+from harnesses.jobs import Surroundings
 from tests.harnesses.support import Execution
+from tests.support import needs
 
 
 @pytest.fixture
@@ -23,3 +25,14 @@ def execution(tmp_path, checkout):
     for each in made:
         control.cancel(each.folder)
         each.result()
+
+
+@pytest.fixture
+def boxed(tmp_path):
+    command = sandbox.probe().command or needs.missing("needs a bubblewrap that can start")
+    return Surroundings(str(tmp_path / "private"), sandbox=list(command))
+
+
+@pytest.fixture
+def shell(checkout):
+    return lambda script, around, **env: commands.run(commands.Command(script, str(checkout), 80, env, [], around))

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harnesses import commands, control, files, ports, sandbox
+from harnesses import control, files, ports
 from harnesses.jobs import Cause, Services, Status, Surroundings
 from tests.harnesses.support import wait_for
 from tests.support import needs
@@ -20,22 +20,11 @@ from tests.support.repos import write
 from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
 
 
-@pytest.fixture
-def boxed(tmp_path):
-    command = sandbox.probe().command or needs.missing("needs a bubblewrap that can start")
-    return Surroundings(str(tmp_path / "private"), sandbox=list(command))
-
-
 @pytest.fixture(params=["bubblewrap", "none"])
 def around(request, tmp_path):
     private = tmp_path / ("a long name " * 9) / "private"
     base = request.getfixturevalue("boxed") if request.param == "bubblewrap" else Surroundings()
     return replace(base, private=str(private))
-
-
-@pytest.fixture
-def shell(checkout):
-    return lambda script, around, **env: commands.run(commands.Command(script, str(checkout), 80, env, [], around))
 
 
 def processes_in(checkout):
@@ -134,26 +123,6 @@ def test_caches_and_temporary_files_are_private_and_a_socket_fits(shell, around)
     script = f'{sys.executable} -c "{bind}" && mkdir $npm_config_cache $CARGO_HOME/registry && echo $GOCACHE'
     assert shell(script, around, GOCACHE="mine").output == "mine\n"
     assert all(Path(around.private, name).exists() for name in ("tmp/" + "s" * 50, "cache/npm", "cargo/registry"))
-
-
-POM = """<project><modelVersion>4.0.0</modelVersion>
-<groupId>a</groupId><artifactId>a</artifactId><version>1</version></project>"""
-CRATE = '[package]\nname = "a"\nversion = "0.1.0"\n[dependencies]\nitoa = "=1.0.9"\n'
-TOOLCHAINS = {
-    "python3": "python3 -m venv v && v/bin/pip install six",
-    "npm": "npm init -y && npm install is-odd && npm ci",
-    "cargo": f"echo '{CRATE}' > Cargo.toml; mkdir src; touch src/lib.rs; cargo build",
-    "go": "go mod init a && go get github.com/google/uuid@v1.3.0 && go build github.com/google/uuid",
-    "mvn": f"echo '{POM}' > pom.xml; mvn -q -B clean",
-}
-
-
-@pytest.mark.parametrize("tool", TOOLCHAINS)
-def test_packages_install_with_a_read_only_home(shell, boxed, tool):
-    needs.downloads()
-    needs.program(tool)
-    outcome = shell(TOOLCHAINS[tool], boxed)
-    assert outcome.exit_code == 0, outcome.output
 
 
 START_POSTGRESQL = """
