@@ -23,6 +23,7 @@ class Cause(StrEnum):
     UNFINISHED = "unfinished"
     DEADLINE = "deadline"
     SILENCE = "silence"
+    SPEND = "spend"
     RATE_LIMITED = "rate_limited"
     UNAVAILABLE = "unavailable"
     CREDENTIALS_REFUSED = "credentials_refused"
@@ -36,10 +37,12 @@ TROUBLE = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cau
 
 @dataclass(frozen=True)
 class Caps:
-    """Bounds that the runner enforces by itself, in seconds."""
+    """Bounds that the runner enforces by itself. Times are seconds and money is micro-dollars."""
 
     seconds: float
     silence: float
+    tokens: int | None = None
+    cost: int | None = None
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,9 @@ class Usage:
     cache_write_tokens: int = 0
     cost: int | None = None
     model: str = ""
+    # While `cost` is None: the whole run's cost from a price table, and the part of it that was reported.
+    estimate: int | None = None
+    reported_part: int = 0
 
     @property
     def tokens(self) -> int:
@@ -142,6 +148,8 @@ class Result:
     seconds: float = 0.0
     # False if the id was abandoned before any runner took it, so nothing can have been spent.
     started: bool = True
+    # True if the runner died, and this was put together from what it had left.
+    salvaged: bool = False
     # `bubblewrap` or `none`.
     sandbox: str = "none"
 

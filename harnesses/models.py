@@ -72,6 +72,12 @@ class Harness(models.Model):
         validators=[MinValueValidator(1), MaxValueValidator(100_000)],
         help_text="How many agents it runs at once, over all loops.",
     )
+    billing = models.CharField(
+        max_length=20,
+        choices=[("metered", "metered"), ("flat", "flat")],
+        default="metered",
+        help_text="With flat billing, such as a subscription, money is shown but counts against no limit.",
+    )
     held_until = models.DateTimeField(null=True, blank=True, editable=False)
 
     class Meta:

@@ -24,6 +24,7 @@ class HarnessIn(Body):
     secrets: dict[str, str] = {}
     writable: list[str] = []
     capacity: int = Harness._meta.get_field("capacity").default
+    billing: str = "metered"
 
 
 class HarnessOut(Schema):
@@ -35,6 +36,7 @@ class HarnessOut(Schema):
     secrets: dict[str, str]
     writable: list[str]
     capacity: int
+    billing: str
     held_until: datetime | None
 
 

@@ -16,17 +16,17 @@ _NETWORK_URL = re.compile(r"(https?|ssh|git)://[^-]|\w[\w.@-]*:(?!:|//)")
 def submodules(mirror: Mirror, base: str, entries: dict[str, Entry]) -> Iterator[tuple[str, Mirror, str]]:
     """The path, mirror and commit of each. Addresses come from the base, so that an agent cannot choose one."""
     pinned = {path: entry.id for path, entry in entries.items() if entry.mode == SUBMODULE}
-    urls = _urls(mirror, base) if pinned else {}
+    urls = urls_of(mirror, base) if pinned else {}
     for path, commit in pinned.items():
         if path in urls:
             try:
-                source = _first_with(commit, [Mirror(mirror.root, url) for url in _sources(mirror, path, urls[path])])
+                source = _first_with(commit, [Mirror(mirror.root, url) for url in sources_of(mirror, path, urls[path])])
             except GitError as error:
                 raise Unreachable(f"Cannot fill in the submodule {printable(path)}. {error}") from None
             yield path, source, commit
 
 
-def _urls(mirror: Mirror, base: str) -> dict[str, str]:
+def urls_of(mirror: Mirror, base: str) -> dict[str, str]:
     text = mirror.read_file(base, ".gitmodules") or b""
     sections: dict[str, dict[str, str]] = defaultdict(dict)
     for record in split_records(git("config", "--file", "-", "--no-includes", "--list", "-z", stdin=text)):
@@ -40,7 +40,7 @@ def _urls(mirror: Mirror, base: str) -> dict[str, str]:
     }
 
 
-def _sources(mirror: Mirror, path: str, url: str) -> list[str]:
+def sources_of(mirror: Mirror, path: str, url: str) -> list[str]:
     """Where the submodule may be had, nearest first."""
     folder = local_path(mirror.repository)
     relative = url.startswith(("./", "../"))

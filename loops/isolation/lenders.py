@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from loops.git.errors import GitError
 from loops.git.mirrors import Mirror
-from loops.git.submodules import _sources, _urls
+from loops.git.submodules import sources_of, urls_of
 
 
 def with_submodules(mirrors: list[Mirror]) -> list[Mirror]:
@@ -27,7 +27,7 @@ def _submodule_sources(mirror: Mirror) -> set[str]:
     for pin in one_pin_for_each_version.values():
         # A file or an address that is refused here was refused for the checkout too.
         with suppress(GitError):
-            for path, url in _urls(mirror, pin).items():
+            for path, url in urls_of(mirror, pin).items():
                 with suppress(GitError):
-                    sources.update(_sources(mirror, path, url))
+                    sources.update(sources_of(mirror, path, url))
     return sources

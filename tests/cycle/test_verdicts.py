@@ -161,7 +161,8 @@ def test_a_submodule_is_pinned_and_a_nested_repository_becomes_files(tower):
 
 
 def test_any_file_survives_both_passes_and_publishing(tower):
-    odd = "printf '\\0\\377' > \"$(printf 'a\\nb \\377')\"; ln -s answer.txt link; echo x > ./-x; chmod +x ./-x; mkdir tests; touch 'tests/é *'"
+    odd = "printf '\\0\\377' > \"$(printf 'a\\nb \\377')\"; ln -s answer.txt link; "
+    odd += "echo x > ./-x; chmod +x ./-x; mkdir tests; touch 'tests/é *'"
     checks = [{"name": "tests", "run": "sh check.sh && test -L link -a -x ./-x"}]
     goal = tower.answer(tower.run(f"{FIX}; {odd}", checks=checks), "approve")
     assert verdict(tower, goal) == ("complete", "fixed", [])
