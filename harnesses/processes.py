@@ -146,15 +146,22 @@ class Tree:
             self._last_look = time.monotonic()
             self.known = _identities(process.pid for process in self._living())
 
-    def terminate(self) -> None:
+    def terminate(self, cut_short: Callable[[], bool] = lambda: False) -> None:
         """Asks every process to end, and gives them the grace period to do so."""
         spared = self._process.pid if self._is_wrapper else None
         _signal([process for process in self._living() if process.pid != spared], signal.SIGTERM)
         until = time.monotonic() + GRACE
-        while self._any_left() and time.monotonic() < until:
+        while self._any_left() and time.monotonic() < until and not cut_short():
             self._read(0.05)
 
+    def signal_group(self, number: int) -> None:
+        """Reaches the program without the search for its descendants, which takes milliseconds."""
+        if self.exit_code is None:
+            with suppress(OSError):
+                os.killpg(self._process.pid, number)
+
     def _kill(self) -> None:
+        self.signal_group(signal.SIGKILL)
         until = time.monotonic() + 5 * GRACE
         while self._any_left() and time.monotonic() < until:
             _signal(self._living(), signal.SIGKILL)

@@ -16,6 +16,7 @@ from harnesses.output import Lines, plain
 from harnesses.processes import CouldNotStart, Identity, Keeper, new_mark
 from harnesses.redaction import Redactor
 from harnesses.runs import Program, Run
+from harnesses.spend import SpendCap
 
 MAX_MESSAGE = 64 * 1024
 MAX_DETAIL = 2000
@@ -35,6 +36,7 @@ class Runner:
         self.adapter = ADAPTERS[job.kind](job)
         self.lines = {name: Lines(name, self.adapter.max_line, self.redactor) for name in ("stdout", "stderr")}
         self.usage: Usage | None = None
+        self.cap = SpendCap(job.caps)
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
         self.current: Run
@@ -54,7 +56,7 @@ class Runner:
             shutil.rmtree(scratch, ignore_errors=True)
         if self.journal.full and self.usage:
             self.journal.add("usage", asdict(self.usage), even_if_full=True)
-        self.journal.flush()
+        self._save()
         return self._complete(result)
 
     def _attempt(self, scratch: Path) -> Result:
@@ -79,7 +81,7 @@ class Runner:
         with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
         run, exit_code = self.current, self.current.exit_code
-        if stop:
+        if stop := stop or (self.cap.result if self.cap.went_on else None):
             return replace(stop, exit_code=exit_code)
         if exit_code is None:
             if run.services_failure and surroundings.services and surroundings.services.required:
@@ -108,15 +110,18 @@ class Runner:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
         tree = run.tree
         while not run.ended:
+            if time.monotonic() >= self.cap.until:
+                run.kill()
+                return self.cap.result
             self._open()
             if tree.known != self.known:
                 self.known = tree.known
                 files.write(self.folder / files.PROCESSES, sorted(self.known))
             self._save()
             if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(run):
-                tree.terminate()
+                tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
                 return stop
-            run.pump()
+            run.pump(self.cap.until - time.monotonic())
         return None
 
     def _asked_to_stop(self) -> Result | None:
@@ -136,12 +141,17 @@ class Runner:
 
     def _on_output(self, stream: str, chunk: bytes) -> None:
         self._open()
+        now = time.monotonic()
         for line in self.lines[stream].feed(chunk):
             for event in self.adapter.parse(line):
                 self.journal.add(*event)
             if (usage := self.adapter.usage) and usage != self.usage:
                 self.usage = usage
+                self.cap.report(usage, now, self.adapter.closing)
                 self.journal.add("usage", asdict(usage))
+        if time.monotonic() >= self.cap.until:
+            # Writing to a slow disk first would give the agent time for more.
+            return
         self._save()
 
     def _save(self) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Mapping
@@ -87,6 +88,13 @@ class Run:
         self.tree.pump(timeout)
         if self.tree.exit_code is not None:
             self.tree.drain()
+
+    def kill(self) -> None:
+        """Ends the program now, with no grace period. A sandbox goes with its wrapper."""
+        if "pid" in self._news and not (self._program.surroundings.sandbox or self.ended):
+            with suppress(OSError):
+                os.killpg(self._news["pid"], signal.SIGKILL)
+        self.tree.signal_group(signal.SIGKILL)
 
     def _start(self) -> Tree:
         program, surroundings = self._program, self._program.surroundings

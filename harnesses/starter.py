@@ -56,7 +56,7 @@ class Starter:
         except (OSError, ValueError) as error:
             self.report(could_not_start=f"Could not start {command[0]}: {getattr(error, 'strerror', error)}.")
             return
-        self.report(began=True)
+        self.report(began=True, pid=process.pid)
         # Leaving before the last descendant would take the sandbox down, and with it their time to end cleanly.
         with suppress(ChildProcessError):
             while True:

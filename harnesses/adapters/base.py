@@ -40,6 +40,8 @@ class Adapter(ABC):
         # The runner reads these after every line. They are replaced, never changed in place.
         self.usage: Usage | None = None
         self.session: dict[str, Any] | None = None
+        # Whether the agent has said that it will spend no more. None if its harness has no way to say so.
+        self.closing: bool | None = None
         # Set to have the runner end the agent now, with this result.
         self.hopeless: Result | None = None
 

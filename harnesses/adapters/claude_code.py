@@ -56,6 +56,7 @@ class ClaudeCodeAdapter(base.Adapter):
         self._resuming = session is not None
         self._meter = Meter(session.get("totals", {}) if session else {})
         self._model = self.job.model
+        self.closing = False
         self._initialised = False
         self._streaming_id = ""
         self._last_words = ""
@@ -106,7 +107,7 @@ class ClaudeCodeAdapter(base.Adapter):
                 known = info.get("status") == "rejected" and base.is_amount(info.get("resetsAt"), 10**11)
                 self._resets_at = info["resetsAt"] if known else None
             case {"type": "result"}:
-                self._result = event
+                self._result, self.closing = event, True
                 self._meter.count_result(event)
                 self._measure()
         return []
@@ -123,9 +124,12 @@ class ClaudeCodeAdapter(base.Adapter):
         match event["event"]:
             case {"type": "message_start", "message": {"id": str(message_id), "usage": usage}}:
                 self._streaming_id = message_id
+                self.closing = False
                 self._count(message_id, usage)
             case {"type": "message_delta", "usage": usage}:
                 self._count(event.get("api_message_id") or self._streaming_id, usage)
+                last = (event["event"].get("delta") or {}).get("stop_reason") == "end_turn"
+                self.closing = last and not event.get("parent_tool_use_id")
 
     def _on_assistant(self, event: dict[str, Any]) -> list[Event]:
         message = event["message"]
@@ -166,7 +170,8 @@ class ClaudeCodeAdapter(base.Adapter):
         return [("notice", {"text": problem})]
 
     def _count(self, message_id: str, usage: dict[str, Any]) -> None:
-        self._meter.count_message(message_id, usage)
+        if self._meter.count_message(message_id, usage):
+            self.closing = False
         self._measure()
 
     def _measure(self) -> None:

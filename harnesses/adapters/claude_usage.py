@@ -23,15 +23,18 @@ class Meter:
         self._session_tokens: Counter[str] = Counter({name: totals.get(name, 0) for name, _, _ in COUNTS})
         self._session_dollars: float | None = totals.get("dollars", 0)
         self._settled: Counter[str] = Counter()
-        self._dollars: float | None = 0
+        self._dollars: float = 0
+        self._some_unpriced = False
         self._messages: dict[str, Counter[str]] = {}
         self._unsettled: Counter[str] = Counter()
 
-    def count_message(self, message_id: str, usage: dict[str, Any]) -> None:
+    def count_message(self, message_id: str, usage: dict[str, Any]) -> bool:
+        """Whether it added anything."""
         seen = self._messages.get(message_id, Counter())
         now = seen | Counter({name: int(usage[key]) for name, key, _ in COUNTS if is_count(usage.get(key))})
         self._messages[message_id] = now
         self._unsettled += now - seen
+        return now != seen
 
     def count_result(self, result: dict[str, Any]) -> None:
         session_tokens, session_dollars = _tokens(result.get("modelUsage") or {}), _dollars(result, "total_cost_usd")
@@ -41,8 +44,8 @@ class Meter:
         else:
             tokens, dollars = self._growth(session_tokens, session_dollars)
         tokens |= self._unsettled
-        unknown = self._dollars is None or (tokens and not dollars)
-        self._dollars = None if unknown else (self._dollars or 0) + (dollars or 0)
+        self._some_unpriced |= bool(tokens and not dollars)
+        self._dollars += dollars or 0
         self._settled += tokens
         self._unsettled = Counter()
         if session_tokens:
@@ -58,8 +61,9 @@ class Meter:
         return tokens - self._session_tokens, None if unknown else (dollars or 0) - (before or 0)
 
     def usage(self, model: str) -> Usage:
-        cost = None if self._unsettled or self._dollars is None else round(self._dollars * 1_000_000)
-        return Usage(**(self._settled + self._unsettled), cost=cost, model=model)
+        reported = round(self._dollars * 1_000_000)
+        cost, part = (None, reported) if self._unsettled or self._some_unpriced else (reported, 0)
+        return Usage(**(self._settled + self._unsettled), cost=cost, model=model, reported_part=part)
 
     def totals(self) -> dict[str, Any]:
         dollars = None if self._unsettled else self._session_dollars

@@ -63,9 +63,12 @@ class CommandAdapter(base.Adapter):
         if dollars is not None:
             self._dollars = (self._dollars or 0) + dollars
         before = self.usage or Usage()
+        reported = round((self._dollars or 0) * 1_000_000)
+        whole = self._dollars is not None and not self._some_unpriced
         self.usage = Usage(
             **{name: getattr(before, name) + int(fields.get(name, 0)) for name in COUNTS},
-            cost=None if self._some_unpriced or self._dollars is None else round(self._dollars * 1_000_000),
+            cost=reported if whole else None,
+            reported_part=0 if whole else reported,
             model=self.job.model,
         )
 

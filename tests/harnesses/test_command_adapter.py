@@ -24,7 +24,9 @@ def test_usage_lines_add_up():
 @pytest.mark.parametrize("unpriced", [{}, {"cost": 0}, {"cost": None}])
 def test_tokens_without_a_price_make_the_whole_cost_unknown(unpriced):
     priced = usage(input_tokens=1, cost=1)
-    assert fed(priced, usage(input_tokens=5, **unpriced), priced)[0].usage == Usage(7, cost=None)
+    assert fed(priced, usage(input_tokens=5, **unpriced), priced)[0].usage == Usage(
+        7, cost=None, reported_part=2_000_000
+    )
 
 
 @pytest.mark.parametrize(
