@@ -59,7 +59,11 @@ def cancel(folder: Path, status: Status = Status.CANCELLED) -> None:
     """Asks the runner to end the agent and report `status`. The first request stands, even before the start."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (folder / files.CANCEL).exists():
-        files.write(folder / files.CANCEL, status)
+        try:
+            files.write(folder / files.CANCEL, status)
+        except OSError:
+            # A full disk usually still takes an empty file, which the runner reads as a plain cancel.
+            (folder / files.CANCEL).touch()
 
 
 def find(folder: Path) -> State:
@@ -102,7 +106,7 @@ def _salvage(folder: Path) -> Result:
     until_last_event = events.stat().st_mtime - started["at"] if events.exists() else 0
     detail = "The runner died before the agent had finished."
     seconds = max(progress.seconds, until_last_event)
-    return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"])
+    return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"], salvaged=True)
 
 
 def _used(folder: Path) -> bool:

@@ -16,6 +16,8 @@ MAX_EVENTS = 50_000
 MAX_DEPTH = 20
 MAX_SUMMARY = 200
 BATCH = 1024 * 1024
+# How much waits in memory while the file cannot be written.
+MAX_BACKLOG = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,22 @@ class Journal:
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self._path = path
         self._redactor = redactor
-        self._unwritten: list[bytes] = []
+        self._unwritten = bytearray()
+        self._lost = 0
         self._size = 0
         self._count = 0
         self.full = False
+        # Whether any event was lost for want of room on the disk.
+        self.incomplete = False
+        # Why the last flush left something unwritten, if it did.
+        self.trouble = ""
 
     def add(self, kind: str, data: dict[str, Any], *, even_if_full: bool = False) -> None:
         if self.full and not even_if_full:
+            return
+        if self.trouble and (self._lost or len(self._unwritten) > MAX_BACKLOG) and not even_if_full:
+            self._lost += 1
+            self.incomplete = True
             return
         line = _fit(kind, _clean_fields(data, self._redactor))
         self._size += len(line)
@@ -46,13 +57,24 @@ class Journal:
             self.full = True
             limits = f"{MAX_EVENTS:,} events or {MAX_JOURNAL >> 20} MiB"
             line = _encode("truncated", {"text": f"The run passed {limits} of output. The rest is not recorded."})
-        self._unwritten.append(line)
+        self._unwritten += line
 
     def flush(self) -> None:
-        if self._unwritten:
-            with self._path.open("ab") as file:
-                file.writelines(self._unwritten)
-            self._unwritten.clear()
+        """Writes what there is room for. The rest waits, so a line that was cut off is finished later."""
+        try:
+            while self._unwritten:
+                with self._path.open("ab", buffering=0) as file:
+                    del self._unwritten[: file.write(self._unwritten)]
+                if self._lost and not self._unwritten:
+                    self._unwritten += _encode("notice", {"text": self.loss()})
+                    self._lost = 0
+            self.trouble = ""
+        except OSError as error:
+            self.trouble = str(error.strerror)
+
+    def loss(self) -> str:
+        count = self._lost + self._unwritten.count(b"\n")
+        return f"{count:,} of the run's events could not be recorded: {self.trouble}."
 
 
 def read(path: Path, cursor: int) -> tuple[list[Entry], int]:

@@ -13,6 +13,8 @@ from typing import Self
 
 import psutil
 
+from harnesses.starter import why_not_started
+
 GRACE = 2.0
 TICK = 0.25
 # Caps are checked between reads, and every line of a read becomes an event, so reads are small.
@@ -93,23 +95,21 @@ class Tree:
         self._is_wrapper = is_wrapper
         self._keeper = keeper
         self._on_output = on_output
+        env = {**inherited_environment(), **env, MARK: keeper.mark}
         try:
             with stdin.open("rb") as source:
                 self._process = subprocess.Popen(
                     command,
                     cwd=cwd,
-                    env={**inherited_environment(), **env, MARK: keeper.mark},
+                    env=env,
                     stdin=source,
                     stdout=subprocess.PIPE,
                     stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
                     start_new_session=True,
                     pass_fds=pass_fds,
                 )
-        except OSError as error:
-            where = f" in {cwd}" if error.filename == cwd else ""
-            raise CouldNotStart(f"Could not start {command[0]}{where}: {error.strerror}.") from error
-        except ValueError as error:
-            raise CouldNotStart(f"Could not start {command[0]}: {error}.") from error
+        except (OSError, ValueError) as error:
+            raise CouldNotStart(why_not_started(command[0], cwd, env, error)) from error
         pipes = {"stdout": self._process.stdout, "stderr": self._process.stderr}
         self._streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
         self._streams.update(side_streams or {})
@@ -159,6 +159,10 @@ class Tree:
         if self.exit_code is None:
             with suppress(OSError):
                 os.killpg(self._process.pid, number)
+
+    def signal_all(self, number: int, spared: int | None = None) -> None:
+        self.signal_group(number)
+        _signal([process for process in self._living() if process.pid != spared], number)
 
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)

@@ -5,11 +5,14 @@ import os
 import shutil
 import sys
 import time
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 
 from harnesses import files
 from harnesses.adapters import ADAPTERS
+from harnesses.delivery import deliver
+from harnesses.estimates import Estimator
 from harnesses.jobs import Caps, Cause, Job, Result, Status, Surroundings, Usage
 from harnesses.journal import Journal
 from harnesses.output import Lines, plain
@@ -36,6 +39,8 @@ class Runner:
         self.adapter = ADAPTERS[job.kind](job)
         self.lines = {name: Lines(name, self.adapter.max_line, self.redactor) for name in ("stdout", "stderr")}
         self.usage: Usage | None = None
+        self.reported: Usage | None = None
+        self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
@@ -44,7 +49,6 @@ class Runner:
 
     def run(self) -> Result:
         scratch = self.folder / files.SCRATCH
-        scratch.mkdir(mode=0o700)
         try:
             result = self._attempt(scratch)
             if result.status is Status.FAILED and (reason := self.adapter.start_over()):
@@ -54,7 +58,11 @@ class Runner:
             result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
-        if self.journal.full and self.usage:
+        self.estimator.finish()
+        self._reprice()
+        if self.estimator.failed:
+            self.journal.add("notice", {"text": "The price table could not be read, so there is no estimate."})
+        if (self.journal.full or self.journal.incomplete) and self.usage:
             self.journal.add("usage", asdict(self.usage), even_if_full=True)
         self._save()
         return self._complete(result)
@@ -110,22 +118,47 @@ class Runner:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
         tree = run.tree
         while not run.ended:
-            if time.monotonic() >= self.cap.until:
+            if self._spent(run):
                 run.kill()
                 return self.cap.result
             self._open()
             if tree.known != self.known:
-                self.known = tree.known
-                files.write(self.folder / files.PROCESSES, sorted(self.known))
+                with suppress(OSError):
+                    files.write(self.folder / files.PROCESSES, sorted(tree.known))
+                    self.known = tree.known
             self._save()
             if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(run):
+                run.hold(False)
                 tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
                 return stop
             run.pump(self.cap.until - time.monotonic())
         return None
 
+    def _spent(self, run: Run) -> bool:
+        """Whether the agent must end now. Under a cap on money, it waits while its tokens cannot be priced yet."""
+        if time.monotonic() >= self.cap.until:
+            return True
+        estimator = self.estimator
+        if self.job.caps.cost is not None and estimator.behind:
+            run.hold(True, spared=estimator.lookup.process.pid if estimator.lookup else None)
+        estimator.poll()
+        self._reprice()
+        if time.monotonic() >= self.cap.until:
+            return True
+        if not estimator.behind:
+            run.hold(False)
+        return False
+
+    def _reprice(self) -> None:
+        if self.reported and (usage := self.estimator.priced(self.reported)) != self.usage:
+            self.usage = usage
+            self.cap.measure(usage, time.monotonic(), self.adapter.closing)
+            self.journal.add("usage", asdict(usage))
+
     def _asked_to_stop(self) -> Result | None:
-        asked = files.read(self.folder / files.CANCEL) or (self.keeper.signalled and Status.INTERRUPTED)
+        cancel = self.folder / files.CANCEL
+        asked = (files.read(cancel) or Status.CANCELLED) if cancel.exists() else None
+        asked = asked or (Status.INTERRUPTED if self.keeper.signalled else None)
         if not asked:
             return None
         detail = "The run was cancelled." if asked == Status.CANCELLED else "The run was ended from outside."
@@ -135,7 +168,7 @@ class Runner:
         now, caps = time.monotonic(), self.job.caps
         if now - self.began >= caps.seconds:
             return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {caps.seconds:g} s.")
-        if run.began is not None and now - max(run.began, run.tree.last_output) >= caps.silence:
+        if run.began is not None and not run.on_hold and now - max(run.began, run.tree.last_output) >= caps.silence:
             return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {caps.silence:g} s.")
         return None
 
@@ -145,10 +178,15 @@ class Runner:
         for line in self.lines[stream].feed(chunk):
             for event in self.adapter.parse(line):
                 self.journal.add(*event)
-            if (usage := self.adapter.usage) and usage != self.usage:
-                self.usage = usage
-                self.cap.report(usage, now, self.adapter.closing)
-                self.journal.add("usage", asdict(usage))
+            for charge in self.adapter.charges:
+                self.estimator.add(charge)
+            self.adapter.charges.clear()
+            if self.adapter.usage and self.adapter.usage != self.reported:
+                self.reported = self.adapter.usage
+                self.usage = self.estimator.priced(self.reported)
+                self.cap.report(self.usage, now, self.adapter.closing)
+                self.journal.add("usage", asdict(self.usage))
+        self.estimator.expect(self.adapter.expected_model)
         if time.monotonic() >= self.cap.until:
             # Writing to a slow disk first would give the agent time for more.
             return
@@ -159,8 +197,10 @@ class Runner:
         now = self._measured(self.saved)
         changed = (now.usage, now.session) != (self.saved.usage, self.saved.session)
         if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
-            self.saved = now
-            files.write_result(self.folder / files.PROGRESS, now, durable=False)
+            # A full disk must not end the runner, or nothing would bound the agent. The next save tries again.
+            with suppress(OSError):
+                files.write_result(self.folder / files.PROGRESS, now, durable=False)
+                self.saved = now
         self.journal.flush()
 
     def _measured(self, result: Result) -> Result:
@@ -187,8 +227,12 @@ def _blocker(message: str) -> str:
 
 
 def _private_file(path: Path, text: str) -> Path:
-    path.touch(mode=0o600)
-    path.write_bytes(text.encode(errors="replace"))
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_bytes(text.encode(errors="replace"))
+    except OSError as error:
+        raise CouldNotStart(f"Could not write the prompt: {error.strerror}.") from error
     return path
 
 
@@ -205,10 +249,11 @@ def main() -> None:
     if os.fork():
         os._exit(0)
     if job.kind in ADAPTERS:
-        result = Runner(folder, job, Keeper(mark)).run()
+        runner = Runner(folder, job, Keeper(mark))
+        deliver(folder, runner.run(), runner.journal)
     else:
         result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")
-    files.write_result(folder / files.RESULT, result)
+        files.write_result(folder / files.RESULT, result)
 
 
 if __name__ == "__main__":

@@ -47,6 +47,7 @@ class Run:
         self._early: list[tuple[str, bytes]] = []
         self._held = ExitStack()
         self._news: dict[str, Any] = {}
+        self.on_hold = False
         # When the program itself began, on the monotonic clock.
         self.began: float | None = None
 
@@ -91,10 +92,22 @@ class Run:
 
     def kill(self) -> None:
         """Ends the program now, with no grace period. A sandbox goes with its wrapper."""
+        self._signal_program(signal.SIGKILL)
+        self.tree.signal_group(signal.SIGKILL)
+
+    def hold(self, held: bool, spared: int | None = None) -> None:
+        """Suspends every process, or lets them go on. The time between is not silence."""
+        if held != self.on_hold:
+            self.on_hold, number = held, signal.SIGSTOP if held else signal.SIGCONT
+            self._signal_program(number)
+            self.tree.signal_all(number, spared)
+            self.tree.last_output = time.monotonic()
+
+    def _signal_program(self, number: int) -> None:
+        # A pid from inside a sandbox means nothing out here.
         if "pid" in self._news and not (self._program.surroundings.sandbox or self.ended):
             with suppress(OSError):
-                os.killpg(self._news["pid"], signal.SIGKILL)
-        self.tree.signal_group(signal.SIGKILL)
+                os.killpg(self._news["pid"], number)
 
     def _start(self) -> Tree:
         program, surroundings = self._program, self._program.surroundings

@@ -51,7 +51,7 @@ class SpendCap:
             self.until = now + CLOSING
         else:
             # Past the cap there is no room for another report, so the wait ends well before one is due.
-            self.until = min(self.until, self._last_report + min(AT_ONCE, self._pace / 3 if past else AT_ONCE))
+            self.until = min(self.until, now + min(AT_ONCE, self._pace / 3 if past else AT_ONCE))
 
 
 def _dollars(micros: int) -> str:

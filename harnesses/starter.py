@@ -8,7 +8,9 @@ import os
 import signal
 import subprocess
 import sys
+from collections.abc import Mapping
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 _PR_SET_DUMPABLE = 4
@@ -54,7 +56,7 @@ class Starter:
         try:
             process = subprocess.Popen(command, cwd=checkout, env=env, start_new_session=True)
         except (OSError, ValueError) as error:
-            self.report(could_not_start=f"Could not start {command[0]}: {getattr(error, 'strerror', error)}.")
+            self.report(could_not_start=why_not_started(command[0], checkout, env, error))
             return
         self.report(began=True, pid=process.pid)
         # Leaving before the last descendant would take the sandbox down, and with it their time to end cleanly.
@@ -64,6 +66,21 @@ class Starter:
                 if pid == process.pid and process.returncode is None:
                     process.returncode = os.waitstatus_to_exitcode(status)
                     self.report(exit_code=process.returncode)
+
+
+def why_not_started(program: str, cwd: str, env: Mapping[str, str], error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename == cwd:
+        return f"Could not start {program} in {cwd}: {error.strerror}."
+    # The system gives the same error for a missing program and for a missing interpreter.
+    if isinstance(error, FileNotFoundError):
+        for folder in [""] if "/" in program else os.get_exec_path(env):
+            with suppress(OSError), Path(cwd, folder, program).open("rb") as file:
+                line = file.readline(512)
+                if line.startswith(b"#!"):
+                    name = line[2:].replace(b"\t", b" ").strip(b" \n").partition(b" ")[0].decode(errors="replace")
+                    hint = " The file has CRLF line ends; save it with LF." if name.endswith("\r") else ""
+                    return f"Could not start {program}: the interpreter on its #! line, {name!r}, was not found.{hint}"
+    return f"Could not start {program}: {getattr(error, 'strerror', error)}."
 
 
 def main() -> None:

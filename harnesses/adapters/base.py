@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeGuard
 
+from harnesses.estimates import Charge
 from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status, Usage
 from harnesses.journal import MAX_EVENT
 from harnesses.output import Line
@@ -40,6 +41,10 @@ class Adapter(ABC):
         # The runner reads these after every line. They are replaced, never changed in place.
         self.usage: Usage | None = None
         self.session: dict[str, Any] | None = None
+        # The runner takes these away after every line, and prices them.
+        self.charges: list[Charge] = []
+        # A model whose rates will be needed, so that they can be fetched ahead.
+        self.expected_model = ""
         # Whether the agent has said that it will spend no more. None if its harness has no way to say so.
         self.closing: bool | None = None
         # Set to have the runner end the agent now, with this result.

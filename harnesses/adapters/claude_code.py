@@ -54,7 +54,7 @@ class ClaudeCodeAdapter(base.Adapter):
     def _begin(self, session: dict[str, Any] | None) -> None:
         self.session = session
         self._resuming = session is not None
-        self._meter = Meter(session.get("totals", {}) if session else {})
+        self._meter = Meter(session.get("totals", {}) if session else {}, self.charges)
         self._model = self.job.model
         self.closing = False
         self._initialised = False
@@ -108,24 +108,23 @@ class ClaudeCodeAdapter(base.Adapter):
                 self._resets_at = info["resetsAt"] if known else None
             case {"type": "result"}:
                 self._result, self.closing = event, True
-                self._meter.count_result(event)
+                self._meter.count_result(event, self._model)
                 self._measure()
         return []
 
     def _on_init(self, event: dict[str, Any]) -> list[Event]:
         if SESSION_ID.fullmatch(event["session_id"]):
             self.session = {"id": event["session_id"], "totals": self._meter.totals()}
-        self._model = str(event.get("model") or self._model)
+        self._model = self.expected_model = str(event.get("model") or self._model)
         # It comes again for each further turn, as when a background task wakes the agent.
         again, self._initialised, self._result = self._initialised, True, None
         return [] if again else [("started", {"model": self._model})]
 
     def _on_partial(self, event: dict[str, Any]) -> None:
         match event["event"]:
-            case {"type": "message_start", "message": {"id": str(message_id), "usage": usage}}:
-                self._streaming_id = message_id
-                self.closing = False
-                self._count(message_id, usage)
+            case {"type": "message_start", "message": {"id": str(message_id), "usage": usage} as message}:
+                self._streaming_id, self.closing = message_id, False
+                self._count(message_id, usage, message.get("model"))
             case {"type": "message_delta", "usage": usage}:
                 self._count(event.get("api_message_id") or self._streaming_id, usage)
                 last = (event["event"].get("delta") or {}).get("stop_reason") == "end_turn"
@@ -138,7 +137,7 @@ class ClaudeCodeAdapter(base.Adapter):
             if not event.get("parent_tool_use_id"):
                 self._api_error = _cause(event)
             return [("notice", {"text": _text(message["content"])})]
-        self._count(message["id"], message.get("usage") or {})
+        self._count(message["id"], message.get("usage") or {}, message.get("model"))
         events: list[Event] = []
         for block in message["content"]:
             if block["type"] == "tool_use":
@@ -169,8 +168,8 @@ class ClaudeCodeAdapter(base.Adapter):
         self._measure()
         return [("notice", {"text": problem})]
 
-    def _count(self, message_id: str, usage: dict[str, Any]) -> None:
-        if self._meter.count_message(message_id, usage):
+    def _count(self, message_id: str, usage: dict[str, Any], model: object = None) -> None:
+        if self._meter.count_message(message_id, usage, str(model or self._model)):
             self.closing = False
         self._measure()
 

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from harnesses.adapters.base import MAX_DOLLARS, is_amount, is_count
+from harnesses.estimates import Charge
 from harnesses.jobs import Usage
 
 # Each count's name in `Usage`, on a message, and in a result's table by model.
@@ -18,8 +19,11 @@ COUNTS = (
 class Meter:
     """Messages give tokens as the run goes. A result replaces those with its own figures, and adds the cost."""
 
-    def __init__(self, totals: dict[str, Any]) -> None:
-        """`totals` are the session's before this run, and empty for a new session."""
+    def __init__(self, totals: dict[str, Any], charges: list[Charge]) -> None:
+        """`totals` are the session's before this run, and empty for a new session. It adds to `charges`."""
+        self._charges = charges
+        # The charge for each message since the last result.
+        self._open: dict[str, Charge] = {}
         self._session_tokens: Counter[str] = Counter({name: totals.get(name, 0) for name, _, _ in COUNTS})
         self._session_dollars: float | None = totals.get("dollars", 0)
         self._settled: Counter[str] = Counter()
@@ -28,15 +32,23 @@ class Meter:
         self._messages: dict[str, Counter[str]] = {}
         self._unsettled: Counter[str] = Counter()
 
-    def count_message(self, message_id: str, usage: dict[str, Any]) -> bool:
+    def count_message(self, message_id: str, usage: dict[str, Any], model: str) -> bool:
         """Whether it added anything."""
         seen = self._messages.get(message_id, Counter())
         now = seen | Counter({name: int(usage[key]) for name, key, _ in COUNTS if is_count(usage.get(key))})
         self._messages[message_id] = now
         self._unsettled += now - seen
+        if now != seen:
+            counts = now - seen
+            if earlier := self._open.get(message_id):
+                self._charges.append(earlier._replace(sign=-1))
+                counts.update({name: getattr(earlier.usage, name) for name, _, _ in COUNTS})
+                model = earlier.usage.model
+            self._open[message_id] = Charge(_usage(counts, model))
+            self._charges.append(self._open[message_id])
         return now != seen
 
-    def count_result(self, result: dict[str, Any]) -> None:
+    def count_result(self, result: dict[str, Any], model: str) -> None:
         session_tokens, session_dollars = _tokens(result.get("modelUsage") or {}), _dollars(result, "total_cost_usd")
         if own := result.get("model_usage_since_last_result"):
             tokens, costs = _tokens(own), [_dollars(row, "costUSD") for row in own.values()]
@@ -46,6 +58,11 @@ class Meter:
         tokens |= self._unsettled
         self._some_unpriced |= bool(tokens and not dollars)
         self._dollars += dollars or 0
+        if dollars:
+            self._charges += (charge._replace(sign=-1) for charge in self._open.values())
+        elif unseen := tokens - self._unsettled:
+            self._charges.append(Charge(_usage(unseen, model), one_request=False))
+        self._open = {}
         self._settled += tokens
         self._unsettled = Counter()
         if session_tokens:
@@ -68,6 +85,10 @@ class Meter:
     def totals(self) -> dict[str, Any]:
         dollars = None if self._unsettled else self._session_dollars
         return {**(self._session_tokens + self._unsettled), "dollars": dollars}
+
+
+def _usage(counts: Counter[str], model: str) -> Usage:
+    return Usage(**counts, model=model)
 
 
 def _tokens(by_model: dict[str, Any]) -> Counter[str]:

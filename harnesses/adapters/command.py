@@ -5,12 +5,12 @@ from typing import Any
 
 from harnesses.adapters import base
 from harnesses.adapters.base import Event, Launch
+from harnesses.estimates import COUNTS, MAX_NAME, Charge
 from harnesses.jobs import Capabilities, Cause, Job, Result, Status, Usage
 from harnesses.output import Line
 
 # The closing message is the last whole lines that fit in this many characters, and at least one.
 TAIL = 16 * 1024
-COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 class CommandAdapter(base.Adapter):
@@ -23,6 +23,7 @@ class CommandAdapter(base.Adapter):
         self._refusal: Result | None = None
         self._dollars: float | None = None
         self._some_unpriced = False
+        self._last_stderr = ""
 
     def launch(self) -> Launch:
         return Launch(self.job.command, self.job.prompt)
@@ -43,6 +44,8 @@ class CommandAdapter(base.Adapter):
                 return self._refuse(Cause.CREDENTIALS_REFUSED, "The harness's credentials were refused.")
         if line.stream == "stdout":
             self._remember(line.text)
+        elif line.text.strip():
+            self._last_stderr = line.text
         return [base.output(line)]
 
     @property
@@ -50,7 +53,7 @@ class CommandAdapter(base.Adapter):
         return "\n".join(self._tail)
 
     def conclude(self, exit_code: int) -> Result:
-        return self._refusal or (base.bad_exit(exit_code) if exit_code else Result(Status.FINISHED))
+        return self._refusal or (base.bad_exit(exit_code, self._last_stderr) if exit_code else Result(Status.FINISHED))
 
     def _refuse(self, cause: Cause, detail: str, retry_after: float | None = None) -> list[Event]:
         self._refusal = Result(Status.FAILED, cause, detail, retry_after=retry_after)
@@ -58,18 +61,22 @@ class CommandAdapter(base.Adapter):
 
     def _add(self, fields: dict[str, Any]) -> None:
         dollars = fields.get("cost")
-        if not dollars and any(fields.get(name) for name in COUNTS):
+        counts: dict[str, Any] = {name: int(fields.get(name, 0)) for name in COUNTS}
+        named = fields.get("model")
+        model = named if isinstance(named, str) and 0 < len(named) <= MAX_NAME else self.job.model
+        if not dollars and any(counts.values()):
             self._some_unpriced = True
+            self.charges.append(Charge(Usage(**counts, model=model)))
         if dollars is not None:
             self._dollars = (self._dollars or 0) + dollars
         before = self.usage or Usage()
         reported = round((self._dollars or 0) * 1_000_000)
         whole = self._dollars is not None and not self._some_unpriced
         self.usage = Usage(
-            **{name: getattr(before, name) + int(fields.get(name, 0)) for name in COUNTS},
+            **{name: getattr(before, name) + counts[name] for name in COUNTS},
             cost=reported if whole else None,
             reported_part=0 if whole else reported,
-            model=self.job.model,
+            model=model or before.model,
         )
 
     def _remember(self, text: str) -> None:

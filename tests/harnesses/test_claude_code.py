@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harnesses import control
-from harnesses.jobs import Cause, Status
+from harnesses.jobs import Caps, Cause, Status
 from tests.harnesses.support import living, sleepers, wait_for
 from tests.support import needs
 from tests.support.scripted_model import HttpError, ScriptedModel, Text, ToolCall, text_of
@@ -120,3 +120,23 @@ def test_a_session_that_is_gone_is_replaced_within_the_same_execution(scripted, 
     assert (result.status, counts(result.usage)) == (Status.FINISHED, (100, 20, 30, 10))
     assert result.session["id"] != gone["id"]
     assert run.data("notice") == [{"text": "The conversation to resume is gone, so the agent starts a new one."}]
+
+
+# One scripted reply is 160 tokens, which cost 646.5 micro-dollars on this model.
+PRICED = "claude-sonnet-4-5"
+
+
+def test_a_cap_on_money_stops_it_by_the_live_estimate(scripted, claude):
+    model = scripted(ToolCall("Bash", {"command": "true"}))
+    result = claude(model, model=PRICED, caps=Caps(80, 80, cost=1800)).result()
+    assert (result.status, result.cause, result.usage.cost) == (Status.LIMITED, Cause.SPEND, None)
+    assert (result.usage.estimate, len(model.requests)) == (1940, 3)
+
+
+def test_repeated_usage_and_session_totals_do_not_trip_the_cap_and_a_last_report_may_reach_it(scripted, claude):
+    turn = [Text("One."), Text("Two."), ToolCall("Bash", {"command": "true"})], Text("Done.")
+    model, session = scripted(*turn, *turn), None
+    for caps in (Caps(80, 80, tokens=321, cost=1300), Caps(80, 80, tokens=320, cost=1290)):
+        result = claude(model, model=PRICED, caps=caps, resume=session).result()
+        assert (result.status, result.usage.tokens, result.usage.cost) == (Status.FINISHED, 320, 1293)
+        session = result.session

@@ -107,7 +107,7 @@ def test_a_killed_runner_leaves_its_spend_and_no_survivor(execution, checkout):
     assert living(pids) == pids
 
     result = run.result()
-    assert (result.status, result.started) == (Status.INTERRUPTED, True)
+    assert (result.status, result.started, result.salvaged) == (Status.INTERRUPTED, True, True)
     assert result.usage == Usage(input_tokens=7, cost=500_000)
     assert result.seconds > 0
     assert living(pids) == []

@@ -114,3 +114,24 @@ def test_binary_output_becomes_storable_text(execution):
     run = execution(r"printf 'a\000b\377c\r\n'; printf oops >&2").start()
     assert run.result().message == "a\ufffdb\ufffdc"
     assert {"stream": "stderr", "text": "oops"} in run.data("output")
+
+
+def test_a_bad_exit_gives_the_last_line_of_stderr(execution):
+    run = execution(f"printf 'first\\nno key {SECRET}\\n\\n' >&2; echo bye; exit 3", redact=[SECRET])
+    assert run.start().result().detail == "The agent exited with code 3: no key [redacted]"
+
+
+@pytest.mark.parametrize("sandboxed", [False, True])
+@pytest.mark.parametrize(
+    ("program", "first_line", "said"),
+    [
+        ("./agent", b"#!/bin/sh\r\n", r"'/bin/sh\r', was not found. The file has CRLF line ends; save it with LF."),
+        ("agent", b"#! /no/such/python -u\n", "'/no/such/python', was not found."),
+    ],
+)
+def test_a_missing_interpreter_is_named(execution, checkout, request, sandboxed, program, first_line, said):
+    (checkout / "agent").write_bytes(first_line)
+    (checkout / "agent").chmod(0o755)
+    around = {"surroundings": request.getfixturevalue("boxed")} if sandboxed else {}
+    result = execution(command=[program], env={"PATH": f"/usr/bin:{checkout}"}, **around).start().result()
+    assert result.detail == f"Could not start {program}: the interpreter on its #! line, {said}"
