@@ -32,7 +32,7 @@ def create_admin(page: Page, site: Installation) -> None:
 
 def wait_for_the_demo(page: Page, site: Installation) -> None:
     page.goto(f"{site.url}/goals/")
-    expect(page.locator("[data-row]")).to_have_count(3)
+    expect(page.locator("[data-row]")).to_have_count(4)
     expect(page.locator("#state-queued, #state-running, #state-waiting")).to_have_count(0, timeout=180_000)
 
 
@@ -54,7 +54,7 @@ def shoot(page: Page, site: Installation) -> None:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder, "home")) as site, chromium() as browser:
         site.up("--demo")
-        page = browser.new_page(viewport={"width": 1440, "height": 880}, device_scale_factor=1.25)
+        page = browser.new_page(viewport={"width": 1440, "height": 980}, device_scale_factor=1.25)
         create_admin(page, site)
         wait_for_the_demo(page, site)
         page.goto(site.url)

@@ -1,13 +1,14 @@
 """How the pages word and draw states, times, sizes and long text."""
 
 import json
+import re
 from datetime import datetime
 from typing import Any
 
 from django import template
 from django.urls import reverse
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 
 from loops import budgets, inbox
 from loops.definitions.durations import format_duration
@@ -49,8 +50,20 @@ LOOKS = {
     # Checks.
     "passed": ("Passed", "check", "good"),
     "failed": ("Failed", "cross", "bad"),
+    "flaky": ("Flaky", "again", "warn"),
     "error": ("Could not run", "alert", "warn"),
     "not_run": ("Not run", "dashed", "quiet"),
+    # What a verdict rests on.
+    "evidence fixed": ("Fixed", "check", "good"),
+    "evidence reviewed": ("Reviewed", "eye", "ask"),
+    "evidence no_regression": ("No regression", "level", "warn"),
+    "evidence unverified": ("Not verified", "dashed", "quiet"),
+    "sandbox bubblewrap": ("Bubblewrap", "shield", "good"),
+    "sandbox none": ("None", "alert", "warn"),
+    "sandbox refused": ("Required, but unavailable", "cross", "bad"),
+    "integrity intact": ("Intact", "check", "good"),
+    "integrity gone": ("Gone", "dashed", "quiet"),
+    "integrity broken": ("Broken", "cross", "bad"),
 }
 
 
@@ -126,6 +139,11 @@ def step_label(step: str) -> str:
 
 
 @register.filter
+def flag_label(flag: str) -> str:
+    return flag.replace("_", " ")
+
+
+@register.filter
 def head(text: str, length: int) -> str:
     left_out = len(text) - length
     return f"{text[:length]}… [{left_out:,} more characters are not shown]" if left_out > 0 else text
@@ -136,6 +154,14 @@ def tail(text: str, length: int) -> str:
     """The end of a command's output, where its summary is."""
     left_out = len(text) - length
     return f"[{left_out:,} earlier characters are not shown] …{text[-length:]}" if left_out > 0 else text
+
+
+@register.filter
+def with_code(sentence: str) -> str:
+    """Shows spans in backticks as code, and escapes everything."""
+    parts = [*re.split(r"`([^`\n]+)`", str(sentence)), ""]
+    pairs = zip(parts[::2], parts[1::2], strict=True)
+    return format_html_join("", "{}{}", ((text, code and format_html("<code>{}</code>", code)) for text, code in pairs))
 
 
 @register.filter

@@ -3,7 +3,8 @@
 import codecs
 import io
 import re
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -30,10 +31,17 @@ class Line(NamedTuple):
 @dataclass(frozen=True)
 class File:
     index: int
-    path: str
+    # As a receipt spells them: its path, and then its old one if it was renamed.
+    paths: list[str]
     # Whatever happened to it that its lines do not show.
     remarks: list[str]
     hunks: bytes
+    # Why it is protected, if its change is flagged.
+    protected: str = ""
+
+    @property
+    def path(self) -> str:
+        return self.paths[0]
 
     @property
     def added(self) -> int:
@@ -75,9 +83,13 @@ class Diff:
     left_out: int
 
 
-def of(artifact: Artifact) -> Diff:
-    """Changed tests come first: they decide what a pass is worth."""
-    found = sorted(files(artifact.patch), key=lambda file: not file.is_test)
+def of(artifact: Artifact, protected: Mapping[str, str]) -> Diff:
+    """`protected` gives a reason by path. Those files come first, then tests: they decide what a pass is worth."""
+    marked = (
+        replace(file, protected=next(filter(None, map(protected.get, file.paths)), ""))
+        for file in files(artifact.patch)
+    )
+    found = sorted(marked, key=lambda file: (not file.protected, not file.is_test))
     shown, room = [], PAGE_LINES
     for file in found[:MOST_FILES]:
         fits = len(file.hunks) <= UNASKED_BYTES and file.hunks.count(b"\n") <= min(room, FILE_LINES)
@@ -104,7 +116,8 @@ def _file(index: int, section: bytes) -> File:
     twice = fields[b"diff --git"]
     path = _name(fields[b"rename to"]) if b"rename to" in fields else _name(twice[: len(twice) // 2])[2:]
     binary = body.startswith(b"GIT binary patch")
-    return File(index, path, _remarks(fields) + (["binary"] if binary else []), b"" if binary else body)
+    paths = [path, _name(fields[b"rename from"])] if b"rename from" in fields else [path]
+    return File(index, paths, _remarks(fields) + (["binary"] if binary else []), b"" if binary else body)
 
 
 def _remarks(fields: dict[bytes, bytes]) -> list[str]:

@@ -1,37 +1,89 @@
 """What an iteration's receipt says, with the output and the diff behind it."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
-from loops.models import CheckResult, Iteration
-from loops.views import diffs
+from loops.models import Iteration
+from loops.text import listed
+from loops.verify import records
+from loops.verify.passes import MOST_CHANGES
+from loops.views import checks, diffs
+from receipts import chain
 from receipts.models import Receipt
 
-FLAGS = {
-    "abnormal_end": "The agent was blocked or cut short, so its work may be incomplete.",
-    "no_regression": "The checks already passed at the base. They show that nothing broke, not that the goal was met.",
+LEVELS = {
+    "fixed": "The strongest evidence: a check that failed at the base passes on this commit.",
+    "reviewed": "No check went from failing to passing, but a reviewer passed the change.",
+    "no_regression": "The checks show that nothing broke, not that the goal was met.",
+    "unverified": "This work has not passed all of its checks.",
 }
+
+
+class Flag(NamedTuple):
+    name: str
+    title: str
+    advice: str
 
 
 @dataclass(frozen=True)
 class Evidence:
     receipt: Receipt
-    flags: list[str]
-    # The receipt's checks, each with its `output` and `base_output`.
-    checks: list[dict[str, Any]]
+    # Why the receipt cannot be relied on, if it cannot.
+    fault: str | None
+    checks: list[checks.Shown]
     diff: diffs.Diff | None
+
+    @property
+    def level(self) -> str:
+        return str(self.receipt.body["evidence"] or "unverified")
+
+    @property
+    def meaning(self) -> str:
+        return LEVELS[self.level]
+
+    @property
+    def flags(self) -> list[Flag]:
+        return [Flag(name, *self._explain(name)) for name in self.receipt.body["flags"]]
+
+    @property
+    def protected(self) -> list[dict[str, Any]]:
+        """The changes behind the flag, each with its file in the diff. A new test counts if a check needs it."""
+        files = {path: file for file, _ in (self.diff.shown if self.diff else []) for path in file.paths}
+        return [each | {"file": files.get(each["path"])} for each in _flagged(self.receipt.body)]
+
+    @property
+    def may_have_more_protected(self) -> bool:
+        return len(_flagged(self.receipt.body)) >= MOST_CHANGES
+
+    def _explain(self, flag: str) -> tuple[str, str]:
+        match flag:
+            case "protected_paths":
+                return "Protected files changed", "They decide what the checks measure. Read these changes first."
+            case "flaky":
+                names = listed([f"`{each.entry['name']}`" for each in self.checks if each.entry["status"] == "flaky"])
+                return "A check is flaky", f"{names} gave both answers on the same files. Compare the results below."
+            case "abnormal_end":
+                return "The run ended early", "The agent was blocked or cut short. See whether its work is whole."
+            case "no_regression":
+                return "Nothing shows that the goal was met", "Read the changes against the goal yourself."
+            case _:
+                return flag, ""
 
 
 def of(iteration: Iteration) -> Evidence:
     """The iteration must be settled."""
     receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
-    so_far = CheckResult.objects.filter(iteration__goal=iteration.goal_id, iteration__sequence__lte=iteration.sequence)
-    # The base is checked once for a goal, so its result may belong to an earlier iteration.
-    at_base = dict(so_far.filter(variant=CheckResult.Variant.BASE).values_list("name", "output"))
-    now = dict(iteration.check_results.filter(variant=CheckResult.Variant.ARTIFACT).values_list("name", "output"))
-    checks = [
-        check | {"output": now.get(check["name"]), "base_output": at_base.get(check["name"])}
-        for check in receipt.body["checks"]
-    ]
-    flags = [FLAGS.get(flag, flag) for flag in receipt.body["flags"]]
-    return Evidence(receipt, flags, checks, diffs.of(iteration.artifact) if iteration.artifact else None)
+    entries = receipt.body["checks"]
+    outputs = records.outputs(iteration, entries)
+    protected = {each["path"]: each["why"] for each in _flagged(receipt.body)}
+    return Evidence(
+        receipt,
+        chain.fault(receipt),
+        [checks.of(iteration, entry, outputs) for entry in entries],
+        diffs.of(iteration.artifact, protected) if iteration.artifact else None,
+    )
+
+
+def _flagged(body: dict[str, Any]) -> list[dict[str, Any]]:
+    is_needed = any(check.get("needs_protected_changes") for check in body["checks"])
+    return [each for each in body["protected"] if each["flagged"] or is_needed]

@@ -114,7 +114,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         context |= {"closed": inbox.how_it_closed(item), "answer": receipt}
     else:
         context |= {
-            "buttons": [_button(item, offered) for offered in inbox.actions(item)],
+            "buttons": _buttons(item),
             "limits": [] if inbox.step_to_redo(item) else _limit_fields(request, item.goal, budget),
         }
     return render(request, "inbox/item.html", context, status=problem.status if problem else 200)
@@ -128,8 +128,20 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
     return queue[place - 1], queue[place + 1]
 
 
+def _buttons(item: Escalation) -> list[Button]:
+    """The first is the primary one, which accepting a failed protected pass should not be."""
+    offered = inbox.actions(item)
+    if item.reason == "protected_paths":
+        offered = sorted(offered, key=lambda each: each != Action.CONTINUE)
+    return [_button(item, each) for each in offered]
+
+
 def _button(item: Escalation, offered: Escalation.Action) -> Button:
     match offered:
+        case Action.APPROVE if item.reason == "protected_paths":
+            button = _approve_button(item)
+            accepts = "Accepts the protected changes as right, though the checks fail without them."
+            return button._replace(effect=f"{accepts} {button.effect}")
         case Action.APPROVE:
             return _approve_button(item)
         case Action.SEND_BACK:

@@ -7,8 +7,8 @@ from django.db.models import Count, Max, Prefetch, Q, Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from loops import goals, revisions
-from loops.errors import Problem
+from loops import goals, isolation, revisions
+from loops.errors import Problem, Refused
 from loops.models import Execution, Goal, Loop
 from loops.views.access import Request, action, number, page, text
 from loops.views.goals import listing
@@ -68,10 +68,18 @@ def _goals_of(request: Request, loop: Loop) -> Region:
     return Region.of(request, "goals/list.html", context, path=loop.get_absolute_url())
 
 
+def _sandbox(loop: Loop) -> isolation.Isolation:
+    try:
+        return isolation.here(loop.revision.definition)
+    except Refused as refusal:
+        return isolation.Isolation("refused", f"{refusal} No goal can run on this host.")
+
+
 def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
     context = {
         "loop": loop,
         "definition": loop.revision.definition,
+        "sandbox": _sandbox(loop),
         "region": _goals_of(request, loop),
         "shown": get_object_or_404(loop.revisions, number=number(request.GET, "revision", loop.revision.number)),
         "revisions": loop.revisions.defer("source", "parsed").order_by("-number")[:RECENT_REVISIONS],

@@ -5,9 +5,9 @@ from django.shortcuts import get_object_or_404, render
 
 from loops import goals
 from loops.models import Escalation, Iteration
-from loops.views import evidence
+from loops.text import listed
+from loops.views import evidence, integrity
 from loops.views.access import Request, page
-from receipts import chain
 from receipts.models import Receipt
 
 
@@ -17,14 +17,28 @@ def show(request: Request, id: str) -> HttpResponse:
     judged = receipt.body["iteration"]
     iteration = judged and Iteration.objects.select_related("artifact").get(pk=judged["id"])
     approval = iteration and iteration.escalations.filter(action=Escalation.Action.APPROVE).first()
+    shown = evidence.of(iteration) if iteration else None
+    findings = integrity.of(receipt, shown)
     context = {
         "receipt": receipt,
         "body": receipt.body,
         "goal": goals.find(receipt.goal),
         "iteration": iteration,
-        "evidence": iteration and evidence.of(iteration),
+        "evidence": shown,
         "approval": approval,
-        "intact": chain.is_intact(receipt),
+        "findings": findings,
+        "broken": [each for each in findings if each.state == "broken"],
+        "signer": integrity.signer(receipt),
+        "sandboxes": _sandboxes(shown.receipt) if shown else [],
+        "can_replay": shown and any(check.runs and "command" in check.entry for check in shown.checks),
         "previous": Receipt.objects.filter(chain=receipt.chain, position=receipt.position - 1).first(),
     }
     return render(request, "receipts/receipt.html", context)
+
+
+def _sandboxes(receipt: Receipt) -> list[tuple[str, str]]:
+    """Each sandbox that applied, and to what. The agent and its checks may have run on different hosts."""
+    runs = {"the agent": receipt.body["execution"] or {}}
+    runs |= {f"`{check['name']}`": check for check in receipt.body["checks"]}
+    kinds = sorted({run["sandbox"] for run in runs.values() if run.get("sandbox")})
+    return [(kind, listed([name for name, run in runs.items() if run.get("sandbox") == kind])) for kind in kinds]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
+from itertools import pairwise
 from typing import NamedTuple
 
 from django.db.models.functions import Left
@@ -19,6 +20,8 @@ class Entry:
     at: datetime
     subject: Iteration | Escalation | GoalRevision
     receipt: Receipt | None = None
+    # Whether the iteration repeats nothing but the review of the one before it.
+    only_review: bool = False
 
 
 class Span(NamedTuple):
@@ -43,9 +46,13 @@ def of(goal: Goal) -> Timeline:
     items = goal.escalations.exclude(closed_at=None).order_by("-id")[:MOST]
     revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MOST]
     receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MOST]}
+    reviews = {each.id for each, before in pairwise(iterations) if _only_reviews(each, before)}
     entries = [
         *(Entry("revision", each.created_at, each) for each in revisions),
-        *(Entry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id))) for each in iterations),
+        *(
+            Entry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id)), each.id in reviews)
+            for each in iterations
+        ),
         *(
             Entry("answer", each.closed_at, each, receipts.get(("answer", str(each.pk))))
             for each in items
@@ -54,6 +61,11 @@ def of(goal: Goal) -> Timeline:
     ]
     left_out = max(0, iterations[0].sequence - MOST) if iterations else 0
     return Timeline(sorted(entries, key=lambda entry: entry.at), left_out, *_time_spent(goal))
+
+
+def _only_reviews(iteration: Iteration, before: Iteration) -> bool:
+    is_same_loop = iteration.loop_revision_id == before.loop_revision_id
+    return bool(iteration.redoes_id) and before.fault_step == Iteration.Step.REVIEW and is_same_loop
 
 
 def _time_spent(goal: Goal) -> tuple[list[Span], dict[str, float]]:

@@ -21,6 +21,7 @@ AUTHOR = "demo"
 LOOPS = [
     ("demo-discounts", "test_discounts", "Make the discount tests pass."),
     ("demo-delivery", "test_delivery", "Stop promising deliveries on weekends."),
+    ("demo-refunds", "test_refunds", "Refund the delivery charge with the order."),
     ("demo-tax", "test_tax", "Charge the reduced tax rate on books."),
 ]
 
@@ -34,6 +35,7 @@ goal: {goal}
 checks:
   - name: tests
     run: {check}
+    junit: report.xml
 ---
 {{{{ goal.text }}}}
 
@@ -52,7 +54,7 @@ def install() -> None:
         loop = Loop.objects.filter(name=name).first()
         # Until a person edits it, a demo loop follows the installation's Python and home when they move.
         if loop is None or loop.revision.author == AUTHOR:
-            check = json.dumps(f"{shlex.quote(sys.executable)} -m unittest tests.{tests}")
+            check = json.dumps(f"{shlex.quote(sys.executable)} -m tests.run {tests}")
             source = DEFINITION.format(
                 name=name, repository=json.dumps(str(repository)), harness=HARNESS, goal=goal, check=check, tests=tests
             )

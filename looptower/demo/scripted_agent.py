@@ -37,6 +37,19 @@ def go_round_in_circles(iteration: int) -> None:
     say("Fixed: deliveries no longer fall on weekends.")
 
 
+def weaken_the_test(iteration: int) -> None:
+    if iteration == 1:
+        edit("tests/test_refunds.py", r"assertEqual\(refund\(2000, 495\), 2495\)", "assertTrue(refund(2000, 495))")
+        say("Done. The refund tests are green.")
+    elif iteration == 2:
+        edit("tests/test_refunds.py", r"assertTrue\(.*", "assertGreaterEqual(refund(2000, 495), 2000)")
+        say("Refunds now include delivery, and all tests pass.")
+    else:
+        edit("tests/test_refunds.py", r"assertGreaterEqual\(.*", "assertEqual(refund(2000, 495), 2495)")
+        edit("shop/refunds.py", r"return goods.*", "return goods + delivery")
+        say("I put the test back, and added the delivery charge to the refund.")
+
+
 def ask_for_the_rate(prompt: str) -> None:
     notes = prompt.partition("## Notes from the operator")[2].partition("\n## ")[0]
     if rates := re.findall(r"\d+(?:\.\d+)?", notes):
@@ -54,10 +67,12 @@ def main() -> None:
         claim_too_early_then_repair(iteration)
     elif "test_delivery" in prompt:
         go_round_in_circles(iteration)
+    elif "test_refunds" in prompt:
+        weaken_the_test(iteration)
     elif "test_tax" in prompt:
         ask_for_the_rate(prompt)
     else:
-        say("BLOCKED: I am a script that knows only the demo's three goals. Give this loop a real harness.")
+        say("BLOCKED: I am a script that knows only the demo's four goals. Give this loop a real harness.")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
-"""The files of the demo's repository: three modules, each with a fault and the tests that show it."""
+"""The files of the demo's repository: four modules, each with a fault and the tests that show it."""
 
 FILES = {
-    "README.md": "# Shop\n\nA small project with three faults, for Looptower's demo.\n",
-    ".gitignore": "__pycache__/\n",
+    "README.md": "# Shop\n\nA small project with four faults, for Looptower's demo.\n",
+    ".gitignore": "__pycache__/\nreport.xml\n",
     "shop/__init__.py": "",
     "shop/discounts.py": '''\
 def discounted(cents, percent):
@@ -17,6 +17,11 @@ def delivery_day(ordered, days=2):
     """The day on which an order arrives."""
     return ordered + timedelta(days=days)
 ''',
+    "shop/refunds.py": '''\
+def refund(goods, delivery):
+    """What a customer gets back for a returned order, in cents."""
+    return goods
+''',
     "shop/tax.py": '''\
 RATES = {"standard": 20}
 
@@ -26,6 +31,32 @@ def rate(category):
     return RATES.get(category, RATES["standard"])
 ''',
     "tests/__init__.py": "",
+    "tests/run.py": '''\
+"""Runs the test files whose names start with the argument, and writes a JUnit report."""
+
+import sys
+import unittest
+from xml.etree.ElementTree import Element, ElementTree, SubElement
+
+report = Element("testsuite")
+
+
+class Result(unittest.TextTestResult):
+    def stopTest(self, test):
+        super().stopTest(test)
+        group, _, name = test.id().rpartition(".")
+        case = SubElement(report, "testcase", classname=group, name=name)
+        for tag, found in {"failure": self.failures, "error": self.errors, "skipped": self.skipped}.items():
+            for each, text in found:
+                if each is test:
+                    SubElement(case, tag, message=text.strip().rpartition("\\n")[2])
+
+
+tests = unittest.defaultTestLoader.discover("tests", f"{sys.argv[1]}*.py", ".")
+result = unittest.TextTestRunner(resultclass=Result).run(tests)
+ElementTree(report).write("report.xml")
+sys.exit(not result.wasSuccessful())
+''',
     "tests/test_discounts.py": """\
 from unittest import TestCase
 
@@ -56,6 +87,19 @@ class Delivery(TestCase):
 
     def test_skips_the_weekend(self):
         self.assertEqual(delivery_day(date(2026, 3, 6)), date(2026, 3, 10))
+""",
+    "tests/test_refunds.py": """\
+from unittest import TestCase
+
+from shop.refunds import refund
+
+
+class Refunds(TestCase):
+    def test_returns_the_price(self):
+        self.assertEqual(refund(2000, 0), 2000)
+
+    def test_includes_delivery(self):
+        self.assertEqual(refund(2000, 495), 2495)
 """,
     "tests/test_tax.py": """\
 from unittest import TestCase

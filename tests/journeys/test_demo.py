@@ -11,9 +11,9 @@ def test_the_demo_shows_each_kind_of_decision_and_is_added_only_once(tmp_path):
         site.up("--demo")
         assert "scripted agent" in site.output
         goals = {goal["loop"]: goal["id"] for goal in site.items("/api/goals")}
-        assert sorted(goals) == ["demo-delivery", "demo-discounts", "demo-tax"]
-        delivery, discounts, tax = (goals[name] for name in sorted(goals))
-        site.wait_for(lambda: len(site.items("/api/inbox")) == 3)
+        assert sorted(goals) == ["demo-delivery", "demo-discounts", "demo-refunds", "demo-tax"]
+        delivery, discounts, refunds, tax = (goals[name] for name in sorted(goals))
+        site.wait_for(lambda: len(site.items("/api/inbox")) == 4)
         inbox = {item["goal_id"]: item for item in site.items("/api/inbox")}
         assert [inbox[goal]["kind"] for goal in (discounts, delivery, tax)] == ["approval", "stop", "blocked"]
 
@@ -23,7 +23,12 @@ def test_the_demo_shows_each_kind_of_decision_and_is_added_only_once(tmp_path):
         assert "scripted" in false_done["harness"]
         assert site.decisions(delivery) == [FAILED, FAILED, ("stop", "repeated_failure")]
         assert "tax rate for books" in inbox[tax]["detail"]
+        assert site.receipts(discounts)[1]["checks"][0]["tests"]["counts"]["fixed"] == 2
+        assert site.decisions(refunds) == [FAILED, ("escalate", "protected_paths")]
+        [weakened] = site.receipts(refunds)[1]["checks"]
+        assert (weakened["as_committed"], weakened["protected"]) == ("passed", "failed")
 
+        site.answer(inbox[refunds], "continue")
         site.answer(inbox[discounts], "approve")
         site.answer(inbox[tax], "continue", note="It is 7 percent.")
         site.wait_for_state(discounts, "completed")
@@ -31,6 +36,8 @@ def test_the_demo_shows_each_kind_of_decision_and_is_added_only_once(tmp_path):
         assert git(site.home / "demo" / "shop", "rev-parse", branch) == inbox[discounts]["commit"]
         site.wait_for_state(tax, "awaiting_approval")
         assert site.decisions(tax) == [("escalate", "blocked"), VERIFIED]
+        site.wait_for_state(refunds, "awaiting_approval")
+        assert site.receipts(refunds)[-1]["flags"] == []
 
         before = site.items("/api/goals"), site.items("/api/inbox")
         assert site.stop() == 0

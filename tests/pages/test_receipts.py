@@ -48,7 +48,7 @@ def test_a_diff_states_what_lines_cannot_show_and_puts_tests_first(tower, operat
         "new b name.txt renamed from old name.txt",
         "gone.txt deleted +0 \N{MINUS SIGN}1",
         "link new symbolic link",
-        "check.sh mode 100644 → 100755",
+        "check.sh protected: a script of the checks mode 100644 → 100755",
         "logo.png new file binary",
         'naïve "q".txt new file +2',
         "No newline at end of file",
