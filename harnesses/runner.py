@@ -26,6 +26,7 @@ MAX_DETAIL = 2000
 MAX_SERVICES_OUTPUT = 1500
 # How much of a silent agent's time can go uncounted if the runner dies.
 PROGRESS_INTERVAL = 5.0
+SLOW_WRITE = 0.05
 
 
 class Runner:
@@ -64,7 +65,7 @@ class Runner:
             self.journal.add("notice", {"text": "The price table could not be read, so there is no estimate."})
         if (self.journal.full or self.journal.incomplete) and self.usage:
             self.journal.add("usage", asdict(self.usage), even_if_full=True)
-        self._save()
+        self._save(final=True)
         return self._complete(result)
 
     def _attempt(self, scratch: Path) -> Result:
@@ -89,6 +90,9 @@ class Runner:
         with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
         run, exit_code = self.current, self.current.exit_code
+        if stop and stop.cause is Cause.SPEND and exit_code == 0:
+            # It had exited by itself before the kill arrived.
+            stop = None
         if stop := stop or (self.cap.result if self.cap.went_on else None):
             return replace(stop, exit_code=exit_code)
         if exit_code is None:
@@ -187,13 +191,13 @@ class Runner:
                 self.cap.report(self.usage, now, self.adapter.closing)
                 self.journal.add("usage", asdict(self.usage))
         self.estimator.expect(self.adapter.expected_model)
-        if time.monotonic() >= self.cap.until:
-            # Writing to a slow disk first would give the agent time for more.
-            return
         self._save()
 
-    def _save(self) -> None:
+    def _save(self, *, final: bool = False) -> None:
         """Progress goes first, so that it is never behind what the journal shows."""
+        if self.cap.until - time.monotonic() < SLOW_WRITE and not final:
+            # The agent is about to be ended, and waiting for the disk would give it time for more.
+            return
         now = self._measured(self.saved)
         changed = (now.usage, now.session) != (self.saved.usage, self.saved.session)
         if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
