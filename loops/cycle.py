@@ -31,7 +31,7 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
     if step == Step.SETTLE:
         settle(str(row_id))
     elif step == Publication.PUBLISH:
-        steps.take(Publication.objects.filter(pk=int(row_id), step=step), worker, publish.push, publish.give_up)
+        steps.take(Publication, int(row_id), step, worker, publish.push, publish.give_up)
     elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id).exclude(halt="").exists():
         # Storing work and ending a cancelled goal never wait behind other goals' setups and checks.
         _take(step, row_id, worker)
@@ -44,7 +44,7 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
 
 def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
     give_up = GIVE_UP.get(step, iterations.fail)
-    steps.take(Iteration.objects.filter(pk=row_id, step=step), worker, partial(_until_halted, WORK[step]), give_up)
+    steps.take(Iteration, row_id, step, worker, partial(_until_halted, WORK[step]), give_up)
 
 
 def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:

@@ -1,7 +1,8 @@
 """Starts runners, and follows the ones on this host: their journals, their cancels and their results."""
 
+import logging
 from collections.abc import Mapping
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
@@ -11,15 +12,22 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 
 from harnesses import control
-from harnesses.jobs import Caps, Job, Result, Surroundings, Usage
+from harnesses.jobs import Caps, Job, Result, Status, Surroundings, Usage
 from harnesses.journal import Entry
 from loops import secrets, steps
+from loops.git.errors import GitError
 from loops.git.folders import remove_tree
 from loops.models import Execution, Iteration
 from loops.models.execution import RESULT
+from loops.models.held import at_once
 from receipts import events
 
+log = logging.getLogger(__name__)
+
 Step = Iteration.Step
+
+# What a runner needs, past its time limit, to start and to end all that the agent started.
+TIME_TO_END = timedelta(seconds=10)
 
 
 def folder_of(execution_id: str) -> Path:
@@ -62,15 +70,22 @@ def job_for(
 
 def start(hold: steps.Hold[Iteration], execution: Execution, job: Job) -> None:
     """Records the run, and only then starts it, so that no agent ever runs unknown to the database."""
+    prompt, now = secrets.redact(job.prompt), timezone.now()
     with hold.writing():
         Execution.objects.filter(pk=execution.pk).update(
-            status=Execution.RUNNING, host=settings.HOST, prompt=secrets.redact(job.prompt), started_at=timezone.now()
+            status=Execution.RUNNING,
+            host=settings.HOST,
+            prompt=prompt,
+            sandbox=job.surroundings.kind,
+            started_at=now,
+            deadline=now + timedelta(seconds=job.caps.seconds) + TIME_TO_END,
         )
     control.start(folder_of(execution.id), job)
 
 
 def running_here() -> QuerySet[Execution]:
-    return Execution.objects.filter(status=Execution.RUNNING, host=settings.HOST)
+    """With those that were given up as unknown while this host was out of reach."""
+    return Execution.objects.filter(status__in=[Execution.RUNNING, Status.UNKNOWN], ended_at=None, host=settings.HOST)
 
 
 def follow(role: str | None = None) -> int:
@@ -78,29 +93,41 @@ def follow(role: str | None = None) -> int:
     followed = running_here().filter(role=role) if role else running_here()
     # Until the step that starts a reviewer has handed over, its end could not be told from the next one's start.
     followed = followed.exclude(iteration__step=Step.REVIEW)
-    runs = list(followed.values("id", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step"))
-    batches, ended = [], []
+    runs = list(
+        followed.values("id", "status", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step")
+    )
+    batches = []
     for run in runs:
-        folder = folder_of(run["id"])
-        # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
-        state = control.find(folder)
-        if state is control.State.ABSENT and run["iteration__step"] == Step.PREPARE:
-            continue
-        if run["iteration__halt"] and state is control.State.RUNNING:
-            control.cancel(folder)
-        entries, cursor = control.read(folder, run["cursor"])
-        if cursor != run["cursor"]:
-            batches.append((run, entries, cursor))
-        elif state is not control.State.RUNNING:
-            ended.append(run)
+        try:
+            if batch := _look_at(run):
+                batches.append((run, *batch))
+        except (OSError, GitError) as error:
+            # Such as a full disk. It must not keep the other runs from being followed.
+            log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
     if batches:
         with transaction.atomic():
-            for run, entries, cursor in batches:
-                _copy(run, entries, cursor)
-    for run in ended:
-        if result := control.collect(folder_of(run["id"])):
-            _finish(run, result)
+            for batch_of_run in batches:
+                _copy(*batch_of_run)
     return len(runs)
+
+
+def _look_at(run: Mapping[str, Any]) -> tuple[list[Entry], int] | None:
+    """The run's new events and the cursor after them. With none left, it records the end of a run that has ended."""
+    folder = folder_of(run["id"])
+    # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
+    state = control.find(folder)
+    if state is control.State.ABSENT and run["iteration__step"] == Step.PREPARE:
+        return None
+    if state is control.State.RUNNING and (run["iteration__halt"] or run["status"] == Status.UNKNOWN):
+        control.cancel(folder)
+    entries, cursor = control.read(folder, run["cursor"])
+    if cursor != run["cursor"]:
+        return entries, cursor
+    if state is not control.State.RUNNING and (result := control.collect(folder)):
+        if run["check_name"]:
+            remove_tree(review_folder(run["id"]))
+        _record_end(run, result)
+    return None
 
 
 def _copy(run: Mapping[str, Any], entries: list[Entry], cursor: int) -> None:
@@ -114,40 +141,38 @@ def _whose(run: Mapping[str, Any]) -> dict[str, str]:
     return {"review": run["check_name"]} if run["check_name"] else {}
 
 
-def _finish(run: Mapping[str, Any], result: Result) -> None:
-    if run["check_name"]:
-        remove_tree(review_folder(run["id"]))
-    _record_end(run, result)
-
-
 @transaction.atomic
 def _record_end(run: Mapping[str, Any], result: Result) -> None:
-    execution_id, iteration_id = run["id"], run["iteration_id"]
-    iteration = Iteration.objects.select_for_update(no_key=True).get(pk=iteration_id)
-    if not Execution.objects.filter(pk=execution_id, status=Execution.RUNNING).update(
-        status=result.status,
-        ended_with=RESULT.dump_python(result, mode="json"),
-        ended_at=timezone.now(),
-        **_booked(result.usage),
+    iteration = Iteration.objects.select_for_update(no_key=True).get(pk=run["iteration_id"])
+    unended, now = Execution.objects.filter(pk=run["id"], ended_at=None), timezone.now()
+    ending = {"status": result.status, "cause": result.cause, "detail": result.detail, **_whose(run)}
+    if unended.filter(status=Status.UNKNOWN).update(ended_at=now):
+        events.record(iteration.id, "late_result", **ending, **_used(result.usage))
+    elif unended.update(
+        status=result.status, ended_with=RESULT.dump_python(result, mode="json"), ended_at=now, **_used(result.usage)
     ):
-        return
-    events.record(iteration_id, "ended", status=result.status, cause=result.cause, detail=result.detail, **_whose(run))
-    # A quick agent can end before the step that started it has handed over.
-    Iteration.objects.filter(pk=iteration_id, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(
-        step=Step.REVIEW if run["check_name"] else Step.COLLECT,
-        holder="",
-        attempts=0,
-        due_at=timezone.now(),
-        seconds=F("seconds") + result.seconds,
-    )
-    iteration.refresh_from_db()
-    steps.wake(iteration)
+        events.record(iteration.id, "ended", **ending)
+        # A quick agent can end before the step that started it has handed over.
+        Iteration.objects.filter(pk=iteration.pk, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(
+            step=Step.REVIEW if run["check_name"] else Step.COLLECT,
+            holder="",
+            attempts=0,
+            due_at=at_once(),
+            seconds=F("seconds") + result.seconds,
+        )
+        iteration.refresh_from_db()
+        steps.wake(iteration)
 
 
-def _booked(usage: Usage | None) -> dict[str, object]:
+def _used(usage: Usage | None) -> dict[str, object]:
     if usage is None:
         return {}
     # A cost of zero beside real tokens means that the harness does not know the price.
-    if usage.cost is None or (usage.tokens and not usage.cost):
-        return {"tokens": usage.tokens}
-    return {"tokens": usage.tokens, "cost": usage.cost, "cost_source": "reported"}
+    if usage.cost is not None and (usage.cost or not usage.tokens):
+        # And a cost beside no tokens means that it does not count them.
+        return {
+            "tokens": None if usage.cost and not usage.tokens else usage.tokens,
+            "cost": usage.cost,
+            "cost_source": "reported",
+        }
+    return {"tokens": usage.tokens} | ({"cost": usage.estimate, "cost_source": "estimated"} if usage.estimate else {})

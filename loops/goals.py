@@ -84,7 +84,7 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     goal.title = first_line(text)
     goal.revisions.create(number=goal.revision, text=text, author=by)
     goal.artifacts.update(rejected=True)
-    goal.repeats_after, goal.redo_step = goal.iterations.count(), ""
+    goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
     states.close_item(goal, by=by)
     if _halt(goal, "superseded"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Revised by {by}. Ending the current iteration first.")

@@ -1,7 +1,7 @@
 """Which workers are alive.
 
 On this host a file lock tells at once and for certain, whatever the clock does. Other hosts are judged by when they
-last wrote.
+last wrote, and are given up only after several ticks: while everything sleeps or the database is down, none is counted.
 """
 
 import fcntl
@@ -11,12 +11,14 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
-from django.utils import timezone
+from django.db.models import F
+from django.db.models.functions import Now
 
 from loops.models import Heartbeat
 
 EVERY = 2.0
 RECENT = timedelta(seconds=15)
+MOST_MISSED = 5
 
 
 class Pulse:
@@ -32,7 +34,9 @@ class Pulse:
 
     def beat(self) -> None:
         path = os.environ.get("PATH", "")
-        Heartbeat(id=self.id, role=self.role, host=settings.HOST, pid=os.getpid(), search_path=path).save()
+        Heartbeat(
+            id=self.id, role=self.role, host=settings.HOST, pid=os.getpid(), search_path=path, seen_at=Now()
+        ).save()
 
     def end(self) -> None:
         _lock_file(self.id).unlink(missing_ok=True)
@@ -40,12 +44,15 @@ class Pulse:
         Heartbeat.objects.filter(id=self.id).delete()
 
 
-def record_tick() -> None:
-    Heartbeat(id=Heartbeat.Role.TICK, role=Heartbeat.Role.TICK).save()
+def record_tick() -> bool:
+    """False for one that comes right after another, as from a second Beat or a queue that had backed up."""
+    _, is_first = Heartbeat.objects.get_or_create(id=Heartbeat.Role.TICK, role=Heartbeat.Role.TICK)
+    last = Heartbeat.objects.filter(id=Heartbeat.Role.TICK)
+    return is_first or bool(last.exclude(seen_at__range=(Now() - timedelta(seconds=0.7), Now())).update(seen_at=Now()))
 
 
 def alive() -> list[Heartbeat]:
-    return [beat for beat in Heartbeat.objects.filter(seen_at__gt=timezone.now() - RECENT) if not _has_died_here(beat)]
+    return [beat for beat in Heartbeat.objects.filter(seen_at__gt=Now() - RECENT) if not _has_died_here(beat)]
 
 
 def has(role: str, host: str) -> bool:
@@ -63,6 +70,14 @@ def forget_the_dead() -> None:
         if _has_died_here(beat):
             _lock_file(beat.id).unlink(missing_ok=True)
             beat.delete()
+
+
+def count_silence() -> None:
+    """Call once a tick. A worker that comes back after it was forgotten finds that its steps have moved on."""
+    silent = Heartbeat.objects.filter(seen_at__lte=Now() - RECENT).exclude(host__in=["", settings.HOST])
+    if silent.exists():
+        silent.update(missed=F("missed") + 1)
+        silent.filter(missed__gte=MOST_MISSED).delete()
 
 
 def _lock_file(worker: str) -> Path:

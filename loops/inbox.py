@@ -36,8 +36,22 @@ def step_to_redo(item: Escalation) -> str:
     """The step that `continue` repeats without running an agent, or "" if it starts one."""
     if item.reason == publish.FAILED:
         return "publish"
-    step = item.iteration.fault_step if item.kind == Kind.ERROR and item.iteration else ""
+    step = (
+        item.iteration.fault_step
+        if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration
+        else ""
+    )
     return step if step in (Iteration.Step.COLLECT, Iteration.Step.VERIFY, Iteration.Step.REVIEW) else ""
+
+
+def _is_current(item: Escalation) -> bool:
+    """An item that a claim opened can point at an iteration from before the goal was revised."""
+    return item.iteration is not None and item.iteration.goal_revision.number == item.goal.revision
+
+
+def gaps(item: Escalation, goal: Goal | None = None) -> dict[str, str]:
+    """The limits that an answer must raise for the goal to run again."""
+    return budgets.of(goal or item.goal).gaps_before(step_to_redo(item))
 
 
 def how_it_closed(item: Escalation) -> str:
@@ -93,8 +107,10 @@ def _stop(goal: Goal, by: str) -> None:
 
 def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
     goal.redo_step = step_to_redo(item)
-    if not goal.redo_step and (gaps := budgets.of(goal).gaps):
-        raise Refused(f"The goal has used {listed(list(gaps.values()))}. Give higher limits for {listed(list(gaps))}.")
+    if spent := gaps(item, goal):
+        raise Refused(
+            f"The goal has used {listed(list(spent.values()))}. Give higher limits for {listed(list(spent))}."
+        )
     if item.kind != Kind.BUDGET and not goal.redo_step:
         goal.repeats_after = goal.iterations.count()
     if action == Action.SEND_BACK and item.artifact:

@@ -14,6 +14,7 @@ from loops.git.publishing import push_branch
 from loops.git.remotes import check_branch_name
 from loops.iterations import pin_base
 from loops.models import Escalation, Goal, Publication
+from loops.models.held import at_once
 
 FAILED = "publish_failed"
 
@@ -41,7 +42,7 @@ def begin(goal: Goal, item: Escalation) -> None:
             "step": Publication.PUBLISH,
             "holder": "",
             "attempts": 0,
-            "due_at": timezone.now(),
+            "due_at": at_once(),
         },
     )
     if branch:

@@ -1,5 +1,7 @@
 """Runs a loop's setup and checks in one checkout."""
 
+import errno
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 from harnesses import commands
 from harnesses.commands import Command, Outcome
 from harnesses.jobs import Surroundings
-from loops import isolation, secrets
+from loops import disk, isolation, secrets
 from loops.definitions.durations import format_duration
 from loops.definitions.schema import Check
 from loops.models import LoopRevision
@@ -64,6 +66,8 @@ class Shell:
         outcome = commands.run(command, self.witness.wants_stop)
         if outcome.stopped:
             raise self.witness.stop()
+        if outcome.exit_code != 0 and disk.is_full():
+            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
         return replace(outcome, output=output.replace(str(self.private), "/tmp"))
 

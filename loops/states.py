@@ -8,8 +8,10 @@ from datetime import datetime
 from django.db.models import QuerySet
 from django.utils import timezone
 
+from harnesses.models import Harness
 from loops.errors import NotFound
 from loops.models import Escalation, Goal
+from loops.models.held import at_once
 from loops.nudge import EXECUTE, nudge
 
 State = Goal.State
@@ -26,7 +28,7 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
     """Saves the goal, with whatever else the caller changed on it."""
     goal.state, goal.reason, goal.detail = state, reason, detail
     goal.changed_at = timezone.now()
-    goal.due_at = due_at or goal.changed_at
+    goal.due_at = due_at or at_once()
     goal.save()
     if state != State.RUNNING:
         # Either this goal can be claimed, or it has made room for another.
@@ -45,7 +47,7 @@ def say_why(goal_id: str, reason: str, detail: str) -> None:
     running.exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
 
 
-def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str) -> None:
+def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
     states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
     move(goal, states.get(kind, State.ESCALATED), reason, detail)
     goal.escalations.create(
@@ -55,6 +57,7 @@ def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str) -> Non
         version=goal.escalations.count() + 1,
         iteration=goal.iterations.last(),
         artifact=goal.artifact,
+        holds=holds,
     )
 
 

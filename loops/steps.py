@@ -11,17 +11,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from datetime import timedelta
+from functools import partial
 from typing import Any, Generic, TypeVar
 
 from django.conf import settings
-from django.db import transaction
+from django.db import InterfaceError, OperationalError, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from loops import secrets, states
+from loops import disk, secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
 from loops.models import Iteration, Publication
+from loops.models.held import at_once
 from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.text import clip
 
@@ -40,6 +42,9 @@ class Worker:
     id: str
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
     stopping: threading.Event = field(default_factory=threading.Event)
+    # The rows that its threads are working on. Only touched under `lock`.
+    busy: list[tuple[type, object]] = field(default_factory=list)
+    lock: threading.Lock = field(default_factory=threading.Lock)
 
 
 class LetGo(Exception):
@@ -83,9 +88,10 @@ class Hold(Generic[Row]):
     def advance(self, step: str, **changes: Any) -> None:
         """Ends this step, and hands over to the next."""
         with self.writing():
-            self.mine.update(step=step, holder="", attempts=0, due_at=timezone.now(), **changes)
+            self.mine.update(step=step, holder="", attempts=0, due_at=at_once(), **changes)
             self.row.refresh_from_db()
-            states.say_why(self.goal_id, "", "")
+            # Afterwards, because a goal's row is always locked before its iteration's.
+            transaction.on_commit(partial(states.say_why, self.goal_id, "", ""))
             wake(self.row)
 
     def release(self, *, wait: float = 0, refund: bool = False) -> None:
@@ -107,24 +113,54 @@ def wake(row: Iteration | Publication) -> None:
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
+def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication]]:
+    return (
+        Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
+        Publication.objects.filter(step=Publication.PUBLISH),
+    )
+
+
 def take(
-    due: QuerySet[Row], worker: Worker, work: Callable[[Hold[Row]], None], give_up: Callable[[Hold[Row], str], None]
+    model: type[Row],
+    pk: str | int,
+    step: str,
+    worker: Worker,
+    work: Callable[[Hold[Row]], None],
+    give_up: Callable[[Hold[Row], str], None],
 ) -> None:
-    """Does `work` on the one row in `due`, unless another worker has it. Its last failure goes to `give_up`."""
-    with transaction.atomic():
-        if not due.filter(holder="", due_at__lte=timezone.now()).update(holder=worker.id, attempts=F("attempts") + 1):
-            return
-        hold = Hold(due.get(), worker)
+    """Does `work` on the row if that step of it is due and no worker has it. Its last failure goes to `give_up`."""
+    row = model._default_manager.filter(pk=pk, step=step)
+    with worker.lock:
+        worker.busy.append((model, pk))
     try:
-        _attempt(hold, work, give_up)
-    except LetGo:
-        hold.release(refund=True)
-    except NotYet as wait:
-        states.say_why(hold.goal_id, wait.reason, wait.detail)
-        hold.release(wait=min(settings.RETRY_WAIT, 2.0), refund=True)
-    except Exception:
-        hold.release(wait=settings.RETRY_WAIT)
-        raise
+        with transaction.atomic():
+            if not row.filter(holder="", due_at__lte=timezone.now()).update(
+                holder=worker.id, attempts=F("attempts") + 1
+            ):
+                return
+            hold = Hold(row.get(), worker)
+        try:
+            _attempt(hold, work, give_up)
+        except LetGo:
+            hold.release(refund=True)
+        except NotYet as wait:
+            states.say_why(hold.goal_id, wait.reason, wait.detail)
+            hold.release(wait=min(settings.RETRY_WAIT, 2.0), refund=True)
+        except Exception:
+            hold.release(wait=settings.RETRY_WAIT)
+            raise
+    finally:
+        with worker.lock:
+            worker.busy.remove((model, pk))
+
+
+def release_dropped(worker: Worker) -> None:
+    """Frees the steps that this worker holds but has stopped working on, because the database was away."""
+    for rows in unfinished():
+        for pk in rows.filter(holder=worker.id).values_list("pk", flat=True):
+            with worker.lock:
+                if (rows.model, pk) not in worker.busy:
+                    rows.filter(pk=pk, holder=worker.id).update(holder="", attempts=F("attempts") - 1)
 
 
 def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callable[[Hold[Row], str], None]) -> None:
@@ -137,6 +173,10 @@ def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callab
     except (LetGo, NotYet):
         raise
     except Exception as error:
+        if disk.is_the_cause(error):
+            raise NotYet(
+                "disk_full", f"The disk of {settings.HOST} is full. The goal goes on once there is room."
+            ) from error
         if not isinstance(error, Problem):
             log.exception("The %s step of %s failed", hold.row.step, hold.row)
         # A refusal would only be repeated. A repository out of reach, or a surprise, may pass.

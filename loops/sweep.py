@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from django.db.models import QuerySet
 from django.utils import timezone
 
 from loops import heartbeats, steps
@@ -25,19 +24,12 @@ def sweep() -> None:
 def release_the_dead() -> None:
     """Frees the steps of workers that are gone. The attempt stays counted."""
     heartbeats.forget_the_dead()
-    for rows in _unfinished():
+    for rows in steps.unfinished():
         orphaned = rows.exclude(holder="").exclude(holder__in=Heartbeat.objects.values("id"))
         if orphaned.exists():
             orphaned.update(holder="")
 
 
 def due() -> Iterator[Iteration | Publication]:
-    for rows in _unfinished():
+    for rows in steps.unfinished():
         yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)
-
-
-def _unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication]]:
-    return (
-        Iteration.objects.filter(step__in=Iteration.Step.values).only("step", "host").order_by("claimed_at"),
-        Publication.objects.filter(step=Publication.PUBLISH),
-    )

@@ -2,14 +2,15 @@
 
 from celery import shared_task
 
-from loops import cycle, heartbeats, sweep, worker
+from loops import cycle, heartbeats, reconcile, sweep, worker
 from loops.claim.claiming import claim_due
 
 
 @shared_task(name="loops.tick")
 def tick() -> None:
-    heartbeats.record_tick()
-    sweep.sweep()
+    if heartbeats.record_tick():
+        reconcile.look_for_lost_hosts()
+        sweep.sweep()
 
 
 @shared_task(name="loops.claim")

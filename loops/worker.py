@@ -24,6 +24,7 @@ def start(role: str) -> None:
 
     def beat() -> float:
         pulse.beat()
+        steps.release_dropped(worker)
         return heartbeats.EVERY
 
     def follow() -> float:

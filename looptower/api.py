@@ -32,7 +32,7 @@ def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 api.add_decorator(identify, mode="view")
-for resource in (loops, goals, inbox, receipts, harnesses):
+for resource in (loops, goals, budget, inbox, receipts, harnesses):
     api.add_router("", resource.router)
 
 

@@ -1,11 +1,11 @@
 """Turns a due goal into an iteration, if its loop and harness have room and it has the budget."""
 
 from django.db import transaction
-from django.db.models import Count, Exists, OuterRef, QuerySet
+from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import budgets, heartbeats, states, steps
+from loops import budgets, heartbeats, ledger, states, steps
 from loops.claim import admission
 from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
 from loops.text import listed, plural
@@ -34,32 +34,66 @@ def _in_turn() -> list[int]:
 
 @transaction.atomic
 def _claim_next(loop_id: int) -> bool:
-    """Moves the loop's oldest due goal on. Returns False once no more of its goals can move."""
+    """Moves one of the loop's due goals on, the oldest that can move. Returns False once none can."""
     Installation.lock()
     due = due_goals().filter(loop=loop_id)
-    goal = due.select_for_update(no_key=True).order_by("created_at").first()
+    # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
+    kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
+    return any(_claim_oldest(due.filter(on_fallback=fallback, redo_step=step)) for fallback, step, _ in kinds)
+
+
+def _claim_oldest(alike: QuerySet[Goal]) -> bool:
+    goal = alike.select_for_update(no_key=True).order_by("created_at").first()
     if goal is None:
         return False
-    definition = goal.loop.revision.definition
-    harness = Harness.objects.filter(name=definition.harness).first()
-    if harness is None:
-        detail = f"The loop's harness {definition.harness!r} no longer exists."
-        states.escalate(goal, Escalation.Kind.ERROR, "harness_error", detail)
-    elif not goal.redo_step and (gaps := budgets.of(goal).gaps):
+    definition, budget = goal.loop.revision.definition, budgets.of(goal)
+    harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
+    if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
+        states.escalate(
+            goal, Escalation.Kind.ERROR, "harness_error", f"The loop's harness {gone[0]!r} no longer exists."
+        )
+        return True
+    if gaps := budget.gaps_before(goal.redo_step):
         states.escalate(goal, Escalation.Kind.BUDGET, "budget", f"The goal has used {listed(list(gaps.values()))}.")
-    elif wait := _reason_to_wait(goal, harness):
-        states.keep_waiting(due, *wait)
+        return True
+    agent = None if goal.redo_step else _agent_for(goal, harnesses)
+    reviewers = [harnesses[check.reviewer] for check in definition.reviewers]
+    first_needed = [agent] if agent else reviewers if goal.redo_step == Step.REVIEW else []
+    wait, granted = _reason_to_wait(goal.loop, first_needed), dict[str, float]()
+    if wait is None:
+        granted, shortage = ledger.reserve(goal.loop, _wanted(budget, agent, reviewers))
+        wait = ("budget", shortage) if shortage and first_needed else None
+    if wait:
+        states.keep_waiting(alike, *wait)
         return False
-    else:
-        _open_iteration(goal, harness)
+    _open_iteration(goal, agent, granted)
     return True
 
 
-def _reason_to_wait(goal: Goal, harness: Harness) -> tuple[str, str] | None:
-    concurrency = goal.loop.revision.definition.concurrency
-    if Iteration.objects.filter(settled_at=None, goal__loop=goal.loop).count() >= concurrency:
+def _agent_for(goal: Goal, harnesses: dict[str, Harness]) -> Harness:
+    definition = goal.loop.revision.definition
+    first, fallback = harnesses[definition.harness], harnesses.get(definition.fallback)
+    return fallback if fallback and (goal.on_fallback or admission.is_out_for_long(first)) else first
+
+
+def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | None:
+    # A harness's trouble is the more useful reason to give.
+    if wait := next(filter(None, map(admission.reason_to_wait, harnesses)), None):
+        return wait
+    concurrency = loop.revision.definition.concurrency
+    if Iteration.objects.filter(settled_at=None, goal__loop=loop).count() >= concurrency:
         return "concurrency", f"This loop runs {plural(concurrency, 'goal')} at once."
-    return None if goal.redo_step else admission.reason_to_wait(harness)
+    return None
+
+
+def _wanted(budget: budgets.Budget, agent: Harness | None, reviewers: list[Harness]) -> dict[str, float]:
+    runs = [agent, *reviewers] if agent else reviewers
+    return {
+        "iterations": 1 if agent else 0,
+        "time": min(budget.limits.iteration_time, budget.seconds_left) if agent else 0,
+        "tokens": budget.tokens.for_next_run if runs else 0,
+        "cost": budget.cost.for_next_run if any(harness.billing == "metered" for harness in runs) else 0,
+    }
 
 
 def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
@@ -74,15 +108,19 @@ def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
     iteration.save(force_insert=True)
 
 
-def _open_iteration(goal: Goal, harness: Harness) -> None:
+def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]) -> None:
     last = goal.iterations.last()
     iteration = Iteration(
         goal=goal,
         goal_revision=goal.revisions.only("id").get(number=goal.revision),
         loop_revision=goal.loop.revision,
         sequence=last.sequence + 1 if last else 1,
+        reserved_seconds=granted["time"],
+        reserved_tokens=int(granted["tokens"]),
+        reserved_cost=int(granted["cost"]),
     )
-    if goal.redo_step and last:
+    if agent is None:
+        assert last is not None
         _take_up(iteration, last, goal.redo_step)
     else:
         untouched = goal.artifact is None or goal.artifact.commit == goal.base
@@ -90,7 +128,7 @@ def _open_iteration(goal: Goal, harness: Harness) -> None:
         iteration.number = goal.iterations.filter(counted=True).count() + 1
         iteration.host = goal.host if heartbeats.has(Heartbeat.Role.EXECUTE, goal.host) else ""
         iteration.save(force_insert=True)
-        iteration.executions.create(harness=harness)
+        admission.admit(iteration, agent)
     goal.redo_step = ""
     Loop.objects.filter(pk=goal.loop_id).update(claimed_at=iteration.claimed_at)
     states.move(goal, Goal.State.RUNNING, "", "")

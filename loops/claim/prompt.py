@@ -3,7 +3,7 @@
 from typing import Any
 
 from loops import variables
-from loops.budgets import Budget
+from loops.budgets import Budget, dollars
 from loops.claim import brief
 from loops.definitions.durations import format_duration
 from loops.definitions.templates import render
@@ -46,8 +46,10 @@ def _gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     # A check may have been hidden since it failed.
     hidden = {check.name for check in iteration.definition.checks if check.hidden}
     failed = [check | {"hidden": check["hidden"] or check["name"] in hidden} for check in failed]
+    money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
     return brief.Brief(
-        remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time.",
+        remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time. "
+        f"Up to {iteration.reserved_tokens:,} tokens{money} for this run.",
         attempts=[brief.Attempt(each.number, _outcome(each), _account(each)) for each in earlier],
         failures=[_failure(goal, check) for check in failed],
         protected=[each["path"] for each in earlier[-1].protected if each["put_back"]]

@@ -21,6 +21,7 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read",
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
+SECTIONS = ("env", "secrets", "limits", "budget")
 # Stands in for a goal, to see whether the `branch` template gives a name that git takes.
 SAMPLE_GOAL = {
     "goal": {"id": "1", "text": "text", "revision": 1},
@@ -68,7 +69,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     yaml, prompt, prompt_line = _split(source)
     front = FrontMatter(yaml)
     # A section whose entries are all commented out is an absent one.
-    data = {key: value for key, value in front.data.items() if value != "" or key not in ("env", "secrets", "limits")}
+    data = {key: value for key, value in front.data.items() if value != "" or key not in SECTIONS}
 
     faults = [*_conflicts(data), *_branch_faults(data.get("branch"))]
     if isinstance(repository := data.get("repository"), str):
@@ -138,6 +139,8 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
     if "prompt" in data:
         yield ("prompt",), "unknown key 'prompt': the prompt is the text after the closing `---`"
     checks, env, secrets = data.get("checks"), data.get("env"), data.get("secrets")
+    if data.get("fallback") and data["fallback"] == data.get("harness"):
+        yield ("fallback",), "fallback: must be another harness than the loop's own"
     if checks == []:
         yield ("checks",), "checks: at least one is required, as only checks complete a goal"
     seen = set()

@@ -5,6 +5,7 @@ rename a key or narrow what it takes.
 """
 
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -16,9 +17,8 @@ from loops.errors import Invalid
 
 # Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
 UNSUPPORTED = {
-    "": "fallback output procedure guides skills mcp_servers memory spawn "
-    "budget preflight rails triggers forge follow_reviews notify",
-    "limits": "tokens cost repeated_calls",
+    "": "output procedure guides skills mcp_servers memory spawn preflight rails triggers forge follow_reviews notify",
+    "limits": "repeated_calls",
     "publish": "pull_request push comment",
 }
 
@@ -48,7 +48,32 @@ class Limits(Section):
     time: values.Duration = 7200.0
     iteration_time: values.Duration = 1800.0
     silence: values.Duration = 600.0
+    tokens: values.Tokens = 20_000_000
+    cost: values.Dollars = Decimal("10.00")
     repeats: Annotated[int, values.count(most=10_000)] = 3
+
+
+class Allowance(Section):
+    """What may be used in one day or month. None sets no limit."""
+
+    iterations: Annotated[int, values.count(most=10**9)] | None = None
+    time: values.Duration | None = None
+    tokens: values.Tokens | None = None
+    cost: values.Dollars | None = None
+
+
+class LoopDay(Allowance):
+    iterations: Annotated[int, values.count(most=10**9)] = 100
+    cost: values.Dollars = Decimal("50.00")
+
+
+class Allowances(Section):
+    day: Allowance = Allowance()
+    month: Allowance = Allowance()
+
+
+class LoopAllowances(Allowances):
+    day: LoopDay = LoopDay()
 
 
 class Definition(Section):
@@ -56,6 +81,7 @@ class Definition(Section):
     repository: values.Repository
     base: values.Base = ""
     harness: values.Name
+    fallback: values.OptionalName = ""
     goal: values.Text = ""
     setup: values.Script = ""
     setup_timeout: values.Duration = 900.0
@@ -71,6 +97,7 @@ class Definition(Section):
     sandbox: Annotated[Literal["auto", "required", "none"], values.ANY_CASE] = "auto"
     concurrency: Annotated[int, values.count(most=1000)] = 1
     limits: Limits = Limits()
+    budget: LoopAllowances = LoopAllowances()
     publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
     # The file's body, not a key.
@@ -84,8 +111,8 @@ class Definition(Section):
     @property
     def harnesses(self) -> dict[Place, str]:
         """Each harness that it names, by where it does so."""
-        reviewers = {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
-        named: dict[Place, str] = {("harness",): self.harness, **reviewers}  # type: ignore[dict-item]
+        named: dict[Place, str] = {("harness",): self.harness, ("fallback",): self.fallback}
+        named |= {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
         return {place: name for place, name in named.items() if name}
 
     @property
@@ -97,6 +124,8 @@ KEYS = {
     "": [key for key in Definition.model_fields if key != "prompt"],
     "checks": list(Check.model_fields),
     "limits": list(Limits.model_fields),
+    "budget": list(Allowances.model_fields),
+    **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
 EXPECTED = {
     "missing": "is required",
@@ -111,11 +140,22 @@ EXPECTED = {
 
 def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
     """The limits with these new totals. A number is seconds where a duration is due; a blank changes nothing."""
-    given = {key.strip().lower(): value for key, value in changes.items() if value is not None and str(value).strip()}
     try:
-        return Limits.model_validate(current.model_dump() | given)
+        return Limits.model_validate(current.model_dump() | _given(changes))
     except ValidationError as error:
         raise Invalid("\n".join(message for _, message in explain(error, within=("limits",)))) from None
+
+
+def read_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allowances:
+    """The installation's budget from a request or a form, where a blank sets no limit."""
+    try:
+        return Allowances.model_validate({period: _given(limits or {}) for period, limits in periods.items()})
+    except ValidationError as error:
+        raise Invalid("\n".join(message for _, message in explain(error, within=("budget",)))) from None
+
+
+def _given(fields: Mapping[str, object]) -> dict[str, object]:
+    return {key.strip().lower(): value for key, value in fields.items() if value is not None and str(value).strip()}
 
 
 def explain(error: ValidationError, within: Place = ()) -> list[tuple[Place, str]]:
@@ -131,7 +171,8 @@ def _message(place: Place, failure: ErrorDetails) -> str:
     label = ".".join(step[:64] for step in place if isinstance(step, str))
     match failure["type"]:
         case "extra_forbidden":
-            return _unknown_key(label, str(place[0]) if len(place) > 1 else "", str(place[-1]))
+            sections = ["", *(step for step in place[:-1] if isinstance(step, str))]
+            return _unknown_key(label, sections[-1], str(place[-1]))
         case "value_error":
             return f"{label}: {failure['ctx']['error']}"
         case "literal_error":
@@ -151,6 +192,8 @@ def _unknown_key(label: str, section: str, key: str) -> str:
     reserved = UNSUPPORTED.get(section, "").split()
     if key in reserved:
         return f"{label} is not supported by this version"
+    if section == "budget" and key in KEYS["day"]:
+        return f"unknown key {quoted(key)} here: it belongs under day or month"
     for home, keys in KEYS.items():
         if key in keys:
             return f"unknown key {quoted(key)} here: it belongs {f'under {home}' if home else 'at the top level'}"

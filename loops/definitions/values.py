@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from decimal import Decimal
 from typing import Annotated
 from urllib.parse import urlsplit
 
@@ -13,6 +14,7 @@ from loops.definitions.mistakes import quoted
 
 MAX_NAME = 64
 MAX_WILDCARDS = 5
+MAX_TOKENS, MAX_DOLLARS = 10**12, 10**6
 MAX_SECONDS = 30 * 86400
 # Linux takes at most 128 KiB in one argument or environment variable.
 MAX_ARGUMENT_BYTES = 100_000
@@ -154,6 +156,31 @@ def count(*, most: int, least: int = 1) -> BeforeValidator:
     return BeforeValidator(convert)
 
 
+def _tokens(value: object) -> int:
+    typed = re.fullmatch(
+        r"(\d{1,3}(?:[,_ ]\d{3}){1,5}|\d{1,16})|(\d{1,9}(?:\.\d{1,2})?) ?([km])", str(value).strip().lower()
+    )
+    if not typed:
+        raise ValueError(f"must be a number of tokens such as 500000, 500k or 2M, not {quoted(value)}")
+    tokens = int(re.sub(r"\D", "", typed[1]) if typed[1] else Decimal(typed[2]) * {"k": 10**3, "m": 10**6}[typed[3]])
+    if not 0 < tokens <= MAX_TOKENS:
+        raise ValueError(f"must be at most {MAX_TOKENS:,}" if tokens else NOT_UNLIMITED)
+    return tokens
+
+
+def _dollars(value: object) -> Decimal:
+    text = f"{value:.6f}" if isinstance(value, float) else str(value)
+    # A comma is refused: 1,500 is a thousand times more in one country than in another.
+    typed = re.fullmatch(r"(?:\$|usd)? ?(\d{1,12}(?:\.\d{0,6})?|\.\d{1,6}) ?(?:\$|usd)?", text.strip().lower())
+    if not typed:
+        raise ValueError(f"must be US dollars such as 10 or 0.50, with no comma, not {quoted(value)}")
+    dollars = Decimal(typed[1])
+    if not 0 < dollars <= MAX_DOLLARS:
+        raise ValueError(f"must be at most {MAX_DOLLARS:,}" if dollars else NOT_UNLIMITED)
+    cents = dollars.quantize(Decimal("0.01"))
+    return cents if cents == dollars else dollars.normalize()
+
+
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ONE_OR_MANY = BeforeValidator(lambda value: value.splitlines() if isinstance(value, str) else value)
 
@@ -171,3 +198,5 @@ Variable = Annotated[str, AfterValidator(_variable)]
 VariableValue = Annotated[str, AfterValidator(_fits_an_argument)]
 Duration = Annotated[float, BeforeValidator(_seconds)]
 Switch = Annotated[bool, ANY_CASE]
+Tokens = Annotated[int, BeforeValidator(_tokens)]
+Dollars = Annotated[Decimal, BeforeValidator(_dollars)]

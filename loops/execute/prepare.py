@@ -10,7 +10,7 @@ from loops.execute.workspace import parent_of, workspace_of
 from loops.git.workspaces import Workspace
 from loops.models import Execution, Goal, Iteration
 from loops.shell import Shell, ending
-from loops.steps import Hold
+from loops.steps import Hold, NotYet
 
 Step = Iteration.Step
 
@@ -23,6 +23,8 @@ def prepare(hold: Hold[Iteration]) -> None:
         return
     if iteration.halt:
         raise iterations.Halted
+    if executions.running_here().filter(iteration__goal=goal).exclude(iteration=iteration).exists():
+        raise NotYet("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
     with hold.writing():
         hold.mine.update(host=settings.HOST)
     iterations.pin_base(goal)
@@ -33,7 +35,7 @@ def prepare(hold: Hold[Iteration]) -> None:
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
     budget = budgets.of(goal)
-    seconds = min(budget.limits.iteration_time, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
+    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
     agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
         agent,

@@ -1,9 +1,11 @@
 import django.db.models.deletion
+import django.db.models.functions.datetime
 import django.utils.timezone
 from django.db import migrations, models
 
 import loops.models.execution
 import loops.models.goal
+import loops.models.held
 import loops.models.iteration
 
 
@@ -42,13 +44,16 @@ class Migration(migrations.Migration):
                 ("host", models.CharField(blank=True, max_length=100)),
                 ("pid", models.PositiveIntegerField(null=True)),
                 ("search_path", models.TextField(blank=True)),
-                ("seen_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("seen_at", models.DateTimeField(db_default=django.db.models.functions.datetime.Now())),
+                ("missed", models.PositiveIntegerField(default=0)),
             ],
         ),
         migrations.CreateModel(
             name="Installation",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("budget", models.JSONField(default=dict)),
+                ("key_id", models.CharField(blank=True, max_length=100)),
             ],
         ),
         migrations.CreateModel(
@@ -123,7 +128,7 @@ class Migration(migrations.Migration):
                 ),
                 ("reason", models.CharField(blank=True, max_length=40)),
                 ("detail", models.TextField(blank=True)),
-                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
                 ("repository", models.TextField()),
                 ("base_ref", models.TextField()),
                 ("base", models.CharField(blank=True, max_length=64)),
@@ -131,6 +136,7 @@ class Migration(migrations.Migration):
                 ("leavings", models.JSONField(default=list)),
                 ("raised_limits", models.JSONField(default=dict)),
                 ("repeats_after", models.PositiveIntegerField(default=0)),
+                ("on_fallback", models.BooleanField(default=False)),
                 ("redo_step", models.CharField(blank=True, max_length=20)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
@@ -183,7 +189,7 @@ class Migration(migrations.Migration):
                 ("step", models.CharField(blank=True, db_index=True, max_length=20)),
                 ("holder", models.CharField(blank=True, max_length=64)),
                 ("attempts", models.PositiveIntegerField(default=0)),
-                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
                 (
                     "id",
                     models.CharField(
@@ -194,6 +200,7 @@ class Migration(migrations.Migration):
                 ("number", models.PositiveIntegerField()),
                 ("counted", models.BooleanField(default=False)),
                 ("host", models.CharField(blank=True, max_length=100)),
+                ("unattended", models.PositiveIntegerField(default=0)),
                 ("halt", models.CharField(blank=True, max_length=20)),
                 ("fault", models.CharField(blank=True, max_length=40)),
                 ("fault_step", models.CharField(blank=True, max_length=20)),
@@ -203,10 +210,17 @@ class Migration(migrations.Migration):
                 ("protected", models.JSONField(default=list)),
                 ("fingerprint", models.CharField(blank=True, max_length=64)),
                 ("seconds", models.FloatField(default=0)),
+                ("reserved_seconds", models.FloatField(default=0)),
+                ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
+                ("reserved_cost", models.PositiveBigIntegerField(default=0)),
+                ("tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost", models.PositiveBigIntegerField(default=0)),
+                ("assumed_tokens", models.PositiveBigIntegerField(default=0)),
+                ("assumed_cost", models.PositiveBigIntegerField(default=0)),
                 ("decision", models.CharField(blank=True, max_length=20)),
                 ("reason", models.CharField(blank=True, max_length=40)),
                 ("detail", models.TextField(blank=True)),
-                ("claimed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("claimed_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 ("settled_at", models.DateTimeField(null=True)),
                 (
                     "artifact",
@@ -249,18 +263,21 @@ class Migration(migrations.Migration):
                         default=loops.models.execution.execution_id, max_length=36, primary_key=True, serialize=False
                     ),
                 ),
+                ("number", models.PositiveIntegerField(default=1)),
                 ("role", models.CharField(default="agent", max_length=20)),
                 ("check_name", models.CharField(blank=True, max_length=64)),
                 ("host", models.CharField(blank=True, max_length=100)),
                 ("status", models.CharField(db_index=True, default="pending", max_length=20)),
+                ("sandbox", models.CharField(default="none", max_length=20)),
                 ("prompt", models.TextField(blank=True)),
                 ("cursor", models.PositiveBigIntegerField(default=0)),
                 ("ended_with", models.JSONField(null=True)),
                 ("tokens", models.PositiveBigIntegerField(null=True)),
                 ("cost", models.PositiveBigIntegerField(null=True)),
                 ("cost_source", models.CharField(default="unknown", max_length=20)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("metered", models.BooleanField(default=True)),
                 ("started_at", models.DateTimeField(null=True)),
+                ("deadline", models.DateTimeField(null=True)),
                 ("heard_at", models.DateTimeField(null=True)),
                 ("ended_at", models.DateTimeField(null=True)),
                 (
@@ -319,6 +336,15 @@ class Migration(migrations.Migration):
                     "artifact",
                     models.ForeignKey(
                         null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+                (
+                    "holds",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="escalations",
+                        to="harnesses.harness",
                     ),
                 ),
                 (
@@ -413,7 +439,7 @@ class Migration(migrations.Migration):
                 ("step", models.CharField(blank=True, db_index=True, max_length=20)),
                 ("holder", models.CharField(blank=True, max_length=64)),
                 ("attempts", models.PositiveIntegerField(default=0)),
-                ("due_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
                 ("mode", models.CharField(max_length=20)),
                 ("branch", models.TextField(blank=True)),
                 ("published_at", models.DateTimeField(null=True)),

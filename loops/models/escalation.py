@@ -2,6 +2,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from harnesses.models import Harness
 from loops.models.artifact import Artifact
 from loops.models.goal import Goal
 from loops.models.iteration import Iteration
@@ -33,6 +34,8 @@ class Escalation(models.Model):
     # The goal's last iteration and artifact when the item was opened.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")
     artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="+")
+    # The harness whose credentials were refused. It takes no run while this item is open.
+    holds = models.ForeignKey(Harness, models.PROTECT, null=True, related_name="escalations")
     opened_at = models.DateTimeField(default=timezone.now)
 
     closed_at = models.DateTimeField(null=True)

@@ -2,7 +2,6 @@ import uuid
 from functools import cached_property
 
 from django.db import models
-from django.utils import timezone
 from pydantic import TypeAdapter
 
 from harnesses.jobs import Result
@@ -26,12 +25,15 @@ class Execution(models.Model):
 
     id = models.CharField(primary_key=True, max_length=36, default=execution_id)
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="executions")
+    # Its place among the iteration's runs.
+    number = models.PositiveIntegerField(default=1)
     role = models.CharField(max_length=20, default=AGENT)
     # The check that a reviewer runs for.
     check_name = models.CharField(max_length=64, blank=True)
     harness = models.ForeignKey(Harness, models.PROTECT, related_name="executions")
     host = models.CharField(max_length=100, blank=True)
     status = models.CharField(max_length=20, default=PENDING, db_index=True)
+    sandbox = models.CharField(max_length=20, default="none")
     prompt = models.TextField(blank=True)
     # How much of the runner's journal is in the event log.
     cursor = models.PositiveBigIntegerField(default=0)
@@ -40,9 +42,13 @@ class Execution(models.Model):
     tokens = models.PositiveBigIntegerField(null=True)
     cost = models.PositiveBigIntegerField(null=True)
     cost_source = models.CharField(max_length=20, default="unknown")
-    created_at = models.DateTimeField(default=timezone.now)
+    # False if its harness had flat billing, so that its cost is shown but not counted.
+    metered = models.BooleanField(default=True)
     started_at = models.DateTimeField(null=True)
+    # By then its runner has ended it, whether or not its host can be reached.
+    deadline = models.DateTimeField(null=True)
     heard_at = models.DateTimeField(null=True)
+    # Stays null for an `unknown` run until its host is back and has seen it end.
     ended_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

@@ -4,6 +4,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from loops.models.held import at_once
 from loops.models.loop import Loop
 
 
@@ -35,7 +36,7 @@ class Goal(models.Model):
     # Why it is in that state: a fixed word for programs, and a sentence for people.
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
-    due_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(default=at_once)
 
     # Fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base`.
     repository = models.TextField()
@@ -53,6 +54,8 @@ class Goal(models.Model):
     raised_limits = models.JSONField(default=dict)
     # Repetition is counted over the iterations after this sequence number.
     repeats_after = models.PositiveIntegerField(default=0)
+    # The loop's `fallback` harness has taken over.
+    on_fallback = models.BooleanField(default=False)
     # If set, the next iteration starts no agent, and takes up the last one's work at this step.
     redo_step = models.CharField(max_length=20, blank=True)
 

@@ -1,5 +1,11 @@
+from datetime import UTC, datetime
+
 from django.db import models
-from django.utils import timezone
+
+
+def at_once() -> datetime:
+    """A due time that has passed on every host, however its clock is set."""
+    return datetime(2000, 1, 1, tzinfo=UTC)
 
 
 class Held(models.Model):
@@ -9,7 +15,7 @@ class Held(models.Model):
     step = models.CharField(max_length=20, blank=True, db_index=True)
     holder = models.CharField(max_length=64, blank=True)
     attempts = models.PositiveIntegerField(default=0)
-    due_at = models.DateTimeField(default=timezone.now)
+    due_at = models.DateTimeField(default=at_once)
 
     class Meta:
         abstract = True

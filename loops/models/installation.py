@@ -1,9 +1,14 @@
 from django.db import models
-from django.utils import timezone
+from django.db.models.functions import Now
 
 
 class Installation(models.Model):
     """One row. Every claim locks it first, so that claims happen one at a time on either database."""
+
+    # `loops.definitions.schema.Allowances`, over all loops.
+    budget = models.JSONField(default=dict)
+    # The fingerprint of the key that every process must have.
+    key_id = models.CharField(max_length=100, blank=True)
 
     def __str__(self) -> str:
         return "this installation"
@@ -39,7 +44,10 @@ class Heartbeat(models.Model):
     pid = models.PositiveIntegerField(null=True)
     # Where this worker looks for programs.
     search_path = models.TextField(blank=True)
-    seen_at = models.DateTimeField(default=timezone.now)
+    # By the database's clock, which is the same for every host.
+    seen_at = models.DateTimeField(db_default=Now())
+    # Ticks on which another host found it silent.
+    missed = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:
         return f"{self.role} on {self.host}"

@@ -47,6 +47,8 @@ class Iteration(Held):
     redoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     # The host that must do its `prepare` and `collect` steps, once one has begun.
     host = models.CharField(max_length=100, blank=True)
+    # Ticks in a row on which the host that it needs had no worker.
+    unattended = models.PositiveIntegerField(default=0)
 
     # `cancelled` or `superseded`, once a person has asked for it to end.
     halt = models.CharField(max_length=20, blank=True)
@@ -63,11 +65,20 @@ class Iteration(Held):
     fingerprint = models.CharField(max_length=64, blank=True)
     # Working time: setup, the agent and the checks.
     seconds = models.FloatField(default=0)
+    # The ledger, with money in micro-dollars: what the claim set aside, and what the settlement booked in its place.
+    reserved_seconds = models.FloatField(default=0)
+    reserved_tokens = models.PositiveBigIntegerField(default=0)
+    reserved_cost = models.PositiveBigIntegerField(default=0)
+    tokens = models.PositiveBigIntegerField(default=0)
+    cost = models.PositiveBigIntegerField(default=0)
+    # The part of each that stands in for usage which nobody reported.
+    assumed_tokens = models.PositiveBigIntegerField(default=0)
+    assumed_cost = models.PositiveBigIntegerField(default=0)
 
     decision = models.CharField(max_length=20, blank=True)
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
-    claimed_at = models.DateTimeField(default=timezone.now)
+    claimed_at = models.DateTimeField(default=timezone.now, db_index=True)
     settled_at = models.DateTimeField(null=True)
 
     class Meta:
@@ -94,5 +105,5 @@ class Iteration(Held):
     @cached_property
     def turned_away(self) -> "Execution | None":
         """Its own run, an agent's or a reviewer's, that the harness could not serve."""
-        latest_first = self.executions.defer("prompt").order_by("-created_at")
+        latest_first = self.executions.defer("prompt").order_by("-number")
         return next((each for each in latest_first if each.result and each.result.cause in TROUBLE), None)

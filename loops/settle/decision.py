@@ -42,6 +42,12 @@ class Facts:
     rejected: bool = False
     allow_no_change: bool = False
     may_retry: bool = True
+    # The harness asks for a long wait; another goal's item already reports its credentials.
+    long_wait: bool = False
+    already_reported: bool = False
+    has_fallback: bool = False
+    # The commands pass, but the budget ran out before the review was done.
+    review_due: bool = False
     repeating: bool = False
     has_budget: bool = True
 
@@ -68,12 +74,15 @@ def decide(facts: Facts) -> Decision:
         (facts.rail == "escalate", "escalate", "rail"),
         (passing and facts.changed and (facts.finished_normally or facts.went_green), "complete", "verified"),
         (passing and not facts.differs and nothing_needed, "complete", "nothing_to_do"),
-        (retry and facts.may_retry, "retry", retry),
+        (retry and (facts.may_retry or facts.has_fallback), "retry", retry),
+        (facts.cause is Cause.CREDENTIALS_REFUSED and facts.already_reported, "retry", "harness_unavailable"),
         (retry or unusable, "escalate", "harness_error"),
         (facts.fault, "escalate", facts.fault),
+        (facts.review_due and facts.has_budget, "continue", "unfinished"),
+        (facts.review_due, "escalate", "budget"),
         (insists and facts.changed and not facts.rail, "escalate", "protected_paths"),
         (facts.blocker, "escalate", "blocked"),
-        (facts.repeating, "stop", "repeated_failure"),
+        (facts.repeating and not (facts.has_fallback and facts.has_budget), "stop", "repeated_failure"),
         (not facts.has_budget, "escalate", "budget"),
         (facts.rail, "continue", "rail"),
         (facts.checks_fail, "continue", "checks_failed"),
@@ -81,6 +90,14 @@ def decide(facts: Facts) -> Decision:
         (True, "continue", "unfinished"),
     ]
     return next(Decision(action, reason) for matches, action, reason in rows if matches)
+
+
+def hands_over(facts: Facts) -> bool:
+    """Whether the loop's fallback does the next iteration."""
+    action = decide(facts).action
+    is_stuck = action == "continue" and facts.repeating and not facts.review_due
+    is_unavailable = action == "retry" and (facts.long_wait or not facts.may_retry)
+    return facts.has_fallback and (is_stuck or is_unavailable)
 
 
 def evidence(facts: Facts) -> str | None:

@@ -5,8 +5,8 @@ from typing import Any
 
 from loops.budgets import Budget
 from loops.models import Iteration
-from loops.settle.decision import Decision, Facts
-from loops.settle.facts import repetition
+from loops.settle.decision import Decision, Facts, hands_over
+from loops.settle.facts import gaps, repetition
 from loops.text import clip, listed, plural
 
 
@@ -22,11 +22,13 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
         case "cancelled" | "superseded":
             how = "cancelled" if decision.reason == "cancelled" else "revised"
             sentences = [f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
-        case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain":
+        case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (
+            not iteration.fault_detail or facts.cause
+        ):
             run = iteration.turned_away or iteration.agent
             who = "Reviewer" if run.check_name else "Harness"
             sentences = [f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"]
-        case "check_error" | "internal_error":
+        case "check_error" | "internal_error" | "uncertain":
             sentences = [iteration.fault_detail or ending]
         case "blocked" | "protected_paths":
             said = (
@@ -42,10 +44,15 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
                 ending,
             ]
         case "budget":
-            sentences = [f"The goal has used {listed(list(budget.gaps.values()))}.", _gap(iteration, facts), ending]
+            sentences = [
+                f"The goal has used {listed(list(gaps(iteration, budget).values()))}.",
+                _gap(iteration, facts),
+                ending,
+            ]
         case _:
             sentences = [_gap(iteration, facts), ending]
-    return " ".join(filter(None, sentences))
+    handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
+    return " ".join(filter(None, [*sentences, handover]))
 
 
 def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
@@ -75,15 +82,17 @@ def _protected_changes(iteration: Iteration) -> str:
 
 def _gap(iteration: Iteration, facts: Facts) -> str:
     """What stands between this iteration and `complete`."""
-    gaps = [rail["detail"] for rail in iteration.rails if rail["status"] == "blocked"]
+    if facts.review_due:
+        return "The commands pass, but too little budget was left for the review."
+    found = [rail["detail"] for rail in iteration.rails if rail["status"] == "blocked"]
     if facts.checks_fail and all(
         check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
     ):
-        gaps.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
+        found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
     elif facts.checks_fail:
-        gaps.append(f"{_failed(iteration)} failed{'' if facts.differs else ', and nothing was changed'}.")
-    if gaps:
-        return " ".join(gaps)
+        found.append(f"{_failed(iteration)} failed{'' if facts.differs else ', and nothing was changed'}.")
+    if found:
+        return " ".join(found)
     if not facts.finished_normally:
         return "The agent did not finish."
     if facts.rejected and facts.differs:

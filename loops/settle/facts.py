@@ -2,8 +2,9 @@
 
 from harnesses.jobs import TROUBLE, Cause, Status
 from loops.budgets import Budget
+from loops.claim import admission
 from loops.models import Execution, Iteration
-from loops.settle.decision import PASSING, Facts, is_repeating
+from loops.settle.decision import PASSING, RETRY_REASONS, Facts, is_repeating
 
 MAX_RETRIES = 6
 
@@ -13,7 +14,9 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     # With nothing new to read, reviewers are not asked.
     statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.rails if rail["status"] == "blocked"}
-    turned_away = iteration.turned_away and iteration.turned_away.result
+    refused = iteration.turned_away
+    turned_away = refused and refused.result
+    fallback = iteration.definition.fallback
     services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
     return Facts(
         status=result.status if result else None,
@@ -36,9 +39,22 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         rejected=bool(artifact and artifact.rejected),
         allow_no_change=iteration.definition.allow_no_change,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
+        long_wait=bool(turned_away and (turned_away.retry_after or 0) > admission.LONG_WAIT.total_seconds()),
+        already_reported=bool(refused and admission.has_refused_credentials(refused.harness)),
+        has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
+        review_due=is_review_due(iteration),
         repeating=bool(repetition(iteration, budget.limits.repeats)),
-        has_budget=not budget.gaps,
+        has_budget=not gaps(iteration, budget),
     )
+
+
+def is_review_due(iteration: Iteration) -> bool:
+    return iteration.fault_step == Iteration.Step.REVIEW and not iteration.fault
+
+
+def gaps(iteration: Iteration, budget: Budget) -> dict[str, str]:
+    """The limits that keep the goal from what it would do next."""
+    return budget.gaps_before(Iteration.Step.REVIEW if is_review_due(iteration) else "")
 
 
 def is_changed(iteration: Iteration) -> bool:
@@ -75,14 +91,29 @@ def uses_an_iteration(iteration: Iteration) -> bool:
     return bool(spent or (iteration.artifact and iteration.artifact.commit != found))
 
 
+def runs_that_worked(iteration: Iteration) -> list[Execution]:
+    """Its own runs that may have spent something."""
+    runs = [(run, run.result) for run in iteration.executions.defer("prompt") if run.result and run.result.started]
+    return [
+        run
+        for run, result in runs
+        if (iteration.counted if run.role == Execution.AGENT else result.cause not in TROUBLE or result.usage)
+    ]
+
+
 def retries_in_a_row(iteration: Iteration) -> int:
-    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence)
-    last_other = earlier.exclude(decision="retry").last()
-    return iteration.sequence - 1 - (last_other.sequence if last_other else 0)
+    """How often the harness that turned this iteration away did so just before."""
+    count, harness = 0, iteration.turned_away and iteration.turned_away.harness_id
+    for earlier in iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MAX_RETRIES]:
+        run = earlier.turned_away if earlier.decision == "retry" else None
+        if not (run and run.result and run.result.cause in RETRY_REASONS and run.harness_id == harness):
+            break
+        count += 1
+    return count
 
 
 def repetition(iteration: Iteration, limit: int) -> str:
-    """`failure` or `tree`, if this iteration makes `limit` with the same one. Interrupted runs don't count."""
+    """`failure` or `tree`, if this iteration makes `limit` with the same one. Runs cut short don't count."""
     goal = iteration.goal
     since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
     tries = [
@@ -97,4 +128,6 @@ def repetition(iteration: Iteration, limit: int) -> str:
 
 
 def _is_a_try(iteration: Iteration) -> bool:
-    return bool(iteration.checks) and not iteration.fault and iteration.agent.status != Status.INTERRUPTED
+    result = iteration.agent.result
+    was_cut_short = result and (result.status is Status.INTERRUPTED or result.cause is Cause.SPEND)
+    return bool(iteration.checks) and not (iteration.fault or iteration.fault_step or was_cut_short)

@@ -34,13 +34,14 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
         "remaining": {
             "iterations": budget.iterations_left,
             "seconds": round(budget.seconds_left, 1),
-            "cost": None,
-            "tokens": None,
+            "cost": dollars(budget.cost.left),
+            "tokens": budget.tokens.left,
         },
         "events": events.summary(iteration.id),
         "decision": iteration.decision,
         "reason": iteration.reason,
         "detail": iteration.detail,
+        "handover": iteration.definition.fallback if decision.hands_over(facts) else None,
     }
 
 
@@ -61,7 +62,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
         # An agent ends with its conclusion.
         "claim": clip(agent.result.message[::-1], 2000)[::-1],
         "sandbox": agent.result.sandbox,
-        "reconciled": False,
+        "reconciled": agent.result.salvaged,
     }
 
 
@@ -69,9 +70,12 @@ def _usage(iteration: Iteration) -> dict[str, Any]:
     """The sum over its own agent and reviewers. If none ran, it is known to have cost nothing."""
     runs = [each for each in iteration.executions.defer("prompt") if each.result and each.result.started]
     tokens, costs = [each.tokens for each in runs], [each.cost for each in runs]
+    sources = {each.cost_source for each in runs}
     return {
         "tokens": None if None in tokens else sum(filter(None, tokens)),
         "cost": None if None in costs else dollars(sum(filter(None, costs))),
-        "cost_source": "unknown" if None in costs else "reported",
+        "cost_source": next((source for source in ("unknown", "estimated") if source in sources), "reported"),
+        # What counts against budgets: no money under flat billing, and a share of the goal's for what is unknown.
+        "booked": {"tokens": iteration.tokens, "cost": dollars(iteration.cost)},
         "seconds": round(iteration.seconds, 1),
     }

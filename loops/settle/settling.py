@@ -7,16 +7,17 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
+from harnesses.jobs import Cause
 from harnesses.models import Harness
-from loops import budgets, states
-from loops.models import Escalation, Execution, Goal, Iteration
+from loops import budgets, ledger, states
+from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.settle import facts as gathering
 from loops.settle import receipt
-from loops.settle.decision import decide
+from loops.settle.decision import Facts, decide, hands_over
 from loops.settle.explain import explain
 from receipts import chain
 
-State, Kind = Goal.State, Escalation.Kind
+State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
 
 LONGEST_WAIT = timedelta(days=7)
 ITEM_KINDS = {
@@ -33,53 +34,68 @@ ITEM_KINDS = {
 @transaction.atomic
 def settle(iteration_id: str) -> None:
     """Needs no hold: it either happens whole or not at all, and does nothing the second time."""
+    Installation.lock()
     goal = states.lock(Iteration.objects.values_list("goal", flat=True).get(pk=iteration_id))
     iteration = goal.iterations.filter(pk=iteration_id, step=Iteration.Step.SETTLE).first()
     if iteration is None:
         return
+    if running := iteration.executions.filter(status=Execution.RUNNING).first():
+        # The table's first row, `reconcile`: nothing is booked or decided while a run may be spending.
+        goal.iterations.filter(pk=iteration_id).update(step=Step.REVIEWING if running.check_name else Step.RUN)
+        return
     iteration.counted = gathering.uses_an_iteration(iteration)
-    iteration.save(update_fields=["counted"])
+    ledger.book(iteration, gathering.runs_that_worked(iteration))
+    iteration.save()
     budget = budgets.of(goal)
     facts = gathering.gather(iteration, budget)
     decision = decide(facts)
-    if decision.action == "reconcile":
-        Iteration.objects.filter(pk=iteration_id).update(step=Iteration.Step.RUN)
-        return
 
     iteration.decision, iteration.reason = decision
     iteration.detail = explain(iteration, decision, facts, budget)
     iteration.step, iteration.settled_at = "", timezone.now()
     iteration.save()
     iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
-    _move_on(goal, iteration)
+    _move_on(goal, iteration, facts)
     body = receipt.facts_of(iteration, facts, budget)
     chain.append(goal.loop.name, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
 
 
-def _move_on(goal: Goal, iteration: Iteration) -> None:
+def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     reason, detail = iteration.reason, iteration.detail
     if iteration.goal_revision.number != goal.revision:
         goal.artifacts.update(rejected=True)
+    if hands_over(facts):
+        goal.on_fallback, goal.repeats_after = True, iteration.sequence
+    if facts.review_due and iteration.decision in ("continue", "retry"):
+        goal.redo_step = Step.REVIEW
     if iteration.decision == "continue" or reason == "superseded":
         states.move(goal, State.QUEUED, reason, detail)
+    elif iteration.decision == "retry" and facts.cause is Cause.CREDENTIALS_REFUSED:
+        # The open item holds the harness.
+        states.move(goal, State.WAITING, reason, detail)
     elif iteration.decision == "retry":
-        _wait_for_harness(goal, iteration)
+        _wait_for_harness(goal, iteration, facts)
     elif reason == "cancelled":
         states.move(goal, State.STOPPED, reason, detail)
     elif reason == "nothing_to_do":
         states.move(goal, State.COMPLETED, reason, detail)
     else:
-        states.escalate(goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail)
+        refused = (
+            iteration.turned_away if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
+        )
+        states.escalate(goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None)
 
 
-def _wait_for_harness(goal: Goal, iteration: Iteration) -> None:
+def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
     run = iteration.turned_away
-    assert run is not None
-    result, goal.redo_step = run.result, Iteration.Step.REVIEW if run.check_name else ""
-    seconds = (result and result.retry_after) or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
+    assert run is not None and run.result is not None
+    seconds = run.result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
     until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
     sooner = Q(held_until=None) | Q(held_until__lt=until)
     Harness.objects.filter(sooner, pk=run.harness_id).update(held_until=until)
-    detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
-    states.move(goal, State.WAITING, iteration.reason, detail, due_at=until)
+    if hands_over(facts):
+        states.move(goal, State.QUEUED, iteration.reason, iteration.detail)
+    else:
+        detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
+        states.move(goal, State.WAITING, iteration.reason, detail, due_at=until)

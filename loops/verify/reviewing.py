@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harnesses.jobs import TROUBLE, Result, Status
+from harnesses.jobs import TROUBLE, Cause, Result, Status
 from harnesses.models import Harness
 from loops import executions, isolation, iterations
 from loops.claim import admission
@@ -37,14 +37,15 @@ def review(hold: Hold[Iteration]) -> None:
     for check in iteration.definition.reviewers:
         if checks[check.name]["status"] in PASSING:
             continue
-        runs = list(iteration.executions.filter(check_name=check.name).order_by("created_at"))
+        runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
         result = runs[-1].result if runs else None
-        if result is None or (result.status is Status.INTERRUPTED and len(runs) < MOST_RUNS):
-            hold.mine.update(checks=list(checks.values()))
-            _start(hold, check)
+        is_due = result is None or (result.status in (Status.INTERRUPTED, Status.UNKNOWN) and len(runs) < MOST_RUNS)
+        hold.mine.update(checks=list(checks.values()))
+        if is_due and _start(hold, check):
             return
-        if result.cause in TROUBLE:
-            iterations.advance(hold, Step.SETTLE, checks=list(checks.values()), fault_step=Step.REVIEW)
+        if result is None or is_due or result.cause in (*TROUBLE, Cause.SPEND):
+            # The harness or the budget was in the way. A later iteration takes up the review.
+            iterations.advance(hold, Step.SETTLE, fault_step=Step.REVIEW)
             return
         stored = list(iteration.check_results.filter(name=check.name))
         results = stored or records.store(hold, [_judge(iteration, check, result)])
@@ -61,13 +62,16 @@ def give_up(hold: Hold[Iteration], detail: str) -> None:
         iterations.fail(hold, detail, "check_error")
 
 
-def _start(hold: Hold[Iteration], check: Check) -> None:
+def _start(hold: Hold[Iteration], check: Check) -> bool:
+    """False if nothing is left to pay for it."""
     iteration, artifact = hold.row, hold.row.artifact
     assert artifact is not None
     harness = Harness.objects.filter(name=check.reviewer).first()
     if harness is None:
         raise Refused(f"The reviewer {check.reviewer!r} of the check `{check.name}` no longer exists.")
     execution = admission.admit_reviewer(hold, harness, check)
+    if execution is None:
+        return False
     mirror, folder, work = iterations.pin_base(iteration.goal), executions.review_folder(execution.id), artifact.work
     with compared(mirror, work) as trees:
         # The first agent must not get to brief its own reviewer. The diff still shows what it wrote there.
@@ -83,6 +87,7 @@ def _start(hold: Hold[Iteration], check: Check) -> None:
     events.record(iteration.id, "review", name=check.name, harness=harness.name)
     executions.start(hold, execution, job)
     iterations.advance(hold, Step.REVIEWING)
+    return True
 
 
 def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:

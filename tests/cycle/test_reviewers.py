@@ -12,7 +12,9 @@ PASS, VERIFIED = "echo VERDICT: pass", ("complete", "verified")
 
 
 def reviews(goal):
-    return list(Execution.objects.filter(iteration__goal=goal, role="reviewer").order_by("created_at"))
+    return list(
+        Execution.objects.filter(iteration__goal=goal, role="reviewer").order_by("iteration__sequence", "number")
+    )
 
 
 def once(tower, first, then=PASS):

@@ -38,6 +38,12 @@ limits:
   iteration_time: 20m
   silence: 2m
   repeats: 4
+  tokens: 1.5M
+  cost: $0.5
+budget:
+  day: {cost: 20}
+  month: {time: 3d}
+fallback: codex
 publish: none
 branch: "fix/{{ goal.id }}"
 ---

@@ -35,7 +35,13 @@ STORED = {
     "allow_no_change": True,
     "context": "resume",
     "concurrency": 2,
-    "limits": {"iterations": 8, "time": 5400.0, "iteration_time": 1200.0, "silence": 120.0, "repeats": 4},
+    "limits": {"iterations": 8, "time": 5400.0, "iteration_time": 1200.0, "silence": 120.0, "repeats": 4}
+    | {"tokens": 1_500_000, "cost": "0.50"},
+    "budget": {
+        "day": {"iterations": 100, "time": None, "tokens": None, "cost": "20.00"},
+        "month": {"iterations": None, "time": 259200.0, "tokens": None, "cost": None},
+    },
+    "fallback": "codex",
     "publish": "none",
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",
@@ -60,6 +66,8 @@ def test_absent_keys_take_their_defaults(extra):
         "iteration_time": 1800,
         "silence": 600,
         "repeats": 3,
+        "tokens": 20_000_000,
+        "cost": 10,
     }
 
 
@@ -281,6 +289,13 @@ def test_a_mistyped_file_gives_a_storable_definition_or_mistakes_with_lines(edit
         ("protect: ['../x']", "not a gitignore pattern"),
         ("protect: ['tests\\data']", "backslash"),
         ("protect: ['*a*a*a*a*a*a*b']", "5 wildcards"),
+        ("limits: {cost: '1,500'}", "no comma"),
+        ("limits: {cost: 0.00}", "more than zero"),
+        ("limits: {tokens: 1.5}", "500k or 2M"),
+        ("budget: {cost: 5}", "under day or month"),
+        ("budget: {month: {csot: 5}}", "'cost'"),
+        ("budget: {month: {cost: 0}}", "more than zero"),
+        ("fallback: claude", "another harness"),
         ("sandbox: docker", "'auto', 'required' or 'none'"),
     ],
 )

@@ -38,6 +38,12 @@ TABLE = [
     (RED, {"needs_protected": True, "needed_protected_before": True, "repeating": True}, "escalate", "protected_paths"),
     (RED, {"needs_protected": True, "blocker": True}, "escalate", "protected_paths"),
     (RED, {"needs_protected": True, "blocker": True, "rail": "repair"}, "escalate", "blocked"),
+    (RED, {"repeating": True, "has_fallback": True}, "continue", "checks_failed"),
+    (RED, {"repeating": True, "has_fallback": True, "has_budget": False}, "stop", "repeated_failure"),
+    (RED, LIMITED | {"may_retry": False, "has_fallback": True}, "retry", "rate_limited"),
+    (RED, {"cause": Cause.CREDENTIALS_REFUSED, "already_reported": True}, "retry", "harness_unavailable"),
+    (Facts(differs=True), {"review_due": True}, "continue", "unfinished"),
+    (Facts(differs=True), {"review_due": True, "has_budget": False}, "escalate", "budget"),
     (RED, {"needs_protected": True}, "continue", "checks_failed"),
     (RED, {"blocker": True, "repeating": True}, "escalate", "blocked"),
     (GREEN, {"blocker": True}, "escalate", "blocked"),
@@ -77,7 +83,7 @@ def test_only_passing_checks_complete_and_only_a_budget_continues(facts):
         assert facts.changed if reason == "verified" else not facts.differs
     if action == "continue":
         assert facts.has_budget
-        assert not facts.repeating
+        assert not facts.repeating or facts.has_fallback or facts.review_due
 
 
 @pytest.mark.parametrize(

@@ -81,6 +81,7 @@ class Tower:
         """Claims, follows, and takes each step that is due, once."""
         self.pulse.beat()
         sweep.release_the_dead()
+        steps.release_dropped(self.worker)
         claim_due()
         executions.follow()
         for row in list(sweep.due()):

@@ -1,0 +1,133 @@
+"""Day and month budgets, as sums over iterations: a claim reserves, and a settlement books what was used.
+
+Both happen with the installation locked. Periods are in UTC, and an iteration belongs to that of its claim.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+
+from harnesses.jobs import Status
+from loops import budgets
+from loops.definitions.schema import Allowance, Allowances, read_allowances
+from loops.models import Execution, Installation, Iteration, Loop
+from loops.nudge import EXECUTE, nudge
+
+PERIODS = ("day", "month")
+WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens", "cost": "money"}
+_FIELDS = {"time": "seconds", "tokens": "tokens", "cost": "cost"}
+# A run that could get only this part of what it may use would be cut off before it had done anything.
+SLIVER = 0.05
+
+
+@dataclass(frozen=True)
+class Line:
+    """Iterations, seconds, tokens or micro-dollars, in one scope."""
+
+    name: str
+    limit: float | None
+    spent: float
+    reserved: float
+    # The part of `spent` that stands in for unknown usage.
+    assumed: float = 0
+
+    @property
+    def left(self) -> float | None:
+        return None if self.limit is None else max(0, self.limit - self.spent - self.reserved)
+
+
+@dataclass(frozen=True)
+class Scope:
+    # None for the whole installation.
+    loop: Loop | None
+    period: str
+    resets_at: datetime
+    lines: list[Line]
+
+
+def installation_allowances() -> Allowances:
+    return Allowances.model_validate(Installation.objects.values_list("budget", flat=True).first() or {})
+
+
+@transaction.atomic
+def set_installation_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allowances:
+    allowances, installation = read_allowances(periods), Installation.lock()
+    installation.budget = allowances.model_dump(mode="json")
+    installation.save(update_fields=["budget"])
+    nudge("claim", queue=EXECUTE)
+    return allowances
+
+
+def scope(loop: Loop | None, period: str, allowance: Allowance) -> Scope:
+    start = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    start = start if period == "day" else start.replace(day=1)
+    end = start + timedelta(days=1) if period == "day" else (start + timedelta(days=31)).replace(day=1)
+    unsettled = Q(settled_at=None)
+    sums = Iteration.objects.filter(claimed_at__gte=start, **({"goal__loop": loop} if loop else {})).aggregate(
+        spent_iterations=Count("id", filter=~unsettled & Q(counted=True)),
+        held_iterations=Count("id", filter=unsettled & Q(redoes=None)),
+        **{f"spent_{name}": Sum(field, filter=~unsettled, default=0) for name, field in _FIELDS.items()},
+        **{f"held_{name}": Sum(f"reserved_{field}", filter=unsettled, default=0) for name, field in _FIELDS.items()},
+        **{f"unknown_{name}": Sum(f"assumed_{name}", default=0) for name in ("tokens", "cost")},
+    )
+    limits = dict(allowance) | {"cost": budgets.micro(allowance.cost) if allowance.cost else None}
+    lines = [
+        Line(name, limits[name], sums[f"spent_{name}"], sums[f"held_{name}"], sums.get(f"unknown_{name}", 0))
+        for name in WORDS
+    ]
+    return Scope(loop, period, end, lines)
+
+
+def limited_scopes(loop: Loop) -> Iterator[Scope]:
+    for owner, allowances in ((loop, loop.revision.definition.budget), (None, installation_allowances())):
+        for period in PERIODS:
+            if (allowance := getattr(allowances, period)) != Allowance():
+                yield scope(owner, period, allowance)
+
+
+def reserve(loop: Loop, wanted: Mapping[str, float]) -> tuple[dict[str, float], str]:
+    """The smallest remainder of each wanted amount over all scopes, and a sentence if one is too small to use."""
+    granted, shortage = dict(wanted), ""
+    for each in limited_scopes(loop):
+        for line in each.lines:
+            if line.limit is None or line.left is None or not wanted.get(line.name):
+                continue
+            granted[line.name] = min(granted[line.name], line.left)
+            if line.left < max(SLIVER * min(wanted[line.name], line.limit), min(1, line.limit)):
+                shortage = shortage or _shortage(each, line)
+    return granted, shortage
+
+
+def _shortage(scope: Scope, line: Line) -> str:
+    budget = f"{'This loop' if scope.loop else 'The installation'}'s {WORDS[line.name]} for the {scope.period}"
+    if line.reserved:
+        return f"{budget}: what is left is reserved by goals that are running."
+    return f"{budget}: used up until {scope.resets_at:%Y-%m-%d %H:%M} UTC."
+
+
+def known_use(iteration: Iteration) -> tuple[int, int]:
+    """The tokens and the counted money that its own runs are known to have used so far."""
+    runs = [(run, run.result.usage) for run in iteration.executions.defer("prompt") if run.result and run.result.usage]
+    costs = (usage.reported_part if run.cost is None else run.cost for run, usage in runs if run.metered)
+    return sum(run.tokens or 0 for run, _ in runs), sum(costs)
+
+
+def book(iteration: Iteration, worked: list[Execution]) -> None:
+    """Sets the iteration's booked amounts. `worked` are its runs that may have spent something."""
+    budget = budgets.of(iteration.goal)
+    shares = max(1, budget.iterations_left + bool(iteration.redoes))
+    is_lost = any(run.role == Execution.AGENT and run.status == Status.UNKNOWN for run in worked)
+    unknown = any(run.tokens is None for run in worked), any(run.cost is None and run.metered for run in worked)
+    for name, known, is_unknown in zip(("tokens", "cost"), known_use(iteration), unknown, strict=True):
+        reserved = getattr(iteration, f"reserved_{name}")
+        share = min(reserved, max(0, getattr(budget, name).for_next_run) // shares)
+        # A lost run may have used all that it was given, so the goal cannot count on any of that.
+        booked = max(known, reserved if is_lost and is_unknown else share if is_unknown else 0)
+        setattr(iteration, name, booked)
+        setattr(iteration, f"assumed_{name}", 0 if is_lost else booked - known)
+    if is_lost:
+        iteration.seconds += iteration.reserved_seconds
