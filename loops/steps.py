@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from django.conf import settings
-from django.db import InterfaceError, OperationalError, transaction
+from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -33,6 +33,8 @@ Step = Iteration.Step
 Row = TypeVar("Row", Iteration, Publication)
 
 MAX_ATTEMPTS = 5
+# These need the disk that holds the goal's checkout.
+ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
 
 
 @dataclass
@@ -101,7 +103,7 @@ class Hold(Generic[Row]):
 
 def queue_of(row: Iteration | Publication) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
-    if isinstance(row, Iteration) and row.step in (Step.PREPARE, Step.COLLECT):
+    if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE):
         return VERIFY
@@ -130,6 +132,9 @@ def take(
 ) -> None:
     """Does `work` on the row if that step of it is due and no worker has it. Its last failure goes to `give_up`."""
     row = model._default_manager.filter(pk=pk, step=step)
+    if step in ON_ITS_HOST:
+        # An old message may have been meant for any host.
+        row = row.filter(host__in=["", settings.HOST])
     with worker.lock:
         worker.busy.append((model, pk))
     try:

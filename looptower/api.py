@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from loops.api import goals, harnesses, inbox, loops, receipts
+from loops.api import budget, goals, harnesses, inbox, loops, receipts
 from loops.api.access import VIEWER
 from loops.errors import Problem
 from looptower.accounts import tokens
