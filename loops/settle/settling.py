@@ -83,7 +83,9 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
         refused = (
             iteration.turned_away if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
         )
-        states.escalate(goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None)
+        states.escalate(
+            goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None
+        )
 
 
 def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
