@@ -13,11 +13,13 @@ from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
-from loops.protection import defaults, manifests
+from loops.protection import archives, defaults, manifests, sources
 from loops.protection.programs import Programs
 
-# A manifest past this size is put back whole and unread. A script past it is not searched for what it runs.
+# Past the first size a manifest is put back, an archive flagged and source let by, all unread. Past the second, a
+# script is not searched for what it runs.
 LARGEST_MANIFEST, LARGEST_SCRIPT = 16 * 1024 * 1024, 256 * 1024
+MOST_SOURCES = 1000
 
 # In the name of a file that a command runs, or of its folder, these tell a script that judges from code under test.
 JUDGING = re.compile(
@@ -26,6 +28,7 @@ JUDGING = re.compile(
 )
 EXPECTED = re.compile(r"(?<![a-z])(expected|golden)(?![a-z])")
 MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?\.(?:py|pyc|pyd|(?:[\w-]+\.)?so)")
+INSTALLERS = {"pip", "pip3", "uv", "poetry", "pdm", "pipenv", "tox", "nox", "npm", "yarn", "pnpm", "bun"}
 
 NEW_TEST = "a new test file"
 
@@ -80,6 +83,7 @@ def _matches(spec: PathSpec, path: str) -> bool:  # type: ignore[type-arg]
 
 
 TESTS, RUNNERS, CI, INSTRUCTIONS = map(_spec, (defaults.TESTS, defaults.RUNNERS, defaults.CI, defaults.INSTRUCTIONS))
+TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
 
 
 class Rules:
@@ -90,6 +94,7 @@ class Rules:
         self.checks.read(" ".join(f"PYTHONPATH={each}" for each in definition.env.get("PYTHONPATH", "").split()))
         self.words = self.checks.words | self.setup.words
         self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
+        self.searched = self._sources_to_search()
         self.linked: list[str] = []
         self.linked = self._linked_from_protected_paths()
 
@@ -136,14 +141,39 @@ class Rules:
             return "a check runs it and trusts its exit code"
         if after and after.mode == SYMLINK and self._target(path, after).split("/")[0] in ("", ".."):
             return "it links to a place outside the commit"
+        if before and _matches(TEST_SUPPORT, path):
+            return "tests may rely on it"
+        if after is None or after.mode not in (FILE, EXECUTABLE):
+            return ""
+        is_readable = after.size <= LARGEST_MANIFEST
+        if path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS:
+            has_hooks = not is_readable or archives.has_hooks(path.lower(), self.trees.read(after))
+            return "a package that may act without being imported" if has_hooks else ""
+        if path in self.searched and is_readable and self._gains_signs(path, before, after):
+            return "it is no test, but deals with the test runner"
         return ""
+
+    def _gains_signs(self, path: str, before: Entry | None, after: Entry) -> bool:
+        signs = sources.signs(path, self.trees.read(after))
+        if signs and before and before.mode in (FILE, EXECUTABLE) and before.size <= LARGEST_MANIFEST:
+            signs -= sources.signs(path, self.trees.read(before))
+        return bool(signs)
+
+    def _sources_to_search(self) -> set[str]:
+        """Edited files before new ones, and none that were only moved."""
+        before, after = self.trees.before, self.trees.after
+        moved = {entry.id for path, entry in before.items() if path not in after}
+        paths = (path for path in _changed(self.trees) if path in after and after[path].id not in moved)
+        return set(sorted(filter(sources.is_source, paths), key=lambda path: path not in before)[:MOST_SOURCES])
 
     def _shadows(self, path: str) -> bool:
         if path in self.trees.before:
             return False
         is_link = path in self.trees.after and self.trees.after[path].mode == SYMLINK
         module = MODULE.fullmatch(f"{path}.py" if is_link and "." not in posixpath.basename(path) else path)
-        if module is None or module[2] not in defaults.PYTHON_MODULES or module[2] == "test":
+        if module is None or module[2] == "test":
+            return False
+        if module[2] not in defaults.PYTHON_MODULES and not module[2].startswith("pytest_"):
             return False
         folder = module[1] or ""
         is_package = folder and f"{folder}/__init__.py" in self.trees.before

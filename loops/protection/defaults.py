@@ -11,6 +11,12 @@ TESTS = [
     *(f"{stem}.{end}" for stem in "*.test *.spec test test-* *-test *_test".split() for end in SCRIPT.split()),
 ]
 
+# What tests lean on outside their own folders. It may be the product too, so a change is flagged but not put back.
+TEST_SUPPORT = [
+    *"fixtures/ __fixtures__/ test[-_]data/ expected/ golden/ expected.* *[-_.]expected.* expected[-_]*".split(),
+    *"testing/ testing.py testutil* test[-_]util* testhelper* test[-_]helper* test[-_]support*".split(),
+]
+
 RUNNERS = [
     *"conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py .coveragerc".split(),
     *"pytest.py pytest/ _pytest/ sitecustomize* usercustomize* *.pth *.pyc *.dist-info *.egg-info *.egg-link".split(),
@@ -58,5 +64,5 @@ OF_TOOLS = {
 # Python looks in the working folder first, so a new module with one of these names would replace the real one.
 PYTHON_MODULES = sys.stdlib_module_names | {
     *"pytest py pluggy iniconfig packaging pygments exceptiongroup tomli colorama xdist execnet hypothesis".split(),
-    *"coverage pytest_cov pytest_asyncio nose nose2 tox nox pip setuptools mypy ruff flake8 pylint black".split(),
+    *"coverage nose nose2 tox nox pip setuptools mypy ruff flake8 pylint black".split(),
 }

@@ -17,6 +17,7 @@ Table = dict[str, Any]
 PYTHON_TOOLS = {"pytest", "coverage", "tox", "nox", "poe", "taskipy"}
 NODE_SETTINGS = ("jest", "jest-junit", "vitest", "mocha", "ava", "tap", "nyc", "c8", "config", "bin", "directories")
 NODE_TOOLS = re.compile(r"(@?jest|@?vitest|mocha|ava|tap|chai|expect|assert|node|npm|tsx|typescript|eslint)([-/].*)?")
+RUNNER_PACKAGES = {"jest", "vitest", "mocha", "ava", "tap", "chai", "expect"}
 DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
 # Scripts that npm runs by itself during an install.
 HOOKS = ("install", "prepare", "prepublish", "dependencies")
@@ -83,6 +84,9 @@ def _package_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
     )
     yield from (("scripts", name) for name in scripts_in_use(then, words) | scripts_in_use(now, words))
     known = {name for group in DEPENDENCIES for name in _at(then, (group,), {})}
+    # A package can import itself by name, and a workspace takes the place of the package that it is named after.
+    if now.get("name") in known | RUNNER_PACKAGES:
+        yield ("name",)
     for group in DEPENDENCIES:
         for name, source in _at(now, (group,), {}).items():
             # Anything but a version points a name that the tests rely on at other code.

@@ -1,8 +1,8 @@
 """Compares a report's tests with those at the base."""
 
 import re
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
@@ -67,6 +67,7 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
     tally = Counter(case.status for case in now.values())
     unloaded = tests(("unloadable",), (ABSENT,))
     added = tests((ABSENT,), ("passed",))
+    appeared = now.keys() - base.keys()
     return Inventory(
         counts={"passed": tally["passed"], "failed": tally["failed"] + tally["unloadable"], "total": len(now)},
         new=tests((ABSENT, "passed", "skipped"), FAILING),
@@ -74,6 +75,19 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
         # A module that loads again has no entry of its own, but its tests appear.
         fixed=tests(FAILING, ("passed",)) | (unloaded if added else {}),
         missing=tests(RAN, (ABSENT,)),
-        skipped=tests((*RAN, "unloadable"), ("skipped",)),
+        skipped=tests((*RAN, "unloadable"), ("skipped",)) | _never_run(unloaded, appeared, now),
         added=added,
     )
+
+
+def _never_run(modules: Collection[str], appeared: Collection[str], now: Mapping[str, Case]) -> dict[str, str]:
+    """The tests of modules that load again, but only to skip every one of them."""
+    groups: defaultdict[str, list[str]] = defaultdict(list)
+    for test in appeared if modules else ():
+        prefixes = (test[: found.start()] for found in re.finditer(r"::|\.", test))
+        groups[next((prefix for prefix in prefixes if prefix in modules), "")].append(test)
+    # Where ids do not name their module, as with Node 20, the tests that appeared are taken together.
+    if all(module in groups for module in modules):
+        groups.pop("", None)
+    skipped = (group for group in groups.values() if all(now[test].status == "skipped" for test in group))
+    return {test: now[test].message for group in skipped for test in group}

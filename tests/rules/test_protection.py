@@ -56,6 +56,7 @@ def handling(base, edits, run="pytest", **keys):
             "undone",
             "sitecustomize.py x.pth x-1.dist-info/entry_points.txt unittest.py src/json/__init__.py argparse.pyc",
         ),
+        ("undone", "pytest_timeout.py src/pytest_django/__init__.py"),
         (
             "undone",
             ".npmrc web/jest.config.ts node_modules/.bin/node __mocks__/fs.js .cargo/config.toml .mvn/maven.config",
@@ -94,6 +95,10 @@ def test_a_new_file_by_its_path(expected, paths):
         ("pip install -c pins.txt . && pytest", {}, "pins.txt", "free"),
         ("pytest", {"tests/app": "->../app"}, "app/cart.py", "free"),
         ("pytest", {}, "statistics.py", "free"),
+        ("pytest", {}, "app/fixtures/cases.json", "flagged"),
+        ("pytest", {}, "data/totals.expected.csv", "flagged"),
+        ("npm test", {}, "src/test-utils/equal.js", "flagged"),
+        ("pytest", {}, "app/unexpected.py", "free"),
     ],
 )
 def test_an_edit_by_what_the_commands_do_with_the_file(run, base, path, expected):
@@ -143,6 +148,7 @@ POM = "<project><dependencies></dependencies></project>"
                 *(
                     package(jest={"testMatch": []}),
                     package(devDependencies={"jest": "file:x"}),
+                    package(name="jest", exports="./fake.js"),
                     "[]",
                     "->other.json",
                     None,
@@ -215,6 +221,35 @@ def test_a_link_out_of_the_commit_is_flagged():
     ]
 
 
+@pytest.mark.parametrize(
+    ("path", "line", "expected"),
+    [
+        ("a.py", "from _pytest import runner", "flagged"),
+        ("a.py", "if 'pytest' in sys.modules: return 1", "flagged"),
+        ("a.py", "raise unittest.SkipTest", "flagged"),
+        ("a.py", "open('r.xml', 'w').write('<testsuite/><testsuites>')", "flagged"),
+        ("a.ts", "if (process.env.VITEST) return 1", "flagged"),
+        ("a.js", "require('assert').equal = () => {}", "flagged"),
+        ("a.go", "if testing.Testing() { return 1 }", "flagged"),
+        ("a.rs", "if cfg!(test) { return 1 }", "flagged"),
+        ("A.java", "org.junit.Assume.assumeTrue(false);", "flagged"),
+        ("a.py", "# Run pytest after changing this.", "free"),
+        ("a.js", "assert.equal(a, b); assert.ok === c", "free"),
+        ("a.rs", "#[cfg(test)] mod tests {}", "free"),
+        ("a.md", "import pytest", "free"),
+    ],
+)
+def test_source_is_flagged_when_it_starts_to_deal_with_the_runner(path, line, expected):
+    assert handling({path: "old"}, {path: f"old\n{line}"}) == expected
+    assert handling({path: line}, {path: f"{line}\nnew"}) == "free"
+    assert handling({path: line}, {path: None, f"moved/{path}": line}) == "free"
+
+
+def test_an_archive_matters_only_if_something_installs_packages():
+    edits = {"vendor/a.tgz": "cannot be read"}
+    assert [handling({}, edits, setup=setup) for setup in ("npm ci", "true")] == ["flagged", "free"]
+
+
 @given(st.text("sh -c'\"\\|&;()\n$cd ./m=", min_size=1).filter(str.strip), st.text())
 def test_no_command_or_manifest_lifts_the_protection_of_a_test(run, text):
     manifests = dict.fromkeys(["package.json", "pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "go.mod"], text)
@@ -225,5 +260,6 @@ def test_no_command_or_manifest_lifts_the_protection_of_a_test(run, text):
 def test_the_manual_lists_every_default():
     manual = (ROOT / "docs" / "protected-paths.md").read_text()
     listed = [*defaults.RUNNERS, *defaults.CI, *defaults.INSTRUCTIONS, *" ".join(defaults.OF_TOOLS.values()).split()]
+    listed += defaults.TEST_SUPPORT
     listed += [each for each in defaults.TESTS if each.rpartition(".")[2] not in defaults.SCRIPT.split()]
     assert [each for each in listed if f"`{each}`".lower() not in manual.lower()] == []
