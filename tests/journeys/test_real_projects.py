@@ -1,0 +1,113 @@
+"""Projects with real dependencies, from red to approved in the sandbox. The agents are scripted, and run the tests."""
+
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from loops import revisions
+from loops.definitions.parser import parse
+from tests.support import needs
+from tests.support.repos import git, make_repo, write
+
+PACKAGE = {
+    "name": "timeouts",
+    "type": "module",
+    "scripts": {"test": "vitest run"},
+    "dependencies": {"ms": "2.1.3"},
+    "devDependencies": {"vitest": "3.2.4", "vite": "6.3.5"},
+}
+NODE_FILES = {
+    ".gitignore": "node_modules/\n",
+    "package.json": json.dumps(PACKAGE),
+    "seconds.js": 'import ms from "ms";\n\nexport const seconds = (text) => ms(text) / 100;\n',
+    "seconds.test.js": """\
+import { expect, test } from "vitest";
+import { seconds } from "./seconds.js";
+
+test("nothing", () => expect(seconds("0s")).toBe(0));
+test("minutes", () => expect(seconds("2m")).toBe(120));
+""",
+}
+POSTGRES_FILES = {
+    ".gitignore": ".venv/\n__pycache__/\n",
+    "requirements.txt": "psycopg[binary]>=3.2,<4\n",
+    "people.py": """\
+def find(db, name):
+    return db.execute("SELECT name FROM people WHERE name LIKE %s", [name]).fetchall()
+""",
+    # It commits its table, so it would fail on a server that an earlier run had used.
+    "test_people.py": """\
+import psycopg
+
+from people import find
+
+
+def test_any_case():
+    with psycopg.connect() as db:
+        db.execute("CREATE TABLE people AS SELECT 'Ada' AS name")
+        assert find(db, "ada") == [("Ada",)]
+""",
+}
+
+
+@pytest.fixture(autouse=True)
+def requirements():
+    needs.downloads()
+    needs.program("bwrap")
+
+
+def approve(tower, goal, repo, *, fixed, changed):
+    """Returns what the agent said, which is how its own runs of the tests ended before and after its edit."""
+    assert tower.decisions(goal) == [("complete", "verified")], goal.detail
+    [green] = tower.receipts(goal)
+    assert green["checks"][0]["base"] == "failed"
+    assert [test["id"] for test in green["checks"][0]["tests"]["fixed"]] == [fixed]
+    assert (green["evidence"], green["flags"]) == ("fixed", [])
+    assert {green["execution"]["sandbox"], green["checks"][0]["sandbox"]} == {"bubblewrap"}
+
+    assert tower.answer(goal, "approve").state == "completed"
+    branch = f"looptower/{goal.loop.name}/{goal.id}"
+    assert git(repo, "rev-parse", branch) == green["artifact"]["commit"]
+    assert git(repo, "diff", "--name-only", "main", branch) == changed
+    return green["execution"]["claim"].splitlines()
+
+
+def test_a_node_project_with_npm_ci(tower, tmp_path):
+    repo = tmp_path / "repo-fix"
+    write(repo, NODE_FILES)
+    lock = [needs.program("npm"), "install", "--package-lock-only", "--no-audit", "--no-fund"]
+    subprocess.run(lock, cwd=repo, check=True)
+    make_repo(repo, {})
+
+    test = "NO_COLOR=1 npm test 2>&1 | grep ' Tests  '"
+    check = "npm test -- --reporter=default --reporter=junit --outputFile.junit=report.xml"
+    goal = tower.run(
+        f"{test}; sed -i s/100/1000/ seconds.js; {test}",
+        sandbox="required",
+        setup="npm ci --no-audit --no-fund",
+        checks=[{"name": "tests", "run": check, "junit": "report.xml"}],
+    )
+
+    red, green = approve(tower, goal, repo, fixed="seconds.test.js::minutes", changed="seconds.js")
+    assert "1 failed | 1 passed" in red
+    assert "2 passed" in green
+
+
+def test_the_postgres_example(tower, tmp_path):
+    if not (shutil.which("initdb") or any(Path("/usr/lib/postgresql").glob("*/bin/initdb"))):
+        needs.missing("needs PostgreSQL's server")
+    repo = make_repo(tmp_path / "people", POSTGRES_FILES)
+    # The agent runs the command that the example's prompt gives it.
+    test = 'grep PGPORT "$LOOPTOWER_PROMPT_FILE" | head -n 1 | sh | tail -n 1'
+    tower.harness(f"{test}; sed -i s/LIKE/ILIKE/ people.py; {test}")
+    source = (needs.ROOT / "examples" / "with-postgres.md").read_text().replace("harness: claude", "harness: scripted")
+    loop = revisions.apply(revisions.review(parse(source, folder=repo)), by="ada")[0]
+
+    goal = tower.settle(tower.dispatch(loop))
+
+    red, green = approve(tower, goal, repo, fixed="test_people::test_any_case", changed="people.py")
+    assert "1 failed" in red
+    assert "1 passed" in green
