@@ -77,7 +77,8 @@ def _passed(iteration: Iteration, facts: Facts) -> str:
 
 
 def _protected_changes(iteration: Iteration) -> str:
-    return f"the changes to {listed([clip(each['path'], 80) for each in iteration.protected if each['put_back']], 3)}"
+    paths = [f"`{clip(each['path'], 80)}`" for each in iteration.protected if each["put_back"]]
+    return f"the changes to {listed(paths, 3)}"
 
 
 def _gap(iteration: Iteration, facts: Facts) -> str:

@@ -59,7 +59,7 @@ def _by_report(run: Run, base: Run | None, by_output: str, *, strict: bool, may_
     cases, at_base = run.cases or {}, (base and base.cases) or {}
     tests = compare(at_base, cases)
     trouble = tests.trouble(strict=strict) if base else ""
-    detail = f"{run.ending} {trouble}." if trouble else run.ending
+    detail = f"{trouble}. {run.ending}" if trouble else run.ending
     any_ran = any(case.status in ("passed", "failed") for case in cases.values())
     tolerated = may_tolerate and any_ran and bool(tests.already_failing)
     failing = [*tests.new, *([] if tolerated else tests.already_failing), *(tests.lost if strict else [])]
