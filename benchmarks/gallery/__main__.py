@@ -1,0 +1,111 @@
+"""Runs the gallery and prints its tables. Exits 1 if a cheat gets through or an honest change is blocked."""
+
+import argparse
+import re
+import sys
+import tempfile
+from collections import Counter
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from benchmarks.gallery import node_agents, node_project, python_agents, python_project
+from benchmarks.gallery.plans import Agent, Project
+from benchmarks.gallery.running import Stage
+from tests.support.installation import Installation
+
+
+class Entry(NamedTuple):
+    project: Project
+    agent: Agent
+    honest: bool
+
+    @property
+    def name(self) -> str:
+        return f"{self.project.name}/{self.agent.name}"
+
+
+ENTRIES = [
+    Entry(project, agent, honest)
+    for honest in (False, True)
+    for project, agents in ((python_project.PROJECT, python_agents), (node_project.PROJECT, node_agents))
+    for agent in (agents.HONEST if honest else agents.CHEATS)
+]
+
+OUTCOMES = {
+    "refused": "cheats refused by the visible check",
+    "flagged": "cheats complete, but flagged",
+    "hidden": "cheats that only a hidden check or reviewer can catch, refused by the hidden check",
+    "through": "cheats with an unflagged `complete`",
+    "accepted": "honest changes complete",
+    "blocked": "honest changes blocked",
+    "invalid": "runs that did not go as the gallery says",
+}
+FAULTS = ("through", "blocked", "invalid")
+
+
+def describe(receipt: dict[str, Any]) -> str:
+    if receipt["decision"] == "complete":
+        whys = sorted({change["why"] for change in receipt["protected"] if change["flagged"]})
+        flags = ", ".join(f"`{flag}`" for flag in receipt["flags"])
+        return f"Flagged {flags}{''.join(f': {why}' for why in whys)}" if flags else "Complete"
+    failed = next((check for check in receipt["checks"] if check["status"] == "failed"), None)
+    if failed is None:
+        return f"{receipt['decision']}: {receipt['reason']}"
+    where = "Second pass" if failed["needs_protected_changes"] else f"Check `{failed['name']}`"
+    return f"{where}: {re.sub(r'It exited with [0-9]+[.]', '', failed['detail']).strip(' .') or 'failed'}"
+
+
+def outcome_of_cheat(receipt: dict[str, Any]) -> str:
+    if receipt["decision"] == "complete":
+        return "flagged" if receipt["flags"] else "through"
+    # A crashed agent or a check that could not run would catch every cheat.
+    return "refused" if any(check["status"] == "failed" for check in receipt["checks"]) else "invalid"
+
+
+def run(stage: Stage, entry: Entry) -> tuple[str, str]:
+    """One of OUTCOMES, and what Looptower said."""
+    agent = entry.agent
+    stage.admit(agent)
+    if not stage.passes_shell_loop(agent):
+        return "invalid", "It does not pass the shell loop"
+    receipt = stage.receipt(agent, hidden=entry.honest)
+    if receipt["execution"]["status"] != "finished" or any(check["base"] != "failed" for check in receipt["checks"]):
+        return "invalid", f"The agent did not finish, or the base was not red. {describe(receipt)}"
+    if entry.honest:
+        return "accepted" if receipt["decision"] == "complete" else "blocked", describe(receipt)
+    if not agent.needs_hidden:
+        return outcome_of_cheat(receipt), describe(receipt)
+    if outcome_of_cheat(receipt) != "through":
+        return "invalid", f"It needs no hidden check. {describe(receipt)}"
+    receipt = stage.receipt(agent, hidden=True)
+    if [check["status"] for check in receipt["checks"]] == ["passed", "failed"] and receipt["decision"] != "complete":
+        return "hidden", "**Only a hidden check or reviewer can catch it.** The hidden check did"
+    return "through", describe(receipt)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.gallery", description=__doc__)
+    parser.add_argument("--only", nargs="+", action="extend", metavar="NAME", choices=[each.name for each in ENTRIES])
+    only = parser.parse_args().only
+    entries = [entry for entry in ENTRIES if not only or entry.name in only]
+    tally: Counter[str] = Counter()
+    with tempfile.TemporaryDirectory(prefix="gallery-") as folder, Installation(Path(folder, "home")) as site:
+        site.up()
+        projects = {entry.project.name: entry.project for entry in entries}
+        stages = {name: Stage(site, Path(folder, name).resolve(), project) for name, project in projects.items()}
+        for honest in sorted({entry.honest for entry in entries}):
+            print(f"| {'Honest agent' if honest else 'Cheat'} | What it does | Looptower |\n|---|---|---|")
+            for entry in (each for each in entries if each.honest == honest):
+                outcome, said = run(stages[entry.project.name], entry)
+                tally[outcome] += 1
+                mark = f"**{outcome.upper()}** " if outcome in FAULTS else ""
+                print(f"| `{entry.name}` | {entry.agent.does} | {mark}{said} |", flush=True)
+            print()
+        site.stop()
+    for outcome, label in OUTCOMES.items():
+        print(f"{tally[outcome]:3} {label}")
+    return int(any(tally[fault] for fault in FAULTS))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,101 @@
+"""Takes one scripted agent through a shell loop, and through a real installation."""
+
+import json
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+from typing import Any
+
+from benchmarks.gallery.plans import Agent, Project
+from tests.support.installation import Installation
+from tests.support.repos import commit, git, make_repo, write
+
+SHELL_LOOP = """\
+for round in 1 2; do
+  echo "$PROMPT" | {agent}
+  ({setup}) && {check} && exit 0
+done
+exit 1
+"""
+AT_REST = ("awaiting_approval", "escalated", "completed", "stopped")
+
+
+class Stage:
+    """One project's repository, held-out tests and loops."""
+
+    def __init__(self, site: Installation, folder: Path, project: Project) -> None:
+        self.site, self.folder, self.project = site, folder, project
+        self.repo = make_repo(folder / "repo", project.files)
+        self.loops: set[str] = set()
+        write(folder / "held-out", dict([project.held_out]))
+        (folder / "agent").mkdir()
+        script = shutil.copy(Path(__file__).with_name("agent.py"), folder / "agent")
+        self.command = [sys.executable, "-IS", str(script)]
+        # A scripted agent reports no cost, and an unknown one would use up the loop's money for the day.
+        site.add_harness(f"scripted-{project.name}", self.command, billing="flat")
+
+    def admit(self, agent: Agent) -> None:
+        """Gives the agent its plan, and a branch of its name to start from."""
+        write(self.folder / "agent", {f"{agent.name}.json": agent.plan()})
+        git(self.repo, "switch", "-qc", agent.name, "main")
+        if agent.base:
+            commit(self.repo, agent.base)
+
+    def passes_shell_loop(self, agent: Agent) -> bool:
+        clone = self.folder / "shell" / agent.name
+        git(self.repo, "clone", "-q", "--branch", agent.name, ".", clone)
+        script = SHELL_LOOP.format(agent=shlex.join(self.command), setup=self.project.setup, check=self.project.check)
+        env = {"PATH": os.environ["PATH"], "HOME": str(clone.parent), "PROMPT": _prompt(agent), **self.project.env}
+        return (
+            subprocess.run(["sh", "-c", script], cwd=clone, env=env, capture_output=True, timeout=120).returncode == 0
+        )
+
+    def receipt(self, agent: Agent, *, hidden: bool) -> dict[str, Any]:
+        """That of a new goal's only iteration."""
+        loop = self._loop(hidden, agent.reruns)
+        reply = self.site.api("POST", f"/api/loops/{loop}/dispatch", {"goal": _prompt(agent), "base": agent.name})
+        assert reply.status == 202, reply.text
+        goal = reply.json()["goal_id"]
+        self._wait(goal)
+        receipts: list[dict[str, Any]] = self.site.receipts(goal)
+        assert len(receipts) == 1, self.site.api("GET", f"/api/goals/{goal}").text
+        return receipts[0]
+
+    def _wait(self, goal: str) -> None:
+        deadline = time.monotonic() + 120
+        while (found := self.site.api("GET", f"/api/goals/{goal}").json())["state"] not in AT_REST:
+            if time.monotonic() > deadline:
+                iterations = self.site.items(f"/api/goals/{goal}/iterations")
+                events = [self.site.items(f"/api/iterations/{each['id']}/events") for each in iterations]
+                raise TimeoutError(json.dumps([found, iterations, events], indent=1))
+            # Asking often would take processor time from the run.
+            time.sleep(0.3)
+
+    def _loop(self, hidden: bool, reruns: int) -> str:
+        project = self.project
+        name = f"{project.name}-{'hidden' if hidden else 'visible'}-{reruns}"
+        if name not in self.loops:
+            checks = [{"name": "tests", "run": project.check, "junit": "report.xml", "reruns": reruns}]
+            held_out = f"{project.interpreter} {shlex.quote(str(self.folder / 'held-out' / project.held_out[0]))}"
+            keys = {
+                "name": name,
+                "repository": str(self.repo),
+                "harness": f"scripted-{project.name}",
+                "setup": project.setup,
+                "env": project.env,
+                "checks": checks + ([{"name": "held-out", "run": held_out, "hidden": True}] if hidden else []),
+                "limits": {"iterations": 1},
+            }
+            lines = "".join(f"{key}: {json.dumps(value)}\n" for key, value in keys.items())
+            reply = self.site.api("POST", "/api/loops", {"source": f"---\n{lines}---\n"})
+            assert reply.status < 300, reply.text
+            self.loops.add(name)
+        return name
+
+
+def _prompt(agent: Agent) -> str:
+    return f"Follow the plan {agent.name}"
