@@ -4,7 +4,7 @@ import logging
 import threading
 from collections.abc import Callable
 
-from django.db import connection
+from django.db import close_old_connections, connection
 
 from loops import executions, heartbeats, steps, sweep
 from loops.models import Execution, Heartbeat
@@ -65,6 +65,7 @@ def _repeat(chore: Callable[[], float], stopping: threading.Event) -> None:
     while not stopping.wait(wait):
         try:
             wait = chore()
+            close_old_connections()
         except Exception:
             log.exception("The worker's %s failed, and is tried again", chore.__name__)
             connection.close()

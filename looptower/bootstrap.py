@@ -2,11 +2,12 @@
 
 import os
 import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from loops.errors import Refused
 from looptower import home
-from looptower.processes import locks
 
 # A program on PATH, which also names its harness, and that harness's kind.
 KNOWN_AGENTS = {"claude": "claude-code"}
@@ -36,21 +37,37 @@ def load_django() -> None:
     _check_broker()
 
 
-def open_database() -> None:
-    """Loads Django, and migrates if that is needed."""
+def open_database(*, wait: bool = False, any_key: bool = False) -> None:
+    """Loads Django, migrates if that is needed, and checks the root key. With `wait`, the database may be down yet."""
     load_django()
-    from django.core.management import call_command
-    from django.db import DatabaseError, connection
-    from django.db.migrations.executor import MigrationExecutor
+    from looptower import database, rootkey
 
-    with locks.holding("migrate"):
-        try:
-            executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
-        except DatabaseError as error:
-            where = "at DATABASE_URL" if os.environ.get("DATABASE_URL") else connection.settings_dict["NAME"]
-            raise Refused(f"Cannot use the database {where}: {error}") from None
+    with _naming_the_database():
+        if wait:
+            database.wait_until_up()
+        database.migrate()
+        if not any_key:
+            rootkey.require()
+
+
+def rejoin_database() -> None:
+    """For a process whose supervisor has opened the database already."""
+    load_django()
+    from looptower import database
+
+    with _naming_the_database():
+        database.wait_until_up()
+
+
+@contextmanager
+def _naming_the_database() -> Iterator[None]:
+    from django.db import DatabaseError, connection
+
+    try:
+        yield
+    except DatabaseError as error:
+        where = "at DATABASE_URL" if os.environ.get("DATABASE_URL") else connection.settings_dict["NAME"]
+        raise Refused(f"Cannot use the database {where}: {' '.join(str(error).split())}") from None
 
 
 def add_known_harnesses() -> None:

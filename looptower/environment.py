@@ -10,6 +10,7 @@ from django.core.exceptions import ImproperlyConfigured
 Number = TypeVar("Number", int, float)
 
 LOG_LEVELS = ("DEBUG", "INFO", "WARNING", "ERROR", "CRITICAL")
+SHORTEST_KEY = 32
 
 
 def number(name: str, default: Number, *, least: Number, most: Number) -> Number:
@@ -29,6 +30,16 @@ def log_level(name: str) -> str:
     if level not in LOG_LEVELS:
         raise ImproperlyConfigured(f"{name} must be one of {', '.join(LOG_LEVELS)}, not {level!r}.")
     return level
+
+
+def strong_key(key: str, name: str) -> str:
+    """Anyone with one exported receipt can test guesses at the root key."""
+    if len(key.strip()) < SHORTEST_KEY:
+        source = name if os.environ.get(name) else "The key in the home's keys/root.key"
+        raise ImproperlyConfigured(
+            f"{source} must have at least {SHORTEST_KEY} characters. Make one with: openssl rand -hex 32"
+        )
+    return key
 
 
 def database(name: str) -> dict[str, Any]:

@@ -16,12 +16,16 @@ ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wh
 HOME = home.location()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
 HOST = home.host_name(HOME)
-ROOT_KEY = home.root_key(HOME)
+ROOT_KEY = environment.strong_key(home.root_key(HOME), "LOOPTOWER_KEY")
 
 # Seconds before the first retry of a rate-limited harness or a failed step. Each further wait doubles.
 RETRY_WAIT = environment.number("LOOPTOWER_RETRY_WAIT", 30.0, least=0, most=86400)
 # How many setups, checks and pushes one worker runs at once. Running agents need no slot.
 WORKER_SLOTS = environment.number("LOOPTOWER_WORKER_SLOTS", 8, least=1, most=1000)
+# Long steps take at most WORKER_SLOTS threads. The rest serve ticks, claims, cancels and storing work.
+WORKER_THREADS = 2 * WORKER_SLOTS + 16
+# Seconds that a process which is starting waits for PostgreSQL.
+DATABASE_WAIT = environment.number("LOOPTOWER_DATABASE_WAIT", 120.0, least=0, most=86400)
 
 SECRET_KEY = ROOT_KEY
 DEBUG = False
@@ -78,19 +82,44 @@ STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
 
-EMBEDDED = not env.str("DATABASE_URL", "")
+# Whether all processes are on this host. Several hosts need both a shared database and a shared broker.
+EMBEDDED = not (env.str("DATABASE_URL", "") and env.str("BROKER_URL", ""))
 DATABASES = {
     "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "looptower.sqlite3"}
-    if EMBEDDED
+    if not env.str("DATABASE_URL", "")
     else environment.database("DATABASE_URL")
 }
-DATABASES["default"] |= {"CONN_MAX_AGE": None, "CONN_HEALTH_CHECKS": True}
 if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
     DATABASES["default"] |= {
+        "CONN_MAX_AGE": None,
+        "CONN_HEALTH_CHECKS": True,
         "OPTIONS": {
             "transaction_mode": "IMMEDIATE",
             "timeout": 30,
             "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        },
+    }
+else:
+    DATABASES["default"] |= {
+        "ENGINE": "looptower.postgresql",
+        "CONN_MAX_AGE": 0,
+        "OPTIONS": {
+            "connect_timeout": 2,
+            # Each end gives up on a silent peer in about 20 s. Until then, a lost host keeps the rows that it locked.
+            "keepalives_idle": 10,
+            "keepalives_interval": 3,
+            "keepalives_count": 3,
+            "tcp_user_timeout": 20_000,
+            "options": "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=3 -c tcp_user_timeout=20000",
+            **DATABASES["default"].get("OPTIONS", {}),
+            # One for each thread, with the worker's own. The short waits are slices: the backend tries again.
+            "pool": {
+                "min_size": 1,
+                "max_size": WORKER_THREADS + 4,
+                "max_idle": 30,
+                "timeout": 0.5,
+                "reconnect_timeout": 0.5,
+            },
         },
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -113,8 +142,22 @@ USE_TZ = True
 TIME_ZONE = "UTC"
 
 CELERY_BROKER_URL = env.str("BROKER_URL", "") or "filesystem://localhost"
+CELERY_BROKER_TRANSPORT_OPTIONS: dict[str, object] = {}
 if CELERY_BROKER_URL.startswith("filesystem:"):
     CELERY_BROKER_TRANSPORT_OPTIONS = {"data_folder_in": HOME / "broker", "data_folder_out": HOME / "broker"}
+elif CELERY_BROKER_URL.startswith("redis"):
+    CELERY_BROKER_TRANSPORT_OPTIONS = {
+        # A sender gives up at once, and nothing is redelivered: the sweep sends again whatever is still due.
+        "max_retries": 0,
+        "ack_emulation": False,
+        "socket_connect_timeout": 1,
+        "socket_timeout": 2,
+        "socket_keepalive": True,
+        "health_check_interval": 5,
+    }
+    # A worker takes a message only when it has a thread for it.
+    CELERY_WORKER_DISABLE_PREFETCH = True
+CELERY_BROKER_POOL_LIMIT = WORKER_THREADS + 4
 CELERY_BROKER_CONNECTION_RETRY_ON_STARTUP = True
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CELERY_TASK_ACKS_LATE = False
@@ -123,8 +166,7 @@ CELERY_RESULT_EXPIRES = None
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_WORKER_DISABLE_RATE_LIMITS = True
 CELERY_WORKER_POOL = "threads"
-# Long steps take at most WORKER_SLOTS threads. The rest serve ticks, claims, cancels and storing work.
-CELERY_WORKER_CONCURRENCY = 2 * WORKER_SLOTS + 16
+CELERY_WORKER_CONCURRENCY = WORKER_THREADS
 CELERY_BEAT_SCHEDULER = "looptower.processes.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {"tick": {"task": "loops.tick", "schedule": 1.0, "options": {"queue": "control"}}}
 
@@ -140,5 +182,7 @@ LOGGING = {
         "django.request": {"level": "ERROR", "filters": ["not_503"]},
         # Below this level, Celery writes several lines for every tick.
         "celery": {"level": "WARNING"},
+        # It warns of every attempt to reconnect. Whoever needed the connection reports the cause.
+        "psycopg.pool": {"level": "ERROR"},
     },
 }

@@ -45,7 +45,7 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
     if descriptor is None:
         address = web.Address(host, port)
         listener = address.listen()
-        bootstrap.open_database()
+        bootstrap.open_database(wait=True)
         from django.db import connection
 
         from looptower.accounts.first_admin import link_path
@@ -57,6 +57,10 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
             say(f"Create the first admin with this one-time link:\n  {address.url}{path}")
         # Gunicorn forks, and a connection cannot be shared.
         connection.close()
+        if connection.vendor == "postgresql":
+            from looptower.postgresql.base import close_pools
+
+            close_pools()
         descriptor = listener.detach()
     web.Server(descriptor).run()
 
@@ -78,6 +82,8 @@ def worker(role: str | None, supervised: bool) -> None:
     """Run only workers. Agents go on when these stop."""
     bootstrap.require_git()
     _prepare(supervised)
+    if not supervised:
+        bootstrap.add_known_harnesses()
     if role:
         from looptower.processes import worker
 
@@ -95,9 +101,9 @@ def worker(role: str | None, supervised: bool) -> None:
 def _prepare(supervised: bool) -> None:
     if supervised:
         lifeline.watch_supervisor()
-        bootstrap.load_django()
+        bootstrap.rejoin_database()
     else:
-        bootstrap.open_database()
+        bootstrap.open_database(wait=True)
 
 
 COMMANDS = [up, web, beat, worker]

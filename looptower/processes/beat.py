@@ -1,5 +1,6 @@
 """The Beat process, which sends the tick."""
 
+import logging
 import sys
 import time
 from typing import Any
@@ -13,6 +14,8 @@ from loops import heartbeats
 from loops.models import Heartbeat
 from looptower.celery import app
 from looptower.processes import lifeline
+
+log = logging.getLogger(__name__)
 
 ASK_EVERY = 5.0
 
@@ -37,8 +40,14 @@ class Scheduler(DatabaseScheduler):  # type: ignore[misc]
         if time.time() < self._clock:
             self._heap = None
         self._clock = time.time()
+        try:
+            wait = super().tick()
+        except Error as error:
+            log.warning("The database does not answer: %s", error)
+            connection.close()
+            self._heap = None
+            return 1.0
         # Beat aims a little early, and would wake again for the remainder.
-        wait = super().tick()
         return wait and wait + 0.02
 
     def schedule_changed(self) -> bool:

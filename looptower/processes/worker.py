@@ -13,7 +13,8 @@ from looptower.processes import lifeline
 
 
 def run(role: str) -> None:
-    signals.task_prerun.connect(_drop_broken_connections)
+    signals.task_prerun.connect(_release_connection)
+    signals.task_postrun.connect(_release_connection)
     # Unlike `app.Worker`, this leaves logging and signals alone, and prints no banner.
     controller = app.WorkController(
         hostname=f"{role}@{settings.HOST}",
@@ -24,6 +25,7 @@ def run(role: str) -> None:
     )
     lifeline.on_stop(_wind_down)
     worker.start(role)
+    _release_connection()
     try:
         controller.start()
     finally:
@@ -35,5 +37,6 @@ def _wind_down() -> None:
     state.should_stop = 0  # The exit code with which Celery's loop ends.
 
 
-def _drop_broken_connections(**_: Any) -> None:
+def _release_connection(**_: Any) -> None:
+    """Hands this thread's connection back to PostgreSQL's pool. With SQLite it is kept, unless it is broken."""
     close_old_connections()

@@ -1,0 +1,56 @@
+"""Commands for looking after one host of several."""
+
+import click
+
+from loops.errors import Refused
+from looptower import bootstrap
+from looptower.terminal import say, warn
+
+
+@click.command()
+@click.argument("process", type=click.Choice(["execute", "verify", "beat"], case_sensitive=False))
+def health(process: str) -> None:
+    """Exit 0 if this home's worker of that role is alive, or for `beat`, if ticks arrive."""
+    bootstrap.load_django()
+    from django.conf import settings
+    from django.db import ProgrammingError
+
+    from loops import heartbeats
+    from loops.models import Heartbeat
+
+    role, host = (Heartbeat.Role.TICK, "") if process == "beat" else (process, settings.HOST)
+    try:
+        alive = heartbeats.has(role, host)
+    except ProgrammingError:
+        raise Refused("The database is not migrated yet.") from None
+    if not alive:
+        raise Refused(f"No {process} worker is alive on {host}." if host else "No tick has reached a worker lately.")
+    say("Healthy.")
+
+
+@click.command("adopt-key")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def adopt_key(yes: bool) -> None:
+    """Go on with this host's root key, after the installation's was lost."""
+    bootstrap.open_database(any_key=True)
+    from loops.models import Secret
+    from looptower import rootkey
+
+    if rootkey.recorded() in ("", rootkey.ours()):
+        rootkey.require()
+        say(f"The installation already has this key, {rootkey.ours()}.")
+        return
+    warn(
+        f"This replaces the key {rootkey.recorded()} with {rootkey.ours()}.\n"
+        "Earlier receipts will no longer count as intact or be exported, stored secrets must be set again, "
+        "and everyone is logged out."
+    )
+    if not yes:
+        click.confirm("Is the old key lost for good?", abort=True, err=True)
+    rootkey.adopt()
+    say(f"Adopted the key {rootkey.ours()}. Give it to every host.")
+    for name in Secret.objects.values_list("name", flat=True):
+        say(f"Set again: looptower secret set {name}")
+
+
+COMMANDS = [health, adopt_key]

@@ -1,0 +1,65 @@
+"""Brings the database to this version's schema, however many processes on however many hosts start at once."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from django.conf import settings
+from django.core.management import call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.loader import MigrationLoader
+
+from loops.errors import Refused
+from looptower.processes import locks
+from looptower.terminal import warn
+
+# PostgreSQL's advisory locks are named by numbers.
+MIGRATION_LOCK = int.from_bytes(b"looptowr")
+
+
+def wait_until_up() -> None:
+    """Raises the last error once DATABASE_WAIT has passed."""
+    deadline, said = time.monotonic() + settings.DATABASE_WAIT, False
+    while connection.vendor == "postgresql":
+        try:
+            return connection.ensure_connection()
+        except OperationalError as error:
+            if time.monotonic() >= deadline:
+                raise
+            if not said:
+                warn(f"Waiting up to {settings.DATABASE_WAIT:g} s for the database: {str(error).splitlines()[0]}")
+            said = True
+            time.sleep(0.25)
+    return None
+
+
+def migrate() -> None:
+    with _alone():
+        executor = MigrationExecutor(connection)
+        _refuse_newer(executor.loader)
+        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+
+
+@contextmanager
+def _alone() -> Iterator[None]:
+    if connection.vendor != "postgresql":
+        with locks.holding("migrate"):
+            yield
+        return
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        try:
+            yield
+        finally:
+            cursor.execute("SELECT pg_advisory_unlock(%s)", [MIGRATION_LOCK])
+
+
+def _refuse_newer(loader: MigrationLoader) -> None:
+    known = {*loader.disk_migrations, *(old for each in loader.disk_migrations.values() for old in each.replaces)}
+    if unknown := sorted(set(loader.applied_migrations) - known):
+        raise Refused(
+            f"A newer Looptower has used this database: it has the migration {'.'.join(unknown[0])}, which this "
+            "version does not know. Upgrade Looptower on this host, or restore a backup from before the upgrade."
+        )

@@ -1,0 +1,49 @@
+"""Django's pooled PostgreSQL backend, made quick to notice that the server has gone, and that it is back."""
+
+import atexit
+import time
+from typing import Any
+
+import psycopg
+from django.db.backends.postgresql import base
+from psycopg_pool import ConnectionPool, PoolTimeout
+
+# Seconds to wait for a connection from a server that is up.
+PATIENCE = 30.0
+
+
+class DatabaseWrapper(base.DatabaseWrapper):
+    def get_new_connection(self, conn_params: dict[str, Any]) -> Any:
+        pool = self.pool
+        if pool is None:
+            return super().get_new_connection(conn_params)
+        deadline = time.monotonic() + PATIENCE
+        while True:
+            try:
+                if connection := self._take(pool, conn_params):
+                    return connection
+            except PoolTimeout:
+                # The pool cannot tell a busy server from one that is down or refuses us. This raises the real cause.
+                psycopg.connect(**conn_params).close()
+            if time.monotonic() > deadline:
+                raise PoolTimeout(f"no connection became free in {PATIENCE:g} s")
+
+    def _take(self, pool: ConnectionPool[Any], conn_params: dict[str, Any]) -> Any:
+        connection = super().get_new_connection(conn_params)
+        try:
+            pool.check_connection(connection)
+        except psycopg.Error:
+            # A restart breaks them all. The pool's own check would find that out one by one, with longer and longer
+            # waits in between.
+            pool.putconn(connection)
+            pool.drain()
+            return None
+        return connection
+
+
+@atexit.register
+def close_pools() -> None:
+    """A pool's threads survive neither a fork nor the interpreter's end. The next query opens a new one."""
+    pools = DatabaseWrapper._connection_pools  # type: ignore[attr-defined]
+    while pools:
+        pools.popitem()[1].close(timeout=1)

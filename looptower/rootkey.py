@@ -1,0 +1,50 @@
+"""All hosts of an installation must have the same root key. The database holds its fingerprint, never the key."""
+
+import os
+
+from django.conf import settings
+from django.db import transaction
+
+from loops import heartbeats
+from loops.errors import Refused
+from loops.models import Installation
+from receipts import envelopes, keys
+from receipts.models import Receipt
+
+
+def ours() -> str:
+    """The fingerprint that receipts show."""
+    return envelopes.fingerprint(keys.signing_key().public_key())
+
+
+def recorded() -> str:
+    """Empty until first use. Data from before fingerprints were recorded goes by its latest receipt."""
+    if key_id := Installation.objects.values_list("key_id", flat=True).first():
+        return key_id
+    signer = Receipt.objects.order_by("created_at").values_list("key_id", flat=True).last()
+    return envelopes.fingerprint(envelopes.key_named(signer)) if signer else ""
+
+
+def require() -> None:
+    """Records this key on first use, and refuses any other from then on."""
+    if not Installation.objects.exclude(key_id="").exists():
+        with transaction.atomic():
+            Installation.lock()
+            Installation.objects.update(key_id=recorded() or ours())
+    if (theirs := recorded()) != ours():
+        source = "LOOPTOWER_KEY" if os.environ.get("LOOPTOWER_KEY") else settings.HOME / "keys" / "root.key"
+        raise Refused(
+            f"The root key in {source} is not this installation's: its fingerprint is {ours()}, not {theirs}. "
+            "Set LOOPTOWER_KEY to the installation's key, or copy keys/root.key from the home that first used this "
+            "database. If that key is lost for good, run: looptower adopt-key"
+        )
+
+
+@transaction.atomic
+def adopt() -> None:
+    Installation.lock()
+    if hosts := sorted({beat.host for beat in heartbeats.alive() if beat.host}):
+        raise Refused(
+            f"Workers still run with the old key, on {', '.join(hosts)}. Take the key from there, or stop them."
+        )
+    Installation.objects.update(key_id=ours())
