@@ -1,9 +1,13 @@
 """Celery's tasks. Each takes ids, and is safe to run twice."""
 
+import logging
+
 from celery import shared_task
 
-from loops import cycle, heartbeats, reconcile, sweep, worker
+from loops import cycle, heartbeats, reconcile, sweep, upkeep, worker
 from loops.claim.claiming import claim_due
+
+log = logging.getLogger(__name__)
 
 
 @shared_task(name="loops.tick")
@@ -21,3 +25,19 @@ def claim() -> None:
 @shared_task(name="loops.step")
 def step(name: str, row_id: str | int) -> None:
     cycle.take_step(name, row_id, worker.current())
+
+
+@shared_task(name="loops.upkeep")
+def keep_up() -> None:
+    upkeep.nudge_every_host()
+    upkeep.expire_events(_goes_on)
+
+
+@shared_task(name="loops.clean")
+def clean() -> None:
+    for failure in upkeep.clean_this_host(_goes_on).failures:
+        log.warning("Clean-up will try again: %s", failure)
+
+
+def _goes_on() -> bool:
+    return not worker.current().stopping.is_set()

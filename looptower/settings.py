@@ -22,6 +22,9 @@ ROOT_KEY = environment.strong_key(home.root_key(HOME), "LOOPTOWER_KEY")
 RETRY_WAIT = environment.number("LOOPTOWER_RETRY_WAIT", 30.0, least=0, most=86400)
 # How many setups, checks and pushes one worker runs at once. Running agents need no slot.
 WORKER_SLOTS = environment.number("LOOPTOWER_WORKER_SLOTS", 8, least=1, most=1000)
+# Days after a goal has ended until its checkout and journals, and then its events, are removed.
+KEEP_CHECKOUTS_DAYS = environment.number("LOOPTOWER_KEEP_CHECKOUTS_DAYS", 7.0, least=0, most=36500)
+KEEP_EVENTS_DAYS = environment.number("LOOPTOWER_KEEP_EVENTS_DAYS", 90.0, least=0, most=36500)
 # Long steps take at most WORKER_SLOTS threads. The rest serve ticks, claims, cancels and storing work.
 WORKER_THREADS = 2 * WORKER_SLOTS + 16
 # Seconds that a process which is starting waits for PostgreSQL.
@@ -169,6 +172,7 @@ CELERY_WORKER_POOL = "threads"
 CELERY_WORKER_CONCURRENCY = WORKER_THREADS
 CELERY_BEAT_SCHEDULER = "looptower.processes.beat:Scheduler"
 CELERY_BEAT_SCHEDULE = {"tick": {"task": "loops.tick", "schedule": 1.0, "options": {"queue": "control"}}}
+CELERY_BEAT_SCHEDULE["upkeep"] = {"task": "loops.upkeep", "schedule": 600.0, "options": {"queue": "control"}}
 
 LOGGING = {
     "version": 1,

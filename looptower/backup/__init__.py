@@ -1,0 +1,1 @@
+"""Backups: `saving` writes one, and `restoring` makes an installation of it."""

@@ -1,0 +1,22 @@
+"""Tells a database that has data from one that was only set up. It needs no models, so any version can be asked."""
+
+from collections.abc import Collection
+from typing import Any
+
+from loops.text import listed
+from looptower.bootstrap import KNOWN_AGENTS
+
+# Goals, receipts and tokens cannot exist without one of these.
+TABLES = {"loops_loop": "loops", "auth_user": "users", "loops_secret": "secrets", "harnesses_harness": "harnesses"}
+
+
+def data_in(cursor: Any, tables: Collection[str]) -> str:
+    """What it holds, in words, or "" for nothing but what `up` adds by itself."""
+    found = []
+    for table, word in TABLES.items():
+        if table in tables:
+            is_harnesses = word == "harnesses"
+            cursor.execute(f"SELECT name FROM {table}" if is_harnesses else f"SELECT id FROM {table} LIMIT 1")
+            if any(value not in KNOWN_AGENTS for (value,) in cursor.fetchall()):
+                found.append(word)
+    return listed(found)

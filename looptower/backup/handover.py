@@ -1,0 +1,67 @@
+"""Cuts a restored database's ties to the processes and the home that it was backed up from."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from harnesses.jobs import Result, Status
+from loops import states, steps
+from loops.git.mirrors import Mirror
+from loops.models import Execution, Goal, Heartbeat, Iteration
+from loops.models.execution import RESULT
+from loops.models.held import at_once
+from looptower.backup.archive import DEMO, MIRRORS
+from receipts import events
+
+Step = Iteration.Step
+
+# The other steps need only the stored artifact, and are simply done again.
+UNCERTAIN = {
+    Step.BASELINE: "The backup was made just before the agent's run, which the original may then have started.",
+    Step.PREPARE: "The backup was made just before the agent's run, which the original may then have started.",
+    Step.RUN: "The backup was made during the run, so what the agent did and spent is not in it.",
+    Step.COLLECT: "The backup was made after the agent had ended, but before its work was stored.",
+}
+DURING_REVIEW = "The backup was made during a review, so its verdict and what it spent are not in it."
+
+
+@transaction.atomic
+def end_what_ran() -> int:
+    """Sends each iteration whose work is not in the backup to be settled as `uncertain`. Returns how many."""
+    Heartbeat.objects.all().delete()
+    for rows in steps.unfinished():
+        rows.update(holder="", attempts=0, due_at=at_once())
+    ended = 0
+    for iteration in Iteration.objects.filter(settled_at=None):
+        running = list(iteration.executions.filter(status=Execution.RUNNING))
+        reviewing = iteration.step == Step.REVIEWING or any(run.check_name for run in running)
+        states.say_why(iteration.goal_id, "", "")
+        if running or reviewing or iteration.step in UNCERTAIN:
+            step = Step.RUN if running else Step(iteration.step)
+            detail = DURING_REVIEW if reviewing else UNCERTAIN[step]
+            for run in running:
+                _give_up_on(run, detail)
+            Iteration.objects.filter(pk=iteration.pk).update(step=Step.SETTLE, fault="uncertain", fault_detail=detail)
+            ended += 1
+    # No late result can reach this copy, even if its host gets the old one's name.
+    Execution.objects.filter(status=Status.UNKNOWN, ended_at=None).update(ended_at=timezone.now())
+    return ended
+
+
+def _give_up_on(run: Execution, detail: str) -> None:
+    result = RESULT.dump_python(Result(Status.UNKNOWN, detail=detail, salvaged=True, sandbox=run.sandbox), mode="json")
+    Execution.objects.filter(pk=run.pk).update(status=Status.UNKNOWN, ended_with=result)
+    whose = {"review": run.check_name} if run.check_name else {}
+    events.record(run.iteration_id, "ended", status=Status.UNKNOWN, cause="", detail=detail, **whose)
+
+
+def move_the_demo(old_home: Path, new_home: Path) -> None:
+    """Its goals follow its repository, or approving one would push into the old home."""
+    mirrors = Path(settings.HOME, MIRRORS)
+    for repository in Path(settings.HOME, DEMO).glob("*"):
+        old, new = (Mirror(mirrors, str(home / DEMO / repository.name)) for home in (old_home, new_home))
+        if old.path.exists() and not new.path.exists():
+            old.path.rename(new.path)
+        Goal.objects.filter(repository=old.repository).update(repository=new.repository)

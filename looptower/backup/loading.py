@@ -1,0 +1,67 @@
+"""Loads a backup's SQLite database, already migrated to this version, into PostgreSQL."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from django.apps import apps
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import Error, connection, connections, models, transaction
+
+from loops import heartbeats
+from loops.errors import Refused
+from looptower.backup import contents
+
+SOURCE = "backup"
+BATCH = 200
+
+
+@contextmanager
+def loaded(file: Path) -> Iterator[None]:
+    """One transaction, which commits when the block ends."""
+    if connection.vendor != "postgresql":
+        raise Refused("DATABASE_URL must name a PostgreSQL database. Unset it to restore an embedded installation.")
+    source = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": file}}
+    connections.settings[SOURCE] = connections.configure_settings(source)["default"]
+    every = [each for each in apps.get_models(include_auto_created=True) if not each._meta.proxy]
+    tables = [connection.ops.quote_name(model._meta.db_table) for model in every]
+    try:
+        _require_no_data()
+        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        with transaction.atomic(), connection.cursor() as cursor:
+            if heartbeats.alive():
+                raise Refused("Looptower is running on the database at DATABASE_URL. Stop it first.")
+            cursor.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
+            _require_no_data()
+            # Migrating adds rows, such as permissions, under other ids than the backup's. Keys are checked at the end.
+            for table in tables:
+                cursor.execute(f"DELETE FROM {table}")
+            for model, table in zip(every, tables, strict=True):
+                _copy(model, table)
+            for statement in connection.ops.sequence_reset_sql(no_style(), every):
+                cursor.execute(statement)
+            yield
+    except Error as error:
+        raise Refused(f"Cannot load the database at DATABASE_URL: {error}\nNothing was restored.") from None
+    finally:
+        connections[SOURCE].close()
+
+
+def _require_no_data() -> None:
+    with connection.cursor() as cursor:
+        if found := contents.data_in(cursor, connection.introspection.table_names(cursor)):
+            raise Refused(f"The database at DATABASE_URL already has data ({found}). Give an empty one.")
+
+
+def _copy(model: type[models.Model], table: str) -> None:
+    """Column by column: saving models would give some of them today's time."""
+    fields = [field for field in model._meta.fields if field.column]
+    columns = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
+    rows = model._base_manager.using(SOURCE).order_by().values_list(*(field.attname for field in fields))
+    is_bulky = any(isinstance(field, models.BinaryField) for field in fields)
+    target = connections["default"]
+    statement = f"COPY {table} ({columns}) FROM STDIN"
+    with target.cursor() as cursor, target.wrap_database_errors, cursor.cursor.copy(statement) as copy:
+        for row in rows.iterator(chunk_size=1 if is_bulky else BATCH):
+            copy.write_row([field.get_db_prep_save(each, target) for field, each in zip(fields, row, strict=True)])

@@ -1,0 +1,52 @@
+"""Makes an unpacked backup fit to run. `restore` runs this as a program, with that folder as its home."""
+
+import sys
+from pathlib import Path
+
+from loops.errors import Invalid, Problem, Refused
+from loops.text import plural
+from looptower import bootstrap
+from looptower.terminal import say, warn
+
+
+def main(old_home: Path, new_home: Path) -> None:
+    bootstrap.load_django()
+    from django.db import DatabaseError, connection
+
+    try:
+        _check_database()
+        bootstrap.open_database()
+        from looptower.backup import handover
+
+        handover.move_the_demo(old_home, new_home)
+        if ended := handover.end_what_ran():
+            say(f"{plural(ended, 'iteration')} had work under way that is not in the backup. The inbox will ask you.")
+        # The last connection to close folds the write-ahead log into the one file.
+        connection.close()
+    except DatabaseError as error:
+        raise Invalid(f"The backup's database cannot be used: {error}.") from None
+
+
+def _check_database() -> None:
+    from django.db import connection
+    from django.db.migrations.loader import MigrationLoader
+
+    with connection.cursor() as cursor:
+        cursor.execute("PRAGMA quick_check(1)")
+        if (verdict := cursor.fetchone()[0]) != "ok":
+            raise Invalid(f"The backup's database is damaged: {verdict}.")
+    loader = MigrationLoader(connection)
+    applied = set(loader.applied_migrations)
+    if not any(app == "loops" for app, _ in applied):
+        raise Invalid("The backup's database is not Looptower's.")
+    replaced = {key for migration in loader.disk_migrations.values() for key in migration.replaces}
+    if unknown := applied - loader.disk_migrations.keys() - replaced:
+        raise Refused(f"A newer Looptower made this backup: it has {'.'.join(max(unknown))}. Upgrade to restore it.")
+
+
+if __name__ == "__main__":
+    try:
+        main(*map(Path, sys.argv[1:]))
+    except (Problem, OSError) as problem:
+        warn(str(problem))
+        sys.exit(1)

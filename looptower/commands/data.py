@@ -1,0 +1,54 @@
+"""Commands that back up, restore and clean up an installation."""
+
+import os
+from pathlib import Path
+
+import click
+
+from loops.errors import Refused
+from loops.text import plural
+from looptower import bootstrap, home
+from looptower.terminal import say
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+def backup(file: Path) -> None:
+    """Write the whole embedded installation to FILE. Safe while it runs."""
+    from looptower.backup.saving import save
+
+    save(file)
+    say(f"Backed up {home.location()} to {file} ({file.stat().st_size:,} bytes).")
+    say("It holds the root key, which opens every stored secret. Keep it as private as the home.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path, readable=False))
+def restore(file: Path) -> None:
+    """Restore the backup in FILE into a home that has no data, and into DATABASE_URL if that is set."""
+    from looptower.backup import restoring
+
+    manifest, news = restoring.restore(file)
+    server = " and the database at DATABASE_URL" if os.environ.get("DATABASE_URL") else ""
+    say(f"Restored the backup of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC into {home.location()}{server}.")
+    if news:
+        say(news)
+    say("Stop the original before you start this copy, or both will work on the same goals.")
+
+
+@click.command()
+def clean() -> None:
+    """Remove old checkouts, old events and leftovers now, as Looptower does every ten minutes."""
+    bootstrap.open_database()
+    from loops import upkeep
+
+    done, events = upkeep.clean_this_host(), upkeep.expire_events()
+    counts = [plural(done.checkouts, "checkout"), plural(done.executions, "execution folder")]
+    say(f"Removed {', '.join(counts)}, {plural(done.leftovers, 'leftover')} and {plural(events, 'event')}.")
+    for folder in done.unstored:
+        say(f"Kept {folder}: it may hold work that is not stored.")
+    if done.failures:
+        raise Refused("\n".join(done.failures))
+
+
+COMMANDS = [backup, restore, clean]
