@@ -1,0 +1,96 @@
+"""The loops, their scripted shell agents, and the record that those keep outside Looptower."""
+
+import json
+import threading
+import time
+from decimal import Decimal
+from pathlib import Path
+from typing import NamedTuple
+
+# A goal's check passes once this many agents have each added a line to work.txt.
+LINES = 4
+COST = Decimal("0.01")
+LOOPS = ("plain", "reviewed")
+
+_START = 'echo "{kind} $LOOPTOWER_EXECUTION_ID $LOOPTOWER_GOAL_ID $LOOPTOWER_ITERATION $PWD" >> "$RECORD"'
+_USAGE = f"""echo '{{"looptower": "usage", "input_tokens": 90, "output_tokens": 10, "cost": {COST}}}'"""
+SCRIPTS = {
+    "agent": [
+        _START.format(kind="agent"),
+        _USAGE,
+        'echo "$LOOPTOWER_EXECUTION_ID $LOOPTOWER_GOAL_ID" >> work.txt',
+        _START.format(kind="wrote"),
+        "sleep 0.4",
+    ],
+    "reviewer": [_START.format(kind="reviewer"), _USAGE, "sleep 0.4", "echo 'VERDICT: pass'"],
+}
+CHECK = f"""
+lines=0 goal=-
+while read -r _ owner; do lines=$((lines + 1)) goal=$owner; done < work.txt
+echo "check - $goal 0 $PWD" >> "$RECORD"
+echo "has $lines lines"
+test $lines -ge {LINES}
+"""
+
+
+def harness(role: str, record: Path, capacity: int = 100) -> dict[str, object]:
+    command = ["sh", "-c", "\n".join(SCRIPTS[role])]
+    return {"kind": "command", "command": command, "env": {"RECORD": str(record)}, "capacity": capacity}
+
+
+def loop(name: str, repository: Path, record: Path) -> str:
+    review = [{"name": "review", "reviewer": "reviewer"}] if name == "reviewed" else []
+    keys = {
+        "name": name,
+        "repository": str(repository),
+        "harness": "agent",
+        "goal": "Add a line to work.txt.",
+        "sandbox": "none",
+        "env": {"RECORD": str(record)},
+        "checks": [{"name": "lines", "run": CHECK}, *review],
+        "concurrency": 100,
+        "limits": {"iterations": 20},
+        "budget": {"day": {"iterations": 1_000_000, "cost": 100_000}},
+    }
+    return "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in keys.items()), "---", ""])
+
+
+class Line(NamedTuple):
+    """`kind` is `agent`, `reviewer` or `check` for a start, and `wrote` once an agent's work is in its checkout."""
+
+    kind: str
+    execution: str
+    goal: str
+    iteration: str
+    folder: str
+    at: float
+
+
+class Record:
+    """Follows the file that the scripts append to, and notes when each line came."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lines: list[Line] = []
+        path.touch()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._follow, daemon=True)
+        self._thread.start()
+
+    @property
+    def iterations(self) -> int:
+        return sum(line.kind == "agent" for line in self.lines)
+
+    def close(self) -> None:
+        self._closed.set()
+        self._thread.join()
+
+    def _follow(self) -> None:
+        with self.path.open() as file:
+            rest, is_last = "", False
+            while not is_last:
+                is_last = self._closed.wait(0.02)
+                *whole, rest = (rest + file.read()).split("\n")
+                for text in whole:
+                    kind, execution, goal, iteration, folder = text.split(" ", 4)
+                    self.lines.append(Line(kind, execution, goal, iteration, folder, time.monotonic()))
