@@ -12,7 +12,7 @@ from django.utils.html import format_html, format_html_join
 
 from loops import budgets, inbox
 from loops.definitions.durations import format_duration
-from loops.models import Artifact, Iteration
+from loops.models import Artifact, Goal, Iteration
 from loops.roles import Caller, Role
 from loops.text import clip, plural
 from loops.views import live
@@ -41,6 +41,19 @@ LOOKS = {
     "answer send_back": ("Sent back", "again", "warn"),
     "answer continue": ("Continued", "again", "busy"),
     "answer stop": ("Stopped", "stop", "quiet"),
+    # Why a goal waits.
+    "wait budget": ("Held by a budget", "clock", "warn"),
+    "wait harness_held": ("Harness held", "clock", "warn"),
+    "wait disk_full": ("Disk full", "alert", "bad"),
+    "wait reconcile": ("Host is silent", "alert", "warn"),
+    # Budgets and harnesses.
+    "budget used_up": ("Used up", "stop", "bad"),
+    "budget reserved": ("The rest is reserved", "clock", "warn"),
+    "budget near": ("Near a limit", "alert", "warn"),
+    "budget within": ("Within limits", "check", "good"),
+    "budget unlimited": ("No limit set", "dashed", "quiet"),
+    "harness held": ("Held", "clock", "warn"),
+    "harness refused": ("Credentials refused", "cross", "bad"),
     # Decisions.
     "complete": ("Complete", "check", "good"),
     "continue": ("Continue", "again", "warn"),
@@ -78,6 +91,14 @@ def state(value: str, of: str = "", label: str = "", brief: bool = False) -> str
     word, shape, tone = LOOKS.get(f"{of} {value}".strip(), (value, "dashed", "quiet"))
     text = format_html('{}<span class="unseen"> {}</span>', label, word) if brief or label else word
     return format_html('<span class="state {}" title="{}">{}{}</span>', tone, word, icon(shape), text)
+
+
+@register.simple_tag
+def goal_state(goal: Goal) -> str:
+    """Its state, or the reason for it where that says more."""
+    if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in LOOKS:
+        return state(goal.reason, of="wait")
+    return state("stopping" if goal.reason == "stopping" else goal.state)
 
 
 @register.simple_tag

@@ -36,6 +36,11 @@ def action(view: View) -> View:
     return _guard(view, Role.OPERATOR, ["POST"])
 
 
+def admin_action(view: View) -> View:
+    """Takes an admin's POST."""
+    return _guard(view, Role.ADMIN, ["POST"])
+
+
 def form_page(view: View) -> View:
     """Shows an operator a form, and takes its POST."""
     return _guard(view, Role.OPERATOR, ["GET", "HEAD", "POST"])

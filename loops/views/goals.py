@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from loops import budgets, goals
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Goal, Iteration, Publication
-from loops.views import timeline, transcripts
+from loops.views import spend, timeline, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.live import Region
 
@@ -54,6 +54,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "item": item,
         "running": goal.iterations.filter(settled_at=None).first(),
         "budget": budgets.of(goal),
+        "spend": spend.of(iteration__goal=goal),
         "timeline": timeline.of(goal),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
     }

@@ -12,7 +12,7 @@ from loops import budgets, inbox, publish
 from loops.definitions.durations import format_duration
 from loops.errors import Problem
 from loops.models import Escalation, Goal, Loop
-from loops.views import evidence, timeline
+from loops.views import evidence, situations, spend, timeline
 from loops.views.access import Request, action, number, page, text
 from receipts.models import Receipt
 
@@ -26,7 +26,7 @@ REDO = {
     "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
 }
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
-LIMIT_FIELDS = ("iterations", "time")
+LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
 
 
 class Button(NamedTuple):
@@ -102,6 +102,9 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "item": item,
         "goal": item.goal,
         "budget": budget,
+        "spend": spend.of(iteration__goal=item.goal),
+        "lost": situations.lost_run(item),
+        "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
         "previous": previous,
@@ -115,7 +118,9 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
     else:
         context |= {
             "buttons": _buttons(item),
-            "limits": [] if inbox.step_to_redo(item) else _limit_fields(request, item.goal, budget),
+            "limits": _limit_fields(request, item, budget),
+            "still_failing": situations.still_failing(item.iteration),
+            "only_review": inbox.step_to_redo(item) == "review",
         }
     return render(request, "inbox/item.html", context, status=problem.status if problem else 200)
 
@@ -152,6 +157,8 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
             return Button(offered, "Try again", "Mend the cause first, or it will fail again.")
         case Action.CONTINUE if item.kind == Escalation.Kind.BLOCKED:
             return Button(offered, "Continue with a note", "The agent goes on, and reads your note.")
+        case Action.CONTINUE if item.kind == Escalation.Kind.UNCERTAIN:
+            return Button(offered, "Run another iteration", "A new run goes on from the last stored work, on any host.")
         case Action.CONTINUE:
             return Button(offered, "Run another iteration", "The agent goes on from its last work.")
         case _:
@@ -169,11 +176,13 @@ def _approve_button(item: Escalation) -> Button:
     return Button(Action.APPROVE, "Approve and push", "Pushes exactly this commit to", branch)
 
 
-def _limit_fields(request: Request, goal: Goal, budget: budgets.Budget) -> list[LimitField]:
+def _limit_fields(request: Request, item: Escalation, budget: budgets.Budget) -> list[LimitField]:
     """One for each limit that is used up. It suggests the loop's allowance once more, on top of what was used."""
-    allowance = goal.loop.revision.definition.limits
+    allowance = item.goal.loop.revision.definition.limits
     suggested = {
         "iterations": str(budget.iterations_used + allowance.iterations),
         "time": format_duration(60 * math.ceil((budget.seconds_used + allowance.time) / 60)),
+        "tokens": f"{1000 * math.ceil((budget.tokens.known + allowance.tokens) / 1000):,}",
+        "cost": f"{math.ceil((budget.cost.known + budgets.micro(allowance.cost)) / 10_000) / 100:.2f}",
     }
-    return [LimitField(name, used, request.POST.get(name, suggested[name])) for name, used in budget.gaps.items()]
+    return [LimitField(name, used, request.POST.get(name, suggested[name])) for name, used in inbox.gaps(item).items()]

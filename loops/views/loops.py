@@ -10,6 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from loops import goals, isolation, revisions
 from loops.errors import Problem, Refused
 from loops.models import Execution, Goal, Loop
+from loops.views import allowances
 from loops.views.access import Request, action, number, page, text
 from loops.views.goals import listing
 from loops.views.live import Region
@@ -79,6 +80,7 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
     context = {
         "loop": loop,
         "definition": loop.revision.definition,
+        "account": allowances.of_loops([loop])[0],
         "sandbox": _sandbox(loop),
         "region": _goals_of(request, loop),
         "shown": get_object_or_404(loop.revisions, number=number(request.GET, "revision", loop.revision.number)),

@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from loops import goals
 from loops.models import Escalation, Iteration
 from loops.text import listed
-from loops.views import evidence, integrity
+from loops.views import evidence, integrity, spend
 from loops.views.access import Request, page
 from receipts.models import Receipt
 
@@ -26,6 +26,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "iteration": iteration,
         "evidence": shown,
         "approval": approval,
+        "spend": iteration and spend.of(iteration=iteration),
         "findings": findings,
         "broken": [each for each in findings if each.state == "broken"],
         "signer": integrity.signer(receipt),

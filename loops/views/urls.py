@@ -1,6 +1,6 @@
 from django.urls import path
 
-from loops.views import artifacts, goals, inbox, loops, receipts, status, transcripts
+from loops.views import artifacts, budgets, goals, inbox, loops, receipts, status, transcripts
 
 urlpatterns = [
     path("", inbox.index, name="inbox"),
@@ -20,5 +20,7 @@ urlpatterns = [
     path("receipts/<slug:id>/", receipts.show, name="receipt"),
     path("artifacts/<int:pk>/patch/", artifacts.patch, name="artifact-patch"),
     path("artifacts/<int:pk>/files/<int:index>/", artifacts.lines, name="artifact-lines"),
+    path("budgets/", budgets.index, name="budgets"),
+    path("budgets/set/", budgets.set_limits, name="budgets-set"),
     path("status/", status.show, name="status"),
 ]

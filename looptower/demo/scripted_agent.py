@@ -1,5 +1,6 @@
 """The demo's agent: a script, not a model. It plays one part for each loop, as a `command` harness."""
 
+import json
 import os
 import re
 import sys
@@ -12,6 +13,13 @@ ROUNDED = "round(cents * (1 - percent / 100))"
 def say(line: str) -> None:
     print(line, flush=True)
     time.sleep(0.7)
+
+
+def report_usage(prompt: str, iteration: int) -> None:
+    """Made-up figures, under a model name that says so. Nothing is paid."""
+    tokens = {"input_tokens": 30 * len(prompt), "output_tokens": 900 * iteration}
+    cost = round((3 * tokens["input_tokens"] + 15 * tokens["output_tokens"]) / 1e6, 4)
+    print(json.dumps({"looptower": "usage", "model": "scripted (made-up usage)", "cost": cost} | tokens), flush=True)
 
 
 def edit(path: str, pattern: str, new: str) -> None:
@@ -63,6 +71,7 @@ def ask_for_the_rate(prompt: str) -> None:
 def main() -> None:
     prompt, iteration = sys.stdin.read(), int(os.environ["LOOPTOWER_ITERATION"])
     say("[scripted agent] Reading the goal and the tests.")
+    report_usage(prompt, iteration)
     if "test_discounts" in prompt:
         claim_too_early_then_repair(iteration)
     elif "test_delivery" in prompt:

@@ -11,7 +11,7 @@ from loops.views.urls import urlpatterns
 from receipts import chain
 from tests.pages.reading import HTMX, words
 
-ACTIONS = {"item-answer", "loop-dispatch"}
+ACTIONS = {"item-answer", "loop-dispatch", "budgets-set"}
 FORMS = {"goal-revise", "goal-cancel"}
 
 
@@ -52,7 +52,8 @@ def test_nothing_changes_without_the_role_the_token_and_the_method(routes, visit
     viewer, without_token = visitor("viewer"), visitor("operator", enforce_csrf_checks=True)
     for name in ACTIONS | FORMS:
         refusal = viewer.post(routes[name], fields)
-        assert refusal.status_code == 403 and "needs the operator role" in words(refusal)
+        role = "admin" if name == "budgets-set" else "operator"
+        assert refusal.status_code == 403 and f"needs the {role} role" in words(refusal)
         refusal = without_token.post(routes[name], fields)
         assert refusal.status_code == 403 and "This form has expired" in words(refusal)
         assert operator.get(routes[name], fields).status_code == (405 if name in ACTIONS else 200)

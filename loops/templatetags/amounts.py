@@ -1,0 +1,61 @@
+"""How the pages word a limit and its amounts."""
+
+from datetime import datetime
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+
+from loops import budgets, ledger
+from loops.templatetags.pages import duration, money
+from loops.views.allowances import WARNING
+
+register = template.Library()
+
+
+@register.filter
+def usd(micro: float | None) -> str:
+    return money(None if micro is None else budgets.dollars(int(micro)))
+
+
+@register.filter
+def amount(value: float, name: str) -> str:
+    """Seconds, micro-dollars, tokens or iterations, by the limit's name."""
+    if name == "cost":
+        return usd(value)
+    if name == "time":
+        return duration(value)
+    if name == "tokens" and value >= 10_000:
+        size, unit = (10**6, "M") if value >= 999_950 else (10**3, "k")
+        return f"{float(value) / size:,.1f}".removesuffix(".0") + unit
+    return f"{value:,.0f}"
+
+
+@register.filter
+def limit_value(value: str | float, name: str) -> str:
+    """A limit as an answer's receipt gives it."""
+    if name == "cost":
+        return money(str(value))
+    return f"{value:,}" if name in ("iterations", "repeats", "tokens") else duration(float(value))
+
+
+@register.filter
+def limit_word(name: str) -> str:
+    return ledger.WORDS.get(name, name)
+
+
+@register.filter
+def percent(share: float) -> str:
+    return f"{share:.2f}%"
+
+
+@register.filter
+def ahead(moment: datetime) -> str:
+    minutes = max(1, round((moment - timezone.now()).total_seconds() / 60))
+    words = f"{minutes // 1440}d" if minutes >= 2880 else duration(60 * minutes)
+    return format_html('<time datetime="{}" title="{} UTC">in {}</time>', moment.isoformat(), f"{moment:%F %T}", words)
+
+
+@register.simple_tag
+def warning_mark() -> str:
+    return f"{WARNING}%"

@@ -1,0 +1,110 @@
+"""Day and month budgets as bars, for any number of loops in the same few queries."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db.models import Count, Q, Sum
+from django.utils import timezone
+
+from loops import budgets, ledger
+from loops.definitions.schema import Allowance
+from loops.models import Goal, Iteration, Loop
+
+# The percentage of a limit at which its bar is marked.
+WARNING = 80
+FIELDS = {"time": "seconds", "tokens": "tokens", "cost": "cost"}
+TROUBLE_FIRST = ["used_up", "reserved", "near", "within"]
+
+
+@dataclass(frozen=True)
+class Bar:
+    period: str
+    line: ledger.Line
+
+    def _share(self, amount: float) -> float:
+        return min(100, 100 * amount / self.line.limit) if self.line.limit else 0
+
+    @property
+    def taken(self) -> float:
+        return self._share(self.line.spent + self.line.reserved)
+
+    @property
+    def layers(self) -> list[tuple[str, float]]:
+        """Each starts at the left edge, and covers the start of the one before it."""
+        booked, known = self._share(self.line.spent), self._share(self.line.spent - self.line.assumed)
+        return [("reserved", self.taken), ("assumed", booked), ("booked", known)]
+
+    @property
+    def standing(self) -> str:
+        if self._share(self.line.spent) >= 100:
+            return "used_up"
+        return "reserved" if self.taken >= 100 else "near" if self.taken >= WARNING else "within"
+
+
+@dataclass(frozen=True)
+class Account:
+    """The bars of one loop, or of the installation."""
+
+    loop: Loop | None
+    bars: list[Bar]
+    held: int = 0
+
+    @property
+    def standing(self) -> str:
+        if all(bar.line.limit is None for bar in self.bars):
+            return "unlimited"
+        return min((bar.standing for bar in self.bars), key=TROUBLE_FIRST.index)
+
+    @property
+    def fullest(self) -> float:
+        return max(bar.taken for bar in self.bars)
+
+
+def of_installation() -> tuple[Account, dict[str, datetime]]:
+    """Its money is shown even with no limit. Also gives the time at which each period resets."""
+    allowances = ledger.installation_allowances()
+    scopes = [ledger.scope(None, period, getattr(allowances, period)) for period in ledger.PERIODS]
+    bars = [Bar(each.period, line) for each in scopes for line in each.lines[::-1] if line.limit or line.name == "cost"]
+    return Account(None, bars), {each.period: each.resets_at for each in scopes}
+
+
+def of_loops(loops: list[Loop]) -> list[Account]:
+    """Trouble first."""
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    sums = {"day": _sums(loops, today), "month": _sums(loops, today.replace(day=1))}
+    waiting = Goal.objects.filter(state=Goal.State.WAITING, reason="budget")
+    held = dict(waiting.values_list("loop").annotate(Count("id")))
+    accounts = []
+    for loop in loops:
+        bars = [
+            Bar(period, line)
+            for period in ledger.PERIODS
+            for line in _lines(getattr(loop.revision.definition.budget, period), sums[period].get(loop.pk, {}))
+        ]
+        accounts.append(Account(loop, bars, held.get(loop.pk, 0)))
+    return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.standing), -each.fullest))
+
+
+def _sums(loops: list[Loop], start: datetime) -> dict[int, dict[str, Any]]:
+    """What `ledger.scope` sums for one loop, grouped by loop."""
+    unsettled = Q(settled_at=None)
+    claimed = Iteration.objects.filter(claimed_at__gte=start, goal__loop__in=loops).order_by()
+    rows = claimed.values("goal__loop").annotate(
+        spent_iterations=Count("id", filter=~unsettled & Q(counted=True)),
+        held_iterations=Count("id", filter=unsettled & Q(redoes=None)),
+        **{f"spent_{name}": Sum(field, filter=~unsettled, default=0) for name, field in FIELDS.items()},
+        **{f"held_{name}": Sum(f"reserved_{field}", filter=unsettled, default=0) for name, field in FIELDS.items()},
+        **{f"unknown_{name}": Sum(f"assumed_{name}", default=0) for name in ("tokens", "cost")},
+    )
+    return {row["goal__loop"]: dict(row) for row in rows}
+
+
+def _lines(allowance: Allowance, sums: Mapping[str, Any]) -> list[ledger.Line]:
+    limits = dict(allowance) | {"cost": allowance.cost and budgets.micro(allowance.cost)}
+    return [
+        ledger.Line(name, limits[name], *(sums.get(f"{part}_{name}", 0) for part in ("spent", "held", "unknown")))
+        for name in reversed(ledger.WORDS)
+        if limits[name]
+    ]

@@ -1,0 +1,88 @@
+"""The budgets page, and setting the installation's budget."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, OuterRef, Q, Subquery
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops import ledger
+from loops.definitions.durations import format_duration
+from loops.errors import Invalid, Problem
+from loops.models import Escalation, Execution, Goal, Loop
+from loops.views import allowances, spend
+from loops.views.access import Request, admin_action, page
+
+MOST_HELD, FIRST_LOOPS = 8, 8
+EXAMPLES = {"cost": "25.00", "tokens": "50M", "time": "8h", "iterations": "200"}
+
+
+@page
+def index(request: Request) -> HttpResponse:
+    return _present(request)
+
+
+@admin_action
+def set_limits(request: Request) -> HttpResponse:
+    typed = {period: {name: request.POST.get(f"{period}_{name}") for name in EXAMPLES} for period in ledger.PERIODS}
+    try:
+        ledger.set_installation_allowances(typed)
+    except Problem as problem:
+        return _present(request, problem)
+    messages.success(request, "Saved the installation's budget.")
+    return redirect("budgets")
+
+
+def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
+    by = request.GET.get("by", "loop")
+    if by not in spend.GROUPS:
+        raise Invalid(f"Spend can be shown by: {', '.join(spend.GROUPS)}.")
+    installation, resets = allowances.of_installation()
+    accounts = allowances.of_loops(list(Loop.objects.select_related("latest")))
+    first = max(FIRST_LOOPS, sum(bool(each.held) or each.standing != "within" for each in accounts))
+    held = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.ESCALATED], reason="budget")
+    by_loop = spend.report("loop")
+    context = {
+        "installation": installation,
+        "resets": resets,
+        "accounts": accounts[:first],
+        "calm_accounts": accounts[first:],
+        "held": held.select_related("loop").order_by("state", "created_at")[:MOST_HELD],
+        "held_count": held.count(),
+        "by": by,
+        "report": by_loop if by == "loop" else spend.report(by),
+        "results": sorted((row for row in by_loop.rows if row.accepted), key=lambda row: -row.accepted),
+        "harnesses": _harnesses(),
+        "fields": _fields(request),
+        "problem": problem,
+    }
+    return render(request, "budgets/index.html", context, status=problem.status if problem else 200)
+
+
+def _harnesses() -> list[Harness]:
+    """Held ones first, then the busiest."""
+    refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
+    running = Execution.objects.filter(status__in=Execution.OPEN)
+    in_use = running.filter(harness=OuterRef("pk")).values("harness").annotate(count=Count("id")).values("count")
+    found = Harness.objects.annotate(
+        in_use=Subquery(in_use), refusal=Subquery(refusals.values("id")[:1]), is_held=Q(held_until__gt=timezone.now())
+    )
+    return sorted(found, key=lambda each: (not each.refusal, not each.is_held, -(each.in_use or 0)))
+
+
+def _fields(request: Request) -> list[dict[str, Any]]:
+    """A row for each kind of limit, with what was typed or else what is stored."""
+    stored = ledger.installation_allowances()
+
+    def value(period: str, name: str) -> str:
+        limit = getattr(getattr(stored, period), name)
+        shown = "" if limit is None else format_duration(limit) if name == "time" else str(limit)
+        return request.POST.get(f"{period}_{name}", shown)
+
+    return [
+        {"name": name, "example": example, "periods": [(period, value(period, name)) for period in ledger.PERIODS]}
+        for name, example in EXAMPLES.items()
+    ]
