@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections import Counter, defaultdict
+from collections.abc import Callable
 from itertools import pairwise
 from pathlib import Path
 
@@ -52,18 +53,9 @@ def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, 
     def revive() -> None:
         exits.extend(service.log.stem for service in stage.revive())
 
-    def reach(iterations: float) -> bool:
-        seen, since = stage.record.iterations, time.monotonic()
-        while stage.record.iterations < iterations and time.monotonic() - since < PATIENCE:
-            revive()
-            time.sleep(0.1)
-            if stage.record.iterations > seen:
-                seen, since = stage.record.iterations, time.monotonic()
-        return stage.record.iterations >= iterations
-
     for number, kind in enumerate(faults.plan(options.faults), 1):
         # Slightly ahead of an even spread, since the open goals still have iterations to run after the last.
-        if not reach(0.9 * options.iterations * (number - 1) / options.faults + 1):
+        if not _reach(stage, 0.9 * options.iterations * (number - 1) / options.faults + 1, revive):
             break
         seconds = faults.strike(kind)
         revive()
@@ -72,7 +64,7 @@ def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, 
         stalls += [f"after fault {number}, {kind}"] if seconds is None else []
         news = f"{number:4} {kind:20} {waits[kind][-1]:5.1f} s, {stage.record.iterations} iterations"
         print(time.strftime("%H:%M:%S", time.gmtime()), news, file=sys.stderr)
-    if not reach(options.iterations):
+    if not _reach(stage, options.iterations, revive):
         stalls.append(f"at {stage.record.iterations} iterations")
     person.finish(PATIENCE, revive)
     evidence = audit.gather(stage, person, faults.killed_runs, PATIENCE)
@@ -93,12 +85,24 @@ def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, 
     return found
 
 
+def _reach(stage: Stage, iterations: float, meanwhile: Callable[[], None]) -> bool:
+    """False if agents stop starting before there have been that many."""
+    seen, since = stage.record.iterations, time.monotonic()
+    while stage.record.iterations < iterations and time.monotonic() - since < PATIENCE:
+        meanwhile()
+        time.sleep(0.1)
+        if stage.record.iterations > seen:
+            seen, since = stage.record.iterations, time.monotonic()
+    return stage.record.iterations >= iterations
+
+
 def _print_work(evidence: counters.Evidence, faults: Faults, struck: int) -> None:
     reviews = evidence.lines("reviewer")
     again = len(reviews) - len({(line.goal, line.iteration) for line in reviews})
     print(f"{len(evidence.lines('agent'))} iterations, {len(evidence.goals)} goals, {len(evidence.receipts)} receipts.")
     print(f"{len(reviews)} reviews, of which {again} were done again.")
-    print(f"{struck} faults: {len(faults.killed_runs)} runners killed, messages {faults.messages}.")
+    print(f"{struck} faults, with {len(faults.killed_runs)} runners killed.")
+    print(f"{faults.messages['lost']} messages were lost, and {faults.messages['duplicated']} duplicates sent.")
     others = [item for item in evidence.items if item["kind"] != "approval"]
     print(f"Items besides approvals: {dict(Counter(item['kind'] for item in others)) or 'none'}.")
     for item in others:

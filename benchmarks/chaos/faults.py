@@ -99,15 +99,16 @@ class Faults:
         """That of the next agent or reviewer to start. One time in three, every other runner with it."""
         lines, since, deadline = self.stage.record.lines, len(self.stage.record.lines), time.monotonic() + PATIENCE
         everyone = self._random.random() < 1 / 3
-        while time.monotonic() < deadline:
+        run = None
+        while run is None or run.execution not in self.killed_runs:
+            if time.monotonic() > deadline:
+                return lambda: False
             time.sleep(0.02)
             if fresh := [line for line in lines[since:] if line.kind in ("agent", "reviewer")]:
                 run, since = fresh[-1], len(lines)
                 self._kill_runners_of(None if everyone else run.execution)
-                if run.execution in self.killed_runs:
-                    progress = self._from_now(lambda line: line.goal == run.goal)  # noqa: B023
-                    return lambda: progress() or not self.is_open(run.goal)  # noqa: B023
-        return lambda: False
+        progress = self._from_now(lambda line: line.goal == run.goal)
+        return lambda: progress() or not self.is_open(run.goal)
 
     def _kill_runners_of(self, execution: str | None) -> None:
         for process in psutil.process_iter():
@@ -126,8 +127,9 @@ class Faults:
         for worker in workers:
             worker.signal(signal.SIGSTOP)
         try:
-            time.sleep(1.2)
-            waiting = self.stage.broker.waiting()
+            deadline = time.monotonic() + 4
+            while len(waiting := self.stage.broker.waiting()) < 2 and time.monotonic() < deadline:
+                time.sleep(0.1)
             self._seen += waiting
             yield waiting
         finally:
