@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from django.apps import apps
-from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import Error, connection, connections, models, transaction
 
 from loops import heartbeats
 from loops.errors import Refused
+from looptower import database
 from looptower.backup import contents
 
 SOURCE = "backup"
@@ -28,7 +28,7 @@ def loaded(file: Path) -> Iterator[None]:
     tables = [connection.ops.quote_name(model._meta.db_table) for model in every]
     try:
         _require_no_data()
-        call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+        database.migrate()
         with transaction.atomic(), connection.cursor() as cursor:
             if heartbeats.alive():
                 raise Refused("Looptower is running on the database at DATABASE_URL. Stop it first.")

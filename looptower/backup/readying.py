@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from loops.errors import Invalid, Problem, Refused
+from loops.errors import Invalid, Problem
 from loops.text import plural
 from looptower import bootstrap
 from looptower.terminal import say, warn
@@ -15,6 +15,7 @@ def main(old_home: Path, new_home: Path) -> None:
 
     try:
         _check_database()
+        # It refuses a newer version's database, and a key that is not this database's.
         bootstrap.open_database()
         from looptower.backup import handover
 
@@ -29,19 +30,13 @@ def main(old_home: Path, new_home: Path) -> None:
 
 def _check_database() -> None:
     from django.db import connection
-    from django.db.migrations.loader import MigrationLoader
 
     with connection.cursor() as cursor:
         cursor.execute("PRAGMA quick_check(1)")
         if (verdict := cursor.fetchone()[0]) != "ok":
             raise Invalid(f"The backup's database is damaged: {verdict}.")
-    loader = MigrationLoader(connection)
-    applied = set(loader.applied_migrations)
-    if not any(app == "loops" for app, _ in applied):
-        raise Invalid("The backup's database is not Looptower's.")
-    replaced = {key for migration in loader.disk_migrations.values() for key in migration.replaces}
-    if unknown := applied - loader.disk_migrations.keys() - replaced:
-        raise Refused(f"A newer Looptower made this backup: it has {'.'.join(max(unknown))}. Upgrade to restore it.")
+        if "loops_installation" not in connection.introspection.table_names(cursor):
+            raise Invalid("The backup's database is not Looptower's.")
 
 
 if __name__ == "__main__":

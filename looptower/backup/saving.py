@@ -18,8 +18,11 @@ def save(file: Path) -> None:
     """The file appears whole or not at all, and replaces nothing."""
     source = home.location()
     _check(source, file)
-    # This also refuses a wrong root key, with which the backup would be of no use.
-    bootstrap.open_database()
+    # Nothing is migrated, so that an older version can still restore a backup made just after an upgrade.
+    bootstrap.load_django()
+    from looptower import rootkey
+
+    rootkey.require()
     with tempfile.TemporaryDirectory(dir=file.parent, prefix=".looptower-backup-") as scratch:
         draft = Path(scratch, "draft")
         draft.touch(mode=0o600)
@@ -63,7 +66,7 @@ def _write(writer: Writer, source: Path, scratch: Path) -> None:
     # The database comes first. A base is pinned before a row names it, and no pin is ever removed.
     try:
         with closing(sqlite3.connect(source / DATABASE, timeout=30)) as database:
-            database.execute("VACUUM INTO ?", [os.fsencode(scratch / DATABASE)])
+            database.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(scratch / DATABASE)])
     except sqlite3.Error as error:
         raise Refused(f"Cannot copy the database: {error}.") from None
     writer.add(scratch / DATABASE, DATABASE)

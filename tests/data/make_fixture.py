@@ -1,0 +1,94 @@
+"""Writes this version's stored data to tests/data/stored/, by running goals with a scripted agent and backing them up.
+
+    .venv/bin/python -m tests.data.make_fixture
+
+Once a version is released, its two files never change: every later version must open them.
+"""
+
+import json
+import os
+import shutil
+import socket
+import sys
+import zipfile
+from importlib.metadata import version
+from pathlib import Path
+
+from looptower import bootstrap
+
+STORED = Path(__file__).with_name("stored")
+# Stored data names its home, so this one is the same on every machine.
+HOME = Path("/tmp/looptower-fixture")
+KEY = "the-root-key-of-a-test-fixture-which-protects-nothing"
+USER, PASSWORD, SECRET = "admin", "the-password-of-a-test-fixture", "the-secret-of-a-test-fixture"
+
+
+def fill():
+    """Returns what a later version must find."""
+    from loops import goals, secrets
+    from loops.models import Goal
+    from loops.roles import Role
+    from looptower.accounts import tokens
+    from receipts import envelopes, keys
+    from tests.support.tower import FIX, Tower
+
+    # Among the demo's, the repository is in the backup and moves with it.
+    tower = Tower(HOME / "demo")
+    secrets.store("api-key", SECRET)
+    token = tokens.create(USER, Role.ADMIN)
+    user = tower.user(name=USER)
+    user.set_password(PASSWORD)
+    user.save()
+    script = f"""case $(cat) in
+*"at once"*) {FIX};;
+*"second try"*) if [ $LOOPTOWER_ITERATION = 1 ]; then echo 40 > answer.txt; else {FIX}; fi;;
+*"ask first"*) if [ -f asked ] && [ ${{#API_KEY}} = {len(SECRET)} ]; then {FIX}
+  else echo yes > asked; echo "BLOCKED: May I?"; fi;;
+*) echo "An idea." > idea.txt; echo "BLOCKED: I cannot.";;
+esac"""
+    loop = tower.loop(harness=tower.harness(script, secrets={"API_KEY": "api-key"}).name)
+    texts = ["Fix it at once.", "Fix it on the second try.", "Fix it, but ask first.", "Have an idea."]
+    published, awaiting, blocked, stopped = (tower.settle(tower.dispatch(loop, text)) for text in texts)
+    tower.answer(published, "approve", note="Looks right.")
+    goals.cancel(stopped.id, by=USER)
+    tower.close()
+    shutil.rmtree(tower.repo / ".git/hooks", ignore_errors=True)
+    return {
+        "user": USER,
+        "password": PASSWORD,
+        "token": token,
+        "public_key": envelopes.to_pem(keys.signing_key().public_key()),
+        "loop": loop.name,
+        "to_continue": blocked.id,
+        "to_approve": awaiting.id,
+        "goals": {
+            goal.id: {"text": goal.text, "state": goal.state, "receipts": tower.receipts(goal)}
+            for goal in Goal.objects.order_by("created_at")
+        },
+    }
+
+
+def main():
+    for name in [name for name in os.environ if name.startswith(("LOOPTOWER_", "DATABASE_URL", "BROKER_URL"))]:
+        del os.environ[name]
+    os.environ.update(LOOPTOWER_HOME=str(HOME), LOOPTOWER_HOST="fixture", LOOPTOWER_KEY=KEY)
+    HOME.mkdir(mode=0o700)
+    try:
+        bootstrap.open_database()
+        from looptower.backup.saving import save
+
+        expected, backup = fill(), HOME / "fixture.zip"
+        save(backup)
+        with zipfile.ZipFile(backup) as archive:
+            content = b"".join(name.encode() + archive.read(name) for name in archive.namelist())
+        for local in (socket.gethostname(), f"{Path.home()}/", sys.prefix, str(STORED.parents[2])):
+            assert len(local) < 5 or local.encode() not in content, f"The backup names {local}."
+        STORED.mkdir(exist_ok=True)
+        shutil.copyfile(backup, STORED / f"{version('looptower')}.zip")
+        (STORED / f"{version('looptower')}.json").write_text(json.dumps(expected, indent=1) + "\n")
+    finally:
+        shutil.rmtree(HOME)
+
+
+if __name__ == "__main__":
+    main()
