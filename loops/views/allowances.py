@@ -102,7 +102,7 @@ def _sums(loops: list[Loop], start: datetime) -> dict[int, dict[str, Any]]:
 
 
 def _lines(allowance: Allowance, sums: Mapping[str, Any]) -> list[ledger.Line]:
-    limits = dict(allowance) | {"cost": allowance.cost and budgets.micro(allowance.cost)}
+    limits = dict(allowance) | {"cost": budgets.micro(allowance.cost) if allowance.cost else None}
     return [
         ledger.Line(name, limits[name], *(sums.get(f"{part}_{name}", 0) for part in ("spent", "held", "unknown")))
         for name in reversed(ledger.WORDS)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, OuterRef, Q, Subquery
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
@@ -16,7 +16,7 @@ from loops.models import Escalation, Execution, Goal, Loop
 from loops.views import allowances, spend
 from loops.views.access import Request, admin_action, page
 
-MOST_HELD, FIRST_LOOPS = 8, 8
+MOST_HELD, FIRST_LOOPS = 8, 5
 EXAMPLES = {"cost": "25.00", "tokens": "50M", "time": "8h", "iterations": "200"}
 
 
@@ -62,15 +62,20 @@ def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
     return render(request, "budgets/index.html", context, status=problem.status if problem else 200)
 
 
-def _harnesses() -> list[Harness]:
+def _harnesses() -> QuerySet[Harness]:
     """Held ones first, then the busiest."""
     refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
     running = Execution.objects.filter(status__in=Execution.OPEN)
     in_use = running.filter(harness=OuterRef("pk")).values("harness").annotate(count=Count("id")).values("count")
-    found = Harness.objects.annotate(
-        in_use=Subquery(in_use), refusal=Subquery(refusals.values("id")[:1]), is_held=Q(held_until__gt=timezone.now())
-    )
-    return sorted(found, key=lambda each: (not each.refusal, not each.is_held, -(each.in_use or 0)))
+    return Harness.objects.annotate(
+        in_use=Subquery(in_use),
+        refusal=Subquery(refusals.values("id")[:1]),
+        is_held=Q(held_until__isnull=False, held_until__gt=timezone.now()),
+    ).order_by(*(F(name).desc(nulls_last=True) for name in ("refusal", "is_held", "in_use")), "name")
+
+
+def _spell(limit: float, name: str) -> str:
+    return format_duration(limit) if name == "time" else f"{limit:,}" if name == "tokens" else str(limit)
 
 
 def _fields(request: Request) -> list[dict[str, Any]]:
@@ -79,8 +84,7 @@ def _fields(request: Request) -> list[dict[str, Any]]:
 
     def value(period: str, name: str) -> str:
         limit = getattr(getattr(stored, period), name)
-        shown = "" if limit is None else format_duration(limit) if name == "time" else str(limit)
-        return request.POST.get(f"{period}_{name}", shown)
+        return request.POST.get(f"{period}_{name}", "" if limit is None else _spell(limit, name))
 
     return [
         {"name": name, "example": example, "periods": [(period, value(period, name)) for period in ledger.PERIODS]}
