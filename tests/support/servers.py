@@ -4,6 +4,8 @@ with Postgres(tmp_path / "postgres") as postgres, Redis(tmp_path / "redis") as r
     env = {"DATABASE_URL": postgres.new_database(), "BROKER_URL": redis.url}
 
 Entering starts a server. After `stop` or `kill`, `start` brings it back at the same address.
+
+As a program, this runs its arguments as a command with TEST_DATABASE_URL set.
 """
 
 import os
@@ -11,6 +13,7 @@ import pwd
 import shutil
 import signal
 import subprocess
+import sys
 import tempfile
 import time
 import uuid
@@ -144,3 +147,14 @@ class Redis(Server):
                 return client.ping()
         except redis.RedisError:
             return False
+
+
+def run_with_postgres(command):
+    if os.environ.get("TEST_DATABASE_URL"):
+        return subprocess.call(command)
+    with tempfile.TemporaryDirectory() as folder, Postgres(folder) as postgres:
+        return subprocess.call(command, env=os.environ | {"TEST_DATABASE_URL": postgres.url})
+
+
+if __name__ == "__main__":
+    sys.exit(run_with_postgres(sys.argv[1:]))
