@@ -15,7 +15,7 @@ from functools import partial
 from typing import Any, Generic, TypeVar
 
 from django.conf import settings
-from django.db import transaction
+from django.db import OperationalError, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -151,6 +151,10 @@ def take(
         except NotYet as wait:
             states.say_why(hold.goal_id, wait.reason, wait.detail)
             hold.release(wait=min(settings.RETRY_WAIT, 2.0), refund=True)
+        except OperationalError:
+            # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
+            hold.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
+            raise
         except Exception:
             hold.release(wait=settings.RETRY_WAIT)
             raise

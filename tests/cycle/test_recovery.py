@@ -163,6 +163,26 @@ def test_the_database_going_away_at_any_write_of_a_step_repeats_nothing(tower, s
     assert [line.reserved for line in next(ledger.limited_scopes(goal.loop)).lines] == [0] * 4
 
 
+def test_a_database_that_is_back_as_a_step_is_let_go_costs_no_attempt_and_no_long_wait(tower, settings):
+    settings.RETRY_WAIT = 3600
+    goal = tower.dispatch(tower.loop(FIX))
+    iteration = tower.until(lambda: Iteration.objects.filter(step="verify").first(), skip=["verify"])
+    writes = []
+
+    def away(execute, sql, *rest):
+        writes.extend([sql] if sql.startswith(("UPDATE", "INSERT")) else [])
+        # The first takes the step. The second is its work, and the third lets it go.
+        if len(writes) in (2, 3) and writes[-1] is sql:
+            raise OperationalError("the server closed the connection")
+        return execute(sql, *rest)
+
+    with connection.execute_wrapper(away), pytest.raises(OperationalError):
+        cycle.take_step("verify", iteration.pk, tower.worker)
+    iteration.refresh_from_db()
+    assert (iteration.holder, iteration.attempts) == ("", 0)
+    assert tower.decisions(tower.settle(goal)) == [VERIFIED]
+
+
 def test_a_full_disk_is_waited_out_with_the_checkout_kept(tower, settings):
     if subprocess.run(["sh", "-c", f"mount -t tmpfs -o size=8m tmpfs {settings.HOME}"], capture_output=True).returncode:
         needs.missing("needs the right to mount a small tmpfs")
