@@ -2,68 +2,92 @@ import json
 import random
 import shutil
 import sqlite3
+import sys
 import zipfile
 from contextlib import closing
 
 import pytest
 
 from loops.errors import Problem
-from looptower.backup import archive
+from looptower.backup import archive, handover
 from looptower.backup.restoring import restore
+from looptower.backup.saving import save
 from looptower.processes import locks
-from tests.data.conftest import BACKUPS
-from tests.support.installation import Installation
-from tests.support.repos import commit, git, make_repo
-from tests.support.tower import FILES, FIX
+from tests.data.conftest import BACKUPS, expected_of
+from tests.support.installation import LOOPTOWER, Installation
+from tests.support.needs import ROOT
+from tests.support.repos import git
+from tests.support.tower import FIX
 
 SOUND = BACKUPS[-1]
-LOOP = "---\nname: fix\nrepository: .\nharness: scripted\nsandbox: none\nchecks: [{name: t, run: sh check.sh}]\n---\n"
+# The original installation, with its controller in one process and a scripted agent.
+ORIGINAL = """
+import json, subprocess, sys
+from pathlib import Path
+from looptower import bootstrap
+bootstrap.open_database()
+from loops.roles import Role
+from looptower.accounts import tokens
+from tests.support.tower import FIX, Tower
+
+folder, looptower = Path(sys.argv[1]), sys.argv[2]
+starts, tower = folder / "starts", Tower(folder)
+done = tower.run(f"echo start >> {starts}; if [ $(wc -l < {starts}) -eq 2 ]; then sleep 200; fi; {FIX}")
+running = tower.dispatch(done.loop, "Take your time.")
+tower.until(lambda: starts.read_text().count("start") == 2)
+print(json.dumps([tokens.create("admin", Role.ADMIN), done.base, done.id, running.id]))
+subprocess.run([looptower, "backup", folder / "backup"], stdout=sys.stderr, check=True)
+tower.close()
+"""
 
 
-def test_a_running_installation_is_restored_elsewhere_after_its_base_is_gone(copy, tmp_path):
-    repo, starts, file = make_repo(tmp_path / "repo", FILES | {"LOOP.md": LOOP}), tmp_path / "starts", tmp_path / "b"
-    base = commit(repo, {"note.txt": "To be rewritten."})
-    with Installation(tmp_path / "original", env={"LOOPTOWER_KEY": "a key that is in no file" * 3}) as original:
-        agent = f"echo start >> {starts}; if [ $(wc -l < {starts}) = 2 ]; then sleep 80; fi; {FIX}"
-        original.up().add_harness("scripted", ["sh", "-c", agent])
-        original.cli("run", repo / "LOOP.md", "--goal", "Fix it.")
-        [approval], [done] = original.items("/api/inbox"), original.items("/api/goals")
-        git(repo, "commit", "--amend", "-m", "Rewritten")
-        git(repo, "reflog", "expire", "--expire=now", "--all")
-        git(repo, "gc", "--prune=now")
-        assert base not in git(repo, "cat-file", "--batch-all-objects", "--batch-check")
-        original.cli("dispatch", "fix", "--goal", "Take your time.")
-        [running] = [goal["id"] for goal in original.items("/api/goals") if goal["id"] != done["id"]]
-        original.wait_for(lambda: starts.read_text().count("start") == 2)
-
-        original.cli("backup", file)
-        saved = file.read_bytes()
-        assert file.stat().st_mode & 0o777 == 0o600 and not list(tmp_path.glob(".looptower*"))
-        assert "already exists" in original.cli("backup", file, check=False).stderr and file.read_bytes() == saved
-        assert "is running" in original.cli("restore", file, check=False).stderr
-        copy.token = original.token
+@pytest.fixture(scope="module")
+def made(tmp_path_factory):
+    """A backup made while one goal's agent is at work, and another goal awaits approval."""
+    folder = tmp_path_factory.mktemp("made")
+    env = {"LOOPTOWER_KEY": "a key that is in no file" * 3}
+    with Installation(folder / "original", executable=sys.executable, env=env) as original:
+        facts = json.loads(original.cli("-c", ORIGINAL, folder, LOOPTOWER, cwd=ROOT).stdout)
     shutil.rmtree(original.home)
+    return folder / "backup", *facts
 
-    copy.cli("dispatch", "nothing", check=False)  # Sets the home up, under another key.
+
+def test_a_backup_is_private_and_is_never_replaced(made, home):
+    file, saved = made[0], made[0].read_bytes()
+    assert file.stat().st_mode & 0o777 == 0o600 and not list(file.parent.glob(".looptower*"))
+    home.mkdir()
+    (home / archive.DATABASE).touch()
+    with pytest.raises(Problem, match="already exists"):
+        save(file)
+    assert file.read_bytes() == saved
+
+
+def test_a_running_installation_is_restored_elsewhere_after_its_base_is_gone(made, copy):
+    file, copy.token, base, done, running = made
+    repo, starts = file.with_name("repo-fix"), file.with_name("starts")
+    git(repo, "commit", "--amend", "-m", "Rewritten")
+    git(repo, "reflog", "expire", "--expire=now", "--all")
+    git(repo, "gc", "--prune=now")
+    assert base not in git(repo, "cat-file", "--batch-all-objects", "--batch-check")
+
     assert "1 iteration had work under way" in copy.cli("restore", file).stdout
     with closing(sqlite3.connect(copy.home / archive.DATABASE)) as database:
         assert not database.execute("SELECT * FROM loops_heartbeat").fetchall()
-    [receipt] = copy.up().receipts(done["id"])
+    [receipt] = copy.up().receipts(done)
     assert "matches" in copy.cli("receipts", "replay", receipt["id"]).stdout
-    copy.answer(approval, "approve")
-    copy.wait_for_state(done["id"], "completed")
+    copy.answer(next(item for item in copy.items("/api/inbox") if item["kind"] == "approval"), "approve")
+    copy.wait_for_state(done, "completed")
     assert git(repo, "rev-parse", f"{receipt['artifact']['commit']}^") == base
 
     copy.wait_for_state(running, "escalated")
     assert copy.decisions(running) == [("escalate", "uncertain")] and starts.read_text().count("start") == 2
-    copy.answer(copy.items("/api/inbox")[0], "continue")
+    # The lost run is booked at all that it might have spent.
+    copy.answer(copy.items("/api/inbox")[0], "continue", limits={"tokens": 40_000_000, "cost": 20})
     copy.wait_for_state(running, "awaiting_approval")
 
 
 @pytest.mark.parametrize("step", ["prepare", "collect", "verify", "reviewing"])
 def test_a_step_under_way_starts_no_agent_again(tower, tmp_path, step):
-    from looptower.backup import handover
-
     tower.harness(f"until [ -e {tmp_path}/go ]; do sleep 0.05; done; echo 'VERDICT: pass'", name="reader")
     checks = [{"name": "t", "run": "sh check.sh"}]
     if step == "reviewing":
@@ -172,6 +196,12 @@ def test_restore_replaces_no_data_and_no_key(home, monkeypatch):
 
     with pytest.raises(Problem, match=r"already has data \(loops, users, secrets and harnesses\)"):
         restore(SOUND)
+
+
+def test_a_home_that_was_only_set_up_takes_a_backup(copy):
+    copy.cli("clean")
+    copy.cli("restore", SOUND)
+    assert copy.cli("receipts", "key").stdout == expected_of(SOUND)["public_key"]
 
 
 def test_backup_needs_an_installation(copy, tmp_path):
