@@ -1,6 +1,7 @@
 """Django's and Celery's settings. All that an operator can change comes from the environment."""
 
 from pathlib import Path
+from typing import Any
 
 import django_stubs_ext
 import environ
@@ -87,7 +88,7 @@ WHITENOISE_USE_FINDERS = True
 
 # Whether all processes are on this host. Several hosts need both a shared database and a shared broker.
 EMBEDDED = not (env.str("DATABASE_URL", "") and env.str("BROKER_URL", ""))
-DATABASES = {
+DATABASES: dict[str, dict[str, Any]] = {
     "default": {"ENGINE": "django.db.backends.sqlite3", "NAME": HOME / "looptower.sqlite3"}
     if not env.str("DATABASE_URL", "")
     else environment.database("DATABASE_URL")

@@ -2,6 +2,7 @@
 
 import json
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from decimal import Decimal
 
@@ -11,7 +12,7 @@ from tests.cluster.support import add_loop, dispatch, lines, slow
 from tests.support.installation import Installation
 
 AT_REST = ("awaiting_approval", "escalated")
-BUDGET, GOAL_LIMIT, REPORT = Decimal("6.00"), Decimal("0.40"), Decimal("0.03")
+BUDGET, GOAL_LIMIT, REPORT = Decimal("2.40"), Decimal("0.40"), Decimal("0.03")
 USAGE = json.dumps({"looptower": "usage", "input_tokens": 9, "output_tokens": 1, "cost": float(REPORT)})
 # Its goal is the number of reports after which it is done.
 AGENT = """
@@ -31,7 +32,8 @@ def site(request, tmp_path):
     else:
         cluster = request.getfixturevalue("cluster")
         for name in ("a", "b"):
-            cluster.host(name, "worker --role execute", "worker --role verify")
+            cluster.host(name, "worker --role execute")
+        cluster.host("c", "worker --role verify")
         yield cluster.front()
 
 
@@ -43,7 +45,8 @@ def test_the_total_stays_within_one_report_per_running_agent(site, tmp_path):
     for loop in range(5):
         add_loop(site, tmp_path, f"loop-{loop}", concurrency=10, limits={"cost": str(GOAL_LIMIT)})
     # Half would spend for ever. The others hand back most of their reservation, for the waiting goals to race for.
-    goals = [dispatch(site, f"loop-{n % 5}", goal=f"reports={1000 if n % 2 else 4}") for n in range(50)]
+    with ThreadPoolExecutor(5) as pool:
+        list(pool.map(lambda n: dispatch(site, f"loop-{n % 5}", goal=f"reports={1000 if n % 2 else 4}"), range(50)))
 
     def states():
         return Counter(goal["state"] for goal in site.items("/api/goals?limit=50"))
@@ -59,9 +62,9 @@ def test_the_total_stays_within_one_report_per_running_agent(site, tmp_path):
     if datetime.now(UTC).date() != today:
         pytest.skip("a new day brought a new budget")
 
-    spent = REPORT * len(lines(record))
+    spent, goals = REPORT * len(lines(record)), set(lines(record))
     booked = sum(Decimal(each["usage"]["booked"]["cost"]) for goal in goals for each in site.receipts(goal))
-    print(f"${spent} spent and ${booked} booked of ${BUDGET}, by {len(set(lines(record)))} goals: {dict(states())}")
+    print(f"${spent} spent and ${booked} booked of ${BUDGET}, by {len(goals)} goals: {dict(states())}")
     assert BUDGET - GOAL_LIMIT < booked <= spent <= BUDGET + at_once * REPORT
-    assert len(set(lines(record))) > at_once
+    assert len(goals) > at_once
     assert states()["waiting"] > 0
