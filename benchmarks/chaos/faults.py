@@ -39,7 +39,9 @@ class Faults:
             "empty the broker": self._empty_broker,
             "duplicate messages": self._duplicate,
             "lock SQLite" if stage.setup == "embedded" else "crash PostgreSQL": self._take_database,
-        } | ({"kill Redis": self._kill_redis} if stage.setup == "cluster" else {})
+        }
+        if stage.setup == "cluster":
+            self.kinds["kill Redis"] = self._kill_redis
 
     def plan(self, count: int) -> list[str]:
         """Every kind in each round, in an order that only the seed decides."""

@@ -1,7 +1,10 @@
 """The chaos run's short form: real workers die at each boundary between steps. The agents are scripts."""
 
 import os
+import sqlite3
+import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -9,6 +12,7 @@ from benchmarks.chaos import audit, counters, workload
 from benchmarks.chaos.person import Person
 from benchmarks.chaos.stage import Stage
 from tests.chaos import dying
+from tests.support.repos import git
 
 PATIENCE = 60
 
@@ -37,3 +41,21 @@ def test_a_kill_on_either_side_of_any_boundary_loses_and_repeats_nothing(tmp_pat
     assert {name: cases for name, cases in counters.count(evidence).items() if cases} == {}
     assert [item["kind"] for item in evidence.items] == ["approval"] * len(person.goals)
     assert len(evidence.lines("agent")) == workload.LINES * len(person.goals)
+
+
+def test_the_audit_finds_harm_that_is_planted_in_a_real_run(tmp_path):
+    with Stage(tmp_path, "embedded") as stage, Person(stage, seed=0, at_once=0) as person:
+        person.order("plain")
+        person.finish(PATIENCE)
+        with stage.record.path.open("a") as record:
+            print(f"agent unknown-id {person.goals[0]} 1 /", file=record)
+        git(stage.repository, "branch", "-D", f"looptower/plain/{person.goals[0]}")
+        with closing(sqlite3.connect(stage.site.home / "looptower.sqlite3", timeout=30)) as database, database:
+            database.execute("UPDATE loops_execution SET status = 'pending'")
+        stray = subprocess.Popen(["sleep", "600"], env=stage.site.env)
+        found = counters.count(audit.gather(stage, person, killed_runs=set(), patience=10))
+    stray.wait()
+
+    assert found["leftover_processes"] == ["sleep 600"]
+    assert "runs 1 agent at once" in found["leaked_reservations"][0]
+    assert [name for name, cases in found.items() if not cases] == ["double_receipts", "repeated_goals"]
