@@ -157,6 +157,11 @@ def test_beat_and_the_command_clean_up(copy):
     with closing(sqlite3.connect(copy.home / "looptower.sqlite3", timeout=30, isolation_level=None)) as database:
         # As if ten minutes had passed.
         database.execute("UPDATE django_celery_beat_periodictask SET last_run_at = '2020-01-01' WHERE name = 'upkeep'")
-        database.execute("UPDATE django_celery_beat_periodictasks SET last_update = '2999-01-01'")
-        copy.wait_for(lambda: database.execute("SELECT 1 FROM receipts_event WHERE kind = 'expired'").fetchall())
+
+        def has_expired():
+            # Beat reads its schedule again only if this changes between two of its looks.
+            database.execute("UPDATE django_celery_beat_periodictasks SET last_update = datetime('now')")
+            return database.execute("SELECT 1 FROM receipts_event WHERE kind = 'expired'").fetchall()
+
+        copy.wait_for(has_expired)
     copy.wait_for(lambda: not (copy.home / "checks/verify-dead").exists())
