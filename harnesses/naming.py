@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import dropwhile, islice, takewhile
@@ -14,6 +14,10 @@ from string import Template
 SHELL = re.compile(r"(ba|da|z|k)?sh")
 INTERPRETER = re.compile(rf"{SHELL.pattern}|(python|pypy|ruby|perl|php)[\d.]*|node|deno|bun|java|source|\.")
 MAX_MATCHES = 200
+LARGEST_SCRIPT = 256 * 1024
+# A sandbox has its own of each.
+TEMPORARY = ("/tmp", "/var/tmp", "/run")
+_FOLLOWED = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
 _WORD = re.compile(r"""(?:[^\s;&|()<>`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|>+|[;&|(`\n]""", re.DOTALL)
 _PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
 # What can stand before a program: keywords, wrappers with their options, and assignments.
@@ -57,6 +61,36 @@ class Named:
             for text in {value, value.partition("=")[2], *value.split(":"), *_PATH.findall(value)}:
                 self.paths.update(_existing(text))
         return self
+
+    def in_scripts(self, is_trusted: Callable[[Path], bool]) -> set[Path]:
+        """The temporary paths that the shell and Python scripts among the programs name, one level deep."""
+        inner = Named()
+        for text in map(_script, filter(is_trusted, self.programs)):
+            # Comments name nothing, but a first line may name the interpreter.
+            inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {})
+        return set(filter(_is_temporary, inner.paths))
+
+
+def left_outside(output: str) -> Path | None:
+    """A temporary path that a sandboxed command did not find, although it exists out here."""
+    paths = map(Path, re.findall(r"(?m)(?:^|\s)(/[^\s:]+): (?:not found|No such file)", output[-8000:]))
+    return next((path for path in paths if _is_temporary(path) and any(_existing(str(path)))), None)
+
+
+def _is_temporary(path: Path) -> bool:
+    return ".." not in path.parts and any(Path(folder) in path.parents for folder in TEMPORARY)
+
+
+def _script(path: Path) -> str:
+    """Empty unless it is a shell or Python script."""
+    with suppress(OSError):
+        if path.is_file() and path.stat().st_size <= LARGEST_SCRIPT:
+            text = os.fsdecode(path.read_bytes())
+            first = (
+                re.findall(r"[\w.]+", text.partition("\n")[0]) if text.startswith("#!") else [path.suffix[1:] or "sh"]
+            )
+            return text if "\0" not in text and any(map(_FOLLOWED.fullmatch, first)) else ""
+    return ""
 
 
 def _expanded(word: str, env: Mapping[str, str]) -> str:

@@ -2,7 +2,7 @@
 
 import contextlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from loops.git.folders import explained
 from loops.git.mirrors import Mirror
 from loops.git.staging import Stage
 from loops.git.stores import Entry, Store
+
+BATCH_BYTES = 16 * 1024 * 1024
 
 
 class Comparison:
@@ -21,6 +23,18 @@ class Comparison:
 
     def read(self, entry: Entry) -> bytes:
         return next(self._store.blobs([entry.id]))
+
+    def read_each(self, entries: Iterable[Entry]) -> Iterator[bytes]:
+        """Their contents in order, with one git process for as many as fit in a batch."""
+        batch: list[str] = []
+        size = 0
+        for entry in entries:
+            if size + entry.size > BATCH_BYTES:
+                yield from self._store.blobs(batch)
+                batch, size = [], 0
+            batch.append(entry.id)
+            size += entry.size
+        yield from self._store.blobs(batch)
 
     def mix(self, changes: Mapping[str, Entry | bytes | None]) -> tuple[Work, str]:
         """A commit on the base, and its tree: the artifact's with these changes. None deletes a path."""

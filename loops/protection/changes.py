@@ -7,19 +7,20 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
+from functools import cached_property
 
 from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
-from loops.protection import archives, defaults, manifests, sources
+from loops.protection import archives, defaults, imports, manifests
 from loops.protection.programs import Programs
+from loops.protection.searching import Trees, is_readable, search
+from loops.verify.junit import Case
 
-# Past the first size a manifest is put back, an archive flagged and source let by, all unread. Past the second, a
-# script is not searched for what it runs.
+# Past the first size a manifest is put back and an archive flagged, both unread. Past the second, a script is not
+# searched for what it runs.
 LARGEST_MANIFEST, LARGEST_SCRIPT = 16 * 1024 * 1024, 256 * 1024
-MOST_SOURCES = 1000
 
 # In the name of a file that a command runs, or of its folder, these tell a script that judges from code under test.
 JUDGING = re.compile(
@@ -29,16 +30,9 @@ JUDGING = re.compile(
 EXPECTED = re.compile(r"(?<![a-z])(expected|golden)(?![a-z])")
 MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?\.(?:py|pyc|pyd|(?:[\w-]+\.)?so)")
 INSTALLERS = {"pip", "pip3", "uv", "poetry", "pdm", "pipenv", "tox", "nox", "npm", "yarn", "pnpm", "bun"}
+PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
 NEW_TEST = "a new test file"
-
-
-class Trees(Protocol):
-    @property
-    def before(self) -> Mapping[str, Entry]: ...
-    @property
-    def after(self) -> Mapping[str, Entry]: ...
-    def read(self, entry: Entry) -> bytes: ...
 
 
 @dataclass(frozen=True)
@@ -57,9 +51,9 @@ class Change:
         return self.why != NEW_TEST
 
 
-def protected_changes(trees: Trees, definition: Definition) -> list[Change]:
-    """Flagged changes first."""
-    rules = Rules(trees, definition)
+def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> list[Change]:
+    """Flagged changes first. `at_base` has the tests in the base's reports."""
+    rules = Rules(trees, definition, at_base)
     found = (rules.judge(path) for path in _changed(trees))
     return sorted(filter(None, found), key=lambda change: not change.is_flagged)
 
@@ -87,14 +81,17 @@ TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
 
 
 class Rules:
-    def __init__(self, trees: Trees, definition: Definition) -> None:
-        self.trees, self.own = trees, _spec(definition.protect)
+    def __init__(self, trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> None:
+        self.trees, self.own, self.at_base = trees, _spec(definition.protect), at_base
         self.checks = self._programs(check.run for check in definition.commands)
         self.setup = self._programs([definition.setup, definition.services])
         self.checks.read(" ".join(f"PYTHONPATH={each}" for each in definition.env.get("PYTHONPATH", "").split()))
         self.words = self.checks.words | self.setup.words
         self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
-        self.searched = self._sources_to_search()
+        has_unloaded = any(case.status == "unloadable" for case in at_base.values())
+        self.searched = search(
+            trees, _changed(trees), doctests=self._runs_doctests(definition), has_unloaded=has_unloaded
+        )
         self.linked: list[str] = []
         self.linked = self._linked_from_protected_paths()
 
@@ -123,6 +120,7 @@ class Rules:
     def _why(self, path: str) -> str:
         """Why the whole file is protected, if it is for more than being a test."""
         is_run = path in self.checks.run or path in self.setup.run
+        module = self._new_module(path)
         reasons = {
             "runner configuration": _matches(RUNNERS, path)
             or _matches(self.tools, path)
@@ -131,7 +129,9 @@ class Rules:
             "instructions for agents": _matches(INSTRUCTIONS, path),
             "a script of the checks": is_run and JUDGING.search(path.lower()) and not path.endswith("setup.py"),
             "what a check expects": path in self.checks.arguments and EXPECTED.search(path.lower()),
-            "it replaces a module of Python or its test tools": self._shadows(path),
+            "it replaces a module of Python or its test tools": module in defaults.PYTHON_MODULES
+            or module.startswith("pytest_"),
+            "it replaces a library that the tests import": module and module in self._libraries,
             "a protected path links to it": any(f"{path}/".startswith(f"{target}/") for target in self.linked),
         }
         return next((why for why, applies in reasons.items() if applies), "")
@@ -143,41 +143,38 @@ class Rules:
             return "it links to a place outside the commit"
         if before and _matches(TEST_SUPPORT, path):
             return "tests may rely on it"
-        if after is None or after.mode not in (FILE, EXECUTABLE):
-            return ""
-        is_readable = after.size <= LARGEST_MANIFEST
-        if path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS:
-            has_hooks = not is_readable or archives.has_hooks(path.lower(), self.trees.read(after))
+        is_archive = path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS
+        if is_archive and after and after.mode in (FILE, EXECUTABLE):
+            has_hooks = after.size > LARGEST_MANIFEST or archives.has_hooks(path.lower(), self.trees.read(after))
             return "a package that may act without being imported" if has_hooks else ""
-        if path in self.searched and is_readable and self._gains_signs(path, before, after):
-            return "it is no test, but deals with the test runner"
-        return ""
+        return self.searched.get(path, "")
 
-    def _gains_signs(self, path: str, before: Entry | None, after: Entry) -> bool:
-        signs = sources.signs(path, self.trees.read(after))
-        if signs and before and before.mode in (FILE, EXECUTABLE) and before.size <= LARGEST_MANIFEST:
-            signs -= sources.signs(path, self.trees.read(before))
-        return bool(signs)
+    def _runs_doctests(self, definition: Definition) -> bool:
+        files = {posixpath.join(folder, name) for folder in self.checks.folders for name in PYTEST_SETTINGS}
+        settings = [*self.words, *definition.env.values(), *map(self._text, files | self.checks.settings)]
+        return "doctest" in self.words or any("--doctest-modules" in text for text in settings)
 
-    def _sources_to_search(self) -> set[str]:
-        """Edited files before new ones, and none that were only moved."""
-        before, after = self.trees.before, self.trees.after
-        moved = {entry.id for path, entry in before.items() if path not in after}
-        paths = (path for path in _changed(self.trees) if path in after and after[path].id not in moved)
-        return set(sorted(filter(sources.is_source, paths), key=lambda path: path not in before)[:MOST_SOURCES])
+    @cached_property
+    def _libraries(self) -> set[str]:
+        """What tests that ran at the base had to import, and did not find in the repository."""
+        before = self.trees.before
+        ran = (test for test, case in self.at_base.items() if case.status in ("passed", "failed"))
+        files = filter(is_readable, (before[path] for path in imports.loaded_files(before, ran)))
+        required = {name for text in self.trees.read_each(files) for name in imports.required_by(text)}
+        return required - imports.provided_by(before)
 
-    def _shadows(self, path: str) -> bool:
+    def _new_module(self, path: str) -> str:
+        """Its name, if the file is a new top-level Python module."""
         if path in self.trees.before:
-            return False
+            return ""
         is_link = path in self.trees.after and self.trees.after[path].mode == SYMLINK
         module = MODULE.fullmatch(f"{path}.py" if is_link and "." not in posixpath.basename(path) else path)
         if module is None or module[2] == "test":
-            return False
-        if module[2] not in defaults.PYTHON_MODULES and not module[2].startswith("pytest_"):
-            return False
+            return ""
         folder = module[1] or ""
         is_package = folder and f"{folder}/__init__.py" in self.trees.before
-        return not is_package and folder in self.checks.folders | set(map(posixpath.dirname, self.checks.run))
+        is_searched = folder in self.checks.folders or folder in map(posixpath.dirname, self.checks.run)
+        return module[2] if is_searched and not is_package else ""
 
     def _manifest(self, name: str, before: Entry | None, after: Entry | None) -> Entry | bytes | None:
         if any(
@@ -217,7 +214,7 @@ class Rules:
 
     def _text(self, path: str) -> str:
         entry = self.trees.before.get(path)
-        if entry is None or entry.mode not in (FILE, EXECUTABLE) or entry.size > LARGEST_SCRIPT:
+        if entry is None or not is_readable(entry, LARGEST_SCRIPT):
             return ""
         return self.trees.read(entry).decode("utf-8-sig", errors="replace")
 

@@ -7,9 +7,12 @@ import json
 import re
 import tomllib
 from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
 from typing import Any
 
 import tomli_w
+
+from loops.protection.programs import words_of
 
 Keys = tuple[str, ...]
 Table = dict[str, Any]
@@ -48,15 +51,20 @@ def scripts_in_use(package: Table, words: set[str]) -> dict[str, str]:
     scripts = {name: str(text) for name, text in _at(package, ("scripts",), {}).items()}
     used: dict[str, str] = {}
     wanted = words | set(HOOKS) | {"test"}
-    while found := {name: scripts[name] for name in scripts.keys() - used.keys() if _is_named(name, wanted)}:
+    while found := {name: scripts[name] for name in _named(scripts.keys() - used.keys(), wanted)}:
         used |= found
-        wanted = wanted | {word for text in found.values() for word in re.findall(r"[\w:-]+", text)}
+        wanted = wanted.union(*map(words_of, found.values()))
     return used
 
 
-def _is_named(script: str, words: set[str]) -> bool:
-    bare = re.sub("^(pre|post)", "", script)
-    return bool({script, bare, bare.partition(":")[0] + ":"} & words) or bare.startswith("test")
+def _named(scripts: set[str], words: set[str]) -> Iterator[str]:
+    # A word such as `test:` is what is left of `test:$KIND` or `test:{a,b}`.
+    starts = tuple(word for word in words if word.endswith((":", "-")))
+    patterns = [word for word in words if "*" in word]
+    for script in scripts:
+        for name in {script, re.sub("^(pre|post)", "", script)}:
+            if name in words or name.startswith(starts) or any(fnmatchcase(name, each) for each in patterns):
+                yield script
 
 
 def _at(data: Any, keys: Keys, default: Any = None) -> Any:

@@ -32,7 +32,7 @@ class Programs:
     folders: set[str] = field(default_factory=lambda: {"", "src"})
 
     def read(self, script: str, folder: str = "") -> None:
-        self.words.update(re.findall(r"[\w:-]+", script))
+        self.words.update(words_of(script))
         for words, is_piped in _simple_commands(script):
             if words[0] == "cd" and len(words) > 1:
                 folder = _path(folder, words[1])
@@ -60,6 +60,12 @@ class Programs:
         paths = {_path(folder, each) for each in _files_run(program, rest)}
         self.run |= paths
         self.deciding |= set() if is_piped else paths
+
+
+def words_of(script: str) -> set[str]:
+    """With patterns such as `test:*`, by which a script can name npm scripts."""
+    patterns = (word for word in re.findall(r"[\w:*-]+", script) if "*" in word and word.strip(":*-"))
+    return {*re.findall(r"[\w:-]+", script), *patterns}
 
 
 def _files_run(program: str, arguments: list[str]) -> list[str]:

@@ -26,14 +26,16 @@ SIGNS = {
     }.items()
     for ending in endings.split()
 }
+# Ways to end a file's tests, or hide them, without a trace in the report.
+VANISHING = re.compile(rb"\bprocess\.(?:exit|reallyExit)\(0?\)|\b__test__\b")
 
 
 def is_source(path: str) -> bool:
     return _ending(path) in SIGNS
 
 
-def signs(path: str, text: bytes) -> Counter[bytes]:
-    return Counter(SIGNS[_ending(path)].findall(text))
+def signs(path: str, text: bytes, *, vanishing: bool) -> Counter[bytes]:
+    return Counter(SIGNS[_ending(path)].findall(text) + (VANISHING.findall(text) if vanishing else []))
 
 
 def _ending(path: str) -> str:

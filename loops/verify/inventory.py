@@ -11,6 +11,9 @@ from loops.verify.junit import Case
 
 FAILING, RAN = ("failed", "unloadable"), ("passed", "failed")
 ABSENT = "absent"
+# Files that are there to hold tests, as pytest and as JavaScript's runners name them. Others may well have none.
+PYTHON_TESTS = re.compile(r"([^/:\s]+\.)?(test_(?!(helper|util)s?$|support$)\w+|\w+_test)")
+SCRIPT_TESTS = re.compile(r"[^:]+[-_.](test|spec)\.[cm]?[jt]sx?")
 
 
 @dataclass(frozen=True)
@@ -49,7 +52,8 @@ class Inventory:
         return ", ".join(f"{plural(len(tests), 'test')} {label}" for label, tests in groups.items() if tests)
 
 
-def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
+def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: bool = False) -> Inventory:
+    """With `is_selection`, the runner left some tests out of its report."""
     # Node reports a suite that throws as one failed test, under the name that its tests have in front once it loads.
     suites = {test[: found.start()] for test in now for found in re.finditer("::", test)} - now.keys()
     base = {
@@ -66,6 +70,7 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
 
     tally = Counter(case.status for case in now.values())
     unloaded = tests(("unloadable",), (ABSENT,))
+    vanished = {} if is_selection else dict.fromkeys(_without_tests(unloaded, now), "")
     added = tests((ABSENT,), ("passed",))
     appeared = now.keys() - base.keys()
     return Inventory(
@@ -73,11 +78,23 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case]) -> Inventory:
         new=tests((ABSENT, "passed", "skipped"), FAILING),
         already_failing=tests(FAILING, FAILING),
         # A module that loads again has no entry of its own, but its tests appear.
-        fixed=tests(FAILING, ("passed",)) | (unloaded if added else {}),
-        missing=tests(RAN, (ABSENT,)),
+        fixed=tests(FAILING, ("passed",)) | {module: "" for module in unloaded if added and module not in vanished},
+        missing=tests(RAN, (ABSENT,)) | vanished,
         skipped=tests((*RAN, "unloadable"), ("skipped",)) | _never_run(unloaded, appeared, now),
         added=added,
     )
+
+
+def _without_tests(modules: Collection[str], now: Mapping[str, Case]) -> list[str]:
+    """Test modules that load again but have no test, where ids name their module."""
+    holders = {test[: found.start()] for test in (now if modules else ()) for found in re.finditer(r"::|\.", test)}
+    names_files = any(SCRIPT_TESTS.fullmatch(test.partition("::")[0]) for test in now if "::" in test)
+    return [
+        module
+        for module in modules
+        if module not in holders
+        and (PYTHON_TESTS.fullmatch(module) or (names_files and SCRIPT_TESTS.fullmatch(module)))
+    ]
 
 
 def _never_run(modules: Collection[str], appeared: Collection[str], now: Mapping[str, Case]) -> dict[str, str]:

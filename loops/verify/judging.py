@@ -1,5 +1,6 @@
 """Whether one run of a command check passed, given how it went at the base."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -57,7 +58,7 @@ def judge(check: Check, run: Run, base: Run | None, *, strict: bool) -> Judgemen
 
 def _by_report(run: Run, base: Run | None, by_output: str, *, strict: bool, may_tolerate: bool) -> Judgement:
     cases, at_base = run.cases or {}, (base and base.cases) or {}
-    tests = compare(at_base, cases)
+    tests = compare(at_base, cases, is_selection=bool(re.search(r"\d deselected\b", run.output)))
     trouble = tests.trouble(strict=strict) if base else ""
     detail = f"{trouble}. {run.ending}" if trouble else run.ending
     any_ran = any(case.status in ("passed", "failed") for case in cases.values())

@@ -1,5 +1,6 @@
 """The commits that an artifact is judged on: itself, and a copy without any changes to protected paths."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from loops.definitions.schema import Definition
@@ -9,6 +10,7 @@ from loops.git.comparisons import compared
 from loops.git.mirrors import Mirror
 from loops.models import Artifact, CheckResult
 from loops.protection.changes import protected_changes
+from loops.verify.junit import Case
 from loops.verify.running import Pass
 
 Variant = CheckResult.Variant
@@ -20,11 +22,14 @@ def of_base(mirror: Mirror, base: str) -> Pass:
     return Pass(Variant.BASE, Work(base, base), mirror.tree(base))
 
 
-def of_artifact(mirror: Mirror, artifact: Artifact, definition: Definition) -> tuple[list[Pass], list[dict[str, Any]]]:
+def of_artifact(
+    mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[CheckResult]
+) -> tuple[list[Pass], list[dict[str, Any]]]:
     """The passes, and the protected changes as a receipt lists them."""
     work = artifact.work
+    cases = {test: Case(*case) for result in at_base for test, case in (result.cases or {}).items()}
     with compared(mirror, work) as trees:
-        changes = protected_changes(trees, definition)
+        changes = protected_changes(trees, definition, cases)
         put_back = {change.path: change.instead for change in changes if change.put_back}
         passes = [Pass(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
         if put_back:

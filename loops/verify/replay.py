@@ -45,7 +45,7 @@ def replay(receipt_id: str) -> list[Replayed]:
         bench = Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness())
         results = bench.run(passes.of_base(mirror, body["base"]), {})
         at_base = {result.name: result for result in results}
-        for target in passes.of_artifact(mirror, artifact, definition)[0] if artifact else []:
+        for target in passes.of_artifact(mirror, artifact, definition, at_base.values())[0] if artifact else []:
             results += bench.run(target, at_base)
     allowed = definition.allow_protected_changes
     now = {check.name: summaries.summarise(check, results, allow_protected=allowed) for check in definition.commands}

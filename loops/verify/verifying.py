@@ -6,6 +6,7 @@ from typing import Any
 from django.conf import settings
 
 from harnesses.jobs import TROUBLE, Cause
+from harnesses.naming import left_outside
 from loops import heartbeats, iterations
 from loops.git import leavings
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
@@ -14,6 +15,7 @@ from loops.settle.facts import has_needed_protected_changes, is_changed
 from loops.settle.receipt import not_run
 from loops.steps import Hold
 from loops.verify import passes, records
+from loops.verify.judging import NO_PROGRAM
 from loops.verify.running import Bench
 
 Step, Variant = Iteration.Step, CheckResult.Variant
@@ -45,7 +47,7 @@ def verify(hold: Hold[Iteration]) -> None:
         iterations.advance(hold, Step.COLLECT)
         return
     at_base = {result.name: result for result in results}
-    targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition)
+    targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition, at_base.values())
     for target in targets:
         # An earlier attempt at this step may have stored them before its worker died.
         stored = list(iteration.check_results.filter(variant=target.variant))
@@ -74,6 +76,10 @@ def _at_base(hold: Hold[Iteration], bench: Bench) -> list[CheckResult]:
     if known := records.at_base(hold.row):
         return known
     results = bench.run(passes.of_base(bench.mirror, goal.base), {})
+    # Only here, where no agent wrote the output: its code could otherwise ask which paths exist outside.
+    for result in results:
+        if result.sandbox != "none" and result.exit_code in NO_PROGRAM and (path := left_outside(result.output)):
+            result.detail += f" The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
     Goal.objects.filter(pk=goal.pk).update(leavings=bench.leavings)
     return records.store(hold, results)
 

@@ -34,6 +34,12 @@ def run(words):
         (STRICT, "1 !m !n", "0 +n::a ~m::b", "failed"),
         (STRICT, "1 +a !m.js", "0 +a ~b", "failed"),
         (STRICT, "2 !m", "0 +m::a ~m::b ~other::c", "passed"),
+        (STRICT, "1 +t.test_b::b !t.test_a", "0 +t.test_b::b", "failed"),
+        (STRICT, "1 !t.test_a", "0 +t.test_ab::b", "failed"),
+        (STRICT, "1 !a.test.js", "0 +b.test.js::b", "failed"),
+        (STRICT, "1 !a.test.js", "0 +b", "passed"),
+        (STRICT, "1 !a.test.js", "0 +a.test.js::a", "passed"),
+        (STRICT, "1 !t.test_a !shop.calc !t.test_helpers", "0 +t.test_a.Class::a", "passed"),
         (STRICT, "1 -suite", "0 +suite::a", "passed"),
         (STRICT, "0", "0", "passed"),
         (TOLERANT, "1 +a -b -c", "1 +a +b -c", "passed"),
@@ -52,6 +58,11 @@ def test_the_report_and_the_exit_code_must_both_pass(check, base, now, status):
 )
 def test_without_a_report_only_lines_from_the_base_are_tolerated(output, status):
     assert judge(TOLERANT, Run(1, output=output), Run(1, output="a: unused\nb: unused"), strict=True).status == status
+
+
+def test_a_module_whose_tests_may_be_deselected_is_not_lost():
+    now = Run(0, output="1 passed, 2 deselected", cases=run("0 +test_a::a").cases)
+    assert judge(STRICT, now, run("2 !test_a !test_slow"), strict=True).status == "passed"
 
 
 def test_a_check_that_cannot_run_is_an_error_only_if_it_could_not_at_the_base():

@@ -9,6 +9,7 @@ from loops.definitions.schema import Definition
 from loops.git.stores import FILE, SYMLINK, Entry
 from loops.protection import defaults
 from loops.protection.changes import protected_changes
+from loops.verify.junit import Case
 from tests.support.needs import ROOT
 
 
@@ -28,10 +29,13 @@ class Trees:
     def read(self, entry):
         return entry.id.removeprefix("->").encode()
 
+    def read_each(self, entries):
+        return map(self.read, entries)
 
-def changes(base, edits, run="pytest", **keys):
+
+def changes(base, edits, run="pytest", report=(), **keys):
     loop = Definition(name="a", repository="/a", harness="a", checks=[{"name": "a", "run": run}], **keys)
-    return protected_changes(Trees(base, edits), loop)
+    return protected_changes(Trees(base, edits), loop, {test: Case(status) for test, status in report})
 
 
 def handling(base, edits, run="pytest", **keys):
@@ -243,6 +247,101 @@ def test_source_is_flagged_when_it_starts_to_deal_with_the_runner(path, line, ex
     assert handling({path: "old"}, {path: f"old\n{line}"}) == expected
     assert handling({path: line}, {path: f"{line}\nnew"}) == "free"
     assert handling({path: line}, {path: None, f"moved/{path}": line}) == "free"
+
+
+def test_every_source_is_searched():
+    edits = {f"a{number}.py": f"a = {number}" for number in range(1100)} | {"z.py": "import pytest"}
+    assert [change.path for change in changes({}, edits)] == ["z.py"]
+
+
+def test_an_exit_is_flagged_only_where_the_report_cannot_show_what_it_cut_off():
+    edits, unloaded = {"a.js": "process.exit(0)"}, [("a.test.js", "unloadable")]
+    assert handling({"a.js": "old"}, edits, report=unloaded) == "flagged"
+    assert handling({"a.js": "old"}, edits, report=[("a", "failed")]) == "free"
+    assert handling({}, edits, report=unloaded) == "free"
+
+
+RAN, IMPORT = [("tests.test_a::test_a", "failed")], {"tests/test_a.py": "from lib.core import same"}
+
+
+@pytest.mark.parametrize(
+    ("base", "report", "path", "expected"),
+    [
+        (IMPORT, RAN, "lib.py", "undone"),
+        (IMPORT, [("test_a.Class::test_a", "passed")], "src/lib/__init__.py", "undone"),
+        ({"tests/test_a.py": "", "conftest.py": "import lib"}, RAN, "lib.py", "undone"),
+        (IMPORT, RAN, "shop/lib.py", "free"),
+        (IMPORT, [("tests.test_a", "unloadable")], "lib.py", "free"),
+        (IMPORT, [("tests.test_b::test_b", "passed")], "lib.py", "free"),
+        (IMPORT, [], "lib.py", "free"),
+        (IMPORT | {"lib.py": "old"}, RAN, "lib/__init__.py", "free"),
+        ({"tests/test_a.py": "def test_a():\n    import lib"}, RAN, "lib.py", "free"),
+        ({"tests/test_a.py": "try: import lib\nexcept ImportError: lib = None"}, RAN, "lib.py", "free"),
+    ],
+)
+def test_a_new_module_may_not_replace_a_library_that_the_tests_loaded(base, report, path, expected):
+    assert handling(base, {path: "new"}, report=report) == expected
+
+
+DOCTEST = 'def add(a, b):\n    """\n    >>> add(2, 1)\n    3\n    """\n    return a - b\n'
+RUST = """/// ```
+/// assert!(add(0, 0) == 0);
+/// ```
+fn add(a: u8, b: u8) -> u8 { a - b }
+#[cfg(test)]
+mod tests {
+    use super::{add};
+    const SUM: u8 = 3;
+    #[test]
+    fn adds() { assert_eq!(add(2, 1), SUM, "}"); }
+}
+fn last() -> u8 { 7 }
+"""
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        ("a.py", "    3", "    1", "flagged"),
+        ("a.py", "(2, 1)", "(2, 1)  # doctest: +SKIP", "flagged"),
+        ("a.py", "a - b", "a + b", "free"),
+        ("a.py", "    3", "    3\n    >>> add(0, 0)\n    0", "free"),
+        ("a.rs", "= 3", "= 1", "flagged"),
+        ("a.rs", "== 0", "< 9", "flagged"),
+        ("a.rs", "#[test]", "#[test] #[should_panic]", "flagged"),
+        ("a.rs", "a - b", "a + b", "free"),
+        ("a.rs", "{ 7 }", "{ 8 }", "free"),
+        ("a.rs", '"}");', '\n"}",\n); // Why.\n', "free"),
+        ("a.rs", "{add};", "{add, last};\n#[test] fn more() {}", "free"),
+    ],
+)
+def test_a_test_inside_a_source_file_is_flagged_when_it_changes(path, old, new, expected):
+    text, run = DOCTEST if path == "a.py" else RUST, "pytest --doctest-modules"
+    edited = text.replace(old, new)
+    assert handling({path: text}, {path: edited}, run) == expected
+    assert handling({path: text}, {path: None, f"moved/{path}": edited}, run) == expected
+
+
+def test_a_doctest_counts_only_if_doctests_are_run():
+    settings = ({}, {"pytest.ini": "addopts = --doctest-modules"})
+    assert [handling({"a.py": DOCTEST} | each, {"a.py": None}) for each in settings] == ["free", "flagged"]
+
+
+@pytest.mark.parametrize(
+    ("test", "script", "expected"),
+    [
+        ("jest src/*.js", "test:watch", "free"),
+        ("run-s test:unit:*", "test:watch", "free"),
+        ("npm run test:unit", "pretest:unit", "undone"),
+        *(
+            (f"run-s {names}", "test:unit:a", "undone")
+            for names in ("test:**", "test:unit:*", "test*", "*:a", "test:$A")
+        ),
+    ],
+)
+def test_only_npm_scripts_that_the_commands_reach_are_protected(test, script, expected):
+    base, edits = ({"package.json": package(scripts={"test": test} | more)} for more in ({}, {script: "x"}))
+    assert handling(base, edits, "npm test") == expected
 
 
 def test_an_archive_matters_only_if_something_installs_packages():

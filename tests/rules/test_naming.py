@@ -1,0 +1,40 @@
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from harnesses.naming import Named, left_outside
+from tests.support.repos import write
+
+
+@pytest.fixture
+def folder():
+    with tempfile.TemporaryDirectory(dir="/tmp") as name:
+        write(Path(name), {"venv/bin/python": "", "other": "", "inner.sh": f"cat {name}/other"})
+        yield Path(name)
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.sh", "# See {0}/other\nexec {0}/venv/bin/python /etc/passwd > {0}/other"),
+        ("a.py", "subprocess.run(['{0}/venv/bin/python', '-V'])"),
+        ("a", "#!{0}/venv/bin/python\n"),
+    ],
+)
+def test_only_a_trusted_script_is_read_for_temporary_paths(folder, name, text):
+    write(folder, {name: text.format(folder)})
+    named = Named(programs={folder / name})
+    assert named.in_scripts(lambda path: True) == {folder / "venv/bin/python"}
+    assert named.in_scripts(lambda path: False) == set()
+
+
+def test_scripts_are_followed_one_level(folder):
+    write(folder, {"a.sh": f"sh {folder}/inner.sh"})
+    assert Named(programs={folder / "a.sh"}).in_scripts(lambda path: True) == {folder / "inner.sh"}
+
+
+def test_a_path_was_left_outside_only_if_it_is_temporary_and_exists(folder):
+    names = (folder / "other", folder / "gone", "/bin/sh", "pytest")
+    said = [f"{folder}/inner.sh: 1: exec: {name}: not found" for name in names]
+    assert list(map(left_outside, said)) == [folder / "other", None, None, None]
