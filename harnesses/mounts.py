@@ -53,6 +53,13 @@ class Mounts:
                 if each and (each == real or path.is_symlink()):
                     self._bring_back(each, is_program)
 
+    def is_beyond_runs(self, path: Path, theirs: Iterable[Path]) -> bool:
+        """Whether the path is shown read-only, and is in none of these folders, which a run has written."""
+        real = self._follow(path)
+        if real is None or self.over(real)[1] is not Kind.READ:
+            return False
+        return not any(each.is_relative_to(folder.resolve()) for each in (path, real) for folder in theirs)
+
     def _bring_back(self, path: Path, is_program: bool) -> None:
         place, kind = self.over(path)
         if place == path or not (kind is Kind.FRESH or (kind is Kind.MASKED and is_program)):

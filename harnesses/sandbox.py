@@ -87,6 +87,9 @@ def command(surroundings: Surroundings, checkout: Path, home: Path, named: Named
     mounts.bring_back(Path("/etc/resolv.conf"), is_program=False)
     for path in sorted(named.paths | named.programs):
         mounts.bring_back(path, is_program=path in named.programs)
+    # These never count as programs, so a script cannot open a masked place.
+    for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [checkout, private]))):
+        mounts.bring_back(path, is_program=False)
     return [*surroundings.sandbox, *mounts.arguments(), "--chdir", "/", "--"]
 
 
