@@ -7,18 +7,20 @@ SCRATCH := LOOPTOWER_HOME=$(CURDIR)/.cache/lint-home
 # Tests start hundreds of Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up test test-postgres lint lock
+.PHONY: up test test-slow test-postgres lint lock
 
 up: .venv/.runtime
 	@exec $(BIN)/looptower up --demo --port $(PORT)
 
 test: .venv/.dev
-	$(BIN)/pytest -n 3 --dist worksteal $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" $(ARGS)
+
+test-slow: .venv/.dev
+	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
 # The tests that use the database, again on PostgreSQL: at TEST_DATABASE_URL, or else on a server of their own.
 test-postgres: .venv/.dev
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m database \
-		--ignore tests/journeys/test_real_projects.py $(ARGS)
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and not slow" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

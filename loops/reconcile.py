@@ -64,14 +64,14 @@ def _reconcile(seen: Iteration, host: str) -> None:
         until = f"until the run's deadline, {deadline:%Y-%m-%d %H:%M:%S} UTC"
         states.say_why(iteration.goal_id, "reconcile", f"The host {host} does not answer. Waiting for it {until}.")
     elif running:
-        _give_up_on(running, f"The host {host} was lost during the run, so what it did and spent is unknown.")
+        give_up_on(running, f"The host {host} was lost during the run, so what it did and spent is unknown.")
         _move(iteration, Step.REVIEW if running.check_name else Step.SETTLE)
     else:
         detail = f"The agent ended, but the host {host} was lost before its work was stored."
         _move(iteration, Step.SETTLE, fault="uncertain", fault_detail=detail)
 
 
-def _give_up_on(execution: Execution, detail: str) -> None:
+def give_up_on(execution: Execution, detail: str) -> None:
     result = RESULT.dump_python(
         Result(Status.UNKNOWN, detail=detail, salvaged=True, sandbox=execution.sandbox), mode="json"
     )

@@ -6,14 +6,12 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from harnesses.jobs import Result, Status
-from loops import states, steps
+from harnesses.jobs import Status
+from loops import reconcile, states, steps
 from loops.git.mirrors import Mirror
 from loops.models import Execution, Goal, Heartbeat, Iteration
-from loops.models.execution import RESULT
 from loops.models.held import at_once
 from looptower.backup.archive import DEMO, MIRRORS
-from receipts import events
 
 Step = Iteration.Step
 
@@ -42,19 +40,12 @@ def end_what_ran() -> int:
             step = Step.RUN if running else Step(iteration.step)
             detail = DURING_REVIEW if reviewing else UNCERTAIN[step]
             for run in running:
-                _give_up_on(run, detail)
+                reconcile.give_up_on(run, detail)
             Iteration.objects.filter(pk=iteration.pk).update(step=Step.SETTLE, fault="uncertain", fault_detail=detail)
             ended += 1
     # No late result can reach this copy, even if its host gets the old one's name.
     Execution.objects.filter(status=Status.UNKNOWN, ended_at=None).update(ended_at=timezone.now())
     return ended
-
-
-def _give_up_on(run: Execution, detail: str) -> None:
-    result = RESULT.dump_python(Result(Status.UNKNOWN, detail=detail, salvaged=True, sandbox=run.sandbox), mode="json")
-    Execution.objects.filter(pk=run.pk).update(status=Status.UNKNOWN, ended_with=result)
-    whose = {"review": run.check_name} if run.check_name else {}
-    events.record(run.iteration_id, "ended", status=Status.UNKNOWN, cause="", detail=detail, **whose)
 
 
 def move_the_demo(old_home: Path, new_home: Path) -> None:

@@ -1,12 +1,9 @@
 """The chaos run's short form: real workers die at each boundary between steps. The agents are scripts."""
 
-import os
 import sqlite3
 import subprocess
 import sys
 from contextlib import closing
-
-import pytest
 
 from benchmarks.chaos import audit, counters, workload
 from benchmarks.chaos.person import Person
@@ -15,10 +12,6 @@ from tests.chaos import dying
 from tests.support.repos import git
 
 PATIENCE = 60
-
-pytestmark = pytest.mark.skipif(
-    "true" not in (os.environ.get("CI"), os.environ.get("TEST_SLOW")), reason="is slow: set TEST_SLOW=true"
-)
 
 
 def test_a_kill_on_either_side_of_any_boundary_loses_and_repeats_nothing(tmp_path):

@@ -1,19 +1,13 @@
 """Hosts that share a database, a broker and a root key, and no home. Every agent here is a script."""
 
 import json
-import os
 import secrets
 from contextlib import ExitStack, suppress
 
 import psutil
-import pytest
 
 from tests.support.installation import Installation, free_port
 from tests.support.repos import make_repo
-
-slow = pytest.mark.skipif(
-    "true" not in (os.environ.get("CI"), os.environ.get("TEST_SLOW")), reason="takes a while: set TEST_SLOW=true"
-)
 
 
 class Cluster(ExitStack):

@@ -8,7 +8,7 @@ from decimal import Decimal
 
 import pytest
 
-from tests.cluster.support import add_loop, dispatch, lines, slow
+from tests.cluster.support import add_loop, dispatch, lines
 from tests.support.installation import Installation
 
 AT_REST = ("awaiting_approval", "escalated")
@@ -37,7 +37,6 @@ def site(request, tmp_path):
         yield cluster.front()
 
 
-@slow
 def test_the_total_stays_within_one_report_per_running_agent(site, tmp_path):
     record, gate, today = tmp_path / "record", tmp_path / "gate", datetime.now(UTC).date()
     site.add_harness("scripted", ["sh", "-c", AGENT.format(record=record, gate=gate, usage=USAGE)], capacity=50)

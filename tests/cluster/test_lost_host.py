@@ -1,9 +1,8 @@
 import shutil
 
-from tests.cluster.support import add_loop, dispatch, kill, lines, slow
+from tests.cluster.support import add_loop, dispatch, kill, lines
 
 
-@slow
 def test_one_host_executes_another_verifies_and_takes_over_when_the_first_is_lost(cluster, tmp_path):
     alpha, beta = cluster.host("alpha", "worker --role execute"), cluster.host("beta", "worker --role verify")
     site, runs, checks = cluster.front(), tmp_path / "runs", tmp_path / "checks"
