@@ -3,10 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 
-from loops import iterations, publish, steps
+from loops import iterations, pauses, publish, steps
 from loops.execute import collect, prepare
-from loops.models import Iteration, Publication
+from loops.models import Execution, Firing, Iteration, Publication
 from loops.settle.settling import settle
+from loops.triggers import deciding
 from loops.verify import reviewing, verifying
 
 Step = Iteration.Step
@@ -27,11 +28,13 @@ GIVE_UP: dict[str, Callable[[steps.Hold[Iteration], str], None]] = {
 
 
 def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
-    """Does that step of that iteration or publication, if it is still due and this worker has room."""
+    """Does that step of that iteration, publication or firing, if it is still due and this worker has room."""
     if step == Step.SETTLE:
         settle(str(row_id))
+    elif step == Firing.FIRE:
+        _decide_firings(worker)
     elif step == Publication.PUBLISH:
-        steps.take(Publication, int(row_id), step, worker, publish.push, publish.give_up)
+        steps.take(Publication, int(row_id), step, worker, _push, publish.give_up)
     elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id).exclude(halt="").exists():
         # Storing work and ending a cancelled goal never wait behind other goals' setups and checks.
         _take(step, row_id, worker)
@@ -42,12 +45,39 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
             worker.slots.release()
 
 
+def _decide_firings(worker: steps.Worker) -> None:
+    """Takes all that are due, oldest first, so that a burst does not wait for the sweep."""
+    if not worker.preflights.acquire(blocking=False):
+        return
+    try:
+        due = Firing.objects.filter(step=Firing.FIRE, holder="").order_by("id").values_list("id", flat=True)
+        last = 0
+        while not worker.stopping.is_set() and (last := due.filter(id__gt=last).first() or 0):
+            steps.take(Firing, last, Firing.FIRE, worker, deciding.decide, deciding.give_up)
+    finally:
+        worker.preflights.release()
+
+
+def _unless_stopped() -> None:
+    if held := pauses.why_held(None):
+        raise steps.NotYet("paused", held)
+
+
+def _push(hold: steps.Hold[Publication]) -> None:
+    _unless_stopped()
+    publish.push(hold)
+
+
 def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
     give_up = GIVE_UP.get(step, iterations.fail)
     steps.take(Iteration, row_id, step, worker, partial(_until_halted, WORK[step]), give_up)
 
 
 def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:
+    iteration = hold.row
+    starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
+    if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
+        _unless_stopped()
     try:
         work(hold)
     except iterations.Halted:

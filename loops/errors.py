@@ -27,3 +27,11 @@ class TooLarge(Problem):
 
 class Invalid(Problem):
     status = 422
+
+
+class Unauthenticated(Problem):
+    status = 401
+
+
+class TooMany(Problem):
+    status = 429

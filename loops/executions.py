@@ -14,7 +14,7 @@ from django.utils import timezone
 from harnesses import control
 from harnesses.jobs import Caps, Job, Result, Status, Surroundings, Usage
 from harnesses.journal import Entry
-from loops import secrets, steps
+from loops import pauses, secrets, steps
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
 from loops.models import Execution, Iteration
@@ -96,10 +96,10 @@ def follow(role: str | None = None) -> int:
     runs = list(
         followed.values("id", "status", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step")
     )
-    batches = []
+    batches, is_stopped = [], bool(runs and pauses.stopped_by())
     for run in runs:
         try:
-            if batch := _look_at(run):
+            if batch := _look_at(run, is_stopped):
                 batches.append((run, *batch))
         except (OSError, GitError) as error:
             # Such as a full disk. It must not keep the other runs from being followed.
@@ -111,7 +111,7 @@ def follow(role: str | None = None) -> int:
     return len(runs)
 
 
-def _look_at(run: Mapping[str, Any]) -> tuple[list[Entry], int] | None:
+def _look_at(run: Mapping[str, Any], is_stopped: bool) -> tuple[list[Entry], int] | None:
     """The run's new events and the cursor after them. With none left, it records the end of a run that has ended."""
     folder = folder_of(run["id"])
     # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
@@ -120,6 +120,8 @@ def _look_at(run: Mapping[str, Any]) -> tuple[list[Entry], int] | None:
         return None
     if state is control.State.RUNNING and (run["iteration__halt"] or run["status"] == Status.UNKNOWN):
         control.cancel(folder)
+    elif state is control.State.RUNNING and is_stopped:
+        control.cancel(folder, Status.INTERRUPTED)
     entries, cursor = control.read(folder, run["cursor"])
     if cursor != run["cursor"]:
         return entries, cursor

@@ -1,19 +1,16 @@
 """Dispatching, revising and cancelling a goal."""
 
-import shutil
-
-from django.conf import settings
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from harnesses.models import Harness
-from loops import heartbeats, isolation, publish, secrets, states
-from loops.definitions.schema import Definition
+from loops import pauses, publish, secrets, states, variables
+from loops.definitions.templates import render
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
-from loops.git.errors import UnknownBase
-from loops.models import Goal, GoalRevision, Heartbeat, Installation, Loop
+from loops.models import Goal, GoalRevision, Installation, Loop
 from loops.nudge import EXECUTE, nudge
+from loops.preflight.asking import preflight
+from loops.preflight.report import Report
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
@@ -33,41 +30,48 @@ def with_text(goals: QuerySet[Goal]) -> QuerySet[Goal]:
 
 
 def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None = None, key: str = "") -> Goal:
-    """Queues one goal. Another call with the same non-empty `key` returns that goal and starts nothing."""
+    """Queues one goal, after a preflight. Another call with the same non-empty `key` returns that goal."""
     key = accept(key, "idempotency key", 255)
     same_key = loop.goals.exclude(idempotency_key="").filter(idempotency_key=key)
     if earlier := same_key.first():
         return earlier
     definition = loop.revision.definition
-    text = _accept_text(_standing_goal(definition) if text is None else text)
-    _require_runnable(definition)
-    try:
-        base_ref = remotes.resolve_base(definition.repository, accept(base or definition.base, "base", 1000) or None)
-    except UnknownBase as error:
-        raise (Invalid if base else Refused)(str(error)) from None
+    text = _accept_text(definition.standing_goal if text is None else text)
+    if loop.autonomy == Loop.Autonomy.READINESS:
+        raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
+    report = preflight(loop, accept(base or "", "base", 1000))
+    report.require_clear(base_was_given=bool(base))
+    # The preflight lets a template pass that only the loop's triggers can fill in.
+    render(definition.prompt, variables.example(loop.name))
     with transaction.atomic():
         Installation.lock()
-        if earlier := same_key.first():
-            return earlier
-        goal = loop.goals.create(
-            title=first_line(text),
-            idempotency_key=key,
-            repository=definition.repository,
-            base_ref=base_ref,
-            reason="dispatched",
-            detail=f"Dispatched by {by}.",
-        )
-        goal.revisions.create(number=1, text=text, author=by)
-        nudge("claim", queue=EXECUTE)
+        return same_key.first() or start(loop, text, report, by=by, why=f"Dispatched by {by}.", key=key)
+
+
+def start(loop: Loop, text: str, cleared: Report, *, by: str, why: str, key: str = "", base: str = "") -> Goal:
+    """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
+    assert not cleared.obstacles
+    goal = loop.goals.create(
+        title=first_line(text),
+        idempotency_key=key,
+        repository=loop.revision.definition.repository,
+        base_ref=cleared.base,
+        base=base,
+        reason="dispatched",
+        detail=why,
+    )
+    goal.revisions.create(number=1, text=text, author=by)
+    nudge("claim", queue=EXECUTE)
     return goal
 
 
 def warnings(loop: Loop) -> list[str]:
     """What a person who dispatches this loop should know."""
-    repository = loop.revision.definition.repository
+    repository, held = loop.revision.definition.repository, pauses.why_held(loop)
+    found = [f"{held} A goal waits until it is resumed."] if held else []
     if remotes.has_uncommitted_changes(repository):
-        return [f"{repository} has uncommitted changes. The agent starts from the last commit, without them."]
-    return []
+        found.append(f"{repository} has uncommitted changes. The agent starts from the last commit, without them.")
+    return found
 
 
 @transaction.atomic
@@ -116,35 +120,3 @@ def _accept_text(text: str) -> str:
     if not accept(text, "goal", MAX_BYTES).strip():
         raise Invalid("The goal is empty. Give one, or set `goal` in the loop's LOOP.md.")
     return secrets.redact(text)
-
-
-def _standing_goal(definition: Definition) -> str:
-    """The loop's `goal`. A prompt that never asks for one is the goal itself."""
-    return definition.goal or ("" if "goal.text" in definition.prompt else definition.prompt)
-
-
-def _require_runnable(definition: Definition) -> None:
-    for name in secrets.unset(definition.secrets.values()):
-        raise Refused(secrets.how_to_set(name))
-    if settings.EMBEDDED:
-        isolation.here(definition)
-    for name in definition.harnesses.values():
-        _require_harness(name)
-
-
-def _require_harness(name: str) -> None:
-    harness = Harness.objects.filter(name=name).first()
-    if harness is None:
-        raise Refused(f"The loop's harness {name!r} no longer exists.")
-    for secret in secrets.unset(harness.secrets.values()):
-        raise Refused(secrets.how_to_set(secret))
-    program = harness.arguments[0]
-    # Only the worker can find a program on another machine, or one inside the checkout.
-    if not settings.EMBEDDED or ("/" in program and not program.startswith("/")):
-        return
-    paths = [beat.search_path for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE]
-    if not shutil.which(program, path=harness.env.get("PATH") or next(iter(paths), None)):
-        raise Refused(
-            f"The harness {harness.name!r} runs {program!r}, which was not found or is not executable. "
-            "Install it, or correct the harness's command."
-        )

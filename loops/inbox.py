@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import budgets, publish, secrets, states
+from loops import autonomy, budgets, publish, secrets, states
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
-from loops.models import Escalation, Goal, Iteration
+from loops.models import Escalation, Goal, Installation, Iteration
 from loops.text import accept, listed
 from receipts import chain
 from receipts.models import Receipt
@@ -71,6 +71,7 @@ def answer(
     item = Escalation.objects.filter(pk=item_id).first()
     if item is None:
         raise NotFound(f"There is no inbox item {item_id}.")
+    Installation.lock()
     goal = states.lock(item.goal_id)
     # Read again under the lock: two people may answer at once.
     item.refresh_from_db()
@@ -86,10 +87,13 @@ def answer(
     if action == Action.STOP:
         _stop(goal, by)
     elif action == Action.APPROVE or item.reason == publish.FAILED:
-        publish.begin(goal, item)
+        assert item.iteration is not None
+        publish.begin(goal, item.iteration)
     else:
         _queue_again(goal, item, action, by)
-    return _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
+    receipt = _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
+    autonomy.note_answer(goal.loop, item, action)
+    return receipt
 
 
 def _raise_limits(goal: Goal, changes: Mapping[str, object]) -> dict[str, object]:

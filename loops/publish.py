@@ -11,9 +11,9 @@ from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Refused
 from loops.git.publishing import push_branch
-from loops.git.remotes import check_branch_name
+from loops.git.remotes import check_branch_name, list_refs
 from loops.iterations import pin_base
-from loops.models import Escalation, Goal, Publication
+from loops.models import Escalation, Goal, Iteration, Publication
 from loops.models.held import at_once
 
 FAILED = "publish_failed"
@@ -30,13 +30,13 @@ def destination(item: Escalation) -> str:
     return branch_for(item.goal.loop.revision.definition, variables.of(item.iteration))
 
 
-def begin(goal: Goal, item: Escalation) -> None:
-    """Records the intent to publish the item's commit. Call it with the goal locked."""
-    assert item.artifact is not None
-    branch = destination(item)
+def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
+    """Records the intent to publish the iteration's commit. Call it with the goal locked."""
+    branch = branch_for(goal.loop.revision.definition, variables.of(iteration))
     publication, _ = Publication.objects.update_or_create(
-        artifact=item.artifact,
+        artifact=iteration.artifact,
         defaults={
+            "unaided": unaided,
             "mode": goal.loop.revision.definition.publish,
             "branch": branch,
             "step": Publication.PUBLISH,
@@ -64,6 +64,11 @@ def push(hold: steps.Hold[Publication]) -> None:
     publication = hold.row
     goal = publication.artifact.goal
     check_branch_name(publication.branch)
+    if publication.unaided and publication.branch in list_refs(goal.repository).default_branches:
+        _ask_first(
+            hold, f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
+        )
+        return
     push_branch(pin_base(goal), publication.artifact.work, publication.branch)
     with transaction.atomic():
         goal = states.lock(goal.id)
@@ -72,16 +77,24 @@ def push(hold: steps.Hold[Publication]) -> None:
 
 
 @transaction.atomic
+def _ask_first(hold: steps.Hold[Publication], detail: str) -> None:
+    goal = states.lock(hold.goal_id)
+    hold.advance("")
+    states.escalate(goal, Escalation.Kind.APPROVAL, "default_branch", detail)
+
+
+@transaction.atomic
 def give_up(hold: steps.Hold[Publication], detail: str) -> None:
     goal = states.lock(hold.row.artifact.goal_id)
     hold.advance("")
-    states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The approved commit could not be published. {detail}")
+    states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The verified commit could not be published. {detail}")
 
 
 def _complete(goal: Goal, publication: Publication) -> None:
     Publication.objects.filter(pk=publication.pk).update(step="", holder="", published_at=timezone.now())
     goal.published = publication.artifact
+    how = " unaided" if publication.unaided else ""
     if publication.branch:
-        states.move(goal, Goal.State.COMPLETED, "published", f"Published to the branch {publication.branch}.")
+        states.move(goal, Goal.State.COMPLETED, "published", f"Published{how} to the branch {publication.branch}.")
     else:
-        states.move(goal, Goal.State.COMPLETED, "approved", "Approved. This loop publishes nothing.")
+        states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. This loop publishes nothing.")

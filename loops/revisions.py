@@ -1,20 +1,24 @@
 """Applies a LOOP.md: checks what it refers to, and stores it as the loop's next revision."""
 
 import difflib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from django.db import transaction
+from django.utils import timezone
 
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import isolation, secrets, variables
+from loops import autonomy, isolation, secrets, variables
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, same_text
 from loops.errors import NotFound, Problem
 from loops.git import remotes
 from loops.git.errors import GitError, UnknownBase, Unreachable
 from loops.models import Installation, Loop, LoopRevision
 from loops.publish import branch_for
+from loops.text import listed
+from loops.triggers import tick
 
 
 @dataclass(frozen=True)
@@ -54,20 +58,41 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
         (warnings if may_pass else mistakes).append(Mistake(parsed.line_of(key), str(error)))
 
     try:
-        if definition.publish != "none":
+        # A name that comes from a trigger is tried by each firing's preflight.
+        if definition.publish != "none" and not (definition.triggers and "trigger" in definition.branch):
             remotes.check_branch_name(branch_for(definition, variables.example(definition.name)))
     except Problem as error:
         mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
 
     if mistakes:
         raise DefinitionError(mistakes)
+    return Draft(parsed, path, [*warnings, *_advice(parsed), *isolation.warnings(parsed, path)])
+
+
+def _advice(parsed: Parsed) -> Iterator[Mistake]:
+    definition = parsed.definition
     for name in secrets.unset(definition.secrets.values()):
-        warnings.append(Mistake(parsed.line_of("secrets"), secrets.how_to_set(name)))
+        yield Mistake(parsed.line_of("secrets"), secrets.how_to_set(name))
     known = Loop.objects.filter(name=definition.name).first()
-    if known and (was := known.revision.definition.repository) != definition.repository:
-        moved = f"The loop {definition.name!r} was for {was}, and is now for {definition.repository}."
-        warnings.append(Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name."))
-    return Draft(parsed, path, warnings + isolation.warnings(parsed, path))
+    old = known.revision.definition if known else None
+    if old and old.repository != definition.repository:
+        moved = f"The loop {definition.name!r} was for {old.repository}, and is now for {definition.repository}."
+        yield Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
+    if (
+        known
+        and old
+        and known.autonomy == Loop.Autonomy.AUTONOMOUS
+        and (keys := autonomy.changed_keys(old, definition))
+    ):
+        yield Mistake(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+    for index, trigger in enumerate(definition.triggers):
+        for name in secrets.unset(filter(None, [trigger.secret])):
+            yield Mistake(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
+        if trigger.at and not trigger.next_after(timezone.now()) and not (old and trigger in old.triggers):
+            yield Mistake(parsed.line_of("triggers", index, "at"), "That time has passed, so the trigger never fires.")
+    if definition.triggers and (not known or autonomy.rank(known.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED)):
+        how = f"looptower autonomy {definition.name} scheduled"
+        yield Mistake(parsed.line_of("triggers"), f"Triggers are only recorded until the loop is promoted: {how}")
 
 
 @transaction.atomic
@@ -88,6 +113,9 @@ def apply(draft: Draft, *, by: str) -> tuple[Loop, bool]:
         author=by,
     )
     loop.save(update_fields=["latest"])
+    tick.sync(loop)
+    if latest:
+        autonomy.note_revision(loop, latest.definition)
     return loop, True
 
 

@@ -11,7 +11,7 @@ from harnesses.commands import Command, Outcome
 from harnesses.jobs import Surroundings
 from loops import disk, isolation, secrets
 from loops.definitions.durations import format_duration
-from loops.definitions.schema import Check
+from loops.definitions.schema import Check, Gate
 from loops.models import LoopRevision
 
 
@@ -51,6 +51,11 @@ class Shell:
 
     def check(self, check: Check) -> Outcome:
         return self._run(check.run, check.timeout, isolation.for_check(self.revision, self.private, check))
+
+    def gate(self, gate: Gate) -> Outcome:
+        return self._run(
+            gate.run, gate.timeout, replace(isolation.for_setup(self.revision, self.private), read_only=True)
+        )
 
     def _run(self, script: str, timeout: float, surroundings: Surroundings) -> Outcome:
         """Paths in the output are relative to the checkout."""

@@ -1,4 +1,4 @@
-"""How a worker takes one step of an iteration or a publication, so that any task is safe to run twice.
+"""How a worker takes one step of an iteration, a publication or a firing, so that any task is safe to run twice.
 
 A step is held by a guarded write. Its holder's later writes carry the same guard, so a worker that was given up for
 dead changes nothing when it wakes.
@@ -16,13 +16,13 @@ from typing import Any, Generic, TypeVar
 
 from django.conf import settings
 from django.db import OperationalError, transaction
-from django.db.models import F, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from loops import disk, secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
-from loops.models import Iteration, Publication
+from loops.models import Firing, Iteration, Publication
 from loops.models.held import at_once
 from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.text import clip
@@ -30,7 +30,7 @@ from loops.text import clip
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
-Row = TypeVar("Row", Iteration, Publication)
+Row = TypeVar("Row", Iteration, Publication, Firing)
 
 MAX_ATTEMPTS = 5
 # These need the disk that holds the goal's checkout.
@@ -43,6 +43,7 @@ class Worker:
 
     id: str
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
+    preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     stopping: threading.Event = field(default_factory=threading.Event)
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
@@ -73,7 +74,7 @@ class Hold(Generic[Row]):
 
     @property
     def goal_id(self) -> str:
-        return self.row.goal_id if isinstance(self.row, Iteration) else self.row.artifact.goal_id
+        return self.row.artifact.goal_id if isinstance(self.row, Publication) else self.row.goal_id or ""
 
     @property
     def seconds(self) -> float:
@@ -101,24 +102,25 @@ class Hold(Generic[Row]):
         self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
 
 
-def queue_of(row: Iteration | Publication) -> str | None:
+def queue_of(row: Iteration | Publication | Firing) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE):
         return VERIFY
-    return CONTROL if row.step == Publication.PUBLISH else None
+    return {Publication.PUBLISH: CONTROL, Firing.FIRE: EXECUTE}.get(row.step)
 
 
-def wake(row: Iteration | Publication) -> None:
+def wake(row: Iteration | Publication | Firing) -> None:
     if queue := queue_of(row):
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
-def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication]]:
+def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication], QuerySet[Firing]]:
     return (
         Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
         Publication.objects.filter(step=Publication.PUBLISH),
+        Firing.objects.filter(step=Firing.FIRE).only("step").order_by("id"),
     )
 
 
@@ -134,7 +136,7 @@ def take(
     row = model._default_manager.filter(pk=pk, step=step)
     if step in ON_ITS_HOST:
         # An old message may have been meant for any host.
-        row = row.filter(host__in=["", settings.HOST])
+        row = row.filter(Q(host__in=["", settings.HOST]))
     with worker.lock:
         worker.busy.append((model, pk))
     try:

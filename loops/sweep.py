@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from loops import heartbeats, steps
 from loops.claim.claiming import due_goals
-from loops.models import Heartbeat, Iteration, Publication
+from loops.models import Firing, Heartbeat, Iteration, Publication
 from loops.nudge import EXECUTE, nudge, queues
 
 
@@ -16,8 +16,11 @@ def sweep() -> None:
     read = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
     if EXECUTE in read and due_goals().exists():
         nudge("claim", queue=EXECUTE)
+    firings = 0
     for row in due():
-        if steps.queue_of(row) in read:
+        # A worker that is woken for one firing goes on to the others.
+        firings += isinstance(row, Firing)
+        if steps.queue_of(row) in read and not (isinstance(row, Firing) and firings > 4):
             steps.wake(row)
 
 
@@ -30,6 +33,6 @@ def release_the_dead() -> None:
             orphaned.update(holder="")
 
 
-def due() -> Iterator[Iteration | Publication]:
+def due() -> Iterator[Iteration | Publication | Firing]:
     for rows in steps.unfinished():
         yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)

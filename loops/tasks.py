@@ -6,6 +6,8 @@ from celery import shared_task
 
 from loops import cycle, heartbeats, reconcile, sweep, upkeep, worker
 from loops.claim.claiming import claim_due
+from loops.preflight import asking
+from loops.triggers.tick import fire_due
 
 log = logging.getLogger(__name__)
 
@@ -15,6 +17,7 @@ def tick() -> None:
     if heartbeats.record_tick():
         reconcile.look_for_lost_hosts()
         sweep.sweep()
+        fire_due()
 
 
 @shared_task(name="loops.claim")
@@ -41,3 +44,8 @@ def clean() -> None:
 
 def _goes_on() -> bool:
     return not worker.current().stopping.is_set()
+
+
+@shared_task(name="loops.preflight")
+def preflight(request_id: int) -> None:
+    asking.answer(request_id)

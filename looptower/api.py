@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from loops.api import budget, goals, harnesses, inbox, loops, receipts
+from loops.api import budget, goals, harnesses, inbox, loops, receipts, triggers
 from loops.api.access import VIEWER
 from loops.errors import Problem
 from looptower.accounts import tokens
@@ -32,7 +32,7 @@ def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 api.add_decorator(identify, mode="view")
-for resource in (loops, goals, budget, inbox, receipts, harnesses):
+for resource in (loops, triggers, goals, budget, inbox, receipts, harnesses):
     api.add_router("", resource.router)
 
 

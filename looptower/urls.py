@@ -2,6 +2,7 @@ from django.contrib import admin
 from django.contrib.auth.views import LoginView, LogoutView
 from django.urls import include, path, re_path
 
+from loops.api.hooks import deliver
 from looptower.accounts.first_admin import welcome
 from looptower.api import api, no_such_route
 from looptower.health import healthz
@@ -14,5 +15,7 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/", api.urls),
     re_path("^api/", no_such_route),
+    path("hooks/<str:loop>/<str:trigger>", deliver, name="hook"),
+    path("hooks/<str:loop>/<str:trigger>/", deliver),
     path("healthz", healthz, name="healthz"),
 ]

@@ -33,6 +33,9 @@ class Adapter(ABC):
 
     capabilities: ClassVar[Capabilities]
     default_command: ClassVar[list[str]] = []
+    # Variables that sign the program in, and arguments with which it says whether it is signed in without them.
+    credentials: ClassVar[tuple[str, ...]] = ()
+    login_query: ClassVar[tuple[str, ...]] = ()
     # Bytes of one line that are kept for `parse`.
     max_line: ClassVar[int] = MAX_EVENT
 
@@ -49,6 +52,11 @@ class Adapter(ABC):
         self.closing: bool | None = None
         # Set to have the runner end the agent now, with this result.
         self.hopeless: Result | None = None
+
+    @staticmethod
+    def is_logged_in(answer: str) -> bool | None:
+        """Reads the output of `login_query`. None if it does not tell."""
+        return None
 
     @abstractmethod
     def launch(self) -> Launch: ...

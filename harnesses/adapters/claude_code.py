@@ -44,12 +44,19 @@ LONG_PAUSE = 10.0
 class ClaudeCodeAdapter(base.Adapter):
     capabilities = Capabilities(resume=True, live_usage=True, cost=True)
     default_command = ["claude"]
+    credentials = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    login_query = ("auth", "status")
     # One event can hold a whole file or an image.
     max_line = 8 * 1024 * 1024
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._begin(job.resume if job.resume and SESSION_ID.fullmatch(str(job.resume.get("id", ""))) else None)
+
+    @staticmethod
+    def is_logged_in(answer: str) -> bool | None:
+        said = re.search(r'"loggedIn":\s*(true|false)', answer)
+        return said[1] == "true" if said else None
 
     def _begin(self, session: dict[str, Any] | None) -> None:
         self.session = session

@@ -5,7 +5,7 @@ from django.db.models import Count, Exists, Min, OuterRef, QuerySet
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import budgets, heartbeats, ledger, states, steps
+from loops import budgets, heartbeats, ledger, pauses, states, steps
 from loops.claim import admission
 from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
 from loops.text import listed, plural
@@ -37,6 +37,13 @@ def _claim_next(loop_id: int) -> bool:
     """Moves one of the loop's due goals on, the oldest that can move. Returns False once none can."""
     Installation.lock()
     due = due_goals().filter(loop=loop_id)
+    loop = Loop.objects.get(pk=loop_id)
+    if held := pauses.why_held(loop):
+        states.keep_waiting(due, "paused", held)
+        return False
+    if loop.autonomy == Loop.Autonomy.READINESS:
+        states.keep_waiting(due, "readiness", "This loop is at the level readiness, which runs no goal.")
+        return False
     # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
     kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
     return any(_claim_oldest(due.filter(on_fallback=fallback, redo_step=step)) for fallback, step, _ in kinds)

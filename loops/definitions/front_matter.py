@@ -13,8 +13,8 @@ from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 
 MAX_DEPTH = 10
 MAX_ENTRIES = 5000
-# Their keys are the names of environment variables, where letter case matters.
-CASE_SENSITIVE = {("env",), ("secrets",)}
+# Their keys name environment variables and a payload's fields, where letter case matters.
+CASE_SENSITIVE = {("env",), ("secrets",), ("match",)}
 QUOTE_IT = "put the whole value in quotes, or below the key after `|`"
 UNQUOTED_TEMPLATE = f"a value that starts with '{{{{' is not text to YAML: {QUOTE_IT}"
 NO_BREAK_SPACE = "this line has a no-break space: use ordinary spaces"
@@ -82,7 +82,7 @@ class FrontMatter:
                 braces = isinstance(event, events.MappingStartEvent)
                 raise self._stop(event, UNQUOTED_TEMPLATE if braces else "a key must be plain text")
             key = self._value(event, place)
-            if place not in CASE_SENSITIVE:
+            if place[-1:] not in CASE_SENSITIVE:
                 key = key.lower()
             if key in found:
                 self._note(event, f"duplicate key {quoted(key)}: it is already on line {self.lines[*place, key]}")

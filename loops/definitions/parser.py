@@ -2,14 +2,14 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from pydantic import ValidationError
 
-from loops.definitions import templates
+from loops.definitions import templates, triggers
 from loops.definitions.front_matter import FrontMatter
 from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 from loops.definitions.schema import Definition, explain
@@ -21,7 +21,7 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read",
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
-SECTIONS = ("env", "secrets", "limits", "budget")
+SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "triggers")
 # Stands in for a goal, to see whether the `branch` template gives a name that git takes.
 SAMPLE_GOAL = {
     "goal": {"id": "1", "text": "text", "revision": 1},
@@ -143,17 +143,25 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
         yield ("fallback",), "fallback: must be another harness than the loop's own"
     if checks == []:
         yield ("checks",), "checks: at least one is required, as only checks complete a goal"
-    seen = set()
-    for index, check in enumerate(checks if isinstance(checks, list) else []):
-        if isinstance(check, dict) and isinstance(name := check.get("name"), str):
-            if name.strip().lower() in seen:
-                yield ("checks", index, "name"), f"checks.name: another check is already named {quoted(name)}"
-            seen.add(name.strip().lower())
-        if isinstance(check, dict):
-            yield from ((("checks", index, key), f"checks.{key}: {why}") for key, why in _check_faults(check))
+    for section, rules in (("checks", _check_faults), ("triggers", triggers.faults), ("preflight", lambda _: ())):
+        yield from _entry_faults(section, data.get(section), rules)
     if isinstance(env, dict) and isinstance(secrets, dict):
         for variable in filter(env.__contains__, secrets):
             yield ("secrets", variable), f"{quoted(variable)} is in both env and secrets: keep one"
+
+
+def _entry_faults(
+    section: str, entries: object, rules: Callable[[dict[str, Any]], Iterable[tuple[str, str]]]
+) -> Iterator[tuple[Place, str]]:
+    seen = set()
+    for index, entry in enumerate(entries if isinstance(entries, list) else []):
+        if not isinstance(entry, dict):
+            continue
+        if isinstance(name := entry.get("name"), str):
+            if name.strip().lower() in seen:
+                yield (section, index, "name"), f"{section}.name: another one is already named {quoted(name)}"
+            seen.add(name.strip().lower())
+        yield from (((section, index, key), f"{section}.{key}: {why}") for key, why in rules(entry))
 
 
 def _check_faults(check: dict[str, Any]) -> Iterator[tuple[str, str]]:

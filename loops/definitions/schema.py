@@ -13,12 +13,14 @@ from pydantic_core import ErrorDetails
 
 from loops.definitions import values
 from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
+from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
 
 # Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
 UNSUPPORTED = {
-    "": "output procedure guides skills mcp_servers memory spawn preflight rails triggers forge follow_reviews notify",
+    "": "output procedure guides skills mcp_servers memory spawn rails forge follow_reviews notify",
     "limits": "repeated_calls",
+    "triggers": "queue project labels states api_url poll on_start on_publish",
     "publish": "pull_request push comment",
 }
 
@@ -39,6 +41,14 @@ class Check(Section):
     tolerate_existing: values.Switch = False
     reviewer: values.OptionalName = ""
     criteria: values.Text = ""
+
+
+class Gate(Section):
+    """One of the repository's own preflight commands."""
+
+    name: values.Name
+    run: values.Command
+    timeout: values.Duration = 60.0
 
 
 class Limits(Section):
@@ -98,6 +108,8 @@ class Definition(Section):
     concurrency: Annotated[int, values.count(most=1000)] = 1
     limits: Limits = Limits()
     budget: LoopAllowances = LoopAllowances()
+    preflight: tuple[Gate, ...] = ()
+    triggers: tuple[Trigger, ...] = ()
     publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
     # The file's body, not a key.
@@ -107,6 +119,14 @@ class Definition(Section):
     def commands(self) -> list[Check]:
         """In the order in which they run. Hidden ones come last, so that no other can show what they leave behind."""
         return sorted((check for check in self.checks if check.run), key=lambda check: check.hidden)
+
+    @property
+    def standing_goal(self) -> str:
+        """The loop's `goal`. A prompt that never asks for one is the goal itself."""
+        return self.goal or ("" if "goal.text" in self.prompt else self.prompt)
+
+    def trigger(self, name: str) -> Trigger | None:
+        return next((trigger for trigger in self.triggers if trigger.name == name), None)
 
     @property
     def harnesses(self) -> dict[Place, str]:
@@ -124,6 +144,8 @@ KEYS = {
     "": [key for key in Definition.model_fields if key != "prompt"],
     "checks": list(Check.model_fields),
     "limits": list(Limits.model_fields),
+    "preflight": list(Gate.model_fields),
+    "triggers": list(Trigger.model_fields),
     "budget": list(Allowances.model_fields),
     **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
@@ -176,14 +198,15 @@ def _message(place: Place, failure: ErrorDetails) -> str:
         case "value_error":
             return f"{label}: {failure['ctx']['error']}"
         case "literal_error":
-            value, choices = failure["input"], failure["ctx"]["expected"]
+            value, choices = failure["input"], failure["ctx"]["expected"].removeprefix("'', ")
             if value in UNSUPPORTED.get(label, "").split():
                 return f"{label}: {value} is not supported by this version; use {choices}"
             return f"{label}: must be {choices}, not {quoted(value)}"
-        case "string_type" if place[0] == "protect":
-            return "protect: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
+        case "string_type" if label in ("protect", "triggers.only_if_changed"):
+            return f"{label}: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
         case "model_type" if isinstance(place[-1], int):
-            return f"{label}: each entry needs a `name:` and a `run:`, with a space after each colon"
+            second = "a schedule or `webhook:`" if label == "triggers" else "a `run:`"
+            return f"{label}: each entry needs a `name:` and {second}, with a space after each colon"
         case kind:
             return f"{label}: {EXPECTED.get(kind, failure['msg'])}"
 

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Callable, Iterator, Mapping, Sized
+from collections.abc import Callable, Collection, Iterator, Mapping, Sized
 from contextlib import suppress
 
 from liquid import Environment, RenderContext, StrictUndefined, Token
@@ -81,10 +81,10 @@ def render(template: str, variables: Mapping[str, object]) -> str:
     raise Invalid(f"The template cannot be rendered: {cause[:300]}")
 
 
-def find_mistakes(template: str) -> list[Mistake]:
+def find_mistakes(template: str, only: Collection[str] = VARIABLES) -> list[Mistake]:
     """What is wrong whatever the values are, with lines counted from the template's first."""
     found = []
-    for index, message in _faults(template):
+    for index, message in _faults(template, only):
         found.append(Mistake(template.count("\n", 0, index) + 1, message))
         if len(found) > MAX_MISTAKES:
             break
@@ -103,7 +103,7 @@ def _compile(template: str) -> BoundTemplate:
     return LIQUID.from_string(template)
 
 
-def _faults(template: str) -> Iterator[tuple[int, str]]:
+def _faults(template: str, only: Collection[str]) -> Iterator[tuple[int, str]]:
     try:
         analysis = _compile(template).analyze(include_partials=False)
     except LiquidError as error:
@@ -118,7 +118,7 @@ def _faults(template: str) -> Iterator[tuple[int, str]]:
             yield from ((span.index, message) for span in spans)
     for name, uses in analysis.globals.items():
         for use in uses:
-            if unknown := _unknown_variable(name, use.segments[1:]):
+            if unknown := _unknown_variable(name, use.segments[1:], only):
                 yield use.span.index, unknown
 
 
@@ -137,9 +137,9 @@ def _position(error: LiquidError, template: str) -> int:
     return 0
 
 
-def _unknown_variable(name: str, path: Segments) -> str | None:
-    if name not in VARIABLES:
-        return f"unknown variable {quoted(name)}; the variables are {', '.join(VARIABLES)} ({RAW_HINT})"
+def _unknown_variable(name: str, path: Segments, only: Collection[str]) -> str | None:
+    if name not in only:
+        return f"unknown variable {quoted(name)}; the variables are {', '.join(only)} ({RAW_HINT})"
     fields = VARIABLES[name]
     if fields and path and not isinstance(path[0], list) and path[0] not in fields:
         return f"{name} has no field {quoted(path[0])}; it has {', '.join(fields)}"

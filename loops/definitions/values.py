@@ -182,16 +182,18 @@ def _dollars(value: object) -> Decimal:
 
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-ONE_OR_MANY = BeforeValidator(lambda value: value.splitlines() if isinstance(value, str) else value)
+ONE_OR_MANY = BeforeValidator(lambda value: value.splitlines() or [""] if isinstance(value, str) else value)
 
 Text = Annotated[str, AfterValidator(str.strip)]
 FilledText = Annotated[Text, AfterValidator(_filled)]
 Name = Annotated[Text, AfterValidator(check_name)]
 OptionalName = Annotated[Text, AfterValidator(lambda name: name and check_name(name))]
 SecretName = Annotated[Text, AfterValidator(_secret_name)]
+OptionalSecretName = Annotated[Text, AfterValidator(lambda name: name and _secret_name(name))]
 Repository = Annotated[Text, AfterValidator(_repository)]
 Base = Annotated[Text, AfterValidator(_base)]
 Script = Annotated[Text, AfterValidator(_fits_an_argument)]
+Command = Annotated[Script, AfterValidator(_filled)]
 Report = Annotated[Text, AfterValidator(_report)]
 Patterns = Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], ONE_OR_MANY]
 Variable = Annotated[str, AfterValidator(_variable)]

@@ -26,6 +26,11 @@ class Listing:
     def branches(self) -> list[str]:
         return [name.removeprefix(HEADS) for name in self.ids if name.startswith(HEADS)]
 
+    @property
+    def default_branches(self) -> list[str]:
+        """The default branch or, where HEAD does not name one, every branch that could be it."""
+        return [self.symbolic["HEAD"].removeprefix(HEADS)] if "HEAD" in self.symbolic else self.branches
+
     def default(self) -> str:
         if "HEAD" in self.ids:
             return self.symbolic.get("HEAD", self.ids["HEAD"]).removeprefix(HEADS)

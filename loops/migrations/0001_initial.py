@@ -53,6 +53,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("budget", models.JSONField(default=dict)),
+                ("stopped_by", models.CharField(blank=True, max_length=150)),
                 ("key_id", models.CharField(blank=True, max_length=100)),
             ],
         ),
@@ -61,8 +62,25 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("name", models.CharField(max_length=64, unique=True)),
-                ("autonomy", models.CharField(default="manual", max_length=20)),
+                (
+                    "autonomy",
+                    models.CharField(
+                        choices=[
+                            ("readiness", "Readiness"),
+                            ("manual", "Manual"),
+                            ("scheduled", "Scheduled"),
+                            ("autonomous", "Autonomous"),
+                        ],
+                        default="manual",
+                        max_length=20,
+                    ),
+                ),
+                ("record_since", models.DateTimeField(default=loops.models.held.at_once)),
+                ("level_since", models.DateTimeField(default=loops.models.held.at_once)),
+                ("stopped_in_a_row", models.PositiveIntegerField(default=0)),
+                ("unflagged_results", models.PositiveIntegerField(default=0)),
                 ("paused", models.BooleanField(default=False)),
+                ("paused_by", models.CharField(blank=True, max_length=150)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 ("claimed_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
@@ -433,6 +451,21 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="PreflightRequest",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("base", models.TextField(blank=True)),
+                ("report", models.JSONField(null=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "revision",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="loops.looprevision"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Publication",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -442,6 +475,7 @@ class Migration(migrations.Migration):
                 ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
                 ("mode", models.CharField(max_length=20)),
                 ("branch", models.TextField(blank=True)),
+                ("unaided", models.BooleanField(default=False)),
                 ("published_at", models.DateTimeField(null=True)),
                 (
                     "artifact",
@@ -453,6 +487,69 @@ class Migration(migrations.Migration):
             options={
                 "abstract": False,
             },
+        ),
+        migrations.CreateModel(
+            name="Trigger",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64)),
+                ("active", models.BooleanField(default=True)),
+                ("timing", models.JSONField(default=dict)),
+                ("next_fire_at", models.DateTimeField(db_index=True, null=True)),
+                ("refused_at", models.DateTimeField(null=True)),
+                ("refused_why", models.TextField(blank=True)),
+                ("deliveries", models.JSONField(default=list)),
+                ("skipped_in_a_row", models.PositiveIntegerField(default=0)),
+                (
+                    "loop",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="triggers", to="loops.loop"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Firing",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.CharField(blank=True, db_index=True, max_length=20)),
+                ("holder", models.CharField(blank=True, max_length=64)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
+                ("key", models.CharField(max_length=255)),
+                (
+                    "outcome",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("started", "Started"),
+                            ("duplicate", "Duplicate"),
+                            ("skipped", "Skipped"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("code", models.CharField(blank=True, max_length=20)),
+                ("reason", models.TextField(blank=True)),
+                ("count", models.PositiveBigIntegerField(default=1)),
+                ("last_key", models.CharField(blank=True, max_length=255)),
+                ("event", models.CharField(blank=True, max_length=100)),
+                ("payload_text", models.TextField(blank=True)),
+                ("digest", models.CharField(blank=True, max_length=64)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "goal",
+                    models.OneToOneField(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="firing", to="loops.goal"
+                    ),
+                ),
+                (
+                    "trigger",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="firings", to="loops.trigger"
+                    ),
+                ),
+            ],
         ),
         migrations.AddConstraint(
             model_name="artifact",
@@ -502,6 +599,36 @@ class Migration(migrations.Migration):
             model_name="iteration",
             constraint=models.UniqueConstraint(
                 condition=models.Q(("settled_at", None)), fields=("goal",), name="one_unsettled_iteration_per_goal"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="trigger",
+            constraint=models.UniqueConstraint(fields=("loop", "name"), name="one_trigger_per_name"),
+        ),
+        migrations.AddIndex(
+            model_name="firing",
+            index=models.Index(fields=["trigger", "created_at"], name="firings_by_time"),
+        ),
+        migrations.AddIndex(
+            model_name="firing",
+            index=models.Index(fields=["trigger", "digest"], name="firings_by_digest"),
+        ),
+        migrations.AddConstraint(
+            model_name="firing",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("outcome__in", ["pending", "started"])),
+                fields=("trigger", "key"),
+                name="one_acted_on_firing_per_key",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="firing",
+            constraint=models.CheckConstraint(
+                condition=models.Q(
+                    models.Q(("goal", None), ("outcome", "started"), _negated=True),
+                    models.Q(("outcome", "skipped"), ("reason", ""), _negated=True),
+                ),
+                name="a_firing_has_a_goal_or_a_reason",
             ),
         ),
     ]

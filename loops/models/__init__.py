@@ -6,7 +6,9 @@ from loops.models.goal import Goal, GoalRevision
 from loops.models.installation import Heartbeat, Installation, Secret
 from loops.models.iteration import Iteration
 from loops.models.loop import Loop, LoopRevision
+from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
+from loops.models.trigger import Firing, Trigger
 
 __all__ = [
     "Artifact",
@@ -14,6 +16,7 @@ __all__ = [
     "CheckResult",
     "Escalation",
     "Execution",
+    "Firing",
     "Goal",
     "GoalRevision",
     "Heartbeat",
@@ -21,6 +24,8 @@ __all__ = [
     "Iteration",
     "Loop",
     "LoopRevision",
+    "PreflightRequest",
     "Publication",
     "Secret",
+    "Trigger",
 ]

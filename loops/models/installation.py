@@ -7,6 +7,8 @@ class Installation(models.Model):
 
     # `loops.definitions.schema.Allowances`, over all loops.
     budget = models.JSONField(default=dict)
+    # Who threw the switch that stops everything. Empty while it runs.
+    stopped_by = models.CharField(max_length=150, blank=True)
     # The fingerprint of the key that every process must have.
     key_id = models.CharField(max_length=100, blank=True)
 

@@ -5,14 +5,30 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops.definitions.schema import Definition
+from loops.models.held import at_once
 
 
 class Loop(models.Model):
+    class Autonomy(models.TextChoices):
+        """Lowest first."""
+
+        READINESS = "readiness"
+        MANUAL = "manual"
+        SCHEDULED = "scheduled"
+        AUTONOMOUS = "autonomous"
+
     name = models.CharField(max_length=64, unique=True)
     # Null only inside the transaction that creates the loop.
     latest = models.ForeignKey("LoopRevision", models.PROTECT, null=True, related_name="+")
-    autonomy = models.CharField(max_length=20, default="manual")
+    autonomy = models.CharField(max_length=20, choices=Autonomy, default=Autonomy.MANUAL)
+    # Its record starts at its last demotion. What can demote it counts from its last change of level.
+    record_since = models.DateTimeField(default=at_once)
+    level_since = models.DateTimeField(default=at_once)
+    stopped_in_a_row = models.PositiveIntegerField(default=0)
+    # Results that qualified for publishing unaided, of which a sample is held back.
+    unflagged_results = models.PositiveIntegerField(default=0)
     paused = models.BooleanField(default=False)
+    paused_by = models.CharField(max_length=150, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     # When it last had a turn, for sharing a harness fairly.
     claimed_at = models.DateTimeField(default=timezone.now)

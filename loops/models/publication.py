@@ -12,6 +12,8 @@ class Publication(Held):
     artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
     mode = models.CharField(max_length=20)
     branch = models.TextField(blank=True)
+    # No person approved it: the loop is autonomous.
+    unaided = models.BooleanField(default=False)
     published_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

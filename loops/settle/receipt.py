@@ -4,7 +4,7 @@ from typing import Any
 
 from loops.budgets import Budget, dollars
 from loops.definitions.schema import Check
-from loops.models import Iteration
+from loops.models import Firing, Iteration
 from loops.settle import decision
 from loops.text import clip
 from receipts import events
@@ -13,9 +13,10 @@ from receipts.canonical import digest
 
 def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
     goal, artifact = iteration.goal, iteration.artifact
+    firing = Firing.objects.filter(goal=goal).defer("payload_text").first()
     return {
         "loop": {"name": goal.loop.name, "revision": iteration.loop_revision.number},
-        "trigger": None,
+        "trigger": firing and {"name": firing.trigger.name, "key": firing.key},
         "goal": {
             "id": goal.id,
             "revision": iteration.goal_revision.number,

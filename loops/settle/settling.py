@@ -9,7 +9,8 @@ from django.utils import timezone
 
 from harnesses.jobs import Cause
 from harnesses.models import Harness
-from loops import budgets, ledger, states
+from loops import autonomy, budgets, ledger, pauses, publish, states
+from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.settle import facts as gathering
 from loops.settle import receipt
@@ -20,8 +21,15 @@ from receipts import chain
 State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
 
 LONGEST_WAIT = timedelta(days=7)
+WHY_ASK = {
+    "flagged": "It is flagged, so it is not published unaided.",
+    "paused": "Nothing is published unaided during a pause.",
+    "revised_loop": "The loop was revised while it ran, so it is not published unaided.",
+    "sent_back": "A person sent this goal back before, so a person decides again.",
+    "sample": "It is the sample that an autonomous loop holds back for a person.",
+    "branch": "The loop's `branch` gives no name for it.",
+}
 ITEM_KINDS = {
-    "verified": Kind.APPROVAL,
     "budget": Kind.BUDGET,
     "blocked": Kind.BLOCKED,
     "rail": Kind.BLOCKED,
@@ -55,9 +63,27 @@ def settle(iteration_id: str) -> None:
     iteration.step, iteration.settled_at = "", timezone.now()
     iteration.save()
     iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
-    _move_on(goal, iteration, facts)
     body = receipt.facts_of(iteration, facts, budget)
+    if iteration.reason == "verified":
+        body["approval"] = _approve_or_ask(goal, iteration, body["flags"])
+    else:
+        _move_on(goal, iteration, facts)
     chain.append(goal.loop.name, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
+    autonomy.note_iteration(iteration)
+
+
+def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
+    """Returns `unaided`, or why a person is asked."""
+    why = autonomy.why_ask(iteration, flags, held=pauses.why_held(goal.loop))
+    if not why:
+        try:
+            publish.begin(goal, iteration, unaided=True)
+        except Invalid:
+            why = "branch"
+    if why:
+        detail = f"{iteration.detail} {WHY_ASK.get(why, '')}".strip()
+        states.escalate(goal, Kind.APPROVAL, "sample" if why == "sample" else "verified", detail)
+    return why or "unaided"
 
 
 def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:

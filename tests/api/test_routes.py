@@ -48,9 +48,9 @@ def test_every_route_needs_a_token_and_every_change_a_role(tower, client):
     viewer, operator = tower.api("viewer"), tower.api("operator")
     for method, path in operations():
         assert getattr(client, method)(path).status_code == 401, path
-        if method != "get":
+        if method != "get" and not path.endswith("preview"):
             assert getattr(viewer, method)(path).status_code == 403, path
-            needs_admin = method == "put" or path == "/api/loops"
+            needs_admin = method == "put" or path == "/api/loops" or path.endswith("autonomy")
             assert (getattr(operator, method)(path).status_code == 403) == needs_admin, path
 
 

@@ -44,6 +44,8 @@ budget:
   day: {cost: 20}
   month: {time: 3d}
 fallback: codex
+preflight:
+  - {name: docs, run: test -f AGENTS.md}
 publish: none
 branch: "fix/{{ goal.id }}"
 ---

@@ -42,6 +42,8 @@ STORED = {
         "month": {"iterations": None, "time": 259200.0, "tokens": None, "cost": None},
     },
     "fallback": "codex",
+    "preflight": [{"name": "docs", "run": "test -f AGENTS.md", "timeout": 60.0}],
+    "triggers": [],
     "publish": "none",
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",
@@ -178,6 +180,7 @@ def test_a_mistake_names_its_line_and_cause(extra, line, words):
 )
 def test_what_this_version_cannot_do_is_refused(section, word):
     forms = {"": "%s: x", "checks": "    %s: x", "limits": "limits: {%s: 1}", "publish": "publish: %s"}
+    forms["triggers"] = "triggers: [{name: a, every: 1h, %s: x}]"
     assert_refused(source(forms[section] % word), 8, f"{word} is not supported by this version")
 
 

@@ -15,6 +15,7 @@ from loops import cycle, drain, executions, goals, heartbeats, inbox, revisions,
 from loops.claim.claiming import claim_due
 from loops.definitions.parser import parse
 from loops.models import Goal
+from loops.triggers.tick import fire_due
 from looptower.accounts import tokens
 from receipts import chain
 from tests.support.repos import make_repo
@@ -82,6 +83,7 @@ class Tower:
         self.pulse.beat()
         sweep.release_the_dead()
         steps.release_dropped(self.worker)
+        fire_due()
         claim_due()
         executions.follow()
         for row in list(sweep.due()):

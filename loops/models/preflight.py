@@ -1,0 +1,16 @@
+from django.db import models
+from django.utils import timezone
+
+from loops.models.loop import LoopRevision
+
+
+class PreflightRequest(models.Model):
+    """Asks an execute worker for a preflight, from a host that has none. It is deleted once it is answered."""
+
+    revision = models.ForeignKey(LoopRevision, models.CASCADE, related_name="+")
+    base = models.TextField(blank=True)
+    report = models.JSONField(null=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"preflight of {self.revision}"

@@ -1,0 +1,91 @@
+import json
+from functools import cached_property
+from typing import Any
+
+from django.db import models
+from django.utils import timezone
+
+from loops.models.goal import Goal
+from loops.models.held import Held
+from loops.models.loop import Loop
+
+
+class Trigger(models.Model):
+    """The state of one entry of a loop's `triggers`. It outlives revisions, and its own removal."""
+
+    loop = models.ForeignKey(Loop, models.PROTECT, related_name="triggers")
+    name = models.CharField(max_length=64)
+    active = models.BooleanField(default=True)
+    # What `next_fire_at` was worked out from.
+    timing = models.JSONField(default=dict)
+    next_fire_at = models.DateTimeField(null=True, db_index=True)
+    # The latest delivery that could not show that it came from the sender. Those are no firings.
+    refused_at = models.DateTimeField(null=True)
+    refused_why = models.TextField(blank=True)
+    # The Unix times of the last minute's deliveries, for the rate limit.
+    deliveries = models.JSONField(default=list)
+    # How many firings in a row were skipped for the same reason.
+    skipped_in_a_row = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["loop", "name"], name="one_trigger_per_name")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Firing(Held):
+    """One waking of a trigger, or a run of them that were skipped for the same reason."""
+
+    FIRE = "fire"
+
+    class Outcome(models.TextChoices):
+        # Stored, and waiting for its preflight.
+        PENDING = "pending"
+        STARTED = "started"
+        DUPLICATE = "duplicate"
+        SKIPPED = "skipped"
+
+    ACTED_ON = (Outcome.PENDING, Outcome.STARTED)
+
+    trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="firings")
+    key = models.CharField(max_length=255)
+    outcome = models.CharField(max_length=20, choices=Outcome)
+    # A fixed word for programs, and a sentence for people.
+    code = models.CharField(max_length=20, blank=True)
+    reason = models.TextField(blank=True)
+    goal = models.OneToOneField(Goal, models.PROTECT, null=True, related_name="firing")
+    # How many slots or deliveries it stands for, and the key of the last.
+    count = models.PositiveBigIntegerField(default=1)
+    last_key = models.CharField(max_length=255, blank=True)
+
+    event = models.CharField(max_length=100, blank=True)
+    # JSON. Empty for a schedule, and for a large delivery that started nothing.
+    payload_text = models.TextField(blank=True)
+    # Of the signed body, where the delivery's id is not signed with it.
+    digest = models.CharField(max_length=64, blank=True)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["trigger", "created_at"], name="firings_by_time"),
+            models.Index(fields=["trigger", "digest"], name="firings_by_digest"),
+        ]
+        constraints = [
+            models.UniqueConstraint(
+                fields=["trigger", "key"],
+                condition=models.Q(outcome__in=["pending", "started"]),
+                name="one_acted_on_firing_per_key",
+            ),
+            models.CheckConstraint(
+                condition=~models.Q(outcome="started", goal=None) & ~models.Q(outcome="skipped", reason=""),
+                name="a_firing_has_a_goal_or_a_reason",
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.trigger} {self.key}"
+
+    @cached_property
+    def payload(self) -> Any:
+        return json.loads(self.payload_text) if self.payload_text else None

@@ -1,0 +1,30 @@
+"""Pausing one loop, and the switch that stops everything."""
+
+from django.db import transaction
+
+from loops.models import Installation, Loop
+from loops.nudge import EXECUTE, nudge
+
+
+def stopped_by() -> str:
+    return Installation.objects.values_list("stopped_by", flat=True).first() or ""
+
+
+def why_held(loop: Loop | None, stopper: str | None = None) -> str:
+    """Why nothing may start, or "". `stopper` spares a caller who asks for many loops a query each."""
+    if by := stopped_by() if stopper is None else stopper:
+        return f"{by} stopped everything."
+    return f"{loop.paused_by} paused this loop." if loop and loop.paused else ""
+
+
+@transaction.atomic
+def set_paused(loop: Loop | None, paused: bool, *, by: str) -> None:
+    """A paused loop lets its running iterations finish. With no loop, running agents are ended and their work kept."""
+    installation = Installation.lock()
+    if loop:
+        loop.paused, loop.paused_by = paused, by if paused else ""
+        loop.save(update_fields=["paused", "paused_by"])
+    else:
+        installation.stopped_by = by if paused else ""
+        installation.save(update_fields=["stopped_by"])
+    nudge("claim", queue=EXECUTE)

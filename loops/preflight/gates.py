@@ -1,0 +1,166 @@
+"""The gates, as this host sees them."""
+
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from harnesses.models import Harness
+from loops import budgets, heartbeats, isolation, ledger, secrets, variables
+from loops.definitions.schema import Definition
+from loops.definitions.templates import render
+from loops.errors import Invalid, Problem
+from loops.git import remotes
+from loops.git.artifacts import Work
+from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.errors import GitError
+from loops.git.mirrors import Mirror
+from loops.models import Loop, LoopRevision
+from loops.preflight import harness_gates
+from loops.preflight.report import Gate, Report
+from loops.publish import branch_for
+from loops.shell import Shell, Witness, ending
+from loops.text import listed
+
+MIB = 1024 * 1024
+LEAST_ROOM, LITTLE_ROOM = 50 * MIB, 1024 * MIB
+
+
+def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> Report:
+    """`trigger` holds the template variables of the firing that would start the goal."""
+    definition = revision.definition
+    gates, base_ref = _repository(definition, base or definition.base)
+    try:
+        gates += harness_gates.of(definition)
+    except Problem as problem:
+        gates.append(Gate("login", "failed", str(problem)))
+    gates += [
+        *_secrets(definition),
+        _attempt("sandbox", lambda: _sandbox(definition)),
+        _template(definition, trigger),
+        _budget(revision.loop),
+        _workers(),
+        _disk(),
+    ]
+    if definition.preflight and not Report(gates).obstacles:
+        try:
+            gates += _own_gates(revision, base_ref)
+        except Problem as problem:
+            gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
+    elif definition.preflight:
+        gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
+    redact = secrets.redactor()
+    return Report([Gate(gate.name, gate.status, redact(gate.detail), gate.blocks) for gate in gates], base_ref)
+
+
+def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
+    try:
+        return gate()
+    except Problem as problem:
+        return Gate(name, "failed", str(problem))
+
+
+def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
+    repository = definition.repository
+    try:
+        listing = remotes.list_refs(repository)
+    except GitError as error:
+        return [Gate("repository", "failed", f"{error} Check `repository`, and git's credentials for it.")], ""
+    found = Gate("repository", "passed", f"{remotes.shown(repository)} can be read.")
+    try:
+        base = base or listing.default()
+        listing.full_name(base)
+    except GitError as error:
+        return [found, Gate("base", "failed", str(error))], ""
+    return [found, Gate("base", "passed", f"Goals start from {base}.")], base
+
+
+def _secrets(definition: Definition) -> Iterator[Gate]:
+    harnesses = Harness.objects.filter(name__in=definition.harnesses.values())
+    for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secrets.values())}
+    for_hooks = {trigger.secret for trigger in definition.triggers if trigger.secret}
+
+    def opened(name: str, names: set[str]) -> Gate:
+        secrets.fill({each: each for each in sorted(names)})
+        return Gate(name, "passed", f"Stored: {listed(sorted(names))}." if names else "It needs none.")
+
+    yield _attempt("secrets", lambda: opened("secrets", for_runs))
+    if for_hooks:
+        gate = _attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
+        yield Gate(gate.name, gate.status, gate.detail, blocks=False)
+
+
+def _sandbox(definition: Definition) -> Gate:
+    applies = isolation.here(definition)
+    return Gate("sandbox", "warning" if applies.kind == "none" else "passed", applies.note)
+
+
+def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
+    values = variables.example(definition.name, trigger)
+    try:
+        render(definition.prompt, values)
+        if branch := branch_for(definition, values):
+            remotes.check_branch_name(branch)
+    except Problem as problem:
+        if isinstance(problem, Invalid) and trigger is None and definition.triggers:
+            # It may well work for the triggers that it was written for.
+            return Gate(
+                "template",
+                "warning",
+                f"A goal without a trigger cannot run. {problem} Guard it with {{% if trigger %}}.",
+            )
+        return Gate("template", "failed", f"{problem} Correct the prompt or `branch`.")
+    if definition.triggers and not definition.standing_goal:
+        return Gate("template", "warning", "There is no `goal`, so triggers ask to make the checks pass.")
+    return Gate("template", "passed", "The prompt and the branch's name can be rendered.")
+
+
+def _budget(loop: Loop) -> Gate:
+    definition = loop.revision.definition
+    is_metered = Harness.objects.filter(name__in=definition.harnesses.values(), billing="metered").exists()
+    limits = definition.limits
+    wanted = {
+        "iterations": 1,
+        "time": limits.iteration_time,
+        "tokens": limits.tokens,
+        "cost": budgets.micro(limits.cost) * is_metered,
+    }
+    if shortage := ledger.reserve(loop, wanted)[1]:
+        return Gate("budget", "failed", f"{shortage} A goal waits until then, or until you raise it.", blocks=False)
+    return Gate("budget", "passed", "The day and the month have room for a run.")
+
+
+def _workers() -> Gate:
+    if missing := [str(role.label) for role in heartbeats.missing()]:
+        return Gate("workers", "failed", f"Not running: the {listed(missing)}. Start `looptower up`.", blocks=False)
+    return Gate("workers", "passed", "Both workers and the scheduler are running.")
+
+
+def _disk() -> Gate:
+    free = shutil.disk_usage(settings.HOME).free
+    detail = f"{free // MIB:,} MiB are free on {settings.HOST}."
+    if free < LITTLE_ROOM:
+        return Gate(
+            "disk", "failed" if free < LEAST_ROOM else "warning", f"{detail} Make room, or run `looptower clean`."
+        )
+    return Gate("disk", "passed", detail)
+
+
+def _own_gates(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
+    mirror = Mirror(Path(settings.HOME, "mirrors"), revision.definition.repository)
+    base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="replay-preflight-"))
+    try:
+        checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))
+        shell = Shell(revision, checkout, folder / "private", Witness())
+        for gate in revision.definition.preflight:
+            outcome = shell.gate(gate)
+            how = f"{ending(f'`{gate.run[:200]}`', outcome, gate.timeout)} {outcome.output[-500:].strip()}".strip()
+            if outcome.exit_code == 0:
+                yield Gate(gate.name, "passed", how)
+            else:
+                yield Gate(gate.name, "failed", f"{how}\nMake it pass on {base_ref}, or change it under `preflight`.")
+    finally:
+        remove_tree(folder)

@@ -1,0 +1,35 @@
+from dataclasses import dataclass, field
+from typing import Literal
+
+from loops.errors import Invalid, Refused
+
+
+@dataclass(frozen=True)
+class Gate:
+    name: str
+    status: Literal["passed", "warning", "failed"]
+    # For a failure, also how to mend it.
+    detail: str
+    # False for a failure that a goal can wait out, or that does not touch it.
+    blocks: bool = True
+
+
+@dataclass(frozen=True)
+class Report:
+    gates: list[Gate] = field(default_factory=list)
+    # The branch, tag or commit that a goal would start from.
+    base: str = ""
+
+    @property
+    def ready(self) -> bool:
+        return all(gate.status != "failed" for gate in self.gates)
+
+    @property
+    def obstacles(self) -> list[Gate]:
+        return [gate for gate in self.gates if gate.status == "failed" and gate.blocks]
+
+    def require_clear(self, *, base_was_given: bool) -> None:
+        if self.obstacles:
+            is_bad_input = base_was_given and self.obstacles[0].name == "base"
+            lines = (f"Preflight failed at {gate.name}: {gate.detail}" for gate in self.obstacles)
+            raise (Invalid if is_bad_input else Refused)("\n".join(lines))

@@ -1,0 +1,87 @@
+"""Stores firings, with the reasons for not starting that the database alone can give.
+
+Call these with the installation locked.
+"""
+
+from django.db.models import F
+
+from loops import autonomy, pauses, steps
+from loops.definitions.triggers import Trigger as Spec
+from loops.models import Firing, Goal, Loop, Trigger
+
+Outcome = Firing.Outcome
+
+# Past this many skips in a row for one reason, a trigger's last firing counts the rest.
+MOST_ROWS = 100
+# With `overlap: queue`, how many of a trigger's goals may be waiting for their first iteration.
+MOST_QUEUED = {"schedule": 10, "webhook": 1000}
+# A payload that started nothing is kept up to this length, to be looked at.
+MOST_KEPT = 64 * 1024
+
+
+class Skip(Exception):
+    """A reason for not starting. Its sentence opens with the code in plain words."""
+
+    def __init__(self, code: str, why: str) -> None:
+        super().__init__(f"{code.replace('_', ' ')}: {why}")
+        self.code = code
+
+
+def require_allowed(loop: Loop, stopper: str | None = None) -> None:
+    if held := pauses.why_held(loop, stopper):
+        raise Skip("paused", held)
+    if autonomy.rank(loop.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED):
+        raise Skip("not_promoted", f"the loop is at the level {loop.autonomy}. Triggers start goals from scheduled on.")
+
+
+def require_room(firing: Firing, spec: Spec) -> None:
+    trigger = firing.trigger
+    open_goals = trigger.loop.goals.exclude(state__in=Goal.ENDED)
+    earlier = trigger.firings.filter(outcome=Outcome.PENDING, **({"pk__lt": firing.pk} if firing.pk else {}))
+    if spec.skips_overlap:
+        if goal := open_goals.order_by("created_at").first():
+            raise Skip("overlap", f"the goal {goal.id} is still {Goal.State(goal.state).label.lower()}.")
+        if not spec.webhook and not firing.pk and earlier.exists():
+            raise Skip("overlap", "an earlier slot is still waiting for a worker.")
+    most = MOST_QUEUED["webhook" if spec.webhook else "schedule"]
+    if earlier.count() + open_goals.filter(firing__trigger=trigger, iterations=None).count() >= most:
+        raise Skip("overlap", f"{most} goals of this trigger are already waiting to begin.")
+
+
+def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
+    """Stores it as a duplicate, as skipped, or as pending for a worker."""
+    acted_on = firing.trigger.firings.filter(outcome__in=Firing.ACTED_ON).only("trigger", "goal")
+    first = acted_on.filter(key=firing.key).first() or (firing.digest and acted_on.filter(digest=firing.digest).first())
+    if first:
+        started = f"started the goal {first.goal_id}" if first.goal_id else "is being started"
+        return skip(firing, Skip("duplicate", f"the same one came before, and {started}."), Outcome.DUPLICATE)
+    try:
+        require_allowed(firing.trigger.loop, stopper)
+        require_room(firing, spec)
+    except Skip as reason:
+        return skip(firing, reason)
+    firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
+    firing.save()
+    steps.wake(firing)
+    return firing
+
+
+def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED) -> Firing:
+    """Records the reason. The firing may be stored already, as pending."""
+    trigger = firing.trigger
+    firing.outcome, firing.code, firing.reason, firing.step, firing.holder = outcome, reason.code, str(reason), "", ""
+    if len(firing.payload_text) > MOST_KEPT or outcome == Outcome.DUPLICATE:
+        firing.payload_text = ""
+    last = trigger.firings.exclude(outcome=Outcome.PENDING).only("trigger", "reason").order_by("id").last()
+    is_repeat = last is not None and last.reason == firing.reason
+    row = Trigger.objects.filter(pk=trigger.pk)
+    # A sender past its rate is the flood itself, so those are counted from the first.
+    if last and is_repeat and (reason.code == "rate_limit" or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
+        Firing.objects.filter(pk=last.pk).update(
+            count=F("count") + firing.count, last_key=firing.last_key or firing.key
+        )
+        Firing.objects.filter(pk=firing.pk).delete()
+    else:
+        row.update(skipped_in_a_row=F("skipped_in_a_row") + 1 if is_repeat else 1)
+        firing.save()
+    return firing

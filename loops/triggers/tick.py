@@ -1,0 +1,80 @@
+"""Keeps each trigger's next fire, and turns the slots that are due into firings."""
+
+from datetime import UTC, datetime, timedelta
+from itertools import takewhile
+
+from django.db import transaction
+from django.utils import timezone
+
+from loops.definitions.triggers import Trigger as Spec
+from loops.models import Firing, Installation, Loop, Trigger
+from loops.text import plural
+from loops.triggers import firings
+
+# A slot is missed once it is this late: a quarter of the time to the next one, within these bounds in seconds.
+LEAST_GRACE, MOST_GRACE = 2.5, 10.0
+# Triggers in one transaction, so that claims and answers get their turn when many are due at once.
+BATCH = 100
+
+
+def sync(loop: Loop) -> None:
+    """Follows the loop's latest revision. A trigger whose timing is unchanged keeps its next fire."""
+    specs, now = loop.revision.definition.triggers, timezone.now().replace(microsecond=0)
+    loop.triggers.exclude(name__in=[spec.name for spec in specs]).update(active=False, next_fire_at=None)
+    for spec in specs:
+        trigger, _ = loop.triggers.get_or_create(name=spec.name)
+        if not trigger.active or trigger.timing != spec.timing:
+            trigger.active, trigger.timing, trigger.next_fire_at = True, spec.timing, spec.next_after(now)
+            trigger.save()
+
+
+def fire_due() -> None:
+    """A slot's firing and the move to the next slot are one transaction, so no crash or second tick repeats it."""
+    now = timezone.now()
+    due = Trigger.objects.filter(next_fire_at__lte=now).select_related("loop__latest").order_by("next_fire_at")
+    while due.exists():
+        with transaction.atomic():
+            stopper = Installation.lock().stopped_by
+            for trigger in due[:BATCH]:
+                _fire(trigger, now, stopper)
+
+
+def key_of(slot: datetime) -> str:
+    return slot.astimezone(UTC).isoformat(timespec="milliseconds" if slot.microsecond else "seconds")[:-6] + "Z"
+
+
+def _fire(trigger: Trigger, now: datetime, stopper: str) -> None:
+    spec, first = trigger.loop.revision.definition.trigger(trigger.name), trigger.next_fire_at
+    assert spec is not None and first is not None
+    following = spec.next_after(first)
+    grace = min(max((following - first).total_seconds() / 4 if following else MOST_GRACE, LEAST_GRACE), MOST_GRACE)
+    on_time_from = now - timedelta(seconds=grace)
+    slots = [first]
+    if first < on_time_from:
+        count, last = spec.slots(first, on_time_from)
+        slots = _until(spec, last, now)
+        if not slots and spec.missed == "latest":
+            slots = [last]
+            count, last = spec.slots(first, last - timedelta(microseconds=1)) if count > 1 else (0, last)
+        if count:
+            _record_missed(trigger, first, last, count)
+        latest = max([last, *slots])
+    else:
+        slots += _until(spec, first, now)
+        latest = slots[-1]
+    for slot in slots:
+        firings.admit(Firing(trigger=trigger, key=key_of(slot)), spec, stopper)
+    Trigger.objects.filter(pk=trigger.pk).update(next_fire_at=spec.next_after(latest))
+
+
+def _until(spec: Spec, after: datetime, now: datetime) -> list[datetime]:
+    return list(takewhile(lambda slot: slot <= now, spec.times_after(after)))
+
+
+def _record_missed(trigger: Trigger, first: datetime, last: datetime, count: int) -> None:
+    """One firing for the whole outage."""
+    which = (
+        f"{plural(count, 'slot')} from {key_of(first)} to {key_of(last)}" if count > 1 else f"the slot {key_of(first)}"
+    )
+    missed = Firing(trigger=trigger, key=key_of(first), last_key=key_of(last), count=count)
+    firings.skip(missed, firings.Skip("missed", f"Looptower was not running for {which}."))

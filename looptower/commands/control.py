@@ -1,0 +1,86 @@
+"""Commands that ask whether a loop is ready, and decide what it may do."""
+
+import json
+import sys
+import textwrap
+
+import click
+
+from looptower import bootstrap
+from looptower.commands.inputs import author
+from looptower.terminal import say
+
+
+@click.command()
+@click.argument("name")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as the API gives it.")
+def preflight(name: str, as_json: bool) -> None:
+    """Say whether the loop NAME is ready to run. Starts no agent."""
+    bootstrap.require_git()
+    bootstrap.open_database()
+    from loops import revisions
+    from loops.preflight import asking
+
+    report = asking.preflight(revisions.find(name))
+    if as_json:
+        gates = [{"name": gate.name, "status": gate.status, "detail": gate.detail} for gate in report.gates]
+        click.echo(json.dumps({"ready": report.ready, "gates": gates}))
+    else:
+        width = max(len(gate.name) for gate in report.gates)
+        for gate in report.gates:
+            say(f"{gate.status:8} {gate.name:{width}}  {textwrap.indent(gate.detail, ' ' * (width + 11)).lstrip()}")
+        say(f"{name} is {'ready' if report.ready else 'not ready'}.")
+    sys.exit(0 if report.ready else 1)
+
+
+@click.command("autonomy")
+@click.argument("name")
+@click.argument("level", required=False)
+@click.option("--reason", default="", help="Why, if the loop's record does not support the level yet.")
+def set_autonomy(name: str, level: str | None, reason: str) -> None:
+    """Show the record of the loop NAME, or set its LEVEL: readiness, manual, scheduled or autonomous."""
+    bootstrap.open_database()
+    from loops import autonomy, revisions
+
+    loop = revisions.find(name)
+    if level is not None:
+        autonomy.change(loop, level, by=author(), reason=reason)
+    record = autonomy.record_of(loop)
+    say(f"{loop.name} is at the level {loop.autonomy}.")
+    cost = f"${record.cost}{', partly unknown' if record.cost_is_partly_unknown else ''}"
+    counts = f"{record.verified} verified, {record.approved} approved, {record.sent_back} sent back"
+    say(f"Record: {counts}, {record.stopped} stopped, {record.unaided} published unaided, {cost}.")
+    for higher in autonomy.Level.values[autonomy.rank(loop.autonomy) + 1 :][:1]:
+        say(record.lacks(higher) or f"That supports {higher}.")
+
+
+def _switch(name: str | None, everything: bool, paused: bool) -> None:
+    if (name is None) != everything:
+        raise click.UsageError("Give either a loop's name or --all.")
+    bootstrap.open_database()
+    from loops import pauses, revisions
+
+    loop = None if name is None else revisions.find(name)
+    pauses.set_paused(loop, paused, by=author())
+    say(pauses.why_held(loop) or f"{name or 'Everything'} may run again.")
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option(
+    "--all", "everything", is_flag=True, help="Stop everything: also ends running agents, and keeps their work."
+)
+def pause(name: str | None, everything: bool) -> None:
+    """Start nothing more on the loop NAME."""
+    _switch(name, everything, True)
+
+
+@click.command()
+@click.argument("name", required=False)
+@click.option("--all", "everything", is_flag=True, help="Undo `pause --all`. Loops that were paused by name stay so.")
+def resume(name: str | None, everything: bool) -> None:
+    """Undo `pause`."""
+    _switch(name, everything, False)
+
+
+COMMANDS = [preflight, set_autonomy, pause, resume]
