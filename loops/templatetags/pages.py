@@ -41,11 +41,32 @@ LOOKS = {
     "answer send_back": ("Sent back", "again", "warn"),
     "answer continue": ("Continued", "again", "busy"),
     "answer stop": ("Stopped", "stop", "quiet"),
+    "answer rejected": ("Rejected", "cross", "bad"),
     # Why a goal waits.
+    "wait paused": ("Paused", "pause", "warn"),
+    "wait readiness": ("At readiness", "level", "warn"),
     "wait budget": ("Held by a budget", "clock", "warn"),
     "wait harness_held": ("Harness held", "clock", "warn"),
     "wait disk_full": ("Disk full", "alert", "bad"),
     "wait reconcile": ("Host is silent", "alert", "warn"),
+    # Triggers, preflight and autonomy.
+    "firing pending": ("Pending", "clock", "busy"),
+    "firing started": ("Started", "check", "good"),
+    "firing duplicate": ("Duplicate", "level", "quiet"),
+    "firing skipped": ("Skipped", "skip", "quiet"),
+    "secret stored": ("The secret is stored", "check", "good"),
+    "secret unset": ("The secret is not stored", "alert", "warn"),
+    "preflight ready": ("Ready", "check", "good"),
+    "preflight not_ready": ("Not ready", "cross", "bad"),
+    "warning": ("Warning", "alert", "warn"),
+    "level readiness": ("Readiness", "shield", "quiet"),
+    "level manual": ("Manual", "person", "quiet"),
+    "level scheduled": ("Scheduled", "clock", "busy"),
+    "level autonomous": ("Autonomous", "bolt", "ask"),
+    "record supports": ("Earned", "check", "good"),
+    "record short": ("Not yet", "dashed", "quiet"),
+    "change up": ("Promoted", "up", "good"),
+    "change down": ("Demoted", "down", "warn"),
     # Budgets and harnesses.
     "budget used_up": ("Used up", "stop", "bad"),
     "budget reserved": ("The rest is reserved", "clock", "warn"),
@@ -102,8 +123,8 @@ def goal_state(goal: Goal) -> str:
 
 
 @register.simple_tag
-def status_region() -> live.Region:
-    return live.status(reverse("status"))
+def status_region(caller: Caller) -> live.Region:
+    return live.status(reverse("status"), caller)
 
 
 @register.simple_tag
@@ -113,8 +134,11 @@ def inbox_count() -> int:
 
 @register.simple_tag(takes_context=True)
 def section(context: template.RequestContext) -> str:
-    """The first part of the page's path."""
-    return context.request.path_info.split("/")[1] or "inbox"
+    """The sidebar's entry for this page."""
+    first = context.request.path_info.split("/")[1] or "inbox"
+    if first == "receipts":
+        return "goals" if context.get("goal") else "loops"
+    return "loops" if first in ("firings", "stop") else first
 
 
 @register.filter

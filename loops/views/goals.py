@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from loops import budgets, goals
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Goal, Iteration, Publication
-from loops.views import spend, timeline, transcripts
+from loops.views import firings, spend, timeline, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.live import Region
 
@@ -61,9 +61,8 @@ def show(request: Request, id: str) -> HttpResponse:
     region = Region.of(request, "goals/overview.html", context, final=goal.state in Goal.ENDED and not item)
     if request.htmx:
         return region.answer_poll(request)
-    return render(
-        request, "goals/goal.html", {"goal": goal, "region": region, "part": transcripts.first_part(request, goal)}
-    )
+    part, origin = transcripts.first_part(request, goal), firings.origin(goal=goal)
+    return render(request, "goals/goal.html", {"goal": goal, "region": region, "part": part, "origin": origin})
 
 
 @page

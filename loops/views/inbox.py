@@ -12,7 +12,7 @@ from loops import budgets, inbox, publish
 from loops.definitions.durations import format_duration
 from loops.errors import Problem
 from loops.models import Escalation, Goal, Loop
-from loops.views import evidence, situations, spend, timeline
+from loops.views import evidence, firings, situations, spend, timeline
 from loops.views.access import Request, action, number, page, text
 from receipts.models import Receipt
 
@@ -103,6 +103,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "goal": item.goal,
         "budget": budget,
         "spend": spend.of(iteration__goal=item.goal),
+        "origin": firings.origin(goal=item.goal),
         "lost": situations.lost_run(item),
         "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),

@@ -6,7 +6,8 @@ from typing import Any
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
-from loops import heartbeats, inbox
+from loops import heartbeats, inbox, pauses
+from loops.roles import Caller
 from loops.text import listed
 from receipts.canonical import digest
 
@@ -37,8 +38,9 @@ class Region:
         return HttpResponse(render_to_string("parts/region.html", {"region": self}))
 
 
-def status(url: str) -> Region:
-    """What every page shows of the installation: the inbox's count, and any process that is missing."""
+def status(url: str, caller: Caller) -> Region:
+    """What every page shows of the installation: the inbox's count, the stop switch, and any missing process."""
     missing = [str(role.label) for role in heartbeats.missing()]
     context = {"count": inbox.open_items().count(), "missing": listed(missing), "several": len(missing) > 1}
-    return Region(url, render_to_string("parts/status.html", context))
+    switch = {"stopped_by": pauses.stopped_by(), "caller": caller}
+    return Region(url, render_to_string("parts/status.html", context | switch))

@@ -1,16 +1,17 @@
-"""The list of loops, one loop's page, and dispatching it."""
+"""The list of loops, one loop's overview, its preflight, and dispatching it."""
 
 import uuid
 
 from django.contrib import messages
-from django.db.models import Count, Max, Prefetch, Q, Sum
+from django.db.models import Count, Max, OuterRef, Prefetch, Q, Subquery, Sum
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
 from loops import goals, isolation, revisions
 from loops.errors import Problem, Refused
-from loops.models import Execution, Goal, Loop
-from loops.views import allowances
+from loops.models import Execution, Goal, Loop, Trigger
+from loops.preflight.asking import preflight
+from loops.views import allowances, triggers
 from loops.views.access import Request, action, number, page, text
 from loops.views.goals import listing
 from loops.views.live import Region
@@ -22,12 +23,14 @@ RECENT_GOALS, RECENT_REVISIONS = 12, 20
 def index(request: Request) -> HttpResponse:
     recent = Goal.objects.order_by("-created_at")[:RECENT_GOALS]
     open_item = Q(goals__escalations__isnull=False, goals__escalations__closed_at=None)
+    schedules = Trigger.objects.filter(loop=OuterRef("pk"), active=True).exclude(next_fire_at=None)
     loops = (
         Loop.objects.select_related("latest")
         .annotate(
             items=Count("goals__escalations", filter=open_item),
             running=Count("goals", filter=Q(goals__state=Goal.State.RUNNING), distinct=True),
             changed_at=Max("goals__changed_at"),
+            next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
         )
         .prefetch_related(Prefetch("goals", recent, to_attr="recent"))
         .order_by("-items", "-running", "name")
@@ -64,6 +67,18 @@ def dispatch(request: Request, name: str) -> HttpResponse:
     return redirect(goal)
 
 
+@action
+def run_preflight(request: Request, name: str) -> HttpResponse:
+    loop = revisions.find(name)
+    context = {"loop": loop, "tab": "preflight"}
+    try:
+        report = preflight(loop)
+    except Problem as problem:
+        return render(request, "loops/preflight.html", context | {"problem": problem}, status=problem.status)
+    gates = sorted(report.gates, key=lambda gate: ("failed", "warning", "passed").index(gate.status))
+    return render(request, "loops/preflight.html", context | {"report": report, "gates": gates})
+
+
 def _goals_of(request: Request, loop: Loop) -> Region:
     context = listing(request, loop.goals.all()) | {"loop": loop}
     return Region.of(request, "goals/list.html", context, path=loop.get_absolute_url())
@@ -79,6 +94,8 @@ def _sandbox(loop: Loop) -> isolation.Isolation:
 def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
     context = {
         "loop": loop,
+        "tab": "overview",
+        "triggers": triggers.of(loop),
         "definition": loop.revision.definition,
         "account": allowances.of_loops([loop])[0],
         "sandbox": _sandbox(loop),

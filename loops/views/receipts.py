@@ -1,12 +1,13 @@
-"""One receipt: of an iteration, or of a person's answer."""
+"""One receipt: of an iteration, of a person's answer, or of a change of autonomy."""
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from loops import goals
 from loops.models import Escalation, Iteration
+from loops.settle.settling import WHY_ASK
 from loops.text import listed
-from loops.views import evidence, integrity, spend
+from loops.views import evidence, firings, integrity, spend
 from loops.views.access import Request, page
 from receipts.models import Receipt
 
@@ -14,7 +15,7 @@ from receipts.models import Receipt
 @page
 def show(request: Request, id: str) -> HttpResponse:
     receipt = get_object_or_404(Receipt, pk=id)
-    judged = receipt.body["iteration"]
+    judged = receipt.body.get("iteration")
     iteration = judged and Iteration.objects.select_related("artifact").get(pk=judged["id"])
     approval = iteration and iteration.escalations.filter(action=Escalation.Action.APPROVE).first()
     shown = evidence.of(iteration) if iteration else None
@@ -22,7 +23,9 @@ def show(request: Request, id: str) -> HttpResponse:
     context = {
         "receipt": receipt,
         "body": receipt.body,
-        "goal": goals.find(receipt.goal),
+        "goal": goals.find(receipt.goal) if receipt.goal else None,
+        "origin": firings.origin(goal=receipt.goal),
+        "why_asked": _why_asked(iteration, shown.receipt) if shown else "",
         "iteration": iteration,
         "evidence": shown,
         "approval": approval,
@@ -35,6 +38,12 @@ def show(request: Request, id: str) -> HttpResponse:
         "previous": Receipt.objects.filter(chain=receipt.chain, position=receipt.position - 1).first(),
     }
     return render(request, "receipts/receipt.html", context)
+
+
+def _why_asked(iteration: Iteration, receipt: Receipt) -> str:
+    """Why an autonomous loop's result went to a person. The default branch is found only after the receipt."""
+    item = iteration.escalations.filter(reason="default_branch").first()
+    return item.detail if item else WHY_ASK.get(receipt.body.get("approval", ""), "")
 
 
 def _sandboxes(receipt: Receipt) -> list[tuple[str, str]]:

@@ -6,4 +6,4 @@ from loops.views.access import Request, page
 
 @page
 def show(request: Request) -> HttpResponse:
-    return live.status(request.path).answer_poll(request)
+    return live.status(request.path, request.caller).answer_poll(request)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.db.models.functions import Left
 
-from loops.models import Escalation, Goal, GoalRevision, Iteration
+from loops.models import Escalation, Firing, Goal, GoalRevision, Iteration
 from receipts import chain
 from receipts.models import Receipt
 
@@ -22,6 +22,8 @@ class Entry:
     receipt: Receipt | None = None
     # Whether the iteration repeats nothing but the review of the one before it.
     only_review: bool = False
+    # The trigger that started the goal, on its first revision.
+    trigger: str | None = None
 
 
 class Span(NamedTuple):
@@ -47,8 +49,12 @@ def of(goal: Goal) -> Timeline:
     revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MOST]
     receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MOST]}
     reviews = {each.id for each, before in pairwise(iterations) if _only_reviews(each, before)}
+    trigger = Firing.objects.filter(goal=goal).values_list("trigger__name", flat=True).first()
     entries = [
-        *(Entry("revision", each.created_at, each) for each in revisions),
+        *(
+            Entry("revision", each.created_at, each, trigger=trigger if each.number == 1 else None)
+            for each in revisions
+        ),
         *(
             Entry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id)), each.id in reviews)
             for each in iterations

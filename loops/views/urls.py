@@ -1,6 +1,19 @@
 from django.urls import path
 
-from loops.views import artifacts, budgets, goals, inbox, loops, receipts, status, transcripts
+from loops.views import (
+    artifacts,
+    budgets,
+    firings,
+    goals,
+    inbox,
+    ladder,
+    loops,
+    pausing,
+    receipts,
+    status,
+    transcripts,
+    triggers,
+)
 
 urlpatterns = [
     path("", inbox.index, name="inbox"),
@@ -10,6 +23,17 @@ urlpatterns = [
     path("loops/", loops.index, name="loops"),
     path("loops/<slug:name>/", loops.show, name="loop"),
     path("loops/<slug:name>/dispatch/", loops.dispatch, name="loop-dispatch"),
+    path("loops/<slug:name>/preflight/", loops.run_preflight, name="loop-preflight"),
+    path("loops/<slug:name>/triggers/", triggers.index, name="loop-triggers"),
+    path("loops/<slug:name>/triggers/try/", triggers.try_payload, name="loop-try"),
+    path("loops/<slug:name>/firings/", firings.index, name="loop-firings"),
+    path("loops/<slug:name>/autonomy/", ladder.show, name="loop-autonomy"),
+    path("loops/<slug:name>/autonomy/set/", ladder.change, name="loop-level"),
+    path("loops/<slug:name>/pause/", pausing.pause, name="loop-pause"),
+    path("loops/<slug:name>/resume/", pausing.resume, name="loop-resume"),
+    path("firings/<int:pk>/", firings.show, name="firing"),
+    path("stop/", pausing.stop_everything, name="stop"),
+    path("resume/", pausing.resume_everything, name="resume"),
     path("goals/", goals.index, name="goals"),
     path("goals/<slug:id>/", goals.show, name="goal"),
     path("goals/<slug:id>/text/", goals.whole_text, name="goal-text"),

@@ -25,6 +25,20 @@ LOOPS = [
     ("demo-tax", "test_tax", "Charge the reduced tax rate on books."),
 ]
 
+# The loop stays at `manual`, so these are only recorded.
+TRIGGERS = {
+    "demo-delivery": """\
+triggers:
+  - {name: nightly, cron: "30 2 * * *", timezone: Europe/Berlin}
+  - name: ci-failed
+    webhook: github
+    secret: demo-hook
+    event: workflow_run
+    match: {workflow_run.conclusion: failure}
+    key: "{{ trigger.payload.workflow_run.head_sha }}"
+"""
+}
+
 DEFINITION = """\
 ---
 # A demo. Its agent is a script that plays a part, and the checks, workers and receipts are real.
@@ -36,7 +50,7 @@ checks:
   - name: tests
     run: {check}
     junit: report.xml
----
+{triggers}---
 {{{{ goal.text }}}}
 
 The tests are in tests/{tests}.py.
@@ -56,7 +70,13 @@ def install() -> None:
         if loop is None or loop.revision.author == AUTHOR:
             check = json.dumps(f"{shlex.quote(sys.executable)} -m tests.run {tests}")
             source = DEFINITION.format(
-                name=name, repository=json.dumps(str(repository)), harness=HARNESS, goal=goal, check=check, tests=tests
+                name=name,
+                repository=json.dumps(str(repository)),
+                harness=HARNESS,
+                goal=goal,
+                check=check,
+                tests=tests,
+                triggers=TRIGGERS.get(name, ""),
             )
             loop, _ = revisions.apply(revisions.review(parse(source)), by=AUTHOR)
             goals.dispatch(loop, by=AUTHOR, key="demo")

@@ -11,13 +11,25 @@ from loops.views.urls import urlpatterns
 from receipts import chain
 from tests.pages.reading import HTMX, words
 
-ACTIONS = {"item-answer", "loop-dispatch", "budgets-set"}
-FORMS = {"goal-revise", "goal-cancel"}
+ACTIONS = {
+    "item-answer",
+    "loop-dispatch",
+    "budgets-set",
+    "loop-preflight",
+    "loop-try",
+    "loop-level",
+    "loop-pause",
+    "loop-resume",
+    "resume",
+}
+FORMS = {"stop", "goal-revise", "goal-cancel"}
 
 
 @pytest.fixture
 def routes(approval):
+    trigger = approval.goal.loop.triggers.create(name="removed", active=False)
     arguments = {
+        "firing": [trigger.firings.create(key="a", outcome="skipped", reason="removed: it is gone.").pk],
         "item": [approval.pk],
         "loop": ["fix"],
         "goal": [approval.goal_id],
@@ -52,7 +64,7 @@ def test_nothing_changes_without_the_role_the_token_and_the_method(routes, visit
     viewer, without_token = visitor("viewer"), visitor("operator", enforce_csrf_checks=True)
     for name in ACTIONS | FORMS:
         refusal = viewer.post(routes[name], fields)
-        role = "admin" if name == "budgets-set" else "operator"
+        role = "admin" if name in ("budgets-set", "loop-level") else "operator"
         assert refusal.status_code == 403 and f"needs the {role} role" in words(refusal)
         refusal = without_token.post(routes[name], fields)
         assert refusal.status_code == 403 and "This form has expired" in words(refusal)

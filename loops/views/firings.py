@@ -1,0 +1,74 @@
+"""A loop's firings, and what one of them carried."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.db.models.functions import Left
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+
+from loops import revisions
+from loops.errors import Invalid
+from loops.models import Firing
+from loops.views.access import Request, page
+from loops.views.live import Region
+
+PAGE_SIZE = 50
+# In characters. A longer payload is not parsed, so it is shown as it was stored.
+MOST_READ, MOST_SHOWN = 200_000, 20_000
+
+
+@dataclass(frozen=True)
+class Origin:
+    firing: Firing
+    payload: str
+    is_cut: bool
+
+
+def origin(**which: Any) -> Origin | None:
+    """That firing, with the start of its payload."""
+    firings = Firing.objects.filter(**which).select_related("trigger__loop").defer("payload_text")
+    if not (firing := firings.annotate(start=Left("payload_text", MOST_READ)).first()):
+        return None
+    payload = firing.start
+    if 0 < len(payload) < MOST_READ:
+        payload = json.dumps(json.loads(payload), indent=2, ensure_ascii=False)
+    return Origin(firing, payload[:MOST_SHOWN], len(payload) > MOST_SHOWN)
+
+
+@page
+def index(request: Request, name: str) -> HttpResponse:
+    loop = revisions.find(name)
+    outcome, trigger = request.GET.get("outcome", ""), request.GET.get("trigger", "")
+    names = list(loop.triggers.order_by("name").values_list("name", flat=True))
+    if outcome and outcome not in Firing.Outcome.values:
+        raise Invalid(f"The outcome must be one of: {', '.join(Firing.Outcome.values)}.")
+    if trigger and trigger not in names:
+        raise Invalid("This loop has never had that trigger.")
+    among = Firing.objects.filter(trigger__loop=loop, trigger__name__in=[trigger] if trigger else names)
+    counts = dict(among.values_list("outcome").annotate(Count("id")))
+    rows = (among.filter(outcome=outcome) if outcome else among).select_related("trigger").defer("payload_text")
+    context = {
+        "loop": loop,
+        "page": Paginator(rows.order_by("-id"), PAGE_SIZE).get_page(request.GET.get("page")),
+        "outcome": outcome,
+        "trigger": trigger,
+        "names": names,
+        "total": sum(counts.values()),
+        "counts": [(each, counts.get(each, 0)) for each in Firing.Outcome.values if each in counts or each == outcome],
+    }
+    region = Region.of(request, "firings/list.html", context)
+    if request.htmx:
+        return region.answer_poll(request)
+    return render(request, "firings/index.html", {"loop": loop, "tab": "firings", "region": region})
+
+
+@page
+def show(request: Request, pk: int) -> HttpResponse:
+    if not (found := origin(pk=pk)):
+        raise Http404
+    context = {"loop": found.firing.trigger.loop, "firing": found.firing, "origin": found}
+    return render(request, "firings/firing.html", context)

@@ -1,0 +1,91 @@
+"""A loop's schedules and webhooks, and trying a payload."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from typing import Any
+
+from django.http import HttpResponse
+from django.shortcuts import render
+from django.urls import reverse
+from django.utils import timezone
+
+from loops import revisions, secrets
+from loops.definitions.triggers import Trigger as Spec
+from loops.errors import Problem
+from loops.models import Firing, Loop, Trigger
+from loops.text import accept
+from loops.triggers import deciding, payloads, webhooks
+from loops.views.access import Request, action, page, text
+
+NEXT_TIMES, RECENT_FIRINGS = 5, 5
+SENDERS = {"github": "GitHub", "gitlab": "GitLab", "linear": "Linear", "standard": "Standard Webhooks"}
+
+
+@dataclass(frozen=True)
+class Shown:
+    row: Trigger
+    spec: Spec
+
+    @property
+    def words(self) -> str:
+        return f"Deliveries from {SENDERS[self.spec.webhook]}" if self.spec.webhook else self.spec.in_words()
+
+    @property
+    def times(self) -> list[datetime]:
+        if not (first := self.row.next_fire_at):
+            return []
+        times = [first, *islice(self.spec.times_after(first), NEXT_TIMES - 1)]
+        return [time.astimezone(self.spec.zone) for time in times]
+
+    @property
+    def clock_change(self) -> str:
+        return self.spec.clock_change(timezone.now())
+
+    @property
+    def path(self) -> str:
+        return reverse("hook", args=[self.row.loop.name, self.row.name])
+
+    @property
+    def likely_event(self) -> str:
+        """A header has the event's name without its action."""
+        return "".join(self.spec.event[:1]).partition(".")[0]
+
+    @property
+    def recent(self) -> list[Firing]:
+        return list(self.row.firings.defer("payload_text").order_by("-id")[:RECENT_FIRINGS])
+
+
+def of(loop: Loop) -> list[Shown]:
+    """In the order of its LOOP.md."""
+    rows = {row.name: row for row in loop.triggers.filter(active=True)}
+    return [Shown(rows[spec.name], spec) for spec in loop.revision.definition.triggers if spec.name in rows]
+
+
+@page
+def index(request: Request, name: str) -> HttpResponse:
+    return _present(request, revisions.find(name), {})
+
+
+@action
+def try_payload(request: Request, name: str) -> HttpResponse:
+    trigger, spec = webhooks.find(name, accept(text(request.POST, "trigger"), "trigger", 64))
+    tried: dict[str, Any] = {"tried": trigger.name}
+    try:
+        event = accept(text(request.POST, "event").strip(), "event", 100)
+        payload = payloads.read(text(request.POST, "payload").strip().encode(), secrets.redactor())
+    except Problem as problem:
+        return _present(request, trigger.loop, tried | {"unreadable": problem}, problem.status)
+    return _present(request, trigger.loop, tried | {"trial": deciding.try_payload(trigger, spec, event, payload)})
+
+
+def _present(request: Request, loop: Loop, tried: dict[str, Any], status: int = 200) -> HttpResponse:
+    triggers = of(loop)
+    context = {
+        "loop": loop,
+        "tab": "triggers",
+        "triggers": triggers,
+        "site": request.build_absolute_uri("/").removesuffix("/"),
+        "unset_secrets": secrets.unset(each.spec.secret for each in triggers if each.spec.webhook),
+    }
+    return render(request, "loops/triggers.html", context | tried, status=status)
