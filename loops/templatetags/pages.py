@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from loops import budgets, inbox
+from loops import budgets, inbox, pauses
 from loops.definitions.durations import format_duration
 from loops.models import Artifact, Goal, Iteration
 from loops.roles import Caller, Role
@@ -219,5 +219,6 @@ def as_json(value: Any) -> str:
     return json.dumps(value, indent=2, ensure_ascii=False)
 
 
+register.simple_tag(pauses.stopped_by)
 register.filter("dollars", budgets.dollars)
 register.filter("clip", clip)

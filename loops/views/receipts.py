@@ -25,7 +25,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "body": receipt.body,
         "goal": goals.find(receipt.goal) if receipt.goal else None,
         "origin": firings.origin(goal=receipt.goal),
-        "why_asked": _why_asked(iteration, shown.receipt) if shown else "",
+        "why_asked": _why_asked(iteration, shown.receipt) if iteration and shown else "",
         "iteration": iteration,
         "evidence": shown,
         "approval": approval,

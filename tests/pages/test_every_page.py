@@ -34,7 +34,7 @@ def test_markup_stays_text_and_no_page_has_inline_script_or_style(tower, operato
 def test_no_page_makes_more_queries_for_more_rows(tower, operator):
     def queries(goal):
         counts = []
-        for url in [*pages_of(goal), "/budgets/", "/budgets/?by=harness"]:
+        for url in [*pages_of(goal), "/budgets/", "/budgets/?by=harness", "/loops/fix/autonomy/"]:
             with CaptureQueriesContext(connection) as captured:
                 assert operator.get(url).status_code == 200
             counts.append(len(captured))
@@ -45,5 +45,5 @@ def test_no_page_makes_more_queries_for_more_rows(tower, operator):
     for _ in range(2):
         tower.answer(goal, "send_back", note="Again")
     tower.settle(tower.dispatch(goal.loop))
-    tower.run(FIX, name="other")
+    tower.run(FIX, name="other", triggers=[{"name": "daily", "every": "1d"}])
     assert queries(goal) == before

@@ -75,17 +75,18 @@ def test_a_pause_and_the_switch_hold_a_goal_until_they_are_undone(tower, operato
     assert operator.post("/loops/fix/pause/", {"next": "//elsewhere.example/"}).url == "/loops/fix/"
     goal = tower.settle(tower.dispatch(loop), ["waiting"])
     assert "ben paused this loop" in words(operator.get(goal.get_absolute_url()))
-    assert "Paused fix" in words(operator.get("/loops/"))
+    assert "Paused fix Manual" in words(operator.get("/loops/"))
     operator.post("/stop/")
     operator.post("/loops/fix/resume/")
     assert "Resume all" in words(operator.get("/status/", headers=HTMX))
+    assert "ben stopped everything" in words(visitor("admin").get("/admin/"))
     shown = words(visitor("viewer").get("/budgets/"))
     assert "ben stopped everything" in shown and "Resume all" not in shown
     assert operator.post("/resume/", {"next": "/budgets/"}).url == "/budgets/"
     assert not pauses.stopped_by() and tower.settle(goal).state == "awaiting_approval"
 
 
-def test_an_autonomous_loop_says_why_it_asks_and_an_operator_cannot_set_its_level(tower, operator, monkeypatch):
+def test_an_autonomous_loop_says_why_it_asks_and_only_an_admin_sets_its_level(tower, operator, monkeypatch):
     monkeypatch.setattr(autonomy, "ONE_SAMPLE_IN", 2)
     loop = tower.loop(FIX, branch="main")
     autonomy.change(loop, "autonomous", by="ada", reason=MARKUP)
