@@ -21,7 +21,7 @@ from harnesses import control
 from loops import heartbeats, states
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
-from loops.models import Escalation, Execution, Goal, Heartbeat, Iteration
+from loops.models import Escalation, Execution, Firing, Goal, Heartbeat, Iteration
 from loops.nudge import nudge
 from receipts import events
 from receipts.models import Event
@@ -74,6 +74,10 @@ def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
 def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
     """Removes the old events of goals that ended long ago, and returns how many."""
     cutoff = _days_ago(settings.KEEP_EVENTS_DAYS)
+    # A skipped delivery's payload is kept only to be looked at.
+    Firing.objects.filter(outcome=Firing.Outcome.SKIPPED, created_at__lt=cutoff).exclude(payload_text="").update(
+        payload_text=""
+    )
     old = Event.objects.filter(at__lt=cutoff).exclude(kind=EXPIRED)
     due = Iteration.objects.filter(Exists(old.filter(stream=OuterRef("pk"))), goal__in=_ended_before(cutoff))
     removed = 0
@@ -164,7 +168,7 @@ def _leftovers() -> Iterator[Path]:
     over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))
     yield from (folder for folder in _inside("reviews") if over.filter(pk=folder.name).exists())
     # These name no owner, so only their age tells.
-    scratch = [*_inside("", "replay-*"), *_inside("mirrors", "scratch-*")]
+    scratch = [*_inside("", "replay-*"), *_inside("", "preflight-*"), *_inside("mirrors", "scratch-*")]
     yield from (folder for folder in scratch if _is_older(folder, DAY))
     # A queue that is read is empty within moments, and the sweep sends again whatever is still due.
     yield from (message for message in _inside("broker") if _is_older(message, HOUR))

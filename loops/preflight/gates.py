@@ -151,7 +151,7 @@ def _disk() -> Gate:
 
 def _own_gates(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
     mirror = Mirror(Path(settings.HOME, "mirrors"), revision.definition.repository)
-    base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="replay-preflight-"))
+    base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))
         shell = Shell(revision, checkout, folder / "private", Witness())

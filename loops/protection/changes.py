@@ -13,10 +13,10 @@ from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
+from loops.junit import Case
 from loops.protection import archives, defaults, imports, manifests
 from loops.protection.programs import Programs
 from loops.protection.searching import Trees, is_readable, search
-from loops.verify.junit import Case
 
 # Past the first size a manifest is put back and an archive flagged, both unread. Past the second, a script is not
 # searched for what it runs.

@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
+from loops.junit import Case
 from loops.text import plural
-from loops.verify.junit import Case
 
 FAILING, RAN = ("failed", "unloadable"), ("passed", "failed")
 ABSENT = "absent"

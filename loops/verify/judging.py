@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from loops.definitions.schema import Check
+from loops.junit import Case
 from loops.verify import fingerprints
 from loops.verify.inventory import Inventory, compare
-from loops.verify.junit import Case
 
 # The shell's answers for a program that it cannot execute, or cannot find.
 NO_PROGRAM = (126, 127)

@@ -8,9 +8,9 @@ from loops.git.artifacts import Work
 from loops.git.commands import printable
 from loops.git.comparisons import compared
 from loops.git.mirrors import Mirror
+from loops.junit import Case
 from loops.models import Artifact, CheckResult
 from loops.protection.changes import protected_changes
-from loops.verify.junit import Case
 from loops.verify.running import Pass
 
 Variant = CheckResult.Variant

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harnesses.commands import Outcome
-from loops import secrets
+from loops import junit, secrets
 from loops.definitions.schema import Check, Definition
 from loops.git import leavings
 from loops.git.artifacts import Work
@@ -13,7 +13,6 @@ from loops.git.checkouts import clean_checkout, remove_tree
 from loops.git.mirrors import Mirror
 from loops.models import CheckResult, LoopRevision
 from loops.shell import Shell, Witness, ending
-from loops.verify import junit
 from loops.verify.judging import NO_PROGRAM, Run, judge
 from receipts.canonical import canonical, digest
 

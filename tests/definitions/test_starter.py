@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
+from loops import junit
 from loops.definitions.parser import parse
 from loops.definitions.starter import starter
 from loops.errors import Invalid
-from loops.verify import junit
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
 

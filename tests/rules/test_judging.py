@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.definitions.schema import Check
+from loops.junit import Case
 from loops.verify import reviews
 from loops.verify.inventory import compare
 from loops.verify.judging import Run, judge
-from loops.verify.junit import Case
 
 STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloadable"}
 STRICT, TOLERANT = Check(name="a", run="a"), Check(name="a", run="a", tolerate_existing=True)

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from loops.verify import junit
-from loops.verify.junit import BadReport, Case
+from loops import junit
+from loops.junit import BadReport, Case
 from tests.support.repos import write
 
 REPORT = '<testsuite name="s"><testcase classname="c" name="é"/></testsuite>'

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 from loops.definitions.schema import Definition
 from loops.git.stores import FILE, SYMLINK, Entry
+from loops.junit import Case
 from loops.protection import defaults
 from loops.protection.changes import protected_changes
-from loops.verify.junit import Case
 from tests.support.needs import ROOT
 
 

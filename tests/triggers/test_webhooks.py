@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from django.db import connection
 
-from loops import secrets
+from loops import secrets, upkeep
 from loops.models import Firing, Goal, Trigger
 from loops.triggers import deciding, payloads, senders, webhooks
 from tests.support.needs import ROOT
@@ -164,6 +164,16 @@ for body in (b"[" * MAX_BYTES, b"[" * 65 + b"]" * 65, b"payload=" + b"%5B" * (MA
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert done.stdout.split() == ["413", "422", "413", "list", "str"], done.stderr
+
+
+def test_only_a_skipped_deliverys_payload_expires(tower, settings):
+    hooked(tower, match={"n": "1"})
+    for number in (1, 2):
+        post(*signed("github", {"n": number}))
+    assert outcomes(tower) == ["started", "no_match"]
+    settings.KEEP_EVENTS_DAYS = 0
+    upkeep.expire_events()
+    assert [firing.payload for firing in Firing.objects.order_by("id")] == [{"n": 1}, None]
 
 
 def test_githubs_own_examples(tower):
