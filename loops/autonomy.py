@@ -11,6 +11,7 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
+from harnesses.models import Harness
 from loops import budgets, secrets
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
@@ -88,7 +89,8 @@ def record_of(loop: Loop) -> Record:
 
 
 def _verdicts(loop: Loop) -> QuerySet[Escalation]:
-    answered = Escalation.objects.filter(goal__loop=loop, kind=Escalation.Kind.APPROVAL).exclude(action="")
+    """Cancelling or revising a goal that waits for approval rejects its result, as an answer would."""
+    answered = Escalation.objects.filter(goal__loop=loop, kind=Escalation.Kind.APPROVAL).exclude(closed_at=None)
     return answered.order_by("-closed_at")
 
 
@@ -144,6 +146,18 @@ def note_revision(loop: Loop, old: Definition) -> None:
         _demote(loop, f"Revision {loop.revision.number} changes {listed(keys)}.")
 
 
+@transaction.atomic
+def note_harness(instance: Harness, **_: object) -> None:
+    """Runs before a harness is saved. Another program or model under the same name has earned nothing."""
+    same = {"kind": instance.kind, "command": instance.command, "model": instance.model}
+    stored = Harness.objects.filter(pk=instance.pk).values("name", *same).first()
+    if stored and stored != same | {"name": stored["name"]}:
+        Installation.lock()
+        for loop in Loop.objects.filter(autonomy=Level.AUTONOMOUS):
+            if stored["name"] in loop.revision.definition.harnesses.values():
+                _demote(loop, f"The program or model of the harness {stored['name']} was changed.")
+
+
 def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:
     """Why a verified result waits for a person, or "" if it is published unaided. Ask once for each result."""
     goal, loop = iteration.goal, iteration.goal.loop
@@ -152,7 +166,7 @@ def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:
         "flagged": flags,
         "paused": held,
         "revised_loop": changed_keys(iteration.definition, loop.revision.definition),
-        "sent_back": goal.escalations.filter(action=Action.SEND_BACK).exists(),
+        "sent_back": _verdicts(loop).filter(goal=goal).exclude(action=Action.APPROVE).exists(),
     }
     if reason := next((name for name, applies in reasons.items() if applies), ""):
         return reason
@@ -166,7 +180,9 @@ def note_iteration(iteration: Iteration) -> None:
     if iteration.decision == "complete":
         Loop.objects.filter(pk=loop.pk).update(stopped_in_a_row=0)
     elif iteration.reason == "repeated_failure":
-        _note_stop(loop)
+        # A goal that is continued and stops again is still one goal.
+        if iteration.goal.escalations.filter(kind=Escalation.Kind.STOP).count() == 1:
+            _note_stop(loop)
     elif (
         iteration.reason in ("rail", "protected_paths")
         and iteration.decision == "escalate"
@@ -176,6 +192,7 @@ def note_iteration(iteration: Iteration) -> None:
 
 
 def note_answer(loop: Loop, item: Escalation, action: str) -> None:
+    """`action` is empty for an item that was withdrawn."""
     if item.kind != Escalation.Kind.APPROVAL:
         # A `stop` item's goal was counted when it stopped.
         if action == Action.STOP and item.kind != Escalation.Kind.STOP:

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from loops import pauses, publish, secrets, states, variables
+from loops import autonomy, pauses, publish, secrets, states, variables
 from loops.definitions.templates import render
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
@@ -34,6 +34,8 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
     key = accept(key, "idempotency key", 255)
     same_key = loop.goals.exclude(idempotency_key="").filter(idempotency_key=key)
     if earlier := same_key.first():
+        if text is not None and secrets.redact(text) != earlier.revisions.get(number=1).text:
+            raise Refused(f"That idempotency key has already started the goal {earlier.id}, with another text.")
         return earlier
     definition = loop.revision.definition
     text = _accept_text(definition.standing_goal if text is None else text)
@@ -78,6 +80,7 @@ def warnings(loop: Loop) -> list[str]:
 def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None) -> Goal:
     """Gives the goal a new text, in any state. Its work is kept, but only a different tree can now complete it."""
     text = _accept_text(text)
+    Installation.lock()
     goal = states.lock(goal_id)
     if seen_revision not in (None, goal.revision):
         raise Stale(f"Someone revised this goal meanwhile. It is now at revision {goal.revision}.")
@@ -89,7 +92,7 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     goal.revisions.create(number=goal.revision, text=text, author=by)
     goal.artifacts.update(rejected=True)
     goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
-    states.close_item(goal, by=by)
+    _withdraw_item(goal, by)
     if _halt(goal, "superseded"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Revised by {by}. Ending the current iteration first.")
     else:
@@ -100,16 +103,24 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
 @transaction.atomic
 def cancel(goal_id: str, *, by: str) -> Goal:
     """Stops the goal and keeps its work. A running iteration is ended and settled first."""
+    Installation.lock()
     goal = states.lock(goal_id)
     if goal.state == Goal.State.COMPLETED:
         raise Refused("This goal is already completed.")
     publish.withdraw(goal)
-    states.close_item(goal, by=by)
+    _withdraw_item(goal, by)
     if _halt(goal, "cancelled"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Cancelled by {by}. Ending the current iteration first.")
     elif goal.state != Goal.State.STOPPED:
         states.move(goal, Goal.State.STOPPED, "cancelled", f"Cancelled by {by}.")
     return goal
+
+
+def _withdraw_item(goal: Goal, by: str) -> None:
+    item = goal.escalations.filter(closed_at=None).first()
+    states.close_item(goal, by=by)
+    if item:
+        autonomy.note_answer(goal.loop, item, "")
 
 
 def _halt(goal: Goal, reason: str) -> bool:

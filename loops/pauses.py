@@ -17,6 +17,10 @@ def why_held(loop: Loop | None, stopper: str | None = None) -> str:
     return f"{loop.paused_by} paused this loop." if loop and loop.paused else ""
 
 
+def how_to_resume(loop: Loop | None) -> str:
+    return f"looptower resume {loop.name if loop and not stopped_by() else '--all'}"
+
+
 @transaction.atomic
 def set_paused(loop: Loop | None, paused: bool, *, by: str) -> None:
     """A paused loop lets its running iterations finish. With no loop, running agents are ended and their work kept."""

@@ -13,6 +13,7 @@ from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.loops import LoopOut, present
 from loops.definitions.schedules import Schedule, read_time
 from loops.definitions.schema import explain
+from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
 from loops.models import Firing, Loop
 from loops.preflight.asking import preflight
@@ -93,12 +94,9 @@ def list_firings(request: Request, name: str, page: Query[FiringPage]) -> Any:
 @router.post("/schedules/preview", response=PreviewOut)
 def preview(request: Request, body: PreviewIn) -> PreviewOut:
     """The next times after `after`, which is now by default. An interval counts from there."""
-    # A whole trigger may be sent. These keys have no say in its times.
-    fields = {
-        key: value
-        for key, value in (body.model_extra or {}).items()
-        if value is not None and key not in ("name", "missed", "overlap")
-    }
+    # A whole trigger may be sent. Its other keys have no say in its times.
+    others = Trigger.model_fields.keys() - Schedule.model_fields.keys()
+    fields = {key: value for key, value in (body.model_extra or {}).items() if value is not None and key not in others}
     try:
         schedule = Schedule.model_validate(fields)
         after = read_time(body.after) if body.after else timezone.now().replace(microsecond=0)

@@ -78,7 +78,7 @@ def render(template: str, variables: Mapping[str, object]) -> str:
     except (ArithmeticError, ValueError, TypeError, LookupError, RecursionError) as error:
         # Some filters let Python's own errors through when a value is of the wrong kind.
         cause = str(error)
-    raise Invalid(f"The template cannot be rendered: {cause[:300]}")
+    raise Invalid(f"The template cannot be rendered: {cause[:300].rstrip('.')}.")
 
 
 def find_mistakes(template: str, only: Collection[str] = VARIABLES) -> list[Mistake]:

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from harnesses.models import Harness
-from loops import budgets, heartbeats, isolation, ledger, secrets, variables
+from loops import budgets, heartbeats, isolation, ledger, pauses, secrets, variables
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Invalid, Problem
@@ -42,6 +42,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         _attempt("sandbox", lambda: _sandbox(definition)),
         _template(definition, trigger),
         _budget(revision.loop),
+        *_pause(revision.loop),
         _workers(),
         _disk(),
     ]
@@ -131,6 +132,11 @@ def _budget(loop: Loop) -> Gate:
     if shortage := ledger.reserve(loop, wanted)[1]:
         return Gate("budget", "failed", f"{shortage} A goal waits until then, or until you raise it.", blocks=False)
     return Gate("budget", "passed", "The day and the month have room for a run.")
+
+
+def _pause(loop: Loop) -> Iterator[Gate]:
+    if held := pauses.why_held(loop):
+        yield Gate("pause", "warning", f"{held} Nothing starts until: {pauses.how_to_resume(loop)}")
 
 
 def _workers() -> Gate:

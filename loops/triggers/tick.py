@@ -6,7 +6,6 @@ from itertools import takewhile
 from django.db import transaction
 from django.utils import timezone
 
-from loops.definitions.triggers import Trigger as Spec
 from loops.models import Firing, Installation, Loop, Trigger
 from loops.text import plural
 from loops.triggers import firings
@@ -49,29 +48,22 @@ def _fire(trigger: Trigger, now: datetime, stopper: str) -> None:
     following = spec.next_after(first)
     grace = min(max((following - first).total_seconds() / 4 if following else MOST_GRACE, LEAST_GRACE), MOST_GRACE)
     on_time_from = now - timedelta(seconds=grace)
-    slots = [first]
-    if first < on_time_from:
-        count, last = spec.slots(first, on_time_from)
-        slots = _until(spec, last, now)
-        if not slots and spec.missed == "latest":
-            slots = [last]
-            count, last = spec.slots(first, last - timedelta(microseconds=1)) if count > 1 else (0, last)
-        if count:
-            _record_missed(trigger, first, last, count)
-        latest = max([last, *slots])
+    count, latest = spec.slots(first, now)
+    if first >= on_time_from:
+        slots = [first, *takewhile(lambda slot: slot <= now, spec.times_after(first))]
+    elif latest >= on_time_from or spec.missed == "latest":
+        slots = [latest]
+        if count > 1:
+            _record_missed(trigger, first, *spec.slots(first, latest - timedelta(microseconds=1)))
     else:
-        slots += _until(spec, first, now)
-        latest = slots[-1]
+        slots = []
+        _record_missed(trigger, first, count, latest)
     for slot in slots:
         firings.admit(Firing(trigger=trigger, key=key_of(slot)), spec, stopper)
     Trigger.objects.filter(pk=trigger.pk).update(next_fire_at=spec.next_after(latest))
 
 
-def _until(spec: Spec, after: datetime, now: datetime) -> list[datetime]:
-    return list(takewhile(lambda slot: slot <= now, spec.times_after(after)))
-
-
-def _record_missed(trigger: Trigger, first: datetime, last: datetime, count: int) -> None:
+def _record_missed(trigger: Trigger, first: datetime, count: int, last: datetime) -> None:
     """One firing for the whole outage."""
     which = (
         f"{plural(count, 'slot')} from {key_of(first)} to {key_of(last)}" if count > 1 else f"the slot {key_of(first)}"

@@ -62,7 +62,8 @@ def _switch(name: str | None, everything: bool, paused: bool) -> None:
 
     loop = None if name is None else revisions.find(name)
     pauses.set_paused(loop, paused, by=author())
-    say(pauses.why_held(loop) or f"{name or 'Everything'} may run again.")
+    held = pauses.why_held(loop)
+    say(f"{held} Undo that with: {pauses.how_to_resume(loop)}" if held else f"{name or 'Everything'} may run again.")
 
 
 @click.command()

@@ -59,6 +59,7 @@ def test_an_idempotency_key_starts_one_goal(tower):
     api = tower.api("operator")
     ids = [api.post("/api/loops/fix/dispatch", headers={"Idempotency-Key": key}).json()["goal_id"] for key in "aab"]
     assert ids[0] == ids[1] != ids[2]
+    assert api.post("/api/loops/fix/dispatch", {"goal": "Other."}, headers={"Idempotency-Key": "a"}).status_code == 409
 
 
 @pytest.mark.parametrize(

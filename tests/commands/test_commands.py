@@ -54,7 +54,7 @@ def test_apply_takes_all_files_or_none(site, repo):
     write(repo, {"other.md": LOOP.format(name="other").replace("goal:", "secrets: {KEY: key}\ngoal:")})
     again = site.cli("apply", "LOOP.md", "other.md", cwd=repo)
     assert again.stdout == "finish is unchanged at revision 1.\nApplied other as revision 1.\n"
-    assert again.stderr.startswith("other.md:6: warning: The secret 'key' is not stored")
+    assert again.stderr.startswith("other.md:7: warning: The secret 'key' is not stored")
     assert rows(site, "select distinct author from loops_looprevision") == [(getpass.getuser(),)]
 
 

@@ -118,7 +118,10 @@ def test_a_repository_that_goes_missing_ends_in_an_error_item(tower):
 
 
 def test_a_prompt_that_cannot_be_rendered_names_the_cause(tower):
-    goal = tower.run(FIX, body="{{ issue.title }}")
+    goal = tower.dispatch(tower.loop(FIX))
+    # After the preflight.
+    tower.loop(FIX, body="{{ issue.title }}")
+    goal = tower.settle(goal)
     assert (tower.item(goal).kind, "issue" in goal.detail, tower.prompts(goal)) == ("error", True, [])
 
 

@@ -52,7 +52,8 @@ def test_dispatch_names_a_secret_that_is_not_stored(tower):
 def test_a_secret_stored_under_another_key_says_so(tower, settings):
     secrets.store("npm", VALUE)
     settings.ROOT_KEY = "another"
-    assert "stored under another key" in tower.run(FIX, setup="true", secrets={"NPM": "npm"}).detail
+    with pytest.raises(Refused, match="stored under another key"):
+        tower.run(FIX, setup="true", secrets={"NPM": "npm"})
 
 
 def test_a_secret_typed_into_a_goal_or_a_note_is_not_kept(tower):

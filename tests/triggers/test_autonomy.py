@@ -2,7 +2,7 @@
 
 import pytest
 
-from loops import autonomy, pauses
+from loops import autonomy, goals, pauses
 from loops.errors import Refused
 from receipts.models import Receipt
 from tests.support.repos import git
@@ -62,6 +62,27 @@ def test_a_flagged_result_waits_and_two_rejections_demote(tower):
         assert (goal.state, tower.receipts(goal)[0]["approval"]) == ("awaiting_approval", "flagged")
         levels.append(tower.answer(goal, "stop").loop.autonomy)
     assert levels == ["autonomous", "scheduled"]
+
+
+def test_revising_and_cancelling_reject_a_result_too(tower):
+    loop = autonomous(tower, FLAGGED, f"git checkout -q check.sh; {FIX}")
+    goal = tower.settle(goals.revise(result(tower, loop).id, "Leave the check alone.", by="ada"))
+    assert [(each["flags"], each["approval"]) for each in tower.receipts(goal)][1:] == [([], "sent_back")]
+    goals.cancel(goal.id, by="ada")
+    assert changes()[1:] == [("scheduled", "Looptower")]
+
+
+def test_one_goal_that_keeps_stopping_is_no_run_of_goals(tower):
+    goal = result(tower, autonomous(tower, "true", limits={"repeats": 1}))
+    assert [tower.answer(goal, "continue").loop.autonomy for _ in range(2)] == ["autonomous"] * 2
+
+
+def test_another_program_under_the_same_name_takes_autonomy_back(tower):
+    autonomous(tower)
+    tower.harness(FIX, name="scripted-fix", capacity=9)
+    assert changes()[1:] == []
+    tower.harness("true", name="scripted-fix")
+    assert changes()[1:] == [("scheduled", "Looptower")]
 
 
 def test_a_run_of_stopped_goals_demotes_one_level_at_a_time(tower):

@@ -66,6 +66,13 @@ def test_a_long_outage_is_one_row_and_at_most_one_goal(tower, clock, missed, exp
     assert loop.triggers.get().next_fire_at == NOON + timedelta(days=30, hours=1)
 
 
+def test_an_outage_of_a_quick_schedule_starts_one_goal(tower, clock):
+    promoted(tower, {"name": "often", "every": "1s", "overlap": "queue"})
+    clock(seconds=0.5)
+    fire_due()
+    assert [firing.code or firing.outcome for firing in Firing.objects.order_by("id")] == ["missed", "pending"]
+
+
 def test_an_interval_does_not_drift_and_a_revision_does_not_move_it(tower, clock):
     trigger = {"name": "often", "every": "1s"}
     clock()
@@ -126,7 +133,9 @@ def test_a_single_time_fires_once(tower, clock):
 def test_a_preview_gives_times_with_their_offsets(tower):
     api = tower.api("viewer")
     asked = {"cron": "30 1 * * *", "timezone": "America/New_York", "after": "2026-11-01T01:10:00-04:00", "count": 2}
-    times = api.post("/api/schedules/preview", asked | {"repeated_hour": "twice"}).json()["times"]
+    times = api.post("/api/schedules/preview", asked | {"repeated_hour": "twice", "only_if_changed": ["a"]}).json()[
+        "times"
+    ]
     assert times == ["2026-11-01T01:30:00-04:00", "2026-11-01T01:30:00-05:00"]
     for wrong in ({"every": "1h"}, {"after": "2026-11-01T01:10"}, {"after": "soon"}, {"crno": "x"}, {"cron": 5}):
         assert api.post("/api/schedules/preview", asked | wrong).status_code == 422
