@@ -13,6 +13,8 @@ x-looptower: &looptower
     BROKER_URL: redis://:${REDIS_PASSWORD:?make one with openssl rand -hex 32}@redis:6379/0
     LOOPTOWER_KEY: ${LOOPTOWER_KEY:?make one with openssl rand -hex 32}
     LOOPTOWER_ALLOWED_HOSTS: ${LOOPTOWER_ALLOWED_HOSTS:-}
+    LOOPTOWER_URL: ${LOOPTOWER_URL:-}
+    LOOPTOWER_NOTIFY: ${LOOPTOWER_NOTIFY:-}
   depends_on:
     postgres: {condition: service_healthy}
     redis: {condition: service_healthy}

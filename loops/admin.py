@@ -10,7 +10,7 @@ from django.http import HttpRequest
 from loops import revisions, secrets
 from loops.definitions.parser import parse
 from loops.errors import Problem
-from loops.models import Loop, Secret
+from loops.models import Loop, Notice, Secret
 
 
 class LoopForm(forms.ModelForm[Loop]):
@@ -83,3 +83,17 @@ class SecretAdmin(admin.ModelAdmin[Secret]):
 
     def save_model(self, request: HttpRequest, obj: Secret, form: SecretForm, change: bool) -> None:
         obj.pk = secrets.store(obj.name, form.cleaned_data["value"]).pk
+
+
+@admin.register(Notice)
+class NoticeAdmin(admin.ModelAdmin[Notice]):
+    """To see what was sent, and why something was not."""
+
+    list_display = ["text", "receiver", "sent_at", "attempts", "due_at", "failure"]
+    list_filter = ["receiver"]
+
+    def has_add_permission(self, request: HttpRequest) -> bool:
+        return False
+
+    def has_change_permission(self, request: HttpRequest, obj: Notice | None = None) -> bool:
+        return False

@@ -16,6 +16,7 @@ from loops import budgets, secrets
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
 from loops.models import Escalation, Goal, Installation, Iteration, Loop
+from loops.notices.storing import about_demotion
 from loops.nudge import EXECUTE, nudge
 from loops.text import accept, listed, plural
 from receipts import chain
@@ -131,7 +132,7 @@ def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool 
 def _demote(loop: Loop, reason: str) -> None:
     """One level down, and never below `manual`."""
     if rank(loop.autonomy) > rank(Level.MANUAL):
-        _set(loop, Level.values[rank(loop.autonomy) - 1], LOOPTOWER, reason)
+        about_demotion(loop, _set(loop, Level.values[rank(loop.autonomy) - 1], LOOPTOWER, reason).id, reason)
 
 
 def changed_keys(old: Definition, new: Definition) -> list[str]:

@@ -73,6 +73,8 @@ def _advice(parsed: Parsed) -> Iterator[Mistake]:
     definition = parsed.definition
     for name in secrets.unset(definition.secrets.values()):
         yield Mistake(parsed.line_of("secrets"), secrets.how_to_set(name))
+    for name in secrets.unset(definition.notify):
+        yield Mistake(parsed.line_of("notify"), secrets.how_to_set(name))
     known = Loop.objects.filter(name=definition.name).first()
     old = known.revision.definition if known else None
     if old and old.repository != definition.repository:

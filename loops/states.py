@@ -12,6 +12,7 @@ from harnesses.models import Harness
 from loops.errors import NotFound
 from loops.models import Escalation, Goal
 from loops.models.held import at_once
+from loops.notices.storing import about_item
 from loops.nudge import EXECUTE, nudge
 
 State = Goal.State
@@ -50,7 +51,7 @@ def say_why(goal_id: str, reason: str, detail: str) -> None:
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
     states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
     move(goal, states.get(kind, State.ESCALATED), reason, detail)
-    goal.escalations.create(
+    item = goal.escalations.create(
         kind=kind,
         reason=reason,
         detail=detail,
@@ -59,6 +60,7 @@ def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, hol
         artifact=goal.artifact,
         holds=holds,
     )
+    about_item(item)
 
 
 def close_item(goal: Goal, *, by: str, action: str = "", note: str = "") -> None:

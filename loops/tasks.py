@@ -6,6 +6,8 @@ from celery import shared_task
 
 from loops import cycle, heartbeats, reconcile, sweep, upkeep, worker
 from loops.claim.claiming import claim_due
+from loops.notices import sending, storing
+from loops.nudge import CONTROL, nudge
 from loops.preflight import asking
 from loops.triggers.tick import fire_due
 
@@ -18,6 +20,14 @@ def tick() -> None:
         reconcile.look_for_lost_hosts()
         sweep.sweep()
         fire_due()
+        storing.about_workers()
+        if sending.due().exists():
+            nudge("notify", queue=CONTROL)
+
+
+@shared_task(name="loops.notify")
+def notify() -> None:
+    sending.send_due()
 
 
 @shared_task(name="loops.claim")

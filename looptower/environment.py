@@ -1,6 +1,7 @@
 """Reads the settings that can be mistyped. A bad value raises ImproperlyConfigured, which names the variable."""
 
 import os
+import re
 import warnings
 from typing import Any, TypeVar
 
@@ -30,6 +31,21 @@ def log_level(name: str) -> str:
     if level not in LOG_LEVELS:
         raise ImproperlyConfigured(f"{name} must be one of {', '.join(LOG_LEVELS)}, not {level!r}.")
     return level
+
+
+def choice(name: str, choices: tuple[str, ...]) -> str:
+    """The first is the default."""
+    chosen = os.environ.get(name, "").strip().lower() or choices[0]
+    if chosen not in choices:
+        raise ImproperlyConfigured(f"{name} must be {' or '.join(choices)}, not {chosen!r}.")
+    return chosen
+
+
+def address(name: str) -> str:
+    url = os.environ.get(name, "").strip().lower().rstrip("/")
+    if url and not re.fullmatch(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
+        raise ImproperlyConfigured(f"{name} must look like https://loops.example.com, with no path.")
+    return url
 
 
 def strong_key(key: str, name: str) -> str:

@@ -1,10 +1,13 @@
 """Django's and Celery's settings. All that an operator can change comes from the environment."""
 
+from datetime import timedelta
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 import django_stubs_ext
 import environ
+from django.http.request import split_domain_port
 
 from looptower import celery, environment, home  # noqa: F401 (importing `celery` makes its app the default)
 
@@ -35,6 +38,27 @@ SECRET_KEY = ROOT_KEY
 DEBUG = False
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *env.list("LOOPTOWER_ALLOWED_HOSTS", default=[])]
 
+# The address at which people reach the dashboard. With https, a proxy in front ends the TLS.
+PUBLIC_URL = environment.address("LOOPTOWER_URL")
+if PUBLIC_URL:
+    ALLOWED_HOSTS.append(split_domain_port(urlsplit(PUBLIC_URL).netloc)[0])
+    CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
+BEHIND_TLS = PUBLIC_URL.startswith("https:")
+SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https") if BEHIND_TLS else None
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS
+# The stored secrets that hold the Apprise URLs for loops with no `notify`, and for the installation's own notices.
+NOTIFY = [name.strip() for name in env.list("LOOPTOWER_NOTIFY", default=[]) if name.strip()]
+
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": ["'self'"],
+        # The API's reference draws its icons from its style sheet.
+        "img-src": ["'self'", "data:"],
+        **{name: ["'none'"] for name in ("base-uri", "object-src", "frame-ancestors")},
+        "form-action": ["'self'"],
+    }
+}
+
 INSTALLED_APPS = [
     "looptower.accounts",
     "loops",
@@ -47,6 +71,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.staticfiles",
     "django.contrib.humanize",
+    "axes",
     "django_celery_beat",
     "django_htmx",
     "ninja",
@@ -54,6 +79,7 @@ INSTALLED_APPS = [
 
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
     "looptower.middleware.refuse_nul",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -63,6 +89,7 @@ MIDDLEWARE = [
     "django_htmx.middleware.HtmxMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 
 ROOT_URLCONF = "looptower.urls"
@@ -128,6 +155,14 @@ else:
     }
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# By name alone: behind a proxy everyone has one address, and a guesser can have many.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 5, timedelta(minutes=5)
+AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
+AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
+AXES_USERNAME_CALLABLE = "looptower.accounts.throttling.name_tried"
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]
 LOGIN_URL = "login"
 LOGIN_REDIRECT_URL = "inbox"
 LOGOUT_REDIRECT_URL = "login"
@@ -178,8 +213,20 @@ CELERY_BEAT_SCHEDULE["upkeep"] = {"task": "loops.upkeep", "schedule": 600.0, "op
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {
+        "plain": {"format": "{asctime} {levelname} {name}: {message}", "style": "{"},
+        "json": {
+            "()": "pythonjsonlogger.json.JsonFormatter",
+            "fmt": ["levelname", "name", "message"],
+            "timestamp": True,
+        },
+    },
+    "handlers": {
+        "stderr": {
+            "class": "logging.StreamHandler",
+            "formatter": environment.choice("LOOPTOWER_LOG_FORMAT", ("plain", "json")),
+        }
+    },
     "root": {"handlers": ["stderr"], "level": environment.log_level("LOOPTOWER_LOG_LEVEL")},
     # A 503 is how /healthz says no, and it is asked all the time.
     "filters": {"not_503": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
@@ -187,6 +234,8 @@ LOGGING = {
         "django.request": {"level": "ERROR", "filters": ["not_503"]},
         # Below this level, Celery writes several lines for every tick.
         "celery": {"level": "WARNING"},
+        # Its messages can hold a receiver's address, which is a secret.
+        "apprise": {"propagate": False, "handlers": []},
         # It warns of every attempt to reconnect. Whoever needed the connection reports the cause.
         "psycopg.pool": {"level": "ERROR"},
     },

@@ -1,8 +1,11 @@
+from datetime import date
 from typing import Any
 
+from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Router
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from loops import ledger
+from loops import ledger, metrics, spending
 from loops.api.access import ADMIN, Body, Request
 from loops.definitions.schema import Allowances
 
@@ -23,3 +26,15 @@ def get_budget(request: Request) -> Allowances:
 def put_budget(request: Request, body: BudgetIn) -> Allowances:
     """Replaces the limits over all loops. Each period takes `iterations`, `time`, `tokens` and `cost`."""
     return ledger.set_installation_allowances(body.model_dump())
+
+
+@router.get("/spend.csv")
+def get_spend(request: Request, loop: str | None = None, since: date | None = None) -> StreamingHttpResponse:
+    """One row for each run that has ended, oldest first. An empty cell is unknown."""
+    return spending.download(loop, since)
+
+
+@router.get("/metrics")
+def get_metrics(request: Request) -> HttpResponse:
+    """In Prometheus's text format."""
+    return HttpResponse(generate_latest(metrics.Installation()), content_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -21,7 +21,7 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read",
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
-SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "triggers")
+SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "triggers", "notify")
 # Stands in for a goal, to see whether the `branch` template gives a name that git takes.
 SAMPLE_GOAL = {
     "goal": {"id": "1", "text": "text", "revision": 1},

@@ -18,7 +18,7 @@ from loops.errors import Invalid
 
 # Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
 UNSUPPORTED = {
-    "": "output procedure guides skills mcp_servers memory spawn rails forge follow_reviews notify",
+    "": "output procedure guides skills mcp_servers memory spawn rails forge follow_reviews",
     "limits": "repeated_calls",
     "triggers": "queue project labels states api_url poll on_start on_publish",
     "publish": "pull_request push comment",
@@ -112,6 +112,7 @@ class Definition(Section):
     triggers: tuple[Trigger, ...] = ()
     publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
+    notify: Annotated[tuple[values.SecretName, ...], values.ONE_OR_MANY] = ()
     # The file's body, not a key.
     prompt: str = ""
 

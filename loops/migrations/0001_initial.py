@@ -53,6 +53,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("budget", models.JSONField(default=dict)),
+                ("address", models.CharField(blank=True, max_length=300)),
                 ("stopped_by", models.CharField(blank=True, max_length=150)),
                 ("key_id", models.CharField(blank=True, max_length=100)),
             ],
@@ -451,6 +452,30 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.CreateModel(
+            name="Notice",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("receiver", models.CharField(max_length=64)),
+                ("subject", models.CharField(max_length=200)),
+                ("text", models.TextField()),
+                ("path", models.CharField(max_length=200)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(db_index=True, default=loops.models.held.at_once, null=True)),
+                ("sent_at", models.DateTimeField(null=True)),
+                ("failure", models.TextField(blank=True)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "item",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="notices",
+                        to="loops.escalation",
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="PreflightRequest",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -600,6 +625,10 @@ class Migration(migrations.Migration):
             constraint=models.UniqueConstraint(
                 condition=models.Q(("settled_at", None)), fields=("goal",), name="one_unsettled_iteration_per_goal"
             ),
+        ),
+        migrations.AddConstraint(
+            model_name="notice",
+            constraint=models.UniqueConstraint(fields=("receiver", "subject"), name="one_notice_per_subject"),
         ),
         migrations.AddConstraint(
             model_name="trigger",

@@ -6,6 +6,7 @@ from loops.models.goal import Goal, GoalRevision
 from loops.models.installation import Heartbeat, Installation, Secret
 from loops.models.iteration import Iteration
 from loops.models.loop import Loop, LoopRevision
+from loops.models.notice import Notice
 from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
 from loops.models.trigger import Firing, Trigger
@@ -24,6 +25,7 @@ __all__ = [
     "Iteration",
     "Loop",
     "LoopRevision",
+    "Notice",
     "PreflightRequest",
     "Publication",
     "Secret",

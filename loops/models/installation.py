@@ -7,6 +7,8 @@ class Installation(models.Model):
 
     # `loops.definitions.schema.Allowances`, over all loops.
     budget = models.JSONField(default=dict)
+    # Where `looptower up` last served the pages, for links when LOOPTOWER_URL is not set.
+    address = models.CharField(max_length=300, blank=True)
     # Who threw the switch that stops everything. Empty while it runs.
     stopped_by = models.CharField(max_length=150, blank=True)
     # The fingerprint of the key that every process must have.

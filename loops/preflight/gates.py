@@ -18,7 +18,8 @@ from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout, remove_tree
 from loops.git.errors import GitError
 from loops.git.mirrors import Mirror
-from loops.models import Loop, LoopRevision
+from loops.models import Loop, LoopRevision, Notice
+from loops.notices.storing import receivers
 from loops.preflight import harness_gates
 from loops.preflight.report import Gate, Report
 from loops.publish import branch_for
@@ -43,6 +44,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         _template(definition, trigger),
         _budget(revision.loop),
         *_pause(revision.loop),
+        *_notices(revision.loop),
         _workers(),
         _disk(),
     ]
@@ -137,6 +139,14 @@ def _budget(loop: Loop) -> Gate:
 def _pause(loop: Loop) -> Iterator[Gate]:
     if held := pauses.why_held(loop):
         yield Gate("pause", "warning", f"{held} Nothing starts until: {pauses.how_to_resume(loop)}")
+
+
+def _notices(loop: Loop) -> Iterator[Gate]:
+    if names := receivers(loop):
+        last_tries = (Notice.objects.filter(receiver=name, attempts__gt=0).order_by("id").last() for name in names)
+        troubles = [*map(secrets.how_to_set, secrets.unset(names)), *(each.failure for each in last_tries if each)]
+        detail = " ".join(dict.fromkeys(filter(None, troubles)))
+        yield Gate("notices", "warning" if detail else "passed", detail or f"They go to {listed(names)}.")
 
 
 def _workers() -> Gate:

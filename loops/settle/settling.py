@@ -1,5 +1,6 @@
 """Ends an iteration: its decision, its receipt and the goal's next state, in one transaction."""
 
+import logging
 from datetime import timedelta
 
 from django.conf import settings
@@ -12,11 +13,14 @@ from harnesses.models import Harness
 from loops import autonomy, budgets, ledger, pauses, publish, states
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
+from loops.notices.storing import about_budgets
 from loops.settle import facts as gathering
 from loops.settle import receipt
 from loops.settle.decision import Facts, decide, hands_over
 from loops.settle.explain import explain
 from receipts import chain
+
+log = logging.getLogger(__name__)
 
 State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
 
@@ -70,6 +74,9 @@ def settle(iteration_id: str) -> None:
         _move_on(goal, iteration, facts)
     chain.append(goal.loop.name, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
     autonomy.note_iteration(iteration)
+    about_budgets(goal.loop)
+    told = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}
+    transaction.on_commit(lambda: log.info("Goal %s: %s (%s)", goal.id, *decision, extra=told))
 
 
 def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:

@@ -9,7 +9,7 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import ledger
+from loops import ledger, spending
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
 from loops.models import Escalation, Execution, Goal, Loop
@@ -90,3 +90,8 @@ def _fields(request: Request) -> list[dict[str, Any]]:
         {"name": name, "example": example, "periods": [(period, value(period, name)) for period in ledger.PERIODS]}
         for name, example in EXAMPLES.items()
     ]
+
+
+@page
+def export(request: Request) -> Any:
+    return spending.download()

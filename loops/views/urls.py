@@ -46,5 +46,6 @@ urlpatterns = [
     path("artifacts/<int:pk>/files/<int:index>/", artifacts.lines, name="artifact-lines"),
     path("budgets/", budgets.index, name="budgets"),
     path("budgets/set/", budgets.set_limits, name="budgets-set"),
+    path("budgets/spend.csv", budgets.export, name="budgets-export"),
     path("status/", status.show, name="status"),
 ]

@@ -45,7 +45,7 @@ def welcome(request: HttpRequest, token: str) -> HttpResponse:
         admin = form.save()
         roles.give(admin, roles.Role.ADMIN)
         link.delete()
-    login(request, admin)
+    login(request, admin, backend="django.contrib.auth.backends.ModelBackend")
     return redirect("inbox")
 
 

@@ -44,6 +44,7 @@ budget:
   day: {cost: 20}
   month: {time: 3d}
 fallback: codex
+notify: team-chat
 preflight:
   - {name: docs, run: test -f AGENTS.md}
 publish: none

@@ -44,6 +44,7 @@ STORED = {
     "fallback": "codex",
     "preflight": [{"name": "docs", "run": "test -f AGENTS.md", "timeout": 60.0}],
     "triggers": [],
+    "notify": ["team-chat"],
     "publish": "none",
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",

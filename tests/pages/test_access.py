@@ -56,7 +56,8 @@ def test_a_viewer_reads_every_page_and_is_offered_no_form(routes, visitor):
     for name in routes.keys() - ACTIONS - FORMS:
         response = viewer.get(routes[name], {"after": 0, "iteration": 1})
         assert response.status_code == 200, name
-        assert response.text.count("<form") == response.text.count('action="/logout/"'), name
+        body = response.getvalue()
+        assert body.count(b"<form") == body.count(b'action="/logout/"'), name
 
 
 def test_nothing_changes_without_the_role_the_token_and_the_method(routes, visitor, operator, approval):

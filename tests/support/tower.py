@@ -15,6 +15,7 @@ from loops import cycle, drain, executions, goals, heartbeats, inbox, revisions,
 from loops.claim.claiming import claim_due
 from loops.definitions.parser import parse
 from loops.models import Goal
+from loops.notices.sending import send_due
 from loops.triggers.tick import fire_due
 from looptower.accounts import tokens
 from receipts import chain
@@ -86,6 +87,7 @@ class Tower:
         fire_due()
         claim_due()
         executions.follow()
+        send_due()
         for row in list(sweep.due()):
             if row.step not in skip:
                 cycle.take_step(row.step, row.pk, self.worker)
