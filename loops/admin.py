@@ -1,16 +1,17 @@
-"""Loops and secrets in Django's admin, through the same functions as the commands and the API."""
+"""Loops, harnesses and secrets in Django's admin, through the same functions as the commands and the API."""
 
-from pathlib import Path
 from typing import Any
 
 from django import forms
 from django.contrib import admin, messages
+from django.db.models import QuerySet
 from django.http import HttpRequest
 
-from loops import revisions, secrets
-from loops.definitions.parser import parse
+from harnesses.models import Harness
+from loops import changes, revisions, secrets
 from loops.errors import Problem
 from loops.models import Loop, Notice, Secret
+from loops.text import listed
 
 
 class LoopForm(forms.ModelForm[Loop]):
@@ -28,14 +29,11 @@ class LoopForm(forms.ModelForm[Loop]):
 
     def clean_source(self) -> str:
         latest = self.instance.latest
-        path = Path(latest.path) if latest and latest.path else None
         try:
-            self.draft = revisions.review(parse(self.cleaned_data["source"], folder=path and path.parent), path)
+            self.draft = revisions.review_edit(self.cleaned_data["source"], latest)
         except Problem as problem:
             raise forms.ValidationError(str(problem).splitlines()) from None
         name = self.draft.parsed.definition.name
-        if latest and name != self.instance.name:
-            raise forms.ValidationError(f"A loop keeps its name. Add a new loop for {name!r}.")
         if not latest and Loop.objects.filter(name=name).exists():
             raise forms.ValidationError(f"There is already a loop {name!r}. Edit that one, or choose another name.")
         return self.draft.parsed.source
@@ -59,6 +57,31 @@ class LoopAdmin(admin.ModelAdmin[Loop]):
         return False
 
 
+class RecordsDeletions(admin.ModelAdmin[Any]):
+    area: changes.Area
+
+    def log_deletions(self, request: HttpRequest, queryset: QuerySet[Any]) -> Any:
+        for each in queryset:
+            changes.record(request.user.get_username(), self.area, str(each), "Deleted it.")
+        return super().log_deletions(request, queryset)
+
+
+@admin.register(Harness)
+class HarnessAdmin(RecordsDeletions):
+    area = changes.Area.HARNESS
+    list_display = ["name", "kind", "model", "capacity", "held_until"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: Harness | None = None) -> list[str]:
+        # Loops refer to a harness by name.
+        return ["name"] if obj else []
+
+    def save_model(self, request: HttpRequest, obj: Harness, form: forms.ModelForm[Harness], change: bool) -> None:
+        if form.changed_data:
+            text = f"Changed {listed(form.changed_data, 12)}." if change else "Added it."
+            changes.record(request.user.get_username(), self.area, obj.name, text)
+        obj.save()
+
+
 class SecretForm(forms.ModelForm[Secret]):
     value = forms.CharField(strip=False, widget=forms.PasswordInput, help_text="It is never shown again.")
 
@@ -73,7 +96,8 @@ class SecretForm(forms.ModelForm[Secret]):
 
 
 @admin.register(Secret)
-class SecretAdmin(admin.ModelAdmin[Secret]):
+class SecretAdmin(RecordsDeletions):
+    area = changes.Area.SECRET
     form = SecretForm
     fields = ["name", "value"]
     list_display = ["name", "changed_at"]
@@ -82,7 +106,7 @@ class SecretAdmin(admin.ModelAdmin[Secret]):
         return ["name"] if obj else []
 
     def save_model(self, request: HttpRequest, obj: Secret, form: SecretForm, change: bool) -> None:
-        obj.pk = secrets.store(obj.name, form.cleaned_data["value"]).pk
+        obj.pk = secrets.store(obj.name, form.cleaned_data["value"], by=request.user.get_username()).pk
 
 
 @admin.register(Notice)

@@ -12,7 +12,8 @@ from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import budgets, secrets
+from loops import budgets, changes, secrets
+from loops.changes import LOOPTOWER
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
 from loops.models import Escalation, Goal, Installation, Iteration, Loop
@@ -24,7 +25,6 @@ from receipts.models import Receipt
 
 Level, Action = Loop.Autonomy, Escalation.Action
 
-LOOPTOWER = "Looptower"
 # The approvals that a level needs among a person's latest verdicts, and their share of those.
 LATEST_VERDICTS = 20
 NEEDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
@@ -121,6 +121,7 @@ def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool 
         "ahead_of_record": ahead_of_record,
         "record": asdict(record_of(loop)),
     }
+    changes.record(by, changes.Area.LOOP, loop.name, f"Moved it from {loop.autonomy} to {level}. {reason}".strip())
     now = timezone.now()
     loop.record_since = now if rank(level) < rank(loop.autonomy) else loop.record_since
     loop.autonomy, loop.level_since, loop.stopped_in_a_row, loop.unflagged_results = level, now, 0, 0

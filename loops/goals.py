@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from loops import autonomy, pauses, publish, secrets, states, variables
+from loops import autonomy, changes, pauses, publish, secrets, states, variables
 from loops.definitions.templates import render
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
@@ -90,6 +90,7 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     goal.revision += 1
     goal.title = first_line(text)
     goal.revisions.create(number=goal.revision, text=text, author=by)
+    changes.record(by, changes.Area.GOAL, goal.id, f"Saved revision {goal.revision} of its text.")
     goal.artifacts.update(rejected=True)
     goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
     _withdraw_item(goal, by)
@@ -109,6 +110,7 @@ def cancel(goal_id: str, *, by: str) -> Goal:
         raise Refused("This goal is already completed.")
     publish.withdraw(goal)
     _withdraw_item(goal, by)
+    changes.record(by, changes.Area.GOAL, goal.id, "Cancelled it.")
     if _halt(goal, "cancelled"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Cancelled by {by}. Ending the current iteration first.")
     elif goal.state != Goal.State.STOPPED:

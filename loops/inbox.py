@@ -1,11 +1,13 @@
 """A person's answers to inbox items, each with its receipt."""
 
-from collections.abc import Mapping
+import json
+from collections.abc import Iterable, Mapping
+from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import autonomy, budgets, publish, secrets, states
+from loops import autonomy, budgets, changes, publish, secrets, states
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
@@ -54,6 +56,26 @@ def gaps(item: Escalation, goal: Goal | None = None) -> dict[str, str]:
     return budgets.of(goal or item.goal).gaps_before(step_to_redo(item))
 
 
+class LineNote(NamedTuple):
+    """`line` counts in the commit's file or, if it was `removed`, in the base's."""
+
+    path: str
+    line: int
+    text: str
+    removed: bool = False
+
+
+def with_line_notes(note: str, line_notes: Iterable[LineNote]) -> str:
+    """One note, as the receipt keeps it and the agent reads it. An agent chose the paths, so they are quoted."""
+    parts = [
+        f"On {'removed line' if each.removed else 'line'} {each.line} of {json.dumps(each.path, ensure_ascii=False)}: "
+        f"{each.text.strip()}"
+        for each in line_notes
+        if each.text.strip()
+    ]
+    return "\n\n".join(filter(None, [note.strip(), *parts])) if parts else note
+
+
 def how_it_closed(item: Escalation) -> str:
     if not item.action:
         return f"This item was withdrawn when {item.closed_by} revised or cancelled its goal."
@@ -92,13 +114,15 @@ def answer(
     else:
         _queue_again(goal, item, action, by)
     receipt = _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
+    limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
+    changes.record(by, changes.Area.GOAL, goal.id, f"Answered its {item.kind} item: {action}.{limits_raised}")
     autonomy.note_answer(goal.loop, item, action)
     return receipt
 
 
-def _raise_limits(goal: Goal, changes: Mapping[str, object]) -> dict[str, object]:
+def _raise_limits(goal: Goal, totals: Mapping[str, object]) -> dict[str, object]:
     before = budgets.of(goal).limits.model_dump(mode="json")
-    after = raise_limits(budgets.of(goal).limits, changes).model_dump(mode="json")
+    after = raise_limits(budgets.of(goal).limits, totals).model_dump(mode="json")
     raised = {name: value for name, value in after.items() if value != before[name]}
     goal.raised_limits |= raised
     return raised

@@ -12,10 +12,11 @@ from django.db.models import Count, Q, Sum
 from django.utils import timezone
 
 from harnesses.jobs import Status
-from loops import budgets
+from loops import budgets, changes
 from loops.definitions.schema import Allowance, Allowances, read_allowances
 from loops.models import Execution, Installation, Iteration, Loop
 from loops.nudge import EXECUTE, nudge
+from loops.text import listed
 
 PERIODS = ("day", "month")
 WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens", "cost": "money"}
@@ -54,10 +55,14 @@ def installation_allowances() -> Allowances:
 
 
 @transaction.atomic
-def set_installation_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allowances:
+def set_installation_allowances(
+    periods: Mapping[str, Mapping[str, object] | None], *, by: str = changes.LOOPTOWER
+) -> Allowances:
     allowances, installation = read_allowances(periods), Installation.lock()
     installation.budget = allowances.model_dump(mode="json")
     installation.save(update_fields=["budget"])
+    limits = [f"{name} {limit} a {period}" for period, each in allowances for name, limit in each if limit]
+    changes.record(by, changes.Area.INSTALLATION, "budget", f"Set it to {listed(limits, 8) or 'no limit'}.")
     nudge("claim", queue=EXECUTE)
     return allowances
 

@@ -2,6 +2,7 @@
 
 from django.db import transaction
 
+from loops import changes
 from loops.models import Installation, Loop
 from loops.nudge import EXECUTE, nudge
 
@@ -28,7 +29,9 @@ def set_paused(loop: Loop | None, paused: bool, *, by: str) -> None:
     if loop:
         loop.paused, loop.paused_by = paused, by if paused else ""
         loop.save(update_fields=["paused", "paused_by"])
+        changes.record(by, changes.Area.LOOP, loop.name, "Paused it." if paused else "Resumed it.")
     else:
         installation.stopped_by = by if paused else ""
         installation.save(update_fields=["stopped_by"])
+        changes.record(by, changes.Area.INSTALLATION, "", f"{'Stopped' if paused else 'Resumed'} everything.")
     nudge("claim", queue=EXECUTE)

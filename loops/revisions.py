@@ -10,9 +10,9 @@ from django.utils import timezone
 
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import autonomy, isolation, secrets, variables
-from loops.definitions.parser import DefinitionError, Mistake, Parsed, same_text
-from loops.errors import NotFound, Problem
+from loops import autonomy, changes, isolation, secrets, variables
+from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
+from loops.errors import NotFound, Problem, Refused, Stale
 from loops.git import remotes
 from loops.git.errors import GitError, UnknownBase, Unreachable
 from loops.models import Installation, Loop, LoopRevision
@@ -98,12 +98,16 @@ def _advice(parsed: Parsed) -> Iterator[Mistake]:
 
 
 @transaction.atomic
-def apply(draft: Draft, *, by: str) -> tuple[Loop, bool]:
-    """Returns the loop, and whether this made a new revision."""
+def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[Loop, bool]:
+    """Returns the loop, and whether this made a new revision. A `seen_revision` of 0 expects a new loop."""
     definition = draft.parsed.definition
     Installation.lock()
     loop, _ = Loop.objects.get_or_create(name=definition.name)
     latest = loop.latest
+    if latest and seen_revision == 0:
+        raise Refused(f"There is already a loop {loop.name!r}. Edit that one, or choose another name.")
+    if latest and seen_revision not in (None, latest.number):
+        raise Stale(f"{latest.author} saved revision {latest.number} meanwhile. Saving again would replace it.")
     if latest and latest.definition == definition and same_text(latest.source, draft.parsed.source):
         return loop, False
     loop.latest = LoopRevision.objects.create(
@@ -115,10 +119,27 @@ def apply(draft: Draft, *, by: str) -> tuple[Loop, bool]:
         author=by,
     )
     loop.save(update_fields=["latest"])
+    changes.record(by, changes.Area.LOOP, loop.name, _what_changed(latest, loop.latest))
     tick.sync(loop)
     if latest:
         autonomy.note_revision(loop, latest.definition)
     return loop, True
+
+
+def review_edit(source: str, of: LoopRevision | None) -> Draft:
+    """Reviews a text that was typed over that revision, whose folder a relative `repository` starts at."""
+    path = Path(of.path) if of and of.path else None
+    parsed = parse(source, folder=path and path.parent)
+    if of and (name := parsed.definition.name) != of.definition.name:
+        raise DefinitionError([Mistake(parsed.line_of("name"), f"A loop keeps its name. Add a new loop for {name!r}.")])
+    return review(parsed, path)
+
+
+def _what_changed(old: LoopRevision | None, new: LoopRevision) -> str:
+    if old is None:
+        return "Created it."
+    keys = [key for key, value in new.definition if getattr(old.definition, key) != value]
+    return f"Saved revision {new.number}, which changes {listed(keys, 12) or 'no setting'}."
 
 
 def _how_to_add(name: str) -> str:

@@ -6,7 +6,7 @@ from enum import IntEnum
 from django.contrib.auth.models import Group, User
 from django.db import transaction
 
-from loops.errors import Forbidden
+from loops.errors import Forbidden, Invalid
 
 
 class Role(IntEnum):
@@ -14,6 +14,12 @@ class Role(IntEnum):
 
     def __str__(self) -> str:
         return self.name.lower()
+
+    @classmethod
+    def named(cls, name: str) -> "Role":
+        if name.strip().upper() not in cls.__members__:
+            raise Invalid("The role must be viewer, operator or admin.")
+        return cls[name.strip().upper()]
 
 
 @dataclass(frozen=True)
@@ -30,7 +36,7 @@ def role_of(user: User) -> Role:
     """An admin is a Django superuser, an operator is in the group `operator`, and any other user is a viewer."""
     if user.is_superuser:
         return Role.ADMIN
-    return Role.OPERATOR if user.groups.filter(name=str(Role.OPERATOR)).exists() else Role.VIEWER
+    return Role.OPERATOR if any(group.name == str(Role.OPERATOR) for group in user.groups.all()) else Role.VIEWER
 
 
 @transaction.atomic

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from cryptography.fernet import Fernet, InvalidToken
+from django.db import transaction
 
 from harnesses.redaction import Redactor
-from loops import text
+from loops import changes, text
 from loops.errors import Invalid, Refused
 from loops.models import Secret
 from receipts import keys
@@ -23,8 +24,10 @@ def validate(name: str, value: str) -> None:
         raise Invalid("The secret's value is empty.")
 
 
-def store(name: str, value: str) -> Secret:
+@transaction.atomic
+def store(name: str, value: str, *, by: str = changes.LOOPTOWER) -> Secret:
     validate(name, value)
+    changes.record(by, changes.Area.SECRET, name, "Set its value.")
     ciphertext = _cipher().encrypt(value.encode()).decode()
     return Secret.objects.update_or_create(name=name, defaults={"ciphertext": ciphertext})[0]
 

@@ -57,5 +57,5 @@ def _goes_on() -> bool:
 
 
 @shared_task(name="loops.preflight")
-def preflight(request_id: int) -> None:
-    asking.answer(request_id)
+def preflight() -> None:
+    asking.answer_all()

@@ -8,6 +8,7 @@ from django.db import close_old_connections, connection
 
 from loops import executions, heartbeats, steps, sweep
 from loops.models import Execution, Heartbeat
+from loops.preflight import asking
 
 log = logging.getLogger(__name__)
 
@@ -30,8 +31,12 @@ def start(role: str) -> None:
     def follow() -> float:
         return FOLLOW_BUSY if executions.follow(followed) else FOLLOW_IDLE
 
+    def answer_preflights() -> float:
+        asking.answer_all()
+        return heartbeats.EVERY
+
     followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
-    chores = [beat, follow]
+    chores = [beat, follow, answer_preflights] if role == Heartbeat.Role.EXECUTE else [beat, follow]
     threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
     _running = worker, pulse, threads
     for thread in threads:

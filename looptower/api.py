@@ -12,9 +12,10 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from loops.api import budget, goals, harnesses, inbox, loops, receipts, triggers
+from loops.api import budget, goals, harnesses, inbox, installation, loops, receipts, triggers
 from loops.api.access import VIEWER
 from loops.errors import Problem
+from looptower.accounts import api as people
 from looptower.accounts import tokens
 
 api = NinjaAPI(title="Looptower", version=version("looptower"), urls_namespace="api", auth=VIEWER)
@@ -32,7 +33,7 @@ def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 api.add_decorator(identify, mode="view")
-for resource in (loops, triggers, goals, budget, inbox, receipts, harnesses):
+for resource in (loops, triggers, goals, budget, inbox, receipts, harnesses, installation, people):
     api.add_router("", resource.router)
 
 

@@ -48,6 +48,15 @@ def address(name: str) -> str:
     return url
 
 
+def provider(issuer_name: str, client_name: str) -> tuple[str, str]:
+    issuer, client = (os.environ.get(name, "").strip() for name in (issuer_name, client_name))
+    if bool(issuer) != bool(client):
+        raise ImproperlyConfigured(f"Set both {issuer_name} and {client_name}, or neither.")
+    if issuer and not re.fullmatch(r"(https://[\w.-]+|http://(localhost|127\.0\.0\.1))(:\d+)?(/\S*)?", issuer):
+        raise ImproperlyConfigured(f"{issuer_name} must look like https://login.example.com.")
+    return issuer, client
+
+
 def strong_key(key: str, name: str) -> str:
     """Anyone with one exported receipt can test guesses at the root key."""
     if len(key.strip()) < SHORTEST_KEY:

@@ -49,6 +49,12 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = BEHIND_TLS
 # The stored secrets that hold the Apprise URLs for loops with no `notify`, and for the installation's own notices.
 NOTIFY = [name.strip() for name in env.list("LOOPTOWER_NOTIFY", default=[]) if name.strip()]
 
+OIDC_ISSUER, OIDC_CLIENT_ID = environment.provider("LOOPTOWER_OIDC_ISSUER", "LOOPTOWER_OIDC_CLIENT_ID")
+OIDC_CLIENT_SECRET = env.str("LOOPTOWER_OIDC_CLIENT_SECRET", "").strip()
+OIDC_NAME = urlsplit(OIDC_ISSUER).hostname or ""
+# Anyone whom the provider vouches for with an address at one of these becomes a viewer.
+OIDC_DOMAINS = {each.strip().lower().lstrip("@") for each in env.list("LOOPTOWER_OIDC_DOMAINS", default=[])} - {""}
+
 CONTENT_SECURITY_POLICY = {
     "DIRECTIVES": {
         "default-src": ["'self'"],
@@ -64,7 +70,7 @@ INSTALLED_APPS = [
     "loops",
     "receipts",
     "harnesses",
-    "django.contrib.admin",
+    "looptower.accounts.site.Config",
     "django.contrib.auth",
     "django.contrib.contenttypes",
     "django.contrib.sessions",

@@ -54,7 +54,7 @@ class Receipt(models.Model):
     # The public key in hex, and its signature of the receipt's statement in base64.
     key_id = models.CharField(max_length=64)
     signature = models.CharField(max_length=88)
-    created_at = models.DateTimeField()
+    created_at = models.DateTimeField(db_index=True)
 
     class Meta:
         constraints = [

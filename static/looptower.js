@@ -4,15 +4,83 @@
 const on = (name, handler) => document.addEventListener(name, handler);
 const all = (selector) => [...document.querySelectorAll(selector)];
 
-// j and k move between rows, or between inbox items.
+document.documentElement.classList.add("scripted");
+
+// j and k move between rows or inbox items. Other keys only move the focus or go back, so none answers.
 on("keydown", (event) => {
-  const step = { j: 1, k: -1 }[event.key];
-  if (!step || event.ctrlKey || event.metaKey || event.altKey || event.target.closest("input, textarea, select")) return;
+  if (event.ctrlKey || event.metaKey || event.altKey) return;
+  if (event.target.closest("input, textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  const key = CSS.escape(event.key);
   const rows = all("[data-row]");
-  rows[Math.max(0, rows.indexOf(document.activeElement) + step)]?.focus();
+  const step = { j: 1, k: -1 }[event.key];
+  const target = step ? rows[Math.max(0, rows.indexOf(document.activeElement) + step)] : document.querySelector(`[data-focus-key="${key}"]`);
+  if (target) {
+    event.preventDefault();
+    target.focus();
+  }
   // Leaving the page would lose a note.
-  if (!all("textarea").some((field) => field.value)) document.querySelector(`[data-key="${event.key}"]`)?.click();
+  if (!all("textarea").some((field) => field.value)) document.querySelector(`[data-key="${key}"]`)?.click();
 });
+
+// A line's number opens a note on it, which is sent with the answer.
+on("click", (event) => {
+  const row = event.target.closest("[data-path] :is(.added, .removed, .context) > td:nth-child(-n+2)")?.parentElement;
+  if (!row) return;
+  if (!row.nextElementSibling?.matches(".line-note")) {
+    const note = document.getElementById("line-note").content.firstElementChild.cloneNode(true);
+    const [path, number, text] = note.querySelectorAll("[name]");
+    const [old, current] = [...row.cells].map((cell) => cell.textContent);
+    path.value = row.closest("[data-path]").dataset.path;
+    number.value = current || `-${old}`;
+    text.ariaLabel = `Note on line ${current || old} of ${path.value}`;
+    row.after(note);
+  }
+  row.nextElementSibling.querySelector("textarea").focus();
+});
+
+// An expired login leaves the page. What was typed is kept in this tab, and put back after the login.
+const drafts = () => all("form[method=post] textarea[id]:not([readonly])");
+on("htmx:beforeOnLoad", (event) => {
+  if (event.detail.xhr.status !== 401) return;
+  const typed = Object.fromEntries(drafts().map((field) => [field.id, field.value]));
+  const lines = all(".line-note textarea").filter((field) => field.value).map((field) => `${field.ariaLabel}: ${field.value}`);
+  if (lines.length) typed.note = [typed.note, ...lines].join("\n\n").trim();
+  sessionStorage.setItem(location.pathname, JSON.stringify(typed));
+});
+const kept = JSON.parse(sessionStorage.getItem(location.pathname) ?? "{}");
+sessionStorage.removeItem(location.pathname);
+drafts().forEach((field) => (field.value = kept[field.id] ?? field.value));
+
+// The editor numbers its lines, and a mistake's link selects its line.
+const source = document.querySelector(".editor textarea");
+if (source) {
+  const gutter = source.previousElementSibling;
+  const mistakes = new Set(all("[data-line]").map((link) => Number(link.dataset.line)));
+  const number = () => {
+    const lines = source.value.split("\n").map((_, index) => {
+      const line = document.createElement(mistakes.has(index + 1) ? "mark" : "span");
+      line.textContent = index + 1;
+      return line;
+    });
+    gutter.replaceChildren(...lines);
+    source.rows = Math.max(lines.length + 1, 16);
+  };
+  number();
+  source.addEventListener("input", () => (mistakes.clear(), number()));
+  on("click", (event) => {
+    const line = Number(event.target.closest("[data-line]")?.dataset.line);
+    if (!line) return;
+    event.preventDefault();
+    const lines = source.value.split("\n");
+    const start = lines.slice(0, line - 1).reduce((sum, each) => sum + each.length + 1, 0);
+    source.focus({ preventScroll: true });
+    source.setSelectionRange(start, start + (lines[line - 1] ?? "").length);
+    gutter.children[line - 1]?.scrollIntoView({ block: "center" });
+  });
+}
 
 // A double click sends a form once. Disabling its button instead would drop the button's value.
 on("submit", (event) => {

@@ -1,3 +1,5 @@
+import signal
+
 import hypothesis
 import pytest
 
@@ -7,11 +9,18 @@ from tests.support.tower import Tower
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
-# Each of their tests starts whole installations.
-SLOW_FOLDERS = ("chaos", "cluster", "journeys")
+# Their tests start whole installations, a browser, real agent programs or other toolchains.
+SLOW = (
+    *("chaos", "cluster", "journeys", "browser", "test_up", "test_run", "test_stored", "test_backup"),
+    *("test_generated", "test_toolchains", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code"),
+    *("test_beat_and_the_command_clean_up", "test_dispatch_takes_a_goal_up_to_the_limit_and_refuses_the_rest"),
+)
 
 
 def pytest_configure(config):
+    if signal.getsignal(signal.SIGHUP) is signal.SIG_IGN:
+        # Under nohup. Unlike that setting, a handler is not passed on to the programs that the tests start.
+        signal.signal(signal.SIGHUP, lambda *_: None)
     config.addinivalue_line("markers", "database: uses this process's database; set from the test's fixtures")
     config.addinivalue_line("markers", "slow: runs under `make test-slow`, not `make test`")
 
@@ -21,7 +30,7 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"db", "transactional_db", "live_server"} & {*item.fixturenames} or item.get_closest_marker("django_db"):
             item.add_marker("database")
-        if item.path.parent.name in SLOW_FOLDERS:
+        if {item.path.parent.name, item.path.stem, item.originalname} & {*SLOW}:
             item.add_marker("slow")
 
 

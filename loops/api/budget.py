@@ -25,7 +25,7 @@ def get_budget(request: Request) -> Allowances:
 @router.put("/budget", response=Allowances, auth=ADMIN)
 def put_budget(request: Request, body: BudgetIn) -> Allowances:
     """Replaces the limits over all loops. Each period takes `iterations`, `time`, `tokens` and `cost`."""
-    return ledger.set_installation_allowances(body.model_dump())
+    return ledger.set_installation_allowances(body.model_dump(), by=request.auth.name)
 
 
 @router.get("/spend.csv")

@@ -4,7 +4,7 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from loops import goals
+from loops import goals, searching
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.errors import NotFound
 from loops.models import Goal, Iteration
@@ -29,6 +29,7 @@ class GoalOut(Schema):
 class GoalPage(Page):
     loop: str | None = None
     state: Goal.State | None = None
+    q: str = ""
 
 
 class ReviseIn(Body):
@@ -84,6 +85,7 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
     """Newest first."""
     wanted = {"loop__name": page.loop, "state": page.state}
     found = Goal.objects.filter(**{field: value for field, value in wanted.items() if value})
+    found = searching.goals(found, page.q)
     return page.of(goals.with_text(found).select_related("loop", "artifact").order_by("-created_at"), present)
 
 

@@ -8,10 +8,11 @@ from django.db import transaction
 from ninja import Query, Router, Schema
 
 from harnesses.models import Harness
-from loops import secrets
+from loops import changes, secrets
 from loops.api.access import ADMIN, Body, Items, Page, Request
 from loops.errors import Invalid, NotFound
 from loops.models import Installation, Secret
+from loops.text import listed
 
 router = Router(tags=["harnesses and secrets"])
 
@@ -67,12 +68,17 @@ def put_harness(request: Request, name: str, body: HarnessIn) -> Harness:
     """Creates or replaces the harness."""
     Installation.lock()
     harness = Harness.objects.filter(name=name).first() or Harness(name=name)
-    for field, value in (body.model_dump() | {"model": body.model or ""}).items():
+    given = body.model_dump() | {"model": body.model or ""}
+    changed = [field for field, value in given.items() if getattr(harness, field) != value]
+    for field, value in given.items():
         setattr(harness, field, value)
     try:
         harness.full_clean()
     except ValidationError as error:
         raise Invalid("\n".join(f"{field}: {' '.join(found)}" for field, found in error.message_dict.items())) from None
+    if changed:
+        text = f"Changed {listed(changed, 12)}." if harness.pk else "Added it."
+        changes.record(request.auth.name, changes.Area.HARNESS, name, text)
     harness.save()
     return harness
 
@@ -85,5 +91,5 @@ def list_secrets(request: Request, page: Query[Page]) -> Any:
 
 @router.put("/secrets/{name}", response=SecretOut, auth=ADMIN)
 def put_secret(request: Request, name: str, body: SecretIn) -> SecretOut:
-    secrets.store(name, body.value)
+    secrets.store(name, body.value, by=request.auth.name)
     return SecretOut(name=name)

@@ -1,9 +1,9 @@
 from typing import Any
 
-from ninja import Query, Router, Schema
+from ninja import Field, Query, Router, Schema
 
 from loops import inbox
-from loops.api.access import OPERATOR, Body, Items, Page, Request
+from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.models import Escalation
 
 router = Router(tags=["inbox"])
@@ -24,10 +24,18 @@ class ItemPage(Page):
     goal: str | None = None
 
 
+class LineNoteIn(Body):
+    path: str
+    line: int = Field(ge=1, le=LARGEST_NUMBER)
+    text: str
+    removed: bool = False
+
+
 class AnswerIn(Body):
     action: Escalation.Action
     version: int
     note: str | None = None
+    line_notes: list[LineNoteIn] = []
     limits: dict[str, Any] | None = None
 
 
@@ -54,5 +62,6 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
 @router.post("/inbox/{id}/answer", response=dict[str, Any], auth=OPERATOR)
 def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
     """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`."""
-    by, note = request.auth.name, body.note or ""
+    by = request.auth.name
+    note = inbox.with_line_notes(body.note or "", (inbox.LineNote(**dict(each)) for each in body.line_notes))
     return inbox.answer(id, body.action, version=body.version, by=by, note=note, limits=body.limits).body

@@ -1,3 +1,4 @@
+from datetime import datetime
 from typing import Any
 
 from ninja import Header, Query, Router, Schema, Status
@@ -21,6 +22,13 @@ class LoopOut(Schema):
     paused: bool
     source: str
     warnings: list[str] = []
+
+
+class RevisionOut(Schema):
+    number: int
+    source: str
+    author: str
+    created_at: datetime
 
 
 class DispatchIn(Body):
@@ -59,6 +67,12 @@ def apply_loop(request: Request, body: LoopIn) -> LoopOut:
 @router.get("/loops/{name}", response=LoopOut)
 def get_loop(request: Request, name: str) -> LoopOut:
     return present(revisions.find(name))
+
+
+@router.get("/loops/{name}/revisions", response=Items[RevisionOut])
+def list_revisions(request: Request, name: str, page: Query[Page]) -> Any:
+    """Oldest first. To roll back, send an earlier `source` to `POST /loops`."""
+    return page.of(revisions.find(name).revisions.order_by("number"), RevisionOut.from_orm)
 
 
 @router.post("/loops/{name}/dispatch", response={202: DispatchOut}, auth=OPERATOR)

@@ -1,9 +1,14 @@
-"""The key with which anyone can check this installation's receipts."""
+"""Receipts, and the key with which anyone can check this installation's receipts."""
 
-from ninja import Router, Schema
+from typing import Any
 
-from loops.api.access import Request
+from ninja import Query, Router, Schema
+
+from loops import searching
+from loops.api.access import Items, Page, Request
+from loops.errors import NotFound
 from receipts import envelopes, keys
+from receipts.models import Receipt
 
 router = Router(tags=["receipts"])
 
@@ -16,3 +21,22 @@ class SigningKeyOut(Schema):
 def get_signing_key(request: Request) -> SigningKeyOut:
     """The Ed25519 public key, in PEM."""
     return SigningKeyOut(public_key=envelopes.to_pem(keys.signing_key().public_key()))
+
+
+class ReceiptPage(Page):
+    q: str = ""
+    loop: str = ""
+    decision: str = ""
+
+
+@router.get("/receipts", response=Items[dict[str, Any]])
+def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
+    """Newest first. Every word of `q` must be in the receipt. `decision` also takes `answer` and `autonomy`."""
+    return page.of(searching.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
+
+
+@router.get("/receipts/{id}", response=dict[str, Any])
+def get_receipt(request: Request, id: str) -> dict[str, Any]:
+    if receipt := Receipt.objects.filter(pk=id).first():
+        return receipt.body
+    raise NotFound(f"There is no receipt {id!r}.")

@@ -7,6 +7,7 @@ from loops import variables
 from loops.budgets import Budget, dollars
 from loops.claim import brief
 from loops.definitions.durations import format_duration
+from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.models import CheckResult, Goal, Iteration
 from loops.text import plural
@@ -26,17 +27,23 @@ TEST_GROUPS = {
 
 
 def compose(iteration: Iteration, budget: Budget) -> str:
-    template, goal = iteration.definition.prompt, iteration.goal_revision.text
-    values = variables.of(iteration)
+    gathered = _gather(iteration, budget)
+    return write(
+        iteration.definition, variables.of(iteration), gathered if gathered.attempts or gathered.notes else None
+    )
+
+
+def write(definition: Definition, values: dict[str, Any], repair: brief.Brief | None = None) -> str:
+    """With no repair brief, it is what the first iteration gets."""
+    template, goal = definition.prompt, values["goal"]["text"]
     parts = [render(template, values).rstrip("\n") if template else goal]
     # A goal must reach the agent even if the template forgot it.
     if template and "goal.text" not in template and goal != template and goal not in parts[0]:
         parts.append(f"# Goal\n\n{goal}")
     if values["trigger"] and (payload := values["trigger"]["payload"]) is not None:
         parts.append(_delivery(payload, is_quoted="payload" in template))
-    gathered = _gather(iteration, budget)
-    if gathered.attempts or gathered.notes:
-        parts.append(brief.write(gathered))
+    if repair:
+        parts.append(brief.write(repair))
     return "\n\n".join([*parts, GROUND_RULES]) + "\n"
 
 

@@ -10,7 +10,7 @@ from loops import iterations, secrets, states
 from loops.errors import Refused
 from loops.execute.workspace import parent_of, workspace_of
 from loops.git.artifacts import Made
-from loops.models import Artifact, ArtifactContent, Goal, Iteration
+from loops.models import Artifact, ArtifactContent, Delta, Goal, Iteration
 from loops.steps import Hold
 from loops.text import first_line, listed
 from receipts import events
@@ -29,12 +29,18 @@ def collect(hold: Hold[Iteration]) -> None:
         when=revision.created_at,
         leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
         secrets=secrets.values(),
+        found=goal.artifact.work if goal.artifact else None,
     )
     with transaction.atomic():
         goal = states.lock(goal.id)
         with hold.writing():
             goal.artifact = store(goal, made)
             goal.save(update_fields=["artifact"])
+            if made.delta:
+                patch, files = made.delta
+                Delta.objects.create(
+                    iteration=iteration, files=[*map(asdict, files)], zipped_patch=zlib.compress(patch)
+                )
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=_built_in_rails(made))
             events.record(
                 iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out

@@ -55,6 +55,8 @@ class Made:
     left_out: list[str]
     refused: list[Refusal]
     withheld: list[str]
+    # The patch and the files against the work that the agent found, if that was not the base.
+    delta: tuple[bytes, list[FileChange]] | None = field(default=None, repr=False)
 
 
 def commit_tree(store: Store, parent: Work, tree: str, message: str, when: datetime) -> Work:

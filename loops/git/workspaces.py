@@ -4,12 +4,13 @@ import contextlib
 import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
 from filelock import FileLock
 
-from loops.git.artifacts import Made, Work
+from loops.git.artifacts import Made, Work, compare
 from loops.git.captures import Capture
 from loops.git.checkouts import check_out
 from loops.git.errors import GitError
@@ -75,10 +76,12 @@ class Workspace:
         when: datetime,
         leave_out: Sequence[str] = (),
         secrets: Sequence[str] = (),
+        found: Work | None = None,
     ) -> Made:
         """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
 
-        New files that match the gitignore patterns in `leave_out` are left out.
+        New files that match the gitignore patterns in `leave_out` are left out. `found` is the work that the agent
+        began with.
         """
         with explained("store the work"), self._scratch() as scratch:
             notes = self._load()
@@ -88,6 +91,9 @@ class Workspace:
             made = Capture(self.checkout, scratch, store, notes, parent).make(
                 message, when, leave_out, Secrets(secrets)
             )
+            if found and found.commit != parent.base:
+                store.unbundle(found.bundle)
+                made = replace(made, delta=compare(store, Work(found.commit, made.work.commit)))
             notes.commit, notes.ready = made.work.commit, True
             notes.save(self._notes)
             return made

@@ -31,6 +31,161 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
+            name="Change",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("by", models.CharField(max_length=150)),
+                (
+                    "area",
+                    models.CharField(
+                        choices=[
+                            ("loop", "Loop"),
+                            ("goal", "Goal"),
+                            ("harness", "Harness"),
+                            ("secret", "Secret"),
+                            ("installation", "Installation"),
+                            ("user", "User"),
+                        ],
+                        max_length=20,
+                    ),
+                ),
+                ("subject", models.CharField(blank=True, max_length=150)),
+                ("text", models.TextField()),
+                ("at", models.DateTimeField(default=django.utils.timezone.now)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Iteration",
+            fields=[
+                ("step", models.CharField(blank=True, db_index=True, max_length=20)),
+                ("holder", models.CharField(blank=True, max_length=64)),
+                ("attempts", models.PositiveIntegerField(default=0)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.iteration.iteration_id, max_length=32, primary_key=True, serialize=False
+                    ),
+                ),
+                ("sequence", models.PositiveIntegerField()),
+                ("number", models.PositiveIntegerField()),
+                ("counted", models.BooleanField(default=False)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("unattended", models.PositiveIntegerField(default=0)),
+                ("halt", models.CharField(blank=True, max_length=20)),
+                ("fault", models.CharField(blank=True, max_length=40)),
+                ("fault_step", models.CharField(blank=True, max_length=20)),
+                ("fault_detail", models.TextField(blank=True)),
+                ("rails", models.JSONField(default=list)),
+                ("checks", models.JSONField(default=list)),
+                ("protected", models.JSONField(default=list)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("seconds", models.FloatField(default=0)),
+                ("reserved_seconds", models.FloatField(default=0)),
+                ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
+                ("reserved_cost", models.PositiveBigIntegerField(default=0)),
+                ("tokens", models.PositiveBigIntegerField(default=0)),
+                ("cost", models.PositiveBigIntegerField(default=0)),
+                ("assumed_tokens", models.PositiveBigIntegerField(default=0)),
+                ("assumed_cost", models.PositiveBigIntegerField(default=0)),
+                ("decision", models.CharField(blank=True, max_length=20)),
+                ("reason", models.CharField(blank=True, max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                ("claimed_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
+                ("settled_at", models.DateTimeField(null=True)),
+                (
+                    "artifact",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.PROTECT,
+                        related_name="iterations",
+                        to="loops.artifact",
+                    ),
+                ),
+                (
+                    "redoes",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.iteration"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["sequence"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Goal",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.goal.goal_id, max_length=32, primary_key=True, serialize=False
+                    ),
+                ),
+                ("revision", models.PositiveIntegerField(default=1)),
+                ("title", models.CharField(max_length=200)),
+                ("idempotency_key", models.CharField(blank=True, max_length=255)),
+                (
+                    "state",
+                    models.CharField(
+                        choices=[
+                            ("queued", "Queued"),
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("awaiting_approval", "Awaiting approval"),
+                            ("escalated", "Escalated"),
+                            ("completed", "Completed"),
+                            ("stopped", "Stopped"),
+                        ],
+                        default="queued",
+                        max_length=20,
+                    ),
+                ),
+                ("reason", models.CharField(blank=True, max_length=40)),
+                ("detail", models.TextField(blank=True)),
+                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
+                ("repository", models.TextField()),
+                ("base_ref", models.TextField()),
+                ("base", models.CharField(blank=True, max_length=64)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("leavings", models.JSONField(default=list)),
+                ("raised_limits", models.JSONField(default=dict)),
+                ("repeats_after", models.PositiveIntegerField(default=0)),
+                ("on_fallback", models.BooleanField(default=False)),
+                ("redo_step", models.CharField(blank=True, max_length=20)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "artifact",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+                (
+                    "published",
+                    models.ForeignKey(
+                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
+            name="GoalRevision",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.PositiveIntegerField()),
+                ("text", models.TextField()),
+                ("author", models.CharField(max_length=150)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "goal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="revisions", to="loops.goal"
+                    ),
+                ),
+            ],
+        ),
+        migrations.CreateModel(
             name="Heartbeat",
             fields=[
                 ("id", models.CharField(max_length=64, primary_key=True, serialize=False)),
@@ -56,6 +211,14 @@ class Migration(migrations.Migration):
                 ("address", models.CharField(blank=True, max_length=300)),
                 ("stopped_by", models.CharField(blank=True, max_length=150)),
                 ("key_id", models.CharField(blank=True, max_length=100)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Look",
+            fields=[
+                ("user", models.CharField(max_length=150, primary_key=True, serialize=False)),
+                ("since", models.DateTimeField()),
+                ("at", models.DateTimeField()),
             ],
         ),
         migrations.CreateModel(
@@ -118,200 +281,27 @@ class Migration(migrations.Migration):
             ],
         ),
         migrations.CreateModel(
-            name="Goal",
+            name="Delta",
             fields=[
                 (
-                    "id",
-                    models.CharField(
-                        default=loops.models.goal.goal_id, max_length=32, primary_key=True, serialize=False
+                    "iteration",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.PROTECT,
+                        primary_key=True,
+                        serialize=False,
+                        to="loops.iteration",
                     ),
                 ),
-                ("revision", models.PositiveIntegerField(default=1)),
-                ("title", models.CharField(max_length=200)),
-                ("idempotency_key", models.CharField(blank=True, max_length=255)),
-                (
-                    "state",
-                    models.CharField(
-                        choices=[
-                            ("queued", "Queued"),
-                            ("running", "Running"),
-                            ("waiting", "Waiting"),
-                            ("awaiting_approval", "Awaiting approval"),
-                            ("escalated", "Escalated"),
-                            ("completed", "Completed"),
-                            ("stopped", "Stopped"),
-                        ],
-                        default="queued",
-                        max_length=20,
-                    ),
-                ),
-                ("reason", models.CharField(blank=True, max_length=40)),
-                ("detail", models.TextField(blank=True)),
-                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
-                ("repository", models.TextField()),
-                ("base_ref", models.TextField()),
-                ("base", models.CharField(blank=True, max_length=64)),
-                ("host", models.CharField(blank=True, max_length=100)),
-                ("leavings", models.JSONField(default=list)),
-                ("raised_limits", models.JSONField(default=dict)),
-                ("repeats_after", models.PositiveIntegerField(default=0)),
-                ("on_fallback", models.BooleanField(default=False)),
-                ("redo_step", models.CharField(blank=True, max_length=20)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                ("changed_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "artifact",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
-                    ),
-                ),
-                (
-                    "published",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.artifact"
-                    ),
-                ),
-                (
-                    "loop",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="goals", to="loops.loop"
-                    ),
-                ),
+                ("files", models.JSONField()),
+                ("zipped_patch", models.BinaryField()),
             ],
         ),
         migrations.AddField(
-            model_name="artifact",
+            model_name="iteration",
             name="goal",
             field=models.ForeignKey(
-                on_delete=django.db.models.deletion.PROTECT, related_name="artifacts", to="loops.goal"
+                on_delete=django.db.models.deletion.PROTECT, related_name="iterations", to="loops.goal"
             ),
-        ),
-        migrations.CreateModel(
-            name="GoalRevision",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("number", models.PositiveIntegerField()),
-                ("text", models.TextField()),
-                ("author", models.CharField(max_length=150)),
-                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
-                (
-                    "goal",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="revisions", to="loops.goal"
-                    ),
-                ),
-            ],
-        ),
-        migrations.CreateModel(
-            name="Iteration",
-            fields=[
-                ("step", models.CharField(blank=True, db_index=True, max_length=20)),
-                ("holder", models.CharField(blank=True, max_length=64)),
-                ("attempts", models.PositiveIntegerField(default=0)),
-                ("due_at", models.DateTimeField(default=loops.models.held.at_once)),
-                (
-                    "id",
-                    models.CharField(
-                        default=loops.models.iteration.iteration_id, max_length=32, primary_key=True, serialize=False
-                    ),
-                ),
-                ("sequence", models.PositiveIntegerField()),
-                ("number", models.PositiveIntegerField()),
-                ("counted", models.BooleanField(default=False)),
-                ("host", models.CharField(blank=True, max_length=100)),
-                ("unattended", models.PositiveIntegerField(default=0)),
-                ("halt", models.CharField(blank=True, max_length=20)),
-                ("fault", models.CharField(blank=True, max_length=40)),
-                ("fault_step", models.CharField(blank=True, max_length=20)),
-                ("fault_detail", models.TextField(blank=True)),
-                ("rails", models.JSONField(default=list)),
-                ("checks", models.JSONField(default=list)),
-                ("protected", models.JSONField(default=list)),
-                ("fingerprint", models.CharField(blank=True, max_length=64)),
-                ("seconds", models.FloatField(default=0)),
-                ("reserved_seconds", models.FloatField(default=0)),
-                ("reserved_tokens", models.PositiveBigIntegerField(default=0)),
-                ("reserved_cost", models.PositiveBigIntegerField(default=0)),
-                ("tokens", models.PositiveBigIntegerField(default=0)),
-                ("cost", models.PositiveBigIntegerField(default=0)),
-                ("assumed_tokens", models.PositiveBigIntegerField(default=0)),
-                ("assumed_cost", models.PositiveBigIntegerField(default=0)),
-                ("decision", models.CharField(blank=True, max_length=20)),
-                ("reason", models.CharField(blank=True, max_length=40)),
-                ("detail", models.TextField(blank=True)),
-                ("claimed_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("settled_at", models.DateTimeField(null=True)),
-                (
-                    "artifact",
-                    models.ForeignKey(
-                        null=True,
-                        on_delete=django.db.models.deletion.PROTECT,
-                        related_name="iterations",
-                        to="loops.artifact",
-                    ),
-                ),
-                (
-                    "goal",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="iterations", to="loops.goal"
-                    ),
-                ),
-                (
-                    "goal_revision",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.goalrevision"
-                    ),
-                ),
-                (
-                    "redoes",
-                    models.ForeignKey(
-                        null=True, on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.iteration"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["sequence"],
-            },
-        ),
-        migrations.CreateModel(
-            name="Execution",
-            fields=[
-                (
-                    "id",
-                    models.CharField(
-                        default=loops.models.execution.execution_id, max_length=36, primary_key=True, serialize=False
-                    ),
-                ),
-                ("number", models.PositiveIntegerField(default=1)),
-                ("role", models.CharField(default="agent", max_length=20)),
-                ("check_name", models.CharField(blank=True, max_length=64)),
-                ("host", models.CharField(blank=True, max_length=100)),
-                ("status", models.CharField(db_index=True, default="pending", max_length=20)),
-                ("sandbox", models.CharField(default="none", max_length=20)),
-                ("prompt", models.TextField(blank=True)),
-                ("cursor", models.PositiveBigIntegerField(default=0)),
-                ("ended_with", models.JSONField(null=True)),
-                ("tokens", models.PositiveBigIntegerField(null=True)),
-                ("cost", models.PositiveBigIntegerField(null=True)),
-                ("cost_source", models.CharField(default="unknown", max_length=20)),
-                ("metered", models.BooleanField(default=True)),
-                ("started_at", models.DateTimeField(null=True)),
-                ("deadline", models.DateTimeField(null=True)),
-                ("heard_at", models.DateTimeField(null=True)),
-                ("ended_at", models.DateTimeField(null=True)),
-                (
-                    "harness",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="harnesses.harness"
-                    ),
-                ),
-                (
-                    "iteration",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="loops.iteration"
-                    ),
-                ),
-            ],
         ),
         migrations.CreateModel(
             name="Escalation",
@@ -367,12 +357,6 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
-                    "goal",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="escalations", to="loops.goal"
-                    ),
-                ),
-                (
                     "iteration",
                     models.ForeignKey(
                         null=True,
@@ -381,43 +365,32 @@ class Migration(migrations.Migration):
                         to="loops.iteration",
                     ),
                 ),
+                (
+                    "goal",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="escalations", to="loops.goal"
+                    ),
+                ),
             ],
         ),
-        migrations.CreateModel(
-            name="CheckResult",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("name", models.CharField(max_length=64)),
-                (
-                    "variant",
-                    models.CharField(
-                        choices=[("base", "Base"), ("artifact", "Artifact"), ("protected", "Protected")], max_length=20
-                    ),
-                ),
-                ("attempt", models.PositiveIntegerField(default=1)),
-                ("commit", models.CharField(max_length=64)),
-                ("tree", models.CharField(max_length=64)),
-                ("recipe", models.CharField(max_length=64)),
-                ("status", models.CharField(max_length=20)),
-                ("detail", models.TextField(blank=True)),
-                ("tolerated", models.BooleanField(default=False)),
-                ("fingerprint", models.CharField(blank=True, max_length=64)),
-                ("exit_code", models.IntegerField(null=True)),
-                ("output", models.TextField(blank=True)),
-                ("tests", models.JSONField(null=True)),
-                ("cases", models.JSONField(null=True)),
-                ("sandbox", models.CharField(max_length=20)),
-                ("seconds", models.FloatField(default=0)),
-                (
-                    "iteration",
-                    models.ForeignKey(
-                        on_delete=django.db.models.deletion.PROTECT, related_name="check_results", to="loops.iteration"
-                    ),
-                ),
-            ],
-            options={
-                "ordering": ["id"],
-            },
+        migrations.AddField(
+            model_name="artifact",
+            name="goal",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="artifacts", to="loops.goal"
+            ),
+        ),
+        migrations.AddField(
+            model_name="iteration",
+            name="goal_revision",
+            field=models.ForeignKey(
+                on_delete=django.db.models.deletion.PROTECT, related_name="+", to="loops.goalrevision"
+            ),
+        ),
+        migrations.AddField(
+            model_name="goal",
+            name="loop",
+            field=models.ForeignKey(on_delete=django.db.models.deletion.PROTECT, related_name="goals", to="loops.loop"),
         ),
         migrations.CreateModel(
             name="LoopRevision",
@@ -480,6 +453,7 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("base", models.TextField(blank=True)),
+                ("taken", models.BooleanField(default=False)),
                 ("report", models.JSONField(null=True)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
                 (
@@ -501,7 +475,8 @@ class Migration(migrations.Migration):
                 ("mode", models.CharField(max_length=20)),
                 ("branch", models.TextField(blank=True)),
                 ("unaided", models.BooleanField(default=False)),
-                ("published_at", models.DateTimeField(null=True)),
+                ("published_at", models.DateTimeField(db_index=True, null=True)),
+                ("reviewed_by", models.CharField(blank=True, max_length=150)),
                 (
                     "artifact",
                     models.OneToOneField(
@@ -562,6 +537,7 @@ class Migration(migrations.Migration):
                 ("payload_text", models.TextField(blank=True)),
                 ("digest", models.CharField(blank=True, max_length=64)),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("last_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
                 (
                     "goal",
                     models.OneToOneField(
@@ -576,13 +552,89 @@ class Migration(migrations.Migration):
                 ),
             ],
         ),
-        migrations.AddConstraint(
-            model_name="artifact",
-            constraint=models.UniqueConstraint(fields=("goal", "commit"), name="one_artifact_per_commit"),
+        migrations.CreateModel(
+            name="CheckResult",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("name", models.CharField(max_length=64)),
+                (
+                    "variant",
+                    models.CharField(
+                        choices=[("base", "Base"), ("artifact", "Artifact"), ("protected", "Protected")], max_length=20
+                    ),
+                ),
+                ("attempt", models.PositiveIntegerField(default=1)),
+                ("commit", models.CharField(max_length=64)),
+                ("tree", models.CharField(max_length=64)),
+                ("recipe", models.CharField(max_length=64)),
+                ("status", models.CharField(max_length=20)),
+                ("detail", models.TextField(blank=True)),
+                ("tolerated", models.BooleanField(default=False)),
+                ("fingerprint", models.CharField(blank=True, max_length=64)),
+                ("exit_code", models.IntegerField(null=True)),
+                ("output", models.TextField(blank=True)),
+                ("tests", models.JSONField(null=True)),
+                ("cases", models.JSONField(null=True)),
+                ("sandbox", models.CharField(max_length=20)),
+                ("seconds", models.FloatField(default=0)),
+                (
+                    "iteration",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="check_results", to="loops.iteration"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["id"],
+                "constraints": [
+                    models.UniqueConstraint(
+                        fields=("iteration", "name", "variant", "attempt"), name="one_result_per_check_run"
+                    )
+                ],
+            },
         ),
-        migrations.AddConstraint(
-            model_name="goalrevision",
-            constraint=models.UniqueConstraint(fields=("goal", "number"), name="one_goal_revision_per_number"),
+        migrations.CreateModel(
+            name="Execution",
+            fields=[
+                (
+                    "id",
+                    models.CharField(
+                        default=loops.models.execution.execution_id, max_length=36, primary_key=True, serialize=False
+                    ),
+                ),
+                ("number", models.PositiveIntegerField(default=1)),
+                ("role", models.CharField(default="agent", max_length=20)),
+                ("check_name", models.CharField(blank=True, max_length=64)),
+                ("host", models.CharField(blank=True, max_length=100)),
+                ("status", models.CharField(db_index=True, default="pending", max_length=20)),
+                ("sandbox", models.CharField(default="none", max_length=20)),
+                ("prompt", models.TextField(blank=True)),
+                ("cursor", models.PositiveBigIntegerField(default=0)),
+                ("ended_with", models.JSONField(null=True)),
+                ("tokens", models.PositiveBigIntegerField(null=True)),
+                ("cost", models.PositiveBigIntegerField(null=True)),
+                ("cost_source", models.CharField(default="unknown", max_length=20)),
+                ("metered", models.BooleanField(default=True)),
+                ("started_at", models.DateTimeField(null=True)),
+                ("deadline", models.DateTimeField(null=True)),
+                ("heard_at", models.DateTimeField(null=True)),
+                ("ended_at", models.DateTimeField(db_index=True, null=True)),
+                (
+                    "harness",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="harnesses.harness"
+                    ),
+                ),
+                (
+                    "iteration",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.PROTECT, related_name="executions", to="loops.iteration"
+                    ),
+                ),
+            ],
+            options={
+                "indexes": [models.Index(fields=["harness", "-heard_at"], name="last_contact_of_a_harness")],
+            },
         ),
         migrations.AddConstraint(
             model_name="escalation",
@@ -591,10 +643,12 @@ class Migration(migrations.Migration):
             ),
         ),
         migrations.AddConstraint(
-            model_name="checkresult",
-            constraint=models.UniqueConstraint(
-                fields=("iteration", "name", "variant", "attempt"), name="one_result_per_check_run"
-            ),
+            model_name="artifact",
+            constraint=models.UniqueConstraint(fields=("goal", "commit"), name="one_artifact_per_commit"),
+        ),
+        migrations.AddConstraint(
+            model_name="goalrevision",
+            constraint=models.UniqueConstraint(fields=("goal", "number"), name="one_goal_revision_per_number"),
         ),
         migrations.AddIndex(
             model_name="goal",
@@ -603,6 +657,10 @@ class Migration(migrations.Migration):
         migrations.AddIndex(
             model_name="goal",
             index=models.Index(fields=["loop", "-created_at"], name="goals_of_a_loop"),
+        ),
+        migrations.AddIndex(
+            model_name="goal",
+            index=models.Index(fields=["-created_at", "id"], name="goals_newest_first"),
         ),
         migrations.AddConstraint(
             model_name="goal",

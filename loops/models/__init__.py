@@ -1,4 +1,4 @@
-from loops.models.artifact import Artifact, ArtifactContent
+from loops.models.artifact import Artifact, ArtifactContent, Delta
 from loops.models.check import CheckResult
 from loops.models.escalation import Escalation
 from loops.models.execution import Execution
@@ -7,6 +7,7 @@ from loops.models.installation import Heartbeat, Installation, Secret
 from loops.models.iteration import Iteration
 from loops.models.loop import Loop, LoopRevision
 from loops.models.notice import Notice
+from loops.models.people import Change, Look
 from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
 from loops.models.trigger import Firing, Trigger
@@ -14,7 +15,9 @@ from loops.models.trigger import Firing, Trigger
 __all__ = [
     "Artifact",
     "ArtifactContent",
+    "Change",
     "CheckResult",
+    "Delta",
     "Escalation",
     "Execution",
     "Firing",
@@ -23,6 +26,7 @@ __all__ = [
     "Heartbeat",
     "Installation",
     "Iteration",
+    "Look",
     "Loop",
     "LoopRevision",
     "Notice",

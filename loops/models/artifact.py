@@ -47,3 +47,18 @@ class ArtifactContent(models.Model):
 
     def __str__(self) -> str:
         return f"content of {self.artifact}"
+
+
+class Delta(models.Model):
+    """What one iteration changed in the work that it found. One that began at the base has only its artifact."""
+
+    iteration = models.OneToOneField("Iteration", models.PROTECT, primary_key=True)
+    files = models.JSONField()
+    zipped_patch = models.BinaryField()
+
+    def __str__(self) -> str:
+        return f"changes of {self.pk}"
+
+    @property
+    def patch(self) -> bytes:
+        return zlib.decompress(self.zipped_patch)

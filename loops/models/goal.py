@@ -66,6 +66,7 @@ class Goal(models.Model):
         indexes = [
             models.Index(fields=["state", "due_at"], name="goals_by_state"),
             models.Index(fields=["loop", "-created_at"], name="goals_of_a_loop"),
+            models.Index(fields=["-created_at", "id"], name="goals_newest_first"),
         ]
         constraints = [
             models.UniqueConstraint(

@@ -9,6 +9,7 @@ class PreflightRequest(models.Model):
 
     revision = models.ForeignKey(LoopRevision, models.CASCADE, related_name="+")
     base = models.TextField(blank=True)
+    taken = models.BooleanField(default=False)
     report = models.JSONField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 

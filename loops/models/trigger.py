@@ -65,6 +65,7 @@ class Firing(Held):
     # Of the signed body, where the delivery's id is not signed with it.
     digest = models.CharField(max_length=64, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
+    last_at = models.DateTimeField(default=timezone.now, db_index=True)
 
     class Meta:
         indexes = [

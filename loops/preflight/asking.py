@@ -23,7 +23,7 @@ def preflight(loop: Loop, base: str = "") -> Report:
         return examine(loop.revision, base)
     request = PreflightRequest.objects.create(revision=loop.revision, base=base)
     try:
-        nudge("preflight", request.pk, queue=EXECUTE)
+        nudge("preflight", queue=EXECUTE)
         deadline = time.monotonic() + PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
         while request.report is None:
             if time.monotonic() > deadline:
@@ -35,7 +35,10 @@ def preflight(loop: Loop, base: str = "") -> Report:
         request.delete()
 
 
-def answer(request_id: int) -> None:
-    if request := PreflightRequest.objects.filter(pk=request_id).first():
-        report = REPORT.dump_python(examine(request.revision, request.base), mode="json")
-        PreflightRequest.objects.filter(pk=request_id).update(report=report)
+def answer_all() -> None:
+    """Execute workers also call it by themselves, so that a preflight needs no broker."""
+    waiting = PreflightRequest.objects.filter(taken=False)
+    while request := waiting.select_related("revision").order_by("id").first():
+        if waiting.filter(pk=request.pk).update(taken=True):
+            report = REPORT.dump_python(examine(request.revision, request.base), mode="json")
+            PreflightRequest.objects.filter(pk=request.pk).update(report=report)

@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from loops import budgets, inbox, pauses
+from loops import budgets, inbox, lessons, pauses
 from loops.definitions.durations import format_duration
-from loops.models import Artifact, Goal, Iteration
+from loops.models import Artifact, Delta, Goal, Iteration
 from loops.roles import Caller, Role
 from loops.text import clip, plural
 from loops.views import live
@@ -42,6 +42,7 @@ LOOKS = {
     "answer continue": ("Continued", "again", "busy"),
     "answer stop": ("Stopped", "stop", "quiet"),
     "answer rejected": ("Rejected", "cross", "bad"),
+    "unaided": ("Unaided", "bolt", "ask"),
     # Why a goal waits.
     "wait paused": ("Paused", "pause", "warn"),
     "wait readiness": ("At readiness", "level", "warn"),
@@ -75,12 +76,19 @@ LOOKS = {
     "budget unlimited": ("No limit set", "dashed", "quiet"),
     "harness held": ("Held", "clock", "warn"),
     "harness refused": ("Credentials refused", "cross", "bad"),
+    "harness ready": ("Ready", "check", "good"),
+    "harness full": ("Full", "clock", "busy"),
+    "worker alive": ("Alive", "check", "good"),
+    "worker silent": ("Silent", "alert", "warn"),
+    "worker missing": ("Not running", "cross", "bad"),
     # Decisions.
     "complete": ("Complete", "check", "good"),
     "continue": ("Continue", "again", "warn"),
     "retry": ("Retry", "clock", "quiet"),
     "escalate": ("Escalate", "alert", "warn"),
     "stop": ("Stop", "stop", "bad"),
+    "answer": ("Answer", "person", "quiet"),
+    "autonomy": ("Autonomy", "bolt", "quiet"),
     # Checks.
     "passed": ("Passed", "check", "good"),
     "failed": ("Failed", "cross", "bad"),
@@ -136,9 +144,13 @@ def inbox_count() -> int:
 def section(context: template.RequestContext) -> str:
     """The sidebar's entry for this page."""
     first = context.request.path_info.split("/")[1] or "inbox"
-    if first == "receipts":
-        return "goals" if context.get("goal") else "loops"
-    return "loops" if first in ("firings", "stop") else first
+    return {"firings": "loops", "stop": "loops", "new-loop": "loops", "week": "away"}.get(first, first)
+
+
+@register.simple_tag(takes_context=True)
+def entry(context: template.RequestContext, route: str, label: str, shape: str) -> str:
+    current = format_html(' aria-current="{}"', "page") if section(context) == route else ""
+    return format_html('<a href="{}"{}>{}{}</a>', reverse(route), current, icon(shape), label)
 
 
 @register.filter
@@ -170,12 +182,17 @@ def money(dollars: str | None) -> str:
 
 
 @register.filter
-def change_size(artifact: Artifact) -> str:
+def change_size(artifact: Artifact | Delta) -> str:
     if not artifact.files:
         return "no change"
     added, removed = (f"{sum(file[key] for file in artifact.files):,}" for key in ("added", "removed"))
     markup = '<span class="size">{} <ins>+{}</ins> <del>&minus;{}</del></span>'
     return format_html(markup, plural(len(artifact.files), "file"), added, removed)
+
+
+@register.filter
+def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
+    return lessons.failing_tests(check)
 
 
 @register.filter

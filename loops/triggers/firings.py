@@ -78,7 +78,7 @@ def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED
     # A sender past its rate is the flood itself, so those are counted from the first.
     if last and is_repeat and (reason.code == "rate_limit" or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
         Firing.objects.filter(pk=last.pk).update(
-            count=F("count") + firing.count, last_key=firing.last_key or firing.key
+            count=F("count") + firing.count, last_key=firing.last_key or firing.key, last_at=firing.last_at
         )
         Firing.objects.filter(pk=firing.pk).delete()
     else:

@@ -46,6 +46,16 @@ def form_page(view: View) -> View:
     return _guard(view, Role.OPERATOR, ["GET", "HEAD", "POST"])
 
 
+def admin_page(view: View) -> View:
+    """Shows an admin a page, and takes its POST."""
+    return _guard(view, Role.ADMIN, ["GET", "HEAD", "POST"])
+
+
+def own_page(view: View) -> View:
+    """Shows anyone a page about themselves, and takes its POST."""
+    return _guard(view, Role.VIEWER, ["GET", "HEAD", "POST"])
+
+
 def number(values: QueryDict, name: str, default: int | None = None) -> int:
     if name not in values and default is not None:
         return default

@@ -58,6 +58,10 @@ class Account:
         return min((bar.standing for bar in self.bars), key=TROUBLE_FIRST.index)
 
     @property
+    def money_today(self) -> Bar | None:
+        return next((bar for bar in self.bars if (bar.period, bar.line.name) == ("day", "cost")), None)
+
+    @property
     def fullest(self) -> float:
         return max(bar.taken for bar in self.bars)
 

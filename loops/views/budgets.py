@@ -3,16 +3,13 @@
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils import timezone
 
-from harnesses.models import Harness
-from loops import ledger, spending
+from loops import fleet, ledger, spending
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
-from loops.models import Escalation, Execution, Goal, Loop
+from loops.models import Goal, Loop
 from loops.views import allowances, spend
 from loops.views.access import Request, admin_action, page
 
@@ -29,7 +26,7 @@ def index(request: Request) -> HttpResponse:
 def set_limits(request: Request) -> HttpResponse:
     typed = {period: {name: request.POST.get(f"{period}_{name}") for name in EXAMPLES} for period in ledger.PERIODS}
     try:
-        ledger.set_installation_allowances(typed)
+        ledger.set_installation_allowances(typed, by=request.caller.name)
     except Problem as problem:
         return _present(request, problem)
     messages.success(request, "Saved the installation's budget.")
@@ -55,23 +52,11 @@ def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
         "by": by,
         "report": by_loop if by == "loop" else spend.report(by),
         "results": sorted((row for row in by_loop.rows if row.accepted), key=lambda row: -row.accepted),
-        "harnesses": _harnesses(),
+        "harnesses": fleet.harnesses(),
         "fields": _fields(request),
         "problem": problem,
     }
     return render(request, "budgets/index.html", context, status=problem.status if problem else 200)
-
-
-def _harnesses() -> QuerySet[Harness]:
-    """Held ones first, then the busiest."""
-    refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
-    running = Execution.objects.filter(status__in=Execution.OPEN)
-    in_use = running.filter(harness=OuterRef("pk")).values("harness").annotate(count=Count("id")).values("count")
-    return Harness.objects.annotate(
-        in_use=Subquery(in_use),
-        refusal=Subquery(refusals.values("id")[:1]),
-        is_held=Q(held_until__isnull=False, held_until__gt=timezone.now()),
-    ).order_by(*(F(name).desc(nulls_last=True) for name in ("refusal", "is_held", "in_use")), "name")
 
 
 def _spell(limit: float, name: str) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from unidiff.patch import PatchSet
 
-from loops.models import Artifact
+from loops.models import Artifact, Delta
 
 MOST_FILES = 200
 # What a page shows unasked, in all and of one file; and what one request for more adds.
@@ -78,16 +78,22 @@ class File:
 @dataclass(frozen=True)
 class Diff:
     artifact: Artifact
+    # Set if it shows one iteration's changes, and not the whole artifact's.
+    delta: Delta | None
     # Each file with its lines, or with none if they load on demand.
     shown: list[tuple[File, list[Line]]]
     left_out: int
 
+    @property
+    def changes(self) -> Artifact | Delta:
+        return self.delta or self.artifact
 
-def of(artifact: Artifact, protected: Mapping[str, str]) -> Diff:
+
+def of(artifact: Artifact, protected: Mapping[str, str], delta: Delta | None = None) -> Diff:
     """`protected` gives a reason by path. Those files come first, then tests: they decide what a pass is worth."""
     marked = (
         replace(file, protected=next(filter(None, map(protected.get, file.paths)), ""))
-        for file in files(artifact.patch)
+        for file in files((delta or artifact).patch)
     )
     found = sorted(marked, key=lambda file: (not file.protected, not file.is_test))
     shown, room = [], PAGE_LINES
@@ -96,7 +102,7 @@ def of(artifact: Artifact, protected: Mapping[str, str]) -> Diff:
         lines = file.lines() if fits else []
         room -= len(lines)
         shown.append((file, lines))
-    return Diff(artifact, shown, len(found) - len(shown))
+    return Diff(artifact, delta, shown, len(found) - len(shown))
 
 
 def files(patch: bytes) -> list[File]:

@@ -8,10 +8,10 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from loops import budgets, goals
+from loops import budgets, goals, searching
 from loops.errors import Invalid, Problem, Stale
-from loops.models import Goal, Iteration, Publication
-from loops.views import firings, spend, timeline, transcripts
+from loops.models import Goal, Iteration, Loop, Publication
+from loops.views import firings, plots, spend, timeline, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.live import Region
 
@@ -23,6 +23,8 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
     state = request.GET.get("state", "")
     if state and state not in Goal.State.values:
         raise Invalid(f"The state must be one of: {', '.join(Goal.State.values)}.")
+    query, name = request.GET.get("q", "").strip(), request.GET.get("loop", "")
+    among = searching.goals(among.filter(loop__name=name) if name else among, query)
     counts = dict(among.values_list("state").annotate(Count("id")))
     latest = Iteration.objects.filter(goal=OuterRef("pk")).order_by("-sequence")
     rows = (
@@ -34,6 +36,7 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
     return {
         "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
         "state": state,
+        "is_narrowed": bool(query or name),
         "total": sum(counts.values()),
         "counts": [(each, counts.get(each, 0)) for each in Goal.State.values if each in counts or each == state],
     }
@@ -42,7 +45,9 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
 @page
 def index(request: Request) -> HttpResponse:
     region = Region.of(request, "goals/list.html", listing(request, Goal.objects.all()))
-    return region.answer_poll(request) if request.htmx else render(request, "goals/index.html", {"region": region})
+    if request.htmx:
+        return region.answer_poll(request)
+    return render(request, "goals/index.html", {"region": region, "loops": Loop.objects.values_list("name", flat=True)})
 
 
 @page
@@ -56,6 +61,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "budget": budgets.of(goal),
         "spend": spend.of(iteration__goal=goal),
         "timeline": timeline.of(goal),
+        "plots": plots.of(goal),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
     }
     region = Region.of(request, "goals/overview.html", context, final=goal.state in Goal.ENDED and not item)

@@ -1,6 +1,7 @@
 """The inbox, and answering one of its items."""
 
 import math
+import re
 from typing import NamedTuple
 
 from django.contrib import messages
@@ -12,7 +13,8 @@ from loops import budgets, inbox, publish
 from loops.definitions.durations import format_duration
 from loops.errors import Problem
 from loops.models import Escalation, Goal, Loop
-from loops.views import evidence, firings, situations, spend, timeline
+from loops.roles import Role
+from loops.views import away, evidence, firings, plots, situations, spend, timeline
 from loops.views.access import Request, action, number, page, text
 from receipts.models import Receipt
 
@@ -49,6 +51,7 @@ def index(request: Request) -> HttpResponse:
         "items": items[:MOST_ITEMS],
         "left_out": max(0, items.count() - MOST_ITEMS),
         "newest": items.order_by("-id").values_list("id", flat=True).first() or 0,
+        "away": away.summary(request.caller.name),
         "has_loops": Loop.objects.exists(),
         "under_way": Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING]).count(),
     }
@@ -80,7 +83,7 @@ def answer(request: Request, pk: int) -> HttpResponse:
             chosen,
             version=number(request.POST, "version"),
             by=request.caller.name,
-            note=text(request.POST, "note"),
+            note=_note(request),
             limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
         )
     except Problem as problem:
@@ -88,6 +91,17 @@ def answer(request: Request, pk: int) -> HttpResponse:
     messages.success(request, f"{DONE[chosen]}: {item.goal.title}")
     following = following or inbox.open_items().values_list("id", flat=True).first()
     return redirect("item", following) if following else redirect("inbox")
+
+
+def _note(request: Request) -> str:
+    """With the notes on lines in it, so that a refused answer comes back with all that was typed."""
+    fields = (request.POST.getlist(name) for name in ("line_path", "line_number", "line_text"))
+    line_notes = (
+        inbox.LineNote(path, int(found[2]), typed.replace("\r\n", "\n"), removed=bool(found[1]))
+        for path, line, typed in zip(*fields, strict=False)
+        if (found := re.fullmatch("(-?)([0-9]{1,9})", line))
+    )
+    return inbox.with_line_notes(text(request.POST, "note"), line_notes)
 
 
 def _find(pk: int) -> Escalation:
@@ -111,7 +125,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "previous": previous,
         "following": following,
         "problem": problem,
-        "note": text(request.POST, "note"),
+        "note": _note(request),
     }
     if item.closed_at:
         receipt = Receipt.objects.filter(kind="answer", subject=str(item.pk)).first()
@@ -121,6 +135,8 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
             "buttons": _buttons(item),
             "limits": _limit_fields(request, item, budget),
             "still_failing": situations.still_failing(item.iteration),
+            "takes_notes": request.caller.role >= Role.OPERATOR,
+            "plots": plots.of(item.goal) if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP) else None,
             "only_review": inbox.step_to_redo(item) == "review",
         }
     return render(request, "inbox/item.html", context, status=problem.status if problem else 200)

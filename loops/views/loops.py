@@ -1,22 +1,23 @@
 """The list of loops, one loop's overview, its preflight, and dispatching it."""
 
 import uuid
+from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Max, OuterRef, Prefetch, Q, Subquery, Sum
+from django.db.models import Count, Max, OuterRef, Prefetch, Q, Subquery
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, redirect, render
+from django.shortcuts import redirect, render
 
 from loops import goals, isolation, revisions
 from loops.errors import Problem, Refused
-from loops.models import Execution, Goal, Loop, Trigger
+from loops.models import Goal, Loop, Trigger
 from loops.preflight.asking import preflight
 from loops.views import allowances, triggers
-from loops.views.access import Request, action, number, page, text
+from loops.views.access import Request, action, page, text
 from loops.views.goals import listing
 from loops.views.live import Region
 
-RECENT_GOALS, RECENT_REVISIONS = 12, 20
+RECENT_GOALS = 12
 
 
 @page
@@ -35,11 +36,16 @@ def index(request: Request) -> HttpResponse:
         .prefetch_related(Prefetch("goals", recent, to_attr="recent"))
         .order_by("-items", "-running", "name")
     )
-    runs = Execution.objects.exclude(ended_at=None).values("iteration__goal__loop")
-    costs = runs.annotate(known=Sum("cost"), unknown=Count("id", filter=Q(cost=None)))
-    by_loop = {cost["iteration__goal__loop"]: cost for cost in costs}
-    region = Region.of(request, "loops/list.html", {"rows": [(loop, by_loop.get(loop.pk)) for loop in loops]})
+    accounts = {each.loop: each for each in allowances.of_loops(list(loops))}
+    rows = sorted(((loop, accounts[loop]) for loop in loops), key=lambda row: not _has_trouble(*row))
+    region = Region.of(request, "loops/list.html", {"rows": rows})
     return region.answer_poll(request) if request.htmx else render(request, "loops/index.html", {"region": region})
+
+
+def _has_trouble(loop: Any, account: allowances.Account) -> bool:
+    last = loop.recent[0] if loop.recent else None
+    is_stuck = last and (last.reason == "repeated_failure" or last.state == Goal.State.WAITING)
+    return bool(loop.items or is_stuck or account.standing == "used_up")
 
 
 @page
@@ -69,7 +75,10 @@ def dispatch(request: Request, name: str) -> HttpResponse:
 
 @action
 def run_preflight(request: Request, name: str) -> HttpResponse:
-    loop = revisions.find(name)
+    return present_preflight(request, revisions.find(name))
+
+
+def present_preflight(request: Request, loop: Loop) -> HttpResponse:
     context = {"loop": loop, "tab": "preflight"}
     try:
         report = preflight(loop)
@@ -100,8 +109,6 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
         "account": allowances.of_loops([loop])[0],
         "sandbox": _sandbox(loop),
         "region": _goals_of(request, loop),
-        "shown": get_object_or_404(loop.revisions, number=number(request.GET, "revision", loop.revision.number)),
-        "revisions": loop.revisions.defer("source", "parsed").order_by("-number")[:RECENT_REVISIONS],
         "warnings": goals.warnings(loop),
         "key": uuid.uuid4(),
         "problem": problem,

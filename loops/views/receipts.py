@@ -1,15 +1,34 @@
-"""One receipt: of an iteration, of a person's answer, or of a change of autonomy."""
+"""The list of receipts, and one receipt: of an iteration, of a person's answer, or of a change of autonomy."""
 
+from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from loops import goals
-from loops.models import Escalation, Iteration
+from loops import goals, searching
+from loops.models import Escalation, Goal, Iteration, Loop
 from loops.settle.settling import WHY_ASK
 from loops.text import listed
 from loops.views import evidence, firings, integrity, spend
 from loops.views.access import Request, page
 from receipts.models import Receipt
+
+PAGE_SIZE = 50
+
+
+@page
+def index(request: Request) -> HttpResponse:
+    chosen = request.GET.get("decision", "")
+    found = searching.receipts(request.GET.get("q", ""), request.GET.get("loop", ""), chosen)
+    shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    titles = dict(Goal.objects.filter(pk__in=[each.goal for each in shown]).values_list("id", "title"))
+    context = {
+        "page": shown,
+        "rows": [(each, titles.get(each.goal)) for each in shown],
+        "chosen": chosen,
+        "choices": searching.DECISIONS + searching.KINDS,
+        "loops": Loop.objects.values_list("name", flat=True),
+    }
+    return render(request, "receipts/index.html", context)
 
 
 @page

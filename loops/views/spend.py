@@ -102,6 +102,12 @@ def of(**filters: object) -> Spend:
     return Spend(**_ended().filter(**filters).aggregate(**_sums()))
 
 
+def by_loop(**filters: object) -> list[tuple[str, Spend]]:
+    """The dearest first."""
+    rows = [dict(row) for row in _ended().filter(**filters).values(GROUPS["loop"]).annotate(**_sums())]
+    return sorted(((row.pop(GROUPS["loop"]), Spend(**row)) for row in rows), key=lambda each: -each[1].known)
+
+
 def _start() -> datetime:
     return timezone.now().replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(days=DAYS - 1)
 

@@ -44,7 +44,9 @@ class Timeline:
 
 
 def of(goal: Goal) -> Timeline:
-    iterations = goal.iterations.select_related("artifact").order_by("-sequence")[:MOST]
+    iterations = (
+        goal.iterations.select_related("artifact", "delta").defer("delta__zipped_patch").order_by("-sequence")[:MOST]
+    )
     items = goal.escalations.exclude(closed_at=None).order_by("-id")[:MOST]
     revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MOST]
     receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MOST]}

@@ -1,25 +1,16 @@
-import django_celery_beat.admin  # noqa: F401 (registers the models that are taken out below)
+"""Takes out of Django's admin what has a page of its own, or must not be edited."""
+
+import django_celery_beat.admin  # noqa: F401 (both register the models that are taken out below)
 from django.apps import apps
 from django.contrib import admin
-from django.http import HttpRequest
 
-from looptower.accounts.models import Token
-
-
-@admin.register(Token)
-class TokenAdmin(admin.ModelAdmin[Token]):
-    """Deleting a token revokes it. `looptower token create` makes one."""
-
-    list_display = ["user", "role", "created_at"]
-
-    def has_add_permission(self, request: HttpRequest) -> bool:
-        return False
-
-    def has_change_permission(self, request: HttpRequest, obj: Token | None = None) -> bool:
-        return False
-
-
-# Beat's one schedule comes from the settings, and editing it would only stop the tick.
+# Beat's one schedule comes from the settings, and editing it would only stop the tick. Users and groups would offer
+# flags and permissions that are no role.
 admin.site.unregister(
-    [model for model in apps.get_app_config("django_celery_beat").get_models() if admin.site.is_registered(model)]
+    [
+        model
+        for app in ("django_celery_beat", "auth")
+        for model in apps.get_app_config(app).get_models()
+        if admin.site.is_registered(model)
+    ]
 )

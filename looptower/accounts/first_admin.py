@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops import roles
+from loops import changes, roles
 from looptower.accounts.models import FirstAdminLink
 from receipts.canonical import digest
 
@@ -45,10 +45,11 @@ def welcome(request: HttpRequest, token: str) -> HttpResponse:
         admin = form.save()
         roles.give(admin, roles.Role.ADMIN)
         link.delete()
+        changes.record(admin.username, changes.Area.USER, admin.username, "Became the first admin.")
     login(request, admin, backend="django.contrib.auth.backends.ModelBackend")
     return redirect("inbox")
 
 
 def _admin_exists() -> bool:
     admins = User.objects.filter(is_superuser=True, is_active=True)
-    return admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists()
+    return admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX, identities=None).exists()

@@ -9,7 +9,10 @@ class Token(models.Model):
     digest = models.CharField(max_length=64, unique=True, editable=False)
     # The most that it may do. It never does more than its user may.
     role = models.CharField(max_length=20, editable=False)
+    label = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    # To the nearest hour, so that reading stays free of writes.
+    used_at = models.DateTimeField(null=True, editable=False)
 
     def __str__(self) -> str:
         return f"{self.role} token of {self.user}"
@@ -22,3 +25,30 @@ class FirstAdminLink(models.Model):
 
     def __str__(self) -> str:
         return "link for the first admin"
+
+
+class Invitation(models.Model):
+    """A link that lets one person take an account, or choose a new password for theirs. Using it deletes it."""
+
+    username = models.CharField(max_length=150, unique=True)
+    role = models.CharField(max_length=20)
+    digest = models.CharField(max_length=64, unique=True)
+    by = models.CharField(max_length=150)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"invitation for {self.username}"
+
+
+class Identity(models.Model):
+    """A user as an OpenID Connect provider knows them. Unlike an email address, the subject never moves."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="identities")
+    issuer = models.CharField(max_length=255)
+    subject = models.CharField(max_length=255)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["issuer", "subject"], name="one_user_per_identity")]
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.issuer}"

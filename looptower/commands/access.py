@@ -6,7 +6,7 @@ import sys
 import click
 
 from looptower import bootstrap
-from looptower.commands.inputs import read_text
+from looptower.commands.inputs import author, read_text
 from looptower.terminal import say
 
 
@@ -26,7 +26,7 @@ def set_secret(name: str) -> None:
         value = click.prompt("Value", hide_input=True, err=True)
     else:
         value = re.sub(r"\r?\n\Z", "", read_text(sys.stdin.buffer, "secret", secrets.MAX_BYTES))
-    secrets.store(name, value)
+    secrets.store(name, value, by=author())
     say(f"Stored the secret {name}.")
 
 
@@ -44,7 +44,7 @@ def create_token(user: str, role: str | None) -> None:
     from loops.roles import Role
     from looptower.accounts import tokens
 
-    click.echo(tokens.create(user, Role[role.upper()] if role else None))
+    click.echo(tokens.create(user, Role[role.upper()] if role else None, by=author()))
 
 
 COMMANDS = [secret, token]

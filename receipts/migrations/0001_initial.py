@@ -47,7 +47,7 @@ class Migration(migrations.Migration):
                 ("previous", models.CharField(blank=True, max_length=64)),
                 ("key_id", models.CharField(max_length=64)),
                 ("signature", models.CharField(max_length=88)),
-                ("created_at", models.DateTimeField()),
+                ("created_at", models.DateTimeField(db_index=True)),
             ],
             options={
                 "constraints": [

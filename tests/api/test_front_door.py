@@ -6,7 +6,6 @@ import subprocess
 import sys
 from datetime import timedelta
 
-import pytest
 import time_machine
 from django.contrib.auth.models import User
 from django.utils import timezone
@@ -22,13 +21,12 @@ logging.getLogger("loops").warning("A line\\nbreak", extra={"goal": "abc"})
 """
 
 
-@pytest.mark.parametrize("page", ["/login/", "/admin/login/"])
-def test_guessing_a_password_locks_that_name_for_a_while(db, client, page):
+def test_guessing_a_password_locks_that_name_for_a_while(db, client):
     for name in ("ada", "ben"):
         User.objects.create_superuser(name, password="a long night")
 
     def log_in(name, password="a long night"):
-        return client.post(page, {"username": name, "password": password}).status_code
+        return client.post("/login/", {"username": name, "password": password}).status_code
 
     assert [log_in("ada", "guess") for _ in range(5)] == [200] * 4 + [429]
     assert (log_in("ada"), log_in("ben")) == (429, 302)

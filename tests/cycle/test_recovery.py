@@ -184,11 +184,13 @@ def test_a_database_that_is_back_as_a_step_is_let_go_costs_no_attempt_and_no_lon
 
 
 def test_a_full_disk_is_waited_out_with_the_checkout_kept(tower, settings):
-    if subprocess.run(["sh", "-c", f"mount -t tmpfs -o size=8m tmpfs {settings.HOME}"], capture_output=True).returncode:
+    if subprocess.run(["sh", "-c", f"mount -t tmpfs -o size=4g tmpfs {settings.HOME}"], capture_output=True).returncode:
         needs.missing("needs the right to mount a small tmpfs")
     try:
         tower.restart()
         goal = tower.dispatch(tower.loop(f"{FIX}; head -c 1000000 /dev/urandom > big"))
+        # Only now, or the preflight would refuse the goal.
+        subprocess.run(["mount", "-o", "remount,size=8m", settings.HOME], check=True)
         tower.until(lambda: Iteration.objects.filter(step="collect").exists(), skip=["collect"])
         subprocess.run(["sh", "-c", f"cat /dev/zero > {settings.HOME}/filler"], capture_output=True)
         for _ in range(2 * steps.MAX_ATTEMPTS):

@@ -102,7 +102,7 @@ def test_a_false_claim_is_repaired_and_the_verified_commit_is_published(releases
     with ScriptedModel(script) as model, Installation(tmp_path / "home") as site:
         site.up()
         create_admin(page, site.welcome_link)
-        site.add_harness("claude", [claude], kind="claude-code", env=model.env)
+        site.add_harness("claude", [claude], kind="claude-code", env=model.env, writable=[str(new)])
         site.cli("apply", "LOOP.md", cwd=repo)
         site.cli("dispatch", "sqlparse", "--wait")
 

@@ -1,28 +1,44 @@
-"""The guards, on every route of the dashboard."""
+"""The guards, on every route of the dashboard, the API and the admin."""
 
 from urllib.parse import unquote
 
 import pytest
+from django.contrib import admin
+from django.contrib.auth.models import Permission, User
+from django.db import transaction
 from django.template.loader import render_to_string
 from django.test import Client
 from django.urls import reverse
 
 from loops.views.urls import urlpatterns
+from looptower import urls as root
+from looptower.api import api
 from receipts import chain
 from tests.pages.reading import HTMX, words
 
-ACTIONS = {
-    "item-answer",
-    "loop-dispatch",
-    "budgets-set",
-    "loop-preflight",
-    "loop-try",
-    "loop-level",
-    "loop-pause",
-    "loop-resume",
-    "resume",
+NOBODY, VIEWER, OPERATOR, ADMIN = range(4)
+ROLES = [None, "viewer", "operator", "admin"]
+# The least role for a GET and for a POST. A page that is not named here is for viewers, and takes no POST.
+PAGES = {
+    **dict.fromkeys(["item-answer", "loop-dispatch", "loop-preflight", "loop-try", "away-reviewed"], (None, OPERATOR)),
+    **dict.fromkeys(["loop-pause", "loop-resume", "resume"], (None, OPERATOR)),
+    **dict.fromkeys(["stop", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
+    **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back"], (None, ADMIN)),
+    **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
+    "account": (VIEWER, VIEWER),
 }
-FORMS = {"stop", "goal-revise", "goal-cancel"}
+# These need no login: each has a guard of its own, or gives nothing away.
+OPEN = {"login", "logout", "oidc", "oidc-callback", "join", "welcome", "hook", "healthz"}
+ADMINS_READ = ("/api/harnesses", "/api/secrets", "/api/users", "/api/changes")
+
+
+def least_for(method, path):
+    if method == "get":
+        return ADMIN if path.startswith(ADMINS_READ) else VIEWER
+    if path.startswith(("/api/tokens", "/api/schedules")):
+        return VIEWER
+    is_setting = method == "put" or path in ("/api/loops", "/api/invitations") or path.endswith(("autonomy", "/test"))
+    return ADMIN if is_setting else OPERATOR
 
 
 @pytest.fixture
@@ -32,46 +48,70 @@ def routes(approval):
         "firing": [trigger.firings.create(key="a", outcome="skipped", reason="removed: it is gone.").pk],
         "item": [approval.pk],
         "loop": ["fix"],
+        "harness": ["scripted-fix"],
         "goal": [approval.goal_id],
         "iteration": [approval.iteration_id],
         "receipt": [chain.of_goal(approval.goal_id).last().id],
         "artifact": [approval.artifact_id, 0],
     }
+    named = [each for each in [*urlpatterns, *root.urlpatterns] if getattr(each, "name", None) not in (None, *OPEN)]
     return {
-        route.name: reverse(
-            route.name, args=arguments.get(route.name.split("-")[0], [])[: len(route.pattern.converters)]
-        )
-        for route in urlpatterns
+        each.name: reverse(each.name, args=arguments.get(each.name.split("-")[0], [])[: len(each.pattern.converters)])
+        for each in named
     }
 
 
-def test_every_route_needs_a_login(routes):
-    for name, url in routes.items():
-        response = Client().post(url) if name in ACTIONS else Client().get(url)
-        assert (response.status_code, response.url.split("?")[0]) == (302, "/login/"), name
+def test_every_route_with_every_role_and_with_none(routes, tower, visitor):
+    for rank, role in enumerate(ROLES):
+        browser, program = (visitor(role), tower.api(role)) if role else (Client(), Client())
+        for name, url in routes.items():
+            for method, least in zip(("get", "post"), PAGES.get(name, (VIEWER, None)), strict=True):
+                with transaction.atomic():
+                    response = getattr(browser, method)(url, {"after": 0, "iteration": 1})
+                    transaction.set_rollback(True)
+                is_login = response.get("Location", "").startswith("/login/")
+                got = (
+                    "login" if is_login else {403: "refused", 405: "no such method"}.get(response.status_code, "let in")
+                )
+                due = (
+                    "no such method" if least is None else "let in" if rank >= least else "refused" if role else "login"
+                )
+                assert got == due and (method == "post" or got != "let in" or response.status_code == 200), (role, name)
+
+        for path, methods in api.get_openapi_schema()["paths"].items():
+            for method in methods:
+                with transaction.atomic():
+                    status = getattr(program, method)(path.format(name="x", id="999")).status_code
+                    transaction.set_rollback(True)
+                due = None if rank >= least_for(method, path) else 403 if role else 401
+                assert (status if status in (401, 403) else None) == due, (role, method, path)
+                assert getattr(browser, method)(path.format(name="x", id="999")).status_code == 401
+
+        for model in admin.site._registry:
+            response = browser.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/", follow=True)
+            expected = (200, "/login/") if not role else (200, "/admin/") if rank == ADMIN else (403, "/admin/")
+            assert (response.status_code, response.request["PATH_INFO"][:7]) == expected, (role, model)
 
 
-def test_a_viewer_reads_every_page_and_is_offered_no_form(routes, visitor):
+def test_staff_flags_and_permissions_are_no_role(tower, operator):
+    user = tower.user("operator", "ben")
+    user.user_permissions.set(Permission.objects.all())
+    User.objects.filter(pk=user.pk).update(is_staff=True)
+    assert operator.get("/admin/loops/loop/add/", follow=True).status_code == 403
+
+
+def test_a_viewer_is_offered_no_action(routes, visitor):
     viewer = visitor("viewer")
-    for name in routes.keys() - ACTIONS - FORMS:
-        response = viewer.get(routes[name], {"after": 0, "iteration": 1})
-        assert response.status_code == 200, name
-        body = response.getvalue()
-        assert body.count(b"<form") == body.count(b'action="/logout/"'), name
+    for name in routes.keys() - PAGES.keys():
+        body = viewer.get(routes[name], {"after": 0, "iteration": 1}).getvalue()
+        assert body.count(b'method="post"') == body.count(b'action="/logout/"'), name
 
 
-def test_nothing_changes_without_the_role_the_token_and_the_method(routes, visitor, operator, approval):
-    fields = {"action": "stop", "version": 1, "revision": 1, "text": "Other"}
-    viewer, without_token = visitor("viewer"), visitor("operator", enforce_csrf_checks=True)
-    for name in ACTIONS | FORMS:
-        refusal = viewer.post(routes[name], fields)
-        role = "admin" if name in ("budgets-set", "loop-level") else "operator"
-        assert refusal.status_code == 403 and f"needs the {role} role" in words(refusal)
-        refusal = without_token.post(routes[name], fields)
+def test_nothing_changes_without_the_forms_token(routes, visitor, approval):
+    without_token = visitor("admin", enforce_csrf_checks=True)
+    for name in PAGES:
+        refusal = without_token.post(routes[name], {"action": "stop", "version": 1, "revision": 1, "text": "Other"})
         assert refusal.status_code == 403 and "This form has expired" in words(refusal)
-        assert operator.get(routes[name], fields).status_code == (405 if name in ACTIONS else 200)
-    for name in routes.keys() - ACTIONS - FORMS:
-        assert operator.post(routes[name]).status_code == 405, name
     assert list(approval.goal.loop.goals.values_list("state", "revision")) == [("awaiting_approval", 1)]
 
 

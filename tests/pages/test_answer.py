@@ -65,3 +65,11 @@ def test_a_bad_answer_changes_nothing_and_keeps_what_was_typed(tower, operator):
         assert response.status_code == status and message in words(response)
         assert (field(response, "note"), field(response, "iterations")) == (typed["note"], typed["iterations"])
     assert tower.item(item.goal) == item
+
+
+def test_notes_on_lines_reach_the_agent_and_outlast_a_refusal(tower, operator, approval):
+    lines = {"line_path": ['a "b".txt'] * 3, "line_number": ["1", "-1", "2"], "line_text": ["Why?", "Keep this", " "]}
+    whole = 'In all:\n\nOn line 1 of "a \\"b\\".txt": Why?\n\nOn removed line 1 of "a \\"b\\".txt": Keep this'
+    assert field(answer(operator, approval, "send_back", version=9, note="In all:", **lines), "note") == whole
+    answer(operator, approval, "send_back", note="In all:", **lines)
+    assert whole in tower.prompts(tower.settle(approval.goal))[2]

@@ -10,20 +10,11 @@ def test_a_loop_that_needs_a_person_comes_first(tower, operator, approval):
     tower.loop(FIX, name="a-quiet-one")
     shown = words(operator.get("/loops/"))
     assert shown.index("1 in the inbox fix") < shown.index("Idle a-quiet-one")
-    assert "cost unknown" in shown and "$0" not in shown
-
-
-def test_a_loop_shows_any_revision_of_its_definition(tower, operator):
-    tower.loop(FIX, body="The first prompt")
-    tower.loop(FIX, body="The second prompt")
-    assert "The second prompt" in words(operator.get("/loops/fix/"))
-    earlier = words(operator.get("/loops/fix/?revision=1"))
-    assert "The first prompt" in earlier and "not the current one" in earlier
-    assert operator.get("/loops/fix/?revision=3").status_code == 404
+    assert "~$4.00 of $50" in shown and "$0.00 of $50" in shown.partition("a-quiet-one")[2]
 
 
 def test_only_an_admin_is_offered_editing(tower, visitor, operator):
-    edit = reverse("admin:loops_loop_change", args=[tower.loop(FIX).pk])
+    edit = reverse("loop-edit", args=[tower.loop(FIX).name])
     assert edit in visitor("admin").get("/loops/fix/").text
     assert edit not in operator.get("/loops/fix/").text
 

@@ -2,7 +2,6 @@
 
 from playwright.sync_api import expect
 
-from tests.support.browser import browser_page, log_in  # noqa: F401
 from tests.support.repos import git
 from tests.support.tower import FIX
 
@@ -10,11 +9,8 @@ from tests.support.tower import FIX
 AGENT = f"if grep -q meddle; then echo '# note' >> check.sh; fi; {FIX}"
 
 
-def test_a_loop_climbs_publishes_unaided_holds_back_a_flagged_result_and_is_demoted(tower, browser_page, live_server):  # noqa: F811
-    page, loop, admin = browser_page, tower.loop(AGENT), tower.user("admin")
-    admin.set_password("a long password")
-    admin.save()
-    log_in(page, live_server.url, "admin", "a long password")
+def test_a_loop_climbs_publishes_unaided_holds_back_a_flagged_result_and_is_demoted(tower, page_of, live_server):
+    page, loop = page_of("admin", "admin"), tower.loop(AGENT)
 
     def visit(tab=""):
         page.goto(f"{live_server.url}/loops/fix/{tab}")
@@ -65,7 +61,7 @@ def test_a_loop_climbs_publishes_unaided_holds_back_a_flagged_result_and_is_demo
     goal = run("Fix it alone")
     assert git(tower.repo, "rev-parse", f"looptower/fix/{goal.id}") == goal.artifact.commit
     see("Published unaided to the branch")
-    page.get_by_role("link", name="Receipt").click()
+    page.get_by_role("link", name="Receipt", exact=True).click()
     see("Looptower, unaided")
 
     for number in range(2):
@@ -84,5 +80,3 @@ def test_a_loop_climbs_publishes_unaided_holds_back_a_flagged_result_and_is_demo
     see("admin stopped everything")
     press("Resume all")
     see("Resumed.")
-    # Its polls must end before the database is emptied.
-    page.close()

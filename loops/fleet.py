@@ -1,0 +1,47 @@
+"""How the harnesses and the workers are doing."""
+
+from typing import NamedTuple
+
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops import heartbeats
+from loops.models import Escalation, Execution, Heartbeat
+
+
+class Worker(NamedTuple):
+    role: Heartbeat.Role
+    # `alive`, `silent` or `missing`.
+    state: str
+    beat: Heartbeat | None
+    runs: int = 0
+
+
+def harnesses() -> QuerySet[Harness]:
+    """Held ones first, then the busiest."""
+    refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
+    runs = Execution.objects.filter(harness=OuterRef("pk"))
+    in_use = runs.filter(status__in=Execution.OPEN).values("harness").annotate(count=Count("id")).values("count")
+    return Harness.objects.annotate(
+        in_use=Subquery(in_use),
+        heard_at=Subquery(runs.exclude(heard_at=None).order_by("-heard_at").values("heard_at")[:1]),
+        refusal=Subquery(refusals.values("id")[:1]),
+        is_held=Q(held_until__isnull=False, held_until__gt=timezone.now()),
+    ).order_by(*(F(name).desc(nulls_last=True) for name in ("refusal", "is_held", "in_use")), "name")
+
+
+def workers() -> list[Worker]:
+    """A role that nothing has filled comes first, then each process that is known."""
+    alive, beats = heartbeats.alive(), list(Heartbeat.objects.order_by("host", "role"))
+    runs = dict(Execution.objects.filter(status=Execution.RUNNING).values_list("host").annotate(Count("id")))
+    missing = [Worker(role, "missing", None) for role in Heartbeat.Role if all(beat.role != role for beat in beats)]
+    return missing + [
+        Worker(
+            Heartbeat.Role(beat.role),
+            "alive" if beat in alive else "silent",
+            beat,
+            runs.get(beat.host, 0) if beat.role == Heartbeat.Role.EXECUTE else 0,
+        )
+        for beat in beats
+    ]

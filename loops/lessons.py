@@ -1,0 +1,70 @@
+"""Finds what keeps coming up across goals: the same failure, or notes that say the same thing."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+FAILING = ("new", "already_failing", "missing", "skipped")
+# Two notes are alike if they share this part of their words.
+ALIKE = 0.5
+FILLER = frozenset(re.findall(r"\w+", "a an and are as be for in is it line of on please the this that to you your"))
+
+
+@dataclass
+class Lesson:
+    text: str
+    detail: str = ""
+    # Each goal's id and loop.
+    goals: dict[str, str] = field(default_factory=dict)
+    times: int = 0
+
+    @property
+    def loops(self) -> list[str]:
+        return sorted(set(self.goals.values()))
+
+    def add(self, goal: str, loop: str) -> None:
+        self.goals[goal], self.times = loop, self.times + 1
+
+
+def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
+    return [test for group in FAILING for test in (check.get("tests") or {}).get(group, [])]
+
+
+def failures(iterations: Iterable[tuple[str, str, list[dict[str, Any]], list[dict[str, Any]]]]) -> list[Lesson]:
+    """Takes each iteration's goal, loop, checks and rails. Gives the failures that several goals had."""
+    found: dict[tuple[str, str], Lesson] = {}
+    for goal, loop, checks, rails in iterations:
+        for key, text, detail in _failures(checks, rails):
+            found.setdefault((loop, key), Lesson(text, detail)).add(goal, loop)
+    return _widest_first(each for each in found.values() if len(each.goals) > 1)
+
+
+def _failures(checks: list[dict[str, Any]], rails: list[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+    for check in (check for check in checks if check["status"] == "failed"):
+        name, tests = check["name"], failing_tests(check)
+        for test in tests:
+            yield f"test {name} {test['id']}", f"`{test['id']}` fails in the check `{name}`", test["message"]
+        if not tests:
+            yield f"check {name} {check['fingerprint']}", f"The check `{name}` fails in the same way", check["detail"]
+    for rail in (rail for rail in rails if rail["status"] == "blocked"):
+        yield f"rail {rail['name']}", f"The rail `{rail['name']}` blocks", rail["detail"]
+
+
+def notes(written: Iterable[tuple[str, str, str]]) -> list[Lesson]:
+    """Takes each note's goal, loop and text. Paragraphs that are alike are grouped under the first of them."""
+    groups: list[tuple[set[str], Lesson]] = []
+    for goal, loop, note in written:
+        for paragraph in re.split(r"\n\s*\n", note)[:10]:
+            text = re.sub(r'^On (removed )?line \d+ of "(\\.|[^"\\])*": ', "", paragraph.strip())
+            if not (words := set(re.findall(r"\w+", text[:1000].casefold())) - FILLER):
+                continue
+            alike = (each for theirs, each in groups if len(words & theirs) >= ALIKE * len(words | theirs))
+            if (lesson := next(alike, None)) is None:
+                groups.append((words, lesson := Lesson(text)))
+            lesson.add(goal, loop)
+    return _widest_first(lesson for _, lesson in groups)
+
+
+def _widest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
+    return sorted(lessons, key=lambda each: (-len(each.goals), -each.times))

@@ -1,0 +1,35 @@
+from django.db import models
+from django.utils import timezone
+
+
+class Change(models.Model):
+    """Who changed a setting, and when. It never holds a secret's value."""
+
+    class Area(models.TextChoices):
+        LOOP = "loop"
+        GOAL = "goal"
+        HARNESS = "harness"
+        SECRET = "secret"
+        INSTALLATION = "installation"
+        USER = "user"
+
+    by = models.CharField(max_length=150)
+    area = models.CharField(max_length=20, choices=Area)
+    # The name or id of what was changed.
+    subject = models.CharField(max_length=150, blank=True)
+    text = models.TextField()
+    at = models.DateTimeField(default=timezone.now)
+
+    def __str__(self) -> str:
+        return f"{self.by}: {self.text}"
+
+
+class Look(models.Model):
+    """A user's latest visit to the digest, and where the digest of that visit began."""
+
+    user = models.CharField(primary_key=True, max_length=150)
+    since = models.DateTimeField()
+    at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"{self.user} at {self.at}"

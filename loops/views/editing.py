@@ -1,0 +1,138 @@
+"""Making a loop from an example, editing its LOOP.md, and its revisions."""
+
+import difflib
+from collections.abc import Iterator
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpResponse
+from django.shortcuts import get_object_or_404, redirect, render
+
+from harnesses.models import Harness
+from loops import revisions, variables
+from loops.claim import prompt
+from loops.definitions import examples
+from loops.definitions.mistakes import DefinitionError
+from loops.errors import Invalid, Problem, Stale
+from loops.models import Loop
+from loops.views.access import Request, admin_action, admin_page, number, page, text
+from loops.views.diffs import Line
+from loops.views.loops import present_preflight
+
+PAGE_SIZE = 20
+# Past this many lines, finding the smallest difference can take minutes.
+MOST_LINES = 3000
+
+
+@admin_page
+def new(request: Request) -> HttpResponse:
+    if request.method == "POST":
+        return _take(request, None)
+    known = examples.read(settings.ASSETS / "examples")
+    if example := known.get(request.GET.get("example", "")):
+        given = (request.GET.get(name, "").strip() for name in ("name", "repository", "harness"))
+        return _present(request, None, example.filled_in(*given), 0)
+    return render(request, "loops/new.html", {"examples": known.values(), "harnesses": Harness.objects.all()})
+
+
+@admin_page
+def edit(request: Request, name: str) -> HttpResponse:
+    loop = revisions.find(name)
+    if request.method == "POST":
+        return _take(request, loop)
+    return _present(request, loop, loop.revision.source, loop.revision.number)
+
+
+def _take(request: Request, loop: Loop | None) -> HttpResponse:
+    source, seen = text(request.POST, "source"), number(request.POST, "revision") if loop else 0
+    if "save" not in request.POST:
+        return _present(request, loop, source, seen)
+    try:
+        draft = revisions.review_edit(source, loop.latest if loop else None)
+        saved, is_changed = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
+    except Problem as problem:
+        # The page now compares the text with the other person's, so sending it again is an informed choice.
+        return _present(
+            request, loop, source, loop.revision.number if loop and isinstance(problem, Stale) else seen, problem
+        )
+    _confirm(request, draft, f"Saved revision {saved.revision.number}." if is_changed else "The text is unchanged.")
+    return redirect(saved) if loop else present_preflight(request, saved)
+
+
+def _confirm(request: Request, draft: revisions.Draft, message: str) -> None:
+    messages.success(request, message)
+    for warning in draft.warnings:
+        messages.warning(request, warning.message)
+
+
+def _present(
+    request: Request, loop: Loop | None, source: str, seen: int, problem: Problem | None = None
+) -> HttpResponse:
+    context: dict[str, Any] = {"loop": loop, "source": source, "seen": seen, "problem": problem}
+    try:
+        draft = revisions.review_edit(source, loop.latest if loop else None)
+        context |= {"warnings": draft.warnings, "is_valid": True}
+        context["changes"] = list(compare(loop.revision.source, draft.parsed.source)) if loop else []
+        context["prompt"] = _preview(draft, text(request.POST, "goal"), seen + 1)
+    except DefinitionError as error:
+        context |= {"mistakes": error.problems, "problem": problem and "Nothing was saved. Mend the mistakes first."}
+    except Invalid as error:
+        context["no_prompt"] = error
+    except Problem as error:
+        context["problem"] = problem = error
+    return render(request, "loops/editor.html", context, status=problem.status if problem else 200)
+
+
+def _preview(draft: revisions.Draft, goal: str, revision: int) -> str:
+    definition = draft.parsed.definition
+    values = variables.example(definition.name)
+    values["goal"]["text"] = goal or definition.standing_goal or "[The goal's text goes here.]"
+    values["loop"]["revision"] = revision
+    return prompt.write(definition, values)
+
+
+@page
+def history(request: Request, name: str) -> HttpResponse:
+    loop = revisions.find(name)
+    shown = get_object_or_404(loop.revisions, number=number(request.GET, "revision", loop.revision.number))
+    before = loop.revisions.filter(number=shown.number - 1).first()
+    every = loop.revisions.defer("source", "parsed").order_by("-number")
+    context = {
+        "loop": loop,
+        "tab": "revisions",
+        "shown": shown,
+        "changes": list(compare(before.source, shown.source)) if before else [],
+        "page": Paginator(every, PAGE_SIZE).get_page(request.GET.get("page")),
+    }
+    return render(request, "loops/revisions.html", context)
+
+
+@admin_action
+def roll_back(request: Request, name: str) -> HttpResponse:
+    """Saves an earlier text as the next revision."""
+    loop = revisions.find(name)
+    old = get_object_or_404(loop.revisions, number=number(request.POST, "to"))
+    seen = number(request.POST, "revision")
+    try:
+        draft = revisions.review_edit(old.source, old)
+        loop, _ = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
+    except Problem as problem:
+        return _present(request, loop, old.source, loop.revision.number, problem)
+    _confirm(request, draft, f"Revision {loop.revision.number} has the text of revision {old.number}.")
+    return redirect("loop-revisions", name)
+
+
+def compare(old: str, new: str) -> Iterator[Line]:
+    before, after = old.splitlines()[:MOST_LINES], new.splitlines()[:MOST_LINES]
+    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes():
+        yield Line("hunk", f"From line {group[0][3] + 1}")
+        for tag, start, end, new_start, new_end in group:
+            if tag == "equal":
+                yield from (Line("context", before[at], at + 1, new_start + at - start + 1) for at in range(start, end))
+            else:
+                yield from (Line("removed", before[at], at + 1) for at in range(start, end))
+                yield from (Line("added", after[at], None, at + 1) for at in range(new_start, new_end))
+    if MOST_LINES in (len(before), len(after)):
+        yield Line("remark", f"Only the first {MOST_LINES:,} lines are compared.")

@@ -1,0 +1,86 @@
+"""Users, invitations and tokens, for programs."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from django.contrib.auth.models import User
+from ninja import Path, Query, Router, Schema, Status
+
+from loops import roles
+from loops.api.access import ADMIN, LARGEST_NUMBER, Body, Items, Page, Request
+from loops.roles import Role
+from looptower.accounts import people, tokens
+from looptower.accounts.models import Token
+from looptower.accounts.views import link_to
+
+router = Router(tags=["people"])
+
+RoleName = Literal["viewer", "operator", "admin"]
+
+
+class UserIn(Body):
+    role: RoleName | None = None
+    active: bool | None = None
+
+
+class UserOut(Schema):
+    name: str
+    role: str
+    active: bool
+
+
+class InvitationIn(Body):
+    name: str
+    role: RoleName = "viewer"
+
+
+class InvitationOut(Schema):
+    url: str
+
+
+class TokenOut(Schema):
+    id: int
+    user: str
+    role: str
+    label: str
+    created_at: datetime
+    used_at: datetime | None
+
+
+def present(user: User) -> UserOut:
+    return UserOut(name=user.username, role=str(roles.role_of(user)), active=user.is_active)
+
+
+def present_token(token: Token) -> dict[str, Any]:
+    return {name: getattr(token, name) for name in TokenOut.model_fields} | {"user": token.user.username}
+
+
+@router.get("/users", response=Items[UserOut], auth=ADMIN)
+def list_users(request: Request, page: Query[Page]) -> Any:
+    return page.of(people.everyone(), present)
+
+
+@router.put("/users/{name}", response=UserOut, auth=ADMIN)
+def put_user(request: Request, name: str, body: UserIn) -> UserOut:
+    """Changes a user's role, or takes their access away. What is left out stays."""
+    role = Role.named(body.role) if body.role else None
+    return present(people.change(name, by=request.auth.name, role=role, active=body.active))
+
+
+@router.post("/invitations", response={201: InvitationOut}, auth=ADMIN)
+def invite(request: Request, body: InvitationIn) -> Any:
+    """A link that works once, for seven days. For a user who exists, it sets a new password."""
+    path = people.invite(body.name, Role.named(body.role), by=request.auth.name)
+    return Status(201, InvitationOut(url=link_to(request, path)))
+
+
+@router.get("/tokens", response=Items[TokenOut])
+def list_tokens(request: Request, page: Query[Page]) -> Any:
+    """The caller's own, or everyone's for an admin. Newest first."""
+    return page.of(tokens.within_reach(request.auth), present_token)
+
+
+@router.delete("/tokens/{id}", response={204: None})
+def revoke_token(request: Request, id: int = Path(ge=0, le=LARGEST_NUMBER)) -> Any:  # type: ignore[type-arg]
+    tokens.revoke(id, request.auth)
+    return Status(204, None)

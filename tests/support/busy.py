@@ -1,0 +1,86 @@
+"""Fills an installation as a night would, with real goals whose agents are scripts and whose usage is made up."""
+
+import json
+import shlex
+
+from django.utils import timezone
+
+from loops import autonomy, goals, pauses
+from loops.models import Execution
+from loops.roles import Role
+from looptower.accounts import people, tokens
+from tests.cycle.test_recovery import another_host, ticks, working
+
+# Test n passes once `done` holds at least n.
+CHECK = """\
+read n < done; code=0; echo '<testsuite>' > report.xml
+for t in rounds_half_up keeps_the_currency never_goes_below_zero sums_line_items; do
+  i=$((i + 1)); fault=''
+  [ $i -le $n ] || { fault='<failure message="AssertionError: 1999 != 2000"/>'; code=1; echo "FAILED test_$t"; }
+  echo "<testcase classname='tests.test_totals' name='test_$t'>$fault</testcase>" >> report.xml
+done
+echo '</testsuite>' >> report.xml; exit $code
+"""
+TOTALS = """\
+def total(items, discount=0):
+    cents = sum(item.cents for item in items)
+    return int(cents * (1 - discount))
+"""
+MEND = "sed -i.old 's/return int(.*/return max(0, round(cents * (1 - discount)))/' totals.py; rm totals.py.old"
+KEYS = {
+    "files": {"done": "0\n", "check.sh": CHECK, "totals.py": TOTALS},
+    "checks": [{"name": "tests", "run": "sh check.sh", "junit": "report.xml"}],
+}
+
+
+def step(done, cost, words):
+    usage = json.dumps({"looptower": "usage", "input_tokens": int(cost * 3e5), "output_tokens": 4200, "cost": cost})
+    return f"echo {done} > done; {MEND}; echo '{usage}'; echo {shlex.quote(words)}"
+
+
+def one_item_of_each_kind(tower, settings):
+    def run(name, text, *scripts, **keys):
+        return tower.item(tower.run(*scripts, name=name, text=text, **KEYS | keys))
+
+    early, whole = step(3, 0.84, "Done. All tests pass."), step(4, 0.37, "Totals now round, and stop at zero.")
+    items = {
+        "approval": run("checkout", "Round order totals to the nearest cent", early, whole),
+        "budget": run(
+            "invoices",
+            "Move invoices to the new tax tables",
+            *(step(done, 1.9 - done / 4, "Part of the tables is moved.") for done in (1, 3)),
+            limits={"iterations": 2},
+        ),
+        "stop": run("delivery", "Stop promising weekend deliveries", step(2, 0.42, "Fixed."), limits={"repeats": 2}),
+        "blocked": run(
+            "tax", "Charge the reduced rate on books", step(1, 0.2, "BLOCKED: Which rate applies to books?")
+        ),
+        "error": run("upgrades", "Upgrade the payment client", "true", setup="echo No such registry; false"),
+    }
+    goal = working(tower, name="nightly-lint", goal="Clear the remaining lint warnings")
+    with another_host(tower, settings):
+        ticks(tower)
+        Execution.objects.filter(iteration__goal=goal).update(deadline=timezone.now())
+        ticks(tower, 1)
+        return items | {"uncertain": tower.item(tower.settle(goal))}
+
+
+def a_night(tower, settings):
+    """Returns the open items."""
+    triggers = [{"name": "nightly", "cron": "0 3 * * *"}, {"name": "ci", "webhook": "github", "secret": "ci-hook"}]
+    trusted = tower.loop(step(4, 0.58, "The totals are right now."), name="fix-ci", triggers=triggers, **KEYS)
+    autonomy.change(trusted, "autonomous", by="admin", reason="It has run for a month elsewhere.")
+    for text in ("Mend the red build on main", "Mend the red build on release-4"):
+        tower.settle(tower.dispatch(trusted, text))
+    trusted.triggers.get(name="ci").firings.create(
+        key="7f3a", outcome="skipped", code="no_match", reason="no match: the build was green.", count=14
+    )
+    tower.loop(harness="scripted-fix-ci", name="fix-ci", triggers=triggers, concurrency=2, **KEYS)
+    docs = tower.loop(step(2, 0.31, "Done."), name="api-docs", limits={"iterations": 1}, **KEYS)
+    for text in ("Describe the refund routes", "Describe the webhook retries"):
+        tower.answer(tower.settle(tower.dispatch(docs, text)), "stop", note="Run the tests before you finish.")
+    goals.cancel(tower.dispatch(docs, "Describe the old export format").id, by="operator")
+    pauses.set_paused(docs, True, by="operator")
+    tokens.create("ci", Role.OPERATOR, by="admin", label="Release pipeline")
+    people.invite("on-call", Role.OPERATOR, by="admin")
+    return one_item_of_each_kind(tower, settings)
