@@ -1,4 +1,4 @@
-"""Makes docs/images/approval.png from `looptower up --demo`, in a throwaway home.
+"""Makes the pictures in docs/images from `looptower up --demo`, in a throwaway home.
 
 Run it from the checkout, with Chromium on PATH: `.venv/bin/python -m docs.screenshots`.
 """
@@ -13,7 +13,7 @@ from playwright.sync_api import Page, expect
 from tests.support.browser import chromium
 from tests.support.installation import Installation
 
-IMAGE = Path(__file__).with_name("images") / "approval.png"
+IMAGES = Path(__file__).with_name("images")
 MOST_BYTES = 250_000
 
 # The demo's checks name Python by its full path, which says nothing to a reader.
@@ -36,30 +36,36 @@ def wait_for_the_demo(page: Page, site: Installation) -> None:
     expect(page.locator("#state-queued, #state-running, #state-waiting")).to_have_count(0, timeout=180_000)
 
 
-def shoot(page: Page, site: Installation) -> None:
-    expect(page.get_by_role("button", name="Approve and push")).to_be_visible()
+def shoot(page: Page, site: Installation, name: str, width: int, height: int, scheme: str = "light") -> None:
+    page.set_viewport_size({"width": width, "height": height})
+    page.emulate_media(color_scheme=scheme)
     page.wait_for_load_state()
     page.mouse.move(0, 0)
     page.evaluate(SHORTEN, sys.executable)
     shown = page.inner_text("body")
-    if any(str(path) in shown for path in (sys.prefix, site.home, IMAGE.parents[2])):
+    if any(str(path) in shown for path in (sys.prefix, site.home, IMAGES.parents[1])):
         sys.exit("The page shows a local path.")
     image = page.screenshot()
     if len(image) > MOST_BYTES:
         sys.exit(f"The image takes {len(image):,} bytes, and may take {MOST_BYTES:,}.")
-    IMAGE.parent.mkdir(exist_ok=True)
-    IMAGE.write_bytes(image)
+    (IMAGES / f"{name}.png").write_bytes(image)
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder, "home")) as site, chromium() as browser:
         site.up("--demo")
-        page = browser.new_page(viewport={"width": 1440, "height": 980}, device_scale_factor=1.25)
+        page = browser.new_page(device_scale_factor=1)
         create_admin(page, site)
         wait_for_the_demo(page, site)
         page.goto(site.url)
+        shoot(page, site, "inbox", 1280, 500)
         page.get_by_role("link", name="demo-discounts").click()
-        shoot(page, site)
+        expect(page.get_by_role("button", name="Approve and push")).to_be_visible()
+        shoot(page, site, "approval", 1440, 980)
+        shoot(page, site, "phone", 390, 900)
+        page.get_by_role("link", name="Timeline and transcript").click()
+        expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
+        shoot(page, site, "goal", 1280, 900, "dark")
 
 
 if __name__ == "__main__":

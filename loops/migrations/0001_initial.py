@@ -92,7 +92,7 @@ class Migration(migrations.Migration):
                 ("reason", models.CharField(blank=True, max_length=40)),
                 ("detail", models.TextField(blank=True)),
                 ("claimed_at", models.DateTimeField(db_index=True, default=django.utils.timezone.now)),
-                ("settled_at", models.DateTimeField(null=True)),
+                ("settled_at", models.DateTimeField(db_index=True, null=True)),
                 (
                     "artifact",
                     models.ForeignKey(
@@ -618,7 +618,7 @@ class Migration(migrations.Migration):
                 ("started_at", models.DateTimeField(null=True)),
                 ("deadline", models.DateTimeField(null=True)),
                 ("heard_at", models.DateTimeField(null=True)),
-                ("ended_at", models.DateTimeField(db_index=True, null=True)),
+                ("ended_at", models.DateTimeField(null=True)),
                 (
                     "harness",
                     models.ForeignKey(

@@ -49,7 +49,7 @@ class Execution(models.Model):
     deadline = models.DateTimeField(null=True)
     heard_at = models.DateTimeField(null=True)
     # Stays null for an `unknown` run until its host is back and has seen it end.
-    ended_at = models.DateTimeField(null=True, db_index=True)
+    ended_at = models.DateTimeField(null=True)
 
     class Meta:
         indexes = [models.Index(fields=["harness", "-heard_at"], name="last_contact_of_a_harness")]

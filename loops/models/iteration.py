@@ -79,7 +79,7 @@ class Iteration(Held):
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     claimed_at = models.DateTimeField(default=timezone.now, db_index=True)
-    settled_at = models.DateTimeField(null=True)
+    settled_at = models.DateTimeField(null=True, db_index=True)
 
     class Meta:
         ordering = ["sequence"]

@@ -44,7 +44,7 @@ def summary(user: str) -> Summary:
         _published(since).count(),
         _stopped(since).count(),
         _skipped(since).aggregate(all=Sum("count", default=0))["all"],
-        spend.of(ended_at__gte=since),
+        spend.of(iteration__settled_at__gte=since),
     )
 
 
@@ -62,7 +62,7 @@ def show(request: Request) -> HttpResponse:
         "published": _published(away.since).exclude(unaided=True, reviewed_by="")[:MOST_ROWS],
         "stopped": _stopped(away.since)[:MOST_ROWS],
         "skipped": [(each, reasons.get(each["latest"], "")) for each in groups],
-        "spent": spend.by_loop(ended_at__gte=away.since)[:MOST_ROWS],
+        "spent": spend.by_loop(iteration__settled_at__gte=away.since)[:MOST_ROWS],
         "most": MOST_ROWS,
     }
     return render(request, "away/digest.html", context)
