@@ -74,9 +74,9 @@ def test_a_host_without_a_worker_asks_one_that_has(tower, api, settings, monkeyp
     worker_host, settings.HOST = settings.HOST, "web"
     Heartbeat.objects.update(seen_at=Now())
 
-    def deliver(task, request_id, queue):
+    def deliver(task, queue):
         settings.HOST = worker_host
-        asking.answer(request_id)
+        asking.answer_all()
 
     monkeypatch.setattr(asking, "nudge", deliver)
     gates = {gate["name"]: gate["detail"] for gate in api.post("/api/loops/fix/preflight").json()["gates"]}
