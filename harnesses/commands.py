@@ -11,7 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 
 from harnesses import processes
 from harnesses.jobs import Surroundings
@@ -32,6 +32,7 @@ class Command:
     env: dict[str, str] = field(default_factory=dict, repr=False)
     redact: list[str] = field(default_factory=list, repr=False)
     surroundings: Surroundings = field(default_factory=Surroundings)
+    stdin: str = field(default="", repr=False)
 
     @property
     def longest(self) -> float:
@@ -107,8 +108,10 @@ def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
     program = Program(
         ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
     )
+    program = replace(program, stdin=None) if command.stdin else program
     try:
         with Run(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
+            run.tree.send(command.stdin.encode(errors="replace"), last=True)
             while not run.ended:
                 # The starter bounds the services, and the command's own time begins after them.
                 until = (

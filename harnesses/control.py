@@ -16,6 +16,9 @@ from harnesses import files, journal, processes
 from harnesses.jobs import Job, Result, Status
 from harnesses.journal import Entry
 
+# How many runners may try to see one remote task through.
+MOST_RUNNERS = 4
+
 
 class State(StrEnum):
     ABSENT = "absent"
@@ -24,15 +27,17 @@ class State(StrEnum):
 
 
 def start(folder: Path, job: Job) -> None:
-    """Starts a detached runner, unless this id was started or abandoned before.
+    """Starts a detached runner, unless this id was started or abandoned before and `is_orphaned` does not hold.
 
     Raises OSError if no runner could be started. `find` then tells whether the id is still free.
     """
     request = json.dumps(asdict(job)).encode()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _turn(folder), (folder / files.CHECKPOINT).open("ab") as checkpoint:
-        if not _take(checkpoint) or _used(folder):
+        if not _take(checkpoint) or (_used(folder) and not is_orphaned(folder)):
             return
+        if _used(folder):
+            _end_survivors(folder)
         with (folder / files.LOG).open("ab") as log:
             launcher = subprocess.Popen(
                 [sys.executable, "-P", "-m", "harnesses.runner", str(folder.absolute())],
@@ -77,6 +82,13 @@ def find(folder: Path) -> State:
         return State.ENDED if _used(folder) else State.ABSENT
 
 
+def is_orphaned(folder: Path) -> bool:
+    """For a dead runner: whether it left a task on a server, which another runner must find before it is collected."""
+    if (folder / files.RESULT).exists() or not (folder / files.TASK).exists():
+        return False
+    return bool(files.read(folder / files.STARTED)["runners"] < MOST_RUNNERS)
+
+
 def collect(folder: Path) -> Result | None:
     """The result, or None while the runner lives. An id that was never started is abandoned for good."""
     if result := files.read_result(folder / files.RESULT):
@@ -96,15 +108,22 @@ def collect(folder: Path) -> Result | None:
         return result
 
 
-def _salvage(folder: Path) -> Result:
-    started = files.read(folder / files.STARTED)
+def _end_survivors(folder: Path) -> None:
     known = files.read(folder / files.PROCESSES) or []
-    processes.end_survivors(started["mark"], [(pid, since) for pid, since in known])
+    processes.end_survivors(files.read(folder / files.STARTED)["mark"], [(pid, since) for pid, since in known])
     shutil.rmtree(folder / files.SCRATCH, ignore_errors=True)
+
+
+def _salvage(folder: Path) -> Result:
+    _end_survivors(folder)
+    started = files.read(folder / files.STARTED)
     progress = files.read_result(folder / files.PROGRESS) or Result(Status.INTERRUPTED)
     events = folder / files.JOURNAL
     until_last_event = events.stat().st_mtime - started["at"] if events.exists() else 0
     detail = "The runner died before the agent had finished."
+    if (folder / files.TASK).exists():
+        progress = replace(progress, status=Status.UNKNOWN)
+        detail = "The runner died, and the task on the server could not be followed."
     seconds = max(progress.seconds, until_last_event)
     return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"], salvaged=True)
 

@@ -14,6 +14,8 @@ RETRY = 0.5
 
 
 def deliver(folder: Path, result: Result, journal: Journal, patience: float = WAIT_FOR_ROOM) -> None:
+    for sent in (files.BUNDLE, files.REQUEST):
+        (folder / sent).unlink(missing_ok=True)
     until = time.monotonic() + patience
     while True:
         journal.flush()

@@ -18,6 +18,11 @@ PROCESSES = "processes.json"
 RESULT = "result.json"
 LOG = "runner.log"
 SCRATCH = "scratch"
+# For an agent on a server. The record is written before anything is sent, so without it no task exists.
+TASK = "task.json"
+REQUEST = "request.json"
+BUNDLE = "repository.bundle"
+PATCH = "returned.patch"
 
 
 def write(path: Path, value: Any, *, durable: bool = False) -> None:

@@ -29,6 +29,9 @@ class Cause(StrEnum):
     CREDENTIALS_REFUSED = "credentials_refused"
     COULD_NOT_START = "could_not_start"
     SERVICES_FAILED = "services_failed"
+    # A rail asked for a person; the supervisor found it going round in circles.
+    RAIL = "rail"
+    CIRCLING = "circling"
 
 
 # The harness turned the run away, which is no fault of the agent's.
@@ -43,6 +46,7 @@ class Caps:
     silence: float
     tokens: int | None = None
     cost: int | None = None
+    repeated_calls: int | None = None
 
 
 @dataclass(frozen=True)
@@ -113,6 +117,55 @@ class Surroundings:
 
 
 @dataclass(frozen=True)
+class ToolRail:
+    """Either patterns of commands, or a script."""
+
+    name: str
+    at: str = "before_tool"
+    on_block: str = "repair"
+    deny_commands: list[str] = field(default_factory=list)
+    script: str = ""
+    timeout: float = 60.0
+
+
+@dataclass(frozen=True)
+class ToolRails:
+    """The rails that the runner applies to tool calls, in order."""
+
+    rails: list[ToolRail] = field(default_factory=list)
+    # The identity of a call that a person has allowed once.
+    allowed_once: str = ""
+    # For the scripts: what they are told besides the call, and where and how they run.
+    facts: dict[str, Any] = field(default_factory=dict)
+    folder: str = ""
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    surroundings: Surroundings = field(default_factory=Surroundings)
+
+    def at(self, point: str) -> list[ToolRail]:
+        return [rail for rail in self.rails if rail.at == point]
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        rails = [ToolRail(**rail) for rail in fields["rails"]]
+        fields = fields | {"rails": rails, "surroundings": Surroundings.load(fields["surroundings"])}
+        return cls(**fields)
+
+
+@dataclass(frozen=True)
+class Remote:
+    """The server that runs the agent."""
+
+    url: str
+    # The execution's folder. It has the bundle to send, and gets the task's record and the patch.
+    folder: str
+    token: str = field(default="", repr=False)
+    harness_id: str = ""
+    # The bundle's commit. Empty if no repository is sent.
+    commit: str = ""
+    wants_patch: bool = False
+
+
+@dataclass(frozen=True)
 class Job:
     """One agent run. It reaches the runner through a pipe and is never written to disk."""
 
@@ -129,6 +182,20 @@ class Job:
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
     surroundings: Surroundings = field(default_factory=Surroundings)
+    rails: ToolRails = field(default_factory=ToolRails)
+    remote: Remote | None = None
+    # It only finds out whether the program answers and is signed in. No model is asked anything.
+    trial: bool = False
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        parts: dict[str, Any] = {
+            "caps": Caps(**fields["caps"]),
+            "surroundings": Surroundings.load(fields["surroundings"]),
+            "rails": ToolRails.load(fields["rails"]),
+            "remote": fields["remote"] and Remote(**fields["remote"]),
+        }
+        return cls(**fields | parts)
 
 
 @dataclass(frozen=True)
@@ -148,10 +215,14 @@ class Result:
     seconds: float = 0.0
     # False if the id was abandoned before any runner took it, so nothing can have been spent.
     started: bool = True
-    # True if the runner died, and this was put together from what it had left.
+    # True if the runner died or a reply was lost, and this was put together from what could be found.
     salvaged: bool = False
     # `bubblewrap` or `none`.
     sandbox: str = "none"
+    # The model that the harness says it used.
+    model: str = ""
+    # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.
+    rails: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -159,3 +230,6 @@ class Capabilities:
     resume: bool
     live_usage: bool
     cost: bool
+    # It tells of each tool call as it happens; and it waits for leave before it makes one.
+    tool_events: bool = False
+    tool_gating: bool = False

@@ -59,6 +59,10 @@ class Journal:
             line = _encode("truncated", {"text": f"The run passed {limits} of output. The rest is not recorded."})
         self._unwritten += line
 
+    def cleaned(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The data as it would be recorded."""
+        return _clean_fields(data, self._redactor)
+
     def flush(self) -> None:
         """Writes what there is room for. The rest waits, so a line that was cut off is finished later."""
         try:

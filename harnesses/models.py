@@ -5,6 +5,8 @@ from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
 from harnesses.adapters import ADAPTERS
+from harnesses.jobs import Capabilities
+from harnesses.uhp import addresses
 
 VARIABLE = re.compile(r"(?!LOOPTOWER_)[A-Za-z_][A-Za-z0-9_]*")
 
@@ -49,9 +51,14 @@ class Harness(models.Model):
         default=list,
         blank=True,
         validators=[validate_arguments],
-        help_text='The program and its arguments, such as ["my-agent", "--fast"]. Optional for claude-code.',
+        help_text='The program and its arguments, such as ["my-agent", "--fast"]. Optional for claude-code and codex.',
     )
     model = models.CharField(max_length=200, blank=True)
+    url = models.CharField(max_length=2000, blank=True, help_text="For uhp: the server's address, without /v1.")
+    secret = models.SlugField(max_length=64, blank=True, help_text="For uhp: the stored secret that has its token.")
+    harness_id = models.CharField(
+        max_length=200, blank=True, help_text="For uhp: the harness on the server. Empty for the server's default."
+    )
     env = models.JSONField(
         default=dict, blank=True, validators=[validate_variables], help_text="Variable names and their values."
     )
@@ -91,8 +98,26 @@ class Harness(models.Model):
         # A form turns an emptied field into None.
         self.command, self.env, self.secrets = self.command or [], self.env or {}, self.secrets or {}
         self.writable = self.writable or []
+        unused = ("command", "env", "secrets", "writable") if self.is_remote else ("url", "secret", "harness_id")
+        faults = {name: f"A {self.kind} harness has no use for it." for name in unused if getattr(self, name)}
+        if self.is_remote and (fault := addresses.fault(self.url)):
+            faults["url"] = fault
         if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):
-            raise ValidationError({"command": f"A {self.kind} harness needs a program to run."})
+            faults["command"] = f"A {self.kind} harness needs a program to run."
+        if faults:
+            raise ValidationError(faults)
+
+    @property
+    def is_remote(self) -> bool:
+        return self.kind == "uhp"
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return ADAPTERS[self.kind].capabilities_of(self.arguments)
+
+    @property
+    def secret_names(self) -> list[str]:
+        return [*self.secrets.values(), *filter(None, [self.secret])]
 
     @property
     def arguments(self) -> list[str]:

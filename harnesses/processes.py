@@ -7,7 +7,7 @@ import subprocess
 import sys
 import time
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Self
 
@@ -76,6 +76,7 @@ class Tree:
 
     `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams`
     are further pipes to read, by descriptor. A wrapper gets no SIGTERM, as it would take the rest with it at once.
+    With no file as `stdin`, the program reads what is given to `send`.
     """
 
     def __init__(
@@ -86,7 +87,7 @@ class Tree:
         cwd: str,
         env: Mapping[str, str],
         on_output: Callable[[str, bytes], None],
-        stdin: Path = Path(os.devnull),
+        stdin: Path | None = Path(os.devnull),
         merge_streams: bool = False,
         pass_fds: tuple[int, ...] = (),
         side_streams: Mapping[int, str] | None = None,
@@ -97,7 +98,7 @@ class Tree:
         self._on_output = on_output
         env = {**inherited_environment(), **env, MARK: keeper.mark}
         try:
-            with stdin.open("rb") as source:
+            with stdin.open("rb") if stdin else nullcontext(subprocess.PIPE) as source:
                 self._process = subprocess.Popen(
                     command,
                     cwd=cwd,
@@ -113,6 +114,9 @@ class Tree:
         pipes = {"stdout": self._process.stdout, "stderr": self._process.stderr}
         self._streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
         self._streams.update(side_streams or {})
+        self._unsent, self._is_last = bytearray(), False
+        if self._process.stdin:
+            os.set_blocking(self._process.stdin.fileno(), False)
         self.last_output = self._last_look = time.monotonic()
         self.known = _identities([self._process.pid])
 
@@ -124,6 +128,22 @@ class Tree:
         self.drain()
         for name in self._streams.values():
             self._on_output(name, b"")
+
+    def send(self, data: bytes, *, last: bool = False) -> None:
+        """Never blocks: what the pipe has no room for follows later. After the `last`, the pipe is closed."""
+        pipe = self._process.stdin
+        if pipe is None or pipe.closed:
+            return
+        self._unsent += data
+        self._is_last |= last
+        try:
+            del self._unsent[: os.write(pipe.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent.clear()
+        if self._is_last and not self._unsent:
+            pipe.close()
 
     def drain(self) -> None:
         """Passes on the output that is waiting."""
@@ -190,7 +210,10 @@ class Tree:
         return True
 
     def _read(self, timeout: float) -> bool:
-        ready = select.select([self._keeper.wakeups, *self._streams], [], [], timeout)[0]
+        waiting = [self._process.stdin] if self._unsent and self._process.stdin else []
+        ready, has_room, _ = select.select([self._keeper.wakeups, *self._streams], waiting, [], timeout)
+        if has_room:
+            self.send(b"")
         for descriptor in ready:
             chunk = os.read(descriptor, CHUNK)
             if descriptor not in self._streams:

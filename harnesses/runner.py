@@ -1,6 +1,7 @@
 """The detached process that runs one agent. `control.start` launches it, with the checkpoint lock already held."""
 
 import json
+import math
 import os
 import shutil
 import sys
@@ -8,33 +9,40 @@ import time
 from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 from harnesses import files
 from harnesses.adapters import ADAPTERS
+from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.delivery import deliver
 from harnesses.estimates import Estimator
-from harnesses.jobs import Caps, Cause, Job, Result, Status, Surroundings, Usage
+from harnesses.gate import Gate
+from harnesses.jobs import Cause, Job, Result, Status, Usage
 from harnesses.journal import Journal
 from harnesses.output import Lines, plain
 from harnesses.processes import CouldNotStart, Identity, Keeper, new_mark
 from harnesses.redaction import Redactor
 from harnesses.runs import Program, Run
 from harnesses.spend import SpendCap
+from harnesses.supervisor import Supervisor
 
-MAX_MESSAGE = 64 * 1024
 MAX_DETAIL = 2000
 MAX_SERVICES_OUTPUT = 1500
 # How much of a silent agent's time can go uncounted if the runner dies.
 PROGRESS_INTERVAL = 5.0
 SLOW_WRITE = 0.05
+# Seconds for a program to exit by itself once its outcome is known.
+LINGER = 2.0
+UNCONFIRMED = "The server did not confirm that the task has ended, so what it did and spent is unknown."
 
 
 class Runner:
-    def __init__(self, folder: Path, job: Job, keeper: Keeper) -> None:
+    def __init__(self, folder: Path, job: Job, keeper: Keeper, elapsed: float = 0) -> None:
+        """`elapsed` is the time since an earlier runner started this execution."""
         self.folder = folder
         self.job = job
         self.keeper = keeper
-        self.began = time.monotonic()
+        self.began = time.monotonic() - elapsed
         self.redactor = Redactor(job.redact)
         self.journal = Journal(folder / files.JOURNAL, self.redactor)
         self.adapter = ADAPTERS[job.kind](job)
@@ -43,10 +51,13 @@ class Runner:
         self.reported: Usage | None = None
         self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
+        self.gate = Gate(job, self._record, lambda: bool(self._reason_to_stop()), audits=not self.adapter.always_asks)
+        self.supervisor = Supervisor(job.caps.repeated_calls) if job.caps.repeated_calls else None
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
         self.current: Run
         self.opened = False
+        self.is_ending = False
 
     def run(self) -> Result:
         scratch = self.folder / files.SCRATCH
@@ -59,6 +70,8 @@ class Runner:
             result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+        if self.adapter.is_outstanding:
+            result = self.adapter.ending or Result(Status.UNKNOWN, detail=UNCONFIRMED)
         self.estimator.finish()
         self._reprice()
         if self.estimator.failed:
@@ -69,7 +82,7 @@ class Runner:
         return self._complete(result)
 
     def _attempt(self, scratch: Path) -> Result:
-        if stop := self._asked_to_stop():
+        if (stop := self._asked_to_stop()) and not (self.folder / files.TASK).exists():
             return stop
         if not (self.job.command or self.adapter.default_command):
             raise CouldNotStart("The harness has no command.")
@@ -83,14 +96,17 @@ class Runner:
             launch.env | self.job.env | own,
             surroundings,
             # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
-            stdin=_private_file(scratch / "stdin", launch.stdin),
+            stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),
             login=self.adapter.login,
         )
-        self.opened = False
+        self.opened = self.is_ending = False
         with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
+            self.is_ending = True
+        self._take(self.adapter.close())
+        stop = self.gate.stop or stop
         run, exit_code = self.current, self.current.exit_code
-        if stop and stop.cause is Cause.SPEND and exit_code == 0:
+        if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
             # It had exited by itself before the kill arrived.
             stop = None
         if stop := stop or (self.cap.result if self.cap.went_on else None):
@@ -101,7 +117,8 @@ class Runner:
             raise CouldNotStart(run.why_not_begun())
         self._open()
         result = replace(self.adapter.conclude(exit_code), exit_code=exit_code)
-        return replace(result, blocker=_blocker(self._safe(self.adapter.message))) if exit_code >= 0 else result
+        was_killed = exit_code < 0 and not self.adapter.ending
+        return result if was_killed else replace(result, blocker=_blocker(self._safe(self.adapter.message)))
 
     def _open(self) -> None:
         """Records, once, that the agent has begun."""
@@ -120,8 +137,9 @@ class Runner:
 
     def _watch(self, run: Run) -> Result | None:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
-        tree = run.tree
+        tree, gone_by = run.tree, math.inf
         while not run.ended:
+            self._take(self.adapter.poll())
             if self._spent(run):
                 run.kill()
                 return self.cap.result
@@ -131,12 +149,42 @@ class Runner:
                     files.write(self.folder / files.PROCESSES, sorted(tree.known))
                     self.known = tree.known
             self._save()
-            if stop := self._asked_to_stop() or self.adapter.hopeless or self._past_a_cap(run):
-                run.hold(False)
-                tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
+            if self.adapter.ending:
+                gone_by = min(gone_by, time.monotonic() + LINGER)
+                if time.monotonic() >= gone_by:
+                    self._end(run)
+                    return None
+            elif stop := self._reason_to_stop() or self._too_silent(run):
+                self._end(run)
                 return stop
+            elif self.adapter.asks:
+                self._answer()
+                continue
+            tree.send(self._unsent(), last=self.adapter.has_said_all)
             run.pump(self.cap.until - time.monotonic())
         return None
+
+    def _answer(self) -> None:
+        """Only here, after the caps were looked at, so that a run which must end makes no further call."""
+        call, answer = self.adapter.asks.pop(0)
+        reason = "The run has reached its budget." if self.cap.result else self.gate.ask(call)
+        # A script rail's time is not the agent's silence.
+        self.current.tree.last_output = time.monotonic()
+        answer(reason)
+
+    def _unsent(self) -> bytes:
+        unsent, self.adapter.outbox = bytes(self.adapter.outbox), bytearray()
+        return unsent
+
+    def _end(self, run: Run) -> None:
+        self.is_ending = True
+        run.hold(False)
+        if patience := self.adapter.wind_up():
+            run.tree.send(self._unsent())
+            until = time.monotonic() + patience
+            while not run.ended and time.monotonic() < until:
+                run.pump()
+        run.tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
 
     def _spent(self, run: Run) -> bool:
         """Whether the agent must end now. Under a cap on money, it waits while its tokens cannot be priced yet."""
@@ -168,30 +216,50 @@ class Runner:
         detail = "The run was cancelled." if asked == Status.CANCELLED else "The run was ended from outside."
         return Result(Status(asked), detail=detail)
 
-    def _past_a_cap(self, run: Run) -> Result | None:
-        now, caps = time.monotonic(), self.job.caps
-        if now - self.began >= caps.seconds:
-            return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {caps.seconds:g} s.")
-        if run.began is not None and not run.on_hold and now - max(run.began, run.tree.last_output) >= caps.silence:
-            return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {caps.silence:g} s.")
+    def _reason_to_stop(self) -> Result | None:
+        if stop := self._asked_to_stop() or self.gate.stop or self.adapter.hopeless:
+            return stop
+        if self.supervisor and self.supervisor.diagnosis:
+            return Result(Status.LIMITED, Cause.CIRCLING, self.supervisor.diagnosis)
+        seconds = self.job.caps.seconds
+        if time.monotonic() - self.began >= seconds:
+            return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {seconds:g} s.")
         return None
+
+    def _too_silent(self, run: Run) -> Result | None:
+        silence = self.job.caps.silence
+        if run.began is None or run.on_hold or time.monotonic() - max(run.began, run.tree.last_output) < silence:
+            return None
+        return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {silence:g} s.")
 
     def _on_output(self, stream: str, chunk: bytes) -> None:
         self._open()
         now = time.monotonic()
         for line in self.lines[stream].feed(chunk):
-            for event in self.adapter.parse(line):
-                self.journal.add(*event)
-            for charge in self.adapter.charges:
-                self.estimator.add(charge)
-            self.adapter.charges.clear()
-            if self.adapter.usage and self.adapter.usage != self.reported:
-                self.reported = self.adapter.usage
-                self.usage = self.estimator.priced(self.reported)
-                self.cap.report(self.usage, now, self.adapter.closing)
-                self.journal.add("usage", asdict(self.usage))
-        self.estimator.expect(self.adapter.expected_model)
+            self._take(self.adapter.parse(line), now)
         self._save()
+
+    def _take(self, events: list[Event], now: float | None = None) -> None:
+        """Takes the adapter's events, and the usage that came with them."""
+        for event in events:
+            self._record(*event)
+            if event[0].startswith("tool_") and not self.is_ending:
+                self.gate.see(*event)
+                self.current.tree.last_output = time.monotonic()
+        for charge in self.adapter.charges:
+            self.estimator.add(charge)
+        self.adapter.charges.clear()
+        self.estimator.expect(self.adapter.expected_model)
+        if self.adapter.usage and self.adapter.usage != self.reported:
+            self.reported = self.adapter.usage
+            self.usage = self.estimator.priced(self.reported)
+            self.cap.report(self.usage, now or time.monotonic(), self.adapter.closing)
+            self.journal.add("usage", asdict(self.usage))
+
+    def _record(self, kind: str, data: dict[str, Any]) -> None:
+        self.journal.add(kind, data)
+        if self.supervisor and kind in ("tool_call", "tool_result", "rail"):
+            self.supervisor.see(kind, self.journal.cleaned(data))
 
     def _save(self, *, final: bool = False) -> None:
         """Progress goes first, so that it is never behind what the journal shows."""
@@ -199,7 +267,7 @@ class Runner:
             # The agent is about to be ended, and waiting for the disk would give it time for more.
             return
         now = self._measured(self.saved)
-        changed = (now.usage, now.session) != (self.saved.usage, self.saved.session)
+        changed = (now.usage, now.session, now.rails) != (self.saved.usage, self.saved.session, self.saved.rails)
         if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
             # A full disk must not end the runner, or nothing would bound the agent. The next save tries again.
             with suppress(OSError):
@@ -209,12 +277,14 @@ class Runner:
 
     def _measured(self, result: Result) -> Result:
         usage = self.usage and replace(self.usage, model=self._safe(self.usage.model)[:MAX_DETAIL])
-        return replace(result, usage=usage, session=self.adapter.session, seconds=time.monotonic() - self.began)
+        seconds = time.monotonic() - self.began
+        return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.gate.entries)
 
     def _complete(self, result: Result) -> Result:
         return replace(
             self._measured(result),
             sandbox=self.job.surroundings.kind,
+            model=self._safe(self.adapter.expected_model)[:MAX_DETAIL],
             detail=" ".join(self._safe(result.detail).split())[:MAX_DETAIL],
             message=self._safe(self.adapter.message).strip()[-MAX_MESSAGE:],
         )
@@ -243,17 +313,22 @@ def _private_file(path: Path, text: str) -> Path:
 def main() -> None:
     folder = Path(sys.argv[1])
     # If the worker dies while it sends the job, this fails and the id stays free.
-    fields = json.load(sys.stdin.buffer)
-    job = Job(**fields | {"caps": Caps(**fields["caps"]), "surroundings": Surroundings.load(fields["surroundings"])})
-    if (folder / files.STARTED).exists() or (folder / files.RESULT).exists():
+    job = Job.load(json.load(sys.stdin.buffer))
+    earlier = files.read(folder / files.STARTED) if (folder / files.TASK).exists() else None
+    if (folder / files.RESULT).exists() or ((folder / files.STARTED).exists() and not earlier):
         sys.exit("This execution was already started or abandoned.")
-    mark = new_mark()
-    started = {"mark": mark, "at": time.time(), "sandbox": job.surroundings.kind}
+    mark, at = new_mark(), earlier["at"] if earlier else time.time()
+    started = {
+        "mark": mark,
+        "at": at,
+        "sandbox": job.surroundings.kind,
+        "runners": 1 + (earlier or {}).get("runners", 0),
+    }
     files.write(folder / files.STARTED, started, durable=True)
     if os.fork():
         os._exit(0)
     if job.kind in ADAPTERS:
-        runner = Runner(folder, job, Keeper(mark))
+        runner = Runner(folder, job, Keeper(mark), max(0, time.time() - at) if earlier else 0)
         deliver(folder, runner.run(), runner.journal)
     else:
         result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")

@@ -27,7 +27,8 @@ class Program:
     checkout: str
     env: dict[str, str] = field(repr=False)
     surroundings: Surroundings
-    stdin: Path = Path(os.devnull)
+    # None for a pipe.
+    stdin: Path | None = Path(os.devnull)
     merge_streams: bool = False
     login: Callable[[Mapping[str, str]], Login] = lambda env: Login()
 

@@ -35,7 +35,7 @@ REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4
 # The keys that decide what is checked, what can be reached and who does the work.
 TRUSTED_KEYS = {
     *("checks", "protect", "allow_protected_changes", "allow_no_change", "setup", "services", "env", "secrets"),
-    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback"),
+    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails"),
 }
 
 
@@ -151,7 +151,7 @@ def note_revision(loop: Loop, old: Definition) -> None:
 @transaction.atomic
 def note_harness(instance: Harness, **_: object) -> None:
     """Runs before a harness is saved. Another program or model under the same name has earned nothing."""
-    same = {"kind": instance.kind, "command": instance.command, "model": instance.model}
+    same = {name: getattr(instance, name) for name in ("kind", "command", "model", "url", "harness_id")}
     stored = Harness.objects.filter(pk=instance.pk).values("name", *same).first()
     if stored and stored != same | {"name": stored["name"]}:
         Installation.lock()
@@ -188,6 +188,7 @@ def note_iteration(iteration: Iteration) -> None:
     elif (
         iteration.reason in ("rail", "protected_paths")
         and iteration.decision == "escalate"
+        and iteration.agent.result
         and loop.autonomy == Level.AUTONOMOUS
     ):
         _demote(loop, f"The goal {iteration.goal_id} went outside what the loop may change.")

@@ -5,7 +5,8 @@ from functools import partial
 
 from loops import iterations, pauses, publish, steps
 from loops.execute import collect, prepare
-from loops.models import Execution, Firing, Iteration, Publication
+from loops.models import Execution, Firing, Iteration, Publication, Teardown
+from loops.rails import teardown
 from loops.settle.settling import settle
 from loops.triggers import deciding
 from loops.verify import reviewing, verifying
@@ -28,14 +29,14 @@ GIVE_UP: dict[str, Callable[[steps.Hold[Iteration], str], None]] = {
 
 
 def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
-    """Does that step of that iteration, publication or firing, if it is still due and this worker has room."""
+    """Does that step of that row, such as an iteration, if it is still due and this worker has room."""
     if step == Step.SETTLE:
         settle(str(row_id))
     elif step == Firing.FIRE:
         _decide_firings(worker)
     elif step == Publication.PUBLISH:
         steps.take(Publication, int(row_id), step, worker, _push, publish.give_up)
-    elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id).exclude(halt="").exists():
+    elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id, step=step).exclude(halt="").exists():
         # Storing work and ending a cancelled goal never wait behind other goals' setups and checks.
         _take(step, row_id, worker)
     elif worker.slots.acquire(blocking=False):
@@ -69,6 +70,9 @@ def _push(hold: steps.Hold[Publication]) -> None:
 
 
 def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
+    if step == Teardown.TEARDOWN:
+        steps.take(Teardown, int(row_id), step, worker, teardown.tear_down, teardown.give_up)
+        return
     give_up = GIVE_UP.get(step, iterations.fail)
     steps.take(Iteration, row_id, step, worker, partial(_until_halted, WORK[step]), give_up)
 

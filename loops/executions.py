@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,16 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from harnesses import control
-from harnesses.jobs import Caps, Job, Result, Status, Surroundings, Usage
+from harnesses import control, files
+from harnesses.jobs import Caps, Job, Remote, Result, Status, Surroundings, Usage
 from harnesses.journal import Entry
 from loops import pauses, secrets, steps
+from loops.errors import Problem
+from loops.git import patches
+from loops.git.artifacts import Work
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
+from loops.git.mirrors import Mirror
 from loops.models import Execution, Iteration
 from loops.models.execution import RESULT
 from loops.models.held import at_once
@@ -64,7 +69,23 @@ def job_for(
         env=harness.env | secrets.fill(harness.secrets) | ours,
         redact=secrets.values(),
         resume=resume,
-        surroundings=surroundings,
+        surroundings=Surroundings() if harness.is_remote else surroundings,
+        remote=_remote(execution) if harness.is_remote else None,
+    )
+
+
+def _remote(execution: Execution) -> Remote:
+    harness, folder = execution.harness, str(folder_of(execution.id))
+    token = secrets.value(harness.secret) if harness.secret else ""
+    return Remote(harness.url, folder, token, harness.harness_id, wants_patch=execution.role == Execution.AGENT)
+
+
+def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
+    """An agent on a server cannot see the checkout, so the work is packed for it."""
+    if job.remote is None:
+        return job
+    return replace(
+        job, remote=replace(job.remote, commit=patches.pack(mirror, work, Path(job.remote.folder, files.BUNDLE)))
     )
 
 
@@ -125,11 +146,27 @@ def _look_at(run: Mapping[str, Any], is_stopped: bool) -> tuple[list[Entry], int
     entries, cursor = control.read(folder, run["cursor"])
     if cursor != run["cursor"]:
         return entries, cursor
+    if state is control.State.ENDED and control.is_orphaned(folder) and _find_its_task(run["id"]):
+        return None
     if state is not control.State.RUNNING and (result := control.collect(folder)):
         if run["check_name"]:
             remove_tree(review_folder(run["id"]))
         _record_end(run, result)
     return None
+
+
+def _find_its_task(execution_id: str) -> bool:
+    """Starts another runner for a task on a server. It sends nothing new, and ends by the first one's deadline."""
+    execution = Execution.objects.select_related("harness", "iteration").get(pk=execution_id)
+    assert execution.deadline and execution.started_at
+    seconds = (execution.deadline - execution.started_at - TIME_TO_END).total_seconds()
+    try:
+        job = job_for(execution, folder_of(execution_id), "", Caps(seconds, seconds), Surroundings())
+    except Problem:
+        return False
+    if job.remote:
+        control.start(folder_of(execution_id), job)
+    return bool(job.remote)
 
 
 def _copy(run: Mapping[str, Any], entries: list[Entry], cursor: int) -> None:

@@ -1,5 +1,6 @@
 """How the harnesses and the workers are doing."""
 
+from dataclasses import asdict
 from typing import NamedTuple
 
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
@@ -7,6 +8,7 @@ from django.utils import timezone
 
 from harnesses.models import Harness
 from loops import heartbeats
+from loops.errors import NotFound
 from loops.models import Escalation, Execution, Heartbeat
 
 
@@ -16,6 +18,54 @@ class Worker(NamedTuple):
     state: str
     beat: Heartbeat | None
     runs: int = 0
+
+
+class Ability(NamedTuple):
+    title: str
+    has: bool
+    meaning: str
+
+
+# For each capability: its title, and what it means to have it and to lack it.
+ABILITIES = {
+    "tool_gating": (
+        "Asks before a tool call",
+        "Rails at `before_tool`, such as `deny_commands`, are enforced.",
+        "A loop with a rail at `before_tool` fails its preflight.",
+    ),
+    "tool_events": (
+        "Tells of calls as they happen",
+        "The supervisor can end a run that goes round in circles, and rails at `after_tool` follow it.",
+        "Neither the supervisor nor rails at `after_tool` can follow a run.",
+    ),
+    "live_usage": (
+        "Gives usage during a run",
+        "Limits on tokens and money end a run when it reaches them.",
+        "Only time bounds a run. Its usage is booked afterwards.",
+    ),
+    "cost": (
+        "Reports its cost",
+        "Where it gives none, the cost is estimated from tokens.",
+        "The cost is estimated from tokens, or else shown as unknown.",
+    ),
+    "resume": (
+        "Resumes a conversation",
+        "With `context: resume`, each iteration goes on from the last.",
+        "Each iteration starts afresh, with the repair brief.",
+    ),
+}
+
+
+def abilities(harness: Harness) -> list[Ability]:
+    has = asdict(harness.capabilities)
+    return [Ability(title, has[name], yes if has[name] else no) for name, (title, yes, no) in ABILITIES.items()]
+
+
+def find(name: str) -> Harness:
+    harness = Harness.objects.filter(name=name).first()
+    if harness is None:
+        raise NotFound(f"There is no harness {name!r}.")
+    return harness
 
 
 def harnesses() -> QuerySet[Harness]:

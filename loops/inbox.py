@@ -11,6 +11,7 @@ from loops import autonomy, budgets, changes, publish, secrets, states
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
+from loops.rails.tools import blocked_call
 from loops.text import accept, listed
 from receipts import chain
 from receipts.models import Receipt
@@ -29,14 +30,14 @@ def open_items() -> QuerySet[Escalation]:
 def actions(item: Escalation) -> list[Escalation.Action]:
     if item.kind == Kind.APPROVAL:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
-    if item.reason == "protected_paths":
+    if item.reason == "protected_paths" or blocked_call(item):
         return [Action.APPROVE, Action.CONTINUE, Action.STOP]
     return [Action.CONTINUE, Action.STOP]
 
 
 def step_to_redo(item: Escalation) -> str:
     """The step that `continue` repeats without running an agent, or "" if it starts one."""
-    if item.reason == publish.FAILED:
+    if item.reason in (publish.FAILED, publish.BLOCKED):
         return "publish"
     step = (
         item.iteration.fault_step
@@ -108,7 +109,7 @@ def answer(
     states.close_item(goal, by=by, action=action, note=note)
     if action == Action.STOP:
         _stop(goal, by)
-    elif action == Action.APPROVE or item.reason == publish.FAILED:
+    elif (action == Action.APPROVE and not blocked_call(item)) or step_to_redo(item) == "publish":
         assert item.iteration is not None
         publish.begin(goal, item.iteration)
     else:
@@ -157,4 +158,6 @@ def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
         "iteration": iteration and {"id": iteration.id, "number": iteration.number},
         "artifact": artifact and {"base": artifact.base, "commit": artifact.commit, "tree": artifact.tree},
     }
+    if given["action"] == Action.APPROVE and (call := blocked_call(item)):
+        facts["allowed_call"] = {"rail": call["name"], "call": call["call"]}
     return chain.append(goal.loop.name, kind="answer", subject=str(item.pk), goal=goal.id, facts=facts)

@@ -15,8 +15,10 @@ from loops.git.remotes import check_branch_name, list_refs
 from loops.iterations import pin_base
 from loops.models import Escalation, Goal, Iteration, Publication
 from loops.models.held import at_once
+from loops.rails import points
 
-FAILED = "publish_failed"
+# The reasons of the items on which `continue` publishes the same commit.
+FAILED, BLOCKED = "publish_failed", "publish_blocked"
 
 
 def branch_for(definition: Definition, values: Mapping[str, Any]) -> str:
@@ -41,12 +43,15 @@ def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
             "branch": branch,
             "step": Publication.PUBLISH,
             "holder": "",
+            "cleared": False,
             "attempts": 0,
             "due_at": at_once(),
         },
     )
-    if branch:
-        states.move(goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}.")
+    if branch or goal.loop.revision.definition.rails_at("before_publish"):
+        states.move(
+            goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Applying the rails."
+        )
         steps.wake(publication)
     else:
         _complete(goal, publication)
@@ -63,17 +68,44 @@ def withdraw(goal: Goal) -> None:
 def push(hold: steps.Hold[Publication]) -> None:
     publication = hold.row
     goal = publication.artifact.goal
-    check_branch_name(publication.branch)
-    if publication.unaided and publication.branch in list_refs(goal.repository).default_branches:
+    if publication.branch:
+        check_branch_name(publication.branch)
+    if publication.unaided and publication.branch and publication.branch in list_refs(goal.repository).default_branches:
         _ask_first(
             hold, f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
         )
         return
-    push_branch(pin_base(goal), publication.artifact.work, publication.branch)
+    if not (publication.cleared or _clear(hold)):
+        return
+    if publication.branch:
+        push_branch(pin_base(goal), publication.artifact.work, publication.branch)
     with transaction.atomic():
         goal = states.lock(goal.id)
         with hold.writing():
             _complete(goal, publication)
+
+
+def _clear(hold: steps.Hold[Publication]) -> bool:
+    """Applies the rails of the loop's current revision, so that a new one holds for results that already wait."""
+    publication, goal = hold.row, hold.row.artifact.goal
+    iteration, witness = publication.artifact.iterations.latest("sequence"), points.UntilShutdown(hold.worker)
+    facts = {"branch": publication.branch or None, "unaided": publication.unaided}
+    entries = points.apply("before_publish", iteration, goal.loop.revision, hold.worker, witness, **facts)
+    blocks = [entry for entry in entries if entry["status"] == "blocked"]
+    with transaction.atomic():
+        goal = states.lock(goal.id)
+        with hold.writing():
+            if not blocks:
+                return bool(hold.mine.update(cleared=True))
+        hold.advance("")
+        points.keep_blocks(iteration, blocks)
+        detail = " ".join(["Nothing was published.", *map(points.why_blocked, blocks)])
+        if any(block["on_block"] == "escalate" for block in blocks):
+            states.escalate(goal, Escalation.Kind.BLOCKED, BLOCKED, detail)
+        else:
+            goal.artifacts.filter(tree=publication.artifact.tree).update(rejected=True)
+            states.move(goal, Goal.State.QUEUED, "rail", detail)
+    return False
 
 
 @transaction.atomic

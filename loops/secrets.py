@@ -50,6 +50,10 @@ def fill(variables: Mapping[str, str]) -> dict[str, str]:
     return {variable: stored[name] for variable, name in variables.items()}
 
 
+def value(name: str) -> str:
+    return fill({name: name})[name]
+
+
 def values() -> list[str]:
     """Every value to keep out of output. One that this key cannot open was given to no run."""
     readable = []

@@ -1,4 +1,4 @@
-"""Runs a loop's setup and checks in one checkout."""
+"""Runs a loop's setup, checks and script rails in one checkout."""
 
 import errno
 import os
@@ -11,6 +11,7 @@ from harnesses.commands import Command, Outcome
 from harnesses.jobs import Surroundings
 from loops import disk, isolation, secrets
 from loops.definitions.durations import format_duration
+from loops.definitions.rails import Rail
 from loops.definitions.schema import Check, Gate
 from loops.models import LoopRevision
 
@@ -53,11 +54,12 @@ class Shell:
         return self._run(check.run, check.timeout, isolation.for_check(self.revision, self.private, check))
 
     def gate(self, gate: Gate) -> Outcome:
-        return self._run(
-            gate.run, gate.timeout, replace(isolation.for_setup(self.revision, self.private), read_only=True)
-        )
+        return self._run(gate.run, gate.timeout, isolation.for_rail(self.revision, self.private))
 
-    def _run(self, script: str, timeout: float, surroundings: Surroundings) -> Outcome:
+    def rail(self, rail: Rail, facts: str) -> Outcome:
+        return self._run(rail.run, rail.timeout, isolation.for_rail(self.revision, self.private), facts)
+
+    def _run(self, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
         """Paths in the output are relative to the checkout."""
         definition = self.revision.definition
         command = Command(
@@ -67,6 +69,7 @@ class Shell:
             env=definition.env | secrets.fill(definition.secrets),
             redact=secrets.values(),
             surroundings=surroundings,
+            stdin=stdin,
         )
         outcome = commands.run(command, self.witness.wants_stop)
         if outcome.stopped:

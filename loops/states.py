@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.models import Harness
 from loops.errors import NotFound
-from loops.models import Escalation, Goal
+from loops.models import Escalation, Goal, Teardown
 from loops.models.held import at_once
 from loops.notices.storing import about_item
 from loops.nudge import EXECUTE, nudge
@@ -27,6 +27,9 @@ def lock(goal_id: str) -> Goal:
 
 def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: datetime | None = None) -> None:
     """Saves the goal, with whatever else the caller changed on it."""
+    ends = state in Goal.ENDED and goal.state not in Goal.ENDED
+    if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
+        Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
     goal.state, goal.reason, goal.detail = state, reason, detail
     goal.changed_at = timezone.now()
     goal.due_at = due_at or at_once()

@@ -1,7 +1,7 @@
-"""How a worker takes one step of an iteration, a publication or a firing, so that any task is safe to run twice.
+"""How a worker takes one step of an iteration, a publication, a firing or a teardown.
 
-A step is held by a guarded write. Its holder's later writes carry the same guard, so a worker that was given up for
-dead changes nothing when it wakes.
+Any task is safe to run twice. A step is held by a guarded write. Its holder's later writes carry the same guard, so a
+worker that was given up for dead changes nothing when it wakes.
 """
 
 import logging
@@ -22,7 +22,7 @@ from django.utils import timezone
 from loops import disk, secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
-from loops.models import Firing, Iteration, Publication
+from loops.models import Firing, Iteration, Publication, Teardown
 from loops.models.held import at_once
 from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.text import clip
@@ -30,7 +30,8 @@ from loops.text import clip
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
-Row = TypeVar("Row", Iteration, Publication, Firing)
+Row = TypeVar("Row", Iteration, Publication, Firing, Teardown)
+AnyRow = Iteration | Publication | Firing | Teardown
 
 MAX_ATTEMPTS = 5
 # These need the disk that holds the goal's checkout.
@@ -102,25 +103,26 @@ class Hold(Generic[Row]):
         self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
 
 
-def queue_of(row: Iteration | Publication | Firing) -> str | None:
+def queue_of(row: AnyRow) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
-    if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE):
+    if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
         return VERIFY
     return {Publication.PUBLISH: CONTROL, Firing.FIRE: EXECUTE}.get(row.step)
 
 
-def wake(row: Iteration | Publication | Firing) -> None:
+def wake(row: AnyRow) -> None:
     if queue := queue_of(row):
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
-def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication], QuerySet[Firing]]:
+def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication], QuerySet[Firing], QuerySet[Teardown]]:
     return (
         Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
         Publication.objects.filter(step=Publication.PUBLISH),
         Firing.objects.filter(step=Firing.FIRE).only("step").order_by("id"),
+        Teardown.objects.filter(step=Teardown.TEARDOWN).order_by("id"),
     )
 
 

@@ -6,7 +6,7 @@ from django.utils import timezone
 
 from loops import heartbeats, steps
 from loops.claim.claiming import due_goals
-from loops.models import Firing, Heartbeat, Iteration, Publication
+from loops.models import Firing, Heartbeat, Iteration
 from loops.nudge import EXECUTE, nudge, queues
 
 
@@ -33,6 +33,6 @@ def release_the_dead() -> None:
             orphaned.update(holder="")
 
 
-def due() -> Iterator[Iteration | Publication | Firing]:
+def due() -> Iterator[steps.AnyRow]:
     for rows in steps.unfinished():
         yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)

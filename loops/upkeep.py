@@ -148,7 +148,7 @@ def _may_hold_unstored_work(goal_id: str) -> bool:
     here = ran.filter(host=settings.HOST).last()
     # If the host was renamed, any run may have been the last one here.
     return any(
-        each.artifact_id is None or any(rail["name"] in LEFT_EDITS_OUT for rail in each.rails)
+        each.artifact_id is None or any(rail["name"] in LEFT_EDITS_OUT and "built_in" in rail for rail in each.rails)
         for each in ([here] if here else ran)
     )
 

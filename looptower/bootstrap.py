@@ -10,7 +10,7 @@ from loops.errors import Refused
 from looptower import home
 
 # A program on PATH, which also names its harness, and that harness's kind.
-KNOWN_AGENTS = {"claude": "claude-code"}
+KNOWN_AGENTS = {"claude": "claude-code", "codex": "codex"}
 
 
 def make_home() -> Path:

@@ -43,3 +43,11 @@ def tower(transactional_db, settings, tmp_path):
     tower = Tower(tmp_path)
     yield tower
     tower.close()
+
+
+@pytest.fixture
+def agents(tower):
+    from tests.support.agents import Agents
+
+    with Agents(tower.folder) as added:
+        yield added

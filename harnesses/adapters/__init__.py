@@ -1,7 +1,16 @@
 """One adapter for each kind of harness."""
 
+from harnesses.adapters.acp import AcpAdapter
 from harnesses.adapters.base import Adapter
 from harnesses.adapters.claude_code import ClaudeCodeAdapter
+from harnesses.adapters.codex import CodexAdapter
 from harnesses.adapters.command import CommandAdapter
+from harnesses.adapters.uhp import UhpAdapter
 
-ADAPTERS: dict[str, type[Adapter]] = {"command": CommandAdapter, "claude-code": ClaudeCodeAdapter}
+ADAPTERS: dict[str, type[Adapter]] = {
+    "command": CommandAdapter,
+    "claude-code": ClaudeCodeAdapter,
+    "codex": CodexAdapter,
+    "acp": AcpAdapter,
+    "uhp": UhpAdapter,
+}

@@ -2,11 +2,12 @@
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, TypeGuard
+from typing import Any, ClassVar, NamedTuple, TypeGuard
 
-from harnesses.estimates import Charge
+from harnesses.calls import Call
+from harnesses.estimates import COUNTS, Charge
 from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status, Usage
 from harnesses.journal import MAX_EVENT
 from harnesses.output import Line
@@ -14,7 +15,15 @@ from harnesses.output import Line
 # A figure past these is a mistake, not a measurement.
 MAX_TOKENS = 10**12
 MAX_DOLLARS = 10**6
+MAX_MESSAGE = 64 * 1024
 MAX_WAIT = 31 * 24 * 3600
+# For a protocol in which one line can hold a whole file or an image.
+LONG_LINE = 8 * 1024 * 1024
+
+# A prompt that begins with a slash would be run as a command.
+PREAMBLE = "Your task:\n\n"
+CONVERSATION_GONE = "The conversation to resume is gone, so the agent starts a new one."
+NOT_LOGGED_IN = Result(Status.FAILED, Cause.CREDENTIALS_REFUSED, "It is not logged in.")
 
 # A kind and its data. The journal redacts and cuts them, so an adapter never shortens text itself.
 Event = tuple[str, dict[str, Any]]
@@ -23,9 +32,17 @@ Event = tuple[str, dict[str, Any]]
 @dataclass(frozen=True)
 class Launch:
     command: list[str]
-    stdin: str
+    # None for a pipe, which gets what the adapter sends.
+    stdin: str | None
     # Defaults, which the harness's own variables override.
     env: dict[str, str] = field(default_factory=dict)
+
+
+class Ask(NamedTuple):
+    """The agent waits for leave to make a call. `answer` takes the reason against it, or "" to allow it."""
+
+    call: Call
+    answer: Callable[[str], None]
 
 
 class Adapter(ABC):
@@ -33,9 +50,11 @@ class Adapter(ABC):
 
     capabilities: ClassVar[Capabilities]
     default_command: ClassVar[list[str]] = []
-    # Variables that sign the program in, and arguments with which it says whether it is signed in without them.
+    # Variables that sign the program in, and whether a trial tells quickly if it is signed in without them.
     credentials: ClassVar[tuple[str, ...]] = ()
-    login_query: ClassVar[tuple[str, ...]] = ()
+    has_quick_trial: ClassVar[bool] = False
+    # Whether no setting of the program's can let a call past the gate.
+    always_asks: ClassVar[bool] = False
     # Bytes of one line that are kept for `parse`.
     max_line: ClassVar[int] = MAX_EVENT
 
@@ -52,11 +71,19 @@ class Adapter(ABC):
         self.closing: bool | None = None
         # Set to have the runner end the agent now, with this result.
         self.hopeless: Result | None = None
+        # Set once the outcome is known. The program's stdin is closed, and it has a moment to exit.
+        self.ending: Result | None = None
+        # The runner takes these away too.
+        self.asks: list[Ask] = []
+        self.outbox = bytearray()
+        self.has_said_all = False
+        self.last_stderr = ""
+        self._dollars: float | None = None
+        self._some_unpriced = False
 
-    @staticmethod
-    def is_logged_in(answer: str) -> bool | None:
-        """Reads the output of `login_query`. None if it does not tell."""
-        return None
+    @classmethod
+    def capabilities_of(cls, command: list[str]) -> Capabilities:
+        return cls.capabilities
 
     @abstractmethod
     def launch(self) -> Launch: ...
@@ -72,6 +99,23 @@ class Adapter(ABC):
     @abstractmethod
     def parse(self, line: Line) -> list[Event]: ...
 
+    def poll(self) -> list[Event]:
+        """Events that have come about without a line of output."""
+        return []
+
+    def close(self) -> list[Event]:
+        """The last events, once the program is gone."""
+        return []
+
+    def wind_up(self) -> float:
+        """Asks the agent to stop, and returns the seconds that this needs before any signal is sent."""
+        return 0
+
+    @property
+    def is_outstanding(self) -> bool:
+        """Whether work may be going on elsewhere, which ending the program would not end."""
+        return False
+
     @property
     @abstractmethod
     def message(self) -> str:
@@ -84,6 +128,51 @@ class Adapter(ABC):
     def start_over(self) -> str:
         """After a failure: prepares a second launch and says why, or returns "" if there is to be none."""
         return ""
+
+    def send(self, **message: Any) -> None:
+        self.outbox += json.dumps(message).encode() + b"\n"
+
+    def end(self, result: Result) -> None:
+        self.ending, self.has_said_all, self.closing = self.ending or result, True, True
+
+    def chatter(self, line: Line) -> list[Event]:
+        """For a line that is no part of the protocol."""
+        if line.stream == "stderr" and line.text.strip():
+            self.last_stderr = line.text
+        return [output(line)]
+
+    def count(
+        self, tokens: Mapping[str, Any], model: str, dollars: float | None = None, *, whole: bool = False
+    ) -> None:
+        """Adds one request's usage or, with `whole`, that of many."""
+        counts: dict[str, Any] = {name: int(tokens[name]) if is_count(tokens.get(name)) else 0 for name in COUNTS}
+        if not dollars and any(counts.values()):
+            self._some_unpriced = True
+            self.charges.append(Charge(Usage(**counts, model=model), one_request=not whole))
+        if dollars is not None:
+            self._dollars = (self._dollars or 0) + dollars
+        before = self.usage or Usage()
+        reported = round((self._dollars or 0) * 1_000_000)
+        is_known = self._dollars is not None and not self._some_unpriced
+        self.usage = Usage(
+            **{name: getattr(before, name) + counts[name] for name in COUNTS},
+            cost=reported if is_known else None,
+            reported_part=0 if is_known else reported,
+            model=model or before.model,
+        )
+
+
+def cause_of(status: object) -> Cause:
+    """What an HTTP status from a model's server means."""
+    if status in (401, 402, 403):
+        return Cause.CREDENTIALS_REFUSED
+    if status == 429:
+        return Cause.RATE_LIMITED
+    return Cause.UNAVAILABLE if isinstance(status, int) and 500 <= status < 600 else Cause.NONE
+
+
+def tool_result(call_id: object, text: str, is_error: bool) -> Event:
+    return "tool_result", {"id": str(call_id), "text": text, "is_error": is_error}
 
 
 def output(line: Line) -> Event:

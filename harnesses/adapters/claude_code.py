@@ -6,8 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from harnesses.adapters import base, claude_login
-from harnesses.adapters.base import Event, Launch
+from harnesses import calls
+from harnesses.adapters import base, logins
+from harnesses.adapters.base import Ask, Event, Launch
 from harnesses.adapters.claude_usage import Meter
 from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status
 from harnesses.output import Line
@@ -16,18 +17,21 @@ OPTIONS = [
     *("--print", "--output-format", "stream-json", "--verbose"),
     # These give exact output counts for a run that is killed, and keep a long reply from looking like silence.
     "--include-partial-messages",
-    # Skipping permissions altogether is refused for root.
-    *("--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"),
     # The agent can edit the repository's hooks, settings and MCP servers. Leaving them out also drops CLAUDE.md,
     # which comes back by naming the checkout as a further directory, together with ENVIRONMENT.
     *("--setting-sources", "user", "--add-dir", "."),
 ]
+# Skipping permissions altogether is refused for root.
+UNGATED = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
+# Hooks fail open. A question on the pipe does not, and an `ask` rule outranks whatever any settings allow.
+GATED = [
+    *("--input-format", "stream-json", "--permission-prompt-tool", "stdio", "--permission-mode", "manual"),
+    *("--settings", '{"permissions": {"ask": ["*"]}}'),
+]
+NOBODY_TO_ASK = "Nobody can answer. If you need a person, end your message with a `BLOCKED:` line."
 ENVIRONMENT = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
-# A prompt that begins with a slash would be run as a command.
-PREAMBLE = "Your task:\n\n"
 
 SESSION_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
-SUMMARY_KEYS = ("command", "file_path", "notebook_path", "pattern", "path", "url", "query", "description")
 CAUSES = {
     "authentication_failed": Cause.CREDENTIALS_REFUSED,
     "no_credential": Cause.CREDENTIALS_REFUSED,
@@ -42,21 +46,15 @@ LONG_PAUSE = 10.0
 
 
 class ClaudeCodeAdapter(base.Adapter):
-    capabilities = Capabilities(resume=True, live_usage=True, cost=True)
+    capabilities = Capabilities(resume=True, live_usage=True, cost=True, tool_events=True, tool_gating=True)
     default_command = ["claude"]
     credentials = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
-    login_query = ("auth", "status")
-    # One event can hold a whole file or an image.
-    max_line = 8 * 1024 * 1024
+    has_quick_trial = always_asks = True
+    max_line = base.LONG_LINE
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
         self._begin(job.resume if job.resume and SESSION_ID.fullmatch(str(job.resume.get("id", ""))) else None)
-
-    @staticmethod
-    def is_logged_in(answer: str) -> bool | None:
-        said = re.search(r'"loggedIn":\s*(true|false)', answer)
-        return said[1] == "true" if said else None
 
     def _begin(self, session: dict[str, Any] | None) -> None:
         self.session = session
@@ -71,25 +69,33 @@ class ClaudeCodeAdapter(base.Adapter):
         self._api_error = Cause.NONE
         self._resets_at: float | None = None
         self._result: dict[str, Any] | None = None
-        self._last_stderr = ""
+        self.last_stderr, self.has_said_all = "", False
+        self._is_logged_in: bool | None = None
 
     def launch(self) -> Launch:
-        command = [*(self.job.command or self.default_command), *OPTIONS]
+        program, is_gated = self.job.command or self.default_command, bool(self.job.rails.at("before_tool"))
+        if self.job.trial:
+            return Launch([*program, "auth", "status"], "")
+        command = [*program, *OPTIONS, *(GATED if is_gated else UNGATED)]
         if self.job.model:
             command += ["--model", self.job.model]
         if self.session:
             command += ["--resume", self.session["id"]]
-        return Launch(command, PREAMBLE + self.job.prompt, ENVIRONMENT)
+        if is_gated:
+            self.send(type="user", message={"role": "user", "content": base.PREAMBLE + self.job.prompt})
+        return Launch(command, None if is_gated else base.PREAMBLE + self.job.prompt, ENVIRONMENT)
 
     def login(self, env: Mapping[str, str]) -> Login:
-        return claude_login.prepare(env)
+        return logins.claude(env)
 
     def parse(self, line: Line) -> list[Event]:
         event = base.json_object(line)
+        if line.cut and line.text.startswith('{"type":"control_request"'):
+            self.hopeless = Result(Status.FAILED, Cause.UNFINISHED, "A tool call was too large for the rails to read.")
         if "type" not in event:
-            if line.stream == "stderr" and line.text.strip():
-                self._last_stderr = line.text
-            return [base.output(line)]
+            if self.job.trial and (said := re.search(r'"loggedIn":\s*(true|false)', line.text)):
+                self._is_logged_in = said[1] == "true"
+            return self.chatter(line)
         try:
             return self._on_event(event)
         except (AttributeError, KeyError, TypeError):
@@ -104,6 +110,8 @@ class ClaudeCodeAdapter(base.Adapter):
                 return self._on_retry(event)
             case {"type": "system", "subtype": "model_fallback", "content": str(text)}:
                 return [("notice", {"text": text})]
+            case {"type": "control_request", "request_id": request_id, "request": request}:
+                self._on_request(request_id, request)
             case {"type": "stream_event"}:
                 self._on_partial(event)
             case {"type": "assistant"}:
@@ -114,10 +122,23 @@ class ClaudeCodeAdapter(base.Adapter):
                 known = info.get("status") == "rejected" and base.is_amount(info.get("resetsAt"), 10**11)
                 self._resets_at = info["resetsAt"] if known else None
             case {"type": "result"}:
-                self._result, self.closing = event, True
+                self._result, self.closing, self.has_said_all = event, True, True
                 self._meter.count_result(event, self._model)
                 self._measure()
         return []
+
+    def _on_request(self, request_id: object, request: dict[str, Any]) -> None:
+        def answer(reason: str) -> None:
+            allow = {"behavior": "allow", "updatedInput": request.get("input")}
+            response = {"behavior": "deny", "message": reason} if reason else allow
+            self.send(
+                type="control_response", response={"subtype": "success", "request_id": request_id, "response": response}
+            )
+
+        if request.get("subtype") != "can_use_tool" or request["tool_name"] == "AskUserQuestion":
+            answer(NOBODY_TO_ASK)
+        else:
+            self.asks.append(Ask(_call(request.get("tool_use_id"), request["tool_name"], request["input"]), answer))
 
     def _on_init(self, event: dict[str, Any]) -> list[Event]:
         if SESSION_ID.fullmatch(event["session_id"]):
@@ -148,7 +169,7 @@ class ClaudeCodeAdapter(base.Adapter):
         events: list[Event] = []
         for block in message["content"]:
             if block["type"] == "tool_use":
-                events.append(_tool_call(block))
+                events.append(("tool_call", _call(block["id"], block["name"], block["input"])))
             elif block["type"] == "text" and block["text"].strip():
                 events.append(("message", {"text": block["text"]}))
         if events and not event.get("parent_tool_use_id"):
@@ -193,11 +214,13 @@ class ClaudeCodeAdapter(base.Adapter):
         return self._last_words
 
     def conclude(self, exit_code: int) -> Result:
+        if self._is_logged_in is not None:
+            return Result(Status.FINISHED) if self._is_logged_in else base.NOT_LOGGED_IN
         # Neither the exit code nor `subtype` is enough: an interrupted run exits 0, and a refused key is a `success`.
         result = self._result
         if result is None:
             if exit_code:
-                return base.bad_exit(exit_code, self._last_stderr)
+                return base.bad_exit(exit_code, self.last_stderr)
             return Result(Status.FAILED, Cause.UNFINISHED, "Claude Code exited without giving a result.")
         if result.get("is_error") or result.get("subtype") != "success":
             said = _complaint(result)
@@ -205,7 +228,7 @@ class ClaudeCodeAdapter(base.Adapter):
                 return self._failure(cause, said)
             return Result(Status.FAILED, Cause.EXIT if exit_code else Cause.UNFINISHED, f"Claude Code failed: {said}")
         if exit_code:
-            return base.bad_exit(exit_code, self._last_stderr)
+            return base.bad_exit(exit_code, self.last_stderr)
         if not self.message:
             return Result(Status.FAILED, Cause.UNFINISHED, "Claude Code stopped without a closing message.")
         return Result(Status.FINISHED)
@@ -219,21 +242,15 @@ class ClaudeCodeAdapter(base.Adapter):
     def start_over(self) -> str:
         result = self._result or {}
         gone = result.get("startup_failure_reason") == "resume_target_not_found"
-        if self._resuming and not self._initialised and (gone or self._last_stderr.startswith("No conversation found")):
+        if self._resuming and not self._initialised and (gone or self.last_stderr.startswith("No conversation found")):
             self._begin(None)
-            return "The conversation to resume is gone, so the agent starts a new one."
+            return base.CONVERSATION_GONE
         return ""
 
 
 def _cause(event: dict[str, Any]) -> Cause:
-    status = event.get("api_error_status") or event.get("error_status")
-    if status in (401, 403):
-        return Cause.CREDENTIALS_REFUSED
-    if status == 429:
-        return Cause.RATE_LIMITED
-    if isinstance(status, int) and status >= 500:
-        return Cause.UNAVAILABLE
-    return CAUSES.get(str(event.get("error"))) or CAUSES.get(str(event.get("api_error")), Cause.NONE)
+    named = CAUSES.get(str(event.get("error"))) or CAUSES.get(str(event.get("api_error")), Cause.NONE)
+    return base.cause_of(event.get("api_error_status") or event.get("error_status")) or named
 
 
 def _complaint(result: dict[str, Any]) -> str:
@@ -243,15 +260,13 @@ def _complaint(result: dict[str, Any]) -> str:
     return str(result.get("terminal_reason") or result.get("subtype"))
 
 
-def _tool_call(block: dict[str, Any]) -> Event:
-    arguments = block["input"]
-    summary = next((arguments[key] for key in SUMMARY_KEYS if isinstance(arguments.get(key), str)), "")
-    return "tool_call", {"id": str(block["id"]), "name": str(block["name"]), "summary": summary, "input": arguments}
+def _call(call_id: object, name: object, arguments: dict[str, Any]) -> calls.Call:
+    command = arguments.get("command")
+    return calls.call(call_id, name, arguments, command=command if isinstance(command, str) else None)
 
 
 def _tool_result(block: dict[str, Any]) -> Event:
-    text = _text(block.get("content") or "")
-    return "tool_result", {"id": str(block["tool_use_id"]), "text": text, "is_error": bool(block.get("is_error"))}
+    return base.tool_result(block["tool_use_id"], _text(block.get("content") or ""), bool(block.get("is_error")))
 
 
 def _text(content: str | list[dict[str, Any]]) -> str:

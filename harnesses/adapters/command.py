@@ -5,8 +5,8 @@ from typing import Any
 
 from harnesses.adapters import base
 from harnesses.adapters.base import Event, Launch
-from harnesses.estimates import COUNTS, MAX_NAME, Charge
-from harnesses.jobs import Capabilities, Cause, Job, Result, Status, Usage
+from harnesses.estimates import COUNTS, MAX_NAME
+from harnesses.jobs import Capabilities, Cause, Job, Result, Status
 from harnesses.output import Line
 
 # The closing message is the last whole lines that fit in this many characters, and at least one.
@@ -21,9 +21,6 @@ class CommandAdapter(base.Adapter):
         self._tail: deque[str] = deque()
         self._tail_size = 0
         self._refusal: Result | None = None
-        self._dollars: float | None = None
-        self._some_unpriced = False
-        self._last_stderr = ""
 
     def launch(self) -> Launch:
         return Launch(self.job.command, self.job.prompt)
@@ -44,40 +41,23 @@ class CommandAdapter(base.Adapter):
                 return self._refuse(Cause.CREDENTIALS_REFUSED, "The harness's credentials were refused.")
         if line.stream == "stdout":
             self._remember(line.text)
-        elif line.text.strip():
-            self._last_stderr = line.text
-        return [base.output(line)]
+        return self.chatter(line)
 
     @property
     def message(self) -> str:
         return "\n".join(self._tail)
 
     def conclude(self, exit_code: int) -> Result:
-        return self._refusal or (base.bad_exit(exit_code, self._last_stderr) if exit_code else Result(Status.FINISHED))
+        return self._refusal or (base.bad_exit(exit_code, self.last_stderr) if exit_code else Result(Status.FINISHED))
 
     def _refuse(self, cause: Cause, detail: str, retry_after: float | None = None) -> list[Event]:
         self._refusal = Result(Status.FAILED, cause, detail, retry_after=retry_after)
         return [("notice", {"text": detail})]
 
     def _add(self, fields: dict[str, Any]) -> None:
-        dollars = fields.get("cost")
-        counts: dict[str, Any] = {name: int(fields.get(name, 0)) for name in COUNTS}
         named = fields.get("model")
         model = named if isinstance(named, str) and 0 < len(named) <= MAX_NAME else self.job.model
-        if not dollars and any(counts.values()):
-            self._some_unpriced = True
-            self.charges.append(Charge(Usage(**counts, model=model)))
-        if dollars is not None:
-            self._dollars = (self._dollars or 0) + dollars
-        before = self.usage or Usage()
-        reported = round((self._dollars or 0) * 1_000_000)
-        whole = self._dollars is not None and not self._some_unpriced
-        self.usage = Usage(
-            **{name: getattr(before, name) + counts[name] for name in COUNTS},
-            cost=reported if whole else None,
-            reported_part=0 if whole else reported,
-            model=model or before.model,
-        )
+        self.count(fields, model, fields.get("cost"))
 
     def _remember(self, text: str) -> None:
         # A run of blank lines is kept as one, so that it cannot push the last words out.

@@ -7,11 +7,15 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from ninja import Query, Router, Schema
 
+from harnesses.jobs import Capabilities
 from harnesses.models import Harness
-from loops import changes, secrets
+from loops import changes, fleet, secrets
 from loops.api.access import ADMIN, Body, Items, Page, Request
-from loops.errors import Invalid, NotFound
+from loops.api.triggers import ReportOut
+from loops.errors import Invalid
 from loops.models import Installation, Secret
+from loops.preflight import asking
+from loops.preflight.report import Report
 from loops.text import listed
 
 router = Router(tags=["harnesses and secrets"])
@@ -21,6 +25,9 @@ class HarnessIn(Body):
     kind: str
     command: list[str] = []
     model: str | None = None
+    url: str | None = None
+    secret: str | None = None
+    harness_id: str | None = None
     env: dict[str, str] = {}
     secrets: dict[str, str] = {}
     writable: list[str] = []
@@ -33,12 +40,16 @@ class HarnessOut(Schema):
     kind: str
     command: list[str]
     model: str
+    url: str
+    secret: str
+    harness_id: str
     env: dict[str, str]
     secrets: dict[str, str]
     writable: list[str]
     capacity: int
     billing: str
     held_until: datetime | None
+    capabilities: Capabilities
 
 
 class SecretIn(Body):
@@ -56,10 +67,13 @@ def list_harnesses(request: Request, page: Query[Page]) -> Any:
 
 @router.get("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
 def get_harness(request: Request, name: str) -> Harness:
-    harness = Harness.objects.filter(name=name).first()
-    if harness is None:
-        raise NotFound(f"There is no harness {name!r}.")
-    return harness
+    return fleet.find(name)
+
+
+@router.post("/harnesses/{name}/test", response=ReportOut, auth=ADMIN)
+def test_harness(request: Request, name: str) -> Report:
+    """Whether its program or server answers and is signed in. No model is asked anything."""
+    return asking.test_harness(fleet.find(name))
 
 
 @router.put("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
@@ -68,7 +82,7 @@ def put_harness(request: Request, name: str, body: HarnessIn) -> Harness:
     """Creates or replaces the harness."""
     Installation.lock()
     harness = Harness.objects.filter(name=name).first() or Harness(name=name)
-    given = body.model_dump() | {"model": body.model or ""}
+    given = body.model_dump() | {name: getattr(body, name) or "" for name in ("model", "url", "secret", "harness_id")}
     changed = [field for field, value in given.items() if getattr(harness, field) != value]
     for field, value in given.items():
         setattr(harness, field, value)

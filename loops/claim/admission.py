@@ -69,8 +69,8 @@ def admit_reviewer(hold: Hold[Iteration], harness: Harness, check: Check) -> Exe
 def caps_of(execution: Execution, seconds: float) -> Caps:
     """What is left of its iteration's reservation."""
     tokens, cost = _unused(execution.iteration)
-    silence = budgets.of(execution.iteration.goal).limits.silence
-    return Caps(seconds, silence, tokens, cost if execution.metered else None)
+    limits = budgets.of(execution.iteration.goal).limits
+    return Caps(seconds, limits.silence, tokens, cost if execution.metered else None, limits.repeated_calls)
 
 
 def _unused(iteration: Iteration) -> tuple[int, int]:

@@ -3,16 +3,20 @@
 import json
 from typing import Any
 
+from harnesses.jobs import Cause
 from loops import variables
 from loops.budgets import Budget, dollars
 from loops.claim import brief
 from loops.definitions.durations import format_duration
+from loops.definitions.rails import Rail
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
-from loops.models import CheckResult, Goal, Iteration
-from loops.text import plural
+from loops.models import Block, CheckResult, Goal, Iteration
+from loops.rails import tools
+from loops.text import clip, plural
 
 MAX_PAYLOAD = 16_000
+MAX_RULES = 4000
 GROUND_RULES = (
     "Leave your work in this checkout: it is committed and checked for you afterwards. If you cannot go on without "
     "a person, end your final message with a line that starts with `BLOCKED:` and says what you need."
@@ -28,12 +32,12 @@ TEST_GROUPS = {
 
 def compose(iteration: Iteration, budget: Budget) -> str:
     gathered = _gather(iteration, budget)
-    return write(
-        iteration.definition, variables.of(iteration), gathered if gathered.attempts or gathered.notes else None
-    )
+    repair = gathered if gathered.attempts or gathered.notes else None
+    allowed = tools.allowed_call(iteration)
+    return write(iteration.definition, variables.of(iteration), repair, allowed["call"] if allowed else "")
 
 
-def write(definition: Definition, values: dict[str, Any], repair: brief.Brief | None = None) -> str:
+def write(definition: Definition, values: dict[str, Any], repair: brief.Brief | None = None, allowed: str = "") -> str:
     """With no repair brief, it is what the first iteration gets."""
     template, goal = definition.prompt, values["goal"]["text"]
     parts = [render(template, values).rstrip("\n") if template else goal]
@@ -42,9 +46,22 @@ def write(definition: Definition, values: dict[str, Any], repair: brief.Brief | 
         parts.append(f"# Goal\n\n{goal}")
     if values["trigger"] and (payload := values["trigger"]["payload"]) is not None:
         parts.append(_delivery(payload, is_quoted="payload" in template))
+    if rules := [rule for rule in map(_rule, definition.rails) if rule]:
+        parts.append(clip("\n- ".join(["# Rules that Looptower enforces\n", *rules]), MAX_RULES))
     if repair:
         parts.append(brief.write(repair))
+    if allowed:
+        parts.append(f"A person has allowed this blocked call once, exactly as it is written:\n{brief.fence(allowed)}")
     return "\n\n".join([*parts, GROUND_RULES]) + "\n"
+
+
+def _rule(rail: Rail) -> str:
+    """An agent that knows a rule spends no run on finding it out."""
+    if rail.paths:
+        return f"Change only paths that match: {', '.join(f'`{each}`' for each in rail.paths)}."
+    if rail.deny_commands:
+        return f"Run no command that matches: {', '.join(f'`{each}`' for each in rail.deny_commands)}."
+    return f"Add and remove at most {rail.max_changed_lines:,} lines in all." if rail.max_changed_lines else ""
 
 
 def _delivery(payload: object, *, is_quoted: bool) -> str:
@@ -69,7 +86,11 @@ def _gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     hidden = {check.name for check in iteration.definition.checks if check.hidden}
     failed = [check | {"hidden": check["hidden"] or check["name"] in hidden} for check in failed]
     money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
+    last = earlier[-1].agent.result if is_current else None
+    blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
     return brief.Brief(
+        blocked=[*dict.fromkeys(_block(each) for each in sorted(blocks, key=lambda each: -each.pk))],
+        diagnosis=last.detail if last and last.cause is Cause.CIRCLING else "",
         remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time. "
         f"Up to {iteration.reserved_tokens:,} tokens{money} for this run.",
         attempts=[brief.Attempt(each.number, _outcome(each), _account(each)) for each in earlier],
@@ -81,9 +102,13 @@ def _gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     )
 
 
+def _block(block: Block) -> str:
+    return f"{block.rail}, at {block.point}: {block.call and f'{clip(block.call, 200)} - '}{block.detail}"
+
+
 def _outcome(iteration: Iteration) -> str:
     if iteration.decision == "complete" and iteration.artifact and iteration.artifact.rejected:
-        return "Its checks passed, but a person asked for more. The same files will not be accepted again."
+        return "Its checks passed, but a person or a rail asked for more. The same files will not be accepted again."
     return iteration.detail
 
 

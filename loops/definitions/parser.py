@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from loops.definitions import templates, triggers
+from loops.definitions import rails, templates, triggers
 from loops.definitions.front_matter import FrontMatter
 from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 from loops.definitions.schema import Definition, explain
@@ -21,7 +21,7 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read",
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
-SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "triggers", "notify")
+SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "rails", "triggers", "notify")
 # Stands in for a goal, to see whether the `branch` template gives a name that git takes.
 SAMPLE_GOAL = {
     "goal": {"id": "1", "text": "text", "revision": 1},
@@ -143,7 +143,12 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
         yield ("fallback",), "fallback: must be another harness than the loop's own"
     if checks == []:
         yield ("checks",), "checks: at least one is required, as only checks complete a goal"
-    for section, rules in (("checks", _check_faults), ("triggers", triggers.faults), ("preflight", lambda _: ())):
+    for section, rules in (
+        ("checks", _check_faults),
+        ("triggers", triggers.faults),
+        ("rails", rails.faults),
+        ("preflight", lambda _: ()),
+    ):
         yield from _entry_faults(section, data.get(section), rules)
     if isinstance(env, dict) and isinstance(secrets, dict):
         for variable in filter(env.__contains__, secrets):

@@ -13,13 +13,13 @@ from pydantic_core import ErrorDetails
 
 from loops.definitions import values
 from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
+from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
 
 # Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
 UNSUPPORTED = {
-    "": "output procedure guides skills mcp_servers memory spawn rails forge follow_reviews",
-    "limits": "repeated_calls",
+    "": "output procedure guides skills mcp_servers memory spawn forge follow_reviews",
     "triggers": "queue project labels states api_url poll on_start on_publish",
     "publish": "pull_request push comment",
 }
@@ -41,6 +41,7 @@ class Check(Section):
     tolerate_existing: values.Switch = False
     reviewer: values.OptionalName = ""
     criteria: values.Text = ""
+    enforces: values.Lines = ()
 
 
 class Gate(Section):
@@ -61,6 +62,7 @@ class Limits(Section):
     tokens: values.Tokens = 20_000_000
     cost: values.Dollars = Decimal("10.00")
     repeats: Annotated[int, values.count(most=10_000)] = 3
+    repeated_calls: Annotated[int, values.count(least=2, most=10_000)] = 8
 
 
 class Allowance(Section):
@@ -109,6 +111,7 @@ class Definition(Section):
     limits: Limits = Limits()
     budget: LoopAllowances = LoopAllowances()
     preflight: tuple[Gate, ...] = ()
+    rails: tuple[Rail, ...] = ()
     triggers: tuple[Trigger, ...] = ()
     publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
@@ -125,6 +128,9 @@ class Definition(Section):
     def standing_goal(self) -> str:
         """The loop's `goal`. A prompt that never asks for one is the goal itself."""
         return self.goal or ("" if "goal.text" in self.prompt else self.prompt)
+
+    def rails_at(self, *points: str) -> list[Rail]:
+        return [rail for rail in self.rails if rail.point in points]
 
     def trigger(self, name: str) -> Trigger | None:
         return next((trigger for trigger in self.triggers if trigger.name == name), None)
@@ -147,6 +153,7 @@ KEYS = {
     "limits": list(Limits.model_fields),
     "preflight": list(Gate.model_fields),
     "triggers": list(Trigger.model_fields),
+    "rails": list(Rail.model_fields),
     "budget": list(Allowances.model_fields),
     **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
@@ -203,10 +210,10 @@ def _message(place: Place, failure: ErrorDetails) -> str:
             if value in UNSUPPORTED.get(label, "").split():
                 return f"{label}: {value} is not supported by this version; use {choices}"
             return f"{label}: must be {choices}, not {quoted(value)}"
-        case "string_type" if label in ("protect", "triggers.only_if_changed"):
+        case "string_type" if label in ("protect", "triggers.only_if_changed", "rails.paths", "rails.deny_commands"):
             return f"{label}: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
         case "model_type" if isinstance(place[-1], int):
-            second = "a schedule or `webhook:`" if label == "triggers" else "a `run:`"
+            second = {"triggers": "a schedule or `webhook:`", "rails": "its rule"}.get(label, "a `run:`")
             return f"{label}: each entry needs a `name:` and {second}, with a space after each colon"
         case kind:
             return f"{label}: {EXPECTED.get(kind, failure['msg'])}"

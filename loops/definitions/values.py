@@ -148,7 +148,7 @@ def count(*, most: int, least: int = 1) -> BeforeValidator:
             raise ValueError(f"must be a whole number from {least} to {most}, in digits only, not {quoted(value)}")
         number = int(whole[1])
         if number < least:
-            raise ValueError(NOT_UNLIMITED if least else "must not be negative")
+            raise ValueError({0: "must not be negative", 1: NOT_UNLIMITED}.get(least, f"must be at least {least}"))
         if number > most:
             raise ValueError(f"must be at most {most}")
         return number
@@ -196,6 +196,7 @@ Script = Annotated[Text, AfterValidator(_fits_an_argument)]
 Command = Annotated[Script, AfterValidator(_filled)]
 Report = Annotated[Text, AfterValidator(_report)]
 Patterns = Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], ONE_OR_MANY]
+Lines = Annotated[tuple[Annotated[FilledText, AfterValidator(_fits_an_argument)], ...], ONE_OR_MANY]
 Variable = Annotated[str, AfterValidator(_variable)]
 VariableValue = Annotated[str, AfterValidator(_fits_an_argument)]
 Duration = Annotated[float, BeforeValidator(_seconds)]

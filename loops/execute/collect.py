@@ -2,15 +2,18 @@
 
 import zlib
 from dataclasses import asdict
-from typing import Any
 
 from django.db import transaction
 
-from loops import iterations, secrets, states
+from harnesses import files
+from loops import executions, iterations, secrets, states
 from loops.errors import Refused
-from loops.execute.workspace import parent_of, workspace_of
+from loops.execute.workspace import latest_of, parent_of, workspace_of
+from loops.git import patches
 from loops.git.artifacts import Made
+from loops.git.workspaces import Workspace
 from loops.models import Artifact, ArtifactContent, Delta, Goal, Iteration
+from loops.rails import points
 from loops.steps import Hold
 from loops.text import first_line, listed
 from receipts import events
@@ -21,7 +24,7 @@ def collect(hold: Hold[Iteration]) -> None:
     workspace = workspace_of(goal)
     if workspace.holds() is None:
         raise Refused("The goal's checkout is gone, and with it what the agent left there.")
-    revision = iteration.goal_revision
+    revision, refused_patch = iteration.goal_revision, _bring_in_patch(iteration, workspace)
     made = workspace.capture(
         parent_of(goal),
         message=secrets.redact(f"{first_line(revision.text, 72)}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"),
@@ -37,11 +40,14 @@ def collect(hold: Hold[Iteration]) -> None:
             goal.artifact = store(goal, made)
             goal.save(update_fields=["artifact"])
             if made.delta:
-                patch, files = made.delta
+                patch, changes = made.delta
                 Delta.objects.create(
-                    iteration=iteration, files=[*map(asdict, files)], zipped_patch=zlib.compress(patch)
+                    iteration=iteration, files=[*map(asdict, changes)], zipped_patch=zlib.compress(patch)
                 )
-            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=_built_in_rails(made))
+            built_in = [*refused_patch, *_built_in_rails(made)]
+            points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
+            rails = [*_rails_of_the_run(iteration), *built_in]
+            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
             events.record(
                 iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
             )
@@ -65,13 +71,31 @@ def store(goal: Goal, made: Made) -> Artifact:
     return artifact
 
 
-def _built_in_rails(made: Made) -> list[dict[str, Any]]:
+def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[points.Entry]:
+    """Makes the checkout what an agent on a server left, or blocks. The work may be stored twice, but not patched."""
+    file = executions.folder_of(iteration.agent.id) / files.PATCH
+    if iteration.artifact and iteration.artifact == iteration.goal.artifact:
+        return [entry for entry in iteration.rails if entry["name"] == "patch" and entry.get("built_in")]
+    try:
+        if file.exists():
+            patches.apply(workspace.mirror, latest_of(iteration.goal), file.read_bytes(), workspace.checkout)
+    except patches.BadPatch as error:
+        return [points.built_in("patch", "repair", f"The patch that came back was not used. {error}")]
+    return []
+
+
+def _rails_of_the_run(iteration: Iteration) -> list[points.Entry]:
+    result = iteration.agent.result
+    return [*(entry for entry in iteration.rails if entry["at"] == "start"), *(result.rails if result else [])]
+
+
+def _built_in_rails(made: Made) -> list[points.Entry]:
     """Nothing is dropped silently: what the artifact could not take blocks it."""
     rails = []
     if made.withheld:
         detail = f"A stored secret's value is in {listed(made.withheld)}. Remove it: such a file is never stored."
-        rails.append({"name": "secrets", "on_block": "repair", "detail": secrets.redact(detail)})
+        rails.append(points.built_in("secrets", "repair", detail))
     if made.refused:
         edits = listed([f"{refusal.path} ({refusal.reason})" for refusal in made.refused])
-        rails.append({"name": "storable", "on_block": "escalate", "detail": secrets.redact(f"Not stored: {edits}.")})
-    return [rail | {"at": "before_done", "status": "blocked"} for rail in rails]
+        rails.append(points.built_in("storable", "escalate", f"Not stored: {edits}."))
+    return rails

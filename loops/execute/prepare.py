@@ -1,14 +1,16 @@
 """Makes the goal's checkout ready, and starts the agent in it."""
 
+from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
 
 from loops import budgets, executions, isolation, iterations
 from loops.claim import admission, prompt
-from loops.execute.workspace import parent_of, workspace_of
+from loops.execute.workspace import latest_of, parent_of, workspace_of
 from loops.git.workspaces import Workspace
 from loops.models import Execution, Goal, Iteration
+from loops.rails import points, tools
 from loops.shell import Shell, ending
 from loops.steps import Hold, NotYet
 
@@ -28,6 +30,11 @@ def prepare(hold: Hold[Iteration]) -> None:
     with hold.writing():
         hold.mine.update(host=settings.HOST)
     iterations.pin_base(goal)
+    iteration.rails = points.apply("start", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold))
+    hold.mine.update(rails=iteration.rails)
+    if iteration.blocks:
+        iterations.advance(hold, Step.SETTLE)
+        return
     workspace = workspace_of(goal)
     if failure := _bring_up_to_date(hold, workspace):
         iterations.fail(hold, failure, "check_error")
@@ -45,6 +52,9 @@ def prepare(hold: Hold[Iteration]) -> None:
         isolation.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
         _session(iteration),
     )
+    job = replace(job, rails=tools.for_agent(iteration, workspace))
+    if job.remote:
+        job = executions.with_repository(job, workspace.mirror, latest_of(goal))
     if hold.mine.exclude(halt="").exists():
         raise iterations.Halted
     iterations.book_time(hold)

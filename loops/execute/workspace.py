@@ -17,3 +17,8 @@ def workspace_of(goal: Goal) -> Workspace:
 def parent_of(goal: Goal) -> Work:
     """What the goal's next artifact goes on top of."""
     return goal.published.work if goal.published else Work(goal.base, goal.base)
+
+
+def latest_of(goal: Goal) -> Work:
+    """What the goal's next agent starts from."""
+    return goal.artifact.work if goal.artifact else Work(goal.base, goal.base)

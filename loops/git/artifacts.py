@@ -59,12 +59,17 @@ class Made:
     delta: tuple[bytes, list[FileChange]] | None = field(default=None, repr=False)
 
 
+def authored(when: datetime) -> dict[str, str]:
+    """The variables that make a commit Looptower's, at that time."""
+    details = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{int(when.timestamp())} +0000"}
+    return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in details.items()}
+
+
 def commit_tree(store: Store, parent: Work, tree: str, message: str, when: datetime) -> Work:
     """The tree as one commit on top of the parent, or the parent itself if it has that tree."""
     if tree == store.resolve(f"{parent.commit}^{{tree}}"):
         return parent
-    details = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{int(when.timestamp())} +0000"}
-    env = {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in details.items()}
+    env = authored(when)
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
     commit = store.run("commit-tree", tree, "-p", parent.commit, stdin=text, env=env).decode().strip()
     store.run("update-ref", "refs/heads/artifact", commit)

@@ -51,8 +51,15 @@ class Comparison:
 
 
 @contextlib.contextmanager
-def compared(mirror: Mirror, work: Work) -> Iterator[Comparison]:
-    with explained("read the artifact"), tempfile.TemporaryDirectory(dir=mirror.root, prefix="scratch-") as scratch:
+def scratch_store(mirror: Mirror, work: Work) -> Iterator[Store]:
+    """A git directory with the work in it, inside a folder that is removed afterwards."""
+    with tempfile.TemporaryDirectory(dir=mirror.root, prefix="scratch-") as scratch:
         store = mirror.lend(Path(scratch, "git"), work.base)
         store.unbundle(work.bundle)
-        yield Comparison(store, Path(scratch), work)
+        yield store
+
+
+@contextlib.contextmanager
+def compared(mirror: Mirror, work: Work) -> Iterator[Comparison]:
+    with explained("read the artifact"), scratch_store(mirror, work) as store:
+        yield Comparison(store, store.path.parent, work)

@@ -2,6 +2,16 @@
 
 from loops.isolation.advice import warnings
 from loops.isolation.host import Isolation, here
-from loops.isolation.surroundings import for_agent, for_check, for_reviewer, for_setup
+from loops.isolation.surroundings import for_agent, for_check, for_rail, for_reviewer, for_setup, for_trial
 
-__all__ = ["Isolation", "for_agent", "for_check", "for_reviewer", "for_setup", "here", "warnings"]
+__all__ = [
+    "Isolation",
+    "for_agent",
+    "for_check",
+    "for_rail",
+    "for_reviewer",
+    "for_setup",
+    "for_trial",
+    "here",
+    "warnings",
+]

@@ -33,7 +33,8 @@ def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
 
 def open_scripts(definition: Definition) -> list[str]:
     """What these name cannot be kept from an agent's code."""
-    return [definition.setup, definition.services, *(check.run for check in definition.checks if not check.hidden)]
+    checks = (check.run for check in definition.checks if not check.hidden)
+    return [definition.setup, definition.services, *checks, *(rail.run for rail in definition.rails)]
 
 
 def paths_of(definition: Definition) -> set[Path]:

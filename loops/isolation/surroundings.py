@@ -24,14 +24,25 @@ def for_check(revision: LoopRevision, private: Path, check: Check) -> Surroundin
     return replace(_around(revision, private, check), services=_services(revision.definition, required=True))
 
 
+def for_rail(revision: LoopRevision, private: Path) -> Surroundings:
+    """Also for the loop's own preflight gates."""
+    return replace(_around(revision, private), read_only=True)
+
+
+def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> Surroundings:
+    """To see whether the harness's program can sign in, with no loop and no repository."""
+    masked = list(map(str, _private_places()))
+    return Surroundings(str(private), sandbox=list(sandbox), masked=masked, writable=writable_for(harness))
+
+
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> Surroundings:
     """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
     services = _services(revision.definition, required=at_base)
-    return replace(_around(revision, private), services=services, writable=_writable(harness))
+    return replace(_around(revision, private), services=services, writable=writable_for(harness))
 
 
 def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Surroundings:
-    return replace(_around(revision, private), read_only=True, writable=_writable(harness))
+    return replace(_around(revision, private), read_only=True, writable=writable_for(harness))
 
 
 def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> Surroundings:
@@ -44,7 +55,7 @@ def _around(revision: LoopRevision, private: Path, check: Check | None = None) -
     files, kept = _of_hidden_checks(revision)
     kept = {path for path in kept - needed if not any(map(path.is_relative_to, own))}
     shared = {path for path in needed if any(map(path.is_relative_to, kept))}
-    masked = [settings.HOME, *_database_files(), *credentials.elsewhere(), *files, *kept]
+    masked = [*_private_places(), *files, *kept]
     readable = [*(mirror.path / "objects" for mirror in _mirrors(revision)), *shared]
     return Surroundings(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
 
@@ -55,6 +66,10 @@ def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:
     revisions = [revision, *(loop.revision for loop in loops if hidden.checks_of(loop.revision.definition))]
     files = LoopRevision.objects.filter(loop__in={each.loop_id for each in revisions}).values_list("path", flat=True)
     return set(files) - {""}, {path for each in revisions for path in hidden.paths_of(each.definition)}
+
+
+def _private_places() -> list[str | Path]:
+    return [settings.HOME, *_database_files(), *credentials.elsewhere()]
 
 
 def _database_files() -> list[str]:
@@ -79,6 +94,6 @@ def _services(definition: Definition, *, required: bool) -> Services | None:
     return Services(definition.services, definition.setup_timeout, env, required)
 
 
-def _writable(harness: Harness) -> list[str]:
+def writable_for(harness: Harness) -> list[str]:
     home = Path(harness.env.get("HOME") or Path.home())
     return [str(home / folder.removeprefix("~/")) for folder in harness.writable]

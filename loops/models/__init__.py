@@ -10,11 +10,13 @@ from loops.models.notice import Notice
 from loops.models.people import Change, Look
 from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
+from loops.models.rail import Block, Teardown
 from loops.models.trigger import Firing, Trigger
 
 __all__ = [
     "Artifact",
     "ArtifactContent",
+    "Block",
     "Change",
     "CheckResult",
     "Delta",
@@ -33,5 +35,6 @@ __all__ = [
     "PreflightRequest",
     "Publication",
     "Secret",
+    "Teardown",
     "Trigger",
 ]

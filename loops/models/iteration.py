@@ -1,6 +1,6 @@
 import secrets
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from django.db import models
 from django.utils import timezone
@@ -96,6 +96,12 @@ class Iteration(Held):
     @property
     def definition(self) -> Definition:
         return self.loop_revision.definition
+
+    @property
+    def blocks(self) -> list[dict[str, Any]]:
+        """What keeps it from completing. A tool call that was only refused does not, since it was never made."""
+        blocked = (rail for rail in self.rails if rail["status"] == "blocked")
+        return [rail for rail in blocked if rail["at"] != "before_tool" or rail["on_block"] == "escalate"]
 
     @cached_property
     def agent(self) -> "Execution":

@@ -1,17 +1,20 @@
 from django.db import models
 from django.utils import timezone
 
+from harnesses.models import Harness
 from loops.models.loop import LoopRevision
 
 
 class PreflightRequest(models.Model):
     """Asks an execute worker for a preflight, from a host that has none. It is deleted once it is answered."""
 
-    revision = models.ForeignKey(LoopRevision, models.CASCADE, related_name="+")
+    # One of the two: a loop, or a harness whose connection is to be tested.
+    revision = models.ForeignKey(LoopRevision, models.CASCADE, null=True, related_name="+")
+    harness = models.ForeignKey(Harness, models.CASCADE, null=True, related_name="+")
     base = models.TextField(blank=True)
     taken = models.BooleanField(default=False)
     report = models.JSONField(null=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
-        return f"preflight of {self.revision}"
+        return f"preflight of {self.revision or self.harness}"

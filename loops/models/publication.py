@@ -14,6 +14,8 @@ class Publication(Held):
     branch = models.TextField(blank=True)
     # No person approved it: the loop is autonomous.
     unaided = models.BooleanField(default=False)
+    # The `before_publish` rails have allowed it, so it may have been pushed.
+    cleared = models.BooleanField(default=False)
     published_at = models.DateTimeField(null=True, db_index=True)
     # Who has looked at it since it was published unaided.
     reviewed_by = models.CharField(max_length=150, blank=True)

@@ -5,10 +5,12 @@ import time
 from django.conf import settings
 from pydantic import TypeAdapter
 
+from harnesses.models import Harness
 from loops import heartbeats
 from loops.errors import Refused
 from loops.models import Heartbeat, Loop, PreflightRequest
 from loops.nudge import EXECUTE, nudge
+from loops.preflight import harness_gates
 from loops.preflight.gates import examine
 from loops.preflight.report import Report
 
@@ -18,13 +20,29 @@ PATIENCE = 30.0
 
 
 def preflight(loop: Loop, base: str = "") -> Report:
+    patience = PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
+    return _ask(PreflightRequest(revision=loop.revision, base=base), patience)
+
+
+def test_harness(harness: Harness) -> Report:
+    return _ask(PreflightRequest(harness=harness), 2 * PATIENCE)
+
+
+def _answer(request: PreflightRequest) -> Report:
+    if request.revision:
+        return examine(request.revision, request.base)
+    assert request.harness is not None
+    return harness_gates.test(request.harness)
+
+
+def _ask(request: PreflightRequest, patience: float) -> Report:
     hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
     if not hosts or settings.HOST in hosts:
-        return examine(loop.revision, base)
-    request = PreflightRequest.objects.create(revision=loop.revision, base=base)
+        return _answer(request)
+    request.save()
     try:
         nudge("preflight", queue=EXECUTE)
-        deadline = time.monotonic() + PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
+        deadline = time.monotonic() + patience
         while request.report is None:
             if time.monotonic() > deadline:
                 raise Refused("No execute worker answered the preflight. Look at the workers, and try again.")
@@ -40,5 +58,5 @@ def answer_all() -> None:
     waiting = PreflightRequest.objects.filter(taken=False)
     while request := waiting.select_related("revision").order_by("id").first():
         if waiting.filter(pk=request.pk).update(taken=True):
-            report = REPORT.dump_python(examine(request.revision, request.base), mode="json")
+            report = REPORT.dump_python(_answer(request), mode="json")
             PreflightRequest.objects.filter(pk=request.pk).update(report=report)

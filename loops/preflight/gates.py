@@ -10,6 +10,7 @@ from django.conf import settings
 
 from harnesses.models import Harness
 from loops import budgets, heartbeats, isolation, ledger, pauses, secrets, variables
+from loops.definitions.audit import audit
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Invalid, Problem
@@ -24,8 +25,9 @@ from loops.preflight import harness_gates
 from loops.preflight.report import Gate, Report
 from loops.publish import branch_for
 from loops.shell import Shell, Witness, ending
-from loops.text import listed
+from loops.text import clip, listed
 
+MOST_RULES = 50
 MIB = 1024 * 1024
 LEAST_ROOM, LITTLE_ROOM = 50 * MIB, 1024 * MIB
 
@@ -42,6 +44,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         *_secrets(definition),
         _attempt("sandbox", lambda: _sandbox(definition)),
         _template(definition, trigger),
+        *_rules(definition),
         _budget(revision.loop),
         *_pause(revision.loop),
         *_notices(revision.loop),
@@ -55,8 +58,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
         gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
-    redact = secrets.redactor()
-    return Report([Gate(gate.name, gate.status, redact(gate.detail), gate.blocks) for gate in gates], base_ref)
+    return Report(gates, base_ref).redacted(secrets.redactor())
 
 
 def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
@@ -83,7 +85,7 @@ def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
 
 def _secrets(definition: Definition) -> Iterator[Gate]:
     harnesses = Harness.objects.filter(name__in=definition.harnesses.values())
-    for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secrets.values())}
+    for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secret_names)}
     for_hooks = {trigger.secret for trigger in definition.triggers if trigger.secret}
 
     def opened(name: str, names: set[str]) -> Gate:
@@ -119,6 +121,24 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
     if definition.triggers and not definition.standing_goal:
         return Gate("template", "warning", "There is no `goal`, so triggers ask to make the checks pass.")
     return Gate("template", "passed", "The prompt and the branch's name can be rendered.")
+
+
+def _rules(definition: Definition) -> Iterator[Gate]:
+    found = audit(definition)
+    lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.wishes]
+    lines += [
+        f"The {enforcer} names a sentence that is not there: {clip(text, 300)}" for enforcer, text in found.strays
+    ]
+    advice = ["To enforce a wish, add a rail or a check that has the sentence in `enforces`."] if found.wishes else []
+    lines += [
+        f"Enforced by the {listed(rule.enforced_by)}: {clip(rule.sentence, 300)}"
+        for rule in found.rules
+        if rule.enforced_by
+    ]
+    if len(lines) > MOST_RULES:
+        lines[MOST_RULES:] = [f"The loop's Rails page has {len(lines) - MOST_RULES} more."]
+    if lines:
+        yield Gate("rules", "warning" if found.wishes or found.strays else "passed", "\n".join(lines + advice))
 
 
 def _budget(loop: Loop) -> Gate:

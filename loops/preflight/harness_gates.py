@@ -1,36 +1,65 @@
 """Whether a harness can be started on this host, and what it can enforce."""
 
-import shlex
 import shutil
-import tempfile
 from collections.abc import Iterator
+from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import commands
-from harnesses.adapters import ADAPTERS
+from harnesses import sandbox
+from harnesses.adapters import ADAPTERS, acp_agents
+from harnesses.jobs import Cause, Status
 from harnesses.models import Harness
 from loops import heartbeats, secrets
 from loops.claim import admission
 from loops.definitions.schema import Definition
+from loops.errors import Problem
 from loops.models import Heartbeat
-from loops.preflight.report import Gate
+from loops.preflight import server_gates, trials
+from loops.preflight.report import Gate, Report
+from loops.rails.tools import why_ungated
 
-LOGIN_TIMEOUT = 20.0
+OWN_LOGINS = ("claude", "codex", *acp_agents.KNOWN)
 
 
 def of(definition: Definition) -> Iterator[Gate]:
+    box = () if definition.sandbox == "none" else sandbox.probe().command
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
         harness = Harness.objects.filter(name=name).first()
         if harness is None:
             yield Gate(f"harness{suffix}", "failed", f"The harness {name!r} no longer exists. Add it, or name another.")
             continue
+        yield from _connection(harness, suffix, box, resumes=definition.context == "resume")
+        if name in (definition.harness, definition.fallback):
+            yield _enforcement(harness, definition, f"enforcement{suffix}")
+
+
+def test(harness: Harness) -> Report:
+    """Unlike a preflight, it also waits for a program that is slow to start."""
+    try:
+        gates = list(_connection(harness, "", sandbox.probe().command, resumes=True, thorough=True))
+    except Problem as problem:
+        gates = [Gate("login", "failed", str(problem))]
+    return Report(gates).redacted(secrets.redactor())
+
+
+def _connection(
+    harness: Harness, suffix: str, box: tuple[str, ...], *, resumes: bool, thorough: bool = False
+) -> Iterator[Gate]:
+    if not harness.is_remote:
         yield (program := _program(harness, f"harness{suffix}"))
-        if program.status == "passed":
-            yield _login(harness, f"login{suffix}")
-        if not suffix:
-            yield _enforcement(harness, definition)
+        if program.status != "passed":
+            return
+    name = f"login{suffix}"
+    if admission.has_refused_credentials(harness) and not thorough:
+        yield Gate(name, "failed", "Its credentials were refused. Mend them, then answer its inbox item.", blocks=False)
+    elif unset := secrets.unset(harness.secret_names):
+        yield Gate(name, "failed" if thorough else "warning", secrets.how_to_set(unset[0]))
+    elif harness.is_remote:
+        yield from server_gates.of(harness, suffix, resumes=resumes)
+    else:
+        yield _login(harness, name, box, thorough)
 
 
 def _search_path(harness: Harness) -> str | None:
@@ -51,44 +80,46 @@ def _program(harness: Harness, name: str) -> Gate:
     return Gate(name, "failed", f"{detail} Install it, or correct the harness's command.")
 
 
-def _login(harness: Harness, name: str) -> Gate:
-    adapter = ADAPTERS[harness.kind]
-    if admission.has_refused_credentials(harness):
-        return Gate(
-            name, "failed", "Its credentials were refused. Mend them, then answer its inbox item.", blocks=False
-        )
-    if given := sorted(set(adapter.credentials) & {*harness.env, *harness.secrets}):
-        return Gate(name, "passed", f"It signs in with {given[0]}, which only a run can try.")
-    if not adapter.login_query:
+def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) -> Gate:
+    adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
+    given = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
+    if box and not given and (link := next(trials.links_out_of_reach(harness), None)):
+        how = "Put the file itself there, or add its folder to the harness's `writable`."
+        return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {how}")
+    if harness.kind == "command":
+        if box and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
+            return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
         return Gate(name, "passed", "This kind of harness has no login to ask about.")
-    if secrets.unset(harness.secrets.values()):
-        return Gate(name, "warning", "It cannot be asked until its secrets are stored.")
-    path = _search_path(harness)
-    env = harness.env | secrets.fill(harness.secrets) | ({"PATH": path} if path else {})
-    with tempfile.TemporaryDirectory() as folder:
-        script = shlex.join([*harness.arguments, *adapter.login_query])
-        answer = commands.run(commands.Command(script, folder, LOGIN_TIMEOUT, env)).output
-    match adapter.is_logged_in(answer):
-        case True:
-            return Gate(name, "passed", "It is logged in as the user who runs Looptower.")
-        case False:
-            how = (
-                f"Log in as the user who runs Looptower, or give the harness {adapter.credentials[0]} under `secrets`."
-            )
-            return Gate(name, "failed", f"{harness.arguments[0]} is not logged in. {how}")
-        case _:
-            return Gate(name, "warning", "It did not say whether it is logged in.")
+    signs_in = f"It signs in with {given[0]}, which only a run can try." if given else ""
+    if not thorough and (given or not adapter.has_quick_trial):
+        return Gate(name, "passed", signs_in or "Its login is tried by a run, or by a test on the Harnesses page.")
+    result = trials.run(harness, _search_path(harness), box)
+    if result.status is Status.FINISHED:
+        own = "It is logged in as the user who runs Looptower." if adapter.credentials else "It opened a session."
+        return Gate(name, "passed", signs_in or own)
+    if box and trials.run(harness, _search_path(harness), ()).status is Status.FINISHED:
+        how = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
+        return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {how}")
+    if result.cause is Cause.CREDENTIALS_REFUSED:
+        key = next(iter(adapter.credentials), "its key")
+        how = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
+        return Gate(name, "failed", f"{program} is not logged in. {how}")
+    return Gate(name, "failed" if thorough else "warning", f"It did not say whether it is logged in. {result.detail}")
 
 
-def _enforcement(harness: Harness, definition: Definition) -> Gate:
-    able = ADAPTERS[harness.kind].capabilities
+def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
+    if why := why_ungated(definition, harness):
+        return Gate(name, "failed", why)
+    able = harness.capabilities
     gaps = [
         not able.live_usage and "It gives its usage only at the end, so only time bounds a run.",
         definition.context == "resume" and not able.resume and "It cannot resume, so `context: resume` has no effect.",
+        definition.rails_at("after_tool")
+        and not able.tool_events
+        and "It does not tell of tool calls as they happen, so rails at `after_tool` cannot follow it.",
+        harness.is_remote and "Its agent runs on the server, without the loop's setup, services or sandbox.",
     ]
     if any(gaps):
-        return Gate("enforcement", "warning", " ".join(gap for gap in gaps if gap))
+        return Gate(name, "warning", " ".join(gap for gap in gaps if isinstance(gap, str)))
     spend = "tokens" if harness.billing == "flat" else "tokens and money"
-    return Gate(
-        "enforcement", "passed", f"Time and silence are always enforced during a run; {spend} as it reports them."
-    )
+    return Gate(name, "passed", f"Time and silence are always enforced during a run; {spend} as it reports them.")

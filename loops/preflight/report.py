@@ -1,4 +1,5 @@
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from loops.errors import Invalid, Refused
@@ -27,6 +28,9 @@ class Report:
     @property
     def obstacles(self) -> list[Gate]:
         return [gate for gate in self.gates if gate.status == "failed" and gate.blocks]
+
+    def redacted(self, redact: Callable[[str], str]) -> "Report":
+        return replace(self, gates=[replace(gate, detail=redact(gate.detail)) for gate in self.gates])
 
     def require_clear(self, *, base_was_given: bool) -> None:
         if self.obstacles:

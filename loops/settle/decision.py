@@ -49,6 +49,8 @@ class Facts:
     # The commands pass, but the budget ran out before the review was done.
     review_due: bool = False
     repeating: bool = False
+    # The supervisor ended the run.
+    circling: bool = False
     has_budget: bool = True
 
     @property
@@ -95,7 +97,7 @@ def decide(facts: Facts) -> Decision:
 def hands_over(facts: Facts) -> bool:
     """Whether the loop's fallback does the next iteration."""
     action = decide(facts).action
-    is_stuck = action == "continue" and facts.repeating and not facts.review_due
+    is_stuck = action == "continue" and (facts.repeating or facts.circling) and not facts.review_due
     is_unavailable = action == "retry" and (facts.long_wait or not facts.may_retry)
     return facts.has_fallback and (is_stuck or is_unavailable)
 

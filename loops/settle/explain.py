@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from typing import Any
 
+from harnesses.jobs import Cause
 from loops.budgets import Budget
 from loops.models import Iteration
+from loops.rails.points import why_blocked
 from loops.settle.decision import Decision, Facts, hands_over
 from loops.settle.facts import gaps, repetition
 from loops.text import clip, listed, plural
@@ -13,7 +15,6 @@ from loops.text import clip, listed, plural
 def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budget) -> str:
     result = iteration.agent.result
     ending = result.detail if result and not facts.finished_normally else ""
-    limit = budget.limits.repeats
     match decision.reason:
         case "verified":
             sentences = [_passed(iteration, facts), ending]
@@ -35,14 +36,10 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
                 f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
             )
             sentences = [_gap(iteration, facts) if decision.reason == "protected_paths" else "", said]
-        case "repeated_failure" if repetition(iteration, limit) == "failure":
-            sentences = [f"{_failed(iteration)} failed in the same way {plural(limit, 'time')}.", ending]
+        case "rail" if result is None or result.cause is Cause.RAIL:
+            sentences = [why_blocked(rail) for rail in iteration.blocks if rail["on_block"] == "escalate"]
         case "repeated_failure":
-            sentences = [
-                f"The agent left the same files {plural(max(limit, 2), 'time')}.",
-                _gap(iteration, facts),
-                ending,
-            ]
+            sentences = [*_repeated(iteration, facts, budget.limits.repeats), ending]
         case "budget":
             sentences = [
                 f"The goal has used {listed(list(gaps(iteration, budget).values()))}.",
@@ -53,6 +50,12 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
             sentences = [_gap(iteration, facts), ending]
     handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
     return " ".join(filter(None, [*sentences, handover]))
+
+
+def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
+    if repetition(iteration, limit) == "failure":
+        return [f"{_failed(iteration)} failed in the same way {plural(limit, 'time')}."]
+    return [f"The agent left the same files {plural(max(limit, 2), 'time')}.", _gap(iteration, facts)]
 
 
 def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
@@ -85,7 +88,7 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
     """What stands between this iteration and `complete`."""
     if facts.review_due:
         return "The commands pass, but too little budget was left for the review."
-    found = [rail["detail"] for rail in iteration.rails if rail["status"] == "blocked"]
+    found = [why_blocked(rail) for rail in iteration.blocks]
     if facts.checks_fail and all(
         check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
     ):

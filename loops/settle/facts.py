@@ -13,7 +13,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     artifact, checks, result = iteration.artifact, iteration.checks, iteration.agent.result
     # With nothing new to read, reviewers are not asked.
     statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
-    blocks = {rail["on_block"] for rail in iteration.rails if rail["status"] == "blocked"}
+    blocks = {rail["on_block"] for rail in iteration.blocks}
     refused = iteration.turned_away
     turned_away = refused and refused.result
     fallback = iteration.definition.fallback
@@ -44,6 +44,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
         review_due=is_review_due(iteration),
         repeating=bool(repetition(iteration, budget.limits.repeats)),
+        circling=bool(result and result.cause is Cause.CIRCLING),
         has_budget=not gaps(iteration, budget),
     )
 
@@ -88,7 +89,7 @@ def uses_an_iteration(iteration: Iteration) -> bool:
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
     found = before.artifact.commit if before and before.artifact else iteration.goal.base
     spent = result.usage and (result.usage.tokens or result.usage.cost)
-    return bool(spent or (iteration.artifact and iteration.artifact.commit != found))
+    return bool(spent or result.rails or (iteration.artifact and iteration.artifact.commit != found))
 
 
 def runs_that_worked(iteration: Iteration) -> list[Execution]:
@@ -129,5 +130,5 @@ def repetition(iteration: Iteration, limit: int) -> str:
 
 def _is_a_try(iteration: Iteration) -> bool:
     result = iteration.agent.result
-    was_cut_short = result and (result.status is Status.INTERRUPTED or result.cause is Cause.SPEND)
+    was_cut_short = result and (result.status is Status.INTERRUPTED or result.cause in (Cause.SPEND, Cause.RAIL))
     return bool(iteration.checks) and not (iteration.fault or iteration.fault_step or was_cut_short)

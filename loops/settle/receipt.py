@@ -58,6 +58,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
     return {
         "id": agent.id,
         "harness": agent.harness.name,
+        "model": agent.result.model or None,
         "status": agent.status,
         "cause": agent.result.cause or None,
         # An agent ends with its conclusion.

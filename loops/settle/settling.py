@@ -14,6 +14,7 @@ from loops import autonomy, budgets, ledger, pauses, publish, states
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.notices.storing import about_budgets
+from loops.rails import points
 from loops.settle import facts as gathering
 from loops.settle import receipt
 from loops.settle.decision import Facts, decide, hands_over
@@ -67,6 +68,9 @@ def settle(iteration_id: str) -> None:
     iteration.step, iteration.settled_at = "", timezone.now()
     iteration.save()
     iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
+    # One that takes up another's work has that one's entries too.
+    known = goal.iterations.get(sequence=iteration.sequence - 1).rails if iteration.redoes_id else []
+    points.keep_blocks(iteration, [entry for entry in iteration.rails if entry not in known])
     body = receipt.facts_of(iteration, facts, budget)
     if iteration.reason == "verified":
         body["approval"] = _approve_or_ask(goal, iteration, body["flags"])

@@ -81,6 +81,18 @@ LOOKS = {
     "worker alive": ("Alive", "check", "good"),
     "worker silent": ("Silent", "alert", "warn"),
     "worker missing": ("Not running", "cross", "bad"),
+    "ability yes": ("Yes", "check", "good"),
+    "ability no": ("No", "dashed", "quiet"),
+    # Rails and rules.
+    "rail allowed": ("Allowed", "check", "good"),
+    "rail annotated": ("Annotated", "eye", "ask"),
+    "rail blocked": ("Blocked", "stop", "bad"),
+    "rail allowed_once": ("Allowed once", "person", "ask"),
+    "block repair": ("Refused", "stop", "warn"),
+    "block escalate": ("Asked a person", "person", "ask"),
+    "rule enforced": ("Enforced", "shield", "good"),
+    "rule wish": ("A wish", "dashed", "warn"),
+    "rule stray": ("Not stated", "alert", "warn"),
     # Decisions.
     "complete": ("Complete", "check", "good"),
     "continue": ("Continue", "again", "warn"),

@@ -1,5 +1,6 @@
 """Runs a loop's reviewers on the artifact, one after another, each under a runner like any agent."""
 
+from dataclasses import replace
 from typing import Any
 
 from harnesses.jobs import TROUBLE, Cause, Result, Status
@@ -12,6 +13,7 @@ from loops.git.checkouts import clean_checkout
 from loops.git.comparisons import compared
 from loops.models import CheckResult, Execution, Iteration
 from loops.protection.changes import instructions_as_before
+from loops.rails import tools
 from loops.settle.decision import PASSING
 from loops.steps import Hold
 from loops.verify import fingerprints, records, reviews
@@ -83,6 +85,9 @@ def _start(hold: Hold[Iteration], check: Check) -> bool:
         reviews.request(check.criteria, iteration.goal_revision.text, artifact.patch, artifact.base),
         admission.caps_of(execution, check.timeout),
         isolation.for_reviewer(iteration.loop_revision, folder / "private", harness),
+    )
+    job = executions.with_repository(
+        replace(job, rails=tools.for_reviewer(iteration.definition, harness)), mirror, work
     )
     events.record(iteration.id, "review", name=check.name, harness=harness.name)
     executions.start(hold, execution, job)

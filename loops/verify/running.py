@@ -100,7 +100,9 @@ def recipe(definition: Definition, check: Check) -> str:
     """Results for one tree can stand in for each other only if this is the same."""
     before = definition.commands[: definition.commands.index(check)] if check.run else []
     shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
-    return digest(canonical([shared, [each.model_dump(mode="json") for each in (*before, check)]]))
+    return digest(
+        canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
+    )
 
 
 def _run(shell: Shell, check: Check) -> tuple[Outcome, Run]:

@@ -10,6 +10,7 @@ from harnesses.naming import left_outside
 from loops import heartbeats, iterations
 from loops.git import leavings
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
+from loops.rails import points
 from loops.settle.decision import PASSING
 from loops.settle.facts import has_needed_protected_changes, is_changed
 from loops.settle.receipt import not_run
@@ -46,6 +47,7 @@ def verify(hold: Hold[Iteration]) -> None:
         # The agent ran the checks too, and only now is it known which files they write.
         iterations.advance(hold, Step.COLLECT)
         return
+    _apply_rails(hold)
     at_base = {result.name: result for result in results}
     targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition, at_base.values())
     for target in targets:
@@ -57,6 +59,18 @@ def verify(hold: Hold[Iteration]) -> None:
         iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected)
     else:
         records.conclude(hold, checks, results, protected=protected)
+
+
+def _apply_rails(hold: Hold[Iteration]) -> None:
+    """An earlier attempt, or the iteration that this one takes up, may have applied them already."""
+    iteration, result = hold.row, hold.row.agent.result
+    told = {"message": result.message if result else ""}
+    entries = points.apply(
+        "before_done", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold), **told
+    )
+    earlier = (each for each in iteration.rails if each["at"] != "before_done" or "built_in" in each)
+    iteration.rails = [*(each for each in earlier if each not in entries), *entries]
+    hold.mine.update(rails=iteration.rails)
 
 
 def _bench(hold: Hold[Iteration]) -> Bench:
@@ -93,7 +107,7 @@ def _is_worth_a_review(iteration: Iteration, checks: list[dict[str, Any]]) -> bo
     """A review is paid for only if the result could then reach a person."""
     definition, result = iteration.definition, iteration.agent.result
     commands = [check for check in checks if "command" in check]
-    if not definition.reviewers or any(rail["status"] == "blocked" for rail in iteration.rails):
+    if not definition.reviewers or iteration.blocks:
         return False
     if not is_changed(iteration):
         return definition.allow_no_change and not commands

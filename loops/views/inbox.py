@@ -13,6 +13,7 @@ from loops import budgets, inbox, publish
 from loops.definitions.durations import format_duration
 from loops.errors import Problem
 from loops.models import Escalation, Goal, Loop
+from loops.rails.tools import blocked_call
 from loops.roles import Role
 from loops.views import away, evidence, firings, plots, situations, spend, timeline
 from loops.views.access import Request, action, number, page, text
@@ -22,7 +23,7 @@ Action = Escalation.Action
 
 MOST_ITEMS = 200
 REDO = {
-    "publish": ("Push again", "Tries the same approved commit again. No agent runs."),
+    "publish": ("Push again", "Tries the same approved commit again, rails included. No agent runs."),
     "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
     "review": ("Review again", "Asks the reviewer about the same commit. No other agent runs."),
     "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
@@ -76,7 +77,8 @@ def show(request: Request, pk: int) -> HttpResponse:
 def answer(request: Request, pk: int) -> HttpResponse:
     item, chosen = _find(pk), request.POST.get("action", "")
     following = _neighbours(item)[1]
-    runs_again = chosen in (Action.CONTINUE, Action.SEND_BACK)
+    allows_call = chosen == Action.APPROVE and blocked_call(item)
+    runs_again = allows_call or chosen in (Action.CONTINUE, Action.SEND_BACK)
     try:
         inbox.answer(
             pk,
@@ -88,7 +90,7 @@ def answer(request: Request, pk: int) -> HttpResponse:
         )
     except Problem as problem:
         return _present(request, _find(pk), problem)
-    messages.success(request, f"{DONE[chosen]}: {item.goal.title}")
+    messages.success(request, f"{'Allowed once' if allows_call else DONE[chosen]}: {item.goal.title}")
     following = following or inbox.open_items().values_list("id", flat=True).first()
     return redirect("item", following) if following else redirect("inbox")
 
@@ -118,6 +120,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "budget": budget,
         "spend": spend.of(iteration__goal=item.goal),
         "origin": firings.origin(goal=item.goal),
+        "blocked_call": blocked_call(item),
         "lost": situations.lost_run(item),
         "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),
@@ -151,9 +154,9 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
 
 
 def _buttons(item: Escalation) -> list[Button]:
-    """The first is the primary one, which accepting a failed protected pass should not be."""
+    """The first is the primary one, which overruling a protected path or a rail should not be."""
     offered = inbox.actions(item)
-    if item.reason == "protected_paths":
+    if item.kind == Escalation.Kind.BLOCKED:
         offered = sorted(offered, key=lambda each: each != Action.CONTINUE)
     return [_button(item, each) for each in offered]
 
@@ -164,6 +167,8 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
             button = _approve_button(item)
             accepts = "Accepts the protected changes as right, though the checks fail without them."
             return button._replace(effect=f"{accepts} {button.effect}")
+        case Action.APPROVE if blocked_call(item):
+            return Button(offered, "Allow this call once", "The agent runs again, and may make exactly this call.")
         case Action.APPROVE:
             return _approve_button(item)
         case Action.SEND_BACK:

@@ -4,10 +4,13 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 
+from harnesses.models import Harness
 from loops import fleet
 from loops.errors import Invalid
-from loops.models import Change
-from loops.views.access import Request, admin_page, page
+from loops.models import Change, Loop
+from loops.preflight import asking
+from loops.preflight.report import Report
+from loops.views.access import Request, admin_action, admin_page, page
 from loops.views.live import Region
 
 PAGE_SIZE = 50
@@ -17,6 +20,28 @@ PAGE_SIZE = 50
 def harnesses(request: Request) -> HttpResponse:
     region = Region.of(request, "harnesses/list.html", {"harnesses": fleet.harnesses(), "workers": fleet.workers()})
     return region.answer_poll(request) if request.htmx else render(request, "harnesses/index.html", {"region": region})
+
+
+@page
+def harness(request: Request, name: str) -> HttpResponse:
+    return _present(request, fleet.find(name))
+
+
+@admin_action
+def test_harness(request: Request, name: str) -> HttpResponse:
+    found = fleet.find(name)
+    return _present(request, found, asking.test_harness(found))
+
+
+def _present(request: Request, harness: Harness, report: Report | None = None) -> HttpResponse:
+    loops = Loop.objects.filter(latest__source__contains=harness.name).select_related("latest")
+    context = {
+        "harness": fleet.harnesses().get(pk=harness.pk),
+        "abilities": fleet.abilities(harness),
+        "loops": [loop for loop in loops if harness.name in loop.revision.definition.harnesses.values()],
+        "report": report,
+    }
+    return render(request, "harnesses/harness.html", context)
 
 
 @admin_page

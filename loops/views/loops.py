@@ -9,6 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops import goals, isolation, revisions
+from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
 from loops.models import Goal, Loop, Trigger
 from loops.preflight.asking import preflight
@@ -108,6 +109,7 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
         "definition": loop.revision.definition,
         "account": allowances.of_loops([loop])[0],
         "sandbox": _sandbox(loop),
+        "audit": audit(loop.revision.definition),
         "region": _goals_of(request, loop),
         "warnings": goals.warnings(loop),
         "key": uuid.uuid4(),

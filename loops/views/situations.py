@@ -12,13 +12,16 @@ class LostRun:
     run: Execution
     # Its last usage event, which has the totals up to then.
     usage: dict[str, Any] | None
+    # Its id on a server, if it ran on one that gave it.
+    task: str
 
 
 def lost_run(item: Escalation) -> LostRun | None:
     if item.kind != Escalation.Kind.UNCERTAIN or item.iteration is None:
         return None
-    usage = events.after(item.iteration.agent.iteration_id).filter(kind="usage").last()
-    return LostRun(item.iteration.agent, usage.data if usage else None)
+    log = events.after(item.iteration.agent.iteration_id)
+    usage, task = (log.filter(kind=kind).last() for kind in ("usage", "task"))
+    return LostRun(item.iteration.agent, usage.data if usage else None, task.data["id"] if task else "")
 
 
 def waiting_behind(item: Escalation) -> int:

@@ -47,7 +47,7 @@ def test_new_limits_replace_only_what_they_name():
         ({"time": True}, "must be a duration"),
         ({"time": float("nan")}, "more than zero"),
         ({"time": 10**400}, "at most"),
-        ({"repeated_calls": 5}, "not supported by this version"),
+        ({"repeated_calls": 1}, "must be at least 2"),
         ({"iteratons": 5}, "'iterations'"),
     ],
 )

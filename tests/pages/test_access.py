@@ -23,7 +23,7 @@ PAGES = {
     **dict.fromkeys(["item-answer", "loop-dispatch", "loop-preflight", "loop-try", "away-reviewed"], (None, OPERATOR)),
     **dict.fromkeys(["loop-pause", "loop-resume", "resume"], (None, OPERATOR)),
     **dict.fromkeys(["stop", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
-    **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back"], (None, ADMIN)),
+    **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
     **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
     "account": (VIEWER, VIEWER),
 }

@@ -1,4 +1,4 @@
-"""A scripted stand-in for Anthropic's Messages API, on loopback. No real model is involved.
+"""A scripted stand-in for four model APIs, on loopback. No real model is involved.
 
 with ScriptedModel([ToolCall("Bash", {"command": "make fix"}), Text("Done.")]) as model:
     ...  # Run Claude Code with `model.env`, then look at `model.requests`.
@@ -7,40 +7,20 @@ with ScriptedModel([ToolCall("Bash", {"command": "make fix"}), Text("Done.")]) a
 import json
 import tempfile
 import threading
-import uuid
-from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
-# What every reply says that it used.
-USAGE = {"input_tokens": 100, "output_tokens": 20, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 10}
+from tests.support.model_apis import APIS, USAGE, HttpError, Shell, Text, ToolCall
 
-
-@dataclass
-class Text:
-    """Ends the turn. An empty text ends it with no message at all."""
-
-    text: str
-
-
-@dataclass
-class ToolCall:
-    name: str
-    input: dict
-
-
-@dataclass
-class HttpError:
-    status: int
-    message: str = "Scripted error"
-    headers: dict = field(default_factory=dict)
+__all__ = ["USAGE", "HttpError", "ScriptedModel", "Shell", "Text", "ToolCall", "text_of"]
 
 
 class ScriptedModel:
     """Gives the script's replies in order, then repeats the last.
 
-    A reply is a `Text`, a `ToolCall`, a list of those, an `HttpError`, or a function from the request's body to one
-    of them. `requests` has the bodies that the script answered. `home` is a throwaway folder for the program.
+    A reply is a `Text`, a `ToolCall`, a `Shell`, a list of those, an `HttpError`, or a function from the request's
+    body to one of them. `requests` has the bodies that the script answered.
+    `home` is a throwaway folder for the program.
     """
 
     def __init__(self, script):
@@ -54,8 +34,9 @@ class ScriptedModel:
         self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._server.model = self
         threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
         self.env = {
-            "ANTHROPIC_BASE_URL": f"http://127.0.0.1:{self._server.server_port}",
+            "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-the-scripted-model",
             "HOME": str(self.home),
             "CLAUDE_CONFIG_DIR": str(self.home / ".claude"),
@@ -97,15 +78,21 @@ def text_of(request):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
-        if self.path.partition("?")[0] != "/v1/messages":
+        api = next((api for ending, api in APIS.items() if self.path.partition("?")[0].endswith(ending)), None)
+        if api is None:
             return self._fail(HttpError(404))
         request = json.loads(body)
         reply = self.server.model.reply_to(request)
         if isinstance(reply, HttpError):
             return self._fail(reply)
-        events = _events(request["model"], reply if isinstance(reply, list) else [reply])
-        stream = "".join(f"event: {kind}\ndata: {json.dumps({'type': kind, **data})}\n\n" for kind, data in events)
-        return self._send(200, {"Content-Type": "text/event-stream"}, stream)
+        blocks = [
+            each.for_tools(request["tools"]) if isinstance(each, Shell) else each
+            for each in (reply if isinstance(reply, list) else [reply])
+        ]
+        return self._send(200, {"Content-Type": "text/event-stream"}, "".join(api(request, blocks)))
+
+    def do_GET(self):
+        self._fail(HttpError(404))
 
     def _fail(self, error):
         kinds = {401: "authentication", 403: "permission", 429: "rate_limit", 529: "overloaded"}
@@ -121,20 +108,3 @@ class _Handler(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
-
-
-def _events(model, blocks):
-    message = {"id": f"msg_{uuid.uuid4().hex}", "type": "message", "role": "assistant", "model": model, "content": []}
-    yield "message_start", {"message": {**message, "usage": {**USAGE, "output_tokens": 1}}}
-    for index, block in enumerate(block for block in blocks if block != Text("")):
-        if isinstance(block, Text):
-            start, delta = {"type": "text", "text": ""}, {"type": "text_delta", "text": block.text}
-        else:
-            start = {"type": "tool_use", "id": f"toolu_{uuid.uuid4().hex}", "name": block.name, "input": {}}
-            delta = {"type": "input_json_delta", "partial_json": json.dumps(block.input)}
-        yield "content_block_start", {"index": index, "content_block": start}
-        yield "content_block_delta", {"index": index, "delta": delta}
-        yield "content_block_stop", {"index": index}
-    reason = "tool_use" if any(isinstance(block, ToolCall) for block in blocks) else "end_turn"
-    yield "message_delta", {"delta": {"stop_reason": reason}, "usage": {"output_tokens": USAGE["output_tokens"]}}
-    yield "message_stop", {}

@@ -1,0 +1,88 @@
+"""Ready settings for the ACP agents that Looptower knows, found by the name of their program."""
+
+import json
+import re
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harnesses.jobs import Capabilities
+
+ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True)
+# In a settings file, the words of the keys that can approve a call ahead.
+APPROVING = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
+MAX_SETTINGS = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Agent:
+    title: str = "The agent"
+    # The first makes it speak ACP. They are added unless the harness's command has that one.
+    arguments: tuple[str, ...] = ()
+    env: dict[str, str] = field(default_factory=dict)
+    # The session mode in which it asks, and its option for a model, if it takes none through the protocol.
+    mode: str = ""
+    model_option: str = ""
+    # Below the home: the folders of its login and state, and what it obeys in them or beside them.
+    writable: tuple[str, ...] = ()
+    obeyed: tuple[str, ...] = ()
+    # Files in a repository that it cannot be told to ignore.
+    repository_settings: tuple[str, ...] = ()
+    capabilities: Capabilities = ANY
+
+    def unsafe_settings(self, checkout: Path) -> str:
+        """A file in the checkout that may keep the agent from asking."""
+        for path in (path for pattern in self.repository_settings for path in checkout.glob(pattern)):
+            is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_SETTINGS
+            if not is_plain or APPROVING.search(path.read_bytes()):
+                return str(path.relative_to(checkout))
+        return ""
+
+
+OPENCODE = Agent(
+    "OpenCode",
+    ("acp",),
+    {
+        "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("*", "bash", "edit", "webfetch", "task"), "ask")),
+        # A repository's opencode.json would override that.
+        "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
+        "OPENCODE_DISABLE_AUTOUPDATE": "1",
+    },
+    writable=(".local/share/opencode", ".local/state/opencode", ".config/opencode"),
+    obeyed=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
+    capabilities=replace(ANY, live_usage=True, cost=True),
+)
+KNOWN = {
+    "opencode": OPENCODE,
+    "gemini": Agent(
+        "Gemini CLI",
+        ("--acp", "--approval-mode", "default"),
+        model_option="--model",
+        writable=(".gemini",),
+        obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
+        repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
+    ),
+    "qwen": Agent(
+        "Qwen Code",
+        ("--acp", "--approval-mode", "default"),
+        model_option="--model",
+        writable=(".qwen",),
+        obeyed=(".qwen/settings.json", ".qwen/extensions"),
+        repository_settings=(".qwen/settings.json",),
+        capabilities=replace(ANY, live_usage=True),
+    ),
+    # It asks before an edit, but not before most shell commands.
+    "hermes": Agent(
+        "Hermes",
+        ("acp",),
+        writable=(".hermes",),
+        obeyed=(".hermes/config.yaml",),
+        capabilities=replace(ANY, tool_gating=False),
+    ),
+    "claude-agent-acp": Agent(mode="default", repository_settings=(".claude/settings*.json",)),
+}
+
+
+def of(command: list[str]) -> Agent:
+    """The program may come after a launcher, as in `npx @google/gemini-cli`."""
+    names = (re.sub(r"(-ai|-cli|-code)?(@[^/]*|\.exe|\.js)?$", "", word).rpartition("/")[2] for word in command[:3])
+    return next((KNOWN[name] for name in names if name in KNOWN), Agent())

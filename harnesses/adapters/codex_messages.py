@@ -1,0 +1,111 @@
+"""Translates between Codex's messages and Looptower's words."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harnesses import calls, patterns
+from harnesses.adapters import base
+from harnesses.calls import Call
+from harnesses.jobs import Cause, Job
+
+KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
+MAX_INSTRUCTIONS = 32 * 1024
+OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
+CAUSES = {
+    Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
+    "organizationSpendLimitExceeded",
+    Cause.RATE_LIMITED: "usageLimitExceeded rateLimitExceeded",
+    Cause.UNAVAILABLE: "serverOverloaded internalServerError flexUnavailable policyCapacityUnavailable",
+    Cause.COULD_NOT_START: "modelNotFound",
+}
+
+
+def thread_settings(job: Job, key: str) -> dict[str, Any]:
+    """`key` names the variable to sign in with, in place of the operator's login."""
+    # Codex would otherwise trust the checkout, whose rules can let commands run unasked.
+    config: dict[str, Any] = {"projects": {str(Path(job.checkout).resolve()): {"trust_level": "untrusted"}}}
+    settings = {
+        "cwd": job.checkout,
+        "model": job.model or None,
+        "approvalPolicy": "untrusted",
+        "approvalsReviewer": "user",
+        # Its own sandbox cannot start inside Looptower's.
+        "sandbox": "danger-full-access",
+        "developerInstructions": _instructions(Path(job.checkout)),
+        "config": config,
+    }
+    if key:
+        # Logging in with the key would overwrite the operator's own login.
+        url = job.env.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
+        provider = {"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"}
+        config["model_providers"], settings["modelProvider"] = {"looptower": provider}, "looptower"
+    return settings
+
+
+def _instructions(checkout: Path) -> str | None:
+    """Codex leaves AGENTS.md out where it has no trust. The agent may have made it a link to anywhere."""
+    try:
+        path = (checkout / "AGENTS.md").resolve()
+        if not (path.is_relative_to(checkout.resolve()) and path.is_file()):
+            return None
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return f"The repository's AGENTS.md:\n\n{file.read(MAX_INSTRUCTIONS)}"
+    except (OSError, RuntimeError):
+        return None
+
+
+def call_of(item: dict[str, Any], checkout: str) -> Call | None:
+    if item["type"] == "commandExecution":
+        return _shell(item["id"], item["command"])
+    if item["type"] == "fileChange":
+        paths = ", ".join(change["path"].removeprefix(f"{checkout}/") for change in item["changes"])
+        return calls.call(item["id"], "apply_patch", {"changes": item["changes"]}, summary=paths)
+    if item["type"] in OTHER_TOOLS:
+        arguments = item.get("arguments") or {key: item[key] for key in ("query", "path") if key in item}
+        return calls.call(item["id"], item.get("tool") or item["type"], arguments)
+    return None
+
+
+def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call]) -> Call | None:
+    command = params.get("command")
+    return _shell(params["itemId"], command) if isinstance(command, str) else begun.get(params["itemId"])
+
+
+def _shell(item_id: str, line: str) -> Call:
+    command = patterns.unwrapped(line)
+    return calls.call(item_id, "shell", {"command": command}, command=command)
+
+
+def result_of(item: dict[str, Any]) -> base.Event:
+    status, other = item.get("status", "completed"), item.get("error") or item.get("result")
+    text = item.get("aggregatedOutput") or (json.dumps(other) if other else "")
+    is_error = status != "completed" or bool(item.get("exitCode"))
+    return base.tool_result(item["id"], text or ("The call was declined." if status == "declined" else ""), is_error)
+
+
+def tokens(usage: dict[str, Any]) -> dict[str, int]:
+    """Codex counts the cache as input, and reasoning as output."""
+    read, written = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens", 0)
+    return {
+        "input_tokens": max(0, usage["inputTokens"] - read - written),
+        "output_tokens": usage["outputTokens"],
+        "cache_read_tokens": read,
+        "cache_write_tokens": written,
+    }
+
+
+def cause_of(info: object) -> Cause:
+    if isinstance(info, dict):
+        for details in info.values():
+            if isinstance(details, dict) and "httpStatusCode" in details:
+                return base.cause_of(details["httpStatusCode"] or 503)
+    return next((cause for cause, names in CAUSES.items() if info in names.split()), Cause.NONE)
+
+
+def reset_time(limits: dict[str, Any]) -> float | None:
+    """When the last of a subscription's used-up windows opens again."""
+    windows = (limits.get(name) or {} for name in ("primary", "secondary"))
+    times = (window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100)
+    return max((each for each in times if base.is_amount(each, 10**11)), default=None)

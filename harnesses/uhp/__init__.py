@@ -1,0 +1,1 @@
+"""A client of the Unified Harness Protocol, whose agents run on a server."""

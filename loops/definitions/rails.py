@@ -1,0 +1,67 @@
+"""The entries under `rails`."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict
+
+from loops.definitions import values
+
+# In the order in which they come.
+POINTS = ("start", "before_tool", "after_tool", "before_done", "before_publish", "teardown")
+TOOL_POINTS = ("before_tool", "after_tool")
+ONLY_ANNOTATE = ("after_tool", "teardown")
+# The points at which each kind of rail can act. The first is its default.
+KINDS = {
+    "paths": ("before_done", "before_publish"),
+    "max_changed_lines": ("before_done", "before_publish"),
+    "deny_commands": ("before_tool",),
+    "run": ("before_done", *POINTS),
+}
+
+
+class Rail(BaseModel):
+    """The parser sees to it that it is of exactly one kind."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    name: values.Name
+    at: Annotated[
+        Literal["", "start", "before_tool", "after_tool", "before_done", "before_publish", "teardown"], values.ANY_CASE
+    ] = ""
+    paths: values.Patterns = ()
+    max_changed_lines: Annotated[int, values.count(most=10**9)] | None = None
+    deny_commands: values.Lines = ()
+    run: values.Script = ""
+    timeout: values.Duration = 60.0
+    on_block: Annotated[Literal["repair", "escalate"], values.ANY_CASE] = "repair"
+    enforces: values.Lines = ()
+
+    @property
+    def point(self) -> str:
+        return self.at or next(points[0] for kind, points in KINDS.items() if getattr(self, kind))
+
+    @property
+    def may_block(self) -> bool:
+        return self.point not in ONLY_ANNOTATE
+
+    @property
+    def effect(self) -> str:
+        """At `start` there is no agent yet to repair anything."""
+        return "escalate" if self.point == "start" else self.on_block
+
+
+def faults(rail: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    given = {key for key, value in rail.items() if value and str(value).strip()}
+    kinds, point = [kind for kind in KINDS if kind in given], str(rail.get("at", "")).strip().lower()
+    if not kinds:
+        yield "name", f"the rail needs one of {', '.join(KINDS)}, with a value"
+        return
+    for kind in kinds[1:]:
+        yield kind, f"this rail already has {kinds[0]}: make it a rail of its own"
+    if point in POINTS and point not in KINDS[kinds[0]]:
+        yield "at", f"a rail with {kinds[0]} acts at {' or '.join(KINDS[kinds[0]])}"
+    if "timeout" in given and "run" not in given:
+        yield "timeout", "is for a rail with `run`"
+    for key in sorted(given & {"on_block", "enforces"}) if point in ONLY_ANNOTATE else []:
+        yield key, f"a rail at {point} only annotates, and blocks nothing"

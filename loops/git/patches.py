@@ -1,0 +1,85 @@
+"""Work that goes to another machine as a bundle, and comes back as a patch that nothing vouches for."""
+
+import base64
+import re
+import zlib
+from datetime import UTC, datetime
+from pathlib import Path
+
+from loops.git.artifacts import Work, authored
+from loops.git.commands import CommandFailed, join_records
+from loops.git.comparisons import scratch_store
+from loops.git.errors import GitError
+from loops.git.folders import explained
+from loops.git.mirrors import Mirror
+from loops.git.stores import SUBMODULE, Entry, Store
+
+MIB = 1024 * 1024
+MAX_BUNDLE, MAX_UNPACKED = 100 * MIB, 200 * MIB
+BINARY = re.compile(rb"^(literal|delta) (\d+)\n((?:[A-Za-z]\S+\n){0,20})", re.MULTILINE)
+
+
+class BadPatch(GitError):
+    pass
+
+
+def pack(mirror: Mirror, work: Work, file: Path) -> str:
+    """Writes a bundle of the work's files as one commit, with no history, and returns that commit."""
+    env = authored(datetime(2000, 1, 1, tzinfo=UTC))
+    with explained("pack the repository"), scratch_store(mirror, work) as store:
+        commit = store.run("commit-tree", f"{work.commit}^{{tree}}", "-m", "The work so far", env=env).decode().strip()
+        store.run("update-ref", "HEAD", commit)
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        store.run("bundle", "create", "--quiet", file, "HEAD", "work")
+    if file.stat().st_size > MAX_BUNDLE:
+        file.unlink()
+        raise GitError(f"Packed, the repository's files pass {MAX_BUNDLE // MIB} MiB, which is too much to send.")
+    return commit
+
+
+def apply(mirror: Mirror, work: Work, patch: bytes, checkout: Path) -> None:
+    """Brings a patch against the work into a checkout of it: all of it or, with BadPatch, none. It can be repeated.
+
+    Git applies it to an index alone, which takes no path outside the tree, in `.git` or through a link.
+    """
+    if not patch.strip():
+        return
+    if sum(_unpacked_size(*found.groups()) for found in BINARY.finditer(patch)) > MAX_UNPACKED:
+        raise BadPatch(f"Its binary files pass {MAX_UNPACKED // MIB} MiB.")
+    with explained("apply the patch"), scratch_store(mirror, work) as store:
+        store.run("read-tree", work.commit)
+        try:
+            store.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)
+            before, after = store.entries(work.commit), store.entries(store.run("write-tree").decode().strip())
+        except CommandFailed as error:
+            raise BadPatch(f"Git cannot apply it: {error.cause[-500:]}") from None
+        old = {path: entry for path, entry in before.items() if after.get(path) != entry}
+        new = {path: entry for path, entry in after.items() if before.get(path) != entry}
+        if any(entry.mode == SUBMODULE for entry in (*old.values(), *new.values())):
+            raise BadPatch("It changes a submodule, or has a repository inside the repository.")
+        if sum(entry.size for entry in new.values()) > MAX_UNPACKED:
+            raise BadPatch(f"The files that it changes pass {MAX_UNPACKED // MIB} MiB.")
+        # With only the changed paths in the index, git leaves alone what setup and LFS did to the others.
+        _stage(store, new)
+        wanted = store.run("write-tree").decode().strip()
+        _stage(store, old)
+        Store(store.path, checkout).run("read-tree", "--reset", "-u", wanted)
+
+
+def _stage(store: Store, entries: dict[str, Entry]) -> None:
+    store.run("read-tree", "--empty")
+    records = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())
+    store.run("update-index", "-z", "--index-info", stdin=join_records(records))
+
+
+def _unpacked_size(kind: bytes, size: bytes, lines: bytes) -> int:
+    """What a binary hunk says that it makes. A delta says so in its second number, of seven bits to the byte."""
+    stated = int(size[:20])
+    if kind == b"literal":
+        return stated
+    try:
+        start = zlib.decompressobj().decompress(b"".join(base64.b85decode(line[1:]) for line in lines.split()), 32)
+        _, made, *_ = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", start)
+    except (ValueError, zlib.error):
+        raise BadPatch("One of its binary files is damaged.") from None
+    return max(stated, sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(made)))

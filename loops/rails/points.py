@@ -1,0 +1,136 @@
+"""Applies the rails of one point to a goal's stored work."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from django.conf import settings
+
+from harnesses import script_rails
+from loops import iterations, secrets
+from loops.definitions.rails import Rail
+from loops.git.artifacts import Work
+from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.comparisons import compared
+from loops.models import Artifact, Block, Iteration, LoopRevision
+from loops.rails import rules
+from loops.shell import Shell, Witness
+from loops.steps import LetGo, Worker
+from loops.text import clip, first_line
+from receipts import events
+
+Entry = dict[str, Any]
+
+
+class UntilShutdown(Witness):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def wants_stop(self) -> bool:
+        return self._worker.stopping.is_set()
+
+    def stop(self) -> Exception:
+        return LetGo()
+
+
+def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
+    """What every script rail is told."""
+    goal = iteration.goal_revision
+    return {
+        "loop": {"name": revision.definition.name, "revision": revision.number},
+        "goal": {"id": goal.goal_id, "revision": goal.number, "text": goal.text},
+        "iteration": {"id": iteration.id, "number": iteration.number},
+        "base": iteration.goal.base,
+    }
+
+
+def apply(
+    point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, witness: Witness, **facts: Any
+) -> list[Entry]:
+    """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
+    artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
+    changes = artifact.files if artifact else []
+    scripts = rules.changed_scripts(revision.definition.rails, changes)
+    if scripts and point == "before_done":
+        entries.append(built_in("rail-scripts", "repair", rules.reason_against_scripts(scripts)))
+    told = artifact and {"commit": artifact.commit, "tree": artifact.tree, "files": changes}
+    facts |= facts_of(iteration, revision) | {"at": point, "artifact": told}
+    with ExitStack() as stack:
+        shell = None
+        for rail in rails:
+            if rail.run:
+                shell = shell or stack.enter_context(_shell(iteration, revision, artifact, scripts, worker, witness))
+                outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
+                entries.append(_entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block)))
+            else:
+                reason = rules.reason_against(rail, changes)
+                entries.append(_entry(rail, "blocked" if reason else "allowed", reason))
+    record(iteration, entries)
+    return entries
+
+
+def built_in(name: str, on_block: str, detail: str) -> Entry:
+    entry = {"name": name, "at": "before_done", "status": "blocked", "on_block": on_block, "built_in": True}
+    return entry | {"detail": secrets.redact(detail)}
+
+
+def why_blocked(entry: Entry) -> str:
+    if "built_in" in entry:
+        return str(entry["detail"])
+    what = (
+        f" `{first_line(entry['call'], 200)}`" if "call" in entry else {"start": " the start"}.get(entry["at"], " it")
+    )
+    return f"The rail `{entry['name']}` blocked{what}: {clip(entry['detail'], 600)}"
+
+
+def record(iteration: Iteration, entries: list[Entry]) -> None:
+    for entry in entries:
+        events.record(iteration.id, "rail", **entry)
+
+
+def keep_blocks(iteration: Iteration, entries: list[Entry]) -> None:
+    Block.objects.bulk_create(
+        Block(
+            loop_id=iteration.goal.loop_id,
+            iteration=iteration,
+            rail=entry["name"],
+            point=entry["at"],
+            on_block=entry["on_block"],
+            detail=entry["detail"],
+            call=entry.get("call", ""),
+        )
+        for entry in entries
+        if entry["status"] == "blocked"
+    )
+
+
+def _entry(rail: Rail, status: str, detail: str) -> Entry:
+    entry = {"name": rail.name, "at": rail.point, "status": status, "on_block": rail.effect}
+    return entry | {"detail": secrets.redact(detail)}
+
+
+@contextmanager
+def _shell(
+    iteration: Iteration,
+    revision: LoopRevision,
+    artifact: Artifact | None,
+    scripts: list[str],
+    worker: Worker,
+    witness: Witness,
+) -> Iterator[Shell]:
+    """In a clean checkout of the work, with the rails' own scripts as at the base."""
+    goal = iteration.goal
+    mirror, work = iterations.pin_base(goal), artifact.work if artifact else Work(goal.base, goal.base)
+    if scripts:
+        with compared(mirror, work) as trees:
+            work = trees.mix({path: trees.before.get(path) for path in scripts})[0]
+    place = Path(settings.HOME, "checks", worker.id)
+    place.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=place, prefix="rails-"))
+    try:
+        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", witness)
+    finally:
+        remove_tree(folder)

@@ -1,0 +1,44 @@
+"""The rails that need only an artifact's list of changes. Each gives its reason to block, or ""."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from pathspec import GitIgnoreSpec
+
+from loops.definitions.rails import Rail
+from loops.protection.programs import Programs
+from loops.text import clip, listed
+
+Changes = Sequence[dict[str, Any]]
+
+
+def reason_against(rail: Rail, changes: Changes) -> str:
+    if rail.paths:
+        allowed = GitIgnoreSpec.from_lines(rail.paths)
+        if outside := [path for path in _paths(changes) if not allowed.match_file(path)]:
+            return f"Only {_quoted(rail.paths)} may change, but so did {_quoted(outside)}."
+    lines = sum(change["added"] + change["removed"] for change in changes)
+    if rail.max_changed_lines and lines > rail.max_changed_lines:
+        return f"The change adds and removes {lines:,} lines, and the limit is {rail.max_changed_lines:,}."
+    return ""
+
+
+def changed_scripts(rails: Iterable[Rail], changes: Changes) -> list[str]:
+    """The changed files that a script rail runs, or names as its settings."""
+    programs = Programs()
+    for rail in rails:
+        programs.read(rail.run)
+    return [path for path in _paths(changes) if path in programs.run or path in programs.settings]
+
+
+def reason_against_scripts(paths: list[str]) -> str:
+    return f"A rail runs {_quoted(paths)}, which an agent may not change. Undo that change."
+
+
+def _paths(changes: Changes) -> list[str]:
+    """A rename changes both of its paths."""
+    return sorted({path for change in changes for path in (change["path"], change["old_path"]) if path})
+
+
+def _quoted(paths: Iterable[str]) -> str:
+    return listed([f"`{clip(path, 120)}`" for path in paths])

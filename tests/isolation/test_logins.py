@@ -1,0 +1,69 @@
+"""Logins in the sandbox. The agent is a script in Claude Code's place, with a token that works once."""
+
+import json
+
+import pytest
+
+from harnesses import sandbox
+from harnesses.models import Harness
+from tests.support import needs
+
+# `issued` stands for the server: only the last token that it gave out is good.
+AGENT = """#!/bin/sh
+login=$HOME/.claude/.credentials.json
+if [ "$1" = auth ]; then
+  test -r "$login" -a -r "${ALSO_READS:-$login}" && echo '{"loggedIn": true}' || echo '{"loggedIn": false}'; exit
+fi
+touch "$SERVER/here-$LOOPTOWER_GOAL_ID"
+until [ "$(ls "$SERVER" | grep -c here-)" -ge 2 ]; do sleep 0.05; done
+until mkdir "$login.lock" 2> /dev/null; do sleep 0.05; done
+cmp -s "$login" "$SERVER/issued" || { rmdir "$login.lock"; exit 1; }
+echo "$LOOPTOWER_EXECUTION_ID" | tee "$SERVER/issued" > "$login.new" && mv "$login.new" "$login" && rmdir "$login.lock"
+echo 42 > answer.txt
+echo 'RESULT'
+""".replace("RESULT", json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "Fixed it."}))
+
+
+@pytest.fixture
+def login(tower):
+    if not sandbox.probe().command:
+        needs.missing("needs a bubblewrap that can start")
+    home, server, program = (tower.folder / name for name in ("user", "server", "bin/claude"))
+    for file in (home / ".claude/.credentials.json", server / "issued", program):
+        file.parent.mkdir(parents=True)
+        file.write_text(AGENT if file == program else "the first token\n")
+    program.chmod(0o755)
+    env = {"HOME": str(home), "SERVER": str(server)}
+    Harness.objects.create(name="claude", kind="claude-code", command=[str(program)], env=env, writable=[str(server)])
+    return home / ".claude/.credentials.json"
+
+
+def login_gate(tower):
+    tower.loop(harness="claude", sandbox="required")
+    return next(
+        gate for gate in tower.api().post("/api/loops/fix/preflight").json()["gates"] if gate["name"] == "login"
+    )
+
+
+def test_two_agents_at_once_renew_a_single_use_token_and_every_run_signs_in(tower, login):
+    assert login_gate(tower)["status"] == "passed"
+    loop = tower.loop(harness="claude", sandbox="required", concurrency=2)
+    for goal in [tower.dispatch(loop) for _ in range(3)]:
+        assert tower.decisions(tower.settle(goal)) == [("complete", "verified")]
+    assert login.read_text() == (tower.folder / "server/issued").read_text() != "the first token\n"
+
+
+def test_preflight_reports_a_login_that_is_linked_out_of_its_folder(tower, login):
+    login.symlink_to(login.rename(tower.folder / "credentials.json"))
+    gate = login_gate(tower)
+    assert gate["status"] == "failed" and f"The sandbox cannot use the login: {login}" in gate["detail"]
+
+
+def test_preflight_reports_a_login_that_needs_what_the_sandbox_hides(tower, login):
+    keyring = login.parents[1] / ".local/share/keyrings/login"
+    keyring.parent.mkdir(parents=True)
+    keyring.touch()
+    program = tower.folder / "bin/claude"
+    program.write_text(AGENT.replace("${ALSO_READS:-$login}", "$HOME/.local/share/keyrings/login"))
+    gate = login_gate(tower)
+    assert gate["status"] == "failed" and "The sandbox cannot use the login" in gate["detail"]
