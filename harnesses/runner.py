@@ -93,7 +93,7 @@ class Runner:
         program = Program(
             launch.command,
             self.job.checkout,
-            launch.env | self.job.env | own,
+            launch.env | self.job.env | launch.forced_env | own,
             surroundings,
             # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
             stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),

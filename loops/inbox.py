@@ -116,7 +116,9 @@ def answer(
         _queue_again(goal, item, action, by)
     receipt = _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
     limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
-    changes.record(by, changes.Area.GOAL, goal.id, f"Answered its {item.kind} item: {action}.{limits_raised}")
+    changes.record(
+        by, changes.Area.GOAL, goal.id, f"Answered its {item.kind} item: {Action(action).label.lower()}.{limits_raised}"
+    )
     autonomy.note_answer(goal.loop, item, action)
     return receipt
 

@@ -132,6 +132,9 @@ def review_edit(source: str, of: LoopRevision | None) -> Draft:
     parsed = parse(source, folder=path and path.parent)
     if of and (name := parsed.definition.name) != of.definition.name:
         raise DefinitionError([Mistake(parsed.line_of("name"), f"A loop keeps its name. Add a new loop for {name!r}.")])
+    if not of and Loop.objects.filter(name=(name := parsed.definition.name)).exclude(latest=None).exists():
+        taken = f"There is already a loop {name!r}. Edit that one, or choose another name."
+        raise DefinitionError([Mistake(parsed.line_of("name"), taken)])
     return review(parsed, path)
 
 

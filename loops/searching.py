@@ -7,7 +7,7 @@ from loops.models import Artifact, Goal, GoalRevision, Iteration
 from receipts.canonical import stable
 from receipts.models import Receipt
 
-MAX_LENGTH, MOST_WORDS = 200, 8
+MAX_LENGTH, MOST_WORDS = 200, 20
 DECISIONS = ("complete", "continue", "retry", "escalate", "stop")
 # The other kinds of receipt, which are chosen in the same way as a decision.
 KINDS = ("answer", "autonomy")

@@ -18,7 +18,20 @@ from loops.errors import Problem
 from looptower.accounts import api as people
 from looptower.accounts import tokens
 
-api = NinjaAPI(title="Looptower", version=version("looptower"), urls_namespace="api", auth=VIEWER)
+ABOUT = """Send a bearer token from `looptower token create` or from your account's page.
+
+Lists are paged with `limit` and `offset`. Every error is `{"detail": "what went wrong"}`:
+
+- 401, 403: a missing token, or too low a role
+- 404: no such thing
+- 409: a stale or refused action, which changed nothing
+- 413: past a limit of size
+- 422: bad input, such as an unknown field
+
+Two routes lie outside `/api/` and take no token: `GET /healthz`, and `POST /hooks/{loop}/{trigger}` for webhooks.
+"""
+
+api = NinjaAPI(title="Looptower", description=ABOUT, version=version("looptower"), urls_namespace="api", auth=VIEWER)
 
 
 def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:

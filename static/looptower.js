@@ -25,10 +25,9 @@ on("keydown", (event) => {
   if (!all("textarea").some((field) => field.value)) document.querySelector(`[data-key="${key}"]`)?.click();
 });
 
-// A line's number opens a note on it, which is sent with the answer.
-on("click", (event) => {
-  const row = event.target.closest("[data-path] :is(.added, .removed, .context) > td:nth-child(-n+2)")?.parentElement;
-  if (!row) return;
+// A line's number opens a note on it, which is sent with the answer. So do the arrow keys and Enter in a diff.
+const LINES = "[data-path] :is(.added, .removed, .context)";
+const openNote = (row) => {
   if (!row.nextElementSibling?.matches(".line-note")) {
     const note = document.getElementById("line-note").content.firstElementChild.cloneNode(true);
     const [path, number, text] = note.querySelectorAll("[name]");
@@ -39,20 +38,42 @@ on("click", (event) => {
     row.after(note);
   }
   row.nextElementSibling.querySelector("textarea").focus();
+};
+on("click", (event) => {
+  const row = event.target.closest(`${LINES} > td:nth-child(-n+2)`)?.parentElement;
+  if (row) openNote(row);
+});
+on("keydown", (event) => {
+  const step = { ArrowDown: 1, ArrowUp: -1, Enter: 0 }[event.key];
+  if (step === undefined || !event.target.matches(`[data-path], ${LINES}`)) return;
+  const rows = all(LINES);
+  const row = rows.includes(event.target) ? rows[rows.indexOf(event.target) + step] : event.target.querySelector(LINES);
+  if (!row) return;
+  event.preventDefault();
+  row.tabIndex = -1;
+  row.focus();
+  if (!step) openNote(row);
 });
 
 // An expired login leaves the page. What was typed is kept in this tab, and put back after the login.
 const drafts = () => all("form[method=post] textarea[id]:not([readonly])");
-on("htmx:beforeOnLoad", (event) => {
-  if (event.detail.xhr.status !== 401) return;
+const keep = (draft) => sessionStorage.setItem("draft", JSON.stringify(draft));
+const keepTyped = () => {
+  if (!drafts().length) return;
   const typed = Object.fromEntries(drafts().map((field) => [field.id, field.value]));
   const lines = all(".line-note textarea").filter((field) => field.value).map((field) => `${field.ariaLabel}: ${field.value}`);
   if (lines.length) typed.note = [typed.note, ...lines].join("\n\n").trim();
-  sessionStorage.setItem(location.pathname, JSON.stringify(typed));
-});
-const kept = JSON.parse(sessionStorage.getItem(location.pathname) ?? "{}");
-sessionStorage.removeItem(location.pathname);
-drafts().forEach((field) => (field.value = kept[field.id] ?? field.value));
+  keep({ path: location.pathname, typed });
+};
+on("submit", keepTyped);
+on("htmx:beforeOnLoad", (event) => event.detail.xhr.status === 401 && keepTyped());
+const draft = JSON.parse(sessionStorage.getItem("draft"));
+sessionStorage.removeItem("draft");
+if (draft && document.querySelector("[data-login]")) keep({ ...draft, interrupted: true });
+else if (draft?.interrupted && draft.path === location.pathname) drafts().forEach((field) => (field.value = draft.typed[field.id] ?? field.value));
+
+// Reloading a page that shows a new token or link must not make another.
+if (document.querySelector(".once")) history.replaceState(null, "", location.href);
 
 // The editor numbers its lines, and a mistake's link selects its line.
 const source = document.querySelector(".editor textarea");

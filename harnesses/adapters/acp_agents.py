@@ -28,6 +28,8 @@ class Agent:
     # Files in a repository that it cannot be told to ignore.
     repository_settings: tuple[str, ...] = ()
     capabilities: Capabilities = ANY
+    # Whether ignoring the repository's settings also makes it ignore AGENTS.md.
+    needs_instructions: bool = False
 
     def unsafe_settings(self, checkout: Path) -> str:
         """A file in the checkout that may keep the agent from asking."""
@@ -50,6 +52,7 @@ OPENCODE = Agent(
     writable=(".local/share/opencode", ".local/state/opencode", ".config/opencode"),
     obeyed=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
     capabilities=replace(ANY, live_usage=True, cost=True),
+    needs_instructions=True,
 )
 KNOWN = {
     "opencode": OPENCODE,

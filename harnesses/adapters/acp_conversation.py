@@ -52,7 +52,8 @@ class Conversation:
                 adapter.end(Result(Status.FINISHED))
                 return
             self._has_prompted = True
-            prompt = schema.TextContentBlock(type="text", text=base.PREAMBLE + adapter.job.prompt)
+            instructions = base.instructions(adapter.job) if adapter.agent.needs_instructions else ""
+            prompt = schema.TextContentBlock(type="text", text=instructions + base.PREAMBLE + adapter.job.prompt)
             adapter.on_answer(_plain(await agent.prompt(session_id=session_id, prompt=[prompt])))
         except acp.RequestError as error:
             details = error.data.get("details") if isinstance(error.data, dict) else None

@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeGuard
 
 from harnesses.calls import Call
@@ -16,6 +17,7 @@ from harnesses.output import Line
 MAX_TOKENS = 10**12
 MAX_DOLLARS = 10**6
 MAX_MESSAGE = 64 * 1024
+MAX_INSTRUCTIONS = 32 * 1024
 MAX_WAIT = 31 * 24 * 3600
 # For a protocol in which one line can hold a whole file or an image.
 LONG_LINE = 8 * 1024 * 1024
@@ -36,6 +38,8 @@ class Launch:
     stdin: str | None
     # Defaults, which the harness's own variables override.
     env: dict[str, str] = field(default_factory=dict)
+    # These override the harness's.
+    forced_env: dict[str, str] = field(default_factory=dict)
 
 
 class Ask(NamedTuple):
@@ -160,6 +164,18 @@ class Adapter(ABC):
             reported_part=0 if is_known else reported,
             model=model or before.model,
         )
+
+
+def instructions(job: Job) -> str:
+    """AGENTS.md, for a program that was told to ignore the repository. The agent may have made it a link."""
+    try:
+        path = Path(job.checkout, "AGENTS.md").resolve()
+        if not (path.is_relative_to(Path(job.checkout).resolve()) and path.is_file()):
+            return ""
+        with path.open(encoding="utf-8-sig", errors="replace") as file:
+            return f"The repository's AGENTS.md:\n\n{file.read(MAX_INSTRUCTIONS)}\n\n"
+    except (OSError, RuntimeError):
+        return ""
 
 
 def cause_of(status: object) -> Cause:

@@ -11,7 +11,6 @@ from harnesses.calls import Call
 from harnesses.jobs import Cause, Job
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
-MAX_INSTRUCTIONS = 32 * 1024
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
 CAUSES = {
     Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
@@ -33,7 +32,8 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         "approvalsReviewer": "user",
         # Its own sandbox cannot start inside Looptower's.
         "sandbox": "danger-full-access",
-        "developerInstructions": _instructions(Path(job.checkout)),
+        # It leaves AGENTS.md out where it has no trust.
+        "developerInstructions": base.instructions(job) or None,
         "config": config,
     }
     if key:
@@ -42,18 +42,6 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         provider = {"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"}
         config["model_providers"], settings["modelProvider"] = {"looptower": provider}, "looptower"
     return settings
-
-
-def _instructions(checkout: Path) -> str | None:
-    """Codex leaves AGENTS.md out where it has no trust. The agent may have made it a link to anywhere."""
-    try:
-        path = (checkout / "AGENTS.md").resolve()
-        if not (path.is_relative_to(checkout.resolve()) and path.is_file()):
-            return None
-        with path.open(encoding="utf-8-sig", errors="replace") as file:
-            return f"The repository's AGENTS.md:\n\n{file.read(MAX_INSTRUCTIONS)}"
-    except (OSError, RuntimeError):
-        return None
 
 
 def call_of(item: dict[str, Any], checkout: str) -> Call | None:

@@ -19,6 +19,7 @@ from harnesses import ports
 from harnesses.adapters import base
 from harnesses.jobs import Cause, Result, Status
 
+CONFIG = "OPENCODE_CONFIG_CONTENT"
 PATIENCE = 5.0
 # Its own pauses between retries stay under this, so a longer one is the server's wish.
 LONG_PAUSE = 40.0
@@ -39,7 +40,13 @@ class Feed:
 
     def added_to(self, launch: base.Launch) -> base.Launch:
         command = [*launch.command, "--hostname", "127.0.0.1", "--port", str(self._port)]
-        return replace(launch, command=command, env=launch.env | {"OPENCODE_SERVER_PASSWORD": self._password})
+        env = {"OPENCODE_SERVER_PASSWORD": self._password}
+        # Settings that are not plain JSON stay as they are, and a refused call then ends the turn.
+        with suppress(ValueError, TypeError, AttributeError):
+            config = json.loads(self._adapter.job.env.get(CONFIG, "{}"))
+            config.setdefault("experimental", {}).setdefault("continue_loop_on_deny", True)
+            env[CONFIG] = json.dumps(config)
+        return replace(launch, command=command, forced_env=env)
 
     def start(self, session_id: str) -> None:
         self._session = session_id

@@ -19,6 +19,7 @@ class BudgetIn(Body):
 
 @router.get("/budget", response=Allowances)
 def get_budget(request: Request) -> Allowances:
+    """The installation's limits for a day and for a month."""
     return ledger.installation_allowances()
 
 

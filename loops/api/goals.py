@@ -91,16 +91,19 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
 
 @router.get("/goals/{id}", response=GoalOut)
 def get_goal(request: Request, id: str) -> GoalOut:
+    """With its state, the reason for that, and its latest commit."""
     return present(goals.find(id))
 
 
 @router.post("/goals/{id}/revise", response=GoalOut, auth=OPERATOR)
 def revise(request: Request, id: str, body: ReviseIn) -> GoalOut:
+    """Replaces the goal's text. An open inbox item of the goal is withdrawn."""
     return present(goals.revise(id, body.text, by=request.auth.name))
 
 
 @router.post("/goals/{id}/cancel", response=GoalOut, auth=OPERATOR)
 def cancel(request: Request, id: str) -> GoalOut:
+    """Ends a running agent and stops the goal. Its work is kept."""
     return present(goals.cancel(id, by=request.auth.name))
 
 
@@ -118,6 +121,7 @@ def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
 
 @router.get("/iterations/{id}/events", response=Items[EventOut])
 def list_events(request: Request, id: str, page: Query[EventPage]) -> Any:
+    """The transcript, in order. To follow it, pass the last `position` as `after`."""
     return page.of(events.after(_iteration(id).id, page.after), EventOut.from_orm)
 
 

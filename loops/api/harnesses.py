@@ -62,11 +62,13 @@ class SecretOut(Schema):
 
 @router.get("/harnesses", response=Items[HarnessOut], auth=ADMIN)
 def list_harnesses(request: Request, page: Query[Page]) -> Any:
+    """For admins, since `env` may hold what others should not read."""
     return page.of(Harness.objects.all(), HarnessOut.from_orm)
 
 
 @router.get("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
 def get_harness(request: Request, name: str) -> Harness:
+    """Its settings, what it can do, and when a rate limit's hold ends."""
     return fleet.find(name)
 
 
@@ -105,5 +107,6 @@ def list_secrets(request: Request, page: Query[Page]) -> Any:
 
 @router.put("/secrets/{name}", response=SecretOut, auth=ADMIN)
 def put_secret(request: Request, name: str, body: SecretIn) -> SecretOut:
+    """Stores the value encrypted. It is never readable again."""
     secrets.store(name, body.value, by=request.auth.name)
     return SecretOut(name=name)

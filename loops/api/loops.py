@@ -53,6 +53,7 @@ def present(loop: Loop) -> LoopOut:
 
 @router.get("/loops", response=Items[LoopOut])
 def list_loops(request: Request, page: Query[Page]) -> Any:
+    """Each at its latest revision."""
     return page.of(Loop.objects.select_related("latest"), present)
 
 
@@ -66,6 +67,7 @@ def apply_loop(request: Request, body: LoopIn) -> LoopOut:
 
 @router.get("/loops/{name}", response=LoopOut)
 def get_loop(request: Request, name: str) -> LoopOut:
+    """At its latest revision, with the text of its `LOOP.md`."""
     return present(revisions.find(name))
 
 

@@ -37,6 +37,7 @@ def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
 
 @router.get("/receipts/{id}", response=dict[str, Any])
 def get_receipt(request: Request, id: str) -> dict[str, Any]:
+    """The receipt as it was signed."""
     if receipt := Receipt.objects.filter(pk=id).first():
         return receipt.body
     raise NotFound(f"There is no receipt {id!r}.")

@@ -137,18 +137,21 @@ def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
 
 @router.post("/loops/{name}/pause", response=LoopOut, auth=OPERATOR)
 def pause(request: Request, name: str) -> LoopOut:
+    """Its triggers start no goal until it is resumed."""
     pauses.set_paused(loop := revisions.find(name), True, by=request.auth.name)
     return present(loop)
 
 
 @router.post("/loops/{name}/resume", response=LoopOut, auth=OPERATOR)
 def resume(request: Request, name: str) -> LoopOut:
+    """Lifts the loop's own pause."""
     pauses.set_paused(loop := revisions.find(name), False, by=request.auth.name)
     return present(loop)
 
 
 @router.get("/pause", response=SwitchOut)
 def get_switch(request: Request) -> SwitchOut:
+    """Whether everything is stopped, and by whom."""
     return SwitchOut(paused=bool(by := pauses.stopped_by()), by=by)
 
 
@@ -161,5 +164,6 @@ def stop_everything(request: Request) -> SwitchOut:
 
 @router.post("/resume", response=SwitchOut, auth=OPERATOR)
 def resume_everything(request: Request) -> SwitchOut:
+    """Loops that were paused one by one stay paused."""
     pauses.set_paused(None, False, by=request.auth.name)
     return get_switch(request)

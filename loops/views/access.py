@@ -87,7 +87,9 @@ def _guard(view: View, role: Role, methods: list[str]) -> View:
 def _to_login(request: Request) -> HttpResponse:
     if not request.htmx:
         # The login page comes back with a GET, which an action's address would refuse.
-        return redirect_to_login("/" if request.method == "POST" else request.get_full_path())
+        site, referrer = request.build_absolute_uri("/"), request.headers.get("Referer", "")
+        form = f"/{referrer.removeprefix(site)}" if referrer.startswith(site) else "/"
+        return redirect_to_login(form if request.method == "POST" else request.get_full_path())
     # htmx would follow a redirect, and swap the login page into the fragment.
     response = HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
     response.status_code = 401

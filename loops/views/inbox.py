@@ -11,7 +11,7 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from loops import budgets, inbox, publish
 from loops.definitions.durations import format_duration
-from loops.errors import Problem
+from loops.errors import Invalid, Problem
 from loops.models import Escalation, Goal, Loop
 from loops.rails.tools import blocked_call
 from loops.roles import Role
@@ -80,6 +80,8 @@ def answer(request: Request, pk: int) -> HttpResponse:
     allows_call = chosen == Action.APPROVE and blocked_call(item)
     runs_again = allows_call or chosen in (Action.CONTINUE, Action.SEND_BACK)
     try:
+        if chosen == Action.SEND_BACK and not item.closed_at and not _note(request).strip():
+            raise Invalid("Write a note first, so that the agent knows what to change.")
         inbox.answer(
             pk,
             chosen,

@@ -6,6 +6,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from django.db.models.functions import Left
+from django.utils import timezone
 
 from loops.models import Escalation, Firing, Goal, GoalRevision, Iteration
 from receipts import chain
@@ -39,7 +40,7 @@ class Timeline:
     entries: list[Entry]
     left_out: int
     spans: list[Span]
-    # Seconds by kind of span, up to the last thing that ended.
+    # Seconds by kind of span, up to now or to the goal's end.
     totals: dict[str, float]
 
 
@@ -81,8 +82,9 @@ def _time_spent(goal: Goal) -> tuple[list[Span], dict[str, float]]:
         "working": goal.iterations.values_list("claimed_at", "settled_at"),
         "person": goal.escalations.values_list("opened_at", "closed_at"),
     }
-    ended = [(kind, start, end) for kind, pairs in periods.items() for start, end in pairs if end]
-    if not (whole := max((end for _, _, end in ended), default=goal.created_at) - goal.created_at):
+    now = None if goal.state in Goal.ENDED else timezone.now()
+    ended = [(kind, start, until) for kind, pairs in periods.items() for start, end in pairs if (until := end or now)]
+    if not (whole := (now or max((end for _, _, end in ended), default=goal.created_at)) - goal.created_at):
         return [], {}
     spans = [
         Span(kind, 100 * (start - goal.created_at) / whole, 100 * (end - start) / whole) for kind, start, end in ended

@@ -57,6 +57,7 @@ def present_token(token: Token) -> dict[str, Any]:
 
 @router.get("/users", response=Items[UserOut], auth=ADMIN)
 def list_users(request: Request, page: Query[Page]) -> Any:
+    """Also those whose access was taken away."""
     return page.of(people.everyone(), present)
 
 
@@ -82,5 +83,6 @@ def list_tokens(request: Request, page: Query[Page]) -> Any:
 
 @router.delete("/tokens/{id}", response={204: None})
 def revoke_token(request: Request, id: int = Path(ge=0, le=LARGEST_NUMBER)) -> Any:  # type: ignore[type-arg]
+    """One of the caller's own or, for an admin, anyone's."""
     tokens.revoke(id, request.auth)
     return Status(204, None)

@@ -3,8 +3,10 @@
 import secrets
 from datetime import timedelta
 
+from django.contrib.auth import SESSION_KEY
 from django.contrib.auth.hashers import make_password
 from django.contrib.auth.models import User
+from django.contrib.sessions.models import Session
 from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import QuerySet
@@ -51,7 +53,7 @@ def add(username: str, role: Role, *, by: str) -> User:
 
 @transaction.atomic
 def change(username: str, *, by: str, role: Role | None = None, active: bool | None = None) -> User:
-    """An inactive user's logins and tokens stop working at once. The last admin stays one."""
+    """An inactive user's logins and tokens end at once, and for good. The last admin stays one."""
     Installation.lock()
     user = find(username)
     was = roles.role_of(user)
@@ -67,6 +69,12 @@ def change(username: str, *, by: str, role: Role | None = None, active: bool | N
         user.is_active = active
         user.save(update_fields=["is_active"])
         changes.record(by, changes.Area.USER, username, "Gave access back." if active else "Took access away.")
+    if not user.is_active:
+        user.tokens.all().delete()
+        logins = Session.objects.filter(expire_date__gt=timezone.now()).iterator()
+        Session.objects.filter(
+            pk__in=[s.pk for s in logins if s.get_decoded().get(SESSION_KEY) == str(user.pk)]
+        ).delete()
     if not user.is_active or (role and role < was):
         # What they handed out must not outlast their right to do so, and nobody may let them back in.
         Invitation.objects.filter(by=username).delete()

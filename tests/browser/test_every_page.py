@@ -70,6 +70,7 @@ def test_a_busy_installation(look_at, tower, settings):
             *(f"goals/{goal.id}/{form}/" for form in ("revise", "cancel")),
             *(f"loops/fix-ci/{tab}/" for tab in ("triggers", "firings", "autonomy", "revisions")),
             *(f"receipts/{receipt.id}/" for receipt in receipts),
+            *("loops/shop/", "loops/shop/rails/", "harnesses/scripted-acp/", f"goals/{items['call'].goal_id}/"),
             f"firings/{Firing.objects.first().pk}/",
         ]
     )

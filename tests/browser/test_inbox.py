@@ -1,10 +1,12 @@
 """The pages in Chromium, with scripted agents."""
 
 import re
+from urllib.parse import urljoin
 
 from playwright.sync_api import expect
 
 from loops.models import Loop
+from looptower.accounts.models import Token
 from tests.support import busy
 from tests.support.tower import FIX
 
@@ -62,7 +64,12 @@ def test_two_operators_answer_at_once_and_the_later_keeps_every_note(tower, page
     for each in (page, other):
         each.reload()
         each.get_by_role("link", name="Make the check pass.").click()
-        each.locator(".diff .added td").nth(1).click()
+        if each is page:
+            each.locator(".diff .added td").nth(1).click()
+        else:
+            each.wait_for_load_state()
+            for key in ("d", "ArrowDown", "ArrowDown", "Enter"):
+                each.keyboard.press(key)
         each.keyboard.type("Say why it is 42")
         each.keyboard.press("Escape")
         each.keyboard.press("n")
@@ -121,3 +128,23 @@ def test_an_admin_makes_a_loop_from_an_example(tower, page_of):
     expect(page.get_by_role("heading", name="Preflight")).to_be_visible()
     expect(page.get_by_text("No agent was started")).to_be_visible()
     assert Loop.objects.get(name="fix-tests").revision.definition.only_if_failing is False
+
+
+def test_a_note_sent_after_the_login_expired_comes_back_and_a_reload_makes_no_second_token(tower, page):
+    item = tower.item(tower.run(FIX))
+    page.route("**/*", lambda route: route.abort() if route.request.resource_type == "xhr" else route.continue_())
+    page.goto(urljoin(page.url, item.get_absolute_url()))
+    page.get_by_label("Note").fill("A long thought")
+    page.context.clear_cookies(name="looptower_session")
+    page.get_by_role("button", name="Send back with a note").click()
+    page.get_by_label("Username").fill("ben")
+    page.get_by_label("Password").fill("a long password")
+    page.keyboard.press("Enter")
+    expect(page.get_by_label("Note")).to_have_value("A long thought")
+
+    page.goto(urljoin(page.url, "/account/"))
+    page.get_by_role("button", name="Make a token").click()
+    expect(page.get_by_text("Copy this token now")).to_be_visible()
+    page.wait_for_load_state()
+    page.reload()
+    assert Token.objects.count() == 1

@@ -28,7 +28,8 @@ def entries(receipt):
 
 
 def test_scripts_run_at_all_six_points_in_order_with_their_facts(tower, agents):
-    log, points = tower.folder / "log", ["start", "before_tool", "after_tool", "before_done", "before_publish", "teardown"]
+    log = tower.folder / "log"
+    points = ["start", "before_tool", "after_tool", "before_done", "before_publish", "teardown"]
     agents.add("acp", Shell(FIX), DONE)
     rails = [{"name": at, "at": at, "run": f"(cat; echo) >> {log}; echo Seen at {at}."} for at in reversed(points)]
     goal = tower.answer(tower.run(harness="agent", rails=rails), "approve")

@@ -49,11 +49,12 @@ STORED = {
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",
 }
+ADDED_SINCE = {"rails": True, "limits": {"repeated_calls"}, "checks": {"__all__": {"enforces"}}}
 
 
 def test_every_key_is_read_and_survives_storage():
     definition = parse(FULL).definition
-    assert definition.model_dump(mode="json") == STORED
+    assert definition.model_dump(mode="json", exclude=ADDED_SINCE) == STORED
     assert Definition.model_validate(STORED) == definition
 
 
@@ -69,6 +70,7 @@ def test_absent_keys_take_their_defaults(extra):
         "iteration_time": 1800,
         "silence": 600,
         "repeats": 3,
+        "repeated_calls": 8,
         "tokens": 20_000_000,
         "cost": 10,
     }

@@ -47,7 +47,7 @@ def test_events_are_normalised():
     content = [{"type": "text", "text": "a.png"}, {"type": "image", "source": {}}]
     assert fed(assistant(CALL), tool_result(content), assistant("Done."), {"type": "new"}, result()).recorded == [
         ("started", {"model": "m"}),
-        ("tool_call", {"id": "t1", "name": "Bash", "summary": "ls", "input": {"command": "ls"}}),
+        ("tool_call", {"id": "t1", "name": "Bash", "summary": "ls", "input": {"command": "ls"}, "command": "ls"}),
         ("tool_result", {"id": "t1", "text": "a.png\n[image]", "is_error": False}),
         ("message", {"text": "Done."}),
     ]

@@ -73,3 +73,13 @@ def test_notes_on_lines_reach_the_agent_and_outlast_a_refusal(tower, operator, a
     assert field(answer(operator, approval, "send_back", version=9, note="In all:", **lines), "note") == whole
     answer(operator, approval, "send_back", note="In all:", **lines)
     assert whole in tower.prompts(tower.settle(approval.goal))[2]
+
+
+def test_sending_back_needs_a_note(operator, approval):
+    assert "Write a note first" in answer(operator, approval, "send_back", note=" ").text
+    approval.refresh_from_db()
+    assert approval.closed_at is None
+
+
+def test_the_timeline_counts_a_wait_that_is_still_open(operator, approval):
+    assert "Waiting for a person" in operator.get(approval.goal.get_absolute_url()).text

@@ -53,7 +53,8 @@ def test_a_save_over_someone_elses_is_refused_once_and_keeps_the_text(tower, adm
     admin.post(EDIT, {"source": field(stale, "source"), "revision": field(stale, "revision"), "save": ""})
     assert Loop.objects.get().revision.definition.prompt == "Mine"
     again = admin.post("/new-loop/", {"source": mine + "!", "save": ""})
-    assert again.status_code == 409 and "already a loop" in words(again)
+    assert again.status_code == 422 and "already a loop" in words(again)
+    assert "already a loop" in words(admin.post("/new-loop/", {"source": mine}))
 
 
 def test_a_revision_shows_its_changes_and_can_be_rolled_back_to(tower, admin):

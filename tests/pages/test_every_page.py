@@ -51,7 +51,7 @@ def test_markup_stays_text_and_no_page_has_inline_script_or_style(tower, visitor
 def test_no_page_makes_more_queries_for_more_rows(tower, visitor):
     admin, api = visitor("admin"), tower.api()
     urls = ["/budgets/", "/budgets/?by=harness", "/loops/fix/autonomy/", "/loops/fix/revisions/", "/away/", "/week/"]
-    urls += ["/harnesses/", "/people/", "/account/", "/changes/", "/goals/?q=check"]
+    urls += ["/harnesses/", "/people/", "/account/", "/changes/", "/goals/?q=check", "/loops/fix/rails/"]
     lists = ["goals", "inbox", "loops", "receipts", "users", "tokens", "changes", "workers"]
 
     def queries(goal):

@@ -12,7 +12,7 @@ from joserfc.jwk import ECKey
 
 from loops.models import Change, Secret
 from loops.roles import Role, role_of
-from looptower.accounts import people
+from looptower.accounts import people, tokens
 from looptower.accounts.models import Token
 from tests.pages.reading import words
 from tests.support.provider import Provider
@@ -154,3 +154,13 @@ def test_a_token_under_another_key_or_a_callback_that_was_not_asked_for_is_refus
     assert client.get(provider.authorize(Client().get("/login/oidc/").url, ADA)).status_code == 401
     provider.signing_key = ECKey.generate_key("P-256")
     assert through(provider, ADA) == (401, None)
+
+
+def test_access_that_is_given_back_revives_no_login_or_token(visitor):
+    browser, admin = visitor("operator"), visitor("admin")
+    token = tokens.create("operator")
+    assert browser.get("/").status_code == 200 and tokens.caller_for(token)
+    for verb in ("deactivate", "activate"):
+        admin.post("/people/", {"do": verb, "username": "operator"})
+    assert (browser.get("/").status_code, tokens.caller_for(token)) == (302, None)
+    assert admin.get("/").status_code == 200

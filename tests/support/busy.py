@@ -10,6 +10,8 @@ from loops.models import Execution
 from loops.roles import Role
 from looptower.accounts import people, tokens
 from tests.cycle.test_recovery import another_host, ticks, working
+from tests.support.agents import Agents
+from tests.support.scripted_model import Shell, Text
 
 # Test n passes once `done` holds at least n.
 CHECK = """\
@@ -83,4 +85,19 @@ def a_night(tower, settings):
     pauses.set_paused(docs, True, by="operator")
     tokens.create("ci", Role.OPERATOR, by="admin", label="Release pipeline")
     people.invite("on-call", Role.OPERATOR, by="admin")
-    return one_item_of_each_kind(tower, settings)
+    return {"call": a_blocked_call(tower)} | one_item_of_each_kind(tower, settings)
+
+
+def a_blocked_call(tower):
+    script = [Shell("git push origin main"), Shell("kubectl rollout restart deploy/shop"), Text("Restarted.")]
+    rails = [
+        {"name": "no-push", "deny_commands": ["git push*"], "enforces": ["Never push."]},
+        {"name": "production", "deny_commands": ["kubectl *"], "on_block": "escalate"},
+        {"name": "small", "max_changed_lines": 400},
+    ]
+    with Agents(tower.folder) as agents:
+        agents.add("acp", *script, name="scripted-acp")
+    body = "Never push. Always keep the change small.\n\n{{ goal.text }}"
+    return tower.item(
+        tower.run(name="shop", text="Mend the slow basket", harness="scripted-acp", rails=rails, body=body)
+    )
