@@ -9,11 +9,21 @@ from tests.support.tower import Tower
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
 
-# Their tests start whole installations, a browser, real agent programs or other toolchains.
+# Folders, files and tests. These start whole installations, a browser, real agent programs or other toolchains,
+# or take many goals through the cycle.
 SLOW = (
-    *("chaos", "cluster", "journeys", "browser", "test_up", "test_run", "test_stored", "test_backup"),
-    *("test_generated", "test_toolchains", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code"),
+    *("chaos/", "cluster/", "journeys/", "browser/", "contract/", "api/test_generated", "data/test_stored"),
+    *("data/test_backup", "commands/test_up", "commands/test_run", "commands/test_commands", "cycle/test_budgets"),
+    *("cycle/test_verdicts", "cycle/test_rails", "cycle/test_reviewers", "cycle/test_escalations"),
+    *("test_claude_code.py", "test_toolchains", "isolation/test_reach", "isolation/test_logins", "git/test_round_trip"),
+    *("triggers/test_autonomy", "test_a_year_of_fires", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken"),
     *("test_beat_and_the_command_clean_up", "test_dispatch_takes_a_goal_up_to_the_limit_and_refuses_the_rest"),
+)
+# These lean most on the database: its locks, its triggers and each page's queries.
+PORTABLE = (
+    *("receipts/", "api/test_routes", "api/test_exports", "cycle/test_core_loop", "cycle/test_recovery"),
+    *("triggers/test_webhooks", "triggers/test_schedules.py", "pages/test_every_page", "pages/test_looking_back"),
+    *("pages/test_budgets", "pages/test_rails", "data/test_upkeep"),
 )
 
 
@@ -23,6 +33,7 @@ def pytest_configure(config):
         signal.signal(signal.SIGHUP, lambda *_: None)
     config.addinivalue_line("markers", "database: uses this process's database; set from the test's fixtures")
     config.addinivalue_line("markers", "slow: runs under `make test-slow`, not `make test`")
+    config.addinivalue_line("markers", "portable: runs again under `make test-postgres`")
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -30,8 +41,9 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"db", "transactional_db", "live_server"} & {*item.fixturenames} or item.get_closest_marker("django_db"):
             item.add_marker("database")
-        if {item.path.parent.name, item.path.stem, item.originalname} & {*SLOW}:
-            item.add_marker("slow")
+        for marker, names in (("slow", SLOW), ("portable", PORTABLE)):
+            if any(name in item.nodeid.partition("[")[0] for name in names):
+                item.add_marker(marker)
 
 
 @pytest.fixture
