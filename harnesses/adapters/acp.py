@@ -42,15 +42,11 @@ class AcpAdapter(base.Adapter):
         # The library is larger than all the rest of a runner, so only these runs load it.
         from harnesses.adapters.acp_conversation import Conversation
 
-        agent, command = self.agent, list(self.job.command)
+        agent = self.agent
         if self.job.rails.at("before_tool") and (path := agent.unsafe_settings(Path(self.job.checkout))):
             raise CouldNotStart(f"The repository's {path} may let calls past the rails. Remove its approvals.")
-        if agent.arguments and agent.arguments[0] not in command:
-            command += agent.arguments
-        if agent.model_option and self.job.model:
-            command += [agent.model_option, self.job.model]
         self._conversation = Conversation(self)
-        launch = Launch(command, None, agent.env)
+        launch = Launch(agent.command(self.job.command, self.job.model), None, agent.env)
         return self._feed.added_to(launch) if self._feed else launch
 
     def login(self, env: Mapping[str, str]) -> Login:

@@ -16,8 +16,8 @@ MAX_SETTINGS = 1024 * 1024
 @dataclass(frozen=True)
 class Agent:
     title: str = "The agent"
-    # The first makes it speak ACP. They are added unless the harness's command has that one.
-    arguments: tuple[str, ...] = ()
+    # What makes it speak ACP, and ask. Each group is added unless the harness's command has its first word.
+    arguments: tuple[tuple[str, ...], ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     # The session mode in which it asks, and its option for a model, if it takes none through the protocol.
     mode: str = ""
@@ -31,6 +31,11 @@ class Agent:
     # Whether ignoring the repository's settings also makes it ignore AGENTS.md.
     needs_instructions: bool = False
 
+    def command(self, given: list[str], model: str) -> list[str]:
+        groups = [*self.arguments, *([(self.model_option, model)] if self.model_option and model else [])]
+        words = {word.partition("=")[0] for word in given}
+        return [*given, *(word for group in groups if group[0] not in words for word in group)]
+
     def unsafe_settings(self, checkout: Path) -> str:
         """A file in the checkout that may keep the agent from asking."""
         for path in (path for pattern in self.repository_settings for path in checkout.glob(pattern)):
@@ -42,7 +47,7 @@ class Agent:
 
 OPENCODE = Agent(
     "OpenCode",
-    ("acp",),
+    (("acp",),),
     {
         "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("*", "bash", "edit", "webfetch", "task"), "ask")),
         # A repository's opencode.json would override that.
@@ -58,7 +63,7 @@ KNOWN = {
     "opencode": OPENCODE,
     "gemini": Agent(
         "Gemini CLI",
-        ("--acp", "--approval-mode", "default"),
+        (("--acp",), ("--approval-mode", "default")),
         model_option="--model",
         writable=(".gemini",),
         obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
@@ -66,7 +71,7 @@ KNOWN = {
     ),
     "qwen": Agent(
         "Qwen Code",
-        ("--acp", "--approval-mode", "default"),
+        (("--acp",), ("--approval-mode", "default")),
         model_option="--model",
         writable=(".qwen",),
         obeyed=(".qwen/settings.json", ".qwen/extensions"),
@@ -76,7 +81,7 @@ KNOWN = {
     # It asks before an edit, but not before most shell commands.
     "hermes": Agent(
         "Hermes",
-        ("acp",),
+        (("acp",),),
         writable=(".hermes",),
         obeyed=(".hermes/config.yaml",),
         capabilities=replace(ANY, tool_gating=False),
