@@ -20,7 +20,7 @@ test-slow: .venv/.dev
 
 # The tests that lean most on the database, again on PostgreSQL: at TEST_DATABASE_URL, or else on a server of their own.
 test-postgres: .venv/.dev
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and portable and not slow" $(ARGS)
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and portable" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

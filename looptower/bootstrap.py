@@ -1,5 +1,6 @@
 """Gets a process ready: its home, Django, and a migrated database. Importing this module loads none of them."""
 
+import gc
 import os
 import shutil
 from collections.abc import Iterator
@@ -30,10 +31,15 @@ def load_django() -> None:
 
     make_home()
     os.environ["DJANGO_SETTINGS_MODULE"] = "looptower.settings"
+    # What is imported lives as long as the process. Searching it for garbage took a quarter of a short command.
+    gc.disable()
     try:
         django.setup()
     except ImproperlyConfigured as error:
         raise Refused(str(error)) from None
+    finally:
+        gc.freeze()
+        gc.enable()
     _check_broker()
 
 

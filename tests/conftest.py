@@ -1,3 +1,4 @@
+import gc
 import signal
 
 import hypothesis
@@ -17,11 +18,11 @@ SLOW = (
     *("cycle/test_verdicts", "cycle/test_rails", "cycle/test_reviewers", "cycle/test_escalations"),
     *("test_claude_code.py", "test_toolchains", "isolation/test_reach", "isolation/test_logins", "git/test_round_trip"),
     *("triggers/test_autonomy", "test_a_year_of_fires", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken"),
-    *("test_beat_and_the_command_clean_up", "test_dispatch_takes_a_goal_up_to_the_limit_and_refuses_the_rest"),
+    *("data/test_upkeep", "pages/test_answer", "pages/test_every_page", "pages/test_verdicts"),
 )
 # These lean most on the database: its locks, its triggers and each page's queries.
 PORTABLE = (
-    *("receipts/", "api/test_routes", "api/test_exports", "cycle/test_core_loop", "cycle/test_recovery"),
+    *("receipts/", "api/test_routes", "api/test_exports", "cycle/test_recovery"),
     *("triggers/test_webhooks", "triggers/test_schedules.py", "pages/test_every_page", "pages/test_looking_back"),
     *("pages/test_budgets", "pages/test_rails", "data/test_upkeep"),
 )
@@ -44,6 +45,11 @@ def pytest_collection_modifyitems(items):
         for marker, names in (("slow", SLOW), ("portable", PORTABLE)):
             if any(name in item.nodeid.partition("[")[0] for name in names):
                 item.add_marker(marker)
+
+
+def pytest_collection_finish():
+    # Every module is loaded by now, and each full collection would walk them all.
+    gc.freeze()
 
 
 @pytest.fixture
