@@ -1,6 +1,7 @@
 """Any agent that speaks the Agent Client Protocol."""
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -15,6 +16,7 @@ from harnesses.output import Line
 from harnesses.processes import CouldNotStart
 
 AUTH_REQUIRED = -32000
+HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 MAX_OPEN_CALLS = 1000
 
 
@@ -31,6 +33,7 @@ class AcpAdapter(base.Adapter):
         # What is known of each call under way, and those of them that have their event.
         self._open: dict[str, dict[str, Any]] = {}
         self._told: set[str] = set()
+        self._has_worked = False
         self._session_dollars: float | None = None
         self._feed = Feed(self) if self.agent is acp_agents.OPENCODE and not job.trial else None
 
@@ -55,6 +58,9 @@ class AcpAdapter(base.Adapter):
     def parse(self, line: Line) -> list[Event]:
         message = base.json_object(line)
         if "jsonrpc" not in message:
+            # Its own retries would use up the run's time. With no work to lose, the loop does the waiting.
+            if not self._has_worked and (cause := _cause_in(self.agent.retrying, line.text)) in HOPELESS:
+                self.hopeless = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
             return self.chatter(line)
         self._conversation.receive(message)
         return self.poll()
@@ -79,6 +85,7 @@ class AcpAdapter(base.Adapter):
             self._feed.start(session_id)
 
     def on_update(self, update: dict[str, Any]) -> None:
+        self._has_worked |= update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
                 self._words += text
@@ -96,7 +103,7 @@ class AcpAdapter(base.Adapter):
 
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
         self._flush_words()
-        self._last_words = ""
+        self._last_words, self._has_worked = "", True
         if len(self._open) > MAX_OPEN_CALLS:
             del self._open[next(iter(self._open))]
         tool = self._open.setdefault(update["toolCallId"], {})
@@ -134,7 +141,9 @@ class AcpAdapter(base.Adapter):
             dollars = total - before if total is not None and before is not None and total >= before else None
             self.count(_tokens(usage), self.expected_model, dollars, whole=True)
         self.session = self.session and self.session | {"dollars": self._session_dollars}
-        if answer["stopReason"] == "end_turn" and self._last_words:
+        if _cause_in(self.agent.giving_up, self._last_words):
+            self.on_error(None, self._last_words[:500])
+        elif answer["stopReason"] == "end_turn" and self._last_words:
             self.end(Result(Status.FINISHED))
         else:
             how = "without a closing message" if answer["stopReason"] == "end_turn" else f"at {answer['stopReason']}"
@@ -144,9 +153,14 @@ class AcpAdapter(base.Adapter):
         if self._feed:
             self._feed.finish()
         cause = Cause.CREDENTIALS_REFUSED if code == AUTH_REQUIRED else base.cause_of(code)
+        cause = cause or _cause_in(self.agent.giving_up, said)
         cause, wait = self._feed.trouble if self._feed and self._feed.trouble else (cause, None)
         otherwise = Cause.EXIT if self.session else Cause.COULD_NOT_START
         self.end(Result(Status.FAILED, cause or otherwise, f"{self.agent.title} failed: {said}", retry_after=wait))
+
+    @property
+    def has_closing_words(self) -> bool:
+        return bool(self._words.strip() or self._last_words)
 
     @property
     def message(self) -> str:
@@ -157,6 +171,11 @@ class AcpAdapter(base.Adapter):
             return self.ending or base.bad_exit(exit_code, self.last_stderr)
         detail = f"{base.bad_exit(exit_code, self.last_stderr).detail} It never opened an ACP session."
         return Result(Status.FAILED, Cause.COULD_NOT_START, detail)
+
+
+def _cause_in(pattern: str, text: str) -> Cause:
+    found = re.match(pattern, text) if pattern else None
+    return base.cause_of(int(found[1])) if found else Cause.NONE
 
 
 def _call(tool: dict[str, Any]) -> calls.Call:

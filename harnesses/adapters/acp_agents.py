@@ -30,6 +30,11 @@ class Agent:
     capabilities: Capabilities = ANY
     # Whether ignoring the repository's settings also makes it ignore AGENTS.md.
     needs_instructions: bool = False
+    # Whether it ends its turn when a call is refused. It is then told why, and goes on.
+    stops_when_refused: bool = False
+    # Patterns for the model's HTTP status: in a line of stderr before it retries, and in its last words if it gives up.
+    retrying: str = ""
+    giving_up: str = ""
 
     def command(self, given: list[str], model: str) -> list[str]:
         groups = [*self.arguments, *([(self.model_option, model)] if self.model_option and model else [])]
@@ -68,6 +73,7 @@ KNOWN = {
         writable=(".gemini",),
         obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
+        retrying=r"Attempt \d+ failed with status (\d{3})",
     ),
     "qwen": Agent(
         "Qwen Code",
@@ -77,6 +83,8 @@ KNOWN = {
         obeyed=(".qwen/settings.json", ".qwen/extensions"),
         repository_settings=(".qwen/settings.json",),
         capabilities=replace(ANY, live_usage=True),
+        stops_when_refused=True,
+        giving_up=r"Internal error (\d{3}) ",
     ),
     # It asks before an edit, but not before most shell commands.
     "hermes": Agent(
@@ -85,6 +93,8 @@ KNOWN = {
         writable=(".hermes",),
         obeyed=(".hermes/config.yaml",),
         capabilities=replace(ANY, tool_gating=False),
+        retrying=r"[\d :-]+\[WARNING\] \S+ API call failed \(attempt .*? summary=HTTP (\d{3})",
+        giving_up=r"(?:API call failed after \d+ retries: )?HTTP (\d{3}):",
     ),
     "claude-agent-acp": Agent(mode="default", repository_settings=(".claude/settings*.json",)),
 }

@@ -32,6 +32,7 @@ class Conversation:
         self._loop = asyncio.new_event_loop()
         self._incoming: asyncio.Queue[dict[str, Any]] = asyncio.Queue()
         self._has_prompted = False
+        self._refusal = ""
         self._task = self._loop.create_task(self._converse())
         self.advance()
 
@@ -53,8 +54,13 @@ class Conversation:
                 return
             self._has_prompted = True
             instructions = base.instructions(adapter.job) if adapter.agent.needs_instructions else ""
-            prompt = schema.TextContentBlock(type="text", text=instructions + base.PREAMBLE + adapter.job.prompt)
-            adapter.on_answer(_plain(await agent.prompt(session_id=session_id, prompt=[prompt])))
+            text = instructions + base.PREAMBLE + adapter.job.prompt
+            while text:
+                prompt, self._refusal = schema.TextContentBlock(type="text", text=text), ""
+                answer = _plain(await agent.prompt(session_id=session_id, prompt=[prompt]))
+                is_cut_short = adapter.agent.stops_when_refused and answer["stopReason"] == "end_turn"
+                text = self._refusal if is_cut_short and not adapter.has_closing_words else ""
+            adapter.on_answer(answer)
         except acp.RequestError as error:
             details = error.data.get("details") if isinstance(error.data, dict) else None
             adapter.on_error(error.code, f"{error} {details or ''}")
@@ -102,6 +108,7 @@ class Conversation:
         self._adapter.on_question(_plain(tool_call), refusal.set_result)
         # Never `allow_always`: the next call would not be asked about.
         wanted = "reject_once" if await refusal else "allow_once"
+        self._refusal = refusal.result() or self._refusal
         if option := next((option for option in options if option.kind == wanted), None):
             chosen = schema.AllowedOutcome(outcome="selected", option_id=option.option_id)
             return schema.RequestPermissionResponse(outcome=chosen)

@@ -1,6 +1,38 @@
+"""The ways of each known ACP agent, played by a scripted agent under its name, with lines that the real one wrote."""
+
+import json
+import sys
+import time
+
 import pytest
 
+from harnesses import control
 from harnesses.adapters import acp_agents
+from harnesses.jobs import Caps, Job, ToolRail, ToolRails
+from tests.support import needs
+
+HERMES_RETRIES = (
+    "2026-12-26 07:31:40 [WARNING] agent.conversation_loop: API call failed (attempt 1/3) error_type=RateLimitError "
+    "provider=custom model=gpt-4o summary=HTTP 429: Slow down"
+)
+QWEN_FAILS = {"code": -32603, "message": "Internal error", "data": {"details": "401 Bad key"}}
+
+
+@pytest.fixture
+def play(tmp_path):
+    def run(name, *steps, options="", rails=()):
+        script, program = tmp_path / "steps.json", tmp_path / name
+        script.write_text(json.dumps(steps))
+        scripted = needs.ROOT / "tests/support/scripted_agents.py"
+        program.write_text(f"#!/bin/sh\nexec '{sys.executable}' -S '{scripted}' acp '{script}' {options}\n")
+        program.chmod(0o755)
+        job = Job("run", "acp", [str(program)], str(tmp_path), "Go.", Caps(60, 60), rails=ToolRails(list(rails)))
+        control.start(tmp_path / "run", job)
+        while not (result := control.collect(tmp_path / "run")):
+            time.sleep(0.05)
+        return result
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -16,3 +48,24 @@ from harnesses.adapters import acp_agents
 )
 def test_a_known_agent_gets_the_arguments_that_its_command_lacks(given, model, added):
     assert acp_agents.of(given.split()).command(given.split(), model) == f"{given} {added}".split()
+
+
+@pytest.mark.parametrize(
+    ("name", "step", "cause"),
+    [
+        ("gemini", {"stderr": "Attempt 1 failed with status 429. Retrying with backoff..."}, "rate_limited"),
+        ("hermes", {"stderr": HERMES_RETRIES}, "rate_limited"),
+        ("hermes", {"text": "HTTP 401: Bad key"}, "credentials_refused"),
+        ("hermes", {"text": "The page gave HTTP 401: mended."}, ""),
+        ("qwen", {"error": QWEN_FAILS}, "credentials_refused"),
+    ],
+)
+def test_the_models_refusal_is_found_where_each_agent_puts_it(play, name, step, cause):
+    result = play(name, step)
+    assert (result.status, result.cause) == ("failed" if cause else "finished", cause)
+
+
+def test_an_agent_that_stops_at_a_refused_call_goes_on(play, tmp_path):
+    steps = {"command": "touch deployed"}, {"text": "Done without it."}
+    result = play("qwen", *steps, options="--stops-when-refused", rails=[ToolRail("no", deny_commands=["touch *"])])
+    assert (result.status, result.message, (tmp_path / "deployed").exists()) == ("finished", "Done without it.", False)

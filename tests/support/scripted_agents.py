@@ -1,11 +1,13 @@
 """Scripted agents, run by their path: `KIND SCRIPT_FILE [OPTIONS]`. Each run takes steps up to one with `text`.
 
 A step is an object with `command` (a shell command), `text` or `status` (an HTTP status from the model).
+Over ACP it can also have `error` (the reply), or `stderr` (a line, after which the agent waits).
 """
 
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 kind, file, *options = sys.argv[1:]
@@ -43,6 +45,11 @@ def acp_turn():
         say(jsonrpc="2.0", method="session/update", params={"sessionId": "one", "update": fields})
 
     for number, step in enumerate(steps(), 1):
+        if "stderr" in step:
+            print(step["stderr"], file=sys.stderr, flush=True)
+            time.sleep(600)
+        if "error" in step:
+            return step
         if "status" in step:
             return {"error": {"code": -32000 if step["status"] == 401 else step["status"], "message": "Scripted error"}}
         if "text" in step:
@@ -60,6 +67,8 @@ def acp_turn():
             is_allowed = json.loads(sys.stdin.readline())["result"]["outcome"]["optionId"] == "allow_once"
         ending = {"status": "completed", "rawOutput": shell(step["command"])} if is_allowed else {"status": "failed"}
         update(sessionUpdate="tool_call_update", toolCallId=call["toolCallId"], **ending)
+        if not is_allowed and "--stops-when-refused" in options:
+            return {"result": {"stopReason": "end_turn"}}
     return None
 
 
