@@ -73,7 +73,6 @@ KNOWN = {
         writable=(".gemini",),
         obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
-        retrying=r"Attempt \d+ failed with status (\d{3})",
     ),
     "qwen": Agent(
         "Qwen Code",

@@ -53,7 +53,6 @@ def test_a_known_agent_gets_the_arguments_that_its_command_lacks(given, model, a
 @pytest.mark.parametrize(
     ("name", "step", "cause"),
     [
-        ("gemini", {"stderr": "Attempt 1 failed with status 429. Retrying with backoff..."}, "rate_limited"),
         ("hermes", {"stderr": HERMES_RETRIES}, "rate_limited"),
         ("hermes", {"text": "HTTP 401: Bad key"}, "credentials_refused"),
         ("hermes", {"text": "The page gave HTTP 401: mended."}, ""),
