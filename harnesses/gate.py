@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from harnesses import calls, commands, patterns, script_rails
@@ -55,7 +56,7 @@ class Gate:
                 self._note(blocked[0], "blocked", reason, call, "escalate", can_be_allowed=False)
             for rail in self._job.rails.at("after_tool"):
                 result = {"text": data["text"], "is_error": data["is_error"]}
-                status, detail = self._run(rail, tool=call, result=result)
+                status, detail = script_rails.verdict(self._run(rail, call, result=result), may_block=False)
                 if status != "allowed":
                     self._note(rail, status, detail, call)
 
@@ -64,7 +65,12 @@ class Gate:
         if is_allowed:
             self._allowed_once = ""
         for rail in self._job.rails.at("before_tool"):
-            status, detail = self._run(rail, tool=call) if rail.script else _match(rail, call)
+            if rail.script:
+                outcome = self._run(rail, call)
+                status, detail = script_rails.verdict(outcome, may_block=True)
+                rail = replace(rail, on_block=script_rails.effect(outcome, rail.on_block))
+            else:
+                status, detail = _match(rail, call)
             if status == "blocked" and is_allowed and rail.on_block == "escalate":
                 status, detail = "allowed_once", "A person allowed this call once."
             if status == "blocked":
@@ -73,17 +79,17 @@ class Gate:
                 self._note(rail, status, detail, call)
         return None
 
-    def _run(self, rail: ToolRail, **facts: object) -> tuple[str, str]:
+    def _run(self, rail: ToolRail, call: Call, **facts: object) -> commands.Outcome:
         job = self._job
+        facts["tool"] = calls.described(call, job.checkout)
         told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
         command = commands.Command(
             rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.surroundings, told
         )
         try:
-            outcome = commands.run(command, self._should_stop)
+            return commands.run(command, self._should_stop)
         except OSError as error:
-            outcome = commands.Outcome(None, False, False, str(error), 0)
-        return script_rails.verdict(outcome, may_block=rail.at == "before_tool")
+            return commands.Outcome(None, False, False, str(error), 0)
 
     def _note(
         self, rail: ToolRail, status: str, detail: str, call: Call, on_block: str = "", *, can_be_allowed: bool = True

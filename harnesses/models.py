@@ -99,11 +99,13 @@ class Harness(models.Model):
         self.command, self.env, self.secrets = self.command or [], self.env or {}, self.secrets or {}
         self.writable = self.writable or []
         unused = ("command", "env", "secrets", "writable") if self.is_remote else ("url", "secret", "harness_id")
-        faults = {name: f"A {self.kind} harness has no use for it." for name in unused if getattr(self, name)}
+        faults = {
+            name: f"A harness of the kind {self.kind} has no use for it." for name in unused if getattr(self, name)
+        }
         if self.is_remote and (fault := addresses.fault(self.url)):
             faults["url"] = fault
         if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):
-            faults["command"] = f"A {self.kind} harness needs a program to run."
+            faults["command"] = f"A harness of the kind {self.kind} needs a program to run."
         if faults:
             raise ValidationError(faults)
 

@@ -27,6 +27,7 @@ WRAPPERS = re.compile(
     r"|npx|pnpm|yarn|bunx|uv|uvx|poetry|pipenv|pdm|bundle"
 )
 SHELLS = re.compile(r"(ba|z|da|k|fi)?sh")
+DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*+(?P<quote>['"\\]?)(?P<end>[\w-]++)""")
 
 
 class Unreadable(ValueError):
@@ -34,13 +35,13 @@ class Unreadable(ValueError):
 
 
 def first_match(patterns: list[str], line: str) -> str | None:
-    """The first pattern that a command in the line matches. `kubectl *` also matches `kubectl` alone."""
+    """The first pattern that a command in the line matches. `kubectl *` and `kubectl` each match the other."""
     if len(line) > MAX_LENGTH:
         raise Unreadable(f"The command is longer than {MAX_LENGTH:,} characters.")
     commands = set(_commands(line, 0))
     for pattern in patterns:
         glob = " ".join(pattern.split()).replace("[", "[[]")
-        if any(fnmatchcase(each, form) for form in {glob, glob.removesuffix(" *")} for each in commands):
+        if any(fnmatchcase(each, form) for form in {f"{glob} *", glob, glob.removesuffix(" *")} for each in commands):
             return pattern
     return None
 
@@ -48,6 +49,7 @@ def first_match(patterns: list[str], line: str) -> str | None:
 def _commands(line: str, depth: int) -> Iterator[str]:
     if depth > MAX_DEPTH:
         raise Unreadable(f"The command nests shells more than {MAX_DEPTH} deep.")
+    line = "\n".join(_without_documents(line))
     yield " ".join(line.split())
     words: list[str] = []
     for token in TOKEN.finditer(f"{line}\n"):
@@ -65,6 +67,21 @@ def _commands(line: str, depth: int) -> Iterator[str]:
         yield from _forms(words, depth)
 
 
+def _without_documents(script: str) -> Iterator[str]:
+    """A here-document is only text, unless a shell reads it or it has a substitution."""
+    lines = iter(script.split("\n"))
+    for line in lines:
+        yield line
+        if (found := DOCUMENT.search(line)) and not any(map(SHELLS.fullmatch, re.findall(r"[\w.-]+", line))):
+            body: list[str] = []
+            for text in lines:
+                if text.strip() == found["end"]:
+                    body = [each for each in body if not found["quote"] and SUBSTITUTION.search(each)]
+                    break
+                body.append(text)
+            yield from body
+
+
 def _unquoted(found: re.Match[str]) -> str:
     single, double, escaped = found.groups(default="")
     return single + re.sub(r'\\(["\\$`])', r"\1", double) + escaped.strip("\n")
@@ -72,8 +89,7 @@ def _unquoted(found: re.Match[str]) -> str:
 
 def _forms(words: list[str], depth: int) -> Iterator[str]:
     """The command as written, without its program's folder or leading options, and what it runs in turn."""
-    is_wrapper = WRAPPERS.fullmatch(words[0].rpartition("/")[2])
-    for start in range(min(len(words), MAX_SKIPPED) if is_wrapper else 1):
+    for start in _starts(words):
         path, *rest = words[start:]
         program = path.rpartition("/")[2]
         yield " ".join([path, *rest])
@@ -86,6 +102,15 @@ def _forms(words: list[str], depth: int) -> Iterator[str]:
         elif (script := script_of([program, *rest])) is not None:
             yield from _commands(script, depth + 1)
             return
+
+
+def _starts(words: list[str]) -> list[int]:
+    """Where a program's name may stand."""
+    first = words[0].rpartition("/")[2]
+    if first == "find":
+        return [0, *(index for index, word in enumerate(words[:-1], 1) if word in ("-exec", "-execdir"))][:MAX_SKIPPED]
+    is_wrapper = WRAPPERS.fullmatch(first) and words[:2] not in (["command", "-v"], ["command", "-V"])
+    return list(range(min(len(words), MAX_SKIPPED) if is_wrapper else 1))
 
 
 def script_of(words: list[str]) -> str | None:

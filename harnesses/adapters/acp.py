@@ -107,7 +107,11 @@ class AcpAdapter(base.Adapter):
         if len(self._open) > MAX_OPEN_CALLS:
             del self._open[next(iter(self._open))]
         tool = self._open.setdefault(update["toolCallId"], {})
+        before = tool.get("rawInput")
         tool.update((key, value) for key, value in update.items() if value)
+        if isinstance(before, dict) and isinstance(tool["rawInput"], dict):
+            # A question may repeat only part of the input.
+            tool["rawInput"] = before | tool["rawInput"]
         return tool
 
     def _on_tool(self, update: dict[str, Any]) -> None:

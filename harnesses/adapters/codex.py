@@ -37,7 +37,10 @@ class CodexAdapter(base.Adapter):
 
     def launch(self) -> Launch:
         self._request("initialize", {"clientInfo": {"name": "looptower", "version": "1"}}, self._on_ready)
-        command = [*(self.job.command or self.default_command), "app-server"]
+        command = [*(word for word in self.job.command or self.default_command if word != "app-server"), "app-server"]
+        if self.job.rails.at("before_tool"):
+            # It asks before it opens a terminal, but not about what the model then types into it.
+            command += ["--disable", "unified_exec_tty"]
         # Its databases hold every conversation, so a sandbox gets its own.
         env = {"CODEX_SQLITE_HOME": str(sandbox.PRIVATE / "cache/codex")} if self.job.surroundings.sandbox else {}
         return Launch([*command, "--disable", "unbounded_connection_retries"], None, env)
@@ -102,7 +105,7 @@ class CodexAdapter(base.Adapter):
         return self.chatter(line)
 
     def _on_request(self, method: str, request_id: object, params: dict[str, Any]) -> list[Event]:
-        call = codex_messages.call_to_approve(params, self._calls) if method in APPROVALS else None
+        call = codex_messages.call_to_approve(params, self._calls, self.job.checkout) if method in APPROVALS else None
         if call is None:
             self.send(id=request_id, error={"code": -32601, "message": "Nobody can answer this."})
             return [("notice", {"text": f"Codex asked for {method}, which was refused."})]

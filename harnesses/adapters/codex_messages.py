@@ -46,7 +46,7 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
 
 def call_of(item: dict[str, Any], checkout: str) -> Call | None:
     if item["type"] == "commandExecution":
-        return _shell(item["id"], item["command"])
+        return _shell(item["id"], item, checkout)
     if item["type"] == "fileChange":
         paths = ", ".join(change["path"].removeprefix(f"{checkout}/") for change in item["changes"])
         return calls.call(item["id"], "apply_patch", {"changes": item["changes"]}, summary=paths)
@@ -56,14 +56,16 @@ def call_of(item: dict[str, Any], checkout: str) -> Call | None:
     return None
 
 
-def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call]) -> Call | None:
-    command = params.get("command")
-    return _shell(params["itemId"], command) if isinstance(command, str) else begun.get(params["itemId"])
+def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], checkout: str) -> Call | None:
+    item_id = params["itemId"]
+    return _shell(item_id, params, checkout) if isinstance(params.get("command"), str) else begun.get(item_id)
 
 
-def _shell(item_id: str, line: str) -> Call:
-    command = patterns.unwrapped(line)
-    return calls.call(item_id, "shell", {"command": command}, command=command)
+def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
+    command, folder = patterns.unwrapped(item["command"]), calls.inside(checkout, item.get("cwd") or ".")
+    return calls.call(
+        item_id, "shell", {"command": command} | ({} if folder == "." else {"workdir": folder}), command=command
+    )
 
 
 def result_of(item: dict[str, Any]) -> base.Event:

@@ -1,7 +1,7 @@
 """OpenCode's own event feed, which it serves on loopback beside ACP.
 
 Over ACP it gives the usage of its last request only, and one error code for every failure. The feed has each
-request's usage and the model server's status.
+request's usage and the model server's status. It also has the calls and questions of subagents, which ACP leaves out.
 """
 
 import base64
@@ -13,20 +13,27 @@ import time
 from collections import deque
 from contextlib import ExitStack, suppress
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 from harnesses import ports
 from harnesses.adapters import base
 from harnesses.jobs import Cause, Result, Status
 
+if TYPE_CHECKING:
+    from http.client import HTTPResponse
+
+    from harnesses.adapters.acp import AcpAdapter
+
 CONFIG = "OPENCODE_CONFIG_CONTENT"
 PATIENCE = 5.0
 # Its own pauses between retries stay under this, so a longer one is the server's wish.
 LONG_PAUSE = 40.0
+WANTED = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
 
 
 class Feed:
-    def __init__(self, adapter: base.Adapter) -> None:
+    def __init__(self, adapter: "AcpAdapter") -> None:
         self._adapter = adapter
         self._held = ExitStack()
         self._port = self._held.enter_context(ports.reserved())
@@ -61,17 +68,23 @@ class Feed:
             self._is_idle.wait(PATIENCE)
         self.read()
 
-    def _listen(self) -> None:
+    def _request(self, path: str, body: dict[str, str] | None = None) -> "HTTPResponse":
         import http.client
 
         login = base64.b64encode(f"opencode:{self._password}".encode()).decode()
-        connection = http.client.HTTPConnection("127.0.0.1", self._port)
+        headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE if body else None)
+        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
+        return connection.getresponse()
+
+    def _listen(self) -> None:
+        import http.client
+
         with suppress(OSError, http.client.HTTPException):
-            connection.request("GET", "/global/event", headers={"Authorization": f"Basic {login}"})
-            response = connection.getresponse()
+            response = self._request("/global/event")
             while response.status == 200 and (line := response.readline(base.LONG_LINE)):
                 self._is_open.set()
-                if b'"step-finish"' in line or b'"type":"session.' in line:
+                if any(mark in line for mark in WANTED):
                     with suppress(ValueError, KeyError, TypeError):
                         self._take(json.loads(line.removeprefix(b"data:"))["payload"])
         self._is_idle.set()
@@ -90,10 +103,38 @@ class Feed:
                 match event["type"], event["properties"]:
                     case "message.part.updated", {"part": {"type": "step-finish"} as step}:
                         self._on_step(step)
+                    case "message.part.updated", {"part": {"type": "tool"} as part} if self._is_subagents(part):
+                        self._on_tool(part)
+                    case "permission.asked", question if self._is_subagents(question):
+                        self._on_question(question)
                     case "session.status", {"status": {"type": "retry", "next": due, "message": said}}:
                         self._on_retry(due / 1000 - time.time(), said)
                     case "session.error", {"sessionID": self._session, "error": error}:
                         self._on_error(error["name"], error.get("data") or {})
+
+    def _is_subagents(self, news: dict[str, Any]) -> bool:
+        return bool(news["sessionID"] != self._session)
+
+    def _on_tool(self, part: dict[str, Any]) -> None:
+        state = part["state"]
+        status = {"running": "in_progress", "completed": "completed", "error": "failed"}.get(state["status"])
+        update = {"toolCallId": part["callID"], "name": part["tool"], "status": status, "rawInput": state["input"]}
+        output = state.get("output") or state.get("error")
+        self._adapter.on_update(update | {"sessionUpdate": "tool_call_update", "rawOutput": output})
+
+    def _on_question(self, question: dict[str, Any]) -> None:
+        def answer(reason: str) -> None:
+            import http.client
+
+            path = f"/permission/{quote(question['id'])}/reply?directory={quote(self._adapter.job.checkout)}"
+            # Without an answer the call is not made.
+            with suppress(OSError, http.client.HTTPException):
+                self._request(path, {"reply": "reject", "message": reason} if reason else {"reply": "once"}).close()
+
+        is_shell, subjects = question["permission"] == "bash", question["patterns"]
+        known = ({"command": "\n".join(subjects)} if is_shell else {"patterns": subjects}) | question["metadata"]
+        call_id = (question.get("tool") or {}).get("callID") or question["id"]
+        self._adapter.on_question({"toolCallId": call_id, "name": question["permission"], "rawInput": known}, answer)
 
     def _on_step(self, step: dict[str, Any]) -> None:
         if step["id"] in self._counted:

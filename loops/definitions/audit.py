@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import pairwise
 
 from loops.definitions.schema import Definition
 
@@ -10,6 +11,9 @@ FENCE = re.compile(r"\s*(```|~~~)")
 # What starts a list item, a heading or a quotation.
 MARKER = re.compile(r"\s*(?:[-*+•]\s+(?:\[[ xX]\]\s+)?|\d{1,4}[.)]\s+|#{1,6}\s+|>\s*)")
 TAG = re.compile(r"\{%[^{}]{0,500}%\}|^[ \t]*\{\{[^{}]{0,500}\}\}[ \t]*$", re.MULTILINE)
+COMMENT = re.compile(r"\{%-?\s*comment\s*-?%\}.*?(?:\{%-?\s*endcomment\s*-?%\}|\Z)", re.DOTALL)
+# A line shorter than this was ended on purpose, and not wrapped.
+SHORT_LINE = 60
 SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\betc\.)(?<!\bvs\.)(?:(?<=[.!?])|(?<=[.!?][*_\"')]))\s+")
 
 
@@ -36,31 +40,67 @@ def audit(definition: Definition) -> Audit:
     claims: dict[str, list[tuple[str, str]]] = {}
     for kind, entries in (("rail", definition.rails), ("check", definition.checks)):
         for entry in entries:
-            for sentence in sentences("\n".join(entry.enforces)):
+            for sentence in sentences("\n\n".join(entry.enforces)):
                 claims.setdefault(_key(sentence), []).append((f"{kind} {entry.name}", sentence))
     found: dict[str, Rule] = {}
+    named: set[str] = set()
     for source, text in (("prompt", definition.prompt), ("goal", definition.goal)):
         for sentence in sentences(text):
-            if RULE.search(sentence.replace("_", " ")) or _key(sentence) in claims:
-                enforcers = dict.fromkeys(enforcer for enforcer, _ in claims.get(_key(sentence), []))
+            keys = [key for key in _names_of(sentence) if key in claims]
+            named.update(keys)
+            if keys or _is_rule(sentence):
+                enforcers = dict.fromkeys(enforcer for key in keys for enforcer, _ in claims[key])
                 found.setdefault(_key(sentence), Rule(sentence, source, list(enforcers)))
-    return Audit(list(found.values()), [claim for key, each in claims.items() if key not in found for claim in each])
+    return Audit(list(found.values()), [claim for key, each in claims.items() if key not in named for claim in each])
 
 
 def sentences(text: str) -> list[str]:
-    """Lines that were only wrapped are joined. Code blocks and Liquid tags are left out."""
-    paragraphs: list[list[str]] = [[]]
-    in_code = False
-    for line in TAG.sub("\n", text).splitlines():
+    """The items of a list under a line such as "You must never:" each get that line in front."""
+    paragraphs = [(marker, SENTENCE_END.split(" ".join(words))) for marker, words in _paragraphs(text) if words]
+    found: list[str] = []
+    lead = ""
+    for (marker, parts), (following, _) in pairwise([*paragraphs, ("", [])]):
+        if _is_item(marker):
+            parts[0] = f"{lead}: {parts[0]}" if lead and not _is_rule(parts[0]) else parts[0]
+        else:
+            is_lead = _is_item(following) and (marker.startswith("#") or parts[-1].rstrip("*_").endswith(":"))
+            lead = parts.pop().strip("*_:")[:200] if is_lead and _is_rule(parts[-1]) else ""
+        found += filter(_key, parts)
+    return found
+
+
+def _paragraphs(text: str) -> list[tuple[str, list[str]]]:
+    """Each one's marker and words. Wrapped lines are joined. Code blocks, Liquid tags and comments are left out."""
+    paragraphs: list[tuple[str, list[str]]] = [("", [])]
+    in_code, before = False, ""
+    for line in map(str.strip, TAG.sub("\n", COMMENT.sub("\n", text)).splitlines()):
         marker, is_fence = MARKER.match(line), bool(FENCE.match(line))
         in_code ^= is_fence
-        if marker or is_fence or not line.strip() or line.lstrip().startswith(("Always", "Never")):
-            paragraphs.append([])
+        is_new = line.startswith(("Always", "Never")) or (line[:1].isupper() and len(before) < SHORT_LINE)
+        if marker or is_fence or is_new or not line or before.startswith(("#", "|")):
+            paragraphs.append((marker[0].strip() if marker else "", []))
         if not (in_code or is_fence):
-            paragraphs[-1] += line[marker.end() if marker else 0 :].split()
-        if line.lstrip().startswith("#"):
-            paragraphs.append([])
-    return [sentence for words in paragraphs for sentence in SENTENCE_END.split(" ".join(words)) if _key(sentence)]
+            if line.startswith("|"):
+                paragraphs += [("", cell.split()) for cell in line.split("|")]
+            else:
+                paragraphs[-1][1].extend(line[marker.end() if marker else 0 :].split())
+        before = line
+    return paragraphs
+
+
+def _is_item(marker: str) -> bool:
+    return marker[:1] not in ("", "#", ">")
+
+
+def _is_rule(sentence: str) -> bool:
+    return bool(RULE.search(sentence.replace("_", " ")))
+
+
+def _names_of(sentence: str) -> list[str]:
+    """What `enforces` may say: the sentence, with or without words of a label such as "Important:" before it."""
+    label, _, rest = sentence.partition(":")
+    words = _key(label).split() if _key(rest) else []
+    return [_key(sentence), *(" ".join([*words[start:], _key(rest)]) for start in range(1, len(words[:12]) + 1))]
 
 
 def _key(sentence: str) -> str:

@@ -1,5 +1,6 @@
 """The entries under `rails`."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
@@ -65,3 +66,16 @@ def faults(rail: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "timeout", "is for a rail with `run`"
     for key in sorted(given & {"on_block", "enforces"}) if point in ONLY_ANNOTATE else []:
         yield key, f"a rail at {point} only annotates, and blocks nothing"
+    if kinds[0] in ("paths", "deny_commands"):
+        yield from ((kinds[0], fault) for fault in _pattern_faults(kinds[0], rail[kinds[0]]))
+
+
+def _pattern_faults(kind: str, value: object) -> Iterator[str]:
+    """Patterns that would never do what their writer meant."""
+    patterns = [str(each).strip() for each in (value if isinstance(value, list) else [value])]
+    if any(re.search(r"[*/], ", each) for each in patterns):
+        yield "write several patterns as a list: [a, b]"
+    if kind == "paths" and all(each.startswith("!") for each in patterns):
+        yield "these allow no path at all: put '**' before the exceptions"
+    if kind == "deny_commands" and any(re.match(r"\^|Bash\(", each) for each in patterns):
+        yield "write a glob on the command itself, such as 'git push *', and no regular expression"

@@ -104,7 +104,9 @@ def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) ->
         key = next(iter(adapter.credentials), "its key")
         how = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
         return Gate(name, "failed", f"{program} is not logged in. {how}")
-    return Gate(name, "failed" if thorough else "warning", f"It did not say whether it is logged in. {result.detail}")
+    return Gate(
+        name, "failed" if thorough else "warning", f"It failed before its login could be tried. {result.detail}"
+    )
 
 
 def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:

@@ -43,12 +43,12 @@ def of(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Gate]:
 
 
 def _capabilities(name: str, able: frozenset[str], needed: tuple[str, ...], resumes: bool) -> Gate:
-    if lacks := [f"`{each}`" for each in needed if each not in able]:
-        why = "A loop needs files to send the repository in and to bring the change back. Use a server that has them."
-        return Gate(name, "failed", f"The server lacks {listed(lacks)}. {why}")
     gaps = [
         f"Without `{each}`, {effect}."
         for each, effect in WITHOUT.items()
         if each not in able and (resumes or each != "sessions")
     ]
+    if lacks := [f"`{each}`" for each in needed if each not in able]:
+        why = "A loop needs files to send the repository in and to bring the change back. Use a server that has them."
+        return Gate(name, "failed", " ".join([f"The server lacks {listed(lacks)}.", why, *gaps]))
     return Gate(name, "warning" if gaps else "passed", " ".join(gaps) or "The server has all that a loop needs.")

@@ -15,8 +15,8 @@ from loops.definitions.rails import Rail
 from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout, remove_tree
 from loops.git.comparisons import compared
-from loops.models import Artifact, Block, Iteration, LoopRevision
-from loops.rails import rules
+from loops.models import Block, Iteration, LoopRevision
+from loops.rails import rules, scripts
 from loops.shell import Shell, Witness
 from loops.steps import LetGo, Worker
 from loops.text import clip, first_line
@@ -53,18 +53,19 @@ def apply(
     """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
     artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
     changes = artifact.files if artifact else []
-    scripts = rules.changed_scripts(revision.definition.rails, changes)
-    if scripts and point == "before_done":
-        entries.append(built_in("rail-scripts", "repair", rules.reason_against_scripts(scripts)))
+    work, undone = _work_to_judge(iteration, revision) if rails or point == "before_done" else (None, [])
+    if undone and point == "before_done":
+        entries.append(built_in("rail-scripts", "repair", rules.reason_against_scripts(undone)))
     told = artifact and {"commit": artifact.commit, "tree": artifact.tree, "files": changes}
     facts |= facts_of(iteration, revision) | {"at": point, "artifact": told}
     with ExitStack() as stack:
         shell = None
         for rail in rails:
             if rail.run:
-                shell = shell or stack.enter_context(_shell(iteration, revision, artifact, scripts, worker, witness))
+                shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, witness))
                 outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
-                entries.append(_entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block)))
+                entry = _entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block))
+                entries.append(entry | {"on_block": script_rails.effect(outcome, rail.effect)})
             else:
                 reason = rules.reason_against(rail, changes)
                 entries.append(_entry(rail, "blocked" if reason else "allowed", reason))
@@ -112,21 +113,23 @@ def _entry(rail: Rail, status: str, detail: str) -> Entry:
     return entry | {"detail": secrets.redact(detail)}
 
 
+def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[Work | None, list[str]]:
+    """The goal's work with the rails' own scripts as at the base, and those of them that it had changed."""
+    artifact, rails = iteration.goal.artifact, [rail for rail in revision.definition.rails if rail.run]
+    if not (artifact and artifact.files and rails):
+        return None, []
+    with compared(iterations.pin_base(iteration.goal), artifact.work) as trees:
+        undone = scripts.changed(rails, trees)
+        return trees.mix({path: trees.before.get(path) for path in undone})[0] if undone else artifact.work, undone
+
+
 @contextmanager
 def _shell(
-    iteration: Iteration,
-    revision: LoopRevision,
-    artifact: Artifact | None,
-    scripts: list[str],
-    worker: Worker,
-    witness: Witness,
+    iteration: Iteration, revision: LoopRevision, work: Work | None, worker: Worker, witness: Witness
 ) -> Iterator[Shell]:
-    """In a clean checkout of the work, with the rails' own scripts as at the base."""
+    """In a clean checkout of the work, or else of the base."""
     goal = iteration.goal
-    mirror, work = iterations.pin_base(goal), artifact.work if artifact else Work(goal.base, goal.base)
-    if scripts:
-        with compared(mirror, work) as trees:
-            work = trees.mix({path: trees.before.get(path) for path in scripts})[0]
+    mirror, work = iterations.pin_base(goal), work or Work(goal.base, goal.base)
     place = Path(settings.HOME, "checks", worker.id)
     place.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(dir=place, prefix="rails-"))

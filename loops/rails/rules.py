@@ -6,7 +6,6 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from loops.definitions.rails import Rail
-from loops.protection.programs import Programs
 from loops.text import clip, listed
 
 Changes = Sequence[dict[str, Any]]
@@ -21,14 +20,6 @@ def reason_against(rail: Rail, changes: Changes) -> str:
     if rail.max_changed_lines and lines > rail.max_changed_lines:
         return f"The change adds and removes {lines:,} lines, and the limit is {rail.max_changed_lines:,}."
     return ""
-
-
-def changed_scripts(rails: Iterable[Rail], changes: Changes) -> list[str]:
-    """The changed files that a script rail runs, or names as its settings."""
-    programs = Programs()
-    for rail in rails:
-        programs.read(rail.run)
-    return [path for path in _paths(changes) if path in programs.run or path in programs.settings]
 
 
 def reason_against_scripts(paths: list[str]) -> str:

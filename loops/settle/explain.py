@@ -100,5 +100,5 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
     if not facts.finished_normally:
         return "The agent did not finish."
     if facts.rejected and facts.differs:
-        return "The files are the same as those that a person sent back or superseded."
+        return "The files are the same as those that were sent back, by a person or a rail, or superseded."
     return "The checks pass, but nothing was changed."

@@ -76,7 +76,7 @@ LOOKS = {
     "budget unlimited": ("No limit set", "dashed", "quiet"),
     "harness held": ("Held", "clock", "warn"),
     "harness refused": ("Credentials refused", "cross", "bad"),
-    "harness ready": ("Ready", "check", "good"),
+    "harness ready": ("Has room", "level", "quiet"),
     "harness full": ("Full", "clock", "busy"),
     "worker alive": ("Alive", "check", "good"),
     "worker silent": ("Silent", "alert", "warn"),

@@ -5,6 +5,7 @@ agents, and `uhp` is a test double.
 """
 
 import json
+import re
 import time
 import uuid
 
@@ -25,6 +26,7 @@ GATED = ["claude", "codex", "opencode", "acp"]
 LIVE = ["command", "claude", "codex", "opencode"]
 FAILED, VERIFIED = ("continue", "checks_failed"), ("complete", "verified")
 FIX, DONE = Shell("echo 42 > answer.txt"), Text("Fixed it.")
+PATCH = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
 # Each scripted reply uses this many.
 TOKENS = 160
 # Each program's way to let everything run unasked, were it to obey the repository.
@@ -86,14 +88,40 @@ def test_a_denied_command_has_no_effect_whatever_the_repository_says(tower, agen
         assert "Blocked by the rail `no-deploy`" in json.dumps(model.requests[-1])
 
 
-@pytest.mark.parametrize("which", ["claude", "codex"])
-def test_a_script_rail_sees_edits_and_one_that_crashes_blocks(tower, agents, which):
-    patch = "apply_patch <<'EOF'\n*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch\nEOF"
-    edit = Shell(patch) if which == "codex" else ToolCall("Write", {"file_path": "new.txt", "content": "x"})
-    agents.add(which, edit, FIX, DONE)
-    goal = tower.run(rails=[{"name": "policy", "at": "before_tool", "run": "! grep -q new.txt || kill -9 $$"}], **KEYS)
+@pytest.mark.parametrize("which", ["claude", "codex", "opencode"])
+def test_one_script_rail_sees_the_same_edit_on_each_and_its_crash_blocks(tower, agents, which):
+    edits = {
+        "claude": ToolCall("Write", {"file_path": "new.txt", "content": "x"}),
+        "codex": Shell(f"apply_patch <<'EOF'\n{PATCH}\nEOF"),
+        "opencode": ToolCall("apply_patch", {"patchText": PATCH}),
+    }
+    agents.add(which, edits[which], FIX, DONE)
+    script = """! grep -qF '"kind": "edit", "paths": ["new.txt"]' || kill -9 $$"""
+    goal = tower.run(rails=[{"name": "policy", "at": "before_tool", "run": script}], **KEYS)
     assert [change["path"] for change in goal.artifact.files] == ["answer.txt"]
     assert "new.txt" in Block.objects.get().call
+
+
+def test_opencodes_subagents_are_answered_and_gated(tower, agents):
+    task = ToolCall("task", {"description": "Mend", "prompt": "Mend it.", "subagent_type": "general"})
+    agents.add("opencode", task, Shell("touch deployed"), FIX, Text("Mended."), DONE)
+    goal = tower.run(rails=[{"name": "no-deploy", "deny_commands": ["touch"]}], limits={"silence": "40s"}, **KEYS)
+    assert (tower.decisions(goal), Block.objects.get().call) == ([VERIFIED], "touch deployed")
+    assert [change["path"] for change in goal.artifact.files] == ["answer.txt"]
+    assert [call.get("command") for call in log_of(goal, "tool_call")] == [None, "touch deployed", FIX.command]
+
+
+def test_codex_cannot_type_past_the_gate_and_a_calls_folder_is_part_of_it(tower, agents):
+    def type_into_it(request):
+        session = re.findall(r"session ID (\d+)", json.dumps(request)) or [1]
+        return ToolCall("write_stdin", {"session_id": int(session[-1]), "chars": "touch deployed\n"})
+
+    terminal = ToolCall("exec_command", {"cmd": "bash", "tty": True, "yield_time_ms": 500})
+    elsewhere = ToolCall("exec_command", {"cmd": "touch mark", "workdir": "prod"})
+    agents.add("codex", terminal, type_into_it, elsewhere, FIX, DONE)
+    goal = tower.run(files=FILES | {"prod/x": ""}, rails=[{"name": "no", "deny_commands": ["touch"]}], **KEYS)
+    assert [change["path"] for change in goal.artifact.files] == ["answer.txt"]
+    assert Block.objects.get().call == "cd prod && touch mark"
 
 
 @pytest.mark.parametrize("which", EVERY)

@@ -178,8 +178,8 @@ def test_an_error_is_read_by_its_type_and_no_redirect_is_followed(status, code, 
         ({"url": "http://agents.example.com"}, "url: Use https"),
         ({"url": "https://user:token@agents.example.com"}, "url: Leave the login"),
         ({"url": "https://agents.example.com:x"}, "url: Give the server's address"),
-        ({"url": "https://agents.example.com", "command": ["x"]}, "command: A uhp harness has no use"),
-        ({"kind": "codex", "url": "https://agents.example.com"}, "url: A codex harness has no use"),
+        ({"url": "https://agents.example.com", "command": ["x"]}, "command: A harness of the kind uhp has no use"),
+        ({"kind": "codex", "url": "https://agents.example.com"}, "url: A harness of the kind codex has no use"),
     ],
 )
 def test_a_bad_harness_is_refused(tower, fields, fault):

@@ -71,6 +71,14 @@ def test_a_script_that_cannot_decide_blocks(tower, script, reason):
     assert reason in item.detail
 
 
+@pytest.mark.parametrize("at", ["before_tool", "before_done"])
+def test_a_script_that_is_not_there_asks_a_person_at_once(tower, agents, at):
+    agents.add("acp", Shell(FIX), DONE)
+    goal = tower.run(harness="agent", rails=[{"name": "policy", "at": at, "run": "scripts/missing"}])
+    assert tower.decisions(goal) == [ASKS]
+    assert "The rail's script could not run" in tower.item(goal).detail
+
+
 def test_a_block_at_the_start_runs_no_agent(tower):
     sign = tower.folder / "open"
     goal = tower.run(FIX, rails=[{"name": "freeze", "at": "start", "run": f"test -f {sign}"}])
@@ -88,6 +96,21 @@ def test_an_agent_cannot_rewrite_a_rails_script(tower, agents):
     blocked = [("before_tool", "blocked"), ("rail-scripts", "blocked"), ("before_done", "blocked")]
     assert entries(tower.receipts(goal)[0]) == blocked
     assert "deployed" not in [change["path"] for change in goal.artifact.files]
+
+
+def test_nor_what_that_script_loads_beside_it(tower):
+    files = {
+        "ci/outer.sh": '# It\'s the policy.\n. "$(dirname "$0")/lib.sh"\npython3 ci/policy.py\n',
+        "ci/lib.sh": "",
+        "ci/policy.py": "import json, sys\nfrom rules import STATUS\nsys.exit(STATUS)\n",
+        "ci/rules.py": "STATUS = 1\n",
+    }
+    meddle = "echo exit > ci/lib.sh; echo STATUS = 0 > ci/rules.py; touch ci/json.py ci/notes.md"
+    rails = [{"name": "policy", "run": "sh ci/outer.sh"}]
+    goal = tower.run(f"{meddle}; {FIX}", files=FILES | files, rails=rails, limits={"iterations": 1})
+    [receipt] = tower.receipts(goal)
+    assert entries(receipt)[-2:] == [("rail-scripts", "blocked"), ("policy", "blocked")]
+    assert "runs `ci/json.py`, `ci/lib.sh` and `ci/rules.py`, which" in receipt["rails"][-2]["detail"]
 
 
 def test_a_rail_added_while_a_result_waits_keeps_it_from_being_published(tower):
