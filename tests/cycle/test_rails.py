@@ -198,7 +198,8 @@ def test_teardown_follows_a_stop_and_cannot_block(tower):
     goals.cancel(goal.id, by="ada")
     tower.until(lambda: Teardown.objects.filter(step="").exists())
     last = events.after(goal.iterations.get().id).last().data
-    assert (last["status"], last["detail"], Block.objects.count()) == ("annotated", "Gone.", 0)
+    assert (last["status"], last["detail"]) == ("annotated", "The rail's script exited with 1. Gone.")
+    assert not Block.objects.exists()
 
 
 def test_the_supervisor_ends_a_circle_and_the_fallback_gets_its_diagnosis(tower, agents):
