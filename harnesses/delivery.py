@@ -18,12 +18,21 @@ def deliver(folder: Path, result: Result, journal: Journal, patience: float = WA
         (folder / sent).unlink(missing_ok=True)
     until = time.monotonic() + patience
     while True:
-        journal.flush()
-        # Nothing is read from the journal after the result, so the result has to tell what is missing there.
-        detail = f"{result.detail} {journal.loss()}".strip() if journal.trouble else result.detail
         try:
-            return files.write_result(folder / files.RESULT, replace(result, detail=detail))
+            return _write(folder, result, journal)
         except OSError:
             if time.monotonic() >= until:
                 raise
         time.sleep(RETRY)
+
+
+def _write(folder: Path, result: Result, journal: Journal) -> None:
+    journal.flush()
+    if journal.trouble:
+        # Room can come at any moment, so the journal's last try follows the proof that a result fits.
+        files.write_result(folder / files.TRIAL, result, durable=False)
+        journal.flush()
+        (folder / files.TRIAL).unlink()
+    # Nothing is read from the journal after the result, so the result has to tell what is missing there.
+    detail = f"{result.detail} {journal.loss()}".strip() if journal.trouble else result.detail
+    files.write_result(folder / files.RESULT, replace(result, detail=detail))

@@ -16,6 +16,7 @@ JOURNAL = "journal.jsonl"
 PROGRESS = "progress.json"  # The result so far, for use if the runner dies.
 PROCESSES = "processes.json"
 RESULT = "result.json"
+TRIAL = "trial.json"  # Holds room for the result on a disk that was full.
 LOG = "runner.log"
 SCRATCH = "scratch"
 # For an agent on a server. The record is written before anything is sent, so without it no task exists.

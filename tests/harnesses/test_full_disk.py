@@ -7,7 +7,7 @@ import pytest
 
 from harnesses import control, delivery
 from harnesses.jobs import Caps, Cause, Result, Status
-from harnesses.journal import Journal
+from harnesses.journal import Journal, read
 from harnesses.redaction import Redactor
 from tests.harnesses.support import living, sleepers, wait_for
 from tests.harnesses.test_spend import line
@@ -45,6 +45,22 @@ def test_a_result_that_fits_says_what_the_journal_lacks(execution, checkout):
     (checkout / "go").touch()
     assert run.result().cause is Cause.SILENCE
     assert "events could not be recorded" in run.result().detail
+
+
+def test_room_that_comes_just_before_the_result_loses_no_event(tmp_path):
+    later = tmp_path / "later"
+
+    class RoomAfterTheFirstTry(Journal):
+        def flush(self):
+            super().flush()
+            later.mkdir(exist_ok=True)
+
+    journal = RoomAfterTheFirstTry(later / "journal", Redactor([]))
+    journal.add("notice", {"text": "Kept."})
+    delivery.deliver(later, Result(Status.FINISHED), journal)
+    assert control.collect(later).detail == ""
+    assert [entry.data for entry in read(later / "journal", 0)[0]] == [{"text": "Kept."}]
+    assert sorted(path.name for path in later.iterdir()) == ["journal", "result.json"]
 
 
 def test_the_wait_for_room_is_bounded(tmp_path):
