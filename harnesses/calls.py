@@ -24,11 +24,17 @@ def call(call_id: object, name: object, arguments: Any, *, command: str | None =
     return {"id": str(call_id), "name": str(name), "summary": summary, "input": arguments, **shell}
 
 
+def with_folders_inside(checkout: str, arguments: Any) -> Any:
+    """A command's arguments, with one spelling of its folder in every checkout."""
+    folders = {key: inside(checkout, folder) for key in FOLDER_KEYS for folder in _named(arguments, (key,))}
+    return arguments | folders if folders else arguments
+
+
 def spelled(call: Call) -> str:
     """All that makes it this call. A command's other arguments, such as its description, change from try to try."""
     if "command" in call:
-        folder = next(iter(_named(call["input"], FOLDER_KEYS)), "")
-        return f"cd {shlex.quote(folder)} && {call['command']}" if folder else str(call["command"])
+        folder = next(iter(_named(call["input"], FOLDER_KEYS)), ".")
+        return str(call["command"]) if folder == "." else f"cd {shlex.quote(folder)} && {call['command']}"
     return f"{call['name']} {json.dumps(call['input'], ensure_ascii=False, sort_keys=True)}"
 
 

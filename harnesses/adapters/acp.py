@@ -124,7 +124,7 @@ class AcpAdapter(base.Adapter):
             self._tell(tool)
 
     def _tell(self, tool: dict[str, Any]) -> calls.Call:
-        call = _call(tool)
+        call = _call(tool, self.job.checkout)
         if call["id"] not in self._told:
             self._told.add(call["id"])
             self.events.append(("tool_call", call))
@@ -182,7 +182,7 @@ def _cause_in(pattern: str, text: str) -> Cause:
     return base.cause_of(int(found[1])) if found else Cause.NONE
 
 
-def _call(tool: dict[str, Any]) -> calls.Call:
+def _call(tool: dict[str, Any], checkout: str) -> calls.Call:
     arguments, kind, title = tool.get("rawInput"), tool.get("kind", "other"), tool.get("title", "")
     command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
     if isinstance(command, list):
@@ -190,6 +190,8 @@ def _call(tool: dict[str, Any]) -> calls.Call:
     if not isinstance(command, str):
         # Some agents give a command only as the title.
         command = title if kind == "execute" else None
+    if command is not None:
+        arguments = calls.with_folders_inside(checkout, arguments)
     shown = arguments or {key: tool[key] for key in ("title", "locations", "content") if key in tool}
     return calls.call(tool["toolCallId"], tool.get("name") or kind, shown, command=command, summary=title)
 

@@ -7,7 +7,6 @@ import shlex
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import pytest
 from playwright.sync_api import expect
@@ -47,8 +46,7 @@ def download(version, folder):
     pin.write_text(f"sqlparse=={version} --hash=sha256:{SDISTS[version]}\n")
     options = ["--quiet", "--no-deps", "--no-binary", "sqlparse", "--dest", folder, "-r", pin]
     subprocess.run([sys.executable, "-m", "pip", "download", *options], check=True)
-    with tarfile.open(folder / f"sqlparse-{version}.tar.gz") as archive:
-        archive.extractall(folder, filter="data")
+    subprocess.run(["tar", "--no-same-owner", "-xzf", f"sqlparse-{version}.tar.gz"], cwd=folder, check=True)
     return folder / f"sqlparse-{version}"
 
 

@@ -64,6 +64,16 @@ def test_a_line_past_a_limit_is_not_judged(line):
         patterns.first_match(DENIED, line)
 
 
+@pytest.mark.parametrize("key", calls.FOLDER_KEYS)
+@pytest.mark.parametrize(
+    ("folder", "before"),
+    [("/w", ""), (".", ""), ("", ""), ("/w/a/", "cd a && "), ("./a", "cd a && "), ("/web", "cd /web && ")],
+)
+def test_a_commands_folder_has_one_spelling(key, folder, before):
+    call = calls.call(1, "bash", calls.with_folders_inside("/w", {key: folder}), command="ls")
+    assert calls.spelled(call) == f"{before}ls"
+
+
 def supervised(steps, limit=3):
     supervisor = Supervisor(limit)
     for number, (command, result) in enumerate(steps):
