@@ -8,6 +8,7 @@ from typing import Any
 
 Call = dict[str, Any]
 
+MAX_OPEN = 1000
 SUMMARY_KEYS = ("file_path", "filePath", "notebook_path", "pattern", "path", "url", "query", "description")
 FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path")
 PATH_KEYS = ("file_path", "filePath", "filepath", "notebook_path", "path")
@@ -22,6 +23,12 @@ def call(call_id: object, name: object, arguments: Any, *, command: str | None =
     summary = command or summary or next((named[key] for key in SUMMARY_KEYS if isinstance(named.get(key), str)), "")
     shell = {} if command is None else {"command": command}
     return {"id": str(call_id), "name": str(name), "summary": summary, "input": arguments, **shell}
+
+
+def forget_oldest(open_calls: dict[str, Any]) -> None:
+    """Bounds a table of calls that await their result, which a harness may never send."""
+    if len(open_calls) > MAX_OPEN:
+        del open_calls[next(iter(open_calls))]
 
 
 def with_folders_inside(checkout: str, arguments: Any) -> Any:

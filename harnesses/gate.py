@@ -8,22 +8,25 @@ from typing import Any
 from harnesses import calls, commands, patterns, script_rails
 from harnesses.calls import Call
 from harnesses.jobs import Cause, Job, Result, Status, ToolRail
-from harnesses.output import plain
-from harnesses.redaction import Redactor
 
 # A person can allow only a call that they can read whole.
 MAX_SHOWN = 16_000
 MAX_ENTRIES = 50
-MAX_OPEN_CALLS = 1000
 
 
 class Gate:
     def __init__(
-        self, job: Job, record: Callable[[str, dict[str, Any]], None], should_stop: Callable[[], bool], *, audits: bool
+        self,
+        job: Job,
+        record: Callable[[str, dict[str, Any]], None],
+        should_stop: Callable[[], bool],
+        safe: Callable[[str], str],
+        *,
+        audits: bool,
     ) -> None:
-        """With `audits`, a call that the harness made without asking is put to the rails afterwards."""
+        """`safe` redacts. With `audits`, a call that the harness made without asking is put to the rails afterwards."""
         self._job, self._record, self._should_stop, self._audits = job, record, should_stop, audits
-        self._redactor = Redactor(job.redact)
+        self._safe = safe
         self._allowed_once = job.rails.allowed_once
         self._open: dict[str, Call] = {}
         self._asked: set[str] = set()
@@ -47,8 +50,7 @@ class Gate:
         """Takes each of the adapter's events."""
         if kind == "tool_call" and self._job.rails.rails:
             self._open[data["id"]] = data
-            if len(self._open) > MAX_OPEN_CALLS:
-                del self._open[next(iter(self._open))]
+            calls.forget_oldest(self._open)
         elif kind == "tool_result" and (call := self._open.pop(data["id"], None)):
             was_asked = self._asked & {call["id"], calls.identity(call)}
             if self._audits and not was_asked and (blocked := self._first_block(call)):
@@ -104,9 +106,6 @@ class Gate:
         if status != "annotated" and (len(self.entries) < MAX_ENTRIES or entry["on_block"] == "escalate"):
             self.entries = [*self.entries, entry]
         self._record("rail", entry)
-
-    def _safe(self, text: str) -> str:
-        return self._redactor.text(plain(text))
 
 
 def _match(rail: ToolRail, call: Call) -> tuple[str, str]:

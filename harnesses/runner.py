@@ -51,7 +51,9 @@ class Runner:
         self.reported: Usage | None = None
         self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
-        self.gate = Gate(job, self._record, lambda: bool(self._reason_to_stop()), audits=not self.adapter.always_asks)
+        self.gate = Gate(
+            job, self._record, lambda: bool(self._reason_to_stop()), self._safe, audits=not self.adapter.always_asks
+        )
         self.supervisor = Supervisor(job.caps.repeated_calls) if job.caps.repeated_calls else None
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()

@@ -7,7 +7,6 @@ from typing import Any
 from harnesses import calls
 from harnesses.noise import steady
 
-MAX_OPEN_CALLS = 1000
 # Of a result, this much at each end is compared.
 COMPARED = 8000
 
@@ -27,8 +26,7 @@ class Supervisor:
             return
         if kind == "tool_call":
             self._open[data["id"]] = calls.identity(data), _brief(f"{data['name']} {data['summary']}")
-            if len(self._open) > MAX_OPEN_CALLS:
-                del self._open[next(iter(self._open))]
+            calls.forget_oldest(self._open)
         elif kind == "tool_result" and data["id"] in self._open:
             self._count(*self._open.pop(data["id"]), data["text"])
         elif kind == "rail" and data["status"] == "blocked":

@@ -17,7 +17,6 @@ from harnesses.processes import CouldNotStart
 
 AUTH_REQUIRED = -32000
 HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
-MAX_OPEN_CALLS = 1000
 
 
 class AcpAdapter(base.Adapter):
@@ -104,8 +103,7 @@ class AcpAdapter(base.Adapter):
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
         self._flush_words()
         self._last_words, self._has_worked = "", True
-        if len(self._open) > MAX_OPEN_CALLS:
-            del self._open[next(iter(self._open))]
+        calls.forget_oldest(self._open)
         tool = self._open.setdefault(update["toolCallId"], {})
         before = tool.get("rawInput")
         tool.update((key, value) for key, value in update.items() if value)

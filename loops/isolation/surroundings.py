@@ -32,17 +32,17 @@ def for_rail(revision: LoopRevision, private: Path) -> Surroundings:
 def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> Surroundings:
     """To see whether the harness's program can sign in, with no loop and no repository."""
     masked = list(map(str, _private_places()))
-    return Surroundings(str(private), sandbox=list(sandbox), masked=masked, writable=writable_for(harness))
+    return Surroundings(str(private), sandbox=list(sandbox), masked=masked, writable=_writable(harness))
 
 
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> Surroundings:
     """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
     services = _services(revision.definition, required=at_base)
-    return replace(_around(revision, private), services=services, writable=writable_for(harness))
+    return replace(_around(revision, private), services=services, writable=_writable(harness))
 
 
 def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Surroundings:
-    return replace(_around(revision, private), read_only=True, writable=writable_for(harness))
+    return replace(_around(revision, private), read_only=True, writable=_writable(harness))
 
 
 def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> Surroundings:
@@ -94,6 +94,6 @@ def _services(definition: Definition, *, required: bool) -> Services | None:
     return Services(definition.services, definition.setup_timeout, env, required)
 
 
-def writable_for(harness: Harness) -> list[str]:
+def _writable(harness: Harness) -> list[str]:
     home = Path(harness.env.get("HOME") or Path.home())
     return [str(home / folder.removeprefix("~/")) for folder in harness.writable]

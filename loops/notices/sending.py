@@ -67,7 +67,7 @@ def _deliver(receiver: str, title: str, body: str) -> None:
     import apprise  # It loads a hundred plugins, which most processes never need.
 
     targets = apprise.Apprise()
-    if not targets.add(secrets.fill({"": receiver})[""].strip()):
+    if not targets.add(secrets.value(receiver).strip()):
         raise Refused(f"The secret {receiver!r} does not hold an Apprise URL.")
     if not targets.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
         raise Refused(f"The receiver in the secret {receiver!r} could not be reached, or did not take the message.")

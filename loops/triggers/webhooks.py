@@ -36,7 +36,7 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
     body_digest = hashlib.sha256(body).hexdigest()
     firing = Firing(trigger=trigger, key=_as_key(senders.delivery_id(spec.webhook, headers)) or body_digest)
     try:
-        senders.check_signature(spec.webhook, secrets.fill({"": spec.secret})[""], headers, body, time.time())
+        senders.check_signature(spec.webhook, secrets.value(spec.secret), headers, body, time.time())
         payload = payloads.read(body, secrets.redactor())
         senders.check_body_time(spec.webhook, payload, time.time())
     except (senders.Unauthentic, Refused) as error:
