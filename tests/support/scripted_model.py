@@ -5,17 +5,16 @@ with ScriptedModel([ToolCall("Bash", {"command": "make fix"}), Text("Done.")]) a
 """
 
 import json
-import tempfile
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from http.server import BaseHTTPRequestHandler
 
+from tests.support.loopback import Double
 from tests.support.model_apis import APIS, USAGE, HttpError, Shell, Text, ToolCall
 
 __all__ = ["USAGE", "HttpError", "ScriptedModel", "Shell", "Text", "ToolCall", "text_of"]
 
 
-class ScriptedModel:
+class ScriptedModel(Double):
     """Gives the script's replies in order, then repeats the last.
 
     A reply is a `Text`, a `ToolCall`, a `Shell`, a list of those, an `HttpError`, or a function from the request's
@@ -24,17 +23,13 @@ class ScriptedModel:
     """
 
     def __init__(self, script):
+        super().__init__()
         self.script = list(script)
         self.requests = []
         self._lock = threading.Lock()
 
     def __enter__(self):
-        self._home = tempfile.TemporaryDirectory(prefix="scripted-model-", ignore_cleanup_errors=True)
-        self.home = Path(self._home.name)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.model = self
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        self.url = f"http://127.0.0.1:{self._server.server_port}"
+        self.url = self.serve(_Handler)
         self.env = {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-the-scripted-model",
@@ -48,11 +43,6 @@ class ScriptedModel:
             "DISABLE_TELEMETRY": "1",
         }
         return self
-
-    def __exit__(self, *_):
-        self._server.shutdown()
-        self._server.server_close()
-        self._home.cleanup()
 
     def reply_to(self, request):
         # The program's side requests, such as for a title, offer no tools.
@@ -82,7 +72,7 @@ class _Handler(BaseHTTPRequestHandler):
         if api is None:
             return self._fail(HttpError(404))
         request = json.loads(body)
-        reply = self.server.model.reply_to(request)
+        reply = self.server.double.reply_to(request)
         if isinstance(reply, HttpError):
             return self._fail(reply)
         blocks = [

@@ -6,15 +6,14 @@ import os
 import re
 import signal
 import subprocess
-import tempfile
 import threading
 import time
 import uuid
 from contextlib import suppress
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from pathlib import Path
+from http.server import BaseHTTPRequestHandler
 from urllib.parse import parse_qs, urlsplit
 
+from tests.support.loopback import Double
 from tests.support.model_apis import HttpError, Shell
 
 TOKEN, HARNESS = "the-token-of-a-test-double", "chrn_scripted"
@@ -31,7 +30,7 @@ def error(status, code, headers=None):
     return status, {"error": body}, "ErrorEnvelope", headers or {}
 
 
-class UhpServer:
+class UhpServer(Double):
     """Each task takes the script's next replies, up to a `Text`. An `HttpError` answers the request for a task.
 
     `hooks` maps `before` and `after` a task is accepted, and `poll`, to a function that runs once at that point.
@@ -39,6 +38,7 @@ class UhpServer:
     """
 
     def __init__(self, script, *, without=(), versions=("2026-08-11", "2026-10-19", "2031-01-01")):
+        super().__init__()
         self.script, self.versions = list(script), list(versions)
         self.capabilities = {name: name not in without for name in EVERYTHING}
         self.tasks, self.keys, self.prompts, self.hooks, self.traffic, self.posts = {}, {}, {}, {}, [], []
@@ -46,20 +46,13 @@ class UhpServer:
         self._processes, self._lock = {}, threading.Lock()
 
     def __enter__(self):
-        self._home = tempfile.TemporaryDirectory(prefix="uhp-double-", ignore_cleanup_errors=True)
-        self.home = Path(self._home.name)
-        self._server = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
-        self._server.double = self
-        threading.Thread(target=self._server.serve_forever, args=[0.02], daemon=True).start()
-        self.url = f"http://127.0.0.1:{self._server.server_port}/api/harness"
+        self.url = f"{self.serve(_Handler)}/api/harness"
         return self
 
-    def __exit__(self, *_):
+    def __exit__(self, *failure):
         for task in list(self.tasks):
             self._cancel(task)
-        self._server.shutdown()
-        self._server.server_close()
-        self._home.cleanup()
+        return super().__exit__(*failure)
 
     def answer(self, method, path, query, headers, body):
         if path == ["uhp"]:
