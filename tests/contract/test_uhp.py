@@ -14,6 +14,7 @@ from harnesses.models import Harness
 from harnesses.uhp import client
 from loops import executions, goals
 from loops.models import Execution
+from tests.harnesses.support import living, wait_for
 from tests.support import needs
 from tests.support.scripted_model import HttpError, Shell, Text
 from tests.support.tower import FILES
@@ -77,7 +78,12 @@ def test_a_key_that_the_server_may_have_forgotten_is_not_replayed(tower, agents)
     def an_hour_passes_while_the_runner_is_dead():
         [record] = (tower.folder / "home/executions").glob(f"*/{files.TASK}")
         files.write(record, files.read(record) | {"sent_at": files.read(record)["sent_at"] - 3600})
-        kill_runner(tower)
+        pids = [pid for pid, _ in wait_for(lambda: files.read(record.with_name(files.PROCESSES)))]
+        try:
+            kill_runner(tower)
+        finally:
+            # The client outlives its runner for a moment, and for it no hour has passed.
+            wait_for(lambda: not living(pids))
 
     server = agents.add("uhp", FIX, DONE, without=["session_listing"])
     server.hooks["after"] = an_hour_passes_while_the_runner_is_dead
