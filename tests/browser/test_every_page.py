@@ -14,13 +14,11 @@ from tests.support.tower import FIX
 
 AXE = needs.TOOLS.parent / "axe-core" / "axe.min.js"
 LISTS = ["", "away/", "week/", "loops/", "goals/", "receipts/", "budgets/", "harnesses/", "people/", "changes/"]
-FAULTS = """async only => (await axe.run({resultTypes: ["violations"], ...only})).violations
+FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .filter(each => ["serious", "critical"].includes(each.impact))
     .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 200)} ${each.nodes[0].any[0]?.message ?? ""}`)"""
 # Each colour scheme at each width.
 LOOKS = [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]
-# A second scheme at the same width changes nothing else.
-COLOURS = {"runOnly": ["color-contrast", "link-in-text-block"]}
 
 
 @pytest.fixture
@@ -36,10 +34,9 @@ def look_at(page_of, live_server, request):
             assert page.goto(f"{live_server.url}/{path.lstrip('/')}").status in (200, 404), path
             page.evaluate(AXE.read_text())
             for width, scheme in looks:
-                only = COLOURS if scheme == "dark" and (width, "light") in looks else {}
                 page.set_viewport_size({"width": width, "height": 900})
                 page.emulate_media(color_scheme=scheme)
-                faults += [f"{path} {width} {scheme} {fault}" for fault in page.evaluate(FAULTS, only)]
+                faults += [f"{path} {width} {scheme} {fault}" for fault in page.evaluate(FAULTS)]
                 if page.evaluate("document.documentElement.scrollWidth") > width:
                     faults.append(f"{path} is wider than {width}")
                 if folder := os.environ.get("TEST_SCREENSHOTS"):
