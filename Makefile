@@ -18,9 +18,10 @@ test: .venv/.dev
 test-slow: .venv/.dev
 	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
 
-# The tests that lean most on the database, again on PostgreSQL: at TEST_DATABASE_URL, or else on a server of their own.
+# The quick tests of the database and the slow ones that lean most on it, again on PostgreSQL:
+# at TEST_DATABASE_URL, or else on a server of their own.
 test-postgres: .venv/.dev
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and portable" $(ARGS)
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and (portable or not slow)" $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

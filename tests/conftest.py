@@ -34,7 +34,7 @@ def pytest_configure(config):
         signal.signal(signal.SIGHUP, lambda *_: None)
     config.addinivalue_line("markers", "database: uses this process's database; set from the test's fixtures")
     config.addinivalue_line("markers", "slow: runs under `make test-slow`, not `make test`")
-    config.addinivalue_line("markers", "portable: runs again under `make test-postgres`")
+    config.addinivalue_line("markers", "portable: runs again under `make test-postgres`, even if slow")
 
 
 @pytest.hookimpl(tryfirst=True)
