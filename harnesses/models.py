@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
+from harnesses import addresses
 from harnesses.adapters import ADAPTERS
 from harnesses.jobs import Capabilities
-from harnesses.uhp import addresses
 
 VARIABLE = re.compile(r"(?!LOOPTOWER_)[A-Za-z_][A-Za-z0-9_]*")
 

@@ -12,9 +12,9 @@ from requests.auth import AuthBase
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
+from harnesses import addresses
 from harnesses.adapters import base
 from harnesses.jobs import Cause
-from harnesses.uhp import addresses
 
 VERSIONS = ("2026-08-11", "2026-09-12", "2026-09-28", "2026-10-04", "2026-10-19")
 MAX_REPLY = 32 * 1024 * 1024

@@ -72,7 +72,7 @@ def _at(text: str) -> str:
     return text and read_time(text).isoformat()
 
 
-def _every(seconds: float) -> float:
+def at_least_a_second(seconds: float) -> float:
     if seconds < 1:
         raise ValueError("must be at least 1s")
     return seconds
@@ -84,7 +84,7 @@ class Schedule(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     cron: Annotated[values.Text, AfterValidator(_cron)] = ""
-    every: Annotated[values.Duration, AfterValidator(_every)] | None = None
+    every: Annotated[values.Duration, AfterValidator(at_least_a_second)] | None = None
     at: Annotated[values.Text, AfterValidator(_at)] = ""
     timezone: Annotated[values.Text, AfterValidator(_zone)] = ""
     repeated_hour: Annotated[Literal["once", "twice"], values.ANY_CASE] = "once"

@@ -12,17 +12,14 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from loops.definitions import values
+from loops.definitions.forges import API_URLS, Forge, project_in
 from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
 
-# Reserved keys, by the section that holds them ("" is the top level), and reserved values of `publish`.
-UNSUPPORTED = {
-    "": "output procedure guides skills mcp_servers memory spawn forge follow_reviews",
-    "triggers": "queue project labels states api_url poll on_start on_publish",
-    "publish": "pull_request push comment",
-}
+# Reserved keys, by the section that holds them ("" is the top level).
+UNSUPPORTED = {"": "output procedure guides skills mcp_servers memory spawn"}
 
 
 class Section(BaseModel):
@@ -113,8 +110,10 @@ class Definition(Section):
     preflight: tuple[Gate, ...] = ()
     rails: tuple[Rail, ...] = ()
     triggers: tuple[Trigger, ...] = ()
-    publish: Annotated[Literal["branch", "none"], values.ANY_CASE] = "branch"
+    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "none"], values.ANY_CASE] = "branch"
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
+    forge: Forge | None = None
+    follow_reviews: values.Switch = False
     notify: Annotated[tuple[values.SecretName, ...], values.ONE_OR_MANY] = ()
     # The file's body, not a key.
     prompt: str = ""
@@ -136,6 +135,19 @@ class Definition(Section):
         return next((trigger for trigger in self.triggers if trigger.name == name), None)
 
     @property
+    def queues(self) -> list[Trigger]:
+        return [trigger for trigger in self.triggers if trigger.queue]
+
+    @property
+    def github(self) -> Forge | None:
+        """The loop's `forge` with nothing left to a default, or else what its first GitHub queue gives."""
+        if forge := self.forge:
+            project, api_url = forge.project or project_in(self.repository), forge.api_url or API_URLS["github"]
+            return Forge(secret=forge.secret, project=project, api_url=api_url)
+        queue = next((each for each in self.queues if each.queue == "github"), None)
+        return queue and Forge(secret=queue.secret, project=queue.project, api_url=queue.endpoint)
+
+    @property
     def harnesses(self) -> dict[Place, str]:
         """Each harness that it names, by where it does so."""
         named: dict[Place, str] = {("harness",): self.harness, ("fallback",): self.fallback}
@@ -154,6 +166,7 @@ KEYS = {
     "preflight": list(Gate.model_fields),
     "triggers": list(Trigger.model_fields),
     "rails": list(Rail.model_fields),
+    "forge": list(Forge.model_fields),
     "budget": list(Allowances.model_fields),
     **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
@@ -207,13 +220,11 @@ def _message(place: Place, failure: ErrorDetails) -> str:
             return f"{label}: {failure['ctx']['error']}"
         case "literal_error":
             value, choices = failure["input"], failure["ctx"]["expected"].removeprefix("'', ")
-            if value in UNSUPPORTED.get(label, "").split():
-                return f"{label}: {value} is not supported by this version; use {choices}"
             return f"{label}: must be {choices}, not {quoted(value)}"
         case "string_type" if label in ("protect", "triggers.only_if_changed", "rails.paths", "rails.deny_commands"):
             return f"{label}: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
         case "model_type" if isinstance(place[-1], int):
-            second = {"triggers": "a schedule or `webhook:`", "rails": "its rule"}.get(label, "a `run:`")
+            second = {"triggers": "a schedule, `webhook:` or `queue:`", "rails": "its rule"}.get(label, "a `run:`")
             return f"{label}: each entry needs a `name:` and {second}, with a space after each colon"
         case kind:
             return f"{label}: {EXPECTED.get(kind, failure['msg'])}"

@@ -3,19 +3,23 @@
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
-from loops.definitions import templates, values
-from loops.definitions.schedules import Schedule
+from loops.definitions import forges, templates, values
+from loops.definitions.schedules import Schedule, at_least_a_second
 
-KINDS = ("cron", "every", "at", "webhook")
+KINDS = ("cron", "every", "at", "webhook", "queue")
 # The keys that only some kinds have.
 ONLY_FOR = {
     **dict.fromkeys(("repeated_hour", "skipped_hour"), ("cron",)),
     "timezone": ("cron", "at"),
     "missed": ("cron", "every", "at"),
-    **dict.fromkeys(("secret", "event", "match", "key"), ("webhook",)),
+    "only_if_changed": ("cron", "every", "at", "webhook"),
+    "secret": ("webhook", "queue"),
+    **dict.fromkeys(("event", "match", "key"), ("webhook",)),
+    **dict.fromkeys(("project", "labels", "states", "api_url", "poll", "on_start", "on_publish"), ("queue",)),
 }
+DEFAULT_STATES = {"github": ("open",), "linear": ("Todo", "In Progress")}
 
 Texts = Annotated[tuple[values.Text, ...], values.ONE_OR_MANY]
 
@@ -23,7 +27,7 @@ Texts = Annotated[tuple[values.Text, ...], values.ONE_OR_MANY]
 class Trigger(Schedule):
     name: values.Name
     missed: Annotated[Literal["latest", "skip"], values.ANY_CASE] = "latest"
-    # By default a schedule skips and a webhook queues.
+    # By default a schedule skips, and the others queue.
     overlap: Annotated[Literal["", "skip", "queue"], values.ANY_CASE] = ""
     only_if_changed: values.Patterns = ()
     webhook: Annotated[Literal["", "github", "gitlab", "linear", "standard"], values.ANY_CASE] = ""
@@ -32,6 +36,14 @@ class Trigger(Schedule):
     match: dict[values.FilledText, Texts] = Field(default_factory=dict)
     key: values.Text = ""
     base: values.Text = ""
+    queue: Annotated[Literal["", "github", "linear"], values.ANY_CASE] = ""
+    project: forges.Project = ""
+    labels: values.Lines = ()
+    states: values.Lines = ()
+    api_url: forges.ApiUrl = ""
+    poll: Annotated[values.Duration, AfterValidator(at_least_a_second)] = 30.0
+    on_start: values.Text = ""
+    on_publish: values.Text = ""
 
     @property
     def kind(self) -> str:
@@ -39,7 +51,15 @@ class Trigger(Schedule):
 
     @property
     def skips_overlap(self) -> bool:
-        return self.overlap == "skip" if self.overlap else not self.webhook
+        return self.overlap == "skip" if self.overlap else not (self.webhook or self.queue)
+
+    @property
+    def endpoint(self) -> str:
+        return self.api_url or forges.API_URLS[self.queue]
+
+    @property
+    def wanted_states(self) -> tuple[str, ...]:
+        return self.states or DEFAULT_STATES[self.queue]
 
     @property
     def timing(self) -> dict[str, Any]:
@@ -51,15 +71,33 @@ def faults(trigger: dict[str, Any]) -> Iterator[tuple[str, str]]:
     """Rules across the keys of one entry, as typed. Each comes with the key at which it is reported."""
     given = [key for key, value in trigger.items() if str(value).strip()]
     kinds = [key for key in given if key in KINDS]
-    if len(kinds) != 1 and "queue" not in given:
-        yield [*kinds, "name"][len(kinds) > 1], "a trigger has exactly one of cron, every, at and webhook"
-    elif kinds:
+    if len(kinds) != 1:
+        yield [*kinds, "name"][len(kinds) > 1], "a trigger has exactly one of cron, every, at, webhook and queue"
+    else:
         for key in given:
             if kinds[0] not in ONLY_FOR.get(key, KINDS):
                 yield key, f"is only for a trigger with {' or '.join(ONLY_FOR[key])}"
         if kinds == ["webhook"] and "secret" not in given:
             yield "secret", "is required: name the stored secret that signs the deliveries"
+        if kinds == ["queue"]:
+            yield from _queue_faults(trigger, given)
     for key in ("key", "base"):
         if isinstance(template := trigger.get(key), str):
             for mistake in templates.find_mistakes(template, only=("trigger", "loop")):
                 yield key, mistake.message
+
+
+def _queue_faults(trigger: dict[str, Any], given: list[str]) -> Iterator[tuple[str, str]]:
+    is_github = str(trigger["queue"]).strip().lower() == "github"
+    if "secret" not in given:
+        yield "secret", "is required: name the stored secret that holds the tracker's token"
+    if "project" not in given:
+        yield "project", f"is required: {'owner/name' if is_github else 'the last part of its address in Linear'}"
+    elif is_github and not forges.is_github_project(forges.project_in(str(trigger["project"]))):
+        yield "project", forges.NOT_GITHUB
+    states = trigger.get("states") or []
+    typed = {str(state).strip().lower() for state in (states.splitlines() if isinstance(states, str) else states)}
+    if is_github and typed - {"open", "closed"}:
+        yield "states", "must be open or closed on GitHub. Use `labels` for anything finer"
+    if "{" in str(trigger.get("base", "")):
+        yield "base", "cannot be a template for a queue: an item does not choose its base"

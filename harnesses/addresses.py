@@ -12,7 +12,7 @@ def is_loopback(url: str) -> bool:
         return host == "localhost"
 
 
-def fault(url: str) -> str:
+def fault(url: str, example: str = "https://agents.example.com/api/harness") -> str:
     """Why it cannot be a server's address, or "" if it can. The answer does not repeat it, as it may hold a token."""
     try:
         parts = urlsplit(url)
@@ -20,7 +20,7 @@ def fault(url: str) -> str:
     except ValueError:
         is_whole = False
     if not is_whole or not url.isprintable() or " " in url:
-        return "Give the server's address, such as https://agents.example.com/api/harness."
+        return f"Give the server's address, such as {example}."
     if parts.username is not None or parts.query or parts.fragment:
         return "Leave the login and the query out of the address. The token goes in a stored secret."
     return "" if parts.scheme == "https" or is_loopback(url) else "Use https: only a server on loopback may use http."

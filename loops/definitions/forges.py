@@ -1,0 +1,73 @@
+"""The `forge` section, and the values that it shares with a queue."""
+
+import re
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from harnesses import addresses
+from loops.definitions import values
+
+API_URLS = {"github": "https://api.github.com", "linear": "https://api.linear.app/graphql"}
+NOT_GITHUB = "must be a GitHub repository as owner/name"
+
+
+def project_in(typed: str) -> str:
+    """People paste the address of a Linear project or a GitHub repository, too."""
+    typed = typed.strip()
+    in_linear = re.match(r"https://linear\.app/[^/]+/project/([^/?#]+)", typed)
+    in_github = re.match(r"(?:(?:https?|ssh)://[^/]+/|[\w.-]+@[\w.-]+:)([^/]+/[^/?#]+)", typed)
+    found = in_linear or in_github
+    return found[1].removesuffix(".git") if found else typed
+
+
+def is_github_project(project: str) -> bool:
+    return re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$)[A-Za-z0-9_.-]{1,100}", project) is not None
+
+
+def _api_url(url: str) -> str:
+    if url and (fault := addresses.fault(url, example=API_URLS["github"])):
+        raise ValueError(fault[0].lower() + fault[1:].rstrip("."))
+    return url.rstrip("/")
+
+
+Project = Annotated[str, AfterValidator(project_in)]
+ApiUrl = Annotated[values.Text, AfterValidator(_api_url)]
+
+
+class Forge(BaseModel):
+    """Where pull requests go, and the token that git signs in with."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    secret: values.SecretName
+    project: Project = ""
+    api_url: ApiUrl = API_URLS["github"]
+
+
+def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
+    """Rules across `publish`, `forge` and `follow_reviews`, as typed."""
+    forge, triggers, mode = data.get("forge"), data.get("triggers"), str(data.get("publish", "")).strip().lower()
+    entries = [each for each in triggers if isinstance(each, dict)] if isinstance(triggers, list) else []
+    queues, hooks = (
+        {str(each.get(key, "")).strip().lower() for each in entries} - {""} for key in ("queue", "webhook")
+    )
+    if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
+        if not is_github_project(project_in(project)):
+            yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
+    elif isinstance(forge, dict) and not is_github_project(project_in(str(data.get("repository", "")))):
+        yield ("forge",), "forge.project: is required, since the repository's address does not give an owner/name"
+    if mode == "pull_request" and not (forge or "github" in queues):
+        yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
+    if mode == "comment" and not (queues or (forge and "github" in hooks)):
+        yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
+    if mode != "pull_request" and str(data.get("follow_reviews", "")).strip().lower() in (
+        "true",
+        "yes",
+        "on",
+        "y",
+        "t",
+        "1",
+    ):
+        yield ("follow_reviews",), "follow_reviews: needs `publish: pull_request`"

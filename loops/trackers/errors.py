@@ -1,0 +1,19 @@
+from datetime import datetime
+
+from loops.errors import Refused
+
+
+class TrackerError(Refused):
+    """The tracker refused, or its answer made no sense. The message says how to mend it, and holds no token."""
+
+
+class Unavailable(TrackerError):
+    """No answer, or a server's error. A write may have happened all the same."""
+
+
+class RateLimited(TrackerError):
+    """Nothing was done, and no call with this credential is made before `until`."""
+
+    def __init__(self, detail: str, until: datetime) -> None:
+        super().__init__(detail)
+        self.until = until
