@@ -1,0 +1,315 @@
+"""A queue of the issues in one Linear project."""
+
+import re
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, Generic, TypeVar
+
+from pydantic import ConfigDict
+from pydantic.alias_generators import to_camel
+
+from loops.trackers.errors import RateLimited, TrackerError, Unavailable
+from loops.trackers.interface import Blocker, Item, Memory
+from loops.trackers.transport import MAX_PAGES, Reply, Shape, Time, Transport
+
+PAGE = 100
+HOURLY = {"Requests": 2500, "Complexity": 3_000_000}
+FINISHED = ("completed", "canceled", "duplicate")
+
+MORE = "pageInfo { hasNextPage endCursor }"
+LABELS = f"nodes {{ name }} {MORE}"
+RELATIONS = f"nodes {{ type issue {{ id identifier archivedAt trashed state {{ name type }} }} }} {MORE}"
+# Complexity counts what a list could hold, not what it does. So the nested lists are short, and paged when full.
+FIELDS = f"""id identifier title description priority branchName url createdAt updatedAt archivedAt trashed
+  state {{ name type }} project {{ slugId }} assignee {{ id }} creator {{ guest app }} externalUserCreator {{ id }}
+  labels(first: 8) {{ {LABELS} }} inverseRelations(first: 3) {{ {RELATIONS} }}"""
+ISSUES = f"""query Issues($filter: IssueFilter!, $project: String!, $first: Int!, $after: String) {{
+  issues(filter: $filter, first: $first, after: $after, orderBy: createdAt) {{ nodes {{ {FIELDS} }} {MORE} }}
+  projects(filter: {{slugId: {{eq: $project}}}}, first: 1) {{ nodes {{ id }} }}
+}}"""
+ISSUE = f"query Issue($id: String!) {{ issue(id: $id) {{ {FIELDS} }} }}"
+MORE_LABELS = f"""query Labels($id: String!, $after: String) {{
+  issue(id: $id) {{ labels(first: 50, after: $after) {{ {LABELS} }} }}
+}}"""
+MORE_RELATIONS = f"""query Relations($id: String!, $after: String) {{
+  issue(id: $id) {{ inverseRelations(first: 50, after: $after) {{ {RELATIONS} }} }}
+}}"""
+STATES = f"""query States($id: String!, $after: String) {{
+  issue(id: $id) {{ team {{ states(first: 50, after: $after) {{ nodes {{ id name }} {MORE} }} }} }}
+}}"""
+FIND_COMMENT = "query FindComment($id: ID!) { comments(filter: {id: {eq: $id}}, first: 1) { nodes { id } } }"
+MOVE = "mutation Move($id: String!, $input: IssueUpdateInput!) { issueUpdate(id: $id, input: $input) { success } }"
+COMMENT = "mutation Comment($input: CommentCreateInput!) { commentCreate(input: $input) { success } }"
+EDIT_COMMENT = """mutation EditComment($id: String!, $input: CommentUpdateInput!) {
+  commentUpdate(id: $id, input: $input) { success }
+}"""
+LINK = "mutation Link($input: AttachmentCreateInput!) { attachmentCreate(input: $input) { success } }"
+
+T = TypeVar("T")
+
+
+class _Shape(Shape):
+    model_config = ConfigDict(alias_generator=to_camel)
+
+
+class _PageInfo(_Shape):
+    has_next_page: bool
+    end_cursor: str | None = None
+
+
+class _Nodes(_Shape, Generic[T]):
+    nodes: list[T]
+
+
+class _Page(_Nodes[T], Generic[T]):
+    page_info: _PageInfo
+
+
+class _Thing(_Shape):
+    id: str
+
+
+class _Named(_Shape):
+    name: str
+
+
+class _Choice(_Thing, _Named):
+    pass
+
+
+class _State(_Named):
+    type: str = ""
+
+
+class _Project(_Shape):
+    slug_id: str
+
+
+class _Creator(_Shape):
+    guest: bool = True
+    app: bool = False
+
+
+class _Reference(_Thing):
+    identifier: str
+    state: _State
+    archived_at: str | None = None
+    trashed: bool | None = None
+
+    @property
+    def is_gone(self) -> bool:
+        return bool(self.archived_at or self.trashed)
+
+
+class _Relation(_Shape):
+    type: str
+    issue: _Reference
+
+
+class _Issue(_Reference):
+    title: str
+    description: str | None = None
+    priority: float | None = None
+    branch_name: str = ""
+    url: str
+    created_at: Time
+    updated_at: Time
+    project: _Project | None = None
+    assignee: _Thing | None = None
+    creator: _Creator | None = None
+    external_user_creator: _Thing | None = None
+    labels: _Page[_Named]
+    inverse_relations: _Page[_Relation]
+
+
+class _Missing(TrackerError):
+    """Linear has no such thing, or the token cannot see it."""
+
+
+class Issues:
+    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+        self._url, self._slug = api_url, project.rpartition("-")[2]
+        scheme = "Bearer" if token.strip().startswith("lin_oauth_") else ""
+        self._transport = Transport("Linear", api_url, token, memory, scheme)
+        self._shares = dict.fromkeys(HOURLY, 0.0)
+
+    @property
+    def spent(self) -> float:
+        return max(self._shares.values())
+
+    def items(self, labels: Sequence[str], states: Sequence[str]) -> list[Item]:
+        tests: list[Any] = [{"project": {"slugId": {"eq": self._slug}}}]
+        tests += [{"labels": {"some": {"name": {"eqIgnoreCase": label.strip()}}}} for label in labels]
+        if states:
+            tests.append({"state": {"or": [{"name": {"eqIgnoreCase": state.strip()}} for state in states]}})
+        return list(self._list({"and": tests}, PAGE).values())
+
+    def read(self, ids: Sequence[str]) -> dict[str, Item]:
+        found: dict[str, Item] = {}
+        for start in range(0, len(ids), PAGE):
+            some = list(ids[start : start + PAGE])
+            found |= self._list({"id": {"in": some}}, len(some))
+        return {each: found[each] for each in ids if each in found}
+
+    def find(self, typed: str) -> Item | None:
+        if number := re.fullmatch(r"(?a)#?(\d{1,9})", typed.strip()):
+            tests = {"project": {"slugId": {"eq": self._slug}}, "number": {"eq": int(number[1])}}
+            found = list(self._list(tests, 5).values())
+            if len(found) > 1:
+                raise TrackerError(f"Say which one: {' or '.join(item.identifier for item in found)}.")
+            return found[0] if found else None
+        named = r"(?ai)(?:https?://[^/]+/[^/]+/issue/)?([a-z0-9]+-\d+|[0-9a-f-]{36})(?:[/?#].*)?"
+        if not (name := re.fullmatch(named, typed.strip())):
+            return None
+        try:
+            key = name[1].lower() if len(name[1]) == 36 else name[1].upper()
+            issue = self._at(self._ask(ISSUE, id=key), "issue", _Issue)
+        except _Missing:
+            return None
+        return None if issue.is_gone else self._item(issue)
+
+    def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
+        states = list(self._nested(STATES, item.id, "team.states", _Page[_Choice]))
+        for state in states:
+            if state.name.strip().lower() == mark.strip().lower():
+                return self._change(MOVE, "issueUpdate", id=item.id, input={"stateId": state.id})
+        names = ", ".join(state.name for state in states)
+        raise TrackerError(f"The team of {item.identifier} has no state '{mark}'. Its states are {names}.")
+
+    def comment(self, item_id: str, token: str, body: str) -> str:
+        made = _comment_id(token)
+        try:
+            self._change(COMMENT, "commentCreate", input={"id": made, "issueId": item_id, "body": body})
+        except TrackerError as error:
+            # Linear does not document its answer to an id that it has already.
+            if isinstance(error, Unavailable | RateLimited) or not self._has_comment(made):
+                raise
+        return made
+
+    def find_comment(self, item_id: str, token: str) -> str | None:
+        return made if self._has_comment(made := _comment_id(token)) else None
+
+    def edit_comment(self, comment_id: str, token: str, body: str) -> None:
+        try:
+            self._change(EDIT_COMMENT, "commentUpdate", id=comment_id, input={"body": body})
+        except TrackerError as error:
+            if isinstance(error, Unavailable | RateLimited) or self._has_comment(comment_id):
+                raise
+
+    def link(self, item_id: str, url: str, title: str) -> None:
+        self._change(LINK, "attachmentCreate", input={"issueId": item_id, "url": url, "title": title})
+
+    def _has_comment(self, comment_id: str) -> bool:
+        found = self._at(self._ask(FIND_COMMENT, id=comment_id), "comments", _Nodes[_Thing])
+        return any(comment.id == comment_id for comment in found.nodes)
+
+    def _list(self, tests: dict[str, Any], size: int) -> dict[str, Item]:
+        def fetch(after: str | None) -> _Page[_Issue]:
+            data = self._ask(ISSUES, filter=tests, project=self._slug, first=size, after=after)
+            # Otherwise a wrong name, or a token that has lost its access, would read as issues that are gone.
+            if not self._at(data, "projects", _Nodes[_Thing]).nodes:
+                raise TrackerError(
+                    f"Linear has no project {self._slug} that the token can see. Give the end of the project's address."
+                )
+            return self._at(data, "issues", _Page[_Issue])
+
+        return {issue.id: self._item(issue) for issue in _paged(fetch) if not issue.is_gone}
+
+    def _nested(
+        self, query: str, issue: str, path: str, shape: type[_Page[T]], first: _Page[T] | None = None
+    ) -> Iterator[T]:
+        return _paged(lambda after: self._at(self._ask(query, id=issue, after=after), f"issue.{path}", shape), first)
+
+    def _item(self, issue: _Issue) -> Item:
+        labels = self._nested(MORE_LABELS, issue.id, "labels", _Page[_Named], issue.labels)
+        relations = self._nested(
+            MORE_RELATIONS, issue.id, "inverseRelations", _Page[_Relation], issue.inverse_relations
+        )
+        blockers = [relation.issue for relation in relations if relation.type == "blocks"]
+        creator = issue.creator or _Creator()
+        return Item(
+            id=issue.id,
+            identifier=issue.identifier,
+            title=issue.title,
+            description=issue.description,
+            priority=int(issue.priority) if issue.priority and 1 <= issue.priority <= 4 else None,
+            state=issue.state.name,
+            branch_name=issue.branch_name or issue.identifier.lower(),
+            url=issue.url,
+            labels=tuple(label.name.strip().lower() for label in labels),
+            blocked_by=tuple(
+                Blocker(each.id, each.identifier, each.state.name, not each.is_gone and each.state.type not in FINISHED)
+                for each in blockers
+            ),
+            created_at=issue.created_at,
+            updated_at=issue.updated_at,
+            assignee_id=issue.assignee.id if issue.assignee else None,
+            project=issue.project.slug_id if issue.project else "",
+            # An app may pass on what anyone wrote.
+            is_trusted=not (creator.guest or creator.app or issue.external_user_creator),
+        )
+
+    def _at(self, data: Any, path: str, shape: type[T]) -> T:
+        for key in path.split("."):
+            data = data.get(key) if isinstance(data, dict) else None
+        return self._transport.parse(shape, data)
+
+    def _change(self, mutation: str, name: str, **variables: Any) -> None:
+        if not self._at(self._ask(mutation, **variables), f"{name}.success", bool):
+            raise TrackerError(f"Linear did not carry out {name}.")
+
+    def _ask(self, query: str, **variables: Any) -> Any:
+        reply = self._transport.send("POST", self._url, {"query": query, "variables": variables})
+        answer = found if isinstance(found := reply.json(), dict) else {}
+        kinds, said = _errors(answer.get("errors"))
+        self._account(reply, is_limited=reply.status == 429 or "ratelimited" in kinds)
+        if "authentication_error" in kinds:
+            raise self._transport.refusal(401, "")
+        if kinds & {"internal_server_error", "internal_error", "lock_timeout", "network_error"}:
+            raise Unavailable(str(self._transport.refusal(reply.status, said)))
+        if answer.get("errors") or reply.status >= 300:
+            error = self._transport.refusal(reply.status, said)
+            raise _Missing(str(error)) if said.lower().startswith("entity not found") else error
+        return answer.get("data")
+
+    def _account(self, reply: Reply, is_limited: bool) -> None:
+        resets, is_spent = [], False
+        for quota, cost in (("Requests", 1), ("Complexity", reply.number("X-Complexity") or 0)):
+            limit, left, reset = (reply.number(f"X-RateLimit-{quota}-{end}") for end in ("Limit", "Remaining", "Reset"))
+            self._shares[quota] += cost / (limit or HOURLY[quota])
+            if left is not None and left < max(cost if is_limited else 0, 1):
+                is_spent = True
+                # In milliseconds, unless it is far too small for that.
+                resets += [reset / 1000 if reset > 1e11 else reset] if reset else []
+        if is_limited:
+            raise self._transport.hold(reply.retry_at or max(resets, default=None))
+        if is_spent:
+            self._transport.hold(max(resets, default=None))
+
+
+def _paged(fetch: Callable[[str | None], _Page[T]], first: _Page[T] | None = None) -> Iterator[T]:
+    page, seen = first or fetch(None), set[str]()
+    yield from page.nodes
+    while page.page_info.has_next_page:
+        cursor = page.page_info.end_cursor
+        if not cursor or cursor in seen or len(seen) >= MAX_PAGES:
+            raise TrackerError(f"Linear's list does not end within {MAX_PAGES} pages. Narrow it with a label.")
+        seen.add(cursor)
+        page = fetch(cursor)
+        yield from page.nodes
+
+
+def _errors(errors: Any) -> tuple[set[str], str]:
+    """Their codes and types, spelled alike, and their messages."""
+    kinds, said = set[str](), []
+    for error in errors if isinstance(errors, list) else []:
+        if isinstance(error, dict):
+            more = found if isinstance(found := error.get("extensions"), dict) else {}
+            kinds |= {str(more.get(key)).lower().replace(" ", "_") for key in ("code", "type")}
+            said += [error.get("message"), more.get("userPresentableMessage")]
+    return kinds, ". ".join(dict.fromkeys(part.rstrip(".") for part in said if isinstance(part, str)))
+
+
+def _comment_id(token: str) -> str:
+    """Linear takes only version 4."""
+    return str(uuid.UUID(token, version=4))

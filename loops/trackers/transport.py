@@ -1,0 +1,205 @@
+"""Requests to one tracker with one token: bounds on each reply, the stored wait, and text that is safe to keep."""
+
+import json
+import math
+import re
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import Annotated, Any, TypeVar
+from urllib.parse import urlsplit
+
+import pydantic
+import requests
+from requests.auth import AuthBase
+
+from harnesses import addresses
+from loops.trackers.errors import RateLimited, TrackerError, Unavailable
+from loops.trackers.interface import Memory
+
+MAX_REPLY, MAX_PAGES = 32 * 1024 * 1024, 500
+# Seconds: to connect, between two pieces of a reply, and for all of one.
+TIMEOUTS, LONGEST_REPLY = (5, 30), 120
+MINUTE, HOUR, DAY = 60, 3600, 86400
+# A database holds neither.
+UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+T = TypeVar("T")
+
+
+class Shape(pydantic.BaseModel):
+    """The part of a reply that is used. `Transport.parse` cleans each field that is text."""
+
+    @pydantic.field_validator("*", mode="before")
+    @classmethod
+    def _clean(cls, value: Any, info: pydantic.ValidationInfo) -> Any:
+        return info.context(value) if isinstance(value, str) and info.context else value
+
+
+def _in_utc(text: str) -> str:
+    return datetime.fromisoformat(text).astimezone(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+Time = Annotated[str, pydantic.AfterValidator(_in_utc)]
+
+
+adapter: Callable[[Any], pydantic.TypeAdapter[Any]] = cache(pydantic.TypeAdapter)
+
+
+@dataclass(frozen=True)
+class Reply:
+    status: int
+    headers: Mapping[str, str]
+    content: bytes
+
+    def json(self) -> Any:
+        """None if it is not JSON."""
+        with suppress(ValueError, RecursionError):
+            return json.loads(self.content.decode(errors="replace"))
+        return None
+
+    def number(self, header: str) -> float | None:
+        with suppress(ValueError):
+            if 0 <= (value := float(self.headers.get(header, ""))) < math.inf:
+                return value
+        return None
+
+    @property
+    def retry_at(self) -> float | None:
+        if (seconds := self.number("Retry-After")) is not None:
+            return time.time() + seconds
+        with suppress(ValueError, OverflowError):
+            return parsedate_to_datetime(self.headers.get("Retry-After", "")).timestamp()
+        return None
+
+
+class Transport:
+    def __init__(self, name: str, url: str, token: str, memory: Memory, scheme: str = "") -> None:
+        self._name, self._url, self._token, self._memory = name, url, token.strip(), memory
+        self._session = _Session(url, f"{scheme} {self._token}".strip())
+
+    def send(self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Reply:
+        """Follows no redirect."""
+        if fault := addresses.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
+            raise TrackerError(fault)
+        if not self._token:
+            raise TrackerError(f"The token for {self._name} is empty.")
+        if not (self._token.isascii() and self._token.isprintable()):
+            raise TrackerError(f"The token for {self._name} has characters that a header cannot hold.")
+        if _origin(url) != _origin(self._url):
+            raise TrackerError(f"{self._name} pointed to another server, which is not given the token.")
+        self.check_wait()
+        content = bytearray()
+        with self._exchange(self._session, method, url, json=body, headers=headers) as response:
+            for piece in _pieces(response):
+                content += piece
+                if len(content) > MAX_REPLY:
+                    raise Unavailable(f"{self._name}'s reply is larger than {MAX_REPLY >> 20} MiB.")
+        return Reply(response.status_code, response.headers, bytes(content))
+
+    def download(self, url: str) -> Iterator[bytes]:
+        """A file at a signed address, fetched without the token. Nothing if it has gone or expired."""
+        for _ in range(4):
+            scheme, _, _ = _origin(url)
+            if not (addresses.is_loopback(self._url) if scheme and addresses.is_loopback(url) else scheme == "https"):
+                raise TrackerError(f"{self._name} pointed to a file that is not on an outside https server.")
+            with _Session(url) as session, self._exchange(session, "GET", url) as response:
+                if response.status_code >= 500 or response.status_code == 429:
+                    raise Unavailable(f"{self._name}'s file server answered {response.status_code}.")
+                if response.status_code == 200:
+                    yield from _pieces(response)
+                if not response.is_redirect:
+                    return
+                url = response.headers["Location"]
+
+    @contextmanager
+    def _exchange(self, session: "_Session", method: str, url: str, **options: Any) -> Iterator[requests.Response]:
+        try:
+            with session.request(method, url, stream=True, timeout=TIMEOUTS, **options) as response:
+                yield response
+        except (OSError, ValueError) as error:
+            # Its text may hold a header or a signed address.
+            raise Unavailable(f"{self._name} did not answer ({type(error).__name__}).") from None
+
+    def check_wait(self) -> None:
+        if wait := self._memory.wait():
+            raise wait
+
+    def hold(self, until: float | None) -> RateLimited:
+        """Stores a wait until that epoch second."""
+        now = time.time()
+        moment = datetime.fromtimestamp(min(max(until or self._backed_off(now), now + 1), now + DAY), UTC)
+        detail = f"{self._name}'s rate limit for this token is reached. Calls wait until {moment:%H:%M:%S} UTC."
+        self._memory.hold(moment, detail)
+        return RateLimited(detail, moment)
+
+    def _backed_off(self, now: float) -> float:
+        """For a limit that names no time: a minute, and twice the last wait if that has only just ended."""
+        key, seconds = f"{self._url}#backoff", MINUTE
+        match self._memory.recall(key):
+            case (_, [int(ended), int(lasted)]) if now < ended + 10 * MINUTE:
+                seconds = min(2 * lasted, HOUR)
+        self._memory.remember(key, "backoff", [int(now) + seconds, seconds])
+        return now + seconds
+
+    def refusal(self, status: int, said: str) -> TrackerError:
+        if status == 401:
+            return TrackerError(f"{self._name} refused the token. Store one that is valid and has not expired.")
+        kind = Unavailable if status >= 500 or status == 408 else TrackerError
+        said = " ".join(self.clean(said).split())[:500].rstrip(".")
+        return kind(f"{self._name} answered {status}: {said}." if said else f"{self._name} answered {status}.")
+
+    def clean(self, text: str) -> str:
+        text = self._memory.redact(UNSTORABLE.sub("", text))
+        return text.replace(self._token, "[token]") if len(self._token) >= 8 else text
+
+    def parse(self, shape: type[T], value: Any) -> T:
+        try:
+            parsed: T = adapter(shape).validate_python(value, context=self.clean)
+        except (pydantic.ValidationError, OverflowError):
+            # As with no answer, a write may have happened.
+            raise Unavailable(f"{self._name}'s reply is not what its API describes. Check the address.") from None
+        return parsed
+
+
+def _origin(url: str) -> tuple[str, str | None, int | None]:
+    # Parsers disagree about the host where there is a login or a backslash.
+    with suppress(ValueError):
+        if not {"@", "\\"} & {*(parts := urlsplit(url)).netloc}:
+            return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    return "", None, None
+
+
+def _pieces(response: requests.Response) -> Iterator[bytes]:
+    until = time.monotonic() + LONGEST_REPLY
+    for piece in response.iter_content(65536):
+        if time.monotonic() > until:
+            raise requests.Timeout
+        yield piece
+
+
+class _Session(requests.Session):
+    def __init__(self, url: str, authorization: str = "") -> None:
+        super().__init__()
+        self.auth = _Authorization(authorization)
+        self.trust_env = not (_origin(url)[0] and addresses.is_loopback(url))
+        self.headers["User-Agent"] = "Looptower"
+
+    def get_redirect_target(self, resp: requests.Response) -> None:
+        """Even told not to follow a redirect, `requests` would read all of its body."""
+
+
+class _Authorization(AuthBase):
+    """As a session's `auth`, it also keeps a login in .netrc from being sent."""
+
+    def __init__(self, value: str) -> None:
+        self._value = value
+
+    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if self._value:
+            request.headers["Authorization"] = self._value
+        return request

@@ -1,0 +1,318 @@
+"""A test double of GitHub's REST API, on loopback, for one repository."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from contextlib import suppress
+from http.server import BaseHTTPRequestHandler
+from urllib.parse import parse_qsl, unquote, urlencode
+
+from tests.support import github_objects as objects
+from tests.support import repos, schemas
+from tests.support.hubs import Hub
+
+CLOSING = re.compile(
+    r"(?i)\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? +(?:(?:acme/app)?#|GH-|\S+/acme/app/issues/)(\d+)"
+)
+
+
+class Refusal(Exception):
+    def __init__(self, status, message, location=None, **error):
+        body = {"message": message, "documentation_url": "https://docs.github.com/rest"}
+        body |= {"errors": [{"code": "custom"} | error]} if error else {}
+        self.reply = status, body, {"Location": location} if location else {}
+
+
+def invalid(message=None, **error):
+    refusal = Refusal(422, "Validation Failed", resource="Request", **error)
+    refusal.reply[1]["errors"][0] |= {"message": message} if message else {}
+    return refusal
+
+
+class GitHub(Hub):
+    """Its writes are `mark`, `unmark`, `comment`, `edit_comment`, `open_pull`, `describe` and `set_status`.
+
+    With a `GitServer`, branches and commits are that server's. `can_push` is what the repository says of the token;
+    None says nothing. `log_requests` has the headers that the server of job logs was sent.
+    """
+
+    TOKEN = "ghp_of_a_test_double"
+    KEY, OPEN, CLOSED, PATH, HOURLY = "GH", "open", "closed", "", 5000
+    project = "acme/app"
+
+    def __init__(self, git_server=None):
+        super().__init__()
+        self.git, self.can_push, self.full_name = git_server, True, self.project
+        self.statuses, self.reviews, self.logs, self.log_requests = {}, {}, {}, []
+        self._pulls, self._noise, self._runs, self._writers = {}, set(), {}, {}
+        self._ids, self._logs_url = itertools.count(9001), None
+
+    def add_pull_request(self, labels=("agent",)):
+        """Only an entry in the list of issues."""
+        identifier = self.add("A pull request", labels=labels)
+        self._noise.add(self.issue(identifier).number)
+        return identifier
+
+    def labels(self, identifier):
+        issue = self.issue(identifier)
+        return issue.labels + ([f"P{issue.priority - 1}"] if issue.priority else [])
+
+    def rename(self, project):
+        self.full_name = project
+
+    @property
+    def pulls(self):
+        """Each has number, title, body, state, merged, the branches head and base, and head's sha."""
+        opened = [pull for pull in list(self._pulls.values()) if pull["state"] == "open"]
+        branches = self.git.branches() if self.git and opened else {}
+        for pull in opened if branches else []:
+            for old, new in self.git.renames:
+                pull["base"] = new if pull["base"] == old and old not in branches else pull["base"]
+            pull["sha"] = branches.get(pull["head"], pull["sha"])
+            pull["state"] = "open" if pull["head"] in branches else "closed"
+        return list(self._pulls.values())
+
+    def review(self, number, body, state="CHANGES_REQUESTED", by="maria", write_access=True, comments=()):
+        """Returns its id. Whoever may only read is a member all the same, as in an organization."""
+        self._writers[by] = write_access
+        made = {"id": next(self._ids), "body": body, "state": state, "by": by, "comments": list(comments)}
+        self.reviews.setdefault(number, []).append(
+            made | {"association": "MEMBER", "commit": self._pull(number)["sha"]}
+        )
+        return made["id"]
+
+    def merge(self, number):
+        """As on GitHub, a merge into the default branch closes the issues that the body says it does."""
+        pull = self._pull(number)
+        assert pull["state"] == "open"
+        if self.git:
+            pull["merge_commit"] = self.git.merge(pull["sha"], pull["base"], f"Merge pull request #{number}")
+        pull |= {"state": "closed", "merged": True}
+        for closed in CLOSING.findall(pull["body"]) if pull["base"] == self._repository()["default_branch"] else []:
+            if int(closed) in self.issues:
+                self.close(closed)
+        return pull["merge_commit"]
+
+    def close_pull(self, number):
+        self._pull(number)["state"] = "closed"
+
+    def add_run(self, jobs):
+        """`jobs` maps a name to a conclusion and a log, which is None once it has expired."""
+        self._logs_url = self._logs_url or self.serve(_Logs)
+        run_id, made = next(self._ids), {next(self._ids): job for job in jobs.items()}
+        self._runs[run_id] = [objects.job(self.project, run_id, n, name, end) for n, (name, (end, _)) in made.items()]
+        self.logs |= {n: log for n, (_, (_, log)) in made.items()}
+        return run_id
+
+    def name(self, path, body):
+        return path
+
+    def answer(self, method, target, headers, body):
+        assert headers["X-GitHub-Api-Version"] and headers["User-Agent"]
+        if headers["Authorization"] != f"Bearer {self.TOKEN}":
+            return Refusal(401, "Bad credentials").reply
+        self._renew()
+        if self.used >= self.limit:
+            return 403, {"message": "API rate limit exceeded for user ID 7."}, self._quota()
+        try:
+            status, value, told = self._route(method, target, body)
+        except Refusal as refusal:
+            status, value, told = refusal.reply
+        described = target.replace("/repositories/1", f"/repos/{self.project}")
+        self.violations += schemas.github(method, described, body, status, value)
+        if (method, status) == ("GET", 200):
+            # It covers the body alone, and a 304 has no Link.
+            told["ETag"] = f'W/"{hashlib.sha256(json.dumps(value).encode()).hexdigest()}"'
+            if headers["If-None-Match"] == told["ETag"]:
+                return 304, b"", self._quota()
+        with self._lock:
+            self.used += 1
+        return status, value, told | self._quota()
+
+    def _quota(self):
+        figures = {"Limit": self.limit, "Used": self.used, "Remaining": max(self.limit - self.used, 0)}
+        return {f"X-RateLimit-{name}": figure for name, figure in (figures | {"Reset": math.ceil(self.reset)}).items()}
+
+    def _route(self, method, target, body):
+        path, _, query = target.partition("?")
+        named, rest = re.fullmatch(r"/(?:repos/([^/]+/[^/]+)|repositories/1)(.*)", path).groups()
+        if not self.is_visible or (named and named.lower() not in (self.project, self.full_name)):
+            raise Refusal(404, "Not Found")
+        if named and named.lower() != self.full_name:
+            raise Refusal(301 if method == "GET" else 307, "Moved Permanently", f"{self.url}/repositories/1{rest}")
+        parts = [int(part) if part.isdigit() and len(part) < 12 else unquote(part) for part in rest.split("/")[1:]]
+        query = dict(parse_qsl(query))
+        if method != "GET":
+            return *self._write(method, parts, body), {}
+        if (found := self._get(parts)) is not None:
+            return 200, found, {}
+        entries, render = self._list(parts, query)
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        shown = [*map(render, entries[(page - 1) * size : page * size])]
+        link = f'<{self.url}/repositories/1{rest}?{urlencode(query | {"page": page + 1})}>; rel="next"'
+        value = {"total_count": len(entries), "jobs": shown} if parts[-1] == "jobs" else shown
+        return 200, value, {"Link": link} if len(entries) > page * size else {}
+
+    def _get(self, parts):
+        match parts:
+            case []:
+                said = {"permissions": {"admin": False, "pull": True, "push": self.can_push}}
+                return self._repository() | ({} if self.can_push is None else said)
+            case ["issues", int(number)]:
+                return self._issue_object(self._issue(number))
+            case ["pulls", int(number)]:
+                return objects.pull(self._repository(), self._pull(number))
+            case ["collaborators", login, "permission"]:
+                role = "write" if self._writers.get(login) else "read"
+                return {"permission": role, "role_name": role, "user": objects.user(login) | {"role_name": role}}
+            case ["actions", "jobs", int(job), "logs"]:
+                raise Refusal(302, "Found", f"{self._logs_url}/{job}?signature=of-a-test-double")
+        return None
+
+    def _list(self, parts, query):
+        """All the entries, and what turns one into its object."""
+        name = self.full_name
+        match parts:
+            case ["issues"]:
+                return self._filtered(query), self._issue_object
+            case ["issues", int(number), "comments"]:
+                return list(self._issue(number).comments.items()), lambda each: objects.comment(name, number, *each)
+            case ["issues", int(number), "dependencies", "blocked_by"]:
+                return self._blockers(self._issue(number)), self._issue_object
+            case ["pulls"]:
+                found = [pull for pull in reversed(self.pulls) if query.get("state", "open") in ("all", pull["state"])]
+                head = "" if self.ignore_filters else query.get("head", "").partition(":")[2]
+                repo = self._repository()
+                return [pull for pull in found if head in ("", pull["head"])], lambda pull: objects.pull(repo, pull)
+            case ["pulls", int(number), "reviews"] if self._pull(number):
+                return self.reviews.get(number, []), lambda review: objects.review(name, number, review)
+            case ["pulls", int(number), "comments"]:
+                found = [(review, *each) for review in self.reviews.get(number, []) for each in review["comments"]]
+                return found, lambda each: objects.line_comment(name, number, *each)
+            case ["commits", sha, "statuses"]:
+                return self.statuses.get(sha, [])[::-1], lambda status: objects.status(name, status)
+            case ["actions", "runs", int(run), "jobs"] if run in self._runs:
+                return self._runs[run], dict
+        raise Refusal(404, "Not Found")
+
+    def _filtered(self, query):
+        found = [issue for issue in list(self.issues.values()) if not issue.fate]
+        if not self.ignore_filters:
+            wanted = {*filter(None, query.get("labels", "").lower().split(","))}
+            found = [issue for issue in found if query.get("state", "open") in ("all", issue.state)]
+            found = [issue for issue in found if wanted <= {*map(str.lower, self.labels(issue.number))}]
+        return found if query.get("direction") == "asc" else found[::-1]
+
+    def _write(self, method, parts, body):
+        routes = {
+            ("POST", "issues", int, "labels"): ("mark", self._mark),
+            ("DELETE", "issues", int, "labels", str): ("unmark", self._unmark),
+            ("POST", "issues", int, "comments"): ("comment", self._comment),
+            ("PATCH", "issues", "comments", int): ("edit_comment", self._edit_comment),
+            ("POST", "pulls"): ("open_pull", self._open_pull),
+            ("PATCH", "pulls", int): ("describe", self._describe),
+            ("POST", "statuses", str): ("set_status", self._set_status),
+        }
+        for (verb, *pattern), (name, effect) in routes.items():
+            pairs = list(itertools.zip_longest(pattern, parts))
+            if verb == method and all(got is not None and wanted in (got, type(got), str) for wanted, got in pairs):
+                with self._writing(name):
+                    if len((body or {}).get("body", "")) > 65536:
+                        raise invalid("body is too long (maximum is 65536 characters)")
+                    return effect(*(wanted(got) for wanted, got in pairs if wanted in (int, str)), **body or {})
+        raise AssertionError(f"The test double has no {method} {parts}")
+
+    def _mark(self, number, labels):
+        had = self._issue(number).labels
+        self.edit(number, labels=had + [label for label in labels if label.lower() not in map(str.lower, had)])
+        return 200, [*map(objects.label, self.labels(number))]
+
+    def _unmark(self, number, name):
+        had = self._issue(number).labels
+        if name.lower() not in map(str.lower, had):
+            raise Refusal(404, "Label does not exist")
+        self.edit(number, labels=[label for label in had if label.lower() != name.lower()])
+        return 200, [*map(objects.label, self.labels(number))]
+
+    def _comment(self, number, body):
+        self._issue(number).comments[made := next(self._ids)] = body
+        self.edit(number)
+        return 201, objects.comment(self.full_name, number, made, body)
+
+    def _edit_comment(self, made, body):
+        for issue in list(self.issues.values()):
+            if made in issue.comments and not issue.fate:
+                issue.comments[made] = body
+                return 200, objects.comment(self.full_name, issue.number, made, body)
+        raise Refusal(404, "Not Found")
+
+    def _open_pull(self, head, base, title, body=""):
+        if self.can_push is False:
+            raise Refusal(403, "Resource not accessible by personal access token")
+        branches = self.git.branches() if self.git else dict.fromkeys([head, base], "1" * 40)
+        for field, branch in (("head", head), ("base", base)):
+            if branch not in branches:
+                raise invalid(field=field, code="invalid")
+        if len(title) > 256:
+            raise invalid("title is too long (maximum is 256 characters)")
+        if any((pull["head"], pull["base"], pull["state"]) == (head, base, "open") for pull in self.pulls):
+            raise invalid(f"A pull request already exists for acme:{head}.")
+        if self.git and not repos.git(self.git.path, "rev-list", "-1", f"{branches[base]}..{branches[head]}"):
+            raise invalid(f"No commits between {base} and {head}")
+        number = self.issue(self.add_pull_request(labels=())).number
+        made = {"number": number, "title": title, "body": body, "head": head, "base": base, "state": "open"}
+        self._pulls[number] = made | {"merged": False, "sha": branches[head], "merge_commit": None}
+        return 201, objects.pull(self._repository(), self._pulls[number])
+
+    def _describe(self, number, body):
+        self._pull(number)["body"] = body
+        return 200, objects.pull(self._repository(), self._pulls[number])
+
+    def _set_status(self, sha, **status):
+        if self.git and sha not in repos.git(self.git.path, "rev-list", "--all").split():
+            raise Refusal(422, f"No commit found for SHA: {sha}")
+        if len(status.get("description", "")) > 140:
+            raise invalid("description is too long (maximum is 140 characters)")
+        self.statuses.setdefault(sha, []).append(status)
+        return 201, objects.status(self.full_name, status)
+
+    def _repository(self):
+        return objects.repository(self.full_name, self.git.default_branch if self.git else "main")
+
+    def _issue(self, number):
+        if not (issue := self.issues.get(number)):
+            raise Refusal(404, "Not Found")
+        if issue.fate == "transferred":
+            raise Refusal(301, "Moved Permanently", f"{self.url}/repos/acme/other/issues/1")
+        if issue.fate:
+            raise Refusal(410, "This issue was deleted")
+        return issue
+
+    def _blockers(self, issue):
+        return [blocker for blocker in map(self.issue, issue.blocked_by) if not blocker.fate]
+
+    def _issue_object(self, issue):
+        found = objects.issue(self.full_name, issue, self.labels(issue.number), self._blockers(issue))
+        return found | (objects.pull_marker(self.full_name, issue.number) if issue.number in self._noise else {})
+
+    def _pull(self, number):
+        for pull in self.pulls:
+            if pull["number"] == number:
+                return pull
+        raise Refusal(404, "Not Found")
+
+
+class _Logs(BaseHTTPRequestHandler):
+    def do_GET(self):
+        hub = self.server.double
+        hub.log_requests.append(dict(self.headers))
+        log = hub.logs.get(int(self.path[1:].partition("?")[0]))
+        with suppress(ConnectionError):
+            self.send_response(404 if log is None else 200)
+            self.end_headers()
+            self.wfile.write(log.encode() if isinstance(log, str) else log or b"")
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,141 @@
+"""Pull requests, reviews, statuses and job logs, against a test double of GitHub and a real git remote."""
+
+import random
+import tracemalloc
+
+import pytest
+
+from loops.trackers.errors import TrackerError, Unavailable
+from loops.trackers.interface import JobLog, LineComment, Review
+from tests.support import repos
+from tests.support.git_server import GitServer
+from tests.support.github import GitHub
+
+STAMP = "2026-01-01T10:00:00.1234567Z "
+
+
+@pytest.fixture
+def hub():
+    with GitHub() as double:
+        yield double
+
+
+@pytest.fixture
+def server(hub):
+    with GitServer({"a.txt": "1"}, hub.TOKEN, branch="trunk") as hub.git:
+        yield hub.git
+
+
+def test_the_remote_needs_the_token_and_can_lose_a_push_or_its_reply(server, tmp_path, monkeypatch):
+    monkeypatch.setenv("GIT_TERMINAL_PROMPT", "0")
+    with pytest.raises(AssertionError, match="Authentication failed"):
+        repos.git(tmp_path, "ls-remote", server.url.replace("//", "//x:wrong@"))
+    repos.git(tmp_path, "clone", "-q", server.url.replace("//", f"//x:{server.token}@"), ".")
+    # Large enough to be sent in chunks.
+    made = repos.commit(tmp_path, {"large": random.randbytes(1_200_000)})
+    for hook, tip in (("before_write", None), ("after_write", made)):
+        setattr(server, hook, lambda name: True)
+        with pytest.raises(AssertionError):
+            repos.git(tmp_path, "push", "origin", "HEAD:fix")
+        setattr(server, hook, None)
+        assert server.tip("fix") == tip
+    repos.git(tmp_path, "push", "origin", "HEAD:trunk")
+    assert (server.writes, server.tip()) == (["push", "push"], made)
+
+
+def test_a_pull_request_from_opening_to_merge(hub, server, client):
+    name, first = hub.add("Fix"), server.commit({"a.txt": "2"}, "bot/fix")
+    pull = client.open_pull("bot/fix", "trunk", "Fix" * 100, "Body")
+    assert (pull.url, pull.state, pull.head) == ("https://github.com/acme/app/pull/2", "open", first)
+    assert client.open_pull("bot/fix", "trunk", "Again", "Other") == pull
+    second = server.commit({"a.txt": "3"}, "bot/fix")
+    client.describe(pull.number, "Closes #1")
+    assert (client.pull(2).head, client.pull(2).body) == (second, "Closes #1")
+    server.rename("trunk", "main")
+    hub.merge(2)
+    assert (client.pull(2).state, hub.state(name), hub.writes) == ("merged", "closed", ["open_pull", "describe"])
+    assert repos.git(server.path, "show", "HEAD:a.txt") == "3"
+    for head, base, said in (("bot/fix", "main", "No commits between"), ("bot/fix", "trunk", "base is invalid")):
+        with pytest.raises(TrackerError, match=said):
+            client.open_pull(head, base, "Fix", "")
+
+
+def test_a_branchs_pull_requests_are_its_own_and_newest_first(hub, client):
+    hub.close_pull(client.open_pull("fix", "main", "Fix", "").number)
+    client.open_pull("other", "main", "Other", ""), client.open_pull("fix", "main", "Fix", "")
+    hub.ignore_filters = True
+    assert [(pull.number, pull.state) for pull in client.pulls("fix")] == [(3, "open"), (1, "closed")]
+    hub.tamper = lambda pulls, _: [pull["head"].update(repo={"full_name": "fork/app"}) for pull in pulls]
+    assert client.pulls("other") == []
+
+
+def test_whether_the_token_can_push(hub, client):
+    for hub.can_push in (True, False, None):
+        assert client.can_push() is hub.can_push
+    hub.is_visible = False
+    with pytest.raises(TrackerError, match="can see"):
+        client.can_push()
+
+
+def test_only_standing_requests_by_writers_count(hub, client):
+    number = client.open_pull("fix", "main", "Fix", "").number
+    known = hub.review(number, "Known", comments=[("b.py", 1, "Old")])
+    hub.review(number, "Withdrawn", by="omar"), hub.review(number, "", "APPROVED", by="omar")
+    hub.review(number, "Dismissed", "DISMISSED", by="li")
+    hub.review(number, "A reader's", by="eve", write_access=False)
+    first = hub.review(number, "Not hunter2", comments=[("a.py", 3, "Rename"), ("b.py", None, "Delete")])
+    hub.review(number, "A remark", "COMMENTED")
+    second = hub.review(number, "After all", by="omar")
+    lines = (LineComment("a.py", 3, "Rename"), LineComment("b.py", None, "Delete"))
+    expected = [Review(first, "maria", "Not [secret]", lines), Review(second, "omar", "After all", ())]
+    assert client.requested_changes(number, {known}) == expected
+
+
+@pytest.mark.parametrize("status", [403, 404])
+def test_where_permissions_cannot_be_read_the_association_decides(hub, client, status):
+    number = client.open_pull("fix", "main", "Fix", "").number
+    hub.review(number, "A member's"), hub.review(number, "A stranger's", by="eve")
+    hub.reviews[number][1]["association"] = "CONTRIBUTOR"
+    hub.fail("/permission", status, times=2)
+    assert [review.author for review in client.requested_changes(number, ())] == ["maria"]
+
+
+def test_a_status_is_found_again(hub, server, client):
+    commit = server.tip()
+    client.set_status(commit, "other", "Verified", "https://tower.example.com/goals/1")
+    assert not client.has_status(commit, "looptower")
+    client.set_status(commit, "Looptower", "Verified " * 30, "")
+    assert client.has_status(commit, "looptower") and "target_url" not in hub.statuses[commit][1]
+
+
+def test_a_logs_tail_ends_at_its_last_error_and_is_fetched_without_the_token(hub, client):
+    lines = ["##[error]Early", "\x1b[31mFAILED\x1b[0m hunter2", "##[error]Exit code 1.", *["Cleaning up"] * 5000]
+    log = "\ufeff" + "".join(f"{STAMP}{line}\r\n" for line in lines)
+    jobs = {
+        "lint": ("success", ""),
+        "test": ("failure", log),
+        "old": ("failure", None),
+        "slow": ("timed_out", b"a\xff\0"),
+    }
+    assert client.failed_jobs(hub.add_run(jobs)) == [
+        JobLog("test", "Run test", "##[error]Early\nFAILED [secret]\n##[error]Exit code 1."),
+        JobLog("old", "Run old", ""),
+        JobLog("slow", "Run slow", "a\ufffd"),
+    ]
+    assert len(hub.log_requests) == 3 and not any("Authorization" in headers for headers in hub.log_requests)
+
+
+def test_logs_are_bounded_in_number_length_and_memory(hub, client):
+    run = hub.add_run({f"job {n}": ("failure", "") for n in range(7)})
+    hub.fail("/logs", 410)
+    assert len(client.failed_jobs(run)) == 5
+    hub.fail("/logs", 503)
+    with pytest.raises(Unavailable):
+        client.failed_jobs(run)
+    run = hub.add_run({"test": ("failure", b"##[error]" + b"x" * 8_000_000 + b"hunter2" + b"y" * 3997 + b"\nCleaning")})
+    tracemalloc.start()
+    try:
+        [job], (_, peak) = client.failed_jobs(run), tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert job.tail == "et]" + "y" * 3997 and peak < 3_000_000
