@@ -1,6 +1,7 @@
 """Commands that write and apply LOOP.md files."""
 
 import shlex
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -46,6 +47,28 @@ def _require_repository(folder: Path) -> None:
         raise Invalid(f"{folder} is not a git repository. Run `git init` and commit your files first.")
     if root != folder:
         raise Invalid(f"{folder} is not the top of its git repository. Run: looptower init {shlex.quote(str(root))}")
+
+
+@click.command("import-symphony")
+@click.argument("file", metavar="WORKFLOW.md", type=PATH)
+def import_symphony(file: Path) -> None:
+    """Print the LOOP.md that matches Symphony's WORKFLOW.md. What could not be carried over goes to stderr."""
+    from loops.definitions import parser, symphony
+
+    with file.open("rb") as opened:
+        content = opened.read(parser.MAX_BYTES + 1)
+    try:
+        imported = symphony.convert(content)
+    except DefinitionError as error:
+        faults = [f"{_place(file, mistake)}: {mistake.message}" for mistake in error.problems]
+        raise Invalid("\n".join([*faults, "Nothing was imported."])) from None
+    if sys.stdout.isatty():
+        say(imported.text)
+    else:
+        # A file gets the prompt unchanged, and as UTF-8 whatever the locale.
+        click.echo(imported.text.encode(), nl=False)
+    sections = ("\n- ".join([f"{heading}:", *map(str, notes)]) for heading, notes in imported.notes.items())
+    warn("\n\n".join(sections))
 
 
 @click.command()
@@ -107,4 +130,4 @@ def _place(file: Path, mistake: Mistake) -> str:
     return f"{file}:{mistake.line}" if mistake.line else str(file)
 
 
-COMMANDS = [init, apply]
+COMMANDS = [init, import_symphony, apply]

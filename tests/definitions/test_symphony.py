@@ -1,0 +1,232 @@
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from loops.definitions import templates
+from loops.definitions.mistakes import DefinitionError
+from loops.definitions.parser import parse
+from loops.definitions.symphony import convert
+from tests.support.needs import ROOT
+
+PATH = ROOT / "examples/symphony/WORKFLOW.md"
+EXAMPLE = PATH.read_text()
+LINEAR = "tracker:\n  kind: linear\n  project_slug: app-1\n"
+GITHUB = "tracker:\n  kind: github\n  provider:\n    repo: acme/app\n"
+URL = "https://github.com/acme/app.git"
+
+
+def workflow(front, prompt="Fix {{ issue.title }}"):
+    return f"---\n{front}\n---\n{prompt}\n"
+
+
+def hooked(script, front=LINEAR):
+    return workflow(f"{front}hooks:\n  after_create: {json.dumps(script)}")
+
+
+def imported(source):
+    result = convert(source.encode())
+    notes = "\n".join(f"{heading}: {note}" for heading, found in result.notes.items() for note in found)
+    return parse(result.text).definition, notes
+
+
+def test_the_example_is_carried_over():
+    loop, notes = imported(EXAMPLE)
+    [queue] = loop.queues
+    assert (loop.name, loop.repository, loop.base, loop.harness) == ("app-issues", URL, "main", "codex")
+    assert (loop.setup, loop.setup_timeout) == ("if [ -f package-lock.json ]; then npm ci; fi", 300)
+    assert (queue.queue, queue.project, queue.labels, queue.poll) == ("linear", "app-0a1b2c3d4e5f", ("agent",), 10)
+    assert (loop.publish, loop.github.project, loop.concurrency) == ("pull_request", "acme/app", 2)
+    assert (loop.limits.iterations, loop.prompt) == (8, EXAMPLE.split("---\n")[2].strip())
+    for words in (
+        "Add a check",
+        "set linear-token",
+        "set github-token",
+        "on_publish",
+        "no total",
+        "line 14: workspace",
+    ):
+        assert words in notes
+    assert "WARNING" not in notes
+    issue = {"identifier": "A-1", "title": "T", "state": "Todo", "labels": [], "url": "u", "description": None}
+    issue["blocked_by"] = [{"identifier": "A-0", "state": "Done"}]
+    assert "retry" not in templates.render(loop.prompt, {"issue": issue, "attempt": None})
+    assert "retry 1" in templates.render(loop.prompt, {"issue": issue, "attempt": 1})
+
+
+def test_the_placeholders_cannot_pass():
+    loop, _ = imported(EXAMPLE)
+    ends = [subprocess.run(each.run, shell=True, capture_output=True) for each in (*loop.checks, *loop.preflight)]
+    assert [end.returncode for end in ends] == [127, 1]
+
+
+def test_absent_keys_get_symphonys_defaults():
+    loop, notes = imported(workflow(LINEAR, prompt=""))
+    assert (loop.concurrency, loop.limits.iterations, loop.limits.silence) == (10, 20, 300)
+    assert (loop.queues[0].states, loop.queues[0].poll, loop.publish) == (("Todo", "In Progress"), 30, "branch")
+    assert f"in place of {loop.repository}" in notes
+    assert "Not carried over" not in notes
+
+
+@pytest.mark.parametrize(
+    ("api", "site"), [("", "https://github.com"), ("https://git.example.com/api/v3", "https://git.example.com")]
+)
+def test_a_github_tracker_gives_the_repository(api, site):
+    loop, _ = imported(workflow(f"{GITHUB}    api_url: {api}"))
+    assert (loop.repository, loop.queues[0].states) == (f"{site}/acme/app.git", ("open",))
+    assert (loop.publish, loop.github.api_url) == ("pull_request", api or "https://api.github.com")
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "\ufeff\n\n" + EXAMPLE.replace("\n", "\r\n"),
+        EXAMPLE.replace("[Todo, In Progress]", "Todo, In Progress,").replace("[agent]", "agent"),
+        EXAMPLE.replace("[Todo, In Progress]", "[Todo, In Progress, done]").replace("kind: linear", "Kind: Linear"),
+        EXAMPLE.replace("10000", '"10000"').replace("300000", "300_000"),
+        EXAMPLE.replace("  provider:\n  ", "").replace("    api_key", "  api_key"),
+        EXAMPLE.replace("agent:\n", "x: &x {max_turns: 8}\nagent:\n").replace("  max_turns: 8", "  <<: *x"),
+    ],
+    ids=["windows", "commas", "case", "numbers", "linear-era", "anchors"],
+)
+def test_other_spellings_give_the_same_loop(source):
+    assert imported(source)[0] == imported(EXAMPLE)[0]
+
+
+@pytest.mark.parametrize(
+    ("script", "repository", "base", "setup"),
+    [
+        (f"set -eu\ngit clone --depth=1 -b dev {URL} . # it's ours", URL, "dev", ""),
+        ("git clone git@github.com:acme/app.git . && npm ci", "git@github.com:acme/app.git", "", "npm ci"),
+        ("gh repo clone acme/app . -- --branch=dev\nmake", URL.removesuffix(".git"), "dev", "make"),
+        (f"git clone \\\n  --filter blob:none {URL} 2>&1\ncd app\nmake", URL, "", "make"),
+        ("git clone https://x:${TOKEN}@github.com/acme/app.git .", URL, "", ""),
+        ('git clone "$HOME/../../../srv/app" .\ngit fetch origin\ngit checkout dev\nmake', "/srv/app", "dev", "make"),
+        (f"if [ ! -d .git ]; then\ngit clone {URL} .\nfi", URL, "", "if [ ! -d .git ]; then\ntrue\nfi"),
+        (f"git clone /srv/lib lib\ngit clone {URL} .", URL, "", "git clone /srv/lib lib"),
+        (f"# git clone /old .\necho 'a; git clone /x .'\ngit clone {URL} .", URL, "", None),
+        (f"git clone {URL} .\nsource env.sh", URL, "", "bash -c 'source env.sh'"),
+        ('git clone -b "$BRANCH" "$REPO" .\nmake', "/REPLACE/repository", "", "make"),
+        ('git -C /srv/app worktree add "$PWD"', "/REPLACE/repository", "", ""),
+    ],
+)
+def test_the_clone_is_taken_out_of_the_hook(script, repository, base, setup, monkeypatch):
+    monkeypatch.setenv("HOME", "/home/someone")
+    loop, _ = imported(hooked(script))
+    assert (loop.repository, loop.base) == (repository, base)
+    assert setup in (None, loop.setup)
+
+
+@pytest.mark.parametrize("line", ["assignee: me", "provider: {assignee: me}", "required_labels: [a, ' ']", "label: a"])
+def test_a_wider_scope_is_the_first_thing_said(line):
+    assert imported(workflow(f"{LINEAR}  {line}"))[1].startswith("WARNING: THIS LOOP WOULD TAKE MORE ISSUES")
+
+
+def test_every_key_without_effect_is_named():
+    keys = {
+        "hooks": ["before_run", "after_run", "before_remove", "timeout_ms"],
+        "agent": ["max_retry_backoff_ms", "max_concurrent_agents_by_state", "invented"],
+        "codex": ["command", "approval_policy", "thread_sandbox", "read_timeout_ms", "turn_timeout_ms"],
+        "server": ["port"],
+    }
+    front = "\n".join(f"{section}: {json.dumps(dict.fromkeys(names, 900000))}" for section, names in keys.items())
+    left_out = convert(workflow(LINEAR + front).encode()).notes["Not carried over"]
+    named = {note.message.split(":")[0] for note in left_out}
+    assert named == {f"{section}.{name}" for section, names in keys.items() for name in names}
+
+
+def test_numbers_are_brought_into_range():
+    front = "polling: {interval_ms: 500}\ncodex: {stall_timeout_ms: -1, turn_timeout_ms: 90500}"
+    loop, notes = imported(workflow(LINEAR + front))
+    assert (loop.queues[0].poll, loop.limits.silence) == (1, 90.5)
+    assert "polling.interval_ms: is changed" in notes
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        workflow(f"{LINEAR}  api_key: hunter2hunter2", prompt="Use hunter2hunter2."),
+        workflow(f"{LINEAR}  api_key: hunter2hunter2\nagent: {{max_turns: hunter2hunter2}}"),
+        workflow(f'{LINEAR}  api_key: "hunter2hunter2'),
+        workflow(f"{LINEAR}  api_key: *hunter2hunter2"),
+        workflow(f"{LINEAR}  api_key: &a hunter2\n  other: &a hunter2"),
+        workflow(f"{LINEAR}  endpoint: https://example.com/?key=hunter2"),
+        workflow(LINEAR, prompt="Use lin_api_hunter2hunter2 and {{ ghp_hunter2hunter2 }}"),
+        hooked("git clone https://me:hunter2@github.com/acme/app .\nexport NPM_TOKEN='hunter2'"),
+        hooked("psql postgres://me:hunter2@db/app"),
+        hooked("curl -H 'Authorization: Bearer hunter2' https://hunter2@example.com"),
+    ],
+)
+def test_a_token_is_never_printed(source, recwarn):
+    try:
+        printed = repr(convert(source.encode()))
+    except DefinitionError as error:
+        printed = str(error)
+    assert "hunter2" not in printed
+    assert not recwarn
+
+
+@pytest.mark.parametrize(
+    "text", ["a: b #1", "*x", "! y", "{{ z }}", "no", "1.10", "'\"", "a\n---\nb", "é\u2028\x1b\xa0x"]
+)
+def test_values_arrive_as_they_were(text):
+    loop, _ = imported(hooked(text, f"{LINEAR}  required_labels: [{json.dumps(text)}]\n"))
+    assert (loop.setup, loop.queues[0].labels) == (text, (text,))
+
+
+def test_a_variable_is_no_token():
+    script = 'NPM_TOKEN="$GITHUB_PAT_READONLY" curl -H "Authorization: Bearer $KEY" https://me:$KEY@example.com'
+    assert imported(hooked(script))[0].setup == script
+
+
+def test_fields_that_an_issue_lacks_are_named_with_their_line():
+    prompt = "{{ issue.number }}\n{% for b in issue.blocked_by %}{{ b.state }}{{ b.title }}{% endfor %}"
+    _, notes = imported(workflow(LINEAR, prompt))
+    assert "line 7: prompt: issue has no field 'number'" in notes
+    assert "line 8: prompt: b has no field 'title'" in notes
+
+
+BOMB = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 9}]\n" for n in range(9))
+REFUSALS = {
+    "no front matter": "Only a prompt.",
+    "is not closed": f"---\n{LINEAR}",
+    "tracker.kind: is required": workflow(""),
+    "line 2: tracker.kind: Looptower has no queue for 'jira'": workflow("tracker: {kind: jira}"),
+    "project_slug: is required": workflow("tracker: {kind: linear}"),
+    "must be `key: value`": workflow("- a"),
+    "line 5: not valid YAML": workflow(f"{LINEAR}\tlabel: a"),
+    "line 5: duplicate key": workflow(f"{LINEAR}  kind: github"),
+    "no issue would be taken": workflow(f"{LINEAR}  active_states: []"),
+    "must be a list of names": workflow(f"{LINEAR}  required_labels:\n    - team: web"),
+    "open or closed": workflow(f"{GITHUB}  active_states: [Todo]"),
+    "not '1,500'": workflow(f"{LINEAR}polling:\n  interval_ms: 1,500"),
+    "more than zero": workflow(f"{LINEAR}agent: {{max_turns: 0}}"),
+    "line 9: prompt: unknown filter": workflow(LINEAR, "\nA\n{{ issue.title | shout }}"),
+    "too large": workflow(BOMB),
+    "aliases": workflow("a: &a [*a]"),
+    "too deeply": workflow("a:\n" + "- " * 2000),
+    "256 KiB": workflow(LINEAR, "x" * 300_000),
+    "not UTF-8": workflow(LINEAR, "caf\udce9"),
+}
+
+
+@pytest.mark.parametrize("cause", REFUSALS)
+def test_a_refusal_names_its_cause(cause):
+    with pytest.raises(DefinitionError, match=cause):
+        convert(REFUSALS[cause].encode(errors="surrogateescape"))
+
+
+def test_the_command_needs_no_home(tmp_path):
+    def run(path):
+        command = [sys.executable, "-c", "from looptower.cli import main; main()", "import-symphony", path]
+        env = os.environ | {"LOOPTOWER_HOME": str(tmp_path / "home")}
+        return subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
+
+    good, bad = run(PATH), run(ROOT / "Makefile")
+    assert (good.returncode, good.stdout) == (0, convert(PATH.read_bytes()).text)
+    assert "Add a check" in good.stderr
+    assert (bad.returncode, bad.stdout) == (1, "")
+    assert "Makefile:1: no front matter" in bad.stderr
+    assert not (tmp_path / "home").exists()
