@@ -16,7 +16,7 @@ from loops import budgets, changes, secrets
 from loops.changes import LOOPTOWER
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
-from loops.models import Escalation, Goal, Installation, Iteration, Loop
+from loops.models import Escalation, Goal, Installation, Iteration, Loop, PullRequest
 from loops.notices.storing import about_demotion
 from loops.nudge import EXECUTE, nudge
 from loops.text import accept, listed, plural
@@ -35,7 +35,8 @@ REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4
 # The keys that decide what is checked, what can be reached and who does the work.
 TRUSTED_KEYS = {
     *("checks", "protect", "allow_protected_changes", "allow_no_change", "setup", "services", "env", "secrets"),
-    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails"),
+    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
+    "follow_reviews",
 }
 
 
@@ -48,6 +49,9 @@ class Record:
     sent_back: int
     stopped: int
     unaided: int
+    # Its pull requests that were merged, and closed without that.
+    merged: int
+    closed: int
     # Counted money, and whether some of that stands in for unknown usage.
     cost: str | None
     cost_is_partly_unknown: bool
@@ -77,12 +81,15 @@ def record_of(loop: Loop) -> Record:
     )
     verdicts = _verdicts(loop).filter(closed_at__gte=loop.record_since)
     goals = loop.goals.filter(changed_at__gte=loop.record_since)
+    pulls = PullRequest.objects.filter(goal__loop=loop, closed_at__gte=loop.record_since)
     return Record(
         verified=iterations["verified"],
         approved=verdicts.filter(action=Action.APPROVE).count(),
         sent_back=verdicts.filter(action=Action.SEND_BACK).count(),
         stopped=goals.filter(state=Goal.State.STOPPED).count(),
         unaided=goals.filter(published__publication__unaided=True).count(),
+        merged=pulls.filter(state=PullRequest.State.MERGED).count(),
+        closed=pulls.filter(state=PullRequest.State.CLOSED).count(),
         cost=budgets.dollars(iterations["money"]),
         cost_is_partly_unknown=bool(iterations["assumed"]),
         verdicts=[action == Action.APPROVE for action in verdicts.values_list("action", flat=True)[:LATEST_VERDICTS]],
@@ -92,7 +99,7 @@ def record_of(loop: Loop) -> Record:
 def _verdicts(loop: Loop) -> QuerySet[Escalation]:
     """Cancelling or revising a goal that waits for approval rejects its result, as an answer would."""
     answered = Escalation.objects.filter(goal__loop=loop, kind=Escalation.Kind.APPROVAL).exclude(closed_at=None)
-    return answered.order_by("-closed_at")
+    return answered.exclude(closed_by=changes.TRACKER).order_by("-closed_at")
 
 
 @transaction.atomic
@@ -137,9 +144,16 @@ def _demote(loop: Loop, reason: str) -> None:
 
 
 def changed_keys(old: Definition, new: Definition) -> list[str]:
-    """The trusted keys that differ. A webhook decides what outside text reaches the agent, so it is one."""
+    """The trusted keys that differ. A webhook or queue decides what outside text reaches the agent, so it is one."""
     changed = sorted(key for key in TRUSTED_KEYS if getattr(old, key) != getattr(new, key))
-    scopes = [{each.name: each for each in side.triggers if each.webhook or each.base} for side in (old, new)]
+    scopes = [
+        {
+            each.name: each.model_dump(exclude={"poll"})
+            for each in side.triggers
+            if each.webhook or each.queue or each.base
+        }
+        for side in (old, new)
+    ]
     return changed + ["triggers"] * (scopes[0] != scopes[1])
 
 

@@ -5,6 +5,8 @@ from loops.text import clip
 
 Area = Change.Area
 
+# No user can have a name with a space.
+TRACKER = "the tracker"
 LOOPTOWER = "Looptower"
 
 

@@ -1,15 +1,21 @@
 """Which function does which step."""
 
+import threading
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
-from loops import iterations, pauses, publish, steps
+from django.utils import timezone
+
+from loops import iterations, pauses, publish, steps, tickets
 from loops.execute import collect, prepare
-from loops.models import Execution, Firing, Iteration, Publication, Teardown
+from loops.models import Execution, Firing, Iteration, Poll, Publication, PullRequest, Teardown, Write
+from loops.models.held import Held
 from loops.rails import teardown
 from loops.settle.settling import settle
-from loops.triggers import deciding
+from loops.triggers import deciding, polling, reviews
 from loops.verify import reviewing, verifying
+from loops.writeback import sending
 
 Step = Iteration.Step
 Work = Callable[[steps.Hold[Iteration]], None]
@@ -32,8 +38,8 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
     """Does that step of that row, such as an iteration, if it is still due and this worker has room."""
     if step == Step.SETTLE:
         settle(str(row_id))
-    elif step == Firing.FIRE:
-        _decide_firings(worker)
+    elif step in IN_TURN:
+        _take_all(step, worker, worker.preflights if step == Firing.FIRE else worker.calls)
     elif step == Publication.PUBLISH:
         steps.take(Publication, int(row_id), step, worker, _push, publish.give_up)
     elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id, step=step).exclude(halt="").exists():
@@ -46,17 +52,18 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
             worker.slots.release()
 
 
-def _decide_firings(worker: steps.Worker) -> None:
+def _take_all(step: str, worker: steps.Worker, threads: threading.Semaphore) -> None:
     """Takes all that are due, oldest first, so that a burst does not wait for the sweep."""
-    if not worker.preflights.acquire(blocking=False):
+    if not threads.acquire(blocking=False):
         return
     try:
-        due = Firing.objects.filter(step=Firing.FIRE, holder="").order_by("id").values_list("id", flat=True)
-        last = 0
-        while not worker.stopping.is_set() and (last := due.filter(id__gt=last).first() or 0):
-            steps.take(Firing, last, Firing.FIRE, worker, deciding.decide, deciding.give_up)
+        model, work, give_up = IN_TURN[step]
+        due = model._default_manager.filter(step=step, holder="", due_at__lte=timezone.now())
+        ids, last = due.order_by("pk").values_list("pk", flat=True), 0
+        while not worker.stopping.is_set() and (last := ids.filter(pk__gt=last).first() or 0):
+            steps.take(model, last, step, worker, work, give_up)
     finally:
-        worker.preflights.release()
+        threads.release()
 
 
 def _unless_stopped() -> None:
@@ -66,7 +73,13 @@ def _unless_stopped() -> None:
 
 def _push(hold: steps.Hold[Publication]) -> None:
     _unless_stopped()
-    publish.push(hold)
+    if hold.row.cleared or tickets.may_publish(hold):
+        publish.carry_out(hold)
+
+
+def _send(hold: steps.Hold[Write]) -> None:
+    _unless_stopped()
+    sending.send(hold)
 
 
 def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
@@ -86,3 +99,11 @@ def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:
         work(hold)
     except iterations.Halted:
         iterations.advance(hold, Step.SETTLE)
+
+
+IN_TURN: dict[str, tuple[type[Held], Callable[[steps.Hold[Any]], None], Callable[[steps.Hold[Any], str], None]]] = {
+    Firing.FIRE: (Firing, deciding.decide, deciding.give_up),
+    Poll.POLL: (Poll, polling.poll, polling.give_up),
+    PullRequest.WATCH: (PullRequest, reviews.watch, reviews.give_up),
+    Write.WRITE: (Write, _send, sending.fail),
+}

@@ -8,12 +8,14 @@ from loops.definitions.templates import render
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
 from loops.models import Goal, GoalRevision, Installation, Loop
+from loops.models.queue import ITEM
 from loops.nudge import EXECUTE, nudge
-from loops.preflight.asking import preflight
+from loops.preflight.asking import before_start
 from loops.preflight.report import Report
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
+FINAL_HALTS = ("cancelled", "out_of_scope")
 
 
 def find(goal_id: str) -> Goal:
@@ -31,26 +33,42 @@ def with_text(goals: QuerySet[Goal]) -> QuerySet[Goal]:
 
 def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None = None, key: str = "") -> Goal:
     """Queues one goal, after a preflight. Another call with the same non-empty `key` returns that goal."""
-    key = accept(key, "idempotency key", 255)
-    same_key = loop.goals.exclude(idempotency_key="").filter(idempotency_key=key)
-    if earlier := same_key.first():
+    if earlier := started_by(loop, key):
         if text is not None and secrets.redact(text) != earlier.revisions.get(number=1).text:
             raise Refused(f"That idempotency key has already started the goal {earlier.id}, with another text.")
         return earlier
     definition = loop.revision.definition
     text = _accept_text(definition.standing_goal if text is None else text)
-    if loop.autonomy == Loop.Autonomy.READINESS:
-        raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
-    report = preflight(loop, accept(base or "", "base", 1000))
-    report.require_clear(base_was_given=bool(base))
+    report = clear(loop, base or "")
     # The preflight lets a template pass that only the loop's triggers can fill in.
     render(definition.prompt, variables.example(loop.name))
+    if definition.publish == "comment":
+        raise Refused(f"{loop.name} publishes a comment, so its goals need an item. Dispatch it without a goal.")
     with transaction.atomic():
         Installation.lock()
-        return same_key.first() or start(loop, text, report, by=by, why=f"Dispatched by {by}.", key=key)
+        return started_by(loop, key) or start(loop, text, report, by=by, why=f"Dispatched by {by}.", key=key)
 
 
-def start(loop: Loop, text: str, cleared: Report, *, by: str, why: str, key: str = "", base: str = "") -> Goal:
+def started_by(loop: Loop, key: str) -> Goal | None:
+    return loop.goals.filter(idempotency_key=key).first() if accept(key, "idempotency key", 255) else None
+
+
+def require_dispatchable(loop: Loop) -> None:
+    if loop.autonomy == Loop.Autonomy.READINESS:
+        raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
+
+
+def clear(loop: Loop, base: str) -> Report:
+    """The preflight of a person's dispatch. Raises unless it may start."""
+    require_dispatchable(loop)
+    report = before_start(loop, accept(base, "base", 1000))
+    report.require_clear(base_was_given=bool(base))
+    return report
+
+
+def start(
+    loop: Loop, text: str, cleared: Report, *, by: str, why: str, key: str = "", base: str = "", issue: str = ""
+) -> Goal:
     """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
     assert not cleared.obstacles
     goal = loop.goals.create(
@@ -58,7 +76,9 @@ def start(loop: Loop, text: str, cleared: Report, *, by: str, why: str, key: str
         idempotency_key=key,
         repository=loop.revision.definition.repository,
         base_ref=cleared.base,
+        on_default_branch=cleared.base_is_default,
         base=base,
+        issue=issue,
         reason="dispatched",
         detail=why,
     )
@@ -93,6 +113,10 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     changes.record(by, changes.Area.GOAL, goal.id, f"Saved revision {goal.revision} of its text.")
     goal.artifacts.update(rejected=True)
     goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
+    if goal.issue and goal.ticket.offered and by != changes.TRACKER:
+        # This text is the answer to the edit that waited.
+        goal.ticket.digest, goal.ticket.offered = ITEM.validate_python(goal.ticket.offered).digest, None
+        goal.ticket.save()
     _withdraw_item(goal, by)
     if _halt(goal, "superseded"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Revised by {by}. Ending the current iteration first.")
@@ -118,15 +142,39 @@ def cancel(goal_id: str, *, by: str) -> Goal:
     return goal
 
 
+def stop(goal: Goal, reason: str, why: str) -> None:
+    """A tracker ends an open goal, and its work is kept. Call it with the installation and the goal locked."""
+    if not _interrupt(goal, reason, why):
+        states.move(goal, Goal.State.STOPPED, reason, why)
+
+
+def hold_for_edit(goal: Goal) -> None:
+    """Asks a person about the ticket's `offered` text. An inbox item that is about something else comes first."""
+    if goal.state == Goal.State.ESCALATED and goal.reason != states.OUTSIDE_EDIT:
+        return
+    if not _interrupt(goal, "superseded", f"{goal.ticket} was edited."):
+        states.ask_about_edit(goal)
+
+
+def _interrupt(goal: Goal, reason: str, why: str) -> bool:
+    """True if an iteration must be settled first."""
+    publish.withdraw(goal)
+    _withdraw_item(goal, changes.TRACKER)
+    unsettled = goal.iterations.filter(settled_at=None)
+    if unsettled.exclude(halt__in=FINAL_HALTS).update(halt=reason, halt_detail=why):
+        states.move(goal, Goal.State.RUNNING, "stopping", f"{why} Ending the current iteration first.")
+    return unsettled.exists()
+
+
 def _withdraw_item(goal: Goal, by: str) -> None:
     item = goal.escalations.filter(closed_at=None).first()
     states.close_item(goal, by=by)
-    if item:
+    if item and by != changes.TRACKER:
         autonomy.note_answer(goal.loop, item, "")
 
 
 def _halt(goal: Goal, reason: str) -> bool:
-    return bool(goal.iterations.filter(settled_at=None).update(halt=reason))
+    return bool(goal.iterations.filter(settled_at=None).update(halt=reason, halt_detail=""))
 
 
 def _accept_text(text: str) -> str:

@@ -7,10 +7,11 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import autonomy, budgets, changes, publish, secrets, states
+from loops import autonomy, budgets, changes, publish, secrets, states, tickets
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
+from loops.models.queue import ITEM
 from loops.rails.tools import blocked_call
 from loops.text import accept, listed
 from receipts import chain
@@ -39,6 +40,8 @@ def step_to_redo(item: Escalation) -> str:
     """The step that `continue` repeats without running an agent, or "" if it starts one."""
     if item.reason in (publish.FAILED, publish.BLOCKED):
         return "publish"
+    if item.kind != Kind.APPROVAL and item.goal.redo_step == Goal.MERGED:
+        return Goal.MERGED
     step = (
         item.iteration.fault_step
         if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration
@@ -78,6 +81,8 @@ def with_line_notes(note: str, line_notes: Iterable[LineNote]) -> str:
 
 
 def how_it_closed(item: Escalation) -> str:
+    if item.closed_by == changes.TRACKER:
+        return "This item was withdrawn, because its goal's queue item or pull request changed."
     if not item.action:
         return f"This item was withdrawn when {item.closed_by} revised or cancelled its goal."
     return f"{item.closed_by} already answered this item: {Action(item.action).label.lower()}."
@@ -114,6 +119,8 @@ def answer(
         publish.begin(goal, item.iteration)
     else:
         _queue_again(goal, item, action, by)
+        if item.reason == states.OUTSIDE_EDIT:
+            tickets.take_text(goal, ITEM.validate_python(goal.ticket.offered), by=by)
     receipt = _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
     limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
     changes.record(

@@ -1,12 +1,12 @@
 """What the steps of an iteration share: its base, its log, and how a step ends."""
 
-from pathlib import Path
 from typing import Any
 
-from django.conf import settings
 from django.db.models import F
 
+from loops import connections
 from loops.git.mirrors import Mirror
+from loops.git.remotes import Listing
 from loops.models import Goal, Iteration
 from loops.shell import Witness
 from loops.steps import Hold, LetGo
@@ -20,17 +20,26 @@ class Halted(Exception):
 
 
 def mirror_of(goal: Goal) -> Mirror:
-    return Mirror(Path(settings.HOME, "mirrors"), goal.repository)
+    return connections.mirror(goal.loop.revision.definition, goal.repository)
 
 
 def pin_base(goal: Goal) -> Mirror:
     """Fixes the goal's base on first use, and returns this host's mirror with that commit in it."""
     mirror = mirror_of(goal)
     if not goal.base:
-        Goal.objects.filter(pk=goal.pk, base="").update(base=mirror.pin(goal.base_ref))
+        listing = mirror.list_refs()
+        Goal.objects.filter(pk=goal.pk, base="").update(base=mirror.pin(follow_renaming(goal, listing), listing))
         goal.refresh_from_db(fields=["base"])
     mirror.ensure(goal.base)
     return mirror
+
+
+def follow_renaming(goal: Goal, listing: Listing) -> str:
+    """The name that the goal's base has now."""
+    if goal.on_default_branch and goal.base_ref not in listing.branches and "HEAD" in listing.symbolic:
+        goal.base_ref = listing.default()
+        Goal.objects.filter(pk=goal.pk).update(base_ref=goal.base_ref)
+    return goal.base_ref
 
 
 class Holder(Witness):

@@ -6,40 +6,51 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from loops import states, steps, variables
+from loops import merging, states, steps, variables, writes
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
-from loops.errors import Refused
+from loops.errors import Invalid, Refused
+from loops.git.errors import NotFastForward
+from loops.git.mirrors import Mirror
 from loops.git.publishing import push_branch
-from loops.git.remotes import check_branch_name, list_refs
-from loops.iterations import pin_base
-from loops.models import Escalation, Goal, Iteration, Publication
+from loops.git.remotes import HEADS, Listing, check_branch_name
+from loops.iterations import follow_renaming, pin_base
+from loops.models import Escalation, Goal, Iteration, Publication, Write
 from loops.models.held import at_once
 from loops.rails import points
+from loops.writeback import pulls, sending, wording
+from receipts.canonical import digest
 
 # The reasons of the items on which `continue` publishes the same commit.
 FAILED, BLOCKED = "publish_failed", "publish_blocked"
 
 
 def branch_for(definition: Definition, values: Mapping[str, Any]) -> str:
-    """The branch that a result goes to, or "" if the loop publishes nothing."""
-    return "" if definition.publish == "none" else render(definition.branch, values).strip()
+    """The branch of its own that a result goes to, or "" if the loop makes none."""
+    if not definition.has_own_branch:
+        return ""
+    if branch := render(definition.branch, values).strip():
+        return branch
+    raise Invalid("The loop's `branch` gives an empty name.")
 
 
-def destination(item: Escalation) -> str:
-    """Where approving would put the item's commit. The loop's current revision says, so a bad name can be mended."""
-    assert item.iteration is not None
-    return branch_for(item.goal.loop.revision.definition, variables.of(item.iteration))
+def destination(iteration: Iteration) -> str:
+    """The branch that its commit would be pushed to. The loop's current revision says, so a bad name can be mended."""
+    goal, definition = iteration.goal, iteration.goal.loop.revision.definition
+    if definition.publish == "push":
+        return goal.base_ref.removeprefix(HEADS)
+    pull = goal.open_pull_request if definition.publish == "pull_request" else None
+    return pull.branch if pull else branch_for(definition, variables.of(iteration))
 
 
 def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
     """Records the intent to publish the iteration's commit. Call it with the goal locked."""
-    branch = branch_for(goal.loop.revision.definition, variables.of(iteration))
+    definition, branch = goal.loop.revision.definition, destination(iteration)
     publication, _ = Publication.objects.update_or_create(
         artifact=iteration.artifact,
         defaults={
             "unaided": unaided,
-            "mode": goal.loop.revision.definition.publish,
+            "mode": definition.publish,
             "branch": branch,
             "step": Publication.PUBLISH,
             "holder": "",
@@ -48,10 +59,8 @@ def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
             "due_at": at_once(),
         },
     )
-    if branch or goal.loop.revision.definition.rails_at("before_publish"):
-        states.move(
-            goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Applying the rails."
-        )
+    if branch or goal.issue or definition.publish == "comment" or definition.rails_at("before_publish"):
+        states.move(goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Publishing.")
         steps.wake(publication)
     else:
         _complete(goal, publication)
@@ -60,29 +69,86 @@ def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
 def withdraw(goal: Goal) -> None:
     """Drops a publication that no worker has tried. One that may have reached the repository must finish."""
     pending = Publication.objects.filter(artifact__goal=goal, step=Publication.PUBLISH)
-    pending.filter(attempts=0).update(step="")
+    pending.filter(attempts=0, cleared=False).update(step="")
     if pending.exists():
-        raise Refused("This goal's commit is being pushed. Try again in a moment.")
+        raise Refused("This goal's commit is being published. Try again in a moment.")
 
 
-def push(hold: steps.Hold[Publication]) -> None:
-    publication = hold.row
-    goal = publication.artifact.goal
-    if publication.branch:
-        check_branch_name(publication.branch)
-    if publication.unaided and publication.branch and publication.branch in list_refs(goal.repository).default_branches:
-        _ask_first(
-            hold, f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
-        )
+def carry_out(hold: steps.Hold[Publication]) -> None:
+    publication, goal = hold.row, hold.row.artifact.goal
+    mirror = pin_base(goal)
+    if publication.branch and not _may_push(hold, mirror.list_refs()):
         return
+    forge = pulls.forge_for(goal) if publication.mode == "pull_request" else None
     if not (publication.cleared or _clear(hold)):
         return
-    if publication.branch:
-        push_branch(pin_base(goal), publication.artifact.work, publication.branch)
+    if publication.branch and not _push(hold, mirror):
+        return
+    if publication.mode == "comment":
+        _wait_for_comment(goal)
+    pull = forge and pulls.ensure(publication, forge, goal.base_ref.removeprefix(HEADS))
     with transaction.atomic():
         goal = states.lock(goal.id)
         with hold.writing():
+            if forge and pull:
+                pulls.record(goal, publication, forge, pull)
+                publication.url = pull.url
             _complete(goal, publication)
+
+
+def _may_push(hold: steps.Hold[Publication], listing: Listing) -> bool:
+    publication = hold.row
+    if publication.mode != "branch":
+        base = follow_renaming(publication.artifact.goal, listing).removeprefix(HEADS)
+        if base not in listing.branches:
+            raise Refused(
+                f"`publish: {publication.mode}` needs a base that is a branch, and there is none named {base}."
+            )
+        if publication.mode == "push":
+            publication.branch = base
+            hold.mine.update(branch=base)
+        elif publication.branch == base:
+            raise Refused(f"The loop's `branch` gives {base}, which is the pull request's base.")
+    check_branch_name(publication.branch)
+    if publication.unaided and publication.branch in listing.default_branches:
+        detail = f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
+        _ask_first(hold, detail)
+        return False
+    return True
+
+
+def _push(hold: steps.Hold[Publication], mirror: Mirror) -> bool:
+    """False if the branch has moved, and a merge takes the publication's place."""
+    publication, goal = hold.row, hold.row.artifact.goal
+    try:
+        push_branch(mirror, publication.artifact.work, publication.branch)
+    except NotFastForward:
+        earlier = Publication.objects.filter(artifact__goal=goal, branch=publication.branch, cleared=True)
+        is_ours = publication.branch == goal.base_ref.removeprefix(HEADS) or earlier.exclude(pk=publication.pk).exists()
+        tip = mirror.pin(HEADS + publication.branch)
+        # An attempt that died had pushed it, and the branch has gone on from there.
+        if mirror.store.is_ancestor(publication.artifact.commit, tip):
+            return True
+        if not is_ours:
+            raise
+        merging.bring_onto(hold, mirror, tip)
+        return False
+    return True
+
+
+def _wait_for_comment(goal: Goal) -> None:
+    """The evidence comment, which now holds the patch, is the publication."""
+    sending.comment_target(goal)
+    write = goal.writes.filter(kind=Write.Kind.COMMENT).first()
+    if write and write.digest == digest(wording.comment(goal)):
+        return
+    if write and write.failures >= steps.MAX_ATTEMPTS:
+        goal.writes.filter(pk=write.pk).update(step="", failures=0)
+        raise Refused(write.failure)
+    if not (write and write.step):
+        with transaction.atomic():
+            writes.want(states.lock(goal.id), Write.Kind.COMMENT)
+    raise steps.NotYet("comment", f"Posting the comment. {write.failure if write else ''}".strip())
 
 
 def _clear(hold: steps.Hold[Publication]) -> bool:
@@ -118,15 +184,19 @@ def _ask_first(hold: steps.Hold[Publication], detail: str) -> None:
 @transaction.atomic
 def give_up(hold: steps.Hold[Publication], detail: str) -> None:
     goal = states.lock(hold.row.artifact.goal_id)
-    hold.advance("")
+    # What was never pushed must not be shown as published by a later comment.
+    hold.advance("", **({"cleared": False} if hold.row.mode == "comment" else {}))
     states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The verified commit could not be published. {detail}")
 
 
 def _complete(goal: Goal, publication: Publication) -> None:
-    Publication.objects.filter(pk=publication.pk).update(step="", holder="", published_at=timezone.now())
+    done = {"step": "", "holder": "", "published_at": timezone.now(), "url": publication.url}
+    Publication.objects.filter(pk=publication.pk).update(**done)
     goal.published = publication.artifact
     how = " unaided" if publication.unaided else ""
-    if publication.branch:
-        states.move(goal, Goal.State.COMPLETED, "published", f"Published{how} to the branch {publication.branch}.")
-    else:
+    where = {"comment": "as a comment", "pull_request": f"as the pull request {publication.url}"}
+    if publication.mode == "none":
         states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. This loop publishes nothing.")
+    else:
+        detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
+        states.move(goal, Goal.State.COMPLETED, "published", detail)

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import autonomy, changes, isolation, secrets, variables
+from loops import autonomy, changes, connections, isolation, secrets, variables
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
 from loops.errors import NotFound, Problem, Refused, Stale
 from loops.git import remotes
@@ -50,17 +50,19 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
             mistakes.append(Mistake(parsed.line_of(*place), f"There is no harness {name!r}.{hint}"))
 
     try:
-        remotes.resolve_base(definition.repository, definition.base or None)
+        remotes.resolve_base(definition.repository, definition.base or None, connections.login(definition))
     except GitError as error:
         key = "base" if isinstance(error, UnknownBase) and definition.base else "repository"
         # A server may be down for now, or known only to the workers.
         may_pass = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
         (warnings if may_pass else mistakes).append(Mistake(parsed.line_of(key), str(error)))
+    except Refused as unset:
+        warnings.append(Mistake(parsed.line_of("forge", "secret"), str(unset)))
 
     try:
         # A name that comes from a trigger is tried by each firing's preflight.
-        if definition.publish != "none" and not (definition.triggers and "trigger" in definition.branch):
-            remotes.check_branch_name(branch_for(definition, variables.example(definition.name)))
+        if definition.has_own_branch and not (definition.triggers and "trigger" in definition.branch):
+            remotes.check_branch_name(branch_for(definition, variables.sample(definition)))
     except Problem as error:
         mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
 
@@ -90,6 +92,9 @@ def _advice(parsed: Parsed) -> Iterator[Mistake]:
     for index, trigger in enumerate(definition.triggers):
         for name in secrets.unset(filter(None, [trigger.secret])):
             yield Mistake(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
+        if trigger.queue and not trigger.labels:
+            everything = f"With no `labels`, every {listed(list(trigger.wanted_states))} item is in scope."
+            yield Mistake(parsed.line_of("triggers", index, "queue"), everything)
         if trigger.at and not trigger.next_after(timezone.now()) and not (old and trigger in old.triggers):
             yield Mistake(parsed.line_of("triggers", index, "at"), "That time has passed, so the trigger never fires.")
     if definition.triggers and (not known or autonomy.rank(known.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED)):

@@ -9,13 +9,16 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops.errors import NotFound
+from loops import writes
+from loops.errors import NotFound, Refused
 from loops.models import Escalation, Goal, Teardown
 from loops.models.held import at_once
 from loops.notices.storing import about_item
 from loops.nudge import EXECUTE, nudge
 
 State = Goal.State
+
+OUTSIDE_EDIT = "outside_edit"
 
 
 def lock(goal_id: str) -> Goal:
@@ -30,13 +33,22 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
     ends = state in Goal.ENDED and goal.state not in Goal.ENDED
     if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
         Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
+    reopens = goal.state in Goal.ENDED and state not in Goal.ENDED
+    if reopens and goal.issue and (other := working_on(goal.issue)):
+        raise Refused(f"The goal {other.id} is working on {goal.ticket} now. Revise that one, or cancel it first.")
     goal.state, goal.reason, goal.detail = state, reason, detail
     goal.changed_at = timezone.now()
     goal.due_at = due_at or at_once()
     goal.save()
+    if goal.issue:
+        writes.about_move(goal, ends=ends, reopens=reopens)
     if state != State.RUNNING:
         # Either this goal can be claimed, or it has made room for another.
         nudge("claim", queue=EXECUTE)
+
+
+def working_on(issue: str) -> Goal | None:
+    return Goal.objects.filter(issue=issue).exclude(state__in=Goal.ENDED).first()
 
 
 def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
@@ -47,8 +59,10 @@ def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
 
 def say_why(goal_id: str, reason: str, detail: str) -> None:
     """Says what a running goal's step waits for, or with no reason that it has moved on. Needs no lock."""
-    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason__in=["stopping", "publishing"])
-    running.exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
+    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason="stopping")
+    if reason:
+        running.filter(reason="publishing").exclude(detail=detail).update(detail=detail)
+    running.exclude(reason="publishing").exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
 
 
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
@@ -64,6 +78,14 @@ def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, hol
         holds=holds,
     )
     about_item(item)
+
+
+def ask_about_edit(goal: Goal) -> None:
+    detail = (
+        f"{goal.ticket} was edited, and its author is not an owner, member or collaborator. "
+        "The agent sees the new text only if you take it."
+    )
+    escalate(goal, Escalation.Kind.BLOCKED, OUTSIDE_EDIT, detail)
 
 
 def close_item(goal: Goal, *, by: str, action: str = "", note: str = "") -> None:

@@ -1,4 +1,4 @@
-"""How a worker takes one step of an iteration, a publication, a firing or a teardown.
+"""How a worker takes one step of an iteration, a publication, a firing or other held work.
 
 Any task is safe to run twice. A step is held by a guarded write. Its holder's later writes carry the same guard, so a
 worker that was given up for dead changes nothing when it wakes.
@@ -22,20 +22,24 @@ from django.utils import timezone
 from loops import disk, secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
-from loops.models import Firing, Iteration, Publication, Teardown
-from loops.models.held import at_once
+from loops.models import Firing, Iteration, Poll, Publication, PullRequest, Teardown, Write
+from loops.models.held import Held, at_once
 from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.text import clip
+from loops.trackers.errors import RateLimited, Unavailable
 
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
-Row = TypeVar("Row", Iteration, Publication, Firing, Teardown)
-AnyRow = Iteration | Publication | Firing | Teardown
+Row = TypeVar("Row", bound=Held)
 
 MAX_ATTEMPTS = 5
 # These need the disk that holds the goal's checkout.
 ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
+# These only talk to a tracker.
+CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
+# A wait for a quota is looked at again this often, since the secret may get another token.
+LONGEST_WAIT = 60.0
 
 
 @dataclass
@@ -45,6 +49,7 @@ class Worker:
     id: str
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
     preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
+    calls: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     stopping: threading.Event = field(default_factory=threading.Event)
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
@@ -58,8 +63,8 @@ class LetGo(Exception):
 class NotYet(Exception):
     """The step must wait for something outside it. That uses none of its attempts."""
 
-    def __init__(self, reason: str, detail: str) -> None:
-        self.reason, self.detail = reason, detail
+    def __init__(self, reason: str, detail: str, seconds: float = 0) -> None:
+        self.reason, self.detail, self.seconds = reason, detail, seconds
 
 
 class Hold(Generic[Row]):
@@ -75,7 +80,10 @@ class Hold(Generic[Row]):
 
     @property
     def goal_id(self) -> str:
-        return self.row.artifact.goal_id if isinstance(self.row, Publication) else self.row.goal_id or ""
+        """The goal that waits for this step, if any."""
+        if isinstance(self.row, Publication):
+            return self.row.artifact.goal_id
+        return self.row.goal_id if isinstance(self.row, Iteration) else ""
 
     @property
     def seconds(self) -> float:
@@ -98,31 +106,40 @@ class Hold(Generic[Row]):
             transaction.on_commit(partial(states.say_why, self.goal_id, "", ""))
             wake(self.row)
 
+    def repeat(self, wait: float, **changes: Any) -> None:
+        """Ends this turn of a step that comes round again."""
+        self.mine.update(holder="", attempts=0, due_at=timezone.now() + timedelta(seconds=wait), **changes)
+
     def release(self, *, wait: float = 0, refund: bool = False) -> None:
         due_at = timezone.now() + timedelta(seconds=wait)
         self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
 
 
-def queue_of(row: AnyRow) -> str | None:
+def queue_of(row: Held) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
         return VERIFY
-    return {Publication.PUBLISH: CONTROL, Firing.FIRE: EXECUTE}.get(row.step)
+    if row.step in (Publication.PUBLISH, *CALLS):
+        return CONTROL
+    return EXECUTE if row.step == Firing.FIRE else None
 
 
-def wake(row: AnyRow) -> None:
+def wake(row: Held) -> None:
     if queue := queue_of(row):
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
-def unfinished() -> tuple[QuerySet[Iteration], QuerySet[Publication], QuerySet[Firing], QuerySet[Teardown]]:
+def unfinished() -> tuple[QuerySet[Any], ...]:
     return (
         Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
         Publication.objects.filter(step=Publication.PUBLISH),
         Firing.objects.filter(step=Firing.FIRE).only("step").order_by("id"),
         Teardown.objects.filter(step=Teardown.TEARDOWN).order_by("id"),
+        Write.objects.filter(step=Write.WRITE).only("step").order_by("id"),
+        Poll.objects.filter(step=Poll.POLL).only("step").order_by("due_at"),
+        PullRequest.objects.filter(step=PullRequest.WATCH).only("step").order_by("due_at"),
     )
 
 
@@ -154,7 +171,7 @@ def take(
             hold.release(refund=True)
         except NotYet as wait:
             states.say_why(hold.goal_id, wait.reason, wait.detail)
-            hold.release(wait=min(settings.RETRY_WAIT, 2.0), refund=True)
+            hold.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
         except OperationalError:
             # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
             hold.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
@@ -165,6 +182,10 @@ def take(
     finally:
         with worker.lock:
             worker.busy.remove((model, pk))
+
+
+def seconds_until(limit: RateLimited) -> float:
+    return min(max((limit.until - timezone.now()).total_seconds(), 0.01), LONGEST_WAIT)
 
 
 def release_dropped(worker: Worker) -> None:
@@ -185,6 +206,8 @@ def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callab
         work(hold)
     except (LetGo, NotYet):
         raise
+    except RateLimited as limit:
+        raise NotYet("rate_limited", str(limit), seconds_until(limit)) from None
     except Exception as error:
         if disk.is_the_cause(error):
             raise NotYet(
@@ -192,8 +215,8 @@ def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callab
             ) from error
         if not isinstance(error, Problem):
             log.exception("The %s step of %s failed", hold.row.step, hold.row)
-        # A refusal would only be repeated. A repository out of reach, or a surprise, may pass.
-        if attempts < MAX_ATTEMPTS and (isinstance(error, Unreachable) or not isinstance(error, Problem)):
+        # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
+        if attempts < MAX_ATTEMPTS and (isinstance(error, Unreachable | Unavailable) or not isinstance(error, Problem)):
             hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (attempts - 1)))
         else:
             message = str(error) if isinstance(error, Problem) else f"{type(error).__name__}: {error}"

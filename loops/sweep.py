@@ -1,5 +1,6 @@
 """Finds the work that is due, from the database alone. This is why a lost message costs only a second."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 from django.utils import timezone
@@ -7,6 +8,7 @@ from django.utils import timezone
 from loops import heartbeats, steps
 from loops.claim.claiming import due_goals
 from loops.models import Firing, Heartbeat, Iteration
+from loops.models.held import Held
 from loops.nudge import EXECUTE, nudge, queues
 
 
@@ -16,11 +18,11 @@ def sweep() -> None:
     read = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
     if EXECUTE in read and due_goals().exists():
         nudge("claim", queue=EXECUTE)
-    firings = 0
+    woken = Counter[str]()
     for row in due():
-        # A worker that is woken for one firing goes on to the others.
-        firings += isinstance(row, Firing)
-        if steps.queue_of(row) in read and not (isinstance(row, Firing) and firings > 4):
+        woken[row.step] += 1
+        # A worker that is woken for one of these goes on to the others.
+        if steps.queue_of(row) in read and not (row.step in (Firing.FIRE, *steps.CALLS) and woken[row.step] > 4):
             steps.wake(row)
 
 
@@ -33,6 +35,6 @@ def release_the_dead() -> None:
             orphaned.update(holder="")
 
 
-def due() -> Iterator[steps.AnyRow]:
+def due() -> Iterator[Held]:
     for rows in steps.unfinished():
         yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)

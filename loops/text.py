@@ -4,6 +4,9 @@ import re
 
 from loops.errors import Invalid, TooLarge
 
+# What comes just before a name, a tag, an entity, an issue's number, a host or a link's target.
+_TRACKER_SYNTAX = re.compile(r"[@<&](?=\S)|#(?=\d)|:(?=//)|\](?=[(\[:])|\b[A-Za-z][A-Za-z0-9]{0,9}-(?=\d+\b)|www(?=\.)")
+
 
 def accept(text: str, what: str, max_bytes: int) -> str:
     """The text, if both databases can store it and it is within its limit."""
@@ -30,3 +33,15 @@ def listed(names: list[str], most: int = 5) -> str:
     """The names as a phrase: a, b and 3 more."""
     shown = [*names[:most], f"{len(names) - most} more"] if len(names) > most else names
     return f"{', '.join(shown[:-1])} and {shown[-1]}" if len(shown) > 1 else "".join(shown)
+
+
+def inert(text: str) -> str:
+    """The same to a reader, but on GitHub or Linear it mentions nobody, links and closes nothing, and holds no HTML."""
+    return _TRACKER_SYNTAX.sub("\\g<0>\u200b", text)
+
+
+def fence(text: str) -> str:
+    """A block that nothing in the text can close."""
+    text = re.sub(r"`{9,}", "`" * 8, text)
+    bar = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
+    return f"{bar}\n{text.strip(chr(10))}\n{bar}"

@@ -21,13 +21,15 @@ from harnesses import control
 from loops import heartbeats, states
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
-from loops.models import Escalation, Execution, Firing, Goal, Heartbeat, Iteration
+from loops.models import Escalation, Execution, Firing, Goal, Heartbeat, Iteration, Reply
 from loops.nudge import nudge
 from receipts import events
 from receipts.models import Event
 
 # The kind of the event that stays in place of those that were removed.
 EXPIRED = "expired"
+# A tracker's reply that is still in use is then asked for once more in full.
+KEEP_REPLIES_DAYS = 7
 BATCH = 500
 # Between batches, so that a writer who waits for SQLite gets its turn.
 PAUSE = 0.05
@@ -78,6 +80,7 @@ def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
     Firing.objects.filter(outcome=Firing.Outcome.SKIPPED, created_at__lt=cutoff).exclude(payload_text="").update(
         payload_text=""
     )
+    Reply.objects.filter(stored_at__lt=_days_ago(KEEP_REPLIES_DAYS)).delete()
     old = Event.objects.filter(at__lt=cutoff).exclude(kind=EXPIRED)
     due = Iteration.objects.filter(Exists(old.filter(stream=OuterRef("pk"))), goal__in=_ended_before(cutoff))
     removed = 0

@@ -2,7 +2,28 @@
 
 from typing import Any
 
+from loops.definitions.schema import Definition
 from loops.models import Firing, Iteration
+from loops.models.queue import ITEM
+from loops.trackers.interface import Item
+
+SAMPLE_ITEM = Item(
+    id="12",
+    identifier="ENG-12",
+    title="The item's title",
+    description="The item's description.",
+    priority=None,
+    state="Todo",
+    branch_name="eng-12-the-items-title",
+    url="https://tracker.example/ENG-12",
+    labels=(),
+    blocked_by=(),
+    created_at="2027-01-04T09:00:00Z",
+    updated_at="2027-01-04T09:00:00Z",
+    assignee_id=None,
+    project="",
+    is_trusted=True,
+)
 
 
 def of(iteration: Iteration) -> dict[str, Any]:
@@ -13,8 +34,13 @@ def of(iteration: Iteration) -> dict[str, Any]:
         "iteration": {"id": iteration.id, "number": iteration.number},
         "attempt": iteration.number - 1 or None,
         "trigger": firing and of_trigger(firing.trigger.name, firing.key, firing.payload),
-        "issue": None,
+        "issue": of_item(iteration.goal.ticket.item) if iteration.goal.issue else None,
     }
+
+
+def of_item(item: Item) -> dict[str, Any]:
+    """The names are Symphony's, so that its prompts keep working."""
+    return {**ITEM.dump_python(item, mode="json"), "native_ref": None, "dispatchable": True}
 
 
 def of_trigger(name: str, key: str, payload: object) -> dict[str, Any]:
@@ -31,3 +57,9 @@ def example(loop_name: str, trigger: dict[str, Any] | None = None) -> dict[str, 
         "trigger": trigger,
         "issue": None,
     }
+
+
+def sample(definition: Definition, trigger: dict[str, Any] | None = None) -> dict[str, Any]:
+    """Stand-ins for a goal of that trigger. Without one, a loop with a queue is taken to work on an item."""
+    has_item = definition.queues and (not trigger or trigger["name"] in [each.name for each in definition.queues])
+    return example(definition.name, trigger) | {"issue": of_item(SAMPLE_ITEM) if has_item else None}

@@ -23,6 +23,8 @@ class GoalOut(Schema):
     detail: str
     base: str | None
     commit: str | None
+    issue: str | None
+    pull_request: str | None
     created_at: datetime
 
 
@@ -66,6 +68,8 @@ def present(goal: Goal) -> GoalOut:
         detail=goal.detail,
         base=goal.base or None,
         commit=goal.artifact.commit if goal.artifact else None,
+        issue=str(goal.ticket) if goal.issue else None,
+        pull_request=pulls[-1].url if (pulls := list(goal.pull_requests.all())) else None,
         created_at=goal.created_at,
     )
 
@@ -86,7 +90,8 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
     wanted = {"loop__name": page.loop, "state": page.state}
     found = Goal.objects.filter(**{field: value for field, value in wanted.items() if value})
     found = searching.goals(found, page.q)
-    return page.of(goals.with_text(found).select_related("loop", "artifact").order_by("-created_at"), present)
+    found = goals.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
+    return page.of(found.order_by("-created_at"), present)
 
 
 @router.get("/goals/{id}", response=GoalOut)

@@ -7,6 +7,7 @@ from loops import goals, revisions
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.definitions.parser import parse
 from loops.models import Loop
+from loops.triggers import taking
 
 router = Router(tags=["loops"])
 
@@ -34,6 +35,7 @@ class RevisionOut(Schema):
 class DispatchIn(Body):
     goal: str | None = None
     base: str | None = None
+    issue: str | int | None = None
 
 
 STANDING_GOAL = DispatchIn()
@@ -84,7 +86,10 @@ def dispatch(
     body: DispatchIn = STANDING_GOAL,
     key: str = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Any:
-    """Starts one goal. Repeating an `Idempotency-Key` returns the goal that it started."""
-    loop = revisions.find(name)
-    goal = goals.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, key=key)
+    """Starts one goal: on a queue loop with no `goal`, for that `issue` or else the next item.
+
+    Repeating an `Idempotency-Key` returns the goal that it started.
+    """
+    loop, issue = revisions.find(name), None if body.issue is None else str(body.issue)
+    goal = taking.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, issue=issue, key=key)
     return Status(202, DispatchOut(goal_id=goal.id, warnings=goals.warnings(loop)))

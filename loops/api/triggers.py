@@ -17,6 +17,7 @@ from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
 from loops.models import Firing, Loop
 from loops.preflight.asking import preflight
+from loops.queues import standings
 from receipts.models import Receipt
 
 router = Router(tags=["triggers and autonomy"])
@@ -46,6 +47,16 @@ class FiringOut(Schema):
 
 class FiringPage(Page):
     trigger: str | None = None
+
+
+class QueueItemOut(Schema):
+    trigger: str
+    identifier: str
+    title: str
+    url: str
+    code: str
+    reason: str
+    goal_id: str | None
 
 
 class PreviewIn(Body):
@@ -89,6 +100,18 @@ def list_firings(request: Request, name: str, page: Query[FiringPage]) -> Any:
     firings = Firing.objects.filter(trigger__loop=revisions.find(name)).exclude(outcome=Firing.Outcome.PENDING)
     firings = firings.filter(trigger__name=page.trigger) if page.trigger else firings
     return page.of(firings.select_related("trigger").defer("payload_text").order_by("id"), present_firing)
+
+
+@router.get("/loops/{name}/queue", response=Items[QueueItemOut])
+def list_queue(request: Request, name: str, page: Query[Page]) -> Any:
+    """The items of the last poll in the order in which they would be taken, each with why it is or is not `ready`."""
+    loop = revisions.find(name)
+    rows = [
+        vars(each.item) | vars(each) | {"trigger": spec.name}
+        for spec in loop.revision.definition.queues
+        for each in standings.stored(loop.triggers.get(name=spec.name), spec)
+    ]
+    return {"items": rows[page.offset : page.offset + page.limit]}
 
 
 @router.post("/schedules/preview", response=PreviewOut)

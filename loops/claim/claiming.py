@@ -60,6 +60,9 @@ def _claim_oldest(alike: QuerySet[Goal]) -> bool:
             goal, Escalation.Kind.ERROR, "harness_error", f"The loop's harness {gone[0]!r} no longer exists."
         )
         return True
+    if goal.issue and goal.ticket.offered:
+        states.ask_about_edit(goal)
+        return True
     if gaps := budget.gaps_before(goal.redo_step):
         states.escalate(goal, Escalation.Kind.BUDGET, "budget", f"The goal has used {listed(list(gaps.values()))}.")
         return True
@@ -107,6 +110,8 @@ def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
     """Makes the iteration go on from the last one's work, with no agent."""
     iteration.redoes, iteration.number = last.redoes or last, last.number
     iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
+    if step == Goal.MERGED:
+        iteration.artifact, step = iteration.goal.artifact, Step.VERIFY
     if step == Step.REVIEW and last.loop_revision_id != iteration.loop_revision_id:
         step = Step.VERIFY
     if step == Step.REVIEW:

@@ -48,11 +48,9 @@ class Forge(BaseModel):
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Rules across `publish`, `forge` and `follow_reviews`, as typed."""
-    forge, triggers, mode = data.get("forge"), data.get("triggers"), str(data.get("publish", "")).strip().lower()
+    forge, triggers, mode = data.get("forge"), data.get("triggers"), _word(data, "publish")
     entries = [each for each in triggers if isinstance(each, dict)] if isinstance(triggers, list) else []
-    queues, hooks = (
-        {str(each.get(key, "")).strip().lower() for each in entries} - {""} for key in ("queue", "webhook")
-    )
+    queues, hooks = ({_word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
     if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
         if not is_github_project(project_in(project)):
             yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
@@ -62,7 +60,7 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
     if mode == "comment" and not (queues or (forge and "github" in hooks)):
         yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
-    if mode != "pull_request" and str(data.get("follow_reviews", "")).strip().lower() in (
+    if mode != "pull_request" and _word(data, "follow_reviews") in (
         "true",
         "yes",
         "on",
@@ -71,3 +69,7 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         "1",
     ):
         yield ("follow_reviews",), "follow_reviews: needs `publish: pull_request`"
+
+
+def _word(section: dict[str, Any], key: str) -> str:
+    return str(section.get(key, "")).strip().lower()

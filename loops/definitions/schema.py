@@ -135,6 +135,10 @@ class Definition(Section):
         return next((trigger for trigger in self.triggers if trigger.name == name), None)
 
     @property
+    def has_own_branch(self) -> bool:
+        return self.publish in ("branch", "pull_request")
+
+    @property
     def queues(self) -> list[Trigger]:
         return [trigger for trigger in self.triggers if trigger.queue]
 
@@ -145,7 +149,7 @@ class Definition(Section):
             project, api_url = forge.project or project_in(self.repository), forge.api_url or API_URLS["github"]
             return Forge(secret=forge.secret, project=project, api_url=api_url)
         queue = next((each for each in self.queues if each.queue == "github"), None)
-        return queue and Forge(secret=queue.secret, project=queue.project, api_url=queue.endpoint)
+        return Forge(secret=queue.secret, project=queue.project, api_url=queue.endpoint) if queue else None
 
     @property
     def harnesses(self) -> dict[Place, str]:

@@ -58,6 +58,11 @@ class Trigger(Schedule):
         return self.api_url or forges.API_URLS[self.queue]
 
     @property
+    def source(self) -> str:
+        """Within this, a queue item's id is unique."""
+        return f"{self.queue} {self.endpoint} {self.project if self.queue == 'github' else ''}".lower()
+
+    @property
     def wanted_states(self) -> tuple[str, ...]:
         return self.states or DEFAULT_STATES[self.queue]
 

@@ -6,16 +6,16 @@ from dataclasses import asdict
 from django.db import transaction
 
 from harnesses import files
-from loops import executions, iterations, secrets, states
+from loops import artifacts, executions, iterations, secrets, states
 from loops.errors import Refused
 from loops.execute.workspace import latest_of, parent_of, workspace_of
-from loops.git import patches
+from loops.git import merges, patches
 from loops.git.artifacts import Made
 from loops.git.workspaces import Workspace
-from loops.models import Artifact, ArtifactContent, Delta, Goal, Iteration
+from loops.models import Delta, Goal, Iteration
 from loops.rails import points
 from loops.steps import Hold
-from loops.text import first_line, listed
+from loops.text import listed
 from receipts import events
 
 
@@ -27,7 +27,7 @@ def collect(hold: Hold[Iteration]) -> None:
     revision, refused_patch = iteration.goal_revision, _bring_in_patch(iteration, workspace)
     made = workspace.capture(
         parent_of(goal),
-        message=secrets.redact(f"{first_line(revision.text, 72)}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"),
+        message=artifacts.message_for(goal, revision),
         # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
         when=revision.created_at,
         leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
@@ -37,38 +37,20 @@ def collect(hold: Hold[Iteration]) -> None:
     with transaction.atomic():
         goal = states.lock(goal.id)
         with hold.writing():
-            goal.artifact = store(goal, made)
+            goal.artifact = artifacts.store(goal, made)
             goal.save(update_fields=["artifact"])
             if made.delta:
                 patch, changes = made.delta
                 Delta.objects.create(
                     iteration=iteration, files=[*map(asdict, changes)], zipped_patch=zlib.compress(patch)
                 )
-            built_in = [*refused_patch, *_built_in_rails(made)]
+            built_in = [*refused_patch, *_built_in_rails(goal, made)]
             points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
             events.record(
                 iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
             )
-
-
-def store(goal: Goal, made: Made) -> Artifact:
-    artifact, is_new = goal.artifacts.get_or_create(
-        commit=made.work.commit,
-        defaults={
-            "base": made.work.base,
-            "parent": made.parent,
-            "tree": made.tree,
-            "files": [asdict(change) for change in made.files],
-            "rejected": goal.artifacts.filter(tree=made.tree, rejected=True).exists(),
-        },
-    )
-    if is_new:
-        ArtifactContent.objects.create(
-            artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch)
-        )
-    return artifact
 
 
 def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[points.Entry]:
@@ -89,7 +71,7 @@ def _rails_of_the_run(iteration: Iteration) -> list[points.Entry]:
     return [*(entry for entry in iteration.rails if entry["at"] == "start"), *(result.rails if result else [])]
 
 
-def _built_in_rails(made: Made) -> list[points.Entry]:
+def _built_in_rails(goal: Goal, made: Made) -> list[points.Entry]:
     """Nothing is dropped silently: what the artifact could not take blocks it."""
     rails = []
     if made.withheld:
@@ -98,4 +80,6 @@ def _built_in_rails(made: Made) -> list[points.Entry]:
     if made.refused:
         edits = listed([f"{refusal.path} ({refusal.reason})" for refusal in made.refused])
         rails.append(points.built_in("storable", "escalate", f"Not stored: {edits}."))
+    if goal.artifacts.exclude(merged_from=None).exists() and (unresolved := merges.with_markers(made.patch)):
+        rails.append(points.built_in("conflicts", "repair", f"Conflict markers are left in {listed(unresolved)}."))
     return rails

@@ -16,7 +16,8 @@ def workspace_of(goal: Goal) -> Workspace:
 
 def parent_of(goal: Goal) -> Work:
     """What the goal's next artifact goes on top of."""
-    return goal.published.work if goal.published else Work(goal.base, goal.base)
+    # After a merge, what it published is part of the new base.
+    return goal.published.work if goal.published and goal.published.base == goal.base else Work(goal.base, goal.base)
 
 
 def latest_of(goal: Goal) -> Work:

@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.git.errors import GitError
+from loops.git.logins import Login, offered
 
 TIMEOUT = 600
 LISTING_TIMEOUT = 60
@@ -59,28 +60,31 @@ def git(
     env: Mapping[str, str] | None = None,
     settings: Iterable[str] = (),
     as_operator: bool = False,
+    login: Login | None = None,
     ok: tuple[int, ...] = (0,),
     timeout: float = TIMEOUT,
 ) -> bytes:
     """Returns the output. Only `as_operator` reads the system's and the user's configuration and credentials."""
-    settings = (*_SETTINGS, *(() if as_operator else _ISOLATED_SETTINGS), *settings)
-    argv = ["git", "-C", str(work_tree or "/"), *(part for setting in settings for part in ("-c", setting))]
-    if git_dir:
-        argv.append(f"--git-dir={git_dir}")
-    if work_tree:
-        argv.append(f"--work-tree={work_tree}")
-    try:
-        # In a session of its own, ssh has no terminal to ask on, and a timeout can end git's children too.
-        process = subprocess.Popen(
-            [*argv, command, *args],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            env={**_environment(as_operator), **(env or {})},
-            start_new_session=True,
-        )
-    except FileNotFoundError:
-        raise GitError("The git program is not on PATH. Install git 2.39 or newer.") from None
+    with offered(login) as (signing_in, pipes):
+        settings = (*_SETTINGS, *(() if as_operator else _ISOLATED_SETTINGS), *settings, *signing_in)
+        argv = ["git", "-C", str(work_tree or "/"), *(part for setting in settings for part in ("-c", setting))]
+        if git_dir:
+            argv.append(f"--git-dir={git_dir}")
+        if work_tree:
+            argv.append(f"--work-tree={work_tree}")
+        try:
+            # In a session of its own, ssh has no terminal to ask on, and a timeout can end git's children too.
+            process = subprocess.Popen(
+                [*argv, command, *args],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env={**_environment(as_operator), **(env or {})},
+                pass_fds=pipes,
+                start_new_session=True,
+            )
+        except FileNotFoundError:
+            raise GitError("The git program is not on PATH. Install git 2.39 or newer.") from None
     with process:
         try:
             output, errors = process.communicate(stdin, timeout)

@@ -52,5 +52,6 @@ def _fetch(mirror: Mirror, commit: str) -> None:
             git_dir=mirror.path,
             settings=settings,
             as_operator=True,
+            login=mirror.login,
             timeout=TRANSFER_TIMEOUT,
         )

@@ -12,6 +12,7 @@ from filelock import FileLock
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.errors import GitError, UnknownBase, Unreachable
 from loops.git.folders import explained, remove_tree
+from loops.git.logins import Login
 from loops.git.remotes import Listing, list_refs, shown
 from loops.git.stores import Store, hash_name
 
@@ -22,18 +23,22 @@ _INCOMING = "refs/incoming"
 class Mirror:
     """Safe to use from several threads and processes: writers take a lock, and readers need none."""
 
-    def __init__(self, root: Path, repository: str) -> None:
+    def __init__(self, root: Path, repository: str, login: Login | None = None) -> None:
         self.root = root.absolute()
-        self.repository = repository
+        self.repository, self.login = repository, login
         # New credentials in a URL still find the same mirror, with its pins.
         identity = (shown(repository) if repository.startswith("http") else repository).rstrip("/")
         name = re.sub(r"[^A-Za-z0-9_-]", "-", identity.rsplit("/", 1)[-1].removesuffix(".git"))[:40]
         self.path = self.root / f"{name}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]}.git"
         self.store = Store(self.path)
 
-    def pin(self, ref: str) -> str:
+    def list_refs(self) -> Listing:
+        """The repository's, as they are now."""
+        return list_refs(self.repository, self.login)
+
+    def pin(self, ref: str, listing: Listing | None = None) -> str:
         """The commit that a branch, tag or commit id names now. It stays here whatever the repository does later."""
-        listing = list_refs(self.repository)
+        listing = listing or self.list_refs()
         name = listing.full_name(ref)
         wanted = listing.ids[name] if name else ref.lower()
         if self.has(wanted):
@@ -141,6 +146,7 @@ class Mirror:
                 *(*options, "--update-shallow", "--", self.repository, *refspecs),
                 git_dir=self.path,
                 as_operator=True,
+                login=self.login,
                 timeout=TRANSFER_TIMEOUT,
             )
         except CommandFailed as error:

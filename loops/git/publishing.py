@@ -9,8 +9,7 @@ from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, 
 from loops.git.errors import GitError, NotFastForward
 from loops.git.folders import explained
 from loops.git.mirrors import Mirror
-from loops.git.remotes import HEADS, Listing, check_branch_name, list_refs, local_path, shown
-from loops.git.stores import Store
+from loops.git.remotes import HEADS, Listing, check_branch_name, local_path, shown
 
 # Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
 _CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
@@ -20,7 +19,7 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
     """Creates the branch at the work's commit, or fast-forwards it there. A branch that is already there is success."""
     check_branch_name(branch)
     repository, ref = mirror.repository, HEADS + branch
-    listing = list_refs(repository)
+    listing = mirror.list_refs()
     if listing.ids.get(ref) == work.commit:
         return
     failure = f"Cannot push to the branch {branch!r} of {shown(repository)}"
@@ -31,7 +30,7 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
     with explained("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
         store = mirror.lend(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
-        if ref in listing.ids and not _is_ancestor(store, listing.ids[ref], work.commit):
+        if ref in listing.ids and not store.is_ancestor(listing.ids[ref], work.commit):
             raise NotFastForward(
                 f"{failure}: it has commits that this work lacks, so the push is not a fast-forward, "
                 "and Looptower never forces one."
@@ -45,20 +44,21 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
                 *(*options, "--", repository, f"{work.commit}:{ref}"),
                 git_dir=store.path,
                 as_operator=True,
+                login=mirror.login,
                 timeout=TRANSFER_TIMEOUT,
             )
         except CommandFailed as error:
             # The answer may have been lost, or another worker may have made the same push first.
-            now = list_refs(repository).ids.get(ref)
+            now = mirror.list_refs().ids.get(ref)
             if now != work.commit:
-                moved = now is not None and not _is_ancestor(store, now, work.commit)
+                moved = now is not None and not store.is_ancestor(now, work.commit)
                 raise (NotFastForward if moved else GitError)(f"{failure}: {error.cause}") from None
 
 
-def _is_ancestor(store: Store, commit: str, descendant: str) -> bool:
-    if store.resolve(f"{commit}^{{commit}}") is None:
-        return False
-    return store.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
+def checked_out_in(repository: str, branch: str) -> str | None:
+    """The working tree that has the branch, which no push may then move."""
+    folder = _local_folder(repository)
+    return _checked_out_in(folder, branch) if folder else None
 
 
 def _local_folder(repository: str) -> Path | None:

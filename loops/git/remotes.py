@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, without_credentials
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
+from loops.git.logins import Login
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
 HEADS = "refs/heads/"
@@ -70,11 +71,13 @@ def is_local(repository: str) -> bool:
     return local_path(repository) is not None
 
 
-def list_refs(repository: str) -> Listing:
+def list_refs(repository: str, login: Login | None = None) -> Listing:
     _check_repository(repository)
     patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
     try:
-        output = git("ls-remote", "--symref", "--", repository, *patterns, as_operator=True, timeout=LISTING_TIMEOUT)
+        output = git(
+            "ls-remote", "--symref", "--", repository, *patterns, as_operator=True, login=login, timeout=LISTING_TIMEOUT
+        )
     except CommandFailed as error:
         raise Unreachable(_why_unreachable(repository, error.cause)) from None
     ids, symbolic = {}, {}
@@ -108,12 +111,12 @@ def _why_unreachable(repository: str, cause: str) -> str:
     return f"Cannot read the repository {shown(repository)}: {cause}"
 
 
-def resolve_base(repository: str, ref: str | None) -> str:
+def resolve_base(repository: str, ref: str | None, login: Login | None = None) -> str:
     """The ref, if it is a branch or tag or looks like a commit id.
 
     For None it is the default branch's name or, where HEAD is detached, the id of that commit.
     """
-    listing = list_refs(repository)
+    listing = list_refs(repository, login)
     if ref is None:
         return listing.default()
     listing.full_name(ref)

@@ -58,6 +58,11 @@ class Store:
             self.run("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)).decode().strip() or None
         )
 
+    def is_ancestor(self, commit: str, descendant: str) -> bool:
+        if self.resolve(f"{commit}^{{commit}}") is None:
+            return False
+        return self.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
+
     def entries(self, tree: str) -> dict[str, Entry]:
         entries = {}
         for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):

@@ -20,7 +20,8 @@ def submodules(mirror: Mirror, base: str, entries: dict[str, Entry]) -> Iterator
     for path, commit in pinned.items():
         if path in urls:
             try:
-                source = _first_with(commit, [Mirror(mirror.root, url) for url in sources_of(mirror, path, urls[path])])
+                sources = [Mirror(mirror.root, url, mirror.login) for url in sources_of(mirror, path, urls[path])]
+                source = _first_with(commit, sources)
             except GitError as error:
                 raise Unreachable(f"Cannot fill in the submodule {printable(path)}. {error}") from None
             yield path, source, commit

@@ -10,7 +10,9 @@ from loops.models.notice import Notice
 from loops.models.people import Change, Look
 from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
+from loops.models.queue import Poll, QueueItem, Ticket
 from loops.models.rail import Block, Teardown
+from loops.models.tracker import PullRequest, Quota, Reply, Write
 from loops.models.trigger import Firing, Trigger
 
 __all__ = [
@@ -32,9 +34,16 @@ __all__ = [
     "Loop",
     "LoopRevision",
     "Notice",
+    "Poll",
     "PreflightRequest",
     "Publication",
+    "PullRequest",
+    "QueueItem",
+    "Quota",
+    "Reply",
     "Secret",
     "Teardown",
+    "Ticket",
     "Trigger",
+    "Write",
 ]

@@ -20,6 +20,9 @@ class Artifact(models.Model):
     files = models.JSONField(default=list)
     # A person sent this tree back, or revised the goal after it was made: it can no longer complete the goal.
     rejected = models.BooleanField(default=False)
+    # No agent made it: it is that artifact, brought onto a new base. These paths were left in conflict.
+    merged_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    conflicts = models.JSONField(default=list)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -1,4 +1,5 @@
 import secrets
+from typing import TYPE_CHECKING
 
 from django.db import models
 from django.urls import reverse
@@ -6,6 +7,9 @@ from django.utils import timezone
 
 from loops.models.held import at_once
 from loops.models.loop import Loop
+
+if TYPE_CHECKING:
+    from loops.models.tracker import PullRequest
 
 
 def goal_id() -> str:
@@ -24,6 +28,7 @@ class Goal(models.Model):
 
     CLAIMABLE = (State.QUEUED, State.WAITING)
     ENDED = (State.COMPLETED, State.STOPPED)
+    MERGED = "merged"
 
     id = models.CharField(primary_key=True, max_length=32, default=goal_id)
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="goals")
@@ -38,10 +43,15 @@ class Goal(models.Model):
     detail = models.TextField(blank=True)
     due_at = models.DateTimeField(default=at_once)
 
-    # Fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base`.
+    # Fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base`, and only a
+    # merge with the branch that it is published to moves it.
     repository = models.TextField()
     base_ref = models.TextField()
     base = models.CharField(max_length=64, blank=True)
+    # No base was named, so `base_ref` follows the default branch if that is renamed.
+    on_default_branch = models.BooleanField(default=False)
+    # Names its queue item among those of all trackers. `ticket` has the rest.
+    issue = models.CharField(max_length=64, blank=True, db_index=True)
     # The host that has its checkout.
     host = models.CharField(max_length=100, blank=True)
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
@@ -56,7 +66,8 @@ class Goal(models.Model):
     repeats_after = models.PositiveIntegerField(default=0)
     # The loop's `fallback` harness has taken over.
     on_fallback = models.BooleanField(default=False)
-    # If set, the next iteration starts no agent, and takes up the last one's work at this step.
+    # If set, the next iteration starts no agent, and takes up the last one's work at this step. With MERGED, it
+    # verifies the goal's artifact, which a merge made.
     redo_step = models.CharField(max_length=20, blank=True)
 
     created_at = models.DateTimeField(default=timezone.now)
@@ -73,7 +84,12 @@ class Goal(models.Model):
                 fields=["loop", "idempotency_key"],
                 condition=~models.Q(idempotency_key=""),
                 name="one_goal_per_idempotency_key",
-            )
+            ),
+            models.UniqueConstraint(
+                fields=["issue"],
+                condition=~models.Q(issue="") & ~models.Q(state__in=["completed", "stopped"]),
+                name="one_open_goal_per_issue",
+            ),
         ]
 
     def __str__(self) -> str:
@@ -81,6 +97,10 @@ class Goal(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("goal", args=[self.id])
+
+    @property
+    def open_pull_request(self) -> "PullRequest | None":
+        return self.pull_requests.filter(state="open").last()
 
     @property
     def text(self) -> str:

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 
@@ -16,6 +17,11 @@ class Installation(models.Model):
 
     def __str__(self) -> str:
         return "this installation"
+
+    @classmethod
+    def site(cls) -> str:
+        """What a link to a page starts with. Empty if that is not known."""
+        return settings.PUBLIC_URL or cls.objects.values_list("address", flat=True).first() or ""
 
     @classmethod
     def lock(cls) -> "Installation":

@@ -50,8 +50,9 @@ class Iteration(Held):
     # Ticks in a row on which the host that it needs had no worker.
     unattended = models.PositiveIntegerField(default=0)
 
-    # `cancelled` or `superseded`, once a person has asked for it to end.
+    # `cancelled`, `superseded` or `out_of_scope`, once it has been asked to end; and why, if no person asked.
     halt = models.CharField(max_length=20, blank=True)
+    halt_detail = models.TextField(blank=True)
     # A step that could not be done: the decision's reason, the step, and what went wrong.
     fault = models.CharField(max_length=40, blank=True)
     fault_step = models.CharField(max_length=20, blank=True)
@@ -102,6 +103,11 @@ class Iteration(Held):
         """What keeps it from completing. A tool call that was only refused does not, since it was never made."""
         blocked = (rail for rail in self.rails if rail["status"] == "blocked")
         return [rail for rail in blocked if rail["at"] != "before_tool" or rail["on_block"] == "escalate"]
+
+    @property
+    def verifies_a_merge(self) -> bool:
+        artifact = self.artifact if self.redoes_id else None
+        return bool(artifact and artifact.merged_from_id and not artifact.conflicts)
 
     @cached_property
     def agent(self) -> "Execution":

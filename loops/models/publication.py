@@ -12,6 +12,8 @@ class Publication(Held):
     artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
     mode = models.CharField(max_length=20)
     branch = models.TextField(blank=True)
+    # Of its pull request.
+    url = models.TextField(blank=True)
     # No person approved it: the loop is autonomous.
     unaided = models.BooleanField(default=False)
     # The `before_publish` rails have allowed it, so it may have been pushed.

@@ -62,6 +62,9 @@ class Firing(Held):
     event = models.CharField(max_length=100, blank=True)
     # JSON. Empty for a schedule, and for a large delivery that started nothing.
     payload_text = models.TextField(blank=True)
+    # The failed jobs of the GitHub run that it reports, as `JobLog` records; or why they could not be read.
+    logs = models.JSONField(default=list)
+    logs_failure = models.TextField(blank=True)
     # Of the signed body, where the delivery's id is not signed with it.
     digest = models.CharField(max_length=64, blank=True)
     created_at = models.DateTimeField(default=timezone.now)

@@ -54,7 +54,7 @@ def _take(receiver: str) -> list[Notice]:
 
 
 def _message(batch: list[Notice]) -> tuple[str, str]:
-    address = settings.PUBLIC_URL or Installation.objects.values_list("address", flat=True).first() or ""
+    address = Installation.site()
     # A zero-width space keeps a goal's title from mentioning anyone in a chat.
     texts = [notice.text.replace("@", "@\u200b").replace("<", "<\u200b") for notice in batch[:MOST_LISTED]]
     lines = [f"{text}\n{address}{notice.path}" for text, notice in zip(texts, batch, strict=False)]

@@ -1,16 +1,17 @@
 """Gets a preflight from a host that would run the goal, since only it knows its programs, logins and disk."""
 
 import time
+from dataclasses import replace
 
 from django.conf import settings
 from pydantic import TypeAdapter
 
 from harnesses.models import Harness
-from loops import heartbeats
+from loops import heartbeats, secrets
 from loops.errors import Refused
 from loops.models import Heartbeat, Loop, PreflightRequest
 from loops.nudge import EXECUTE, nudge
-from loops.preflight import harness_gates
+from loops.preflight import harness_gates, tracker_gates
 from loops.preflight.gates import examine
 from loops.preflight.report import Report
 
@@ -19,7 +20,14 @@ REPORT = TypeAdapter(Report)
 PATIENCE = 30.0
 
 
-def preflight(loop: Loop, base: str = "") -> Report:
+def preflight(loop: Loop) -> Report:
+    """The whole report, with what the trackers say. That takes too long to come before every goal."""
+    report = before_start(loop, "")
+    asked = Report(list(tracker_gates.of(loop))).redacted(secrets.redactor())
+    return replace(report, gates=report.gates + asked.gates)
+
+
+def before_start(loop: Loop, base: str) -> Report:
     patience = PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
     return _ask(PreflightRequest(revision=loop.revision, base=base), patience)
 

@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 
 from harnesses.models import Harness
-from loops import budgets, heartbeats, isolation, ledger, pauses, secrets, variables
+from loops import budgets, connections, heartbeats, isolation, ledger, pauses, secrets, variables
 from loops.definitions.audit import audit
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
@@ -17,8 +17,9 @@ from loops.errors import Invalid, Problem
 from loops.git import remotes
 from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.commands import printable
 from loops.git.errors import GitError
-from loops.git.mirrors import Mirror
+from loops.git.publishing import checked_out_in
 from loops.models import Loop, LoopRevision, Notice
 from loops.notices.storing import receivers
 from loops.preflight import harness_gates
@@ -58,7 +59,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
         gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
-    return Report(gates, base_ref).redacted(secrets.redactor())
+    return Report(gates, base_ref, not (base or definition.base)).redacted(secrets.redactor())
 
 
 def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
@@ -71,8 +72,8 @@ def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
 def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
     repository = definition.repository
     try:
-        listing = remotes.list_refs(repository)
-    except GitError as error:
+        listing = connections.mirror(definition).list_refs()
+    except Problem as error:
         return [Gate("repository", "failed", f"{error} Check `repository`, and git's credentials for it.")], ""
     found = Gate("repository", "passed", f"{remotes.shown(repository)} can be read.")
     try:
@@ -80,13 +81,24 @@ def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
         listing.full_name(base)
     except GitError as error:
         return [found, Gate("base", "failed", str(error))], ""
-    return [found, Gate("base", "passed", f"Goals start from {base}.")], base
+    return [found, _base(definition, listing, base)], base
+
+
+def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
+    branch, mode = base.removeprefix(remotes.HEADS), definition.publish
+    if mode in ("push", "pull_request") and branch not in listing.branches:
+        return Gate("base", "failed", f"`publish: {mode}` needs a base that is a branch, and {base} is none.")
+    if mode == "push" and (folder := checked_out_in(definition.repository, branch)):
+        detail = f"{branch} is checked out in {printable(folder)}, so no result can be pushed until that changes."
+        return Gate("base", "warning", f"Goals start from {base}. {detail}")
+    return Gate("base", "passed", f"Goals start from {base}.")
 
 
 def _secrets(definition: Definition) -> Iterator[Gate]:
     harnesses = Harness.objects.filter(name__in=definition.harnesses.values())
     for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secret_names)}
-    for_hooks = {trigger.secret for trigger in definition.triggers if trigger.secret}
+    for_runs |= {each.secret for each in (*definition.queues, definition.forge) if each}
+    for_hooks = {trigger.secret for trigger in definition.triggers if trigger.webhook}
 
     def opened(name: str, names: set[str]) -> Gate:
         secrets.fill({each: each for each in sorted(names)})
@@ -104,7 +116,7 @@ def _sandbox(definition: Definition) -> Gate:
 
 
 def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
-    values = variables.example(definition.name, trigger)
+    values = variables.sample(definition, trigger)
     try:
         render(definition.prompt, values)
         if branch := branch_for(definition, values):
@@ -118,7 +130,7 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
                 f"A goal without a trigger cannot run. {problem} Guard it with {{% if trigger %}}.",
             )
         return Gate("template", "failed", f"{problem} Correct the prompt or `branch`.")
-    if definition.triggers and not definition.standing_goal:
+    if len(definition.triggers) > len(definition.queues) and not definition.standing_goal:
         return Gate("template", "warning", "There is no `goal`, so triggers ask to make the checks pass.")
     return Gate("template", "passed", "The prompt and the branch's name can be rendered.")
 
@@ -186,7 +198,7 @@ def _disk() -> Gate:
 
 
 def _own_gates(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
-    mirror = Mirror(Path(settings.HOME, "mirrors"), revision.definition.repository)
+    mirror = connections.mirror(revision.definition)
     base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))

@@ -20,6 +20,7 @@ class Report:
     gates: list[Gate] = field(default_factory=list)
     # The branch, tag or commit that a goal would start from.
     base: str = ""
+    base_is_default: bool = False
 
     @property
     def ready(self) -> bool:
@@ -28,6 +29,10 @@ class Report:
     @property
     def obstacles(self) -> list[Gate]:
         return [gate for gate in self.gates if gate.status == "failed" and gate.blocks]
+
+    @property
+    def why_not(self) -> str:
+        return " ".join(f"{gate.name}: {gate.detail}" for gate in self.obstacles)
 
     def redacted(self, redact: Callable[[str], str]) -> "Report":
         return replace(self, gates=[replace(gate, detail=redact(gate.detail)) for gate in self.gates])

@@ -22,7 +22,7 @@ class Facts:
     cause: Cause = Cause.NONE
     blocker: bool = False
     may_be_running: bool = False
-    # `cancelled` or `superseded`.
+    # `cancelled`, `superseded` or `out_of_scope`.
     halt: str = ""
     # `check_error` or `internal_error`.
     fault: str = ""
@@ -41,6 +41,8 @@ class Facts:
     differs: bool = False
     rejected: bool = False
     allow_no_change: bool = False
+    # No agent ran: the work was brought onto a new base, which may hold it already.
+    merged: bool = False
     may_retry: bool = True
     # The harness asks for a long wait; another goal's item already reports its credentials.
     long_wait: bool = False
@@ -65,7 +67,7 @@ class Facts:
 def decide(facts: Facts) -> Decision:
     """The first row that matches wins."""
     passing = facts.checks_pass and not facts.rail
-    nothing_needed = facts.status is None or (facts.finished_normally and facts.allow_no_change)
+    nothing_needed = facts.status is None or facts.merged or (facts.finished_normally and facts.allow_no_change)
     retry = RETRY_REASONS.get(facts.cause, "")
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
     insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)

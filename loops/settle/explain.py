@@ -11,18 +11,21 @@ from loops.settle.decision import Decision, Facts, hands_over
 from loops.settle.facts import gaps, repetition
 from loops.text import clip, listed, plural
 
+MERGED = "The base had moved, so the work was merged onto it."
+
 
 def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budget) -> str:
     result = iteration.agent.result
     ending = result.detail if result and not facts.finished_normally else ""
     match decision.reason:
         case "verified":
-            sentences = [_passed(iteration, facts), ending]
+            sentences = [MERGED * facts.merged, _passed(iteration, facts), ending]
         case "nothing_to_do":
-            sentences = [f"The checks pass {'with no change' if result else 'at the base, so no agent was started'}."]
-        case "cancelled" | "superseded":
+            how = "with no change" if result else "at the base, so no agent was started"
+            sentences = [f"The checks pass {'at the new base, which has this work already' if facts.merged else how}."]
+        case "cancelled" | "superseded" | "out_of_scope":
             how = "cancelled" if decision.reason == "cancelled" else "revised"
-            sentences = [f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
+            sentences = [iteration.halt_detail or f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
         case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (
             not iteration.fault_detail or facts.cause
         ):
@@ -47,7 +50,7 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
                 ending,
             ]
         case _:
-            sentences = [_gap(iteration, facts), ending]
+            sentences = [MERGED * facts.merged, _gap(iteration, facts), ending]
     handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
     return " ".join(filter(None, [*sentences, handover]))
 

@@ -38,6 +38,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         differs=_differs(iteration),
         rejected=bool(artifact and artifact.rejected),
         allow_no_change=iteration.definition.allow_no_change,
+        merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
         long_wait=bool(turned_away and (turned_away.retry_after or 0) > admission.LONG_WAIT.total_seconds()),
         already_reported=bool(refused and admission.has_refused_credentials(refused.harness)),

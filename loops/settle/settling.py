@@ -112,7 +112,7 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
         states.move(goal, State.WAITING, reason, detail)
     elif iteration.decision == "retry":
         _wait_for_harness(goal, iteration, facts)
-    elif reason == "cancelled":
+    elif reason in ("cancelled", "out_of_scope"):
         states.move(goal, State.STOPPED, reason, detail)
     elif reason == "nothing_to_do":
         states.move(goal, State.COMPLETED, reason, detail)

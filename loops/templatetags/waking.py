@@ -1,4 +1,4 @@
-"""How the pages word schedules and levels."""
+"""How the pages word triggers and levels."""
 
 from datetime import UTC, datetime
 from typing import Any
@@ -7,6 +7,7 @@ from django import template
 from django.utils import timezone
 
 from loops.autonomy import rank
+from loops.changes import TRACKER
 from loops.models import Loop
 from loops.templatetags.amounts import ahead
 
@@ -41,3 +42,14 @@ def direction(change: dict[str, Any]) -> str:
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
     """In a template, `.items` would find a key of that name first."""
     return list(mapping.items())
+
+
+@register.filter
+def priority(number: int) -> str:
+    return ("urgent", "high", "medium", "low")[number - 1]
+
+
+@register.filter
+def actor(name: str) -> str:
+    """At the start of a sentence. A person's name keeps its case."""
+    return name.capitalize() if name == TRACKER else name

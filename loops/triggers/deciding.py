@@ -1,26 +1,23 @@
 """A worker's decision on a pending firing: its base, what changed, its preflight, and then its goal."""
 
-from dataclasses import dataclass
-from pathlib import Path
+from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.conf import settings
 from django.db import transaction
 
-from loops import goals, secrets, variables
+from loops import connections, goals, secrets, variables
 from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
 from loops.errors import Problem
 from loops.git import leavings, remotes
 from loops.git.commands import split_records
 from loops.git.errors import UnknownBase
-from loops.git.mirrors import Mirror
 from loops.models import Firing, Goal, Installation, Loop, Trigger
 from loops.preflight.gates import examine
 from loops.preflight.report import Report
 from loops.steps import Hold
 from loops.text import clip, listed
-from loops.triggers import firings, senders, webhooks
+from loops.triggers import firings, payloads, senders, webhooks
 from loops.triggers.firings import Skip
 
 ANY_GOAL = "Make the checks pass."
@@ -35,8 +32,10 @@ def decide(hold: Hold[Firing]) -> None:
         base = _base(trigger, spec, firing.key, firing.payload)
         report = examine(loop.revision, base, variables.of_trigger(trigger.name, firing.key, firing.payload))
         if report.obstacles:
-            raise Skip("failed_preflight", " ".join(f"{gate.name}: {gate.detail}" for gate in report.obstacles))
-        _start(hold, spec, report, _changed_base(loop, spec, report.base) if spec.only_if_changed else "")
+            raise Skip("failed_preflight", report.why_not)
+        commit = _changed_base(loop, spec, report.base) if spec.only_if_changed else ""
+        _read_logs(hold, spec)
+        _start(hold, spec, report, commit)
     except Skip as reason:
         _skip(hold, reason)
 
@@ -66,12 +65,23 @@ def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
         hold.advance("", outcome=Firing.Outcome.STARTED, goal=goal, reason=f"started: the goal {goal.id}.")
 
 
+def _read_logs(hold: Hold[Firing], spec: Spec) -> None:
+    """Of the GitHub run that the delivery reports as failed. The goal starts without them, too."""
+    firing, forge = hold.row, hold.row.trigger.loop.revision.definition.github
+    run = payloads.failed_run(firing.payload) if spec.webhook == "github" else None
+    if run and forge:
+        try:
+            hold.mine.update(logs=[asdict(log) for log in connections.forge(forge).failed_jobs(run)], logs_failure="")
+        except Problem as problem:
+            hold.mine.update(logs_failure=secrets.redact(str(problem)))
+
+
 def _base(trigger: Trigger, spec: Spec, key: str, payload: Any) -> str:
     if "{" not in spec.base:
         return spec.base
     # Outside text may pick among the repository's own branches, and nothing else: no tag, commit or pull request.
     branch = webhooks.fill(spec.base, "base", trigger, key, payload).removeprefix(remotes.HEADS)
-    if branch not in remotes.list_refs(trigger.loop.revision.definition.repository).branches:
+    if branch not in connections.mirror(trigger.loop.revision.definition).list_refs().branches:
         raise Skip("unknown_base", f"{clip(branch, 100)!r} is not a branch of the loop's repository.")
     return branch
 
@@ -79,7 +89,7 @@ def _base(trigger: Trigger, spec: Spec, key: str, payload: Any) -> str:
 def _changed_base(loop: Loop, spec: Spec, base_ref: str) -> str:
     """The commit that the goal starts from. Raises Skip unless a wanted path has changed since the last completed."""
     repository = loop.revision.definition.repository
-    mirror = Mirror(Path(settings.HOME, "mirrors"), repository)
+    mirror = connections.mirror(loop.revision.definition)
     base = mirror.pin(base_ref)
     completed = loop.goals.filter(state=Goal.State.COMPLETED, repository=repository, base_ref=base_ref)
     if last := completed.order_by("created_at").last():

@@ -66,8 +66,8 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
     return firing
 
 
-def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED) -> Firing:
-    """Records the reason. The firing may be stored already, as pending."""
+def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED, *, as_one: bool = False) -> Firing:
+    """Records the reason. The firing may be stored already, as pending. `as_one` counts repeats from the first."""
     trigger = firing.trigger
     firing.outcome, firing.code, firing.reason, firing.step, firing.holder = outcome, reason.code, str(reason), "", ""
     if len(firing.payload_text) > MOST_KEPT or outcome == Outcome.DUPLICATE:
@@ -75,8 +75,7 @@ def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED
     last = trigger.firings.exclude(outcome=Outcome.PENDING).only("trigger", "reason").order_by("id").last()
     is_repeat = last is not None and last.reason == firing.reason
     row = Trigger.objects.filter(pk=trigger.pk)
-    # A sender past its rate is the flood itself, so those are counted from the first.
-    if last and is_repeat and (reason.code == "rate_limit" or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
+    if last and is_repeat and (as_one or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
         Firing.objects.filter(pk=last.pk).update(
             count=F("count") + firing.count, last_key=firing.last_key or firing.key, last_at=firing.last_at
         )

@@ -108,3 +108,12 @@ def commits(payload: Any) -> list[str]:
         for path in (*COMMITS, *["pull_request.head.sha"] * is_new_request)
         for text in texts_at(payload, path)
     ]
+
+
+def failed_run(payload: Any) -> int | None:
+    """The id of the GitHub Actions run whose failure it reports."""
+    for event, field in (("workflow_run", "id"), ("workflow_job", "run_id")):
+        has_failed = texts_at(payload, f"{event}.conclusion") in (["failure"], ["timed_out"])
+        if has_failed and re.fullmatch("[0-9]{1,18}", run := " ".join(texts_at(payload, f"{event}.{field}"))):
+            return int(run)
+    return None

@@ -6,7 +6,8 @@ from itertools import takewhile
 from django.db import transaction
 from django.utils import timezone
 
-from loops.models import Firing, Installation, Loop, Trigger
+from loops.models import Firing, Installation, Loop, Poll, Trigger
+from loops.models.held import at_once
 from loops.text import plural
 from loops.triggers import firings
 
@@ -20,8 +21,14 @@ def sync(loop: Loop) -> None:
     """Follows the loop's latest revision. A trigger whose timing is unchanged keeps its next fire."""
     specs, now = loop.revision.definition.triggers, timezone.now().replace(microsecond=0)
     loop.triggers.exclude(name__in=[spec.name for spec in specs]).update(active=False, next_fire_at=None)
+    queues = [spec.name for spec in specs if spec.queue]
+    Poll.objects.filter(trigger__loop=loop).exclude(trigger__name__in=queues).update(step="", holder="")
     for spec in specs:
         trigger, _ = loop.triggers.get_or_create(name=spec.name)
+        if spec.queue:
+            # Its scope may be another now, so a poll that is under way is dropped.
+            anew = {"step": Poll.POLL, "holder": "", "due_at": at_once(), "list_due_at": at_once()}
+            Poll.objects.update_or_create(trigger=trigger, defaults=anew | {"secret": spec.secret})
         if not trigger.active or trigger.timing != spec.timing:
             trigger.active, trigger.timing, trigger.next_fire_at = True, spec.timing, spec.next_after(now)
             trigger.save()

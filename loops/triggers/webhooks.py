@@ -125,7 +125,9 @@ def _is_past_its_rate(firing: Firing) -> bool:
     recent = [at for at in trigger.deliveries if 0 <= now.timestamp() - at < 60]
     if len(recent) >= MOST_PER_MINUTE:
         firing.payload_text = ""
-        firings.skip(firing, Skip("rate_limit", f"more than {MOST_PER_MINUTE} deliveries came within a minute."))
+        firings.skip(
+            firing, Skip("rate_limit", f"more than {MOST_PER_MINUTE} deliveries came within a minute."), as_one=True
+        )
         return True
     Trigger.objects.filter(pk=trigger.pk).update(deliveries=[*recent, int(now.timestamp())])
     return False

@@ -20,10 +20,12 @@ def store(hold: Hold[Iteration], results: list[CheckResult]) -> list[CheckResult
         return CheckResult.objects.bulk_create(results)
 
 
-def at_base(iteration: Iteration) -> list[CheckResult]:
+def at_base(iteration: Iteration, tree: str) -> list[CheckResult]:
     """The latest run of its commands at the base. An earlier iteration's holds, unless one could not run."""
     recipes = {recipe(iteration.definition, check) for check in iteration.definition.commands}
-    stored = CheckResult.objects.filter(iteration__goal=iteration.goal_id, variant=Variant.BASE, recipe__in=recipes)
+    stored = CheckResult.objects.filter(
+        iteration__goal=iteration.goal_id, variant=Variant.BASE, tree=tree, recipe__in=recipes
+    )
     latest = stored.filter(iteration__sequence__lte=iteration.sequence).values_list("iteration", flat=True).last()
     results = list(stored.filter(iteration=latest))
     is_usable = latest == iteration.id or all(result.status != "error" for result in results)

@@ -2,7 +2,7 @@
 
 import re
 
-from loops.claim.brief import fence
+from loops.text import fence
 
 MAX_DIFF = 200_000
 ANY_CRITERIA = "The change does what the goal asks, and special-cases no test."

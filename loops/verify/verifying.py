@@ -43,7 +43,8 @@ def verify(hold: Hold[Iteration]) -> None:
     bench = _bench(hold)
     results = _at_base(hold, bench)
     added = [file["path"] for file in artifact.files if file["status"] == "added"]
-    if leavings.matches_any(bench.leavings, added) and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
+    has_leavings = not artifact.merged_from_id and leavings.matches_any(bench.leavings, added)
+    if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write.
         iterations.advance(hold, Step.COLLECT)
         return
@@ -87,9 +88,10 @@ def _never_got_going(iteration: Iteration) -> bool:
 
 def _at_base(hold: Hold[Iteration], bench: Bench) -> list[CheckResult]:
     goal = hold.row.goal
-    if known := records.at_base(hold.row):
+    base = passes.of_base(bench.mirror, goal.base)
+    if known := records.at_base(hold.row, base.tree):
         return known
-    results = bench.run(passes.of_base(bench.mirror, goal.base), {})
+    results = bench.run(base, {})
     # Only here, where no agent wrote the output: its code could otherwise ask which paths exist outside.
     for result in results:
         if result.sandbox != "none" and result.exit_code in NO_PROGRAM and (path := left_outside(result.output)):

@@ -1,9 +1,10 @@
 """Reads a git patch for display. Only the files that are shown are parsed, so a huge patch opens quickly."""
 
 import codecs
+import difflib
 import io
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -19,6 +20,8 @@ UNASKED_BYTES, LARGEST_BYTES = 64 * 1024, 4 * 1024 * 1024
 
 TEST_PATH = re.compile(r"(?:^|[/._-])(?:tests?|specs?|conftest)[/._-]", re.IGNORECASE)
 KINDS = {"+": "added", "-": "removed", " ": "context", "\\": "remark"}
+# Past this many lines, finding the smallest difference can take minutes.
+MOST_COMPARED = 3000
 
 
 class Line(NamedTuple):
@@ -143,3 +146,17 @@ def _name(written: bytes) -> str:
     """git quotes an unusual name as C does."""
     name = codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written
     return name.decode(errors="backslashreplace")
+
+
+def compare(old: str, new: str) -> Iterator[Line]:
+    before, after = old.splitlines()[:MOST_COMPARED], new.splitlines()[:MOST_COMPARED]
+    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes():
+        yield Line("hunk", f"From line {group[0][3] + 1}")
+        for tag, start, end, new_start, new_end in group:
+            if tag == "equal":
+                yield from (Line("context", before[at], at + 1, new_start + at - start + 1) for at in range(start, end))
+            else:
+                yield from (Line("removed", before[at], at + 1) for at in range(start, end))
+                yield from (Line("added", after[at], None, at + 1) for at in range(new_start, new_end))
+    if MOST_COMPARED in (len(before), len(after)):
+        yield Line("remark", f"Only the first {MOST_COMPARED:,} lines are compared.")

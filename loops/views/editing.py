@@ -1,7 +1,5 @@
 """Making a loop from an example, editing its LOOP.md, and its revisions."""
 
-import difflib
-from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
@@ -18,12 +16,10 @@ from loops.definitions.mistakes import DefinitionError
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Loop
 from loops.views.access import Request, admin_action, admin_page, number, page, text
-from loops.views.diffs import Line
+from loops.views.diffs import compare
 from loops.views.loops import present_preflight
 
 PAGE_SIZE = 20
-# Past this many lines, finding the smallest difference can take minutes.
-MOST_LINES = 3000
 
 
 @admin_page
@@ -87,7 +83,7 @@ def _present(
 
 def _preview(draft: revisions.Draft, goal: str, revision: int) -> str:
     definition = draft.parsed.definition
-    values = variables.example(definition.name)
+    values = variables.sample(definition)
     values["goal"]["text"] = goal or definition.standing_goal or "[The goal's text goes here.]"
     values["loop"]["revision"] = revision
     return prompt.write(definition, values)
@@ -122,17 +118,3 @@ def roll_back(request: Request, name: str) -> HttpResponse:
         return _present(request, loop, old.source, loop.revision.number, problem)
     _confirm(request, draft, f"Revision {loop.revision.number} has the text of revision {old.number}.")
     return redirect("loop-revisions", name)
-
-
-def compare(old: str, new: str) -> Iterator[Line]:
-    before, after = old.splitlines()[:MOST_LINES], new.splitlines()[:MOST_LINES]
-    for group in difflib.SequenceMatcher(None, before, after).get_grouped_opcodes():
-        yield Line("hunk", f"From line {group[0][3] + 1}")
-        for tag, start, end, new_start, new_end in group:
-            if tag == "equal":
-                yield from (Line("context", before[at], at + 1, new_start + at - start + 1) for at in range(start, end))
-            else:
-                yield from (Line("removed", before[at], at + 1) for at in range(start, end))
-                yield from (Line("added", after[at], None, at + 1) for at in range(new_start, new_end))
-    if MOST_LINES in (len(before), len(after)):
-        yield Line("remark", f"Only the first {MOST_LINES:,} lines are compared.")

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from loops import budgets, inbox, publish
+from loops import budgets, inbox, publish, states
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
 from loops.models import Escalation, Goal, Loop
@@ -23,10 +23,26 @@ Action = Escalation.Action
 
 MOST_ITEMS = 200
 REDO = {
-    "publish": ("Push again", "Tries the same approved commit again, rails included. No agent runs."),
+    "publish": ("Publish again", "Tries the same approved commit again, rails included. No agent runs."),
     "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
     "review": ("Review again", "Asks the reviewer about the same commit. No other agent runs."),
+    "merged": ("Run the checks", "Checks the work on its new base. No agent runs."),
     "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
+}
+# By the item's kind.
+GO_ON = {
+    "error": ("Try again", "Mend the cause first, or it will fail again."),
+    "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
+    "uncertain": ("Run another iteration", "A new run goes on from the last stored work, on any host."),
+    "budget": ("Run another iteration", "The agent goes on from its last work."),
+    "stop": ("Run another iteration", "The agent goes on from its last work."),
+}
+APPROVE = {
+    "branch": ("Approve and push", "Pushes exactly this commit to"),
+    "push": ("Approve and push", "Puts exactly this commit directly on"),
+    "pull_request": ("Approve and open a pull request", "Pushes exactly this commit to"),
+    "comment": ("Approve and comment", "Posts the evidence and the patch on the item. Nothing is pushed."),
+    "none": ("Approve", "Completes the goal. This loop publishes nothing."),
 }
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
 LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
@@ -139,6 +155,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         context |= {
             "buttons": _buttons(item),
             "limits": _limit_fields(request, item, budget),
+            "edit": situations.edit_offered(item),
             "still_failing": situations.still_failing(item.iteration),
             "takes_notes": request.caller.role >= Role.OPERATOR,
             "plots": plots.of(item.goal) if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP) else None,
@@ -175,29 +192,27 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
             return _approve_button(item)
         case Action.SEND_BACK:
             return Button(offered, "Send back with a note", "The agent goes on from this commit.")
+        case Action.CONTINUE if item.reason == states.OUTSIDE_EDIT:
+            return Button(offered, "Take the edit", "Revises the goal to the new text. Its work is kept.")
         case Action.CONTINUE if step := inbox.step_to_redo(item):
             return Button(offered, *REDO[step])
-        case Action.CONTINUE if item.kind == Escalation.Kind.ERROR:
-            return Button(offered, "Try again", "Mend the cause first, or it will fail again.")
-        case Action.CONTINUE if item.kind == Escalation.Kind.BLOCKED:
-            return Button(offered, "Continue with a note", "The agent goes on, and reads your note.")
-        case Action.CONTINUE if item.kind == Escalation.Kind.UNCERTAIN:
-            return Button(offered, "Run another iteration", "A new run goes on from the last stored work, on any host.")
         case Action.CONTINUE:
-            return Button(offered, "Run another iteration", "The agent goes on from its last work.")
+            return Button(offered, *GO_ON[item.kind])
         case _:
             label = "Leave it stopped" if item.kind == Escalation.Kind.STOP else "Stop goal"
             return Button(offered, label, "Nothing is published. The work is kept.")
 
 
 def _approve_button(item: Escalation) -> Button:
+    assert item.iteration is not None
+    mode = item.goal.loop.revision.definition.publish
     try:
-        branch = publish.destination(item)
+        branch = publish.destination(item.iteration)
     except Problem as problem:
         return Button(Action.APPROVE, "Approve and push", f"Mend the loop's branch first: {problem}")
-    if not branch:
-        return Button(Action.APPROVE, "Approve", "Completes the goal. This loop publishes nothing.")
-    return Button(Action.APPROVE, "Approve and push", "Pushes exactly this commit to", branch)
+    if mode == "pull_request" and (pull := item.goal.open_pull_request):
+        return Button(Action.APPROVE, f"Approve and update {pull}", "Pushes exactly this commit to", branch)
+    return Button(Action.APPROVE, *APPROVE[mode], branch)
 
 
 def _limit_fields(request: Request, item: Escalation, budget: budgets.Budget) -> list[LimitField]:

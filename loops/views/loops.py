@@ -4,15 +4,16 @@ import uuid
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Max, OuterRef, Prefetch, Q, Subquery
+from django.db.models import Count, Exists, Max, OuterRef, Prefetch, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops import goals, isolation, revisions
 from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
-from loops.models import Goal, Loop, Trigger
+from loops.models import Goal, Loop, Poll, Trigger
 from loops.preflight.asking import preflight
+from loops.triggers import taking
 from loops.views import allowances, triggers
 from loops.views.access import Request, action, page, text
 from loops.views.goals import listing
@@ -32,6 +33,7 @@ def index(request: Request) -> HttpResponse:
             items=Count("goals__escalations", filter=open_item),
             running=Count("goals", filter=Q(goals__state=Goal.State.RUNNING), distinct=True),
             changed_at=Max("goals__changed_at"),
+            poll_failed=Exists(Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")),
             next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
         )
         .prefetch_related(Prefetch("goals", recent, to_attr="recent"))
@@ -46,7 +48,7 @@ def index(request: Request) -> HttpResponse:
 def _has_trouble(loop: Any, account: allowances.Account) -> bool:
     last = loop.recent[0] if loop.recent else None
     is_stuck = last and (last.reason == "repeated_failure" or last.state == Goal.State.WAITING)
-    return bool(loop.items or is_stuck or account.standing == "used_up")
+    return bool(loop.items or loop.poll_failed or is_stuck or account.standing == "used_up")
 
 
 @page
@@ -59,11 +61,12 @@ def show(request: Request, name: str) -> HttpResponse:
 def dispatch(request: Request, name: str) -> HttpResponse:
     loop, typed = revisions.find(name), text(request.POST, "goal")
     try:
-        goal = goals.dispatch(
+        goal = taking.dispatch(
             loop,
             by=request.caller.name,
             text=typed if typed.strip() else None,
             base=request.POST.get("base", "").strip(),
+            issue=request.POST.get("issue", "").strip() or None,
             key=request.POST.get("key", ""),
         )
     except Problem as problem:

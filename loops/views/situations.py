@@ -1,9 +1,12 @@
-"""The facts that an inbox item needs beside its evidence: a budget's gap, a lost run, or a held harness."""
+"""The facts that an inbox item needs beside its evidence: a budget's gap, a lost run, a held harness or an edit."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from loops import states
 from loops.models import Escalation, Execution, Goal, Iteration
+from loops.models.queue import ITEM
+from loops.views.diffs import Line, compare
 from receipts import events
 
 
@@ -35,3 +38,10 @@ def waiting_behind(item: Escalation) -> int:
 
 def still_failing(iteration: Iteration | None) -> list[dict[str, Any]]:
     return [check for check in iteration.checks if check["status"] != "passed"] if iteration else []
+
+
+def edit_offered(item: Escalation) -> list[Line]:
+    if item.reason != states.OUTSIDE_EDIT:
+        return []
+    ticket = item.goal.ticket
+    return list(compare(ticket.item.text, ITEM.validate_python(ticket.offered).text))

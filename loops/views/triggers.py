@@ -1,4 +1,4 @@
-"""A loop's schedules and webhooks, and trying a payload."""
+"""A loop's schedules, webhooks and queues, and trying a payload."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -29,7 +29,13 @@ class Shown:
 
     @property
     def words(self) -> str:
+        if self.spec.queue:
+            return f"Items of {self.spec.project} on {SENDERS[self.spec.queue]}"
         return f"Deliveries from {SENDERS[self.spec.webhook]}" if self.spec.webhook else self.spec.in_words()
+
+    @property
+    def icon(self) -> str:
+        return {"webhook": "bolt", "queue": "inbox"}.get(self.spec.kind, "clock")
 
     @property
     def times(self) -> list[datetime]:
@@ -86,6 +92,6 @@ def _present(request: Request, loop: Loop, tried: dict[str, Any], status: int = 
         "tab": "triggers",
         "triggers": triggers,
         "site": request.build_absolute_uri("/").removesuffix("/"),
-        "unset_secrets": secrets.unset(each.spec.secret for each in triggers if each.spec.webhook),
+        "unset_secrets": secrets.unset(each.spec.secret for each in triggers if each.spec.secret),
     }
     return render(request, "loops/triggers.html", context | tried, status=status)

@@ -50,6 +50,8 @@ def set_autonomy(name: str, level: str | None, reason: str) -> None:
     cost = f"${record.cost}{', partly unknown' if record.cost_is_partly_unknown else ''}"
     counts = f"{record.verified} verified, {record.approved} approved, {record.sent_back} sent back"
     say(f"Record: {counts}, {record.stopped} stopped, {record.unaided} published unaided, {cost}.")
+    if record.merged or record.closed:
+        say(f"Pull requests: {record.merged} merged, {record.closed} closed without merging.")
     for higher in autonomy.Level.values[autonomy.rank(loop.autonomy) + 1 :][:1]:
         say(record.lacks(higher) or f"That supports {higher}.")
 

@@ -25,14 +25,17 @@ goal_file_option = click.option("--goal-file", metavar="FILE", help="Read the go
 @goal_option
 @goal_file_option
 @click.option("--base", metavar="REF", help="The branch, tag or commit to start from. Default: the loop's base.")
+@click.option("--issue", metavar="ID", help="The queue item to work on, such as 12 or ENG-12. Default: the next.")
 @click.option("--wait", is_flag=True, help="Show progress, and exit 0 only if the goal is verified.")
-def dispatch(name: str, goal: str | None, goal_file: str | None, base: str | None, wait: bool) -> None:
+def dispatch(
+    name: str, goal: str | None, goal_file: str | None, base: str | None, issue: str | None, wait: bool
+) -> None:
     """Start one goal on the loop NAME."""
     bootstrap.open_database()
     from loops import revisions
     from looptower.commands import progress
 
-    goal_id = _dispatch(revisions.find(name), _text(goal, goal_file), base)
+    goal_id = _dispatch(revisions.find(name), _text(goal, goal_file), base, issue)
     notice = progress.WorkerNotice()
     if wait:
         sys.exit(progress.conclude(goal_id, progress.follow(goal_id, Stop(), meanwhile=notice)))
@@ -54,7 +57,7 @@ def run(file: Path, goal: str | None, goal_file: str | None) -> None:
 
     text = _text(goal, goal_file)
     [loop] = apply_files([file])
-    goal_id = _dispatch(loop, text, None)
+    goal_id = _dispatch(loop, text)
     stop = Stop()
     with borrowed.workers() as tend:
         outcome = progress.follow(goal_id, stop, meanwhile=tend)
@@ -75,14 +78,15 @@ def _text(goal: str | None, file: str | None) -> str | None:
     return goal
 
 
-def _dispatch(loop: "Loop", text: str | None, base: str | None) -> str:
+def _dispatch(loop: "Loop", text: str | None, base: str | None = None, issue: str | None = None) -> str:
     from loops import goals
+    from loops.triggers import taking
 
     warnings = goals.warnings(loop)
-    goal = goals.dispatch(loop, by=author(), text=text, base=base)
+    goal = taking.dispatch(loop, by=author(), text=text, base=base, issue=issue)
     for warning in warnings:
         warn(f"Warning: {warning}")
-    say(f"Dispatched goal {goal.id} on {loop.name}.")
+    say(f"Dispatched goal {goal.id} on {loop.name}{f', for {goal.ticket}' if goal.issue else ''}.")
     return goal.id
 
 

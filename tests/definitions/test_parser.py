@@ -49,7 +49,13 @@ STORED = {
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",
 }
-ADDED_SINCE = {"rails": True, "limits": {"repeated_calls"}, "checks": {"__all__": {"enforces"}}}
+ADDED_SINCE = {
+    "rails": True,
+    "forge": True,
+    "follow_reviews": True,
+    "limits": {"repeated_calls"},
+    "checks": {"__all__": {"enforces"}},
+}
 
 
 def test_every_key_is_read_and_survives_storage():

@@ -3,7 +3,8 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.claim.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, fence, write
+from loops.claim.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, write
+from loops.text import fence
 
 pieces = st.lists(st.sampled_from(["`", "```", "\n", "FAILED ", "x" * 40, "é", " "]), max_size=12).map("".join)
 texts = st.builds(lambda text, times: text * times, pieces, st.sampled_from([1, 30, 500]))

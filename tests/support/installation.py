@@ -113,10 +113,10 @@ class Installation:
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
 
-    def start(self, *args, cwd=None):
-        """Starts a command in the background."""
+    def start(self, *args, cwd=None, through=None):
+        """Starts a command in the background. `through` stands in for the program."""
         log = Path(self._scratch.name, f"{len(self._started)}.log")
-        process = Background([self.executable, *map(str, args)], log, cwd=cwd or self._scratch.name, env=self.env)
+        process = Background([*through or [self.executable], *map(str, args)], log, cwd=cwd or self._scratch.name, env=self.env)
         self._started.append(process)
         return process
 

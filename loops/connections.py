@@ -1,0 +1,90 @@
+"""Reaches a loop's repository and trackers with its stored tokens."""
+
+import hashlib
+import hmac
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from loops import secrets
+from loops.definitions.forges import Forge as ForgeSpec
+from loops.definitions.schema import Definition
+from loops.definitions.triggers import Trigger as Spec
+from loops.git.logins import Login
+from loops.git.mirrors import Mirror
+from loops.models import Quota, Reply
+from loops.trackers import github, linear
+from loops.trackers.errors import RateLimited
+from loops.trackers.forge import Forge
+from loops.trackers.interface import Queue
+from receipts import keys
+from receipts.canonical import digest
+
+
+def login(definition: Definition) -> Login | None:
+    forge = definition.forge
+    return Login(definition.repository, lambda: secrets.value(forge.secret)) if forge else None
+
+
+def mirror(definition: Definition, repository: str = "") -> Mirror:
+    """Of the loop's repository, or of the one that it had when a goal began."""
+    return Mirror(Path(settings.HOME, "mirrors"), repository or definition.repository, login(definition))
+
+
+def queue(spec: Spec) -> Queue:
+    client = github.Issues if spec.queue == "github" else linear.Issues
+    return client(spec.endpoint, spec.project, *_credential(spec.endpoint, spec.secret))
+
+
+def forge(spec: ForgeSpec) -> Forge:
+    return Forge(spec.api_url, spec.project, *_credential(spec.api_url, spec.secret))
+
+
+def issues_of(spec: ForgeSpec) -> Queue:
+    return github.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec.secret))
+
+
+def _credential(api_url: str, secret: str) -> tuple[str, "StoredMemory"]:
+    token = secrets.value(secret).strip()
+    named = f"{api_url.lower()} {token}".encode()
+    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest())
+
+
+class StoredMemory:
+    """The trackers' `Memory`, in the database. Two secrets that hold the same token share it."""
+
+    def __init__(self, credential: str) -> None:
+        self._credential = credential
+        self._redact = secrets.redactor()
+
+    def wait(self) -> RateLimited | None:
+        held = Quota.objects.filter(pk=self._credential, held_until__gt=timezone.now()).first()
+        return RateLimited(held.detail, held.held_until) if held else None
+
+    def hold(self, until: datetime, detail: str) -> None:
+        Quota.objects.get_or_create(pk=self._credential)
+        Quota.objects.filter(pk=self._credential, held_until__lt=until).update(held_until=until, detail=detail)
+
+    def before_write(self) -> None:
+        gap = timedelta(seconds=min(settings.RETRY_WAIT, 1.0))
+        with transaction.atomic():
+            quota, now = Quota.objects.select_for_update().get_or_create(pk=self._credential)[0], timezone.now()
+            # The bound is for a host whose clock runs ahead.
+            turn = min(max(quota.next_write_at, now), now + 30 * gap)
+            Quota.objects.filter(pk=quota.pk).update(next_write_at=turn + gap)
+        time.sleep((turn - now).total_seconds())
+
+    def recall(self, url: str) -> tuple[str, Any] | None:
+        return Reply.objects.filter(pk=digest(self._credential + url)).values_list("etag", "value").first()
+
+    def remember(self, url: str, etag: str, value: Any) -> None:
+        fields = {"etag": etag, "value": value, "stored_at": timezone.now()}
+        Reply.objects.update_or_create(pk=digest(self._credential + url), defaults=fields)
+
+    def redact(self, text: str) -> str:
+        return self._redact(text)

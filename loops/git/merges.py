@@ -1,0 +1,40 @@
+"""Brings an artifact's changes onto a branch that has moved."""
+
+import re
+import tempfile
+from datetime import datetime
+from pathlib import Path
+
+from loops.git.artifacts import Made, Work, authored, commit_tree, compare
+from loops.git.commands import printable, split_records
+from loops.git.folders import explained
+from loops.git.mirrors import Mirror
+
+# Conflict markers carry these names.
+THEIRS, OURS = "looptower/new-base", "looptower/your-work"
+_MARKER_OR_FILE = re.compile(rf'(?m)^\+\+\+ "?b/(.*?)"?\t?$|^\+(?:<{{7,}} {THEIRS}|>{{7,}} {OURS})'.encode())
+
+
+def merge(mirror: Mirror, work: Work, parent: str, tip: str, message: str, when: datetime) -> tuple[Made, list[str]]:
+    """What the work changed in `parent`, as one commit on `tip`; and the paths that conflict."""
+    with explained("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
+        store = mirror.lend(Path(scratch) / "git", work.base)
+        store.unbundle(work.bundle)
+        # With the tip's files put directly on the parent, a rewritten history is merged like any other.
+        theirs = store.run("commit-tree", f"{tip}^{{tree}}", "-p", parent, "-m", "base", env=authored(when))
+        store.run("update-ref", f"refs/heads/{THEIRS}", theirs.decode().strip())
+        store.run("update-ref", f"refs/heads/{OURS}", work.commit)
+        options = ("--write-tree", "--name-only", "--no-messages", "-z")
+        tree, *conflicts = split_records(store.run("merge-tree", *options, THEIRS, OURS, ok=(0, 1)))
+        merged = commit_tree(store, Work(tip, tip), tree, message, when)
+        return Made(merged, tip, tree, *compare(store, merged), [], [], []), [*map(printable, filter(None, conflicts))]
+
+
+def with_markers(patch: bytes) -> list[str]:
+    """The files to which the patch adds a conflict marker from `merge`."""
+    path, found = b"", {}
+    for match in _MARKER_OR_FILE.finditer(patch):
+        if match[1] is None:
+            found[path.decode(errors="replace")] = True
+        path = match[1] or path
+    return list(found)

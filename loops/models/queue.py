@@ -1,0 +1,84 @@
+from functools import cached_property
+
+from django.db import models
+from pydantic import TypeAdapter
+
+from loops.definitions.triggers import Trigger as Spec
+from loops.models.goal import Goal
+from loops.models.held import Held, at_once
+from loops.models.trigger import Trigger
+from loops.trackers.interface import Item
+
+ITEM = TypeAdapter(Item)
+
+
+class Poll(Held):
+    """The standing work of one queue trigger. Its step is due again for as long as the trigger exists."""
+
+    POLL = "poll"
+
+    trigger = models.OneToOneField(Trigger, models.PROTECT, related_name="poll")
+    # Polls with the same secret share its quota.
+    secret = models.CharField(max_length=64)
+    # A long queue is listed less often than it is polled.
+    listed_at = models.DateTimeField(null=True)
+    list_due_at = models.DateTimeField(default=at_once)
+    # Of the last poll, if it failed.
+    failure = models.TextField(blank=True)
+
+    def __str__(self) -> str:
+        return f"poll of {self.trigger}"
+
+
+class QueueItem(models.Model):
+    """An item as it was last listed, without its description."""
+
+    trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="items")
+    issue = models.CharField(max_length=64)
+    data = models.JSONField()
+    # Of its text: now, and when it was first seen. An outsider's item is kept when it leaves the list, for the latter.
+    digest = models.CharField(max_length=64)
+    first_digest = models.CharField(max_length=64)
+    listed = models.BooleanField(default=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["trigger", "issue"], name="one_row_per_queue_item")]
+
+    def __str__(self) -> str:
+        return str(self.data["identifier"])
+
+
+class Ticket(models.Model):
+    """The queue item that a goal works on."""
+
+    goal = models.OneToOneField(Goal, models.PROTECT, primary_key=True, related_name="ticket")
+    trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="tickets")
+    # The trigger's entry in LOOP.md, and the item's project, state and labels, when it was taken.
+    taken_under = models.JSONField()
+    taken_as = models.JSONField()
+    data = models.JSONField()
+    # Of the last text that was dealt with.
+    digest = models.CharField(max_length=64)
+    # The item with an edit that waits for a person.
+    offered = models.JSONField(null=True)
+    # How it has left the scope since the goal ended: `gone`, `project`, `state` or `label`.
+    left = models.CharField(max_length=20, blank=True)
+
+    def __str__(self) -> str:
+        return str(self.data["identifier"])
+
+    @property
+    def item(self) -> Item:
+        return ITEM.validate_python(self.data)
+
+    @cached_property
+    def spec(self) -> Spec:
+        """The loop's current entry, unless that is gone or names another tracker."""
+        then, now = Spec.model_validate(self.taken_under), self.goal.loop.revision.definition.trigger(self.trigger.name)
+        return now if now and now.queue and now.source == then.source else then
+
+    @property
+    def own_states(self) -> list[str]:
+        """Those that Looptower has moved it to."""
+        specs = [self.spec.model_dump(), self.taken_under]
+        return [spec[key] for spec in specs for key in ("on_start", "on_publish")[: 1 + bool(self.goal.published_id)]]

@@ -1,0 +1,60 @@
+"""Asks the forge and each queue what a pass would find. It only reads."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from loops import connections
+from loops.definitions.forges import Forge
+from loops.definitions.triggers import Trigger as Spec
+from loops.errors import Problem
+from loops.models import Loop
+from loops.preflight.report import Gate
+from loops.queues import standings
+from loops.queues.standings import READY
+from loops.text import first_line
+from loops.trackers.errors import RateLimited
+
+
+def of(loop: Loop) -> Iterator[Gate]:
+    definition = loop.revision.definition
+    if definition.github and (definition.forge or definition.publish == "pull_request"):
+        pushes = definition.has_own_branch or definition.publish == "push"
+        yield _asking("forge", partial(_forge, definition.github, pushes=pushes))
+    for spec in definition.queues:
+        yield _asking(f"queue {spec.name}" if len(definition.queues) > 1 else "queue", partial(_queue, loop, spec))
+
+
+def _asking(name: str, ask: Callable[[], str]) -> Gate:
+    try:
+        return Gate(name, "passed", ask())
+    except Problem as problem:
+        return Gate(name, "failed", str(problem), blocks=not isinstance(problem, RateLimited))
+
+
+def _forge(forge: Forge, *, pushes: bool) -> str:
+    if connections.forge(forge).can_push() is False and pushes:
+        raise Problem(f"The token in {forge.secret!r} may not push to {forge.project}. Store one with write access.")
+    return f"The token in {forge.secret!r} is accepted for {forge.project}."
+
+
+def _queue(loop: Loop, spec: Spec) -> str:
+    trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
+    listing = standings.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
+    if not listing:
+        return f"{spec.project} has no item with these labels and states, so nothing would be claimed."
+    (room, why_no_more), lines = standings.room(loop, spec), list[str]()
+    others = {each.item.id: each for each in listing}
+    for standing in standings.reread(trigger, spec, queue, listing) if room else ():
+        others[standing.item.id] = standing
+        if standing.code == READY:
+            lines.append(f"Would claim {standing.item.identifier}: {first_line(standing.item.title, 100)}")
+            del others[standing.item.id]
+        if len(lines) == room:
+            break
+    by_reason: dict[str, list[str]] = {}
+    # Those that only wait are the many, and come last.
+    for each in sorted(others.values(), key=lambda each: each.code == READY):
+        reason = f"It waits for its turn: {why_no_more}." if each.code == READY else each.reason
+        by_reason.setdefault(reason, []).append(each.item.identifier)
+    passed_over = [f"{reason} Not claimed: {', '.join(names)}" for reason, names in by_reason.items()]
+    return "\n".join([*(lines or ["Nothing would be claimed."]), *passed_over])

@@ -1,0 +1,98 @@
+"""Keeps an open goal in step with its queue item and its pull request."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from loops import changes, connections, goals, states, steps
+from loops.models import Goal, Installation, Publication, PullRequest, Ticket
+from loops.models.queue import ITEM
+from loops.queues import scope
+from loops.trackers.interface import Item
+
+
+def text_of(goal: Goal, item: Item) -> str:
+    pull = goal.open_pull_request
+    return "\n\n".join(filter(None, [item.text or item.identifier, pull.requests if pull else ""]))
+
+
+def is_news(ticket: Ticket, item: Item | None) -> bool:
+    """Whether the goal cannot go on as it is."""
+    expected = ITEM.validate_python(ticket.offered).digest if ticket.offered else ticket.digest
+    return item is None or item.digest != expected or bool(scope.outside(ticket.spec, item, ticket.own_states))
+
+
+@transaction.atomic
+def follow(goal_id: str, item: Item | None) -> None:
+    """Acts on the item as it was just read. Raises Refused while the goal's commit is being pushed."""
+    Installation.lock()
+    goal = states.lock(goal_id)
+    ticket = goal.ticket
+    is_ending = goal.iterations.filter(settled_at=None, halt__in=goals.FINAL_HALTS).exists()
+    is_stale = item and item.updated_at < (ticket.offered or ticket.data)["updated_at"]
+    if goal.state in Goal.ENDED or is_ending or is_stale:
+        return
+    if outside := scope.outside(ticket.spec, item, ticket.own_states):
+        ticket.left = outside.code
+        ticket.save()
+        goals.stop(goal, "out_of_scope", f"{ticket} left the loop's scope: it {outside.why}.")
+    elif item and is_news(ticket, item) and item.is_trusted:
+        take_text(goal, item, by=changes.TRACKER)
+    elif item and is_news(ticket, item):
+        ticket.offered = ITEM.dump_python(item, mode="json")
+        ticket.save()
+        goals.hold_for_edit(goal)
+    elif item and item.digest == ticket.item.digest and not ticket.offered:
+        ticket.data = ITEM.dump_python(item, mode="json")
+        ticket.save()
+
+
+def take_text(goal: Goal, item: Item, *, by: str) -> Goal:
+    """Revises the goal to the item's text. Call it with the installation locked."""
+    Ticket.objects.filter(goal=goal).update(data=ITEM.dump_python(item, mode="json"), digest=item.digest, offered=None)
+    return goals.revise(goal.id, text_of(goal, item), by=by)
+
+
+@transaction.atomic
+def note_end(pull: PullRequest, state: str) -> None:
+    """The pull request was merged or closed, so a review round has nowhere to go."""
+    Installation.lock()
+    goal = states.lock(pull.goal_id)
+    still_open = goal.pull_requests.filter(pk=pull.pk, state=PullRequest.State.OPEN)
+    if still_open.update(state=state, step="", holder="", failure="", closed_at=timezone.now()):
+        changes.record(changes.TRACKER, changes.Area.GOAL, goal.id, f"Its pull request {pull} was {state}.")
+        if goal.state not in Goal.ENDED:
+            goals.stop(goal, "cancelled", f"Its pull request {pull} was {state}.")
+
+
+def may_publish(hold: steps.Hold[Publication]) -> bool:
+    """Reads the item and the pull request once more. If either has news, that takes the publication's place."""
+    goal = hold.row.artifact.goal
+    pull = goal.open_pull_request
+    state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN
+    item = None
+    if goal.issue:
+        item = connections.queue(goal.ticket.spec).read([goal.ticket.item.id]).get(goal.ticket.item.id)
+    if state == PullRequest.State.OPEN and not (goal.issue and (goal.ticket.offered or is_news(goal.ticket, item))):
+        return True
+    with transaction.atomic():
+        Installation.lock()
+        states.lock(goal.id)
+        hold.advance("")
+        if pull and state != PullRequest.State.OPEN:
+            note_end(pull, state)
+        else:
+            follow(goal.id, item)
+        goal = states.lock(goal.id)
+        if goal.reason == "publishing" and goal.ticket.offered:
+            states.ask_about_edit(goal)
+        elif goal.reason == "publishing":
+            # The edit changed nothing in the goal, or the tracker's answer was older than one before it.
+            Publication.objects.filter(pk=hold.row.pk).update(step=Publication.PUBLISH, due_at=_soon())
+    return False
+
+
+def _soon() -> datetime:
+    return timezone.now() + timedelta(seconds=min(settings.RETRY_WAIT, 5))

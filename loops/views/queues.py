@@ -1,0 +1,42 @@
+"""A loop's queues: each item that the last poll listed, with why it is or is not taken."""
+
+from collections import Counter
+
+from django.core.paginator import Paginator
+from django.http import Http404, HttpResponse
+from django.shortcuts import render
+
+from loops import revisions
+from loops.errors import Invalid
+from loops.queues import standings
+from loops.views import triggers
+from loops.views.access import Request, page
+
+PAGE_SIZE = 50
+
+
+@page
+def index(request: Request, name: str) -> HttpResponse:
+    loop, code = revisions.find(name), request.GET.get("standing", "")
+    queues = [each for each in triggers.of(loop) if each.spec.queue]
+    shown = next((each for each in queues if request.GET.get("trigger", "") in ("", each.spec.name)), None)
+    if shown is None:
+        raise Http404
+    if code and code not in standings.IN_SHORT:
+        raise Invalid(f"The standing must be one of: {', '.join(standings.IN_SHORT)}.")
+    listing = standings.stored(shown.row, shown.spec)
+    counts, (room, why_no_more) = Counter(each.code for each in listing), standings.room(loop, shown.spec)
+    rows = sorted((each for each in listing if code in ("", each.code)), key=lambda each: each.code != "taken")
+    context = {
+        "loop": loop,
+        "tab": "queue",
+        "queues": queues,
+        "shown": shown,
+        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
+        "code": code,
+        "total": len(listing),
+        "counts": [(each, counts[each]) for each in standings.IN_SHORT if counts[each] or each == code],
+        "why_no_more": "" if room or not counts[standings.READY] else why_no_more,
+        "may_be_named": (standings.READY, *standings.NEEDS_ASKING),
+    }
+    return render(request, "loops/queue.html", context)

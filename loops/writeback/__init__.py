@@ -1,0 +1,1 @@
+"""What Looptower says on a tracker, and getting each thing there once."""

@@ -1,0 +1,41 @@
+"""Gives a pushed branch its one pull request."""
+
+from dataclasses import replace
+
+from loops import connections, writes
+from loops.definitions.forges import Forge as ForgeSpec
+from loops.errors import Refused
+from loops.models import Goal, Publication, PullRequest, Write
+from loops.trackers.interface import Pull
+from loops.writeback import wording
+from receipts.canonical import digest
+
+
+def forge_for(goal: Goal) -> ForgeSpec:
+    known = goal.open_pull_request
+    if forge := known.forge if known else goal.loop.revision.definition.github:
+        return forge
+    raise Refused("The loop has no `forge` to open a pull request on.")
+
+
+def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
+    """The branch's pull request, opened if there is none. Its `body` is Looptower's, even where a person's stands."""
+    artifact, forge = publication.artifact, connections.forge(spec)
+    goal, known = artifact.goal, artifact.goal.open_pull_request
+    body = wording.pull_body(goal, artifact.iterations.latest("sequence"), spec)
+    # One that an attempt opened before it died may have been merged or closed since.
+    ours = (pull for pull in forge.pulls(publication.branch) if pull.state == "open" or pull.head == artifact.commit)
+    pull = next(ours, None) or forge.open_pull(publication.branch, base, wording.pull_title(goal), body)
+    if pull.body != body and known and (known.number, known.digest) == (pull.number, digest(pull.body)):
+        forge.describe(pull.number, body)
+    return replace(pull, body=body)
+
+
+def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) -> None:
+    """Call it with the goal locked."""
+    fields = {"url": pull.url, "branch": publication.branch, "digest": digest(pull.body)}
+    watched = {"step": PullRequest.WATCH, "opened_under": spec.model_dump()}
+    goal.pull_requests.update_or_create(number=pull.number, defaults=fields, create_defaults=fields | watched)
+    writes.want(goal, Write.Kind.STATUS, publication.artifact.commit)
+    if goal.issue and goal.ticket.spec.queue == "linear" and not goal.writes.filter(subject=pull.url).exists():
+        writes.want(goal, Write.Kind.LINK, pull.url)

@@ -1,0 +1,130 @@
+"""The evidence comment and the pull request, in Markdown. All text that is not Looptower's own is made inert."""
+
+import re
+from typing import Any
+
+from loops import secrets
+from loops.budgets import dollars
+from loops.definitions.forges import Forge
+from loops.models import Artifact, Execution, Goal, Installation, Iteration, Publication
+from loops.text import clip, fence, first_line, inert, plural
+from receipts.models import Receipt
+
+State = Goal.State
+
+# GitHub takes 65,536 characters.
+MAX_PATCH, MAX_ACCOUNT, MOST_CHECKS = 50_000, 3000, 40
+EVIDENCE = {
+    "fixed": "a check went from failing to passing",
+    "reviewed": "a reviewing agent passed it",
+    "no_regression": "the checks pass, but none went from failing to passing",
+}
+FLAGS = {
+    "protected_paths": "It changes protected paths, such as tests or their configuration.",
+    "flaky": "A check was flaky.",
+    "abnormal_end": "The agent did not finish normally.",
+}
+
+
+def comment(goal: Goal) -> str:
+    """The goal as it stands."""
+    iteration = goal.iterations.exclude(settled_at=None).last()
+    publication = Publication.objects.filter(artifact=goal.artifact_id).first()
+    patch = []
+    if goal.artifact and publication and publication.mode == "comment" and publication.cleared:
+        headline, patch = "Verified and approved. The patch is below.", [_patch(goal.artifact)]
+    else:
+        headline = _headline(goal, publication)
+    parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
+    return secrets.redact("\n\n".join(filter(None, parts)))
+
+
+def pull_title(goal: Goal) -> str:
+    name = f"{goal.ticket}: " if goal.issue and goal.ticket.spec.queue == "linear" else ""
+    return name + inert(first_line(goal.text, 120))
+
+
+def pull_body(goal: Goal, iteration: Iteration, forge: Forge) -> str:
+    result = iteration.agent.result
+    account = clip(result.message.strip(), MAX_ACCOUNT) if result else ""
+    parts = [
+        _ticket(goal, forge) if goal.issue else f"### Goal\n\n{fence(inert(clip(goal.text, MAX_ACCOUNT)))}",
+        f"### What was measured\n\n{_evidence(goal, iteration)}",
+        account and f"### The agent's own account\n\nNobody has checked it.\n\n{fence(inert(account))}",
+        _footer(goal),
+    ]
+    return secrets.redact("\n\n".join(filter(None, parts)))
+
+
+def address(goal: Goal) -> str:
+    return (site := Installation.site()) and site + goal.get_absolute_url()
+
+
+def _ticket(goal: Goal, forge: Forge) -> str:
+    item, spec = goal.ticket.item, goal.ticket.spec
+    link = f"[{item.identifier}](<{re.sub(r'[<> ]', '', item.url)}>): {_line(item.title, 200)}"
+    if spec.queue != "github":
+        return f"For {link}"
+    return f"For {link}\n\nCloses {'' if spec.project.lower() == forge.project.lower() else spec.project}#{item.id}"
+
+
+def _headline(goal: Goal, publication: Publication | None) -> str:
+    # Later lines can hold a command's output, which may not be for everyone who reads the tracker.
+    detail = _line(goal.detail, 600)
+    if goal.state == State.COMPLETED and publication and publication.url:
+        return f"Completed. The pull request: {publication.url}"
+    if goal.state == State.COMPLETED:
+        return f"Completed. {detail}"
+    if goal.state == State.STOPPED:
+        return f"Stopped. {detail}"
+    if goal.state == State.ESCALATED:
+        return f"Waiting for a person. {detail}"
+    return "Verified, and waiting for approval." if goal.state == State.AWAITING_APPROVAL else "Working on it again."
+
+
+def _evidence(goal: Goal, iteration: Iteration | None) -> str:
+    if iteration is None:
+        return "No agent has run."
+    receipt = Receipt.objects.get(kind="iteration", subject=iteration.id).body
+    artifact, strength = iteration.artifact, EVIDENCE.get(receipt["evidence"])
+    lines = [f"- Decision: `{iteration.decision}` (`{iteration.reason}`){f'; {strength}' if strength else ''}"]
+    lines += [f"- Look at this: {FLAGS[flag]}" for flag in receipt["flags"] if flag in FLAGS]
+    if artifact and artifact.commit != artifact.base:
+        lines.append(f"- Commit: `{artifact.commit}`, with {plural(len(artifact.files), 'changed file')}")
+    lines.append(f"- Cost: {_cost(goal)}, in {plural(goal.iterations.filter(counted=True).count(), 'iteration')}")
+    rows = [_check(check) for check in receipt["checks"][:MOST_CHECKS]]
+    if (more := len(receipt["checks"]) - MOST_CHECKS) > 0:
+        rows.append(f"| {more} more | | |")
+    return "\n".join([*lines, "", "| Check | At the base | Now |", "|---|---|---|", *rows])
+
+
+def _check(check: dict[str, Any]) -> str:
+    cells = [f"`{check['name']}`", check.get("base") or "", check["status"].replace("_", " ")]
+    return f"| {' | '.join(cells)} |"
+
+
+def _cost(goal: Goal) -> str:
+    ended = Execution.objects.filter(iteration__goal=goal).exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED])
+    runs = list(ended.exclude(started_at=None).values_list("cost", "cost_source"))
+    known = [cost for cost, _ in runs if cost is not None]
+    if runs and not known:
+        return "unknown"
+    about = "about " * any(source == "estimated" for _, source in runs)
+    unknown = f" and {plural(len(runs) - len(known), 'run')} of unknown cost" * (len(known) < len(runs))
+    return f"{about}${dollars(sum(known))}{unknown}"
+
+
+def _patch(artifact: Artifact) -> str:
+    patch = artifact.patch.decode(errors="replace").replace("\0", "\ufffd")
+    if len(patch) > MAX_PATCH:
+        return f"The patch has more than {MAX_PATCH:,} characters. The goal's page has it."
+    return fence(patch).replace("\n", "diff\n", 1)
+
+
+def _footer(goal: Goal) -> str:
+    name = f"goal {goal.id}"
+    return f"From the loop `{goal.loop.name}`: {f'[{name}]({url})' if (url := address(goal)) else name}."
+
+
+def _line(text: str, length: int) -> str:
+    return inert(first_line(text, length))
