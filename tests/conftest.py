@@ -19,12 +19,14 @@ SLOW = (
     *("test_claude_code.py", "test_toolchains", "isolation/test_reach", "isolation/test_logins", "git/test_round_trip"),
     *("triggers/test_autonomy", "test_a_year_of_fires", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken"),
     *("data/test_upkeep", "pages/test_answer", "pages/test_every_page", "pages/test_verdicts"),
+    *("queues/test_scope", "queues/test_pull_requests", "queues/test_moved_bases", "queues/test_examples"),
+    "test_a_long_queue",
 )
 # These lean most on the database: its locks, its triggers and each page's queries.
 PORTABLE = (
     *("receipts/", "api/test_routes", "api/test_exports", "cycle/test_recovery"),
     *("triggers/test_webhooks", "triggers/test_schedules.py", "pages/test_every_page", "pages/test_looking_back"),
-    *("pages/test_budgets", "pages/test_rails", "data/test_upkeep"),
+    *("pages/test_budgets", "pages/test_rails", "data/test_upkeep", "test_the_example_takes_a_ticket"),
 )
 
 

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from django.core.paginator import Paginator
-from django.http import Http404, HttpResponse
+from django.http import HttpResponse
 from django.shortcuts import render
 
 from loops import revisions
@@ -20,8 +20,10 @@ def index(request: Request, name: str) -> HttpResponse:
     loop, code = revisions.find(name), request.GET.get("standing", "")
     queues = [each for each in triggers.of(loop) if each.spec.queue]
     shown = next((each for each in queues if request.GET.get("trigger", "") in ("", each.spec.name)), None)
+    if not queues:
+        return render(request, "loops/no_queue.html", {"loop": loop, "tab": "queue"})
     if shown is None:
-        raise Http404
+        raise Invalid("This loop has no such queue.")
     if code and code not in standings.IN_SHORT:
         raise Invalid(f"The standing must be one of: {', '.join(standings.IN_SHORT)}.")
     listing = standings.stored(shown.row, shown.spec)

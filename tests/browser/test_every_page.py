@@ -9,6 +9,7 @@ from loops.models import Firing, Goal
 from loops.roles import Role
 from looptower.accounts import people
 from receipts.models import Receipt
+from tests.queues.support import Team
 from tests.support import busy, needs
 from tests.support.tower import FIX
 
@@ -84,3 +85,9 @@ def test_very_long_text(look_at, tower):
     tower.user("viewer", word[:150])
     goal = Goal.objects.get()
     look_at([*LISTS, *pages_of(goal), tower.item(goal).get_absolute_url()], LOOKS[::3])
+
+
+def test_a_queue_at_work(look_at, tower):
+    with Team(tower, "github") as team:
+        paths = busy.a_queue(team)
+    look_at(paths, LOOKS[::3])

@@ -14,7 +14,7 @@ from tests.support.needs import ROOT
 from tests.support.tower import FILES, FIX
 
 MARKS = {"github": ("working", "done"), "linear": ("In Progress", "In Review")}
-WAIT = "touch STARTED; until [ -e GO ]; do sleep 0.02; done"
+WAIT = "touch STARTED; sleep 600"
 
 
 class Services(ExitStack):
@@ -53,7 +53,7 @@ class Team(Services):
         trigger |= {"secret": f"{self.kind}-token", "api_url": self.hub.url, "poll": "1h"} | (queue or {})
         forge = {"secret": "github-token", "api_url": self.github.url}
         defaults = {"repository": self.git.url, "forge": forge, "triggers": [trigger], "publish": "pull_request"}
-        scripts = [each.replace("STARTED", str(self.started)).replace("GO", str(self.go)) for each in scripts or [FIX]]
+        scripts = [each.replace("STARTED", str(self.started)) for each in scripts or [FIX]]
         return self.promoted(self.tower.loop(*scripts, **defaults | keys), level)
 
     def apply(self, source, *scripts):
@@ -67,10 +67,6 @@ class Team(Services):
     @property
     def started(self):
         return self.tower.folder / "started"
-
-    @property
-    def go(self):
-        return self.tower.folder / "go"
 
     def poll(self):
         """Polls every queue and pull request once, and takes no other step. Returns the goals, oldest first."""

@@ -116,7 +116,9 @@ class Installation:
     def start(self, *args, cwd=None, through=None):
         """Starts a command in the background. `through` stands in for the program."""
         log = Path(self._scratch.name, f"{len(self._started)}.log")
-        process = Background([*through or [self.executable], *map(str, args)], log, cwd=cwd or self._scratch.name, env=self.env)
+        process = Background(
+            [*(through or [self.executable]), *map(str, args)], log, cwd=cwd or self._scratch.name, env=self.env
+        )
         self._started.append(process)
         return process
 
