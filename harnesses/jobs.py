@@ -166,6 +166,31 @@ class Remote:
 
 
 @dataclass(frozen=True)
+class McpServer:
+    """A program that speaks MCP on its stdin and stdout. The agent starts it, in its checkout."""
+
+    name: str
+    command: list[str]
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+
+
+@dataclass(frozen=True)
+class Context:
+    """What an agent is given besides its prompt. None of it is in the checkout, and no path changes in a sandbox."""
+
+    # A folder in which the agent must be able to read and write, with its shell and with its own file tools.
+    exchange: str = ""
+    # A read-only folder that holds a folder with a SKILL.md for each skill.
+    skills: str = ""
+    mcp_servers: list[McpServer] = field(default_factory=list)
+
+    @classmethod
+    def load(cls, fields: dict[str, Any]) -> Self:
+        fields = fields | {"mcp_servers": [McpServer(**server) for server in fields["mcp_servers"]]}
+        return cls(**fields)
+
+
+@dataclass(frozen=True)
 class Job:
     """One agent run. It reaches the runner through a pipe and is never written to disk."""
 
@@ -184,6 +209,7 @@ class Job:
     surroundings: Surroundings = field(default_factory=Surroundings)
     rails: ToolRails = field(default_factory=ToolRails)
     remote: Remote | None = None
+    context: Context = field(default_factory=Context)
     # It only finds out whether the program answers and is signed in. No model is asked anything.
     trial: bool = False
 
@@ -193,6 +219,7 @@ class Job:
             "caps": Caps(**fields["caps"]),
             "surroundings": Surroundings.load(fields["surroundings"]),
             "rails": ToolRails.load(fields["rails"]),
+            "context": Context.load(fields["context"]),
             "remote": fields["remote"] and Remote(**fields["remote"]),
         }
         return cls(**fields | parts)
@@ -233,3 +260,8 @@ class Capabilities:
     # It tells of each tool call as it happens; and it waits for leave before it makes one.
     tool_events: bool = False
     tool_gating: bool = False
+    # Of a `Context`: it finds the skills by itself, with no word in the prompt; it starts the MCP servers, or is told
+    # of them; and it can reach the exchange folder and the skills' folder at all.
+    skills: bool = False
+    mcp_servers: bool = False
+    local_files: bool = True

@@ -1,0 +1,1 @@
+"""Ways of working that lead an agent through stages. Each gets a folder, and loads no Django."""
