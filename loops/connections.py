@@ -28,7 +28,7 @@ from receipts.canonical import digest
 
 def login(definition: Definition) -> Login | None:
     forge = definition.forge
-    return Login(definition.repository, lambda: secrets.value(forge.secret)) if forge else None
+    return Login(definition.repository, lambda: secrets.value(forge.secret), forge.secret) if forge else None
 
 
 def mirror(definition: Definition, repository: str = "") -> Mirror:
@@ -52,14 +52,14 @@ def issues_of(spec: ForgeSpec) -> Queue:
 def _credential(api_url: str, secret: str) -> tuple[str, "StoredMemory"]:
     token = secrets.value(secret).strip()
     named = f"{api_url.lower()} {token}".encode()
-    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest())
+    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), secret)
 
 
 class StoredMemory:
     """The trackers' `Memory`, in the database. Two secrets that hold the same token share it."""
 
-    def __init__(self, credential: str) -> None:
-        self._credential = credential
+    def __init__(self, credential: str, secret: str) -> None:
+        self._credential, self.secret = credential, secret
         self._redact = secrets.redactor()
 
     def wait(self) -> RateLimited | None:

@@ -11,6 +11,7 @@ from loops.models import Goal, GoalRevision, Installation, Loop
 from loops.models.queue import ITEM
 from loops.nudge import EXECUTE, nudge
 from loops.preflight.asking import before_start
+from loops.preflight.gates import require_branch
 from loops.preflight.report import Report
 from loops.text import accept, first_line
 
@@ -42,6 +43,7 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
     report = clear(loop, base or "")
     # The preflight lets a template pass that only the loop's triggers can fill in.
     render(definition.prompt, variables.example(loop.name))
+    require_branch(definition)
     if definition.publish == "comment":
         raise Refused(f"{loop.name} publishes a comment, so its goals need an item. Dispatch it without a goal.")
     with transaction.atomic():

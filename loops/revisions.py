@@ -11,7 +11,10 @@ from django.utils import timezone
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
 from loops import autonomy, changes, connections, isolation, secrets, variables
+from loops.definitions.mistakes import Place
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
+from loops.definitions.schema import Definition
+from loops.definitions.values import NOT_ITS_VALUE
 from loops.errors import NotFound, Problem, Refused, Stale
 from loops.git import remotes
 from loops.git.errors import GitError, UnknownBase, Unreachable
@@ -40,6 +43,8 @@ def find(name: str) -> Loop:
 def review(parsed: Parsed, path: Path | None = None) -> Draft:
     """Raises DefinitionError unless its harness, repository and base exist. Runs git, and stores nothing."""
     definition = parsed.definition
+    if pasted := _pasted_secrets(definition):
+        raise DefinitionError(Mistake(parsed.line_of(*place), f"{place[-1]}: {NOT_ITS_VALUE}") for place in pasted)
     mistakes: list[Mistake] = []
     warnings: list[Mistake] = []
 
@@ -69,6 +74,17 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     if mistakes:
         raise DefinitionError(mistakes)
     return Draft(parsed, path, [*warnings, *_advice(parsed), *isolation.warnings(parsed, path)])
+
+
+def _pasted_secrets(definition: Definition) -> list[Place]:
+    """Where a stored secret's value stands in place of its name."""
+    named: list[tuple[Place, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
+    named += [(("notify",), name) for name in definition.notify]
+    named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
+    named += [(("forge", "secret"), definition.forge.secret)] if definition.forge else []
+    unset = set(secrets.unset(name for _, name in named if name))
+    pasted = unset and unset & {value.strip() for value in secrets.values()}
+    return [place for place, name in named if name in pasted]
 
 
 def _advice(parsed: Parsed) -> Iterator[Mistake]:

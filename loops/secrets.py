@@ -10,6 +10,7 @@ from django.db import transaction
 
 from harnesses.redaction import Redactor
 from loops import changes, text
+from loops.definitions.values import looks_like_a_token
 from loops.errors import Invalid, Refused
 from loops.models import Secret
 from receipts import keys
@@ -20,6 +21,8 @@ MAX_BYTES = 64 * 1024
 def validate(name: str, value: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
         raise Invalid("A secret's name is up to 64 letters, digits, - and _, and starts with a letter or digit.")
+    if looks_like_a_token(name):
+        raise Invalid("That name looks like a token. Give the secret a short name, and the token as its value.")
     if not text.accept(value, "secret", MAX_BYTES).strip():
         raise Invalid("The secret's value is empty.")
 

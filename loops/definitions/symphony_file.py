@@ -13,13 +13,14 @@ from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 from loops.definitions.front_matter import MAX_DEPTH, MAX_ENTRIES, NO_BREAK_SPACE
 from loops.definitions.mistakes import DefinitionError, Mistake
 from loops.definitions.parser import FENCE, MAX_BYTES
+from loops.definitions.values import TOKEN_PREFIX
 
 REMOVED = "TOKEN_REMOVED"
 TOO_MUCH = f"the front matter is too large or nested too deeply, with its aliases written out ({MAX_ENTRIES:,} entries)"
 SECRET_NAME = r"(?:api[_-]?key|token|secret|password|_pat)"
 # In each of these, the group is what stays.
 TOKEN = re.compile(
-    r"\b()(?:lin_(?:api|oauth)_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-(?=[\w-]{20})|npm_(?=[^\W_]{30}))[\w-]{8,}"
+    rf"\b(){TOKEN_PREFIX}[\w-]{{8,}}"
     r"|(https?://)[^\s/@$]+(?=@)"
 )
 TOKEN_IN_SCRIPT = re.compile(

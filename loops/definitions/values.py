@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated
 from urllib.parse import urlsplit
@@ -23,6 +24,14 @@ NOT_UNLIMITED = "must be more than zero (no value means unlimited)"
 SCHEMES = ("https", "http", "ssh", "git", "file")
 # What `git check-ref-format` refuses, and a leading dash, which git would take for an option.
 BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@?$")
+# How the tokens of well-known services begin.
+TOKEN_PREFIX = r"(?:lin_(?:api|oauth)_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-(?=[\w-]{20})|npm_(?=[^\W_]{30}))"
+NOT_ITS_VALUE = "must be the name of a stored secret (see `looptower secret set`), not its value"
+
+
+def looks_like_a_token(name: str) -> bool:
+    """Many tokens would pass as a name."""
+    return re.match(rf"(?:{TOKEN_PREFIX}|lin_wh_|whsec_)\w{{16}}|.*[^\W_]{{32}}", name[:200]) is not None
 
 
 def check_name(name: str) -> str:
@@ -82,11 +91,11 @@ def _variable(name: str) -> str:
 
 
 def _secret_name(name: str) -> str:
-    try:
-        return check_name(name)
-    except ValueError:
-        # It may be the value itself, pasted by mistake, so it is not repeated.
-        raise ValueError("must be the name of a stored secret (see `looptower secret set`), not its value") from None
+    with suppress(ValueError):
+        if not looks_like_a_token(name):
+            return check_name(name)
+    # It may be the value itself, pasted by mistake, so it is not repeated.
+    raise ValueError(NOT_ITS_VALUE)
 
 
 def _filled(text: str) -> str:

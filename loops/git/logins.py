@@ -20,6 +20,8 @@ class Login:
 
     repository: str
     token: Callable[[], str]
+    # The name of the secret that holds it.
+    secret: str
 
     @property
     def origin(self) -> str:
@@ -32,6 +34,17 @@ class Login:
         return ""
 
 
+def advised(cause: str, login: Login | None) -> str:
+    """Git's reason for failing, with the secret's name if the server turned the token down."""
+    if (
+        login
+        and login.origin
+        and re.search(r"(?i)authentication|could not read username|error: 40[13]|not found", cause)
+    ):
+        return f"{cause.rstrip('.')}. Git signed in with the token in the secret {login.secret!r}."
+    return cause
+
+
 @contextmanager
 def offered(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
     """Git's settings for one command, and the pipe from which their helper reads the token."""
@@ -40,7 +53,7 @@ def offered(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
         return
     token = login.token().strip()
     if len(token) > MAX_LENGTH or not re.fullmatch("[!-~]+", token):
-        raise GitError("The forge's secret does not hold a token: it is one line with no spaces.")
+        raise GitError(f"The secret {login.secret!r} does not hold a token: it is one line with no spaces.")
     reader, writer = os.pipe()
     try:
         with os.fdopen(writer, "w") as pipe:

@@ -8,6 +8,7 @@ from loops.git.artifacts import Work
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
 from loops.git.errors import GitError, NotFastForward
 from loops.git.folders import explained
+from loops.git.logins import advised
 from loops.git.mirrors import Mirror
 from loops.git.remotes import HEADS, Listing, check_branch_name, local_path, shown
 
@@ -52,7 +53,9 @@ def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
             now = mirror.list_refs().ids.get(ref)
             if now != work.commit:
                 moved = now is not None and not store.is_ancestor(now, work.commit)
-                raise (NotFastForward if moved else GitError)(f"{failure}: {error.cause}") from None
+                raise (NotFastForward if moved else GitError)(
+                    f"{failure}: {advised(error.cause, mirror.login)}"
+                ) from None
 
 
 def checked_out_in(repository: str, branch: str) -> str | None:

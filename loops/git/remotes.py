@@ -9,7 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, without_credentials
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
-from loops.git.logins import Login
+from loops.git.logins import Login, advised
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
 HEADS = "refs/heads/"
@@ -79,7 +79,7 @@ def list_refs(repository: str, login: Login | None = None) -> Listing:
             "ls-remote", "--symref", "--", repository, *patterns, as_operator=True, login=login, timeout=LISTING_TIMEOUT
         )
     except CommandFailed as error:
-        raise Unreachable(_why_unreachable(repository, error.cause)) from None
+        raise Unreachable(_why_unreachable(repository, advised(error.cause, login))) from None
     ids, symbolic = {}, {}
     for line in output.splitlines():
         value, name = os.fsdecode(line).split("\t")

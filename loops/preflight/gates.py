@@ -62,6 +62,20 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
     return Report(gates, base_ref, not (base or definition.base)).redacted(secrets.redactor())
 
 
+def require_branch(definition: Definition) -> None:
+    """For a goal with no trigger or item. `examine` lets a `branch` pass that only those can fill in."""
+    try:
+        if branch := branch_for(definition, variables.example(definition.name)):
+            remotes.check_branch_name(branch)
+    except Problem as problem:
+        advice = (
+            "Dispatch an item, or guard it with {% if issue %}."
+            if definition.queues
+            else "Guard it with {% if trigger %}."
+        )
+        raise Invalid(f"The loop's `branch` gives no name for a goal of your own. {problem} {advice}") from None
+
+
 def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
     try:
         return gate()

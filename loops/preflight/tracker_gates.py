@@ -9,10 +9,11 @@ from loops.definitions.triggers import Trigger as Spec
 from loops.errors import Problem
 from loops.models import Loop
 from loops.preflight.report import Gate
-from loops.queues import standings
+from loops.queues import scope, standings
 from loops.queues.standings import READY
-from loops.text import first_line
+from loops.text import first_line, listed
 from loops.trackers.errors import RateLimited
+from loops.trackers.interface import Queue
 
 
 def of(loop: Loop) -> Iterator[Gate]:
@@ -37,8 +38,21 @@ def _forge(forge: Forge, *, pushes: bool) -> str:
     return f"The token in {forge.secret!r} is accepted for {forge.project}."
 
 
+def _require_states(spec: Spec, queue: Queue) -> None:
+    """A filter on a state that does not exist matches nothing, and says nothing."""
+    known, named = queue.states(), [("states", state) for state in spec.states]
+    if not (spec.states or any(scope.among(state, known) for state in spec.wanted_states)):
+        named = [("states", state) for state in spec.wanted_states]
+    # On GitHub these two are labels, which are made on first use.
+    if spec.queue == "linear":
+        named += [("on_start", spec.on_start), ("on_publish", spec.on_publish)]
+    if wrong := [f"{name!r} (`{key}`)" for key, name in named if name and not scope.among(name, known)]:
+        raise Problem(f"{spec.project} has no state {' or '.join(wrong)}. Its states are {listed(known, 30)}.")
+
+
 def _queue(loop: Loop, spec: Spec) -> str:
     trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
+    _require_states(spec, queue)
     listing = standings.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
     if not listing:
         return f"{spec.project} has no item with these labels and states, so nothing would be claimed."

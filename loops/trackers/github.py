@@ -101,6 +101,9 @@ class Issues:
         found = re.fullmatch(rf"(?ai)(?:#|GH-|{address})?(\d{{1,10}})/?(?:[?#].*)?", typed.strip())
         return self._read(str(int(found[1]))) if found else None
 
+    def states(self) -> list[str]:
+        return ["open", "closed"]
+
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
         path = f"/issues/{segment(item.id)}/labels"
         if mark:

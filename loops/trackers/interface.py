@@ -53,6 +53,9 @@ class Item:
 class Memory(Protocol):
     """What outlives a process, for one credential."""
 
+    # The name of the secret that holds it.
+    secret: str
+
     def wait(self) -> RateLimited | None:
         """The stored wait, while it lasts. Asked before every request."""
 
@@ -86,6 +89,9 @@ class Queue(Protocol):
 
     def find(self, typed: str) -> Item | None:
         """The item that a person means by a number, an identifier or its address."""
+
+    def states(self) -> list[str]:
+        """Those that an item of the project can be in."""
 
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
         """Moves it to that Linear state, or gives it that GitHub label in place of the other. Safe to repeat."""

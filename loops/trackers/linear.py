@@ -37,6 +37,11 @@ MORE_RELATIONS = f"""query Relations($id: String!, $after: String) {{
 STATES = f"""query States($id: String!, $after: String) {{
   issue(id: $id) {{ team {{ states(first: 50, after: $after) {{ nodes {{ id name }} {MORE} }} }} }}
 }}"""
+TEAMS = f"""query Teams($project: String!, $after: String) {{
+  projects(filter: {{slugId: {{eq: $project}}}}, first: 1) {{ nodes {{
+    teams(first: 5, after: $after) {{ nodes {{ states(first: 250) {{ nodes {{ name }} }} }} {MORE} }}
+  }} }}
+}}"""
 FIND_COMMENT = "query FindComment($id: ID!) { comments(filter: {id: {eq: $id}}, first: 1) { nodes { id } } }"
 MOVE = "mutation Move($id: String!, $input: IssueUpdateInput!) { issueUpdate(id: $id, input: $input) { success } }"
 COMMENT = "mutation Comment($input: CommentCreateInput!) { commentCreate(input: $input) { success } }"
@@ -83,6 +88,14 @@ class _State(_Named):
 
 class _Project(_Shape):
     slug_id: str
+
+
+class _Team(_Shape):
+    states: _Nodes[_Named]
+
+
+class _WithTeams(_Shape):
+    teams: _Page[_Team]
 
 
 class _Creator(_Shape):
@@ -168,6 +181,12 @@ class Issues:
             return None
         return None if issue.is_gone else self._item(issue)
 
+    def states(self) -> list[str]:
+        def fetch(after: str | None) -> _Page[_Team]:
+            return self._project(self._ask(TEAMS, project=self._slug, after=after), _Nodes[_WithTeams]).teams
+
+        return list(dict.fromkeys(state.name for team in _paged(fetch) for state in team.states.nodes))
+
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
         states = list(self._nested(STATES, item.id, "team.states", _Page[_Choice]))
         for state in states:
@@ -207,13 +226,17 @@ class Issues:
         def fetch(after: str | None) -> _Page[_Issue]:
             data = self._ask(ISSUES, filter=tests, project=self._slug, first=size, after=after)
             # Otherwise a wrong name, or a token that has lost its access, would read as issues that are gone.
-            if not self._at(data, "projects", _Nodes[_Thing]).nodes:
-                raise TrackerError(
-                    f"Linear has no project {self._slug} that the token can see. Give the end of the project's address."
-                )
+            self._project(data, _Nodes[_Thing])
             return self._at(data, "issues", _Page[_Issue])
 
         return {issue.id: self._item(issue) for issue in _paged(fetch) if not issue.is_gone}
+
+    def _project(self, data: Any, shape: type[_Nodes[T]]) -> T:
+        if found := self._at(data, "projects", shape).nodes:
+            return found[0]
+        raise TrackerError(
+            f"Linear has no project {self._slug} that the token can see. Give the end of the project's address."
+        )
 
     def _nested(
         self, query: str, issue: str, path: str, shape: type[_Page[T]], first: _Page[T] | None = None

@@ -45,6 +45,8 @@ class Api:
     def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
         self.project, self.spent, self._memory = project, 0.0, memory
         self.transport = Transport("GitHub", api_url, token, memory, "Bearer")
+        # The token, as a message names it.
+        self.whose = f"the token in the secret {memory.secret!r}"
         self._root = f"{api_url.rstrip('/')}/repos/{quote(project)}"
 
     def repository(self) -> Repository:
@@ -54,7 +56,7 @@ class Api:
         except Declined as error:
             if error.answer == 404:
                 raise TrackerError(
-                    f"GitHub has no repository {self.project} that the token can see. Check its name and the token."
+                    f"GitHub has no repository {self.project} that {self.whose} can see. Check its name and the token."
                 ) from None
             if error.answer not in MOVED:
                 raise TrackerError(str(error)) from None
@@ -94,7 +96,7 @@ class Api:
         error = self.transport.refusal(reply.status, _said(reply))
         if isinstance(error, Unavailable) or reply.status == 401:
             return error
-        advice = f" Check what the token may do in {self.project}." if reply.status == 403 else ""
+        advice = f" Check what {self.whose} may do in {self.project}." if reply.status == 403 else ""
         return Declined(f"{error}{advice}", reply.status)
 
     def _explained(self, error: TrackerError) -> TrackerError:

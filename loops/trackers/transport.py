@@ -87,9 +87,9 @@ class Transport:
         if fault := addresses.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
             raise TrackerError(fault)
         if not self._token:
-            raise TrackerError(f"The token for {self._name} is empty.")
+            raise TrackerError(f"The token in the secret {self._memory.secret!r} is empty.")
         if not (self._token.isascii() and self._token.isprintable()):
-            raise TrackerError(f"The token for {self._name} has characters that a header cannot hold.")
+            raise TrackerError(f"The secret {self._memory.secret!r} has characters that a header cannot hold.")
         if _origin(url) != _origin(self._url):
             raise TrackerError(f"{self._name} pointed to another server, which is not given the token.")
         self.check_wait()
@@ -148,7 +148,8 @@ class Transport:
 
     def refusal(self, status: int, said: str) -> TrackerError:
         if status == 401:
-            return TrackerError(f"{self._name} refused the token. Store one that is valid and has not expired.")
+            refused = f"{self._name} refused the token in the secret {self._memory.secret!r}."
+            return TrackerError(f"{refused} Store one that is valid and has not expired.")
         kind = Unavailable if status >= 500 or status == 408 else TrackerError
         said = " ".join(self.clean(said).split())[:500].rstrip(".")
         return kind(f"{self._name} answered {status}: {said}." if said else f"{self._name} answered {status}.")

@@ -242,6 +242,9 @@ def test_a_remote_address_stays(address, tmp_path):
         source(repository="ada:hunter2@example.com:b"),
         source(repository="ext::helper hunter2"),
         source("secrets: {TOKEN: hunter2+/=}"),
+        source("forge: {project: acme/app, secret: ghp_hunter2hunter2hunter2}"),
+        source("triggers: [{name: a, queue: linear, project: b, secret: lin_api_hunter2hunter2hunter2}]"),
+        source(f"notify: {'hunter2' * 6}"),
     ],
 )
 def test_a_secret_value_is_refused_and_not_repeated(text):

@@ -9,7 +9,7 @@ from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
 from loops import goals, secrets
-from loops.errors import Refused
+from loops.errors import Invalid, Refused
 from loops.models import Firing, Goal, Poll, Quota
 from loops.preflight.asking import preflight
 from loops.triggers import taking
@@ -186,9 +186,19 @@ def test_preflight_lists_a_pass_and_changes_nothing(team):
     assert [sql for sql in written if "loops_reply" not in sql] == []
 
 
+def test_preflight_names_a_misspelt_state_and_the_secret_of_a_wrong_token(linear):
+    loop = linear.loop(queue={"states": ["todo", "Tood"], "on_start": "In Progres", "on_publish": "in review"})
+    secrets.store("github-token", "expired")
+    gates = {gate.name: gate.detail for gate in preflight(loop).gates if gate.status == "failed"}
+    assert "no state 'Tood' (`states`) or 'In Progres' (`on_start`). Its states are Backlog," in gates["queue"]
+    assert "'github-token'" in gates["forge"] and "'github-token'" in gates["repository"]
+    with pytest.raises(Invalid, match=r"^line \d+: secret: must be the name of a stored secret [^']*$"):
+        linear.loop(queue={"secret": "expired"})
+
+
 def test_dispatch_takes_the_next_item_or_the_one_named(team):
     first, second, _ = (team.hub.add(title) for title in "ABC")
-    team.loop(level="manual")
+    team.loop(level="manual", branch="fix/{{ issue.identifier }}")
     api = team.tower.api("operator")
 
     def dispatch(body, **headers):
@@ -199,6 +209,8 @@ def test_dispatch_takes_the_next_item_or_the_one_named(team):
     assert [each["issue"] for each in api.get("/api/goals").json()["items"]] == [first, second]
     refused = [{"issue": second}, {"issue": "99"}, {"issue": " "}, {"issue": "3", "goal": "x"}, {"issue": "../x"}]
     assert [dispatch(body).status_code for body in refused] == [409, 422, 422, 422, 422]
+    own = dispatch({"goal": "With no item."})
+    assert own.status_code == 422 and "`branch` gives no name" in own.text
 
 
 def test_a_long_queue_is_listed_within_its_share_of_the_quota(team):

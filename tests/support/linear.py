@@ -33,11 +33,15 @@ def _id(number):
     return f"00000000-0000-4000-8000-{number:012}"
 
 
+def _team():
+    return {"states": _Connection([{"id": _id(n), "name": name} for n, name in enumerate(STATES)])}
+
+
 class Linear(Hub):
     """Its writes are `mark`, `comment`, `edit_comment` and `link`.
 
-    Its requests are named by their operation: Issues, Issue, Labels, Relations, States, FindComment, Move, Comment,
-    EditComment and Link. One for a later page has its cursor: `Issues after=100<151`.
+    Its requests are named by their operation: Issues, Issue, Labels, Relations, States, Teams, FindComment, Move,
+    Comment, EditComment and Link. One for a later page has its cursor: `Issues after=100<151`.
     """
 
     TOKEN, OAUTH_TOKEN = "lin_api_of_a_test_double", "lin_oauth_of_a_test_double"
@@ -91,10 +95,11 @@ class Linear(Hub):
 
     def _root(self):
         issues = list(self.issues.values()) if self.is_visible else []
+        project = {"id": _id(0), "slugId": self.project, "teams": _Connection([_team()])}
         return {
             "issue": lambda id: self._node(self._find(id)),
             "issues": self._list,
-            "projects": _Connection([{"id": _id(0), "slugId": self.project}] if self.is_visible else []),
+            "projects": _Connection([project] if self.is_visible else []),
             "comments": _Connection([{"id": each} for issue in issues for each in list(issue.comments)]),
             "issueUpdate": self._move,
             "commentCreate": self._comment,
@@ -145,7 +150,7 @@ class Linear(Hub):
             "inverseRelations": _Connection(
                 [{"type": "blocks", "issue": lambda b=each: self._node(self.issue(b))} for each in issue.blocked_by]
             ),
-            "team": lambda: {"states": _Connection([{"id": _id(n), "name": name} for n, name in enumerate(STATES)])},
+            "team": _team,
         }
 
     def _move(self, id, input):

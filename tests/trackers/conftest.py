@@ -10,6 +10,8 @@ from tests.support.linear import Linear
 
 
 class Memory:
+    secret = "tracker-token"
+
     def __init__(self):
         self.held, self.kept, self.turns = None, {}, 0
 

@@ -82,7 +82,7 @@ def test_a_project_out_of_sight_is_an_error_and_not_an_empty_queue(hub, queue):
     item = queue.find(hub.add("Fix"))
     hub.is_visible = False
     for call in (lambda: listed(queue, hub), lambda: queue.read([item.id])):
-        with pytest.raises(TrackerError, match=f"{hub.project} that the token can see"):
+        with pytest.raises(TrackerError, match=f"{hub.project} that the token .*can see"):
             call()
 
 
