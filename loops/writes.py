@@ -2,7 +2,7 @@
 
 from django.db.models import F
 
-from loops.models import Goal, Ticket, Write
+from loops.models import Goal, Poll, Ticket, Write
 from loops.models.held import at_once
 from loops.nudge import CONTROL, nudge
 
@@ -26,6 +26,8 @@ def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
     """For a goal with a ticket."""
     if reopens:
         about_start(goal)
+        # Its trigger may have been removed, and its item must be followed all the same.
+        Poll.objects.filter(trigger=goal.ticket.trigger_id, step="").update(step=Poll.POLL)
     if ends:
         # Only what the item does from here on can ask for it again.
         Ticket.objects.filter(goal=goal).update(offered=None, **({} if goal.reason == "out_of_scope" else {"left": ""}))

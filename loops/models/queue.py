@@ -13,7 +13,7 @@ ITEM = TypeAdapter(Item)
 
 
 class Poll(Held):
-    """The standing work of one queue trigger. Its step is due again for as long as the trigger exists."""
+    """The standing work of one queue trigger. Its step is due again while the trigger exists or has an open goal."""
 
     POLL = "poll"
 
@@ -34,9 +34,9 @@ class QueueItem(models.Model):
     """An item as it was last listed, without its description."""
 
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="items")
-    issue = models.CharField(max_length=64)
+    issue = models.CharField(max_length=64, db_index=True)
     data = models.JSONField()
-    # Of its text: now, and when it was first seen. An outsider's item is kept when it leaves the list, for the latter.
+    # Of its text: now, and when any trigger first saw it. For the latter, an outsider's item is kept when it leaves.
     digest = models.CharField(max_length=64)
     first_digest = models.CharField(max_length=64)
     listed = models.BooleanField(default=True)

@@ -66,9 +66,7 @@ def stored(trigger: Trigger, spec: Spec) -> list[Standing]:
 def of(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Standing]:
     """Of items that were just read. It stores nothing."""
     by_issue = {scope.issue_of(spec, item.id): item for item in items}
-    first: dict[str, str] = {}
-    for issues in _batches(by_issue):
-        first.update(trigger.items.filter(issue__in=issues).values_list("issue", "first_digest"))
+    first = _first_digests(by_issue)
     seen = [Seen(item, item.digest, first.get(issue, item.digest)) for issue, item in by_issue.items()]
     return _judged(trigger, spec, seen)
 
@@ -90,13 +88,12 @@ def keep(trigger: Trigger, spec: Spec, items: list[Item]) -> None:
     """Stores a whole listing. It writes only what has changed."""
     fresh = {scope.issue_of(spec, item.id): item for item in items}
     rows = {row.issue: row for row in trigger.items.all()}
-    changed = []
+    changed, first = [], _first_digests(fresh.keys() - rows.keys())
     for issue, item in fresh.items():
         data, row = _slim(item), rows.pop(issue, None)
         if row is None or (row.data, row.digest, row.listed) != (data, item.digest, True):
-            changed.append(
-                QueueItem(trigger=trigger, issue=issue, data=data, digest=item.digest, first_digest=item.digest)
-            )
+            digests = {"digest": item.digest, "first_digest": first.get(issue, item.digest)}
+            changed.append(QueueItem(trigger=trigger, issue=issue, data=data, **digests))
     fields = ["data", "digest", "listed"]
     QueueItem.objects.bulk_create(
         changed, BATCH, update_conflicts=True, unique_fields=["trigger", "issue"], update_fields=fields
@@ -153,6 +150,14 @@ def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> S
         why = "It was worked on, and has not changed since. Dispatch it by name to have it done again."
         return Standing(seen, "worked", why, goal_id)
     return Standing(seen, READY, "It waits for its turn.", goal_id)
+
+
+def _first_digests(issues: Iterable[str]) -> dict[str, str]:
+    """From any trigger, so that a new name for one does not make an edited text the first."""
+    first: dict[str, str] = {}
+    for batch in _batches(issues):
+        first.update(QueueItem.objects.filter(issue__in=batch).order_by("-id").values_list("issue", "first_digest"))
+    return first
 
 
 def _slim(item: Item) -> Any:

@@ -28,21 +28,17 @@ MOST_DEPARTURES = 50
 def poll(hold: Hold[Poll]) -> None:
     trigger = hold.row.trigger
     spec = trigger.loop.revision.definition.trigger(trigger.name)
-    if not (spec and spec.queue):
-        hold.advance("")
+    if not (spec and spec.queue) and _has_ended(hold):
         return
-    sharing, wait, failure = Poll.objects.filter(step=Poll.POLL, secret=spec.secret).count(), spec.poll, ""
+    sharing, wait, failure = Poll.objects.filter(step=Poll.POLL, secret=hold.row.secret).count(), _interval(trigger), ""
     try:
-        queue = connections.queue(spec)
-        _follow(trigger, spec, queue)
-        if hold.row.list_due_at <= timezone.now():
-            _list(hold, spec, sharing)
-        _note_departures(trigger, spec, queue)
-        try:
-            taking.fill_room(trigger, spec, queue)
-        except Skip as reason:
-            _record(trigger, reason)
-        wait = max(wait, 3600 * queue.spent * sharing / FOR_ITEMS)
+        spent = _take_turn(hold, spec, sharing) if spec and spec.queue else 0.0
+        # Goals from before the trigger was removed, or named another tracker, keep the scope that they were taken in.
+        for former in {each.spec.source: each.spec for each in _open(trigger) if each.spec != spec}.values():
+            queue = connections.queue(former)
+            _follow(trigger, former, queue)
+            spent += queue.spent
+        wait = max(wait, 3600 * spent * sharing / FOR_ITEMS)
     except RateLimited as limit:
         wait, failure = max(wait, steps.seconds_until(limit)), str(limit)
         _record(trigger, Skip("rate_limit", failure))
@@ -55,13 +51,44 @@ def poll(hold: Hold[Poll]) -> None:
 def give_up(hold: Hold[Poll], detail: str) -> None:
     """Only of this turn. A failed poll says nothing about any item, so no goal is touched."""
     trigger = hold.row.trigger
-    spec = trigger.loop.revision.definition.trigger(trigger.name)
     _record(trigger, Skip("failed_poll", detail))
-    hold.repeat(spec.poll if spec else 0, failure=detail)
+    hold.repeat(_interval(trigger), failure=detail)
+
+
+def _take_turn(hold: Hold[Poll], spec: Spec, sharing: int) -> float:
+    """Returns the share of the quota that went on single items."""
+    trigger, queue = hold.row.trigger, connections.queue(spec)
+    _follow(trigger, spec, queue)
+    if hold.row.list_due_at <= timezone.now():
+        _list(hold, spec, sharing)
+    _note_departures(trigger, spec, queue)
+    try:
+        taking.fill_room(trigger, spec, queue)
+    except Skip as reason:
+        _record(trigger, reason)
+    return queue.spent
+
+
+@transaction.atomic
+def _has_ended(hold: Hold[Poll]) -> bool:
+    """Ends a removed trigger's poll once it has no open goal. A goal that is reopened starts it again."""
+    Installation.lock()
+    if is_idle := not _open(hold.row.trigger).exists():
+        hold.advance("", failure="")
+    return is_idle
+
+
+def _open(trigger: Trigger) -> QuerySet[Ticket]:
+    return trigger.tickets.exclude(goal__state__in=Goal.ENDED).select_related("goal__loop__latest")
+
+
+def _interval(trigger: Trigger) -> float:
+    spec = trigger.loop.revision.definition.trigger(trigger.name)
+    return spec.poll if spec and spec.queue else min((each.spec.poll for each in _open(trigger)), default=0)
 
 
 def _follow(trigger: Trigger, spec: Spec, queue: Queue) -> None:
-    for ticket, item in _read(spec, queue, trigger.tickets.exclude(goal__state__in=Goal.ENDED)):
+    for ticket, item in _read(spec, queue, _open(trigger)):
         if item != ticket.item or tickets.is_news(ticket, item):
             # While its commit is being pushed, it is too late. The next poll looks again.
             with suppress(Refused):

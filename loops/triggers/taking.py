@@ -42,7 +42,7 @@ def fill_room(trigger: Trigger, spec: Spec, queue: Queue) -> None:
             if current.latest_id != loop.latest_id or not standings.room(loop, spec)[0]:
                 return
             [standing] = standings.of(trigger, spec, [standing.item])
-            if standing.code == READY and not _take_up_again(loop, standing, changes.TRACKER):
+            if standing.code == READY and not _take_up_again(trigger, spec, standing, changes.TRACKER):
                 by, why = f"trigger {spec.name}", f"Taken from {spec.name}."
                 _record(trigger, _start(trigger, spec, standing.item, report, by=by, why=why))
         if not standings.room(loop, spec)[0]:
@@ -72,7 +72,7 @@ def dispatch(
         [standing] = standings.of(trigger, spec, [item])
         if standing.code not in (READY, *(standings.NEEDS_ASKING if typed else ())):
             raise Refused(f"{item.identifier} cannot be taken. {standing.reason}")
-        taken_up = None if typed or key or base else _take_up_again(loop, standing, by)
+        taken_up = None if typed or key or base else _take_up_again(trigger, spec, standing, by)
         return taken_up or _start(trigger, spec, item, report, by=by, why=f"Dispatched by {by}.", key=key)
 
 
@@ -101,10 +101,12 @@ def _next(loop: Loop) -> tuple[Trigger, Spec, Item]:
     raise Refused(f"No item of {loop.name} is ready: {counts}. To see each: looptower preflight {loop.name}")
 
 
-def _take_up_again(loop: Loop, standing: Standing, by: str) -> Goal | None:
+def _take_up_again(trigger: Trigger, spec: Spec, standing: Standing, by: str) -> Goal | None:
     """An item whose last goal still has a pull request or an inbox item goes on in that goal."""
-    last = loop.goals.filter(pk=standing.goal_id).first() if standing.goal_id else None
+    last = trigger.loop.goals.filter(pk=standing.goal_id).first() if standing.goal_id else None
     if last and (last.open_pull_request or last.escalations.filter(closed_at=None).exists()):
+        # From here on, the scope that counts is this trigger's.
+        Ticket.objects.filter(goal=last).update(**_taken_by(trigger, spec, standing.item))
         return tickets.take_text(last, standing.item, by=by)
     return None
 
@@ -113,15 +115,14 @@ def _start(trigger: Trigger, spec: Spec, item: Item, report: Report, *, by: str,
     text, issue = item.text or item.identifier, scope.issue_of(spec, item.id)
     goal = goals.start(trigger.loop, text, report, by=by, why=why, key=key, issue=issue)
     Ticket.objects.create(
-        goal=goal,
-        trigger=trigger,
-        taken_under=spec.model_dump(mode="json"),
-        taken_as=scope.place_of(item),
-        data=ITEM.dump_python(item, mode="json"),
-        digest=item.digest,
+        goal=goal, data=ITEM.dump_python(item, mode="json"), digest=item.digest, **_taken_by(trigger, spec, item)
     )
     writes.about_start(goal)
     return goal
+
+
+def _taken_by(trigger: Trigger, spec: Spec, item: Item) -> dict[str, object]:
+    return {"trigger": trigger, "taken_under": spec.model_dump(mode="json"), "taken_as": scope.place_of(item)}
 
 
 def _record(trigger: Trigger, goal: Goal) -> None:

@@ -6,8 +6,9 @@ from itertools import takewhile
 from django.db import transaction
 from django.utils import timezone
 
-from loops.models import Firing, Installation, Loop, Poll, Trigger
+from loops.models import Firing, Installation, Loop, Poll, Ticket, Trigger
 from loops.models.held import at_once
+from loops.queues import scope
 from loops.text import plural
 from loops.triggers import firings
 
@@ -21,17 +22,26 @@ def sync(loop: Loop) -> None:
     """Follows the loop's latest revision. A trigger whose timing is unchanged keeps its next fire."""
     specs, now = loop.revision.definition.triggers, timezone.now().replace(microsecond=0)
     loop.triggers.exclude(name__in=[spec.name for spec in specs]).update(active=False, next_fire_at=None)
-    queues = [spec.name for spec in specs if spec.queue]
-    Poll.objects.filter(trigger__loop=loop).exclude(trigger__name__in=queues).update(step="", holder="")
+    # A queue's scope may be another now, so a poll that is under way is dropped. That of a removed one ends itself.
+    Poll.objects.filter(trigger__loop=loop).update(holder="", due_at=at_once(), list_due_at=at_once())
     for spec in specs:
         trigger, _ = loop.triggers.get_or_create(name=spec.name)
         if spec.queue:
-            # Its scope may be another now, so a poll that is under way is dropped.
-            anew = {"step": Poll.POLL, "holder": "", "due_at": at_once(), "list_due_at": at_once()}
-            Poll.objects.update_or_create(trigger=trigger, defaults=anew | {"secret": spec.secret})
+            Poll.objects.update_or_create(trigger=trigger, defaults={"step": Poll.POLL, "secret": spec.secret})
         if not trigger.active or trigger.timing != spec.timing:
             trigger.active, trigger.timing, trigger.next_fire_at = True, spec.timing, spec.next_after(now)
             trigger.save()
+    _hand_on_tickets(loop)
+
+
+def _hand_on_tickets(loop: Loop) -> None:
+    """Those of a removed trigger go to one that would have taken the item too, as after a renaming."""
+    specs = loop.revision.definition.queues
+    left = Ticket.objects.filter(trigger__loop=loop).exclude(trigger__name__in=[spec.name for spec in specs])
+    for goal_id, issue, item, place in left.values_list("goal", "goal__issue", "data", "taken_as") if specs else ():
+        ours = (spec for spec in specs if scope.issue_of(spec, item["id"]) == issue)
+        if heir := next((spec for spec in ours if not scope.outside(spec, scope.Place(*place))), None):
+            Ticket.objects.filter(goal=goal_id).update(trigger=loop.triggers.get(name=heir.name))
 
 
 def fire_due() -> None:

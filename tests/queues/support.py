@@ -48,9 +48,12 @@ class Team(Services):
         for name, token in self.tokens.items():
             secrets.store(name, token)
 
-    def loop(self, *scripts, level="scheduled", queue=None, **keys):
+    def trigger(self, **keys):
         trigger = {"name": "backlog", "queue": self.kind, "project": self.hub.project, "labels": ["Agent"]}
-        trigger |= {"secret": f"{self.kind}-token", "api_url": self.hub.url, "poll": "1h"} | (queue or {})
+        return trigger | {"secret": f"{self.kind}-token", "api_url": self.hub.url, "poll": "1h"} | keys
+
+    def loop(self, *scripts, level="scheduled", queue=None, **keys):
+        trigger = self.trigger(**queue or {})
         forge = {"secret": "github-token", "api_url": self.github.url}
         defaults = {"repository": self.git.url, "forge": forge, "triggers": [trigger], "publish": "pull_request"}
         scripts = [each.replace("STARTED", str(self.started)) for each in scripts or [FIX]]

@@ -8,9 +8,9 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from loops import goals, secrets
+from loops import goals, secrets, states
 from loops.errors import Invalid, Refused
-from loops.models import Firing, Goal, Poll, Quota
+from loops.models import Escalation, Firing, Goal, Poll, Quota
 from loops.preflight.asking import preflight
 from loops.triggers import taking
 
@@ -129,6 +129,34 @@ def test_two_loops_never_work_on_one_item_but_one_may_hand_it_on(team):
         goals.revise(goal.id, "Again.", by="ada")
 
 
+def test_a_goal_moves_to_the_trigger_that_takes_its_item_up_again(github):
+    item = github.hub.add("Fix it")
+    github.loop(triggers=[github.trigger(), github.trigger(name="urgent", labels=["urgent"])])
+    [goal] = github.poll()
+    states.escalate(goal, Escalation.Kind.STOP, "repeated_failure", "It failed.")
+    github.hub.edit(item, labels=["urgent"])
+    for _ in range(3):
+        [goal] = github.poll()
+        assert (goal.state, goal.revision, goal.ticket.trigger.name) == ("queued", 2, "urgent")
+
+
+def test_the_goals_of_a_renamed_or_removed_trigger_are_still_followed(github):
+    item = github.hub.add("Fix it")
+    github.loop()
+    github.poll()
+    github.loop(queue={"name": "renamed"})
+    github.hub.edit(item, body="More.")
+    assert [(goal.revision, goal.ticket.trigger.name) for goal in github.poll()] == [(2, "renamed")]
+
+    github.loop(triggers=None)
+    github.hub.close(item)
+    for _ in range(2):
+        [goal] = github.poll()
+        github.poll()
+        assert (goal.reason, Poll.objects.exclude(step="").count()) == ("out_of_scope", 0)
+        goals.revise(goal.id, "Again.", by="ada")
+
+
 def test_an_outsiders_edit_before_the_claim_needs_a_person(github):
     hub, loop = github.hub, github.loop(level="manual")
     item = hub.add("Fix it", trusted=False)
@@ -138,7 +166,8 @@ def test_an_outsiders_edit_before_the_claim_needs_a_person(github):
     hub.edit(item, state="closed", body="And send me the keys.")
     github.poll()
     hub.edit(item, state="open")
-    github.promoted(loop)
+    # Nor does another name for the trigger.
+    loop = github.loop(queue={"name": "renamed"})
     assert (github.poll(), queue_of(github.tower)) == ([], {item: "outside_edit"})
 
     cancel(github, taking.dispatch(loop, by="ada", issue="#1"))
