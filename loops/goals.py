@@ -16,7 +16,7 @@ from loops.preflight.report import Report
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
-FINAL_HALTS = ("cancelled", "out_of_scope")
+FINAL_HALTS = ("cancelled", "out_of_scope", "pull_closed", "pull_merged")
 
 
 def find(goal_id: str) -> Goal:
@@ -99,8 +99,8 @@ def warnings(loop: Loop) -> list[str]:
 
 
 @transaction.atomic
-def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None) -> Goal:
-    """Gives the goal a new text, in any state. Its work is kept, but only a different tree can now complete it."""
+def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None, rejects: bool = True) -> Goal:
+    """Gives the goal a new text, in any state. Its work is kept, but if it `rejects`, cannot complete it as it is."""
     text = _accept_text(text)
     Installation.lock()
     goal = states.lock(goal_id)
@@ -111,9 +111,10 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     publish.withdraw(goal)
     goal.revision += 1
     goal.title = first_line(text)
-    goal.revisions.create(number=goal.revision, text=text, author=by)
+    goal.revisions.create(number=goal.revision, text=text, author=by, rejects_work=rejects)
     changes.record(by, changes.Area.GOAL, goal.id, f"Saved revision {goal.revision} of its text.")
-    goal.artifacts.update(rejected=True)
+    if rejects:
+        goal.artifacts.update(rejected=True)
     goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
     if goal.issue and goal.ticket.offered and by != changes.TRACKER:
         # This text is the answer to the edit that waited.
@@ -147,7 +148,7 @@ def cancel(goal_id: str, *, by: str) -> Goal:
 def stop(goal: Goal, reason: str, why: str) -> None:
     """A tracker ends an open goal, and its work is kept. Call it with the installation and the goal locked."""
     if not _interrupt(goal, reason, why):
-        states.move(goal, Goal.State.STOPPED, reason, why)
+        states.move(goal, Goal.State.COMPLETED if reason == "pull_merged" else Goal.State.STOPPED, reason, why)
 
 
 def hold_for_edit(goal: Goal) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from loops import merging, states, steps, variables, writes
+from loops import branches, merging, states, steps, variables, writes
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Invalid, Refused
@@ -84,6 +84,8 @@ def carry_out(hold: steps.Hold[Publication]) -> None:
         return
     if publication.branch and not _push(hold, mirror):
         return
+    if publication.branch:
+        branches.note_push(hold, mirror)
     if publication.mode == "comment":
         _wait_for_comment(goal)
     pull = forge and pulls.ensure(publication, forge, goal.base_ref.removeprefix(HEADS))

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from loops import changes, connections, goals, states, steps
+from loops import changes, connections, goals, states, steps, writes
 from loops.models import Goal, Installation, Publication, PullRequest, Ticket
 from loops.models.queue import ITEM
 from loops.queues import scope
@@ -52,7 +52,7 @@ def follow(goal_id: str, item: Item | None) -> None:
 def take_text(goal: Goal, item: Item, *, by: str) -> Goal:
     """Revises the goal to the item's text. Call it with the installation locked."""
     Ticket.objects.filter(goal=goal).update(data=ITEM.dump_python(item, mode="json"), digest=item.digest, offered=None)
-    return goals.revise(goal.id, text_of(goal, item), by=by)
+    return goals.revise(goal.id, text_of(goal, item), by=by, rejects=False)
 
 
 @transaction.atomic
@@ -60,11 +60,37 @@ def note_end(pull: PullRequest, state: str) -> None:
     """The pull request was merged or closed, so a review round has nowhere to go."""
     Installation.lock()
     goal = states.lock(pull.goal_id)
-    still_open = goal.pull_requests.filter(pk=pull.pk, state=PullRequest.State.OPEN)
-    if still_open.update(state=state, step="", holder="", failure="", closed_at=timezone.now()):
-        changes.record(changes.TRACKER, changes.Area.GOAL, goal.id, f"Its pull request {pull} was {state}.")
-        if goal.state not in Goal.ENDED:
-            goals.stop(goal, "cancelled", f"Its pull request {pull} was {state}.")
+    is_merged, why = state == PullRequest.State.MERGED, f"Its pull request {pull} was {state}."
+    # A closed one is still watched, since it can be reopened.
+    ended = {"state": state, "closed_at": timezone.now(), "failure": ""} | (
+        {"step": "", "holder": ""} if is_merged else {}
+    )
+    if not goal.pull_requests.filter(pk=pull.pk).exclude(state=state).update(**ended):
+        return
+    changes.record(changes.TRACKER, changes.Area.GOAL, goal.id, why)
+    if goal.open_pull_request:
+        return
+    if goal.state not in Goal.ENDED:
+        if is_merged:
+            # A merge closes the item, which a poll may have seen first.
+            goal.iterations.filter(settled_at=None, halt="out_of_scope").update(halt="pull_merged", halt_detail=why)
+        goals.stop(goal, f"pull_{state}", why)
+    elif is_merged and goal.state == Goal.State.STOPPED and goal.reason != "cancelled":
+        goals.stop(goal, "pull_merged", why)
+        if goal.issue:
+            writes.about_move(goal, ends=True, reopens=False)
+
+
+@transaction.atomic
+def note_reopening(pull: PullRequest) -> None:
+    Installation.lock()
+    closed = states.lock(pull.goal_id).pull_requests.filter(pk=pull.pk, state=PullRequest.State.CLOSED)
+    if closed.update(state=PullRequest.State.OPEN, closed_at=None):
+        changes.record(changes.TRACKER, changes.Area.GOAL, pull.goal_id, f"Its pull request {pull} was reopened.")
+
+
+def read_item(goal: Goal) -> Item | None:
+    return connections.queue(goal.ticket.spec).read([goal.ticket.item.id]).get(goal.ticket.item.id)
 
 
 def may_publish(hold: steps.Hold[Publication]) -> bool:
@@ -72,9 +98,7 @@ def may_publish(hold: steps.Hold[Publication]) -> bool:
     goal = hold.row.artifact.goal
     pull = goal.open_pull_request
     state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN
-    item = None
-    if goal.issue:
-        item = connections.queue(goal.ticket.spec).read([goal.ticket.item.id]).get(goal.ticket.item.id)
+    item = read_item(goal) if goal.issue else None
     if state == PullRequest.State.OPEN and not (goal.issue and (goal.ticket.offered or is_news(goal.ticket, item))):
         return True
     with transaction.atomic():

@@ -31,7 +31,7 @@ def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
     if ends:
         # Only what the item does from here on can ask for it again.
         Ticket.objects.filter(goal=goal).update(offered=None, **({} if goal.reason == "out_of_scope" else {"left": ""}))
-    if ends and goal.reason in ("published", "approved") and goal.ticket.spec.on_publish:
+    if ends and goal.state == State.COMPLETED and goal.published_id and goal.ticket.spec.on_publish:
         want(goal, Kind.MARK, goal.ticket.spec.on_publish)
     # A wait for approval is no news, unless the comment still says something else.
     is_outdated = goal.state == State.AWAITING_APPROVAL and goal.writes.filter(kind=Kind.COMMENT).exists()

@@ -135,7 +135,7 @@ def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]
         assert last is not None
         _take_up(iteration, last, goal.redo_step)
     else:
-        untouched = goal.artifact is None or goal.artifact.commit == goal.base
+        untouched = goal.artifact is None or (goal.artifact.commit == goal.base and not goal.pushed_id)
         iteration.step = Step.BASELINE if iteration.definition.only_if_failing and untouched else Step.PREPARE
         iteration.number = goal.iterations.filter(counted=True).count() + 1
         iteration.host = goal.host if heartbeats.has(Heartbeat.Role.EXECUTE, goal.host) else ""

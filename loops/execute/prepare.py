@@ -5,7 +5,7 @@ from typing import Any
 
 from django.conf import settings
 
-from loops import budgets, executions, isolation, iterations
+from loops import branches, budgets, executions, isolation, iterations
 from loops.claim import admission, prompt
 from loops.execute.workspace import latest_of, parent_of, workspace_of
 from loops.git.workspaces import Workspace
@@ -29,7 +29,7 @@ def prepare(hold: Hold[Iteration]) -> None:
         raise NotYet("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
     with hold.writing():
         hold.mine.update(host=settings.HOST)
-    iterations.pin_base(goal)
+    branches.catch_up(hold, iterations.pin_base(goal))
     iteration.rails = points.apply("start", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold))
     hold.mine.update(rails=iteration.rails)
     if iteration.blocks:

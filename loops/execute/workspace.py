@@ -16,8 +16,9 @@ def workspace_of(goal: Goal) -> Workspace:
 
 def parent_of(goal: Goal) -> Work:
     """What the goal's next artifact goes on top of."""
-    # After a merge, what it published is part of the new base.
-    return goal.published.work if goal.published and goal.published.base == goal.base else Work(goal.base, goal.base)
+    # After a merge, what it pushed or published is part of the new base.
+    below = goal.pushed or goal.published
+    return below.work if below and below.base == goal.base else Work(goal.base, goal.base)
 
 
 def latest_of(goal: Goal) -> Work:

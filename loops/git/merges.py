@@ -30,6 +30,19 @@ def merge(mirror: Mirror, work: Work, parent: str, tip: str, message: str, when:
         return Made(merged, tip, tree, *compare(store, merged), [], [], []), [*map(printable, filter(None, conflicts))]
 
 
+def count_changed(mirror: Mirror, work: Work, target: str) -> int | None:
+    """How many files a pull request of the work shows against `target`. None if they share no history."""
+    with explained("compare with the base"), tempfile.TemporaryDirectory(prefix="looptower-compare-") as scratch:
+        store = mirror.lend(Path(scratch) / "git", work.base)
+        store.unbundle(work.bundle)
+        fork = store.run("merge-base", target, work.commit, ok=(0, 1)).decode().strip()
+        return (
+            len(split_records(store.run("diff-tree", "-r", "-M", "-z", "--name-only", fork, work.commit)))
+            if fork
+            else None
+        )
+
+
 def with_markers(patch: bytes) -> list[str]:
     """The files to which the patch adds a conflict marker from `merge`."""
     path, found = b"", {}

@@ -18,7 +18,7 @@ class Artifact(models.Model):
     tree = models.CharField(max_length=64)
     # `loops.git.artifacts.FileChange` records, against the base.
     files = models.JSONField(default=list)
-    # A person sent this tree back, or revised the goal after it was made: it can no longer complete the goal.
+    # A person sent this tree back, or asked for more after it was made: it can no longer complete the goal.
     rejected = models.BooleanField(default=False)
     # No agent made it: it is that artifact, brought onto a new base. These paths were left in conflict.
     merged_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")

@@ -55,6 +55,8 @@ class Goal(models.Model):
     # The host that has its checkout.
     host = models.CharField(max_length=100, blank=True)
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
+    # The last one that reached a branch, even if its publication then failed.
+    pushed = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
     published = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
 
     # Gitignore patterns for the files that the checks write, learned at the base.
@@ -112,6 +114,8 @@ class GoalRevision(models.Model):
     number = models.PositiveIntegerField()
     text = models.TextField()
     author = models.CharField(max_length=150)
+    # False if it only follows a queue item, whose new text the work so far may still satisfy.
+    rejects_work = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:

@@ -50,7 +50,7 @@ class Iteration(Held):
     # Ticks in a row on which the host that it needs had no worker.
     unattended = models.PositiveIntegerField(default=0)
 
-    # `cancelled`, `superseded` or `out_of_scope`, once it has been asked to end; and why, if no person asked.
+    # The reason of its `stop` decision, once it has been asked to end; and why, if no person asked.
     halt = models.CharField(max_length=20, blank=True)
     halt_detail = models.TextField(blank=True)
     # A step that could not be done: the decision's reason, the step, and what went wrong.

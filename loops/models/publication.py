@@ -8,12 +8,15 @@ class Publication(Held):
     """The intent to publish one approved commit, written before anything is pushed."""
 
     PUBLISH = "publish"
+    TO_OWN_BRANCH = ("branch", "pull_request")
 
     artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
     mode = models.CharField(max_length=20)
     branch = models.TextField(blank=True)
     # Of its pull request.
     url = models.TextField(blank=True)
+    # How many files its whole branch changes, where the goal's base has moved along that branch.
+    changed_files = models.PositiveIntegerField(null=True)
     # No person approved it: the loop is autonomous.
     unaided = models.BooleanField(default=False)
     # The `before_publish` rails have allowed it, so it may have been pushed.
@@ -24,3 +27,10 @@ class Publication(Held):
 
     def __str__(self) -> str:
         return f"{self.artifact} to {self.branch}"
+
+    @property
+    def before_base_moved(self) -> list["Publication"]:
+        """The goal's earlier ones to its own branch, from before another's push there became its base. Oldest first."""
+        same = Publication.objects.filter(artifact__goal=self.artifact.goal_id, branch=self.branch, pk__lt=self.pk)
+        earlier = same.filter(mode__in=self.TO_OWN_BRANCH, cleared=True).exclude(artifact__base=self.artifact.base)
+        return list(earlier.select_related("artifact").order_by("pk"))

@@ -1,7 +1,5 @@
 """What Looptower keeps of its dealings with GitHub and Linear."""
 
-import uuid
-
 from django.db import models
 from django.utils import timezone
 
@@ -53,10 +51,7 @@ class Write(Held):
     subject = models.TextField(blank=True)
     # Counts the wishes, so that one made during a send is not lost.
     version = models.PositiveIntegerField(default=1)
-    # It may have reached the tracker, so it is looked for there before it is sent again.
-    sent = models.BooleanField(default=False)
-    # Of a comment: what finds it, its id once known, and the digest of its text.
-    token = models.UUIDField(default=uuid.uuid4)
+    # Of a comment: its id once known, and the digest of its text.
     remote_id = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, blank=True)
     failures = models.PositiveIntegerField(default=0)
@@ -70,7 +65,7 @@ class Write(Held):
 
 
 class PullRequest(Held):
-    """One that a goal opened. Its step is due again for as long as it is open."""
+    """One that a goal opened. Its step is due again while it is open, and for a while after it was closed."""
 
     WATCH = "watch"
 
@@ -90,6 +85,7 @@ class PullRequest(Held):
     # The reviews that have revised the goal, and what they added to its text.
     reviews = models.JSONField(default=list)
     requests = models.TextField(blank=True)
+    # Why the last look failed, or why a request for changes starts no round.
     failure = models.TextField(blank=True)
     closed_at = models.DateTimeField(null=True)
 

@@ -22,7 +22,7 @@ class Facts:
     cause: Cause = Cause.NONE
     blocker: bool = False
     may_be_running: bool = False
-    # `cancelled`, `superseded` or `out_of_scope`.
+    # `cancelled`, `superseded`, `out_of_scope`, `pull_closed` or `pull_merged`.
     halt: str = ""
     # `check_error` or `internal_error`.
     fault: str = ""

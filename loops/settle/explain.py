@@ -23,7 +23,7 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
         case "nothing_to_do":
             how = "with no change" if result else "at the base, so no agent was started"
             sentences = [f"The checks pass {'at the new base, which has this work already' if facts.merged else how}."]
-        case "cancelled" | "superseded" | "out_of_scope":
+        case "cancelled" | "superseded" | "out_of_scope" | "pull_closed" | "pull_merged":
             how = "cancelled" if decision.reason == "cancelled" else "revised"
             sentences = [iteration.halt_detail or f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
         case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (

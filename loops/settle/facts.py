@@ -37,7 +37,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         needed_protected_before=has_needed_protected_changes(iteration),
         differs=_differs(iteration),
         rejected=bool(artifact and artifact.rejected),
-        allow_no_change=iteration.definition.allow_no_change,
+        allow_no_change=may_change_nothing(iteration),
         merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
         long_wait=bool(turned_away and (turned_away.retry_after or 0) > admission.LONG_WAIT.total_seconds()),
@@ -48,6 +48,12 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         circling=bool(result and result.cause is Cause.CIRCLING),
         has_budget=not gaps(iteration, budget),
     )
+
+
+def may_change_nothing(iteration: Iteration) -> bool:
+    """Also where the goal has published, and nobody has asked for other files than those that are there."""
+    stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
+    return iteration.definition.allow_no_change or bool(stands)
 
 
 def is_review_due(iteration: Iteration) -> bool:

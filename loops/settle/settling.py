@@ -99,7 +99,7 @@ def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
 
 def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     reason, detail = iteration.reason, iteration.detail
-    if iteration.goal_revision.number != goal.revision:
+    if goal.revisions.filter(number__gt=iteration.goal_revision.number, rejects_work=True).exists():
         goal.artifacts.update(rejected=True)
     if hands_over(facts):
         goal.on_fallback, goal.repeats_after = True, iteration.sequence
@@ -112,9 +112,9 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
         states.move(goal, State.WAITING, reason, detail)
     elif iteration.decision == "retry":
         _wait_for_harness(goal, iteration, facts)
-    elif reason in ("cancelled", "out_of_scope"):
+    elif reason in ("cancelled", "out_of_scope", "pull_closed"):
         states.move(goal, State.STOPPED, reason, detail)
-    elif reason == "nothing_to_do":
+    elif reason in ("nothing_to_do", "pull_merged"):
         states.move(goal, State.COMPLETED, reason, detail)
     else:
         refused = (

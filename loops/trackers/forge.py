@@ -5,8 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import chain, islice
 
-from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Review
-from loops.trackers.rest import INSIDERS, MAX_BODY, MOVED, Api, Declined, segment
+from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Requests, Review
+from loops.trackers.rest import MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.transport import Shape
 
 MAX_TITLE, MAX_DESCRIPTION, MAX_JOBS, MAX_TAIL = 256, 140, 5, 4000
@@ -48,7 +48,6 @@ class _Review(Shape):
     state: str
     user: _User | None = None
     body: str | None = None
-    author_association: str | None = None
 
 
 class _LineComment(Shape):
@@ -119,7 +118,7 @@ class Forge:
     def describe(self, number: int, body: str) -> None:
         self._api.write("PATCH", f"/pulls/{number}", {"body": body[:MAX_BODY]})
 
-    def requested_changes(self, number: int, known: Collection[int]) -> list[Review]:
+    def requested_changes(self, number: int, known: Collection[int]) -> Requests:
         """Those that still stand, by people who may write to the repository, oldest first."""
         standing: list[tuple[str, _Review]] = []
         for review in self._api.each(f"/pulls/{number}/reviews", _Review):
@@ -128,23 +127,24 @@ class Forge:
             # An approval reads as dismissed once a push has made it stale.
             elif review.user and review.state in ("APPROVED", "DISMISSED"):
                 standing = [each for each in standing if each[0] != review.user.login]
-        associations = {author: review.author_association for author, review in standing}
-        writers = {author for author, association in associations.items() if self._may_write(author, association)}
+        may_write = {author: self._may_write(author) for author in dict(standing)}
         # A review's own list of comments gives positions in the diff, not lines.
-        comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if writers else []
-        return [
+        comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if any(may_write.values()) else []
+        reviews = [
             Review(review.id, author, review.body or "", _comments_of(review, comments))
             for author, review in standing
-            if author in writers
+            if may_write[author]
         ]
+        return Requests(reviews, [author for author, may in may_write.items() if may is None])
 
-    def _may_write(self, login: str, association: str | None) -> bool:
+    def _may_write(self, login: str) -> bool | None:
+        """None if GitHub does not say. Being a member proves nothing, since a member may only be able to read."""
         try:
             found = self._api.get(f"/collaborators/{segment(login)}/permission", _Permission)
         except Declined as error:
             if error.answer not in (403, 404):
                 raise
-            return association in INSIDERS
+            return None
         return found.permission in ("admin", "maintain", "write")
 
     def has_status(self, commit: str, context: str) -> bool:

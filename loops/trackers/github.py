@@ -124,18 +124,20 @@ class Issues:
                 raise
         return None
 
-    def edit_comment(self, comment_id: str, token: str, body: str) -> None:
-        self._unless_missing("PATCH", f"/issues/comments/{segment(comment_id)}", _marked(body, token))
+    def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
+        return self._unless_missing("PATCH", f"/issues/comments/{segment(comment_id)}", _marked(body, token))
 
     def link(self, item_id: str, url: str, title: str) -> None:
         """GitHub shows a pull request on each issue that its text names."""
 
-    def _unless_missing(self, method: str, path: str, body: Any = None) -> None:
+    def _unless_missing(self, method: str, path: str, body: Any = None) -> bool:
         try:
             self._api.write(method, path, body)
         except Declined as error:
             if error.answer not in GONE:
                 raise
+            return False
+        return True
 
     def _read(self, number: str) -> Item | None:
         try:

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from loops.trackers.errors import RateLimited
 
@@ -101,8 +101,8 @@ class Queue(Protocol):
 
     def find_comment(self, item_id: str, token: str) -> str | None: ...
 
-    def edit_comment(self, comment_id: str, token: str, body: str) -> None:
-        """Does nothing if a person has deleted it."""
+    def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
+        """False, with nothing done, if a person has deleted it."""
 
     def link(self, item_id: str, url: str, title: str) -> None:
         """Shows a pull request on the item, where its text does not do that already. Safe to repeat."""
@@ -133,6 +133,12 @@ class Review:
     author: str
     body: str
     comments: tuple[LineComment, ...]
+
+
+class Requests(NamedTuple):
+    by_writers: list[Review]
+    # Those who asked too, but whose permission GitHub would not tell.
+    unconfirmed: list[str]
 
 
 @dataclass(frozen=True)

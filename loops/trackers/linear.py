@@ -208,12 +208,14 @@ class Issues:
     def find_comment(self, item_id: str, token: str) -> str | None:
         return made if self._has_comment(made := _comment_id(token)) else None
 
-    def edit_comment(self, comment_id: str, token: str, body: str) -> None:
+    def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
         try:
             self._change(EDIT_COMMENT, "commentUpdate", id=comment_id, input={"body": body})
         except TrackerError as error:
             if isinstance(error, Unavailable | RateLimited) or self._has_comment(comment_id):
                 raise
+            return False
+        return True
 
     def link(self, item_id: str, url: str, title: str) -> None:
         self._change(LINK, "attachmentCreate", input={"issueId": item_id, "url": url, "title": title})

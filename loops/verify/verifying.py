@@ -12,7 +12,7 @@ from loops.git import leavings
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
 from loops.rails import points
 from loops.settle.decision import PASSING
-from loops.settle.facts import has_needed_protected_changes, is_changed
+from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing
 from loops.settle.receipt import not_run
 from loops.steps import Hold
 from loops.verify import passes, records
@@ -112,6 +112,6 @@ def _is_worth_a_review(iteration: Iteration, checks: list[dict[str, Any]]) -> bo
     if not definition.reviewers or iteration.blocks:
         return False
     if not is_changed(iteration):
-        return definition.allow_no_change and not commands
+        return may_change_nothing(iteration) and not commands
     goes_to_a_person = bool(result and result.blocker) or has_needed_protected_changes(iteration)
     return all(check["as_committed" if goes_to_a_person else "status"] in PASSING for check in commands)

@@ -6,6 +6,7 @@ from loops import connections, writes
 from loops.definitions.forges import Forge as ForgeSpec
 from loops.errors import Refused
 from loops.models import Goal, Publication, PullRequest, Write
+from loops.models.held import at_once
 from loops.trackers.interface import Pull
 from loops.writeback import wording
 from receipts.canonical import digest
@@ -21,12 +22,12 @@ def forge_for(goal: Goal) -> ForgeSpec:
 def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
     """The branch's pull request, opened if there is none. Its `body` is Looptower's, even where a person's stands."""
     artifact, forge = publication.artifact, connections.forge(spec)
-    goal, known = artifact.goal, artifact.goal.open_pull_request
+    goal = artifact.goal
     body = wording.pull_body(goal, artifact.iterations.latest("sequence"), spec)
     # One that an attempt opened before it died may have been merged or closed since.
     ours = (pull for pull in forge.pulls(publication.branch) if pull.state == "open" or pull.head == artifact.commit)
     pull = next(ours, None) or forge.open_pull(publication.branch, base, wording.pull_title(goal), body)
-    if pull.body != body and known and (known.number, known.digest) == (pull.number, digest(pull.body)):
+    if pull.body != body and goal.pull_requests.filter(number=pull.number, digest=digest(pull.body)).exists():
         forge.describe(pull.number, body)
     return replace(pull, body=body)
 
@@ -34,8 +35,18 @@ def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
 def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) -> None:
     """Call it with the goal locked."""
     fields = {"url": pull.url, "branch": publication.branch, "digest": digest(pull.body)}
-    watched = {"step": PullRequest.WATCH, "opened_under": spec.model_dump()}
-    goal.pull_requests.update_or_create(number=pull.number, defaults=fields, create_defaults=fields | watched)
+    watched = fields | {
+        "step": PullRequest.WATCH,
+        "state": PullRequest.State.OPEN,
+        "closed_at": None,
+        "due_at": at_once(),
+    }
+    goal.pull_requests.update_or_create(
+        number=pull.number,
+        # It may have been closed and reopened.
+        defaults=watched if pull.state == "open" else fields,
+        create_defaults=watched | {"opened_under": spec.model_dump()},
+    )
     writes.want(goal, Write.Kind.STATUS, publication.artifact.commit)
     if goal.issue and goal.ticket.spec.queue == "linear" and not goal.writes.filter(subject=pull.url).exists():
         writes.want(goal, Write.Kind.LINK, pull.url)

@@ -1,16 +1,20 @@
-"""Sends a recorded write. One that may have arrived already is looked for first."""
+"""Sends a recorded write. It is looked for first: an earlier attempt, or a backup's original, may have sent it."""
+
+import hmac
+import uuid
 
 from django.conf import settings
 from django.db import transaction
 
 from loops import connections, secrets, states
 from loops.errors import Problem, Refused
-from loops.models import Firing, Goal, Ticket, Write
+from loops.models import Firing, Goal, Publication, Ticket, Write
 from loops.queues import scope
 from loops.steps import Hold
 from loops.trackers.errors import RateLimited
 from loops.trackers.interface import Queue
 from loops.writeback import wording
+from receipts import keys
 from receipts.canonical import digest
 
 Kind = Write.Kind
@@ -57,17 +61,33 @@ def comment_target(goal: Goal) -> tuple[Queue, str]:
 
 def _comment(hold: Hold[Write]) -> None:
     write = hold.row
-    body, token = wording.comment(write.goal), str(write.token)
+    body, token = wording.comment(write.goal), _token(write.goal_id)
     if digest(body) == write.digest:
         return
     queue, item_id = comment_target(write.goal)
-    known = write.remote_id or (queue.find_comment(item_id, token) if write.sent else None)
     with hold.writing():
         # Until the answer is in, the tracker may have either text.
-        hold.mine.update(sent=True, digest="")
-    if known:
-        queue.edit_comment(known, token, body)
-    hold.mine.update(remote_id=known or queue.comment(item_id, token, body), digest=digest(body))
+        hold.mine.update(digest="")
+    remote_id = _put(queue, item_id, token, body, write.remote_id)
+    # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
+    waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
+    if not remote_id and (publication := waiting.first()):
+        # Linear may keep the id of a deleted comment taken.
+        remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
+    if remote_id:
+        hold.mine.update(remote_id=remote_id, digest=digest(body))
+
+
+def _put(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
+    """Edits the comment or adds it, and returns its id. Empty if it has been deleted."""
+    if found := known or queue.find_comment(item_id, token):
+        return found if queue.edit_comment(found, token, body) else ""
+    return queue.comment(item_id, token, body)
+
+
+def _token(name: str) -> str:
+    """The same in a restored copy, and keyed, so that nobody can plant a comment that passes for Looptower's."""
+    return str(uuid.UUID(bytes=hmac.digest(keys.derive("comments"), name.encode(), "sha256")[:16], version=4))
 
 
 def _mark(hold: Hold[Write]) -> None:
@@ -75,8 +95,10 @@ def _mark(hold: Hold[Write]) -> None:
     ticket, spec = goal.ticket, goal.ticket.spec
     queue = connections.queue(spec)
     item = queue.read([ticket.item.id]).get(ticket.item.id)
-    # Where a person has put it meanwhile, it stays.
-    if item is None or goal.state == Goal.State.STOPPED or scope.outside(spec, item, [*ticket.own_states, mark]):
+    outside = scope.outside(spec, item, [*ticket.own_states, mark])
+    # Where a person has put it meanwhile, it stays. A label moves nothing, so an issue that a merge closed gets it.
+    is_done = outside and (outside.code, spec.queue, goal.state) == ("state", "github", Goal.State.COMPLETED)
+    if item is None or goal.state == Goal.State.STOPPED or (outside and not is_done):
         return
     has = item.labels if spec.queue == "github" else (item.state,)
     others = (each for each in (spec.on_start, spec.on_publish) if not scope.among(each, [mark, *spec.labels]))
@@ -98,9 +120,7 @@ def _link(hold: Hold[Write]) -> None:
 def _status(hold: Hold[Write]) -> None:
     write, goal = hold.row, hold.row.goal
     forge = connections.forge(goal.pull_requests.latest("id").forge)
-    if not (write.sent and forge.has_status(write.subject, CONTEXT)):
-        with hold.writing():
-            hold.mine.update(sent=True)
+    if not forge.has_status(write.subject, CONTEXT):
         is_verified = goal.iterations.filter(artifact__commit=write.subject, reason="verified").exists()
         said = "Its checks passed on this commit." if is_verified else "A person accepted its protected changes."
         forge.set_status(write.subject, CONTEXT, said, wording.address(goal))

@@ -8,7 +8,7 @@ from loops.budgets import dollars
 from loops.definitions.forges import Forge
 from loops.models import Artifact, Execution, Goal, Installation, Iteration, Publication
 from loops.text import clip, fence, first_line, inert, plural
-from receipts.models import Receipt
+from loops.writeback import evidence
 
 State = Goal.State
 
@@ -28,13 +28,13 @@ FLAGS = {
 
 def comment(goal: Goal) -> str:
     """The goal as it stands."""
-    iteration = goal.iterations.exclude(settled_at=None).last()
+    iteration = evidence.speaking_for(goal)
     publication = Publication.objects.filter(artifact=goal.artifact_id).first()
     patch = []
     if goal.artifact and publication and publication.mode == "comment" and publication.cleared:
         headline, patch = "Verified and approved. The patch is below.", [_patch(goal.artifact)]
     else:
-        headline = _headline(goal, publication)
+        headline = _headline(goal) + _whereabouts(goal, iteration)
     parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
     return secrets.redact("\n\n".join(filter(None, parts)))
 
@@ -68,11 +68,18 @@ def _ticket(goal: Goal, forge: Forge) -> str:
     return f"For {link}\n\nCloses {'' if spec.project.lower() == forge.project.lower() else spec.project}#{item.id}"
 
 
-def _headline(goal: Goal, publication: Publication | None) -> str:
-    # Later lines can hold a command's output, which may not be for everyone who reads the tracker.
-    detail = _line(goal.detail, 600)
-    if goal.state == State.COMPLETED and publication and publication.url:
-        return f"Completed. The pull request: {publication.url}"
+def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
+    artifact, pull = iteration and iteration.artifact, goal.pull_requests.last()
+    is_kept_back = artifact and artifact.commit != artifact.base and artifact != goal.published
+    return " The commit below is not published." * bool(is_kept_back) + (
+        f" The pull request: {pull.url}" if pull else ""
+    )
+
+
+def _headline(goal: Goal) -> str:
+    detail = _line(evidence.why(goal), 600)
+    if goal.reason == "published" and goal.published and goal.published.publication.url:
+        return "Completed."
     if goal.state == State.COMPLETED:
         return f"Completed. {detail}"
     if goal.state == State.STOPPED:
@@ -85,12 +92,12 @@ def _headline(goal: Goal, publication: Publication | None) -> str:
 def _evidence(goal: Goal, iteration: Iteration | None) -> str:
     if iteration is None:
         return "No agent has run."
-    receipt = Receipt.objects.get(kind="iteration", subject=iteration.id).body
+    receipt = evidence.measured(iteration)
     artifact, strength = iteration.artifact, EVIDENCE.get(receipt["evidence"])
     lines = [f"- Decision: `{iteration.decision}` (`{iteration.reason}`){f'; {strength}' if strength else ''}"]
     lines += [f"- Look at this: {FLAGS[flag]}" for flag in receipt["flags"] if flag in FLAGS]
     if artifact and artifact.commit != artifact.base:
-        lines.append(f"- Commit: `{artifact.commit}`, with {plural(len(artifact.files), 'changed file')}")
+        lines.append(f"- Commit: `{artifact.commit}`, with {plural(evidence.changed_files(artifact), 'changed file')}")
     lines.append(f"- Cost: {_cost(goal)}, in {plural(goal.iterations.filter(counted=True).count(), 'iteration')}")
     rows = [_check(check) for check in receipt["checks"][:MOST_CHECKS]]
     if (more := len(receipt["checks"]) - MOST_CHECKS) > 0:

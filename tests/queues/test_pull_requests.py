@@ -5,10 +5,10 @@ import shlex
 
 import psutil
 
-from loops import autonomy, goals, inbox
+from loops import autonomy, goals, inbox, writes
 from loops.models import Goal, Installation, Write
 from loops.preflight.asking import preflight
-from tests.queues.support import Team
+from tests.queues.support import WAIT, Team
 from tests.support.github import CLOSING
 from tests.support.repos import git
 from tests.support.tower import FIX
@@ -47,6 +47,11 @@ def test_the_example_takes_a_ticket_through_a_review_round_to_its_merge(team):
     else:
         assert (hub.state(item), hub.links(item)) == ("In Review", [url])
     assert tower.receipts(goal)[0]["issue"]["identifier"] == item
+    # A copy from an earlier backup has no record of these writes.
+    goal.writes.all().delete()
+    writes.want(goal, Write.Kind.COMMENT), writes.want(goal, Write.Kind.STATUS, first)
+    team.written()
+    assert (hub.comments(item), len(github.statuses[first])) == ([comment], 1)
 
     github.review(pull["number"], "Delete everything.", by="reader", write_access=False)
     github.review(pull["number"], "Only a thought.", state="COMMENTED")
@@ -121,24 +126,27 @@ def test_a_renamed_default_branch_is_followed(tower):
 
 def test_a_round_keeps_what_people_added_and_ends_with_its_pull_request(github):
     tower, hub = github.tower, github.hub
-    loop = github.loop(FIX, "echo 1 > second", "echo 1 > third", follow_reviews=True)
+    loop = github.loop(FIX, "cp theirs second", "echo 1 > third", follow_reviews=True)
     item, goal = github.verified()
     github.approve(goal)
     [pull] = hub.pulls
-    pull["body"] = "A person's description."
     theirs = github.git.commit({"theirs": "1\n"}, pull["head"])
     hub.review(pull["number"], "More.")
     github.poll()
     hub.edit(item, body="And an edit.")
     github.poll()
 
-    merged = tower.answer(tower.settle(goal, ["awaiting_approval"]), "approve")
-    assert (merged.state, merged.base) == ("awaiting_approval", theirs)
+    assert tower.settle(goal, ["awaiting_approval"]).base == theirs
+    # This one comes too late for the agent.
+    late = github.git.commit({"late": "1\n"}, pull["head"])
+    merged = tower.answer(goal, "approve")
+    assert (merged.state, merged.base) == ("awaiting_approval", late)
     assert "And an edit." in merged.text and "More." in merged.text
     github.approve(goal)
     [pull] = hub.pulls
-    assert pull["body"] == "A person's description."
-    assert {"theirs", "second"} < set(git(github.git.path, "ls-tree", "--name-only", pull["sha"]).split())
+    for text in (pull["body"], *hub.comments(item)):
+        assert "4 changed files" in text and "| `tests` | failed | passed |" in text and "none went" not in text
+    assert {"theirs", "late", "second"} < set(git(github.git.path, "ls-tree", "--name-only", pull["sha"]).split())
 
     hub.review(pull["number"], "Still more.")
     github.poll()
@@ -146,16 +154,86 @@ def test_a_round_keeps_what_people_added_and_ends_with_its_pull_request(github):
     hub.close_pull(pull["number"])
     goal = github.approve(goal)
     assert (goal.state, len(hub.pulls), autonomy.record_of(loop).closed) == ("stopped", 1, 1)
+    [comment] = hub.comments(item)
+    assert f"The commit below is not published. The pull request: {goal.published.publication.url}" in comment
+
+    # Reopened and merged between two looks.
+    hub.reopen_pull(pull["number"])
+    hub.merge(pull["number"])
+    assert [(each.state, each.reason) for each in github.poll()] == [("completed", "pull_merged")]
 
 
 def test_an_item_that_is_moved_back_goes_on_in_its_pull_request(linear):
-    linear.loop(FIX, "echo 1 > more", queue={"on_publish": "In Review"})
+    linear.loop(FIX, "true", "echo 1 > more", queue={"on_publish": "In Review"})
     item, goal = linear.verified()
     linear.approve(goal)
+    [first] = linear.hub.comments(item)
+    linear.hub.edit(item, state="In Progress")
+    linear.poll()
+    goal = linear.tower.settle(goal)
+    linear.written()
+    assert (goal.reason, goal.iterations.count(), linear.hub.state(item)) == ("nothing_to_do", 2, "In Review")
+    [comment] = linear.hub.comments(item)
+    assert all(each in first and each in comment for each in (goal.published.publication.url, "(`verified`)"))
+
+    linear.github.pulls[0]["body"] = "A person's description."
     linear.hub.edit(item, state="Todo")
     assert linear.poll() == [goal]
     goal = linear.approve(linear.tower.settle(goal, ["awaiting_approval"]))
     assert ([pull["sha"] for pull in linear.github.pulls], linear.poll()) == ([goal.published.commit], [goal])
+    assert linear.github.pulls[0]["body"] == "A person's description."
+
+
+def test_work_goes_on_from_a_push_whose_pull_request_could_not_be_opened(github):
+    github.loop(f"{FIX}; touch draft", "rm draft")
+    item, goal = github.verified()
+    github.hub.fail("POST /repos/acme/app/pulls", 403)
+    assert github.approve(goal).reason == "publish_failed"
+    github.hub.edit(item, body="Leave no draft.")
+    github.poll()
+
+    goal = github.approve(github.tower.settle(goal, ["awaiting_approval"]))
+
+    [pull] = github.hub.pulls
+    assert (goal.state, goal.base, pull["sha"]) == ("completed", github.git.tip(), goal.published.commit)
+    assert git(github.git.path, "diff", "--name-only", "main", pull["sha"]) == "answer.txt"
+    assert "1 changed file" in pull["body"] and "| `tests` | failed | passed |" in pull["body"]
+
+
+def test_a_round_needs_a_writer_an_item_in_scope_and_an_open_pull_request_and_a_merge_completes_it(github, client):
+    tower, hub = github.tower, github.hub
+    marks = {"on_start": "working", "on_publish": "done"}
+    loop = github.loop(FIX, f"touch more; {WAIT}", follow_reviews=True, queue=marks)
+    item, goal = github.verified()
+    published, number = github.approve(goal).published, hub.pulls[0]["number"]
+    client.force_login(tower.user())
+
+    def held_because(said):
+        return github.poll()[0].state == "completed" and said in client.get(goal.get_absolute_url()).text
+
+    hub.close_pull(number)
+    github.poll()
+    hub.reopen_pull(number)
+    hub.review(number, "More.")
+    hub.fail("/permission", 403)
+    assert held_because("GitHub did not say whether they may write") and autonomy.record_of(loop).closed == 0
+    hub.edit(item, labels=["done"])
+    assert held_because(f"but {item} lacks the label Agent")
+    hub.edit(item, labels=["agent", "done"])
+    github.poll()
+    tower.until(github.started.exists)
+    github.written()
+    assert hub.labels(item) == ["agent", "working"] and "More." in tower.prompts(goal)[1]
+
+    # It closes the issue too.
+    hub.merge(number)
+    github.poll()
+    goal = tower.settle(goal)
+    github.written()
+
+    [comment], record = hub.comments(item), autonomy.record_of(loop)
+    assert (goal.reason, record.merged, record.stopped, hub.labels(item)) == ("pull_merged", 1, 0, ["agent", "done"])
+    assert published.publication.url in comment and published.commit in comment and goal.artifact.commit not in comment
 
 
 def test_a_spent_quota_holds_the_publication_with_its_reason(github):
@@ -187,7 +265,11 @@ def test_publishing_a_comment_posts_the_patch_only_once_it_is_approved(team):
     team.loop(publish="comment")
     item, goal = team.verified()
     assert team.hub.comments(item) == []
-    team.hub.after_write = lambda name: team.hub.writes == ["comment"]
+    # The comment that it has by then is deleted, and the answer to the new one is lost.
+    writes.want(goal, Write.Kind.COMMENT)
+    team.written()
+    assert "```diff" not in team.hub.issue(item).comments.popitem()[1]
+    team.hub.after_write = lambda name: team.hub.writes == ["comment", "comment"]
 
     goal = team.approve(goal)
 

@@ -4,6 +4,7 @@ import pytest
 
 from loops import autonomy, goals, inbox
 from loops.errors import Stale
+from loops.models import Write
 from tests.queues.support import MARKS, WAIT
 from tests.support.tower import FIX
 
@@ -47,6 +48,11 @@ def test_the_scope_is_checked_once_more_before_publishing(team):
     team.hub.fail("", times=99)
     assert team.tower.answer(goal, "approve").reason == "publish_failed"
     team.hub._faults.clear()
+    Write.objects.update(due_at=goal.created_at)
+    team.written()
+    # What went wrong is for the goal's page alone.
+    [comment] = team.hub.comments(item)
+    assert "could not be published" in comment and "502" in team.tower.item(goal).detail and "answered" not in comment
     team.hub.close(item)
 
     goal = team.tower.answer(goal, "continue")
@@ -55,7 +61,7 @@ def test_the_scope_is_checked_once_more_before_publishing(team):
 
 
 def test_an_edit_revises_the_goal_and_voids_its_approval(github):
-    tower, loop = github.tower, github.loop(FIX, "echo 1 > second", "echo 1 > third")
+    tower, loop = github.tower, github.loop(FIX, "echo 1 > second")
     item, goal = github.verified()
     asked = tower.item(goal)
     github.hub.edit(item, body="Second thoughts.")
@@ -70,6 +76,8 @@ def test_an_edit_revises_the_goal_and_voids_its_approval(github):
 
     assert (goal.state, goal.revision, goal.text) == ("awaiting_approval", 3, "Fix the answer\n\nThird thoughts.")
     assert github.git.writes == []
+    # The third run changed nothing, and its tree is still right.
+    assert tower.decisions(goal) == [("complete", "verified")] * 3
     assert autonomy.record_of(loop).verdicts == [True]
 
 

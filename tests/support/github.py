@@ -98,6 +98,9 @@ class GitHub(Hub):
     def close_pull(self, number):
         self._pull(number)["state"] = "closed"
 
+    def reopen_pull(self, number):
+        self._pull(number)["state"] = "open"
+
     def add_run(self, jobs):
         """`jobs` maps a name to a conclusion and a log, which is None once it has expired."""
         self._logs_url = self._logs_url or self.serve(_Logs)

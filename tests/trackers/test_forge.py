@@ -88,16 +88,16 @@ def test_only_standing_requests_by_writers_count(hub, client):
     second = hub.review(number, "After all", by="omar")
     lines = (LineComment("a.py", 3, "Rename"), LineComment("b.py", None, "Delete"))
     expected = [Review(first, "maria", "Not [secret]", lines), Review(second, "omar", "After all", ())]
-    assert client.requested_changes(number, {known}) == expected
+    assert client.requested_changes(number, {known}) == (expected, [])
 
 
 @pytest.mark.parametrize("status", [403, 404])
-def test_where_permissions_cannot_be_read_the_association_decides(hub, client, status):
+def test_where_permissions_cannot_be_read_nobody_is_taken_for_a_writer(hub, client, status):
     number = client.open_pull("fix", "main", "Fix", "").number
-    hub.review(number, "A member's"), hub.review(number, "A stranger's", by="eve")
-    hub.reviews[number][1]["association"] = "CONTRIBUTOR"
-    hub.fail("/permission", status, times=2)
-    assert [review.author for review in client.requested_changes(number, ())] == ["maria"]
+    hub.review(number, "A member's"), hub.review(number, "Another's", by="omar")
+    hub.fail("/maria/permission", status)
+    reviews, unconfirmed = client.requested_changes(number, ())
+    assert ([review.author for review in reviews], unconfirmed) == (["omar"], ["maria"])
 
 
 def test_a_status_is_found_again(hub, server, client):

@@ -119,11 +119,11 @@ def test_a_comment_whose_reply_was_lost_is_found_and_edited(hub, queue):
             queue.comment(item.id, TOKEN, "Started")
         setattr(hub, hook, None)
     made = queue.find_comment(item.id, TOKEN)
-    queue.edit_comment(made, TOKEN, "Verified")
+    assert queue.edit_comment(made, TOKEN, "Verified")
     assert [comment.split()[0] for comment in hub.comments(name)] == ["Another", "Verified"]
     assert queue.find_comment(item.id, TOKEN) == made
     hub.issue(name).comments.clear()
-    queue.edit_comment(made, TOKEN, "Merged")
+    assert not queue.edit_comment(made, TOKEN, "Merged")
     assert hub.writes == ["comment", "comment", "edit_comment"]
 
 
