@@ -25,6 +25,11 @@ def call(call_id: object, name: object, arguments: Any, *, command: str | None =
     return {"id": str(call_id), "name": str(name), "summary": summary, "input": arguments, **shell}
 
 
+def mcp_name(server: str, tool: str) -> str:
+    """Claude Code's spelling, so that one rail knows the tool on each harness."""
+    return f"mcp__{server}__{tool}"
+
+
 def forget_oldest(open_calls: dict[str, Any]) -> None:
     """Bounds a table of calls that await their result, which a harness may never send."""
     if len(open_calls) > MAX_OPEN:

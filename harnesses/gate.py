@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from harnesses import calls, commands, patterns, script_rails
+from harnesses import calls, commands, given, patterns, script_rails
 from harnesses.calls import Call
 from harnesses.jobs import Cause, Job, Result, Status, ToolRail
 
@@ -83,7 +83,7 @@ class Gate:
 
     def _run(self, rail: ToolRail, call: Call, **facts: object) -> commands.Outcome:
         job = self._job
-        facts["tool"] = calls.described(call, job.checkout)
+        facts["tool"] = given.set_apart(calls.described(call, job.checkout), job.context)
         told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
         command = commands.Command(
             rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.surroundings, told

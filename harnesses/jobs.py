@@ -184,6 +184,10 @@ class Context:
     skills: str = ""
     mcp_servers: list[McpServer] = field(default_factory=list)
 
+    @property
+    def folders(self) -> list[str]:
+        return [folder for folder in (self.exchange, self.skills) if folder]
+
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         fields = fields | {"mcp_servers": [McpServer(**server) for server in fields["mcp_servers"]]}

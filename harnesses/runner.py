@@ -11,7 +11,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from harnesses import files
+from harnesses import files, given
 from harnesses.adapters import ADAPTERS
 from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.delivery import deliver
@@ -88,10 +88,11 @@ class Runner:
             return stop
         if not (self.job.command or self.adapter.default_command):
             raise CouldNotStart("The harness has no command.")
+        self.adapter.folder = scratch / "given"
         launch = self.adapter.launch()
         prompt = _private_file(scratch / "prompt.md", self.job.prompt)
         own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
-        surroundings = replace(self.job.surroundings, readable=[*self.job.surroundings.readable, str(prompt)])
+        surroundings = given.surroundings(self.job, prompt, *given.write(self.adapter.folder, launch.files))
         program = Program(
             launch.command,
             self.job.checkout,
@@ -100,6 +101,7 @@ class Runner:
             # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
             stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),
             login=self.adapter.login,
+            servers=self.job.context.mcp_servers,
         )
         self.opened = self.is_ending = False
         with Run(self.keeper, program, self.redactor, self._on_output) as self.current:

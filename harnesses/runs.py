@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from harnesses import caches, ports, sandbox
-from harnesses.jobs import Login, Surroundings
+from harnesses.jobs import Login, McpServer, Surroundings
 from harnesses.naming import Named
 from harnesses.output import Transcript, plain
 from harnesses.processes import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment
@@ -31,6 +31,8 @@ class Program:
     stdin: Path | None = Path(os.devnull)
     merge_streams: bool = False
     login: Callable[[Mapping[str, str]], Login] = lambda env: Login()
+    # The program starts these, so a sandbox must show what they name.
+    servers: list[McpServer] = field(default_factory=list)
 
 
 class Run:
@@ -155,6 +157,9 @@ class Run:
         if services := surroundings.services:
             named.add_script(services.script, inherited | services.env).add_values(services.env.values())
             sandbox.add_programs(named, [], inherited | services.env)
+        for server in program.servers:
+            named.add_command(server.command, env | server.env).add_values(server.env.values())
+            sandbox.add_programs(named, server.command[:1], env | server.env)
         sandbox.add_programs(named, program.command[:1], env)
         home = Path("/", env.get("HOME", ""))
         return sandbox.command(surroundings, Path(program.checkout).absolute(), home, named, program.login(env))

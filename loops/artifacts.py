@@ -7,28 +7,39 @@ from loops import secrets
 from loops.git.artifacts import Made
 from loops.models import Artifact, ArtifactContent, Goal, GoalRevision
 from loops.text import first_line, inert
+from receipts.canonical import digest
 
 
 def message_for(goal: Goal, revision: GoalRevision) -> str:
-    """A commit's message can close an issue too, so an item's title is made harmless."""
+    """A commit's message can close an issue too, so a title from an item or an agent is made harmless."""
     title = first_line(revision.text, 72)
-    return secrets.redact(f"{inert(title) if goal.issue else title}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n")
+    return secrets.redact(
+        f"{inert(title) if goal.issue or goal.parent_id else title}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"
+    )
 
 
-def store(goal: Goal, made: Made, **fields: object) -> Artifact:
+def store(goal: Goal, made: Made, report: str = "", **fields: object) -> Artifact:
+    report_digest = report and digest(report)
     artifact, is_new = goal.artifacts.get_or_create(
         commit=made.work.commit,
+        report_digest=report_digest,
         defaults={
             "base": made.work.base,
             "parent": made.parent,
             "tree": made.tree,
             "files": [asdict(change) for change in made.files],
-            "rejected": goal.artifacts.filter(tree=made.tree, rejected=True).exists(),
+            "rejected": goal.artifacts.filter(tree=made.tree, report_digest=report_digest, rejected=True).exists(),
             **fields,
         },
     )
     if is_new:
         ArtifactContent.objects.create(
-            artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch)
+            artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch), report=report
         )
     return artifact
+
+
+def reject(artifact: Artifact) -> None:
+    """The same files, or the same report, can no longer complete the goal."""
+    for each in filter(None, [artifact, artifact.concluded_from]):
+        artifact.goal.artifacts.filter(tree=each.tree, report_digest=each.report_digest).update(rejected=True)

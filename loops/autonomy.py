@@ -36,7 +36,7 @@ REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4
 TRUSTED_KEYS = {
     *("checks", "protect", "allow_protected_changes", "allow_no_change", "setup", "services", "env", "secrets"),
     *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
-    "follow_reviews",
+    *("follow_reviews", "output", "procedure", "skills", "mcp_servers", "spawn"),
 }
 
 

@@ -9,12 +9,12 @@ from django.utils import timezone
 
 from loops import iterations, pauses, publish, steps, tickets
 from loops.execute import collect, prepare
-from loops.models import Execution, Firing, Iteration, Poll, Publication, PullRequest, Teardown, Write
+from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Held
 from loops.rails import teardown
 from loops.settle.settling import settle
-from loops.triggers import deciding, polling, reviews
-from loops.verify import reviewing, verifying
+from loops.triggers import deciding, polling, reviews, spawning
+from loops.verify import concluding, reviewing, verifying
 from loops.writeback import sending
 
 Step = Iteration.Step
@@ -24,6 +24,7 @@ WORK: dict[str, Work] = {
     Step.BASELINE: verifying.baseline,
     Step.PREPARE: prepare.prepare,
     Step.COLLECT: collect.collect,
+    Step.CONCLUDE: concluding.conclude,
     Step.VERIFY: verifying.verify,
     Step.REVIEW: reviewing.review,
 }
@@ -39,7 +40,7 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
     if step == Step.SETTLE:
         settle(str(row_id))
     elif step in IN_TURN:
-        _take_all(step, worker, worker.preflights if step == Firing.FIRE else worker.calls)
+        _take_all(step, worker, worker.preflights if step in steps.STARTS else worker.calls)
     elif step == Publication.PUBLISH:
         steps.take(Publication, int(row_id), step, worker, _push, publish.give_up)
     elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id, step=step).exclude(halt="").exists():
@@ -103,6 +104,7 @@ def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:
 
 IN_TURN: dict[str, tuple[type[Held], Callable[[steps.Hold[Any]], None], Callable[[steps.Hold[Any], str], None]]] = {
     Firing.FIRE: (Firing, deciding.decide, deciding.give_up),
+    Proposal.SPAWN: (Proposal, spawning.spawn, spawning.give_up),
     Poll.POLL: (Poll, polling.poll, polling.give_up),
     PullRequest.WATCH: (PullRequest, reviews.watch, reviews.give_up),
     Write.WRITE: (Write, _send, sending.fail),

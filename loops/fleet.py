@@ -53,6 +53,21 @@ ABILITIES = {
         "With `context: resume`, each iteration goes on from the last.",
         "Each iteration starts afresh, with the repair brief.",
     ),
+    "local_files": (
+        "Hands back files",
+        "It can keep progress notes and `memory`, write a report, and propose helper goals.",
+        "A loop with `skills`, `memory`, `spawn` or `output: report` fails its preflight.",
+    ),
+    "skills": (
+        "Finds skills by itself",
+        "A loop's `skills` join those that it has.",
+        "If it can reach files, the prompt lists a loop's `skills`.",
+    ),
+    "mcp_servers": (
+        "Takes MCP servers",
+        "It is given a loop's `mcp_servers`.",
+        "A loop with `mcp_servers` fails its preflight.",
+    ),
 }
 
 

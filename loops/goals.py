@@ -41,11 +41,7 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
     definition = loop.revision.definition
     text = _accept_text(definition.standing_goal if text is None else text)
     report = clear(loop, base or "")
-    # The preflight lets a template pass that only the loop's triggers can fill in.
-    render(definition.prompt, variables.example(loop.name))
-    require_branch(definition)
-    if definition.publish == "comment":
-        raise Refused(f"{loop.name} publishes a comment, so its goals need an item. Dispatch it without a goal.")
+    require_any_goal(loop)
     with transaction.atomic():
         Installation.lock()
         return started_by(loop, key) or start(loop, text, report, by=by, why=f"Dispatched by {by}.", key=key)
@@ -53,6 +49,15 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
 
 def started_by(loop: Loop, key: str) -> Goal | None:
     return loop.goals.filter(idempotency_key=key).first() if accept(key, "idempotency key", 255) else None
+
+
+def require_any_goal(loop: Loop) -> None:
+    """Raises if the loop can run only what its own triggers give it. The preflight lets that pass."""
+    definition = loop.revision.definition
+    render(definition.prompt, variables.example(loop.name))
+    require_branch(definition)
+    if definition.publish == "comment":
+        raise Refused(f"{loop.name} publishes a comment, so its goals need an item. Dispatch it without a goal.")
 
 
 def require_dispatchable(loop: Loop) -> None:

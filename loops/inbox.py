@@ -1,13 +1,13 @@
 """A person's answers to inbox items, each with its receipt."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import autonomy, budgets, changes, publish, secrets, states, tickets
+from loops import artifacts, autonomy, budgets, changes, proposals, publish, secrets, states, tickets
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
@@ -20,6 +20,7 @@ from receipts.models import Receipt
 Kind, Action = Escalation.Kind, Escalation.Action
 
 MAX_NOTE_BYTES = 10_000
+REDONE = (Iteration.Step.COLLECT, Iteration.Step.CONCLUDE, Iteration.Step.VERIFY, Iteration.Step.REVIEW)
 MOST_URGENT_FIRST = [Kind.UNCERTAIN, Kind.ERROR, Kind.BLOCKED, Kind.APPROVAL, Kind.BUDGET, Kind.STOP]
 
 
@@ -36,18 +37,23 @@ def actions(item: Escalation) -> list[Escalation.Action]:
     return [Action.CONTINUE, Action.STOP]
 
 
+def accepts_the_work(item: Escalation) -> bool:
+    """Whether approving it would, and so start its proposals."""
+    return Action.APPROVE in actions(item) and not blocked_call(item)
+
+
 def step_to_redo(item: Escalation) -> str:
     """The step that `continue` repeats without running an agent, or "" if it starts one."""
     if item.reason in (publish.FAILED, publish.BLOCKED):
         return "publish"
-    if item.kind != Kind.APPROVAL and item.goal.redo_step == Goal.MERGED:
-        return Goal.MERGED
+    if item.kind != Kind.APPROVAL and item.goal.redo_step in (Goal.MERGED, Iteration.Step.CONCLUDE):
+        return item.goal.redo_step
     step = (
         item.iteration.fault_step
         if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration
         else ""
     )
-    return step if step in (Iteration.Step.COLLECT, Iteration.Step.VERIFY, Iteration.Step.REVIEW) else ""
+    return step if step in REDONE else ""
 
 
 def _is_current(item: Escalation) -> bool:
@@ -90,9 +96,16 @@ def how_it_closed(item: Escalation) -> str:
 
 @transaction.atomic
 def answer(
-    item_id: int, action: str, *, version: int, by: str, note: str = "", limits: Mapping[str, object] | None = None
+    item_id: int,
+    action: str,
+    *,
+    version: int,
+    by: str,
+    note: str = "",
+    limits: Mapping[str, object] | None = None,
+    drop: Collection[int] = (),
 ) -> Receipt:
-    """Carries out the answer, or raises and changes nothing."""
+    """Carries out the answer, or raises and changes nothing. `drop` names proposals that are to start no goal."""
     note = secrets.redact(accept(note, "note", MAX_NOTE_BYTES).strip())
     if action not in Action.values:
         raise Invalid(f"The action must be one of: {', '.join(Action.values)}.")
@@ -111,6 +124,7 @@ def answer(
         raise Refused(f"This item offers {listed(list(actions(item)))}, but not {action}.")
 
     raised = _raise_limits(goal, limits or {})
+    proposals.drop(item.iteration, drop, by)
     states.close_item(goal, by=by, action=action, note=note)
     if action == Action.STOP:
         _stop(goal, by)
@@ -121,7 +135,9 @@ def answer(
         _queue_again(goal, item, action, by)
         if item.reason == states.OUTSIDE_EDIT:
             tickets.take_text(goal, ITEM.validate_python(goal.ticket.offered), by=by)
-    receipt = _record(goal, item, {"action": action, "by": by, "note": note, "limits": raised})
+    receipt = _record(
+        goal, item, {"action": action, "by": by, "note": note, "limits": raised, "dropped": sorted(set(drop))}
+    )
     limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
     changes.record(
         by, changes.Area.GOAL, goal.id, f"Answered its {item.kind} item: {Action(action).label.lower()}.{limits_raised}"
@@ -152,7 +168,7 @@ def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
     if item.kind != Kind.BUDGET and not goal.redo_step:
         goal.repeats_after = goal.iterations.count()
     if action == Action.SEND_BACK and item.artifact:
-        goal.artifacts.filter(tree=item.artifact.tree).update(rejected=True)
+        artifacts.reject(item.artifact)
         states.move(goal, Goal.State.QUEUED, "sent_back", f"Sent back by {by}.")
     else:
         states.move(goal, Goal.State.QUEUED, "continued", f"Continued by {by}.")
@@ -165,7 +181,7 @@ def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
         "goal": {"id": goal.id, "revision": goal.revision},
         "item": {"id": item.pk, "kind": item.kind, "reason": item.reason, "version": item.version},
         "iteration": iteration and {"id": iteration.id, "number": iteration.number},
-        "artifact": artifact and {"base": artifact.base, "commit": artifact.commit, "tree": artifact.tree},
+        "artifact": artifact and artifact.identity,
     }
     if given["action"] == Action.APPROVE and (call := blocked_call(item)):
         facts["allowed_call"] = {"rail": call["name"], "call": call["call"]}

@@ -16,7 +16,9 @@ MOST_UNAIDED = 10
 
 def bring_onto(hold: Hold[Publication], mirror: Mirror, tip: str) -> None:
     publication = hold.row
-    old, goal, branch = publication.artifact, publication.artifact.goal, publication.branch
+    # A procedure is concluded anew on the new base.
+    old = publication.artifact.concluded_from or publication.artifact
+    goal, branch = old.goal, publication.branch
     if publication.unaided and goal.artifacts.exclude(merged_from=None).count() >= MOST_UNAIDED:
         raise Refused(f"{branch} has moved {MOST_UNAIDED} times while this work was being verified.")
     revision = goal.revisions.get(number=goal.revision)

@@ -1,4 +1,4 @@
-"""Publishes the one commit that was verified and approved."""
+"""Publishes the one commit or report that was verified and approved."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone
 
-from loops import branches, merging, states, steps, variables, writes
+from loops import artifacts, branches, merging, proposals, states, steps, variables, writes
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Invalid, Refused
@@ -17,7 +17,9 @@ from loops.git.remotes import HEADS, Listing, check_branch_name
 from loops.iterations import follow_renaming, pin_base
 from loops.models import Escalation, Goal, Iteration, Publication, Write
 from loops.models.held import at_once
+from loops.notices.storing import about_report
 from loops.rails import points
+from loops.text import listed
 from loops.writeback import pulls, sending, wording
 from receipts.canonical import digest
 
@@ -34,9 +36,21 @@ def branch_for(definition: Definition, values: Mapping[str, Any]) -> str:
     raise Invalid("The loop's `branch` gives an empty name.")
 
 
+def mode_for(iteration: Iteration) -> str:
+    """The loop's current `publish`, as far as it fits what the iteration made."""
+    mode, is_report = (
+        iteration.goal.loop.revision.definition.publish,
+        bool(iteration.artifact and iteration.artifact.report_digest),
+    )
+    fits = mode == "comment" or (mode == "notice") == is_report
+    return mode if fits and iteration.reason != "nothing_to_do" else "none"
+
+
 def destination(iteration: Iteration) -> str:
     """The branch that its commit would be pushed to. The loop's current revision says, so a bad name can be mended."""
     goal, definition = iteration.goal, iteration.goal.loop.revision.definition
+    if mode_for(iteration) == "none":
+        return ""
     if definition.publish == "push":
         return goal.base_ref.removeprefix(HEADS)
     pull = goal.open_pull_request if definition.publish == "pull_request" else None
@@ -45,12 +59,12 @@ def destination(iteration: Iteration) -> str:
 
 def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
     """Records the intent to publish the iteration's commit. Call it with the goal locked."""
-    definition, branch = goal.loop.revision.definition, destination(iteration)
+    definition, mode, branch = goal.loop.revision.definition, mode_for(iteration), destination(iteration)
     publication, _ = Publication.objects.update_or_create(
         artifact=iteration.artifact,
         defaults={
             "unaided": unaided,
-            "mode": definition.publish,
+            "mode": mode,
             "branch": branch,
             "step": Publication.PUBLISH,
             "holder": "",
@@ -59,7 +73,7 @@ def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
             "due_at": at_once(),
         },
     )
-    if branch or goal.issue or definition.publish == "comment" or definition.rails_at("before_publish"):
+    if branch or goal.issue or mode in ("comment", "notice") or definition.rails_at("before_publish"):
         states.move(goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Publishing.")
         steps.wake(publication)
     else:
@@ -77,6 +91,8 @@ def withdraw(goal: Goal) -> None:
 def carry_out(hold: steps.Hold[Publication]) -> None:
     publication, goal = hold.row, hold.row.artifact.goal
     mirror = pin_base(goal)
+    if publication.artifact.report_digest not in ("", digest(publication.artifact.report)):
+        raise Refused("The stored report is not the one that was checked.")
     if publication.branch and not _may_push(hold, mirror.list_refs()):
         return
     forge = pulls.forge_for(goal) if publication.mode == "pull_request" else None
@@ -171,7 +187,7 @@ def _clear(hold: steps.Hold[Publication]) -> bool:
         if any(block["on_block"] == "escalate" for block in blocks):
             states.escalate(goal, Escalation.Kind.BLOCKED, BLOCKED, detail)
         else:
-            goal.artifacts.filter(tree=publication.artifact.tree).update(rejected=True)
+            artifacts.reject(publication.artifact)
             states.move(goal, Goal.State.QUEUED, "rail", detail)
     return False
 
@@ -188,7 +204,7 @@ def give_up(hold: steps.Hold[Publication], detail: str) -> None:
     goal = states.lock(hold.row.artifact.goal_id)
     # What was never pushed must not be shown as published by a later comment.
     hold.advance("", **({"cleared": False} if hold.row.mode == "comment" else {}))
-    states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The verified commit could not be published. {detail}")
+    states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The verified work could not be published. {detail}")
 
 
 def _complete(goal: Goal, publication: Publication) -> None:
@@ -197,8 +213,14 @@ def _complete(goal: Goal, publication: Publication) -> None:
     goal.published = publication.artifact
     how = " unaided" if publication.unaided else ""
     where = {"comment": "as a comment", "pull_request": f"as the pull request {publication.url}"}
-    if publication.mode == "none":
-        states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. This loop publishes nothing.")
+    proposals.accept(publication.artifact.iterations.latest("sequence"), unaided=publication.unaided)
+    if publication.mode == "notice" and (names := about_report(publication.artifact)):
+        states.move(goal, Goal.State.COMPLETED, "published", f"Published{how} as a notice to {listed(names)}.")
+    elif publication.mode == "notice":
+        detail = f"Approved{how}. The loop has nobody to `notify`, so the report stays here."
+        states.move(goal, Goal.State.COMPLETED, "approved", detail)
+    elif publication.mode == "none":
+        states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. Nothing is published.")
     else:
         detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
         states.move(goal, Goal.State.COMPLETED, "published", detail)

@@ -15,6 +15,9 @@ from loops.definitions.rails import Rail
 from loops.definitions.schema import Check, Gate
 from loops.models import LoopRevision
 
+REPORT_FILE = "LOOPTOWER_REPORT_FILE"
+PROGRAM_TIMEOUT = 120.0
+
 
 class Witness:
     """Hears of each command, and can end it. This one does neither."""
@@ -37,6 +40,8 @@ class Shell:
     # For temporary files and caches.
     private: Path
     witness: Witness
+    # What is being judged, in a loop that writes reports.
+    report: str = ""
 
     def set_up(self, where: str) -> Outcome | None:
         """Runs the loop's setup. Returns its outcome only if it failed."""
@@ -59,14 +64,22 @@ class Shell:
     def rail(self, rail: Rail, facts: str) -> Outcome:
         return self._run(rail.run, rail.timeout, isolation.for_rail(self.revision, self.private), facts)
 
+    def program(self, script: str) -> tuple[int | None, str]:
+        """For a procedure."""
+        outcome = self._run(script, PROGRAM_TIMEOUT, isolation.for_setup(self.revision, self.private))
+        return outcome.exit_code, outcome.output or outcome.could_not_run
+
     def _run(self, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
         """Paths in the output are relative to the checkout."""
         definition = self.revision.definition
+        env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
+        if definition.output == "report":
+            env[REPORT_FILE], surroundings = str(report), with_report(surroundings, report, self.report)
         command = Command(
             script=script,
             checkout=str(self.checkout),
             timeout=timeout,
-            env=definition.env | secrets.fill(definition.secrets),
+            env=env,
             redact=secrets.values(),
             surroundings=surroundings,
             stdin=stdin,
@@ -77,7 +90,14 @@ class Shell:
         if outcome.exit_code != 0 and disk.is_full():
             raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
         output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
-        return replace(outcome, output=output.replace(str(self.private), "/tmp"))
+        return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
+
+
+def with_report(surroundings: Surroundings, file: Path, report: str) -> Surroundings:
+    """Writes it anew, since without a sandbox the last command could have changed it."""
+    file.unlink(missing_ok=True)
+    file.write_bytes(report.encode())
+    return replace(surroundings, readable=[*surroundings.readable, str(file)])
 
 
 def ending(subject: str, outcome: Outcome, timeout: float) -> str:

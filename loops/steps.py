@@ -22,7 +22,7 @@ from django.utils import timezone
 from loops import disk, secrets, states
 from loops.errors import Problem
 from loops.git.errors import Unreachable
-from loops.models import Firing, Iteration, Poll, Publication, PullRequest, Teardown, Write
+from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Held, at_once
 from loops.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.text import clip
@@ -36,6 +36,8 @@ Row = TypeVar("Row", bound=Held)
 MAX_ATTEMPTS = 5
 # These need the disk that holds the goal's checkout.
 ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
+# These run a preflight, and then start a goal.
+STARTS = (Firing.FIRE, Proposal.SPAWN)
 # These only talk to a tracker.
 CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
 # A wait for a quota is looked at again this often, since the secret may get another token.
@@ -119,11 +121,11 @@ def queue_of(row: Held) -> str | None:
     """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
-    if row.step in (Step.BASELINE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
+    if row.step in (Step.BASELINE, Step.CONCLUDE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
         return VERIFY
     if row.step in (Publication.PUBLISH, *CALLS):
         return CONTROL
-    return EXECUTE if row.step == Firing.FIRE else None
+    return EXECUTE if row.step in STARTS else None
 
 
 def wake(row: Held) -> None:
@@ -137,6 +139,7 @@ def unfinished() -> tuple[QuerySet[Any], ...]:
         Publication.objects.filter(step=Publication.PUBLISH),
         Firing.objects.filter(step=Firing.FIRE).only("step").order_by("id"),
         Teardown.objects.filter(step=Teardown.TEARDOWN).order_by("id"),
+        Proposal.objects.filter(step=Proposal.SPAWN).only("step"),
         Write.objects.filter(step=Write.WRITE).only("step").order_by("id"),
         Poll.objects.filter(step=Poll.POLL).only("step").order_by("due_at"),
         PullRequest.objects.filter(step=PullRequest.WATCH).only("step").order_by("due_at"),

@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from loops import heartbeats, steps
 from loops.claim.claiming import due_goals
-from loops.models import Firing, Heartbeat, Iteration
+from loops.models import Heartbeat, Iteration
 from loops.models.held import Held
 from loops.nudge import EXECUTE, nudge, queues
 
@@ -22,7 +22,7 @@ def sweep() -> None:
     for row in due():
         woken[row.step] += 1
         # A worker that is woken for one of these goes on to the others.
-        if steps.queue_of(row) in read and not (row.step in (Firing.FIRE, *steps.CALLS) and woken[row.step] > 4):
+        if steps.queue_of(row) in read and not (row.step in (*steps.STARTS, *steps.CALLS) and woken[row.step] > 4):
             steps.wake(row)
 
 

@@ -1,5 +1,6 @@
 """Limits on text that people send, and small helpers for text that Looptower writes."""
 
+import io
 import re
 
 from loops.errors import Invalid, TooLarge
@@ -45,3 +46,8 @@ def fence(text: str) -> str:
     text = re.sub(r"`{9,}", "`" * 8, text)
     bar = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{bar}\n{text.strip(chr(10))}\n{bar}"
+
+
+def readable(content: bytes) -> str:
+    """A file as text that both databases can store."""
+    return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read().replace("\0", "\ufffd")

@@ -36,6 +36,8 @@ class End:
 def of_receipt(text: str) -> bytes:
     try:
         body = json.loads(text)
+        if report := (body.get("artifact") or {}).get("report"):
+            return _statement(RECEIPT, {"name": "report", "digest": {"sha256": report}}, body)
         if commit := (body.get("artifact") or {}).get("commit"):
             return _statement(RECEIPT, {"name": "artifact", "digest": {"gitCommit": commit}}, body)
         # A statement needs a subject, so a receipt with no artifact is about itself.

@@ -20,13 +20,14 @@ SLOW = (
     *("triggers/test_autonomy", "test_a_year_of_fires", "test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken"),
     *("data/test_upkeep", "pages/test_answer", "pages/test_every_page", "pages/test_verdicts"),
     *("queues/test_scope", "queues/test_pull_requests", "queues/test_moved_bases", "queues/test_examples"),
-    "test_a_long_queue",
+    *("test_a_long_queue", "procedures/", "context/test_examples", "test_a_real_program_uses_a_skill"),
 )
 # These lean most on the database: its locks, its triggers and each page's queries.
 PORTABLE = (
     *("receipts/", "api/test_routes", "api/test_exports", "cycle/test_recovery"),
     *("triggers/test_webhooks", "triggers/test_schedules.py", "pages/test_every_page", "pages/test_looking_back"),
     *("pages/test_budgets", "pages/test_rails", "data/test_upkeep", "test_the_example_takes_a_ticket"),
+    "test_the_triage_on_two_days",
 )
 
 

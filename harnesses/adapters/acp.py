@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from harnesses import calls
-from harnesses.adapters import acp_agents, base, logins
+from harnesses.adapters import acp_agents, base, logins, opencode_context
 from harnesses.adapters.base import Ask, Event, Launch
 from harnesses.adapters.opencode import Feed
 from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status
@@ -16,6 +16,8 @@ from harnesses.output import Line
 from harnesses.processes import CouldNotStart
 
 AUTH_REQUIRED = -32000
+# How OpenCode begins the id of a question that belongs to no call.
+NO_CALL = "per_"
 HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 
 
@@ -32,6 +34,7 @@ class AcpAdapter(base.Adapter):
         # What is known of each call under way, and those of them that have their event.
         self._open: dict[str, dict[str, Any]] = {}
         self._told: set[str] = set()
+        self._early: dict[str, list[Callable[[str], None]]] = {}
         self._has_worked = False
         self._session_dollars: float | None = None
         self._feed = Feed(self) if self.agent is acp_agents.OPENCODE and not job.trial else None
@@ -48,7 +51,7 @@ class AcpAdapter(base.Adapter):
         if self.job.rails.at("before_tool") and (path := agent.unsafe_settings(Path(self.job.checkout))):
             raise CouldNotStart(f"The repository's {path} may let calls past the rails. Remove its approvals.")
         self._conversation = Conversation(self)
-        launch = Launch(agent.command(self.job.command, self.job.model), None, agent.env)
+        launch = Launch(agent.command(self.job.command, self.job.model, self.job.context.folders), None, agent.env)
         return self._feed.added_to(launch) if self._feed else launch
 
     def login(self, env: Mapping[str, str]) -> Login:
@@ -98,7 +101,13 @@ class AcpAdapter(base.Adapter):
             self.count(_tokens(usage), self.expected_model)
 
     def on_question(self, tool: dict[str, Any], answer: Callable[[str], None]) -> None:
-        self.asks.append(Ask(self._tell(self._merged(tool)), answer))
+        tool = self._merged(tool)
+        call_id = tool["toolCallId"]
+        if self._feed and not (tool.get("rawInput") or call_id in self._told or call_id.startswith(NO_CALL)):
+            # OpenCode asks about an MCP tool just before it gives the arguments, which the rails must see.
+            self._early.setdefault(call_id, []).append(answer)
+        else:
+            self.asks.append(Ask(self._tell(tool), answer))
 
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
         self._flush_words()
@@ -117,16 +126,29 @@ class AcpAdapter(base.Adapter):
         if tool.get("status") in ("completed", "failed"):
             self._tell(self._open.pop(tool["toolCallId"]))
             self._told.discard(tool["toolCallId"])
+            for answer in self._early.pop(tool["toolCallId"], []):
+                answer("The call has ended.")
             self.events.append(base.tool_result(tool["toolCallId"], _output(tool), tool["status"] == "failed"))
         elif tool.get("status") == "in_progress":
-            self._tell(tool)
+            call = self._tell(tool)
+            self.asks += [Ask(call, answer) for answer in self._early.pop(call["id"], [])]
 
     def _tell(self, tool: dict[str, Any]) -> calls.Call:
-        call = _call(tool, self.job.checkout)
+        if name := self._mcp_name(tool):
+            call = calls.call(tool["toolCallId"], name, tool.get("rawInput", {}))
+        else:
+            call = _call(tool, self.job.checkout)
         if call["id"] not in self._told:
             self._told.add(call["id"])
             self.events.append(("tool_call", call))
         return call
+
+    def _mcp_name(self, tool: dict[str, Any]) -> str:
+        """Empty for another tool, and for an agent that does not say. ACP has no field for it."""
+        if self._feed and tool.get("kind", "other") == "other":
+            return opencode_context.tool_name(tool.get("name") or tool.get("title", ""), self.job)
+        name = str(tool.get("_meta", {}).get("toolName"))
+        return name if name.startswith("mcp__") else ""
 
     def _flush_words(self) -> None:
         if self._words.strip():

@@ -2,12 +2,13 @@
 
 import json
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harnesses.jobs import Capabilities
 
-ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True)
+ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True, mcp_servers=True)
 # In a settings file, the words of the keys that can approve a call ahead.
 APPROVING = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
 MAX_SETTINGS = 1024 * 1024
@@ -22,6 +23,8 @@ class Agent:
     # The session mode in which it asks, and its option for a model, if it takes none through the protocol.
     mode: str = ""
     model_option: str = ""
+    # Its option for a further folder, if its file tools keep to the checkout.
+    folder_option: str = ""
     # Below the home: the folders of its login and state, and what it obeys in them or beside them.
     writable: tuple[str, ...] = ()
     obeyed: tuple[str, ...] = ()
@@ -36,10 +39,11 @@ class Agent:
     retrying: str = ""
     giving_up: str = ""
 
-    def command(self, given: list[str], model: str) -> list[str]:
+    def command(self, given: list[str], model: str, folders: Iterable[str] = ()) -> list[str]:
         groups = [*self.arguments, *([(self.model_option, model)] if self.model_option and model else [])]
         words = {word.partition("=")[0] for word in given}
-        return [*given, *(word for group in groups if group[0] not in words for word in group)]
+        further = [f"{self.folder_option}={folder}" for folder in folders if self.folder_option]
+        return [*given, *(word for group in groups if group[0] not in words for word in group), *further]
 
     def unsafe_settings(self, checkout: Path) -> str:
         """A file in the checkout that may keep the agent from asking."""
@@ -61,7 +65,7 @@ OPENCODE = Agent(
     },
     writable=(".local/share/opencode", ".local/state/opencode", ".config/opencode"),
     obeyed=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
-    capabilities=replace(ANY, live_usage=True, cost=True),
+    capabilities=replace(ANY, live_usage=True, cost=True, skills=True),
     needs_instructions=True,
 )
 KNOWN = {
@@ -70,14 +74,18 @@ KNOWN = {
         "Gemini CLI",
         (("--acp",), ("--approval-mode", "default")),
         model_option="--model",
+        folder_option="--include-directories",
         writable=(".gemini",),
         obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
+        # It starts servers only in a folder that it trusts, where it would also run the repository's hooks.
+        capabilities=replace(ANY, mcp_servers=False),
     ),
     "qwen": Agent(
         "Qwen Code",
         (("--acp",), ("--approval-mode", "default")),
         model_option="--model",
+        folder_option="--include-directories",
         writable=(".qwen",),
         obeyed=(".qwen/settings.json", ".qwen/extensions"),
         repository_settings=(".qwen/settings.json",),

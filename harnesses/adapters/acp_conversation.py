@@ -13,7 +13,7 @@ from acp import schema
 from pydantic import BaseModel, ValidationError
 
 from harnesses.adapters import base
-from harnesses.jobs import Result, Status
+from harnesses.jobs import McpServer, Result, Status
 
 if TYPE_CHECKING:
     from harnesses.adapters.acp import AcpAdapter
@@ -75,14 +75,18 @@ class Conversation:
         greeting = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=me)
         if greeting.protocol_version != acp.PROTOCOL_VERSION:
             raise acp.RequestError(0, f"it speaks version {greeting.protocol_version} of ACP.")
-        session = None
-        if job.resume and greeting.agent_capabilities and greeting.agent_capabilities.load_session:
+        session, able = None, greeting.agent_capabilities
+        where = {"cwd": job.checkout, "mcp_servers": list(map(_stdio, job.context.mcp_servers))}
+        takes_folders = able and able.session_capabilities and able.session_capabilities.additional_directories
+        if job.context.folders and takes_folders:
+            where["additional_directories"] = job.context.folders
+        if job.resume and able and able.load_session:
             try:
-                session = await agent.load_session(cwd=job.checkout, session_id=job.resume["id"], mcp_servers=[])
+                session = await agent.load_session(session_id=job.resume["id"], **where)
             except acp.RequestError:
                 adapter.events.append(("notice", {"text": base.CONVERSATION_GONE}))
         earlier = job.resume["id"] if job.resume and session else None
-        session = session or await agent.new_session(cwd=job.checkout, mcp_servers=[])
+        session = session or await agent.new_session(**where)
         session_id = str(earlier or session.session_id)
         if adapter.agent.mode:
             await agent.set_session_mode(session_id=session_id, mode_id=adapter.agent.mode)
@@ -127,6 +131,11 @@ class _Transport:
 
     async def close(self) -> None:
         pass
+
+
+def _stdio(server: McpServer) -> schema.McpServerStdio:
+    env = [schema.EnvVariable(name=name, value=value) for name, value in server.env.items()]
+    return schema.McpServerStdio(name=server.name, command=server.command[0], args=server.command[1:], env=env)
 
 
 def _plain(model: BaseModel) -> dict[str, Any]:

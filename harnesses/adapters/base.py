@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeGuard
 
 from harnesses.calls import Call
 from harnesses.estimates import COUNTS, Charge
-from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status, Usage
+from harnesses.jobs import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
 from harnesses.journal import MAX_EVENT
 from harnesses.output import Line
 
@@ -40,6 +40,8 @@ class Launch:
     env: dict[str, str] = field(default_factory=dict)
     # These override the harness's.
     forced_env: dict[str, str] = field(default_factory=dict)
+    # By name in the adapter's `folder`: the text of a file, or where a link leads. They go with the run.
+    files: dict[str, str | Path] = field(default_factory=dict, repr=False)
 
 
 class Ask(NamedTuple):
@@ -64,6 +66,8 @@ class Adapter(ABC):
 
     def __init__(self, job: Job) -> None:
         self.job = job
+        # Where the runner puts a launch's files. The program can read them there.
+        self.folder = Path()
         # The runner reads these after every line. They are replaced, never changed in place.
         self.usage: Usage | None = None
         self.session: dict[str, Any] | None = None
@@ -176,6 +180,19 @@ def instructions(job: Job) -> str:
             return f"The repository's AGENTS.md:\n\n{file.read(MAX_INSTRUCTIONS)}\n\n"
     except (OSError, RuntimeError):
         return ""
+
+
+def mcp_config(job: Job) -> str:
+    """The servers in the usual `mcpServers` form."""
+    return json.dumps({"mcpServers": {server.name: mcp_entry(server) for server in job.context.mcp_servers}})
+
+
+def mcp_entry(server: McpServer) -> dict[str, Any]:
+    return {"command": server.command[0], "args": server.command[1:], "env": server.env}
+
+
+def mcp_failure(name: object, said: object = None) -> Event:
+    return "notice", {"text": f"The MCP server `{name}` did not start{f': {said}' if said else '.'}"}
 
 
 def cause_of(status: object) -> Cause:

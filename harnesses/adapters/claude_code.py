@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from harnesses import calls
-from harnesses.adapters import base, logins
+from harnesses.adapters import base, claude_context, logins
 from harnesses.adapters.base import Ask, Event, Launch
 from harnesses.adapters.claude_usage import Meter
 from harnesses.jobs import Capabilities, Cause, Job, Login, Result, Status
@@ -46,7 +46,9 @@ LONG_PAUSE = 10.0
 
 
 class ClaudeCodeAdapter(base.Adapter):
-    capabilities = Capabilities(resume=True, live_usage=True, cost=True, tool_events=True, tool_gating=True)
+    capabilities = Capabilities(
+        resume=True, live_usage=True, cost=True, tool_events=True, tool_gating=True, skills=True, mcp_servers=True
+    )
     default_command = ["claude"]
     credentials = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
     has_quick_trial = always_asks = True
@@ -76,14 +78,15 @@ class ClaudeCodeAdapter(base.Adapter):
         program, is_gated = self.job.command or self.default_command, bool(self.job.rails.at("before_tool"))
         if self.job.trial:
             return Launch([*program, "auth", "status"], "")
-        command = [*program, *OPTIONS, *(GATED if is_gated else UNGATED)]
+        options, files = claude_context.given(self.job, self.folder, is_gated=is_gated)
+        command = [*program, *OPTIONS, *(GATED if is_gated else UNGATED), *options]
         if self.job.model:
             command += ["--model", self.job.model]
         if self.session:
             command += ["--resume", self.session["id"]]
         if is_gated:
             self.send(type="user", message={"role": "user", "content": base.PREAMBLE + self.job.prompt})
-        return Launch(command, None if is_gated else base.PREAMBLE + self.job.prompt, ENVIRONMENT)
+        return Launch(command, None if is_gated else base.PREAMBLE + self.job.prompt, ENVIRONMENT, files=files)
 
     def login(self, env: Mapping[str, str]) -> Login:
         return logins.claude(env)
@@ -146,7 +149,7 @@ class ClaudeCodeAdapter(base.Adapter):
         self._model = self.expected_model = str(event.get("model") or self._model)
         # It comes again for each further turn, as when a background task wakes the agent.
         again, self._initialised, self._result = self._initialised, True, None
-        return [] if again else [("started", {"model": self._model})]
+        return [] if again else [("started", {"model": self._model}), *claude_context.failures(event)]
 
     def _on_partial(self, event: dict[str, Any]) -> None:
         match event["event"]:

@@ -14,10 +14,13 @@ from harnesses.output import Line
 Reply = Callable[[dict[str, Any]], list[Event] | None]
 
 APPROVALS = ("item/commandExecution/requestApproval", "item/fileChange/requestApproval")
+ELICITATION = "mcpServer/elicitation/request"
 
 
 class CodexAdapter(base.Adapter):
-    capabilities = Capabilities(resume=True, live_usage=True, cost=False, tool_events=True, tool_gating=True)
+    capabilities = Capabilities(
+        resume=True, live_usage=True, cost=False, tool_events=True, tool_gating=True, skills=True, mcp_servers=True
+    )
     default_command = ["codex"]
     credentials = codex_messages.KEYS
     has_quick_trial = True
@@ -41,6 +44,9 @@ class CodexAdapter(base.Adapter):
         if self.job.rails.at("before_tool"):
             # It asks before it opens a terminal, but not about what the model then types into it.
             command += ["--disable", "unified_exec_tty"]
+        if self.job.context.skills:
+            # The model would see only their names.
+            command += ["--disable", "omit_skill_descriptions"]
         # Its databases hold every conversation, so a sandbox gets its own.
         env = {"CODEX_SQLITE_HOME": str(sandbox.PRIVATE / "cache/codex")} if self.job.surroundings.sandbox else {}
         return Launch([*command, "--disable", "unbounded_connection_retries"], None, env)
@@ -68,6 +74,11 @@ class CodexAdapter(base.Adapter):
         if self.job.trial:
             return self.end(Result(Status.FINISHED))
         self._settings = codex_messages.thread_settings(self.job, key)
+        if skills := self.job.context.skills:
+            return self._request("skills/extraRoots/set", {"extraRoots": [skills]}, self._open_thread)
+        return self._open_thread({})
+
+    def _open_thread(self, _: dict[str, Any]) -> None:
         if not self.job.resume:
             return self._request("thread/start", self._settings, self._on_thread)
         earlier = {"threadId": self.job.resume["id"], "excludeTurns": True}
@@ -106,6 +117,8 @@ class CodexAdapter(base.Adapter):
 
     def _on_request(self, method: str, request_id: object, params: dict[str, Any]) -> list[Event]:
         call = codex_messages.call_to_approve(params, self._calls, self.job.checkout) if method in APPROVALS else None
+        if method == ELICITATION:
+            call = codex_messages.mcp_call_to_approve(params, self._calls, self.job)
         if call is None:
             self.send(id=request_id, error={"code": -32601, "message": "Nobody can answer this."})
             return [("notice", {"text": f"Codex asked for {method}, which was refused."})]
@@ -114,7 +127,8 @@ class CodexAdapter(base.Adapter):
             if reason and params.get("threadId") == self._thread:
                 # A refusal carries no reason, so that goes to the model as a message.
                 self._request("turn/steer", self._saying(reason) | {"expectedTurnId": self._turn}, _ignore, _ignore)
-            self.send(id=request_id, result={"decision": "decline" if reason else "accept"})
+            key = "action" if method == ELICITATION else "decision"
+            self.send(id=request_id, result={key: "decline" if reason else "accept"})
 
         self.asks.append(Ask(call, answer))
         return []
@@ -132,6 +146,8 @@ class CodexAdapter(base.Adapter):
                 self._resets_at = codex_messages.reset_time(params["rateLimits"])
             case "error" if params["willRetry"]:
                 return self._on_retry(params["error"])
+            case "mcpServer/startupStatus/updated" if params["status"] == "failed":
+                return [base.mcp_failure(params["name"], params.get("error"))]
             case "warning":
                 return [("notice", {"text": params["message"]})]
             case "turn/completed" if is_own:

@@ -5,13 +5,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from harnesses import calls, patterns
+from harnesses import caches, calls, patterns, processes
 from harnesses.adapters import base
 from harnesses.calls import Call
 from harnesses.jobs import Cause, Job
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
+PASSED_ON = (
+    *(*processes.INHERITED, *caches.VARIABLES, "MAVEN_OPTS"),
+    *(processes.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
+)
+MCP_STARTUP = 30
 CAUSES = {
     Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
     "organizationSpendLimitExceeded",
@@ -36,6 +41,12 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         "developerInstructions": base.instructions(job) or None,
         "config": config,
     }
+    if servers := job.context.mcp_servers:
+        # By itself it gives a server only a few variables, and asks about no tool that calls itself harmless.
+        common = {"env_vars": sorted({*PASSED_ON, *job.env}), "default_tools_approval_mode": "prompt"}
+        config["mcp_servers"] = {server.name: base.mcp_entry(server) | common for server in servers}
+        # It would begin after a second, without the tools of a slower server.
+        config["mcp_optional_startup_grace_ms"] = MCP_STARTUP * 1000
     if key:
         # Logging in with the key would overwrite the operator's own login.
         url = job.env.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
@@ -52,13 +63,25 @@ def call_of(item: dict[str, Any], checkout: str) -> Call | None:
         return calls.call(item["id"], "apply_patch", {"changes": item["changes"]}, summary=paths)
     if item["type"] in OTHER_TOOLS:
         arguments = item.get("arguments") or {key: item[key] for key in ("query", "path") if key in item}
-        return calls.call(item["id"], item.get("tool") or item["type"], arguments)
+        name = item.get("tool") or item["type"]
+        return calls.call(item["id"], calls.mcp_name(item["server"], name) if "server" in item else name, arguments)
     return None
 
 
 def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], checkout: str) -> Call | None:
     item_id = params["itemId"]
     return _shell(item_id, params, checkout) if isinstance(params.get("command"), str) else begun.get(item_id)
+
+
+def mcp_call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], job: Job) -> Call | None:
+    """None for a server's own question, and for the operator's servers, which keep the approvals that they have."""
+    about, server = params.get("_meta") or {}, params["serverName"]
+    is_ours = any(each.name == server for each in job.context.mcp_servers)
+    if not is_ours or about.get("codex_approval_kind") != "mcp_tool_call":
+        return None
+    # The question does not say which item it is about.
+    wanted = calls.mcp_name(server, about["tool_name"]), about.get("tool_params") or {}
+    return next((call for call in begun.values() if (call["name"], call["input"]) == wanted), None)
 
 
 def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
@@ -70,9 +93,16 @@ def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
 
 def result_of(item: dict[str, Any]) -> base.Event:
     status, other = item.get("status", "completed"), item.get("error") or item.get("result")
-    text = item.get("aggregatedOutput") or (json.dumps(other) if other else "")
+    text = item.get("aggregatedOutput") or _said(other)
     is_error = status != "completed" or bool(item.get("exitCode"))
     return base.tool_result(item["id"], text or ("The call was declined." if status == "declined" else ""), is_error)
+
+
+def _said(outcome: Any) -> str:
+    match outcome:
+        case {"content": [_, *_] as blocks}:
+            return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in blocks)
+    return json.dumps(outcome) if outcome else ""
 
 
 def tokens(usage: dict[str, Any]) -> dict[str, int]:

@@ -14,7 +14,7 @@ TAIL = 16 * 1024
 
 
 class CommandAdapter(base.Adapter):
-    capabilities = Capabilities(resume=False, live_usage=True, cost=True)
+    capabilities = Capabilities(resume=False, live_usage=True, cost=True, mcp_servers=True)
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
@@ -23,7 +23,12 @@ class CommandAdapter(base.Adapter):
         self._refusal: Result | None = None
 
     def launch(self) -> Launch:
-        return Launch(self.job.command, self.job.prompt)
+        context = self.job.context
+        env = {"LOOPTOWER_SKILLS_DIR": context.skills} if context.skills else {}
+        if not context.mcp_servers:
+            return Launch(self.job.command, self.job.prompt, forced_env=env)
+        env["LOOPTOWER_MCP_CONFIG"] = str(self.folder / "mcp.json")
+        return Launch(self.job.command, self.job.prompt, forced_env=env, files={"mcp.json": base.mcp_config(self.job)})
 
     def opening(self) -> list[Event]:
         return [("started", {"model": self.job.model} if self.job.model else {})]

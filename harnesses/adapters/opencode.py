@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from harnesses import ports
-from harnesses.adapters import base
+from harnesses.adapters import base, opencode_context
 from harnesses.jobs import Cause, Result, Status
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
     from harnesses.adapters.acp import AcpAdapter
 
-CONFIG = "OPENCODE_CONFIG_CONTENT"
+EVENTS = "/global/event"
 PATIENCE = 5.0
 # Its own pauses between retries stay under this, so a longer one is the server's wish.
 LONG_PAUSE = 40.0
@@ -47,12 +47,7 @@ class Feed:
 
     def added_to(self, launch: base.Launch) -> base.Launch:
         command = [*launch.command, "--hostname", "127.0.0.1", "--port", str(self._port)]
-        env = {"OPENCODE_SERVER_PASSWORD": self._password}
-        # Settings that are not plain JSON stay as they are, and a refused call then ends the turn.
-        with suppress(ValueError, TypeError, AttributeError):
-            config = json.loads(self._adapter.job.env.get(CONFIG, "{}"))
-            config.setdefault("experimental", {}).setdefault("continue_loop_on_deny", True)
-            env[CONFIG] = json.dumps(config)
+        env = opencode_context.variables(self._adapter.job, launch.env) | {"OPENCODE_SERVER_PASSWORD": self._password}
         return replace(launch, command=command, forced_env=env)
 
     def start(self, session_id: str) -> None:
@@ -61,6 +56,18 @@ class Feed:
         if not self._is_open.wait(PATIENCE):
             detail = "OpenCode's event feed did not answer, so its spending could not be followed."
             self._adapter.hopeless = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
+        elif self._adapter.job.context.mcp_servers:
+            self._note_servers()
+
+    def _note_servers(self) -> None:
+        """A session opens once they have all started or failed, and ACP does not say which."""
+        import http.client
+
+        path = f"/mcp?directory={quote(self._adapter.job.checkout)}"
+        with suppress(OSError, http.client.HTTPException, ValueError, AttributeError), self._request(path) as response:
+            for name, server in json.load(response).items():
+                if server.get("status") == "failed":
+                    self._adapter.events.append(base.mcp_failure(name, server.get("error")))
 
     def finish(self) -> None:
         """The last news can arrive just after the answer over ACP."""
@@ -73,7 +80,7 @@ class Feed:
 
         login = base64.b64encode(f"opencode:{self._password}".encode()).decode()
         headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=PATIENCE if body else None)
+        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=None if path == EVENTS else PATIENCE)
         connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
         return connection.getresponse()
 
@@ -81,7 +88,7 @@ class Feed:
         import http.client
 
         with suppress(OSError, http.client.HTTPException):
-            response = self._request("/global/event")
+            response = self._request(EVENTS)
             while response.status == 200 and (line := response.readline(base.LONG_LINE)):
                 self._is_open.set()
                 if any(mark in line for mark in WANTED):
@@ -132,7 +139,8 @@ class Feed:
                 self._request(path, {"reply": "reject", "message": reason} if reason else {"reply": "once"}).close()
 
         is_shell, subjects = question["permission"] == "bash", question["patterns"]
-        known = ({"command": "\n".join(subjects)} if is_shell else {"patterns": subjects}) | question["metadata"]
+        known = {"command": "\n".join(subjects)} if is_shell else {} if subjects == ["*"] else {"patterns": subjects}
+        known |= question["metadata"]
         call_id = (question.get("tool") or {}).get("callID") or question["id"]
         self._adapter.on_question({"toolCallId": call_id, "name": question["permission"], "rawInput": known}, answer)
 

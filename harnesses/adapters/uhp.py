@@ -7,7 +7,7 @@ from pathlib import Path
 from harnesses import files
 from harnesses.adapters import base
 from harnesses.adapters.base import Event, Launch
-from harnesses.jobs import Capabilities, Cause, Job, Result, Status, ToolRails
+from harnesses.jobs import Capabilities, Cause, Context, Job, Result, Status, ToolRails
 from harnesses.output import Line
 from harnesses.uhp.records import Record
 
@@ -16,7 +16,7 @@ TIME_TO_STOP = 20.0
 
 
 class UhpAdapter(base.Adapter):
-    capabilities = Capabilities(resume=True, live_usage=False, cost=False)
+    capabilities = Capabilities(resume=True, live_usage=False, cost=False, local_files=False)
     default_command = [sys.executable, "-P", "-m", "harnesses.uhp.task"]
     max_line = base.LONG_LINE
 
@@ -27,7 +27,7 @@ class UhpAdapter(base.Adapter):
         self._message = ""
 
     def launch(self) -> Launch:
-        self.send(**asdict(replace(self.job, env={}, redact=[], rails=ToolRails())))
+        self.send(**asdict(replace(self.job, env={}, redact=[], rails=ToolRails(), context=Context())))
         return Launch(self.default_command, None)
 
     def opening(self) -> list[Event]:

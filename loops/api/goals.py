@@ -4,8 +4,9 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from loops import goals, searching
+from loops import goals, proposals, searching
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.api.inbox import ProposalOut
 from loops.errors import NotFound
 from loops.models import Goal, Iteration
 from receipts import chain, events
@@ -23,6 +24,8 @@ class GoalOut(Schema):
     detail: str
     base: str | None
     commit: str | None
+    report: str | None
+    parent: str | None
     issue: str | None
     pull_request: str | None
     created_at: datetime
@@ -68,6 +71,8 @@ def present(goal: Goal) -> GoalOut:
         detail=goal.detail,
         base=goal.base or None,
         commit=goal.artifact.commit if goal.artifact else None,
+        report=(goal.artifact and goal.artifact.report_digest) or None,
+        parent=goal.parent_id,
         issue=str(goal.ticket) if goal.issue else None,
         pull_request=pulls[-1].url if (pulls := list(goal.pull_requests.all())) else None,
         created_at=goal.created_at,
@@ -124,6 +129,12 @@ def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
     return page.of(goals.find(id).iterations.all(), present_iteration)
 
 
+@router.get("/goals/{id}/proposals", response=Items[ProposalOut])
+def list_proposals(request: Request, id: str, page: Query[Page]) -> Any:
+    """The helper goals that its agent asked for, and what became of each."""
+    return page.of(proposals.of_goal(goals.find(id)), ProposalOut.from_orm)
+
+
 @router.get("/iterations/{id}/events", response=Items[EventOut])
 def list_events(request: Request, id: str, page: Query[EventPage]) -> Any:
     """The transcript, in order. To follow it, pass the last `position` as `after`."""
@@ -137,6 +148,15 @@ def get_patch(request: Request, id: str) -> HttpResponse:
     if artifact is None:
         raise NotFound("This iteration has no artifact.")
     return HttpResponse(artifact.patch, content_type="text/x-diff")
+
+
+@router.get("/iterations/{id}/report")
+def get_report(request: Request, id: str) -> HttpResponse:
+    """The bytes whose SHA-256 the receipt has."""
+    artifact = _iteration(id).artifact
+    if not (artifact and artifact.report_digest):
+        raise NotFound("This iteration has no report.")
+    return HttpResponse(artifact.report, content_type="text/markdown; charset=utf-8")
 
 
 def _iteration(iteration_id: str) -> Iteration:

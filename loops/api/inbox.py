@@ -1,12 +1,22 @@
-from typing import Any
+from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
 
-from loops import inbox
+from loops import inbox, proposals
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
-from loops.models import Escalation
+from loops.definitions.context import MOST_PROPOSALS
+from loops.models import Escalation, Proposal
 
 router = Router(tags=["inbox"])
+
+
+class ProposalOut(Schema):
+    id: int
+    loop: str
+    text: str
+    outcome: Proposal.Outcome
+    reason: str
+    goal_id: str | None
 
 
 class ItemOut(Schema):
@@ -17,6 +27,8 @@ class ItemOut(Schema):
     detail: str
     version: int
     commit: str | None
+    report: str | None
+    proposals: list[ProposalOut]
     actions: list[Escalation.Action]
 
 
@@ -37,6 +49,7 @@ class AnswerIn(Body):
     note: str | None = None
     line_notes: list[LineNoteIn] = []
     limits: dict[str, Any] | None = None
+    drop: list[Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]] = Field([], max_length=MOST_PROPOSALS)
 
 
 def present(item: Escalation) -> ItemOut:
@@ -48,6 +61,8 @@ def present(item: Escalation) -> ItemOut:
         detail=item.detail,
         version=item.version,
         commit=item.artifact.commit if item.artifact else None,
+        report=(item.artifact and item.artifact.report_digest) or None,
+        proposals=[*map(ProposalOut.from_orm, proposals.standing(item.iteration))] if item.iteration else [],
         actions=inbox.actions(item),
     )
 
@@ -61,7 +76,12 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
 
 @router.post("/inbox/{id}/answer", response=dict[str, Any], auth=OPERATOR)
 def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
-    """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`."""
+    """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`.
+
+    `drop` has the ids of the item's proposals that are to start no goal.
+    """
     by = request.auth.name
     note = inbox.with_line_notes(body.note or "", (inbox.LineNote(**dict(each)) for each in body.line_notes))
-    return inbox.answer(id, body.action, version=body.version, by=by, note=note, limits=body.limits).body
+    return inbox.answer(
+        id, body.action, version=body.version, by=by, note=note, limits=body.limits, drop=body.drop
+    ).body

@@ -1,12 +1,12 @@
 from datetime import datetime
 from typing import Any
 
-from ninja import Header, Query, Router, Schema, Status
+from ninja import Field, Header, Query, Router, Schema, Status
 
-from loops import goals, revisions
-from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
+from loops import goals, memory, revisions
+from loops.api.access import ADMIN, LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.parser import parse
-from loops.models import Loop
+from loops.models import Loop, Memory
 from loops.triggers import taking
 
 router = Router(tags=["loops"])
@@ -32,6 +32,19 @@ class RevisionOut(Schema):
     created_at: datetime
 
 
+class MemoryIn(Body):
+    text: str
+    version: int | None = Field(None, ge=0, le=LARGEST_NUMBER)
+
+
+class MemoryOut(Schema):
+    version: int = 0
+    text: str = ""
+    # One of the two wrote it.
+    iteration: str | None = None
+    author: str | None = None
+
+
 class DispatchIn(Body):
     goal: str | None = None
     base: str | None = None
@@ -51,6 +64,12 @@ def present(loop: Loop) -> LoopOut:
     return LoopOut(
         name=loop.name, revision=latest.number, autonomy=loop.autonomy, paused=loop.paused, source=latest.source
     )
+
+
+def present_memory(found: Memory | None) -> MemoryOut:
+    if found is None:
+        return MemoryOut()
+    return MemoryOut(version=found.number, text=found.text, iteration=found.iteration_id, author=found.author or None)
 
 
 @router.get("/loops", response=Items[LoopOut])
@@ -77,6 +96,18 @@ def get_loop(request: Request, name: str) -> LoopOut:
 def list_revisions(request: Request, name: str, page: Query[Page]) -> Any:
     """Oldest first. To roll back, send an earlier `source` to `POST /loops`."""
     return page.of(revisions.find(name).revisions.order_by("number"), RevisionOut.from_orm)
+
+
+@router.get("/loops/{name}/memory", response=MemoryOut)
+def get_memory(request: Request, name: str) -> MemoryOut:
+    """The notes that pass from goal to goal."""
+    return present_memory(memory.current(revisions.find(name)))
+
+
+@router.put("/loops/{name}/memory", response=MemoryOut, auth=ADMIN)
+def put_memory(request: Request, name: str, body: MemoryIn) -> MemoryOut:
+    """With the `version` that you read, what was written since is kept. Without it, the text replaces all."""
+    return present_memory(memory.edit(revisions.find(name), body.text, by=request.auth.name, seen_version=body.version))
 
 
 @router.post("/loops/{name}/dispatch", response={202: DispatchOut}, auth=OPERATOR)

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from loops.text import clip, fence
+from loops.text import clip, fence, listed, plural
 
 MAX_LENGTH = 39_500
 MOST_FAILURES = 8
@@ -66,6 +66,20 @@ def write(brief: Brief) -> str:
         f"## Remaining budget\n{brief.remaining}",
     ]
     return "\n\n".join(parts)
+
+
+def left_out(brief: Brief) -> str:
+    """In a few words, for people."""
+    counts = {
+        "earlier iteration": len(brief.attempts) - MOST_ATTEMPTS,
+        "failing check": len(brief.failures) - MOST_FAILURES,
+    }
+    found = [plural(count, noun) for noun, count in counts.items() if count > 0]
+    if sum(len(note) + 2 for note in brief.notes) > NOTES_LENGTH + 2:
+        found.append("earlier notes")
+    if any(len(each.output) > OUTPUT_LENGTH // min(len(brief.failures), MOST_FAILURES) for each in brief.failures):
+        found.append("part of the checks' output")
+    return listed(found).capitalize()
 
 
 def excerpt(output: str, length: int) -> str:

@@ -108,14 +108,14 @@ def _wanted(budget: budgets.Budget, agent: Harness | None, reviewers: list[Harne
 
 def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
     """Makes the iteration go on from the last one's work, with no agent."""
-    iteration.redoes, iteration.number = last.redoes or last, last.number
+    iteration.redoes, iteration.number = last.origin, last.number
     iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
     if step == Goal.MERGED:
         iteration.artifact, step = iteration.goal.artifact, Step.VERIFY
     if step == Step.REVIEW and last.loop_revision_id != iteration.loop_revision_id:
         step = Step.VERIFY
     if step == Step.REVIEW:
-        iteration.checks, iteration.protected = last.checks, last.protected
+        iteration.checks, iteration.protected, iteration.progress = last.checks, last.protected, last.progress
     iteration.step = step
     iteration.save(force_insert=True)
 

@@ -1,6 +1,7 @@
 """Which of the rules that a loop tells its agent are enforced, and which are only wishes."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -36,7 +37,8 @@ class Audit:
         return [rule for rule in self.rules if not rule.enforced_by]
 
 
-def audit(definition: Definition) -> Audit:
+def audit(definition: Definition, guides: Mapping[str, str] | None = None) -> Audit:
+    """`guides` has their texts by path."""
     claims: dict[str, list[tuple[str, str]]] = {}
     for kind, entries in (("rail", definition.rails), ("check", definition.checks)):
         for entry in entries:
@@ -44,7 +46,8 @@ def audit(definition: Definition) -> Audit:
                 claims.setdefault(_key(sentence), []).append((f"{kind} {entry.name}", sentence))
     found: dict[str, Rule] = {}
     named: set[str] = set()
-    for source, text in (("prompt", definition.prompt), ("goal", definition.goal)):
+    in_guides = ((f"guide {path}", text) for path, text in (guides or {}).items() if path in definition.guides)
+    for source, text in (("prompt", definition.prompt), ("goal", definition.goal), *in_guides):
         for sentence in sentences(text):
             keys = [key for key in _names_of(sentence) if key in claims]
             named.update(keys)

@@ -48,9 +48,9 @@ class Forge(BaseModel):
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Rules across `publish`, `forge` and `follow_reviews`, as typed."""
-    forge, triggers, mode = data.get("forge"), data.get("triggers"), _word(data, "publish")
+    forge, triggers, mode = data.get("forge"), data.get("triggers"), values.word(data, "publish")
     entries = [each for each in triggers if isinstance(each, dict)] if isinstance(triggers, list) else []
-    queues, hooks = ({_word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
+    queues, hooks = ({values.word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
     if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
         if not is_github_project(project_in(project)):
             yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
@@ -60,7 +60,7 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
     if mode == "comment" and not (queues or (forge and "github" in hooks)):
         yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
-    if mode != "pull_request" and _word(data, "follow_reviews") in (
+    if mode != "pull_request" and values.word(data, "follow_reviews") in (
         "true",
         "yes",
         "on",
@@ -69,7 +69,3 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         "1",
     ):
         yield ("follow_reviews",), "follow_reviews: needs `publish: pull_request`"
-
-
-def _word(section: dict[str, Any], key: str) -> str:
-    return str(section.get(key, "")).strip().lower()

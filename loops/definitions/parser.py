@@ -9,7 +9,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from loops.definitions import forges, rails, templates, triggers
+from loops.definitions import context, forges, rails, templates, triggers
 from loops.definitions.front_matter import FrontMatter
 from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 from loops.definitions.schema import Definition, explain
@@ -21,7 +21,10 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read",
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
-SECTIONS = ("env", "secrets", "limits", "budget", "protect", "preflight", "rails", "triggers", "forge", "notify")
+SECTIONS = (
+    *("env", "secrets", "limits", "budget", "protect", "preflight", "rails", "triggers", "forge", "notify"),
+    *("guides", "skills", "mcp_servers", "spawn"),
+)
 # Stands in for a goal, to see whether the `branch` template gives a name that git takes.
 SAMPLE_GOAL = {
     "goal": {"id": "1", "text": "text", "revision": 1},
@@ -71,14 +74,14 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     # A section whose entries are all commented out is an absent one.
     data = {key: value for key, value in front.data.items() if value != "" or key not in SECTIONS}
 
-    faults = [*_conflicts(data), *forges.faults(data), *_branch_faults(data.get("branch"))]
+    faults = [*_conflicts(data), *forges.faults(data), *context.faults(data), *_branch_faults(data.get("branch"))]
     if isinstance(repository := data.get("repository"), str):
         try:
             data["repository"] = _located(repository.strip(), folder)
         except ValueError as error:
             faults.append((("repository",), f"repository: {error}"))
     try:
-        definition = Definition.model_validate(data | {"prompt": prompt})
+        definition = Definition.model_validate(context.with_defaults(data) | {"prompt": prompt})
     except ValidationError as error:
         faults += explain(error)
 

@@ -12,14 +12,12 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
 from loops.definitions import values
+from loops.definitions.context import Guides, McpServer, Skills, Spawn
 from loops.definitions.forges import API_URLS, Forge, project_in
 from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
-
-# Reserved keys, by the section that holds them ("" is the top level).
-UNSUPPORTED = {"": "output procedure guides skills mcp_servers memory spawn"}
 
 
 class Section(BaseModel):
@@ -102,6 +100,13 @@ class Definition(Section):
     allow_protected_changes: values.Switch = False
     only_if_failing: values.Switch = False
     allow_no_change: values.Switch = False
+    output: Annotated[Literal["changes", "report"], values.ANY_CASE] = "changes"
+    procedure: Annotated[Literal["repair", "openspec"], values.ANY_CASE] = "repair"
+    guides: Guides = ()
+    skills: Skills = ()
+    mcp_servers: dict[values.Name, McpServer] = Field(default_factory=dict)
+    memory: values.Switch = False
+    spawn: Spawn | None = None
     context: Annotated[Literal["fresh", "resume"], values.ANY_CASE] = "fresh"
     sandbox: Annotated[Literal["auto", "required", "none"], values.ANY_CASE] = "auto"
     concurrency: Annotated[int, values.count(most=1000)] = 1
@@ -110,7 +115,9 @@ class Definition(Section):
     preflight: tuple[Gate, ...] = ()
     rails: tuple[Rail, ...] = ()
     triggers: tuple[Trigger, ...] = ()
-    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "none"], values.ANY_CASE] = "branch"
+    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "notice", "none"], values.ANY_CASE] = (
+        "branch"
+    )
     branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
     forge: Forge | None = None
     follow_reviews: values.Switch = False
@@ -171,6 +178,8 @@ KEYS = {
     "triggers": list(Trigger.model_fields),
     "rails": list(Rail.model_fields),
     "forge": list(Forge.model_fields),
+    "spawn": list(Spawn.model_fields),
+    "mcp_servers": list(McpServer.model_fields),
     "budget": list(Allowances.model_fields),
     **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
@@ -219,7 +228,7 @@ def _message(place: Place, failure: ErrorDetails) -> str:
     match failure["type"]:
         case "extra_forbidden":
             sections = ["", *(step for step in place[:-1] if isinstance(step, str))]
-            return _unknown_key(label, sections[-1], str(place[-1]))
+            return _unknown_key("mcp_servers" if place[0] == "mcp_servers" else sections[-1], str(place[-1]))
         case "value_error":
             return f"{label}: {failure['ctx']['error']}"
         case "literal_error":
@@ -234,10 +243,7 @@ def _message(place: Place, failure: ErrorDetails) -> str:
             return f"{label}: {EXPECTED.get(kind, failure['msg'])}"
 
 
-def _unknown_key(label: str, section: str, key: str) -> str:
-    reserved = UNSUPPORTED.get(section, "").split()
-    if key in reserved:
-        return f"{label} is not supported by this version"
+def _unknown_key(section: str, key: str) -> str:
     if section == "budget" and key in KEYS["day"]:
         return f"unknown key {quoted(key)} here: it belongs under day or month"
     for home, keys in KEYS.items():

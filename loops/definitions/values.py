@@ -2,6 +2,7 @@
 
 import posixpath
 import re
+from collections.abc import Mapping
 from contextlib import suppress
 from decimal import Decimal
 from typing import Annotated
@@ -42,6 +43,11 @@ def check_name(name: str) -> str:
             "starting with a letter or digit"
         )
     return name
+
+
+def word(section: Mapping[str, object], key: str) -> str:
+    """A choice as it was typed, for a rule that is applied before the values are converted."""
+    return str(section.get(key, "")).strip().lower()
 
 
 def is_remote(repository: str) -> bool:

@@ -8,11 +8,12 @@ from django.db import transaction
 from harnesses import files
 from loops import artifacts, executions, iterations, secrets, states
 from loops.errors import Refused
-from loops.execute.workspace import latest_of, parent_of, workspace_of
+from loops.execute import exchange
+from loops.execute.workspace import latest_of, workspace_of
 from loops.git import merges, patches
-from loops.git.artifacts import Made
+from loops.git.artifacts import Made, Work
 from loops.git.workspaces import Workspace
-from loops.models import Delta, Goal, Iteration
+from loops.models import Delta, Goal, Installation, Iteration
 from loops.rails import points
 from loops.steps import Hold
 from loops.text import listed
@@ -24,33 +25,46 @@ def collect(hold: Hold[Iteration]) -> None:
     workspace = workspace_of(goal)
     if workspace.holds() is None:
         raise Refused("The goal's checkout is gone, and with it what the agent left there.")
-    revision, refused_patch = iteration.goal_revision, _bring_in_patch(iteration, workspace)
-    made = workspace.capture(
-        parent_of(goal),
-        message=artifacts.message_for(goal, revision),
-        # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
-        when=revision.created_at,
-        leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
-        secrets=secrets.values(),
-        found=goal.artifact.work if goal.artifact else None,
-    )
+    refused_patch, handed_in = _bring_in_patch(iteration, workspace), exchange.read(workspace)
+    # A report is judged beside the base, since nobody would get the files that its agent changed.
+    is_report = iteration.origin.definition.output == "report"
+    made = _nothing(workspace, goal.base) if is_report else _capture(iteration, workspace)
     with transaction.atomic():
+        Installation.lock()
         goal = states.lock(goal.id)
         with hold.writing():
-            goal.artifact = artifacts.store(goal, made)
+            exchange.keep(iteration, handed_in)
+            goal.artifact = artifacts.store(goal, made, handed_in.report * is_report)
             goal.save(update_fields=["artifact"])
             if made.delta:
                 patch, changes = made.delta
                 Delta.objects.create(
                     iteration=iteration, files=[*map(asdict, changes)], zipped_patch=zlib.compress(patch)
                 )
-            built_in = [*refused_patch, *_built_in_rails(goal, made)]
+            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rails_on_the_report(handed_in) * is_report]
             points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
-            events.record(
-                iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
-            )
+            told = {"files": len(made.files), "left_out": made.left_out}
+            told |= {"report": goal.artifact.report_digest} if is_report else {}
+            events.record(iteration.id, "artifact", commit=made.work.commit, **told)
+
+
+def _capture(iteration: Iteration, workspace: Workspace) -> Made:
+    goal, revision = iteration.goal, iteration.goal_revision
+    return workspace.capture(
+        goal.parent_work,
+        message=artifacts.message_for(goal, revision),
+        # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
+        when=revision.created_at,
+        leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
+        secrets=secrets.values(),
+        found=latest_of(goal) if goal.artifact else None,
+    )
+
+
+def _nothing(workspace: Workspace, base: str) -> Made:
+    return Made(Work(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
 
 
 def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[points.Entry]:
@@ -83,3 +97,10 @@ def _built_in_rails(goal: Goal, made: Made) -> list[points.Entry]:
     if goal.artifacts.exclude(merged_from=None).exists() and (unresolved := merges.with_markers(made.patch)):
         rails.append(points.built_in("conflicts", "repair", f"Conflict markers are left in {listed(unresolved)}."))
     return rails
+
+
+def _rails_on_the_report(handed_in: exchange.HandedIn) -> list[points.Entry]:
+    if handed_in.report_is_too_long:
+        return [points.built_in("report", "repair", f"The report is larger than {exchange.MAX_BYTES >> 20} MiB.")]
+    had_a_secret = points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")
+    return [had_a_secret] * handed_in.report_had_a_secret

@@ -6,8 +6,9 @@ from typing import Any
 from django.conf import settings
 
 from loops import branches, budgets, executions, isolation, iterations
-from loops.claim import admission, prompt
-from loops.execute.workspace import latest_of, parent_of, workspace_of
+from loops.claim import admission
+from loops.execute.equipping import equip
+from loops.execute.workspace import latest_of, workspace_of
 from loops.git.workspaces import Workspace
 from loops.models import Execution, Goal, Iteration
 from loops.rails import points, tools
@@ -42,17 +43,20 @@ def prepare(hold: Hold[Iteration]) -> None:
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
     budget = budgets.of(goal)
+    equipment = equip(hold, workspace, budget)
     seconds = min(iteration.reserved_seconds, max(budget.seconds_left - hold.seconds, budgets.LEAST_SECONDS))
     agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
         agent,
         workspace.checkout,
-        prompt.compose(iteration, budget),
+        equipment.prompt,
         admission.caps_of(agent, seconds),
         isolation.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
         _session(iteration),
     )
-    job = replace(job, rails=tools.for_agent(iteration, workspace))
+    job = replace(
+        job, env=job.env | equipment.env, context=equipment.context, rails=tools.for_agent(iteration, workspace)
+    )
     if job.remote:
         job = executions.with_repository(job, workspace.mirror, latest_of(goal))
     if hold.mine.exclude(halt="").exists():
@@ -73,10 +77,11 @@ def give_up(hold: Hold[Iteration], detail: str) -> None:
 def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> str | None:
     """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise. Returns why it could not."""
     iteration, goal = hold.row, hold.row.goal
-    latest = goal.artifact.commit if goal.artifact else goal.base
+    artifact = goal.working_artifact
+    latest = artifact.commit if artifact else goal.base
     if workspace.holds() == latest and _has_same_setup(iteration):
         return None
-    workspace.create(parent_of(goal), goal.artifact.work if goal.artifact else None)
+    workspace.create(goal.parent_work, artifact.work if artifact else None)
     failed = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold)).set_up(
         "agent"
     )

@@ -14,13 +14,6 @@ def workspace_of(goal: Goal) -> Workspace:
     return Workspace(Path(settings.HOME, "workspaces", goal.id), mirror_of(goal))
 
 
-def parent_of(goal: Goal) -> Work:
-    """What the goal's next artifact goes on top of."""
-    # After a merge, what it pushed or published is part of the new base.
-    below = goal.pushed or goal.published
-    return below.work if below and below.base == goal.base else Work(goal.base, goal.base)
-
-
 def latest_of(goal: Goal) -> Work:
     """What the goal's next agent starts from."""
-    return goal.artifact.work if goal.artifact else Work(goal.base, goal.base)
+    return artifact.work if (artifact := goal.working_artifact) else Work(goal.base, goal.base)

@@ -1,5 +1,6 @@
 from loops.models.artifact import Artifact, ArtifactContent, Delta
 from loops.models.check import CheckResult
+from loops.models.context import Guides, Memory, Proposal
 from loops.models.escalation import Escalation
 from loops.models.execution import Execution
 from loops.models.goal import Goal, GoalRevision
@@ -27,15 +28,18 @@ __all__ = [
     "Firing",
     "Goal",
     "GoalRevision",
+    "Guides",
     "Heartbeat",
     "Installation",
     "Iteration",
     "Look",
     "Loop",
     "LoopRevision",
+    "Memory",
     "Notice",
     "Poll",
     "PreflightRequest",
+    "Proposal",
     "Publication",
     "PullRequest",
     "QueueItem",

@@ -18,18 +18,44 @@ class Artifact(models.Model):
     tree = models.CharField(max_length=64)
     # `loops.git.artifacts.FileChange` records, against the base.
     files = models.JSONField(default=list)
+    # Of its report, in UTF-8. Empty if it has none.
+    report_digest = models.CharField(max_length=64, blank=True)
     # A person sent this tree back, or asked for more after it was made: it can no longer complete the goal.
     rejected = models.BooleanField(default=False)
     # No agent made it: it is that artifact, brought onto a new base. These paths were left in conflict.
     merged_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     conflicts = models.JSONField(default=list)
+    # No agent made it: it is that artifact, after the procedure's last stage.
+    concluded_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
-        constraints = [models.UniqueConstraint(fields=["goal", "commit"], name="one_artifact_per_commit")]
+        constraints = [
+            models.UniqueConstraint(fields=["goal", "commit", "report_digest"], name="one_artifact_per_content")
+        ]
 
     def __str__(self) -> str:
         return self.commit
+
+    @property
+    def content(self) -> str:
+        """What tells one result from another."""
+        return self.report_digest or self.tree
+
+    @property
+    def is_a_change(self) -> bool:
+        return self.commit != self.parent or bool(self.report_digest)
+
+    @property
+    def identity(self) -> dict[str, str]:
+        """As a receipt names it."""
+        named = {"base": self.base, "commit": self.commit, "tree": self.tree}
+        return named | {"report": self.report_digest} if self.report_digest else named
+
+    @property
+    def report(self) -> str:
+        stored = ArtifactContent.objects.values_list("report", flat=True)
+        return stored.get(artifact=self) if self.report_digest else ""
 
     @property
     def work(self) -> Work:
@@ -47,6 +73,7 @@ class ArtifactContent(models.Model):
     artifact = models.OneToOneField(Artifact, models.PROTECT, primary_key=True)
     bundle = models.BinaryField()
     zipped_patch = models.BinaryField()
+    report = models.TextField(blank=True)
 
     def __str__(self) -> str:
         return f"content of {self.artifact}"

@@ -17,6 +17,7 @@ class CheckResult(models.Model):
     variant = models.CharField(max_length=20, choices=Variant)
     attempt = models.PositiveIntegerField(default=1)
     commit = models.CharField(max_length=64)
+    # For a report, its digest.
     tree = models.CharField(max_length=64)
     # A digest of all in the loop's definition that decides how this check runs.
     recipe = models.CharField(max_length=64)

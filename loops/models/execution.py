@@ -35,6 +35,8 @@ class Execution(models.Model):
     status = models.CharField(max_length=20, default=PENDING, db_index=True)
     sandbox = models.CharField(max_length=20, default="none")
     prompt = models.TextField(blank=True)
+    # The name and size of each part of an agent's prompt, with what was left out of it.
+    prompt_parts = models.JSONField(default=list)
     # How much of the runner's journal is in the event log.
     cursor = models.PositiveBigIntegerField(default=0)
     ended_with = models.JSONField(null=True)

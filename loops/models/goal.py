@@ -5,10 +5,12 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
+from loops.git.artifacts import Work
 from loops.models.held import at_once
 from loops.models.loop import Loop
 
 if TYPE_CHECKING:
+    from loops.models.artifact import Artifact
     from loops.models.tracker import PullRequest
 
 
@@ -52,6 +54,9 @@ class Goal(models.Model):
     on_default_branch = models.BooleanField(default=False)
     # Names its queue item among those of all trackers. `ticket` has the rest.
     issue = models.CharField(max_length=64, blank=True, db_index=True)
+    # The goal that proposed it, and how many goals there are above it.
+    parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    depth = models.PositiveIntegerField(default=0)
     # The host that has its checkout.
     host = models.CharField(max_length=100, blank=True)
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
@@ -99,6 +104,23 @@ class Goal(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("goal", args=[self.id])
+
+    @property
+    def sent_out(self) -> "Artifact | None":
+        """The last one that it pushed or published."""
+        return self.pushed or self.published
+
+    @property
+    def parent_work(self) -> Work:
+        """What its next artifact goes on top of. After a merge, what it sent out is part of the new base."""
+        below = self.sent_out
+        return below.work if below and below.base == self.base else Work(self.base, self.base)
+
+    @property
+    def working_artifact(self) -> "Artifact | None":
+        """What its next agent goes on from. Until it is sent out, that is the work before its conclusion."""
+        artifact = self.artifact
+        return artifact.concluded_from or artifact if artifact and artifact != self.sent_out else artifact
 
     @property
     def open_pull_request(self) -> "PullRequest | None":

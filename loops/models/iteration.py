@@ -27,6 +27,7 @@ class Iteration(Held):
         PREPARE = "prepare", "Preparing the checkout"
         RUN = "run", "The agent is working"
         COLLECT = "collect", "Storing the work"
+        CONCLUDE = "conclude", "Concluding the procedure"
         VERIFY = "verify", "Running the checks"
         REVIEW = "review", "Preparing the review"
         REVIEWING = "reviewing", "The reviewer is reading"
@@ -63,6 +64,11 @@ class Iteration(Held):
     rails = models.JSONField(default=list)
     checks = models.JSONField(default=list)
     protected = models.JSONField(default=list)
+    # Where the loop's procedure stands: see `loops.stages.Standing`.
+    progress = models.JSONField(null=True)
+    # The version of the loop's memory that its agent was given, and the progress notes that it left, once stored.
+    memory = models.ForeignKey("Memory", models.PROTECT, null=True, related_name="+")
+    notes = models.TextField(null=True)  # noqa: DJ001 (an agent can also leave none)
     fingerprint = models.CharField(max_length=64, blank=True)
     # Working time: setup, the agent and the checks.
     seconds = models.FloatField(default=0)
@@ -105,6 +111,11 @@ class Iteration(Held):
         return [rail for rail in blocked if rail["at"] != "before_tool" or rail["on_block"] == "escalate"]
 
     @property
+    def origin(self) -> "Iteration":
+        """The iteration whose agent did the work."""
+        return self.redoes or self
+
+    @property
     def verifies_a_merge(self) -> bool:
         artifact = self.artifact if self.redoes_id else None
         return bool(artifact and artifact.merged_from_id and not artifact.conflicts)
@@ -112,7 +123,7 @@ class Iteration(Held):
     @cached_property
     def agent(self) -> "Execution":
         """The agent's run that this iteration judges. It may never have started."""
-        return (self.redoes or self).executions.get(role="agent")
+        return self.origin.executions.get(role="agent")
 
     @cached_property
     def turned_away(self) -> "Execution | None":

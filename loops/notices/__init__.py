@@ -1,1 +1,1 @@
-"""Tells people what needs them. A notice holds Looptower's own words and a goal's title, never an agent's text."""
+"""Tells people what needs them. Of an agent's text, a notice holds only a goal's title or an approved report."""

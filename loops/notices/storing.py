@@ -9,8 +9,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops import heartbeats, ledger
-from loops.models import Escalation, Heartbeat, Loop, Notice
-from loops.text import listed
+from loops.models import Artifact, Escalation, Heartbeat, Loop, Notice
+from loops.text import clip, listed
 
 Kind = Escalation.Kind
 
@@ -22,6 +22,7 @@ ASKS = {
     Kind.ERROR: "met an error",
     Kind.STOP: "was stopped, because it kept failing the same way",
 }
+MAX_REPORT = 8000
 WARNING_MARK = 0.8
 # Ticks without a kind of worker before that is told. A restart takes fewer.
 TICKS_MISSING = 45
@@ -46,6 +47,14 @@ def about_item(item: Escalation) -> None:
     later = timezone.now() + timedelta(seconds=loop.revision.definition.limits.time)
     _store(names, f"item {item.pk}", text, path, item=item)
     _store(names, f"reminder {item.pk}", f"Reminder: {text}", path, item=item, due_at=later)
+
+
+def about_report(artifact: Artifact) -> list[str]:
+    """Returns the receivers."""
+    goal, names = artifact.goal, receivers(artifact.goal.loop)
+    text = f"{goal.loop.name}: an agent's report on “{goal.title}”\n\n{clip(artifact.report.strip(), MAX_REPORT)}\n"
+    _store(names, f"report {artifact.pk}", text, goal.get_absolute_url())
+    return names
 
 
 def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:

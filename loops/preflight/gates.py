@@ -1,31 +1,27 @@
 """The gates, as this host sees them."""
 
 import shutil
-import tempfile
-from collections.abc import Callable, Iterator
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
 
 from harnesses.models import Harness
-from loops import budgets, connections, heartbeats, isolation, ledger, pauses, secrets, variables
+from loops import budgets, connections, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
+from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.errors import Invalid, Problem
 from loops.git import remotes
-from loops.git.artifacts import Work
-from loops.git.checkouts import clean_checkout, remove_tree
 from loops.git.commands import printable
 from loops.git.errors import GitError
 from loops.git.publishing import checked_out_in
 from loops.models import Loop, LoopRevision, Notice
 from loops.notices.storing import receivers
-from loops.preflight import harness_gates
-from loops.preflight.report import Gate, Report
+from loops.preflight import base_gates, harness_gates
+from loops.preflight.report import Gate, Report, attempt
 from loops.publish import branch_for
-from loops.shell import Shell, Witness, ending
 from loops.text import clip, listed
 
 MOST_RULES = 50
@@ -43,18 +39,21 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         gates.append(Gate("login", "failed", str(problem)))
     gates += [
         *_secrets(definition),
-        _attempt("sandbox", lambda: _sandbox(definition)),
+        attempt("sandbox", lambda: _sandbox(definition)),
         _template(definition, trigger),
-        *_rules(definition),
+        *(base_gates.of_context(revision, base_ref) if base_ref else ()),
+        *_spawn(definition),
+        *_rules(revision),
         _budget(revision.loop),
         *_pause(revision.loop),
         *_notices(revision.loop),
         _workers(),
         _disk(),
     ]
-    if definition.preflight and not Report(gates).obstacles:
+    needs_a_checkout = definition.preflight or procedures.of(definition)
+    if needs_a_checkout and not Report(gates).obstacles:
         try:
-            gates += _own_gates(revision, base_ref)
+            gates += base_gates.in_a_checkout(revision, base_ref)
         except Problem as problem:
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
@@ -74,13 +73,6 @@ def require_branch(definition: Definition) -> None:
             else "Guard it with {% if trigger %}."
         )
         raise Invalid(f"The loop's `branch` gives no name for a goal of your own. {problem} {advice}") from None
-
-
-def _attempt(name: str, gate: Callable[[], Gate]) -> Gate:
-    try:
-        return gate()
-    except Problem as problem:
-        return Gate(name, "failed", str(problem))
 
 
 def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
@@ -112,15 +104,16 @@ def _secrets(definition: Definition) -> Iterator[Gate]:
     harnesses = Harness.objects.filter(name__in=definition.harnesses.values())
     for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secret_names)}
     for_runs |= {each.secret for each in (*definition.queues, definition.forge) if each}
+    for_runs |= {name for server in definition.mcp_servers.values() for name in server.secrets.values()}
     for_hooks = {trigger.secret for trigger in definition.triggers if trigger.webhook}
 
     def opened(name: str, names: set[str]) -> Gate:
         secrets.fill({each: each for each in sorted(names)})
         return Gate(name, "passed", f"Stored: {listed(sorted(names))}." if names else "It needs none.")
 
-    yield _attempt("secrets", lambda: opened("secrets", for_runs))
+    yield attempt("secrets", lambda: opened("secrets", for_runs))
     if for_hooks:
-        gate = _attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
+        gate = attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
         yield Gate(gate.name, gate.status, gate.detail, blocks=False)
 
 
@@ -149,8 +142,21 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
     return Gate("template", "passed", "The prompt and the branch's name can be rendered.")
 
 
-def _rules(definition: Definition) -> Iterator[Gate]:
-    found = audit(definition)
+def _spawn(definition: Definition) -> Iterator[Gate]:
+    if spawn := definition.spawn:
+        levels = dict(Loop.objects.filter(name__in=spawn.loops).values_list("name", "autonomy"))
+        if missing := [name for name in spawn.loops if levels.get(name, "readiness") == "readiness"]:
+            yield Gate(
+                "spawn",
+                "warning",
+                f"Proposals for {listed(missing)} start nothing until it is applied and at the level manual.",
+            )
+        else:
+            yield Gate("spawn", "passed", f"A goal may propose {spawn.max} more, for {listed(list(spawn.loops))}.")
+
+
+def _rules(revision: LoopRevision) -> Iterator[Gate]:
+    found = audit(revision.definition, last_guides(revision.loop))
     lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.wishes]
     lines += [
         f"The {enforcer} names a sentence that is not there: {clip(text, 300)}" for enforcer, text in found.strays
@@ -188,6 +194,8 @@ def _pause(loop: Loop) -> Iterator[Gate]:
 
 
 def _notices(loop: Loop) -> Iterator[Gate]:
+    if loop.revision.definition.publish == "notice" and not receivers(loop):
+        yield Gate("notices", "warning", "There is nobody to `notify`, so reports stay on their goals' pages.")
     if names := receivers(loop):
         last_tries = (Notice.objects.filter(receiver=name, attempts__gt=0).order_by("id").last() for name in names)
         troubles = [*map(secrets.how_to_set, secrets.unset(names)), *(each.failure for each in last_tries if each)]
@@ -209,20 +217,3 @@ def _disk() -> Gate:
             "disk", "failed" if free < LEAST_ROOM else "warning", f"{detail} Make room, or run `looptower clean`."
         )
     return Gate("disk", "passed", detail)
-
-
-def _own_gates(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
-    mirror = connections.mirror(revision.definition)
-    base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
-    try:
-        checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))
-        shell = Shell(revision, checkout, folder / "private", Witness())
-        for gate in revision.definition.preflight:
-            outcome = shell.gate(gate)
-            how = f"{ending(f'`{gate.run[:200]}`', outcome, gate.timeout)} {outcome.output[-500:].strip()}".strip()
-            if outcome.exit_code == 0:
-                yield Gate(gate.name, "passed", how)
-            else:
-                yield Gate(gate.name, "failed", f"{how}\nMake it pass on {base_ref}, or change it under `preflight`.")
-    finally:
-        remove_tree(folder)

@@ -12,6 +12,7 @@ from harnesses.jobs import Cause, Status
 from harnesses.models import Harness
 from loops import heartbeats, secrets
 from loops.claim import admission
+from loops.claim.context import why_unfit
 from loops.definitions.schema import Definition
 from loops.errors import Problem
 from loops.models import Heartbeat
@@ -33,6 +34,7 @@ def of(definition: Definition) -> Iterator[Gate]:
         yield from _connection(harness, suffix, box, resumes=definition.context == "resume")
         if name in (definition.harness, definition.fallback):
             yield _enforcement(harness, definition, f"enforcement{suffix}")
+            yield from _context(harness, definition, f"context{suffix}")
 
 
 def test(harness: Harness) -> Report:
@@ -125,3 +127,26 @@ def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
         return Gate(name, "warning", " ".join(gap for gap in gaps if isinstance(gap, str)))
     spend = "tokens" if harness.billing == "flat" else "tokens and money"
     return Gate(name, "passed", f"Time and silence are always enforced during a run; {spend} as it reports them.")
+
+
+def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Gate]:
+    if why := why_unfit(definition, harness):
+        yield Gate(name, "failed", why)
+        return
+    programs = {server: each.command[0] for server, each in definition.mcp_servers.items()}
+    gaps = [
+        f"The MCP server {server} runs {program!r}, which was not found."
+        for server, program in programs.items()
+        # One in the checkout cannot be looked for yet.
+        if ("/" not in program or program.startswith("/")) and not shutil.which(program, path=_search_path(harness))
+    ]
+    if gaps:
+        yield Gate(name, "failed", " ".join(gaps))
+    elif harness.kind == "command" and definition.mcp_servers:
+        yield Gate(name, "warning", "A command starts no MCP server unless it reads $LOOPTOWER_MCP_CONFIG itself.")
+    elif definition.skills and not harness.capabilities.skills:
+        yield Gate(
+            name, "warning", "It has no way of its own to take skills, so the prompt lists them with their files."
+        )
+    elif definition.skills or definition.mcp_servers:
+        yield Gate(name, "passed", "It takes all that the loop gives its agent.")

@@ -2,7 +2,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from loops.errors import Invalid, Refused
+from loops.errors import Invalid, Problem, Refused
 
 
 @dataclass(frozen=True)
@@ -42,3 +42,10 @@ class Report:
             is_bad_input = base_was_given and self.obstacles[0].name == "base"
             lines = (f"Preflight failed at {gate.name}: {gate.detail}" for gate in self.obstacles)
             raise (Invalid if is_bad_input else Refused)("\n".join(lines))
+
+
+def attempt(name: str, gate: Callable[[], Gate]) -> Gate:
+    try:
+        return gate()
+    except Problem as problem:
+        return Gate(name, "failed", str(problem))

@@ -56,7 +56,7 @@ def apply(
     work, undone = _work_to_judge(iteration, revision) if rails or point == "before_done" else (None, [])
     if undone and point == "before_done":
         entries.append(built_in("rail-scripts", "repair", rules.reason_against_scripts(undone)))
-    told = artifact and {"commit": artifact.commit, "tree": artifact.tree, "files": changes}
+    told = artifact and {**artifact.identity, "files": changes}
     facts |= facts_of(iteration, revision) | {"at": point, "artifact": told}
     with ExitStack() as stack:
         shell = None
@@ -134,6 +134,7 @@ def _shell(
     place.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(dir=place, prefix="rails-"))
     try:
-        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", witness)
+        report = goal.artifact.report if goal.artifact else ""
+        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", witness, report)
     finally:
         remove_tree(folder)

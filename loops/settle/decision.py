@@ -50,6 +50,9 @@ class Facts:
     has_fallback: bool = False
     # The commands pass, but the budget ran out before the review was done.
     review_due: bool = False
+    # The loop's procedure has stages left; and only its conclusion, which takes no agent.
+    stages_left: bool = False
+    conclusion_due: bool = False
     repeating: bool = False
     # The supervisor ended the run.
     circling: bool = False
@@ -66,7 +69,7 @@ class Facts:
 
 def decide(facts: Facts) -> Decision:
     """The first row that matches wins."""
-    passing = facts.checks_pass and not facts.rail
+    passing = facts.checks_pass and not (facts.rail or facts.stages_left)
     nothing_needed = facts.status is None or facts.merged or (facts.finished_normally and facts.allow_no_change)
     retry = RETRY_REASONS.get(facts.cause, "")
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
@@ -78,19 +81,20 @@ def decide(facts: Facts) -> Decision:
         (facts.rail == "escalate", "escalate", "rail"),
         (passing and facts.changed and (facts.finished_normally or facts.went_green), "complete", "verified"),
         (passing and not facts.differs and nothing_needed, "complete", "nothing_to_do"),
+        (facts.conclusion_due and not facts.fault, "continue", "unfinished"),
         (retry and (facts.may_retry or facts.has_fallback), "retry", retry),
         (facts.cause is Cause.CREDENTIALS_REFUSED and facts.already_reported, "retry", "harness_unavailable"),
         (retry or unusable, "escalate", "harness_error"),
         (facts.fault, "escalate", facts.fault),
         (facts.review_due and facts.has_budget, "continue", "unfinished"),
         (facts.review_due, "escalate", "budget"),
-        (insists and facts.changed and not facts.rail, "escalate", "protected_paths"),
+        (insists and facts.changed and not (facts.rail or facts.stages_left), "escalate", "protected_paths"),
         (facts.blocker, "escalate", "blocked"),
         (facts.repeating and not (facts.has_fallback and facts.has_budget), "stop", "repeated_failure"),
         (not facts.has_budget, "escalate", "budget"),
         (facts.rail, "continue", "rail"),
         (facts.checks_fail, "continue", "checks_failed"),
-        (facts.finished_normally, "continue", "no_change"),
+        (facts.finished_normally and not facts.stages_left, "continue", "no_change"),
         (True, "continue", "unfinished"),
     ]
     return next(Decision(action, reason) for matches, action, reason in rows if matches)
@@ -99,7 +103,9 @@ def decide(facts: Facts) -> Decision:
 def hands_over(facts: Facts) -> bool:
     """Whether the loop's fallback does the next iteration."""
     action = decide(facts).action
-    is_stuck = action == "continue" and (facts.repeating or facts.circling) and not facts.review_due
+    is_stuck = (
+        action == "continue" and (facts.repeating or facts.circling) and not (facts.review_due or facts.conclusion_due)
+    )
     is_unavailable = action == "retry" and (facts.long_wait or not facts.may_retry)
     return facts.has_fallback and (is_stuck or is_unavailable)
 

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harnesses.jobs import Cause
+from loops import stages
 from loops.budgets import Budget
 from loops.models import Iteration
 from loops.rails.points import why_blocked
@@ -57,8 +58,13 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
 
 def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
     if repetition(iteration, limit) == "failure":
+        if not facts.checks_fail:
+            return [f"The procedure stood at the same point {plural(limit, 'time')}.", _gap(iteration, facts)]
         return [f"{_failed(iteration)} failed in the same way {plural(limit, 'time')}."]
-    return [f"The agent left the same files {plural(max(limit, 2), 'time')}.", _gap(iteration, facts)]
+    return [
+        f"The agent left the same {'report' if _wants_report(iteration) else 'files'} {plural(max(limit, 2), 'time')}.",
+        _gap(iteration, facts),
+    ]
 
 
 def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
@@ -91,17 +97,41 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
     """What stands between this iteration and `complete`."""
     if facts.review_due:
         return "The commands pass, but too little budget was left for the review."
-    found = [why_blocked(rail) for rail in iteration.blocks]
+    found = [*map(why_blocked, iteration.blocks), *_stage(iteration)]
     if facts.checks_fail and all(
         check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
     ):
         found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
     elif facts.checks_fail:
-        found.append(f"{_failed(iteration)} failed{'' if facts.differs else ', and nothing was changed'}.")
+        found.append(f"{_failed(iteration)} failed" + ("." if facts.differs else f", and {_nothing(iteration)}."))
     if found:
         return " ".join(found)
     if not facts.finished_normally:
         return "The agent did not finish."
     if facts.rejected and facts.differs:
-        return "The files are the same as those that were sent back, by a person or a rail, or superseded."
-    return "The checks pass, but nothing was changed."
+        same = (
+            "The report is the same as one that was"
+            if _wants_report(iteration)
+            else "The files are the same as those that were"
+        )
+        return f"{same} sent back, by a person or a rail, or superseded."
+    return f"The checks pass, but {_nothing(iteration)}."
+
+
+def _wants_report(iteration: Iteration) -> bool:
+    return iteration.definition.output == "report"
+
+
+def _nothing(iteration: Iteration) -> str:
+    return "no new report was written" if _wants_report(iteration) else "nothing was changed"
+
+
+def _stage(iteration: Iteration) -> list[str]:
+    standing = stages.standing_of(iteration)
+    if standing is None or standing.is_concluded:
+        return []
+    if standing.may_conclude:
+        return [f"The tasks are done, and the commands pass. Next is `{standing.conclusion}`, with no agent."]
+    current = listed([f"`{each.name}`" for each in standing.all_stages if each.state == "current"])
+    tasks = f", with {standing.tasks_done} of {plural(len(standing.tasks), 'task')} done" * bool(standing.tasks)
+    return [f"The work stands at {current}{tasks}.", *(clip(each, 300) for each in standing.problems[:3])]

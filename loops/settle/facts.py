@@ -1,6 +1,7 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
 from harnesses.jobs import TROUBLE, Cause, Status
+from loops import stages
 from loops.budgets import Budget
 from loops.claim import admission
 from loops.models import Execution, Iteration
@@ -18,6 +19,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     turned_away = refused and refused.result
     fallback = iteration.definition.fallback
     services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
+    standing = stages.standing_of(iteration)
     return Facts(
         status=result.status if result else None,
         cause=turned_away.cause if turned_away else Cause.NONE,
@@ -44,6 +46,8 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         already_reported=bool(refused and admission.has_refused_credentials(refused.harness)),
         has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
         review_due=is_review_due(iteration),
+        stages_left=bool(standing and not standing.is_concluded),
+        conclusion_due=bool(standing and standing.may_conclude),
         repeating=bool(repetition(iteration, budget.limits.repeats)),
         circling=bool(result and result.cause is Cause.CIRCLING),
         has_budget=not gaps(iteration, budget),
@@ -71,7 +75,7 @@ def is_changed(iteration: Iteration) -> bool:
 
 def _differs(iteration: Iteration) -> bool:
     artifact = iteration.artifact
-    return bool(artifact and artifact.commit != artifact.parent and artifact != iteration.goal.published)
+    return bool(artifact and artifact.is_a_change and artifact != iteration.goal.published)
 
 
 def has_needed_protected_changes(iteration: Iteration) -> bool:
@@ -94,9 +98,10 @@ def uses_an_iteration(iteration: Iteration) -> bool:
     if result.cause not in (*TROUBLE, Cause.SERVICES_FAILED):
         return True
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
-    found = before.artifact.commit if before and before.artifact else iteration.goal.base
+    found, left = before and before.artifact, iteration.artifact
+    has_worked = left and (left not in (found, found.concluded_from) if found else left.is_a_change)
     spent = result.usage and (result.usage.tokens or result.usage.cost)
-    return bool(spent or result.rails or (iteration.artifact and iteration.artifact.commit != found))
+    return bool(spent or result.rails or has_worked)
 
 
 def runs_that_worked(iteration: Iteration) -> list[Execution]:
@@ -132,7 +137,7 @@ def repetition(iteration: Iteration, limit: int) -> str:
     if is_repeating([each.fingerprint for each in tries], limit):
         return "failure"
     # With a limit of one, any tree would count as its own repeat.
-    return "tree" if is_repeating([each.artifact.tree for each in tries if each.artifact], max(limit, 2)) else ""
+    return "tree" if is_repeating([each.artifact.content for each in tries if each.artifact], max(limit, 2)) else ""
 
 
 def _is_a_try(iteration: Iteration) -> bool:

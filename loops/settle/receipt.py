@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from loops import proposals, stages
 from loops.budgets import Budget, dollars
 from loops.definitions.schema import Check
 from loops.models import Firing, Iteration
@@ -12,7 +13,7 @@ from receipts.canonical import digest
 
 
 def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
-    goal, artifact = iteration.goal, iteration.artifact
+    goal, artifact, standing = iteration.goal, iteration.artifact, stages.standing_of(iteration)
     firing = Firing.objects.filter(goal=goal).defer("payload_text").first()
     return {
         "loop": {"name": goal.loop.name, "revision": iteration.loop_revision.number},
@@ -22,13 +23,19 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
             "revision": iteration.goal_revision.number,
             "digest": digest(iteration.goal_revision.text),
         },
+        "parent": goal.parent_id,
         "issue": {key: goal.ticket.data[key] for key in ("identifier", "url")} if goal.issue else None,
         "iteration": {"id": iteration.id, "number": iteration.number},
         "execution": _execution(iteration),
         "base": goal.base or None,
-        "artifact": artifact and {"base": artifact.base, "commit": artifact.commit, "tree": artifact.tree},
+        "artifact": artifact and artifact.identity,
         "merged_from": artifact.merged_from.commit if artifact and artifact.merged_from else None,
         "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
+        "procedure": standing
+        and {"name": standing.name, "stages": {each.name: each.state for each in standing.all_stages}},
+        "proposals": [
+            {"id": each.pk, "loop": each.loop, "digest": digest(each.text)} for each in proposals.standing(iteration)
+        ],
         "protected": iteration.protected,
         "rails": iteration.rails,
         "evidence": decision.evidence(facts),

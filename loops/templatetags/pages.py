@@ -105,6 +105,16 @@ LOOKS = {
     "rule enforced": ("Enforced", "shield", "good"),
     "rule wish": ("A wish", "dashed", "warn"),
     "rule stray": ("Not stated", "alert", "warn"),
+    # A procedure's stages, and helper goals.
+    "stage done": ("Done", "check", "good"),
+    "stage current": ("Current", "target", "busy"),
+    "stage waiting": ("To do", "dashed", "quiet"),
+    "proposal proposed": ("Proposed", "dashed", "ask"),
+    "proposal accepted": ("Starting", "turning", "busy"),
+    "proposal refused": ("Refused", "cross", "warn"),
+    "proposal dropped": ("Dropped", "person", "quiet"),
+    "proposal duplicate": ("Duplicate", "level", "quiet"),
+    "proposal skipped": ("Not started", "alert", "warn"),
     # Decisions.
     "complete": ("Complete", "check", "good"),
     "continue": ("Continue", "again", "warn"),
@@ -208,7 +218,7 @@ def money(dollars: str | None) -> str:
 @register.filter
 def change_size(artifact: Artifact | Delta) -> str:
     if not artifact.files:
-        return "no change"
+        return "a report" if isinstance(artifact, Artifact) and artifact.report_digest else "no change"
     added, removed = (f"{sum(file[key] for file in artifact.files):,}" for key in ("added", "removed"))
     markup = '<span class="size">{} <ins>+{}</ins> <del>&minus;{}</del></span>'
     return format_html(markup, plural(len(artifact.files), "file"), added, removed)

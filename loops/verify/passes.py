@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
+from loops import procedures
 from loops.definitions.schema import Definition
 from loops.git.artifacts import Work
 from loops.git.commands import printable
@@ -26,10 +27,13 @@ def of_artifact(
     mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[CheckResult]
 ) -> tuple[list[Pass], list[dict[str, Any]]]:
     """The passes, and the protected changes as a receipt lists them."""
-    work = artifact.work
+    work, procedure = artifact.work, procedures.of(definition)
+    if artifact.report_digest:
+        return [Pass(Variant.ARTIFACT, work, artifact.report_digest, report=artifact.report)], []
     cases = {test: Case(*case) for result in at_base for test, case in (result.cases or {}).items()}
     with compared(mirror, work) as trees:
         changes = protected_changes(trees, definition, cases)
+        changes = [each for each in changes if not (procedure and each.path.startswith(f"{procedure.folder}/"))]
         put_back = {change.path: change.instead for change in changes if change.put_back}
         passes = [Pass(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
         if put_back:

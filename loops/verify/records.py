@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loops import iterations
+from loops import iterations, stages
 from loops.definitions.schema import Check
 from loops.models import CheckResult, Iteration
 from loops.steps import Hold
@@ -56,6 +56,10 @@ def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], results: list[
         iterations.fail(hold, detail.strip(), "check_error", checks=checks, **changes)
         return
     failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
+    standing = stages.standing_of(hold.row)
+    if standing and not (standing.may_conclude or standing.is_concluded):
+        # No check can have this name.
+        failing["(stage)"] = standing.fingerprint
     iterations.advance(
         hold, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
     )

@@ -13,6 +13,7 @@ from loops.shell import Witness
 from loops.verify import passes, summaries
 from loops.verify.running import Bench
 from receipts import chain
+from receipts.canonical import digest
 from receipts.models import Receipt
 
 
@@ -38,8 +39,10 @@ def replay(receipt_id: str) -> list[Replayed]:
     if not any(check["status"] != "not_run" and "command" in check for check in body["checks"]):
         raise Refused("No command ran for this receipt, so there is nothing to run again.")
     artifact, definition = iteration.artifact, iteration.definition
-    if (artifact and artifact.commit) != (body["artifact"] and body["artifact"]["commit"]):
-        raise Refused("The stored artifact is not the commit that this receipt names.")
+    if (artifact and artifact.identity) != body["artifact"] or (
+        artifact and artifact.report_digest not in ("", digest(artifact.report))
+    ):
+        raise Refused("The stored artifact is not the one that this receipt names.")
     mirror = iterations.pin_base(iteration.goal)
     with tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch:
         bench = Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness())

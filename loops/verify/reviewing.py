@@ -15,6 +15,7 @@ from loops.models import CheckResult, Execution, Iteration
 from loops.protection.changes import instructions_as_before
 from loops.rails import tools
 from loops.settle.decision import PASSING
+from loops.shell import REPORT_FILE, with_report
 from loops.steps import Hold
 from loops.verify import fingerprints, records, reviews
 from loops.verify.running import recipe
@@ -79,15 +80,16 @@ def _start(hold: Hold[Iteration], check: Check) -> bool:
         # The first agent must not get to brief its own reviewer. The diff still shows what it wrote there.
         if instructions := instructions_as_before(trees):
             work = trees.mix(instructions)[0]
-    job = executions.job_for(
-        execution,
-        clean_checkout(folder / "checkout", mirror, work),
-        reviews.request(check.criteria, iteration.goal_revision.text, artifact.patch, artifact.base),
-        admission.caps_of(execution, check.timeout),
-        isolation.for_reviewer(iteration.loop_revision, folder / "private", harness),
+    checkout, asked = clean_checkout(folder / "checkout", mirror, work), (check.criteria, iteration.goal_revision.text)
+    around, env = isolation.for_reviewer(iteration.loop_revision, folder / "private", harness), {}
+    if report := artifact.report:
+        env[REPORT_FILE], around = str(folder / "report.md"), with_report(around, folder / "report.md", report)
+    request = (
+        reviews.request_on_report(*asked, report) if report else reviews.request(*asked, artifact.patch, artifact.base)
     )
+    job = executions.job_for(execution, checkout, request, admission.caps_of(execution, check.timeout), around)
     job = executions.with_repository(
-        replace(job, rails=tools.for_reviewer(iteration.definition, harness)), mirror, work
+        replace(job, env=job.env | env, rails=tools.for_reviewer(iteration.definition, harness)), mirror, work
     )
     events.record(iteration.id, "review", name=check.name, harness=harness.name)
     executions.start(hold, execution, job)
@@ -109,7 +111,7 @@ def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:
         name=check.name,
         variant=CheckResult.Variant.ARTIFACT,
         commit=iteration.artifact.commit,
-        tree=iteration.artifact.tree,
+        tree=iteration.artifact.content,
         recipe=recipe(iteration.definition, check),
         status=status,
         detail=details[status],

@@ -28,9 +28,11 @@ class Pass:
 
     variant: CheckResult.Variant
     work: Work
+    # For a report, its digest.
     tree: str
     # Whether it has the base's protected paths, so that every test of the base must still run.
     strict: bool = True
+    report: str = ""
 
 
 @dataclass
@@ -49,7 +51,7 @@ class Bench:
         remove_tree(self.folder)
         try:
             checkout = clean_checkout(self.folder / "checkout", self.mirror, target.work)
-            shell = Shell(self.revision, checkout, self.folder / "private", self.witness)
+            shell = Shell(self.revision, checkout, self.folder / "private", self.witness, target.report)
             failed_setup = shell.set_up(target.variant)
             before = leavings.listing(checkout) if target.variant == Variant.BASE else None
             results = [
@@ -100,6 +102,7 @@ def recipe(definition: Definition, check: Check) -> str:
     """Results for one tree can stand in for each other only if this is the same."""
     before = definition.commands[: definition.commands.index(check)] if check.run else []
     shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
+    shared |= {"output": "report"} if definition.output == "report" else {}
     return digest(
         canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
     )

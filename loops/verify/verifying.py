@@ -1,5 +1,6 @@
 """Measures an iteration: its commands at the base, and on the stored artifact."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -7,13 +8,15 @@ from django.conf import settings
 
 from harnesses.jobs import TROUBLE, Cause
 from harnesses.naming import left_outside
-from loops import heartbeats, iterations
+from loops import heartbeats, iterations, procedures, stages
 from loops.git import leavings
+from loops.git.checkouts import clean_checkout, remove_tree
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
 from loops.rails import points
 from loops.settle.decision import PASSING
 from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing
 from loops.settle.receipt import not_run
+from loops.shell import Shell
 from loops.steps import Hold
 from loops.verify import passes, records
 from loops.verify.judging import NO_PROGRAM
@@ -43,12 +46,19 @@ def verify(hold: Hold[Iteration]) -> None:
     bench = _bench(hold)
     results = _at_base(hold, bench)
     added = [file["path"] for file in artifact.files if file["status"] == "added"]
-    has_leavings = not artifact.merged_from_id and leavings.matches_any(bench.leavings, added)
+    has_leavings = not (artifact.merged_from_id or artifact.concluded_from_id) and leavings.matches_any(
+        bench.leavings, added
+    )
     if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write.
         iterations.advance(hold, Step.COLLECT)
         return
     _apply_rails(hold)
+    standing = _standing(hold, bench)
+    if standing and not standing.wants_checks:
+        iteration.progress = standing.stored()
+        records.conclude(hold, [*map(not_run, iteration.definition.checks)], [], progress=iteration.progress)
+        return
     at_base = {result.name: result for result in results}
     targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition, at_base.values())
     for target in targets:
@@ -56,10 +66,30 @@ def verify(hold: Hold[Iteration]) -> None:
         stored = list(iteration.check_results.filter(variant=target.variant))
         results += stored or records.store(hold, bench.run(target, at_base))
     checks = _entries(iteration, results)
-    if _is_worth_a_review(iteration, checks):
-        iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected)
+    may_go_on = _could_reach_a_person(iteration, checks)
+    if standing and not standing.is_concluded:
+        standing, may_go_on = replace(standing, may_conclude=standing.is_ready and may_go_on), False
+    iteration.progress = standing and standing.stored()
+    if may_go_on and iteration.definition.reviewers:
+        iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
     else:
-        records.conclude(hold, checks, results, protected=protected)
+        records.conclude(hold, checks, results, protected=protected, progress=iteration.progress)
+
+
+def _standing(hold: Hold[Iteration], bench: Bench) -> stages.Standing | None:
+    """Where the loop's procedure stands, by the stored commit alone."""
+    iteration, artifact, procedure = hold.row, hold.row.artifact, procedures.of(hold.row.definition)
+    if procedure is None or artifact is None:
+        return None
+    if artifact.concluded_from:
+        before = stages.standing_of(artifact.concluded_from.iterations.exclude(progress=None).last())
+        return before and replace(before, may_conclude=False, is_concluded=True)
+    try:
+        checkout = clean_checkout(bench.folder / "checkout", bench.mirror, artifact.work)
+        shell = Shell(bench.revision, checkout, bench.folder / "private", bench.witness)
+        return stages.assess(procedure, shell, bench.mirror, iteration.goal, artifact)
+    finally:
+        remove_tree(bench.folder)
 
 
 def _apply_rails(hold: Hold[Iteration]) -> None:
@@ -83,7 +113,7 @@ def _bench(hold: Hold[Iteration]) -> Bench:
 def _never_got_going(iteration: Iteration) -> bool:
     result, artifact = iteration.agent.result, iteration.artifact
     was_turned_away = result and result.cause in (*TROUBLE, Cause.SERVICES_FAILED)
-    return bool(was_turned_away and artifact and artifact.commit == artifact.parent)
+    return bool(was_turned_away and artifact and not artifact.is_a_change)
 
 
 def _at_base(hold: Hold[Iteration], bench: Bench) -> list[CheckResult]:
@@ -105,11 +135,11 @@ def _entries(iteration: Iteration, results: list[CheckResult]) -> list[dict[str,
     return [records.entry(iteration, check, results) if check.run else not_run(check) for check in checks]
 
 
-def _is_worth_a_review(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
-    """A review is paid for only if the result could then reach a person."""
-    definition, result = iteration.definition, iteration.agent.result
+def _could_reach_a_person(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
+    """Only then is a review paid for, or a procedure concluded."""
+    result = iteration.agent.result
     commands = [check for check in checks if "command" in check]
-    if not definition.reviewers or iteration.blocks:
+    if iteration.blocks:
         return False
     if not is_changed(iteration):
         return may_change_nothing(iteration) and not commands

@@ -1,4 +1,4 @@
-"""A goal's changes, and a patch whole or a part of one file at a time. `?delta=` narrows it to one iteration's."""
+"""A goal's changes or its report, and a patch whole or in parts. `?delta=` narrows a patch to one iteration's."""
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
@@ -6,7 +6,7 @@ from django.shortcuts import get_object_or_404, render
 from loops import goals
 from loops.errors import NotFound
 from loops.models import Artifact, Delta
-from loops.views import diffs
+from loops.views import diffs, reports
 from loops.views.access import Request, number, page
 
 MOST_ITERATIONS = 30
@@ -23,7 +23,8 @@ def changes(request: Request, id: str) -> HttpResponse:
         artifact, delta = iteration.artifact, Delta.objects.filter(iteration=iteration).first()
         context["shown"] = iteration
     protected = {each["path"]: each["why"] for each in (iteration.protected if iteration else []) if each["flagged"]}
-    return render(request, "goals/changes.html", context | {"diff": artifact and diffs.of(artifact, protected, delta)})
+    context |= {"diff": artifact and diffs.of(artifact, protected, delta), "report": reports.of(artifact)}
+    return render(request, "goals/changes.html", context)
 
 
 @page
@@ -31,6 +32,13 @@ def patch(request: Request, pk: int) -> HttpResponse:
     artifact, delta = _find(request, pk)
     headers = {"Content-Disposition": f'attachment; filename="{artifact.commit[:12]}.patch"'}
     return HttpResponse((delta or artifact).patch, "application/octet-stream", headers=headers)
+
+
+@page
+def report(request: Request, pk: int) -> HttpResponse:
+    artifact = get_object_or_404(Artifact, pk=pk)
+    headers = {"Content-Disposition": f'attachment; filename="report-{artifact.goal_id}.md"'}
+    return HttpResponse(artifact.report, "text/markdown; charset=utf-8", headers=headers)
 
 
 @page

@@ -10,7 +10,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from harnesses.models import Harness
 from loops import revisions, variables
-from loops.claim import prompt
+from loops.claim import giving, prompt
 from loops.definitions import examples
 from loops.definitions.mistakes import DefinitionError
 from loops.errors import Invalid, Problem, Stale
@@ -86,7 +86,8 @@ def _preview(draft: revisions.Draft, goal: str, revision: int) -> str:
     values = variables.sample(definition)
     values["goal"]["text"] = goal or definition.standing_goal or "[The goal's text goes here.]"
     values["loop"]["revision"] = revision
-    return prompt.write(definition, values)
+    loop = Loop.objects.filter(name=definition.name).first()
+    return prompt.join(prompt.parts(definition, values, giving.for_first_goal(loop, definition)))
 
 
 @page

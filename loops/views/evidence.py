@@ -7,7 +7,7 @@ from loops.models import Iteration
 from loops.text import listed
 from loops.verify import records
 from loops.verify.passes import MOST_CHANGES
-from loops.views import checks, diffs
+from loops.views import checks, diffs, reports
 from receipts import chain
 from receipts.models import Receipt
 
@@ -16,6 +16,11 @@ LEVELS = {
     "reviewed": "No check went from failing to passing, but a reviewer passed the change.",
     "no_regression": "The checks show that nothing broke, not that the goal was met.",
     "unverified": "This work has not passed all of its checks.",
+}
+OF_A_REPORT = LEVELS | {
+    "fixed": "A check that fails without a report passes with this one.",
+    "reviewed": "No check went from failing to passing, but a reviewer passed the report.",
+    "no_regression": "The checks pass without a report too, so they show nothing about this one.",
 }
 
 
@@ -32,6 +37,7 @@ class Evidence:
     fault: str | None
     checks: list[checks.Shown]
     diff: diffs.Diff | None
+    report: reports.Report | None
 
     @property
     def level(self) -> str:
@@ -39,7 +45,7 @@ class Evidence:
 
     @property
     def meaning(self) -> str:
-        return LEVELS[self.level]
+        return (OF_A_REPORT if self.report else LEVELS)[self.level]
 
     @property
     def flags(self) -> list[Flag]:
@@ -65,7 +71,7 @@ class Evidence:
             case "abnormal_end":
                 return "The run ended early", "The agent was blocked or cut short. See whether its work is whole."
             case "no_regression":
-                return "Nothing shows that the goal was met", "Read the changes against the goal yourself."
+                return "Nothing shows that the goal was met", "Read the work against the goal yourself."
             case _:
                 return flag, ""
 
@@ -81,6 +87,7 @@ def of(iteration: Iteration) -> Evidence:
         chain.fault(receipt),
         [checks.of(iteration, entry, outputs) for entry in entries],
         diffs.of(iteration.artifact, protected) if iteration.artifact else None,
+        reports.of(iteration.artifact),
     )
 
 

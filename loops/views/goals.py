@@ -8,10 +8,10 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from loops import budgets, goals, searching
+from loops import budgets, goals, proposals, searching, stages
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Goal, Iteration, Loop, Publication
-from loops.views import firings, plots, spend, timeline, transcripts
+from loops.views import firings, plots, reports, spend, timeline, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.live import Region
 
@@ -53,8 +53,8 @@ def index(request: Request) -> HttpResponse:
 @page
 def show(request: Request, id: str) -> HttpResponse:
     goal = goals.find(id)
-    item = goal.escalations.filter(closed_at=None).first()
-    context = {
+    item, helpers = goal.escalations.filter(closed_at=None).first(), proposals.of_goal(goal)
+    context: dict[str, Any] = {
         "goal": goal,
         "item": item,
         "running": goal.iterations.filter(settled_at=None).first(),
@@ -62,13 +62,20 @@ def show(request: Request, id: str) -> HttpResponse:
         "spend": spend.of(iteration__goal=goal),
         "timeline": timeline.of(goal),
         "plots": plots.of(goal),
+        "standing": stages.standing_of(goal.iterations.exclude(progress=None).only("goal", "progress").last()),
+        "proposals": helpers,
+        "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
     }
-    region = Region.of(request, "goals/overview.html", context, final=goal.state in Goal.ENDED and not item)
+    is_over = goal.state in Goal.ENDED and not item and not any(each.is_under_way for each in helpers)
+    region = Region.of(request, "goals/overview.html", context, final=is_over)
     if request.htmx:
         return region.answer_poll(request)
     part, origin = transcripts.first_part(request, goal), firings.origin(goal=goal)
-    return render(request, "goals/goal.html", {"goal": goal, "region": region, "part": part, "origin": origin})
+    # While an agent works, a draft on this page would go stale.
+    report = reports.of(goal.artifact) if item or goal.state in Goal.ENDED else None
+    context = {"goal": goal, "region": region, "part": part, "origin": origin, "report": report}
+    return render(request, "goals/goal.html", context)
 
 
 @page

@@ -9,7 +9,7 @@ from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from loops import budgets, inbox, publish, states
+from loops import budgets, inbox, publish, stages, states
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
 from loops.models import Escalation, Goal, Loop
@@ -27,6 +27,7 @@ REDO = {
     "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
     "review": ("Review again", "Asks the reviewer about the same commit. No other agent runs."),
     "merged": ("Run the checks", "Checks the work on its new base. No agent runs."),
+    "conclude": ("Conclude the work", "Runs the procedure's last stage, and then the checks. No agent runs."),
     "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
 }
 # By the item's kind.
@@ -41,8 +42,9 @@ APPROVE = {
     "branch": ("Approve and push", "Pushes exactly this commit to"),
     "push": ("Approve and push", "Puts exactly this commit directly on"),
     "pull_request": ("Approve and open a pull request", "Pushes exactly this commit to"),
-    "comment": ("Approve and comment", "Posts the evidence and the patch on the item. Nothing is pushed."),
-    "none": ("Approve", "Completes the goal. This loop publishes nothing."),
+    "comment": ("Approve and comment", "Posts the evidence and the work on the item. Nothing is pushed."),
+    "notice": ("Approve and send", "Sends exactly this report to whomever the loop's `notify` names."),
+    "none": ("Approve", "Completes the goal. Nothing is published."),
 }
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
 LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
@@ -105,6 +107,7 @@ def answer(request: Request, pk: int) -> HttpResponse:
             by=request.caller.name,
             note=_note(request),
             limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
+            drop=_unticked(request) if chosen == Action.APPROVE else (),
         )
     except Problem as problem:
         return _present(request, _find(pk), problem)
@@ -122,6 +125,12 @@ def _note(request: Request) -> str:
         if (found := re.fullmatch("(-?)([0-9]{1,9})", line))
     )
     return inbox.with_line_notes(text(request.POST, "note"), line_notes)
+
+
+def _unticked(request: Request) -> set[int]:
+    """A browser does not send a box that is not ticked, so the form also names every proposal."""
+    ids = set(request.POST.getlist("proposal")) - set(request.POST.getlist("start"))
+    return {int(each) for each in ids if re.fullmatch("[0-9]{1,9}", each)}
 
 
 def _find(pk: int) -> Escalation:
@@ -142,6 +151,8 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "lost": situations.lost_run(item),
         "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),
+        "standing": stages.standing_of(item.iteration),
+        "proposals": item.iteration and item.iteration.origin.proposals.select_related("goal"),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
         "previous": previous,
         "following": following,
@@ -154,6 +165,8 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
     else:
         context |= {
             "buttons": _buttons(item),
+            "may_drop": request.caller.role >= Role.OPERATOR and inbox.accepts_the_work(item),
+            "unticked": _unticked(request),
             "limits": _limit_fields(request, item, budget),
             "edit": situations.edit_offered(item),
             "still_failing": situations.still_failing(item.iteration),
@@ -191,7 +204,7 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
         case Action.APPROVE:
             return _approve_button(item)
         case Action.SEND_BACK:
-            return Button(offered, "Send back with a note", "The agent goes on from this commit.")
+            return Button(offered, "Send back with a note", "The agent goes on from this work.")
         case Action.CONTINUE if item.reason == states.OUTSIDE_EDIT:
             return Button(offered, "Take the edit", "Revises the goal to the new text. Its work is kept.")
         case Action.CONTINUE if step := inbox.step_to_redo(item):
@@ -205,7 +218,7 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
 
 def _approve_button(item: Escalation) -> Button:
     assert item.iteration is not None
-    mode = item.goal.loop.revision.definition.publish
+    mode = publish.mode_for(item.iteration)
     try:
         branch = publish.destination(item.iteration)
     except Problem as problem:

@@ -8,7 +8,8 @@ from django.db.models import Count, Exists, Max, OuterRef, Prefetch, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import goals, isolation, revisions
+from loops import goals, isolation, memory, revisions
+from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
 from loops.models import Goal, Loop, Poll, Trigger
@@ -112,7 +113,8 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
         "definition": loop.revision.definition,
         "account": allowances.of_loops([loop])[0],
         "sandbox": _sandbox(loop),
-        "audit": audit(loop.revision.definition),
+        "audit": audit(loop.revision.definition, last_guides(loop)),
+        "memory": memory.current(loop),
         "region": _goals_of(request, loop),
         "warnings": goals.warnings(loop),
         "key": uuid.uuid4(),

@@ -6,6 +6,7 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from loops import revisions
+from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.definitions.rails import POINTS
 from loops.views.access import Request, page
@@ -31,6 +32,6 @@ def index(request: Request, name: str) -> HttpResponse:
         "counts": counts,
         "chosen": chosen if chosen in counts else "",
         "page": Paginator(shown.order_by("-id"), PAGE_SIZE).get_page(request.GET.get("page")),
-        "audit": audit(definition),
+        "audit": audit(definition, last_guides(loop)),
     }
     return render(request, "loops/rails.html", context)

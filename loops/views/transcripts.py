@@ -1,10 +1,10 @@
-"""An iteration's events, a bounded part at a time from a cursor, and the prompt that started it."""
+"""An iteration's events, a bounded part at a time from a cursor."""
 
 from dataclasses import dataclass
 from typing import Literal
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import render
 
 from loops import goals
 from loops.models import Goal, Iteration
@@ -45,12 +45,6 @@ def more(request: Request, id: str) -> HttpResponse:
     if part.cursor == cursor and part.then == "when_written" and "waiting" in request.GET:
         return HttpResponse(status=204)
     return render(request, "goals/transcript.html", {"part": part})
-
-
-@page
-def prompt(request: Request, id: str) -> HttpResponse:
-    sent = get_object_or_404(Iteration, pk=id).agent.prompt
-    return HttpResponse(sent or "No agent was started in this iteration.", "text/plain; charset=utf-8")
 
 
 def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:

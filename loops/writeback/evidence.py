@@ -16,7 +16,7 @@ IN_SHORT = {
     "repeated_failure": "Its iterations kept ending in the same way.",
     "rail": "A rail blocked it.",
     "publish_blocked": "A rail blocked its publication.",
-    "publish_failed": "The verified commit could not be published.",
+    "publish_failed": "The verified work could not be published.",
 }
 
 

@@ -32,7 +32,10 @@ def comment(goal: Goal) -> str:
     publication = Publication.objects.filter(artifact=goal.artifact_id).first()
     patch = []
     if goal.artifact and publication and publication.mode == "comment" and publication.cleared:
-        headline, patch = "Verified and approved. The patch is below.", [_patch(goal.artifact)]
+        headline, patch = (
+            "Verified and approved.",
+            [_report(goal.artifact) if goal.artifact.report_digest else _patch(goal.artifact)],
+        )
     else:
         headline = _headline(goal) + _whereabouts(goal, iteration)
     parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
@@ -98,6 +101,8 @@ def _evidence(goal: Goal, iteration: Iteration | None) -> str:
     lines += [f"- Look at this: {FLAGS[flag]}" for flag in receipt["flags"] if flag in FLAGS]
     if artifact and artifact.commit != artifact.base:
         lines.append(f"- Commit: `{artifact.commit}`, with {plural(evidence.changed_files(artifact), 'changed file')}")
+    if artifact and artifact.report_digest:
+        lines.append(f"- Report: SHA-256 `{artifact.report_digest}`")
     lines.append(f"- Cost: {_cost(goal)}, in {plural(goal.iterations.filter(counted=True).count(), 'iteration')}")
     rows = [_check(check) for check in receipt["checks"][:MOST_CHECKS]]
     if (more := len(receipt["checks"]) - MOST_CHECKS) > 0:
@@ -121,11 +126,18 @@ def _cost(goal: Goal) -> str:
     return f"{about}${dollars(sum(known))}{unknown}"
 
 
+def _report(artifact: Artifact) -> str:
+    """As a quotation, so that nothing in it can pass for Looptower's words or swallow them."""
+    report = "\n".join(f"> {line}" for line in inert(artifact.report[:MAX_PATCH]).splitlines())
+    rest = "\n\nThe goal's page has the rest." * (max(len(report), len(artifact.report)) > MAX_PATCH)
+    return f"### The agent's report\n\n{report[:MAX_PATCH]}{rest}"
+
+
 def _patch(artifact: Artifact) -> str:
     patch = artifact.patch.decode(errors="replace").replace("\0", "\ufffd")
     if len(patch) > MAX_PATCH:
         return f"The patch has more than {MAX_PATCH:,} characters. The goal's page has it."
-    return fence(patch).replace("\n", "diff\n", 1)
+    return "### The patch\n\n" + fence(patch).replace("\n", "diff\n", 1)
 
 
 def _footer(goal: Goal) -> str:

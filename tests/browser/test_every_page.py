@@ -91,3 +91,7 @@ def test_a_queue_at_work(look_at, tower):
     with Team(tower, "github") as team:
         paths = busy.a_queue(team)
     look_at(paths, LOOKS[::3])
+
+
+def test_a_report_helper_goals_memory_and_stages(look_at, tower):
+    look_at(busy.loops_that_feed_themselves(tower), LOOKS[::3])

@@ -27,6 +27,8 @@ BOUNDARIES = (
     "publish",
 )
 KILLS = {f"{side}-{boundary}" for boundary in BOUNDARIES for side in ("before", "after")}
+# This variable names other kills in their place, each with the number of an iteration: `before-verify-2`.
+OTHERS = "TEST_KILLS"
 
 
 def watch(marks):
@@ -38,7 +40,9 @@ def watch(marks):
     from loops.settle import settling
 
     def die_once(name):
-        if name in KILLS:
+        if OTHERS in os.environ:
+            name = f"{name}-{getattr(connection, 'sequence', 0)}"
+        if name in (os.environ.get(OTHERS, "").split() or KILLS):
             with suppress(FileExistsError):
                 (marks / name).touch(exist_ok=False)
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -65,11 +69,15 @@ def watch(marks):
         vars(self).pop("boundary", None)
         real_rollback(self)
 
+    def step_left(hold, to):
+        connection.sequence = getattr(hold.row, "sequence", 0)
+        return f"review-{to}" if hold.row.step == "review" else hold.row.step
+
     BaseDatabaseWrapper.commit, BaseDatabaseWrapper.rollback = commit, rollback
     announce(claiming, "_open_iteration", lambda *_: "claim")
     announce(executions, "start", lambda _hold, execution, _job: f"start-{execution.role}")
     announce(executions, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
-    announce(steps.Hold, "advance", lambda hold, to: f"review-{to}" if hold.row.step == "review" else hold.row.step)
+    announce(steps.Hold, "advance", step_left)
     announce(settling, "_move_on", lambda *_: "settle")
     announce(publish, "_complete", lambda *_: "publish")
 

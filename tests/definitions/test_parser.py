@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.definitions.parser import MAX_BYTES, DefinitionError, parse, read, same_text
-from loops.definitions.schema import UNSUPPORTED, Definition
+from loops.definitions.schema import Definition
 from loops.errors import TooLarge
 from tests.definitions.sample import FULL, assert_refused, mistakes, source
 
@@ -51,8 +51,8 @@ STORED = {
 }
 ADDED_SINCE = {
     "rails": True,
-    "forge": True,
-    "follow_reviews": True,
+    **dict.fromkeys(["forge", "follow_reviews", "output", "procedure", "guides", "skills"], True),
+    **dict.fromkeys(["mcp_servers", "memory", "spawn"], True),
     "limits": {"repeated_calls"},
     "checks": {"__all__": {"enforces"}},
 }
@@ -182,15 +182,6 @@ def test_a_command_that_yaml_would_misread_must_be_quoted(run):
 )
 def test_a_mistake_names_its_line_and_cause(extra, line, words):
     assert_refused(source(extra), line, words)
-
-
-@pytest.mark.parametrize(
-    ("section", "word"), [(section, word) for section, words in UNSUPPORTED.items() for word in words.split()]
-)
-def test_what_this_version_cannot_do_is_refused(section, word):
-    forms = {"": "%s: x", "checks": "    %s: x", "limits": "limits: {%s: 1}", "publish": "publish: %s"}
-    forms["triggers"] = "triggers: [{name: a, every: 1h, %s: x}]"
-    assert_refused(source(forms[section] % word), 8, f"{word} is not supported by this version")
 
 
 @pytest.mark.parametrize("name", ["a b", "../x", "a/b", "-a", "a.lock", "é", "a" * 65, "''"])

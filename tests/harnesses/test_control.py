@@ -56,7 +56,7 @@ def test_the_agent_outlives_a_killed_worker(execution, checkout):
     worker = f"""
 import os, pathlib
 from harnesses import control
-from harnesses.jobs import Caps, Job, Surroundings, ToolRails
+from harnesses.jobs import Caps, Context, Job, Surroundings, ToolRails
 control.start(pathlib.Path({str(run.folder)!r}), {run.job!r})
 os.killpg(0, 9)
 """

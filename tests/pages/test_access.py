@@ -24,6 +24,7 @@ PAGES = {
     **dict.fromkeys(["loop-pause", "loop-resume", "resume"], (None, OPERATOR)),
     **dict.fromkeys(["stop", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
     **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
+    "loop-memory-save": (None, ADMIN),
     **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
     "account": (VIEWER, VIEWER),
 }

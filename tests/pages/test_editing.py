@@ -23,7 +23,11 @@ def admin(visitor):
 @pytest.mark.parametrize("example", examples.read(settings.ASSETS / "examples").values(), ids=lambda each: each.name)
 @pytest.mark.parametrize("repository", ["/srv/app", "/srv/a b: #c\\1", "git@example.com:acme/app.git"])
 def test_what_is_typed_into_an_example_stays_a_value(example, repository):
-    definition = parse(example.filled_in("1", repository, "mine")).definition
+    source = example.filled_in("1", repository, "mine")
+    if repository.startswith("/"):
+        # A local path names no project.
+        source = source.replace("\nforge:\n", "\nforge:\n  project: acme/app\n")
+    definition = parse(source).definition
     assert (definition.name, definition.repository, {*definition.harnesses.values()}) == ("1", repository, {"mine"})
 
 

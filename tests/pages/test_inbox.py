@@ -50,7 +50,7 @@ def test_a_pass_that_proves_little_is_flagged_in_plain_words(tower, operator):
     item = tower.item(tower.run(FIX, checks=[{"name": "lint", "run": "true"}], publish="none"))
     shown = words(operator.get(item.get_absolute_url()))
     assert "The checks show that nothing broke, not that the goal was met." in shown
-    assert "Approve Completes the goal. This loop publishes nothing." in shown
+    assert "Approve Completes the goal. Nothing is published." in shown
 
 
 def test_a_stop_decision_opens_the_failing_output(tower, operator):

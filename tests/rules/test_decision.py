@@ -81,7 +81,8 @@ def test_only_passing_checks_complete_and_only_a_budget_continues(facts):
         assert facts.checks_pass
         assert not (facts.rail or facts.halt or facts.may_be_running)
         assert facts.changed if reason == "verified" else not facts.differs
-    if action == "continue":
+    # A procedure's conclusion runs no agent, so it spends nothing.
+    if action == "continue" and not facts.conclusion_due:
         assert facts.has_budget
         assert not facts.repeating or facts.has_fallback or facts.review_due
 

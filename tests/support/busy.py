@@ -2,14 +2,17 @@
 
 import json
 import shlex
+import sys
 
 from django.utils import timezone
 
 from loops import autonomy, goals, pauses
-from loops.models import Execution
+from loops.models import Execution, Goal, Proposal
 from loops.roles import Role
 from looptower.accounts import people, tokens
+from tests.context.support import REPORTS, path_with_openspec, proposes, writes
 from tests.cycle.test_recovery import another_host, ticks, working
+from tests.support import spec_agent
 from tests.support.agents import Agents
 from tests.support.scripted_model import Shell, Text
 from tests.support.tower import FIX
@@ -124,3 +127,49 @@ def a_queue(team):
     tabs = (f"loops/backlog/{tab}" for tab in ("", "queue/", "triggers/", "firings/", "autonomy/"))
     items = (team.tower.item(goal).get_absolute_url() for goal in (asked, approval))
     return ["loops/", *tabs, *items, merged.get_absolute_url(), asked.get_absolute_url()]
+
+
+TRIAGE = """# Triage for Monday
+
+## Findings
+
+| Where | What | Since |
+|---|---|--:|
+| `dates.py` | The parser rejects **29 February** | 2 days |
+| `tax.py` | Books are charged the full rate, against [the rules](https://example.com/vat) | today |
+
+## Since yesterday
+
+1. The flaky export test has passed 40 times in a row.
+2. One new failure:
+
+```
+FAILED tests/test_tax.py::test_books - assert 119 == 107
+```
+"""
+
+
+def loops_that_feed_themselves(tower):
+    """Returns the pages that show a report, helper goals, memory and a procedure's stages."""
+    tower.loop(FIX, name="fix-finding")
+    findings = ["The date parser rejects 29 February.", "Charge the reduced rate on books.", "Unbroken" * 25]
+    script = writes("REPORT", TRIAGE) + writes("NOTES", "The export test is no longer flaky.")
+    script += proposes(*findings, {"loop": "deploy", "text": "Ship it."}, loop="fix-finding")
+    script += 'echo "Reported the leap day in goal $LOOPTOWER_GOAL_ID." >> "$LOOPTOWER_MEMORY_FILE"; echo Two findings.'
+    keys = {"memory": True, "spawn": {"loops": "fix-finding"}, "guides": "check.sh"} | REPORTS
+    loop = tower.loop(script, name="triage", goal="Triage the shop", **keys)
+    first = tower.settle(tower.dispatch(loop))
+    tower.answer(first, "approve", drop=[Proposal.objects.get(text=findings[2]).pk])
+    tower.settle(tower.until(Goal.objects.filter(parent=first).last))
+    second = tower.settle(tower.dispatch(loop))
+    wish = tower.run(
+        f"{sys.executable} {spec_agent.__file__} honest; sed -i.old 's/x] 1.2/ ] 1.2/' openspec/changes/the*/tasks.md",
+        name="specs",
+        text="The answer is 42.",
+        procedure="openspec",
+        env={"PATH": path_with_openspec()},
+        limits={"iterations": 4},
+    )
+    of_goals = (first.get_absolute_url(), f"goals/{first.id}/changes/", wish.get_absolute_url())
+    item, iteration = tower.item(second), f"iterations/{second.iterations.last().id}/"
+    return [item.get_absolute_url(), *of_goals, iteration, "loops/triage/", "loops/triage/memory/"]

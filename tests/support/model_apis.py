@@ -4,6 +4,7 @@ import json
 import re
 import uuid
 from dataclasses import dataclass, field
+from shlex import quote
 
 # What every reply says that it used.
 USAGE = {"input_tokens": 100, "output_tokens": 20, "cache_read_input_tokens": 30, "cache_creation_input_tokens": 10}
@@ -13,6 +14,8 @@ INPUT, CACHED, OUTPUT = 140, 30, 20
 SHELLS = {"Bash": "command", "bash": "command", "exec_command": "cmd", "run_shell_command": "command"} | {
     "terminal": "command"
 }
+READERS = {"Read": "file_path", "read": "filePath", "read_file": "file_path"}
+WRITERS = {"Write": "file_path", "write": "filePath", "write_file": "file_path"}
 
 
 @dataclass
@@ -26,6 +29,8 @@ class Text:
 class ToolCall:
     name: str
     input: dict
+    # The Responses API groups an MCP server's tools.
+    namespace: str = ""
 
 
 @dataclass
@@ -34,10 +39,73 @@ class Shell:
 
     command: str
 
-    def for_tools(self, tools):
-        offered = re.findall(r'"name": "(\w+)"', json.dumps(tools))
-        name = next(name for name in SHELLS if name in offered)
+    def call(self, request):
+        name = next(name for name in SHELLS if name in _offered(request))
         return ToolCall(name, {SHELLS[name]: self.command})
+
+
+@dataclass
+class ReadFile:
+    """With the program's file tool. Codex has none."""
+
+    path: str
+
+    def call(self, request):
+        name = next((name for name in READERS if name in _offered(request)), None)
+        return ToolCall(name, {READERS[name]: self.path}) if name else Shell(f"cat {quote(self.path)}").call(request)
+
+
+@dataclass
+class WriteFile:
+    """Makes a file of whole lines, with the program's file tool."""
+
+    path: str
+    content: str
+
+    def call(self, request):
+        offered = _offered(request)
+        if name := next((name for name in WRITERS if name in offered), None):
+            return ToolCall(name, {WRITERS[name]: self.path, "content": self.content})
+        lines = "".join(f"+{line}\n" for line in self.content.splitlines())
+        patch = f"*** Begin Patch\n*** Add File: {self.path}\n{lines}*** End Patch"
+        if "apply_patch" in offered:
+            return ToolCall("apply_patch", {"patchText": patch})
+        return Shell(f"apply_patch <<'EOF'\n{patch}\nEOF").call(request)
+
+
+@dataclass
+class UseSkill:
+    """Opens the skill, or another file of it once it is open, knowing only what the request says."""
+
+    name: str
+    file: str = "SKILL.md"
+
+    def call(self, request):
+        said, name = json.dumps(request, ensure_ascii=False), re.escape(self.name)
+        if "Skill" in _offered(request) and self.file == "SKILL.md":
+            return ToolCall("Skill", {"skill": re.search(rf"- ((\w+:)?{name}):", said)[1]})
+        if short := re.search(rf"\(file: (r\d+)/{name}/SKILL.md", said):
+            root = re.search(rf"`{short[1]}` = `(.*?)`", said)[1]
+        else:
+            # OpenCode's own `skill` tool would download ripgrep.
+            root = re.findall(rf"(?:this skill: |<location>|file: )(/[^<\\]*?)/{name}(?![\w-])", said)[-1]
+        return ReadFile(f"{root}/{self.name}/{self.file}").call(request)
+
+
+@dataclass
+class McpCall:
+    """A call of an MCP server's tool, by the name that the program gives it."""
+
+    server: str
+    tool: str
+    input: dict
+
+    def call(self, request):
+        offered, group = _offered(request), f"mcp__{self.server}".replace("-", "_")
+        if group in offered:
+            return ToolCall(self.tool, self.input, group)
+        short = f"{self.server}_{self.tool}"
+        return ToolCall(short if short in offered else f"mcp__{self.server}__{self.tool}", self.input)
 
 
 @dataclass
@@ -45,6 +113,10 @@ class HttpError:
     status: int
     message: str = "Scripted error"
     headers: dict = field(default_factory=dict)
+
+
+def _offered(request):
+    return re.findall(r'"name": "([\w-]+)"', json.dumps(request["tools"]))
 
 
 def _named(kind, **data):
@@ -85,6 +157,7 @@ def responses(request, blocks):
             item = {"type": "message", "role": "assistant", "id": _id("msg"), "content": content}
         else:
             item = {"type": "function_call", "call_id": _id("call"), **_function(block)}
+            item |= {"namespace": block.namespace} if block.namespace else {}
         yield _named("response.output_item.done", item=item)
     usage = {"input_tokens": INPUT, "output_tokens": OUTPUT, "total_tokens": INPUT + OUTPUT}
     usage |= {"input_tokens_details": {"cached_tokens": CACHED}, "output_tokens_details": {"reasoning_tokens": 0}}

@@ -9,16 +9,40 @@ import threading
 from http.server import BaseHTTPRequestHandler
 
 from tests.support.loopback import Double
-from tests.support.model_apis import APIS, USAGE, HttpError, Shell, Text, ToolCall
+from tests.support.model_apis import (
+    APIS,
+    USAGE,
+    HttpError,
+    McpCall,
+    ReadFile,
+    Shell,
+    Text,
+    ToolCall,
+    UseSkill,
+    WriteFile,
+)
 
-__all__ = ["USAGE", "HttpError", "ScriptedModel", "Shell", "Text", "ToolCall", "text_of"]
+__all__ = [
+    "USAGE",
+    "HttpError",
+    "McpCall",
+    "ReadFile",
+    "ScriptedModel",
+    "Shell",
+    "Text",
+    "ToolCall",
+    "UseSkill",
+    "WriteFile",
+    "text_of",
+]
 
 
 class ScriptedModel(Double):
     """Gives the script's replies in order, then repeats the last.
 
-    A reply is a `Text`, a `ToolCall`, a `Shell`, a list of those, an `HttpError`, or a function from the request's
-    body to one of them. `requests` has the bodies that the script answered.
+    A reply is a `Text`, a `ToolCall`, a step that any program can take (`Shell`, `ReadFile`, `WriteFile`, `UseSkill`,
+    `McpCall`), a list of those, an `HttpError`, or a function from the request's body to one of them.
+    `requests` has the bodies that the script answered.
     `home` is a throwaway folder for the program.
     """
 
@@ -76,7 +100,7 @@ class _Handler(BaseHTTPRequestHandler):
         if isinstance(reply, HttpError):
             return self._fail(reply)
         blocks = [
-            each.for_tools(request["tools"]) if isinstance(each, Shell) else each
+            each.call(request) if hasattr(each, "call") else each
             for each in (reply if isinstance(reply, list) else [reply])
         ]
         return self._send(200, {"Content-Type": "text/event-stream"}, "".join(api(request, blocks)))

@@ -1,0 +1,95 @@
+"""The files beside the checkout through which an agent hands back its notes, its report and its proposals."""
+
+import os
+import stat
+from dataclasses import dataclass
+from pathlib import Path
+
+from loops import memory, notes, proposals, secrets
+from loops.claim.giving import last_handed_in
+from loops.git.folders import remove_tree
+from loops.git.workspaces import Workspace
+from loops.models import Iteration
+from loops.text import readable
+
+MAX_BYTES = 1024 * 1024
+NAMES = {"NOTES": "notes.md", "MEMORY": "memory.md", "REPORT": "report.md", "GOALS": "goals.jsonl"}
+
+
+@dataclass(frozen=True)
+class HandedIn:
+    """None stands for a file that is gone, or that is not a plain file."""
+
+    notes: str | None
+    memory: str | None
+    goals: str | None
+    report: str
+    report_is_too_long: bool
+    report_had_a_secret: bool
+
+
+def folder_of(workspace: Workspace) -> Path:
+    return workspace.folder / "exchange"
+
+
+def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
+    """Writes the files from the database, so that any host can go on. Returns the variables that name them."""
+    definition, goal, folder = iteration.definition, iteration.goal, folder_of(workspace)
+    last = last_handed_in(goal)
+    texts = {"NOTES": _as_lines(last.notes if last else None)}
+    if definition.memory:
+        texts["MEMORY"] = _as_lines(iteration.memory.text if iteration.memory else None)
+    if definition.output == "report":
+        texts["REPORT"] = goal.artifact.report if goal.artifact else ""
+    if definition.spawn:
+        texts["GOALS"] = proposals.as_lines(last) if last else ""
+    remove_tree(folder)
+    folder.mkdir()
+    for name, text in texts.items():
+        (folder / NAMES[name]).write_bytes(text.encode())
+    return {f"LOOPTOWER_{name}_FILE": str(folder / NAMES[name]) for name in texts}
+
+
+def read(workspace: Workspace) -> HandedIn:
+    folder, redact = folder_of(workspace), secrets.redactor()
+    found = {name: _read(folder / file, from_end=name in ("NOTES", "MEMORY")) for name, file in NAMES.items()}
+    texts = {name: None if content is None else readable(content) for name, content in found.items()}
+    clean = {name: text and redact(text) for name, text in texts.items()}
+    is_too_long = len(found["REPORT"] or b"") > MAX_BYTES
+    report = (clean["REPORT"] or "") * (not is_too_long)
+    had_a_secret = clean["REPORT"] != texts["REPORT"]
+    return HandedIn(
+        clean["NOTES"], clean["MEMORY"], clean["GOALS"], report * bool(report.strip()), is_too_long, had_a_secret
+    )
+
+
+def keep(iteration: Iteration, handed_in: HandedIn) -> None:
+    """Stores all but the report, once for each run. Call it with the installation locked."""
+    own, last = iteration.origin, last_handed_in(iteration.goal)
+    text = (last and last.notes) or "" if handed_in.notes is None else handed_in.notes
+    kept, dropped = notes.newest(text, notes.MAX_NOTES)
+    kept = f"[Earlier lines are left out.]\n{kept}" if dropped else kept
+    if not Iteration.objects.filter(pk=own.pk, notes=None).update(notes=kept):
+        return
+    if own.definition.memory and handed_in.memory is not None:
+        memory.take_from(own, handed_in.memory)
+    if own.definition.spawn:
+        proposals.take_from(own, handed_in.goals or "")
+
+
+def _as_lines(text: str | None) -> str:
+    return f"{text}\n" if text else ""
+
+
+def _read(path: Path, *, from_end: bool) -> bytes | None:
+    """At most one byte past the limit. A link could lead to Looptower's own files, and a pipe would never end."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+            facts = os.fstat(file.fileno())
+            if not stat.S_ISREG(facts.st_mode) or path.parent.is_symlink():
+                return None
+            if from_end and facts.st_size > MAX_BYTES:
+                file.seek(-MAX_BYTES, os.SEEK_END)
+            return file.read(MAX_BYTES + 1)
+    except OSError:
+        return None

@@ -1,0 +1,79 @@
+from django.db import models
+from django.utils import timezone
+
+from loops.models.goal import Goal
+from loops.models.held import Held
+from loops.models.iteration import Iteration
+from loops.models.loop import Loop
+
+
+class Memory(models.Model):
+    """One version of the notes that pass from goal to goal. Never edited."""
+
+    loop = models.ForeignKey(Loop, models.PROTECT, related_name="memories")
+    number = models.PositiveIntegerField()
+    text = models.TextField(blank=True)
+    # One of the two: the iteration whose agent wrote it, or the person who did.
+    iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="+")
+    author = models.CharField(max_length=150, blank=True)
+    # The oldest lines that had to go, for it to fit.
+    lines_dropped = models.PositiveIntegerField(default=0)
+    created_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["number"]
+        constraints = [models.UniqueConstraint(fields=["loop", "number"], name="one_memory_per_number")]
+
+    def __str__(self) -> str:
+        return f"memory {self.number} of {self.loop_id}"
+
+
+class Guides(models.Model):
+    """A loop's guides as they were last read, by path, so that pages need no mirror."""
+
+    loop = models.OneToOneField(Loop, models.PROTECT, primary_key=True, related_name="+")
+    texts = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"guides of {self.pk}"
+
+
+class Proposal(Held):
+    """A goal that an agent asks for. Its step is due once its own goal has been accepted."""
+
+    SPAWN = "spawn"
+
+    class Outcome(models.TextChoices):
+        PROPOSED = "proposed"
+        # It broke the loop's `spawn`, so nobody is asked.
+        REFUSED = "refused"
+        DROPPED = "dropped"
+        ACCEPTED = "accepted"
+        STARTED = "started"
+        DUPLICATE = "duplicate"
+        SKIPPED = "skipped"
+
+    iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="proposals")
+    # The target's name, which need not exist.
+    loop = models.CharField(max_length=64, blank=True)
+    text = models.TextField()
+    # The agent's own name for the piece of work, if it gave one; and what tells it from others.
+    label = models.CharField(max_length=200, blank=True)
+    key = models.CharField(max_length=64, db_index=True)
+    outcome = models.CharField(max_length=20, choices=Outcome)
+    reason = models.TextField(blank=True)
+    # No person saw it.
+    unaided = models.BooleanField(default=False)
+    # The goal that it started, or that it repeats.
+    goal = models.ForeignKey(Goal, models.PROTECT, null=True, related_name="+")
+    decided_at = models.DateTimeField(null=True)
+
+    class Meta:
+        ordering = ["id"]
+
+    def __str__(self) -> str:
+        return f"proposal for {self.loop}"
+
+    @property
+    def is_under_way(self) -> bool:
+        return bool(self.step or (self.goal and self.goal.state not in Goal.ENDED))

@@ -1,0 +1,49 @@
+"""The rules for an agent's notes: how two edits are merged, and what goes when they are too long."""
+
+from collections import Counter
+from difflib import SequenceMatcher
+
+from loops.text import clip
+
+MAX_MEMORY, MAX_NOTES, MOST_LINES = 16_000, 8000, 500
+
+
+def tidy(text: str) -> str:
+    return "\n".join(line.rstrip() for line in text.splitlines()).strip("\n")
+
+
+def newest(text: str, length: int) -> tuple[str, int]:
+    """The last lines that fit, and how many went. Notes grow at their end."""
+    lines, size, count = tidy(text).splitlines(), -1, 0
+    for line in reversed(lines[-MOST_LINES:]):
+        if (size := size + len(line) + 1) > length and count:
+            break
+        count += 1
+    return clip("\n".join(lines[len(lines) - count :]), length), len(lines) - count
+
+
+def merge(given: str, edited: str, current: str) -> str:
+    """Does to `current` what turned `given` into `edited`. A line that either side removed stays removed."""
+    if current == given:
+        return edited
+    old, new, now = given.splitlines(), edited.splitlines(), current.splitlines()
+    removed, added, theirs = Counter(old) - Counter(new), Counter(new) - Counter(old), Counter(now) - Counter(old)
+    # A new line goes before the old line that follows it, so that what was appended comes last.
+    places = {
+        at + step: to + step
+        for at, to, size in SequenceMatcher(None, new, now, autojunk=False).get_matching_blocks()
+        for step in range(size)
+    }
+    inserted: list[list[str]] = [[] for _ in range(len(now) + 1)]
+    place = len(now)
+    for at, line in reversed(list(enumerate(new))):
+        if at in places:
+            place = places[at]
+        elif added[line] and not (line and theirs[line]):
+            added[line] -= 1
+            inserted[place].insert(0, line)
+    merged = []
+    for before, line in zip(inserted, now, strict=False):
+        merged += before if removed[line] > 0 else [*before, line]
+        removed[line] -= 1
+    return tidy("\n".join([*merged, *inserted[-1]]))

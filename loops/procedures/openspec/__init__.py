@@ -1,0 +1,86 @@
+"""Leads an agent through one OpenSpec change, from the proposal to the archive, with the real program."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from loops.procedures.interface import CouldNotRun, Place, Progress
+from loops.procedures.openspec import program
+from loops.procedures.openspec.files import CHANGES, CONFIGS, ROOT, SPECS, Files
+from loops.procedures.openspec.program import Failed, ask
+from loops.procedures.openspec.review import Review, halted
+from loops.text import clip, listed
+
+
+class OpenSpec:
+    folder = ROOT
+    conclusion = "archive"
+
+    def readiness(self, place: Place) -> str:
+        version = program.version(place)
+        files = Files(place, "preflight")
+        if problems := files.unsafe():
+            raise CouldNotRun(problems[0])
+        if "store" in files.settings() and not any((place.folder / path).exists() for path in (SPECS, CHANGES)):
+            raise CouldNotRun("This repository keeps its specs in an OpenSpec store, where a goal cannot change them.")
+        _try_to_create(files)
+        return f"OpenSpec {version} is installed, and changes follow the schema {files.schema()}."
+
+    def begin(self, place: Place, name: str) -> None:
+        files = Files(place, name)
+        if files.metadata in files.sizes or files.archived or files.odd or files.is_crowded:
+            return
+        # The program refuses a folder that exists, so the frame is made in the copy.
+        is_first = all(place.before(path) is None and path not in files.sizes for path in CONFIGS)
+        frame = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
+        answers = program.run(place, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
+        # Only `assess` can tell whether the agent's files are to blame.
+        with suppress(Failed):
+            answers["new"]
+
+    def assess(self, place: Place, name: str, changed: Sequence[str]) -> Progress:
+        files = Files(place, name)
+        if problems := files.unsafe(changed) or files.bent_rules(changed):
+            return halted(files, problems + files.strays(changed))
+        if files.metadata not in files.sizes:
+            _try_to_create(files)
+            raise CouldNotRun(f"{files.metadata} could not be written.")
+        try:
+            return Review(files, changed).progress()
+        except Failed as error:
+            return halted(files, [f"OpenSpec could not read {files.change}. {error}", *files.strays(changed)])
+
+    def conclude(self, place: Place, name: str) -> None:
+        try:
+            if not (files := _safe(place, name)).archived:
+                program.run(place, program.in_checkout(ask("archive", "archive", name, "-y")))["archive"]
+                files = _safe(place, name)
+            _check_archived(files)
+        except Failed as error:
+            reason = str(error).replace(f"{place.folder}/", "")
+            raise CouldNotRun(f"OpenSpec could not archive {name}. {clip(reason, 600)}") from error
+
+
+def _try_to_create(files: Files) -> None:
+    try:
+        program.run(files.place, ask("new", "new", "change", files.name))["new"]
+    except Failed as error:
+        raise CouldNotRun(f"OpenSpec cannot make a change in this repository. {clip(str(error), 600)}") from error
+
+
+def _safe(place: Place, name: str) -> Files:
+    files = Files(place, name)
+    if problems := files.unsafe():
+        raise Failed(problems[0])
+    return files
+
+
+def _check_archived(files: Files) -> None:
+    if len(files.archived) != 1 or files.under(files.change):
+        raise Failed("The change is not in the archive once, and only there.")
+    # Specs that were there before may have had faults, and the trial archive has shown that they gain none.
+    touched = files.capabilities(files.archived[0])
+    if new := [each for each in touched if files.place.before(f"{SPECS}/{each}/spec.md") is None]:
+        steps = program.take(SPECS), program.set_aside("after", new), program.validate_set_aside("specs")
+        faults = program.faults(program.run(files.place, *steps)["specs"])
+        if bad := [each for each in new if faults.get(f"after/{each}", True)]:
+            raise Failed(f"These specs are missing, or fail strict validation: {listed(bad)}.")

@@ -1,0 +1,70 @@
+"""Words the next agent's instructions, within their limit."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from harnesses.output import plain
+from loops.procedures.interface import MAX_INSTRUCTIONS, Task
+from loops.text import clip, fence
+
+# Words of ours, and the text that they introduce, which is fenced and may be cut.
+Part = tuple[str, str]
+
+_CUT = "\n[The rest was left out.]"
+_FRAME = """\
+This work is the OpenSpec change in `{change}/`. It goes in stages, and each run is told which are due. Read the \
+files that are there first. Looptower runs the `openspec` program for you, and validates your files after each run.
+
+These rules hold even where OpenSpec's text below says otherwise:
+- In `openspec/`, edit only this change's folder. Read `openspec/specs/` for what is specified so far.
+- Do not archive the change or make another. Looptower archives it once the checks pass.
+- Do not set `skip_specs` or change the schema. Every planning file is needed, though it may be short."""
+_IMPLEMENT = """\
+### Implement the change
+
+Make the code do what the planning files say. Tick each task (`- [x]`) once it is done, and no sooner. If the plan \
+proves wrong, correct it too."""
+_MEND = """\
+### Implement what is still missing
+
+The plan is complete, and no task is open. If a check, a reviewer or a person finds fault with the work, mend the \
+code, and keep the change's specs and tasks true to it."""
+
+
+def write(change: str, artifacts: Sequence[dict[str, Any]]) -> list[Part]:
+    """From the program's `instructions` for each artifact that is due."""
+    parts: list[Part] = []
+    for each in artifacts:
+        parts.append((f"### Write `{clip(change + '/' + each['outputPath'], 300)}`", ""))
+        parts += _given("Follow OpenSpec's instruction:", each.get("instruction") or each.get("description"))
+        parts += _given("Keep to the project's rules for it:", each.get("rules"))
+        parts += _given("Fill in this template, leaving no placeholder:", each.get("template"))
+    return parts + _context(artifacts[0] if artifacts else {})
+
+
+def implement(apply: dict[str, Any], tasks: Sequence[Task], is_done: bool) -> list[Part]:
+    parts = [(_MEND if is_done else _IMPLEMENT, "")]
+    if not is_done:
+        parts += _given("Follow OpenSpec's instruction:", apply.get("instruction"))
+        parts += _given("The open tasks:", [task.text for task in tasks if not task.is_done])
+    return parts + _given("Keep to the project's guidance:", apply.get("operationGuidance")) + _context(apply)
+
+
+def _context(answer: dict[str, Any]) -> list[Part]:
+    return _given("### The project's context\n\nFrom OpenSpec's settings. Do not copy it out.", answer.get("context"))
+
+
+def _given(lead: str, text: str | Sequence[str] | None) -> list[Part]:
+    if not text:
+        return []
+    return [(lead, text if isinstance(text, str) else "\n".join(f"- {line}" for line in text))]
+
+
+def compose(change: str, problems: Sequence[str], work: Sequence[Part]) -> str:
+    parts = [(_FRAME.format(change=change), ""), *_given("### Problems to mend", problems), *work]
+    # Each text gets an equal share of the room, and the short ones pass on what they do not need.
+    room = MAX_INSTRUCTIONS - sum(len(lead) + len(_CUT) + 24 for lead, _ in parts)
+    sizes = sorted(len(text) for _, text in parts)
+    most = max((room - sum(sizes[:index])) // (len(sizes) - index) for index in range(len(sizes)))
+    blocks = [(lead, text if len(text) <= most else text[:most] + _CUT) for lead, text in parts]
+    return plain("\n\n".join(f"{lead}\n\n{fence(plain(text))}" if text else lead for lead, text in blocks))

@@ -1,0 +1,169 @@
+"""Judges how far a change has come. The program's `status` knows only which files exist, so it is never enough."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from harnesses.output import plain
+from loops.procedures.interface import Progress, Stage, Task
+from loops.procedures.openspec import program, prompt
+from loops.procedures.openspec.files import ROOT, SPECS, Files, substance
+from loops.procedures.openspec.program import Answers, Failed, ask, take
+from loops.text import clip, plural
+
+IMPLEMENT = "implement"
+MAX_TASKS = 200
+MAX_PROBLEMS = 15
+
+
+def halted(files: Files, problems: Sequence[str]) -> Progress:
+    """When the program cannot be asked, and so not even the schema's stages are known."""
+    problems = _bounded(problems)
+    stages = [Stage("plan", "current"), Stage(IMPLEMENT, "waiting")]
+    return Progress(files.name, stages, prompt.compose(files.change, problems, []), problems=problems)
+
+
+def _bounded(problems: Sequence[str]) -> list[str]:
+    lines = list(dict.fromkeys(_line(problem, 600) for problem in problems))
+    shown = MAX_PROBLEMS - 1
+    return lines if len(lines) <= MAX_PROBLEMS else [*lines[:shown], f"There are {len(lines) - shown} more problems."]
+
+
+def _line(text: str, length: int) -> str:
+    return clip(" ".join(plain(text).split()), length)
+
+
+class Review:
+    """Raises Failed if the program cannot read the change."""
+
+    def __init__(self, files: Files, changed: Sequence[str]) -> None:
+        self.files, self.changed = files, changed
+        self.status = self._run(ask("status", "status", "--change", files.name))["status"]
+        self.artifacts: dict[str, dict[str, Any]] = {each["id"]: each for each in self.status["artifacts"]}
+        self.written = {key: self.status["artifactPaths"][key]["existingOutputPaths"] for key in self.artifacts}
+        self.specs = [key for key, each in self.artifacts.items() if re.match(r"(\./)*specs/", each["outputPath"])]
+        # By stage. Any at all keeps that stage from being done.
+        self.problems: dict[str, list[str]] = {key: [] for key in self.artifacts}
+        self.apply: dict[str, Any] = {}
+
+    def _run(self, *steps: str) -> Answers:
+        return program.run(self.files.place, take(self.files.change), *steps)
+
+    def progress(self) -> Progress:
+        files = self.files
+        if self.status["schemaName"] != (schema := files.schema()):
+            return halted(files, [f"The schema is not yours to choose. Put `schema: {schema}` in {files.metadata}."])
+        self._judge_files()
+        self._judge_content()
+        stages = self._planning_stages()
+        is_planned = all(stage.state == "done" for stage in stages)
+        tasks = [Task(_line(each["description"], 300), each["done"]) for each in self.apply.get("tasks", [])]
+        has_code = any(path.partition("/")[0] != ROOT for path in self.changed)
+        # A schema may track no tasks, and then only the loop's checks can tell.
+        is_tracked = self.apply.get("taskTrackingConfigured", True)
+        is_implemented = is_planned and (self.apply["state"] == "all_done" if is_tracked else has_code)
+        problems = [*files.strays(self.changed), *(each for found in self.problems.values() for each in found)]
+        if is_planned and not is_implemented and (has_code or any(task.is_done for task in tasks)):
+            count = self.apply["progress"]
+            problems.append(f"Not yet ticked: {count['remaining']} of {plural(count['total'], 'task')}.")
+        problems = _bounded(problems)
+        is_ready = is_implemented and not problems
+        work = prompt.implement(self.apply, tasks, is_implemented) if is_planned else self._to_write(stages)
+        return Progress(
+            files.name,
+            [*stages, Stage(IMPLEMENT, "done" if is_ready else "current" if is_planned else "waiting")],
+            prompt.compose(files.change, problems, work),
+            tasks[:MAX_TASKS],
+            problems,
+            wants_checks=is_implemented or (is_planned and has_code),
+            is_ready=is_ready,
+        )
+
+    def _judge_files(self) -> None:
+        files = self.files
+        for key, paths in self.written.items():
+            self.problems[key] += [
+                f"{path} is empty, or holds only headings, comments or its template. Write its content."
+                for path in files.hollow(paths)
+            ]
+        is_waived = re.search(r"^[^#\n]*skip_specs\W{1,9}true", files.read(files.metadata), re.MULTILINE | re.I)
+        for key in self.specs:
+            if is_waived or self.artifacts[key]["status"] == "skipped":
+                self.problems[key].append(f"Specs are not yours to waive. Remove `skip_specs` from {files.metadata}.")
+
+    def _judge_content(self) -> None:
+        name, touched = self.files.name, self.files.capabilities(self.files.change)
+        last = [*self.artifacts][-1]
+        tasks = "tasks" if "tasks" in self.artifacts else [last, *self.status["applyRequires"]][-1]
+        has_tasks = bool(self.written[tasks])
+        # Without a stage for specs, the change as a whole is validated with its last file.
+        deltas = self.specs or [last]
+        has_deltas = all(self.written[key] and not self.problems[key] for key in deltas)
+        steps = [ask("apply", "instructions", "apply", "--change", name)] if has_tasks else []
+        if has_deltas:
+            trial = [
+                ask("change", "validate", name, "--type", "change", "--strict"),
+                ask("archive", "archive", name, "-y"),
+                program.set_aside("after", touched),
+                program.validate_set_aside("specs"),
+            ]
+            steps += [take(SPECS), program.set_aside("before", touched), " && ".join(trial)]
+        if not steps:
+            return
+        answers = self._run(*steps)
+        if has_deltas:
+            self.problems[deltas[-1]] += self._delta_problems(answers, touched)
+        if has_tasks:
+            self.problems[tasks] += self._task_problems(answers, tasks)
+
+    def _delta_problems(self, answers: Answers, touched: Sequence[str]) -> list[str]:
+        try:
+            items = answers["change"]["items"]
+            if [item["id"] for item in items] != [self.files.name]:
+                return ["Strict validation did not find exactly this one change."]
+            if not items[0]["valid"]:
+                issues = [f"{one['path']}: {one['message']}" for one in items[0]["issues"] if one["level"] != "INFO"]
+                return [f"Strict validation failed. {issue}" for issue in issues or ["It gave no reason."]]
+            answers["archive"]
+            faults = program.faults(answers["specs"])
+        except Failed as error:
+            return [f"OpenSpec could not archive the change. {error}"]
+        return [
+            f"Archiving would leave {SPECS}/{each}/spec.md failing strict validation. Mend the delta"
+            f"{'' if f'before/{each}' in faults else ', where a new capability needs a `## Purpose` section'}. {fault}"
+            for each in touched
+            for fault in faults.get(f"after/{each}", Counter()) - faults.get(f"before/{each}", Counter())
+        ]
+
+    def _task_problems(self, answers: Answers, key: str) -> list[str]:
+        path = f"{self.files.change}/{self.artifacts[key]['outputPath']}"
+        try:
+            self.apply = answers["apply"]
+        except Failed as error:
+            return [f"OpenSpec could not read the tasks in {path}. {error}"]
+        if self.problems[key] or not self.apply.get("taskTrackingConfigured", True):
+            return []
+        if not (total := self.apply["progress"]["total"]):
+            return [f"{path} has no tasks. Write each as a checkbox: `- [ ] 1.1 What to do`."]
+        # A task may be all in bold, which in a whole file would count as a label.
+        blank = total - sum(bool(substance(each["description"].replace("*", ""))) for each in self.apply["tasks"])
+        return [f"{path} has {plural(blank, 'task')} with no description."] if blank else []
+
+    def _planning_stages(self) -> list[Stage]:
+        done: set[str] = set()
+        stages = []
+        # The program lists an artifact after those that it requires.
+        for key, artifact in self.artifacts.items():
+            is_due = done.issuperset(artifact["requires"])
+            if is_due and self.written[key] and not self.problems[key]:
+                done.add(key)
+            stages.append(Stage(key, "done" if key in done else "current" if is_due else "waiting"))
+        return stages
+
+    def _to_write(self, stages: Sequence[Stage]) -> list[prompt.Part]:
+        """Any more that are due than one script has room for wait for the next run."""
+        due = [stage.name for stage in stages if stage.state == "current"][: program.LARGE_ANSWERS]
+        steps = {str(n): ask(str(n), "instructions", key, "--change", self.files.name) for n, key in enumerate(due)}
+        answers = self._run(*steps.values())
+        return prompt.write(self.files.change, [answers[key] for key in steps])

@@ -1,0 +1,116 @@
+"""The goals that an agent proposes, from its file to their acceptance."""
+
+import json
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from pydantic import BaseModel, ValidationError
+
+from loops import secrets
+from loops.definitions.context import Spawn
+from loops.errors import Invalid
+from loops.models import Goal, Iteration, Proposal
+from loops.nudge import EXECUTE, nudge
+from loops.text import clip, listed
+from receipts.canonical import digest
+
+Outcome = Proposal.Outcome
+
+MAX_DEPTH, MAX_TEXT, MOST_REFUSED = 3, 16_000, 20
+# For this long after a helper goal has ended, proposing it again starts nothing.
+REMEMBERED = timedelta(days=30)
+
+
+class _Line(BaseModel):
+    loop: str
+    text: str
+    key: str | int = ""
+
+
+def offered_to(iteration: Iteration) -> Spawn | None:
+    return iteration.definition.spawn if iteration.goal.depth < MAX_DEPTH else None
+
+
+def take_from(iteration: Iteration, text: str) -> None:
+    """Stores a proposal for each line. One that cannot become a goal is kept with the reason."""
+    spawn, redact = iteration.definition.spawn, secrets.redactor()
+    assert spawn is not None
+    kept: dict[str, Proposal] = {}
+    refused: list[Proposal] = []
+    for line in filter(str.strip, text.split("\n")):
+        proposal = _read(line, spawn, redact)
+        if not proposal.reason and not offered_to(iteration):
+            proposal.reason = f"Helper goals go no more than {MAX_DEPTH} deep."
+        elif not proposal.reason and proposal.key not in kept and len(kept) == spawn.max:
+            proposal.reason = f"A goal of this loop may propose {spawn.max}."
+        proposal.iteration, proposal.outcome = iteration, Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
+        if not proposal.reason:
+            kept.setdefault(proposal.key, proposal)
+        elif len(refused) < MOST_REFUSED:
+            refused.append(proposal)
+        else:
+            refused[-1].reason += " Nothing after this line was read."
+            break
+    Proposal.objects.bulk_create([*kept.values(), *refused])
+
+
+def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
+    try:
+        given = _Line.model_validate_json(line)
+    except ValidationError:
+        return Proposal(text=clip(line, 500), reason='The line is not JSON like {"loop": "NAME", "text": "GOAL"}.')
+    # An escape in JSON can hide a NUL or a secret from the reading of the file.
+    name, text, label = (redact(str(each).replace("\0", "")).strip() for each in (given.loop, given.text, given.key))
+    loop = next((each for each in spawn.loops if each.lower() == name.lower()), "")
+    proposal = Proposal(loop=loop or clip(name, 64), text=clip(text, MAX_TEXT), label=clip(label, 200))
+    proposal.key = digest(f"{loop} {' '.join((label or text).casefold().split()).rstrip('.')}")
+    if not loop:
+        proposal.reason = f"This loop may propose goals only for {listed(list(spawn.loops))}."
+    elif not 0 < len(text) <= MAX_TEXT:
+        proposal.reason = f"Its text must have from 1 to {MAX_TEXT:,} characters."
+    return proposal
+
+
+def as_lines(iteration: Iteration) -> str:
+    """Those that still stand, as the file that the goal's next agent finds."""
+    fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in standing(iteration))
+    return "".join(json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) + "\n" for each in fields)
+
+
+def standing(iteration: Iteration) -> QuerySet[Proposal]:
+    return iteration.origin.proposals.filter(outcome=Outcome.PROPOSED)
+
+
+def drop(iteration: Iteration | None, ids: Collection[int], by: str) -> None:
+    found = standing(iteration).filter(pk__in=ids) if iteration and ids else Proposal.objects.none()
+    if found.update(outcome=Outcome.DROPPED, reason=f"{by} dropped it.", decided_at=timezone.now()) != len(set(ids)):
+        raise Invalid("Only this item's own proposals can be dropped.")
+
+
+def accept(iteration: Iteration, *, unaided: bool) -> None:
+    """Call it in the transaction that completes the goal."""
+    if standing(iteration).update(outcome=Outcome.ACCEPTED, unaided=unaided, step=Proposal.SPAWN):
+        nudge("step", Proposal.SPAWN, 0, queue=EXECUTE)
+
+
+def repeated_by(proposal: Proposal) -> Proposal | None:
+    """The earlier one that makes this one needless. Without a person to ask, so does one that a person dropped."""
+    since = timezone.now() - REMEMBERED
+    has_a_goal = Q(outcome=Outcome.STARTED) & (~Q(goal__state__in=Goal.ENDED) | Q(goal__changed_at__gte=since))
+    was_dropped = Q(outcome=Outcome.DROPPED, decided_at__gte=since)
+    alike = Proposal.objects.filter(key=proposal.key).exclude(pk=proposal.pk)
+    return alike.filter(has_a_goal).last() or (alike.filter(was_dropped).last() if proposal.unaided else None)
+
+
+def decided(**which: object) -> QuerySet[Proposal]:
+    """With the goals that they started. What a later iteration replaced is not among them."""
+    found = Proposal.objects.filter(**which).exclude(outcome__in=[Outcome.PROPOSED, Outcome.REFUSED])
+    return found.select_related("goal")
+
+
+def of_goal(goal: Goal) -> QuerySet[Proposal]:
+    """All that were decided, and what its latest agent left."""
+    last = goal.iterations.exclude(notes=None).values_list("id", flat=True).last()
+    return decided(iteration__goal=goal) | Proposal.objects.filter(iteration=last)

@@ -1,0 +1,44 @@
+"""A procedure's last stage, which makes a new artifact from one whose checks have passed."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+
+from loops import artifacts, iterations, procedures, secrets, stages, states
+from loops.git.workspaces import Workspace
+from loops.models import Iteration
+from loops.shell import Shell
+from loops.steps import Hold
+from receipts import events
+
+
+def conclude(hold: Hold[Iteration]) -> None:
+    iteration, goal, ready = hold.row, hold.row.goal, hold.row.artifact
+    procedure = procedures.of(iteration.definition)
+    assert ready is not None
+    if iteration.halt:
+        raise iterations.Halted
+    if procedure is None:
+        iterations.advance(hold, Iteration.Step.VERIFY)
+        return
+    mirror, parent, revision = iterations.pin_base(goal), goal.parent_work, iteration.goal_revision
+    workspace = Workspace(Path(settings.HOME, "checks", hold.worker.id, iteration.id), mirror)
+    try:
+        workspace.create(parent, ready.work)
+        workspace.mark_ready()
+        shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+        with stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
+            procedure.begin(place, name := stages.name_for(goal))
+            procedure.conclude(place, name)
+        message = artifacts.message_for(goal, revision)
+        made = workspace.capture(parent, message=message, when=revision.created_at, secrets=secrets.values())
+    finally:
+        workspace.remove()
+    with transaction.atomic():
+        goal = states.lock(goal.id)
+        with hold.writing():
+            goal.artifact = artifacts.store(goal, made, concluded_from=ready)
+            goal.save(update_fields=["artifact"])
+            events.record(iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=[])
+            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact)
