@@ -38,7 +38,7 @@ def test_a_wish_reaches_an_archived_and_verified_change_through_a_kill_at_each_s
 
     assert {mark.name for mark in marks.iterdir()} == KILLS
     stages = [[name for name, state in each["procedure"]["stages"].items() if state == "current"] for each in receipts]
-    assert stages == [["specs", "design"], ["specs"], ["tasks"], ["implement"], ["archive"], []]
+    assert stages == [["design", "specs"], ["specs"], ["tasks"], ["implement"], ["archive"], []]
     assert "at least one scenario" in receipts[1]["detail"]
     assert (item["kind"], receipts[-1]["evidence"], receipts[-1]["flags"]) == ("approval", "fixed", [])
     branch = f"looptower/spec-driven/{goal}"
