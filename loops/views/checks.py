@@ -58,7 +58,7 @@ class Shown:
         base = [] if "reviewer" in entry else [("Base", entry.get("base") or "not_run")]
         committed = entry["as_committed"] if "artifact" in self.last else "not_run"
         protected = [("Protected pass", entry["protected"])] if entry.get("protected") else []
-        return [*base, ("This commit", committed), *protected]
+        return [*base, ("This work", committed), *protected]
 
     @property
     def groups(self) -> list[Group]:

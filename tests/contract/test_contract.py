@@ -6,6 +6,7 @@ agents, and `uhp` is a test double.
 
 import json
 import re
+import sys
 import time
 import uuid
 
@@ -18,7 +19,8 @@ from harnesses.models import Harness
 from loops import goals
 from loops.models import Block
 from receipts import events
-from tests.support.scripted_model import HttpError, Shell, Text, ToolCall
+from tests.support import mcp_server
+from tests.support.scripted_model import HttpError, McpCall, Shell, Text, ToolCall, UseSkill
 from tests.support.tower import FILES
 
 EVERY = ["command", "claude", "codex", "opencode", "acp", "uhp"]
@@ -211,3 +213,17 @@ def test_codex_signs_in_with_a_key_and_leaves_the_operators_login_alone(tower, a
     Harness.objects.update(env=harness.env | {"OPENAI_API_KEY": key, "OPENAI_BASE_URL": f"{model.url}/v1"})
     assert tower.decisions(tower.settle(tower.dispatch(loop))) == [VERIFIED]
     assert (config.read_text(), config.with_name("auth.json").exists()) == (before, False)
+
+
+@pytest.mark.parametrize("which", ["claude", "codex"])
+def test_a_guide_a_skill_and_an_mcp_server_reach_the_model(tower, agents, which):
+    model = agents.add(which, McpCall("handbook", "lookup", {"topic": "tabs"}), UseSkill("tidy"), FIX, DONE)
+    skill = "---\nname: tidy\ndescription: Tidies up.\n---\nSweep twice.\n"
+    files = FILES | {"docs/style.md": "Never shout.\n", "skills/tidy/SKILL.md": skill}
+    servers = {"handbook": {"command": [sys.executable, "-S", mcp_server.__file__]}}
+    goal = tower.run(files=files, guides="docs/style.md", skills="skills/tidy", mcp_servers=servers, **KEYS)
+
+    first, last = json.dumps(model.requests[0]), json.dumps(model.requests[-1])
+    assert "Never shout." in first and "Tidies up." in first and "Sweep twice." not in first
+    assert "Sweep twice." in last and "The answer to tabs is 42." in last
+    assert (tower.decisions(goal), [each["path"] for each in goal.artifact.files]) == ([VERIFIED], ["answer.txt"])

@@ -47,9 +47,8 @@ def files_with_the_secret(*folders):
     return [path for path in paths if b"-of-the-server" in path.read_bytes()]
 
 
-# Only Claude Code is started in another way under rails.
-@pytest.mark.parametrize(("which", "rails"), [("claude", []), *((which, [RAIL]) for which in agents.REAL)])
-def test_a_real_program_uses_a_skill_a_server_and_the_exchange(execution, given, tmp_path, checkout, which, rails):
+@pytest.mark.parametrize("which", agents.REAL)
+def test_a_real_program_uses_a_skill_a_server_and_the_exchange(execution, given, tmp_path, checkout, which):
     exchange, command_lines = Path(given["context"].exchange), []
 
     def finish(_):
@@ -71,17 +70,15 @@ def test_a_real_program_uses_a_skill_a_server_and_the_exchange(execution, given,
         (model.home / ".config/opencode/opencode.jsonc").write_text('{"skills": {"paths": ["~/my-skills",]}} // Mine')
         fields = agents.REAL[which](model)
         fields["env"] |= {"LOOPTOWER_REPORT_FILE": f"{exchange}/report.md"}
-        run = execution(**fields, **given, rails=ToolRails(rails, folder=str(checkout))).start()
+        run = execution(**fields, **given, rails=ToolRails([RAIL], folder=str(checkout))).start()
         assert run.result().status == "finished"
         assert not files_with_the_secret(tmp_path, model.home)
 
     first, last = json.dumps(model.requests[0]), json.dumps(model.requests[-1])
     assert "Changes a schema safely" in first and "Belongs to the operator" in first
     assert "Add columns first." in last and "Drop columns last." in last and "The answer to tabs is 42." in last
-    assert ("The answer to salaries" in last) == (not rails)
-    assert [entry["call"] for entry in run.result().rails] == ['mcp__my-docs__lookup {"topic": "salaries"}'] * len(
-        rails
-    )
+    assert "The answer to salaries" not in last
+    assert [entry["call"] for entry in run.result().rails] == ['mcp__my-docs__lookup {"topic": "salaries"}']
     assert any(given["context"].mcp_servers[0].command[-1] in line for line in command_lines)
     assert not any(SECRET in line for line in command_lines)
     written = {path.name: path.read_text() for path in exchange.iterdir()}

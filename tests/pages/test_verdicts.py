@@ -54,7 +54,7 @@ def test_an_approval_leads_with_evidence_and_flags_and_puts_protected_files_firs
         words(response),
         *("Fixed", "2 flags", "Protected files changed", "tests/old.txt deleted · a test file", f"z/{MARKUP}"),
         *("The run ended early", "The agent claimed", "Looptower measured"),
-        "Base Failed → This commit Passed → Protected pass Passed",
+        "Base Failed → This work Passed → Protected pass Passed",
         *("Changes", "protected: listed under protect", "zz.txt protected: a test file", "test_new.py test"),
     )
     assert MARKUP not in response.text and response.text.count('href="#file-') == 2
@@ -94,7 +94,7 @@ def test_a_flaky_check_shows_both_results(tower, operator, reruns, first):
     run = f"sh check.sh && if mkdir {tower.folder}/seen; then echo unlucky; false; fi"
     goal = tower.run(FIX, checks=[TESTS | {"run": run, "reruns": reruns}])
     shown = words(item_of(tower, operator, goal))
-    in_order(shown, "A check is flaky", "This commit Flaky", f"{first} exit 1 Failed unlucky", "exit 0 Passed")
+    in_order(shown, "A check is flaky", "This work Flaky", f"{first} exit 1 Failed unlucky", "exit 0 Passed")
 
 
 def test_a_reviewer_is_labelled_and_its_retry_repeats_only_the_review(tower, operator):

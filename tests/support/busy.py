@@ -163,7 +163,8 @@ def loops_that_feed_themselves(tower):
     tower.settle(tower.until(Goal.objects.filter(parent=first).last))
     second = tower.settle(tower.dispatch(loop))
     wish = tower.run(
-        f"{sys.executable} {spec_agent.__file__} honest; sed -i.old 's/x] 1.2/ ] 1.2/' openspec/changes/the*/tasks.md",
+        f"{sys.executable} {spec_agent.__file__} honest; "
+        "sed -i.old 's/x] 1.2/ ] 1.2/' openspec/changes/the*/tasks.md || true",
         name="specs",
         text="The answer is 42.",
         procedure="openspec",
