@@ -7,7 +7,7 @@ SCRATCH := LOOPTOWER_HOME=$(CURDIR)/.cache/lint-home
 # Tests start hundreds of Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up test test-slow test-postgres lint lock
+.PHONY: up test test-slow test-postgres bench lint lock
 
 up: .venv/.runtime
 	@exec $(BIN)/looptower up --demo --port $(PORT)
@@ -22,6 +22,10 @@ test-slow: .venv/.dev
 # at TEST_DATABASE_URL, or else on a server of their own.
 test-postgres: .venv/.dev
 	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and (portable or not slow)" $(ARGS)
+
+# Needs Linux, bubblewrap, perl, PostgreSQL and Redis, and a machine that does nothing else.
+bench: .venv/.dev
+	$(BIN)/python -m benchmarks.costs $(ARGS)
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -1,19 +1,20 @@
 """Runs a shell command, such as setup or a check, and leaves none of its processes behind.
 
-Each command gets a keeper, which is this module run as a program. The keeper enforces the timeout, and ends the
+Each command gets a keeper, which is this module's `main` in a process of its own. It enforces the timeout, and ends the
 command if the caller dies.
 """
 
 import json
 import os
-import subprocess
-import sys
+import select
+import signal
+import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
-from harnesses import processes
+from harnesses import nursery, processes
 from harnesses.jobs import Surroundings
 from harnesses.output import Transcript, plain
 from harnesses.redaction import Redactor
@@ -57,51 +58,58 @@ class Outcome:
 def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
     """Blocks until the command and all that it started have ended. Safe to call from any thread."""
     began, mark, stopping = time.monotonic(), processes.new_mark(), False
-    keeper = _start_keeper(command, mark)
-    try:
-        while (reply := _wait(keeper)) is None:
-            if time.monotonic() - began > command.longest + KEEPER_MARGIN:
-                keeper.kill()
-            elif not stopping and should_stop():
-                stopping = True
-                keeper.terminate()
-    except BaseException:
-        keeper.terminate()
-        keeper.communicate()
-        raise
-    if keeper.returncode == 0:
-        return Outcome(**json.loads(reply))
+    request = json.dumps({"command": asdict(command), "mark": mark}).encode() + b"\n"
+    with nursery.start(nursery.KEEPER) as keeper:
+        with suppress(ConnectionError):
+            keeper.sendall(request)
+        reply = bytearray()
+        try:
+            while not _receive(keeper, reply):
+                if time.monotonic() - began > command.longest + KEEPER_MARGIN:
+                    _kill(reply)
+                    break
+                if not stopping and should_stop():
+                    stopping = True
+                    _hang_up(keeper)
+        except BaseException:
+            _hang_up(keeper)
+            while not _receive(keeper, reply):
+                pass
+            raise
+    with suppress(ValueError):
+        return Outcome(**json.loads(reply.partition(b"\n")[2]))
     processes.end_survivors(mark)
     seconds = time.monotonic() - began
-    output = "" if stopping else f"The process that watched this command died (exit code {keeper.returncode})."
+    output = "" if stopping else "The process that watched this command died."
     timed_out = not stopping and seconds > command.longest
     return Outcome(None, timed_out, stopping, output, seconds, command.surroundings.kind)
 
 
-def _start_keeper(command: Command, mark: str) -> subprocess.Popen[bytes]:
-    request = json.dumps({"command": asdict(command), "mark": mark, "caller": os.getpid()}).encode()
-    read_end, write_end = os.pipe()
-    with suppress(BrokenPipeError), os.fdopen(write_end, "wb") as requests:
-        with os.fdopen(read_end, "rb") as stdin:
-            keeper = subprocess.Popen(
-                [sys.executable, "-P", "-m", "harnesses.commands"],
-                stdin=stdin,
-                stdout=subprocess.PIPE,
-                env=processes.inherited_environment(),
-                start_new_session=True,
-            )
-        requests.write(request + b"\n")
-    return keeper
-
-
-def _wait(keeper: subprocess.Popen[bytes]) -> bytes | None:
+def _receive(keeper: socket.socket, reply: bytearray) -> bool:
+    """Whether the keeper has ended. Its reply is its pid on a line, and then the outcome."""
+    keeper.settimeout(POLL)
     try:
-        return keeper.communicate(timeout=POLL)[0]
-    except subprocess.TimeoutExpired:
-        return None
+        while chunk := keeper.recv(1 << 16):
+            reply += chunk
+    except TimeoutError:
+        return False
+    except ConnectionError:
+        pass
+    return True
 
 
-def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
+def _hang_up(keeper: socket.socket) -> None:
+    """It ends the command, as it would if this process had died."""
+    with suppress(OSError):
+        keeper.shutdown(socket.SHUT_WR)
+
+
+def _kill(reply: bytearray) -> None:
+    with suppress(ValueError, ProcessLookupError):
+        os.kill(int(reply.partition(b"\n")[0]), signal.SIGKILL)
+
+
+def _keep(command: Command, keeper: processes.Keeper) -> Outcome:
     began, timed_out, stopped = time.monotonic(), False, False
     redactor = Redactor(command.redact)
     transcript = Transcript(redactor)
@@ -118,7 +126,7 @@ def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
                     began + command.longest + KEEPER_MARGIN / 2 if run.began is None else run.began + command.timeout
                 )
                 left = until - time.monotonic()
-                stopped = keeper.signalled or os.getppid() != caller
+                stopped = keeper.signalled or bool(select.select([0], [], [], 0)[0])
                 timed_out = left <= 0 and not stopped
                 if stopped or timed_out:
                     run.tree.terminate()
@@ -136,13 +144,9 @@ def _keep(command: Command, keeper: processes.Keeper, caller: int) -> Outcome:
 
 
 def main() -> None:
-    request = json.loads(sys.stdin.buffer.readline())
+    request = nursery.request()
     fields = request["command"]
     command = Command(**fields | {"surroundings": Surroundings.load(fields["surroundings"])})
-    outcome = _keep(command, processes.Keeper(request["mark"]), request["caller"])
-    with suppress(BrokenPipeError), os.fdopen(sys.stdout.fileno(), "w", closefd=False) as reply:
-        json.dump(asdict(outcome), reply)
-
-
-if __name__ == "__main__":
-    main()
+    with suppress(ConnectionError), socket.socket(fileno=0) as caller:
+        caller.sendall(b"%d\n" % os.getpid())
+        caller.sendall(json.dumps(asdict(_keep(command, processes.Keeper(request["mark"])))).encode())

@@ -3,16 +3,14 @@
 import fcntl
 import json
 import shutil
-import subprocess
-import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
-from harnesses import files, journal, processes
+from harnesses import bells, files, journal, nursery, processes
 from harnesses.jobs import Job, Result, Status
 from harnesses.journal import Entry
 
@@ -31,7 +29,7 @@ def start(folder: Path, job: Job) -> None:
 
     Raises OSError if no runner could be started. `find` then tells whether the id is still free.
     """
-    request = json.dumps(asdict(job)).encode()
+    request = json.dumps({"folder": str(folder.absolute()), "job": asdict(job)}).encode() + b"\n"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _turn(folder), (folder / files.CHECKPOINT).open("ab") as checkpoint:
         if not _take(checkpoint) or (_used(folder) and not is_orphaned(folder)):
@@ -39,20 +37,13 @@ def start(folder: Path, job: Job) -> None:
         if _used(folder):
             _end_survivors(folder)
         with (folder / files.LOG).open("ab") as log:
-            launcher = subprocess.Popen(
-                [sys.executable, "-P", "-m", "harnesses.runner", str(folder.absolute())],
-                stdin=subprocess.PIPE,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=processes.inherited_environment(),
-                pass_fds=[checkpoint.fileno()],
-                start_new_session=True,
-            )
-    # It exits as soon as it has forked the runner, which is therefore no child of this process.
-    launcher.communicate(request)
-    if launcher.returncode:
-        raise OSError(f"The runner could not start (exit code {launcher.returncode}). See {folder / files.LOG}.")
+            runner = nursery.start(nursery.RUNNER, log.fileno(), [checkpoint.fileno()])
+    with runner, suppress(ConnectionError):
+        runner.sendall(request)
+        if runner.recv(1):
+            bells.ring(folder.parent)
+            return
+    raise OSError(f"The runner could not start. See {folder / files.LOG}.")
 
 
 def read(folder: Path, cursor: int) -> tuple[list[Entry], int]:

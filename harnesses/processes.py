@@ -186,6 +186,10 @@ class Tree:
 
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)
+        # A sandbox goes with its wrapper within moments, which spares a search of all the host's processes.
+        until = time.monotonic() + 0.05 * self._is_wrapper
+        while self._any_left() and time.monotonic() < until:
+            time.sleep(0.001)
         until = time.monotonic() + 5 * GRACE
         while self._any_left() and time.monotonic() < until:
             _signal(self._living(), signal.SIGKILL)

@@ -1,6 +1,5 @@
 """The detached process that runs one agent. `control.start` launches it, with the checkpoint lock already held."""
 
-import json
 import math
 import os
 import shutil
@@ -11,7 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from harnesses import files, given
+from harnesses import bells, files, given, nursery
 from harnesses.adapters import ADAPTERS
 from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.delivery import deliver
@@ -315,9 +314,11 @@ def _private_file(path: Path, text: str) -> Path:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
     # If the worker dies while it sends the job, this fails and the id stays free.
-    job = Job.load(json.load(sys.stdin.buffer))
+    request = nursery.request()
+    folder, job = Path(request["folder"]), Job.load(request["job"])
+    # By this, and by its name, an operator can tell which execution a process runs.
+    os.chdir(folder)
     earlier = files.read(folder / files.STARTED) if (folder / files.TASK).exists() else None
     if (folder / files.RESULT).exists() or ((folder / files.STARTED).exists() and not earlier):
         sys.exit("This execution was already started or abandoned.")
@@ -329,15 +330,14 @@ def main() -> None:
         "runners": 1 + (earlier or {}).get("runners", 0),
     }
     files.write(folder / files.STARTED, started, durable=True)
+    # It goes on as nobody's descendant.
     if os.fork():
-        os._exit(0)
+        os.write(0, b".")
+        return
     if job.kind in ADAPTERS:
         runner = Runner(folder, job, Keeper(mark), max(0, time.time() - at) if earlier else 0)
         deliver(folder, runner.run(), runner.journal)
     else:
         result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")
         files.write_result(folder / files.RESULT, result)
-
-
-if __name__ == "__main__":
-    main()
+    bells.ring(folder.parent)

@@ -1,14 +1,16 @@
 """Starts runners, and follows the ones on this host: their journals, their cancels and their results."""
 
 import logging
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
@@ -30,13 +32,18 @@ from receipts import events
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
+Run = Mapping[str, Any]
 
 # What a runner needs, past its time limit, to start and to end all that the agent started.
 TIME_TO_END = timedelta(seconds=10)
 
 
+def root() -> Path:
+    return Path(settings.HOME, "executions")
+
+
 def folder_of(execution_id: str) -> Path:
-    return Path(settings.HOME, "executions", execution_id)
+    return root() / execution_id
 
 
 def review_folder(execution_id: str) -> Path:
@@ -117,42 +124,53 @@ def follow(role: str | None = None) -> int:
     runs = list(
         followed.values("id", "status", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step")
     )
-    batches, is_stopped = [], bool(runs and pauses.stopped_by())
+    is_stopped = bool(runs and pauses.stopped_by())
+    batches, over = [], []
     for run in runs:
-        try:
-            if batch := _look_at(run, is_stopped):
-                batches.append((run, *batch))
-        except (OSError, GitError) as error:
-            # Such as a full disk. It must not keep the other runs from being followed.
-            log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
-    if batches:
-        with transaction.atomic():
-            for batch_of_run in batches:
-                _copy(*batch_of_run)
+        with _going_on(run):
+            # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
+            state = _steer(run, is_stopped)
+            entries, cursor = control.read(folder_of(run["id"]), run["cursor"])
+            batches += [(run, entries, cursor)] * (cursor != run["cursor"])
+            if _is_over(run, state) and control.read(folder_of(run["id"]), cursor)[1] == cursor:
+                over.append(run)
+    overtaken = _copy(batches) if batches else set()
+    for run in over:
+        if run["id"] not in overtaken:
+            with _going_on(run):
+                _collect(run)
     return len(runs)
 
 
-def _look_at(run: Mapping[str, Any], is_stopped: bool) -> tuple[list[Entry], int] | None:
-    """The run's new events and the cursor after them. With none left, it records the end of a run that has ended."""
+@contextmanager
+def _going_on(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, GitError) as error:
+        # Such as a full disk. It must not keep the other runs from being followed.
+        log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
+
+
+def _steer(run: Run, is_stopped: bool) -> control.State:
     folder = folder_of(run["id"])
-    # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
     state = control.find(folder)
-    if state is control.State.ABSENT and run["iteration__step"] == Step.PREPARE:
-        return None
     if state is control.State.RUNNING and (run["iteration__halt"] or run["status"] == Status.UNKNOWN):
         control.cancel(folder)
     elif state is control.State.RUNNING and is_stopped:
         control.cancel(folder, Status.INTERRUPTED)
-    entries, cursor = control.read(folder, run["cursor"])
-    if cursor != run["cursor"]:
-        return entries, cursor
-    if state is control.State.ENDED and control.is_orphaned(folder) and _find_its_task(run["id"]):
-        return None
-    if state is not control.State.RUNNING and (result := control.collect(folder)):
+    return state
+
+
+def _is_over(run: Run, state: control.State) -> bool:
+    return state is control.State.ENDED or (state is control.State.ABSENT and run["iteration__step"] != Step.PREPARE)
+
+
+def _collect(run: Run) -> None:
+    folder = folder_of(run["id"])
+    if not (control.is_orphaned(folder) and _find_its_task(run["id"])) and (result := control.collect(folder)):
         if run["check_name"]:
             remove_tree(review_folder(run["id"]))
         _record_end(run, result)
-    return None
 
 
 def _find_its_task(execution_id: str) -> bool:
@@ -169,19 +187,32 @@ def _find_its_task(execution_id: str) -> bool:
     return bool(job.remote)
 
 
-def _copy(run: Mapping[str, Any], entries: list[Entry], cursor: int) -> None:
-    if Execution.objects.filter(pk=run["id"], cursor=run["cursor"]).update(cursor=cursor, heard_at=timezone.now()):
-        timed = [(entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _whose(run)) for entry in entries]
-        events.append(run["iteration_id"], timed)
+@transaction.atomic
+def _copy(batches: Sequence[tuple[Run, list[Entry], int]]) -> set[str]:
+    """Moves each cursor with its events. Returns the runs whose cursor another follower has moved first."""
+    ours = Execution.objects.filter(pk__in=[run["id"] for run, _, _ in batches]).order_by("pk")
+    cursors = dict(ours.select_for_update(no_key=True).values_list("id", "cursor"))
+    current = [batch for batch in batches if cursors[batch[0]["id"]] == batch[0]["cursor"]]
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    streams: dict[str, list[tuple[str, datetime, dict[str, Any]]]] = defaultdict(list)
+    with connection.cursor() as database:
+        # Django's `bulk_update` takes a hundred times as long to build its query.
+        move = 'UPDATE loops_execution SET "cursor" = %s, heard_at = %s WHERE id = %s'
+        database.executemany(move, [(cursor, now, run["id"]) for run, _, cursor in current])
+    for run, entries, _ in current:
+        timed = ((entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _whose(run)) for entry in entries)
+        streams[run["iteration_id"]] += timed
+    events.append_all(streams)
+    return cursors.keys() - {run["id"] for run, _, _ in current}
 
 
-def _whose(run: Mapping[str, Any]) -> dict[str, str]:
+def _whose(run: Run) -> dict[str, str]:
     """Tells a reviewer's events from the agent's, with which they share the iteration's stream."""
     return {"review": run["check_name"]} if run["check_name"] else {}
 
 
 @transaction.atomic
-def _record_end(run: Mapping[str, Any], result: Result) -> None:
+def _record_end(run: Run, result: Result) -> None:
     iteration = Iteration.objects.select_for_update(no_key=True).get(pk=run["iteration_id"])
     unended, now = Execution.objects.filter(pk=run["id"], ended_at=None), timezone.now()
     ending = {"status": result.status, "cause": result.cause, "detail": result.detail, **_whose(run)}

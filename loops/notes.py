@@ -1,6 +1,7 @@
 """The rules for an agent's notes: how two edits are merged, and what goes when they are too long."""
 
 from collections import Counter
+from collections.abc import Sequence
 from difflib import SequenceMatcher
 
 from loops.text import clip
@@ -28,18 +29,19 @@ def merge(given: str, edited: str, current: str) -> str:
         return edited
     old, new, now = given.splitlines(), edited.splitlines(), current.splitlines()
     removed, added, theirs = Counter(old) - Counter(new), Counter(new) - Counter(old), Counter(now) - Counter(old)
+    # A line that was moved is taken out, and put in again.
+    stayed = {new[at] for at in _matches(new, old)}
+    moved = {line for line in {*new} & {*old} & {*now} - stayed if line and new.count(line) == 1}
+    removed.update(moved)
+    added.update(moved)
     # A new line goes before the old line that follows it, so that what was appended comes last.
-    places = {
-        at + step: to + step
-        for at, to, size in SequenceMatcher(None, new, now, autojunk=False).get_matching_blocks()
-        for step in range(size)
-    }
+    places = _matches([None if line in moved else line for line in new], now)
     inserted: list[list[str]] = [[] for _ in range(len(now) + 1)]
     place = len(now)
     for at, line in reversed(list(enumerate(new))):
         if at in places:
             place = places[at]
-        elif added[line] and not (line and theirs[line]):
+        elif added[line] and (line in moved or not (line and theirs[line])):
             added[line] -= 1
             inserted[place].insert(0, line)
     merged = []
@@ -47,3 +49,9 @@ def merge(given: str, edited: str, current: str) -> str:
         merged += before if removed[line] > 0 else [*before, line]
         removed[line] -= 1
     return tidy("\n".join([*merged, *inserted[-1]]))
+
+
+def _matches(lines: Sequence[str | None], others: Sequence[str]) -> dict[int, int]:
+    """For each line that both have in the same order, its place among the others."""
+    blocks = SequenceMatcher(None, lines, others, autojunk=False).get_matching_blocks()
+    return {at + step: to + step for at, to, size in blocks for step in range(size)}

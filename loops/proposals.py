@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 from loops import secrets
 from loops.definitions.context import Spawn
 from loops.errors import Invalid
-from loops.models import Goal, Iteration, Proposal
+from loops.models import Escalation, Goal, Iteration, Proposal
 from loops.nudge import EXECUTE, nudge
 from loops.text import clip, listed
 from receipts.canonical import digest
@@ -21,12 +21,17 @@ Outcome = Proposal.Outcome
 MAX_DEPTH, MAX_TEXT, MOST_REFUSED = 3, 16_000, 20
 # For this long after a helper goal has ended, proposing it again starts nothing.
 REMEMBERED = timedelta(days=30)
+UNREADABLE = 'The line is not JSON like {"loop": "NAME", "text": "GOAL"}.'
 
 
 class _Line(BaseModel):
     loop: str
     text: str
-    key: str | int = ""
+    key: str | int | None = None
+
+    @property
+    def values(self) -> tuple[object, ...]:
+        return self.loop, self.text, "" if self.key is None else self.key
 
 
 def offered_to(iteration: Iteration) -> Spawn | None:
@@ -43,6 +48,8 @@ def take_from(iteration: Iteration, text: str) -> None:
         proposal = _read(line, spawn, redact)
         if not proposal.reason and not offered_to(iteration):
             proposal.reason = f"Helper goals go no more than {MAX_DEPTH} deep."
+        elif not proposal.reason and proposal.label and kept.get(proposal.key, proposal).text != proposal.text:
+            proposal.reason = "An earlier line has the same key."
         elif not proposal.reason and proposal.key not in kept and len(kept) == spawn.max:
             proposal.reason = f"A goal of this loop may propose {spawn.max}."
         proposal.iteration, proposal.outcome = iteration, Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
@@ -60,9 +67,9 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
     try:
         given = _Line.model_validate_json(line)
     except ValidationError:
-        return Proposal(text=clip(line, 500), reason='The line is not JSON like {"loop": "NAME", "text": "GOAL"}.')
+        return Proposal(text=clip(line, MAX_TEXT), reason=UNREADABLE)
     # An escape in JSON can hide a NUL or a secret from the reading of the file.
-    name, text, label = (redact(str(each).replace("\0", "")).strip() for each in (given.loop, given.text, given.key))
+    name, text, label = (redact(str(each).replace("\0", "")).strip() for each in given.values)
     loop = next((each for each in spawn.loops if each.lower() == name.lower()), "")
     proposal = Proposal(loop=loop or clip(name, 64), text=clip(text, MAX_TEXT), label=clip(label, 200))
     proposal.key = digest(f"{loop} {' '.join((label or text).casefold().split()).rstrip('.')}")
@@ -74,9 +81,27 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
 
 
 def as_lines(iteration: Iteration) -> str:
-    """Those that still stand, as the file that the goal's next agent finds."""
+    """Those that still stand and the lines to be mended, as the file that the goal's next agent finds."""
     fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in standing(iteration))
-    return "".join(json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) + "\n" for each in fields)
+    lines = [json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) for each in fields]
+    return "".join(f"{line}\n" for line in [*lines, *(each.text for each in unreadable(iteration))])
+
+
+def unreadable(iteration: Iteration) -> QuerySet[Proposal]:
+    return iteration.origin.proposals.filter(reason__startswith=UNREADABLE)
+
+
+def are_new(iteration: Iteration) -> bool:
+    """Whether a person who sent this work back has yet to see it with these proposals."""
+
+    def said(each: Iteration) -> set[tuple[str, ...]]:
+        return set(standing(each).values_list("loop", "text", "label"))
+
+    if not iteration.definition.spawn or iteration.artifact is None:
+        return False
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence)
+    seen = [*map(said, earlier.filter(escalations__action=Escalation.Action.SEND_BACK))]
+    return bool(seen) and said(iteration) not in seen
 
 
 def standing(iteration: Iteration) -> QuerySet[Proposal]:
@@ -97,11 +122,17 @@ def accept(iteration: Iteration, *, unaided: bool) -> None:
 
 def repeated_by(proposal: Proposal) -> Proposal | None:
     """The earlier one that makes this one needless. Without a person to ask, so does one that a person dropped."""
+    earlier = precedent(proposal)
+    return earlier if earlier and (earlier.goal_id or proposal.unaided) else None
+
+
+def precedent(proposal: Proposal) -> Proposal | None:
+    """A recent one like it that has a goal or, failing that, that was dropped."""
     since = timezone.now() - REMEMBERED
     has_a_goal = Q(outcome=Outcome.STARTED) & (~Q(goal__state__in=Goal.ENDED) | Q(goal__changed_at__gte=since))
     was_dropped = Q(outcome=Outcome.DROPPED, decided_at__gte=since)
     alike = Proposal.objects.filter(key=proposal.key).exclude(pk=proposal.pk)
-    return alike.filter(has_a_goal).last() or (alike.filter(was_dropped).last() if proposal.unaided else None)
+    return alike.filter(has_a_goal).last() or alike.filter(was_dropped).last()
 
 
 def decided(**which: object) -> QuerySet[Proposal]:

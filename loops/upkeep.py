@@ -168,6 +168,14 @@ def _is_copied(folder: Path) -> bool:
 def _leftovers() -> Iterator[Path]:
     yield from _inside("workspaces", "discarded-*")
     yield from (folder for folder in _inside("checks") if not _worker_lives(folder.name))
+    moving = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
+    for folder in _inside("checks", "*/goal-*"):
+        # Renamed first, so that a goal which goes on just now finds either the whole checkout or none.
+        with transaction.atomic(), suppress(OSError):
+            goal = Goal.objects.select_for_update(no_key=True).filter(pk=folder.name.removeprefix("goal-")).first()
+            if not (goal and moving.filter(pk=goal.pk).exists()):
+                folder.rename(folder.with_name(f"discarded-{secrets.token_hex(8)}"))
+    yield from _inside("checks", "*/discarded-*")
     over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))
     yield from (folder for folder in _inside("reviews") if over.filter(pk=folder.name).exists())
     # These name no owner, so only their age tells.

@@ -2,17 +2,22 @@
 
 import logging
 import threading
+import time
 from collections.abc import Callable
 
 from django.db import close_old_connections, connection
 
+from harnesses import bells
 from loops import executions, heartbeats, steps, sweep
 from loops.models import Execution, Heartbeat
 from loops.preflight import asking
 
 log = logging.getLogger(__name__)
 
-FOLLOW_BUSY, FOLLOW_IDLE = 0.05, 0.5
+# Seconds between passes. A runner that starts or ends rings for one at once.
+FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 2.0
+# With many agents, the wait is this many times the last pass, up to a second. Larger batches cost less for each event.
+REST = 8
 
 _running: tuple[steps.Worker, heartbeats.Pulse, list[threading.Thread]] | None = None
 
@@ -21,7 +26,7 @@ def start(role: str) -> None:
     """Call once, before the process takes any task."""
     global _running
     pulse = heartbeats.Pulse(role)
-    worker = steps.Worker(pulse.id)
+    worker, bell = steps.Worker(pulse.id), bells.Bell(executions.root())
 
     def beat() -> float:
         pulse.beat()
@@ -29,7 +34,10 @@ def start(role: str) -> None:
         return heartbeats.EVERY
 
     def follow() -> float:
-        return FOLLOW_BUSY if executions.follow(followed) else FOLLOW_IDLE
+        began, is_busy = time.monotonic(), executions.follow(followed)
+        close_old_connections()
+        bell.wait(min(max(FOLLOW_BUSY, REST * (time.monotonic() - began)), 1) if is_busy else FOLLOW_IDLE)
+        return 0
 
     def answer_preflights() -> float:
         asking.answer_all()
@@ -60,6 +68,7 @@ def end() -> None:
     wind_down()
     if _running:
         _, pulse, threads = _running
+        bells.ring(executions.root())
         for thread in threads:
             thread.join()
         pulse.end()

@@ -5,6 +5,7 @@ import os
 import time
 import uuid
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from queue import Empty
 from typing import Any
@@ -12,10 +13,14 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils import json
 
+from harnesses import bells
+
 log = logging.getLogger(__name__)
 
-POLL_EVERY = 0.05
-POLLS_PER_CALL = 8
+# Seconds. A worker notices a request to stop only between two waits.
+LONGEST_WAIT = 0.5
+# Messages can lie there while this worker has no room for them, and no bell tells when it has.
+WHILE_MESSAGES_WAIT = 0.05
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
@@ -30,19 +35,20 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         message.parent.mkdir(exist_ok=True)
         draft.write_text(json.dumps(payload))
         draft.rename(message)
+        bells.ring(message.parent)
 
     def _get(self, queue: str) -> Any:
         try:
-            waiting = [path for path in Path(self.data_folder_in).iterdir() if path.name.endswith(f".{queue}.msg")]
+            waiting = [name for name in os.listdir(self.data_folder_in) if name.endswith(f".{queue}.msg")]  # noqa: PTH208
         except FileNotFoundError:
             raise Empty from None
-        for path in sorted(waiting):
+        for name in sorted(waiting):
             try:
-                return self._take(path)
+                return self._take(Path(self.data_folder_in, name))
             except FileNotFoundError:
                 pass  # The other worker was quicker.
             except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
-                log.warning("Dropped the unreadable message %s: %r", path.name, error)
+                log.warning("Dropped the unreadable message %s: %r", name, error)
         raise Empty
 
     def _take(self, path: Path) -> Any:
@@ -63,15 +69,20 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
+    @cached_property
+    def _bell(self) -> bells.Bell:
+        return bells.Bell(Path(self.client.transport_options["data_folder_in"]))
+
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Delivers one message, or raises TimeoutError."""
-        folder = self.client.transport_options["data_folder_in"]
-        # A worker notices a request to stop only between two of these calls.
-        for _ in range(POLLS_PER_CALL):
+        folder, bell = self.client.transport_options["data_folder_in"], self._bell
+        until = time.monotonic() + LONGEST_WAIT
+        while (wait := until - time.monotonic()) > 0:
             # An idle worker does little but this, so one look at the folder stands in for a look at each queue.
             with suppress(FileNotFoundError, Empty):
                 if os.listdir(folder):  # noqa: PTH208 (pathlib takes twice as long)
+                    wait = WHILE_MESSAGES_WAIT
                     self.cycle.get(self._deliver)
                     return
-            time.sleep(POLL_EVERY)
+            bell.wait(wait)
         raise TimeoutError

@@ -11,21 +11,32 @@ from django.utils import timezone
 from receipts.canonical import canonical, digest, stable
 from receipts.models import Event, Head
 
+Entries = Iterable[tuple[str, datetime, dict[str, Any]]]
 
-@transaction.atomic
-def append(stream: str, entries: Iterable[tuple[str, datetime, dict[str, Any]]]) -> None:
+
+def append(stream: str, entries: Entries) -> None:
     """Adds (kind, time, data) entries to the stream, and folds them into its running digest."""
-    head = Head.lock(f"events:{stream}")
-    batch = []
-    for kind, at, data in entries:
-        head.position += 1
-        # Whole milliseconds, since `dumpdata` keeps no more when an installation moves to another database.
-        at = at.replace(microsecond=at.microsecond // 1000 * 1000)
-        event = Event(stream=stream, position=head.position, kind=kind, at=at, text=stable(data))
-        head.digest = _fold(head.digest, event)
-        batch.append(event)
+    append_all({stream: entries})
+
+
+@transaction.atomic(savepoint=False)
+def append_all(streams: Mapping[str, Entries]) -> None:
+    """In the same few queries however many streams there are."""
+    names = {stream: f"events:{stream}" for stream in sorted(streams)}
+    found = {
+        head.name: head for head in Head.objects.select_for_update().filter(name__in=names.values()).order_by("pk")
+    }
+    heads, batch = [found.get(name) or Head.lock(name) for name in names.values()], []
+    for stream, head in zip(names, heads, strict=True):
+        for kind, at, data in streams[stream]:
+            head.position += 1
+            # Whole milliseconds, since `dumpdata` keeps no more when an installation moves to another database.
+            at = at.replace(microsecond=at.microsecond // 1000 * 1000)
+            event = Event(stream=stream, position=head.position, kind=kind, at=at, text=stable(data))
+            head.digest = _fold(head.digest, event)
+            batch.append(event)
     Event.objects.bulk_create(batch)
-    head.save()
+    Head.objects.bulk_create(heads, update_conflicts=True, update_fields=["position", "digest"], unique_fields=["name"])
 
 
 def record(stream: str, kind: str, /, **data: Any) -> None:

@@ -115,9 +115,9 @@ class Faults:
     def _kill_runners_of(self, execution: str | None) -> None:
         for process in psutil.process_iter():
             with suppress(psutil.Error):
-                command = process.cmdline()
-                if command[-2:-1] == ["harnesses.runner"] and self.stage.folder in Path(command[-1]).parents:
-                    name = Path(command[-1]).name
+                folder = Path(process.cwd())
+                if folder.parent.name == "executions" and self.stage.folder in folder.parents:
+                    name = folder.name
                     if execution in (None, name):
                         process.kill()
                         self.killed_runs.add(name)

@@ -55,6 +55,8 @@ def read_guides(loop: Loop, definition: Definition, mirror: Mirror, base: str) -
     for path, content in zip(definition.guides, read_files(mirror.store, base, definition.guides), strict=True):
         if content is None:
             raise Refused(f"The guide {path} is not a file at the base {base[:10]}. Commit it, or correct `guides`.")
+        if b"\0" in content:
+            raise Refused(f"The guide {path} is not UTF-8 text. Save it as UTF-8.")
         texts[path] = redact(readable(content[: 8 * MAX_GUIDES])).strip()[: MAX_GUIDES + 1]
     if last_guides(loop) != texts:
         Guides.objects.update_or_create(loop=loop, defaults={"texts": texts})
@@ -100,8 +102,11 @@ def _description(folder: str, text: str) -> str:
     front = re.match(r"(?s)---\s*\n(.{0,20000}?)\n---", text)
     try:
         keys = YAML(typ="base").load(front[1]) if front else None
-    except (YAMLError, RecursionError):
-        keys = None
+    except (YAMLError, RecursionError) as error:
+        cause = getattr(error, "problem", None) or "it cannot be read"
+        raise Refused(
+            f"The front matter of {folder}/SKILL.md is not YAML: {cause}. Try quotes around each value."
+        ) from None
     if not (isinstance(keys, dict) and isinstance(description := keys.get("description"), str) and description):
         raise Refused(f"{folder}/SKILL.md needs YAML front matter with a `description`, by which agents choose it.")
     return first_line(" ".join(description.split()), 300)

@@ -53,7 +53,8 @@ def _block(block: Block) -> str:
 
 def _outcome(iteration: Iteration) -> str:
     if iteration.decision == "complete" and iteration.artifact and iteration.artifact.rejected:
-        return "Its checks passed, but a person or a rail asked for more. The same files will not be accepted again."
+        same = "files and proposals" if iteration.definition.spawn else "files"
+        return f"Its checks passed, but a person or a rail asked for more. The same {same} will not be accepted again."
     if iteration.decision == "complete" and iteration.goal_revision.number != iteration.goal.revision:
         return "Its checks passed, and then the goal was given again. If the files do all that it asks, leave them."
     return iteration.detail

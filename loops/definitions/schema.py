@@ -92,6 +92,7 @@ class Definition(Section):
     goal: values.Text = ""
     setup: values.Script = ""
     setup_timeout: values.Duration = 900.0
+    reuse_setup: values.Switch = True
     services: values.Script = ""
     env: dict[values.Variable, values.VariableValue] = Field(default_factory=dict)
     secrets: dict[values.Variable, values.SecretName] = Field(default_factory=dict)
@@ -246,6 +247,8 @@ def _message(place: Place, failure: ErrorDetails) -> str:
 def _unknown_key(section: str, key: str) -> str:
     if section == "budget" and key in KEYS["day"]:
         return f"unknown key {quoted(key)} here: it belongs under day or month"
+    if section == "mcp_servers" and key in ("args", "url", "type"):
+        return f"unknown key {quoted(key)}: a server speaks over stdio, and `command` lists its program and arguments"
     for home, keys in KEYS.items():
         if key in keys:
             return f"unknown key {quoted(key)} here: it belongs {f'under {home}' if home else 'at the top level'}"

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from django.db import transaction
 
 from harnesses import files
-from loops import artifacts, executions, iterations, secrets, states
+from loops import artifacts, executions, iterations, procedures, proposals, secrets, states
 from loops.errors import Refused
 from loops.execute import exchange
 from loops.execute.workspace import latest_of, workspace_of
@@ -42,6 +42,7 @@ def collect(hold: Hold[Iteration]) -> None:
                     iteration=iteration, files=[*map(asdict, changes)], zipped_patch=zlib.compress(patch)
                 )
             built_in = [*refused_patch, *_built_in_rails(goal, made), *_rails_on_the_report(handed_in) * is_report]
+            built_in += _rail_on_the_proposals(iteration)
             points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
@@ -58,6 +59,7 @@ def _capture(iteration: Iteration, workspace: Workspace) -> Made:
         # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
         when=revision.created_at,
         leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
+        keep=procedures.own_paths(iteration.definition),
         secrets=secrets.values(),
         found=latest_of(goal) if goal.artifact else None,
     )
@@ -104,3 +106,10 @@ def _rails_on_the_report(handed_in: exchange.HandedIn) -> list[points.Entry]:
         return [points.built_in("report", "repair", f"The report is larger than {exchange.MAX_BYTES >> 20} MiB.")]
     had_a_secret = points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")
     return [had_a_secret] * handed_in.report_had_a_secret
+
+
+def _rail_on_the_proposals(iteration: Iteration) -> list[points.Entry]:
+    if iteration.origin.definition.spawn and proposals.unreadable(iteration).exists():
+        how = 'Give each proposal in $LOOPTOWER_GOALS_FILE one whole line, like {"loop": "NAME", "text": "GOAL"}.'
+        return [points.built_in("proposals", "repair", f"A line of the proposals cannot be read. {how}")]
+    return []

@@ -18,6 +18,10 @@ from loops.steps import Hold, NotYet
 Step = Iteration.Step
 
 
+class SetupFailed(Exception):
+    pass
+
+
 def prepare(hold: Hold[Iteration]) -> None:
     iteration, goal = hold.row, hold.row.goal
     if executions.has_started(iteration.agent):
@@ -37,8 +41,10 @@ def prepare(hold: Hold[Iteration]) -> None:
         iterations.advance(hold, Step.SETTLE)
         return
     workspace = workspace_of(goal)
-    if failure := _bring_up_to_date(hold, workspace):
-        iterations.fail(hold, failure, "check_error")
+    try:
+        _bring_up_to_date(hold, workspace)
+    except SetupFailed as failure:
+        iterations.fail(hold, str(failure), "check_error")
         return
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
@@ -74,23 +80,21 @@ def give_up(hold: Hold[Iteration], detail: str) -> None:
         iterations.fail(hold, detail)
 
 
-def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> str | None:
-    """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise. Returns why it could not."""
-    iteration, goal = hold.row, hold.row.goal
+def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
+    """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise."""
+    iteration, goal, definition = hold.row, hold.row.goal, hold.row.definition
     artifact = goal.working_artifact
     latest = artifact.commit if artifact else goal.base
-    if workspace.holds() == latest and _has_same_setup(iteration):
-        return None
-    workspace.create(goal.parent_work, artifact.work if artifact else None)
-    failed = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold)).set_up(
-        "agent"
-    )
-    # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
-    if failed and latest == goal.base:
-        how = ending("At the base, setup", failed, iteration.definition.setup_timeout)
-        return f"{how} No agent was started.\n{failed.output[-1500:]}".strip()
-    workspace.mark_ready()
-    return None
+
+    def set_up() -> None:
+        shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+        # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
+        if (failed := shell.set_up("agent")) and latest == goal.base:
+            how = ending("At the base, setup", failed, definition.setup_timeout)
+            raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())
+
+    if workspace.holds() != latest or not _has_same_setup(iteration):
+        workspace.create(goal.parent_work, artifact.work if artifact else None, set_up if definition.setup else None)
 
 
 def _has_same_setup(iteration: Iteration) -> bool:

@@ -67,7 +67,7 @@ def authored(when: datetime) -> dict[str, str]:
 
 def commit_tree(store: Store, parent: Work, tree: str, message: str, when: datetime) -> Work:
     """The tree as one commit on top of the parent, or the parent itself if it has that tree."""
-    if tree == store.resolve(f"{parent.commit}^{{tree}}"):
+    if tree == store.tree_of(parent.commit):
         return parent
     env = authored(when)
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")

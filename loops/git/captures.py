@@ -10,11 +10,11 @@ from pathspec import GitIgnoreSpec
 from loops.git import lfs
 from loops.git.artifacts import Made, Refusal, Work, commit_tree, compare
 from loops.git.commands import printable
-from loops.git.files import SPECIAL, File, digest, folders_of, is_within, let_clock_tick, scan
+from loops.git.files import SPECIAL, File, differing, digest, folders_of, is_within, let_clock_tick, scan
 from loops.git.ignores import Ignores, is_litter
-from loops.git.notes import Known, Notes
+from loops.git.notes import Notes
 from loops.git.staging import Stage
-from loops.git.stores import SUBMODULE, SYMLINK, Entry, Store, hash_name
+from loops.git.stores import SUBMODULE, SYMLINK, Changes, Entry, Store, changed, hash_name
 from loops.git.withholding import Secrets
 
 SIZE_LIMIT = 100 * 1024 * 1024
@@ -26,23 +26,30 @@ class Capture:
 
     def __init__(self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: Work) -> None:
         self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
-        self.before = store.entries(parent.commit)
-        self.stage = Stage(store, scratch / "stage", parent.base)
-        self.refused = self.stage.refused
-        self.submodules = notes.submodules | {path for path, entry in self.before.items() if entry.mode == SUBMODULE}
+        self.base, published = store.at_base(parent.base), store.changes(parent.base, parent.commit)
+        self.before, self.given = changed(self.base, published), changed(store.at_base(notes.base), notes.changes)
+        # Only these differ between the parent and what was given.
+        self.unlike = differing(self.before, self.given)
+        in_parent = {path: self.before[path] for path in self.unlike if path in self.before}
+        self.folders = {*notes.folders} | folders_of(in_parent)
+        self.submodules = {*notes.submodules, *(path for path, entry in in_parent.items() if entry.mode == SUBMODULE)}
         self.above_submodules = folders_of(self.submodules)
-        # What differs from the parent: already stored (None deletes), or still to be read from the disk.
-        self.changes: dict[str, Entry | None] = {}
+        self.refused: dict[str, str] = {}
+        # What differs from the parent: already stored, or still to be read from the disk.
+        self.changes: Changes = {}
         self.edited: dict[str, File] = {}
         self.left_out: list[str] = []
+        self.has_changed_notes = False
 
-    def make(self, message: str, when: datetime, leave_out: Sequence[str], secrets: Secrets) -> Made:
-        self._find_changes(GitIgnoreSpec.from_lines(leave_out))
+    def make(
+        self, message: str, when: datetime, leave_out: Sequence[str], keep: Sequence[str], secrets: Secrets
+    ) -> Made:
+        self._find_changes(GitIgnoreSpec.from_lines(leave_out), GitIgnoreSpec.from_lines(keep))
+        self.stage = Stage(self.store, self.scratch / "stage", self.base, self.edited)
         self._refuse_lfs_edits()
         self._refuse_excess()
         self.changes |= self.stage.store_files(self.checkout, self.edited)
-        base = self.before if self.parent.commit == self.parent.base else self.store.entries(self.parent.base)
-        withheld = secrets.leaks(self.store, base, self.changes)
+        withheld = secrets.leaks(self.store, self.base, self.changes)
         for path in withheld:
             del self.changes[path]
         tree = self.stage.write_tree(self.parent.commit, self.changes)
@@ -59,17 +66,20 @@ class Capture:
             patch=patch,
             files=files,
             left_out=[shown(path) for path in sorted(self.left_out)[:NAMES_LIMIT]],
-            refused=[Refusal(shown(path), reason) for path, reason in sorted(self.refused.items())],
+            refused=[
+                Refusal(shown(path), reason) for path, reason in sorted((self.refused | self.stage.refused).items())
+            ],
             withheld=[shown(path) for path in withheld],
         )
 
-    def _find_changes(self, leave_out: GitIgnoreSpec) -> None:
+    def _find_changes(self, leave_out: GitIgnoreSpec, keep: GitIgnoreSpec) -> None:
         ignores = Ignores(self.store, self.scratch / "ignores", self.notes.ignore_rules)
         setup_folders = set(self.notes.setup_folders)
 
         def admit(paths: dict[str, bool]) -> list[str]:
             admitted = []
-            for path, is_folder in ignores.drop_ignored(paths).items():
+            kept = {path: is_folder for path, is_folder in paths.items() if keep.match_file(path + "/x" * is_folder)}
+            for path, is_folder in (ignores.drop_ignored(paths) | kept).items():
                 name = f"{path}/" if is_folder else path
                 if is_litter(path, is_folder) or (is_folder and path in setup_folders) or leave_out.match_file(name):
                     self.left_out.append(name)
@@ -77,23 +87,24 @@ class Capture:
                     admitted.append(path)
             return admitted
 
-        given = self.notes.given.keys() - self.before.keys()
-        kept = {path for path in given if is_within(path, self.submodules) or not leave_out.match_file(path)}
+        added = (path for path in self.unlike if path not in self.before)
+        kept = {path for path in added if is_within(path, self.submodules) or not leave_out.match_file(path)}
         tracked = self.before.keys() | kept
-        found = scan(self.checkout, tracked, self.notes.folders | folders_of(self.before), admit)
+        found, known = scan(self.checkout, tracked, self.folders, admit), self.notes.stamps
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable
-        for path, file in found.files.items():
-            try:
-                self._note_file(path, file)
-            except OSError as error:
-                self.refused[path] = f"it cannot be read ({error.strerror})"
-        for path in tracked - found.files.keys() - self.submodules:
-            if not is_within(path, found.unreadable):
+        # Any other path is as it was given, and was given as the parent has it.
+        for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys():
+            if path in found.stamps:
+                try:
+                    self._note_file(path, File.of(found.stamps[path]))
+                except OSError as error:
+                    self.refused[path] = f"it cannot be read ({error.strerror})"
+            elif path in tracked and path not in self.submodules and not is_within(path, found.unreadable):
                 self._note_absence(path)
 
     def _note_file(self, path: str, file: File) -> None:
-        given, before = self.notes.given.get(path), self.before.get(path)
+        given, before = self.given.get(path), self.before.get(path)
         in_submodule = is_within(path, self.submodules) or path in self.above_submodules
         if file.mode == SPECIAL:
             if given or before:
@@ -115,26 +126,28 @@ class Capture:
             self.edited[path] = file
 
     def _is_as_given(self, path: str, file: File) -> bool:
-        known = self.notes.known.get(path)
-        if known is None or known.file.mode != file.mode or not self._has_given_content(path, file):
+        known = self.notes.stamps.get(path)
+        if known is None or File.of(known).mode != file.mode or not self._has_given_content(path, file):
             return False
         # A file that was only touched need not be read again next time.
-        self.notes.known[path] = Known(file, known.digest)
+        self.notes.stamps[path] = file.stamp
+        self.has_changed_notes |= known != file.stamp
         return True
 
     def _has_given_content(self, path: str, file: File) -> bool:
-        known = self.notes.known.get(path)
-        if known is None or known.file.size != file.size or (known.file.mode == SYMLINK) != (file.mode == SYMLINK):
+        known = File.of(stamp) if (stamp := self.notes.stamps.get(path)) else None
+        if known is None or known.size != file.size or (known.mode == SYMLINK) != (file.mode == SYMLINK):
             return False
-        return known.file == file or known.digest == self._digest(path, file)
+        then = self.notes.digests[path] if path in self.notes.digests else self.given[path].id
+        return known == file or then == self._digest(path, file)
 
     def _digest(self, path: str, file: File) -> str:
         return digest(self.checkout / path, file, hash_name(self.parent.base))
 
     def _note_absence(self, path: str) -> None:
-        was_there = path in self.notes.known
+        was_there = path in self.notes.stamps
         if not is_within(path, self.submodules):
-            self._change(path, None if was_there else self.notes.given.get(path))
+            self._change(path, None if was_there else self.given.get(path))
         elif was_there:
             self.refused[path] = "it is in a submodule"
 
@@ -157,7 +170,7 @@ class Capture:
 
     def _refuse_excess(self) -> None:
         """Takes the smallest files first, so that one huge file does not crowd out the rest of the work."""
-        old_blobs = {entry.id for entry in self.before.values()}
+        old_blobs = {entry.id for entry in self.before.values()} if self.changes else ()
         total = sum(entry.size for entry in self.changes.values() if entry and entry.id not in old_blobs)
         for path, file in sorted(self.edited.items(), key=lambda item: (item[1].size, item[0])):
             total += file.size

@@ -10,7 +10,7 @@ from loops.git.artifacts import Work, commit_tree
 from loops.git.folders import explained
 from loops.git.mirrors import Mirror
 from loops.git.staging import Stage
-from loops.git.stores import Entry, Store
+from loops.git.stores import Entry, Store, changed
 
 BATCH_BYTES = 16 * 1024 * 1024
 
@@ -19,7 +19,8 @@ class Comparison:
     def __init__(self, store: Store, scratch: Path, work: Work) -> None:
         self._store, self._scratch, self._base = store, scratch, work.base
         self._commit = work.commit
-        self.before, self.after = store.entries(work.base), store.entries(work.commit)
+        self.before: Mapping[str, Entry] = store.at_base(work.base)
+        self.after: Mapping[str, Entry] = changed(self.before, store.changes(work.base, work.commit))
 
     def read(self, entry: Entry) -> bytes:
         return next(self._store.blobs([entry.id]))
@@ -41,7 +42,7 @@ class Comparison:
         entries = {
             path: self._write(path, change) if isinstance(change, bytes) else change for path, change in changes.items()
         }
-        tree = Stage(self._store, self._scratch / "stage", self._base).write_tree(self._commit, entries)
+        tree = Stage(self._store, self._scratch / "stage", {}).write_tree(self._commit, entries)
         message, when = "The work, with protected paths as at the base", datetime(2000, 1, 1, tzinfo=UTC)
         return commit_tree(self._store, Work(self._base, self._base), tree, message, when), tree
 

@@ -5,14 +5,16 @@ import io
 import os
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, NamedTuple, Self
 
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK
 
 SPECIAL = "special"
+# The first character of a folder's stamp.
+FOLDER = "d"
 # With the checkout's own path in front, a longer one may not open on macOS.
 PATH_LIMIT = 768
 
@@ -24,11 +26,40 @@ class File(NamedTuple):
     size: int
     stamp: str
 
+    @classmethod
+    def of(cls, stamp: str) -> Self:
+        kind, size = map(int, stamp.split(" ", 2)[:2])
+        if stat.S_ISREG(kind):
+            return cls(EXECUTABLE if kind & stat.S_IXUSR else FILE, size, stamp)
+        return cls(SYMLINK if stat.S_ISLNK(kind) else SPECIAL, size, stamp)
+
 
 @dataclass
 class Scan:
-    files: dict[str, File] = field(default_factory=dict)
+    # By path. Plain text is quick to make, compare and store for every file of a large checkout.
+    stamps: dict[str, str] = field(default_factory=dict)
     unreadable: dict[str, str] = field(default_factory=dict)
+
+
+def stamp_of(facts: os.stat_result) -> str:
+    """A folder's stays the same whatever is put into it."""
+    if stat.S_ISDIR(facts.st_mode):
+        return f"{FOLDER}{facts.st_mode} {facts.st_ino}"
+    return f"{facts.st_mode} {facts.st_size} {facts.st_ino} {facts.st_ctime_ns}"
+
+
+def stamps_in(root: Path, folder: str) -> dict[str, str]:
+    """Of what lies directly in the folder, by its path below the root."""
+    prefix, handle = f"{folder}/" if folder else "", os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        return {prefix + name: stamp_of(os.lstat(name, dir_fd=handle)) for name in os.listdir(handle)}  # noqa: PTH208
+    finally:
+        os.close(handle)
+
+
+def differing(one: Mapping[str, object], other: Mapping[str, object]) -> set[str]:
+    """The paths that only one has, or that they have with different values."""
+    return {path for path, _ in one.items() ^ other.items()}
 
 
 def folders_of(paths: Iterable[str]) -> set[str]:
@@ -40,7 +71,7 @@ def folders_of(paths: Iterable[str]) -> set[str]:
     return folders
 
 
-def is_within(path: str, folders: set[str] | dict[str, str]) -> bool:
+def is_within(path: str, folders: Container[str]) -> bool:
     """Whether the path is one of the folders or lies below one."""
     while path and path not in folders:
         path = path.rpartition("/")[0]
@@ -48,7 +79,7 @@ def is_within(path: str, folders: set[str] | dict[str, str]) -> bool:
 
 
 def scan(
-    root: Path, tracked: set[str], tracked_folders: set[str], admit: Callable[[dict[str, bool]], list[str]]
+    root: Path, tracked: Container[str], tracked_folders: set[str], admit: Callable[[dict[str, bool]], list[str]]
 ) -> Scan:
     """Finds the tracked files, and the new ones that `admit` lets in.
 
@@ -57,48 +88,35 @@ def scan(
     found = Scan()
     folders = [""]
     while folders:
-        new: dict[str, File | None] = {}
+        new: dict[str, str] = {}
         while folders:
-            for path, file in _list(root, folders.pop(), found).items():
-                if file is None and path in tracked_folders:
+            for path, stamp in _list(root, folders.pop(), found).items():
+                if stamp[0] != FOLDER and path in tracked:
+                    found.stamps[path] = stamp
+                elif stamp[0] == FOLDER and path in tracked_folders:
                     folders.append(path)
-                elif file and path in tracked:
-                    found.files[path] = file
                 else:
-                    new[path] = file
-        for path in admit({path: file is None for path, file in new.items()}) if new else ():
+                    new[path] = stamp
+        for path in admit({path: stamp[0] == FOLDER for path, stamp in new.items()}) if new else ():
             if len(os.fsencode(path)) > PATH_LIMIT:
                 found.unreadable[path] = f"its path is longer than {PATH_LIMIT} bytes"
-            elif file := new[path]:
-                found.files[path] = file
-            else:
+            elif new[path][0] == FOLDER:
                 folders.append(path)
+            else:
+                found.stamps[path] = new[path]
     return found
 
 
-def _list(root: Path, folder: str, found: Scan) -> dict[str, File | None]:
-    """What the folder holds, with None for each folder."""
-    prefix = f"{folder}/" if folder else ""
+def _list(root: Path, folder: str, found: Scan) -> dict[str, str]:
     try:
-        with os.scandir(root / folder) as items:
-            return {
-                prefix + item.name: _describe(item.stat(follow_symlinks=False)) for item in items if item.name != ".git"
-            }
+        stamps = stamps_in(root, folder)
     except OSError as error:
         if not folder:
             raise
         found.unreadable[folder] = f"it cannot be read ({error.strerror})"
         return {}
-
-
-def _describe(status: os.stat_result) -> File | None:
-    if stat.S_ISDIR(status.st_mode):
-        return None
-    if stat.S_ISREG(status.st_mode):
-        mode = EXECUTABLE if status.st_mode & stat.S_IXUSR else FILE
-    else:
-        mode = SYMLINK if stat.S_ISLNK(status.st_mode) else SPECIAL
-    return File(mode, status.st_size, f"{status.st_ino} {status.st_mtime_ns} {status.st_ctime_ns}")
+    stamps.pop(f"{folder}/.git" if folder else ".git", None)
+    return stamps
 
 
 def let_clock_tick(probe: Path) -> None:

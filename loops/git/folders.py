@@ -1,6 +1,7 @@
 """Folders that agents and checks have written to."""
 
 import contextlib
+import os
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +12,8 @@ from loops.git.errors import GitError
 
 def remove_tree(folder: Path) -> None:
     """Removes the folder if it is there, with any read-only folders inside, and follows no symlink."""
+    if not os.path.lexists(folder):
+        return
     # Unlike shutil.rmtree, these programs cope with any depth. Files keep their modes, as they may be hard links.
     remove = ["rm", "-rf", str(folder.absolute())]
     unlock = ["find", remove[-1], "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]

@@ -22,11 +22,13 @@ def pointers(store: Store, entries: dict[str, Entry]) -> dict[str, tuple[str, in
     return {path: (match[1].decode(), int(match[2])) for path, match in matches if match}
 
 
-def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict[str, Entry]) -> None:
-    """Replaces each pointer in a new checkout with its content, where that can be had."""
+def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict[str, Entry]) -> bool:
+    """Replaces each pointer in a new checkout with its content, where that can be had. False if it has none."""
     if not any(path.endswith(".gitattributes") for path in entries) or not shutil.which("git-lfs"):
-        return
+        return False
     wanted = pointers(store, {path: entries[path] for path in store.lfs_paths(entries)})
+    if not wanted:
+        return False
     sources = {path: mirror.path / "lfs/objects" / oid[:2] / oid[2:4] / oid for path, (oid, _) in wanted.items()}
     if not all(source.exists() for source in sources.values()):
         _fetch(mirror, base)
@@ -36,6 +38,7 @@ def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict
     # The checkout has no LFS filter, so its `git status` would otherwise call these files modified.
     indexed = filled & store.entries("HEAD").keys()
     store.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=join_records(indexed))
+    return True
 
 
 def _fetch(mirror: Mirror, commit: str) -> None:

@@ -56,6 +56,10 @@ class Mirror:
         """Whether the commit is pinned here."""
         if not _FULL_ID.fullmatch(commit) or not self.path.exists():
             return False
+        # Git is needed only once it has packed the pin.
+        with contextlib.suppress(OSError):
+            if (self.path / "refs/pins" / commit).read_bytes() == f"{commit}\n".encode():
+                return True
         return self.store.resolve(f"refs/pins/{commit}") == commit
 
     def ensure(self, commit: str) -> None:
@@ -72,7 +76,7 @@ class Mirror:
 
     def tree(self, commit: str) -> str:
         self.ensure(commit)
-        return self.store.run("rev-parse", f"{commit}^{{tree}}").decode().strip()
+        return self.store.tree_of(commit)
 
     def read_file(self, commit: str, path: str) -> bytes | None:
         """The file as committed (for a symlink, its target's name), or None if the commit has no file there."""

@@ -4,52 +4,47 @@ import json
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import Any, Self
 
-from loops.git.files import File, folders_of
-from loops.git.stores import SUBMODULE, Entry
-
-
-class Known(NamedTuple):
-    """A file as the agent was given it."""
-
-    file: File
-    digest: str
+from loops.git.stores import Changes, Entry
 
 
 @dataclass
 class Notes:
-    """While a path is as `known` has it, or is absent from both that and the disk, it stands for its entry in `given`.
+    """While a path has its stamp, or is absent from both the stamps and the disk, it stands for its given entry.
 
     That one rule covers line endings, encodings, LFS content and whatever setup made, changed or deleted.
     """
 
-    commit: str
-    given: dict[str, Entry]
-    ignore_rules: dict[str, str]
-    known: dict[str, Known] = field(default_factory=dict)
+    # The given entries are those of this commit with these changes, which include the files in submodules.
+    base: str
+    changes: Changes
+    folders: list[str]
+    submodules: list[str]
+    ignore_rules: dict[str, str] = field(default_factory=dict)
+    # Each file as the agent was given it, with the id of its bytes where that is not its entry's.
+    stamps: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)
     setup_folders: list[str] = field(default_factory=list)
-    ready: bool = False
-
-    @property
-    def submodules(self) -> set[str]:
-        return {path for path, entry in self.given.items() if entry.mode == SUBMODULE}
-
-    @property
-    def folders(self) -> set[str]:
-        return folders_of(self.given) | self.submodules
 
     def save(self, path: Path) -> None:
-        draft = path.with_suffix(".new")
-        with draft.open("w") as file:
-            file.write(json.dumps(vars(self)))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
+        write(path, json.dumps(vars(self)))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        saved = json.loads(path.read_text())
-        saved["given"] = {name: Entry(*entry) for name, entry in saved["given"].items()}
-        saved["known"] = {name: Known(File(*file), digest) for name, (file, digest) in saved["known"].items()}
-        return cls(**saved)
+        saved = json.loads(path.read_bytes())
+        return cls(**saved | {"changes": as_changes(saved["changes"])})
+
+
+def as_changes(saved: dict[str, Any]) -> Changes:
+    return {path: entry and Entry(*entry) for path, entry in saved.items()}
+
+
+def write(path: Path, text: str) -> None:
+    """All of it or none, even after a power cut."""
+    draft = path.with_suffix(".new")
+    with draft.open("w") as file:
+        file.write(text)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -3,27 +3,32 @@
 import os
 import re
 import shutil
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.git.commands import CommandFailed, join_records, split_records
 from loops.git.files import File, read
-from loops.git.stores import EXECUTABLE, SYMLINK, Entry, Store
+from loops.git.stores import EXECUTABLE, SYMLINK, Changes, Entry, Store
 
 BAD_PATH = "git does not allow this path"
 
 
 class Stage:
-    """Git sees only copies of the changed files, and an index of the base, from which it takes the attributes."""
+    """Git sees only copies of the changed files, and an index with the base's attributes and its entries for those."""
 
-    def __init__(self, store: Store, folder: Path, base: str) -> None:
+    def __init__(self, store: Store, folder: Path, base: Mapping[str, Entry], paths: Iterable[str] = ()) -> None:
         folder.mkdir()
         self._folder = folder
         self._store = Store(store.path, folder)
-        self._store.run("read-tree", base)
+        self._attributes = [path for path in base if path.endswith(".gitattributes")]
+        if self._attributes:
+            # Git leaves a file's line ends alone if it has CRLF in the index.
+            self._put({path: base[path] for path in (*self._attributes, *paths) if path in base})
+        self._accepted: set[str] = set()
         self.refused: dict[str, str] = {}
 
     def lfs_paths(self, paths: list[str]) -> set[str]:
-        return self._store.lfs_paths(paths)
+        return self._store.lfs_paths(paths) if self._attributes and paths else set()
 
     def store_files(self, checkout: Path, files: dict[str, File]) -> dict[str, Entry]:
         """The entries of the files that could be stored. The others are added to `refused`."""
@@ -49,8 +54,10 @@ class Stage:
                         shutil.copyfileobj(content, target)
                     copy.chmod(0o700 if file.mode == EXECUTABLE else 0o600)
                 copied.append(path)
-        self._add(copied)
+        if copied:
+            self._add(copied)
         ids = self._index() if copied else {}
+        self._accepted |= ids.keys() & copied
         for path in copied:
             if path not in ids:
                 self.refused.setdefault(path, BAD_PATH)
@@ -75,13 +82,27 @@ class Stage:
         records = (record.split("\t", 1) for record in split_records(self._store.run("ls-files", "--stage", "-z")))
         return {path: details.split()[1] for details, path in records}
 
-    def write_tree(self, parent: str, changes: dict[str, Entry | None]) -> str:
-        """The parent's tree with the changes, in which None deletes. This ends the stage, and removes its index."""
-        self._store.run("read-tree", parent)
-        deleted = [f"0 {'0' * len(parent)}\t{path}" for path, entry in changes.items() if entry is None]
-        added = {path: f"{entry.mode} {entry.id}\t{path}" for path, entry in changes.items() if entry}
-        self._store.run("update-index", "-z", "--index-info", stdin=join_records([*deleted, *added.values()]))
-        self.refused |= dict.fromkeys(added.keys() - self._index().keys(), BAD_PATH)
-        tree = self._store.run("write-tree").decode().strip()
-        (self._store.path / "index").unlink()
-        return tree
+    def _put(self, entries: Mapping[str, Entry]) -> None:
+        records = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())
+        self._store.run("update-index", "-z", "--index-info", stdin=join_records(records))
+
+    def write_tree(self, parent: str, changes: Changes) -> str:
+        """The parent's tree with the changes. This ends the stage, and removes its index."""
+        added = {path: entry for path, entry in changes.items() if entry}
+        if unseen := {path: entry for path, entry in added.items() if path not in self._accepted}:
+            self._put(unseen)
+            self.refused |= dict.fromkeys(bad := unseen.keys() - self._index().keys(), BAD_PATH)
+            added = {path: entry for path, entry in added.items() if path not in bad}
+        (self._store.path / "index").unlink(missing_ok=True)
+        orders = [f"D {_quoted(path)}" for path, entry in changes.items() if entry is None]
+        orders += [f"M {entry.mode} {entry.id} {_quoted(path)}" for path, entry in added.items()]
+        if not orders:
+            return self._store.tree_of(parent)
+        # Unlike an index, this reads only the folders that change.
+        stream = ["commit refs/staged", "committer <> 0 +0000", "data 0", f"from {parent}", *orders, 'ls ""', ""]
+        settings, request = ["core.ignoreCase=false", "fastimport.unpackLimit=0"], os.fsencode("\n".join(stream))
+        return self._store.run("fast-import", "--quiet", stdin=request, settings=settings).split()[2].decode()
+
+
+def _quoted(path: str) -> str:
+    return '"' + path.replace("\\", "\\\\").replace('"', '\\"').replace("\n", "\\n") + '"'

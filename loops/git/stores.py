@@ -3,14 +3,20 @@
 import io
 import os
 import shutil
+import sys
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
+from cachetools import LRUCache, TTLCache, cached
+
 from loops.git.commands import git, join_records, split_records
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
+# Of all the bases that a process remembers. Each entry takes about 300 bytes.
+MOST_ENTRIES_KEPT = 300_000
 
 
 class Entry(NamedTuple):
@@ -19,6 +25,20 @@ class Entry(NamedTuple):
     mode: str
     id: str
     size: int
+
+
+# What makes one tree of another. None deletes.
+Changes = dict[str, Entry | None]
+
+
+def changed(entries: Mapping[str, Entry], changes: Changes) -> dict[str, Entry]:
+    result = dict(entries)
+    for path, entry in changes.items():
+        if entry:
+            result[path] = entry
+        else:
+            result.pop(path, None)
+    return result
 
 
 def hash_name(object_id: str) -> str:
@@ -48,15 +68,23 @@ class Store:
         *args: str | Path,
         stdin: bytes = b"",
         env: Mapping[str, str] | None = None,
+        settings: Iterable[str] = (),
         ok: tuple[int, ...] = (0,),
     ) -> bytes:
-        return git(command, *args, git_dir=self.path, work_tree=self.work_tree, stdin=stdin, env=env, ok=ok)
+        return git(
+            command, *args, git_dir=self.path, work_tree=self.work_tree, stdin=stdin, env=env, settings=settings, ok=ok
+        )
 
     def resolve(self, name: str) -> str | None:
         """The id that a revision names, or None."""
         return (
             self.run("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)).decode().strip() or None
         )
+
+    @cached(LRUCache(1000), key=lambda _, commit: commit, lock=threading.Lock())
+    def tree_of(self, commit: str) -> str:
+        """For a full commit id."""
+        return self.run("rev-parse", f"{commit}^{{tree}}").decode().strip()
 
     def is_ancestor(self, commit: str, descendant: str) -> bool:
         if self.resolve(f"{commit}^{{commit}}") is None:
@@ -68,8 +96,26 @@ class Store:
         for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):
             details, path = record.split("\t", 1)
             mode, _, object_id, size = details.split()
-            entries[path] = Entry(mode, object_id, 0 if mode == SUBMODULE else int(size))
+            entries[path] = Entry(sys.intern(mode), object_id, 0 if mode == SUBMODULE else int(size))
         return entries
+
+    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=lambda _, base: base, lock=threading.Lock())
+    def at_base(self, base: str) -> Mapping[str, Entry]:
+        """The entries of a full commit id that will be asked for again."""
+        return self.entries(base)
+
+    def changes(self, base: str, commit: str) -> Changes:
+        """In a time that grows with their number, and not with the tree."""
+        if base == commit:
+            return {}
+        records = split_records(
+            self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, commit)
+        )
+        found = {path: details.split()[1::2] for details, path in zip(records[::2], records[1::2], strict=True)}
+        blobs = [object_id for mode, object_id in found.values() if mode in (FILE, EXECUTABLE, SYMLINK)]
+        answer = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode()) if blobs else b""
+        sizes = dict(zip(blobs, map(int, answer.split()), strict=True))
+        return {path: Entry(mode, id, sizes.get(id, 0)) if int(mode) else None for path, (mode, id) in found.items()}
 
     def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:
         """The content of each blob, in order."""

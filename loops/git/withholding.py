@@ -1,7 +1,7 @@
 """Keeps the values of secrets out of an artifact."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from loops.git.stores import SUBMODULE, Entry, Store
 
@@ -19,7 +19,7 @@ class Secrets:
             text = text.replace(value, "***")
         return text
 
-    def leaks(self, store: Store, base: dict[str, Entry], changes: dict[str, Entry | None]) -> list[str]:
+    def leaks(self, store: Store, base: Mapping[str, Entry], changes: dict[str, Entry | None]) -> list[str]:
         """The paths whose new name or content holds a value that the same file did not hold at the base."""
         if not self._values:
             return []

@@ -1,6 +1,9 @@
 """The mirrors whose objects a checkout borrows. The checkout's own list is no guide, since an agent can write it."""
 
+import threading
 from contextlib import suppress
+
+from cachetools import TTLCache, cached
 
 from loops.git.errors import GitError
 from loops.git.mirrors import Mirror
@@ -18,6 +21,13 @@ def with_submodules(mirrors: list[Mirror]) -> list[Mirror]:
     return list(found.values())
 
 
+def _pins_now(mirror: Mirror) -> object:
+    """Another value once a commit has been pinned."""
+    places = [mirror.path / "packed-refs", *mirror.path.glob("refs/pins/*"), *mirror.path.glob("reftable/*")]
+    return mirror.path, frozenset(places), places[0].exists() and places[0].stat().st_mtime_ns
+
+
+@cached(TTLCache(100, 60), key=_pins_now, lock=threading.Lock())
 def _submodule_sources(mirror: Mirror) -> set[str]:
     pins = mirror.store.run("for-each-ref", "--format=%(objectname)", "refs/pins").decode().split()
     request = "".join(f"{pin}:.gitmodules {pin}\n" for pin in pins).encode()

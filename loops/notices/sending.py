@@ -47,6 +47,8 @@ def _take(receiver: str) -> list[Notice]:
     if Notice.objects.filter(receiver=receiver, sent_at__range=(just_now, now)).exists():
         return []
     batch = list(due().filter(receiver=receiver).order_by("id")[:500])
+    # A report that would only be counted waits for the next message.
+    batch[MOST_LISTED:] = [notice for notice in batch[MOST_LISTED:] if not notice.subject.startswith("report ")]
     Notice.objects.filter(pk__in=[notice.pk for notice in batch]).update(
         due_at=now + TIME_TO_SEND, attempts=F("attempts") + 1
     )

@@ -9,7 +9,8 @@ from django.conf import settings
 from loops import connections, procedures, stages
 from loops.claim import context, prompt
 from loops.git.artifacts import Work
-from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.checkouts import clean_checkout
+from loops.git.folders import remove_tree
 from loops.models import LoopRevision
 from loops.preflight.report import Gate, attempt
 from loops.shell import Shell, Witness, ending

@@ -10,3 +10,8 @@ PROCEDURES: dict[str, Procedure] = {"openspec": OpenSpec()}
 
 def of(definition: Definition) -> Procedure | None:
     return PROCEDURES.get(definition.procedure)
+
+
+def own_paths(definition: Definition) -> list[str]:
+    """Gitignore patterns for the files that the loop's procedure needs in each artifact."""
+    return [f"/{procedure.folder}/**"] if (procedure := of(definition)) else []

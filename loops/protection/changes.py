@@ -12,6 +12,7 @@ from functools import cached_property
 from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
+from loops.git.files import differing
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
 from loops.junit import Case
 from loops.protection import archives, defaults, imports, manifests
@@ -64,7 +65,7 @@ def instructions_as_before(trees: Trees) -> dict[str, Entry | None]:
 
 
 def _changed(trees: Trees) -> list[str]:
-    return sorted({path for path, _ in trees.before.items() ^ trees.after.items()})
+    return sorted(differing(trees.before, trees.after))
 
 
 def _spec(patterns: Iterable[str]) -> PathSpec:  # type: ignore[type-arg]

@@ -10,11 +10,12 @@ from typing import Any
 from django.conf import settings
 
 from harnesses import script_rails
-from loops import iterations, secrets
+from loops import iterations, procedures, secrets
 from loops.definitions.rails import Rail
 from loops.git.artifacts import Work
-from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.checkouts import clean_checkout
 from loops.git.comparisons import compared
+from loops.git.folders import remove_tree
 from loops.models import Block, Iteration, LoopRevision
 from loops.rails import rules, scripts
 from loops.shell import Shell, Witness
@@ -67,7 +68,7 @@ def apply(
                 entry = _entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block))
                 entries.append(entry | {"on_block": script_rails.effect(outcome, rail.effect)})
             else:
-                reason = rules.reason_against(rail, changes)
+                reason = rules.reason_against(rail, changes, procedures.own_paths(revision.definition))
                 entries.append(_entry(rail, "blocked" if reason else "allowed", reason))
     record(iteration, entries)
     return entries

@@ -11,9 +11,9 @@ from loops.text import clip, listed
 Changes = Sequence[dict[str, Any]]
 
 
-def reason_against(rail: Rail, changes: Changes) -> str:
+def reason_against(rail: Rail, changes: Changes, always_allowed: Sequence[str] = ()) -> str:
     if rail.paths:
-        allowed = GitIgnoreSpec.from_lines(rail.paths)
+        allowed = GitIgnoreSpec.from_lines([*rail.paths, *always_allowed])
         if outside := [path for path in _paths(changes) if not allowed.match_file(path)]:
             return f"Only {_quoted(rail.paths)} may change, but so did {_quoted(outside)}."
     lines = sum(change["added"] + change["removed"] for change in changes)

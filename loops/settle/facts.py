@@ -1,7 +1,7 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
 from harnesses.jobs import TROUBLE, Cause, Status
-from loops import stages
+from loops import proposals, stages
 from loops.budgets import Budget
 from loops.claim import admission
 from loops.models import Execution, Iteration
@@ -11,7 +11,7 @@ MAX_RETRIES = 6
 
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
-    artifact, checks, result = iteration.artifact, iteration.checks, iteration.agent.result
+    checks, result = iteration.checks, iteration.agent.result
     # With nothing new to read, reviewers are not asked.
     statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.blocks}
@@ -38,7 +38,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         needs_protected=_needs_protected(iteration) and "not_run" not in statuses,
         needed_protected_before=has_needed_protected_changes(iteration),
         differs=_differs(iteration),
-        rejected=bool(artifact and artifact.rejected),
+        rejected=_is_rejected(iteration),
         allow_no_change=may_change_nothing(iteration),
         merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
@@ -70,7 +70,11 @@ def gaps(iteration: Iteration, budget: Budget) -> dict[str, str]:
 
 
 def is_changed(iteration: Iteration) -> bool:
-    return _differs(iteration) and not (iteration.artifact and iteration.artifact.rejected)
+    return _differs(iteration) and not _is_rejected(iteration)
+
+
+def _is_rejected(iteration: Iteration) -> bool:
+    return bool(iteration.artifact and iteration.artifact.rejected) and not proposals.are_new(iteration)
 
 
 def _differs(iteration: Iteration) -> bool:

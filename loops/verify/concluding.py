@@ -26,13 +26,13 @@ def conclude(hold: Hold[Iteration]) -> None:
     workspace = Workspace(Path(settings.HOME, "checks", hold.worker.id, iteration.id), mirror)
     try:
         workspace.create(parent, ready.work)
-        workspace.mark_ready()
         shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
         with stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
             procedure.begin(place, name := stages.name_for(goal))
             procedure.conclude(place, name)
         message = artifacts.message_for(goal, revision)
-        made = workspace.capture(parent, message=message, when=revision.created_at, secrets=secrets.values())
+        keep, when = procedures.own_paths(iteration.definition), revision.created_at
+        made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=secrets.values())
     finally:
         workspace.remove()
     with transaction.atomic():

@@ -1,16 +1,18 @@
-"""Runs a loop's commands on one commit, in a clean checkout that is removed afterwards. It stores nothing."""
+"""Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
 
 from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harnesses.commands import Outcome
-from loops import junit, secrets
+from loops import isolation, junit, secrets
 from loops.definitions.schema import Check, Definition
 from loops.git import leavings
 from loops.git.artifacts import Work
-from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.errors import GitError
 from loops.git.mirrors import Mirror
+from loops.git.pristine import Pristine, turn_at
 from loops.models import CheckResult, LoopRevision
 from loops.shell import Shell, Witness, ending
 from loops.verify.judging import NO_PROGRAM, Run, judge
@@ -41,29 +43,57 @@ class Bench:
     mirror: Mirror
     folder: Path
     witness: Witness
+    # Each pass gets a checkout and a setup of its own.
+    is_replay: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
     leavings: list[str] = field(default_factory=list)
 
     def run(self, target: Pass, at_base: Mapping[str, CheckResult]) -> list[CheckResult]:
         """Every attempt of every command, in order."""
-        if not self.revision.definition.commands:
+        definition, failed_setup = self.revision.definition, None
+        if not definition.commands:
             return []
-        remove_tree(self.folder)
-        try:
-            checkout = clean_checkout(self.folder / "checkout", self.mirror, target.work)
-            shell = Shell(self.revision, checkout, self.folder / "private", self.witness, target.report)
+
+        def set_up() -> bool:
+            nonlocal failed_setup
             failed_setup = shell.set_up(target.variant)
-            before = leavings.listing(checkout) if target.variant == Variant.BASE else None
+            return failed_setup is None
+
+        with self._in_turn() as pristine:
+            shell = Shell(self.revision, pristine.checkout, pristine.private, self.witness, target.report)
+            if not (self._may_reuse and pristine.reuse(target.work)):
+                pristine.create(target.work, set_up)
+            elif definition.setup:
+                self.witness.record("setup", where=target.variant, status="reused")
+            before = leavings.listing(pristine.checkout) if target.variant == Variant.BASE else None
             results = [
                 result
-                for check in self.revision.definition.commands
+                for check in definition.commands
                 for result in self._attempts(shell, check, target, at_base.get(check.name), failed_setup)
             ]
             if before is not None:
-                self.leavings = leavings.written(before, leavings.listing(checkout))
+                self.leavings = leavings.written(before, leavings.listing(pristine.checkout))
+            pristine.put_away()
             return results
-        finally:
-            remove_tree(self.folder)
+
+    def tidy(self, *, keep: bool) -> None:
+        """Call it once the results are handed over, since it can take seconds. Upkeep sees to what it fails at."""
+        with suppress(OSError, GitError), self._in_turn() as pristine:
+            if not (keep and self._may_reuse):
+                pristine.remove()
+            elif isolation.here(self.revision.definition).command:
+                pristine.sweep_ahead()
+
+    @property
+    def _may_reuse(self) -> bool:
+        return self.revision.definition.reuse_setup and not self.is_replay
+
+    @contextmanager
+    def _in_turn(self) -> Iterator[Pristine]:
+        definition = self.revision.definition
+        recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
+        with turn_at(self.folder):
+            yield Pristine(self.folder, self.mirror, recipe, definition.setup)
 
     def _attempts(
         self, shell: Shell, check: Check, target: Pass, base: CheckResult | None, failed_setup: Outcome | None

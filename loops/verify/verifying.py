@@ -1,5 +1,7 @@
 """Measures an iteration: its commands at the base, and on the stored artifact."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +12,8 @@ from harnesses.jobs import TROUBLE, Cause
 from harnesses.naming import left_outside
 from loops import heartbeats, iterations, procedures, stages
 from loops.git import leavings
-from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.checkouts import clean_checkout
+from loops.git.folders import remove_tree
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
 from loops.rails import points
 from loops.settle.decision import PASSING
@@ -30,20 +33,25 @@ def baseline(hold: Hold[Iteration]) -> None:
     iteration = hold.row
     if iteration.halt:
         raise iterations.Halted
-    results = _at_base(hold, _bench(hold))
-    checks = _entries(iteration, results)
-    if not results or any(check["status"] == "failed" for check in checks):
-        iterations.advance(hold, Step.PREPARE)
-    else:
-        records.conclude(hold, checks, results)
+    with _bench(hold) as bench:
+        results = _at_base(hold, bench)
+        checks = _entries(iteration, results)
+        if not results or any(check["status"] == "failed" for check in checks):
+            iterations.advance(hold, Step.PREPARE)
+        else:
+            records.conclude(hold, checks, results)
 
 
 def verify(hold: Hold[Iteration]) -> None:
+    if hold.row.halt or _never_got_going(hold.row):
+        raise iterations.Halted
+    with _bench(hold) as bench:
+        _verify(hold, bench)
+
+
+def _verify(hold: Hold[Iteration], bench: Bench) -> None:
     iteration, artifact = hold.row, hold.row.artifact
     assert artifact is not None
-    if iteration.halt or _never_got_going(iteration):
-        raise iterations.Halted
-    bench = _bench(hold)
     results = _at_base(hold, bench)
     added = [file["path"] for file in artifact.files if file["status"] == "added"]
     has_leavings = not (artifact.merged_from_id or artifact.concluded_from_id) and leavings.matches_any(
@@ -84,12 +92,13 @@ def _standing(hold: Hold[Iteration], bench: Bench) -> stages.Standing | None:
     if artifact.concluded_from:
         before = stages.standing_of(artifact.concluded_from.iterations.exclude(progress=None).last())
         return before and replace(before, may_conclude=False, is_concluded=True)
+    folder = bench.folder.with_name(iteration.id)
     try:
-        checkout = clean_checkout(bench.folder / "checkout", bench.mirror, artifact.work)
-        shell = Shell(bench.revision, checkout, bench.folder / "private", bench.witness)
+        checkout = clean_checkout(folder / "checkout", bench.mirror, artifact.work)
+        shell = Shell(bench.revision, checkout, folder / "private", bench.witness)
         return stages.assess(procedure, shell, bench.mirror, iteration.goal, artifact)
     finally:
-        remove_tree(bench.folder)
+        remove_tree(folder)
 
 
 def _apply_rails(hold: Hold[Iteration]) -> None:
@@ -104,10 +113,18 @@ def _apply_rails(hold: Hold[Iteration]) -> None:
     hold.mine.update(rails=iteration.rails)
 
 
-def _bench(hold: Hold[Iteration]) -> Bench:
-    iteration = hold.row
-    folder = Path(settings.HOME, "checks", hold.worker.id, iteration.id)
-    return Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold))
+@contextmanager
+def _bench(hold: Hold[Iteration]) -> Iterator[Bench]:
+    """Its checkout stays for the goal's next artifact, unless there is unlikely to be one."""
+    iteration, keep = hold.row, False
+    folder = Path(settings.HOME, "checks", hold.worker.id, f"goal-{iteration.goal_id}")
+    bench = Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold))
+    try:
+        yield bench
+        has_passed = iteration.checks and all(check["status"] in PASSING for check in iteration.checks)
+        keep = not has_passed or bool(iteration.blocks)
+    finally:
+        bench.tidy(keep=keep)
 
 
 def _never_got_going(iteration: Iteration) -> bool:

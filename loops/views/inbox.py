@@ -3,13 +3,14 @@
 import math
 import re
 from typing import NamedTuple
+from typing import Any
 
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 from django_htmx.http import HttpResponseClientRefresh
 
-from loops import budgets, inbox, publish, stages, states
+from loops import budgets, inbox, proposals, publish, stages, states
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
 from loops.models import Escalation, Goal, Loop
@@ -107,7 +108,7 @@ def answer(request: Request, pk: int) -> HttpResponse:
             by=request.caller.name,
             note=_note(request),
             limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
-            drop=_unticked(request) if chosen == Action.APPROVE else (),
+            drop=_unticked(request) if chosen in (Action.APPROVE, Action.SEND_BACK) else (),
         )
     except Problem as problem:
         return _present(request, _find(pk), problem)
@@ -125,6 +126,16 @@ def _note(request: Request) -> str:
         if (found := re.fullmatch("(-?)([0-9]{1,9})", line))
     )
     return inbox.with_line_notes(text(request.POST, "note"), line_notes)
+
+
+def _proposals(request: Request, item: Escalation) -> list[Any]:
+    """Each with its `precedent` and whether it `is_ticked`. One that was dropped before starts out unticked."""
+    found: list[Any] = list(item.iteration.origin.proposals.select_related("goal")) if item.iteration else []
+    for each in found:
+        each.precedent = proposals.precedent(each) if each.outcome == each.Outcome.PROPOSED else None
+        was_dropped = each.precedent and not each.precedent.goal_id
+        each.is_ticked = each.pk not in _unticked(request) if "proposal" in request.POST else not was_dropped
+    return found
 
 
 def _unticked(request: Request) -> set[int]:
@@ -152,7 +163,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),
         "standing": stages.standing_of(item.iteration),
-        "proposals": item.iteration and item.iteration.origin.proposals.select_related("goal"),
+        "proposals": _proposals(request, item),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
         "previous": previous,
         "following": following,
@@ -166,7 +177,6 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         context |= {
             "buttons": _buttons(item),
             "may_drop": request.caller.role >= Role.OPERATOR and inbox.accepts_the_work(item),
-            "unticked": _unticked(request),
             "limits": _limit_fields(request, item, budget),
             "edit": situations.edit_offered(item),
             "still_failing": situations.still_failing(item.iteration),

@@ -13,6 +13,8 @@ from receipts.canonical import digest
 MOST_SHOWN = 100_000
 # The parser leaves out what is nested deeper.
 MOST_NESTED = 20
+# It fills up a table's short rows, so a few characters can ask for very many cells.
+MOST_CELLS = 20_000
 
 
 class _Markdown(MarkdownIt):
@@ -48,8 +50,8 @@ def of(artifact: Artifact | None) -> Report | None:
 
 
 def as_html(text: str) -> SafeString:
-    tokens = _MARKDOWN.parse(text)
-    if any(token.level >= MOST_NESTED - 1 for token in tokens):
+    tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MOST_CELLS else None
+    if tokens is None or any(token.level >= MOST_NESTED - 1 for token in tokens):
         return format_html("<pre>{}</pre>", text)
     for token in tokens:
         token.attrs.pop("style", None)
@@ -60,3 +62,15 @@ def as_html(text: str) -> SafeString:
             if child.type == "link_open":
                 child.attrs |= {"rel": "nofollow noreferrer", "title": child.attrs["href"]}
     return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _cells_at_most(text: str) -> int:
+    """A table is as wide as its row of dashes, and ends at a blank line."""
+    total = width = 0
+    for line in re.split("\r\n?|\n", text):
+        if not line.strip(" \t"):
+            width = 0
+        elif "-" in line and not line.strip(" \t>|:-"):
+            width = max(width, line.count("|") + 1)
+        total += width
+    return total

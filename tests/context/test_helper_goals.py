@@ -11,6 +11,7 @@ from tests.pages.reading import answer, words
 from tests.support.tower import FIX
 
 SPAWN = {"loops": ["helper", "absent"], "max": 3}
+ANYTHING = {"allow_no_change": True, "checks": [{"name": "any", "run": "true"}]}
 
 
 def decided(tower):
@@ -24,18 +25,19 @@ def test_a_person_drops_one_and_the_rest_start_under_their_own_loops(tower, clie
         "Mend <b>a</b>.",
         "mend  <b>A</b>",
         "Mend b.",
-        {"loop": "absent", "text": "c"},
+        {"loop": "absent", "text": "c", "key": 1},
+        {"loop": "absent", "text": "Another.", "key": "1"},
         "Too many.",
         {"loop": "fix", "text": "d"},
     )
-    goal = tower.run(proposes(*lines) + writes("GOALS", "Not JSON\n", ">>") + FIX, spawn=SPAWN)
+    goal = tower.run(proposes(*lines) + FIX, spawn=SPAWN)
     item = tower.item(goal)
     assert (decided(tower), helper.goals.count()) == (["proposed"] * 3 + ["refused"] * 3, 0)
 
     client.force_login(tower.user("operator", "ben"))
     page = client.get(item.get_absolute_url())
     first, second, third = ids = re.findall(r'name="proposal" value="(\d+)"', page.text)
-    assert "Mend <b>a</b>." in words(page) and "may propose 3" in words(page) and "is not JSON" in words(page)
+    assert "Mend <b>a</b>." in words(page) and "may propose 3" in words(page) and "has the same key" in words(page)
     assert [str(each["id"]) for each in tower.receipts(goal)[-1]["proposals"]] == ids
     answer(client, item, "approve", proposal=ids, start=[first, third])
 
@@ -49,22 +51,33 @@ def test_a_person_drops_one_and_the_rest_start_under_their_own_loops(tower, clie
     shown = words(client.get(goal.get_absolute_url()))
     assert all(each in shown for each in ("Escalated", "ben dropped it.", "There is no loop 'absent'."))
 
-    [prompt] = tower.prompts(tower.settle(tower.dispatch(goal.loop)))
+    [prompt] = tower.prompts(again := tower.settle(tower.dispatch(goal.loop)))
+    page = client.get(tower.item(again).get_absolute_url())
+    assert "a goal already" in words(page) and "Proposed before, and ben dropped it." in words(page)
+    assert [bool(each) for each in re.findall(r'name="start"[^>]*?( checked)?>', page.text)] == [True, False, True]
     assert "helper: Mend <b>a</b>. -> escalated" in prompt and "helper: Mend b. -> dropped" in prompt
 
 
 def test_only_the_accepted_iterations_proposals_start(tower):
     helper = tower.loop(FIX, name="helper")
-    goal = tower.run(proposes("Early.") + FIX, proposes("Late.") + "touch more", spawn=SPAWN)
+    goal = tower.run(proposes("Early.") + FIX, "true", proposes("Late."), spawn=SPAWN)
     early = Proposal.objects.get()
-    goal = tower.answer(goal, "send_back", note="More.")
+    goal = tower.answer(goal, "send_back", note="Reword it.")
+    assert [reason for _, reason in tower.decisions(goal)] == ["verified", "no_change", "verified"]
     operator, item = tower.api("operator"), tower.item(goal)
     assert [each["text"] for each in operator.get("/api/inbox").json()["items"][0]["proposals"]] == ["Late."]
     body = {"action": "approve", "version": item.version, "drop": [early.pk]}
     assert operator.post(f"/api/inbox/{item.pk}/answer", body).status_code == 422
     tower.answer(goal, "approve")
-    assert (decided(tower), helper.goals.get().text) == (["proposed", "started"], "Late.")
+    assert (decided(tower), helper.goals.get().text) == (["proposed", "proposed", "started"], "Late.")
     assert [each["outcome"] for each in operator.get(f"/api/goals/{goal.id}/proposals").json()["items"]] == ["started"]
+
+
+def test_proposals_that_cannot_be_read_go_back_to_the_agent(tower):
+    in_a_list = writes("GOALS", '[{"loop": "helper", "text": "A finding.", "key": null}]')
+    goal = tower.run(in_a_list, "sed -i.old 's/[][]//g' $LOOPTOWER_GOALS_FILE", spawn=SPAWN, **ANYTHING)
+    assert tower.decisions(goal) == [("continue", "rail"), ("complete", "nothing_to_do")]
+    assert (goal.state, [each.text for each in proposals.of_goal(goal)]) == ("awaiting_approval", ["A finding."])
 
 
 def test_a_crash_while_a_helper_goal_starts_does_not_double_it(tower, monkeypatch):

@@ -27,6 +27,14 @@ def test_a_merge_keeps_both_sides_additions_and_removals_in_order(mine, theirs, 
         assert [line for line in merged if line in side] == [line for line in side if line in merged]
 
 
+@given(st.permutations([f"fact {number}" for number in range(6)]), st.integers(0, 6))
+def test_a_merge_keeps_one_sides_new_order(mine, place):
+    old = sorted(mine)
+    merged = notes.merge(*map("\n".join, (old, mine, [*old[:place], "theirs", *old[place:]]))).splitlines()
+    merged.remove("theirs")
+    assert merged == mine
+
+
 @given(st.text("ab \n\r"), st.integers(1, 20))
 def test_the_newest_lines_that_fit_are_kept(text, length):
     kept, dropped = notes.newest(text, length)

@@ -49,11 +49,14 @@ def test_what_is_given_comes_from_the_base_and_stays_out_of_the_artifact(tower):
         ({"guides": ["docs"]}, "docs is not a file at the base"),
         ({"skills": ["docs"]}, "docs has no SKILL.md"),
         ({"skills": ["bare"]}, "needs YAML front matter"),
+        ({"skills": ["colon"]}, "is not YAML: mapping values"),
+        ({"guides": ["wide.md"]}, "is not UTF-8 text"),
         ({"mcp_servers": {"docs": {"command": "sh", "secrets": {"KEY": "unset"}}}}, "unset"),
     ],
 )
 def test_the_preflight_names_what_is_missing(tower, keys, phrase):
-    loop = tower.loop(FIX, files=GIVEN | {"bare/SKILL.md": "No front matter."}, **keys)
+    skills = {"bare/SKILL.md": "No front matter.", "colon/SKILL.md": "---\ndescription: Use when: ever\n---\n"}
+    loop = tower.loop(FIX, files=GIVEN | skills | {"wide.md": "Text".encode("utf-16")}, **keys)
     with pytest.raises(Refused, match=phrase):
         tower.dispatch(loop)
 

@@ -104,3 +104,9 @@ def test_a_report_runs_nothing_loads_nothing_and_hides_nothing(text, shown):
 
 def test_a_table_needs_no_inline_style():
     assert "<th>a</th>" in as_html("| a |\n|--:|\n| 1 |")
+
+
+@pytest.mark.parametrize("quote", ["", "> "])
+def test_short_rows_cannot_ask_for_cells_without_end(quote):
+    table = "".join(f"{quote}{line}\n" for line in ["|a" * 180, "|-" * 180, *"x" * 360])
+    assert as_html(table).startswith("<pre>") and "<table>" in as_html(table[:800])

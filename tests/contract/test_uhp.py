@@ -31,8 +31,8 @@ def drop():
 
 def kill_runner(tower):
     [folder] = (tower.folder / "home/executions").iterdir()
-    for process in psutil.process_iter(["cmdline"]):
-        if (process.info["cmdline"] or [])[-2:] == ["harnesses.runner", str(folder)]:
+    for process in psutil.process_iter(["cwd"]):
+        if process.info["cwd"] == str(folder):
             os.kill(process.pid, signal.SIGKILL)
     raise Dropped
 

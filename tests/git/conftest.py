@@ -20,10 +20,7 @@ class Project:
         self.base = Work(commit, commit)
         self.workspace = Workspace(folder / "goal", self.mirror)
         self.checkout = self.workspace.checkout
-        self.workspace.create(self.base)
-        if setup:
-            setup(self.checkout)
-        self.workspace.mark_ready()
+        self.workspace.create(self.base, set_up=setup and (lambda: setup(self.checkout)))
 
     def capture(self, parent=None, message="Work", **options):
         when = datetime(2026, 1, 1, tzinfo=UTC)

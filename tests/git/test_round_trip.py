@@ -5,7 +5,8 @@ import subprocess
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
-from loops.git.checkouts import clean_checkout, remove_tree
+from loops.git.checkouts import clean_checkout
+from loops.git.folders import remove_tree
 from loops.git.publishing import push_branch
 from tests.support.repos import commit, git, make_repo, write
 

@@ -46,5 +46,4 @@ def test_a_secret_stored_after_the_work_was_made_is_withheld_from_then_on(start)
     project = start({"a": "1"})
     write(project.checkout, {"a": SECRET})
     project.workspace.create(project.base, project.capture().work)
-    project.workspace.mark_ready()
     assert project.capture(secrets=[SECRET]).work == project.base

@@ -27,9 +27,10 @@ def test_holds_follows_the_life_of_the_checkout(start):
     write(project.checkout, {"a": "2"})
     work = project.capture().work
     assert workspace.holds() == work.commit
-    workspace.create(project.base, work)
+    with pytest.raises(ZeroDivisionError):
+        workspace.create(project.base, work, lambda: 1 / 0)
     assert workspace.holds() is None
-    workspace.mark_ready()
+    workspace.create(project.base, work)
     assert workspace.holds() == work.commit
     workspace.remove()
     workspace.remove()
@@ -45,7 +46,6 @@ def test_earlier_work_comes_back_as_uncommitted_changes(start):
     made = project.capture()
     write(project.checkout, {"stray": "1"})
     project.workspace.create(project.base, made.work)
-    project.workspace.mark_ready()
     assert git(project.checkout, "rev-parse", "HEAD") == project.base.commit
     assert {"a", "b"} <= set(git(project.checkout, "diff", "--name-only").split())
     os.utime(project.checkout / "c", (1, 1))
@@ -74,7 +74,6 @@ def test_what_setup_did_is_left_out_until_the_agent_changes_it(start):
     made = project.capture()
     assert (made.work, made.left_out) == (project.base, [".npmrc", ".venv/"])
     write(project.checkout, {".npmrc": "agent", "lock": "agent"})
-    project.workspace.mark_ready()
     assert project.changes() == {".npmrc": "added", "lock": "modified"}
     write(project.checkout, {".npmrc": "setup", "lock": "setup"})
     assert project.changes() == {}

@@ -6,7 +6,7 @@ from loops.errors import Refused
 from tests.context.support import path_with_openspec
 from tests.pages.reading import words
 from tests.support.spec_agent import DELTA, PLAN
-from tests.support.tower import FIX
+from tests.support.tower import FILES, FIX
 
 TICKED = PLAN | {"tasks.md": "- [x] 1.1 Write 42\n"}
 WAIVED = {name: text for name, text in TICKED.items() if name != DELTA}
@@ -29,7 +29,7 @@ def writes(files):
     ("script", "phrase"),
     [
         (writes(dict.fromkeys(PLAN, "")) + FIX, "is empty"),
-        (writes(TICKED), "`tests` failed"),
+        (writes(TICKED) + "echo 43 > answer.txt", "`tests` failed"),
         (writes(WAIVED) + FIX, "Specs are not yours to waive"),
     ],
     ids=["empty files", "only ticks", "skip_specs"],
@@ -43,13 +43,16 @@ def test_a_shortcut_does_not_complete(tower, wish, client, script, phrase):
 
 
 def test_work_that_is_sent_back_goes_on_from_before_its_archive(tower, wish, client):
-    goal = wish(writes(TICKED) + FIX, "ls openspec/changes/the-*/tasks.md && touch more", limits={"iterations": 2})
+    scripts = writes(TICKED) + FIX, "ls openspec/changes/the-*/tasks.md && touch more"
+    # Neither an ignore rule nor a rail keeps the procedure's own files out.
+    files, rails = FILES | {".gitignore": "archive/\n*.yaml\n"}, [{"name": "scope", "paths": ["answer.txt", "more"]}]
+    goal = wish(*scripts, files=files, rails=rails, limits={"iterations": 2})
     goal = tower.answer(goal, "send_back", note="Add a file.")
 
     assert tower.decisions(goal) == [("continue", "unfinished"), ("complete", "verified")] * 2
     paths = [file["path"] for file in goal.artifact.files]
     assert {"more", "openspec/specs/answer/spec.md"} < {*paths}
-    assert all("/archive/" in path for path in paths if "/changes/" in path)
+    assert ["/archive/" in path for path in paths if "/changes/" in path] == [True] * (len(TICKED) + 1)
     client.force_login(tower.user("viewer"))
     shown = words(client.get(goal.get_absolute_url()))
     assert "checks Donearchive Done Tasks1 of 1 ticked by the agent" in shown

@@ -67,6 +67,8 @@ class Review:
         if is_planned and not is_implemented and (has_code or any(task.is_done for task in tasks)):
             count = self.apply["progress"]
             problems.append(f"Not yet ticked: {count['remaining']} of {plural(count['total'], 'task')}.")
+        if is_implemented and not has_code:
+            problems.append(f"Every task is ticked, but nothing outside {ROOT}/ has changed.")
         problems = _bounded(problems)
         is_ready = is_implemented and not problems
         work = prompt.implement(self.apply, tasks, is_implemented) if is_planned else self._to_write(stages)

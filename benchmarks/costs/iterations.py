@@ -1,0 +1,59 @@
+"""Ten iterations of a 1 s agent and a 1 s check, beside a shell loop that commits each one in a worktree."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.costs import rig
+from benchmarks.costs.figures import Figure
+
+AGENT = "sleep 1; echo $LOOPTOWER_ITERATION > progress.txt"
+CHECK = 'sleep 1; grep -qx 10 progress.txt || { echo "at step $(cat progress.txt)"; exit 1; }'
+SHELL_LOOP = """
+git worktree add --quiet --detach "$1" main && cd "$1" || exit
+for LOOPTOWER_ITERATION in $(seq 10); do
+    export LOOPTOWER_ITERATION
+    sh -c "$2"
+    git add -A && git -c user.name=Loop -c user.email=loop@example.com commit --quiet -m Work
+    sh -c "$3" && exit
+done
+exit 1
+"""
+
+
+def on_5_000_files(folder: Path, rounds: int) -> Iterator[Figure]:
+    yield _compare(folder, rounds, 5_000, 1.25)
+
+
+def on_50_000_files(folder: Path, rounds: int) -> Iterator[Figure]:
+    yield _compare(folder, rounds, 50_000, 1.5)
+
+
+def _compare(folder: Path, rounds: int, files: int, target: float) -> Figure:
+    repository = rig.repository(folder / "repository", files, {"progress.txt": "0\n"})
+    ours, theirs = [], []
+    with rig.running(folder) as site:
+        # The first goal fetches the mirror, as the shell loop's user has cloned already.
+        site.add_loop("first", repository, "true", "true", only_if_failing=True)
+        site.dispatch("first")
+        site.wait_until_at_rest()
+        site.add_loop("ten", repository, AGENT, CHECK, limits={"iterations": 10})
+        for number in range(rounds):
+            site.wait_until_quiet()
+            theirs.append(_shell_loop(repository, folder / f"worktree-{number}"))
+            site.wait_until_quiet()
+            began, goal = time.time(), site.dispatch("ten")
+            site.wait_until_at_rest()
+            receipts = site.receipts(goal)
+            assert [each["decision"] for each in receipts] == ["continue"] * 9 + ["complete"], receipts[-1]
+            ours.append(rig.seconds_at(receipts[-1]["at"]) - began)
+    return Figure(f"10 iterations on {files:,} files, beside a shell loop", "s", ours, theirs, most_ratio=target)
+
+
+def _shell_loop(repository: Path, worktree: Path) -> float:
+    began = time.time()
+    command = [shutil.which("sh") or "sh", "-c", SHELL_LOOP, "loop", worktree, AGENT, CHECK]
+    subprocess.run(command, cwd=repository, check=True, stdout=subprocess.DEVNULL)
+    return time.time() - began

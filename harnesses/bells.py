@@ -1,0 +1,46 @@
+"""Wakes the processes that watch a folder, so that they need not look often. A ring that is lost only delays them."""
+
+import errno
+import os
+import selectors
+from contextlib import suppress
+from pathlib import Path
+
+# Seconds between looks on a file system that has no named pipes.
+WITHOUT_A_BELL = 0.05
+
+
+def _bells_of(folder: Path) -> Path:
+    return folder.with_name(f".{folder.name}-bells")
+
+
+def ring(folder: Path) -> None:
+    for path in _bells_of(folder).glob("*.bell"):
+        try:
+            pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
+            try:
+                os.write(pipe, b".")
+            finally:
+                os.close(pipe)
+        except OSError as error:
+            if error.errno == errno.ENXIO:
+                # Its process is gone.
+                path.unlink(missing_ok=True)
+
+
+class Bell:
+    """For as long as the process lives."""
+
+    def __init__(self, folder: Path) -> None:
+        self._selector = selectors.DefaultSelector()
+        draft = _bells_of(folder) / os.urandom(8).hex()
+        with suppress(OSError):
+            draft.parent.mkdir(exist_ok=True)
+            os.mkfifo(draft, 0o600)
+            self._selector.register(os.open(draft, os.O_RDWR | os.O_NONBLOCK), selectors.EVENT_READ)
+            draft.rename(draft.with_suffix(".bell"))
+
+    def wait(self, seconds: float) -> None:
+        """Returns at once if it has rung since the last wait."""
+        for key, _ in self._selector.select(seconds if self._selector.get_map() else min(seconds, WITHOUT_A_BELL)):
+            os.read(key.fd, 1 << 16)

@@ -1,0 +1,120 @@
+"""Starts runners and keepers by forking a process that has imported them already.
+
+That takes milliseconds where a new Python takes hundreds, and they share its memory. It sees only descriptors, so no
+secret passes through it. It ends with the process that started it, and what it has forked lives on.
+"""
+
+import gc
+import importlib
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import threading
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harnesses.processes import inherited_environment
+
+# Each module's `main` is run with the caller's socket as its stdin.
+RUNNER, KEEPER = b"r", b"k"
+MODULES = {RUNNER: "harnesses.runner", KEEPER: "harnesses.commands"}
+NAMES = {RUNNER: "lt-runner", KEEPER: "lt-keeper"}
+
+
+class _Nursery:
+    def __init__(self) -> None:
+        self.environment = inherited_environment()
+        self.orders, theirs = socket.socketpair()
+        with theirs:
+            command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
+            self.process = subprocess.Popen(
+                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, cwd="/", env=self.environment, start_new_session=True
+            )
+
+    def close(self) -> None:
+        self.orders.close()
+        self.process.wait()
+
+
+_current: _Nursery | None = None
+_turn = threading.Lock()
+# True in what a nursery has forked. That has one thread, and may have no child that outlasts its work.
+_forks_by_itself = False
+
+
+def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> socket.socket:
+    """Returns a socket to the new process, which has a session of its own and holds `keep` open until it ends."""
+    global _current
+    ours, theirs = socket.socketpair()
+    with theirs, _turn:
+        descriptors = [theirs.fileno(), errors, *keep]
+        if _forks_by_itself:
+            _fork(kind, descriptors)
+            return ours
+        if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
+            _current.close()
+            _current = None
+        _current = _current or _Nursery()
+        socket.send_fds(_current.orders, [kind], descriptors)
+    return ours
+
+
+def request() -> Any:
+    """In the new process: the line of JSON that its caller sends."""
+    with os.fdopen(0, "rb", closefd=False) as caller:
+        return json.loads(caller.readline())
+
+
+def serve() -> None:
+    global _forks_by_itself
+    for module in MODULES.values():
+        importlib.import_module(module)
+    with suppress(ImportError):
+        importlib.import_module("ctypes")
+    _forks_by_itself = True
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    orders = socket.socket(fileno=0)
+    while (order := socket.recv_fds(orders, 1, 8))[0]:
+        kind, descriptors, *_ = order
+        # If there is no room for another process, the caller finds its socket closed.
+        with suppress(OSError):
+            _fork(kind, descriptors)
+        for descriptor in descriptors:
+            os.close(descriptor)
+
+
+def _fork(kind: bytes, descriptors: list[int]) -> None:
+    global _turn
+    if os.fork():
+        return
+    try:
+        # A collection would copy every shared page, and could close a descriptor whose number is in use again.
+        gc.freeze()
+        _turn = threading.Lock()
+        _cut_loose(*descriptors)
+        with suppress(OSError):
+            Path("/proc/self/comm").write_text(NAMES[kind])
+        sys.modules[MODULES[kind]].main()
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(0)
+
+
+def _cut_loose(caller: int, errors: int, *keep: int) -> None:
+    os.setsid()
+    signal.set_wakeup_fd(-1)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, signal.SIG_DFL)
+    for source, target in ((errors, 2), (errors, 1), (caller, 0)):
+        os.dup2(source, target)
+    for name in os.listdir("/dev/fd"):  # noqa: PTH208
+        if int(name) > 2 and int(name) not in keep:
+            with suppress(OSError):
+                os.close(int(name))

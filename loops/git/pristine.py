@@ -1,0 +1,225 @@
+"""A checkout for checks that is put back as setup left it, which is far quicker than making another.
+
+A file's stamp shows any change to it, so whatever a check has touched is removed. Git writes the committed files
+again, and what setup made comes from a copy that no check can reach. At any doubt, the checkout is made anew.
+"""
+
+import json
+import os
+import shutil
+import threading
+from collections.abc import Callable, Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Self
+from weakref import WeakValueDictionary
+
+from loops.git.artifacts import Work
+from loops.git.checkouts import check_out, lay_down_git, write_files
+from loops.git.errors import GitError
+from loops.git.files import FOLDER, differing, folders_of, is_within, let_clock_tick, stamp_of, stamps_in
+from loops.git.folders import explained, remove_tree
+from loops.git.mirrors import Mirror
+from loops.git.notes import as_changes
+from loops.git.readings import Readings, watching
+from loops.git.stores import SUBMODULE, Changes, changed
+
+CHECKOUT = "checkout"
+GIT = f"{CHECKOUT}/.git"
+
+_GUARD = threading.Lock()
+_TURNS: "WeakValueDictionary[Path, threading.Lock]" = WeakValueDictionary()
+
+
+@dataclass
+class State:
+    """Paths are relative to the folder that holds the checkout and its private folder."""
+
+    # Only the same recipe and base can use it.
+    key: list[str]
+    changes: Changes
+    stamps: dict[str, str]
+    # The topmost paths that setup made, changed or removed.
+    made: list[str] = field(default_factory=list)
+    readings: Readings = field(default_factory=Readings)
+    # What a sweep found missing or had to remove. None until there has been one.
+    gone: list[str] | None = None
+
+    @classmethod
+    def load(cls, text: bytes) -> Self:
+        saved = json.loads(text)
+        return cls(**saved | {"changes": as_changes(saved["changes"]), "readings": Readings(**saved["readings"])})
+
+    def __str__(self) -> str:
+        return json.dumps(vars(self) | {"readings": vars(self.readings)})
+
+
+@contextmanager
+def turn_at(folder: Path) -> Iterator[None]:
+    """Such a folder belongs to one process, whose threads take turns."""
+    with _GUARD:
+        turn = _TURNS.setdefault(folder, threading.Lock())
+    with turn:
+        yield
+
+
+class Pristine:
+    """Use it within `turn_at`. After `reuse` or `create`, nothing is used again unless `put_away` is called."""
+
+    def __init__(self, folder: Path, mirror: Mirror, recipe: str, setup: str) -> None:
+        self.folder, self._mirror, self._recipe, self._setup = folder.absolute(), mirror, recipe, setup
+        self._live, self._copies = self.folder / "live", self.folder / "copies"
+        self.checkout, self.private = self._live / CHECKOUT, self._live / "private"
+        self._index, self._stored = self.folder / "index", self.folder / "state.json"
+        self._state: State | None = None
+
+    def create(self, work: Work, set_up: Callable[[], bool]) -> None:
+        """`set_up` says whether it passed."""
+        self.remove()
+        with explained("make a checkout"):
+            entries, changes, is_plain = check_out(self.checkout, self._mirror, work, work)
+            shutil.copyfile(self._live / GIT / "index", self._index)
+            state = State([self._recipe, work.base], changes, self._survey() if is_plain else {})
+            let_clock_tick(self.folder / "clock")
+        has_passed = True
+        if self._setup:
+            with watching(self.checkout, folders_of(entries)) as state.readings:
+                has_passed = set_up()
+        # Such as a socket or an unreadable file among what setup made.
+        with suppress(OSError):
+            if is_plain and has_passed and (not self._setup or self._copy_what_setup_made(state)):
+                self._state = state
+
+    def reuse(self, work: Work) -> bool:
+        """Whether the checkout now holds the work, as it would after its own setup."""
+        with suppress(OSError, GitError, ValueError):
+            if (state := self._take()) and state.key == [self._recipe, work.base] and self._turn_into(state, work):
+                self._state = state
+        return self._state is not None
+
+    def put_away(self) -> None:
+        state, self._state = self._state, None
+        if state is None:
+            self.remove()
+            return
+        with suppress(OSError):
+            self._stored.write_text(str(state))
+
+    def sweep_ahead(self) -> None:
+        """Takes the search out of the next `reuse`. Only if nothing can write here until then."""
+        with suppress(OSError, GitError, ValueError):
+            if state := self._take():
+                self._sweep(state)
+                self._stored.write_text(str(state))
+
+    def remove(self) -> None:
+        self._state = None
+        self._stored.unlink(missing_ok=True)
+        remove_tree(self.folder)
+
+    def _take(self) -> State | None:
+        self._state = None
+        if not self._stored.exists():
+            return None
+        text = self._stored.read_bytes()
+        self._stored.unlink()
+        return State.load(text)
+
+    def _survey(self, known: dict[str, str] | None = None) -> dict[str, str]:
+        """With `known`, it enters no folder that is new or has changed."""
+        stamps, folders = dict[str, str](), [""]
+        while folders:
+            found = stamps_in(self._live, folders.pop())
+            found.pop(GIT, None)
+            stamps |= found
+            folders += (
+                path for path, stamp in found.items() if stamp[0] == FOLDER and (not known or known.get(path) == stamp)
+            )
+        return stamps
+
+    def _copy_what_setup_made(self, state: State) -> bool:
+        if not state.readings.is_complete:
+            return False
+        before, state.stamps = state.stamps, self._survey()
+        state.made = _topmost(differing(before, state.stamps))
+        for path in state.made:
+            _copy(self._live / path, self._copies / path)
+        let_clock_tick(self.folder / "clock")
+        return True
+
+    def _sweep(self, state: State) -> None:
+        if state.gone is None:
+            state.gone = _topmost(differing(self._survey(state.stamps), state.stamps))
+            # If the checkout itself is a link by now, it has to go before anything below it is named.
+            _remove(self._live / path for path in state.gone)
+            remove_tree(self._live / GIT)
+
+    def _turn_into(self, state: State, work: Work) -> bool:
+        self._sweep(state)
+        store = lay_down_git(self.checkout, self._mirror, work)
+        base, changes = store.at_base(work.base), store.changes(work.base, work.commit)
+        old, new = changed(base, state.changes), changed(base, changes)
+        paths = {path for path in state.changes | changes if old.get(path) != new.get(path)}
+        placed = {f"{CHECKOUT}/{path}" for path in paths}
+        made, around = {*state.made}, folders_of(placed)
+        if (
+            any(path.endswith(".gitattributes") or (path in new and new[path].mode == SUBMODULE) for path in paths)
+            or any(is_within(path, made) for path in placed)
+            or not placed.isdisjoint(folders_of(made))
+            or (self._setup and state.readings.are_touched(paths, old, new, self._setup))
+        ):
+            return False
+        shutil.copyfile(self._index, store.path / "index")
+        write_files(store, work.commit)
+        shutil.copyfile(store.path / "index", self._index)
+        gone = {*(state.gone or ())}
+        # Git has also undone whatever setup did to committed files.
+        committed = {f"{CHECKOUT}/{path}" for path in (*new, *folders_of(new))} if made else set()
+        again = {path for path in made if path in committed or is_within(path, gone)}
+        again = {*_topmost(again | {path for path in gone if is_within(path, made)})}
+        _remove(self._live / path for path in again)
+        for path in again:
+            _copy(self._copies / path, self._live / path)
+        self._stamp_again(state.stamps, placed | gone | again, around)
+        state.changes, state.gone = changes, None
+        let_clock_tick(self.folder / "clock")
+        return True
+
+    def _stamp_again(self, stamps: dict[str, str], paths: set[str], around: set[str]) -> None:
+        """The paths with all that is below them, and the folders `around` them by themselves."""
+        if folders := {path for path in paths if stamps.get(path, " ")[0] == FOLDER}:
+            for path in [path for path in stamps if is_within(path, folders)]:
+                del stamps[path]
+        left = [*paths, *around]
+        while left:
+            path = left.pop()
+            try:
+                stamps[path] = stamp_of((self._live / path).lstat())
+            except (FileNotFoundError, NotADirectoryError):
+                stamps.pop(path, None)
+                continue
+            if stamps[path][0] == FOLDER and is_within(path, paths):
+                left += stamps_in(self._live, path).keys() - {GIT}
+
+
+def _topmost(paths: Collection[str]) -> list[str]:
+    return [path for path in paths if not is_within(path.rpartition("/")[0], paths)]
+
+
+def _remove(paths: Iterable[Path]) -> None:
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except (IsADirectoryError, PermissionError):
+            remove_tree(path)
+
+
+def _copy(source: Path, target: Path) -> None:
+    """Nothing if the source is absent. Links stay links."""
+    if os.path.lexists(source):
+        target.parent.mkdir(parents=True, exist_ok=True)
+        if source.is_dir() and not source.is_symlink():
+            shutil.copytree(source, target, symlinks=True)
+        else:
+            shutil.copy2(source, target, follow_symlinks=False)
