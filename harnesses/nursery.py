@@ -34,7 +34,12 @@ class _Nursery:
         with theirs:
             command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
             self.process = subprocess.Popen(
-                command, stdin=theirs.fileno(), stdout=subprocess.DEVNULL, cwd="/", env=self.environment, start_new_session=True
+                command,
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                cwd="/",
+                env=self.environment,
+                start_new_session=True,
             )
 
     def close(self) -> None:

@@ -1,6 +1,7 @@
 """Runs one program in its surroundings: the sandbox, the private folder and the services."""
 
-import json
+import ast
+import marshal
 import os
 import signal
 import sys
@@ -133,7 +134,7 @@ class Run:
         }
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        return self._through_starter([*self._sandbox(starter), *starter], json.dumps(order).encode())
+        return self._through_starter([*self._sandbox(starter), *starter], marshal.dumps(order))
 
     def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:
         """Prepares the private folder, and returns what completes a program's variables."""
@@ -193,7 +194,7 @@ class Run:
         elif stream == "reports":
             *lines, self._reports = (self._reports + chunk).split(b"\n")
             for line in lines:
-                self._news |= json.loads(line)
+                self._news |= ast.literal_eval(line.decode())
             if self.began is None and "began" in self._news:
                 self.began = time.monotonic()
                 while self._early:

@@ -1,17 +1,18 @@
 """Runs a loop's services to their end, then the program that needs them, and reports on both.
 
 In a sandbox it is the first process, which nothing inside can kill. It is run by its path, without site packages.
+It starts with every run and lasts as long, so it imports next to nothing: `json` alone would double its start.
 """
 
-import json
+import _signal  # type: ignore[import-not-found]
+import marshal
 import os
-import signal
-import subprocess
 import sys
-from collections.abc import Mapping
-from contextlib import suppress
-from pathlib import Path
-from typing import Any
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Mapping
+    from typing import Any
 
 _PR_SET_DUMPABLE = 4
 
@@ -20,17 +21,19 @@ class Starter:
     def __init__(self, reports: int) -> None:
         self.reports = reports
         self.stopping = False
-        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            signal.signal(number, self._on_signal)
+        for number in (_signal.SIGTERM, _signal.SIGINT, _signal.SIGHUP):
+            _signal.signal(number, self._on_signal)
 
     def _on_signal(self, *_: object) -> None:
         self.stopping = True
 
     def report(self, **news: object) -> None:
-        os.write(self.reports, json.dumps(news).encode() + b"\n")
+        os.write(self.reports, f"{news!a}\n".encode())
 
-    def services(self, services: dict[str, Any], checkout: str, log: int) -> bool:
+    def services(self, services: "dict[str, Any]", checkout: str, log: int) -> bool:
         """Whether the program may begin."""
+        import subprocess
+
         try:
             process = subprocess.Popen(
                 ["/bin/sh", "-c", services["script"]],
@@ -44,7 +47,7 @@ class Starter:
             code = process.wait(services["timeout"])
             failure = f"exited with {code if code > 0 else 128 - code}" if code else ""
         except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)
+            os.killpg(process.pid, _signal.SIGKILL)
             failure = f"timed out after {services['timeout']:g} s"
         except (OSError, ValueError) as error:
             failure = f"could not start ({error})"
@@ -54,21 +57,29 @@ class Starter:
 
     def program(self, command: list[str], checkout: str, env: dict[str, str]) -> None:
         try:
-            process = subprocess.Popen(command, cwd=checkout, env=env, start_new_session=True)
+            os.chdir(checkout)
+            os.environ["PATH"] = env.get("PATH", os.defpath)
+            # Python ignores these two, which a program would inherit.
+            child = os.posix_spawnp(command[0], command, env, setsid=True, setsigdef=[_signal.SIGPIPE, _signal.SIGXFSZ])
         except (OSError, ValueError) as error:
             self.report(could_not_start=why_not_started(command[0], checkout, env, error))
             return
-        self.report(began=True, pid=process.pid)
+        self.report(began=True, pid=child)
         # Leaving before the last descendant would take the sandbox down, and with it their time to end cleanly.
-        with suppress(ChildProcessError):
-            while True:
+        while True:
+            try:
                 pid, status = os.wait()
-                if pid == process.pid and process.returncode is None:
-                    process.returncode = os.waitstatus_to_exitcode(status)
-                    self.report(exit_code=process.returncode)
+            except ChildProcessError:
+                return
+            if pid == child:
+                self.report(exit_code=os.waitstatus_to_exitcode(status))
+                child = 0
 
 
-def why_not_started(program: str, cwd: str, env: Mapping[str, str], error: Exception) -> str:
+def why_not_started(program: str, cwd: str, env: "Mapping[str, str]", error: Exception) -> str:
+    from contextlib import suppress
+    from pathlib import Path
+
     if isinstance(error, OSError) and error.filename == cwd:
         return f"Could not start {program} in {cwd}: {error.strerror}."
     # The system gives the same error for a missing program and for a missing interpreter.
@@ -92,7 +103,9 @@ def main() -> None:
         ctypes.CDLL(None).prctl(_PR_SET_DUMPABLE, 0, 0, 0, 0)
     starter = Starter(reports)
     with os.fdopen(orders, "rb") as source:
-        order = json.load(source)
+        order = marshal.loads(source.read())
+    for descriptor in (reports, log):
+        os.set_inheritable(descriptor, False)
     if not order["services"] or starter.services(order["services"], order["checkout"], log):
         starter.program(order["command"], order["checkout"], order["env"])
 

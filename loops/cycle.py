@@ -51,6 +51,18 @@ def take_step(step: str, row_id: str | int, worker: steps.Worker) -> None:
             _take(step, row_id, worker)
         finally:
             worker.slots.release()
+            if worker.was_full.is_set():
+                worker.was_full.clear()
+                _wake_the_waiting()
+    else:
+        worker.was_full.set()
+
+
+def _wake_the_waiting() -> None:
+    """A few of the steps that found no free slot, so that they need not wait for the sweep."""
+    due = Iteration.objects.filter(step__in=WORK, holder="", due_at__lte=timezone.now())
+    for iteration in due.only("step", "host").order_by("claimed_at")[:4]:
+        steps.wake(iteration)
 
 
 def _take_all(step: str, worker: steps.Worker, threads: threading.Semaphore) -> None:

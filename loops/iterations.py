@@ -64,9 +64,7 @@ def book_time(hold: Hold[Iteration]) -> None:
 
 
 def advance(hold: Hold[Iteration], step: Iteration.Step, **changes: Any) -> None:
-    with hold.writing():
-        book_time(hold)
-        hold.advance(step, **changes)
+    hold.advance(step, seconds=F("seconds") + hold.seconds, **changes)
 
 
 def fail(hold: Hold[Iteration], detail: str, reason: str = "internal_error", **changes: Any) -> None:

@@ -34,6 +34,8 @@ Step = Iteration.Step
 Row = TypeVar("Row", bound=Held)
 
 MAX_ATTEMPTS = 5
+# What every step of one reads.
+OF_AN_ITERATION = ("goal__loop__latest", "loop_revision")
 # These need the disk that holds the goal's checkout.
 ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
 # These run a preflight, and then start a goal.
@@ -53,6 +55,8 @@ class Worker:
     preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     calls: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     stopping: threading.Event = field(default_factory=threading.Event)
+    # A long step was turned away since one last ended.
+    was_full: threading.Event = field(default_factory=threading.Event)
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -73,12 +77,14 @@ class Hold(Generic[Row]):
     def __init__(self, row: Row, worker: Worker) -> None:
         self.row: Row = row
         self.worker = worker
-        self._guard = {"pk": row.pk, "step": row.step, "holder": worker.id, "attempts": row.attempts}
-        self._since = time.monotonic()
+        self._mine = type(row)._default_manager.filter(
+            pk=row.pk, step=row.step, holder=worker.id, attempts=row.attempts
+        )
+        self._since, self._is_writing = time.monotonic(), False
 
     @property
     def mine(self) -> QuerySet[Row]:
-        return type(self.row)._default_manager.filter(**self._guard)
+        return self._mine.all()
 
     @property
     def goal_id(self) -> str:
@@ -94,10 +100,17 @@ class Hold(Generic[Row]):
     @contextmanager
     def writing(self) -> Iterator[None]:
         """A transaction that happens only while the step is still held."""
+        if self._is_writing:
+            yield
+            return
         with transaction.atomic():
             if not self.mine.update(holder=self.worker.id):
                 raise LetGo
-            yield
+            self._is_writing = True
+            try:
+                yield
+            finally:
+                self._is_writing = False
 
     def advance(self, step: str, **changes: Any) -> None:
         """Ends this step, and hands over to the next."""
@@ -105,7 +118,8 @@ class Hold(Generic[Row]):
             self.mine.update(step=step, holder="", attempts=0, due_at=at_once(), **changes)
             self.row.refresh_from_db()
             # Afterwards, because a goal's row is always locked before its iteration's.
-            transaction.on_commit(partial(states.say_why, self.goal_id, "", ""))
+            if self.goal_id:
+                transaction.on_commit(partial(states.say_why, self.goal_id, "", ""))
             wake(self.row)
 
     def repeat(self, wait: float, **changes: Any) -> None:
@@ -167,7 +181,7 @@ def take(
                 holder=worker.id, attempts=F("attempts") + 1
             ):
                 return
-            hold = Hold(row.get(), worker)
+            hold = Hold((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
         try:
             _attempt(hold, work, give_up)
         except LetGo:

@@ -10,6 +10,7 @@ from loops.notices import sending, storing
 from loops.nudge import CONTROL, nudge
 from loops.preflight import asking
 from loops.triggers.tick import fire_due
+from loops.verify import verifying
 
 log = logging.getLogger(__name__)
 
@@ -38,6 +39,11 @@ def claim() -> None:
 @shared_task(name="loops.step")
 def step(name: str, row_id: str | int) -> None:
     cycle.take_step(name, row_id, worker.current())
+
+
+@shared_task(name="loops.check_out_ahead")
+def check_out_ahead(iteration_id: str) -> None:
+    verifying.check_out_ahead(iteration_id, worker.current())
 
 
 @shared_task(name="loops.upkeep")

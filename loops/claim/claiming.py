@@ -1,7 +1,7 @@
 """Turns a due goal into an iteration, if its loop and harness have room and it has the budget."""
 
 from django.db import transaction
-from django.db.models import Count, Exists, Min, OuterRef, QuerySet
+from django.db.models import Count, Min, QuerySet
 from django.utils import timezone
 
 from harnesses.models import Harness
@@ -26,10 +26,12 @@ def claim_due() -> None:
 
 def _in_turn() -> list[int]:
     """Loops with a due goal: those with the fewest running first, then those that have waited longest for a turn."""
-    unsettled = Iteration.objects.filter(settled_at=None).order_by()
-    running = dict(unsettled.values_list("goal__loop").annotate(Count("id")))
-    loops = Loop.objects.filter(Exists(due_goals().filter(loop=OuterRef("pk")))).order_by("claimed_at")
-    return sorted(loops.values_list("id", flat=True), key=lambda loop_id: running.get(loop_id, 0))
+    loops = list(
+        Loop.objects.filter(pk__in=due_goals().values("loop")).order_by("claimed_at").values_list("id", flat=True)
+    )
+    unsettled = Iteration.objects.filter(settled_at=None).order_by().values_list("goal__loop")
+    running = dict(unsettled.annotate(Count("id"))) if len(loops) > 1 else {}
+    return sorted(loops, key=lambda loop_id: running.get(loop_id, 0))
 
 
 @transaction.atomic
@@ -37,22 +39,25 @@ def _claim_next(loop_id: int) -> bool:
     """Moves one of the loop's due goals on, the oldest that can move. Returns False once none can."""
     Installation.lock()
     due = due_goals().filter(loop=loop_id)
-    loop = Loop.objects.get(pk=loop_id)
+    # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
+    kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
+    if not kinds:
+        return False
+    loop = Loop.objects.select_related("latest").get(pk=loop_id)
     if held := pauses.why_held(loop):
         states.keep_waiting(due, "paused", held)
         return False
     if loop.autonomy == Loop.Autonomy.READINESS:
         states.keep_waiting(due, "readiness", "This loop is at the level readiness, which runs no goal.")
         return False
-    # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
-    kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
-    return any(_claim_oldest(due.filter(on_fallback=fallback, redo_step=step)) for fallback, step, _ in kinds)
+    return any(_claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step)) for fallback, step, _ in kinds)
 
 
-def _claim_oldest(alike: QuerySet[Goal]) -> bool:
+def _claim_oldest(loop: Loop, alike: QuerySet[Goal]) -> bool:
     goal = alike.select_for_update(no_key=True).order_by("created_at").first()
     if goal is None:
         return False
+    goal.loop = loop
     definition, budget = goal.loop.revision.definition, budgets.of(goal)
     harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
     if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
@@ -124,7 +129,7 @@ def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]
     last = goal.iterations.last()
     iteration = Iteration(
         goal=goal,
-        goal_revision=goal.revisions.only("id").get(number=goal.revision),
+        goal_revision=goal.revisions.only("goal").get(number=goal.revision),
         loop_revision=goal.loop.revision,
         sequence=last.sequence + 1 if last else 1,
         reserved_seconds=granted["time"],

@@ -32,13 +32,16 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
     last = earlier[-1].agent.result if is_current else None
     blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
+    shown = earlier[-brief.MOST_ATTEMPTS :]
     return brief.Brief(
         blocked=[*dict.fromkeys(_block(each) for each in sorted(blocks, key=lambda each: -each.pk))],
         conflicts=goal.artifact.conflicts if goal.artifact else [],
         diagnosis=last.detail if last and last.cause is Cause.CIRCLING else "",
         remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time. "
         f"Up to {iteration.reserved_tokens:,} tokens{money} for this run.",
-        attempts=[brief.Attempt(each.number, _outcome(each), _account(each)) for each in earlier],
+        attempts=[
+            brief.Attempt(each.number, _outcome(each), _account(each) if each in shown else "") for each in earlier
+        ],
         failures=[_failure(goal, check) for check in failed],
         protected=[each["path"] for each in earlier[-1].protected if each["put_back"]]
         if any(check["needs_protected_changes"] for check in failed)

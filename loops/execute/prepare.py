@@ -11,11 +11,15 @@ from loops.execute.equipping import equip
 from loops.execute.workspace import latest_of, workspace_of
 from loops.git.workspaces import Workspace
 from loops.models import Execution, Goal, Iteration
+from loops.nudge import VERIFY, nudge
 from loops.rails import points, tools
 from loops.shell import Shell, ending
 from loops.steps import Hold, NotYet
 
 Step = Iteration.Step
+
+# From this many on, a checkout takes long enough to be worth making ahead.
+MANY_FILES = 1000
 
 
 class SetupFailed(Exception):
@@ -95,6 +99,8 @@ def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
 
     if workspace.holds() != latest or not _has_same_setup(iteration):
         workspace.create(goal.parent_work, artifact.work if artifact else None, set_up if definition.setup else None)
+        if iteration.sequence == 1 and len(workspace.mirror.store.at_base(goal.base)) >= MANY_FILES:
+            nudge("check_out_ahead", iteration.id, queue=VERIFY)
 
 
 def _has_same_setup(iteration: Iteration) -> bool:

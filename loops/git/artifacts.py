@@ -72,9 +72,7 @@ def commit_tree(store: Store, parent: Work, tree: str, message: str, when: datet
     env = authored(when)
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
     commit = store.run("commit-tree", tree, "-p", parent.commit, stdin=text, env=env).decode().strip()
-    store.run("update-ref", "refs/heads/artifact", commit)
-    bundle = store.run("bundle", "create", "--quiet", "-", "refs/heads/artifact", f"^{parent.base}")
-    return Work(parent.base, commit, bundle)
+    return Work(parent.base, commit, store.bundle(commit, parent.base))
 
 
 def compare(store: Store, work: Work) -> tuple[bytes, list[FileChange]]:

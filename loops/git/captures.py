@@ -29,7 +29,8 @@ class Capture:
         self.base, published = store.at_base(parent.base), store.changes(parent.base, parent.commit)
         self.before, self.given = changed(self.base, published), changed(store.at_base(notes.base), notes.changes)
         # Only these differ between the parent and what was given.
-        self.unlike = differing(self.before, self.given)
+        suspects = published.keys() | notes.changes if notes.base == parent.base else differing(self.before, self.given)
+        self.unlike = {path for path in suspects if self.before.get(path) != self.given.get(path)}
         in_parent = {path: self.before[path] for path in self.unlike if path in self.before}
         self.folders = {*notes.folders} | folders_of(in_parent)
         self.submodules = {*notes.submodules, *(path for path, entry in in_parent.items() if entry.mode == SUBMODULE)}

@@ -12,6 +12,7 @@ from loops.git.stores import Changes, Entry, Store, changed
 from loops.git.submodules import submodules
 
 SUBMODULE_DEPTH = 10
+IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 
 
 class Filled(NamedTuple):
@@ -39,7 +40,7 @@ def check_out(folder: Path, mirror: Mirror, head: Work, files: Work, depth: int 
     if files.commit != head.commit:
         mirror.ensure(files.base)
         store.unbundle(files.bundle)
-    write_files(store, files.commit)
+    store.run("read-tree", "--reset", "-u", files.commit, settings=IN_PARALLEL)
     if files.commit != head.commit:
         store.run("read-tree", "--reset", head.commit)
     changes = store.changes(files.base, files.commit)
@@ -58,12 +59,5 @@ def lay_down_git(folder: Path, mirror: Mirror, head: Work) -> Store:
     with (store.path / "config").open("a") as config:
         config.write(f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n[commit]\n\tgpgSign = false\n")
     store.unbundle(head.bundle)
-    store.run("update-ref", "HEAD", head.commit)
+    (store.path / "refs/heads/work").write_text(f"{head.commit}\n")
     return store
-
-
-def write_files(store: Store, commit: str) -> None:
-    """Those that its index does not have as they are in the commit and on the disk."""
-    store.run(
-        "read-tree", "--reset", "-u", commit, settings=["checkout.workers=0", "checkout.thresholdForParallelism=1000"]
-    )

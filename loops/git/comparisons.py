@@ -20,7 +20,8 @@ class Comparison:
         self._store, self._scratch, self._base = store, scratch, work.base
         self._commit = work.commit
         self.before: Mapping[str, Entry] = store.at_base(work.base)
-        self.after: Mapping[str, Entry] = changed(self.before, store.changes(work.base, work.commit))
+        self.changed = sorted(changes := store.changes(work.base, work.commit))
+        self.after: Mapping[str, Entry] = changed(self.before, changes)
 
     def read(self, entry: Entry) -> bytes:
         return next(self._store.blobs([entry.id]))

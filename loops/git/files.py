@@ -43,9 +43,9 @@ class Scan:
 
 def stamp_of(facts: os.stat_result) -> str:
     """A folder's stays the same whatever is put into it."""
-    if stat.S_ISDIR(facts.st_mode):
-        return f"{FOLDER}{facts.st_mode} {facts.st_ino}"
-    return f"{facts.st_mode} {facts.st_size} {facts.st_ino} {facts.st_ctime_ns}"
+    if stat.S_ISDIR(mode := facts.st_mode):
+        return f"{FOLDER}{mode} {facts.st_ino}"
+    return f"{mode} {facts.st_size} {facts.st_ino} {facts.st_ctime_ns}"
 
 
 def stamps_in(root: Path, folder: str) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,7 +15,10 @@ def remove_tree(folder: Path) -> None:
     """Removes the folder if it is there, with any read-only folders inside, and follows no symlink."""
     if not os.path.lexists(folder):
         return
-    # Unlike shutil.rmtree, these programs cope with any depth. Files keep their modes, as they may be hard links.
+    with contextlib.suppress(OSError, RecursionError):
+        shutil.rmtree(folder)
+        return
+    # These programs cope with any depth. Files keep their modes, as they may be hard links.
     remove = ["rm", "-rf", str(folder.absolute())]
     unlock = ["find", remove[-1], "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]
     if _run(remove).returncode:

@@ -8,22 +8,24 @@ import json
 import os
 import shutil
 import threading
-from collections.abc import Callable, Collection, Iterable, Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Callable, Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
 from loops.git.artifacts import Work
-from loops.git.checkouts import check_out, lay_down_git, write_files
+from loops.git.checkouts import check_out, lay_down_git
+from loops.git.commands import join_records
 from loops.git.errors import GitError
 from loops.git.files import FOLDER, differing, folders_of, is_within, let_clock_tick, stamp_of, stamps_in
 from loops.git.folders import explained, remove_tree
 from loops.git.mirrors import Mirror
 from loops.git.notes import as_changes
 from loops.git.readings import Readings, watching
-from loops.git.stores import SUBMODULE, Changes, changed
+from loops.git.stores import SUBMODULE, Changes, Entry, Store, changed
 
 CHECKOUT = "checkout"
 GIT = f"{CHECKOUT}/.git"
@@ -55,17 +57,14 @@ class State:
         return json.dumps(vars(self) | {"readings": vars(self.readings)})
 
 
-@contextmanager
-def turn_at(folder: Path) -> Iterator[None]:
+def turn_at(folder: Path) -> threading.Lock:
     """Such a folder belongs to one process, whose threads take turns."""
     with _GUARD:
-        turn = _TURNS.setdefault(folder, threading.Lock())
-    with turn:
-        yield
+        return _TURNS.setdefault(folder, threading.Lock())
 
 
 class Pristine:
-    """Use it within `turn_at`. After `reuse` or `create`, nothing is used again unless `put_away` is called."""
+    """Use it while holding `turn_at`. Another instance can use the checkout only after `put_away`."""
 
     def __init__(self, folder: Path, mirror: Mirror, recipe: str, setup: str) -> None:
         self.folder, self._mirror, self._recipe, self._setup = folder.absolute(), mirror, recipe, setup
@@ -98,20 +97,17 @@ class Pristine:
                 self._state = state
         return self._state is not None
 
-    def put_away(self) -> None:
-        state, self._state = self._state, None
-        if state is None:
-            self.remove()
-            return
-        with suppress(OSError):
-            self._stored.write_text(str(state))
-
-    def sweep_ahead(self) -> None:
-        """Takes the search out of the next `reuse`. Only if nothing can write here until then."""
+    def put_away(self, *, is_sealed: bool) -> None:
+        """Keeps it for another use. If it `is_sealed`, nothing can write here until then, so it is swept now."""
         with suppress(OSError, GitError, ValueError):
             if state := self._take():
-                self._sweep(state)
+                if is_sealed:
+                    # The goal's settlement shares this interpreter, and goes first.
+                    time.sleep(min(0.15, len(state.stamps) / 30_000))
+                    self._sweep(state)
                 self._stored.write_text(str(state))
+                return
+        self.remove()
 
     def remove(self) -> None:
         self._state = None
@@ -119,12 +115,12 @@ class Pristine:
         remove_tree(self.folder)
 
     def _take(self) -> State | None:
-        self._state = None
-        if not self._stored.exists():
-            return None
-        text = self._stored.read_bytes()
-        self._stored.unlink()
-        return State.load(text)
+        state, self._state = self._state, None
+        if state is None and self._stored.exists():
+            text = self._stored.read_bytes()
+            self._stored.unlink()
+            return State.load(text)
+        return state
 
     def _survey(self, known: dict[str, str] | None = None) -> dict[str, str]:
         """With `known`, it enters no folder that is new or has changed."""
@@ -153,7 +149,7 @@ class Pristine:
             state.gone = _topmost(differing(self._survey(state.stamps), state.stamps))
             # If the checkout itself is a link by now, it has to go before anything below it is named.
             _remove(self._live / path for path in state.gone)
-            remove_tree(self._live / GIT)
+        remove_tree(self._live / GIT)
 
     def _turn_into(self, state: State, work: Work) -> bool:
         self._sweep(state)
@@ -170,14 +166,10 @@ class Pristine:
             or (self._setup and state.readings.are_touched(paths, old, new, self._setup))
         ):
             return False
-        shutil.copyfile(self._index, store.path / "index")
-        write_files(store, work.commit)
-        shutil.copyfile(store.path / "index", self._index)
         gone = {*(state.gone or ())}
-        # Git has also undone whatever setup did to committed files.
-        committed = {f"{CHECKOUT}/{path}" for path in (*new, *folders_of(new))} if made else set()
-        again = {path for path in made if path in committed or is_within(path, gone)}
-        again = {*_topmost(again | {path for path in gone if is_within(path, made)})}
+        self._write(store, new, paths, gone, state.stamps)
+        again = {path for path in made if is_within(path, gone)} | {path for path in gone if is_within(path, made)}
+        again = {*_topmost(again)}
         _remove(self._live / path for path in again)
         for path in again:
             _copy(self._copies / path, self._live / path)
@@ -185,6 +177,25 @@ class Pristine:
         state.changes, state.gone = changes, None
         let_clock_tick(self.folder / "clock")
         return True
+
+    def _write(
+        self, store: Store, new: dict[str, Entry], paths: set[str], gone: set[str], stamps: dict[str, str]
+    ) -> None:
+        """Has git write the files at these paths, and those that are gone, without a look at any other."""
+        dropped = {path for path in paths if path not in new}
+        _remove(self.checkout / path for path in dropped)
+        for folder in sorted(folders_of(dropped), reverse=True):
+            with suppress(OSError):
+                (self.checkout / folder).rmdir()
+        has_lost_a_folder = any(stamps.get(path, " ")[0] == FOLDER for path in gone)
+        lost = new if has_lost_a_folder else (path.partition("/")[2] for path in gone)
+        wanted = (paths - dropped) | {path for path in lost if path in new and is_within(f"{CHECKOUT}/{path}", gone)}
+        index = {"GIT_INDEX_FILE": str(self._index)}
+        if paths:
+            store.put_in_index({path: new.get(path) for path in paths}, env=index)
+        if wanted:
+            store.run("checkout-index", "--force", "-z", "--stdin", stdin=join_records(wanted), env=index)
+        shutil.copyfile(self._index, store.path / "index")
 
     def _stamp_again(self, stamps: dict[str, str], paths: set[str], around: set[str]) -> None:
         """The paths with all that is below them, and the folders `around` them by themselves."""

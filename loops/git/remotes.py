@@ -133,6 +133,8 @@ def has_uncommitted_changes(repository: str) -> bool:
 
 
 def check_branch_name(name: str) -> None:
+    if re.fullmatch(r"(?!refs/)[a-z0-9][a-z0-9_-]*(/[a-z0-9_-]+)*", name):
+        return
     plain = name not in ("HEAD", "@") and not name.startswith(("-", "refs/")) and name.isprintable()
     # With `--normalize` git prints a name that is valid, tidied; one that needed tidying is refused too.
     if not plain or git("check-ref-format", "--normalize", HEADS + name, ok=(0, 1)) != f"{HEADS}{name}\n".encode():

@@ -23,7 +23,7 @@ class Stage:
         self._attributes = [path for path in base if path.endswith(".gitattributes")]
         if self._attributes:
             # Git leaves a file's line ends alone if it has CRLF in the index.
-            self._put({path: base[path] for path in (*self._attributes, *paths) if path in base})
+            self._store.put_in_index({path: base[path] for path in (*self._attributes, *paths) if path in base})
         self._accepted: set[str] = set()
         self.refused: dict[str, str] = {}
 
@@ -82,15 +82,11 @@ class Stage:
         records = (record.split("\t", 1) for record in split_records(self._store.run("ls-files", "--stage", "-z")))
         return {path: details.split()[1] for details, path in records}
 
-    def _put(self, entries: Mapping[str, Entry]) -> None:
-        records = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())
-        self._store.run("update-index", "-z", "--index-info", stdin=join_records(records))
-
     def write_tree(self, parent: str, changes: Changes) -> str:
         """The parent's tree with the changes. This ends the stage, and removes its index."""
         added = {path: entry for path, entry in changes.items() if entry}
         if unseen := {path: entry for path, entry in added.items() if path not in self._accepted}:
-            self._put(unseen)
+            self._store.put_in_index(unseen)
             self.refused |= dict.fromkeys(bad := unseen.keys() - self._index().keys(), BAD_PATH)
             added = {path: entry for path, entry in added.items() if path not in bad}
         (self._store.path / "index").unlink(missing_ok=True)

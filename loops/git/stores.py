@@ -17,6 +17,8 @@ from loops.git.commands import git, join_records, split_records
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # Of all the bases that a process remembers. Each entry takes about 300 bytes.
 MOST_ENTRIES_KEPT = 300_000
+# A ref is then a file that can be written without git.
+FILE_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
 
 
 class Entry(NamedTuple):
@@ -45,6 +47,11 @@ def hash_name(object_id: str) -> str:
     return "sha256" if len(object_id) == 64 else "sha1"
 
 
+def _ids(_store: "Store", *ids: str) -> tuple[str, ...]:
+    """What objects' ids say holds in every store."""
+    return ids
+
+
 @dataclass(frozen=True)
 class Store:
     path: Path
@@ -52,9 +59,25 @@ class Store:
 
     @classmethod
     def create(cls, path: Path, algorithm: str, work_tree: Path | None = None) -> Self:
-        where = [work_tree] if work_tree else ["--bare", path]
-        git("init", "--quiet", "--template=", "--initial-branch=work", f"--object-format={algorithm}", *where)
-        return cls(path, work_tree)
+        """Git tries out the file system for a work tree. A bare one is written directly, which is far quicker."""
+        if work_tree:
+            git(
+                "init",
+                "--quiet",
+                "--template=",
+                "--initial-branch=work",
+                f"--object-format={algorithm}",
+                work_tree,
+                env=FILE_REFS,
+            )
+            return cls(path, work_tree)
+        for name in ("objects/info", "objects/pack", "refs/heads"):
+            (path / name).mkdir(parents=True)
+        (path / "HEAD").write_text("ref: refs/heads/work\n")
+        is_new = algorithm != "sha1"
+        extension = f"[extensions]\n\tobjectFormat = {algorithm}\n" * is_new
+        (path / "config").write_text(f"[core]\n\trepositoryFormatVersion = {is_new:d}\n\tbare = true\n{extension}")
+        return cls(path)
 
     def borrow(self, lender: "Store") -> None:
         """Makes the lender's objects readable here, and nothing else of it."""
@@ -81,7 +104,7 @@ class Store:
             self.run("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)).decode().strip() or None
         )
 
-    @cached(LRUCache(1000), key=lambda _, commit: commit, lock=threading.Lock())
+    @cached(LRUCache(1000), key=_ids, lock=threading.Lock())
     def tree_of(self, commit: str) -> str:
         """For a full commit id."""
         return self.run("rev-parse", f"{commit}^{{tree}}").decode().strip()
@@ -99,15 +122,17 @@ class Store:
             entries[path] = Entry(sys.intern(mode), object_id, 0 if mode == SUBMODULE else int(size))
         return entries
 
-    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=lambda _, base: base, lock=threading.Lock())
+    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_ids, lock=threading.Lock())
     def at_base(self, base: str) -> Mapping[str, Entry]:
         """The entries of a full commit id that will be asked for again."""
         return self.entries(base)
 
     def changes(self, base: str, commit: str) -> Changes:
-        """In a time that grows with their number, and not with the tree."""
-        if base == commit:
-            return {}
+        """Between two full commit ids, in a time that grows with their number and not with the tree."""
+        return {} if base == commit else dict(self._changes(base, commit))
+
+    @cached(LRUCache(MOST_ENTRIES_KEPT // 10, getsizeof=lambda found: len(found) + 1), key=_ids, lock=threading.Lock())
+    def _changes(self, base: str, commit: str) -> Changes:
         records = split_records(
             self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, commit)
         )
@@ -125,14 +150,27 @@ class Store:
             yield answer.read(int(header.split()[2]))
             answer.read(1)
 
+    def put_in_index(self, changes: Mapping[str, Entry | None], env: Mapping[str, str] | None = None) -> None:
+        """A path that git does not allow is left out."""
+        none = "0" * (64 if "sha256" in (self.path / "config").read_text() else 40)
+        records = [f"0 {none}\t{path}" for path, entry in changes.items() if entry is None]
+        records += [f"{entry.mode} {entry.id}\t{path}" for path, entry in changes.items() if entry]
+        self.run("update-index", "-z", "--index-info", stdin=join_records(records), env=env)
+
     def lfs_paths(self, paths: Iterable[str]) -> set[str]:
         """Those that the attributes in the index hand to Git LFS."""
         found = split_records(self.run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join_records(paths)))
         return {path for path, value in zip(found[::3], found[2::3], strict=True) if value == "lfs"}
 
+    def bundle(self, commit: str, base: str) -> bytes:
+        """A thin bundle of base..commit. `git bundle` would start three more processes around the same pack."""
+        revisions = f"{commit}\n^{base}\n".encode()
+        pack = self.run(
+            "pack-objects", "--quiet", "--revs", "--thin", "--delta-base-offset", "--stdout", stdin=revisions
+        )
+        version = "# v2 git bundle" if hash_name(commit) == "sha1" else "# v3 git bundle\n@object-format=sha256"
+        return f"{version}\n-{base}\n{commit} refs/heads/artifact\n\n".encode() + pack
+
     def unbundle(self, bundle: bytes) -> None:
         if bundle:
-            file = self.path / "incoming.bundle"
-            file.write_bytes(bundle)
-            self.run("bundle", "unbundle", file)
-            file.unlink()
+            self.run("index-pack", "--stdin", "--fix-thin", stdin=bundle.partition(b"\n\n")[2])

@@ -82,7 +82,7 @@ def _database_files() -> list[str]:
 
 def _mirrors(revision: LoopRevision) -> list[Mirror]:
     # A goal stays with the repository that it began in, whatever a later revision says.
-    goals = Goal.objects.filter(loop=revision.loop_id).exclude(state__in=("completed", "stopped"))
+    goals = Goal.objects.filter(loop=revision.loop_id, state__in=Goal.OPEN)
     repositories = {revision.definition.repository, *goals.order_by().values_list("repository", flat=True).distinct()}
     return lenders.with_submodules([Mirror(Path(settings.HOME, "mirrors"), each) for each in repositories])
 

@@ -30,6 +30,8 @@ class Goal(models.Model):
 
     CLAIMABLE = (State.QUEUED, State.WAITING)
     ENDED = (State.COMPLETED, State.STOPPED)
+    # Asking for these can use an index, where leaving out the ended ones cannot.
+    OPEN = (*CLAIMABLE, State.RUNNING, State.AWAITING_APPROVAL, State.ESCALATED)
     MERGED = "merged"
 
     id = models.CharField(primary_key=True, max_length=32, default=goal_id)

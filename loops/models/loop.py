@@ -1,4 +1,5 @@
-from functools import cached_property
+import json
+from functools import cached_property, lru_cache
 
 from django.db import models
 from django.urls import reverse
@@ -68,4 +69,9 @@ class LoopRevision(models.Model):
 
     @cached_property
     def definition(self) -> Definition:
-        return Definition.model_validate(self.parsed)
+        return _definition(json.dumps(self.parsed))
+
+
+@lru_cache(maxsize=2000)
+def _definition(parsed: str) -> Definition:
+    return Definition.model_validate(json.loads(parsed))

@@ -12,7 +12,6 @@ from functools import cached_property
 from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
-from loops.git.files import differing
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
 from loops.junit import Case
 from loops.protection import archives, defaults, imports, manifests
@@ -55,17 +54,13 @@ class Change:
 def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> list[Change]:
     """Flagged changes first. `at_base` has the tests in the base's reports."""
     rules = Rules(trees, definition, at_base)
-    found = (rules.judge(path) for path in _changed(trees))
+    found = (rules.judge(path) for path in trees.changed)
     return sorted(filter(None, found), key=lambda change: not change.is_flagged)
 
 
 def instructions_as_before(trees: Trees) -> dict[str, Entry | None]:
     """What undoes the changes to files that an agent reads as its instructions."""
-    return {path: trees.before.get(path) for path in _changed(trees) if _matches(INSTRUCTIONS, path)}
-
-
-def _changed(trees: Trees) -> list[str]:
-    return sorted(differing(trees.before, trees.after))
+    return {path: trees.before.get(path) for path in trees.changed if _matches(INSTRUCTIONS, path)}
 
 
 def _spec(patterns: Iterable[str]) -> PathSpec:  # type: ignore[type-arg]
@@ -90,9 +85,7 @@ class Rules:
         self.words = self.checks.words | self.setup.words
         self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
         has_unloaded = any(case.status == "unloadable" for case in at_base.values())
-        self.searched = search(
-            trees, _changed(trees), doctests=self._runs_doctests(definition), has_unloaded=has_unloaded
-        )
+        self.searched = search(trees, doctests=self._runs_doctests(definition), has_unloaded=has_unloaded)
         self.linked: list[str] = []
         self.linked = self._linked_from_protected_paths()
 

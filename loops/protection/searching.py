@@ -15,6 +15,8 @@ class Trees(Protocol):
     def before(self) -> Mapping[str, Entry]: ...
     @property
     def after(self) -> Mapping[str, Entry]: ...
+    @property
+    def changed(self) -> list[str]: ...
     def read(self, entry: Entry) -> bytes: ...
     def read_each(self, entries: Iterable[Entry]) -> Iterator[bytes]: ...
 
@@ -23,10 +25,10 @@ def is_readable(entry: Entry, largest: int = LARGEST_SOURCE) -> bool:
     return entry.mode in (FILE, EXECUTABLE) and entry.size <= largest
 
 
-def search(trees: Trees, changed: Iterable[str], *, doctests: bool, has_unloaded: bool) -> dict[str, str]:
+def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str]:
     """Why to look, by path. `has_unloaded` says that some of the base's tests could not be loaded."""
-    paths = list(filter(sources.is_source, changed))
-    moved = {entry.id for path, entry in trees.before.items() if path not in trees.after}
+    paths = list(filter(sources.is_source, trees.changed))
+    moved = {trees.before[path].id for path in trees.changed if path not in trees.after}
     whys: dict[str, str] = {}
     lost: dict[str, Counter[bytes]] = {}
     gained: Counter[bytes] = Counter()

@@ -1,5 +1,7 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
+from django.db.models import Q
+
 from harnesses.jobs import TROUBLE, Cause, Status
 from loops import proposals, stages
 from loops.budgets import Budget
@@ -133,11 +135,10 @@ def repetition(iteration: Iteration, limit: int) -> str:
     """`failure` or `tree`, if this iteration makes `limit` with the same one. Runs cut short don't count."""
     goal = iteration.goal
     since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
-    tries = [
-        each for each in [*since.exclude(decision="retry").select_related("artifact"), iteration] if _is_a_try(each)
-    ]
-    if iteration not in tries:
+    if not _is_a_try(iteration):
         return ""
+    alike = Q(fingerprint=iteration.fingerprint) | Q(artifact__tree=iteration.artifact and iteration.artifact.tree)
+    tries = [*filter(_is_a_try, since.filter(alike).exclude(decision="retry").select_related("artifact")), iteration]
     if is_repeating([each.fingerprint for each in tries], limit):
         return "failure"
     # With a limit of one, any tree would count as its own repeat.

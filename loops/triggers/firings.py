@@ -30,13 +30,17 @@ class Skip(Exception):
 def require_allowed(loop: Loop, stopper: str | None = None) -> None:
     if held := pauses.why_held(loop, stopper):
         raise Skip("paused", held)
-    if autonomy.rank(loop.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED):
+    if not _is_promoted(loop):
         raise Skip("not_promoted", f"the loop is at the level {loop.autonomy}. Triggers start goals from scheduled on.")
+
+
+def _is_promoted(loop: Loop) -> bool:
+    return autonomy.rank(loop.autonomy) >= autonomy.rank(Loop.Autonomy.SCHEDULED)
 
 
 def require_room(firing: Firing, spec: Spec) -> None:
     trigger = firing.trigger
-    open_goals = trigger.loop.goals.exclude(state__in=Goal.ENDED)
+    open_goals = trigger.loop.goals.filter(state__in=Goal.OPEN)
     earlier = trigger.firings.filter(outcome=Outcome.PENDING, **({"pk__lt": firing.pk} if firing.pk else {}))
     if spec.skips_overlap:
         if goal := open_goals.order_by("created_at").first():
@@ -64,6 +68,34 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
     firing.save()
     steps.wake(firing)
     return firing
+
+
+def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
+    """Like `admit` for each, but those with nothing in their way are stored in a few queries for all."""
+    triggers = [firing.trigger for firing, _ in due]
+    open_goals = Goal.objects.filter(state__in=Goal.OPEN, loop__in=[each.loop_id for each in triggers])
+    busy_loops = set(open_goals.values_list("loop", flat=True))
+    theirs = Firing.objects.filter(trigger__in=triggers)
+    # Two queries, so that each has an index.
+    pending, alike = (
+        theirs.filter(step=Firing.FIRE),
+        theirs.filter(outcome__in=Firing.ACTED_ON, key__in={f.key for f, _ in due}),
+    )
+    taken = {*pending.values_list("trigger", flat=True), *alike.values_list("trigger", flat=True)}
+    clear, others = [], []
+    for firing, spec in due:
+        loop = firing.trigger.loop
+        if stopper or loop.paused or not _is_promoted(loop) or loop.pk in busy_loops or firing.trigger_id in taken:
+            others.append((firing, spec))
+        else:
+            firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
+            clear.append(firing)
+            taken.add(firing.trigger_id)
+    # A worker that is woken for one goes on to the others.
+    for firing in Firing.objects.bulk_create(clear)[:4]:
+        steps.wake(firing)
+    for firing, spec in others:
+        admit(firing, spec, stopper)
 
 
 def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED, *, as_one: bool = False) -> Firing:

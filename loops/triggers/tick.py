@@ -1,11 +1,13 @@
 """Keeps each trigger's next fire, and turns the slots that are due into firings."""
 
+from collections import defaultdict
 from datetime import UTC, datetime, timedelta
 from itertools import takewhile
 
 from django.db import transaction
 from django.utils import timezone
 
+from loops.definitions.triggers import Trigger as Spec
 from loops.models import Firing, Installation, Loop, Poll, Ticket, Trigger
 from loops.models.held import at_once
 from loops.queues import scope
@@ -51,17 +53,26 @@ def fire_due() -> None:
     while due.exists():
         with transaction.atomic():
             stopper = Installation.lock().stopped_by
+            slots, moving = [], defaultdict(list)
             for trigger in due[:BATCH]:
-                _fire(trigger, now, stopper)
+                spec = trigger.loop.revision.definition.trigger(trigger.name)
+                assert spec is not None
+                times, following = _slots(trigger, spec, now)
+                slots += [(Firing(trigger=trigger, key=key_of(slot)), spec) for slot in times]
+                moving[following].append(trigger.pk)
+            firings.admit_slots(slots, stopper)
+            for following, ids in moving.items():
+                Trigger.objects.filter(pk__in=ids).update(next_fire_at=following)
 
 
 def key_of(slot: datetime) -> str:
     return slot.astimezone(UTC).isoformat(timespec="milliseconds" if slot.microsecond else "seconds")[:-6] + "Z"
 
 
-def _fire(trigger: Trigger, now: datetime, stopper: str) -> None:
-    spec, first = trigger.loop.revision.definition.trigger(trigger.name), trigger.next_fire_at
-    assert spec is not None and first is not None
+def _slots(trigger: Trigger, spec: Spec, now: datetime) -> tuple[list[datetime], datetime | None]:
+    """Those to act on, and the next one. Missed ones are recorded."""
+    first = trigger.next_fire_at
+    assert first is not None
     following = spec.next_after(first)
     grace = min(max((following - first).total_seconds() / 4 if following else MOST_GRACE, LEAST_GRACE), MOST_GRACE)
     on_time_from = now - timedelta(seconds=grace)
@@ -75,9 +86,7 @@ def _fire(trigger: Trigger, now: datetime, stopper: str) -> None:
     else:
         slots = []
         _record_missed(trigger, first, count, latest)
-    for slot in slots:
-        firings.admit(Firing(trigger=trigger, key=key_of(slot)), spec, stopper)
-    Trigger.objects.filter(pk=trigger.pk).update(next_fire_at=spec.next_after(latest))
+    return slots, following if latest == first else spec.next_after(latest)
 
 
 def _record_missed(trigger: Trigger, first: datetime, count: int, last: datetime) -> None:

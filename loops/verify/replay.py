@@ -44,13 +44,14 @@ def replay(receipt_id: str) -> list[Replayed]:
     ):
         raise Refused("The stored artifact is not the one that this receipt names.")
     mirror = iterations.pin_base(iteration.goal)
-    with tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch:
-        bench = Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True)
+    with (
+        tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
+        Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True) as bench,
+    ):
         results = bench.run(passes.of_base(mirror, body["base"]), {})
         at_base = {result.name: result for result in results}
         for target in passes.of_artifact(mirror, artifact, definition, at_base.values())[0] if artifact else []:
             results += bench.run(target, at_base)
-        bench.tidy(keep=False)
     allowed = definition.allow_protected_changes
     now = {check.name: summaries.summarise(check, results, allow_protected=allowed) for check in definition.commands}
     return [

@@ -1,9 +1,10 @@
 """Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Self
 
 from harnesses.commands import Outcome
 from loops import isolation, junit, secrets
@@ -45,55 +46,65 @@ class Bench:
     witness: Witness
     # Each pass gets a checkout and a setup of its own.
     is_replay: bool = False
+    # Its checkout is kept for the goal's next artifact.
+    is_needed_again: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
     leavings: list[str] = field(default_factory=list)
 
+    def __enter__(self) -> Self:
+        definition = self.revision.definition
+        recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
+        self._turn = turn_at(self.folder)
+        self._turn.acquire()
+        self._pristine = Pristine(self.folder, self.mirror, recipe, definition.setup)
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        """This can take seconds, so hand the results over first. Upkeep sees to what it fails to remove."""
+        try:
+            with suppress(OSError, GitError):
+                if self.is_needed_again and self._may_reuse and not error:
+                    self._pristine.put_away(is_sealed=bool(isolation.here(self.revision.definition).command))
+                else:
+                    self._pristine.remove()
+        finally:
+            self._turn.release()
+
+    def check_out_ahead(self, base: Work) -> None:
+        """Runs no command, since one might clash with the agent's over a port or a database."""
+        self.is_needed_again = True
+        if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
+            self._pristine.create(base, lambda: True)
+
     def run(self, target: Pass, at_base: Mapping[str, CheckResult]) -> list[CheckResult]:
         """Every attempt of every command, in order."""
-        definition, failed_setup = self.revision.definition, None
+        definition, pristine, failed_setup = self.revision.definition, self._pristine, None
         if not definition.commands:
             return []
+        shell = Shell(self.revision, pristine.checkout, pristine.private, self.witness, target.report)
 
         def set_up() -> bool:
             nonlocal failed_setup
             failed_setup = shell.set_up(target.variant)
             return failed_setup is None
 
-        with self._in_turn() as pristine:
-            shell = Shell(self.revision, pristine.checkout, pristine.private, self.witness, target.report)
-            if not (self._may_reuse and pristine.reuse(target.work)):
-                pristine.create(target.work, set_up)
-            elif definition.setup:
-                self.witness.record("setup", where=target.variant, status="reused")
-            before = leavings.listing(pristine.checkout) if target.variant == Variant.BASE else None
-            results = [
-                result
-                for check in definition.commands
-                for result in self._attempts(shell, check, target, at_base.get(check.name), failed_setup)
-            ]
-            if before is not None:
-                self.leavings = leavings.written(before, leavings.listing(pristine.checkout))
-            pristine.put_away()
-            return results
-
-    def tidy(self, *, keep: bool) -> None:
-        """Call it once the results are handed over, since it can take seconds. Upkeep sees to what it fails at."""
-        with suppress(OSError, GitError), self._in_turn() as pristine:
-            if not (keep and self._may_reuse):
-                pristine.remove()
-            elif isolation.here(self.revision.definition).command:
-                pristine.sweep_ahead()
+        if not (self._may_reuse and pristine.reuse(target.work)):
+            pristine.create(target.work, set_up)
+        elif definition.setup:
+            self.witness.record("setup", where=target.variant, status="reused")
+        before = leavings.listing(pristine.checkout) if target.variant == Variant.BASE else None
+        results = [
+            result
+            for check in definition.commands
+            for result in self._attempts(shell, check, target, at_base.get(check.name), failed_setup)
+        ]
+        if before is not None:
+            self.leavings = leavings.written(before, leavings.listing(pristine.checkout))
+        return results
 
     @property
     def _may_reuse(self) -> bool:
         return self.revision.definition.reuse_setup and not self.is_replay
-
-    @contextmanager
-    def _in_turn(self) -> Iterator[Pristine]:
-        definition = self.revision.definition
-        recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
-        with turn_at(self.folder):
-            yield Pristine(self.folder, self.mirror, recipe, definition.setup)
 
     def _attempts(
         self, shell: Shell, check: Check, target: Pass, base: CheckResult | None, failed_setup: Outcome | None

@@ -1,7 +1,7 @@
 """Measures an iteration: its commands at the base, and on the stored artifact."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,9 @@ from django.conf import settings
 from harnesses.jobs import TROUBLE, Cause
 from harnesses.naming import left_outside
 from loops import heartbeats, iterations, procedures, stages
+from loops.errors import Problem
 from loops.git import leavings
+from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
 from loops.git.folders import remove_tree
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
@@ -19,8 +21,8 @@ from loops.rails import points
 from loops.settle.decision import PASSING
 from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing
 from loops.settle.receipt import not_run
-from loops.shell import Shell
-from loops.steps import Hold
+from loops.shell import Shell, Witness
+from loops.steps import Hold, Worker
 from loops.verify import passes, records
 from loops.verify.judging import NO_PROGRAM
 from loops.verify.running import Bench
@@ -116,15 +118,28 @@ def _apply_rails(hold: Hold[Iteration]) -> None:
 @contextmanager
 def _bench(hold: Hold[Iteration]) -> Iterator[Bench]:
     """Its checkout stays for the goal's next artifact, unless there is unlikely to be one."""
-    iteration, keep = hold.row, False
-    folder = Path(settings.HOME, "checks", hold.worker.id, f"goal-{iteration.goal_id}")
-    bench = Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold))
-    try:
+    iteration, folder = hold.row, _folder(hold.worker, hold.row)
+    with Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold)) as bench:
         yield bench
         has_passed = iteration.checks and all(check["status"] in PASSING for check in iteration.checks)
-        keep = not has_passed or bool(iteration.blocks)
-    finally:
-        bench.tidy(keep=keep)
+        bench.is_needed_again = not has_passed or bool(iteration.blocks)
+
+
+def check_out_ahead(iteration_id: str, worker: Worker) -> None:
+    """While a goal's first agent works, makes the checkout that its checks will need. Nothing depends on it."""
+    iteration = Iteration.objects.filter(pk=iteration_id, step__in=[Step.PREPARE, Step.RUN]).first()
+    if iteration and worker.slots.acquire(blocking=False):
+        try:
+            with suppress(Problem):
+                mirror, base = iterations.pin_base(iteration.goal), iteration.goal.base
+                with Bench(iteration.loop_revision, mirror, _folder(worker, iteration), Witness()) as bench:
+                    bench.check_out_ahead(Work(base, base))
+        finally:
+            worker.slots.release()
+
+
+def _folder(worker: Worker, iteration: Iteration) -> Path:
+    return Path(settings.HOME, "checks", worker.id, f"goal-{iteration.goal_id}")
 
 
 def _never_got_going(iteration: Iteration) -> bool:

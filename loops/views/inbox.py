@@ -2,8 +2,7 @@
 
 import math
 import re
-from typing import NamedTuple
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.contrib import messages
 from django.http import HttpResponse

@@ -19,7 +19,7 @@ def wait_for_output(tower):
 def test_cancel_ends_the_agent_and_keeps_its_work(tower):
     goal = tower.dispatch(tower.loop(WORK_THEN_HANG))
     wait_for_output(tower)
-    agents = [each for each in psutil.process_iter(["cwd"]) if str(tower.folder) in (each.info["cwd"] or "")]
+    agents = [each for each in psutil.process_iter(["cwd"]) if f"{tower.folder}/home/work" in (each.info["cwd"] or "")]
     assert agents
     assert goals.cancel(goal.id, by="ada").reason == "stopping"
 

@@ -52,7 +52,7 @@ STORED = {
 ADDED_SINCE = {
     "rails": True,
     **dict.fromkeys(["forge", "follow_reviews", "output", "procedure", "guides", "skills"], True),
-    **dict.fromkeys(["mcp_servers", "memory", "spawn"], True),
+    **dict.fromkeys(["mcp_servers", "memory", "spawn", "reuse_setup"], True),
     "limits": {"repeated_calls"},
     "checks": {"__all__": {"enforces"}},
 }

@@ -62,9 +62,8 @@ def test_whatever_checks_did_and_the_work_changed_it_equals_a_new_checkout(start
     used, edits = created(project, "used", project.base, setup), {"src/deep/new/c": None, "src/d": None}
     for number, script in enumerate([*DAMAGE, "; ".join(DAMAGE[:-1])]):
         subprocess.run(script, shell=True, cwd=used.checkout, capture_output=True)
-        used.put_away()
-        if number % 2:
-            used.sweep_ahead()
+        if number % 3:
+            used.put_away(is_sealed=number % 3 == 1)
         for path in chance.sample([*edits], 1):
             edits[path] = None if edits[path] else str(number)
             write(project.checkout, {path: edits[path], "src/a": str(number)})
@@ -94,13 +93,15 @@ def test_whatever_checks_did_and_the_work_changed_it_equals_a_new_checkout(start
 def test_setup_runs_again_if_it_could_do_anything_else(start, setup, edit, is_reused):
     project = start(FILES)
     used = created(project, "used", project.base, setup)
-    used.put_away()
     write(project.checkout, edit)
     assert used.reuse(project.capture().work) == is_reused
 
 
 def test_one_that_was_not_put_away_or_has_another_recipe_is_not_used(start):
     project = start(FILES)
-    assert not created(project, "used", project.base).reuse(project.base)
-    created(project, "used", project.base).put_away()
-    assert not Pristine(project.folder / "used", project.mirror, "another", SETUP).reuse(project.base)
+    for is_put_away, recipe in ((False, "recipe"), (True, "another"), (True, "recipe")):
+        used = created(project, "used", project.base)
+        if is_put_away:
+            used.put_away(is_sealed=True)
+        later = Pristine(project.folder / "used", project.mirror, recipe, SETUP)
+        assert later.reuse(project.base) == (is_put_away and recipe == "recipe")

@@ -25,6 +25,7 @@ class Trees:
             }
             for files in (base, base | edits)
         )
+        self.changed = sorted(path for path in edits if self.before.get(path) != self.after.get(path))
 
     def read(self, entry):
         return entry.id.removeprefix("->").encode()
