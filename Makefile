@@ -7,7 +7,7 @@ SCRATCH := LOOPTOWER_HOME=$(CURDIR)/.cache/lint-home
 # Tests start hundreds of Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up test test-slow test-postgres bench lint lock
+.PHONY: up test test-slow test-postgres bench docs lint lock
 
 up: .venv/.runtime
 	@exec $(BIN)/looptower up --demo --port $(PORT)
@@ -26,6 +26,9 @@ test-postgres: .venv/.dev
 # Needs Linux, bubblewrap, perl, PostgreSQL and Redis, and a machine that does nothing else.
 bench: .venv/.dev
 	$(BIN)/python -m benchmarks.costs $(ARGS)
+
+docs: .venv/.runtime
+	$(BIN)/python -m docs.reference
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -33,7 +33,7 @@ def copy_rows(model: type[Model], copies: int) -> None:
         if target in COPIED:
             return f"{column} + 100 * n" if "Auto" in target._meta.pk.get_internal_type() else f"{column} || '-' || n"
         if field.get_internal_type() == "DateTimeField":
-            return f"datetime({column}, -({copies} - n + 1) * {YEAR * 86400 // copies} || ' seconds')"
+            return f"datetime({column}, ((n - {copies + 1}) * {YEAR * 86400 // copies}) || ' seconds')"
         return column
 
     fields, table = model._meta.concrete_fields, model._meta.db_table

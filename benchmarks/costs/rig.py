@@ -68,7 +68,7 @@ class Site(Installation):
         """In milliseconds."""
         began = time.perf_counter()
         reply = self.request("GET", path, headers={"Cookie": cookie})
-        if reply.status != 200 or b"Sign out" not in reply.content:
+        if reply.status != 200 or b"/logout/" not in reply.content:
             raise RuntimeError(f"{path} answered {reply.status}, or not to a person who is signed in.")
         return 1000 * (time.perf_counter() - began)
 

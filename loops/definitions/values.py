@@ -9,7 +9,7 @@ from typing import Annotated
 from urllib.parse import urlsplit
 
 from pathspec import GitIgnoreSpec
-from pydantic import AfterValidator, BeforeValidator
+from pydantic import AfterValidator, BeforeValidator, WithJsonSchema
 
 from loops.definitions.durations import format_duration, parse_duration
 from loops.definitions.mistakes import quoted
@@ -197,7 +197,9 @@ def _dollars(value: object) -> Decimal:
 
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
-ONE_OR_MANY = BeforeValidator(lambda value: value.splitlines() or [""] if isinstance(value, str) else value)
+ONE_OR_MANY = BeforeValidator(
+    lambda value: value.splitlines() or [""] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
 
 Text = Annotated[str, AfterValidator(str.strip)]
 FilledText = Annotated[Text, AfterValidator(_filled)]
@@ -214,7 +216,7 @@ Patterns = Annotated[tuple[Annotated[Text, AfterValidator(_pattern)], ...], ONE_
 Lines = Annotated[tuple[Annotated[FilledText, AfterValidator(_fits_an_argument)], ...], ONE_OR_MANY]
 Variable = Annotated[str, AfterValidator(_variable)]
 VariableValue = Annotated[str, AfterValidator(_fits_an_argument)]
-Duration = Annotated[float, BeforeValidator(_seconds)]
+Duration = Annotated[float, BeforeValidator(_seconds), WithJsonSchema({"type": "string", "format": "time-span"})]
 Switch = Annotated[bool, ANY_CASE]
-Tokens = Annotated[int, BeforeValidator(_tokens)]
-Dollars = Annotated[Decimal, BeforeValidator(_dollars)]
+Tokens = Annotated[int, BeforeValidator(_tokens, json_schema_input_type=int | str)]
+Dollars = Annotated[Decimal, BeforeValidator(_dollars, json_schema_input_type=float | str)]

@@ -1,5 +1,6 @@
 """Commands that write and apply LOOP.md files."""
 
+import json
 import shlex
 import sys
 from collections.abc import Sequence
@@ -130,4 +131,12 @@ def _place(file: Path, mistake: Mistake) -> str:
     return f"{file}:{mistake.line}" if mistake.line else str(file)
 
 
-COMMANDS = [init, import_symphony, apply]
+@click.command()
+def schema() -> None:
+    """Print the JSON Schema of LOOP.md's front matter."""
+    from loops.definitions.reference import json_schema
+
+    click.echo(json.dumps(json_schema(), indent=1))
+
+
+COMMANDS = [schema, init, import_symphony, apply]

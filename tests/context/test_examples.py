@@ -1,4 +1,4 @@
-"""The examples that carry context, each with a scripted agent."""
+"""Examples, each with a scripted agent."""
 
 import io
 import json
@@ -8,14 +8,15 @@ from http.server import BaseHTTPRequestHandler
 
 import time_machine
 
-from loops import autonomy, memory
+from loops import autonomy, memory, secrets
 from loops.models import Goal, Proposal
 from tests.context.support import apply_example, writes
 from tests.support import needs
 from tests.support.loopback import Double
 from tests.support.repos import commit, git
+from tests.support.scripted_model import Shell, Text
 from tests.support.tower import FILES, FIX
-from tests.triggers.support import outcomes
+from tests.triggers.support import SECRET, outcomes, signed
 
 MADE = FILES | {"Makefile": "test:\n\tsh check.sh\n"}
 VERIFIED = ("complete", "verified")
@@ -134,3 +135,29 @@ def test_a_long_plan_is_worked_one_item_at_a_time_and_only_notes_pass_on(tower):
     assert [prompt.count("One more is done.") for prompt in tower.prompts(goal)] == [0, 1, 2, 3, 4]
     assert git(tower.repo, "show", f"{goal.published.commit}:PLAN.md").count("[x]") == 5
     assert Goal.objects.count() == 1
+
+
+def test_a_small_change_is_kept_from_pushing_and_is_reviewed(tower, agents):
+    needs.program("npm")
+    package = {"name": "app", "scripts": {"lint": "node --check index.js", "test": "node index.js"}}
+    lock = {"lockfileVersion": 3, "packages": {"": {"name": "app"}}}
+    files = {"package.json": json.dumps(package), "package-lock.json": json.dumps(lock), "index.js": ""}
+    loop = apply_example(tower, "small-changes", files | {".npmrc": "audit=false\nupdate-notifier=false\n"}, "true")
+    agents.add("acp", Shell("echo '// Quiet.' > index.js"), Shell("git push"), Text("Done."), name="small-changes")
+    goal = tower.answer(tower.settle(tower.dispatch(loop, "Add a --quiet flag.")), "approve")
+    [receipt] = tower.receipts(goal)
+    assert [rail["name"] for rail in receipt["rails"] if rail["status"] == "blocked"] == ["no-publishing"]
+    assert (receipt["evidence"], git(tower.repo, "show", f"agent/{goal.id}:index.js")) == ("reviewed", "// Quiet.")
+
+
+def test_a_red_build_gets_a_fix_on_top_of_its_branch(tower, client):
+    secrets.store("ci-hook", SECRET)
+    loop = apply_example(tower, "fix-ci", MADE | {"answer.txt": "42\n"}, FIX)
+    autonomy.change(loop, "scheduled", by="ada", reason="A test.")
+    git(tower.repo, "switch", "-qc", "topic")
+    red = commit(tower.repo, {"answer.txt": "41\n"})
+    run = {"conclusion": "failure", "head_sha": red, "head_branch": "topic", "html_url": "https://example.com/1"}
+    body, headers = signed("github", {"workflow_run": run}, event="workflow_run")
+    assert client.post("/hooks/fix-ci/ci", body, "application/json", headers=headers).status_code == 202
+    goal = tower.settle(tower.until(loop.goals.first))
+    assert (goal.base, tower.decisions(goal), run["html_url"] in tower.prompts(goal)[0]) == (red, [VERIFIED], True)

@@ -1,17 +1,70 @@
+"""The manual and the examples stay true to the code."""
+
 import re
+import shlex
 
+import jsonschema_rs
 import pytest
+from ruamel.yaml import YAML
 
+from docs import reference
 from loops.definitions.parser import parse, read
+from loops.definitions.reference import MEANINGS, json_schema, keys
+from looptower import cli
 from tests.support.needs import ROOT
 
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+EXAMPLES = sorted((ROOT / "examples").glob("*.md"))
+LEAST = {"name": "a", "repository": "https://github.com/a/b", "harness": "a", "checks": "[{name: a, run: a}]"}
 
-@pytest.mark.parametrize("path", sorted((ROOT / "examples").glob("*.md")), ids=lambda path: path.name)
-def test_an_example_is_a_definition(path):
-    assert read(path).definition.name == path.stem
+
+def blocks(kind):
+    found = ((page, block) for page in PAGES for block in re.findall(f"(?s)```{kind}\n(.*?)```", page.read_text()))
+    return [pytest.param(block, id=page.name) for page, block in found]
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/loop-md.md"])
-def test_the_manuals_definition_is_one(page):
-    source = re.search(r"```markdown\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)[1]
-    assert parse(source, folder=ROOT).definition.name == "fix-tests"
+def faults(source):
+    front_matter = YAML(typ="safe").load(source.split("---\n")[1])
+    return [error.message for error in jsonschema_rs.validator_for(json_schema()).iter_errors(front_matter)]
+
+
+@pytest.mark.parametrize("path", EXAMPLES, ids=lambda path: path.name)
+def test_an_example_is_a_definition_with_a_how_to(path):
+    assert (read(path).definition.name, faults(path.read_text())) == (path.stem, [])
+    assert f"(../examples/{path.name})" in (ROOT / "docs/how-to.md").read_text()
+
+
+@pytest.mark.parametrize("source", blocks("markdown") + blocks("yaml"))
+def test_the_manuals_definitions_and_keys_are_accepted(source):
+    if not source.startswith("---"):
+        missing = "".join(f"{key}: {value}\n" for key, value in LEAST.items() if not re.search(f"(?m)^{key}:", source))
+        source = f"---\n{missing}{source}---\n"
+    assert parse(source, folder=ROOT).definition.checks and faults(source) == []
+
+
+@pytest.mark.parametrize("line", re.findall(r"(?m)^looptower [^|<>#\n]*", "".join(p.values[0] for p in blocks("sh"))))
+def test_the_manuals_commands_are_understood(line):
+    command, words = cli.main, shlex.split(line)[1:]
+    while hasattr(command, "commands"):
+        command = command.commands[words.pop(0)]
+    # A file that it names need not exist.
+    assert command.make_parser(command.context_class(command)).parse_args(words)[1] == []
+
+
+def test_the_reference_and_the_schema_are_those_of_the_code():
+    assert [path.name for path, text in reference.files().items() if path.read_text() != text] == [], "run `make docs`"
+    assert MEANINGS.keys() <= {key for key, _, _ in keys(json_schema())}
+
+
+@pytest.mark.parametrize("keys", ["gaol: a", "sandbox: maybe", "limits: {time: 90}", "rails: [{paths: a}]"])
+def test_the_schema_refuses_a_mistake(keys):
+    assert len(faults("".join(["---\n", *(f"{key}: {value}\n" for key, value in LEAST.items()), keys]))) == 1
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        headings = re.findall("(?m)^#+ (.*)", target.read_text()) if anchor else [""]
+        assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (path, anchor)

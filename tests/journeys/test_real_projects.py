@@ -9,6 +9,8 @@ import pytest
 
 from loops import revisions
 from loops.definitions.parser import parse
+from receipts import events
+from tests.context.support import apply_example
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
 
@@ -75,6 +77,11 @@ def approve(tower, goal, repo, *, fixed, changed):
     return green["execution"]["claim"].splitlines()
 
 
+def setups(goal):
+    """For the agent, the base and the artifact."""
+    return [event.data["status"] for event in events.after(goal.iterations.get().id).filter(kind="setup")]
+
+
 def test_a_node_project_with_npm_ci(tower, tmp_path):
     repo = tmp_path / "repo-fix"
     write(repo, NODE_FILES)
@@ -92,6 +99,7 @@ def test_a_node_project_with_npm_ci(tower, tmp_path):
     )
 
     red, green = approve(tower, goal, repo, fixed="seconds.test.js::minutes", changed="seconds.js")
+    assert setups(goal) == ["passed", "passed", "reused"]
     assert "1 failed | 1 passed" in red
     assert "2 passed" in green
 
@@ -111,3 +119,14 @@ def test_the_postgres_example(tower, tmp_path):
     red, green = approve(tower, goal, repo, fixed="test_people::test_any_case", changed="people.py")
     assert "1 failed" in red
     assert "1 passed" in green
+
+
+def test_the_fix_tests_example(tower):
+    files = {
+        "pyproject.toml": '[project]\nname = "sums"\nversion = "1"\n',
+        "src/sums/__init__.py": "def add(a, b):\n    return a - b\n",
+        "tests/test_sums.py": "from sums import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
+    }
+    goal = tower.settle(tower.dispatch(apply_example(tower, "fix-tests", files, "sed -i s/-/+/ src/sums/__init__.py")))
+    approve(tower, goal, tower.repo, fixed="tests.test_sums::test_add", changed="src/sums/__init__.py")
+    assert setups(goal) == ["passed", "passed", "reused"]
