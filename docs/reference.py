@@ -61,7 +61,9 @@ def tables(schema: Schema) -> str:
 
 def files() -> dict[Path, str]:
     schema, page = json_schema(), DOCS / "loop-md.md"
-    text = re.sub(r"(?s)(<!-- make docs -->\n).*?(\n<!-- end -->)", lambda at: at[1] + tables(schema) + at[2], page.read_text())
+    text = re.sub(
+        r"(?s)(<!-- make docs -->\n).*?(\n<!-- end -->)", lambda at: at[1] + tables(schema) + at[2], page.read_text()
+    )
     return {page: text, DOCS / "loop.schema.json": json.dumps(schema, indent=1) + "\n"}
 
 

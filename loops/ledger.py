@@ -1,26 +1,28 @@
-"""Day and month budgets, as sums over iterations: a claim reserves, and a settlement books what was used.
+"""Day and month budgets: a claim reserves, and a settlement books what was used.
 
 Both happen with the installation locked. Periods are in UTC, and an iteration belongs to that of its claim.
 """
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from django.db import transaction
-from django.db.models import Count, Q, Sum
+from django.db.models import Sum
 from django.utils import timezone
 
 from harnesses.jobs import Status
-from loops import budgets, changes
+from loops import budgets, changes, tallies
 from loops.definitions.schema import Allowance, Allowances, read_allowances
-from loops.models import Execution, Installation, Iteration, Loop
+from loops.models import Booked, Execution, Installation, Iteration, Loop
 from loops.nudge import EXECUTE, nudge
 from loops.text import listed
 
 PERIODS = ("day", "month")
 WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens", "cost": "money"}
-_FIELDS = {"time": "seconds", "tokens": "tokens", "cost": "cost"}
+_FIELDS = {"iterations": "iterations", "time": "seconds", "tokens": "tokens", "cost": "cost"}
+_BOOKED, _RESERVED = ("iterations", *tallies.BOOKED), ("reserved_seconds", "reserved_tokens", "reserved_cost")
 # A run that could get only this part of what it may use would be cut off before it had done anything.
 SLIVER = 0.05
 
@@ -68,23 +70,41 @@ def set_installation_allowances(
 
 
 def scope(loop: Loop | None, period: str, allowance: Allowance) -> Scope:
-    start = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    start = start if period == "day" else start.replace(day=1)
+    start = start_of(period)
     end = start + timedelta(days=1) if period == "day" else (start + timedelta(days=31)).replace(day=1)
-    unsettled = Q(settled_at=None)
-    sums = Iteration.objects.filter(claimed_at__gte=start, **({"goal__loop": loop} if loop else {})).aggregate(
-        spent_iterations=Count("id", filter=~unsettled & Q(counted=True)),
-        held_iterations=Count("id", filter=unsettled & Q(redoes=None)),
-        **{f"spent_{name}": Sum(field, filter=~unsettled, default=0) for name, field in _FIELDS.items()},
-        **{f"held_{name}": Sum(f"reserved_{field}", filter=unsettled, default=0) for name, field in _FIELDS.items()},
-        **{f"unknown_{name}": Sum(f"assumed_{name}", default=0) for name in ("tokens", "cost")},
-    )
+    totals = Counter[str]()
+    for each in sums(period, loop).values():
+        totals.update(each)
+    return Scope(loop, period, end, lines(allowance, totals))
+
+
+def start_of(period: str) -> datetime:
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    return today if period == "day" else today.replace(day=1)
+
+
+def sums(period: str, loop: Loop | None = None) -> dict[int, Counter[str]]:
+    """By loop, for one or for all: what is booked under each field's name, and what is reserved."""
+    start, found = start_of(period), defaultdict[int, Counter[str]](Counter)
+    booked = Booked.objects.filter(day__gte=start.date(), **({"loop": loop} if loop else {}))
+    for loop_id, *amounts in booked.values_list("loop").annotate(*(Sum(name) for name in _BOOKED)):
+        found[loop_id].update(dict(zip(_BOOKED, amounts, strict=True)))
+    # With no other condition, this reads only the iterations that are under way.
+    unsettled = Iteration.objects.filter(settled_at=None).order_by()
+    for loop_id, claimed_at, redoes, *amounts in unsettled.values_list(
+        "goal__loop", "claimed_at", "redoes", *_RESERVED
+    ):
+        if claimed_at >= start and (loop is None or loop.pk == loop_id):
+            found[loop_id].update(dict(zip(_RESERVED, amounts, strict=True)), reserved_iterations=int(not redoes))
+    return found
+
+
+def lines(allowance: Allowance, totals: Counter[str]) -> list[Line]:
     limits = dict(allowance) | {"cost": budgets.micro(allowance.cost) if allowance.cost else None}
-    lines = [
-        Line(name, limits[name], sums[f"spent_{name}"], sums[f"held_{name}"], sums.get(f"unknown_{name}", 0))
-        for name in WORDS
+    return [
+        Line(name, limits[name], totals[field], totals[f"reserved_{field}"], totals[f"assumed_{field}"])
+        for name, field in _FIELDS.items()
     ]
-    return Scope(loop, period, end, lines)
 
 
 def limited_scopes(loop: Loop) -> Iterator[Scope]:

@@ -20,6 +20,7 @@ from loops.models import Artifact, CheckResult, Escalation, Execution, Goal, Goa
 from receipts import chain, envelopes, keys, statements  # noqa: E402
 from receipts.canonical import digest, stable  # noqa: E402
 from receipts.models import Event, Head, Receipt  # noqa: E402
+from tests.support import tallies  # noqa: E402
 
 COPIED = (Goal, GoalRevision, Artifact, Iteration, Execution, CheckResult, Escalation, Publication)
 YEAR, EVENTS_PER_RECEIPT = 365, 10
@@ -81,6 +82,7 @@ def fill(goal: str, receipts: int) -> None:
         copy_rows(model, copies)
     copy_events(EVENTS_PER_RECEIPT * receipts)
     copy_receipts(originals, copies)
+    tallies.recount()
 
 
 fill(sys.argv[1], int(sys.argv[2]))

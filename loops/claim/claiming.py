@@ -1,5 +1,7 @@
 """Turns a due goal into an iteration, if its loop and harness have room and it has the budget."""
 
+from datetime import datetime
+
 from django.db import transaction
 from django.db.models import Count, Min, QuerySet
 from django.utils import timezone
@@ -50,11 +52,14 @@ def _claim_next(loop_id: int) -> bool:
     if loop.autonomy == Loop.Autonomy.READINESS:
         states.keep_waiting(due, "readiness", "This loop is at the level readiness, which runs no goal.")
         return False
-    return any(_claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step)) for fallback, step, _ in kinds)
+    return any(
+        _claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step), oldest)
+        for fallback, step, oldest in kinds
+    )
 
 
-def _claim_oldest(loop: Loop, alike: QuerySet[Goal]) -> bool:
-    goal = alike.select_for_update(no_key=True).order_by("created_at").first()
+def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
+    goal = alike.select_for_update(no_key=True).filter(created_at=oldest).first()
     if goal is None:
         return False
     goal.loop = loop
@@ -96,7 +101,7 @@ def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | N
     if wait := next(filter(None, map(admission.reason_to_wait, harnesses)), None):
         return wait
     concurrency = loop.revision.definition.concurrency
-    if Iteration.objects.filter(settled_at=None, goal__loop=loop).count() >= concurrency:
+    if Iteration.objects.filter(settled_at=None, goal__loop=loop, goal__state__in=Goal.OPEN).count() >= concurrency:
         return "concurrency", f"This loop runs {plural(concurrency, 'goal')} at once."
     return None
 

@@ -46,7 +46,9 @@ def _filled(entries: tuple[str, ...]) -> tuple[str, ...]:
 Paths = Annotated[tuple[Annotated[values.FilledText, AfterValidator(_path)], ...], values.ONE_OR_MANY]
 Guides = Annotated[Paths, AfterValidator(_few)]
 Skills = Annotated[Paths, AfterValidator(_skill_folders)]
-AS_A_SHELL_SPLITS = BeforeValidator(lambda value: shlex.split(value) if isinstance(value, str) else value, json_schema_input_type=str | list[str])
+AS_A_SHELL_SPLITS = BeforeValidator(
+    lambda value: shlex.split(value) if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
 
 
 class McpServer(BaseModel):

@@ -198,7 +198,8 @@ def _dollars(value: object) -> Decimal:
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 ONE_OR_MANY = BeforeValidator(
-    lambda value: value.splitlines() or [""] if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+    lambda value: value.splitlines() or [""] if isinstance(value, str) else value,
+    json_schema_input_type=str | list[str],
 )
 
 Text = Annotated[str, AfterValidator(str.strip)]

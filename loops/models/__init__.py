@@ -13,6 +13,7 @@ from loops.models.preflight import PreflightRequest
 from loops.models.publication import Publication
 from loops.models.queue import Poll, QueueItem, Ticket
 from loops.models.rail import Block, Teardown
+from loops.models.tally import Booked, Spent
 from loops.models.tracker import PullRequest, Quota, Reply, Write
 from loops.models.trigger import Firing, Trigger
 
@@ -20,6 +21,7 @@ __all__ = [
     "Artifact",
     "ArtifactContent",
     "Block",
+    "Booked",
     "Change",
     "CheckResult",
     "Delta",
@@ -46,6 +48,7 @@ __all__ = [
     "Quota",
     "Reply",
     "Secret",
+    "Spent",
     "Teardown",
     "Ticket",
     "Trigger",

@@ -45,6 +45,7 @@ class Escalation(models.Model):
     note = models.TextField(blank=True)
 
     class Meta:
+        indexes = [models.Index(fields=["closed_at", "action", "goal"], name="answers_by_time")]
         constraints = [
             models.UniqueConstraint(
                 fields=["goal"], condition=models.Q(closed_at=None), name="one_open_escalation_per_goal"

@@ -54,7 +54,10 @@ class Execution(models.Model):
     ended_at = models.DateTimeField(null=True)
 
     class Meta:
-        indexes = [models.Index(fields=["harness", "-heard_at"], name="last_contact_of_a_harness")]
+        indexes = [
+            models.Index(fields=["harness", "-heard_at"], name="last_contact_of_a_harness"),
+            models.Index(fields=["harness", "status"], name="runs_of_a_harness"),
+        ]
 
     def __str__(self) -> str:
         return self.id

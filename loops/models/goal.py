@@ -86,6 +86,8 @@ class Goal(models.Model):
         indexes = [
             models.Index(fields=["state", "due_at"], name="goals_by_state"),
             models.Index(fields=["loop", "-created_at"], name="goals_of_a_loop"),
+            models.Index(fields=["loop", "state"], name="goals_of_a_loop_by_state"),
+            models.Index(fields=["loop", "-changed_at"], name="last_change_of_a_loop"),
             models.Index(fields=["-created_at", "id"], name="goals_newest_first"),
         ]
         constraints = [

@@ -25,6 +25,15 @@ class Publication(Held):
     # Who has looked at it since it was published unaided.
     reviewed_by = models.CharField(max_length=150, blank=True)
 
+    class Meta:
+        indexes = [
+            models.Index(
+                fields=["published_at"],
+                condition=models.Q(unaided=True, reviewed_by=""),
+                name="unreviewed_publications",
+            )
+        ]
+
     def __str__(self) -> str:
         return f"{self.artifact} to {self.branch}"
 

@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.jobs import Cause
 from harnesses.models import Harness
-from loops import autonomy, budgets, ledger, pauses, publish, states
+from loops import autonomy, budgets, ledger, pauses, publish, states, tallies
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.notices.storing import about_budgets
@@ -71,6 +71,7 @@ def settle(iteration_id: str) -> None:
     # One that takes up another's work has that one's entries too.
     known = goal.iterations.get(sequence=iteration.sequence - 1).rails if iteration.redoes_id else []
     points.keep_blocks(iteration, [entry for entry in iteration.rails if entry not in known])
+    tallies.add(iteration)
     body = receipt.facts_of(iteration, facts, budget)
     # Even with nothing to publish, a person must see what was proposed.
     if iteration.reason == "verified" or (iteration.decision == "complete" and iteration.origin.proposals.exists()):

@@ -1,20 +1,15 @@
 """Day and month budgets as bars, for any number of loops in the same few queries."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
-from django.db.models import Count, Q, Sum
-from django.utils import timezone
+from django.db.models import Count
 
-from loops import budgets, ledger
-from loops.definitions.schema import Allowance
-from loops.models import Goal, Iteration, Loop
+from loops import ledger
+from loops.models import Goal, Loop
 
 # The percentage of a limit at which its bar is marked.
 WARNING = 80
-FIELDS = {"time": "seconds", "tokens": "tokens", "cost": "cost"}
 TROUBLE_FIRST = ["used_up", "reserved", "near", "within"]
 
 
@@ -76,8 +71,7 @@ def of_installation() -> tuple[Account, dict[str, datetime]]:
 
 def of_loops(loops: list[Loop]) -> list[Account]:
     """Trouble first."""
-    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
-    sums = {"day": _sums(loops, today), "month": _sums(loops, today.replace(day=1))}
+    sums = {period: ledger.sums(period, loops[0] if len(loops) == 1 else None) for period in ledger.PERIODS}
     waiting = Goal.objects.filter(state=Goal.State.WAITING, reason="budget")
     held = dict(waiting.values_list("loop").annotate(Count("id")))
     accounts = []
@@ -85,30 +79,8 @@ def of_loops(loops: list[Loop]) -> list[Account]:
         bars = [
             Bar(period, line)
             for period in ledger.PERIODS
-            for line in _lines(getattr(loop.revision.definition.budget, period), sums[period].get(loop.pk, {}))
+            for line in ledger.lines(getattr(loop.revision.definition.budget, period), sums[period][loop.pk])[::-1]
+            if line.limit
         ]
         accounts.append(Account(loop, bars, held.get(loop.pk, 0)))
     return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.standing), -each.fullest))
-
-
-def _sums(loops: list[Loop], start: datetime) -> dict[int, dict[str, Any]]:
-    """What `ledger.scope` sums for one loop, grouped by loop."""
-    unsettled = Q(settled_at=None)
-    claimed = Iteration.objects.filter(claimed_at__gte=start, goal__loop__in=loops).order_by()
-    rows = claimed.values("goal__loop").annotate(
-        spent_iterations=Count("id", filter=~unsettled & Q(counted=True)),
-        held_iterations=Count("id", filter=unsettled & Q(redoes=None)),
-        **{f"spent_{name}": Sum(field, filter=~unsettled, default=0) for name, field in FIELDS.items()},
-        **{f"held_{name}": Sum(f"reserved_{field}", filter=unsettled, default=0) for name, field in FIELDS.items()},
-        **{f"unknown_{name}": Sum(f"assumed_{name}", default=0) for name in ("tokens", "cost")},
-    )
-    return {row["goal__loop"]: dict(row) for row in rows}
-
-
-def _lines(allowance: Allowance, sums: Mapping[str, Any]) -> list[ledger.Line]:
-    limits = dict(allowance) | {"cost": budgets.micro(allowance.cost) if allowance.cost else None}
-    return [
-        ledger.Line(name, limits[name], *(sums.get(f"{part}_{name}", 0) for part in ("spent", "held", "unknown")))
-        for name in reversed(ledger.WORDS)
-        if limits[name]
-    ]

@@ -25,7 +25,7 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
         raise Invalid(f"The state must be one of: {', '.join(Goal.State.values)}.")
     query, name = request.GET.get("q", "").strip(), request.GET.get("loop", "")
     among = searching.goals(among.filter(loop__name=name) if name else among, query)
-    counts = dict(among.values_list("state").annotate(Count("id")))
+    counts = dict(among.values_list("state").annotate(count=Count("*")))
     latest = Iteration.objects.filter(goal=OuterRef("pk")).order_by("-sequence")
     rows = (
         (among.filter(state=state) if state else among)
@@ -33,8 +33,10 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
         .annotate(step=Subquery(latest.values("step")[:1]), number=Subquery(latest.values("number")[:1]))
         .order_by("-created_at", "id")
     )
+    pages = Paginator(rows, PAGE_SIZE)
+    pages.count = counts.get(state, 0) if state else sum(counts.values())
     return {
-        "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
+        "page": pages.get_page(request.GET.get("page")),
         "state": state,
         "is_narrowed": bool(query or name),
         "total": sum(counts.values()),

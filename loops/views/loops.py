@@ -1,10 +1,11 @@
 """The list of loops, one loop's overview, its preflight, and dispatching it."""
 
 import uuid
+from collections import Counter, defaultdict
 from typing import Any
 
 from django.contrib import messages
-from django.db.models import Count, Exists, Max, OuterRef, Prefetch, Q, Subquery
+from django.db.models import Exists, OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -12,7 +13,7 @@ from loops import goals, isolation, memory, revisions
 from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
-from loops.models import Goal, Loop, Poll, Trigger
+from loops.models import Escalation, Goal, Loop, Poll, Trigger
 from loops.preflight.asking import preflight
 from loops.triggers import taking
 from loops.views import allowances, triggers
@@ -21,29 +22,43 @@ from loops.views.goals import listing
 from loops.views.live import Region
 
 RECENT_GOALS = 12
+# SQLite limits how many alternatives a condition may have.
+LOOPS_IN_A_QUERY = 200
 
 
 @page
 def index(request: Request) -> HttpResponse:
-    recent = Goal.objects.order_by("-created_at")[:RECENT_GOALS]
-    open_item = Q(goals__escalations__isnull=False, goals__escalations__closed_at=None)
+    own = Goal.objects.filter(loop=OuterRef("pk"))
     schedules = Trigger.objects.filter(loop=OuterRef("pk"), active=True).exclude(next_fire_at=None)
-    loops = (
-        Loop.objects.select_related("latest")
-        .annotate(
-            items=Count("goals__escalations", filter=open_item),
-            running=Count("goals", filter=Q(goals__state=Goal.State.RUNNING), distinct=True),
-            changed_at=Max("goals__changed_at"),
-            poll_failed=Exists(Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")),
-            next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
-        )
-        .prefetch_related(Prefetch("goals", recent, to_attr="recent"))
-        .order_by("-items", "-running", "name")
+    found = Loop.objects.select_related("latest").annotate(
+        changed_at=Subquery(own.order_by("-changed_at").values("changed_at")[:1]),
+        recent_since=Subquery(own.order_by("-created_at").values("created_at")[RECENT_GOALS - 1 : RECENT_GOALS]),
+        poll_failed=Exists(Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")),
+        next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
     )
+    loops = _with_activity(list(found))
     accounts = {each.loop: each for each in allowances.of_loops(list(loops))}
     rows = sorted(((loop, accounts[loop]) for loop in loops), key=lambda row: not _has_trouble(*row))
     region = Region.of(request, "loops/list.html", {"rows": rows})
     return region.answer_poll(request) if request.htmx else render(request, "loops/index.html", {"region": region})
+
+
+def _with_activity(loops: list[Any]) -> list[Any]:
+    """The busiest first. Each query reads only what is open or recent, however long the loops have run."""
+    items = Counter(Escalation.objects.filter(closed_at=None).values_list("goal__loop", flat=True))
+    running = Counter(Goal.objects.filter(state=Goal.State.RUNNING).values_list("loop", flat=True))
+    recent = defaultdict(list)
+    for start in range(0, len(loops), LOOPS_IN_A_QUERY):
+        some = loops[start : start + LOOPS_IN_A_QUERY]
+        wanted = [
+            Q(loop=each, created_at__gte=each.recent_since) if each.recent_since else Q(loop=each) for each in some
+        ]
+        for goal in Goal.objects.filter(Q(*wanted, _connector=Q.OR)):
+            recent[goal.loop_id].append(goal)
+    for loop in loops:
+        loop.items, loop.running = items[loop.pk], running[loop.pk]
+        loop.recent = sorted(recent[loop.pk], key=lambda goal: goal.created_at, reverse=True)[:RECENT_GOALS]
+    return sorted(loops, key=lambda loop: (-loop.items, -loop.running, loop.name))
 
 
 def _has_trouble(loop: Any, account: allowances.Account) -> bool:

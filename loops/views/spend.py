@@ -2,15 +2,16 @@
 
 import math
 from collections import defaultdict
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass, fields
 from datetime import date, datetime, timedelta
 from typing import Any, NamedTuple
 
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import Count, F, Sum
 from django.db.models.functions import TruncDate
 from django.utils import timezone
 
-from loops.models import Escalation, Execution
+from loops.models import Escalation, Spent
+from loops.tallies import ended_runs, spend_sums
 
 DAYS = 30
 GROUPS = {"loop": "iteration__goal__loop__name", "harness": "harness__name"}
@@ -29,7 +30,7 @@ class Spend:
     runs: int = 0
 
     def __add__(self, other: "Spend") -> "Spend":
-        return Spend(*map(sum, zip(astuple(self), astuple(other), strict=True)))
+        return Spend(*map(sum, zip(vars(self).values(), vars(other).values(), strict=True)))
 
     @property
     def metered(self) -> int:
@@ -84,27 +85,13 @@ class Report:
         return {row.colour: OTHERS if row.colour == "rest" else row.name for row in self.rows if row.spend.known}
 
 
-def _ended() -> QuerySet[Execution]:
-    return Execution.objects.exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED]).exclude(started_at=None)
-
-
-def _sums() -> dict[str, Any]:
-    return {
-        "reported": Sum("cost", filter=Q(metered=True, cost_source="reported"), default=0),
-        "estimated": Sum("cost", filter=Q(metered=True, cost_source="estimated"), default=0),
-        "flat": Sum("cost", filter=Q(metered=False), default=0),
-        "unknown": Count("id", filter=Q(cost=None)),
-        "runs": Count("id"),
-    }
-
-
 def of(**filters: object) -> Spend:
-    return Spend(**_ended().filter(**filters).aggregate(**_sums()))
+    return Spend(**ended_runs().filter(**filters).aggregate(**spend_sums()))
 
 
 def by_loop(**filters: object) -> list[tuple[str, Spend]]:
     """The dearest first."""
-    rows = [dict(row) for row in _ended().filter(**filters).values(GROUPS["loop"]).annotate(**_sums())]
+    rows = [dict(row) for row in ended_runs().filter(**filters).values(GROUPS["loop"]).annotate(**spend_sums())]
     return sorted(((row.pop(GROUPS["loop"]), Spend(**row)) for row in rows), key=lambda each: -each[1].known)
 
 
@@ -115,14 +102,22 @@ def _start() -> datetime:
 def report(by: str) -> Report:
     """As in the ledger, a run belongs to the day of its claim."""
     start = _start()
-    runs = _ended().filter(iteration__claimed_at__gte=start).annotate(day=TruncDate("iteration__claimed_at"))
+    settled = Spent.objects.filter(day__gte=start.date()).values("day", name=F(f"{by}__name"))
+    runs = (
+        ended_runs()
+        .filter(iteration__settled_at=None)
+        .values(day=TruncDate("iteration__claimed_at"), name=F(GROUPS[by]))
+    )
+    found: list[Any] = [
+        *settled.annotate(**{f"all_{each.name}": Sum(each.name) for each in fields(Spend)}),
+        *runs.annotate(**{f"all_{name}": total for name, total in spend_sums().items()}),
+    ]
     daily: dict[date, dict[str, Spend]] = defaultdict(dict)
     totals: dict[str, Spend] = defaultdict(Spend)
-    for found in runs.values("day", GROUPS[by]).annotate(**_sums()):
-        sums = dict(found)
-        day, name = sums.pop("day"), sums.pop(GROUPS[by])
-        daily[day][name] = Spend(**sums)
-        totals[name] += daily[day][name]
+    for row in (each for each in found if each["day"] >= start.date()):
+        spend = Spend(*(row[f"all_{each.name}"] for each in fields(Spend)))
+        daily[row["day"]][row["name"]] = daily[row["day"]].get(row["name"], Spend()) + spend
+        totals[row["name"]] += spend
     approvals = Escalation.objects.filter(action=Escalation.Action.APPROVE, closed_at__gte=start)
     accepted = dict(approvals.values_list("goal__loop__name").annotate(Count("id"))) if by == "loop" else {}
     rows = [
