@@ -19,7 +19,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harnesses.processes import inherited_environment
+from harnesses.processes import close_all_but, inherited_environment
 
 # Each module's `main` is run with the caller's socket as its stdin.
 RUNNER, KEEPER = b"r", b"k"
@@ -51,6 +51,15 @@ _current: _Nursery | None = None
 _turn = threading.Lock()
 # True in what a nursery has forked. That has one thread, and may have no child that outlasts its work.
 _forks_by_itself = False
+
+
+def _forget() -> None:
+    """In a fork, which must not share its parent's."""
+    global _current, _turn
+    _current, _turn = None, threading.Lock()
+
+
+os.register_at_fork(after_in_child=_forget)
 
 
 def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> socket.socket:
@@ -95,13 +104,11 @@ def serve() -> None:
 
 
 def _fork(kind: bytes, descriptors: list[int]) -> None:
-    global _turn
     if os.fork():
         return
     try:
         # A collection would copy every shared page, and could close a descriptor whose number is in use again.
         gc.freeze()
-        _turn = threading.Lock()
         _cut_loose(*descriptors)
         with suppress(OSError):
             Path("/proc/self/comm").write_text(NAMES[kind])
@@ -119,7 +126,4 @@ def _cut_loose(caller: int, errors: int, *keep: int) -> None:
         signal.signal(number, signal.SIG_DFL)
     for source, target in ((errors, 2), (errors, 1), (caller, 0)):
         os.dup2(source, target)
-    for name in os.listdir("/dev/fd"):  # noqa: PTH208
-        if int(name) > 2 and int(name) not in keep:
-            with suppress(OSError):
-                os.close(int(name))
+    close_all_but(keep)

@@ -43,6 +43,13 @@ def inherited_environment() -> dict[str, str]:
     return {name: os.environ[name] for name in INHERITED if name in os.environ}
 
 
+def close_all_but(descriptors: Iterable[int]) -> None:
+    """After a fork, as an exec would. The three standard ones stay."""
+    for descriptor in {*map(int, os.listdir("/dev/fd"))} - {0, 1, 2, *descriptors}:  # noqa: PTH208
+        with suppress(OSError):
+            os.close(descriptor)
+
+
 def new_mark() -> str:
     return os.urandom(16).hex()
 

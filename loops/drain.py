@@ -6,7 +6,7 @@ from django.conf import settings
 
 from harnesses import control
 from harnesses.jobs import Status
-from loops import cycle, executions, heartbeats, steps, sweep
+from loops import cycle, executions, following, heartbeats, steps, sweep
 from loops.models import Heartbeat, Iteration
 
 PATIENCE = 30.0
@@ -20,7 +20,7 @@ def drain() -> int:
     unfinished = executions.running_here().filter(pk__in=[execution.pk for execution in started])
     deadline = time.monotonic() + PATIENCE
     while unfinished.exists() and time.monotonic() < deadline:
-        executions.follow()
+        following.follow()
         time.sleep(0.05)
 
     sweep.release_the_dead()

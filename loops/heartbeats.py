@@ -46,9 +46,10 @@ class Pulse:
 
 def record_tick() -> bool:
     """False for one that comes right after another, as from a second Beat or a queue that had backed up."""
-    _, is_first = Heartbeat.objects.get_or_create(id=Heartbeat.Role.TICK, role=Heartbeat.Role.TICK)
     last = Heartbeat.objects.filter(id=Heartbeat.Role.TICK)
-    return is_first or bool(last.exclude(seen_at__range=(Now() - timedelta(seconds=0.7), Now())).update(seen_at=Now()))
+    if last.exclude(seen_at__range=(Now() - timedelta(seconds=0.7), Now())).update(seen_at=Now()):
+        return True
+    return Heartbeat.objects.get_or_create(id=Heartbeat.Role.TICK, role=Heartbeat.Role.TICK)[1]
 
 
 def alive() -> list[Heartbeat]:

@@ -57,6 +57,8 @@ class Worker:
     stopping: threading.Event = field(default_factory=threading.Event)
     # A long step was turned away since one last ended.
     was_full: threading.Event = field(default_factory=threading.Event)
+    # A step has ended here since the last look for dropped ones.
+    has_worked: threading.Event = field(default_factory=threading.Event)
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
@@ -199,6 +201,7 @@ def take(
     finally:
         with worker.lock:
             worker.busy.remove((model, pk))
+        worker.has_worked.set()
 
 
 def seconds_until(limit: RateLimited) -> float:

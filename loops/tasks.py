@@ -1,10 +1,11 @@
 """Celery's tasks. Each takes ids, and is safe to run twice."""
 
+import itertools
 import logging
 
 from celery import shared_task
 
-from loops import cycle, heartbeats, reconcile, sweep, upkeep, worker
+from loops import cycle, heartbeats, idling, reconcile, retention, sweep, upkeep, worker
 from loops.claim.claiming import claim_due
 from loops.notices import sending, storing
 from loops.nudge import CONTROL, nudge
@@ -14,10 +15,14 @@ from loops.verify import verifying
 
 log = logging.getLogger(__name__)
 
+# With no work and no process missing, a tick looks at everything only this often.
+EVERY_NTH_TICK = 20
+_ticks = itertools.count()
+
 
 @shared_task(name="loops.tick")
 def tick() -> None:
-    if heartbeats.record_tick():
+    if heartbeats.record_tick() and (next(_ticks) % EVERY_NTH_TICK == 0 or idling.has_work() or heartbeats.missing()):
         reconcile.look_for_lost_hosts()
         sweep.sweep()
         fire_due()
@@ -49,7 +54,7 @@ def check_out_ahead(iteration_id: str) -> None:
 @shared_task(name="loops.upkeep")
 def keep_up() -> None:
     upkeep.nudge_every_host()
-    upkeep.expire_events(_goes_on)
+    retention.expire_events(_goes_on)
 
 
 @shared_task(name="loops.clean")

@@ -1,4 +1,4 @@
-"""Clean-up: old checkouts, journals and events, and what dead processes left. Each host cleans its own disk."""
+"""Clean-up: old checkouts and journals, and what dead processes left. Each host cleans its own disk."""
 
 import fcntl
 import os
@@ -7,32 +7,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
 from itertools import takewhile
 from pathlib import Path
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, Max, OuterRef, Q, QuerySet
-from django.utils import timezone
+from django.db.models import Q
 from filelock import FileLock
 
 from harnesses import control
-from loops import heartbeats, states
+from loops import heartbeats
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
-from loops.models import Escalation, Execution, Firing, Goal, Heartbeat, Iteration, Reply
+from loops.models import Execution, Goal, Heartbeat, Iteration
 from loops.nudge import nudge
-from receipts import events
-from receipts.models import Event
+from loops.retention import days_ago, ended_before, lock_if_ended
 
-# The kind of the event that stays in place of those that were removed.
-EXPIRED = "expired"
-# A tracker's reply that is still in use is then asked for once more in full.
-KEEP_REPLIES_DAYS = 7
-BATCH = 500
-# Between batches, so that a writer who waits for SQLite gets its turn.
-PAUSE = 0.05
 HOUR, DAY = 3600, 86400
 # The rails with which storing an artifact says that it could not take every edit.
 LEFT_EDITS_OUT = ("secrets", "storable")
@@ -73,66 +63,14 @@ def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
     return done
 
 
-def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
-    """Removes the old events of goals that ended long ago, and returns how many."""
-    cutoff = _days_ago(settings.KEEP_EVENTS_DAYS)
-    # A skipped delivery's payload is kept only to be looked at.
-    Firing.objects.filter(outcome=Firing.Outcome.SKIPPED, created_at__lt=cutoff).exclude(payload_text="").update(
-        payload_text=""
-    )
-    Reply.objects.filter(stored_at__lt=_days_ago(KEEP_REPLIES_DAYS)).delete()
-    old = Event.objects.filter(at__lt=cutoff).exclude(kind=EXPIRED)
-    due = Iteration.objects.filter(Exists(old.filter(stream=OuterRef("pk"))), goal__in=_ended_before(cutoff))
-    removed = 0
-    for stream, goal_id in list(due.exclude(settled_at=None).values_list("pk", "goal")):
-        while goes_on() and (count := _expire_a_batch(old.filter(stream=stream), stream, goal_id, cutoff)):
-            removed += count
-            time.sleep(PAUSE * count / BATCH)
-    return removed
-
-
-def expired_through(stream: str) -> int:
-    """Events up to this position were given up under the retention. One that is missing after it was not."""
-    trace = Event.objects.filter(stream=stream, kind=EXPIRED).order_by("position").last()
-    return int(trace.data["through"]) if trace else 0
-
-
-@transaction.atomic
-def _expire_a_batch(old: QuerySet[Event], stream: str, goal_id: str, cutoff: datetime) -> int:
-    if not _lock_if_ended(goal_id, cutoff):
-        return 0
-    last = old.aggregate(last=Max("position"))["last"] or 0
-    if last > expired_through(stream):
-        days = settings.KEEP_EVENTS_DAYS
-        text = f"Events up to number {last} were removed, as the goal had ended more than {days:g} days before."
-        events.record(stream, EXPIRED, through=last, days=days, text=text)
-    return Event.objects.filter(pk__in=list(old.order_by("position").values_list("pk", flat=True)[:BATCH])).delete()[0]
-
-
-def _days_ago(days: float) -> datetime:
-    return timezone.now() - timedelta(days=days)
-
-
-def _ended_before(cutoff: datetime) -> QuerySet[Goal]:
-    """A stopped goal has not ended while its item in the inbox can still be answered."""
-    asking = Escalation.objects.filter(Q(closed_at=None) | Q(closed_at__gte=cutoff), goal=OuterRef("pk"))
-    return Goal.objects.filter(~Exists(asking), state__in=Goal.ENDED, changed_at__lt=cutoff)
-
-
-def _lock_if_ended(goal_id: str, cutoff: datetime) -> bool:
-    """Revising and continuing take the same lock, so either comes wholly before or wholly after."""
-    states.lock(goal_id)
-    return _ended_before(cutoff).filter(pk=goal_id).exists()
-
-
 def _clean_checkout(folder: Path, done: Cleaned) -> None:
-    cutoff = _days_ago(settings.KEEP_CHECKOUTS_DAYS)
-    if not _ended_before(cutoff).filter(pk=folder.name).exists():
+    cutoff = days_ago(settings.KEEP_CHECKOUTS_DAYS)
+    if not ended_before(cutoff).filter(pk=folder.name).exists():
         return
     # Renaming is instant, so the lock is short, and a goal that goes on never finds half a checkout.
     discarded = folder.with_name(f"discarded-{secrets.token_hex(8)}")
     with transaction.atomic():
-        if not _lock_if_ended(folder.name, cutoff):
+        if not lock_if_ended(folder.name, cutoff):
             return
         if _may_hold_unstored_work(folder.name):
             done.unstored.append(folder)
@@ -158,7 +96,7 @@ def _may_hold_unstored_work(goal_id: str) -> bool:
 
 def _is_copied(folder: Path) -> bool:
     """The folder also keeps its id from being started again, so it stays for as long as a checkout would."""
-    settled = Execution.objects.filter(iteration__settled_at__lt=_days_ago(settings.KEEP_CHECKOUTS_DAYS))
+    settled = Execution.objects.filter(iteration__settled_at__lt=days_ago(settings.KEEP_CHECKOUTS_DAYS))
     cursor = settled.filter(pk=folder.name).exclude(ended_at=None).values_list("cursor", flat=True).first()
     if cursor is None or control.find(folder) is control.State.RUNNING:
         return False

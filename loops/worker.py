@@ -5,17 +5,18 @@ import threading
 import time
 from collections.abc import Callable
 
+from django.conf import settings
 from django.db import close_old_connections, connection
 
 from harnesses import bells
-from loops import executions, heartbeats, steps, sweep
+from loops import executions, following, heartbeats, steps, sweep
 from loops.models import Execution, Heartbeat
 from loops.preflight import asking
 
 log = logging.getLogger(__name__)
 
 # Seconds between passes. A runner that starts or ends rings for one at once.
-FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 2.0
+FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 5.0
 # With many agents, the wait is this many times the last pass, up to a second. Larger batches cost less for each event.
 REST = 8
 
@@ -30,11 +31,17 @@ def start(role: str) -> None:
 
     def beat() -> float:
         pulse.beat()
-        steps.release_dropped(worker)
+        if worker.has_worked.is_set():
+            worker.has_worked.clear()
+            try:
+                steps.release_dropped(worker)
+            except Exception:
+                worker.has_worked.set()
+                raise
         return heartbeats.EVERY
 
     def follow() -> float:
-        began, is_busy = time.monotonic(), executions.follow(followed)
+        began, is_busy = time.monotonic(), following.follow(followed)
         close_old_connections()
         bell.wait(min(max(FOLLOW_BUSY, REST * (time.monotonic() - began)), 1) if is_busy else FOLLOW_IDLE)
         return 0
@@ -44,7 +51,9 @@ def start(role: str) -> None:
         return heartbeats.EVERY
 
     followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
-    chores = [beat, follow, answer_preflights] if role == Heartbeat.Role.EXECUTE else [beat, follow]
+    # On one host, whoever wants a preflight makes it.
+    is_asked = role == Heartbeat.Role.EXECUTE and not settings.EMBEDDED
+    chores = [beat, follow, answer_preflights] if is_asked else [beat, follow]
     threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
     _running = worker, pulse, threads
     for thread in threads:

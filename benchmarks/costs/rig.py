@@ -30,6 +30,7 @@ class Site(Installation):
         while pids := {each.pid for each in more}:
             more = {each for each, parent in parents.items() if parent in pids} - found
             found |= more
+        assert found or not self.server or self.server.poll() is not None
         return list(found)
 
     def must(self, method: str, path: str, body: object = None) -> Any:

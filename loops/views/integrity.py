@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from loops import upkeep
+from loops import retention
 from loops.text import plural
 from loops.views.evidence import Evidence
 from receipts import chain, envelopes, events
@@ -43,7 +43,9 @@ def _events(receipt: Receipt) -> Finding:
     summary = receipt.body["events"]
     count = summary["count"]
     if gone := count - events.after(receipt.subject).filter(position__lte=count).count():
-        how = "Removed under the retention" if gone <= upkeep.expired_through(receipt.subject) else "No longer stored"
+        how = (
+            "Removed under the retention" if gone <= retention.expired_through(receipt.subject) else "No longer stored"
+        )
         return Finding("Events", "gone", f"{how}: {gone} of {count}, so their digest cannot be checked.")
     if events.is_intact(receipt.subject, summary):
         return Finding("Events", "intact", f"{plural(count, 'event')}, as recorded.")

@@ -40,9 +40,9 @@ def restore(file: Path) -> None:
 def clean() -> None:
     """Remove old checkouts, old events and leftovers now, as Looptower does every ten minutes."""
     bootstrap.open_database()
-    from loops import upkeep
+    from loops import retention, upkeep
 
-    done, events = upkeep.clean_this_host(), upkeep.expire_events()
+    done, events = upkeep.clean_this_host(), retention.expire_events()
     counts = [plural(done.checkouts, "checkout"), plural(done.executions, "execution folder")]
     say(f"Removed {', '.join(counts)}, {plural(done.leftovers, 'leftover')} and {plural(events, 'event')}.")
     for folder in done.unstored:

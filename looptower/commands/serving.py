@@ -46,21 +46,16 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
         address = web.Address(host, port)
         listener = address.listen()
         bootstrap.open_database(wait=True)
-        from django.db import connection
-
         from looptower.accounts.first_admin import link_path
+        from looptower.processes import forks
 
         if warning := web.exposure(listener):
             warn(warning)
         say(f"Listening at {address.url}")
         if path := link_path():
             say(f"Create the first admin with this one-time link:\n  {address.url}{path}")
-        # Gunicorn forks, and a connection cannot be shared.
-        connection.close()
-        if connection.vendor == "postgresql":
-            from looptower.postgresql.base import close_pools
-
-            close_pools()
+        # Gunicorn forks.
+        forks.let_go_of_connections()
         descriptor = listener.detach()
     web.Server(descriptor).run()
 

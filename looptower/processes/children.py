@@ -2,14 +2,13 @@
 
 import os
 import signal
-import subprocess
-import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
 
 import psutil
 
+from looptower.processes import forks
 from looptower.terminal import warn
 
 # Looks in a row without a sign of life that make a stall. Counting looks, not time, means that neither a
@@ -21,9 +20,11 @@ LONGEST_BACK_OFF = 30.0
 class Child:
     def __init__(self, role: str, title: str, arguments: Sequence[str], descriptors: Sequence[int]) -> None:
         self.role, self.title = role, title
-        self._command = [sys.executable, "-P", "-m", "looptower", *arguments, "--supervised"]
+        self._command = [*arguments, "--supervised"]
         self._descriptors = descriptors
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: psutil.Process | None = None
+        # The end of its stdin that only this process holds.
+        self._lifeline = -1
         self._start_at = self._started_at = self._back_off = 0.0
         self._sign: object = None
         self._misses = 0
@@ -41,17 +42,31 @@ class Child:
             return False
 
     def keep_running(self) -> None:
-        if self._process and (code := self._process.poll()) is not None:
+        if self._process and (code := self._exit_code(0)) is not None:
             self._replace(f"ended with exit code {code}" if code >= 0 else f"was ended by signal {-code}")
         if self._process is None and time.monotonic() >= self._start_at:
             self._started_at, self._misses, self.has_shown_life = time.monotonic(), 0, False
             try:
-                # In its own session it does not get the terminal's Ctrl-C, so the supervisor decides the order.
-                self._process = subprocess.Popen(
-                    self._command, stdin=subprocess.PIPE, pass_fds=self._descriptors, start_new_session=True
-                )
+                self._start()
             except OSError as error:
                 self._replace(f"could not start ({error.strerror})")
+
+    def _start(self) -> None:
+        """In its own session it does not get the terminal's Ctrl-C, so the supervisor decides the order."""
+        theirs, self._lifeline = os.pipe()
+        try:
+            self._process = forks.start(self._command, self._descriptors, theirs)
+        finally:
+            os.close(theirs)
+            if self._process is None:
+                os.close(self._lifeline)
+
+    def _exit_code(self, within: float | None) -> int | None:
+        """Negative for a signal."""
+        assert self._process is not None
+        with suppress(psutil.TimeoutExpired):
+            return int(self._process.wait(within))
+        return None
 
     def note(self, sign: object) -> None:
         """Takes any value that changes while the process works, or None. Call it at a steady pace."""
@@ -67,19 +82,23 @@ class Child:
 
     def ask_to_stop(self) -> None:
         if self._process:
-            self._process.terminate()
-            self._process.send_signal(signal.SIGCONT)
+            with suppress(psutil.NoSuchProcess):
+                self._process.terminate()
+                self._process.resume()
 
     def end(self, *, within: float = 0) -> None:
         """Waits that long, then ends by force whatever is left of its process group."""
         if self._process is None:
             return
-        with suppress(subprocess.TimeoutExpired):
-            self._process.wait(within)
+        self._exit_code(within)
         # macOS answers with a permission error if only zombies are left.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.communicate()
+        # It may be too young to have a group of its own.
+        with suppress(psutil.NoSuchProcess):
+            self._process.kill()
+        self._exit_code(None)
+        os.close(self._lifeline)
         self._process = None
 
     def _replace(self, why: str) -> None:

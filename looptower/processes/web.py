@@ -42,10 +42,10 @@ class Address:
         return listener
 
     def answers(self) -> bool:
-        """Whether the web process replies at all. An unhealthy installation is not its fault."""
+        """Whether the web process replies at all. A static file costs it least, and needs no database."""
         connection = http.client.HTTPConnection(WILDCARDS.get(self.host, self.host), self.port, timeout=2)
         try:
-            connection.request("GET", "/healthz")
+            connection.request("HEAD", "/static/favicon.svg")
             connection.getresponse().read()
         except (OSError, http.client.HTTPException):
             return False

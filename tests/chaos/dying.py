@@ -35,7 +35,7 @@ def watch(marks):
     from django.db import connection
     from django.db.backends.base.base import BaseDatabaseWrapper
 
-    from loops import executions, publish, steps
+    from loops import executions, following, publish, steps
     from loops.claim import claiming
     from loops.settle import settling
 
@@ -76,7 +76,7 @@ def watch(marks):
     BaseDatabaseWrapper.commit, BaseDatabaseWrapper.rollback = commit, rollback
     announce(claiming, "_open_iteration", lambda *_: "claim")
     announce(executions, "start", lambda _hold, execution, _job: f"start-{execution.role}")
-    announce(executions, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
+    announce(following, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
     announce(steps.Hold, "advance", step_left)
     announce(settling, "_move_on", lambda *_: "settle")
     announce(publish, "_complete", lambda *_: "publish")

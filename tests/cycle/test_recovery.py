@@ -14,7 +14,7 @@ from django.db import OperationalError, connection
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from loops import cycle, goals, heartbeats, ledger, reconcile, steps
+from loops import cycle, goals, heartbeats, idling, ledger, reconcile, steps
 from loops.errors import Refused
 from loops.models import Execution, Heartbeat, Iteration
 from receipts import events
@@ -210,3 +210,16 @@ def test_a_second_beats_tick_is_not_counted(db):
     for step in (timedelta(seconds=1), -timedelta(hours=1)):
         Heartbeat.objects.update(seen_at=Now() - step)
         assert heartbeats.record_tick()
+
+
+def test_a_tick_knows_at_a_glance_whether_it_has_work(tower):
+    loop = tower.loop(FIX, triggers=[{"name": "daily", "every": "24h"}])
+    assert not idling.has_work()
+    goal = tower.dispatch(loop)
+    while goal.state != "awaiting_approval":
+        assert idling.has_work()
+        tower.turn()
+        goal.refresh_from_db()
+    assert not idling.has_work()
+    loop.triggers.update(next_fire_at=timezone.now())
+    assert idling.has_work()

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from loops import executions, goals, secrets, states, upkeep
+from loops import executions, goals, retention, secrets, states, upkeep
 from loops.execute.workspace import workspace_of
 from loops.git.errors import GitError
 from loops.git.workspaces import Workspace
@@ -31,7 +31,7 @@ def stopped(tower, script, **keys):
 
 
 def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(tower, days_later, monkeypatch):
-    monkeypatch.setattr(upkeep, "BATCH", 2)
+    monkeypatch.setattr(retention, "BATCH", 2)
     goal = tower.answer(tower.run(FIX, "echo more > more.txt"), "approve")
     waiting = tower.run(FIX, name="waiting")
     asking = tower.run("true", name="asking", limits={"repeats": 2})
@@ -43,13 +43,13 @@ def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(to
     days_later(6)
     assert upkeep.clean_this_host() == upkeep.Cleaned()
     days_later(8)
-    assert (upkeep.clean_this_host().checkouts, upkeep.expire_events()) == (1, 0)
+    assert (upkeep.clean_this_host().checkouts, retention.expire_events()) == (1, 0)
     assert [workspace_of(each).folder.exists() for each in (goal, waiting, asking)] == [False, True, True]
-    assert not executions.folder_of(iteration.agent.id).exists() and upkeep.expired_through(iteration.id) == 0
+    assert not executions.folder_of(iteration.agent.id).exists() and retention.expired_through(iteration.id) == 0
     days_later(91)
-    assert upkeep.expire_events() == count == upkeep.expired_through(iteration.id)
+    assert retention.expire_events() == count == retention.expired_through(iteration.id)
     days_later(200)
-    assert upkeep.expire_events() == 0
+    assert retention.expire_events() == 0
     assert [event.kind for event in events.after(iteration.id)] == ["expired"]
     assert Event.objects.exclude(stream=iteration.id).count() == others
     assert kept == (list(CheckResult.objects.values()), ArtifactContent.objects.count(), list(export.lines("fix"))[:-1])
@@ -90,7 +90,7 @@ def test_a_checkout_with_unstored_work_stays(tower, days_later, monkeypatch, set
     assert set(stranger.parent.iterdir()) == unstored | {stranger}
 
 
-@pytest.mark.parametrize("clean", [upkeep.clean_this_host, upkeep.expire_events])
+@pytest.mark.parametrize("clean", [upkeep.clean_this_host, retention.expire_events])
 def test_a_goal_that_is_revised_just_before_the_lock_loses_nothing(tower, days_later, monkeypatch, clean):
     goal, lock, count = stopped(tower, FIX), states.lock, Event.objects.count()
 

@@ -11,7 +11,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from harnesses.models import Harness
-from loops import cycle, drain, executions, goals, heartbeats, inbox, revisions, roles, steps, sweep
+from loops import cycle, drain, following, goals, heartbeats, inbox, revisions, roles, steps, sweep
 from loops.claim.claiming import claim_due
 from loops.definitions.parser import parse
 from loops.models import Goal
@@ -86,7 +86,7 @@ class Tower:
         steps.release_dropped(self.worker)
         fire_due()
         claim_due()
-        executions.follow()
+        following.follow()
         send_due()
         for row in list(sweep.due()):
             if row.step not in skip:

@@ -9,7 +9,7 @@ from urllib.parse import urlencode
 import pytest
 from django.db import connection
 
-from loops import secrets, upkeep
+from loops import retention, secrets
 from loops.models import Firing, Goal, Trigger
 from loops.triggers import deciding, payloads, senders, webhooks
 from tests.support.needs import ROOT
@@ -172,7 +172,7 @@ def test_only_a_skipped_deliverys_payload_expires(tower, settings):
         post(*signed("github", {"n": number}))
     assert outcomes(tower) == ["started", "no_match"]
     settings.KEEP_EVENTS_DAYS = 0
-    upkeep.expire_events()
+    retention.expire_events()
     assert [firing.payload for firing in Firing.objects.order_by("id")] == [{"n": 1}, None]
 
 

@@ -1,0 +1,81 @@
+"""Starts a supervisor's child as a copy of it, which shares the memory of all that is imported and starts at once."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+from django.db import connection
+from kombu import pools
+
+from harnesses.processes import close_all_but
+from looptower.celery import app
+
+# What the children would otherwise each import for themselves.
+SHARED = (
+    *("loops.tasks", "looptower.processes.worker", "looptower.processes.beat", "looptower.processes.web"),
+    *("looptower.broker", "celery.worker.worker", "celery.worker.consumer", "celery.concurrency.thread"),
+    "looptower.urls",
+)
+
+
+def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> psutil.Process:
+    """Runs `looptower` with the arguments, in a session of its own and with `lifeline` as its stdin."""
+    if sys.platform != "linux":
+        # On macOS, the system's libraries do not survive a fork.
+        command = [sys.executable, "-P", "-m", "looptower", *arguments]
+        return psutil.Popen(command, stdin=lifeline, pass_fds=descriptors, start_new_session=True)
+    for module in SHARED:
+        importlib.import_module(module)
+    let_go_of_connections()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A collection would write to every shared page.
+    gc.freeze()
+    if pid := os.fork():
+        return psutil.Process(pid)
+    code = 1
+    try:
+        code = _run(arguments, descriptors, lifeline)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        os._exit(code)
+
+
+def let_go_of_connections() -> None:
+    """None can be shared with a fork. The next use opens another."""
+    connection.close()
+    if connection.vendor == "postgresql":
+        importlib.import_module("looptower.postgresql.base").close_pools()
+    pools.reset()
+    app._after_fork()
+
+
+def _run(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> int:
+    os.setsid()
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.SIG_DFL)
+    os.dup2(lifeline, 0)
+    close_all_but(descriptors)
+    _show_as(["looptower", *arguments])
+    try:
+        importlib.import_module("looptower.cli").main(arguments)
+    except SystemExit as end:
+        return end.code if isinstance(end.code, int) else int(end.code is not None)
+    return 0
+
+
+def _show_as(command: list[str]) -> None:
+    """For `ps` and `pkill`. Installing setproctitle instead would make gunicorn overwrite the environment in /proc."""
+    with suppress(OSError), Path("/proc/self/mem").open("r+b", buffering=0) as memory:
+        first, end = map(int, Path("/proc/self/stat").read_text().rpartition(")")[2].split()[45:47])
+        memory.seek(first)
+        memory.write("\0".join(command).encode()[: end - first - 1].ljust(end - first, b"\0"))
