@@ -7,7 +7,7 @@ SCRATCH := LOOPTOWER_HOME=$(CURDIR)/.cache/lint-home
 # Tests start hundreds of Python processes, and each would compile its imports again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: up test test-slow test-postgres bench docs lint lock
+.PHONY: up test test-slow test-thorough test-postgres bench docs lint lock
 
 up: .venv/.runtime
 	@exec $(BIN)/looptower up --demo --port $(PORT)
@@ -16,12 +16,15 @@ test: .venv/.dev
 	$(BIN)/pytest -n 3 --dist worksteal -m "not slow" $(ARGS)
 
 test-slow: .venv/.dev
-	$(BIN)/pytest -n 3 --dist worksteal -m slow $(ARGS)
+	$(BIN)/pytest -n 3 --dist worksteal -m "slow and not thorough" $(ARGS)
 
-# The quick tests of the database and the slow ones that lean most on it, again on PostgreSQL:
+test-thorough: .venv/.dev
+	$(BIN)/pytest -n 3 --dist worksteal -m thorough $(ARGS)
+
+# The tests that lean most on the database, again on PostgreSQL:
 # at TEST_DATABASE_URL, or else on a server of their own.
 test-postgres: .venv/.dev
-	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and (portable or not slow)" $(ARGS)
+	$(BIN)/python -m tests.support.servers $(BIN)/pytest -n 3 --dist worksteal -m "database and portable" $(ARGS)
 
 # Needs Linux, bubblewrap, perl, PostgreSQL and Redis, and a machine that does nothing else.
 bench: .venv/.dev

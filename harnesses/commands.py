@@ -59,14 +59,15 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
     """Blocks until the command and all that it started have ended. Safe to call from any thread."""
     began, mark, stopping = time.monotonic(), processes.new_mark(), False
     request = json.dumps({"command": asdict(command), "mark": mark}).encode() + b"\n"
-    with nursery.start(nursery.KEEPER) as keeper:
+    keeper, pid = nursery.start(nursery.KEEPER)
+    with keeper:
         with suppress(ConnectionError):
             keeper.sendall(request)
         reply = bytearray()
         try:
             while not _receive(keeper, reply):
                 if time.monotonic() - began > command.longest + KEEPER_MARGIN:
-                    _kill(reply)
+                    os.kill(pid, signal.SIGKILL)
                     break
                 if not stopping and should_stop():
                     stopping = True
@@ -77,7 +78,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
                 pass
             raise
     with suppress(ValueError):
-        return Outcome(**json.loads(reply.partition(b"\n")[2]))
+        return Outcome(**json.loads(reply))
     processes.end_survivors(mark)
     seconds = time.monotonic() - began
     output = "" if stopping else "The process that watched this command died."
@@ -86,7 +87,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
 
 
 def _receive(keeper: socket.socket, reply: bytearray) -> bool:
-    """Whether the keeper has ended. Its reply is its pid on a line, and then the outcome."""
+    """Whether the keeper has ended."""
     keeper.settimeout(POLL)
     try:
         while chunk := keeper.recv(1 << 16):
@@ -102,11 +103,6 @@ def _hang_up(keeper: socket.socket) -> None:
     """It ends the command, as it would if this process had died."""
     with suppress(OSError):
         keeper.shutdown(socket.SHUT_WR)
-
-
-def _kill(reply: bytearray) -> None:
-    with suppress(ValueError, ProcessLookupError):
-        os.kill(int(reply.partition(b"\n")[0]), signal.SIGKILL)
 
 
 def _keep(command: Command, keeper: processes.Keeper) -> Outcome:
@@ -148,5 +144,4 @@ def main() -> None:
     fields = request["command"]
     command = Command(**fields | {"surroundings": Surroundings.load(fields["surroundings"])})
     with suppress(ConnectionError), socket.socket(fileno=0) as caller:
-        caller.sendall(b"%d\n" % os.getpid())
         caller.sendall(json.dumps(asdict(_keep(command, processes.Keeper(request["mark"])))).encode())

@@ -37,7 +37,7 @@ def start(folder: Path, job: Job) -> None:
         if _used(folder):
             _end_survivors(folder)
         with (folder / files.LOG).open("ab") as log:
-            runner = nursery.start(nursery.RUNNER, log.fileno(), [checkpoint.fileno()])
+            runner, _ = nursery.start(nursery.RUNNER, log.fileno(), [checkpoint.fileno()])
     with runner, suppress(ConnectionError):
         runner.sendall(request)
         if runner.recv(1):

@@ -24,6 +24,8 @@ from harnesses.processes import close_all_but, inherited_environment
 # Each module's `main` is run with the caller's socket as its stdin.
 RUNNER, KEEPER = b"r", b"k"
 MODULES = {RUNNER: "harnesses.runner", KEEPER: "harnesses.commands"}
+# Seconds after which a nursery that has not answered is replaced.
+PATIENCE = 30.0
 NAMES = {RUNNER: "lt-runner", KEEPER: "lt-keeper"}
 
 
@@ -62,21 +64,36 @@ def _forget() -> None:
 os.register_at_fork(after_in_child=_forget)
 
 
-def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> socket.socket:
-    """Returns a socket to the new process, which has a session of its own and holds `keep` open until it ends."""
-    global _current
+def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socket.socket, int]:
+    """Returns a socket to the new process and its pid, or raises OSError. It holds `keep` open until it ends."""
     ours, theirs = socket.socketpair()
     with theirs, _turn:
-        descriptors = [theirs.fileno(), errors, *keep]
-        if _forks_by_itself:
-            _fork(kind, descriptors)
-            return ours
-        if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
-            _current.close()
-            _current = None
-        _current = _current or _Nursery()
-        socket.send_fds(_current.orders, [kind], descriptors)
-    return ours
+        nursery = _order(kind, [theirs.fileno(), errors, *keep])
+    ours.settimeout(PATIENCE)
+    try:
+        if not (pid := int.from_bytes(ours.recv(4))):
+            raise OSError("No new process could be started.")
+    except OSError as error:
+        ours.close()
+        if nursery and isinstance(error, TimeoutError):
+            nursery.process.kill()
+            nursery.process.wait()
+        raise
+    ours.settimeout(None)
+    return ours, pid
+
+
+def _order(kind: bytes, descriptors: list[int]) -> _Nursery | None:
+    global _current
+    if _forks_by_itself:
+        _fork(kind, descriptors)
+        return None
+    if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
+        _current.close()
+        _current = None
+    _current = _current or _Nursery()
+    socket.send_fds(_current.orders, [kind], descriptors)
+    return _current
 
 
 def request() -> Any:
@@ -112,6 +129,7 @@ def _fork(kind: bytes, descriptors: list[int]) -> None:
         _cut_loose(*descriptors)
         with suppress(OSError):
             Path("/proc/self/comm").write_text(NAMES[kind])
+        os.write(0, os.getpid().to_bytes(4))
         sys.modules[MODULES[kind]].main()
     except BaseException:
         traceback.print_exc()

@@ -34,7 +34,8 @@ MOST_STOPPED_IN_A_ROW = 3
 REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
 # The keys that decide what is checked, what can be reached and who does the work.
 TRUSTED_KEYS = {
-    *("checks", "protect", "allow_protected_changes", "allow_no_change", "setup", "services", "env", "secrets"),
+    *("checks", "protect", "allow_protected_changes", "allow_no_change"),
+    *("setup", "reuse_setup", "services", "env", "secrets"),
     *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
     *("follow_reviews", "output", "procedure", "skills", "mcp_servers", "spawn"),
 }

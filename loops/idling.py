@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime
 from functools import cache
+from typing import Any
 
 from django.db import connection
 from django.db.models import Q
@@ -23,7 +24,7 @@ def has_work() -> bool:
 
 
 @cache
-def _question() -> tuple[str, list[object]]:
+def _question() -> tuple[str, list[Any]]:
     """Built once: Django takes ten times as long to build these as the database takes to answer them."""
     wanted = [rows.filter(Q(due_at__lte=NOW) | ~Q(holder="")) for rows in steps.unfinished()]
     wanted += [

@@ -168,7 +168,7 @@ def _what_changed(old: LoopRevision | None, new: LoopRevision) -> str:
 
 def _how_to_add(name: str) -> str:
     if any(adapter.default_command == [name] for adapter in ADAPTERS.values()):
-        return f" Looptower adds it by itself once the program `{name}` is on PATH."
+        return f" Looptower adds it by itself once the program `{name}` is on PATH. Or name another."
     return " Add it on the Harnesses page, or with PUT /api/harnesses/NAME."
 
 

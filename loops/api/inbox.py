@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
 
-from loops import inbox, proposals
+from loops import inbox
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.context import MOST_PROPOSALS
 from loops.models import Escalation, Proposal
@@ -53,6 +53,7 @@ class AnswerIn(Body):
 
 
 def present(item: Escalation) -> ItemOut:
+    proposed = item.iteration.origin.proposals.all() if item.iteration else ()
     return ItemOut(
         id=item.pk,
         goal_id=item.goal_id,
@@ -62,7 +63,7 @@ def present(item: Escalation) -> ItemOut:
         version=item.version,
         commit=item.artifact.commit if item.artifact else None,
         report=(item.artifact and item.artifact.report_digest) or None,
-        proposals=[*map(ProposalOut.from_orm, proposals.standing(item.iteration))] if item.iteration else [],
+        proposals=[ProposalOut.from_orm(each) for each in proposed if each.outcome == each.Outcome.PROPOSED],
         actions=inbox.actions(item),
     )
 
@@ -70,7 +71,11 @@ def present(item: Escalation) -> ItemOut:
 @router.get("/inbox", response=Items[ItemOut])
 def list_items(request: Request, page: Query[ItemPage]) -> Any:
     """Open items, the most urgent first."""
-    items = inbox.open_items()
+    items = (
+        inbox.open_items()
+        .select_related("iteration__redoes")
+        .prefetch_related("iteration__proposals", "iteration__redoes__proposals")
+    )
     return page.of(items.filter(goal=page.goal) if page.goal else items, present)
 
 

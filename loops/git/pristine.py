@@ -7,6 +7,7 @@ again, and what setup made comes from a copy that no check can reach. At any dou
 import json
 import os
 import shutil
+import sys
 import threading
 import time
 from collections.abc import Callable, Collection, Iterable
@@ -128,10 +129,12 @@ class Pristine:
         while folders:
             found = stamps_in(self._live, folders.pop())
             found.pop(GIT, None)
+            inner = {
+                path: stamp + _attributes(self._live / path) for path, stamp in found.items() if stamp[0] == FOLDER
+            }
             stamps |= found
-            folders += (
-                path for path, stamp in found.items() if stamp[0] == FOLDER and (not known or known.get(path) == stamp)
-            )
+            stamps |= inner
+            folders += (path for path, stamp in inner.items() if not known or known.get(path) == stamp)
         return stamps
 
     def _copy_what_setup_made(self, state: State) -> bool:
@@ -194,7 +197,7 @@ class Pristine:
         if paths:
             store.put_in_index({path: new.get(path) for path in paths}, env=index)
         if wanted:
-            store.run("checkout-index", "--force", "-z", "--stdin", stdin=join_records(wanted), env=index)
+            store.run("checkout-index", "--force", "--index", "-z", "--stdin", stdin=join_records(wanted), env=index)
         shutil.copyfile(self._index, store.path / "index")
 
     def _stamp_again(self, stamps: dict[str, str], paths: set[str], around: set[str]) -> None:
@@ -210,8 +213,17 @@ class Pristine:
             except (FileNotFoundError, NotADirectoryError):
                 stamps.pop(path, None)
                 continue
-            if stamps[path][0] == FOLDER and is_within(path, paths):
-                left += stamps_in(self._live, path).keys() - {GIT}
+            if stamps[path][0] == FOLDER:
+                stamps[path] += _attributes(self._live / path)
+                left += stamps_in(self._live, path).keys() - {GIT} if is_within(path, paths) else ()
+
+
+def _attributes(folder: Path) -> str:
+    """Extended ones, such as ACLs. A folder's change time cannot tell of these, since each new entry moves it too."""
+    with suppress(OSError):
+        if sys.platform == "linux":
+            return "".join(f" {name}={os.getxattr(folder, name).hex()}" for name in sorted(os.listxattr(folder)))
+    return ""
 
 
 def _topmost(paths: Collection[str]) -> list[str]:

@@ -9,8 +9,11 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from loops.git.files import folders_of
+from loops.git.files import FOLDER, SPECIAL, File, folders_of, read, stamp_of
 from loops.git.stores import SYMLINK, Entry
+
+WORD = re.compile(r"[\w.+@-]+")
+LARGEST_SCRIPT = 64 * 1024
 
 
 @dataclass
@@ -18,6 +21,8 @@ class Readings:
     files: list[str] = field(default_factory=list)
     # Those that it listed or opened a file in. It may have looked there for a name that was absent.
     folders: list[str] = field(default_factory=list)
+    # Those in the small files that it opened. A script of its may have looked for a file or folder of such a name.
+    words: list[str] = field(default_factory=list)
     # False if it could not be watched, or asked git, which knows every file.
     is_complete: bool = False
 
@@ -27,16 +32,32 @@ class Readings:
             return False
         if not self.is_complete or not paths.isdisjoint(self.files):
             return True
-        if not {*map(posixpath.basename, paths)}.isdisjoint(re.findall(r"[\w.+@-]+", script)):
+        named = {*WORD.findall(script)}
+        if not named.isdisjoint(map(posixpath.basename, paths)):
             return True
-        # Following a link opens only its target.
-        modes = {path: {entries[path].mode if path in entries else "" for entries in (old, new)} for path in paths}
-        if any(SYMLINK in each for each in modes.values()):
+        sides = {path: [entries[path] for entries in (old, new) if path in entries] for path in paths}
+        # Following a link opens only its target, and a program such as tar does not open an empty file.
+        if any(any(each.mode == SYMLINK for each in both) or _is_filled_or_emptied(both) for both in sides.values()):
             return True
-        reshaped = [path for path in paths if len(modes[path]) > 1]
-        lasting = folders_of(old) & folders_of(new) if reshaped else set()
-        relisted = (folders_of(reshaped) - lasting) | {*reshaped}
-        return not {*map(posixpath.dirname, relisted)}.isdisjoint(self.folders)
+        reshaped = {path for path, both in sides.items() if len(both) == 1 or both[0].mode != both[1].mode}
+        reshaped |= folders_of(reshaped) - (folders_of(old) & folders_of(new)) if reshaped else set()
+        may_be_sought = not named.union(self.words).isdisjoint(map(posixpath.basename, reshaped))
+        return may_be_sought or not {*map(posixpath.dirname, reshaped)}.isdisjoint(self.folders)
+
+
+def _is_filled_or_emptied(both: list[Entry]) -> bool:
+    return len({bool(entry.size) for entry in both}) > 1
+
+
+def _words_in(files: Iterable[Path]) -> list[str]:
+    words: set[str] = set()
+    for path in files:
+        with suppress(OSError):
+            stamp = stamp_of(path.lstat())
+            if stamp[0] != FOLDER and (file := File.of(stamp)).mode != SPECIAL and file.size <= LARGEST_SCRIPT:
+                with read(path, file) as content:
+                    words.update(WORD.findall(content.read().decode(errors="replace")))
+    return list(words)
 
 
 @contextmanager
@@ -61,6 +82,7 @@ def watching(checkout: Path, folders: Iterable[str]) -> Iterator[Readings]:
             listed = {each.wd for each in events if each.mask & flags.ACCESS and not each.name}
             readings.files = [os.path.join(watched[wd], name) for wd, name in files - made]  # noqa: PTH118
             readings.folders = [watched[wd] for wd in listed | {wd for wd, _ in files - made}]
+            readings.words = _words_in(checkout / path for path in readings.files)
             overflowed = any(each.mask & flags.Q_OVERFLOW for each in events)
             readings.is_complete = not overflowed and all(watched[wd] != ".git" for wd, _ in files)
     finally:

@@ -124,11 +124,11 @@ def resolve_base(repository: str, ref: str | None, login: Login | None = None) -
 
 
 def has_uncommitted_changes(repository: str) -> bool:
-    """Whether a local working tree has edited, staged or new files, none of which a goal would see."""
+    """Whether a local working tree has edited, staged or new files that a goal would miss, apart from `LOOP.md`."""
     path = local_path(repository)
     if path is None or not os.path.exists(path / ".git"):  # noqa: PTH110 (Path.exists raises without access)
         return False
-    args = ("--porcelain", "--untracked-files=normal")
+    args = ("--porcelain", "--untracked-files=normal", "--", ":!LOOP.md")
     return bool(git("status", *args, git_dir=path / ".git", work_tree=path, as_operator=True))
 
 

@@ -143,6 +143,7 @@ def recipe(definition: Definition, check: Check) -> str:
     """Results for one tree can stand in for each other only if this is the same."""
     before = definition.commands[: definition.commands.index(check)] if check.run else []
     shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
+    shared |= {} if definition.reuse_setup else {"reuse_setup": False}
     shared |= {"output": "report"} if definition.output == "report" else {}
     return digest(
         canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])

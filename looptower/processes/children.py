@@ -65,7 +65,7 @@ class Child:
         """Negative for a signal."""
         assert self._process is not None
         with suppress(psutil.TimeoutExpired):
-            return int(self._process.wait(within))
+            return int(self._process.wait(within) or 0)
         return None
 
     def note(self, sign: object) -> None:

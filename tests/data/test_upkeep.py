@@ -41,7 +41,8 @@ def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(to
     kept = list(CheckResult.objects.values()), ArtifactContent.objects.count(), list(export.lines("fix"))[:-1]
 
     days_later(6)
-    assert upkeep.clean_this_host() == upkeep.Cleaned()
+    # Only the stopped goal's pristine copy goes.
+    assert upkeep.clean_this_host() == upkeep.Cleaned(leftovers=1)
     days_later(8)
     assert (upkeep.clean_this_host().checkouts, retention.expire_events()) == (1, 0)
     assert [workspace_of(each).folder.exists() for each in (goal, waiting, asking)] == [False, True, True]

@@ -18,7 +18,7 @@ FILES["scripts/install"] = """
 mkdir -p deps/lib deps/empty ../private/cache; cp deps.lock deps/lib/one; ln -s lib deps/link; echo 1 > src/generated
 echo 1 > ../private/cache/wheel; echo setup > edited; rm dropped; ls plugins > deps/plugins
 """
-FILES["plugins/first"] = "1"
+FILES |= {"plugins/first": "1", "empty/__init__.py": "", "scripts/seek": "[ -e src/deep/optional ] || touch none"}
 SETUP = "sh scripts/install"
 DAMAGE = [
     "cp -p src/a was; printf 2 > src/a; touch -r was src/a",
@@ -30,6 +30,7 @@ DAMAGE = [
     "mv deps/lib deps/old; mkdir deps/lib",
     "mkdir -p new/empty src/__pycache__; touch src/conftest.py deps/lib/extra.pth; mkfifo pipe",
     "chmod +x src/a; chmod 700 src/deep; chmod 500 deps/lib",
+    f"{sys.executable} -c \"import os; os.setxattr('src', 'user.left', b'1')\"",
     "echo 2 > ../private/cache/wheel; touch ../private/note",
     "git config core.hooksPath hooks; git tag left-behind; git rm -q --cached src/a",
     "rm -r ../private; cd ..; mv checkout old; ln -s ../../outside checkout",
@@ -39,13 +40,16 @@ DAMAGE = [
 def picture(root):
     """All that a check could tell apart, but for times."""
     found = {
-        "git": [git(root / "checkout", *ask.split()) for ask in ("log -1", "status -s", "tag", "config --local -l")]
+        "git": [
+            git(root / "checkout", *ask.split())
+            for ask in ("diff-index HEAD", "log -1", "status -s", "tag", "config --local -l")
+        ]
     }
     for folder, folders, files in os.walk(root):
         folders[:] = [name for name in folders if name != ".git"]
         for path in (Path(folder, name) for name in folders + files):
             content = path.readlink() if path.is_symlink() else path.is_file() and path.read_bytes()
-            found[path.relative_to(root)] = path.lstat().st_mode, content
+            found[path.relative_to(root)] = path.lstat().st_mode, content, os.listxattr(path, follow_symlinks=False)
     return found
 
 
@@ -87,6 +91,9 @@ def test_whatever_checks_did_and_the_work_changed_it_equals_a_new_checkout(start
         ("cp -r src build", {"src/deep/b": "2"}, False),
         ("[ -e src/extra ] || touch none", {"src/extra": "1"}, False),
         ("git show HEAD:src/a > copy", {"src/deep/b": "2"}, False),
+        ("tar cf - empty | wc -c > size", {"empty/__init__.py": "1"}, False),
+        ("cat src/changes/*.sql > schema || true", {"src/changes/1.sql": "1"}, False),
+        ("sh scripts/seek", {"src/deep/optional": "1"}, False),
         ("false", {}, False),
     ],
 )

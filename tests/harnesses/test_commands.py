@@ -1,10 +1,13 @@
 import re
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
+from harnesses import nursery
 from harnesses.commands import Command, run
 from harnesses.output import MAX_OUTPUT
 from tests.harnesses.support import ESCAPING_CHILDREN, living, sleepers, wait_for
@@ -69,6 +72,16 @@ def test_a_killed_keeper_is_no_pass_and_leaves_nothing(checkout):
     outcome = run(command(f"{ESCAPING_CHILDREN} kill -9 $PPID; sleep 600", checkout))
     assert (outcome.exit_code, outcome.timed_out, outcome.stopped) == (None, False, False)
     assert living(sleepers(checkout)) == []
+
+
+@pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
+def test_a_nursery_that_died_or_stalled_is_replaced(checkout, monkeypatch, number):
+    run(command("true", checkout))
+    nursery._current.process.send_signal(number)
+    with monkeypatch.context() as patch, suppress(OSError):
+        patch.setattr(nursery, "PATIENCE", 0.2)
+        run(command("true", checkout))
+    assert run(command("echo again", checkout)).output == "again\n"
 
 
 def test_long_output_keeps_its_head_and_tail_and_counts_the_rest(checkout):

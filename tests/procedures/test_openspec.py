@@ -172,6 +172,8 @@ def test_a_repositorys_own_schema_context_and_rules_are_followed(checkout):
     for text in (f"`{CHANGE}/idea.md`", "Muse.", "Rhyme.", "Use tabs.", "left out"):
         assert text in progress.instructions
     checkout.write({"idea.md": "Say 42.\n", "steps.md": "- [x] Say it\n"})
+    assert_problems(checkout.assess(), "nothing outside openspec/ has changed")
+    checkout.write({"answer.txt": "42\n"}, "")
     assert checkout.assess().is_ready
 
 
