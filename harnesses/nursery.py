@@ -14,8 +14,9 @@ import subprocess
 import sys
 import threading
 import traceback
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +45,15 @@ class _Nursery:
                 start_new_session=True,
             )
 
+    def start(self, kind: bytes, *descriptors: int) -> tuple[socket.socket, int]:
+        """After a failure it is ended, since it may be dying or stalled."""
+        try:
+            return _ordered(partial(socket.send_fds, self.orders, [kind]), *descriptors)
+        except OSError:
+            self.process.kill()
+            self.process.wait()
+            raise
+
     def close(self) -> None:
         self.orders.close()
         self.process.wait()
@@ -66,34 +76,36 @@ os.register_at_fork(after_in_child=_forget)
 
 def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socket.socket, int]:
     """Returns a socket to the new process and its pid, or raises OSError. It holds `keep` open until it ends."""
+    if _forks_by_itself:
+        return _ordered(partial(_fork, kind), errors, *keep)
+    with suppress(OSError):
+        return _living().start(kind, errors, *keep)
+    return _living().start(kind, errors, *keep)
+
+
+def _living() -> _Nursery:
+    global _current
+    with _turn:
+        if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
+            _current.close()
+            _current = None
+        _current = _current or _Nursery()
+        return _current
+
+
+def _ordered(order: Callable[[list[int]], object], *descriptors: int) -> tuple[socket.socket, int]:
     ours, theirs = socket.socketpair()
-    with theirs, _turn:
-        nursery = _order(kind, [theirs.fileno(), errors, *keep])
-    ours.settimeout(PATIENCE)
     try:
+        with theirs:
+            order([theirs.fileno(), *descriptors])
+        ours.settimeout(PATIENCE)
         if not (pid := int.from_bytes(ours.recv(4))):
             raise OSError("No new process could be started.")
-    except OSError as error:
+    except OSError:
         ours.close()
-        if nursery and isinstance(error, TimeoutError):
-            nursery.process.kill()
-            nursery.process.wait()
         raise
     ours.settimeout(None)
     return ours, pid
-
-
-def _order(kind: bytes, descriptors: list[int]) -> _Nursery | None:
-    global _current
-    if _forks_by_itself:
-        _fork(kind, descriptors)
-        return None
-    if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
-        _current.close()
-        _current = None
-    _current = _current or _Nursery()
-    socket.send_fds(_current.orders, [kind], descriptors)
-    return _current
 
 
 def request() -> Any:

@@ -3,7 +3,6 @@ import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 
 import pytest
 
@@ -78,9 +77,13 @@ def test_a_killed_keeper_is_no_pass_and_leaves_nothing(checkout):
 def test_a_nursery_that_died_or_stalled_is_replaced(checkout, monkeypatch, number):
     run(command("true", checkout))
     nursery._current.process.send_signal(number)
-    with monkeypatch.context() as patch, suppress(OSError):
-        patch.setattr(nursery, "PATIENCE", 0.2)
-        run(command("true", checkout))
+    stalled, start = nursery._current, nursery._Nursery.start
+
+    def start_with_little_patience(one, *arguments):
+        monkeypatch.setattr(nursery, "PATIENCE", 0.2 if one is stalled else 60)
+        return start(one, *arguments)
+
+    monkeypatch.setattr(nursery._Nursery, "start", start_with_little_patience)
     assert run(command("echo again", checkout)).output == "again\n"
 
 
