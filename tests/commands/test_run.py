@@ -5,7 +5,7 @@ from tests.support.repos import write
 
 
 def test_run_starts_its_own_workers_and_its_exit_code_tells_the_verdict(site, repo):
-    write(repo, {"LOOP.md": (repo / "LOOP.md").read_text() + "{{ goal.text }}\n"})
+    write(repo, {"LOOP.md": (repo / "LOOP.md").read_text() + "{{ goal.text }}\n", "draft.txt": "Not committed."})
     done = site.cli("run", cwd=repo)
     assert "uncommitted changes" in done.stderr
     assert "Iteration 1: complete (verified)" in done.stdout

@@ -135,6 +135,7 @@ def test_paths_and_file_urls_are_local():
 def test_uncommitted_changes_are_found_without_writing_to_the_index(source):
     index = (source / ".git/index").read_bytes()
     os.utime(source / "a", (1, 1))
+    (source / "LOOP.md").write_text("Its edits need no commit.")
     assert not has_uncommitted_changes(str(source))
     write(source, {"a": "2"})
     assert has_uncommitted_changes(source.as_uri())
