@@ -1,8 +1,10 @@
 """The main pages, an export and its verification with 100,000 receipts and 1,000,000 events, beside a tenth of that."""
 
 import os
+import re
 import statistics
 import subprocess
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
@@ -66,7 +68,12 @@ def _peak(site: rig.Site, command: str) -> tuple[float, float]:
     with (export if command == "export" else Path(os.devnull)).open("w") as output:
         arguments = [site.executable, "receipts", command, "busy" if command == "export" else export]
         process = subprocess.Popen(arguments, env=site.env, stdout=output)
-    _, status, used = os.wait4(process.pid, 0)
-    process.returncode = status
-    assert status == 0
-    return used.ru_maxrss / 1000, used.ru_utime + used.ru_stime
+    peak = 0
+    # `ru_maxrss` would include this process's own memory, from before the exec.
+    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
+        found = re.search(r"VmHWM:\s*(\d+) kB", Path(f"/proc/{process.pid}/status").read_text())
+        peak = int(found[1]) if found else peak
+        time.sleep(0.05)
+    _, process.returncode, used = ended
+    assert process.returncode == 0
+    return peak / 1000, used.ru_utime + used.ru_stime
