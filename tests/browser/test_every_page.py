@@ -18,6 +18,8 @@ LISTS = ["", "away/", "week/", "loops/", "goals/", "receipts/", "budgets/", "har
 FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
     .filter(each => ["serious", "critical"].includes(each.impact))
     .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 200)} ${each.nodes[0].any[0]?.message ?? ""}`)"""
+SPILLED = """() => [...document.querySelectorAll(".lead")]
+    .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => `"${each.innerText}" leaves its column`)"""
 # Each colour scheme at each width.
 LOOKS = [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]
 
@@ -37,7 +39,8 @@ def look_at(page_of, live_server, request):
             for width, scheme in looks:
                 page.set_viewport_size({"width": width, "height": 900})
                 page.emulate_media(color_scheme=scheme)
-                faults += [f"{path} {width} {scheme} {fault}" for fault in page.evaluate(FAULTS)]
+                found = page.evaluate(FAULTS) + page.evaluate(SPILLED)
+                faults += [f"{path} {width} {scheme} {fault}" for fault in found]
                 if page.evaluate("document.documentElement.scrollWidth") > width:
                     faults.append(f"{path} is wider than {width}")
                 if folder := os.environ.get("TEST_SCREENSHOTS"):
