@@ -31,6 +31,7 @@ def start(role: str) -> None:
 
     def beat() -> float:
         pulse.beat()
+        asking.keep_holding()
         if worker.has_worked.is_set():
             worker.has_worked.clear()
             try:

@@ -69,6 +69,7 @@ def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, 
     person.finish(PATIENCE, revive)
     evidence = audit.gather(stage, person, faults.killed_runs, PATIENCE)
     found = counters.count(evidence) | {"stalls": stalls, "services_that_exited": exits}
+    found["refused_dispatches"] = person.refusals
 
     print(f"Set-up {options.setup}, seed {options.seed}, {options.at_once} goals at once.")
     print(

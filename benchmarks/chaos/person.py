@@ -14,7 +14,7 @@ MOST_CONTINUES = 3
 
 
 class Away(Exception):
-    """The API did not answer, or answered with a server error."""
+    """The API did not answer, answered with a server error, or refused a dispatch."""
 
 
 class Person:
@@ -24,6 +24,7 @@ class Person:
         self.open: set[str] = set()
         # Every item that it has seen, by its id.
         self.items: dict[int, dict[str, Any]] = {}
+        self.refusals: list[str] = []
         self.dispatching = True
         self._random = random.Random(seed)
         self._unconfirmed = ""
@@ -59,7 +60,11 @@ class Person:
         """The key makes it safe to ask again after a reply that never came."""
         self._unconfirmed = loop
         key = {"Idempotency-Key": f"goal-{len(self.goals)}"}
-        self.goals.append(self._call("POST", f"/api/loops/{loop}/dispatch", {}, key)["goal_id"])
+        reply = self._call("POST", f"/api/loops/{loop}/dispatch", {}, key)
+        if "goal_id" not in reply:
+            self.refusals.append(str(reply))
+            raise Away
+        self.goals.append(reply["goal_id"])
         self.open.add(self.goals[-1])
         self._unconfirmed = ""
 

@@ -12,9 +12,11 @@ class PreflightRequest(models.Model):
     revision = models.ForeignKey(LoopRevision, models.CASCADE, null=True, related_name="+")
     harness = models.ForeignKey(Harness, models.CASCADE, null=True, related_name="+")
     base = models.TextField(blank=True)
-    taken = models.BooleanField(default=False)
+    # The worker that is answering moves this on. Once it has passed, any worker may take the request.
+    held_until = models.DateTimeField(null=True)
     report = models.JSONField(null=True)
-    created_at = models.DateTimeField(default=timezone.now)
+    # By then nobody is waiting for the answer.
+    expires_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
         return f"preflight of {self.revision or self.harness}"

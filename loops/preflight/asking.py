@@ -2,8 +2,11 @@
 
 import time
 from dataclasses import replace
+from datetime import timedelta
 
 from django.conf import settings
+from django.db.models import Q
+from django.db.models.functions import Now
 from pydantic import TypeAdapter
 
 from harnesses.models import Harness
@@ -18,6 +21,10 @@ from loops.preflight.report import Report
 REPORT = TypeAdapter(Report)
 # Seconds that a worker gets, besides the timeouts of the loop's own gates.
 PATIENCE = 30.0
+HOLD = timedelta(seconds=3 * heartbeats.EVERY)
+
+# The requests that this process's threads are answering.
+_answering: list[int] = []
 
 
 def preflight(loop: Loop) -> Report:
@@ -47,6 +54,7 @@ def _ask(request: PreflightRequest, patience: float) -> Report:
     hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
     if not hosts or settings.HOST in hosts:
         return _answer(request)
+    request.expires_at = Now() + timedelta(seconds=2 * patience)
     request.save()
     try:
         nudge("preflight", queue=EXECUTE)
@@ -63,8 +71,19 @@ def _ask(request: PreflightRequest, patience: float) -> Report:
 
 def answer_all() -> None:
     """Execute workers also call it by themselves, so that a preflight needs no broker."""
-    waiting = PreflightRequest.objects.filter(taken=False)
+    PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
+    waiting = PreflightRequest.objects.filter(Q(held_until=None) | Q(held_until__lt=Now()), report__isnull=True)
     while request := waiting.select_related("revision").order_by("id").first():
-        if waiting.filter(pk=request.pk).update(taken=True):
-            report = REPORT.dump_python(_answer(request), mode="json")
-            PreflightRequest.objects.filter(pk=request.pk).update(report=report)
+        if waiting.filter(pk=request.pk).update(held_until=Now() + HOLD):
+            _answering.append(request.pk)
+            try:
+                report = REPORT.dump_python(_answer(request), mode="json")
+                PreflightRequest.objects.filter(pk=request.pk).update(report=report)
+            finally:
+                _answering.remove(request.pk)
+
+
+def keep_holding() -> None:
+    """Call with each heartbeat. A preflight changes nothing, so one that a worker lost is simply made again."""
+    if held := _answering.copy():
+        PreflightRequest.objects.filter(pk__in=held).update(held_until=Now() + HOLD)

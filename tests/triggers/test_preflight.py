@@ -74,6 +74,9 @@ def test_a_host_without_a_worker_asks_one_that_has(tower, api, settings, monkeyp
     worker_host, settings.HOST = settings.HOST, "web"
     Heartbeat.objects.update(seen_at=Now())
 
+    # Left by a web process that died while it waited.
+    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - asking.HOLD)
+
     def deliver(task, queue):
         settings.HOST = worker_host
         asking.answer_all()
