@@ -1,6 +1,8 @@
 import django.utils.timezone
 from django.db import migrations, models
 
+import loops.models.held
+
 
 class Migration(migrations.Migration):
     dependencies = [
@@ -24,6 +26,6 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="preflightrequest",
             name="held_until",
-            field=models.DateTimeField(null=True),
+            field=models.DateTimeField(default=loops.models.held.at_once),
         ),
     ]

@@ -2,6 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from harnesses.models import Harness
+from loops.models.held import at_once
 from loops.models.loop import LoopRevision
 
 
@@ -13,7 +14,7 @@ class PreflightRequest(models.Model):
     harness = models.ForeignKey(Harness, models.CASCADE, null=True, related_name="+")
     base = models.TextField(blank=True)
     # The worker that is answering moves this on. Once it has passed, any worker may take the request.
-    held_until = models.DateTimeField(null=True)
+    held_until = models.DateTimeField(default=at_once)
     report = models.JSONField(null=True)
     # By then nobody is waiting for the answer.
     expires_at = models.DateTimeField(default=timezone.now)

@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import timedelta
 
 from django.conf import settings
-from django.db.models import Q
 from django.db.models.functions import Now
 from pydantic import TypeAdapter
 
@@ -72,7 +71,7 @@ def _ask(request: PreflightRequest, patience: float) -> Report:
 def answer_all() -> None:
     """Execute workers also call it by themselves, so that a preflight needs no broker."""
     PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
-    waiting = PreflightRequest.objects.filter(Q(held_until=None) | Q(held_until__lt=Now()), report__isnull=True)
+    waiting = PreflightRequest.objects.filter(held_until__lt=Now(), report__isnull=True)
     while request := waiting.select_related("revision").order_by("id").first():
         if waiting.filter(pk=request.pk).update(held_until=Now() + HOLD):
             _answering.append(request.pk)
