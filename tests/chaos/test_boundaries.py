@@ -28,6 +28,7 @@ def test_a_kill_on_either_side_of_any_boundary_loses_and_repeats_nothing(tmp_pat
             person.order("reviewed")
             person.finish(PATIENCE)
         assert not_yet_done() == set()
+        assert person.refusals == []
         evidence = audit.gather(stage, person, killed_runs=set(), patience=PATIENCE)
 
     assert len((tmp_path / "deaths").read_text().split()) == len(dying.KILLS)
