@@ -25,8 +25,8 @@ SLOW = (
 # Of those, these would take CI past its 25 minutes on two cores. Most repeat a test that it does run, with another
 # toolchain, tracker or set of pages.
 THOROUGH = (
-    *("test_the_checks_pass_in_a_fresh_clone", "test_toolchains", "journeys/test_real_projects", "test_sqlparse"),
-    *("[opencode", "[git_url", "[linear-link", "test_a_year_of_fires", "api/test_generated", "browser/test_climb"),
+    *("test_the_checks_pass_in_a_fresh_clone", "test_toolchains", "journeys/test_real_projects"),
+    *("[git_url", "[linear-link", "test_a_year_of_fires", "api/test_generated", "browser/test_climb"),
     *("test_a_busy_installation", "test_very_long_text", "test_a_queue_at_work", "test_a_report_helper_goals_memory"),
     *("cluster/test_joining", "cluster/test_compose", "cluster/test_outages", "cluster/test_budget_race"),
     *("test_the_audit_finds_harm", "0.1.0-postgresql", "test_a_move_is_whole", "test_work_that_is_sent_back_goes_on"),
