@@ -29,6 +29,8 @@ class Cause(StrEnum):
     CREDENTIALS_REFUSED = "credentials_refused"
     COULD_NOT_START = "could_not_start"
     SERVICES_FAILED = "services_failed"
+    # The runner ended it because the disk was running out of room.
+    DISK_FULL = "disk_full"
     # A rail asked for a person; the supervisor found it going round in circles.
     RAIL = "rail"
     CIRCLING = "circling"

@@ -35,3 +35,10 @@ class Unauthenticated(Problem):
 
 class TooMany(Problem):
     status = 429
+
+
+class MachineFault(Refused):
+    """The machine failed, and not the work: a kill, a full disk, a folder that cannot be written.
+
+    The step is done again and uses no iteration. If it keeps failing, a person gets the message, which names the cause.
+    """

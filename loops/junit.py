@@ -35,7 +35,8 @@ NODE_TEST_FILE = re.compile(r"(^|/)test[-/.]|[-_.](test|spec)\.")
 MOCHA_HOOK = re.compile(r'"(before|after) (all|each)" hook')
 
 # `unloadable` is no test: it stands for a file, module or package whose tests could not be collected or built.
-Status = Literal["passed", "failed", "skipped", "unloadable"]
+# `flaky` is a test that failed and then passed when the runner itself tried it again.
+Status = Literal["passed", "failed", "skipped", "unloadable", "flaky"]
 
 
 class Case(NamedTuple):
@@ -59,7 +60,7 @@ def clear(checkout: Path, pattern: str) -> None:
             os.unlink(match.name, dir_fd=match.folder)
 
 
-def read(checkout: Path, pattern: str) -> dict[str, Case]:
+def read(checkout: Path, pattern: str, *, exit_code: int | None = None) -> dict[str, Case]:
     """Every test in the matching reports, by an id that is the same in any checkout. Raises BadReport."""
     reader = _Reader(checkout)
     with _matches(checkout, pattern) as matches:
