@@ -1,5 +1,5 @@
 from loops.models.artifact import Artifact, ArtifactContent, Delta
-from loops.models.check import CheckResult
+from loops.models.check import CheckResult, FlakyTest
 from loops.models.context import Guides, Memory, Proposal
 from loops.models.escalation import Escalation
 from loops.models.execution import Execution
@@ -28,6 +28,7 @@ __all__ = [
     "Escalation",
     "Execution",
     "Firing",
+    "FlakyTest",
     "Goal",
     "GoalRevision",
     "Guides",

@@ -1,4 +1,5 @@
 from django.db import models
+from django.utils import timezone
 
 from loops.models.iteration import Iteration
 
@@ -37,9 +38,29 @@ class CheckResult(models.Model):
 
     class Meta:
         ordering = ["id"]
+        indexes = [models.Index(fields=["commit", "recipe"], name="results_on_a_commit")]
         constraints = [
             models.UniqueConstraint(fields=["iteration", "name", "variant", "attempt"], name="one_result_per_check_run")
         ]
 
     def __str__(self) -> str:
         return f"{self.name} on the {self.variant}: {self.status}"
+
+
+class FlakyTest(models.Model):
+    """A test that both failed and passed on one tree. Later goals in the repository read it."""
+
+    # A digest of the repository's address, which may hold credentials.
+    repository = models.CharField(max_length=64)
+    check_name = models.CharField(max_length=64)
+    # The test's id. For a failure that names no test, a digest of the output: see `loops.verify.runs.Run.failures`.
+    test = models.TextField()
+    seen_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["repository", "check_name", "test"], name="one_record_per_flaky_test")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.test} in {self.check_name}"

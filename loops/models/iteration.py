@@ -60,6 +60,8 @@ class Iteration(Held):
     fault_detail = models.TextField(blank=True)
 
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="iterations")
+    # The paths that the agent left in its checkout and that the artifact does not have, apart from ignored files.
+    left_out = models.JSONField(default=list)
     # What rails and checks found, as the receipt gives it.
     rails = models.JSONField(default=list)
     checks = models.JSONField(default=list)
