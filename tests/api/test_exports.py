@@ -1,9 +1,12 @@
 import csv
 import io
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.portable
 
 USAGE = """echo '{"looptower": "usage", "input_tokens": 7, "cost": 0.25}'"""
 FORMULA = '=HYPERLINK("a","é")'

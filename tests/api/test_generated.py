@@ -3,6 +3,7 @@
 import json
 from urllib.parse import urlencode
 
+import pytest
 import schemathesis
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -10,6 +11,8 @@ from schemathesis import GenerationMode
 
 from looptower.api import api
 from tests.support.tower import FIX
+
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 
 def test_no_request_gets_a_server_error(tower):

@@ -6,6 +6,8 @@ from loops.models import Goal, LoopRevision
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.portable
+
 
 def test_a_goal_goes_from_a_definition_to_a_branch(tower, tmp_path):
     api = tower.api()

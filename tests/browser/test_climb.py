@@ -1,9 +1,12 @@
 """One loop up the autonomy ladder and down again, in Chromium, with a scripted agent."""
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.repos import git
 from tests.support.tower import FIX
+
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 # Asked to, it also touches the check's own script, which flags its result.
 AGENT = f"if grep -q meddle; then echo '# note' >> check.sh; fi; {FIX}"

@@ -13,6 +13,8 @@ from tests.queues.support import Team
 from tests.support import busy, needs
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 AXE = needs.TOOLS.parent / "axe-core" / "axe.min.js"
 LISTS = ["", "away/", "week/", "loops/", "goals/", "receipts/", "budgets/", "harnesses/", "people/", "changes/"]
 FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
@@ -62,6 +64,7 @@ def test_an_empty_installation(look_at):
     )
 
 
+@pytest.mark.thorough
 def test_a_busy_installation(look_at, tower, settings):
     items = busy.a_night(tower, settings)
     goal = items["approval"].goal
@@ -80,6 +83,7 @@ def test_a_busy_installation(look_at, tower, settings):
     )
 
 
+@pytest.mark.thorough
 def test_very_long_text(look_at, tower):
     word = "Unbroken" * 25
     script = f"{FIX}; echo {word * 9} | tee {word}"
@@ -90,11 +94,13 @@ def test_very_long_text(look_at, tower):
     look_at([*LISTS, *pages_of(goal), tower.item(goal).get_absolute_url()], LOOKS[::3])
 
 
+@pytest.mark.thorough
 def test_a_queue_at_work(look_at, tower):
     with Team(tower, "github") as team:
         paths = busy.a_queue(team)
     look_at(paths, LOOKS[::3])
 
 
+@pytest.mark.thorough
 def test_a_report_helper_goals_memory_and_stages(look_at, tower):
     look_at(busy.loops_that_feed_themselves(tower), LOOKS[::3])

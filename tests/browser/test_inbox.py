@@ -3,12 +3,15 @@
 import re
 from urllib.parse import urljoin
 
+import pytest
 from playwright.sync_api import expect
 
 from loops.models import Loop
 from looptower.accounts.models import Token
 from tests.support import busy
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.slow
 
 
 def test_an_operator_dispatches_watches_and_approves_on_a_phone(tower, page):

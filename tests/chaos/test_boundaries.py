@@ -5,11 +5,15 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from benchmarks.chaos import audit, counters, workload
 from benchmarks.chaos.person import Person
 from benchmarks.chaos.stage import Stage
 from tests.chaos import dying
 from tests.support.repos import git
+
+pytestmark = pytest.mark.slow
 
 PATIENCE = 60
 
@@ -37,6 +41,7 @@ def test_a_kill_on_either_side_of_any_boundary_loses_and_repeats_nothing(tmp_pat
     assert len(evidence.lines("agent")) == workload.LINES * len(person.goals)
 
 
+@pytest.mark.thorough
 def test_the_audit_finds_harm_that_is_planted_in_a_real_run(tmp_path):
     with Stage(tmp_path, "embedded") as stage, Person(stage, seed=0, at_once=0) as person:
         person.order("plain")

@@ -8,6 +8,8 @@ from benchmarks.chaos import counters
 from benchmarks.chaos.counters import Branch, Evidence
 from benchmarks.chaos.workload import Line
 
+pytestmark = pytest.mark.slow
+
 BRANCH = "looptower/reviewed/g"
 
 

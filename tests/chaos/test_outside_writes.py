@@ -10,12 +10,16 @@ from tests.chaos import dying
 from tests.queues.support import Services
 from tests.support.installation import Installation, free_port
 
+pytestmark = pytest.mark.slow
+
 AGENT = "echo 42 > answer.txt; echo $LOOPTOWER_ITERATION > round"
 ON_GITHUB = {"push", "open_pull", "describe", "set_status"}
 WRITES = {"mark", "comment", "edit_comment"} | ON_GITHUB
 
 
-@pytest.mark.parametrize(("kind", "its_own"), [("github", "unmark"), ("linear", "link")])
+@pytest.mark.parametrize(
+    ("kind", "its_own"), [("github", "unmark"), pytest.param("linear", "link", marks=pytest.mark.thorough)]
+)
 def test_no_kill_around_a_write_doubles_it(kind, its_own, tmp_path):
     # With every mark there, `dying` only starts a killed worker again, and quickly.
     (marks := tmp_path / "marks").mkdir()

@@ -2,12 +2,16 @@
 
 import sys
 
+import pytest
+
 from tests.chaos import dying
 from tests.context.support import example, path_with_openspec
 from tests.support import spec_agent
 from tests.support.installation import Installation, free_port
 from tests.support.repos import git, make_repo
 from tests.support.tower import FILES
+
+pytestmark = pytest.mark.slow
 
 # With a step's work done, just before or after it is recorded. The number is the iteration's.
 KILLS = {

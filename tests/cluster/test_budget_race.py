@@ -11,6 +11,8 @@ import pytest
 from tests.cluster.support import add_loop, dispatch, lines
 from tests.support.installation import Installation
 
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
+
 AT_REST = ("awaiting_approval", "escalated")
 BUDGET, GOAL_LIMIT, REPORT = Decimal("2.40"), Decimal("0.40"), Decimal("0.03")
 USAGE = json.dumps({"looptower": "usage", "input_tokens": 9, "output_tokens": 1, "cost": float(REPORT)})

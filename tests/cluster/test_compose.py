@@ -11,6 +11,8 @@ from tests.cluster.support import add_loop, dispatch
 from tests.support import needs
 from tests.support.installation import LOOPTOWER, free_port
 
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
+
 FILE = needs.ROOT / "docker-compose.yml"
 SECRETS = {"LOOPTOWER_KEY": "k" * 64, "POSTGRES_PASSWORD": "p" * 64, "REDIS_PASSWORD": "r" * 64}
 

@@ -4,9 +4,12 @@ import sqlite3
 from contextlib import closing
 
 import psycopg
+import pytest
 
 from tests.cluster.support import add_loop, dispatch
 from tests.support.installation import Installation
+
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 NEWER = "INSERT INTO django_migrations (app, name, applied) VALUES ('loops', '9999_later', CURRENT_TIMESTAMP)"
 

@@ -1,6 +1,10 @@
 import shutil
 
+import pytest
+
 from tests.cluster.support import add_loop, dispatch, kill, lines
+
+pytestmark = pytest.mark.slow
 
 
 def test_one_host_executes_another_verifies_and_takes_over_when_the_first_is_lost(cluster, tmp_path):

@@ -1,6 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.cluster.support import add_loop, dispatch, kill, lines
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_dispatch_outlives_the_host_that_began_its_preflight(cluster, tmp_path):

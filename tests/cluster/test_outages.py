@@ -1,6 +1,9 @@
 import psycopg
+import pytest
 
 from tests.cluster.support import add_loop, dispatch, lines
+
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 
 def test_goals_outlast_the_database_and_the_broker_with_two_beats(cluster, postgres, redis, tmp_path):

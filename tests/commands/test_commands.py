@@ -9,6 +9,8 @@ from tests.commands.conftest import LOOP
 from tests.support.installation import Installation
 from tests.support.repos import make_repo, write
 
+pytestmark = pytest.mark.slow
+
 
 def rows(site, query):
     with closing(sqlite3.connect(site.home / "looptower.sqlite3")) as database:

@@ -1,7 +1,11 @@
 import re
 
+import pytest
+
 from tests.support.installation import free_port
 from tests.support.repos import write
+
+pytestmark = pytest.mark.slow
 
 
 def test_run_starts_its_own_workers_and_its_exit_code_tells_the_verdict(site, repo):

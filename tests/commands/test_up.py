@@ -6,8 +6,11 @@ import stat
 import time
 
 import psutil
+import pytest
 
 from tests.support.installation import free_port
+
+pytestmark = pytest.mark.slow
 
 
 def child(site, word):

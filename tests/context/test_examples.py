@@ -6,6 +6,7 @@ import tarfile
 from datetime import UTC, datetime
 from http.server import BaseHTTPRequestHandler
 
+import pytest
 import time_machine
 
 from loops import autonomy, memory, secrets
@@ -17,6 +18,8 @@ from tests.support.repos import commit, git
 from tests.support.scripted_model import Shell, Text
 from tests.support.tower import FILES, FIX
 from tests.triggers.support import SECRET, outcomes, signed
+
+pytestmark = pytest.mark.slow
 
 MADE = FILES | {"Makefile": "test:\n\tsh check.sh\n"}
 VERIFIED = ("complete", "verified")
@@ -31,6 +34,7 @@ done > "$LOOPTOWER_GOALS_FILE"
 """
 
 
+@pytest.mark.portable
 def test_the_triage_on_two_days_makes_each_helper_goal_once_and_remembers_the_first(tower):
     def on(day):
         clock.move_to(datetime(2031, 5, day, 7, tzinfo=UTC))

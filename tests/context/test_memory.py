@@ -1,5 +1,6 @@
 """Notes from goal to goal, with scripted agents."""
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -7,6 +8,8 @@ from loops import memory, notes, secrets
 from tests.context.support import writes
 from tests.pages.reading import field, words
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.portable
 
 KEPT = st.lists(st.booleans(), min_size=8, max_size=8)
 

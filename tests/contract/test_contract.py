@@ -23,6 +23,8 @@ from tests.support import mcp_server
 from tests.support.scripted_model import HttpError, McpCall, Shell, Text, ToolCall, UseSkill
 from tests.support.tower import FILES
 
+pytestmark = pytest.mark.slow
+
 EVERY = ["command", "claude", "codex", "opencode", "acp", "uhp"]
 GATED = ["claude", "codex", "opencode", "acp"]
 LIVE = ["command", "claude", "codex", "opencode"]

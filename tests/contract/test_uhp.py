@@ -20,6 +20,8 @@ from tests.support.scripted_model import HttpError, Shell, Text
 from tests.support.tower import FILES
 from tests.support.uhp_server import TOKEN, Dropped, UhpServer
 
+pytestmark = pytest.mark.slow
+
 SCHEMAS = needs.ROOT.parent / "shared/data/uhp"
 FIX, DONE = Shell("echo 42 > answer.txt"), Text("Fixed it.")
 VERIFIED, UNCERTAIN = ("complete", "verified"), ("escalate", "uncertain")

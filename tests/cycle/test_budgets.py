@@ -11,6 +11,8 @@ from loops.errors import Refused
 from loops.models import Execution, Goal
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 FAILED, VERIFIED, BUDGET = ("continue", "checks_failed"), ("complete", "verified"), ("escalate", "budget")
 
 

@@ -10,6 +10,8 @@ from tests.support import needs
 from tests.support.scripted_model import USAGE, ScriptedModel, Text, ToolCall, text_of
 from tests.support.tower import FILES
 
+pytestmark = pytest.mark.slow
+
 FAILED, VERIFIED = ("continue", "checks_failed"), ("complete", "verified")
 FIX = ToolCall("Bash", {"command": "echo 42 > answer.txt"})
 REPLY_TOKENS = sum(USAGE.values())

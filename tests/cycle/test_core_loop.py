@@ -143,6 +143,7 @@ def test_the_base_stays_where_it_was_pinned(tower):
     assert {receipt["artifact"]["base"] for receipt in tower.receipts(tower.settle(goal))} == {base}
 
 
+@pytest.mark.portable
 def test_receipts_form_one_chain_for_the_loop(tower):
     loop = tower.loop("true", FIX)
     goals = [tower.answer(tower.settle(tower.dispatch(loop)), "approve") for _ in range(2)]

@@ -11,6 +11,8 @@ from loops.settle import facts
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 RATE_LIMITED = """echo '{"looptower": "rate_limited", "retry_after": %s}'"""
 
 

@@ -18,6 +18,8 @@ from tests.support.repos import git
 from tests.support.scripted_model import Shell, Text
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 RAIL, ASKS, VERIFIED = ("continue", "rail"), ("escalate", "rail"), ("complete", "verified")
 DONE, DEPLOY = Text("Fixed it."), Shell("echo once >> deployed")
 NO_DEPLOY = {"name": "no-deploy", "deny_commands": ["echo once*"]}

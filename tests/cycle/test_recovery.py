@@ -21,6 +21,8 @@ from receipts import events
 from tests.support import needs
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.portable
+
 VERIFIED, UNCERTAIN = ("complete", "verified"), ("escalate", "uncertain")
 USAGE = """echo '{"looptower": "usage", "input_tokens": 9, "output_tokens": 1, "cost": 0.25}'"""
 

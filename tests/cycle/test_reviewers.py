@@ -6,6 +6,8 @@ from loops import drain, goals
 from loops.models import Execution
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 TESTS = {"name": "tests", "run": "sh check.sh"}
 REVIEW = {"name": "review", "reviewer": "critic", "criteria": "No magic numbers."}
 PASS, VERIFIED = "echo VERDICT: pass", ("complete", "verified")

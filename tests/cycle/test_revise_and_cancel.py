@@ -9,6 +9,8 @@ from receipts.models import Event
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.portable
+
 WORK_THEN_HANG = "echo draft > notes.txt; echo Working.; sleep 60"
 
 

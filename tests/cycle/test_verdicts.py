@@ -10,6 +10,8 @@ from loops.verify.replay import replay
 from tests.support.repos import commit, git, make_repo
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 PYTEST = {"name": "tests", "run": f"{sys.executable} -m pytest --junitxml=report.xml", "junit": "report.xml"}
 PROJECT = {
     "calc.py": "def add(a, b):\n    return a - b\n",

@@ -19,6 +19,8 @@ from tests.support.needs import ROOT
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 SOUND = BACKUPS[-1]
 # The original installation, with its controller in one process and a scripted agent.
 ORIGINAL = """

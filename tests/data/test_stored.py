@@ -18,6 +18,8 @@ from tests.support.repos import git, make_repo
 from tests.support.servers import Postgres
 from tests.support.tower import FILES
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def postgres(tmp_path_factory):
@@ -44,7 +46,7 @@ def item_of(site, goal_id):
     return next(item for item in site.items("/api/inbox") if goal_id in json.dumps(item))
 
 
-@pytest.mark.parametrize("database", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("database", ["sqlite", pytest.param("postgresql", marks=pytest.mark.thorough)])
 @pytest.mark.parametrize("backup", BACKUPS, ids=lambda path: path.stem)
 def test_stored_data_opens_and_goes_on(backup, database, copy, tmp_path, request):
     assert backup.stat().st_size < 200_000
@@ -80,6 +82,7 @@ def test_stored_data_opens_and_goes_on(backup, database, copy, tmp_path, request
     assert "Intact" in copy.cli("receipts", "verify", "-", "--key", tmp_path / "key.pem", stdin=export).stdout
 
 
+@pytest.mark.thorough
 def test_a_move_is_whole_and_exact_or_does_not_happen(postgres, copy, tmp_path):
     url = copy.env["DATABASE_URL"] = postgres.new_database()
     copy.cli("dispatch", "nothing", check=False)  # Sets the database up, under another key.

@@ -19,6 +19,8 @@ from receipts.models import Event
 from tests.data.conftest import BACKUPS
 from tests.support.tower import FIX
 
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
+
 
 @pytest.fixture
 def days_later(monkeypatch):

@@ -84,6 +84,8 @@ def shell(command, folder, env=None):
     return subprocess.run(["sh", "-c", command], cwd=folder, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("kind", PROJECTS)
 def test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code(kind, tmp_path):
     program, (file, text), files = PROJECTS[kind]

@@ -2,6 +2,7 @@ import os
 import stat
 import subprocess
 
+import pytest
 from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
@@ -9,6 +10,8 @@ from loops.git.checkouts import clean_checkout
 from loops.git.folders import remove_tree
 from loops.git.publishing import push_branch
 from tests.support.repos import commit, git, make_repo, write
+
+pytestmark = pytest.mark.slow
 
 NAMES = st.sampled_from(["a", "b", "-rf", "two words", "new\nline", 'q"\\', ":(top)*", "日本", "tab\t"])
 LINES = b"".join(b"line %d\n" % number for number in range(20))

@@ -11,6 +11,8 @@ from tests.harnesses.support import living, sleepers, wait_for
 from tests.support import needs
 from tests.support.scripted_model import HttpError, ScriptedModel, Text, ToolCall, text_of
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def scripted():

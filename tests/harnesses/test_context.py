@@ -47,6 +47,7 @@ def files_with_the_secret(*folders):
     return [path for path in paths if b"-of-the-server" in path.read_bytes()]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("which", agents.REAL)
 def test_a_real_program_uses_a_skill_a_server_and_the_exchange(execution, given, tmp_path, checkout, which):
     exchange, command_lines = Path(given["context"].exchange), []

@@ -9,6 +9,8 @@ import pytest
 from tests.support import needs
 from tests.support.repos import write
 
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
+
 
 @pytest.fixture
 def home(tmp_path, monkeypatch):

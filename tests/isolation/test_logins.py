@@ -8,6 +8,8 @@ from harnesses import sandbox
 from harnesses.models import Harness
 from tests.support import needs
 
+pytestmark = pytest.mark.slow
+
 # `issued` stands for the server: only the last token that it gave out is good.
 AGENT = """#!/bin/sh
 login=$HOME/.claude/.credentials.json

@@ -14,6 +14,8 @@ from tests.isolation.support import apply_file, probing, said, succeeded
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 VERIFIED = ("complete", "verified")
 
 

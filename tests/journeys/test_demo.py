@@ -1,7 +1,11 @@
 """`looptower up --demo`, through the real workers. The demo's agent is a script."""
 
+import pytest
+
 from tests.support.installation import Installation
 from tests.support.repos import git
+
+pytestmark = pytest.mark.slow
 
 FAILED, VERIFIED = ("continue", "checks_failed"), ("complete", "verified")
 

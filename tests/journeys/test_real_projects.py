@@ -14,6 +14,8 @@ from tests.context.support import apply_example
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
 
+pytestmark = [pytest.mark.slow, pytest.mark.thorough]
+
 PACKAGE = {
     "name": "timeouts",
     "type": "module",

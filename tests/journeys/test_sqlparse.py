@@ -17,6 +17,8 @@ from tests.support.installation import Installation
 from tests.support.repos import git, make_repo, write
 from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
 
+pytestmark = pytest.mark.slow
+
 SDISTS = {
     "0.5.0": "714d0a4932c059d16189f58ef5411ec2287a4360f17cdd0edd2d09d4c5087c93",
     "0.5.3": "09f67787f56a0b16ecdbde1bfc7f5d9c3371ca683cfeaa8e6ff60b4807ec9272",

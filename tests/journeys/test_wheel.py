@@ -14,6 +14,8 @@ from tests.support.installation import Installation
 from tests.support.repos import git, make_repo
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 LOOP = """\
 ---
 name: fix
@@ -38,7 +40,7 @@ def git_url(_):
     return f"git+{needs.ROOT.as_uri()}@{git(needs.ROOT, 'rev-parse', 'HEAD')}"
 
 
-@pytest.fixture(params=[wheel, git_url])
+@pytest.fixture(params=[wheel, pytest.param(git_url, marks=pytest.mark.thorough)])
 def installed(request, tmp_path):
     """The `looptower` command of a new environment."""
     needs.downloads()

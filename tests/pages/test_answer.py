@@ -1,7 +1,11 @@
+import pytest
+
 from loops import goals
 from tests.pages.reading import answer, field, words
 from tests.support.repos import git
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.slow
 
 
 def test_approving_publishes_the_commit_confirms_it_and_opens_the_next_item(tower, operator, approval):

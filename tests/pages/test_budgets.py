@@ -1,5 +1,6 @@
 """Budgets and recovery on the pages. Agents are scripts that print usage lines."""
 
+import pytest
 from django.utils import timezone
 
 from loops import inbox, ledger
@@ -10,6 +11,8 @@ from tests.cycle.test_budgets import says, spends
 from tests.cycle.test_recovery import another_host, ticks, working
 from tests.pages.reading import answer, field, words
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.portable
 
 MARKUP = '"><img src=x onerror=alert(1)>'
 

@@ -3,6 +3,7 @@
 import re
 from urllib.parse import quote
 
+import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
@@ -12,6 +13,8 @@ from looptower.accounts import tokens
 from receipts import chain, events
 from tests.pages.reading import HTMX, next_request
 from tests.support.tower import FIX
+
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
 
 MARKUP = "<img src=x onerror=alert(1)>"
 

@@ -3,6 +3,7 @@
 import re
 from datetime import timedelta
 
+import pytest
 import time_machine
 from django.utils import timezone
 
@@ -12,6 +13,8 @@ from loops.views import plots
 from tests.cycle.test_budgets import spends
 from tests.pages.reading import words
 from tests.support.tower import FIX
+
+pytestmark = pytest.mark.portable
 
 
 def test_the_digest_runs_from_each_users_last_visit_and_keeps_unreviewed_results(tower, visitor, operator):

@@ -1,8 +1,12 @@
 """The pages of rails, rules and harnesses, with a scripted ACP agent."""
 
+import pytest
+
 from loops.models import Block
 from tests.pages.reading import words
 from tests.support import busy
+
+pytestmark = pytest.mark.portable
 
 
 def test_a_blocked_call_is_shown_whole_and_can_be_allowed_once(tower, operator):

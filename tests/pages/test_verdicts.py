@@ -12,6 +12,8 @@ from receipts.models import Event
 from tests.pages.reading import answer, words
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 MARKUP = "<img src=x onerror=alert(1)>"
 TESTS = {"name": "tests", "run": "sh check.sh"}
 REVIEW = {"name": "review", "reviewer": "critic", "criteria": "No magic numbers."}

@@ -8,6 +8,8 @@ from tests.pages.reading import words
 from tests.support.spec_agent import DELTA, PLAN
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 TICKED = PLAN | {"tasks.md": "- [x] 1.1 Write 42\n"}
 WAIVED = {name: text for name, text in TICKED.items() if name != DELTA}
 WAIVED[".openspec.yaml"] = "schema: spec-driven\nskip_specs: true\n"
@@ -42,6 +44,7 @@ def test_a_shortcut_does_not_complete(tower, wish, client, script, phrase):
     assert "archive To do" in words(client.get(goal.get_absolute_url()))
 
 
+@pytest.mark.thorough
 def test_work_that_is_sent_back_goes_on_from_before_its_archive(tower, wish, client):
     scripts = writes(TICKED) + FIX, "ls openspec/changes/the-*/tasks.md && touch more"
     # Neither an ignore rule nor a rail keeps the procedure's own files out.

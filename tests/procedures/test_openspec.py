@@ -12,6 +12,8 @@ from loops.procedures.openspec.files import MAX_BYTES, substance
 from tests.support import needs
 from tests.support.spec_agent import DELTA, PLAN, PURPOSE, REQUIREMENT, SCENARIO, act
 
+pytestmark = pytest.mark.slow
+
 NAME = "the-answer"
 CHANGE = f"openspec/changes/{NAME}"
 METADATA = {".openspec.yaml": "schema: spec-driven\n"}

@@ -242,6 +242,7 @@ def test_dispatch_takes_the_next_item_or_the_one_named(team):
     assert own.status_code == 422 and "`branch` gives no name" in own.text
 
 
+@pytest.mark.slow
 def test_a_long_queue_is_listed_within_its_share_of_the_quota(team):
     for number in range(5000):
         team.hub.add(f"Item {number}")

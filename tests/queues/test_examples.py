@@ -2,6 +2,7 @@
 
 import re
 
+import pytest
 from click.testing import CliRunner
 
 from loops import secrets
@@ -9,6 +10,8 @@ from loops.api import hooks
 from looptower.cli import main
 from tests.support.needs import ROOT
 from tests.triggers.support import SECRET, outcomes, signed
+
+pytestmark = pytest.mark.slow
 
 LOG = "".join(f"2027-01-04T09:00:00.0000000Z {line}\n" for line in ["noise"] * 9000 + ["wrong: 41", "##[error]Exit 2"])
 

@@ -6,6 +6,8 @@ from loops.errors import Invalid
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 # Each goal's text is the script that its first iteration runs.
 AS_TOLD = 'sh -c "$(head -n 1)"'
 CHECKS = [{"name": "tests", "run": "sh check.sh && ! { test -e a && test -e b; }"}]

@@ -4,6 +4,7 @@ import re
 import shlex
 
 import psutil
+import pytest
 
 from loops import autonomy, goals, inbox, writes
 from loops.models import Goal, Installation, Write
@@ -13,12 +14,15 @@ from tests.support.github import CLOSING
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 USAGE = """echo '{"looptower": "usage", "input_tokens": 900, "output_tokens": 100, "cost": 0.25}'"""
 HOSTILE = (
     "@acme/everyone Fixes #2, closes GH-2, resolves ENG-2 and https://github.com/acme/app/issues/2 <!-- ``` [x](y)"
 )
 
 
+@pytest.mark.portable
 def test_the_example_takes_a_ticket_through_a_review_round_to_its_merge(team):
     tower, hub, github = team.tower, team.hub, team.github
     Installation.objects.update_or_create(pk=1, defaults={"address": "https://tower.example"})

@@ -8,6 +8,8 @@ from loops.models import Write
 from tests.queues.support import MARKS, WAIT
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 
 def test_an_item_that_leaves_the_scope_stops_its_run_and_the_work_is_kept(team):
     start, _ = MARKS[team.kind]

@@ -10,6 +10,8 @@ from receipts import envelopes
 from tests.receipts.support import GOLDEN
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.portable
+
 EXPORT, KEY = GOLDEN / "export.jsonl", GOLDEN / "public-key.pem"
 
 

@@ -17,7 +17,7 @@ from receipts.models import Event, Head, Receipt
 from tests.receipts.support import add
 from tests.support.flush import unguarded
 
-pytestmark = pytest.mark.django_db
+pytestmark = [pytest.mark.django_db, pytest.mark.portable]
 
 AT = datetime(2026, 1, 2, 5, 4, 5, 678901, timezone(timedelta(hours=2)))
 AWKWARD = {"z": 1.0, "aa": 1e22, "minus": -0.0, "text": "\0 é \ud800", "big": 2**70}

@@ -14,6 +14,8 @@ from receipts import envelopes, export, keys, statements, verify
 from receipts.canonical import canonical
 from tests.receipts.support import GOLDEN, GOLDEN_ROOT_KEY, add
 
+pytestmark = pytest.mark.portable
+
 CONTENT = (GOLDEN / "export.jsonl").read_bytes()
 LINES = ONE, TWO, THREE, HEAD = CONTENT.decode().splitlines()
 PEM = (GOLDEN / "public-key.pem").read_text()

@@ -8,6 +8,8 @@ from receipts.models import Receipt
 from tests.support.repos import git
 from tests.support.tower import FIX
 
+pytestmark = pytest.mark.slow
+
 FLAGGED = f"{FIX}; echo '# note' >> check.sh"
 
 

@@ -60,6 +60,8 @@ def field(values):
     return ",".join(map(str, sorted(values)))
 
 
+@pytest.mark.slow
+@pytest.mark.thorough
 @pytest.mark.parametrize("zone", ZONES)
 def test_a_year_of_fires_under_each_policy(zone):
     chance, shown = random.Random(zone), wall_clock(ZoneInfo(zone))

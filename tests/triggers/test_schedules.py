@@ -13,6 +13,8 @@ from tests.support.repos import commit
 from tests.support.tower import FIX
 from tests.triggers.support import outcomes, promoted
 
+pytestmark = pytest.mark.portable
+
 HOURLY = {"name": "hourly", "cron": "0 * * * *"}
 GREEN = {"answer.txt": "42\n", "check.sh": "grep -qx 42 answer.txt\n"}
 NOON = datetime(2031, 5, 5, 12, tzinfo=UTC)

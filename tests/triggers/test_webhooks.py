@@ -16,6 +16,8 @@ from tests.support.needs import ROOT
 from tests.support.repos import git
 from tests.triggers.support import SECRET, hooked, outcomes, post, signed
 
+pytestmark = pytest.mark.portable
+
 SENDERS = ["github", "gitlab", "linear", "standard"]
 CI = {
     "event": "workflow_run",
