@@ -19,6 +19,7 @@ from harnesses.jobs import Surroundings
 from harnesses.output import Transcript, plain
 from harnesses.redaction import Redactor
 from harnesses.runs import Program, Run
+from harnesses.space import DiskWatch
 
 POLL = 0.5
 # How long past the timeout a keeper may take before it counts as stuck.
@@ -53,6 +54,10 @@ class Outcome:
     sandbox: str = "none"
     # Why the command never began: its services failed, or the sandbox or the shell could not start.
     could_not_run: str = ""
+    # A sentence on how the machine kept the command from a result: a kill from outside, or a sandbox that failed.
+    machine_fault: str = ""
+    # Set if the disk ran out while the command ran, to what was left, such as "3 MiB free".
+    room_left: str = ""
 
 
 def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
@@ -78,12 +83,14 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
                 pass
             raise
     with suppress(ValueError):
-        return Outcome(**json.loads(reply))
+        outcome = Outcome(**json.loads(reply))
+        if outcome.stopped and not stopping:
+            return replace(outcome, stopped=False, machine_fault="The process that watched it was ended from outside.")
+        return outcome
     processes.end_survivors(mark)
     seconds = time.monotonic() - began
-    output = "" if stopping else "The process that watched this command died."
-    timed_out = not stopping and seconds > command.longest
-    return Outcome(None, timed_out, stopping, output, seconds, command.surroundings.kind)
+    fault = "" if stopping else "The process that watched it died or stalled."
+    return Outcome(None, False, stopping, fault, seconds, command.surroundings.kind, machine_fault=fault)
 
 
 def _receive(keeper: socket.socket, reply: bytearray) -> bool:
@@ -106,9 +113,8 @@ def _hang_up(keeper: socket.socket) -> None:
 
 
 def _keep(command: Command, keeper: processes.Keeper) -> Outcome:
-    began, timed_out, stopped = time.monotonic(), False, False
-    redactor = Redactor(command.redact)
-    transcript = Transcript(redactor)
+    began, redactor = time.monotonic(), Redactor(command.redact)
+    transcript, disk = Transcript(redactor), DiskWatch(command.checkout, command.surroundings.private)
     program = Program(
         ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
     )
@@ -116,27 +122,43 @@ def _keep(command: Command, keeper: processes.Keeper) -> Outcome:
     try:
         with Run(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
             run.tree.send(command.stdin.encode(errors="replace"), last=True)
-            while not run.ended:
-                # The starter bounds the services, and the command's own time begins after them.
-                until = (
-                    began + command.longest + KEEPER_MARGIN / 2 if run.began is None else run.began + command.timeout
-                )
-                left = until - time.monotonic()
-                stopped = keeper.signalled or bool(select.select([0], [], [], 0)[0])
-                timed_out = left <= 0 and not stopped
-                if stopped or timed_out:
-                    run.tree.terminate()
-                    break
-                run.pump(left)
-            if run.began is None and not stopped:
-                raise processes.CouldNotStart(run.why_not_begun(), run.services_output())
-        code, output, failure = None if stopped or timed_out else run.exit_code, transcript.finish(), ""
+            outcome = _watch(command, run, keeper, disk)
     except processes.CouldNotStart as error:
-        failure = redactor.text(plain(error.reason))
-        code, output, timed_out = None, error.output or failure, False
+        why = redactor.text(plain(error.reason))
+        outcome = Outcome(None, False, False, why, 0, could_not_run=why, machine_fault=why)
+    else:
+        if run.began is None and not outcome.stopped:
+            why = redactor.text(plain(run.why_not_begun()))
+            fault = "" if run.services_failed_by_themselves else why
+            outcome = Outcome(None, False, False, run.services_output() or why, 0, "", why, machine_fault=fault)
+        else:
+            outcome = replace(outcome, output=transcript.finish())
+    room_left = str(disk.look() or "")
+    return replace(outcome, seconds=time.monotonic() - began, sandbox=command.surroundings.kind, room_left=room_left)
+
+
+def _watch(command: Command, run: Run, keeper: processes.Keeper, disk: DiskWatch) -> Outcome:
+    """Waits until the command ends, or ends it. The caller adds the output and the time to the outcome."""
+    unfinished = Outcome(exit_code=None, timed_out=False, stopped=False, output="", seconds=0)
+    # The starter bounds the services, and the command's own time begins after them.
+    services_deadline = time.monotonic() + command.longest + KEEPER_MARGIN / 2
+    while not run.ended:
+        left = (services_deadline if run.began is None else run.began + command.timeout) - time.monotonic()
+        stopped = keeper.signalled or bool(select.select([0], [], [], 0)[0])
+        if stopped or left <= 0:
+            run.tree.terminate()
+            return replace(unfinished, stopped=stopped, timed_out=not stopped)
+        if disk.look(run):
+            run.kill()
+            return unfinished
+        run.pump(min(left, disk.seconds_to_next_look))
+    if keeper.signalled:
+        # The signal may have reached the command too, which can then exit with any code.
+        return replace(unfinished, stopped=True)
+    code = run.exit_code
     if code is not None and code < 0:
         code = 128 - code
-    return Outcome(code, timed_out, stopped, output, time.monotonic() - began, command.surroundings.kind, failure)
+    return replace(unfinished, exit_code=code, machine_fault=processes.why_killed("It", code))
 
 
 def main() -> None:

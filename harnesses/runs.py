@@ -16,7 +16,7 @@ from harnesses import caches, ports, sandbox
 from harnesses.jobs import Login, McpServer, Surroundings
 from harnesses.naming import Named
 from harnesses.output import Transcript, plain
-from harnesses.processes import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment
+from harnesses.processes import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment, outside_signal
 from harnesses.redaction import Redactor
 
 STARTER = Path(__file__).resolve().with_name("starter.py")
@@ -79,6 +79,11 @@ class Run:
     @property
     def services_failure(self) -> str:
         return str(self._news.get("services_failed", ""))
+
+    @property
+    def services_failed_by_themselves(self) -> bool:
+        """False if they did not fail, or were killed from outside."""
+        return bool(self.services_failure) and not outside_signal(self._news["services_exit_code"])
 
     def services_output(self) -> str:
         return self._services_log.finish()

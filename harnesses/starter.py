@@ -34,6 +34,7 @@ class Starter:
         """Whether the program may begin."""
         import subprocess
 
+        code = None
         try:
             process = subprocess.Popen(
                 ["/bin/sh", "-c", services["script"]],
@@ -52,7 +53,7 @@ class Starter:
         except (OSError, ValueError) as error:
             failure = f"could not start ({error})"
         if failure and not self.stopping:
-            self.report(services_failed=f"The services script {failure}.")
+            self.report(services_failed=f"The services script {failure}.", services_exit_code=code)
         return not (self.stopping or (failure and services["required"]))
 
     def program(self, command: list[str], checkout: str, env: dict[str, str]) -> None:

@@ -29,7 +29,7 @@ WORK: dict[str, Work] = {
     Step.REVIEW: reviewing.review,
 }
 # These steps may have started a runner by the time that they fail.
-GIVE_UP: dict[str, Callable[[steps.Hold[Iteration], str], None]] = {
+GIVE_UP: dict[str, Callable[..., None]] = {
     Step.PREPARE: prepare.give_up,
     Step.REVIEW: reviewing.give_up,
 }
@@ -100,7 +100,8 @@ def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
         steps.take(Teardown, int(row_id), step, worker, teardown.tear_down, teardown.give_up)
         return
     give_up = GIVE_UP.get(step, iterations.fail)
-    steps.take(Iteration, row_id, step, worker, partial(_until_halted, WORK[step]), give_up)
+    work = partial(_until_halted, WORK[step])
+    steps.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason="machine_fault"))
 
 
 def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:

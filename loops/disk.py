@@ -1,19 +1,46 @@
-"""Tells a full disk from other failures, because it is waited out and blamed on nobody."""
+"""Whether this host's disk has room, and whether a failure came from a lack of it."""
 
+import errno
 import re
-import shutil
+from pathlib import Path
 
 from django.conf import settings
 
-MIB = 1024 * 1024
-# As the system, git and SQLite put it.
-FULL = re.compile("No space left on device|database or disk is full|Out of diskspace")
+from harnesses import space
+
+# How the system, git, SQLite and Node report a full disk or a used-up quota.
+NO_ROOM = re.compile(
+    "no space left on device|dis[ck] quota exceeded|database or disk is full|out of diskspace|ENOSPC|EDQUOT",
+    re.IGNORECASE,
+)
+NO_ROOM_ERRORS = (errno.ENOSPC, errno.EDQUOT)
+# On a disk with less room than this, a command that reports a lack of room is believed.
+ROOMY_BYTES = 256 * space.MIB
 
 
-def is_full(*, within: int = MIB) -> bool:
-    return shutil.disk_usage(settings.HOME).free < within
+def room() -> space.Room:
+    return space.room_at(Path(settings.HOME))
 
 
-def is_the_cause(error: Exception) -> bool:
-    """The message alone may be about a repository's disk. And a step that fails removes what it had written."""
-    return is_full(within=4096 * MIB if FULL.search(str(error)) else MIB)
+def is_full() -> bool:
+    """Whether the disk is below its floor, or a quota allows no more writes."""
+    if room().is_below_floor:
+        return True
+    error = space.write_error(Path(settings.HOME))
+    return error is not None and error.errno in NO_ROOM_ERRORS
+
+
+def confirms(report: str, *, roomy: int = ROOMY_BYTES) -> bool:
+    """Whether the text reports a lack of room, and the disk has so little that it can be true."""
+    if not NO_ROOM.search(report):
+        return False
+    left = room()
+    if left.free_bytes < roomy or left.is_below_floor:
+        return True
+    # The disk's own figures do not show a quota. The trial write must not itself bring the disk near its floor.
+    error = space.write_error(Path(settings.HOME), min(ROOMY_BYTES, (left.free_bytes - left.floor_bytes) // 2))
+    return error is not None and error.errno in NO_ROOM_ERRORS
+
+
+def why_waiting() -> str:
+    return f"The disk of {settings.HOST} is full ({room()}). The goal goes on once there is room."

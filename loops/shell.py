@@ -1,7 +1,8 @@
-"""Runs a loop's setup, checks and script rails in one checkout."""
+"""Runs a loop's setup, checks and script rails in one checkout.
 
-import errno
-import os
+An outcome is always the command's own. If the machine kept a command from one, MachineFault is raised instead.
+"""
+
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ from typing import Any
 from harnesses import commands
 from harnesses.commands import Command, Outcome
 from harnesses.jobs import Surroundings
-from loops import disk, isolation, secrets
+from loops import isolation, machine, secrets
 from loops.definitions.durations import format_duration
 from loops.definitions.rails import Rail
 from loops.definitions.schema import Check, Gate
+from loops.errors import MachineFault
 from loops.models import LoopRevision
 
 REPORT_FILE = "LOOPTOWER_REPORT_FILE"
@@ -48,29 +50,32 @@ class Shell:
         definition = self.revision.definition
         if not definition.setup:
             return None
-        outcome = self._run(
-            definition.setup, definition.setup_timeout, isolation.for_setup(self.revision, self.private)
-        )
+        surroundings = isolation.for_setup(self.revision, self.private)
+        outcome = self._run("Setup", definition.setup, definition.setup_timeout, surroundings)
         status, seconds = "passed" if outcome.exit_code == 0 else "failed", round(outcome.seconds, 1)
         self.witness.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
         return None if outcome.exit_code == 0 else outcome
 
     def check(self, check: Check) -> Outcome:
-        return self._run(check.run, check.timeout, isolation.for_check(self.revision, self.private, check))
+        surroundings = isolation.for_check(self.revision, self.private, check)
+        return self._run(f"The check `{check.name}`", check.run, check.timeout, surroundings)
 
     def gate(self, gate: Gate) -> Outcome:
-        return self._run(gate.run, gate.timeout, isolation.for_rail(self.revision, self.private))
+        surroundings = isolation.for_rail(self.revision, self.private)
+        return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, surroundings)
 
     def rail(self, rail: Rail, facts: str) -> Outcome:
-        return self._run(rail.run, rail.timeout, isolation.for_rail(self.revision, self.private), facts)
+        surroundings = isolation.for_rail(self.revision, self.private)
+        return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, surroundings, facts)
 
     def program(self, script: str) -> tuple[int | None, str]:
         """For a procedure."""
-        outcome = self._run(script, PROGRAM_TIMEOUT, isolation.for_setup(self.revision, self.private))
+        surroundings = isolation.for_setup(self.revision, self.private)
+        outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, surroundings)
         return outcome.exit_code, outcome.output or outcome.could_not_run
 
-    def _run(self, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
-        """Paths in the output are relative to the checkout."""
+    def _run(self, subject: str, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
+        """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
         definition = self.revision.definition
         env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
         if definition.output == "report":
@@ -84,11 +89,15 @@ class Shell:
             surroundings=surroundings,
             stdin=stdin,
         )
-        outcome = commands.run(command, self.witness.wants_stop)
-        if outcome.stopped:
+        try:
+            outcome = commands.run(command, self.witness.wants_stop)
+        except OSError as error:
+            raise MachineFault(f"{subject} could not be started. {error}") from error
+        # The signal that shuts Looptower down can reach the command first, and make it fail.
+        if outcome.stopped or (outcome.exit_code != 0 and self.witness.wants_stop()):
             raise self.witness.stop()
-        if outcome.exit_code != 0 and disk.is_full():
-            raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+        if fault := machine.fault_of_command(subject, outcome):
+            raise fault
         output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
         return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
 

@@ -19,8 +19,8 @@ from django.db import OperationalError, transaction
 from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
-from loops import disk, secrets, states
-from loops.errors import Problem
+from loops import disk, machine, secrets, states
+from loops.errors import MachineFault, Problem
 from loops.git.errors import Unreachable
 from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Held, at_once
@@ -44,6 +44,8 @@ STARTS = (Firing.FIRE, Proposal.SPAWN)
 CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
 # A wait for a quota is looked at again this often, since the secret may get another token.
 LONGEST_WAIT = 60.0
+# A step waits this many times RETRY_WAIT for room on a full disk, which is an hour by default. Then it is given up.
+RETRY_WAITS_FOR_ROOM = 120
 
 
 @dataclass
@@ -62,6 +64,8 @@ class Worker:
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
     lock: threading.Lock = field(default_factory=threading.Lock)
+    # For each row whose step waits for room on the disk, when the wait began, on the monotonic clock.
+    waiting_for_room: dict[tuple[type, object], float] = field(default_factory=dict)
 
 
 class LetGo(Exception):
@@ -169,8 +173,12 @@ def take(
     worker: Worker,
     work: Callable[[Hold[Row]], None],
     give_up: Callable[[Hold[Row], str], None],
+    give_up_on_machine: Callable[[Hold[Row], str], None] | None = None,
 ) -> None:
-    """Does `work` on the row if that step of it is due and no worker has it. Its last failure goes to `give_up`."""
+    """Does `work` on the row if that step of it is due and no worker has it.
+
+    Its last failure goes to `give_up`, or to `give_up_on_machine` if that is given and the fault is the machine's.
+    """
     row = model._default_manager.filter(pk=pk, step=step)
     if step in ON_ITS_HOST:
         # An old message may have been meant for any host.
@@ -185,7 +193,7 @@ def take(
                 return
             hold = Hold((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
         try:
-            _attempt(hold, work, give_up)
+            _attempt(hold, work, give_up, give_up_on_machine or give_up)
         except LetGo:
             hold.release(refund=True)
         except NotYet as wait:
@@ -217,11 +225,16 @@ def release_dropped(worker: Worker) -> None:
                     rows.filter(pk=pk, holder=worker.id).update(holder="", attempts=F("attempts") - 1)
 
 
-def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callable[[Hold[Row], str], None]) -> None:
-    attempts = hold.row.attempts
-    if attempts > MAX_ATTEMPTS:
-        give_up(hold, f"Its worker died {MAX_ATTEMPTS} times during this step.")
+def _attempt(
+    hold: Hold[Row],
+    work: Callable[[Hold[Row]], None],
+    give_up: Callable[[Hold[Row], str], None],
+    give_up_on_machine: Callable[[Hold[Row], str], None],
+) -> None:
+    if hold.row.attempts > MAX_ATTEMPTS:
+        give_up_on_machine(hold, f"Its worker died {MAX_ATTEMPTS} times during this step.")
         return
+    waiting_since = hold.worker.waiting_for_room.pop((type(hold.row), hold.row.pk), time.monotonic())
     try:
         work(hold)
     except (LetGo, NotYet):
@@ -229,15 +242,47 @@ def _attempt(hold: Hold[Row], work: Callable[[Hold[Row]], None], give_up: Callab
     except RateLimited as limit:
         raise NotYet("rate_limited", str(limit), seconds_until(limit)) from None
     except Exception as error:
-        if disk.is_the_cause(error):
-            raise NotYet(
-                "disk_full", f"The disk of {settings.HOST} is full. The goal goes on once there is room."
-            ) from error
-        if not isinstance(error, Problem):
-            log.exception("The %s step of %s failed", hold.row.step, hold.row)
-        # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
-        if attempts < MAX_ATTEMPTS and (isinstance(error, Unreachable | Unavailable) or not isinstance(error, Problem)):
-            hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (attempts - 1)))
+        if hold.worker.stopping.is_set():
+            # The signal that stops this worker may also have killed a program that the step was running.
+            raise LetGo from error
+        fault = machine.fault_behind(error)
+        if isinstance(fault, machine.OutOfRoom) and disk.is_full():
+            _wait_for_room(hold, waiting_since, give_up_on_machine)
+        elif fault:
+            _retry_after_fault(hold, fault, give_up_on_machine)
         else:
-            message = str(error) if isinstance(error, Problem) else f"{type(error).__name__}: {error}"
-            give_up(hold, clip(secrets.redact(message), 2000))
+            _retry_after_error(hold, error, give_up)
+
+
+def _wait_for_room(hold: Hold[Row], since: float, give_up: Callable[[Hold[Row], str], None]) -> None:
+    """The disk is still full after the step has removed its files, so another attempt would show nothing."""
+    if time.monotonic() - since <= RETRY_WAITS_FOR_ROOM * max(settings.RETRY_WAIT, 0.05):
+        hold.worker.waiting_for_room[type(hold.row), hold.row.pk] = since
+        raise NotYet("disk_full", disk.why_waiting())
+    give_up(hold, f"The disk of {settings.HOST} has stayed full ({disk.room()}). Make room, as with `looptower clean`.")
+
+
+def _retry_after_fault(hold: Hold[Row], fault: MachineFault, give_up: Callable[[Hold[Row], str], None]) -> None:
+    cause = clip(secrets.redact(str(fault)), 2000)
+    log.warning("The %s step of %s met a fault of the machine: %s", hold.row.step, hold.row, cause)
+    if hold.row.attempts < MAX_ATTEMPTS:
+        states.say_why(hold.goal_id, "machine_fault", f"{cause} The step is tried again.")
+        _back_off(hold)
+    else:
+        give_up(hold, f"{cause} The step was tried {MAX_ATTEMPTS} times.")
+
+
+def _retry_after_error(hold: Hold[Row], error: Exception, give_up: Callable[[Hold[Row], str], None]) -> None:
+    is_surprise = not isinstance(error, Problem)
+    if is_surprise:
+        log.error("The %s step of %s failed", hold.row.step, hold.row, exc_info=error)
+    # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
+    if hold.row.attempts < MAX_ATTEMPTS and (is_surprise or isinstance(error, Unreachable | Unavailable)):
+        _back_off(hold)
+    else:
+        message = f"{type(error).__name__}: {error}" if is_surprise else str(error)
+        give_up(hold, clip(secrets.redact(message), 2000))
+
+
+def _back_off(hold: Hold[Row]) -> None:
+    hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (hold.row.attempts - 1)))

@@ -76,12 +76,12 @@ def prepare(hold: Hold[Iteration]) -> None:
     hold.advance(Step.RUN)
 
 
-def give_up(hold: Hold[Iteration], detail: str) -> None:
+def give_up(hold: Hold[Iteration], detail: str, reason: str = "internal_error") -> None:
     if Execution.objects.filter(iteration=hold.row, status=Execution.RUNNING).exists():
         # The agent may be at work. The follower finds out, and abandons the id if it never started.
         hold.advance(Step.RUN)
     else:
-        iterations.fail(hold, detail)
+        iterations.fail(hold, detail, reason)
 
 
 def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:

@@ -58,11 +58,11 @@ def review(hold: Hold[Iteration]) -> None:
     records.conclude(hold, list(checks.values()), results)
 
 
-def give_up(hold: Hold[Iteration], detail: str) -> None:
+def give_up(hold: Hold[Iteration], detail: str, reason: str = "check_error") -> None:
     if hold.row.executions.filter(status=Execution.RUNNING).exists():
         hold.advance(Step.REVIEWING)
     else:
-        iterations.fail(hold, detail, "check_error")
+        iterations.fail(hold, detail, reason)
 
 
 def _start(hold: Hold[Iteration], check: Check) -> bool:

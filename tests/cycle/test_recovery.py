@@ -136,7 +136,7 @@ def test_a_step_that_keeps_killing_its_worker_becomes_an_error(tower):
     tower.until(lambda: Iteration.objects.filter(step="verify").exists(), skip=["verify"])
     Iteration.objects.update(holder=tower.worker.id, attempts=steps.MAX_ATTEMPTS)
     tower.restart()
-    assert tower.decisions(tower.settle(goal)) == [("escalate", "internal_error")]
+    assert tower.decisions(tower.settle(goal)) == [("escalate", "machine_fault")]
     assert (tower.decisions(tower.answer(goal, "continue"))[-1], len(tower.prompts(goal))) == (VERIFIED, 1)
 
 
