@@ -129,7 +129,7 @@ def _keep(command: Command, keeper: processes.Keeper) -> Outcome:
     else:
         if run.began is None and not outcome.stopped:
             why = redactor.text(plain(run.why_not_begun()))
-            fault = "" if run.services_failed_by_themselves else why
+            fault = run.why_killed("It") if run.services_failure else why
             outcome = Outcome(None, False, False, run.services_output() or why, 0, "", why, machine_fault=fault)
         else:
             outcome = replace(outcome, output=transcript.finish())

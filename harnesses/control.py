@@ -73,6 +73,11 @@ def find(folder: Path) -> State:
         return State.ENDED if _used(folder) else State.ABSENT
 
 
+def waits_for_room(folder: Path) -> bool:
+    """Whether the agent has ended, and its runner cannot write the result yet."""
+    return (folder / files.WAITING).exists()
+
+
 def is_orphaned(folder: Path) -> bool:
     """For a dead runner: whether it left a task on a server, which another runner must find before it is collected."""
     if (folder / files.RESULT).exists() or not (folder / files.TASK).exists():

@@ -1,6 +1,7 @@
 """The runner's last act: writing its result, which may have to wait for room on the disk."""
 
 import time
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,10 +20,16 @@ def deliver(folder: Path, result: Result, journal: Journal, patience: float = WA
     until = time.monotonic() + patience
     while True:
         try:
-            return _write(folder, result, journal)
+            _write(folder, result, journal)
         except OSError:
             if time.monotonic() >= until:
                 raise
+        else:
+            (folder / files.WAITING).unlink(missing_ok=True)
+            return
+        # A full disk usually still takes an empty file. It tells the controller that the agent's litter may go.
+        with suppress(OSError):
+            (folder / files.WAITING).touch()
         time.sleep(RETRY)
 
 

@@ -17,6 +17,7 @@ PROGRESS = "progress.json"  # The result so far, for use if the runner dies.
 PROCESSES = "processes.json"
 RESULT = "result.json"
 TRIAL = "trial.json"  # Holds room for the result on a disk that was full.
+WAITING = "waiting"  # Present while the agent has ended and its result waits for room on the disk.
 LOG = "runner.log"
 SCRATCH = "scratch"
 # For an agent on a server. The record is written before anything is sent, so without it no task exists.

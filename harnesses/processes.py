@@ -54,23 +54,16 @@ def new_mark() -> str:
     return os.urandom(16).hex()
 
 
-def outside_signal(exit_code: int | None) -> str:
-    """The name of the signal that killed a program from outside, or "". A crash, such as SIGSEGV, is its own doing.
+def why_killed(subject: str, exit_code: int | None) -> str:
+    """A sentence on the signal that killed a program from outside, or "". A crash, such as SIGSEGV, is its own doing.
 
     The exit code is negative for a signal, or 128 + N from a shell whose child was killed by signal N.
     """
     for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         if exit_code in (-number, 128 + number):
-            return number.name
+            hint = ", as happens when the machine runs out of memory" if number == signal.SIGKILL else ""
+            return f"{subject} was killed from outside by {number.name}{hint}."
     return ""
-
-
-def why_killed(subject: str, exit_code: int | None) -> str:
-    """A sentence on the signal that killed a program from outside, or "" if none did."""
-    name = outside_signal(exit_code)
-    if name == "SIGKILL":
-        return f"{subject} was killed from outside by SIGKILL, as happens when the machine runs out of memory."
-    return f"{subject} was killed from outside by {name}." if name else ""
 
 
 class CouldNotStart(Exception):

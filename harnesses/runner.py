@@ -22,6 +22,7 @@ from harnesses.output import Lines, plain
 from harnesses.processes import CouldNotStart, Identity, Keeper, new_mark
 from harnesses.redaction import Redactor
 from harnesses.runs import Program, Run
+from harnesses.space import DiskWatch
 from harnesses.spend import SpendCap
 from harnesses.supervisor import Supervisor
 
@@ -54,6 +55,10 @@ class Runner:
             job, self._record, lambda: bool(self._reason_to_stop()), self._safe, audits=not self.adapter.always_asks
         )
         self.supervisor = Supervisor(job.caps.repeated_calls) if job.caps.repeated_calls else None
+        # An agent on a server writes nothing to this disk.
+        self.disk = (
+            DiskWatch() if job.remote else DiskWatch(job.checkout, job.surroundings.private, job.context.exchange)
+        )
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
         self.current: Run
@@ -71,6 +76,9 @@ class Runner:
             result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
         finally:
             shutil.rmtree(scratch, ignore_errors=True)
+        if (room := self.disk.look()) and result.status is not Status.CANCELLED:
+            # However the run ended, some of its writes may have failed.
+            result = Result(Status.LIMITED, Cause.DISK_FULL, f"The disk filled up during the run, with {room}.")
         if self.adapter.is_outstanding:
             result = self.adapter.ending or Result(Status.UNKNOWN, detail=UNCONFIRMED)
         self.estimator.finish()
@@ -114,6 +122,8 @@ class Runner:
             stop = None
         if stop := stop or (self.cap.result if self.cap.went_on else None):
             return replace(stop, exit_code=exit_code)
+        if killed := "" if self.adapter.ending else run.why_killed("The agent"):
+            return Result(Status.INTERRUPTED, detail=killed, exit_code=exit_code)
         if exit_code is None:
             if run.services_failure and surroundings.services and surroundings.services.required:
                 return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
@@ -146,6 +156,10 @@ class Runner:
             if self._spent(run):
                 run.kill()
                 return self.cap.result
+            if self.disk.look(run):
+                # A grace period would let it go on writing.
+                run.kill()
+                return Result(Status.LIMITED, Cause.DISK_FULL)
             self._open()
             if tree.known != self.known:
                 with suppress(OSError):
@@ -164,7 +178,7 @@ class Runner:
                 self._answer()
                 continue
             tree.send(self._unsent(), last=self.adapter.has_said_all)
-            run.pump(self.cap.until - time.monotonic())
+            run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look))
         return None
 
     def _answer(self) -> None:

@@ -16,7 +16,7 @@ from harnesses import caches, ports, sandbox
 from harnesses.jobs import Login, McpServer, Surroundings
 from harnesses.naming import Named
 from harnesses.output import Transcript, plain
-from harnesses.processes import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment, outside_signal
+from harnesses.processes import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment, why_killed
 from harnesses.redaction import Redactor
 
 STARTER = Path(__file__).resolve().with_name("starter.py")
@@ -80,10 +80,12 @@ class Run:
     def services_failure(self) -> str:
         return str(self._news.get("services_failed", ""))
 
-    @property
-    def services_failed_by_themselves(self) -> bool:
-        """False if they did not fail, or were killed from outside."""
-        return bool(self.services_failure) and not outside_signal(self._news["services_exit_code"])
+    def why_killed(self, subject: str) -> str:
+        """A sentence on the signal from outside that ended the program or kept it from beginning, or "" if none did."""
+        if self.began is not None:
+            return why_killed(subject, self.exit_code)
+        services = why_killed("The services script", self._news.get("services_exit_code"))
+        return services or why_killed(subject, self.tree.exit_code)
 
     def services_output(self) -> str:
         return self._services_log.finish()

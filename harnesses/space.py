@@ -109,7 +109,7 @@ class DiskWatch:
 
     def look(self, run: Run | None = None) -> Room | None:
         """Returns `shortage`. Pass the run while it lasts, so that it is suspended while its writes are measured."""
-        if self.shortage:
+        if self.shortage or not self._folders:
             return self.shortage
         try:
             room = room_at(self._folders[0])

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from loops import iterations, pauses, publish, steps, tickets
+from loops import executions, iterations, pauses, publish, steps, tickets
 from loops.execute import collect, prepare
 from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Held
@@ -108,7 +108,8 @@ def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:
     iteration = hold.row
     starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
     if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
-        _unless_stopped()
+        # This spares the setup or checkout for a run that could not start. `executions.start` asks again.
+        executions.require_leave_to_start()
     try:
         work(hold)
     except iterations.Halted:

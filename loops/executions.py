@@ -5,16 +5,17 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.conf import settings
+from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
 from harnesses import control, files
 from harnesses.jobs import Caps, Job, Remote, Status, Surroundings
-from loops import secrets, steps
+from loops import disk, machine, pauses, secrets, steps
 from loops.git import patches
 from loops.git.artifacts import Work
 from loops.git.mirrors import Mirror
-from loops.models import Execution, Iteration
+from loops.models import Execution, Installation, Iteration
 
 # What a runner needs, past its time limit, to start and to end all that the agent started.
 TIME_TO_END = timedelta(seconds=10)
@@ -78,18 +79,32 @@ def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
     )
 
 
+def require_leave_to_start() -> None:
+    """Makes the step wait while everything is stopped, or while the disk is below its floor."""
+    if held := pauses.why_held(None):
+        raise steps.NotYet("paused", held)
+    if (room := disk.room()).is_below_floor:
+        raise machine.OutOfRoom(f"The disk of {settings.HOST} has too little room to start an agent ({room}).")
+
+
 def start(hold: steps.Hold[Iteration], execution: Execution, job: Job) -> None:
-    """Records the run, and only then starts it, so that no agent ever runs unknown to the database."""
+    """Records the run, and only then starts it, so that no agent ever runs unknown to the database.
+
+    Stopping everything takes the same lock, so a run is either refused here or found and ended as a running one.
+    """
     prompt, now = secrets.redact(job.prompt), timezone.now()
-    with hold.writing():
-        Execution.objects.filter(pk=execution.pk).update(
-            status=Execution.RUNNING,
-            host=settings.HOST,
-            prompt=prompt,
-            sandbox=job.surroundings.kind,
-            started_at=now,
-            deadline=now + timedelta(seconds=job.caps.seconds) + TIME_TO_END,
-        )
+    with transaction.atomic():
+        Installation.lock()
+        require_leave_to_start()
+        with hold.writing():
+            Execution.objects.filter(pk=execution.pk).update(
+                status=Execution.RUNNING,
+                host=settings.HOST,
+                prompt=prompt,
+                sandbox=job.surroundings.kind,
+                started_at=now,
+                deadline=now + timedelta(seconds=job.caps.seconds) + TIME_TO_END,
+            )
     control.start(folder_of(execution.id), job)
 
 

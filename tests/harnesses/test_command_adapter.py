@@ -65,7 +65,7 @@ def test_a_refusal_fails_the_run_whatever_the_exit_code(cause, wait, exit_code):
         ("echo 'BLOCKED: no key'; echo Found one.", 0, ""),
         ("echo 'It said BLOCKED: no key'", 0, ""),
         ("echo 'BLOCKED: no key' >&2", 0, ""),
-        ("echo 'BLOCKED: no key'; kill -9 $$", -9, ""),
+        ("echo 'BLOCKED: no key'; kill -ABRT $$", -6, ""),
     ],
 )
 def test_only_the_last_line_of_an_agent_that_ended_by_itself_reports_a_blocker(execution, script, exit_code, blocker):
