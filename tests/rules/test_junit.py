@@ -52,15 +52,41 @@ SHAPES = {
     "node-20": ("", NODE, NODE_FILES),
     "node-24": ("test/a.test.js::", NODE, NODE_FILES),
     "gotestsum": ("example.com/m/a::", GO, {"example.com/m/c": "unloadable"}),
-    "surefire": ("demo.ATest::", {"passed": ["ok", "flaky"], "failed": ["bad"], "skipped": ["skip"]}, {}),
+    "surefire": ("demo.ATest::", {"passed": ["ok"], "flaky": ["flaky"], "failed": ["bad"], "skipped": ["skip"]}, {}),
     "surefire-broken": ("", {}, {"demo.BrokenTest": "unloadable"}),
     "nextest": ("demo::", {"passed": ["ok"], "failed": ["bad"]}, {}),
+    # CTest leaves no trace of a retry.
+    "ctest": (
+        "",
+        {
+            "passed": ["ok", "flaky"],
+            "failed": ["bad", "slow", "prepare"],
+            "skipped": ["off", "skip", "unbuilt", "query"],
+        },
+        {},
+    ),
+    "googletest": (
+        "A::",
+        {"passed": ["Ok"], "failed": ["Bad"], "skipped": ["DISABLED_Off", "Skip"]},
+        {"B::Query": "skipped"},
+    ),
+    "gotestsum-reruns": (
+        "example.com/m::Test",
+        {
+            "passed": ["Ok", "Flaky/steady"],
+            "flaky": ["Flaky", "Flaky/sub", "Half/sub"],
+            "failed": ["Bad", "Half", "Half/bad"],
+        },
+        {},
+    ),
+    "pytest-reruns": ("test_a::test_", {"passed": ["ok"], "flaky": ["flaky"], "failed": ["bad"]}, {}),
 }
 
 
 def read(checkout, text):
+    """Reads the report of a check that failed."""
     write(checkout, {"r.xml": text})
-    return junit.read(checkout, "r.xml")
+    return junit.read(checkout, "r.xml", exit_code=1)
 
 
 def recorded(checkout, shape):
@@ -85,6 +111,8 @@ def test_each_runner_gives_the_same_tests_in_any_checkout(shape, tmp_path):
         ("vitest", "broken.test.js", "Cannot find module './nope' imported from broken.test.js"),
         ("jest", "broken.test.js", "Cannot find module './nope' from 'broken.test.js'"),
         ("gotestsum", "example.com/m/a::TestBad/sub", "a_test.go:4: no"),
+        ("gotestsum-reruns", "example.com/m::TestFlaky/sub", "a_test.go:3: not yet"),
+        ("pytest-reruns", "test_a::test_bad", "AssertionError: red"),
     ],
 )
 def test_the_message_is_the_cause_and_not_a_heading(shape, test, message, tmp_path):
@@ -96,13 +124,16 @@ def test_no_entry_hides_another(tmp_path):
     names = ["a", "a #2", "a #3", "a #2 #2", "x" * 900 + "1", "x" * 900 + "2"]
     for _ in range(50):
         drawn = [(chance.choice(names), chance.random() < 0.5) for _ in range(12)]
-        cases = "".join(f'<testcase name="{name}">{"<error/>" * bad}</testcase>' for name, bad in drawn)
+        errors = [f'<error message="{number}"/>' if bad else "" for number, (_, bad) in enumerate(drawn)]
+        cases = "".join(
+            f'<testcase name="{name}">{error}</testcase>' for (name, _), error in zip(drawn, errors, strict=True)
+        )
         tests = read(tmp_path, f"<testsuite>{cases}</testsuite>")
         assert [case.status == "failed" for case in tests.values()] == [bad for _, bad in drawn]
-        assert max(map(len, tests)) < junit.MAX_ID + 10
+        assert max(map(len, tests)) < 510
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "iso-8859-1"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-le", "utf-32", "iso-8859-1", "gb18030"])
 def test_encodings(encoding, tmp_path):
     declaration = f'<?xml version="1.0" encoding="{encoding.removesuffix("-sig")}"?>'
     (tmp_path / "r.xml").write_text(declaration + REPORT, encoding)
@@ -116,7 +147,8 @@ def test_encodings(encoding, tmp_path):
         (REPORT[:-3], "not valid XML"),
         (REPORT * 2, "not valid XML"),
         ('<?xml version="1.0" encoding="nope"?><testsuite/>', "not valid XML"),
-        ('<?xml version="1.0" encoding="shift_jis"?><testsuite/>', "not valid XML"),
+        ('<?xml version="1.0" encoding="zlib"?><testsuite/>', "not valid XML"),
+        (REPORT[:-12] + "\0" * 12, "not valid XML"),
         ("<html/>", "not a JUnit report"),
         ('<!DOCTYPE testsuite [<!ENTITY a "b">]><testsuite name="&a;"/>', "entities"),
         ("<testsuite>" * 65, "64 levels"),
@@ -132,7 +164,7 @@ def test_a_bad_report_is_named_with_its_cause_and_can_be_cleared(text, cause, tm
 
 @pytest.mark.parametrize(("limit", "most"), [("BYTES", 100), ("TESTS", 1), ("ELEMENTS", 3), ("REPORTS", 1)])
 def test_limits_count_all_reports_together(limit, most, tmp_path, monkeypatch):
-    monkeypatch.setattr(junit, f"MAX_{limit}", most)
+    monkeypatch.setattr(f"loops.junit.{'files' if limit == 'REPORTS' else 'parsing'}.MAX_{limit}", most)
     write(tmp_path, {"a.xml": REPORT, "b.xml": REPORT})
     assert junit.read(tmp_path, "a.xml")
     with pytest.raises(BadReport, match=f" {most} "):
