@@ -97,7 +97,7 @@ class Rules:
             return None
         why = self._why(path)
         name = posixpath.basename(path).lower()
-        is_manifest = name in manifests.MERGED or name in manifests.WHOLE
+        is_manifest = manifests.is_manifest(name)
         if not why and _matches(TESTS, path):
             # A link or a manifest in a test folder is more than a test.
             is_plain = after and after.mode != SYMLINK and not is_manifest
@@ -152,7 +152,7 @@ class Rules:
     def _libraries(self) -> set[str]:
         """What tests that ran at the base had to import, and did not find in the repository."""
         before = self.trees.before
-        ran = (test for test, case in self.at_base.items() if case.status in ("passed", "failed"))
+        ran = (test for test, case in self.at_base.items() if case.status in ("passed", "failed", "flaky"))
         files = filter(is_readable, (before[path] for path in imports.loaded_files(before, ran)))
         required = {name for text in self.trees.read_each(files) for name in imports.required_by(text)}
         return required - imports.provided_by(before)

@@ -3,12 +3,14 @@
 import sys
 
 SCRIPT = "js cjs mjs jsx ts cts mts tsx"
+C_SOURCE = "c cc cpp cxx"
 
 TESTS = [
     *"test tests __tests__ spec/ testdata/ e2e/ __snapshots__/ *.snap *.golden".split(),
     *"test_*.py *_test.py test.py tests.py *_test.go tests.rs *_test.rs *_tests.rs".split(),
     *"*Test.java *Tests.java testFixtures/ integrationTest/ androidTest/".split(),
     *(f"{stem}.{end}" for stem in "*.test *.spec test test-* *-test *_test".split() for end in SCRIPT.split()),
+    *(f"{stem}.{end}" for stem in "test_* *_test *_tests *_unittest".split() for end in C_SOURCE.split()),
 ]
 
 # What tests lean on outside their own folders. It may be the product too, so a change is flagged but not put back.
@@ -26,6 +28,8 @@ RUNNERS = [
     *"node_modules .npmrc .yarnrc* .yarn/ .pnpmfile.cjs bunfig.toml node.config.json .nvmrc .node-version".split(),
     *"go.work go.env .cargo nextest.toml rust-toolchain rust-toolchain.toml".split(),
     *".mvn mvnw gradlew gradle-wrapper.* gradle.properties init.gradle* junit-platform.properties testng.xml".split(),
+    *"CTestTestfile.cmake CTestCustom.* CTestConfig.cmake DartConfiguration.tcl CMakeCache.txt".split(),
+    *"CMakePresets.json CMakeUserPresets.json".split(),
     *".env.test .envrc .tool-versions mise.toml .mise.toml .gitattributes .gitmodules".split(),
 ]
 

@@ -12,6 +12,7 @@ from typing import Any
 
 import tomli_w
 
+from loops.protection import cmake
 from loops.protection.programs import words_of
 
 Keys = tuple[str, ...]
@@ -27,6 +28,11 @@ HOOKS = ("install", "prepare", "prepublish", "dependencies")
 SETUP_HOOKS = ("cmdclass", "data_files", "scripts", "distclass", "test_suite", None)
 
 
+def is_manifest(name: str) -> bool:
+    """`name` is in lower case, without its folder."""
+    return name in MERGED or name in WHOLE or cmake.is_script(name)
+
+
 def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes | None:
     """The file with its test settings as they were, which is `after` if they are unchanged.
 
@@ -34,6 +40,9 @@ def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes |
     """
     try:
         old, new = before.decode("utf-8-sig"), after.decode("utf-8-sig")
+        if cmake.is_script(name):
+            script = cmake.restored(old, new, words)
+            return after if script == new else script.encode()
         if name in MERGED:
             load, dump, keys_of = MERGED[name]
             then: Table = load(old) if old.strip() else {}
