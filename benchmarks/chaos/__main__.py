@@ -14,6 +14,7 @@ from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.chaos import audit, counters
+from benchmarks.chaos.console import print_counters, whole_number
 from benchmarks.chaos.faults import PATIENCE, Faults
 from benchmarks.chaos.person import Person
 from benchmarks.chaos.stage import Stage
@@ -23,9 +24,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.chaos", description=__doc__)
     parser.add_argument("--setup", choices=["embedded", "cluster"], default="embedded")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--iterations", type=_count, default=1000, help="at least this many agents start")
-    parser.add_argument("--faults", type=_count, default=200)
-    parser.add_argument("--at-once", type=_count, default=4, help="how many goals are open at a time")
+    parser.add_argument("--iterations", type=whole_number, default=1000, help="at least this many agents start")
+    parser.add_argument("--faults", type=whole_number, default=200)
+    parser.add_argument("--at-once", type=whole_number, default=4, help="how many goals are open at a time")
     options = parser.parse_args()
     if not options.at_once:
         parser.error("--at-once must be at least 1")
@@ -37,12 +38,6 @@ def main() -> int:
         return 1
     shutil.rmtree(folder)
     return 0
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"{text!r} is not a whole number")
-    return int(text)
 
 
 def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, list[str]]:
@@ -77,12 +72,7 @@ def run(stage: Stage, person: Person, options: argparse.Namespace) -> dict[str, 
     )
     _print_work(evidence, faults, sum(map(len, waits.values())))
     _print_times(evidence, waits)
-    print("\n| Must be 0 | Found |\n|---|---|")
-    for name, cases in found.items():
-        print(f"| {name.replace('_', ' ')} | {len(cases)} |")
-    for name, cases in found.items():
-        for case in cases[:20]:
-            print(f"{name}: {case}")
+    print_counters(found)
     return found
 
 

@@ -15,8 +15,8 @@ from benchmarks.chaos.stage import Stage
 def gather(stage: Stage, person: Person, killed_runs: set[str], patience: float) -> Evidence:
     """Call it once the person has finished. It stops the services."""
     probe = _probe(stage, person, patience)
-    goals = list(_all(stage, "/api/goals"))
-    iterations = {goal["id"]: list(_all(stage, f"/api/goals/{goal['id']}/iterations")) for goal in goals}
+    goals = list(all_items(stage, "/api/goals"))
+    iterations = {goal["id"]: list(all_items(stage, f"/api/goals/{goal['id']}/iterations")) for goal in goals}
     person.stop()
     processes = stage.stop()
     receipts, unproven = _export(stage)
@@ -48,7 +48,8 @@ def _probe(stage: Stage, person: Person, patience: float) -> str:
     return "" if goal["state"] == "completed" else f"The last goal is {goal['state']}: {goal['detail']}"
 
 
-def _all(stage: Stage, path: str) -> Iterator[Json]:
+def all_items(stage: Stage, path: str) -> Iterator[Json]:
+    """Every item of one of the API's lists, page after page."""
     offset = 0
     while True:
         page = stage.must("GET", f"{path}?limit=1000&offset={offset}")["items"]

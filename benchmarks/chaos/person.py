@@ -9,15 +9,15 @@ from typing import Any
 
 from benchmarks.chaos.stage import Stage
 
-# A goal's items other than approvals are answered with `continue` this many times. Then it is left stuck.
-MOST_CONTINUES = 3
-
 
 class Away(Exception):
     """The API did not answer, answered with a server error, or refused a dispatch."""
 
 
 class Person:
+    # A goal's items other than approvals are answered with `continue` this many times. Then it is left stuck.
+    most_continues = 3
+
     def __init__(self, stage: Stage, seed: int, at_once: int, reviewed: float = 0.3) -> None:
         self.stage, self.at_once, self.reviewed = stage, at_once, reviewed
         self.goals: list[str] = []
@@ -57,16 +57,19 @@ class Person:
         self._unconfirmed = loop
 
     def _dispatch(self, loop: str) -> None:
-        """The key makes it safe to ask again after a reply that never came."""
         self._unconfirmed = loop
+        self._start_goal(loop, {})
+        self._unconfirmed = ""
+
+    def _start_goal(self, loop: str, body: dict[str, str]) -> None:
+        """The key makes it safe to ask again after a reply that never came."""
         key = {"Idempotency-Key": f"goal-{len(self.goals)}"}
-        reply = self._call("POST", f"/api/loops/{loop}/dispatch", {}, key)
+        reply = self._call("POST", f"/api/loops/{loop}/dispatch", body, key)
         if "goal_id" not in reply:
             self.refusals.append(str(reply))
             raise Away
         self.goals.append(reply["goal_id"])
         self.open.add(self.goals[-1])
-        self._unconfirmed = ""
 
     def _work(self) -> None:
         while not self._stopping.wait(0.4):
@@ -85,14 +88,21 @@ class Person:
         for item in self._call("GET", "/api/inbox")["items"]:
             self.items[item["id"]] = item
             self._answer(item)
+        self._dispatch_more()
+
+    def _dispatch_more(self) -> None:
         while self._unconfirmed or (self.dispatching and len(self.open) < self.at_once):
             self._dispatch(self._unconfirmed or ("reviewed" if self._random.random() < self.reviewed else "plain"))
 
     def _answer(self, item: dict[str, Any]) -> None:
         is_approval = item["kind"] == "approval"
-        if is_approval or sum(each["goal_id"] == item["goal_id"] for each in self.items.values()) <= MOST_CONTINUES:
+        if is_approval or not self._has_given_up(item["goal_id"]):
             body = {"action": "approve" if is_approval else "continue", "version": item["version"]}
             self._call("POST", f"/api/inbox/{item['id']}/answer", body)
+
+    def _has_given_up(self, goal_id: str) -> bool:
+        others = [item for item in self.items.values() if item["goal_id"] == goal_id and item["kind"] != "approval"]
+        return len(others) > self.most_continues
 
     def _call(self, method: str, path: str, body: object = None, headers: dict[str, str] | None = None) -> Any:
         try:

@@ -62,22 +62,26 @@ class Stage:
 
     def __enter__(self) -> Self:
         with self._stack:
-            self.record = self._stack.enter_context(closing(workload.Record(self.folder / "record")))
-            make_repo(self.repository, {"work.txt": ""})
             self._lay_out()
             self._stack.callback(self._kill_services)
             self.site.token  # noqa: B018 (the first command migrates the database)
             for service in self.services:
                 service.start()
             self.site.wait_for(self.site.is_healthy, timeout=120)
-            self.add_harnesses()
-            for name in workload.LOOPS:
-                self.must("POST", "/api/loops", {"source": workload.loop(name, self.repository, self.record.path)})
+            self._add_loops()
             self._stack = self._stack.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._stack.close()
+
+    def _add_loops(self) -> None:
+        """Adds the workload: its repository, harnesses and loops."""
+        self.record = self._stack.enter_context(closing(workload.Record(self.folder / "record")))
+        make_repo(self.repository, {"work.txt": ""})
+        self.add_harnesses()
+        for name in workload.LOOPS:
+            self.must("POST", "/api/loops", {"source": workload.loop(name, self.repository, self.record.path)})
 
     def _lay_out(self) -> None:
         if self.setup == "embedded":

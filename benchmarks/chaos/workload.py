@@ -3,6 +3,7 @@
 import json
 import threading
 import time
+from collections.abc import Mapping
 from decimal import Decimal
 from pathlib import Path
 from typing import NamedTuple
@@ -52,6 +53,11 @@ def loop(name: str, repository: Path, record: Path) -> str:
         "limits": {"iterations": 20},
         "budget": {"day": {"iterations": 1_000_000, "cost": 100_000}},
     }
+    return definition(keys)
+
+
+def definition(keys: Mapping[str, object]) -> str:
+    """The text of a LOOP.md that has these keys and no prompt."""
     return "\n".join(["---", *(f"{key}: {json.dumps(value)}" for key, value in keys.items()), "---", ""])
 
 

@@ -1,0 +1,1 @@
+"""Runs scripted goals while the machine and the tests misbehave, and judges each verdict again from outside."""
