@@ -44,11 +44,19 @@ class Evidence:
 
 
 def repeated_starts(evidence: Evidence) -> Iterator[str]:
-    """An id starts once, and an iteration has one agent. Only a review whose runner was killed may be done again."""
+    """An id starts once, and an iteration has one agent and one review.
+
+    A review may be done again if its runner was killed. So may an agent's run, if it settled as a machine's fault.
+    """
     ids, last = set(), dict[tuple[str, str, str], str]()
+    faulted = [each for each in evidence.receipts_of("iteration") if each["reason"] == "machine_fault"]
+    may_repeat = {
+        "reviewer": evidence.killed_runs,
+        "agent": evidence.killed_runs & {each["execution"]["id"] for each in faulted if each["execution"]},
+    }
     for line in evidence.lines("agent") + evidence.lines("reviewer"):
         before = last.get((line.kind, line.goal, line.iteration))
-        if line.execution in ids or (before and not (line.kind == "reviewer" and before in evidence.killed_runs)):
+        if line.execution in ids or (before and before not in may_repeat[line.kind]):
             yield f"{line.kind} {line.execution}, in iteration {line.iteration} of {line.goal}"
         ids.add(line.execution)
         last[line.kind, line.goal, line.iteration] = line.execution

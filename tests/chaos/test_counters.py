@@ -24,6 +24,7 @@ def sound():
         "iteration": {"id": "i"},
         "execution": {"id": "a"},
         "decision": "complete",
+        "reason": "verified",
         "usage": {"cost": "0.02", "booked": {"cost": "0.02"}},
     }
     return Evidence(
@@ -45,6 +46,10 @@ HARM = [
     ("repeated_starts", lambda run: run.record.append(line("agent", "a"))),
     ("repeated_starts", lambda run: run.record.append(line("agent", "b"))),
     ("repeated_starts", lambda run: (run.killed_runs.add("a"), run.record.append(line("agent", "b")))),
+    (
+        "repeated_starts",
+        lambda run: (run.receipts[0].update(reason="machine_fault"), run.record.append(line("agent", "b"))),
+    ),
     ("repeated_starts", lambda run: run.record.append(line("reviewer", "s"))),
     ("missing_receipts", lambda run: run.receipts.pop(0)),
     ("missing_receipts", lambda run: run.receipts.pop(1)),
@@ -78,6 +83,14 @@ def test_a_counter_fires(counter, harm):
     run = sound()
     harm(run)
     assert counters.count(run)[counter]
+
+
+def test_an_agent_whose_runner_was_killed_may_be_followed_by_another_in_the_same_iteration():
+    run = sound()
+    run.killed_runs.add("a")
+    run.receipts[0].update(decision="continue", reason="machine_fault")
+    run.record.append(line("agent", "b"))
+    assert counters.count(run)["repeated_starts"] == []
 
 
 def test_a_review_whose_runner_was_killed_may_be_done_again():
