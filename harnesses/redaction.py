@@ -1,14 +1,25 @@
-"""Keeps the values of secrets out of text."""
+"""Finds the values of secrets, and their usual encodings, in text and in files."""
 
 import base64
 import json
+import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from urllib.parse import quote, quote_plus
 
 PLACEHOLDER = "[redacted]"
 SHORTEST_VALUE = 4
 # A shorter piece of a value would match ordinary text too often.
 SHORTEST_PIECE = 8
+
+_WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}|[A-Z]{1,15})[0-9]{0,3}|[0-9]{1,5}")
+# How a setting, a comment, a section, a tag or the armour around a key starts.
+_STRUCTURE = re.compile(r"""-----|[#\[<]|(?:- |export )?["']?[\w./-]+["']?\s*(?::|=[^=])""")
+_CREDENTIAL = re.compile(r"(?i)(?:pass\w*|pwd|secret|token|key|auth)[\"']?\s*[:=>]\W*\w|://[^/]*:[^/]*@")
+# The first line of an OpenSSH private key names the format and the cipher, and is the same in many keys.
+_OPENSSH_HEADER = "b3BlbnNzaC1rZXktdjE"
+# A file is searched without these, so that other line endings, wrapped base64 and UTF-16 hide nothing.
+_SKIPPED_BYTES = b"\r\n\0"
 
 Span = tuple[int, int]
 
@@ -34,6 +45,21 @@ class Redactor:
             while start >= 0:
                 yield start, start + len(form)
                 start = text.find(form, start + 1)
+
+    def found_in(self, content: bytes) -> set[bytes]:
+        """The forms that a file holds."""
+        joined = content.translate(None, _SKIPPED_BYTES)
+        return {form for form in self._shortest_forms if form in joined}
+
+    @cached_property
+    def _shortest_forms(self) -> list[bytes]:
+        """Each form costs a pass over every file, so one that contains another is not searched for."""
+        forms = {form.encode(errors="replace").translate(None, _SKIPPED_BYTES) for form in self._forms}
+        shortest: list[bytes] = []
+        for form in sorted(forms, key=len):
+            if form and not any(shorter in form for shorter in shortest):
+                shortest.append(form)
+        return shortest
 
 
 class Stream:
@@ -74,11 +100,21 @@ def _replace(text: str, spans: list[Span], position: int, end: int) -> str:
     return "".join([*parts, text[position:end]])
 
 
+def _is_boilerplate(line: str) -> bool:
+    """Whether a line of a longer value is one that any file of its kind may have, such as `"type": "account",`."""
+    if line.startswith(_OPENSSH_HEADER):
+        return True
+    if not _STRUCTURE.match(line) or _CREDENTIAL.search(line):
+        return False
+    return all(_WORD.fullmatch(run) for run in re.findall(r"[^\W_]+", line))
+
+
 def _forms(value: str) -> set[str]:
     raw = value.encode(errors="replace")
     whole = {value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
-    whole |= {quote(raw), quote(raw, safe=""), quote_plus(raw)}
-    pieces = {line.strip() for line in value.splitlines()} | set(base64.encodebytes(raw).decode().split())
+    whole |= {quote(raw), quote(raw, safe=""), quote_plus(raw), raw.hex(), raw.hex().upper()}
+    pieces = {line for line in map(str.strip, value.splitlines()) if not _is_boilerplate(line)}
+    pieces |= set(base64.encodebytes(raw).decode().split())
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         whole |= {encode(raw).decode(), encode(raw).decode().rstrip("=")}
         # Inside longer data, such as `user:password`, the value falls at one of three alignments.

@@ -1,5 +1,6 @@
 """Stores what the agent left as the iteration's artifact."""
 
+import posixpath
 import zlib
 from dataclasses import asdict
 
@@ -19,6 +20,8 @@ from loops.steps import Hold
 from loops.text import listed
 from receipts import events
 
+MOST_NAMES_IN_EVENT = 20
+
 
 def collect(hold: Hold[Iteration]) -> None:
     iteration, goal = hold.row, hold.row.goal
@@ -36,18 +39,19 @@ def collect(hold: Hold[Iteration]) -> None:
             exchange.keep(iteration, handed_in)
             goal.artifact = artifacts.store(goal, made, handed_in.report * is_report)
             goal.save(update_fields=["artifact"])
-            if made.delta:
-                patch, changes = made.delta
-                Delta.objects.create(
-                    iteration=iteration, files=[*map(asdict, changes)], zipped_patch=zlib.compress(patch)
-                )
+            _store_delta(iteration, made)
+            left_out = sorted({*made.left_out, *made.withheld, *(refusal.path for refusal in made.refused)})
+            Iteration.objects.filter(pk__in=[iteration.pk, iteration.origin.pk]).update(left_out=left_out)
             built_in = [*refused_patch, *_built_in_rails(goal, made), *_rails_on_the_report(handed_in) * is_report]
             built_in += _rail_on_the_proposals(iteration)
             points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
-            told = {"files": len(made.files), "left_out": made.left_out}
-            told |= {"report": goal.artifact.report_digest} if is_report else {}
+            told = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
+            if len(left_out) > MOST_NAMES_IN_EVENT:
+                told["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
+            if is_report:
+                told["report"] = goal.artifact.report_digest
             events.record(iteration.id, "artifact", commit=made.work.commit, **told)
 
 
@@ -58,11 +62,33 @@ def _capture(iteration: Iteration, workspace: Workspace) -> Made:
         message=artifacts.message_for(goal, revision),
         # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
         when=revision.created_at,
-        leave_out=[*goal.leavings, *(f"/{check.junit}" for check in iteration.definition.checks if check.junit)],
+        leave_out=goal.leavings,
+        reports=[f"/{posixpath.normpath(check.junit)}" for check in iteration.definition.checks if check.junit],
         keep=procedures.own_paths(iteration.definition),
         secrets=secrets.values(),
-        found=latest_of(goal) if goal.artifact else None,
+        found=_work_found(iteration),
     )
+
+
+def _work_found(iteration: Iteration) -> Work | None:
+    """The work that the agent began with, or None if that was the base."""
+    goal = iteration.goal
+    if goal.artifact is None:
+        return None
+    if iteration.artifact != goal.artifact:
+        return latest_of(goal)
+    # The work is being stored a second time, so the goal's artifact is already this agent's own.
+    earlier = goal.iterations.filter(sequence__lt=iteration.origin.sequence, artifact__base=goal.base).last()
+    if earlier is None or earlier.artifact is None:
+        return None
+    return (earlier.artifact.concluded_from or earlier.artifact).work
+
+
+def _store_delta(iteration: Iteration, made: Made) -> None:
+    if made.delta:
+        patch, changes = made.delta
+        fields = {"files": [asdict(change) for change in changes], "zipped_patch": zlib.compress(patch)}
+        Delta.objects.update_or_create(iteration=iteration, defaults=fields)
 
 
 def _nothing(workspace: Workspace, base: str) -> Made:

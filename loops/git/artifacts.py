@@ -45,7 +45,11 @@ class Refusal:
 
 @dataclass(frozen=True)
 class Made:
-    """`patch` and `files` are against the base. `withheld` names the files whose edits hold a secret."""
+    """What one capture stored. `patch` and `files` are against the base.
+
+    `left_out` names what was taken for output of setup or the checks, or what a new ignore rule hides. `withheld` names
+    the files whose edits hold a secret.
+    """
 
     work: Work
     parent: str

@@ -1,30 +1,29 @@
 """Makes an artifact from the files in a checkout."""
 
 import contextlib
-from collections.abc import Sequence
 from datetime import datetime
 from pathlib import Path
 
-from pathspec import GitIgnoreSpec
-
+from harnesses.redaction import Redactor
 from loops.git import lfs
 from loops.git.artifacts import Made, Refusal, Work, commit_tree, compare
 from loops.git.commands import printable
 from loops.git.files import SPECIAL, File, differing, digest, folders_of, is_within, let_clock_tick, scan
-from loops.git.ignores import Ignores, is_litter
 from loops.git.notes import Notes
+from loops.git.selection import Patterns, Selection
 from loops.git.staging import Stage
 from loops.git.stores import SUBMODULE, SYMLINK, Changes, Entry, Store, changed, hash_name
-from loops.git.withholding import Secrets
+from loops.git.withholding import find_leaks
 
 SIZE_LIMIT = 100 * 1024 * 1024
-NAMES_LIMIT = 50
 
 
 class Capture:
     """One pass over a checkout. `store` is a new git directory that can read the parent and the notes' entries."""
 
-    def __init__(self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: Work) -> None:
+    def __init__(
+        self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: Work, patterns: Patterns
+    ) -> None:
         self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
         self.base, published = store.at_base(parent.base), store.changes(parent.base, parent.commit)
         self.before, self.given = changed(self.base, published), changed(store.at_base(notes.base), notes.changes)
@@ -39,26 +38,25 @@ class Capture:
         # What differs from the parent: already stored, or still to be read from the disk.
         self.changes: Changes = {}
         self.edited: dict[str, File] = {}
-        self.left_out: list[str] = []
+        self.selection = Selection(checkout, scratch, store, notes, self.before, patterns)
+        self.setup_edits = set(notes.setup_edits)
         self.has_changed_notes = False
 
-    def make(
-        self, message: str, when: datetime, leave_out: Sequence[str], keep: Sequence[str], secrets: Secrets
-    ) -> Made:
-        self._find_changes(GitIgnoreSpec.from_lines(leave_out), GitIgnoreSpec.from_lines(keep))
+    def make(self, message: str, when: datetime, redactor: Redactor) -> Made:
+        self._find_changes()
         self.stage = Stage(self.store, self.scratch / "stage", self.base, self.edited)
         self._refuse_lfs_edits()
         self._refuse_excess()
         self.changes |= self.stage.store_files(self.checkout, self.edited)
-        withheld = secrets.leaks(self.store, self.base, self.changes)
+        withheld = find_leaks(redactor, self.store, self.base, self.changes)
         for path in withheld:
             del self.changes[path]
         tree = self.stage.write_tree(self.parent.commit, self.changes)
-        work = commit_tree(self.store, self.parent, tree, secrets.redact(message), when)
+        work = commit_tree(self.store, self.parent, tree, redactor.text(message), when)
         patch, files = compare(self.store, work)
 
         def shown(path: str) -> str:
-            return printable(secrets.redact(path))
+            return printable(redactor.text(path))
 
         return Made(
             work=work,
@@ -66,36 +64,28 @@ class Capture:
             tree=tree,
             patch=patch,
             files=files,
-            left_out=[shown(path) for path in sorted(self.left_out)[:NAMES_LIMIT]],
+            left_out=[shown(path) for path in self.selection.left_out()],
             refused=[
                 Refusal(shown(path), reason) for path, reason in sorted((self.refused | self.stage.refused).items())
             ],
             withheld=[shown(path) for path in withheld],
         )
 
-    def _find_changes(self, leave_out: GitIgnoreSpec, keep: GitIgnoreSpec) -> None:
-        ignores = Ignores(self.store, self.scratch / "ignores", self.notes.ignore_rules)
-        setup_folders = set(self.notes.setup_folders)
-
-        def admit(paths: dict[str, bool]) -> list[str]:
-            admitted = []
-            kept = {path: is_folder for path, is_folder in paths.items() if keep.match_file(path + "/x" * is_folder)}
-            for path, is_folder in (ignores.drop_ignored(paths) | kept).items():
-                name = f"{path}/" if is_folder else path
-                if is_litter(path, is_folder) or (is_folder and path in setup_folders) or leave_out.match_file(name):
-                    self.left_out.append(name)
-                else:
-                    admitted.append(path)
-            return admitted
-
-        added = (path for path in self.unlike if path not in self.before)
-        kept = {path for path in added if is_within(path, self.submodules) or not leave_out.match_file(path)}
-        tracked = self.before.keys() | kept
-        found, known = scan(self.checkout, tracked, self.folders, admit), self.notes.stamps
+    def _find_changes(self) -> None:
+        added = {path for path in self.unlike if path not in self.before}
+        in_submodules = {path for path in added if is_within(path, self.submodules)}
+        earlier_work = {path for path in added - in_submodules if not self.selection.is_output(path)}
+        tracked = self.before.keys() | in_submodules | earlier_work
+        found, known = scan(self.checkout, tracked, self.folders, self.selection.admit), self.notes.stamps
+        # A file that the agent has told git to forget counts as deleted, though it is still on the disk.
+        forgotten = self.selection.newly_ignored(earlier_work & found.stamps.keys())
+        forgotten |= self.selection.untracked(self.base.keys() & found.stamps.keys())
+        for path in forgotten:
+            del found.stamps[path]
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable
         # Any other path is as it was given, and was given as the parent has it.
-        for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys():
+        for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys() | self.setup_edits:
             if path in found.stamps:
                 try:
                     self._note_file(path, File.of(found.stamps[path]))
@@ -111,10 +101,10 @@ class Capture:
             if given or before:
                 self.refused[path] = "it was replaced by a pipe, socket or device"
             else:
-                self.left_out.append(path)
-        elif self._is_as_given(path, file):
-            if given is None:
-                self.left_out.append(path)
+                self.selection.name(path)
+        elif self._is_as_given(path, file) and (given or path not in self.selection.requested):
+            if given is None or path in self.setup_edits:
+                self.selection.name(path)
             if not in_submodule:
                 self._change(path, given)
         elif in_submodule:
@@ -147,6 +137,8 @@ class Capture:
 
     def _note_absence(self, path: str) -> None:
         was_there = path in self.notes.stamps
+        if not was_there and path in self.setup_edits:
+            self.selection.name(path)
         if not is_within(path, self.submodules):
             self._change(path, None if was_there else self.given.get(path))
         elif was_there:

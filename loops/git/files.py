@@ -1,5 +1,6 @@
 """Reads a checkout as plain files: no `.git` is opened, no symlink followed and no special file read."""
 
+import errno
 import hashlib
 import io
 import os
@@ -119,14 +120,18 @@ def _list(root: Path, folder: str, found: Scan) -> dict[str, str]:
     return stamps
 
 
-def let_clock_tick(probe: Path) -> None:
-    """Waits for the file system's coarse clock to move on, so that any later edit gets a new stamp."""
+def let_clock_tick(probe: Path) -> int:
+    """Waits for the file system's coarse clock to move on, so that any later edit gets a new stamp.
+
+    Returns a time, in nanoseconds, that no earlier change is after and every later change is after.
+    """
     probe.touch()
     start = probe.stat().st_ctime_ns
     while probe.stat().st_ctime_ns == start:
         time.sleep(0.001)
         probe.touch()
     probe.unlink()
+    return start
 
 
 def read(path: Path, file: File) -> BinaryIO:
@@ -134,6 +139,19 @@ def read(path: Path, file: File) -> BinaryIO:
     if file.mode == SYMLINK:
         return io.BytesIO(os.readlink(os.fsencode(path)))  # noqa: PTH115 (a Path would tidy the target)
     return os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
+
+
+def read_plain(path: Path, most_bytes: int) -> bytes | None:
+    """The start of a regular file. Returns None if it is missing, forbidden, a link or any other kind of file."""
+    try:
+        if not stat.S_ISREG(path.lstat().st_mode):
+            return None
+        with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            return file.read(min(most_bytes, os.fstat(file.fileno()).st_size))
+    except OSError as error:
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EACCES, errno.ELOOP, errno.ENAMETOOLONG):
+            return None
+        raise
 
 
 def digest(path: Path, file: File, algorithm: str, *, as_blob: bool = True) -> str:

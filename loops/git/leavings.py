@@ -9,7 +9,7 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from loops.git.commands import printable
 from loops.git.files import folders_of
-from loops.git.ignores import LITTER_FOLDERS
+from loops.git.litter import LITTER_FOLDERS
 
 # A new folder with this many files is build output, whose names differ from run to run.
 CROWDED = 100

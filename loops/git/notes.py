@@ -21,11 +21,20 @@ class Notes:
     changes: Changes
     folders: list[str]
     submodules: list[str]
+    # The text of each `.gitignore` as the agent was given it, and the operator's own rules at that time.
     ignore_rules: dict[str, str] = field(default_factory=dict)
+    excludes: str = ""
     # Each file as the agent was given it, with the id of its bytes where that is not its entry's.
     stamps: dict[str, str] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
+    # The new folders that setup filled, by whether they were ignored then, and its new files outside those.
     setup_folders: list[str] = field(default_factory=list)
+    ignored_setup_folders: list[str] = field(default_factory=list)
+    setup_files: list[str] = field(default_factory=list)
+    # The given files that setup changed or deleted.
+    setup_edits: list[str] = field(default_factory=list)
+    # By the file system's clock. A file whose change time is later was written after setup.
+    setup_ended_ns: int = 0
 
     def save(self, path: Path) -> None:
         write(path, json.dumps(vars(self)))

@@ -6,21 +6,24 @@ import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from filelock import FileLock
 
+from harnesses.redaction import Redactor
 from loops.git.artifacts import Made, Work, compare
-from loops.git.captures import Capture
+from loops.git.captures import SIZE_LIMIT, Capture
 from loops.git.checkouts import check_out
 from loops.git.errors import GitError
-from loops.git.files import SPECIAL, File, differing, digest, folders_of, is_within, let_clock_tick, scan
+from loops.git.excludes import read_excludes, write_excludes
+from loops.git.files import SPECIAL, File, differing, digest, folders_of, let_clock_tick, scan
 from loops.git.folders import explained, remove_tree
-from loops.git.ignores import Ignores
+from loops.git.ignores import Ignores, read_rules
 from loops.git.mirrors import Mirror
 from loops.git.notes import Notes, write
-from loops.git.stores import EXECUTABLE, FILE, SUBMODULE, Entry, Store, hash_name
-from loops.git.withholding import Secrets
+from loops.git.selection import Patterns
+from loops.git.stores import SUBMODULE, Entry, Store, hash_name
 
 
 class Workspace:
@@ -51,8 +54,11 @@ class Workspace:
             self._given_bundle.write_bytes(work.bundle)
             submodules = [path for path, entry in given.items() if entry.mode == SUBMODULE]
             notes = Notes(work.base, changes, [*folders_of(given), *submodules], submodules)
-            notes.ignore_rules = self._ignore_rules(parent.base, notes)
-            self._remember(notes, given, lambda paths: [])
+            rule_files = (path for path in given if path.rpartition("/")[2] == ".gitignore")
+            notes.ignore_rules = {path: read_rules(self.checkout, path) for path in rule_files}
+            notes.excludes = read_excludes(self.mirror.repository)
+            write_excludes(self.checkout, notes.excludes)
+            self._remember_checkout(notes, given)
         if set_up:
             set_up()
         with explained("read the checkout"):
@@ -68,22 +74,22 @@ class Workspace:
         message: str,
         when: datetime,
         leave_out: Sequence[str] = (),
+        reports: Sequence[str] = (),
         keep: Sequence[str] = (),
         secrets: Sequence[str] = (),
         found: Work | None = None,
     ) -> Made:
         """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
 
-        New files that match the gitignore patterns in `leave_out` are left out, and no ignore rule applies to those
-        that match `keep`. `found` is the work that the agent began with.
+        `leave_out`, `reports` and `keep` are described in `Patterns`. `found` is the work that the agent began with.
         """
         with explained("store the work"), self._scratch() as scratch:
             notes = self._load()
             store = self.mirror.lend(scratch / "git", parent.base)
             for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
                 store.unbundle(bundle)
-            capture = Capture(self.checkout, scratch, store, notes, parent)
-            made = capture.make(message, when, leave_out, keep, Secrets(secrets))
+            capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep))
+            made = capture.make(message, when, Redactor(secrets))
             if found and found.commit != parent.base:
                 store.unbundle(found.bundle)
                 made = replace(made, delta=compare(store, Work(found.commit, made.work.commit)))
@@ -118,52 +124,51 @@ class Workspace:
             finally:
                 remove_tree(scratch)
 
-    def _ignore_rules(self, base: str, notes: Notes) -> dict[str, str]:
-        """The `.gitignore` files of the base, and those of the submodules, which nobody has touched yet."""
-        ids = {path: entry.id for path, entry in self.mirror.store.at_base(base).items() if _is_gitignore(path, entry)}
-        rules = dict(zip(ids, self.mirror.store.blobs(ids.values()), strict=True))
-        for path, entry in notes.changes.items():
-            if entry and _is_gitignore(path, entry) and is_within(path, notes.submodules):
-                rules[path] = (self.checkout / path).read_bytes()
-        return {path: os.fsdecode(text) for path, text in rules.items()}
+    def _remember_checkout(self, notes: Notes, given: dict[str, Entry]) -> None:
+        notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
+        let_clock_tick(self.folder / "clock")
+        # Whatever git converts as it writes a file, such as its line ends, changes its size.
+        converted = {path for path, stamp in notes.stamps.items() if stamp.split(" ", 2)[1] != str(given[path].size)}
+        for path in converted:
+            notes.digests[path] = self._digest(notes, path)
 
     def _remember_setup(self, notes: Notes, given: dict[str, Entry]) -> None:
+        """Records what setup made, changed and deleted. Ignored paths count too, since the agent may lift the rule."""
+        new_folders: list[str] = []
+
+        def admit_files(paths: dict[str, bool]) -> list[str]:
+            new_folders.extend(path for path, is_folder in paths.items() if is_folder)
+            return [path for path, is_folder in paths.items() if not is_folder]
+
+        found = scan(self.checkout, given, {*notes.folders}, admit_files).stamps
+        notes.setup_ended_ns = let_clock_tick(self.folder / "clock")
+        touched = differing(found, notes.stamps)
+        special = {path for path in touched & found.keys() if File.of(found[path]).mode == SPECIAL}
+        before, notes.stamps = notes.stamps, {path: stamp for path, stamp in found.items() if path not in special}
+        for path in sorted(touched):
+            if path not in notes.stamps:
+                if path in before:
+                    notes.setup_edits.append(path)
+            elif path in given:
+                old_digest = notes.digests.get(path, given[path].id)
+                notes.digests[path] = self._digest(notes, path)
+                if notes.digests[path] != old_digest:
+                    notes.setup_edits.append(path)
+            else:
+                notes.setup_files.append(path)
+                is_storable = File.of(found[path]).size <= SIZE_LIMIT
+                notes.digests[path] = self._digest(notes, path) if is_storable else ""
+        # A folder that setup left empty has nothing of setup's in it, so whatever comes later is the agent's.
+        filled = {path: True for path in new_folders if any(files for *_, files in os.walk(self.checkout / path))}
         with self._scratch() as scratch:
             store = Store.create(scratch / "git", hash_name(notes.base))
-            ignores = Ignores(store, scratch / "ignores", notes.ignore_rules)
+            ignores = Ignores(store, scratch / "rules", partial(read_rules, self.checkout), notes.excludes)
+            ignored = ignores.ignored(filled)
+        notes.setup_folders, notes.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
 
-            def admit(paths: dict[str, bool]) -> list[str]:
-                new = ignores.drop_ignored(paths)
-                notes.setup_folders += [path for path, is_folder in new.items() if is_folder]
-                return [path for path, is_folder in new.items() if not is_folder]
-
-            self._remember(notes, given, admit, after_setup=True)
-
-    def _remember(
-        self,
-        notes: Notes,
-        given: dict[str, Entry],
-        admit: Callable[[dict[str, bool]], list[str]],
-        *,
-        after_setup: bool = False,
-    ) -> None:
-        found = scan(self.checkout, given, {*notes.folders}, admit).stamps
-        let_clock_tick(self.folder / "clock")
-        if after_setup:
-            unknown = differing(found, notes.stamps) & found.keys()
-        else:
-            # Whatever git converts as it writes a file, such as its line ends, changes its size.
-            unknown = {path for path, stamp in found.items() if stamp.split(" ", 2)[1] != str(given[path].size)}
-        notes.stamps = found
-        for path in unknown:
-            if (file := File.of(found[path])).mode == SPECIAL:
-                del found[path]
-                continue
-            try:
-                notes.digests[path] = digest(self.checkout / path, file, hash_name(notes.base))
-            except PermissionError:
-                notes.digests[path] = ""
-
-
-def _is_gitignore(path: str, entry: Entry) -> bool:
-    return path.endswith(".gitignore") and path.rpartition("/")[2] == ".gitignore" and entry.mode in (FILE, EXECUTABLE)
+    def _digest(self, notes: Notes, path: str) -> str:
+        """Empty for a file that cannot be read, so that it equals no content later."""
+        try:
+            return digest(self.checkout / path, File.of(notes.stamps[path]), hash_name(notes.base))
+        except PermissionError:
+            return ""

@@ -23,7 +23,8 @@ def changes(request: Request, id: str) -> HttpResponse:
         artifact, delta = iteration.artifact, Delta.objects.filter(iteration=iteration).first()
         context["shown"] = iteration
     protected = {each["path"]: each["why"] for each in (iteration.protected if iteration else []) if each["flagged"]}
-    context |= {"diff": artifact and diffs.of(artifact, protected, delta), "report": reports.of(artifact)}
+    left_out = iteration.origin.left_out if iteration else []
+    context |= {"diff": artifact and diffs.of(artifact, protected, delta, left_out), "report": reports.of(artifact)}
     return render(request, "goals/changes.html", context)
 
 

@@ -4,7 +4,7 @@ import codecs
 import difflib
 import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from unidiff.patch import PatchSet
 from loops.models import Artifact, Delta
 
 MOST_FILES = 200
+MOST_LEFT_OUT = 50
 # What a page shows unasked, in all and of one file; and what one request for more adds.
 PAGE_LINES, FILE_LINES, MORE_LINES = 2000, 500, 2000
 UNASKED_BYTES, LARGEST_BYTES = 64 * 1024, 4 * 1024 * 1024
@@ -85,14 +86,20 @@ class Diff:
     delta: Delta | None
     # Each file with its lines, or with none if they load on demand.
     shown: list[tuple[File, list[Line]]]
-    left_out: int
+    # How many more files the patch has.
+    not_shown: int
+    # The first paths that the agent left and the commit does not have, and how many more there are.
+    left_out: Sequence[str]
+    more_left_out: int
 
     @property
     def changes(self) -> Artifact | Delta:
         return self.delta or self.artifact
 
 
-def of(artifact: Artifact, protected: Mapping[str, str], delta: Delta | None = None) -> Diff:
+def of(
+    artifact: Artifact, protected: Mapping[str, str], delta: Delta | None = None, left_out: Sequence[str] = ()
+) -> Diff:
     """`protected` gives a reason by path. Those files come first, then tests: they decide what a pass is worth."""
     marked = (
         replace(file, protected=next(filter(None, map(protected.get, file.paths)), ""))
@@ -105,7 +112,8 @@ def of(artifact: Artifact, protected: Mapping[str, str], delta: Delta | None = N
         lines = file.lines() if fits else []
         room -= len(lines)
         shown.append((file, lines))
-    return Diff(artifact, delta, shown, len(found) - len(shown))
+    named = left_out[:MOST_LEFT_OUT]
+    return Diff(artifact, delta, shown, len(found) - len(shown), named, len(left_out) - len(named))
 
 
 def files(patch: bytes) -> list[File]:

@@ -86,7 +86,7 @@ def of(iteration: Iteration) -> Evidence:
         receipt,
         chain.fault(receipt),
         [checks.of(iteration, entry, outputs) for entry in entries],
-        diffs.of(iteration.artifact, protected) if iteration.artifact else None,
+        diffs.of(iteration.artifact, protected, left_out=iteration.origin.left_out) if iteration.artifact else None,
         reports.of(iteration.artifact),
     )
 

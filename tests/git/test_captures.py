@@ -81,14 +81,14 @@ def test_what_a_killed_capture_left_does_no_harm(start):
     assert not list(project.workspace.folder.glob("scratch-*"))
 
 
-def test_the_bases_ignore_rules_apply_and_not_the_agents(start, tmp_path):
+def test_ignore_rules_apply_to_new_files_and_not_to_tracked_ones(start, tmp_path):
     source = make_repo(tmp_path / "source", {"build/tracked": "1", "src/.gitignore": "/local\n"})
     commit(source, {".gitignore": "build/\n*.log\nout/*\n!out/keep\n"})
     project = start(source)
     ignored = dict.fromkeys(["build/new", "x/build/y", ":(top)a.log", "out/drop", "src/local"], "1")
     kept = dict.fromkeys(["new.py", "out/keep", "src/build", "local", ":!b", "*"], "1")
-    write(project.checkout, {**ignored, **kept, ".gitignore": "*.py\n", "build/tracked": "2"})
-    assert project.changes().keys() == {*kept, ".gitignore", "build/tracked"}
+    write(project.checkout, {**ignored, **kept, "build/tracked": "2"})
+    assert project.changes().keys() == {*kept, "build/tracked"}
 
 
 def test_litter_and_what_checks_write_are_left_out_unless_tracked(start):
@@ -98,9 +98,7 @@ def test_litter_and_what_checks_write_are_left_out_unless_tracked(start):
     write(project.checkout, dict.fromkeys(litter + work, "2"))
     made = project.capture(leave_out=["/out/*.xml", "/tracked.xml"])
     assert {change.path for change in made.files} == set(work)
-    assert made.left_out == [".coverage", ".coverage.host.123.Xab", "out/report.xml", "src/__pycache__/"]
-    write(project.checkout, {f"{number}/.DS_Store": "" for number in range(60)})
-    assert len(project.capture().left_out) == 50
+    assert made.left_out == ["out/report.xml"]
 
 
 def test_nested_repositories_are_kept_as_plain_files(start):

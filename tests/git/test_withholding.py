@@ -10,7 +10,7 @@ def test_a_secret_reaches_no_object_and_no_report(start):
     write(project.checkout, {f"{SECRET}/.coverage": ""})
     (project.checkout / "link").symlink_to(SECRET)
     made = project.capture(message=f"Use {SECRET}", secrets=[SECRET])
-    assert made.withheld == ["link", "new", "***/x", "settings"]
+    assert made.withheld == ["link", "new", "[redacted]/x", "settings"]
     assert SECRET not in repr(made)
     clean = project.open(made)
     assert [(clean / name).read_text() for name in ("settings", "a")] == ["old", "2"]

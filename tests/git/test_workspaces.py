@@ -72,7 +72,7 @@ def test_what_setup_did_is_left_out_until_the_agent_changes_it(start):
     project = start({"a": "1", "lock": "base", "gone": "1"}, setup)
     write(project.checkout, {".venv/lib/y.py": "2", "lock": "setup"})
     made = project.capture()
-    assert (made.work, made.left_out) == (project.base, [".npmrc", ".venv/"])
+    assert (made.work, made.left_out) == (project.base, [".npmrc", "gone", "lock"])
     write(project.checkout, {".npmrc": "agent", "lock": "agent"})
     assert project.changes() == {".npmrc": "added", "lock": "modified"}
     write(project.checkout, {".npmrc": "setup", "lock": "setup"})
@@ -103,10 +103,12 @@ def test_removal_copes_with_read_only_folders_and_follows_no_symlink(start, tmp_
     assert (tmp_path / "outside").stat().st_mode & 0o777 == 0o500
 
 
-def test_inherited_variables_and_the_operators_own_rules_change_nothing(start, tmp_path, monkeypatch, operator_config):
+def test_inherited_variables_and_the_operators_conversions_change_nothing(
+    start, tmp_path, monkeypatch, operator_config
+):
     source = make_repo(tmp_path / "source", {"a": "1\n", ".gitignore": "x", ".gitattributes": "* filter=upper\n"})
     operator_config.write_text('[core]\nautocrlf = true\n[filter "upper"]\nclean = tr a-z A-Z\nsmudge = tr 1 9\n')
-    write(tmp_path, {"config/git/ignore": "*.txt\n", "config/git/attributes": "* eol=crlf\n"})
+    write(tmp_path, {"config/git/attributes": "* eol=crlf\n"})
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     for name in ("GIT_DIR", "GIT_INDEX_FILE", "GIT_WORK_TREE", "GIT_OBJECT_DIRECTORY", "GIT_NAMESPACE"):
         monkeypatch.setenv(name, str(tmp_path / "elsewhere"))
