@@ -35,7 +35,7 @@ def with_text(goals: QuerySet[Goal]) -> QuerySet[Goal]:
 def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None = None, key: str = "") -> Goal:
     """Queues one goal, after a preflight. Another call with the same non-empty `key` returns that goal."""
     if earlier := started_by(loop, key):
-        if text is not None and secrets.redact(text) != earlier.revisions.get(number=1).text:
+        if text is not None and text != earlier.revisions.get(number=1).text:
             raise Refused(f"That idempotency key has already started the goal {earlier.id}, with another text.")
         return earlier
     definition = loop.revision.definition
@@ -78,6 +78,8 @@ def start(
 ) -> Goal:
     """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
     assert not cleared.obstacles
+    # A person's text has been refused by now. Other text may have been read before the secret was stored.
+    text = secrets.redact(text)
     goal = loop.goals.create(
         title=first_line(text),
         idempotency_key=key,
@@ -188,4 +190,4 @@ def _halt(goal: Goal, reason: str) -> bool:
 def _accept_text(text: str) -> str:
     if not accept(text, "goal", MAX_BYTES).strip():
         raise Invalid("The goal is empty. Give one, or set `goal` in the loop's LOOP.md.")
-    return secrets.redact(text)
+    return secrets.refuse_tokens(text, "goal")

@@ -106,7 +106,7 @@ def answer(
     drop: Collection[int] = (),
 ) -> Receipt:
     """Carries out the answer, or raises and changes nothing. `drop` names proposals that are to start no goal."""
-    note = secrets.redact(accept(note, "note", MAX_NOTE_BYTES).strip())
+    note = secrets.refuse_tokens(accept(note, "note", MAX_NOTE_BYTES).strip(), "note")
     if action not in Action.values:
         raise Invalid(f"The action must be one of: {', '.join(Action.values)}.")
     item = Escalation.objects.filter(pk=item_id).first()

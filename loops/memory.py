@@ -20,7 +20,7 @@ def take_from(iteration: Iteration, text: str) -> None:
 @transaction.atomic
 def edit(loop: Loop, text: str, *, by: str, seen_version: int | None = None) -> Memory | None:
     """What agents have written since `seen_version` is kept. Without one, the text replaces all."""
-    text = notes.tidy(secrets.redact(accept(text, "memory", 8 * notes.MAX_MEMORY)))
+    text = notes.tidy(secrets.refuse_tokens(accept(text, "memory", 8 * notes.MAX_MEMORY), "memory"))
     if notes.newest(text, notes.MAX_MEMORY)[0] != text:
         raise TooLarge(f"A loop's memory holds {notes.MAX_MEMORY:,} characters, in up to {notes.MOST_LINES} lines.")
     Installation.lock()

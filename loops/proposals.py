@@ -8,7 +8,6 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import BaseModel, ValidationError
 
-from loops import secrets
 from loops.definitions.context import Spawn
 from loops.errors import Invalid
 from loops.models import Escalation, Goal, Iteration, Proposal
@@ -38,9 +37,9 @@ def offered_to(iteration: Iteration) -> Spawn | None:
     return iteration.definition.spawn if iteration.goal.depth < MAX_DEPTH else None
 
 
-def take_from(iteration: Iteration, text: str) -> None:
+def take_from(iteration: Iteration, text: str, redact: Callable[[str], str]) -> None:
     """Stores a proposal for each line. One that cannot become a goal is kept with the reason."""
-    spawn, redact = iteration.definition.spawn, secrets.redactor()
+    spawn = iteration.definition.spawn
     assert spawn is not None
     kept: dict[str, Proposal] = {}
     refused: list[Proposal] = []
@@ -67,14 +66,17 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
     try:
         given = _Line.model_validate_json(line)
     except ValidationError:
-        return Proposal(text=clip(line, MAX_TEXT), reason=UNREADABLE)
+        return Proposal(text=clip(redact(line), MAX_TEXT), reason=UNREADABLE)
     # An escape in JSON can hide a NUL or a secret from the reading of the file.
-    name, text, label = (redact(str(each).replace("\0", "")).strip() for each in given.values)
+    written = [str(each).replace("\0", "").strip() for each in given.values]
+    name, text, label = map(redact, written)
     loop = next((each for each in spawn.loops if each.lower() == name.lower()), "")
     proposal = Proposal(loop=loop or clip(name, 64), text=clip(text, MAX_TEXT), label=clip(label, 200))
     proposal.key = digest(f"{loop} {' '.join((label or text).casefold().split()).rstrip('.')}")
     if not loop:
         proposal.reason = f"This loop may propose goals only for {listed(list(spawn.loops))}."
+    elif text != written[1]:
+        proposal.reason = "Its text holds a stored secret's value."
     elif not 0 < len(text) <= MAX_TEXT:
         proposal.reason = f"Its text must have from 1 to {MAX_TEXT:,} characters."
     return proposal

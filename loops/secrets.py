@@ -1,4 +1,8 @@
-"""Stored secrets: encrypted at rest, and readable only by the steps that need them."""
+"""Stored secrets: encrypted at rest, and readable only by the steps that need them.
+
+A value is either a token or a plain word, such as `postgres`. A token is kept out of everything, in every loop. A plain
+word also turns up by chance, so it counts only in a loop whose runs are given that secret.
+"""
 
 import base64
 import re
@@ -8,14 +12,20 @@ from contextlib import suppress
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
 
+from harnesses.models import Harness
 from harnesses.redaction import Redactor
 from loops import changes, text
+from loops.definitions.schema import Definition
 from loops.definitions.values import looks_like_a_token
 from loops.errors import Invalid, Refused
 from loops.models import Secret
 from receipts import keys
 
 MAX_BYTES = 64 * 1024
+# Any shorter value is a plain word. So is one up to the second length that consists of words.
+SHORTEST_TOKEN, LONGEST_WORDS = 8, 15
+_WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
+_WORDS = re.compile(rf"{_WORD}(?:[-_. ](?:{_WORD}|[0-9]{{1,2}}))*")
 
 
 def validate(name: str, value: str) -> None:
@@ -57,21 +67,64 @@ def value(name: str) -> str:
     return fill({name: name})[name]
 
 
-def values() -> list[str]:
-    """Every value to keep out of output. One that this key cannot open was given to no run."""
-    readable = []
-    for secret in Secret.objects.all():
-        with suppress(Refused):
-            readable.append(_open(secret))
-    return readable
+def is_plain_word(value: str) -> bool:
+    """Whether ordinary text could hold the value by chance, as with `postgres`, `us-east-1` or `5432`."""
+    value = value.strip()
+    return len(value) < SHORTEST_TOKEN or (len(value) <= LONGEST_WORDS and bool(_WORDS.fullmatch(value)))
 
 
-def redactor() -> Callable[[str], str]:
-    return Redactor(values()).text
+def values(definition: Definition | None = None) -> list[str]:
+    """The values to keep out of a loop's output: every token, and the plain words that its runs are given.
+
+    Without a definition, it returns every stored value.
+    """
+    stored = _readable()
+    own = _given_to_runs(definition) if definition else stored.keys()
+    return [value for name, value in stored.items() if name in own or not is_plain_word(value)]
+
+
+def redactor(definition: Definition | None = None) -> Callable[[str], str]:
+    """A function that replaces every token. With a definition, it also replaces that loop's own plain words."""
+    return Redactor(values(definition) if definition else _tokens().values()).text
 
 
 def redact(message: str) -> str:
+    """Replaces every token, and no plain word."""
     return redactor()(message)
+
+
+def refuse_tokens(typed: str, what: str) -> str:
+    """Returns a person's text unchanged, or raises Invalid if it holds a token. `what` is a noun, such as "goal"."""
+    names = [repr(name) for name, token in _tokens().items() if any(Redactor([token]).find(typed))]
+    if names:
+        raise Invalid(
+            f"The {what} holds the value of the secret {text.listed(names)}, which no agent may be sent. "
+            "Take the value out. To give it to a run, name the secret under `secrets` of the loop or its harness."
+        )
+    return typed
+
+
+def _readable() -> dict[str, str]:
+    """The values by name. One that this key cannot open was given to no run."""
+    readable = {}
+    for secret in Secret.objects.order_by("name"):
+        with suppress(Refused):
+            readable[secret.name] = _open(secret)
+    return readable
+
+
+def _tokens() -> dict[str, str]:
+    return {name: value for name, value in _readable().items() if not is_plain_word(value)}
+
+
+def _given_to_runs(definition: Definition) -> set[str]:
+    """The names of the secrets that the loop's commands, agents, reviewers and MCP servers get."""
+    names = set(definition.secrets.values())
+    for server in definition.mcp_servers.values():
+        names.update(server.secrets.values())
+    for harness in Harness.objects.filter(name__in=definition.harnesses.values()):
+        names.update(harness.secret_names)
+    return names
 
 
 def _cipher() -> Fernet:

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from loops import changes, connections, goals, states, steps, writes
+from loops import changes, connections, goals, secrets, states, steps, writes
 from loops.models import Goal, Installation, Publication, PullRequest, Ticket
 from loops.models.queue import ITEM
 from loops.queues import scope
@@ -52,7 +52,7 @@ def follow(goal_id: str, item: Item | None) -> None:
 def take_text(goal: Goal, item: Item, *, by: str) -> Goal:
     """Revises the goal to the item's text. Call it with the installation locked."""
     Ticket.objects.filter(goal=goal).update(data=ITEM.dump_python(item, mode="json"), digest=item.digest, offered=None)
-    return goals.revise(goal.id, text_of(goal, item), by=by, rejects=False)
+    return goals.revise(goal.id, secrets.redact(text_of(goal, item)), by=by, rejects=False)
 
 
 @transaction.atomic

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from django.db import transaction
 
 from harnesses import files
-from loops import artifacts, executions, iterations, procedures, proposals, secrets, states
+from harnesses.redaction import Redactor
+from loops import artifacts, executions, iterations, procedures, proposals, states
 from loops.errors import Refused
 from loops.execute import exchange
 from loops.execute.workspace import latest_of, workspace_of
@@ -28,21 +29,25 @@ def collect(hold: Hold[Iteration]) -> None:
     workspace = workspace_of(goal)
     if workspace.holds() is None:
         raise Refused("The goal's checkout is gone, and with it what the agent left there.")
-    refused_patch, handed_in = _bring_in_patch(iteration, workspace), exchange.read(workspace)
+    secret_values = artifacts.values_to_withhold(iteration, workspace.mirror)
+    redact = Redactor(secret_values).text
+    refused_patch, handed_in = _bring_in_patch(iteration, workspace), exchange.read(workspace, redact)
     # A report is judged beside the base, since nobody would get the files that its agent changed.
     is_report = iteration.origin.definition.output == "report"
-    made = _nothing(workspace, goal.base) if is_report else _capture(iteration, workspace)
+    made = _nothing(workspace, goal.base) if is_report else _capture(iteration, workspace, secret_values)
     with transaction.atomic():
         Installation.lock()
         goal = states.lock(goal.id)
         with hold.writing():
-            exchange.keep(iteration, handed_in)
-            goal.artifact = artifacts.store(goal, made, handed_in.report * is_report)
+            exchange.keep(iteration, handed_in, redact)
+            goal.artifact = artifacts.store(goal, made, handed_in.report if is_report else "")
             goal.save(update_fields=["artifact"])
             _store_delta(iteration, made)
             left_out = sorted({*made.left_out, *made.withheld, *(refusal.path for refusal in made.refused)})
             Iteration.objects.filter(pk__in=[iteration.pk, iteration.origin.pk]).update(left_out=left_out)
-            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rails_on_the_report(handed_in) * is_report]
+            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rail_on_unreadable_files(handed_in)]
+            if is_report:
+                built_in += _rails_on_the_report(handed_in)
             built_in += _rail_on_the_proposals(iteration)
             points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
@@ -55,7 +60,7 @@ def collect(hold: Hold[Iteration]) -> None:
             events.record(iteration.id, "artifact", commit=made.work.commit, **told)
 
 
-def _capture(iteration: Iteration, workspace: Workspace) -> Made:
+def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
     goal, revision = iteration.goal, iteration.goal_revision
     return workspace.capture(
         goal.parent_work,
@@ -65,7 +70,7 @@ def _capture(iteration: Iteration, workspace: Workspace) -> Made:
         leave_out=goal.leavings,
         reports=[f"/{posixpath.normpath(check.junit)}" for check in iteration.definition.checks if check.junit],
         keep=procedures.own_paths(iteration.definition),
-        secrets=secrets.values(),
+        secrets=secret_values,
         found=_work_found(iteration),
     )
 
@@ -130,8 +135,18 @@ def _built_in_rails(goal: Goal, made: Made) -> list[points.Entry]:
 def _rails_on_the_report(handed_in: exchange.HandedIn) -> list[points.Entry]:
     if handed_in.report_is_too_long:
         return [points.built_in("report", "repair", f"The report is larger than {exchange.MAX_BYTES >> 20} MiB.")]
-    had_a_secret = points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")
-    return [had_a_secret] * handed_in.report_had_a_secret
+    if handed_in.report_had_a_secret:
+        return [points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")]
+    return []
+
+
+def _rail_on_unreadable_files(handed_in: exchange.HandedIn) -> list[points.Entry]:
+    if handed_in.unreadable:
+        detail = (
+            f"Looptower may not read {listed(handed_in.unreadable)}. Write it again, and leave its permissions alone."
+        )
+        return [points.built_in("storable", "repair", detail)]
+    return []
 
 
 def _rail_on_the_proposals(iteration: Iteration) -> list[points.Entry]:

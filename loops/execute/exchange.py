@@ -1,11 +1,13 @@
 """The files beside the checkout through which an agent hands back its notes, its report and its proposals."""
 
+import errno
 import os
 import stat
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from loops import memory, notes, proposals, secrets
+from loops import memory, notes, proposals
 from loops.claim.giving import last_handed_in
 from loops.git.folders import remove_tree
 from loops.git.workspaces import Workspace
@@ -22,10 +24,13 @@ class HandedIn:
 
     notes: str | None
     memory: str | None
+    # Not yet redacted, so that a proposal with a secret in it can be refused.
     goals: str | None
     report: str
     report_is_too_long: bool
     report_had_a_secret: bool
+    # The variables that name files which are there, but which Looptower may not read.
+    unreadable: list[str]
 
 
 def folder_of(workspace: Workspace) -> Path:
@@ -50,20 +55,29 @@ def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
     return {f"LOOPTOWER_{name}_FILE": str(folder / NAMES[name]) for name in texts}
 
 
-def read(workspace: Workspace) -> HandedIn:
-    folder, redact = folder_of(workspace), secrets.redactor()
-    found = {name: _read(folder / file, from_end=name in ("NOTES", "MEMORY")) for name, file in NAMES.items()}
+def read(workspace: Workspace, redact: Callable[[str], str]) -> HandedIn:
+    found: dict[str, bytes | None] = dict.fromkeys(NAMES)
+    unreadable = []
+    for name, file in NAMES.items():
+        try:
+            found[name] = _read(folder_of(workspace) / file, from_end=name in ("NOTES", "MEMORY"))
+        except PermissionError:
+            unreadable.append(f"$LOOPTOWER_{name}_FILE")
     texts = {name: None if content is None else readable(content) for name, content in found.items()}
-    clean = {name: text and redact(text) for name, text in texts.items()}
-    is_too_long = len(found["REPORT"] or b"") > MAX_BYTES
-    report = (clean["REPORT"] or "") * (not is_too_long)
-    had_a_secret = clean["REPORT"] != texts["REPORT"]
+    written, is_too_long = texts["REPORT"] or "", len(found["REPORT"] or b"") > MAX_BYTES
+    report = redact(written)
     return HandedIn(
-        clean["NOTES"], clean["MEMORY"], clean["GOALS"], report * bool(report.strip()), is_too_long, had_a_secret
+        notes=texts["NOTES"] and redact(texts["NOTES"]),
+        memory=texts["MEMORY"] and redact(texts["MEMORY"]),
+        goals=texts["GOALS"],
+        report=report if report.strip() and not is_too_long else "",
+        report_is_too_long=is_too_long,
+        report_had_a_secret=report != written,
+        unreadable=unreadable,
     )
 
 
-def keep(iteration: Iteration, handed_in: HandedIn) -> None:
+def keep(iteration: Iteration, handed_in: HandedIn, redact: Callable[[str], str]) -> None:
     """Stores all but the report, once for each run. Call it with the installation locked."""
     own, last = iteration.origin, last_handed_in(iteration.goal)
     text = (last and last.notes) or "" if handed_in.notes is None else handed_in.notes
@@ -74,7 +88,7 @@ def keep(iteration: Iteration, handed_in: HandedIn) -> None:
     if own.definition.memory and handed_in.memory is not None:
         memory.take_from(own, handed_in.memory)
     if own.definition.spawn:
-        proposals.take_from(own, handed_in.goals or "")
+        proposals.take_from(own, handed_in.goals or "", redact)
 
 
 def _as_lines(text: str | None) -> str:
@@ -91,5 +105,8 @@ def _read(path: Path, *, from_end: bool) -> bytes | None:
             if from_end and facts.st_size > MAX_BYTES:
                 file.seek(-MAX_BYTES, os.SEEK_END)
             return file.read(MAX_BYTES + 1)
-    except OSError:
-        return None
+    except OSError as error:
+        # These mean that no plain file is there. Any other error says nothing about what the agent wrote.
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENXIO, errno.EOPNOTSUPP):
+            return None
+        raise

@@ -6,6 +6,12 @@ from harnesses.redaction import Redactor
 from loops.git.stores import SUBMODULE, Changes, Entry, Store
 
 
+def is_committed(store: Store, commit: str, word: str) -> bool:
+    """Whether any text file of the commit holds the word."""
+    # On standard input, the word does not show in the list of processes.
+    return bool(store.run("grep", "-I", "-l", "--fixed-strings", "-f", "-", commit, stdin=word.encode(), ok=(0, 1)))
+
+
 def find_leaks(redactor: Redactor, store: Store, base: Mapping[str, Entry], changes: Changes) -> list[str]:
     """The paths whose new name or content holds a value that the same file did not hold at the base."""
     if not redactor.longest:

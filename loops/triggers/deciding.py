@@ -8,7 +8,7 @@ from django.db import transaction
 from loops import connections, goals, secrets, variables
 from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
-from loops.errors import Problem
+from loops.errors import Invalid, Problem
 from loops.git import leavings, remotes
 from loops.git.commands import split_records
 from loops.git.errors import UnknownBase
@@ -59,7 +59,10 @@ def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
     loop.refresh_from_db(fields=["autonomy", "paused", "paused_by"])
     firings.require_allowed(loop)
     firings.require_room(firing, spec)
-    text = secrets.redact(loop.revision.definition.standing_goal or ANY_GOAL)
+    try:
+        text = secrets.refuse_tokens(loop.revision.definition.standing_goal or ANY_GOAL, "loop's goal")
+    except Invalid as error:
+        raise Skip("failed_preflight", str(error)) from None
     with hold.writing():
         goal = goals.start(loop, text, report, by=f"trigger {spec.name}", why=f"Started by {spec.name}.", base=base)
         hold.advance("", outcome=Firing.Outcome.STARTED, goal=goal, reason=f"started: the goal {goal.id}.")

@@ -99,7 +99,7 @@ def _revise(hold: Hold[PullRequest], reviews: list[Review]) -> None:
     if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in ("cancelled", "out_of_scope")):
         goal.artifacts.update(rejected=True)
     else:
-        goals.revise(goal.id, f"{goal.text}\n\n{added}", by=changes.TRACKER)
+        goals.revise(goal.id, secrets.redact(f"{goal.text}\n\n{added}"), by=changes.TRACKER)
 
 
 def _as_text(pull: PullRequest, review: Review) -> str:

@@ -5,7 +5,7 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 
-from loops import artifacts, iterations, procedures, secrets, stages, states
+from loops import artifacts, iterations, procedures, stages, states
 from loops.git.workspaces import Workspace
 from loops.models import Iteration
 from loops.shell import Shell
@@ -32,7 +32,8 @@ def conclude(hold: Hold[Iteration]) -> None:
             procedure.conclude(place, name)
         message = artifacts.message_for(goal, revision)
         keep, when = procedures.own_paths(iteration.definition), revision.created_at
-        made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=secrets.values())
+        withheld = artifacts.values_to_withhold(iteration, mirror)
+        made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=withheld)
     finally:
         workspace.remove()
     with transaction.atomic():

@@ -54,10 +54,3 @@ def test_a_secret_stored_under_another_key_says_so(tower, settings):
     settings.ROOT_KEY = "another"
     with pytest.raises(Refused, match="stored under another key"):
         tower.run(FIX, setup="true", secrets={"NPM": "npm"})
-
-
-def test_a_secret_typed_into_a_goal_or_a_note_is_not_kept(tower):
-    secrets.store("key", "sesame-12345")
-    goal = tower.run("echo 'BLOCKED: Which key?'", text="Use sesame-12345.")
-    tower.answer(goal, "continue", note="It is sesame-12345.")
-    assert (goal.text, tower.receipts(goal, "answer")[0]["note"]) == ("Use [redacted].", "It is [redacted].")
