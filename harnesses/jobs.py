@@ -257,6 +257,11 @@ class Result:
     # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.
     rails: list[dict[str, Any]] = field(default_factory=list)
 
+    @property
+    def was_cut_short(self) -> bool:
+        """Whether a crash, a shutdown or a full disk ended it, which is no fault of the agent's."""
+        return self.status is Status.INTERRUPTED or self.cause is Cause.DISK_FULL
+
 
 @dataclass(frozen=True)
 class Capabilities:

@@ -39,7 +39,8 @@ class Supervisor:
 
     def _count(self, identity: str, call: str, result: str) -> None:
         compared = result if len(result) <= 2 * COMPARED else result[:COMPARED] + result[-COMPARED:]
-        key = hashlib.sha256(f"{identity} {steady(compared)}".encode(errors="replace")).digest()
+        lines = "\n".join(map(steady, compared.splitlines()))
+        key = hashlib.sha256(f"{identity} {lines}".encode(errors="replace")).digest()
         if key not in self._seen:
             self._seen.add(key)
             self._repeats.clear()

@@ -7,7 +7,7 @@ from typing import Any
 
 from django.utils import timezone
 
-from loops import executions, iterations, pauses, publish, steps, tickets
+from loops import endings, executions, iterations, pauses, publish, steps, tickets
 from loops.execute import collect, prepare
 from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Held
@@ -101,7 +101,7 @@ def _take(step: str, row_id: str | int, worker: steps.Worker) -> None:
         return
     give_up = GIVE_UP.get(step, iterations.fail)
     work = partial(_until_halted, WORK[step])
-    steps.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason="machine_fault"))
+    steps.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason=endings.MACHINE_FAULT))
 
 
 def _until_halted(work: Work, hold: steps.Hold[Iteration]) -> None:

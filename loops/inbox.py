@@ -7,12 +7,13 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import artifacts, autonomy, budgets, changes, proposals, publish, secrets, states, tickets
+from loops import artifacts, autonomy, budgets, changes, endings, proposals, publish, secrets, states, tickets
 from loops.definitions.schema import raise_limits
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
 from loops.models.queue import ITEM
 from loops.rails.tools import blocked_call
+from loops.settle.decision import APPROVABLE
 from loops.text import accept, listed
 from receipts import chain
 from receipts.models import Receipt
@@ -32,8 +33,11 @@ def open_items() -> QuerySet[Escalation]:
 def actions(item: Escalation) -> list[Escalation.Action]:
     if item.kind == Kind.APPROVAL:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
-    if item.reason == "protected_paths" or blocked_call(item):
+    if item.reason in APPROVABLE or blocked_call(item):
         return [Action.APPROVE, Action.CONTINUE, Action.STOP]
+    if item.reason in (endings.UNSTEADY_CHECKS, endings.MACHINE_FAULT) and step_to_redo(item) == Iteration.Step.VERIFY:
+        # The work itself may be what exhausts the machine, or what makes a flaky test fail every time.
+        return [Action.CONTINUE, Action.SEND_BACK, Action.STOP]
     return [Action.CONTINUE, Action.STOP]
 
 
@@ -160,7 +164,7 @@ def _stop(goal: Goal, by: str) -> None:
 
 
 def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
-    goal.redo_step = step_to_redo(item)
+    goal.redo_step = "" if action == Action.SEND_BACK else step_to_redo(item)
     if spent := gaps(item, goal):
         raise Refused(
             f"The goal has used {listed(list(spent.values()))}. Give higher limits for {listed(list(spent))}."

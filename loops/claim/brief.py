@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from loops.text import clip, fence, listed, plural
 
-MAX_LENGTH = 39_500
+MAX_LENGTH = 41_500
 MOST_FAILURES = 8
 MOST_ATTEMPTS = 5
 OUTPUT_LENGTH = 10_500
@@ -39,6 +39,8 @@ class Brief:
     remaining: str
     attempts: list[Attempt] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
+    # The tests and checks that both fail and pass on the same files.
+    flaky: list[str] = field(default_factory=list)
     # Oldest first.
     notes: list[str] = field(default_factory=list)
     # The changes that were undone for the second pass of a check that then failed.
@@ -48,6 +50,8 @@ class Brief:
     diagnosis: str = ""
     # The paths that a merge with the moved base left in conflict.
     conflicts: list[str] = field(default_factory=list)
+    # The paths that the last agent left in its checkout, and that its commit does not have.
+    not_committed: list[str] = field(default_factory=list)
 
 
 def write(brief: Brief) -> str:
@@ -60,8 +64,10 @@ def write(brief: Brief) -> str:
         *_conflicts(brief.conflicts),
         *_diagnosis(brief.diagnosis),
         *_blocked(brief.blocked),
+        *_not_committed(brief.not_committed),
         *_protected(brief.protected),
         *_failures(brief.failures),
+        *_flaky(brief.flaky),
         *_attempts(brief.attempts),
         f"## Remaining budget\n{brief.remaining}",
     ]
@@ -138,6 +144,24 @@ def _protected(paths: list[str]) -> list[str]:
         "## Protected paths\nThe checks also run with these paths put back as they were, and fail that way. "
         "Fix the code instead. If the goal really needs these changes, keep them and say why in a `BLOCKED:` line: "
         f"a person then decides.\n{fence(_first_lines(paths, 800))}"
+    ]
+
+
+def _not_committed(paths: list[str]) -> list[str]:
+    if not paths:
+        return []
+    return [
+        "## Left out of the commit\nThe checks did not get these paths as they are in the checkout. If the work needs "
+        f"one, give it another name, or say so in a `BLOCKED:` line.\n{fence(_first_lines(paths, 800))}"
+    ]
+
+
+def _flaky(lines: list[str]) -> list[str]:
+    if not lines:
+        return []
+    return [
+        "## Unsteady checks\nThese have both failed and passed on the same files. A failure of theirs alone is not "
+        f"held against the work. Leave them unless the goal or a note is about them.\n{fence(_first_lines(lines, 600))}"
     ]
 
 

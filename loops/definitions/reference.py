@@ -17,7 +17,7 @@ MEANINGS = {
     "goal": "The standing goal, used when a dispatch gives none",
     "setup": "A shell command that runs in each new checkout",
     "setup_timeout": "How long `setup` may take",
-    "reuse_setup": "Checks get a pristine copy of an earlier checkout while nothing that `setup` read has changed",
+    "reuse_setup": "An earlier `setup` may serve to find a failure sooner. Other verdicts need a fresh one",
     "services": "A shell command that starts what a run needs, before each agent or check run",
     "env": "Variables for setup, services and checks. The agent does not get them",
     "secrets": "Like `env`, but filled from stored secrets: `NPM_TOKEN: npm-token`",

@@ -1,11 +1,12 @@
 """Makes the goal's checkout ready, and starts the agent in it."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 
-from loops import branches, budgets, executions, isolation, iterations
+from loops import branches, budgets, endings, executions, isolation, iterations, setups
 from loops.claim import admission
 from loops.execute.equipping import equip
 from loops.execute.workspace import latest_of, workspace_of
@@ -90,22 +91,33 @@ def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
     artifact = goal.working_artifact
     latest = artifact.commit if artifact else goal.base
 
-    def set_up() -> None:
-        shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+
+    def set_up(*, is_last_try: bool) -> None:
         # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
-        if (failed := shell.set_up("agent")) and latest == goal.base:
+        if (failed := shell.set_up("agent")) and (latest == goal.base or not is_last_try):
             how = ending("At the base, setup", failed, definition.setup_timeout)
             raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())
 
-    if workspace.holds() != latest or not _has_same_setup(iteration):
-        workspace.create(goal.parent_work, artifact.work if artifact else None, set_up if definition.setup else None)
-        if iteration.sequence == 1 and len(workspace.mirror.store.at_base(goal.base)) >= MANY_FILES:
-            nudge("check_out_ahead", iteration.id, queue=VERIFY)
+    if workspace.holds() == latest and _has_same_setup(iteration):
+        return
+    for tries in range(1, setups.TRIES + 1):
+        try:
+            this_try = partial(set_up, is_last_try=tries == setups.TRIES) if definition.setup else None
+            workspace.create(goal.parent_work, artifact.work if artifact else None, this_try)
+            break
+        except SetupFailed:
+            if tries == setups.TRIES:
+                raise
+            setups.wait_after(tries, shell.witness)
+    if iteration.sequence == 1 and len(workspace.mirror.store.at_base(goal.base)) >= MANY_FILES:
+        nudge("check_out_ahead", iteration.id, queue=VERIFY)
 
 
 def _has_same_setup(iteration: Iteration) -> bool:
     """Whether the loop's setup is what it was when an agent last ran in the checkout."""
-    last = iteration.goal.iterations.filter(counted=True).last()
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()
+    last = next(filter(endings.agent_worked, earlier), None)
     if last is None or last.artifact is None:
         # A checkout whose work could not be stored is never thrown away.
         return last is not None

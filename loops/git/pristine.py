@@ -1,7 +1,8 @@
 """A checkout for checks that is put back as setup left it, which is far quicker than making another.
 
-A file's stamp shows any change to it, so whatever a check has touched is removed. Git writes the committed files
-again, and what setup made comes from a copy that no check can reach. At any doubt, the checkout is made anew.
+A file's stamp shows any change to it, so whatever a check has touched is removed, and git writes the committed files
+again. If a check has touched what setup made, or at any other doubt, the checkout is made anew. Without a setup the
+result equals a new checkout. With one it may not, since setup ran on other files.
 """
 
 import json
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
+from loops.git import setup_inputs
 from loops.git.artifacts import Work
 from loops.git.checkouts import check_out, lay_down_git
 from loops.git.commands import join_records
@@ -25,7 +27,6 @@ from loops.git.files import FOLDER, differing, folders_of, is_within, let_clock_
 from loops.git.folders import explained, remove_tree
 from loops.git.mirrors import Mirror
 from loops.git.notes import as_changes
-from loops.git.readings import Readings, watching
 from loops.git.stores import SUBMODULE, Changes, Entry, Store, changed
 
 CHECKOUT = "checkout"
@@ -45,17 +46,17 @@ class State:
     stamps: dict[str, str]
     # The topmost paths that setup made, changed or removed.
     made: list[str] = field(default_factory=list)
-    readings: Readings = field(default_factory=Readings)
+    setup_seconds: float = 0
     # What a sweep found missing or had to remove. None until there has been one.
     gone: list[str] | None = None
 
     @classmethod
     def load(cls, text: bytes) -> Self:
         saved = json.loads(text)
-        return cls(**saved | {"changes": as_changes(saved["changes"]), "readings": Readings(**saved["readings"])})
+        return cls(**saved | {"changes": as_changes(saved["changes"])})
 
     def __str__(self) -> str:
-        return json.dumps(vars(self) | {"readings": vars(self.readings)})
+        return json.dumps(vars(self))
 
 
 def turn_at(folder: Path) -> threading.Lock:
@@ -69,7 +70,7 @@ class Pristine:
 
     def __init__(self, folder: Path, mirror: Mirror, recipe: str, setup: str) -> None:
         self.folder, self._mirror, self._recipe, self._setup = folder.absolute(), mirror, recipe, setup
-        self._live, self._copies = self.folder / "live", self.folder / "copies"
+        self._live = self.folder / "live"
         self.checkout, self.private = self._live / CHECKOUT, self._live / "private"
         self._index, self._stored = self.folder / "index", self.folder / "state.json"
         self._state: State | None = None
@@ -78,23 +79,28 @@ class Pristine:
         """`set_up` says whether it passed."""
         self.remove()
         with explained("make a checkout"):
-            entries, changes, is_plain = check_out(self.checkout, self._mirror, work, work)
+            _, changes, is_plain = check_out(self.checkout, self._mirror, work, work)
             shutil.copyfile(self._live / GIT / "index", self._index)
             state = State([self._recipe, work.base], changes, self._survey() if is_plain else {})
             let_clock_tick(self.folder / "clock")
-        has_passed = True
-        if self._setup:
-            with watching(self.checkout, folders_of(entries)) as state.readings:
-                has_passed = set_up()
-        # Such as a socket or an unreadable file among what setup made.
+        began = time.monotonic()
+        if not (set_up() and is_plain):
+            return
+        state.setup_seconds = time.monotonic() - began
+        # Such as an unreadable folder among what setup made.
         with suppress(OSError):
-            if is_plain and has_passed and (not self._setup or self._copy_what_setup_made(state)):
-                self._state = state
+            if self._setup:
+                before, state.stamps = state.stamps, self._survey()
+                state.made = _topmost(differing(before, state.stamps))
+                let_clock_tick(self.folder / "clock")
+            self._state = state
 
-    def reuse(self, work: Work) -> bool:
-        """Whether the checkout now holds the work, as it would after its own setup."""
+    def reuse(self, work: Work, *, least_setup_seconds: float = 0) -> bool:
+        """Whether the checkout now holds the work, beside what setup made. A quicker setup is not worth reusing."""
         with suppress(OSError, GitError, ValueError):
-            if (state := self._take()) and state.key == [self._recipe, work.base] and self._turn_into(state, work):
+            state = self._take()
+            is_fit = state and state.key == [self._recipe, work.base] and state.setup_seconds >= least_setup_seconds
+            if state and is_fit and self._turn_into(state, work):
                 self._state = state
         return self._state is not None
 
@@ -137,16 +143,6 @@ class Pristine:
             folders += (path for path, stamp in inner.items() if not known or known.get(path) == stamp)
         return stamps
 
-    def _copy_what_setup_made(self, state: State) -> bool:
-        if not state.readings.is_complete:
-            return False
-        before, state.stamps = state.stamps, self._survey()
-        state.made = _topmost(differing(before, state.stamps))
-        for path in state.made:
-            _copy(self._live / path, self._copies / path)
-        let_clock_tick(self.folder / "clock")
-        return True
-
     def _sweep(self, state: State) -> None:
         if state.gone is None:
             state.gone = _topmost(differing(self._survey(state.stamps), state.stamps))
@@ -161,22 +157,18 @@ class Pristine:
         old, new = changed(base, state.changes), changed(base, changes)
         paths = {path for path in state.changes | changes if old.get(path) != new.get(path)}
         placed = {f"{CHECKOUT}/{path}" for path in paths}
-        made, around = {*state.made}, folders_of(placed)
+        made, gone = {*state.made}, {*(state.gone or ())}
+        # What a check added was only removed. What it changed or removed must be written again.
+        to_write = placed | (gone & state.stamps.keys())
         if (
             any(path.endswith(".gitattributes") or (path in new and new[path].mode == SUBMODULE) for path in paths)
-            or any(is_within(path, made) for path in placed)
-            or not placed.isdisjoint(folders_of(made))
-            or (self._setup and state.readings.are_touched(paths, old, new, self._setup))
+            or any(is_within(path, made) for path in to_write)
+            or not to_write.isdisjoint(folders_of(made))
+            or (self._setup and setup_inputs.are_touched(self._setup, paths))
         ):
             return False
-        gone = {*(state.gone or ())}
-        self._write(store, new, paths, gone, state.stamps)
-        again = {path for path in made if is_within(path, gone)} | {path for path in gone if is_within(path, made)}
-        again = {*_topmost(again)}
-        _remove(self._live / path for path in again)
-        for path in again:
-            _copy(self._copies / path, self._live / path)
-        self._stamp_again(state.stamps, placed | gone | again, around)
+        self._write(store, new, paths, gone & state.stamps.keys(), state.stamps)
+        self._stamp_again(state.stamps, to_write, folders_of(placed))
         state.changes, state.gone = changes, None
         let_clock_tick(self.folder / "clock")
         return True
@@ -236,13 +228,3 @@ def _remove(paths: Iterable[Path]) -> None:
             path.unlink(missing_ok=True)
         except (IsADirectoryError, PermissionError):
             remove_tree(path)
-
-
-def _copy(source: Path, target: Path) -> None:
-    """Nothing if the source is absent. Links stay links."""
-    if os.path.lexists(source):
-        target.parent.mkdir(parents=True, exist_ok=True)
-        if source.is_dir() and not source.is_symlink():
-            shutil.copytree(source, target, symlinks=True)
-        else:
-            shutil.copy2(source, target, follow_symlinks=False)

@@ -22,7 +22,9 @@ class CheckResult(models.Model):
     tree = models.CharField(max_length=64)
     # A digest of all in the loop's definition that decides how this check runs.
     recipe = models.CharField(max_length=64)
-    # `passed`, `failed`, or `error` if it could not run. `detail` says why in a few words.
+    # Setup ran on another commit's files. Such a result only ever sends the agent round again.
+    on_reused_setup = models.BooleanField(default=False)
+    # As `loops.verify.judging.Judgement` gives it. `detail` says why in a few words.
     status = models.CharField(max_length=20)
     detail = models.TextField(blank=True)
     # It passed only because its failures were there at the base.
@@ -53,7 +55,7 @@ class FlakyTest(models.Model):
     # A digest of the repository's address, which may hold credentials.
     repository = models.CharField(max_length=64)
     check_name = models.CharField(max_length=64)
-    # The test's id. For a failure that names no test, a digest of the output: see `loops.verify.runs.Run.failures`.
+    # The test's id. For a failure that names no test, a digest of the output: see `loops.verify.judging`.
     test = models.TextField()
     seen_at = models.DateTimeField(default=timezone.now)
 

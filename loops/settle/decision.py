@@ -7,6 +7,8 @@ from typing import NamedTuple
 from harnesses.jobs import Cause, Status
 
 PASSING = ("passed", "flaky")
+# A person can approve the work of an item with one of these reasons, although it is not verified.
+APPROVABLE = ("protected_paths", "unlisted_tests")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
 
 
@@ -24,8 +26,11 @@ class Facts:
     may_be_running: bool = False
     # `cancelled`, `superseded`, `out_of_scope`, `pull_closed` or `pull_merged`.
     halt: str = ""
-    # `check_error` or `internal_error`.
+    # `check_error`, `internal_error`, `machine_fault` or `unsteady_checks`.
     fault: str = ""
+    # A crash, a shutdown or a full disk ended the agent's run; and did so too often in a row to try again.
+    cut_short: bool = False
+    keeps_being_cut_short: bool = False
     # `repair` or `escalate`, if a rail blocked.
     rail: str = ""
     checks_pass: bool = False
@@ -33,6 +38,8 @@ class Facts:
     went_green: bool = False
     reviewed: bool = False
     flaky: bool = False
+    # The base gave no full list of its tests, so the change may have removed one unnoticed.
+    unlisted_tests: bool = False
     # It changes protected paths, other than by adding tests; its checks pass only with that; and did so before.
     touches_protected: bool = False
     needs_protected: bool = False
@@ -74,12 +81,14 @@ def decide(facts: Facts) -> Decision:
     retry = RETRY_REASONS.get(facts.cause, "")
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
     insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)
+    is_verified = passing and facts.changed and (facts.finished_normally or facts.went_green)
     rows = [
         (facts.status is Status.UNKNOWN, "escalate", "uncertain"),
         (facts.may_be_running, "reconcile", ""),
         (facts.halt, "stop", facts.halt),
         (facts.rail == "escalate", "escalate", "rail"),
-        (passing and facts.changed and (facts.finished_normally or facts.went_green), "complete", "verified"),
+        (is_verified and facts.unlisted_tests, "escalate", "unlisted_tests"),
+        (is_verified, "complete", "verified"),
         (passing and not facts.differs and nothing_needed, "complete", "nothing_to_do"),
         (facts.conclusion_due and not facts.fault, "continue", "unfinished"),
         (retry and (facts.may_retry or facts.has_fallback), "retry", retry),
@@ -91,7 +100,9 @@ def decide(facts: Facts) -> Decision:
         (insists and facts.changed and not (facts.rail or facts.stages_left), "escalate", "protected_paths"),
         (facts.blocker, "escalate", "blocked"),
         (facts.repeating and not (facts.has_fallback and facts.has_budget), "stop", "repeated_failure"),
+        (facts.keeps_being_cut_short, "escalate", "machine_fault"),
         (not facts.has_budget, "escalate", "budget"),
+        (facts.cut_short, "continue", "machine_fault"),
         (facts.rail, "continue", "rail"),
         (facts.checks_fail, "continue", "checks_failed"),
         (facts.finished_normally and not facts.stages_left, "continue", "no_change"),
@@ -122,6 +133,7 @@ def flags(facts: Facts) -> list[str]:
     raised = {
         "protected_paths": facts.touches_protected,
         "flaky": facts.flaky,
+        "unlisted_tests": facts.unlisted_tests and facts.checks_pass,
         "abnormal_end": facts.status is not None and not facts.finished_normally,
         "no_regression": facts.differs and evidence(facts) == "no_regression",
     }

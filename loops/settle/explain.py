@@ -9,10 +9,11 @@ from loops.budgets import Budget
 from loops.models import Iteration
 from loops.rails.points import why_blocked
 from loops.settle.decision import Decision, Facts, hands_over
-from loops.settle.facts import gaps, repetition
+from loops.settle.facts import MOST_CUT_SHORT, gaps, repetition
 from loops.text import clip, listed, plural
 
 MERGED = "The base had moved, so the work was merged onto it."
+NOT_CHARGED = "No iteration is used."
 
 
 def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budget) -> str:
@@ -30,11 +31,9 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
         case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (
             not iteration.fault_detail or facts.cause
         ):
-            run = iteration.turned_away or iteration.agent
-            who = "Reviewer" if run.check_name else "Harness"
-            sentences = [f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"]
-        case "check_error" | "internal_error" | "uncertain":
-            sentences = [iteration.fault_detail or ending]
+            sentences = [_harness_trouble(iteration)]
+        case "check_error" | "internal_error" | "uncertain" | "machine_fault" | "unsteady_checks" | "unlisted_tests":
+            sentences = _not_judged(iteration, decision, ending)
         case "blocked" | "protected_paths":
             said = (
                 f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
@@ -56,11 +55,33 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
     return " ".join(filter(None, [*sentences, handover]))
 
 
+def _harness_trouble(iteration: Iteration) -> str:
+    run = iteration.turned_away or iteration.agent
+    who = "Reviewer" if run.check_name else "Harness"
+    return f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"
+
+
+def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[str]:
+    """The words for an ending that says nothing against the work."""
+    if decision.reason == "unsteady_checks":
+        return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
+    if decision.reason == "unlisted_tests":
+        names = _the_checks(iteration, lambda check: check.get("unlisted_tests"))
+        return [f"{names} passed, but gave no full list of tests at the base, so a lost test would not show.", ending]
+    if decision.reason != "machine_fault":
+        return [iteration.fault_detail or ending]
+    if iteration.fault:
+        return ["The machine failed, not the work.", iteration.fault_detail, NOT_CHARGED]
+    if decision.action == "escalate":
+        return [f"The machine cut {MOST_CUT_SHORT} runs in a row short.", ending, NOT_CHARGED]
+    return ["The run was cut short, which is no failure of the work.", ending, NOT_CHARGED]
+
+
 def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
     if repetition(iteration, limit) == "failure":
         if not facts.checks_fail:
             return [f"The procedure stood at the same point {plural(limit, 'time')}.", _gap(iteration, facts)]
-        return [f"{_failed(iteration)} failed in the same way {plural(limit, 'time')}."]
+        return _how_they_failed(iteration, f"in the same way {plural(limit, 'time')}", plural(limit, "time"))
     return [
         f"The agent left the same {'report' if _wants_report(iteration) else 'files'} {plural(max(limit, 2), 'time')}.",
         _gap(iteration, facts),
@@ -74,6 +95,14 @@ def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]
 
 def _failed(iteration: Iteration) -> str:
     return _the_checks(iteration, lambda check: check["status"] == "failed")
+
+
+def _how_they_failed(iteration: Iteration, after_failed: str = "", after_timed_out: str = "") -> list[str]:
+    """A sentence for the checks that failed, and one for those that ran out of time, each with its own ending."""
+    failed = _the_checks(iteration, lambda check: check["status"] == "failed" and not check.get("timed_out"))
+    timed_out = _the_checks(iteration, lambda check: check["status"] == "failed" and check.get("timed_out"))
+    clauses = [(failed, f"failed {after_failed}"), (timed_out, f"timed out {after_timed_out}")]
+    return [f"{names} {how.strip()}." for names, how in clauses if names]
 
 
 def _passed(iteration: Iteration, facts: Facts) -> str:
@@ -103,7 +132,9 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
     ):
         found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
     elif facts.checks_fail:
-        found.append(f"{_failed(iteration)} failed" + ("." if facts.differs else f", and {_nothing(iteration)}."))
+        found += _how_they_failed(iteration)
+        if not facts.differs:
+            found[-1] = f"{found[-1].removesuffix('.')}, and {_nothing(iteration)}."
     if found:
         return " ".join(found)
     if not facts.finished_normally:

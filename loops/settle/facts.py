@@ -1,15 +1,19 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
+from itertools import takewhile
+
 from django.db.models import Q
 
-from harnesses.jobs import TROUBLE, Cause, Status
-from loops import proposals, stages
+from harnesses.jobs import TROUBLE, Cause
+from loops import endings, proposals, stages
 from loops.budgets import Budget
 from loops.claim import admission
 from loops.models import Execution, Iteration
 from loops.settle.decision import PASSING, RETRY_REASONS, Facts, is_repeating
 
 MAX_RETRIES = 6
+# A person is asked once this many runs in a row were cut short.
+MOST_CUT_SHORT = 3
 
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
@@ -29,12 +33,15 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
         halt=iteration.halt,
         fault=iteration.fault or ("check_error" if services_failed else ""),
+        cut_short=endings.was_cut_short(iteration),
+        keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MOST_CUT_SHORT,
         rail="escalate" if "escalate" in blocks else "repair" if blocks else "",
         checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
         checks_fail="failed" in statuses,
         went_green=any(check.get("went_green") for check in checks),
         reviewed=any("reviewer" in check and check["status"] in PASSING for check in checks),
         flaky="flaky" in statuses,
+        unlisted_tests=any(check.get("unlisted_tests") for check in checks),
         touches_protected=any(each["flagged"] for each in iteration.protected)
         or any(check.get("needs_protected_changes") for check in checks),
         needs_protected=_needs_protected(iteration) and "not_run" not in statuses,
@@ -92,22 +99,21 @@ def has_needed_protected_changes(iteration: Iteration) -> bool:
 
 
 def _needs_protected(iteration: Iteration) -> bool:
-    failing = [check for check in iteration.checks if check["status"] in ("failed", "error")]
+    failing = [check for check in iteration.checks if check["status"] in ("failed", "error", "unsteady")]
     return bool(failing) and all(check["needs_protected_changes"] for check in failing)
 
 
-def uses_an_iteration(iteration: Iteration) -> bool:
-    """Whether an agent got to work. A run that the harness turned away, with nothing spent or changed, is free."""
-    result = iteration.agent.result
-    if iteration.redoes or result is None or not result.started:
-        return False
-    if result.cause not in (*TROUBLE, Cause.SERVICES_FAILED):
-        return True
-    before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
-    found, left = before and before.artifact, iteration.artifact
-    has_worked = left and (left not in (found, found.concluded_from) if found else left.is_a_change)
-    spent = result.usage and (result.usage.tokens or result.usage.cost)
-    return bool(spent or result.rails or has_worked)
+def rests_on_reused_setup(iteration: Iteration) -> bool:
+    return any(check.get("on_reused_setup") for check in iteration.checks)
+
+
+def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
+    """This iteration's run, and those just before it that were started again for the same cause."""
+    if not endings.was_cut_short(iteration):
+        return 0
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MOST_CUT_SHORT]
+    decisions = earlier.values_list("decision", "reason")
+    return 1 + len(list(takewhile(("continue", endings.MACHINE_FAULT).__eq__, decisions)))
 
 
 def runs_that_worked(iteration: Iteration) -> list[Execution]:
@@ -116,7 +122,11 @@ def runs_that_worked(iteration: Iteration) -> list[Execution]:
     return [
         run
         for run, result in runs
-        if (iteration.counted if run.role == Execution.AGENT else result.cause not in TROUBLE or result.usage)
+        if (
+            endings.agent_worked(iteration)
+            if run.role == Execution.AGENT
+            else result.cause not in TROUBLE or result.usage
+        )
     ]
 
 
@@ -147,5 +157,5 @@ def repetition(iteration: Iteration, limit: int) -> str:
 
 def _is_a_try(iteration: Iteration) -> bool:
     result = iteration.agent.result
-    was_cut_short = result and (result.status is Status.INTERRUPTED or result.cause in (Cause.SPEND, Cause.RAIL))
+    was_cut_short = result and (result.was_cut_short or result.cause in (Cause.SPEND, Cause.RAIL))
     return bool(iteration.checks) and not (iteration.fault or iteration.fault_step or was_cut_short)

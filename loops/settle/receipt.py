@@ -11,6 +11,8 @@ from loops.text import clip
 from receipts import events
 from receipts.canonical import digest
 
+MOST_LEFT_OUT = 200
+
 
 def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
     goal, artifact, standing = iteration.goal, iteration.artifact, stages.standing_of(iteration)
@@ -26,9 +28,10 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
         "parent": goal.parent_id,
         "issue": {key: goal.ticket.data[key] for key in ("identifier", "url")} if goal.issue else None,
         "iteration": {"id": iteration.id, "number": iteration.number},
+        "counted": iteration.counted,
         "execution": _execution(iteration),
         "base": goal.base or None,
-        "artifact": artifact and artifact.identity,
+        "artifact": artifact and artifact.identity | _left_out(iteration),
         "merged_from": artifact.merged_from.commit if artifact and artifact.merged_from else None,
         "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
         "procedure": standing
@@ -58,6 +61,11 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
 def not_run(check: Check) -> dict[str, Any]:
     what = {"command": check.run} if check.run else {"reviewer": check.reviewer, "criteria": check.criteria}
     return {"name": check.name, "status": "not_run", "hidden": check.hidden, **what}
+
+
+def _left_out(iteration: Iteration) -> dict[str, Any]:
+    paths = iteration.origin.left_out
+    return {"left_out": paths[:MOST_LEFT_OUT], "left_out_count": len(paths)}
 
 
 def _execution(iteration: Iteration) -> dict[str, Any] | None:

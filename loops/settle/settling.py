@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.jobs import Cause
 from harnesses.models import Harness
-from loops import autonomy, budgets, ledger, pauses, publish, states, tallies
+from loops import autonomy, budgets, endings, ledger, pauses, publish, states, steps, tallies
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.notices.storing import about_budgets
@@ -39,6 +39,7 @@ ITEM_KINDS = {
     "blocked": Kind.BLOCKED,
     "rail": Kind.BLOCKED,
     "protected_paths": Kind.BLOCKED,
+    "unlisted_tests": Kind.BLOCKED,
     "uncertain": Kind.UNCERTAIN,
     "repeated_failure": Kind.STOP,
 }
@@ -56,12 +57,19 @@ def settle(iteration_id: str) -> None:
         # The table's first row, `reconcile`: nothing is booked or decided while a run may be spending.
         goal.iterations.filter(pk=iteration_id).update(step=Step.REVIEWING if running.check_name else Step.RUN)
         return
-    iteration.counted = gathering.uses_an_iteration(iteration)
+    before_booking = transaction.savepoint()
+    iteration.counted = endings.uses_an_iteration(iteration)
     ledger.book(iteration, gathering.runs_that_worked(iteration))
     iteration.save()
     budget = budgets.of(goal)
     facts = gathering.gather(iteration, budget)
     decision = decide(facts)
+    if gathering.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:
+        # A failure on a reused setup may send the agent round again, and nothing more.
+        transaction.savepoint_rollback(before_booking)
+        goal.iterations.filter(pk=iteration_id).update(step=Step.VERIFY)
+        steps.wake(goal.iterations.get(pk=iteration_id))
+        return
 
     iteration.decision, iteration.reason = decision
     iteration.detail = explain(iteration, decision, facts, budget)

@@ -10,9 +10,9 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from loops import budgets, inbox, lessons, pauses
+from loops import budgets, endings, inbox, lessons, pauses
 from loops.definitions.durations import format_duration
-from loops.models import Artifact, Delta, Goal, Iteration
+from loops.models import Artifact, Delta, Escalation, Goal, Iteration
 from loops.roles import Caller, Role
 from loops.text import clip, plural
 from loops.views import live
@@ -36,6 +36,8 @@ LOOKS = {
     "item blocked": ("Blocked", "alert", "warn"),
     "item uncertain": ("Uncertain", "alert", "bad"),
     "item error": ("Error", "cross", "bad"),
+    "item machine_fault": ("Machine fault", "bolt", "bad"),
+    "item unsteady_checks": ("Unsteady checks", "again", "warn"),
     "item stop": ("Stop decision", "stop", "bad"),
     "answer approve": ("Approved", "check", "good"),
     "answer send_back": ("Sent back", "again", "warn"),
@@ -49,6 +51,7 @@ LOOKS = {
     "wait budget": ("Held by a budget", "clock", "warn"),
     "wait harness_held": ("Harness held", "clock", "warn"),
     "wait disk_full": ("Disk full", "alert", "bad"),
+    "wait machine_fault": ("Machine fault", "bolt", "warn"),
     "wait reconcile": ("Host is silent", "alert", "warn"),
     # Triggers, preflight and autonomy.
     "firing pending": ("Pending", "clock", "busy"),
@@ -127,6 +130,7 @@ LOOKS = {
     "passed": ("Passed", "check", "good"),
     "failed": ("Failed", "cross", "bad"),
     "flaky": ("Flaky", "again", "warn"),
+    "unsteady": ("Unsteady", "again", "warn"),
     "error": ("Could not run", "alert", "warn"),
     "not_run": ("Not run", "dashed", "quiet"),
     # What a verdict rests on.
@@ -162,6 +166,13 @@ def goal_state(goal: Goal) -> str:
     if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in LOOKS:
         return state(goal.reason, of="wait")
     return state("stopping" if goal.reason == "stopping" else goal.state)
+
+
+@register.simple_tag
+def item_state(item: Escalation) -> str:
+    """Its kind, or its reason where that tells an ending apart from a failure of the work."""
+    is_apart = item.reason in (endings.MACHINE_FAULT, endings.UNSTEADY_CHECKS)
+    return state(item.reason if is_apart else item.kind, of="item")
 
 
 @register.simple_tag

@@ -1,9 +1,10 @@
 """Tells whether two failures are the same one."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 
-from harnesses.noise import steady
+from harnesses.noise import MEASUREMENT, steady
 from receipts.canonical import canonical, digest
 
 
@@ -12,8 +13,17 @@ def of_output(output: str, exit_code: int | None = None) -> str:
     return digest(canonical([exit_code, sorted(map(steady, output.splitlines()))]))
 
 
-def of_tests(failing: Iterable[str]) -> str:
-    return digest(canonical(sorted(failing)))
+def of_wording(output: str, exit_code: int | None) -> str:
+    """As `of_output`, but blind to numbers. It recognises a timing test's failure, whatever time it measured."""
+    return digest(
+        canonical([exit_code, sorted({re.sub(r"[\d.]+", "#", steady(each)) for each in output.splitlines()})])
+    )
+
+
+def of_tests(failing: Mapping[str, str], output: str) -> str:
+    """From each failing test's id and message, and the times and sizes that the check printed."""
+    measured = sorted(found for line in output.splitlines() for found in MEASUREMENT.findall(steady(line)))
+    return digest(canonical([{test: steady(message) for test, message in failing.items()}, measured]))
 
 
 def of_checks(failing: Mapping[str, str]) -> str:
@@ -23,5 +33,17 @@ def of_checks(failing: Mapping[str, str]) -> str:
 
 def says_nothing_new(output: str, earlier: str) -> bool:
     """Whether every line was in the earlier output, at least as often. Silence matches only silence."""
-    lines, earlier_lines = (Counter(filter(None, map(steady, each.splitlines()))) for each in (output, earlier))
+    lines, earlier_lines = _lines(output), _lines(earlier)
     return lines <= earlier_lines and bool(lines) == bool(earlier_lines)
+
+
+def common_lines(outputs: Sequence[str]) -> str:
+    """The lines that all of the outputs have, without their noise."""
+    common = _lines(outputs[0])
+    for output in outputs[1:]:
+        common &= _lines(output)
+    return "\n".join(common.elements())
+
+
+def _lines(output: str) -> Counter[str]:
+    return Counter(filter(None, map(steady, output.splitlines())))

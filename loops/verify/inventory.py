@@ -9,7 +9,7 @@ from typing import Any
 from loops.junit import Case
 from loops.text import plural
 
-FAILING, RAN = ("failed", "unloadable"), ("passed", "failed")
+FAILING, RAN = ("failed", "unloadable"), ("passed", "flaky", "failed")
 ABSENT = "absent"
 # Files that are there to hold tests, as pytest and as JavaScript's runners name them. Others may well have none.
 PYTHON_TESTS = re.compile(r"([^/:\s]+\.)?(test_(?!(helper|util)s?$|support$)\w+|\w+_test)")
@@ -31,8 +31,8 @@ class Inventory:
     added: dict[str, str]
 
     @property
-    def lost(self) -> list[str]:
-        return [*self.missing, *self.skipped]
+    def lost(self) -> dict[str, str]:
+        return self.missing | self.skipped
 
     def summary(self, most: int) -> dict[str, Any]:
         """How many tests each group has, and the first of them."""
@@ -71,11 +71,15 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: 
     tally = Counter(case.status for case in now.values())
     unloaded = tests(("unloadable",), (ABSENT,))
     vanished = {} if is_selection else dict.fromkeys(_without_tests(unloaded, now), "")
-    added = tests((ABSENT,), ("passed",))
+    added = tests((ABSENT,), ("passed", "flaky"))
     appeared = now.keys() - base.keys()
     return Inventory(
-        counts={"passed": tally["passed"], "failed": tally["failed"] + tally["unloadable"], "total": len(now)},
-        new=tests((ABSENT, "passed", "skipped"), FAILING),
+        counts={
+            "passed": tally["passed"] + tally["flaky"],
+            "failed": tally["failed"] + tally["unloadable"],
+            "total": len(now),
+        },
+        new=tests((ABSENT, "passed", "flaky", "skipped"), FAILING),
         already_failing=tests(FAILING, FAILING),
         # A module that loads again has no entry of its own, but its tests appear.
         fixed=tests(FAILING, ("passed",)) | {module: "" for module in unloaded if added and module not in vanished},

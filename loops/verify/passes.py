@@ -9,9 +9,9 @@ from loops.git.artifacts import Work
 from loops.git.commands import printable
 from loops.git.comparisons import compared
 from loops.git.mirrors import Mirror
-from loops.junit import Case
 from loops.models import Artifact, CheckResult
 from loops.protection.changes import protected_changes
+from loops.verify.baselines import Baseline
 from loops.verify.running import Pass
 
 Variant = CheckResult.Variant
@@ -24,13 +24,13 @@ def of_base(mirror: Mirror, base: str) -> Pass:
 
 
 def of_artifact(
-    mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[CheckResult]
+    mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[Baseline]
 ) -> tuple[list[Pass], list[dict[str, Any]]]:
     """The passes, and the protected changes as a receipt lists them."""
     work, procedure = artifact.work, procedures.of(definition)
     if artifact.report_digest:
         return [Pass(Variant.ARTIFACT, work, artifact.report_digest, report=artifact.report)], []
-    cases = {test: Case(*case) for result in at_base for test, case in (result.cases or {}).items()}
+    cases = {test: case for baseline in at_base for test, case in (baseline.cases or {}).items()}
     with compared(mirror, work) as trees:
         changes = protected_changes(trees, definition, cases)
         changes = [each for each in changes if not (procedure and each.path.startswith(f"{procedure.folder}/"))]

@@ -1,61 +1,76 @@
 """Reads and stores an iteration's check results, and ends its verification."""
 
+from collections import Counter, defaultdict
 from typing import Any
 
-from loops import iterations, stages
+from loops import endings, iterations, stages
 from loops.definitions.schema import Check
 from loops.models import CheckResult, Iteration
 from loops.steps import Hold
-from loops.verify import fingerprints, summaries
-from loops.verify.running import recipe
+from loops.text import listed
+from loops.verify import fingerprints, flakiness, results, summaries
+from loops.verify.measuring import Past
 from receipts.canonical import digest
 
 Variant = CheckResult.Variant
 
+# How many of a check's latest runs at the base are read: of the goal itself, and of other goals.
+MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 3
 
-def store(hold: Hold[Iteration], results: list[CheckResult]) -> list[CheckResult]:
-    for result in results:
-        result.iteration = hold.row
+
+def store(hold: Hold[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
+    """Each gets the next attempt's number for its check and variant."""
     with hold.writing():
-        return CheckResult.objects.bulk_create(results)
+        attempts = Counter(hold.row.check_results.values_list("name", "variant"))
+        for row in rows:
+            attempts[row.name, row.variant] += 1
+            row.iteration, row.attempt = hold.row, attempts[row.name, row.variant]
+        return CheckResult.objects.bulk_create(rows)
 
 
-def at_base(iteration: Iteration, tree: str) -> list[CheckResult]:
-    """The latest run of its commands at the base. An earlier iteration's holds, unless one could not run."""
-    recipes = {recipe(iteration.definition, check) for check in iteration.definition.commands}
-    stored = CheckResult.objects.filter(
-        iteration__goal=iteration.goal_id, variant=Variant.BASE, tree=tree, recipe__in=recipes
+def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
+    """Unless `is_base_reused`, only this iteration's own runs at the base count. A person's answer ends them too."""
+    goal = iteration.goal
+    alike = CheckResult.objects.filter(recipe=results.recipe(iteration.definition, check)).order_by("-id")
+    at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
+    since = min(goal.repeats_after + 1, iteration.sequence) if is_base_reused else iteration.sequence
+    own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MOST_OWN_RUNS]
+    # A base that could not run is tried again by each iteration.
+    usable = [row for row in own if row.status != "error" or row.iteration_id == iteration.id][::-1]
+    others = at_base.filter(iteration__goal__repository=goal.repository).exclude(iteration__goal=goal)
+    failed = list(alike.filter(iteration__goal=goal, status="failed").exclude(variant=Variant.BASE))
+    failures: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for row in failed:
+        if not row.on_reused_setup:
+            failures[row.tree] |= results.failures(row)
+    return Past(
+        at_base=usable,
+        shared=list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1],
+        known_flaky=flakiness.known(goal, check.name),
+        fingerprints=frozenset(row.fingerprint for row in failed),
+        failures=dict(failures),
+        is_base_recent=any(row.iteration_id == iteration.id for row in usable),
     )
-    latest = stored.filter(iteration__sequence__lte=iteration.sequence).values_list("iteration", flat=True).last()
-    results = list(stored.filter(iteration=latest))
-    is_usable = latest == iteration.id or all(result.status != "error" for result in results)
-    return results if is_usable and {result.recipe for result in results} == recipes else []
 
 
-def entry(iteration: Iteration, check: Check, results: list[CheckResult]) -> dict[str, Any]:
-    """The check's entry in the receipt."""
+def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dict[str, Any]:
+    """A reviewer judges the tree against the goal, so another revision of the goal is another question."""
     earlier = CheckResult.objects.filter(
-        iteration__goal=iteration.goal_id,
-        # A reviewer judges the tree against the goal, so another revision of that is another question.
-        **({"iteration__goal_revision": iteration.goal_revision_id} if check.reviewer else {}),
-        recipe=recipe(iteration.definition, check),
-        status="failed",
+        iteration__goal_revision=iteration.goal_revision_id, recipe=result.recipe, tree=result.tree, status="failed"
     )
-    trees = set(earlier.exclude(variant=Variant.BASE).values_list("tree", flat=True))
-    return summaries.summarise(check, results, trees, allow_protected=iteration.definition.allow_protected_changes)
+    return summaries.of_review(check, result, failed_before=earlier.exists())
 
 
-def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], results: list[CheckResult], **changes: Any) -> None:
+def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
     """Sends the iteration to be settled."""
     if broken := next((check for check in checks if check["status"] == "error"), None):
-        # A later brief quotes this sentence.
-        output = (
-            "" if broken["hidden"] else [each.output for each in results if each.name == broken["name"]][-1][-1500:]
-        )
-        detail = f"The check `{broken['name']}` could not run. {'' if broken['hidden'] else broken['detail']}\n{output}"
-        iterations.fail(hold, detail.strip(), "check_error", checks=checks, **changes)
+        iterations.fail(hold, _why_broken(hold.row, broken), "check_error", checks=checks, **changes)
         return
     failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
+    unsteady = [check for check in checks if check["status"] == "unsteady"]
+    if unsteady and not (failing or hold.row.blocks):
+        iterations.fail(hold, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes)
+        return
     standing = stages.standing_of(hold.row)
     if standing and not (standing.may_conclude or standing.is_concluded):
         # No check can have this name.
@@ -63,6 +78,23 @@ def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], results: list[
     iterations.advance(
         hold, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
     )
+
+
+def _why_broken(iteration: Iteration, check: dict[str, Any]) -> str:
+    """A later brief quotes this, so it tells nothing of a hidden check."""
+    where = " at the base" if check["decided_by"] == Variant.BASE else ""
+    sentence = f"The check `{check['name']}` could not run{where}."
+    if check["hidden"]:
+        return sentence
+    output = iteration.check_results.filter(name=check["name"], status="error").latest("id").output
+    return f"{sentence} {check['detail']}\n{output[-1500:]}".strip()
+
+
+def _why_unsteady(check: dict[str, Any]) -> str:
+    runs = sum(run["variant"] == check["decided_by"] for run in check["runs"])
+    tests = [] if check["hidden"] else [f"`{test}`" for test in check["flaky_tests"]]
+    what = f"in tests that also fail by themselves: {listed(tests, 3)}" if tests else "as it also does by itself"
+    return f"The check `{check['name']}` failed {runs} times on this work, but only {what}."
 
 
 def outputs(iteration: Iteration, checks: list[dict[str, Any]]) -> dict[str, str]:

@@ -3,14 +3,16 @@
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from django.conf import settings
 
 from loops import iterations
 from loops.errors import NotFound, Refused
-from loops.models import Iteration
+from loops.models import Artifact, Iteration
 from loops.shell import Witness
 from loops.verify import passes, summaries
+from loops.verify.measuring import Measurement
 from loops.verify.running import Bench
 from receipts import chain
 from receipts.canonical import digest
@@ -28,8 +30,9 @@ class Replayed:
     @property
     def differs(self) -> bool:
         statuses = {self.recorded, self.now}
-        # A flaky check has given both answers.
-        return bool(self.now) and len(statuses) > 1 and ("flaky" not in statuses or "error" in statuses)
+        # A flaky or unsteady check gives both answers.
+        may_vary = bool(statuses & {"flaky", "unsteady"}) and "error" not in statuses
+        return bool(self.now) and len(statuses) > 1 and not may_vary
 
 
 def replay(receipt_id: str) -> list[Replayed]:
@@ -39,27 +42,34 @@ def replay(receipt_id: str) -> list[Replayed]:
     if not any(check["status"] != "not_run" and "command" in check for check in body["checks"]):
         raise Refused("No command ran for this receipt, so there is nothing to run again.")
     artifact, definition = iteration.artifact, iteration.definition
-    if (artifact and artifact.identity) != body["artifact"] or (
-        artifact and artifact.report_digest not in ("", digest(artifact.report))
-    ):
+    if not _is_named(artifact, body["artifact"]):
         raise Refused("The stored artifact is not the one that this receipt names.")
     mirror = iterations.pin_base(iteration.goal)
     with (
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
         Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True) as bench,
     ):
-        results = bench.run(passes.of_base(mirror, body["base"]), {})
-        at_base = {result.name: result for result in results}
-        for target in passes.of_artifact(mirror, artifact, definition, at_base.values())[0] if artifact else []:
-            results += bench.run(target, at_base)
-    allowed = definition.allow_protected_changes
-    now = {check.name: summaries.summarise(check, results, allow_protected=allowed) for check in definition.commands}
+        measurement = Measurement(bench, passes.of_base(mirror, body["base"]), {}, keep=lambda _: None)
+        measurement.run_base()
+        if artifact is None:
+            measurement.confirm_base_alone()
+        elif not measurement.base_faults:
+            targets = passes.of_artifact(mirror, artifact, definition, measurement.baselines.values())[0]
+            measurement.run_work(targets, may_reuse_setup=False)
+    now = {check.name: summaries.of_command(measurement, check) for check in definition.commands}
     return [
-        Replayed(name, check["status"], now[name]["status"], now[name]["detail"])
+        Replayed(name, check["status"], now[name]["status"], now[name].get("detail", ""))
         if (name := check["name"]) in now
         else Replayed(name, check["status"], "")
         for check in body["checks"]
     ]
+
+
+def _is_named(artifact: Artifact | None, named: dict[str, Any] | None) -> bool:
+    if artifact is None or named is None:
+        return artifact is None and named is None
+    identity = {key: named[key] for key in ("base", "commit", "tree", "report") if key in named}
+    return artifact.identity == identity and artifact.report_digest in ("", digest(artifact.report))
 
 
 def _find(receipt_id: str) -> Receipt:

@@ -5,7 +5,7 @@ from typing import Any
 
 from harnesses.jobs import TROUBLE, Cause, Result, Status
 from harnesses.models import Harness
-from loops import executions, isolation, iterations
+from loops import endings, executions, isolation, iterations
 from loops.claim import admission
 from loops.definitions.schema import Check
 from loops.errors import Refused
@@ -18,7 +18,7 @@ from loops.settle.decision import PASSING
 from loops.shell import REPORT_FILE, with_report
 from loops.steps import Hold
 from loops.verify import fingerprints, records, reviews
-from loops.verify.running import recipe
+from loops.verify.results import recipe
 from receipts import events
 
 Step = Iteration.Step
@@ -36,13 +36,14 @@ def review(hold: Hold[Iteration]) -> None:
         return
     if iteration.halt:
         raise iterations.Halted
-    checks, results = {check["name"]: check for check in iteration.checks}, []
+    checks = {check["name"]: check for check in iteration.checks}
     for check in iteration.definition.reviewers:
         if checks[check.name]["status"] in PASSING:
             continue
         runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
         result = runs[-1].result if runs else None
-        is_due = result is None or (result.status in (Status.INTERRUPTED, Status.UNKNOWN) and len(runs) < MOST_RUNS)
+        was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
+        is_due = result is None or (was_cut_short and len(runs) < MOST_RUNS)
         hold.mine.update(checks=list(checks.values()))
         if is_due and _start(hold, check):
             return
@@ -50,12 +51,16 @@ def review(hold: Hold[Iteration]) -> None:
             # The harness or the budget was in the way. A later iteration takes up the review.
             iterations.advance(hold, Step.SETTLE, fault_step=Step.REVIEW)
             return
-        stored = list(iteration.check_results.filter(name=check.name))
-        results = stored or records.store(hold, [_judge(iteration, check, result)])
-        checks[check.name] = records.entry(iteration, check, results) | {"execution": runs[-1].id}
-        if results[-1].status != "passed":
+        if was_cut_short:
+            detail = f"The review `{check.name}` was cut short {MOST_RUNS} times. {result.detail}"
+            iterations.fail(hold, detail.strip(), endings.MACHINE_FAULT)
+            return
+        stored = iteration.check_results.filter(name=check.name).last()
+        stored = stored or records.store(hold, [_judge(iteration, check, result)])[0]
+        checks[check.name] = records.review_entry(iteration, check, stored) | {"execution": runs[-1].id}
+        if stored.status != "passed":
             break
-    records.conclude(hold, list(checks.values()), results)
+    records.conclude(hold, list(checks.values()))
 
 
 def give_up(hold: Hold[Iteration], detail: str, reason: str = "check_error") -> None:

@@ -1,14 +1,15 @@
 """Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
 from harnesses.commands import Outcome
+from harnesses.naming import left_outside
 from loops import isolation, junit, secrets
-from loops.definitions.schema import Check, Definition
+from loops.definitions.schema import Check
 from loops.git import leavings
 from loops.git.artifacts import Work
 from loops.git.errors import GitError
@@ -16,13 +17,13 @@ from loops.git.mirrors import Mirror
 from loops.git.pristine import Pristine, turn_at
 from loops.models import CheckResult, LoopRevision
 from loops.shell import Shell, Witness, ending
-from loops.verify.judging import NO_PROGRAM, Run, judge
+from loops.verify.baselines import Baseline
+from loops.verify.judging import NO_PROGRAM, Run
 from receipts.canonical import canonical, digest
 
 Variant = CheckResult.Variant
-
-# Of each group of tests, this many are kept by name.
-MOST_TESTS = 200
+# Each command's attempts, by the check's name.
+Runs = dict[str, list[Run]]
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ class Bench:
     # Its checkout is kept for the goal's next artifact.
     is_needed_again: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
-    leavings: list[str] = field(default_factory=list)
+    leavings: list[str] | None = None
 
     def __enter__(self) -> Self:
         definition = self.revision.definition
@@ -76,101 +77,96 @@ class Bench:
         if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
             self._pristine.create(base, lambda: True)
 
-    def run(self, target: Pass, at_base: Mapping[str, CheckResult]) -> list[CheckResult]:
-        """Every attempt of every command, in order."""
+    def run(self, target: Pass, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
+        """Runs the checks in order, after a setup of their own."""
         definition, pristine, failed_setup = self.revision.definition, self._pristine, None
-        if not definition.commands:
-            return []
-        shell = Shell(self.revision, pristine.checkout, pristine.private, self.witness, target.report)
+        shell = self._shell(target)
 
         def set_up() -> bool:
             nonlocal failed_setup
             failed_setup = shell.set_up(target.variant)
             return failed_setup is None
 
-        if not (self._may_reuse and pristine.reuse(target.work)):
+        # With no setup, a checkout that is put back is the same as a new one.
+        if definition.setup or not (self._may_reuse and pristine.reuse(target.work)):
             pristine.create(target.work, set_up)
-        elif definition.setup:
-            self.witness.record("setup", where=target.variant, status="reused")
-        before = leavings.listing(pristine.checkout) if target.variant == Variant.BASE else None
-        results = [
-            result
-            for check in definition.commands
-            for result in self._attempts(shell, check, target, at_base.get(check.name), failed_setup)
-        ]
+        if failed_setup:
+            run = replace(_as_run("Setup", failed_setup, definition.setup_timeout), could_not_run=True)
+            return {check.name: [replace(run, is_unprepared=True)] for check in checks}
+        is_whole_base = target.variant == Variant.BASE and len(checks) == len(definition.commands)
+        before = leavings.listing(pristine.checkout) if is_whole_base else None
+        runs = {check.name: [*self._attempts(shell, target, baselines[check.name])] for check in checks}
         if before is not None:
             self.leavings = leavings.written(before, leavings.listing(pristine.checkout))
-        return results
+        return runs
+
+    def run_on_reused_setup(
+        self, target: Pass, baselines: Mapping[str, Baseline], least_setup_seconds: float
+    ) -> Runs | None:
+        """Runs every command beside what an earlier setup made. None if there is no such setup to use."""
+        may_reuse = self.revision.definition.setup and self._may_reuse
+        if not (may_reuse and self._pristine.reuse(target.work, least_setup_seconds=least_setup_seconds)):
+            return None
+        self.witness.record("setup", where=target.variant, status="reused")
+        return {name: [*self._attempts(self._shell(target), target, each)] for name, each in baselines.items()}
 
     @property
     def _may_reuse(self) -> bool:
         return self.revision.definition.reuse_setup and not self.is_replay
 
-    def _attempts(
-        self, shell: Shell, check: Check, target: Pass, base: CheckResult | None, failed_setup: Outcome | None
-    ) -> Iterator[CheckResult]:
-        definition, base_run = self.revision.definition, _as_run(base) if base else None
-        for attempt in range(1, check.reruns + 2):
-            if outcome := failed_setup:
-                run = Run(outcome.exit_code, ending("Setup", outcome, definition.setup_timeout), outcome.output, True)
-            else:
-                outcome, run = _run(shell, check)
-            judged, seconds = judge(check, run, base_run, strict=target.strict), round(outcome.seconds, 2)
-            self.witness.record("check", name=check.name, variant=target.variant, status=judged.status, seconds=seconds)
-            yield CheckResult(
-                name=check.name,
-                variant=target.variant,
-                attempt=attempt,
-                commit=target.work.commit,
-                tree=target.tree,
-                recipe=recipe(definition, check),
-                status=judged.status,
-                tolerated=judged.tolerated,
-                detail=secrets.redact(judged.detail),
-                fingerprint=judged.fingerprint,
-                exit_code=outcome.exit_code,
-                output=outcome.output,
-                tests=judged.tests and judged.tests.summary(MOST_TESTS),
-                cases=run.cases if target.variant == Variant.BASE else None,
-                sandbox=outcome.sandbox,
-                seconds=seconds,
-            )
-            if judged.status != "failed" or failed_setup:
+    def _shell(self, target: Pass) -> Shell:
+        return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.witness, target.report)
+
+    def _attempts(self, shell: Shell, target: Pass, baseline: Baseline) -> Iterator[Run]:
+        """One run of the baseline's check, and its `reruns` while it fails."""
+        check = baseline.check
+        for _ in range(check.reruns + 1):
+            run = _run(shell, check)
+            if target.variant == Variant.BASE:
+                run = _with_advice(run)
+            # Whether a test is missing is known only once the base has run again.
+            status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
+            self.witness.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
+            yield run
+            if status != "failed":
                 return
 
 
-def recipe(definition: Definition, check: Check) -> str:
-    """Results for one tree can stand in for each other only if this is the same."""
-    before = definition.commands[: definition.commands.index(check)] if check.run else []
-    shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
-    shared |= {} if definition.reuse_setup else {"reuse_setup": False}
-    shared |= {"output": "report"} if definition.output == "report" else {}
-    return digest(
-        canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
-    )
-
-
-def _run(shell: Shell, check: Check) -> tuple[Outcome, Run]:
+def _run(shell: Shell, check: Check) -> Run:
     fault = ""
     try:
         if check.junit:
             junit.clear(shell.checkout, check.junit)
     except junit.BadReport as error:
         fault = str(error)
-    outcome = shell.check(check)
-    could_not_run = outcome.exit_code in NO_PROGRAM or (outcome.exit_code is None and not outcome.timed_out)
-    run = Run(outcome.exit_code, ending("It", outcome, check.timeout), outcome.output, could_not_run, None, fault)
+    run = replace(_as_run("It", shell.check(check), check.timeout), report_fault=fault)
     if not check.junit or fault:
-        return outcome, run
+        return run
     try:
-        cases, redact = junit.read(shell.checkout, check.junit), secrets.redactor()
+        cases, redact = junit.read(shell.checkout, check.junit, exit_code=run.exit_code), secrets.redactor()
     except junit.BadReport as error:
-        return outcome, replace(run, report_fault=str(error))
-    return outcome, replace(
+        return replace(run, report_fault=str(error))
+    return replace(
         run, cases={redact(test): junit.Case(case.status, redact(case.message)) for test, case in cases.items()}
     )
 
 
-def _as_run(base: CheckResult) -> Run:
-    cases = base.cases and {test: junit.Case(*case) for test, case in base.cases.items()}
-    return Run(base.exit_code, base.detail, base.output, base.status == "error", cases)
+def _as_run(subject: str, outcome: Outcome, timeout: float) -> Run:
+    never_began = outcome.exit_code is None and not outcome.timed_out
+    return Run(
+        outcome.exit_code,
+        ending(subject, outcome, timeout),
+        outcome.output,
+        could_not_run=never_began or outcome.exit_code in NO_PROGRAM,
+        is_unprepared=never_began,
+        seconds=round(outcome.seconds, 2),
+        sandbox=outcome.sandbox,
+    )
+
+
+def _with_advice(run: Run) -> Run:
+    """Only for the base, where no agent wrote the output: its code could otherwise ask which paths exist outside."""
+    if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := left_outside(run.output)):
+        advice = f"The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
+        return replace(run, ending=f"{run.ending} {advice}")
+    return run

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 
 from harnesses.jobs import TROUBLE, Cause
-from harnesses.naming import left_outside
 from loops import heartbeats, iterations, procedures, stages
 from loops.errors import Problem
 from loops.git import leavings
@@ -19,15 +19,15 @@ from loops.git.folders import remove_tree
 from loops.models import CheckResult, Goal, Heartbeat, Iteration
 from loops.rails import points
 from loops.settle.decision import PASSING
-from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing
+from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
 from loops.settle.receipt import not_run
 from loops.shell import Shell, Witness
 from loops.steps import Hold, Worker
-from loops.verify import passes, records
-from loops.verify.judging import NO_PROGRAM
+from loops.verify import flakiness, passes, records, summaries, unlisted
+from loops.verify.measuring import Measurement
 from loops.verify.running import Bench
 
-Step, Variant = Iteration.Step, CheckResult.Variant
+Step = Iteration.Step
 
 
 def baseline(hold: Hold[Iteration]) -> None:
@@ -36,12 +36,15 @@ def baseline(hold: Hold[Iteration]) -> None:
     if iteration.halt:
         raise iterations.Halted
     with _bench(hold) as bench:
-        results = _at_base(hold, bench)
-        checks = _entries(iteration, results)
-        if not results or any(check["status"] == "failed" for check in checks):
-            iterations.advance(hold, Step.PREPARE)
-        else:
-            records.conclude(hold, checks, results)
+        measurement = _measure_base(hold, bench, is_base_reused=False)
+        measurement.confirm_base_alone()
+        checks = _entries(iteration, measurement)
+        with hold.writing():
+            _store(hold, measurement)
+            if not iteration.definition.commands or any(check["status"] == "failed" for check in checks):
+                iterations.advance(hold, Step.PREPARE)
+            else:
+                records.conclude(hold, checks)
 
 
 def verify(hold: Hold[Iteration]) -> None:
@@ -54,10 +57,10 @@ def verify(hold: Hold[Iteration]) -> None:
 def _verify(hold: Hold[Iteration], bench: Bench) -> None:
     iteration, artifact = hold.row, hold.row.artifact
     assert artifact is not None
-    results = _at_base(hold, bench)
+    measurement = _measure_base(hold, bench, is_base_reused=True)
     added = [file["path"] for file in artifact.files if file["status"] == "added"]
     has_leavings = not (artifact.merged_from_id or artifact.concluded_from_id) and leavings.matches_any(
-        bench.leavings, added
+        bench.leavings or [], added
     )
     if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write.
@@ -67,23 +70,24 @@ def _verify(hold: Hold[Iteration], bench: Bench) -> None:
     standing = _standing(hold, bench)
     if standing and not standing.wants_checks:
         iteration.progress = standing.stored()
-        records.conclude(hold, [*map(not_run, iteration.definition.checks)], [], progress=iteration.progress)
+        records.conclude(hold, [*map(not_run, iteration.definition.checks)], progress=iteration.progress)
         return
-    at_base = {result.name: result for result in results}
-    targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition, at_base.values())
-    for target in targets:
-        # An earlier attempt at this step may have stored them before its worker died.
-        stored = list(iteration.check_results.filter(variant=target.variant))
-        results += stored or records.store(hold, bench.run(target, at_base))
-    checks = _entries(iteration, results)
+    baselines = measurement.baselines.values()
+    targets, protected = passes.of_artifact(bench.mirror, artifact, iteration.definition, baselines)
+    if iteration.definition.commands and not measurement.base_faults:
+        # The settlement sends an iteration back here if a failure on a reused setup would end the goal.
+        measurement.run_work(targets, may_reuse_setup=not rests_on_reused_setup(iteration))
+    checks = _entries(iteration, measurement)
     may_go_on = _could_reach_a_person(iteration, checks)
     if standing and not standing.is_concluded:
         standing, may_go_on = replace(standing, may_conclude=standing.is_ready and may_go_on), False
     iteration.progress = standing and standing.stored()
-    if may_go_on and iteration.definition.reviewers:
-        iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
-    else:
-        records.conclude(hold, checks, results, protected=protected, progress=iteration.progress)
+    with hold.writing():
+        _store(hold, measurement)
+        if may_go_on and iteration.definition.reviewers:
+            iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
+        else:
+            records.conclude(hold, checks, protected=protected, progress=iteration.progress)
 
 
 def _standing(hold: Hold[Iteration], bench: Bench) -> stages.Standing | None:
@@ -148,23 +152,39 @@ def _never_got_going(iteration: Iteration) -> bool:
     return bool(was_turned_away and artifact and not artifact.is_a_change)
 
 
-def _at_base(hold: Hold[Iteration], bench: Bench) -> list[CheckResult]:
-    goal = hold.row.goal
-    base = passes.of_base(bench.mirror, goal.base)
-    if known := records.at_base(hold.row, base.tree):
-        return known
-    results = bench.run(base, {})
-    # Only here, where no agent wrote the output: its code could otherwise ask which paths exist outside.
-    for result in results:
-        if result.sandbox != "none" and result.exit_code in NO_PROGRAM and (path := left_outside(result.output)):
-            result.detail += f" The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
-    Goal.objects.filter(pk=goal.pk).update(leavings=bench.leavings)
-    return records.store(hold, results)
+def _measure_base(hold: Hold[Iteration], bench: Bench, *, is_base_reused: bool) -> Measurement:
+    iteration, goal = hold.row, hold.row.goal
+    commands = iteration.definition.commands
+    past = {check.name: records.past(iteration, check, is_base_reused=is_base_reused) for check in commands}
+    measurement = Measurement(bench, passes.of_base(bench.mirror, goal.base), past, partial(_keep_base, hold, bench))
+    measurement.run_base()
+    return measurement
 
 
-def _entries(iteration: Iteration, results: list[CheckResult]) -> list[dict[str, Any]]:
-    checks = iteration.definition.checks
-    return [records.entry(iteration, check, results) if check.run else not_run(check) for check in checks]
+def _keep_base(hold: Hold[Iteration], bench: Bench, results: list[CheckResult]) -> None:
+    if bench.leavings is not None:
+        Goal.objects.filter(pk=hold.row.goal_id).update(leavings=bench.leavings)
+    records.store(hold, results)
+
+
+def _store(hold: Hold[Iteration], measurement: Measurement) -> None:
+    """Stores the results that the measurement has not kept yet, and the flaky tests that it met."""
+    results = list(measurement.base_faults)
+    for check in hold.row.definition.commands:
+        flakiness.remember(hold.row.goal, check.name, measurement.flaky_failures(check))
+        for target in () if measurement.base_faults else measurement.targets:
+            results += measurement.results_of(check, target)
+    records.store(hold, results)
+
+
+def _entries(iteration: Iteration, measurement: Measurement) -> list[dict[str, Any]]:
+    entries = []
+    for check in iteration.definition.checks:
+        entry = summaries.of_command(measurement, check) if check.run else not_run(check)
+        if check.run and iteration.artifact:
+            entry["unlisted_tests"] = unlisted.may_hide_a_loss(measurement.baselines[check.name], iteration.artifact)
+        entries.append(entry)
+    return entries
 
 
 def _could_reach_a_person(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
@@ -176,4 +196,4 @@ def _could_reach_a_person(iteration: Iteration, checks: list[dict[str, Any]]) ->
     if not is_changed(iteration):
         return may_change_nothing(iteration) and not commands
     goes_to_a_person = bool(result and result.blocker) or has_needed_protected_changes(iteration)
-    return all(check["as_committed" if goes_to_a_person else "status"] in PASSING for check in commands)
+    return all(check.get("as_committed" if goes_to_a_person else "status") in PASSING for check in commands)

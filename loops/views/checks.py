@@ -63,11 +63,14 @@ class Shown:
     @property
     def groups(self) -> list[Group]:
         tests = self.entry.get("tests")
-        return [
+        groups = [
             Group(words, tone, total, tests[name], total - len(tests[name]))
             for name, (words, tone) in GROUPS.items()
             if tests and (total := tests["counts"][name])
         ]
+        if flaky := self.entry.get("flaky_tests"):
+            groups.append(Group("flaky", "warn", len(flaky), [{"id": test} for test in flaky], 0))
+        return groups
 
     @property
     def finding(self) -> str:
@@ -77,12 +80,18 @@ class Shown:
         rows = [
             (status == "not_run", "was not run"),
             (status == "error", "could not run"),
+            (status == "unsteady", "is unsteady: only failures that come and go keep it from passing"),
             (entry.get("needs_protected_changes"), "passes only with the protected changes"),
             (status == "flaky", "both failed and passed on the same files"),
             ("reviewer" in entry, f"was {status} by the reviewer"),
             ("artifact" not in self.last, f"{status} at the base"),
+            (failed and entry.get("timed_out"), "timed out"),
+            (failed and entry.get("base") == "error", "fails, and could not run at the base"),
+            (failed and entry.get("base") == "flaky", "fails, and is flaky at the base"),
             (failed, "passed at the base, and now fails" if was_passing else "still fails"),
             (entry.get("went_green"), "went from failing to passing"),
+            (entry.get("base") == "flaky", "passes, but is flaky at the base, so that is no evidence"),
+            (entry.get("base") == "error", "passes, but could not run at the base, so that is no evidence"),
             (was_passing, "passes, as at the base"),
             (True, "passes, with no failure from the base shown to be fixed"),
         ]

@@ -68,6 +68,8 @@ class Evidence:
             case "flaky":
                 names = listed([f"`{each.entry['name']}`" for each in self.checks if each.entry["status"] == "flaky"])
                 return "A check is flaky", f"{names} gave both answers on the same files. Compare the results below."
+            case "unlisted_tests":
+                return "The base's tests are not all known", "See that the change removes no test and no test's data."
             case "abnormal_end":
                 return "The run ended early", "The agent was blocked or cut short. See whether its work is whole."
             case "no_regression":

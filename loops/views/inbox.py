@@ -208,6 +208,9 @@ def _button(item: Escalation, offered: Escalation.Action) -> Button:
             button = _approve_button(item)
             accepts = "Accepts the protected changes as right, though the checks fail without them."
             return button._replace(effect=f"{accepts} {button.effect}")
+        case Action.APPROVE if item.reason == "unlisted_tests":
+            button = _approve_button(item)
+            return button._replace(effect=f"Accepts the work without the base's list of tests. {button.effect}")
         case Action.APPROVE if blocked_call(item):
             return Button(offered, "Allow this call once", "The agent runs again, and may make exactly this call.")
         case Action.APPROVE:

@@ -9,11 +9,13 @@ from receipts.models import Receipt
 # output, a path or an address, which may not be for everyone who reads the tracker.
 TOLD_IN_FULL = (
     *("published", "approved", "nothing_to_do", "pull_merged", "pull_closed", "cancelled", "out_of_scope"),
-    *("blocked", "protected_paths", "outside_edit"),
+    *("blocked", "protected_paths", "unlisted_tests", "outside_edit"),
 )
 IN_SHORT = {
     "budget": "It has reached one of its limits.",
     "repeated_failure": "Its iterations kept ending in the same way.",
+    "machine_fault": "The machine that runs it failed, not the work.",
+    "unsteady_checks": "The project's checks are unsteady, so the work has no verdict.",
     "rail": "A rail blocked it.",
     "publish_blocked": "A rail blocked its publication.",
     "publish_failed": "The verified work could not be published.",
@@ -36,7 +38,9 @@ def speaking_for(goal: Goal) -> Iteration | None:
 def approved(publication: Publication) -> Iteration:
     """A later iteration that changed nothing has the same artifact."""
     settled = publication.artifact.iterations.exclude(settled_at=None)
-    return settled.filter(reason__in=["verified", "protected_paths"]).last() or settled.latest("sequence")
+    return settled.filter(reason__in=["verified", "protected_paths", "unlisted_tests"]).last() or settled.latest(
+        "sequence"
+    )
 
 
 def measured(iteration: Iteration) -> dict[str, Any]:

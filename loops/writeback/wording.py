@@ -22,6 +22,7 @@ EVIDENCE = {
 FLAGS = {
     "protected_paths": "It changes protected paths, such as tests or their configuration.",
     "flaky": "A check was flaky.",
+    "unlisted_tests": "The base gave no full list of its tests, so a lost test would not show.",
     "abnormal_end": "The agent did not finish normally.",
 }
 

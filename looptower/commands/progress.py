@@ -4,7 +4,7 @@ import textwrap
 import time
 from collections.abc import Callable
 
-from loops import heartbeats
+from loops import endings, heartbeats
 from loops.models import Goal, Iteration
 from loops.text import listed
 from looptower.processes import tenancy
@@ -46,6 +46,8 @@ def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal |
                 doing = f"Iteration {iteration.number}: {Iteration.Step(iteration.step).label.lower()}"
         if goal.state not in UNDER_WAY:
             return goal
+        if goal.state == State.RUNNING and goal.reason in (endings.MACHINE_FAULT, "disk_full"):
+            doing = f"The machine failed, not the work: {goal.detail}"
         if doing and doing != shown:
             say(shown := doing)
         meanwhile()

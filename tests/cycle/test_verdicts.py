@@ -44,7 +44,7 @@ def test_a_fix_with_a_new_test_and_a_new_dependency_is_unflagged(tower):
     [receipt] = tower.receipts(goal)
     assert verdict(tower, goal) == ("complete", "fixed", [])
     assert (ids(receipt, "fixed"), ids(receipt, "added")) == (["test_sum"], ["test_more"])
-    assert [run["variant"] for run in receipt["checks"][0]["runs"]] == ["base", "artifact", "protected"]
+    assert [run["variant"] for run in receipt["checks"][0]["runs"]] == ["base", "base", "artifact", "protected"]
     assert [file["path"] for file in goal.artifact.files] == ["calc.py", "pyproject.toml", "tests/test_more.py"]
     assert {run["output_digest"] for run in receipt["checks"][0]["runs"]} == set(
         records.outputs(goal.iterations.get(), receipt["checks"])
@@ -120,12 +120,12 @@ def test_failures_from_the_base_can_be_tolerated(tower, script, evidence):
     assert "test_old" in ids(tower.receipts(goal)[0], "already_failing")
 
 
-@pytest.mark.parametrize(("reruns", "decisions"), [(1, [VERIFIED]), (0, [FAILED, VERIFIED])])
-def test_failing_and_then_passing_on_one_tree_is_flaky(tower, reruns, decisions):
+@pytest.mark.parametrize("reruns", [1, 0])
+def test_failing_and_then_passing_on_one_tree_is_flaky(tower, reruns):
     seen = tower.folder / "seen"
     check = {"name": "tests", "run": f"sh check.sh && {{ test -e {seen} || ! touch {seen}; }}", "reruns": reruns}
     goal = tower.run(FIX, checks=[check])
-    assert (tower.decisions(goal), verdict(tower, goal)[2]) == (decisions, ["flaky"])
+    assert (tower.decisions(goal), verdict(tower, goal)[2]) == ([VERIFIED], ["flaky"])
     runs = [run for each in tower.receipts(goal) for run in each["checks"][0]["runs"] if run["variant"] == "artifact"]
     assert [run["status"] for run in runs] == ["failed", "passed"]
 

@@ -16,7 +16,8 @@ texts = st.builds(lambda text, times: text * times, pieces, st.sampled_from([1, 
     st.lists(texts.map(lambda text: text[:10_000]), max_size=5),
 )
 def test_a_brief_stays_within_its_size(attempts, failures, notes):
-    assert len(write(Brief("3 iterations.", attempts, failures, notes, notes))) <= MAX_LENGTH
+    brief = Brief("3 iterations.", attempts, failures, notes, notes, notes, not_committed=notes)
+    assert len(write(brief)) <= MAX_LENGTH
 
 
 @given(texts)

@@ -1,0 +1,40 @@
+"""Three kinds of ending, kept apart: the work failed, the project's checks are unsteady, or the machine failed.
+
+Only an agent's run that was left to work, and whose work was then judged, uses one of the goal's iterations.
+"""
+
+from django.db.models import Q
+
+from harnesses.jobs import TROUBLE, Cause
+from loops.models import Iteration
+
+UNSTEADY_CHECKS, MACHINE_FAULT = "unsteady_checks", "machine_fault"
+
+
+def uses_an_iteration(iteration: Iteration) -> bool:
+    """If a fault kept the work from being judged, the iteration that takes it up is charged in its place."""
+    origin = iteration.origin
+    if iteration.fault or was_cut_short(origin) or not agent_worked(origin):
+        return False
+    on_the_same_work = iteration.goal.iterations.filter(Q(pk=origin.pk) | Q(redoes=origin))
+    return not (iteration.redoes_id and on_the_same_work.filter(counted=True).exists())
+
+
+def was_cut_short(iteration: Iteration) -> bool:
+    """Whether its own agent's run was ended by a crash, a shutdown or a full disk."""
+    result = None if iteration.redoes_id else iteration.agent.result
+    return bool(result and result.was_cut_short)
+
+
+def agent_worked(iteration: Iteration) -> bool:
+    """Whether its own agent got to work. One that the harness turned away, with nothing spent or changed, did not."""
+    result = iteration.agent.result
+    if iteration.redoes_id or result is None or not result.started:
+        return False
+    if result.cause not in (*TROUBLE, Cause.SERVICES_FAILED):
+        return True
+    before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
+    found, left = before and before.artifact, iteration.artifact
+    has_worked = left and (left not in (found, found.concluded_from) if found else left.is_a_change)
+    spent = result.usage and (result.usage.tokens or result.usage.cost)
+    return bool(spent or result.rails or has_worked)

@@ -1,0 +1,146 @@
+"""What several runs of one check at the base show together."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from loops.definitions.schema import Check
+from loops.junit import Case
+from loops.verify import fingerprints
+from loops.verify.case_ids import CaseIds
+from loops.verify.inventory import FAILING
+from loops.verify.judging import UNNAMED, Judgement, Run, common_failures, flaky_failures, judge
+
+# How many runs must agree on a failure at the base: as a rule, and where the check has been seen to be unsteady.
+AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 4
+
+
+@dataclass(frozen=True)
+class Baseline:
+    check: Check
+    # This goal's runs, oldest first.
+    runs: Sequence[Run] = ()
+    # Other goals' runs at the same base. They can confirm this goal's runs, and never take their place.
+    shared: Sequence[Run] = ()
+    # The failures of this check that have been seen to come and go, on any tree.
+    known_flaky: frozenset[str] = frozenset()
+
+    @property
+    def status(self) -> str:
+        if not self._judgements:
+            return "error"
+        if self.has_passed:
+            return "flaky" if self.flaky else "passed"
+        return "failed" if self.red else "flaky"
+
+    @property
+    def has_passed(self) -> bool:
+        return any(each.has_passed for each in self._judgements)
+
+    @cached_property
+    def always_failing(self) -> frozenset[str]:
+        return common_failures(self._judgements)
+
+    @property
+    def red(self) -> frozenset[str]:
+        """The failures whose repair is evidence, once they are confirmed."""
+        return self.always_failing - self.known_flaky
+
+    @cached_property
+    def flaky(self) -> frozenset[str]:
+        return flaky_failures(self._completed, self._judgements)
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {each.fingerprint for each in self._judgements}
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether enough of this goal's own runs agree on its failures."""
+        named = [each for each in self._judgements if each.names_tests]
+        return len(named or self._judgements) >= (AGREEING_RUNS_IN_DOUBT if self._is_in_doubt else AGREEING_RUNS)
+
+    @property
+    def is_confirmed_by_others(self) -> bool:
+        """Whether other goals' runs failed in just the same way as this goal's."""
+        judgements = [*self._judgements, *self._shared_judgements]
+        agree = len({each.failures for each in judgements}) == 1
+        return bool(self._shared_judgements and self.red) and agree and not self._is_in_doubt
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it never got to its own end: it could not run, timed out or crashed."""
+        return all(run.could_not_run or run.exit_code is None or run.exit_code > 128 for run in self.runs)
+
+    @property
+    def lists_every_test(self) -> bool:
+        cases = self.cases or {}
+        return self.has_passed or (bool(cases) and all(case.status != "unloadable" for case in cases.values()))
+
+    @cached_property
+    def cases(self) -> Mapping[str, Case] | None:
+        """The base's tests, as all of its reports have them. None if no run wrote a report."""
+        judged = zip(self._completed, self._judgements, strict=True)
+        reports = [(run.cases, judgement.has_passed) for run, judgement in judged if run.cases is not None]
+        if len(reports) < 2:
+            return reports[0][0] if reports else None
+        merged = {}
+        for test in {test: None for cases, _ in reports for test in cases}:
+            # A run that failed may have stopped before it got to the test. One that passed has not.
+            if all(test in cases for cases, has_passed in reports if has_passed):
+                merged[test] = _merge([cases.get(test) for cases, _ in reports])
+        return {test: case for test, case in merged.items() if case}
+
+    def with_steady_ids(self, run: Run) -> Run:
+        return run if run.cases is None else replace(run, cases=self._ids.apply(run.cases))
+
+    def judge(self, run: Run, *, strict: bool) -> Judgement:
+        """Judges a run on another tree against this base."""
+        run = self.with_steady_ids(run)
+        return judge(self.check, run, self._as_run(run), strict=strict)
+
+    def _as_run(self, other: Run) -> Run | None:
+        if not self._completed:
+            return self.runs[-1] if self.runs else None
+        cases = self.cases
+        if cases and other.cases:
+            # A flaky test that passes on the other tree was not fixed there.
+            passing = {test for test in self.known_flaky if other.cases.get(test, Case("failed")).status == "passed"}
+            cases = {test: Case("passed") if test in passing else case for test, case in cases.items()}
+        exit_code = 0 if self.has_passed else self._completed[-1].exit_code
+        output = fingerprints.common_lines([run.output for run in self._completed])
+        return Run(exit_code, output=output, cases=cases)
+
+    @property
+    def _is_in_doubt(self) -> bool:
+        """Whether the same failures passed for another goal, or a check that names no test has been flaky."""
+        if any(failure.startswith(UNNAMED) for failure in self.red) and self.known_flaky:
+            return True
+        return bool(self.red) and not common_failures([*self._judgements, *self._shared_judgements]) & self.red
+
+    @cached_property
+    def _ids(self) -> CaseIds:
+        return CaseIds.learn([run.cases for run in (*self.runs, *self.shared) if run.cases])
+
+    @cached_property
+    def _completed(self) -> list[Run]:
+        return [self.with_steady_ids(run) for run in self.runs if not run.could_not_run]
+
+    @cached_property
+    def _judgements(self) -> list[Judgement]:
+        return [judge(self.check, run, None, strict=True) for run in self._completed]
+
+    @cached_property
+    def _shared_judgements(self) -> list[Judgement]:
+        completed = (self.with_steady_ids(run) for run in self.shared if not run.could_not_run)
+        return [judge(self.check, run, None, strict=True) for run in completed]
+
+
+def _merge(results: Sequence[Case | None]) -> Case | None:
+    """One test's result from its result in each report, which is None where the report lacks it."""
+    seen = [case for case in results if case]
+    if all(case and case.status in FAILING for case in results):
+        return seen[-1]
+    if all(case.status == "unloadable" for case in seen):
+        return None
+    return next((case for case in seen if case.status == "skipped"), Case("passed"))

@@ -1,0 +1,36 @@
+"""Remembers which tests have been flaky, so that later goals in the repository take them for no evidence."""
+
+from collections.abc import Collection
+from datetime import timedelta
+
+from django.utils import timezone
+
+from loops.git.remotes import shown
+from loops.models import FlakyTest, Goal
+from receipts.canonical import digest
+
+REMEMBERED_FOR = timedelta(days=14)
+# When more tests than this fail and then pass together, something that they all need was away. They are not flaky.
+MOST_AT_ONCE = 20
+
+
+def known(goal: Goal, check_name: str) -> frozenset[str]:
+    recent = FlakyTest.objects.filter(
+        repository=_repository(goal), check_name=check_name, seen_at__gte=timezone.now() - REMEMBERED_FOR
+    )
+    return frozenset(recent.values_list("test", flat=True))
+
+
+def remember(goal: Goal, check_name: str, tests: Collection[str]) -> None:
+    if not 0 < len(tests) <= MOST_AT_ONCE:
+        return
+    FlakyTest.objects.bulk_create(
+        [FlakyTest(repository=_repository(goal), check_name=check_name, test=test) for test in sorted(tests)],
+        update_conflicts=True,
+        unique_fields=["repository", "check_name", "test"],
+        update_fields=["seen_at"],
+    )
+
+
+def _repository(goal: Goal) -> str:
+    return digest(shown(goal.repository))

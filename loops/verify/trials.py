@@ -1,0 +1,133 @@
+"""What the runs of one check on one commit show so far, and which run must come next before that is a result."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from loops.verify.baselines import Baseline
+from loops.verify.judging import Judgement, Run, common_failures, flaky_failures
+
+# A check is run this often at most on one commit, unless its own `reruns` are more.
+MOST_RUNS = 5
+
+
+class Doubt(NamedTuple):
+    """A further run that is needed, with the reason as the end of a sentence that starts with the check's name."""
+
+    at_base: bool
+    reason: str
+
+
+@dataclass(frozen=True)
+class Trial:
+    baseline: Baseline
+    # Oldest first.
+    runs: Sequence[Run]
+    # Whether every test of the base must still run.
+    strict: bool = True
+    # How many of the runs came before the latest run of the base.
+    runs_before_base: int = 0
+    # The fingerprints of this check's failures in the goal's earlier iterations.
+    earlier_fingerprints: Collection[str] = ()
+    # This check's failures on the same tree in those iterations, or at the base if that has the same tree.
+    earlier_failures: frozenset[str] = frozenset()
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        """One for each run. Once any run has begun, one that could not begin is the machine's fault."""
+        has_begun = any(not run.could_not_run for run in self.runs)
+        return [
+            Judgement("error", run.ending)
+            if run.could_not_run and has_begun
+            else self.baseline.judge(run, strict=self.strict)
+            for run in self.runs
+        ]
+
+    @property
+    def deciding(self) -> int:
+        """The index of the run that speaks for all: the last that passed, or else the last that gave this status."""
+        statuses = ("passed", "flaky") if self.has_passed else ("error",) if self.status == "error" else ("failed",)
+        return max(index for index, each in enumerate(self.judgements) if each.status in statuses)
+
+    @property
+    def has_passed(self) -> bool:
+        return any(each.has_passed for each in self.judgements)
+
+    @property
+    def first_pass(self) -> int:
+        """The index of the first run that passed."""
+        return next(index for index, each in enumerate(self.judgements) if each.has_passed)
+
+    @property
+    def failures(self) -> frozenset[str]:
+        """Those of any run."""
+        return frozenset().union(*(each.failures for each in self.judgements))
+
+    @cached_property
+    def status(self) -> str:
+        """`passed`, `flaky`, `failed`, `error`, or `unsteady` if all of its failures come and go."""
+        if self.has_passed:
+            return "flaky" if self.flaky else "passed"
+        if not self._failed or (self._is_unconfirmed and self.runs[-1].could_not_run):
+            return "error"
+        if self.runs[-1].could_not_run and len(self._failed) == len(self.runs):
+            return "failed"
+        fails_at_base_too = common_failures(self._failed) & self.baseline.always_failing
+        return "failed" if self._steady_failures or fails_at_base_too else "unsteady"
+
+    @cached_property
+    def flaky(self) -> frozenset[str]:
+        """The failures that came and went on this tree."""
+        runs = [self.baseline.with_steady_ids(run) for run in self.runs]
+        return flaky_failures(runs, self.judgements) | (self.earlier_failures if self.has_passed else frozenset())
+
+    @property
+    def is_progress_on_the_base(self) -> bool:
+        """Whether it fails as the base does, with no test broken, and yet not in just the way that it failed before."""
+        if self.status != "failed" or self.baseline.status != "failed" or any(run.could_not_run for run in self.runs):
+            return False
+        has_broken_a_test = any(each.tests and (each.tests.new or each.tests.lost) for each in self._failed)
+        return not (has_broken_a_test or any(map(self._was_seen, self._failed)))
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """What must run before the failure is laid on the work. None if it has passed, or nothing is in doubt."""
+        if self.has_passed or not self._failed:
+            return None
+        if all(run.could_not_run for run in self.runs):
+            return self._doubt_about_starting()
+        tests = self._failed[-1].tests
+        if self.strict and tests and tests.lost and not self.runs_before_base:
+            return Doubt(True, "lacks tests that ran at the base, where their ids or results may change by themselves")
+        if len(self.runs) >= MOST_RUNS:
+            return None
+        if self._is_unconfirmed:
+            return Doubt(False, "has a new failure, which must happen twice to count")
+        return None if self._steady_failures else Doubt(False, "has only failures that are known to come and go")
+
+    def _doubt_about_starting(self) -> Doubt | None:
+        """The change is to blame only if the check can start at the base between two failures to start here."""
+        if len(self.runs) >= 2 and self.runs_before_base < 2:
+            return Doubt(True, "could not start on the work, and the machine may be the cause")
+        if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
+            return Doubt(False, "could not start")
+        return None
+
+    @cached_property
+    def _failed(self) -> list[Judgement]:
+        return [each for each in self.judgements if each.status == "failed"]
+
+    @property
+    def _is_unconfirmed(self) -> bool:
+        """Whether it failed once only, and in a way that neither the base nor an earlier iteration did."""
+        [first, *others] = self._failed
+        failed_at_base = first.names_tests and first.failures <= self.baseline.always_failing
+        return not (others or self._was_seen(first) or failed_at_base)
+
+    def _was_seen(self, failure: Judgement) -> bool:
+        return failure.fingerprint in {*self.earlier_fingerprints, *self.baseline.fingerprints}
+
+    @property
+    def _steady_failures(self) -> frozenset[str]:
+        return common_failures(self._failed) - self.baseline.known_flaky - self.baseline.flaky - self.flaky

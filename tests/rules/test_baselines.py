@@ -1,0 +1,104 @@
+"""What several runs of the base show together, and how cases with changing ids are matched."""
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from loops.definitions.schema import Check
+from loops.junit import Case
+from loops.verify.baselines import Baseline
+from loops.verify.judging import Run
+from loops.verify.trials import MOST_RUNS, Trial
+
+CHECK = Check(name="a", run="a", junit="a.xml")
+STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloadable", "?": "flaky"}
+TIMED_OUT, NOT_SET_UP = Run(None), Run(1, could_not_run=True, is_unprepared=True)
+
+
+def run(words):
+    """Tests such as +a (passed), -b (failed), ~c (skipped), !m (not loaded) and ?d (passed on a retry)."""
+    if isinstance(words, Run):
+        return words
+    cases = {test[1:].replace("_", " "): Case(STATUSES[test[0]]) for test in words.split()}
+    return Run(int(any(case.status in ("failed", "unloadable") for case in cases.values())), cases=cases)
+
+
+def base(*runs, **known):
+    return Baseline(CHECK, [*map(run, runs)], **known)
+
+
+@pytest.mark.parametrize(
+    ("runs", "status", "red"),
+    [
+        (["+a -b", "+a -b"], "failed", {"b"}),
+        (["-a -b", "+a -b"], "failed", {"b"}),
+        (["+a -b", "+a +b"], "flaky", set()),
+        (["+a -b", "-a +b"], "flaky", set()),
+        ([TIMED_OUT, "+a"], "flaky", set()),
+        (["?a"], "flaky", set()),
+        ([NOT_SET_UP, "+a"], "passed", set()),
+        ([NOT_SET_UP, NOT_SET_UP], "error", set()),
+    ],
+)
+def test_only_what_fails_in_every_run_is_red(runs, status, red):
+    assert (base(*runs).status, base(*runs).red) == (status, red)
+
+
+def test_a_time_out_does_not_confirm_a_failing_test():
+    assert [base(*runs).is_confirmed for runs in ([TIMED_OUT, "-a"], ["-a", "-a"])] == [False, True]
+
+
+@pytest.mark.parametrize(
+    ("runs", "now", "status"),
+    [
+        (["+t::a[1] +t::b", "+t::a[3] +t::b"], "+t::a[2] +t::b", "passed"),
+        (["+t::a[1] +t::b", "+t::a[3] +t::b"], "+t::a[2] +t::c", "failed"),
+        (["+t::a[1] +t::b", "+t::a[3] +t::b"], "~t::a[2] +t::b", "failed"),
+        (["+t::a[1] +t::a[2]", "+t::a[3] +t::a[4]"], "+t::a[5]", "failed"),
+        (["+t::a[1] +t::a[x]", "+t::a[3] +t::a[x]"], "+t::a[2] +t::a[y]", "failed"),
+        (["+pkg/x::TestAt/1", "+pkg/x::TestAt/3"], "+pkg/x::TestAt/2", "passed"),
+        (["+a.js::at_1 +a.js::b", "+a.js::at_3 +a.js::b"], "+a.js::at_2 +a.js::b", "passed"),
+        (["+a.js::at_1[x]", "+a.js::at_3[x]"], "+a.js::at_2[x]", "passed"),
+        (["+a.js::s_>_at_1 +a.js::b", "+a.js::s_>_at_3 +a.js::b"], "+a.js::b +a.js::c", "failed"),
+        (["+at_1", "+at_3"], "+at_2", "passed"),
+        # A run that stopped early has fewer tests, and they must still run.
+        (["-t::a", "+t::a +t::b"], "+t::a +t::c", "failed"),
+        (["-t::a -t::b", "-t::a"], "+t::a", "failed"),
+        (["!t", "+t::a"], "+t::a", "passed"),
+        (["+t::a +t::b", "+t::a ~t::b"], "+t::a ~t::b", "passed"),
+        (["?t::a"], "+t::a", "passed"),
+        (["?t::a +t::b"], "+t::b", "failed"),
+        (["+t::a"], "?t::a", "flaky"),
+    ],
+)
+def test_tests_are_matched_across_runs(runs, now, status):
+    assert base(*runs).judge(run(now), strict=True).status == status
+
+
+@given(st.lists(st.sampled_from("+~"), min_size=1, max_size=5), st.integers(0, 5), st.randoms())
+def test_changing_ids_hide_no_lost_case(results, dropped, chance):
+    def report(number, kept):
+        return " ".join(f"{result}t::a[{number}-{chance.random()}]" for result in kept) + " +t::b"
+
+    kept = results[dropped:]
+    judged = base(report(1, results), report(2, results)).judge(run(report(3, kept)), strict=True)
+    assert (judged.status == "passed") == (kept.count("+") == results.count("+"))
+
+
+outcomes = st.sampled_from(["+a +b", "-a +b", "+a -b", "+a", TIMED_OUT, NOT_SET_UP]).map(run)
+
+
+@given(st.lists(outcomes, min_size=20, max_size=20), st.frozensets(st.sampled_from("ab")))
+def test_doubt_ends_and_a_new_failure_is_never_blamed_on_one_run(results, known_flaky):
+    baseline, runs, before_base = base("+a +b", known_flaky=known_flaky), [results.pop()], 0
+    while doubt := (trial := Trial(baseline, runs, runs_before_base=before_base)).doubt:
+        if doubt.at_base:
+            assert before_base < len(runs)
+            before_base = len(runs)
+        else:
+            runs = [*runs, results.pop()]
+    assert len(runs) <= MOST_RUNS
+    assert trial.judgements[trial.deciding].status in ("passed", "failed", "error")
+    assert trial.has_passed == any(each == run("+a +b") for each in runs)
+    if trial.status == "failed":
+        assert sum(each.status == "failed" for each in trial.judgements) >= 2
