@@ -84,3 +84,8 @@ class Transcript:
         each = MAX_OUTPUT // 2 - 32  # The line between them counts towards the limit.
         head, tail = (part.decode(errors="ignore") for part in (self._kept[:each], self._kept[-each:]))
         return f"{head}\n[{self._size - len(head.encode()) - len(tail.encode()):,} bytes left out]\n{tail}"
+
+
+def is_shortened(transcript: str) -> bool:
+    """Whether the middle of a finished transcript was left out."""
+    return bool(re.search(r"\n\[[\d,]+ bytes left out\]\n", transcript))

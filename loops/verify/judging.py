@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from harnesses.output import MAX_OUTPUT, is_shortened
 from loops.definitions.schema import Check
 from loops.junit import Case
 from loops.verify import fingerprints
@@ -13,6 +14,10 @@ from loops.verify.inventory import RAN, Inventory, compare
 NO_PROGRAM = (126, 127)
 # The start of the name of a failure that names no test. A digest of the output follows.
 UNNAMED = "output of "
+TOO_LONG_TO_COMPARE = (
+    f"Its output is longer than {MAX_OUTPUT // 1024} KiB, so a new failure could hide in the part that is not kept. "
+    "Shorten it, or give the check a `junit` report."
+)
 
 
 @dataclass(frozen=True)
@@ -74,6 +79,8 @@ def judge(check: Check, run: Run, base: Run | None, *, strict: bool) -> Judgemen
     if run.exit_code == 0:
         return Judgement("passed", run.ending)
     if may_tolerate and base and fingerprints.says_nothing_new(run.output, base.output):
+        if is_shortened(run.output):
+            return Judgement("error", f"{run.ending} {TOO_LONG_TO_COMPARE}")
         return Judgement("passed", f"{run.ending} It says nothing that it did not say at the base.", tolerated=True)
     return _failed_by_output(run, run.ending)
 

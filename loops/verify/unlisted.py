@@ -1,7 +1,7 @@
 """Whether a test could have vanished unnoticed, because the base gave no full list of its tests."""
 
-from collections.abc import Iterable
 from pathlib import PurePosixPath
+from typing import Any
 
 from loops.git.setup_inputs import MANIFESTS
 from loops.models import Artifact
@@ -15,9 +15,11 @@ def may_hide_a_loss(baseline: Baseline, artifact: Artifact) -> bool:
     """A base that does not build has no tests to list, and mending it is ordinary work unless data is removed too."""
     if not baseline.check.junit or baseline.lists_every_test or not artifact.files:
         return False
-    removed = (file["old_path"] or file["path"] for file in artifact.files if file["removed"] or file["old_path"])
-    return (baseline.is_cut_short and not baseline.cases) or _has_data(removed)
+    return (baseline.is_cut_short and not baseline.cases) or any(map(_loses_data, artifact.files))
 
 
-def _has_data(paths: Iterable[str]) -> bool:
-    return any(PurePosixPath(path).suffix.lower() in DATA and not MANIFESTS.match_file(path) for path in paths)
+def _loses_data(file: dict[str, Any]) -> bool:
+    """Whether a data file is deleted, moved or made shorter."""
+    path = file["old_path"] or file["path"]
+    is_data = PurePosixPath(path).suffix.lower() in DATA and not MANIFESTS.match_file(path)
+    return is_data and (file["status"] in ("deleted", "renamed") or file["removed"] > file["added"])

@@ -64,8 +64,8 @@ def test_a_removed_case_is_missed_even_if_the_base_failed_to_list_it_once(tower,
     [
         (f"{ANSWER} || sleep 60", FIX, "unlisted_tests"),
         (f"{ANSWER} || exit 127", FIX, "unlisted_tests"),
-        (f"{ANSWER} || exit 2", "echo 42 >> answer.txt; echo easy true > cases.txt", "unlisted_tests"),
-        (f"{ANSWER} || exit 2", "echo 42 >> answer.txt", "verified"),
+        (f"{ANSWER} || exit 2", f"{FIX}; echo easy true > cases.txt", "unlisted_tests"),
+        (f"{ANSWER} || exit 2", FIX, "verified"),
     ],
 )
 def test_a_base_that_never_lists_its_tests_leaves_a_possible_loss_to_a_person(tower, before, script, reason):

@@ -60,6 +60,11 @@ def test_without_a_report_only_lines_from_the_base_are_tolerated(output, status)
     assert judge(TOLERANT, Run(1, output=output), Run(1, output="a: unused\nb: unused"), strict=True).status == status
 
 
+def test_output_that_was_not_kept_whole_is_not_tolerated():
+    shortened = Run(1, output="a: unused\n[300,000 bytes left out]\nb: unused")
+    assert judge(TOLERANT, shortened, shortened, strict=True).status == "error"
+
+
 def test_a_module_whose_tests_may_be_deselected_is_not_lost():
     now = Run(0, output="1 passed, 2 deselected", cases=run("0 +test_a::a").cases)
     assert judge(STRICT, now, run("2 !test_a !test_slow"), strict=True).status == "passed"
