@@ -21,6 +21,8 @@ class Kind(Enum):
     # Only a program that is run from it can be brought back.
     MASKED = auto()
     LINK = auto()
+    # The run's own stand-in for the home folder. A masked place in it stays masked.
+    HOME = auto()
 
 
 @dataclass
@@ -95,10 +97,12 @@ class Mounts:
         for path, (kind, source) in sorted(self.rules.items())[1:]:
             place, above = applied.over(path)
             is_shown = above in (Kind.READ, Kind.WRITE)
-            if (kind is Kind.LINK and is_shown) or (kind is Kind.MASKED and not is_shown and path not in holders):
+            is_hidden = not is_shown and above is not Kind.HOME
+            if (kind is Kind.LINK and is_shown) or (kind is Kind.MASKED and is_hidden and path not in holders):
                 continue
             if backing := applied.rules[place][1]:
-                _clear_the_way(backing, path.relative_to(place), kind is not Kind.LINK and (source or path).is_dir())
+                is_folder = kind is not Kind.LINK and (source or path).is_dir()
+                clear_the_way(backing, path.relative_to(place), is_folder=is_folder)
             applied.set(path, kind, source)
             first += _mount(path, kind, source)
             if kind is Kind.MASKED and path.is_dir():
@@ -117,7 +121,7 @@ def _mount(path: Path, kind: Kind, source: Path | None) -> list[str | Path]:
     return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
 
 
-def _clear_the_way(folder: Path, mount_point: Path, is_folder: bool) -> None:
+def clear_the_way(folder: Path, mount_point: Path, *, is_folder: bool) -> None:
     """Bubblewrap makes a mount point before the sandbox holds, so it must meet no link that a run has left."""
     for depth, part in enumerate(mount_point.parts, 1):
         folder /= part

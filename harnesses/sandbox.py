@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harnesses import caches, credentials
+from harnesses import caches, credentials, homes
 from harnesses.jobs import Login, Surroundings
 from harnesses.mounts import Kind, Mounts
 from harnesses.naming import Named
@@ -90,6 +90,7 @@ def command(surroundings: Surroundings, checkout: Path, home: Path, named: Named
     # These never count as programs, so a script cannot open a masked place.
     for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [checkout, private]))):
         mounts.bring_back(path, is_program=False)
+    homes.stand_in(mounts, home, private, named.programs)
     return [*surroundings.sandbox, *mounts.arguments(), "--chdir", "/", "--"]
 
 
@@ -111,11 +112,11 @@ def _interpreter(program: Path) -> Iterator[Path]:
                 yield from (Path(os.fsdecode(word)) for word in line[2:].split()[:1] if word.startswith(b"/"))
 
 
-def _mask(mounts: Mounts, surroundings: Surroundings, homes: set[Path]) -> None:
+def _mask(mounts: Mounts, surroundings: Surroundings, home_folders: set[Path]) -> None:
     private = Path(surroundings.private)
     mounts.mask([private, *map(Path, surroundings.masked), *credentials.sockets()])
     (private / "empty").touch()
-    for home in homes:
+    for home in home_folders:
         mounts.mask(credentials.in_home(home))
         # It can hold tokens, but git gives up if it is there and cannot be opened.
         if os.access(home / ".gitconfig", os.R_OK):

@@ -74,7 +74,8 @@ def test_only_the_checkout_and_the_harnesss_folders_can_be_written(tower, mode, 
     allowed = {"state": "touch ~/.codex/left", "tmp": "mktemp", "commit": "git commit -qam Fix && git status"}
     tower.harness(f"{FIX}\n{probing(probes | allowed)}", writable=["~/.codex"])
     goal = tower.run(sandbox=mode)
-    assert succeeded(said(goal)) == (set(allowed) if mode == "required" else {*allowed, *probes})
+    # In the sandbox, the write to the operator's home goes to the run's own stand-in for it.
+    assert succeeded(said(goal)) == ({*allowed, "operator"} if mode == "required" else {*allowed, *probes})
     assert [(folder / "left").exists() for folder in outside.values()] == [mode == "none"] * 3
     assert (operator / ".codex/left").exists()
 
