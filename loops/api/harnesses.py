@@ -9,8 +9,8 @@ from ninja import Query, Router, Schema
 
 from harnesses.jobs import Capabilities
 from harnesses.models import Harness
-from loops import changes, fleet, secrets
-from loops.api.access import ADMIN, Body, Items, Page, Request
+from loops import changes, fleet, holds, secrets
+from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.triggers import ReportOut
 from loops.errors import Invalid
 from loops.models import Installation, Secret
@@ -52,6 +52,11 @@ class HarnessOut(Schema):
     capabilities: Capabilities
 
 
+class ReleaseOut(Schema):
+    name: str
+    was_held: bool
+
+
 class SecretIn(Body):
     value: str
 
@@ -76,6 +81,12 @@ def get_harness(request: Request, name: str) -> Harness:
 def test_harness(request: Request, name: str) -> Report:
     """Whether its program or server answers and is signed in. No model is asked anything."""
     return asking.test_harness(fleet.find(name))
+
+
+@router.post("/harnesses/{name}/release", response=ReleaseOut, auth=OPERATOR)
+def release_harness(request: Request, name: str) -> ReleaseOut:
+    """Ends a rate limit's hold, and wakes the goals that wait for it."""
+    return ReleaseOut(name=name, was_held=holds.release(fleet.find(name), by=request.auth.name))
 
 
 @router.put("/harnesses/{name}", response=HarnessOut, auth=ADMIN)

@@ -32,7 +32,8 @@ def reason_to_wait(harness: Harness) -> tuple[str, str] | None:
     if has_refused_credentials(harness):
         return "harness_held", f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
     if harness.held_until and harness.held_until > timezone.now():
-        return "harness_held", f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
+        held = f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
+        return "harness_held", f"{held} To end that sooner: looptower harness release {harness.name}"
     if harness.executions.filter(status__in=Execution.OPEN).count() >= harness.capacity:
         return "capacity", f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
     return None

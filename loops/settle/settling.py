@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.jobs import Cause
 from harnesses.models import Harness
-from loops import autonomy, budgets, endings, ledger, pauses, publish, states, steps, tallies
+from loops import autonomy, budgets, endings, holds, ledger, pauses, publish, states, steps, tallies
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.notices.storing import about_budgets
@@ -142,6 +142,8 @@ def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     run = iteration.turned_away
     assert run is not None and run.result is not None
     seconds = run.result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
+    if run.started_at and holds.has_changed_since(run.harness, run.started_at):
+        seconds = 0
     until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
     sooner = Q(held_until=None) | Q(held_until__lt=until)
     Harness.objects.filter(sooner, pk=run.harness_id).update(held_until=until)

@@ -1,16 +1,17 @@
 """The harnesses and workers, and the record of who changed what."""
 
+from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import fleet
+from loops import fleet, holds
 from loops.errors import Invalid
 from loops.models import Change, Loop
 from loops.preflight import asking
 from loops.preflight.report import Report
-from loops.views.access import Request, admin_action, admin_page, page
+from loops.views.access import Request, action, admin_action, admin_page, page
 from loops.views.live import Region
 
 PAGE_SIZE = 50
@@ -31,6 +32,13 @@ def harness(request: Request, name: str) -> HttpResponse:
 def test_harness(request: Request, name: str) -> HttpResponse:
     found = fleet.find(name)
     return _present(request, found, asking.test_harness(found))
+
+
+@action
+def release_harness(request: Request, name: str) -> HttpResponse:
+    was_held = holds.release(fleet.find(name), by=request.caller.name)
+    messages.success(request, f"Ended the hold on {name}." if was_held else f"{name} is no longer held.")
+    return redirect("harness", name)
 
 
 def _present(request: Request, harness: Harness, report: Report | None = None) -> HttpResponse:

@@ -63,7 +63,7 @@ def test_paths_and_size_send_the_work_back_with_every_reason(tower):
 
 @pytest.mark.parametrize(
     ("script", "reason"),
-    [("no-such-program", "not found"), ("sleep 600", "timed out"), ("kill -9 $$", "exited with 137")],
+    [("no-such-program", "not found"), ("sleep 600", "timed out"), ("kill -ABRT $$", "exited with 134")],
 )
 def test_a_script_that_cannot_decide_blocks(tower, script, reason):
     goal = tower.run(FIX, rails=[{"name": "policy", "run": script, "timeout": "1s", "on_block": "escalate"}])
