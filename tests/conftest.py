@@ -1,10 +1,13 @@
 import gc
+import os
 import signal
+import sys
 
 import hypothesis
 import pytest
 
 from tests.support.flush import flush_past_the_guards  # noqa: F401
+from tests.support.privileges import bound_by_permissions
 from tests.support.tower import Tower
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -24,9 +27,28 @@ def pytest_collection_modifyitems(items):
             item.add_marker("database")
 
 
+@pytest.hookimpl(wrapper=True, tryfirst=True)
+def pytest_runtest_makereport():
+    """In CI, a test that skips has failed, whatever its reason."""
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and os.environ.get("CI") == "true":
+        report.outcome, report.longrepr = "failed", f"No test may skip with CI=true. {report.longrepr[2]}"
+    return report
+
+
 def pytest_collection_finish():
     # Every module is loaded by now, and each full collection would walk them all.
     gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def permissions_for_root(request):
+    """Tests that use the `unprivileged` fixture would otherwise skip for root, as whom CI runs."""
+    if "unprivileged" in request.fixturenames and sys.platform == "linux" and os.geteuid() == 0:
+        with bound_by_permissions():
+            yield
+    else:
+        yield
 
 
 @pytest.fixture

@@ -1,9 +1,9 @@
 """Fifty goals want more than the day's budget. The scripted agents keep their own record of what they spend."""
 
 import json
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from datetime import UTC, datetime
 from decimal import Decimal
 
 import pytest
@@ -13,6 +13,7 @@ from tests.support.installation import Installation
 
 pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
+LONGEST_RACE_SECONDS = 240
 AT_REST = ("awaiting_approval", "escalated")
 BUDGET, GOAL_LIMIT, REPORT = Decimal("2.40"), Decimal("0.40"), Decimal("0.03")
 USAGE = json.dumps({"looptower": "usage", "input_tokens": 9, "output_tokens": 1, "cost": float(REPORT)})
@@ -39,8 +40,12 @@ def site(request, tmp_path):
         yield cluster.front()
 
 
+@pytest.mark.timeout(2 * LONGEST_RACE_SECONDS + 60)
 def test_the_total_stays_within_one_report_per_running_agent(site, tmp_path):
-    record, gate, today = tmp_path / "record", tmp_path / "gate", datetime.now(UTC).date()
+    # A new day would bring a new budget, so a race that might cross midnight in UTC starts after it.
+    if (seconds_left := -time.time() % 86_400) < LONGEST_RACE_SECONDS:
+        time.sleep(seconds_left)
+    record, gate = tmp_path / "record", tmp_path / "gate"
     site.add_harness("scripted", ["sh", "-c", AGENT.format(record=record, gate=gate, usage=USAGE)], capacity=50)
     assert site.api("PUT", "/api/budget", {"day": {"cost": str(BUDGET)}}).status == 200
     for loop in range(5):
@@ -60,8 +65,6 @@ def test_the_total_stays_within_one_report_per_running_agent(site, tmp_path):
     site.wait_for(lambda: states() == {"running": at_once, "waiting": 50 - at_once})
     gate.touch()
     site.wait_for(is_used_up, timeout=150)
-    if datetime.now(UTC).date() != today:
-        pytest.skip("a new day brought a new budget")
 
     spent, goals = REPORT * len(lines(record)), set(lines(record))
     booked = sum(Decimal(each["usage"]["booked"]["cost"]) for goal in goals for each in site.receipts(goal))

@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import tempfile
 
 import pytest
 from ruamel.yaml import YAML
@@ -18,8 +19,10 @@ SECRETS = {"LOOPTOWER_KEY": "k" * 64, "POSTGRES_PASSWORD": "p" * 64, "REDIS_PASS
 
 
 def config(variables):
-    command = [needs.program("docker-compose"), "--env-file", os.devnull, "--file", FILE, "config"]
-    return subprocess.run(command, env={"PATH": os.environ["PATH"]} | variables, capture_output=True, text=True)
+    # An empty file keeps a developer's own .env out. Compose 1 refuses /dev/null for that.
+    with tempfile.NamedTemporaryFile() as empty:
+        command = [needs.program("docker-compose"), "--env-file", empty.name, "--file", FILE, "config"]
+        return subprocess.run(command, env={"PATH": os.environ["PATH"]} | variables, capture_output=True, text=True)
 
 
 def test_compose_accepts_the_file_and_no_two_hosts_share_a_volume():

@@ -12,8 +12,7 @@ TOOLS = ROOT / ".cache" / "tools" / "node_modules" / ".bin"
 
 
 def missing(reason):
-    if os.environ.get("CI") == "true":
-        pytest.fail(f"CI must provide this: {reason}")
+    """Skips the test. With CI=true, tests/conftest.py turns every skip into a failure."""
     pytest.skip(reason)
 
 
