@@ -78,6 +78,10 @@ def waits_for_room(folder: Path) -> bool:
     return (folder / files.WAITING).exists()
 
 
+def has_ended_its_agent(folder: Path) -> bool:
+    return waits_for_room(folder) or find(folder) is State.ENDED
+
+
 def is_orphaned(folder: Path) -> bool:
     """For a dead runner: whether it left a task on a server, which another runner must find before it is collected."""
     if (folder / files.RESULT).exists() or not (folder / files.TASK).exists():

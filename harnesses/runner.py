@@ -22,7 +22,7 @@ from harnesses.output import Lines, plain
 from harnesses.processes import CouldNotStart, Identity, Keeper, new_mark
 from harnesses.redaction import Redactor
 from harnesses.runs import Program, Run
-from harnesses.space import DiskWatch
+from harnesses.space import DiskWatch, reserve
 from harnesses.spend import SpendCap
 from harnesses.supervisor import Supervisor
 
@@ -75,8 +75,9 @@ class Runner:
         except CouldNotStart as error:
             result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
         finally:
+            room = self.disk.look()
             shutil.rmtree(scratch, ignore_errors=True)
-        if (room := self.disk.look()) and result.status is not Status.CANCELLED:
+        if room and result.status is not Status.CANCELLED:
             # However the run ended, some of its writes may have failed.
             result = Result(Status.LIMITED, Cause.DISK_FULL, f"The disk filled up during the run, with {room}.")
         if self.adapter.is_outstanding:
@@ -98,6 +99,7 @@ class Runner:
         self.adapter.folder = scratch / "given"
         launch = self.adapter.launch()
         prompt = _private_file(scratch / "prompt.md", self.job.prompt)
+        reserve(scratch / "reserve")
         own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
         surroundings = given.surroundings(self.job, prompt, *given.write(self.adapter.folder, launch.files))
         program = Program(

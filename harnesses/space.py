@@ -21,6 +21,7 @@ LAST_SHARE = 1 / 4
 BYTES_PER_SECOND = 4096 * MIB
 INODES_PER_SECOND = 200_000
 MIN_SECONDS_BETWEEN_LOOKS = 0.005
+RESERVE_BYTES = MIB
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,12 @@ class Room:
     @property
     def has_run_out(self) -> bool:
         return self.floors_left < LAST_SHARE
+
+    def is_much(self, sizes: Sequence[int]) -> bool:
+        """Whether files of these sizes are enough, in bytes or in number, to matter on this disk."""
+        if self.free_inodes < self.floor_inodes and len(sizes) >= self.floor_inodes * LAST_SHARE:
+            return True
+        return sum(sizes) >= self.floor_bytes * LAST_SHARE
 
     def __str__(self) -> str:
         if self.free_inodes < self.floor_inodes:
@@ -73,6 +80,15 @@ def write_error(folder: Path, size: int = 1) -> OSError | None:
     except OSError as error:
         return error
     return None
+
+
+def reserve(file: Path) -> None:
+    """Takes up a little room if it can. Removing the file after a run has filled the disk lets its end be recorded."""
+    with suppress(OSError), file.open("wb") as taken:
+        if hasattr(os, "posix_fallocate"):
+            os.posix_fallocate(taken.fileno(), 0, RESERVE_BYTES)
+        else:
+            taken.write(bytes(RESERVE_BYTES))
 
 
 def changed_since(folders: Sequence[Path], since: float) -> Iterator[tuple[Path, os.stat_result]]:
@@ -127,14 +143,8 @@ class DiskWatch:
             self._measure_below = room.floors_left - LAST_SHARE
             was_on_hold = run.on_hold
             run.hold(True)
-            if self._has_written_much(room):
+            if room.is_much([status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]):
                 self.shortage = room
             else:
                 run.hold(was_on_hold)
         return self.shortage
-
-    def _has_written_much(self, room: Room) -> bool:
-        sizes = [status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]
-        if room.free_inodes < room.floor_inodes and len(sizes) >= room.floor_inodes * LAST_SHARE:
-            return True
-        return room.free_bytes < room.floor_bytes and sum(sizes) >= room.floor_bytes * LAST_SHARE

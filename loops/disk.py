@@ -42,5 +42,10 @@ def confirms(report: str, *, roomy: int = ROOMY_BYTES) -> bool:
     return error is not None and error.errno in NO_ROOM_ERRORS
 
 
+def days_to_keep_checkouts() -> float:
+    """How long an ended goal's checkout stays. On a full disk it goes at once, provided that its work is stored."""
+    return 0 if room().is_below_floor else float(settings.KEEP_CHECKOUTS_DAYS)
+
+
 def why_waiting() -> str:
     return f"The disk of {settings.HOST} is full ({room()}). The goal goes on once there is room."

@@ -4,17 +4,19 @@ import logging
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
+from functools import lru_cache
 from typing import Any
 
 from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from harnesses import control
-from harnesses.jobs import Caps, Result, Status, Surroundings, Usage
+from harnesses import control, files
+from harnesses.jobs import Caps, Cause, Result, Status, Surroundings, Usage
 from harnesses.journal import Entry
-from loops import pauses, steps
+from loops import disk, pauses, reclaim, steps
 from loops.errors import Problem
 from loops.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
 from loops.git.errors import GitError
@@ -44,8 +46,12 @@ def follow(role: str | None = None) -> int:
         with _going_on(run):
             # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
             state = _steer(run, is_stopped)
+            if _needs_room(run, state):
+                # This comes before any write to the database, which may need that room.
+                _make_room(run["id"])
             entries, cursor = control.read(folder_of(run["id"]), run["cursor"])
-            batches += [(run, entries, cursor)] * (cursor != run["cursor"])
+            if cursor != run["cursor"]:
+                batches.append((run, entries, cursor))
             if _is_over(run, state) and control.read(folder_of(run["id"]), cursor)[1] == cursor:
                 over.append(run)
     overtaken = _copy(batches) if batches else set()
@@ -75,6 +81,30 @@ def _steer(run: Run, is_stopped: bool) -> control.State:
     return state
 
 
+def _needs_room(run: Run, state: control.State) -> bool:
+    """Whether the run's agent has ended on a disk that is full, or was."""
+    folder = folder_of(run["id"])
+    if state is control.State.RUNNING:
+        return control.waits_for_room(folder) and disk.room().is_below_floor
+    if state is control.State.ABSENT:
+        return False
+    result = files.read_result(folder / files.RESULT)
+    return bool(result and result.cause is Cause.DISK_FULL) or disk.room().is_below_floor
+
+
+@lru_cache(maxsize=1000)
+def _make_room(execution_id: str) -> str:
+    """Removes the run's litter, and returns a sentence on that. A later call gives the same sentence at no cost."""
+    execution = Execution.objects.select_related("iteration__goal").get(pk=execution_id)
+    try:
+        if execution.role == Execution.AGENT:
+            return reclaim.after_run(execution)
+        remove_tree(review_folder(execution_id))
+    except (OSError, GitError) as error:
+        log.warning("Cannot make room after the execution %s: %s", execution_id, error)
+    return ""
+
+
 def _is_over(run: Run, state: control.State) -> bool:
     return state is control.State.ENDED or (state is control.State.ABSENT and run["iteration__step"] != Step.PREPARE)
 
@@ -84,6 +114,8 @@ def _collect(run: Run) -> None:
     if not (control.is_orphaned(folder) and _find_its_task(run["id"])) and (result := control.collect(folder)):
         if run["check_name"]:
             remove_tree(review_folder(run["id"]))
+        if result.cause is Cause.DISK_FULL:
+            result = replace(result, detail=f"{result.detail} {_make_room(run['id'])}".strip())
         _record_end(run, result)
 
 

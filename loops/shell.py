@@ -15,6 +15,7 @@ from loops.definitions.durations import format_duration
 from loops.definitions.rails import Rail
 from loops.definitions.schema import Check, Gate
 from loops.errors import MachineFault
+from loops.git.folders import remove_tree
 from loops.models import LoopRevision
 
 REPORT_FILE = "LOOPTOWER_REPORT_FILE"
@@ -51,7 +52,13 @@ class Shell:
         if not definition.setup:
             return None
         surroundings = isolation.for_setup(self.revision, self.private)
-        outcome = self._run("Setup", definition.setup, definition.setup_timeout, surroundings)
+        try:
+            outcome = self._run("Setup", definition.setup, definition.setup_timeout, surroundings)
+        except machine.OutOfRoom:
+            # A checkout whose setup did not finish is never used, and what setup wrote may be what fills the disk.
+            remove_tree(self.checkout)
+            remove_tree(self.private)
+            raise
         status, seconds = "passed" if outcome.exit_code == 0 else "failed", round(outcome.seconds, 1)
         self.witness.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
         return None if outcome.exit_code == 0 else outcome

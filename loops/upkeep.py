@@ -16,7 +16,7 @@ from django.db.models import Q
 from filelock import FileLock
 
 from harnesses import control
-from loops import heartbeats
+from loops import disk, heartbeats
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
 from loops.models import Execution, Goal, Heartbeat, Iteration
@@ -64,7 +64,7 @@ def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
 
 
 def _clean_checkout(folder: Path, done: Cleaned) -> None:
-    cutoff = days_ago(settings.KEEP_CHECKOUTS_DAYS)
+    cutoff = days_ago(disk.days_to_keep_checkouts())
     if not ended_before(cutoff).filter(pk=folder.name).exists():
         return
     # Renaming is instant, so the lock is short, and a goal that goes on never finds half a checkout.

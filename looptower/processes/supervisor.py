@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from django.conf import settings
 from django.db import Error, connection
 
+from loops import disk
 from loops.drain import drain
 from loops.models import Heartbeat
 from loops.text import plural
@@ -68,6 +69,9 @@ class Supervisor:
                 child.end(within=max(0, deadline - time.monotonic()))
 
     def _look(self) -> None:
+        if disk.room().has_run_out:
+            # Showing life takes a write to the database, so silence on a full disk is no sign of a stall.
+            return
         try:
             beats = list(Heartbeat.objects.values_list("role", "host", "pid", "seen_at"))
         except Error as error:
