@@ -44,6 +44,8 @@ class Script:
     flaky_test_failed: bool = False
     # The fault that kept it from doing its work.
     harmed_by: Kind | None = None
+    # The check and the agent say when they reach their last line. Setup does not.
+    is_finished: bool = False
 
 
 @dataclass
@@ -55,8 +57,10 @@ class Strike:
     # The script at whose start it first struck.
     first: Script | None = None
     times: int = 0
-    # A process died of it, a request got a 503, a write failed, a log grew or a mirror lost its base.
+    # A script was killed or cut short, a request got a 503, a write failed, a log grew or a mirror became unreadable.
     has_hit: bool = False
+    # For a fault of the disk, the checks and agents that ran while it lasted.
+    exposed: list[Script] = field(default_factory=list)
 
 
 @dataclass
@@ -77,6 +81,8 @@ class Injector:
         # By the base's name, how many more requests for its package get a 503.
         self._bursts = Counter[str]()
         self._filling: Strike | None = None
+        # By its pid, each script that has not said that it is finished.
+        self._unfinished: dict[int, Script] = {}
         self._chances = Counter[str]()
         self._lock = threading.Lock()
 
@@ -127,17 +133,30 @@ class Injector:
                 f"{'log' if script.harmed_by == Kind.AGENT_LOG else run.move} {'red' if goal.base.is_red else 'green'}"
             )
 
-    def finish_agent(self, execution: str) -> None:
+    def finish(self, pid: int) -> None:
         with self._lock:
-            self.record.agents[execution].is_finished = True
+            if script := self._unfinished.pop(pid, None):
+                script.is_finished = True
+                if script.place == Place.AGENT:
+                    self.record.agents[script.execution].is_finished = True
 
     def note_failed_write(self, pid: int) -> None:
         with self._lock:
             if self._filling:
                 self._filling.has_hit = True
-                for script in self.record.scripts[-50:]:
-                    if script.pid == pid:
-                        script.harmed_by, script.flaky_test_failed = self._filling.fault.kind, False
+                if script := self._unfinished.get(pid):
+                    script.harmed_by = self._filling.fault.kind
+
+    def final_record(self) -> Record:
+        """Call it once no script runs. Looptower may end a script on a full disk before any of its writes fails."""
+        self._unfinished.clear()
+        for strike in self.record.strikes:
+            for script in strike.exposed:
+                if not (script.is_finished or script.harmed_by):
+                    strike.has_hit, script.harmed_by = True, strike.fault.kind
+        for script in self.record.scripts:
+            script.flaky_test_failed &= script.is_finished
+        return self.record
 
     def _draw(self, script: Script) -> float:
         """Each base and each goal has a sequence of its own, so the order in which they run changes nothing."""
@@ -155,6 +174,10 @@ class Injector:
                 strike.first = strike.first or script
                 strike.times += 1
                 self._strike(strike, script)
+        self._unfinished[script.pid] = script
+        if self._filling and self._disk.is_being_filled:
+            running = [each for pid, each in self._unfinished.items() if each is script or psutil.pid_exists(pid)]
+            self._filling.exposed += [each for each in running if each.place not in SETUPS]
 
     def _is_due(self, strike: Strike, script: Script) -> bool:
         fault = strike.fault

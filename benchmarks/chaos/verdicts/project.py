@@ -65,6 +65,7 @@ while read -r name left right expected; do
 done < cases.txt
 result timing "$timing" fast
 echo "<testsuite name='sums'>$report</testsuite>" > build/report.xml || no_room
+ask done
 exit $status
 """
 RUN_CHECK = "sh check.sh"
@@ -94,7 +95,7 @@ save app.sh "$program
 "
 save cases.txt "$cases"
 if [ -n "$setting" ]; then save config/local.env "$setting"; else rm -f config/local.env; fi
-ask done -d "execution=$LOOPTOWER_EXECUTION_ID"
+ask done
 """
 
 

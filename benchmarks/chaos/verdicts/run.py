@@ -69,7 +69,8 @@ def _gather(stage: VerdictStage, person: Dispatcher) -> Evidence:
         if receipt["kind"] == "iteration"
     ]
     stage.stop()
-    evidence = Evidence(dict(zip(person.goals, stage.goals, strict=False)), states, receipts, {}, stage.injector.record)
+    record = stage.injector.final_record()
+    evidence = Evidence(dict(zip(person.goals, stage.goals, strict=False)), states, receipts, {}, record)
     bases = {commit: base for base, commit in stage.commits.items()}
     for receipt in evidence.accepted:
         base, commit = evidence.goals[receipt["goal"]["id"]].base, receipt["artifact"]["commit"]

@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import parse_qsl, urlsplit
 
+import psutil
+
 from benchmarks.chaos.verdicts import project
 from benchmarks.chaos.verdicts.injector import Injector
 from tests.support.loopback import Double
@@ -32,7 +34,7 @@ class Server(Double):
             case "/agent":
                 return HTTPStatus.OK, injector.start_agent(query["goal"], query["execution"], pid, folder)
             case "/done":
-                injector.finish_agent(query["execution"])
+                injector.finish(pid)
             case "/no-room":
                 injector.note_failed_write(pid)
             case _:
@@ -45,7 +47,11 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         address = urlsplit(self.path)
-        status, text = self.server.double.answer(address.path, dict(parse_qsl(address.query)))
+        try:
+            status, text = self.server.double.answer(address.path, dict(parse_qsl(address.query)))
+        except (FileNotFoundError, psutil.NoSuchProcess):
+            # The script was ended and its checkout removed while this request waited for its turn.
+            status, text = HTTPStatus.GONE, ""
         try:
             self.send_response(status)
             self.send_header("Content-Length", str(len(text)))
