@@ -13,7 +13,7 @@ from loops.errors import Refused
 from loops.execute import exchange
 from loops.execute.workspace import latest_of, workspace_of
 from loops.git import merges, patches
-from loops.git.artifacts import Made, Work
+from loops.git.artifacts import Made, Work, paths_in
 from loops.git.workspaces import Workspace
 from loops.models import Delta, Goal, Installation, Iteration
 from loops.rails import points
@@ -62,6 +62,7 @@ def collect(hold: Hold[Iteration]) -> None:
 
 def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
     goal, revision = iteration.goal, iteration.goal_revision
+    patch_file = executions.folder_of(iteration.agent.id) / files.PATCH
     return workspace.capture(
         goal.parent_work,
         message=artifacts.message_for(goal, revision),
@@ -70,6 +71,7 @@ def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str
         leave_out=goal.leavings,
         reports=[f"/{posixpath.normpath(check.junit)}" for check in iteration.definition.checks if check.junit],
         keep=procedures.own_paths(iteration.definition),
+        patched=paths_in(workspace.mirror.store, patch_file.read_bytes()) if patch_file.exists() else (),
         secrets=secret_values,
         found=_work_found(iteration),
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from django.conf import settings
 
-from loops import branches, budgets, endings, executions, isolation, iterations, setups
+from loops import branches, budgets, endings, executions, isolation, iterations, secrets, setups
 from loops.claim import admission
 from loops.execute.equipping import equip
 from loops.execute.workspace import latest_of, workspace_of
@@ -60,7 +60,7 @@ def prepare(hold: Hold[Iteration]) -> None:
     job = executions.job_for(
         agent,
         workspace.checkout,
-        equipment.prompt,
+        secrets.redact(equipment.prompt),
         admission.caps_of(agent, seconds),
         isolation.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
         _session(iteration),

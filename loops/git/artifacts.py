@@ -91,6 +91,12 @@ def compare(store: Store, work: Work) -> tuple[bytes, list[FileChange]]:
     return store.run("diff-tree", "-r", *options, work.base, work.commit), files
 
 
+def paths_in(store: Store, patch: bytes) -> list[str]:
+    """The paths that a patch changes. One that git cannot read has none."""
+    records = split_records(store.run("apply", "--numstat", "-z", stdin=patch, ok=(0, 1, 128)))
+    return [record.split("\t", 2)[-1] for record in records]
+
+
 def _changes(records: list[str]) -> list[FileChange]:
     """Reads git's raw records, which are followed by its line counts in the same order."""
     records.reverse()

@@ -22,7 +22,7 @@ MOST_NAMES_PER_FOLDER = 20
 
 @dataclass(frozen=True)
 class Patterns:
-    """Gitignore patterns for the new files that get special treatment."""
+    """The new files that get special treatment, as gitignore patterns unless a comment says otherwise."""
 
     # What the checks write. It is left out and named.
     leave_out: Sequence[str] = ()
@@ -30,6 +30,8 @@ class Patterns:
     reports: Sequence[str] = ()
     # No ignore rule applies to these.
     keep: Sequence[str] = ()
+    # The plain paths in a patch that the agent handed in. They are named even if they are ignored.
+    patched: Sequence[str] = ()
 
 
 class Selection:
@@ -47,6 +49,7 @@ class Selection:
         self._index = read_index(checkout, hash_name(notes.base))
         self._staged = self._index.paths - parent.keys()
         self._staged_folders = folders_of(self._staged)
+        self._patched = {*patterns.patched, *folders_of(patterns.patched)}
         self._setup_files = set(notes.setup_files)
         self._setup_folders = {*notes.setup_folders, *notes.ignored_setup_folders}
         # The paths that the agent asked for, with `git add -f` or with a negation that names them.
@@ -69,7 +72,7 @@ class Selection:
                 self.requested.add(path)
                 admitted.append(path)
             elif path in ignored and not is_staged and not self._is_kept(path, is_folder):
-                if path not in always_ignored:
+                if path not in always_ignored or path in self._patched:
                     self._name_hidden(path, is_folder)
             elif self._admit_folder(path) if is_folder else self._admit_file(path):
                 admitted.append(path)
@@ -131,7 +134,7 @@ class Selection:
         return True
 
     def _name_hidden(self, path: str, is_folder: bool) -> None:
-        """Names a path that only a rule of the agent's own ignores, since that rule may be wider than it meant."""
+        """Names an ignored path that the agent may have meant to hand in, unless it is litter or setup's."""
         if litter.is_litter(self._checkout, path, is_folder) or path in self._setup_folders:
             return
         if is_folder:

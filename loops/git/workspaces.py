@@ -76,19 +76,21 @@ class Workspace:
         leave_out: Sequence[str] = (),
         reports: Sequence[str] = (),
         keep: Sequence[str] = (),
+        patched: Sequence[str] = (),
         secrets: Sequence[str] = (),
         found: Work | None = None,
     ) -> Made:
         """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
 
-        `leave_out`, `reports` and `keep` are described in `Patterns`. `found` is the work that the agent began with.
+        `Patterns` describes `leave_out`, `reports`, `keep` and `patched`. `found` is the work that the agent began
+        with.
         """
         with explained("store the work"), self._scratch() as scratch:
             notes = self._load()
             store = self.mirror.lend(scratch / "git", parent.base)
             for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
                 store.unbundle(bundle)
-            capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep))
+            capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep, patched))
             made = capture.make(message, when, Redactor(secrets))
             if found and found.commit != parent.base:
                 store.unbundle(found.bundle)

@@ -5,7 +5,7 @@ from typing import Any
 
 from harnesses.jobs import TROUBLE, Cause, Result, Status
 from harnesses.models import Harness
-from loops import endings, executions, isolation, iterations
+from loops import endings, executions, isolation, iterations, secrets
 from loops.claim import admission
 from loops.definitions.schema import Check
 from loops.errors import Refused
@@ -92,6 +92,7 @@ def _start(hold: Hold[Iteration], check: Check) -> bool:
     request = (
         reviews.request_on_report(*asked, report) if report else reviews.request(*asked, artifact.patch, artifact.base)
     )
+    request = secrets.redact(request)
     job = executions.job_for(execution, checkout, request, admission.caps_of(execution, check.timeout), around)
     job = executions.with_repository(
         replace(job, env=job.env | env, rails=tools.for_reviewer(iteration.definition, harness)), mirror, work

@@ -146,8 +146,9 @@ def _run(shell: Shell, check: Check) -> Run:
         cases, redact = junit.read(shell.checkout, check.junit, exit_code=run.exit_code), secrets.redactor()
     except junit.BadReport as error:
         return replace(run, report_fault=str(error))
+    mask = secrets.redactor(shell.revision.definition)
     return replace(
-        run, cases={redact(test): junit.Case(case.status, redact(case.message)) for test, case in cases.items()}
+        run, cases={redact(test): junit.Case(case.status, mask(case.message)) for test, case in cases.items()}
     )
 
 

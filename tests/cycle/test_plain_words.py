@@ -6,9 +6,10 @@ import pytest
 
 from loops import goals, inbox, memory, secrets
 from loops.errors import Invalid
-from loops.models import Goal
+from loops.models import Firing, Goal
 from tests.cycle.test_secrets import everything_stored
 from tests.support.tower import FILES, FIX
+from tests.triggers.support import hooked, outcomes, post, signed
 
 pytestmark = pytest.mark.slow
 
@@ -95,3 +96,27 @@ def test_a_proposal_with_a_token_is_refused_and_one_with_a_plain_word_stands(tow
         ("Use [redacted]", "Its text holds a stored secret's value."),
     }
     assert TOKEN not in everything_stored()
+
+
+def test_a_token_that_was_stored_after_the_dispatch_is_not_sent_to_the_agent(tower):
+    goal = tower.dispatch(tower.loop(f"cat > {tower.folder}/sent; {FIX}"), f"Use {TOKEN} to deploy.")
+    secrets.store("deploy", TOKEN)
+    tower.settle(goal)
+    assert "Use [redacted] to deploy." in (tower.folder / "sent").read_text()
+
+
+def test_a_trigger_does_not_start_a_goal_that_holds_a_token(tower):
+    hooked(tower, loop={"goal": f"Use {TOKEN}."})
+    secrets.store("deploy", TOKEN)
+    post(*signed("github", {}))
+    assert outcomes(tower) == ["failed_preflight"]
+    assert "holds the value of the secret 'deploy'" in Firing.objects.get().reason
+
+
+def test_a_plain_word_stays_in_a_tests_id_and_the_loops_own_is_masked_in_its_message(tower):
+    secrets.store("other", "postgres")
+    secrets.store("own", "swordfish")
+    report = '<testsuite><testcase name=\\"test_postgres\\"><failure message=\\"Bad $KEY\\"/></testcase></testsuite>'
+    checks = [{"name": "tests", "run": f'echo "{report}" > report.xml; false', "junit": "report.xml"}]
+    goal = tower.run(FIX, "touch more", checks=checks, secrets={"KEY": "own"}, limits={"iterations": 2})
+    assert "test_postgres - Bad [redacted]" in tower.prompts(goal)[1]
