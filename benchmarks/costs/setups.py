@@ -1,4 +1,4 @@
-"""Verifying a goal's second artifact, beside its first, when setup takes 20 s and its inputs stay the same."""
+"""Verifying a goal's later artifacts, beside its first, when setup takes 20 s and its inputs stay the same."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 from benchmarks.costs import iterations, rig
 from benchmarks.costs.figures import Figure
 
-# It installs 2,000 files from a lock file. The check spoils one, and fails if it finds it spoilt.
+# It installs 2,000 files from a lock file.
 SETUP = "sleep 20; mkdir deps; for name in $(cat deps.lock); do echo installed > deps/$name; done"
-CHECK = "sleep 1; grep -qx installed deps/1 && echo spoilt > deps/1 && grep -qx 2 progress.txt"
+CHECK = "sleep 1; cat progress.txt; grep -qx installed deps/1 && grep -qx 3 progress.txt"
 
 
 def measure(folder: Path, rounds: int) -> Iterator[Figure]:
@@ -20,10 +20,11 @@ def measure(folder: Path, rounds: int) -> Iterator[Figure]:
         for _ in range(rounds):
             goal = site.dispatch("setup")
             site.wait_until_at_rest()
-            assert site.decisions(goal) == [("continue", "checks_failed"), ("complete", "verified")]
+            assert site.decisions(goal) == [("continue", "checks_failed")] * 2 + [("complete", "verified")]
             times.append([_verifying(site, receipt) for receipt in site.receipts(goal)])
-    first, second = zip(*times, strict=True)
-    yield Figure("Verifying a second artifact after a 20 s setup, beside the first", "s", second, first, most_ratio=0.2)
+    first, failing, passing = zip(*times, strict=True)
+    for what, later in (("that still fails", failing), ("that passes", passing)):
+        yield Figure(f"Verifying a later artifact {what} after a 20 s setup, beside the first", "s", later, first, 0.2)
 
 
 def _verifying(site: rig.Site, receipt: dict) -> float:
