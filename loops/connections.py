@@ -17,7 +17,8 @@ from loops.definitions.schema import Definition
 from loops.definitions.triggers import Trigger as Spec
 from loops.git.logins import Login
 from loops.git.mirrors import Mirror
-from loops.models import Quota, Reply
+from loops.git.refs import words_in
+from loops.models import Goal, Quota, Reply
 from loops.trackers import github, linear
 from loops.trackers.errors import RateLimited
 from loops.trackers.forge import Forge
@@ -31,9 +32,17 @@ def login(definition: Definition) -> Login | None:
     return Login(definition.repository, lambda: secrets.value(forge.secret), forge.secret) if forge else None
 
 
-def mirror(definition: Definition, repository: str = "") -> Mirror:
-    """Of the loop's repository, or of the one that it had when a goal began."""
-    return Mirror(Path(settings.HOME, "mirrors"), repository or definition.repository, login(definition))
+def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> Mirror:
+    """The mirror of the loop's repository, or of another that is named. Its checkouts call the base `base_ref`."""
+    commands = [each.run for section in (definition.checks, definition.rails, definition.preflight) for each in section]
+    words = words_in([definition.setup, definition.services, *definition.env.values(), *commands])
+    root = Path(settings.HOME, "mirrors")
+    return Mirror(root, repository or definition.repository, login(definition), base_ref, words)
+
+
+def mirror_of(goal: Goal) -> Mirror:
+    """A goal stays with the repository that it began in, whatever a later revision says."""
+    return mirror(goal.loop.revision.definition, goal.repository, goal.base_ref)
 
 
 def queue(spec: Spec) -> Queue:

@@ -48,6 +48,7 @@ def job_for(
 ) -> Job:
     harness, iteration = execution.harness, execution.iteration
     ours = {"LOOPTOWER_GOAL_ID": iteration.goal_id, "LOOPTOWER_ITERATION": str(iteration.number)}
+    ours["LOOPTOWER_BASE"] = iteration.goal.base
     return Job(
         id=execution.id,
         kind=harness.kind,

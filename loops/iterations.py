@@ -20,7 +20,7 @@ class Halted(Exception):
 
 
 def mirror_of(goal: Goal) -> Mirror:
-    return connections.mirror(goal.loop.revision.definition, goal.repository)
+    return connections.mirror_of(goal)
 
 
 def pin_base(goal: Goal) -> Mirror:
@@ -30,7 +30,10 @@ def pin_base(goal: Goal) -> Mirror:
         listing = mirror.list_refs()
         Goal.objects.filter(pk=goal.pk, base="").update(base=mirror.pin(follow_renaming(goal, listing), listing))
         goal.refresh_from_db(fields=["base"])
+        mirror.base_ref = goal.base_ref
     mirror.ensure(goal.base)
+    # This host may have pinned the same base for an earlier goal, before a tag was made.
+    mirror.refresh_refs(since=goal.created_at.timestamp())
     return mirror
 
 

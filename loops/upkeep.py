@@ -19,6 +19,8 @@ from harnesses import control
 from loops import disk, heartbeats
 from loops.git.errors import GitError
 from loops.git.folders import remove_tree
+from loops.git.histories import History, list_histories
+from loops.git.loans import read_loans
 from loops.models import Execution, Goal, Heartbeat, Iteration
 from loops.nudge import nudge
 from loops.retention import days_ago, ended_before, lock_if_ended
@@ -60,7 +62,20 @@ def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
             with _noting(done):
                 remove_tree(path)
                 done.leftovers += 1
+        for history in takewhile(lambda _: goes_on(), _spare_histories()):
+            with _noting(done):
+                if history.remove_if_unused(HOUR):
+                    done.leftovers += 1
     return done
+
+
+def _spare_histories() -> list[History]:
+    """The histories that no checkout borrows. Each mirror's latest stays, for the next base to share its packs."""
+    patterns = ("workspaces/*/checkout", "reviews/*/checkout", "checks/*/*/checkout", "checks/*/*/live/checkout")
+    checkouts = (checkout for pattern in patterns for checkout in _inside("", pattern))
+    borrowed = {loan.base for checkout in checkouts for loan in read_loans(checkout)}
+    older = (history for folder in _inside("mirrors", "*.histories") for history in list_histories(folder)[1:])
+    return [history for history in older if history.base not in borrowed]
 
 
 def _clean_checkout(folder: Path, done: Cleaned) -> None:

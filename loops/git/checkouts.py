@@ -1,4 +1,4 @@
-"""Checkouts that borrow a mirror's objects, and share no refs, configuration or hooks with anything."""
+"""Checkouts that borrow their base's history, and share no refs, configuration or hooks with anything."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -7,8 +7,10 @@ from loops.git import lfs
 from loops.git.artifacts import EMAIL, NAME, Work
 from loops.git.errors import GitError
 from loops.git.folders import explained, remove_tree
+from loops.git.loans import Loan, write_loans
 from loops.git.mirrors import Mirror
-from loops.git.stores import Changes, Entry, Store, changed
+from loops.git.refs import write_refs
+from loops.git.stores import Changes, Entry, Store, changed, hash_name
 from loops.git.submodules import submodules
 
 SUBMODULE_DEPTH = 10
@@ -32,13 +34,35 @@ def clean_checkout(folder: Path, mirror: Mirror, work: Work) -> Path:
     return folder
 
 
-def check_out(folder: Path, mirror: Mirror, head: Work, files: Work, depth: int = 0) -> Filled:
+def check_out(folder: Path, mirror: Mirror, head: Work, files: Work) -> Filled:
     """Makes a checkout at `head` that holds the files of `files`."""
+    loans: list[Loan] = []
+    filled = _fill(folder, mirror, head, files, loans, depth=0)
+    write_loans(folder, loans)
+    return filled
+
+
+def lay_down_git(folder: Path, mirror: Mirror, head: Work) -> Store:
+    """Makes a new `.git` in the folder, with no index."""
+    store = _create_git(folder, mirror, head, [head.base])
+    write_loans(folder, [Loan(mirror.repository, head.base)])
+    return store
+
+
+def replace_git(folder: Path, mirror: Mirror, head: Work) -> None:
+    """Gives a checkout and its submodules new git directories at `head`, and leaves their files as they are."""
+    with explained("renew the checkout's git directory"):
+        write_loans(folder, _replace_git(folder.resolve(), mirror, head))
+
+
+def _fill(folder: Path, mirror: Mirror, head: Work, files: Work, loans: list[Loan], depth: int) -> Filled:
+    """Also adds what the checkout borrows to `loans`."""
     if depth > SUBMODULE_DEPTH:
         raise GitError(f"Submodules are nested more than {SUBMODULE_DEPTH} deep.")
-    store = lay_down_git(folder, mirror, head)
+    bases = list(dict.fromkeys([head.base, files.base]))
+    store = _create_git(folder, mirror, head, bases)
+    loans += [Loan(mirror.repository, base) for base in bases]
     if files.commit != head.commit:
-        mirror.ensure(files.base)
         store.unbundle(files.bundle)
     store.run("read-tree", "--reset", "-u", files.commit, settings=IN_PARALLEL)
     if files.commit != head.commit:
@@ -48,16 +72,34 @@ def check_out(folder: Path, mirror: Mirror, head: Work, files: Work, depth: int 
     is_plain = not lfs.fill_in(folder, store, mirror, files.base, entries)
     for path, source, commit in submodules(mirror, files.base, entries):
         pinned, is_plain = Work(commit, commit), False
-        inner = check_out(folder / path, source, pinned, pinned, depth + 1).entries
+        inner = _fill(folder / path, source, pinned, pinned, loans, depth + 1).entries
         changes |= {f"{path}/{name}": entry for name, entry in inner.items()}
     return Filled(changed(entries, changes), changes, is_plain)
 
 
-def lay_down_git(folder: Path, mirror: Mirror, head: Work) -> Store:
-    """A new `.git` in the folder, with no index."""
-    store = mirror.lend(folder / ".git", head.base, folder)
+def _create_git(folder: Path, mirror: Mirror, head: Work, bases: list[str]) -> Store:
+    histories = [mirror.history(base) for base in bases]
+    store = Store.create(folder / ".git", hash_name(head.base), folder)
+    store.borrow(*(history.store for history in histories))
     with (store.path / "config").open("a") as config:
         config.write(f"[user]\n\tname = {NAME}\n\temail = {EMAIL}\n[commit]\n\tgpgSign = false\n")
     store.unbundle(head.bundle)
-    (store.path / "refs/heads/work").write_text(f"{head.commit}\n")
+    write_refs(store, mirror, histories[0], head)
     return store
+
+
+def _replace_git(folder: Path, mirror: Mirror, head: Work) -> list[Loan]:
+    # An agent may have put a link or a file where a folder was, and nothing may be written through a link.
+    if folder.resolve() != folder or not folder.is_dir():
+        return []
+    if (folder / ".git").is_dir() and not (folder / ".git").is_symlink():
+        remove_tree(folder / ".git")
+    (folder / ".git").unlink(missing_ok=True)
+    store = _create_git(folder, mirror, head, [head.base])
+    store.run("read-tree", head.commit)
+    entries = store.entries(head.commit)
+    lfs.hide_from_status(store, lfs.pointers_among(store, entries))
+    loans = [Loan(mirror.repository, head.base)]
+    for path, source, commit in submodules(mirror, head.base, entries):
+        loans += _replace_git(folder / path, source, Work(commit, commit))
+    return loans

@@ -8,6 +8,7 @@ import subprocess
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
+from loops.errors import MachineFault
 from loops.git.errors import GitError
 from loops.git.logins import Login, offered
 
@@ -94,6 +95,8 @@ def git(
             if process.returncode is None:
                 with contextlib.suppress(ProcessLookupError):
                     os.killpg(process.pid, signal.SIGKILL)
+    if process.returncode < 0:
+        raise MachineFault(f"git {command} was killed by signal {-process.returncode}.")
     if process.returncode not in ok:
         raise CommandFailed(command, _cause(errors) or f"exit status {process.returncode}")
     return output

@@ -4,10 +4,12 @@ import contextlib
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from loops.git.artifacts import Work, commit_tree
 from loops.git.folders import explained
+from loops.git.links import Links
 from loops.git.mirrors import Mirror
 from loops.git.staging import Stage
 from loops.git.stores import Entry, Store, changed
@@ -22,6 +24,11 @@ class Comparison:
         self.before: Mapping[str, Entry] = store.at_base(work.base)
         self.changed = sorted(changes := store.changes(work.base, work.commit))
         self.after: Mapping[str, Entry] = changed(self.before, changes)
+
+    @cached_property
+    def links(self) -> Links:
+        """The symbolic links of the base."""
+        return Links.among(self._store, self.before)
 
     def read(self, entry: Entry) -> bytes:
         return next(self._store.blobs([entry.id]))

@@ -1,4 +1,4 @@
-from loops.errors import Refused
+from loops.errors import MachineFault, Refused
 
 
 class GitError(Refused):
@@ -19,3 +19,12 @@ class UnknownBase(GitError):
 
 class NotFastForward(GitError):
     """The branch has commits that a push would discard."""
+
+
+class Damaged(MachineFault):
+    """Looptower's own copy of a repository has missing or corrupt objects. The next use of it repairs them."""
+
+    def __init__(self, cause: str) -> None:
+        super().__init__(
+            f"Looptower's copy of the repository is damaged, and is fetched again at the next try: {cause}"
+        )

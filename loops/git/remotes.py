@@ -3,16 +3,18 @@
 import difflib
 import os
 import re
+import shlex
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, without_credentials
+from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, split_records, without_credentials
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
 from loops.git.logins import Login, advised
+from loops.git.stores import Tag
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
-HEADS = "refs/heads/"
+HEADS, TAGS = "refs/heads/", "refs/tags/"
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,8 @@ class Listing:
     repository: str
     ids: dict[str, str]
     symbolic: dict[str, str]
+    # By their short names.
+    tags: dict[str, Tag]
 
     @property
     def branches(self) -> list[str]:
@@ -41,7 +45,7 @@ class Listing:
 
     def full_name(self, ref: str) -> str | None:
         """The branch or else the tag of that name; None for what can only be a commit id."""
-        for name in (HEADS + ref, f"refs/tags/{ref}", ref):
+        for name in (HEADS + ref, TAGS + ref, ref):
             if name in self.ids:
                 return name
         if COMMIT_ID.fullmatch(ref):
@@ -54,6 +58,11 @@ class Listing:
     def _choices(self) -> str:
         more = f" and {len(self.branches) - 10} more" if len(self.branches) > 10 else ""
         return f"Its branches: {printable(', '.join(self.branches[:10])) or 'none'}{more}."
+
+
+def are_in_conflict(branch: str, other: str) -> bool:
+    """Whether one name lies below the other, as `a/b` does below `a`. Git cannot have both branches."""
+    return other.startswith(f"{branch}/") or branch.startswith(f"{other}/")
 
 
 def shown(repository: str) -> str:
@@ -80,17 +89,20 @@ def list_refs(repository: str, login: Login | None = None) -> Listing:
         )
     except CommandFailed as error:
         raise Unreachable(_why_unreachable(repository, advised(error.cause, login))) from None
-    ids, symbolic = {}, {}
+    ids, symbolic, tags = {}, {}, dict[str, Tag]()
     for line in output.splitlines():
         value, name = os.fsdecode(line).split("\t")
         if value.startswith("ref: "):
             symbolic[name] = value.removeprefix("ref: ")
-        elif name == "HEAD" or name.startswith((HEADS, "refs/tags/")):
+        elif name == "HEAD" or name.startswith((HEADS, TAGS)):
             # An annotated tag is listed twice, the second time with the commit that it names.
             ids[name.removesuffix("^{}")] = value
+            if name.startswith(TAGS):
+                tag = name.removeprefix(TAGS).removesuffix("^{}")
+                tags[tag] = Tag(tags[tag].id if tag in tags else value, value)
     if not ids:
         raise EmptyRepository(f"{shown(repository)} has no commits yet. Make a first commit there.")
-    return Listing(repository, ids, symbolic)
+    return Listing(repository, ids, symbolic, tags)
 
 
 def _check_repository(repository: str) -> None:
@@ -107,8 +119,39 @@ def _why_unreachable(repository: str, cause: str) -> str:
             return f"The repository {shown(repository)} does not exist."
         except OSError as error:
             return f"Cannot read the repository {shown(repository)}: {error.strerror}."
+        if top := _top_above(path.resolve()):
+            inner = path.resolve().relative_to(top)
+            return (
+                f"{shown(repository)} is a folder inside the repository {printable(str(top))}. Name that top folder: "
+                f"in a LOOP.md in {printable(str(inner))}, write `repository: {'/'.join('..' for _ in inner.parts)}`. "
+                f"Commands run at the top, so start them with `cd {printable(shlex.quote(str(inner)))} &&`."
+            )
         return f"{shown(repository)} is not a git repository. Give the top folder of one, or run `git init` there."
     return f"Cannot read the repository {shown(repository)}: {cause}"
+
+
+def _top_above(folder: Path) -> Path | None:
+    """The top of the working tree that the folder is in, if that is another folder."""
+    return next((above for above in folder.parents if os.path.lexists(above / ".git")), None)
+
+
+def promisor_of(repository: str) -> tuple[str, str] | None:
+    """For a local partial clone, the name and address of the remote that has the objects which the clone lacks."""
+    path = local_path(repository)
+    if path is None:
+        return None
+    git_dir = path / ".git" if os.path.lexists(path / ".git") else path
+    try:
+        records = split_records(git("config", "--local", "--list", "-z", git_dir=git_dir, as_operator=True))
+    except CommandFailed:
+        return None
+    config = {key: value for key, _, value in (record.partition("\n") for record in records)}
+    for key, url in config.items():
+        name = key.removeprefix("remote.").removesuffix(".url")
+        is_promisor = config.get(f"remote.{name}.promisor") == "true" or config.get("extensions.partialclone") == name
+        if key == f"remote.{name}.url" and is_promisor:
+            return name, url
+    return None
 
 
 def resolve_base(repository: str, ref: str | None, login: Login | None = None) -> str:

@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import shutil
 import sys
 import threading
@@ -12,13 +13,21 @@ from typing import NamedTuple, Self
 
 from cachetools import LRUCache, TTLCache, cached
 
-from loops.git.commands import git, join_records, split_records
+from loops.git.commands import TIMEOUT, CommandFailed, git, join_records, split_records
+from loops.git.errors import Damaged
+from loops.git.integrity import Inventory
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # Of all the bases that a process remembers. Each entry takes about 300 bytes.
 MOST_ENTRIES_KEPT = 300_000
 # A ref is then a file that can be written without git.
 FILE_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
+# How git reports a damaged object file or ref.
+CORRUPTION = re.compile(
+    r"object file .* is empty|(loose|packed) object \w+ .*is corrupt|inflate: data stream error|bad packed object CRC"
+    r"|index file .* is too small|packfile .* (does not match index|cannot be accessed)|too short to be a packfile"
+    r"|bad (ref|object) refs/"
+)
 
 
 class Entry(NamedTuple):
@@ -27,6 +36,12 @@ class Entry(NamedTuple):
     mode: str
     id: str
     size: int
+
+
+class Tag(NamedTuple):
+    # The two are the same for a lightweight tag.
+    id: str
+    target: str
 
 
 # What makes one tree of another. None deletes.
@@ -56,6 +71,8 @@ def _ids(_store: "Store", *ids: str) -> tuple[str, ...]:
 class Store:
     path: Path
     work_tree: Path | None = None
+    # Only a mirror or a history has one. In it and its borrowers, a failure due to damage is raised as Damaged.
+    inventory: Inventory | None = None
 
     @classmethod
     def create(cls, path: Path, algorithm: str, work_tree: Path | None = None) -> Self:
@@ -72,16 +89,21 @@ class Store:
             )
             return cls(path, work_tree)
         for name in ("objects/info", "objects/pack", "refs/heads"):
-            (path / name).mkdir(parents=True)
+            (path / name).mkdir(parents=True, exist_ok=True)
         (path / "HEAD").write_text("ref: refs/heads/work\n")
-        is_new = algorithm != "sha1"
-        extension = f"[extensions]\n\tobjectFormat = {algorithm}\n" * is_new
-        (path / "config").write_text(f"[core]\n\trepositoryFormatVersion = {is_new:d}\n\tbare = true\n{extension}")
+        if algorithm == "sha1":
+            config = "[core]\n\trepositoryFormatVersion = 0\n\tbare = true\n"
+        else:
+            config = (
+                f"[core]\n\trepositoryFormatVersion = 1\n\tbare = true\n[extensions]\n\tobjectFormat = {algorithm}\n"
+            )
+        (path / "config").write_text(config)
         return cls(path)
 
-    def borrow(self, lender: "Store") -> None:
-        """Makes the lender's objects readable here, and nothing else of it."""
-        (self.path / "objects/info/alternates").write_bytes(os.fsencode(lender.path / "objects") + b"\n")
+    def borrow(self, lender: "Store", *others: "Store") -> None:
+        """Makes the lenders' objects readable here, and nothing else of them."""
+        folders = (os.fsencode(each.path / "objects") + b"\n" for each in (lender, *others))
+        (self.path / "objects/info/alternates").write_bytes(b"".join(folders))
         if (lender.path / "shallow").exists():
             shutil.copyfile(lender.path / "shallow", self.path / "shallow")
 
@@ -93,10 +115,25 @@ class Store:
         env: Mapping[str, str] | None = None,
         settings: Iterable[str] = (),
         ok: tuple[int, ...] = (0,),
+        timeout: float = TIMEOUT,
     ) -> bytes:
-        return git(
-            command, *args, git_dir=self.path, work_tree=self.work_tree, stdin=stdin, env=env, settings=settings, ok=ok
-        )
+        try:
+            return git(
+                command,
+                *args,
+                git_dir=self.path,
+                work_tree=self.work_tree,
+                stdin=stdin,
+                env=env,
+                settings=settings,
+                ok=ok,
+                timeout=timeout,
+            )
+        except CommandFailed as error:
+            inventory = self._find_inventory()
+            if inventory and (CORRUPTION.search(error.cause) or not inventory.is_intact()):
+                raise self._damaged(error.cause[-500:]) from None
+            raise
 
     def resolve(self, name: str) -> str | None:
         """The id that a revision names, or None."""
@@ -109,6 +146,12 @@ class Store:
         """For a full commit id."""
         return self.run("rev-parse", f"{commit}^{{tree}}").decode().strip()
 
+    def tags(self) -> dict[str, Tag]:
+        """Each tag by its short name."""
+        listed = os.fsdecode(self.run("show-ref", "--tags", "--dereference", ok=(0, 1)))
+        ids = {name: object_id for object_id, name in re.findall(r"(?m)^(\w+) refs/tags/(.+)$", listed)}
+        return {name: Tag(ids[name], ids.get(name + "^{}", ids[name])) for name in ids if not name.endswith("^{}")}
+
     def is_ancestor(self, commit: str, descendant: str) -> bool:
         if self.resolve(f"{commit}^{{commit}}") is None:
             return False
@@ -119,7 +162,7 @@ class Store:
         for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):
             details, path = record.split("\t", 1)
             mode, _, object_id, size = details.split()
-            entries[path] = Entry(sys.intern(mode), object_id, 0 if mode == SUBMODULE else int(size))
+            entries[path] = Entry(sys.intern(mode), object_id, 0 if mode == SUBMODULE else self._size(object_id, size))
         return entries
 
     @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_ids, lock=threading.Lock())
@@ -139,15 +182,16 @@ class Store:
         found = {path: details.split()[1::2] for details, path in zip(records[::2], records[1::2], strict=True)}
         blobs = [object_id for mode, object_id in found.values() if mode in (FILE, EXECUTABLE, SYMLINK)]
         answer = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode()) if blobs else b""
-        sizes = dict(zip(blobs, map(int, answer.split()), strict=True))
+        sizes = {blob: self._size(blob, size) for blob, size in zip(blobs, answer.decode().splitlines(), strict=True)}
         return {path: Entry(mode, id, sizes.get(id, 0)) if int(mode) else None for path, (mode, id) in found.items()}
 
     def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:
-        """The content of each blob, in order."""
+        """The content of each blob, in order. Raises Damaged if one is missing."""
         request = "".join(f"{object_id}\n" for object_id in ids).encode()
         answer = io.BytesIO(self.run("cat-file", "--batch", stdin=request) if request else b"")
         while header := answer.readline():
-            yield answer.read(int(header.split()[2]))
+            object_id, *_, size = header.decode().split()
+            yield answer.read(self._size(object_id, size))
             answer.read(1)
 
     def put_in_index(self, changes: Mapping[str, Entry | None], env: Mapping[str, str] | None = None) -> None:
@@ -174,3 +218,22 @@ class Store:
     def unbundle(self, bundle: bytes) -> None:
         if bundle:
             self.run("index-pack", "--stdin", "--fix-thin", stdin=bundle.partition(b"\n\n")[2])
+
+    def _size(self, object_id: str, reported: str) -> int:
+        """Git succeeds when it cannot read an object, and prints a word in place of the size."""
+        if not reported.isdigit():
+            raise self._damaged(f"the object {object_id} is missing.")
+        return int(reported)
+
+    def _find_inventory(self) -> Inventory | None:
+        """This store's own, or that of the store which it borrows from."""
+        try:
+            lender = (self.path / "objects/info/alternates").read_bytes().partition(b"\n")[0]
+        except OSError:
+            return self.inventory
+        return Inventory(Path(os.fsdecode(lender)).parent)
+
+    def _damaged(self, cause: str) -> Damaged:
+        if inventory := self._find_inventory():
+            inventory.discard()
+        return Damaged(cause)

@@ -1,43 +1,36 @@
-"""The mirrors whose objects a checkout borrows. The checkout's own list is no guide, since an agent can write it."""
+"""The histories that a run's checkout borrows its objects from, which are all that a sandbox shows of the mirrors."""
 
-import threading
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
-from cachetools import TTLCache, cached
-
-from loops.git.errors import GitError
-from loops.git.mirrors import Mirror
-from loops.git.submodules import sources_of, urls_of
-
-
-def with_submodules(mirrors: list[Mirror]) -> list[Mirror]:
-    """Those that exist, and the mirrors of the submodules that their pinned commits name, at any depth."""
-    found, left = {}, list(mirrors)
-    while left:
-        mirror = left.pop()
-        if mirror.path not in found and mirror.path.exists():
-            found[mirror.path] = mirror
-            left += [Mirror(mirror.root, source) for source in _submodule_sources(mirror)]
-    return list(found.values())
+from loops import connections
+from loops.definitions.schema import Definition
+from loops.git.checkouts import replace_git
+from loops.git.errors import Damaged
+from loops.git.histories import History
+from loops.git.loans import read_loans
+from loops.models import Goal
 
 
-def _pins_now(mirror: Mirror) -> object:
-    """Another value once a commit has been pinned."""
-    places = [mirror.path / "packed-refs", *mirror.path.glob("refs/pins/*"), *mirror.path.glob("reftable/*")]
-    return mirror.path, frozenset(places), places[0].exists() and places[0].stat().st_mtime_ns
+def provide_histories(definition: Definition, checkout: Path) -> list[History]:
+    """Call it just before a run. It rebuilds any history that was damaged or removed since the checkout was made."""
+    if not read_loans(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
+        # A goal's checkout from release 0.1.0 has no record, and borrows the whole mirror.
+        replace_git(checkout, connections.mirror_of(goal), goal.parent_work)
+    return [connections.mirror(definition, loan.repository).history(loan.base) for loan in read_loans(checkout)]
 
 
-@cached(TTLCache(100, 60), key=_pins_now, lock=threading.Lock())
-def _submodule_sources(mirror: Mirror) -> set[str]:
-    pins = mirror.store.run("for-each-ref", "--format=%(objectname)", "refs/pins").decode().split()
-    request = "".join(f"{pin}:.gitmodules {pin}\n" for pin in pins).encode()
-    answer = mirror.store.run("cat-file", "--batch-check=%(objectname) %(rest)", stdin=request).decode()
-    one_pin_for_each_version = dict(line.split() for line in answer.splitlines() if not line.endswith(" missing"))
-    sources = set()
-    for pin in one_pin_for_each_version.values():
-        # A file or an address that is refused here was refused for the checkout too.
-        with suppress(GitError):
-            for path, url in urls_of(mirror, pin).items():
-                with suppress(GitError):
-                    sources.update(sources_of(mirror, path, url))
-    return sources
+def base_variable(checkout: Path) -> dict[str, str]:
+    """The variable that tells a run which commit its checkout is based on."""
+    loans = read_loans(checkout)
+    return {"LOOPTOWER_BASE": loans[0].base} if loans else {}
+
+
+@contextmanager
+def guarding_histories(definition: Definition, checkout: Path) -> Iterator[None]:
+    """Raises Damaged after a run during which git may have been broken, since the run's outcome then shows nothing."""
+    built_at = {history: history.built_at for history in provide_histories(definition, checkout)}
+    yield
+    if not all(history.is_intact() and history.built_at == then for history, then in built_at.items()):
+        raise Damaged("objects were lost while a command ran.")

@@ -1,5 +1,6 @@
-"""The surroundings of each kind of run."""
+"""The surroundings of each kind of run. A run's checkout is the folder `checkout` beside its private folder."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,10 +11,10 @@ from harnesses.jobs import Services, Surroundings
 from harnesses.models import Harness
 from loops import secrets
 from loops.definitions.schema import Check, Definition
-from loops.git.mirrors import Mirror
+from loops.git.remotes import local_path
 from loops.isolation import hidden, lenders
 from loops.isolation.host import here
-from loops.models import Goal, Loop, LoopRevision
+from loops.models import Loop, LoopRevision
 
 
 def for_setup(revision: LoopRevision, private: Path) -> Surroundings:
@@ -21,7 +22,8 @@ def for_setup(revision: LoopRevision, private: Path) -> Surroundings:
 
 
 def for_check(revision: LoopRevision, private: Path, check: Check) -> Surroundings:
-    return replace(_around(revision, private, check), services=_services(revision.definition, required=True))
+    around = _around(revision, private, check)
+    return replace(around, services=_services(revision.definition, private, required=True))
 
 
 def for_rail(revision: LoopRevision, private: Path) -> Surroundings:
@@ -37,8 +39,9 @@ def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> Surr
 
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> Surroundings:
     """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
-    services = _services(revision.definition, required=at_base)
-    return replace(_around(revision, private), services=services, writable=_writable(harness))
+    around = _around(revision, private)
+    services = _services(revision.definition, private, required=at_base)
+    return replace(around, services=services, writable=_writable(harness))
 
 
 def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Surroundings:
@@ -48,6 +51,7 @@ def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Sur
 def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> Surroundings:
     definition, folder = revision.definition, str(private.absolute())
     command = here(definition).command
+    histories = lenders.provide_histories(definition, _checkout_beside(private))
     if not command:
         return Surroundings(folder)
     own = hidden.named_by(definition, [check.run] if check and check.hidden else [])
@@ -55,8 +59,8 @@ def _around(revision: LoopRevision, private: Path, check: Check | None = None) -
     files, kept = _of_hidden_checks(revision)
     kept = {path for path in kept - needed if not any(map(path.is_relative_to, own))}
     shared = {path for path in needed if any(map(path.is_relative_to, kept))}
-    masked = [*_private_places(), *files, *kept]
-    readable = [*(mirror.path / "objects" for mirror in _mirrors(revision)), *shared]
+    masked = [*_private_places(), *files, *kept, *_repository_objects(definition, needed)]
+    readable = [*(history.objects for history in histories), *shared]
     return Surroundings(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
 
 
@@ -80,17 +84,23 @@ def _database_files() -> list[str]:
     return [f"{file}{suffix}" for suffix in ("", "-wal", "-shm", "-journal")]
 
 
-def _mirrors(revision: LoopRevision) -> list[Mirror]:
-    # A goal stays with the repository that it began in, whatever a later revision says.
-    goals = Goal.objects.filter(loop=revision.loop_id, state__in=Goal.OPEN)
-    repositories = {revision.definition.repository, *goals.order_by().values_list("repository", flat=True).distinct()}
-    return lenders.with_submodules([Mirror(Path(settings.HOME, "mirrors"), each) for each in repositories])
+def _checkout_beside(private: Path) -> Path:
+    return private.with_name("checkout")
 
 
-def _services(definition: Definition, *, required: bool) -> Services | None:
+def _repository_objects(definition: Definition, named: set[Path]) -> list[Path]:
+    """A local repository's own objects hold its later history. They stay in view only if a command names it."""
+    top = local_path(definition.repository)
+    if top is None or not named.isdisjoint([top.resolve(), top.resolve() / ".git"]):
+        return []
+    is_bare = os.access(top / "HEAD", os.F_OK) and not os.access(top / ".git", os.F_OK)
+    return [top / "objects"] if is_bare else [top / ".git/objects", top / ".git/modules"]
+
+
+def _services(definition: Definition, private: Path, *, required: bool) -> Services | None:
     if not definition.services:
         return None
-    env = definition.env | secrets.fill(definition.secrets)
+    env = definition.env | secrets.fill(definition.secrets) | lenders.base_variable(_checkout_beside(private))
     return Services(definition.services, definition.setup_timeout, env, required)
 
 

@@ -43,11 +43,12 @@ def for_agent(iteration: Iteration, workspace: Workspace) -> ToolRails:
     base = Work(iteration.goal.base, iteration.goal.base)
     folder = clean_checkout(workspace.folder / "rails" / "checkout", workspace.mirror, base)
     around = isolation.for_rail(revision, folder.with_name("private"))
+    ours = isolation.base_variable(folder) | {"LOOPTOWER_CHECKOUT": str(workspace.checkout)}
     return replace(
         compiled,
         facts=facts_of(iteration, revision),
         folder=str(folder),
-        env=definition.env | secrets.fill(definition.secrets) | {"LOOPTOWER_CHECKOUT": str(workspace.checkout)},
+        env=definition.env | secrets.fill(definition.secrets) | ours,
         surroundings=replace(around, readable=[*around.readable, str(workspace.checkout)]),
     )
 

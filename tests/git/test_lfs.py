@@ -4,6 +4,7 @@ import shutil
 import pytest
 
 from loops.git.checkouts import remove_tree
+from loops.git.errors import Unreachable
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
 
@@ -35,7 +36,27 @@ def test_content_is_filled_in_and_does_not_count_as_a_change(start, source):
     assert project.capture() == made
 
 
-def test_content_that_cannot_be_had_stays_a_pointer(start, source):
+def test_a_failed_fetch_is_an_error_and_the_next_try_has_the_content(start, source):
+    needs.program("git-lfs")
+    (source / ".git/lfs").rename(source / ".git/away")
+    with pytest.raises(Unreachable, match="Cannot fetch the Git LFS files"):
+        start(source)
+    remove_tree(source / ".git/lfs")
+    (source / ".git/away").rename(source / ".git/lfs")
+    assert (start(source).checkout / "data.bin").read_bytes() == CONTENT
+
+
+@pytest.mark.parametrize("damaged", [b"", CONTENT.upper()])
+def test_damaged_content_in_the_mirror_is_fetched_again(start, source, damaged):
+    needs.program("git-lfs")
+    project = start(source)
+    write(project.mirror.path, {f"lfs/objects/{OID[:2]}/{OID[2:4]}/{OID}": None})
+    write(project.mirror.path, {f"lfs/objects/{OID[:2]}/{OID[2:4]}/{OID}": damaged})
+    assert (project.open(project.capture()) / "data.bin").read_bytes() == CONTENT
+
+
+def test_content_that_the_operator_excludes_stays_a_pointer(start, source, operator_config):
+    operator_config.write_text("[lfs]\n\tfetchexclude = data.bin\n")
     remove_tree(source / ".git/lfs")
     project = start(source)
     assert (project.checkout / "data.bin").read_bytes() == POINTER

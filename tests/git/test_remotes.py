@@ -63,9 +63,9 @@ def test_an_unknown_base_names_what_there_is(source, ref, advice):
 def test_each_kind_of_missing_repository_has_its_own_message(tmp_path, source):
     with pytest.raises(Unreachable, match="does not exist"):
         resolve_base(str(tmp_path / "nowhere"), None)
-    (source / "inner").mkdir()
+    (tmp_path / "plain").mkdir()
     with pytest.raises(Unreachable, match="is not a git repository"):
-        resolve_base(str(source / "inner"), None)
+        resolve_base(str(tmp_path / "plain"), None)
     git(tmp_path, "init", "-q", "empty")
     with pytest.raises(EmptyRepository, match="no commits"):
         resolve_base(str(tmp_path / "empty"), None)

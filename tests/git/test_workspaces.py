@@ -11,7 +11,7 @@ def test_a_checkout_is_isolated_and_an_agent_can_commit_in_it(start):
     project = start({"a": "1"})
     refs = git(project.mirror.path, "for-each-ref")
     assert git(project.checkout, "status", "--porcelain") == git(project.checkout, "remote") == ""
-    assert git(project.checkout, "for-each-ref", "--format=%(refname)") == "refs/heads/work"
+    assert git(project.checkout, "branch", "--show-current") == "work"
     assert git(project.checkout, "config", "--local", "user.email") == "looptower@localhost"
     assert git(project.checkout, "count-objects").startswith("0 objects")
     write(project.checkout, {"a": "2"})

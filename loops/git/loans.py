@@ -1,0 +1,34 @@
+"""A record of the histories that a checkout borrows.
+
+It is kept beside the checkout, where no sandboxed run can write. The checkout's own list of alternates is no guide to
+what a sandbox may show, since an agent can edit it.
+"""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from loops.git.integrity import write_atomically
+
+
+class Loan(NamedTuple):
+    repository: str
+    base: str
+
+
+def read_loans(checkout: Path) -> list[Loan]:
+    """The checkout's own base comes first, and those of its submodules follow. Empty if there is no record."""
+    with suppress(FileNotFoundError, NotADirectoryError, ValueError):
+        return [Loan(*entry) for entry in json.loads(_record_of(checkout).read_bytes())]
+    return []
+
+
+def write_loans(checkout: Path, loans: list[Loan]) -> None:
+    loans = list(dict.fromkeys(loans))
+    if loans != read_loans(checkout):
+        write_atomically(_record_of(checkout), json.dumps(loans))
+
+
+def _record_of(checkout: Path) -> Path:
+    return checkout.with_name(f"{checkout.name}.loans.json")
