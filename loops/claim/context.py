@@ -2,7 +2,9 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from ruamel.yaml import YAML
@@ -13,9 +15,10 @@ from loops import secrets
 from loops.definitions.schema import Definition
 from loops.errors import Refused
 from loops.git.folders import remove_tree
+from loops.git.links import Links
 from loops.git.mirrors import Mirror
 from loops.git.reading import read_files
-from loops.git.stores import EXECUTABLE, SUBMODULE
+from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
 from loops.models import Guides, Loop
 from loops.text import first_line, listed, readable
 
@@ -51,9 +54,11 @@ def read_guides(loop: Loop, definition: Definition, mirror: Mirror, base: str) -
     """Also keeps them for the loop's pages."""
     if not definition.guides:
         return {}
+    mirror.ensure(base)
     texts, redact = {}, secrets.redactor()
     for path, content in zip(definition.guides, read_files(mirror.store, base, definition.guides), strict=True):
         if content is None:
+            _require_inside(mirror, base, "guide", path)
             raise Refused(f"The guide {path} is not a file at the base {base[:10]}. Commit it, or correct `guides`.")
         if b"\0" in content:
             raise Refused(f"The guide {path} is not UTF-8 text. Save it as UTF-8.")
@@ -82,20 +87,47 @@ def lay_out(skills: list[Skill], folder: Path) -> None:
 
 
 def _skill(mirror: Mirror, base: str, folder: str) -> Skill:
-    is_folder = mirror.store.resolve(f"{base}:{folder}/SKILL.md")
-    entries = mirror.store.entries(f"{base}:{folder}") if is_folder else {}
-    # A tree made by hand can hold any name.
-    paths = [path for path, entry in entries.items() if entry.mode != SUBMODULE and ".." not in path.split("/")]
-    if len(paths) > MOST_SKILL_FILES or sum(entry.size for entry in entries.values()) > MAX_SKILL_BYTES:
+    links, at_base = mirror.links(base), mirror.store.at_base(base)
+    entries = dict(islice(_files_below(folder, at_base, links), MOST_SKILL_FILES + 1))
+    if len(entries) > MOST_SKILL_FILES or sum(entry.size for entry in entries.values()) > MAX_SKILL_BYTES:
         raise Refused(f"The skill {folder} has more than {MOST_SKILL_FILES:,} files or {MAX_SKILL_BYTES >> 20} MiB.")
-    contents = zip(paths, read_files(mirror.store, base, [f"{folder}/{path}" for path in paths]), strict=True)
-    files = {path: (content, entries[path].mode == EXECUTABLE) for path, content in contents if content is not None}
+    contents = zip(entries, mirror.store.blobs(entry.id for entry in entries.values()), strict=True)
+    files = {path: (content, entries[path].mode == EXECUTABLE) for path, content in contents}
     if "SKILL.md" not in files:
+        _require_inside(mirror, base, "skill", f"{folder}/SKILL.md")
         raise Refused(f"The skill {folder} has no SKILL.md at the base {base[:10]}. Commit it, or correct `skills`.")
     # Agent programs pass over a skill whose file starts with a BOM.
     text = readable(files["SKILL.md"][0]).lstrip()
     files["SKILL.md"] = text.encode(), False
     return Skill(posixpath.basename(folder), _description(folder, text), files)
+
+
+def _files_below(
+    folder: str, entries: Mapping[str, Entry], links: Links, above: tuple[str, ...] = ()
+) -> Iterator[tuple[str, Entry]]:
+    """Each file in the folder by its path from there, following links to files and folders within the repository."""
+    real = links.follow(folder)
+    if real is None or real in above:
+        return
+    prefix = f"{real}/" if real else ""
+    for path, entry in entries.items():
+        # A tree made by hand can hold any name.
+        if not path.startswith(prefix) or not {"", ".", ".."}.isdisjoint(path.split("/")):
+            continue
+        name, target = path.removeprefix(prefix), entries.get(links.follow(path) or "")
+        if target and target.mode in (FILE, EXECUTABLE):
+            yield name, target
+        elif entry.mode == SYMLINK:
+            yield from ((f"{name}/{inner}", file) for inner, file in _files_below(path, entries, links, (*above, real)))
+
+
+def _require_inside(mirror: Mirror, base: str, kind: str, path: str) -> None:
+    links = mirror.links(base)
+    if links.follow(path) is None:
+        raise Refused(
+            f"The {kind} {path} is behind the link {links.on_the_way(path)[-1]}, which leads to no place inside the "
+            f"repository. Commit the file itself, or correct `{kind}s`."
+        )
 
 
 def _description(folder: str, text: str) -> str:

@@ -1,4 +1,4 @@
-"""The gates that need the base's files: guides, skills, the procedure, and the loop's own."""
+"""The gates that need the base's files: guides, skills, rails' scripts, the procedure, and the loop's own."""
 
 import tempfile
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from loops.git.checkouts import clean_checkout
 from loops.git.folders import remove_tree
 from loops.models import LoopRevision
 from loops.preflight.report import Gate, attempt
+from loops.rails import scripts
 from loops.shell import Shell, Witness, ending
 from loops.text import listed
 
@@ -32,6 +33,17 @@ def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
         found = context.read_skills(definition, mirror, mirror.pin(base_ref))
         return Gate("skills", "passed", f"At the base: {listed([skill.name for skill in found])}.")
 
+    def rails() -> Gate:
+        base = mirror.pin(base_ref)
+        links, entries = mirror.links(base), mirror.store.at_base(base)
+        for rail in definition.rails:
+            if absent := scripts.missing(rail, entries, links):
+                detail = f"The rail `{rail.name}` runs {listed(absent)}, which is not at the base {base[:10]}."
+                return Gate("rails", "failed", f"{detail} Commit it, or correct the rail's `run`.")
+        return Gate("rails", "passed", "No script that a rail names is missing at the base.")
+
+    if any(rail.run for rail in definition.rails):
+        yield attempt("rails", rails)
     if definition.guides:
         yield attempt("guides", guides)
     if definition.skills:
@@ -39,7 +51,7 @@ def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
 
 
 def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
-    mirror, procedure = connections.mirror(revision.definition), procedures.of(revision.definition)
+    mirror, procedure = connections.mirror(revision.definition, base_ref=base_ref), procedures.of(revision.definition)
     base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))

@@ -32,7 +32,7 @@ LEAST_ROOM, LITTLE_ROOM = 50 * MIB, 1024 * MIB
 def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> Report:
     """`trigger` holds the template variables of the firing that would start the goal."""
     definition = revision.definition
-    gates, base_ref = _repository(definition, base or definition.base)
+    gates, base_ref = _repository(definition, base or definition.base, trigger)
     try:
         gates += harness_gates.of(definition)
     except Problem as problem:
@@ -75,10 +75,10 @@ def require_branch(definition: Definition) -> None:
         raise Invalid(f"The loop's `branch` gives no name for a goal of your own. {problem} {advice}") from None
 
 
-def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
-    repository = definition.repository
+def _repository(definition: Definition, base: str, trigger: dict[str, Any] | None) -> tuple[list[Gate], str]:
+    repository, mirror = definition.repository, connections.mirror(definition)
     try:
-        listing = connections.mirror(definition).list_refs()
+        listing = mirror.list_refs()
     except Problem as error:
         return [Gate("repository", "failed", f"{error} Check `repository`, and git's credentials for it.")], ""
     found = Gate("repository", "passed", f"{remotes.shown(repository)} can be read.")
@@ -87,7 +87,13 @@ def _repository(definition: Definition, base: str) -> tuple[list[Gate], str]:
         listing.full_name(base)
     except GitError as error:
         return [found, Gate("base", "failed", str(error))], ""
-    return [found, _base(definition, listing, base)], base
+    if remotes.promisor_of(repository):
+        # A partial clone lists its branches like any other, so only a fetch shows whether it can be used.
+        try:
+            mirror.pin(base, listing)
+        except Problem as error:
+            return [Gate("repository", "failed", str(error))], ""
+    return [found, _base(definition, listing, base), *_branch(definition, listing, trigger)], base
 
 
 def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
@@ -98,6 +104,22 @@ def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
         detail = f"{branch} is checked out in {printable(folder)}, so no result can be pushed until that changes."
         return Gate("base", "warning", f"Goals start from {base}. {detail}")
     return Gate("base", "passed", f"Goals start from {base}.")
+
+
+def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str, Any] | None) -> Iterator[Gate]:
+    """A failure if one of the repository's branches would keep the result's branch from being made."""
+    try:
+        branch = branch_for(definition, variables.sample(definition, trigger))
+    except Problem:
+        # The `template` gate reports this.
+        return
+    if others := [printable(other) for other in listing.branches if remotes.are_in_conflict(branch, other)]:
+        yield Gate(
+            "branch",
+            "failed",
+            f"Results go to a branch such as {branch}, which git cannot have beside {listed(others)}. "
+            "Rename or delete what is in the way, or give the loop another `branch`.",
+        )
 
 
 def _secrets(definition: Definition) -> Iterator[Gate]:

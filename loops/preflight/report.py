@@ -1,8 +1,9 @@
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from loops.errors import Invalid, Problem, Refused
+from loops.errors import Invalid, MachineFault, Problem, Refused
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,10 @@ class Report:
 
 
 def attempt(name: str, gate: Callable[[], Gate]) -> Gate:
+    """The gate's result. A fault of the machine, such as a damaged mirror, gets a second try."""
     try:
+        with suppress(MachineFault):
+            return gate()
         return gate()
     except Problem as problem:
         return Gate(name, "failed", str(problem))

@@ -53,7 +53,7 @@ def apply(
 ) -> list[Entry]:
     """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
     artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
-    changes = artifact.files if artifact else []
+    goal, changes = iteration.goal, artifact.files if artifact else []
     work, undone = _work_to_judge(iteration, revision) if rails or point == "before_done" else (None, [])
     if undone and point == "before_done":
         entries.append(built_in("rail-scripts", "repair", rules.reason_against_scripts(undone)))
@@ -68,7 +68,8 @@ def apply(
                 entry = _entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block))
                 entries.append(entry | {"on_block": script_rails.effect(outcome, rail.effect)})
             else:
-                reason = rules.reason_against(rail, changes, procedures.own_paths(revision.definition))
+                links = iterations.pin_base(goal).links(goal.base) if rail.paths and changes else None
+                reason = rules.reason_against(rail, changes, procedures.own_paths(revision.definition), links)
                 entries.append(_entry(rail, "blocked" if reason else "allowed", reason))
     record(iteration, entries)
     return entries

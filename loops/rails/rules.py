@@ -6,15 +6,18 @@ from typing import Any
 from pathspec import GitIgnoreSpec
 
 from loops.definitions.rails import Rail
+from loops.git.links import Links
 from loops.text import clip, listed
 
 Changes = Sequence[dict[str, Any]]
 
 
-def reason_against(rail: Rail, changes: Changes, always_allowed: Sequence[str] = ()) -> str:
+def reason_against(rail: Rail, changes: Changes, always_allowed: Sequence[str] = (), links: Links | None = None) -> str:
+    """A pattern in `paths` also covers the files that it reaches through the base's `links`."""
     if rail.paths:
         allowed = GitIgnoreSpec.from_lines([*rail.paths, *always_allowed])
-        if outside := [path for path in _paths(changes) if not allowed.match_file(path)]:
+        links = links or Links({})
+        if outside := [path for path in _paths(changes) if not links.matches(allowed, path)]:
             return f"Only {_quoted(rail.paths)} may change, but so did {_quoted(outside)}."
     lines = sum(change["added"] + change["removed"] for change in changes)
     if rail.max_changed_lines and lines > rail.max_changed_lines:

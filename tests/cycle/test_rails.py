@@ -76,7 +76,7 @@ def test_a_script_that_cannot_decide_blocks(tower, script, reason):
 @pytest.mark.parametrize("at", ["before_tool", "before_done"])
 def test_a_script_that_is_not_there_asks_a_person_at_once(tower, agents, at):
     agents.add("acp", Shell(FIX), DONE)
-    goal = tower.run(harness="agent", rails=[{"name": "policy", "at": at, "run": "scripts/missing"}])
+    goal = tower.run(harness="agent", rails=[{"name": "policy", "at": at, "run": "true && scripts/missing"}])
     assert tower.decisions(goal) == [ASKS]
     assert "The rail's script could not run" in tower.item(goal).detail
 
