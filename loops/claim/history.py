@@ -93,5 +93,6 @@ def _failure(goal: Goal, check: dict[str, Any]) -> brief.Failure:
         f"{label}: {test['id']}{test['message'] and ' - '}{test['message']}"
         for group, label in TEST_GROUPS.items()
         for test in (result.tests or {}).get(group, [])
+        if test["id"] not in check.get("flaky_tests", [])
     ]
     return brief.Failure(check["name"], check.get("command", ""), check["detail"], result.output, tests)

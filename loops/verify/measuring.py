@@ -130,7 +130,7 @@ class Measurement:
                 self.is_on_reused_setup = True
                 return True
         if self._runs:
-            self.bench.witness.record("notice", text="That result cannot rest on a reused setup, so setup runs again.")
+            self.bench.witness.record("rerun", text="That result cannot rest on a reused setup, so setup runs again.")
         self._runs.clear()
         return False
 
@@ -222,4 +222,4 @@ class Measurement:
 
     def _note(self, check: Check, reason: str, *, at_base: bool) -> None:
         again = "The base is run again." if at_base else "It is run again."
-        self.bench.witness.record("notice", text=f"The check {check.name} {reason}. {again}")
+        self.bench.witness.record("rerun", text=f"The check `{check.name}` {reason}. {again}")

@@ -24,17 +24,24 @@ def of_command(measurement: Measurement, check: Check) -> dict[str, Any]:
         own = [result for result in faults if result.name == check.name]
         return _entry(check, "error", own[-1], own) | {"base": "error"} if own else not_run(check)
     entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
-    baseline = measurement.baselines[check.name]
-    flaky = measurement.flaky_failures(check) | (baseline.always_failing - baseline.red)
-    if entry["status"] == "unsteady":
-        flaky = flaky.union(*(measurement.trial(check, target).failures for target in measurement.targets))
-    named = sorted(test for test in flaky if not test.startswith(UNNAMED))
-    return entry | {"base": baseline.status, "flaky_tests": named[:MOST_TESTS]}
+    flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
+    return entry | {"base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
 
 
 def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> dict[str, Any]:
     """`failed_before` says whether the reviewer failed the same tree in an earlier iteration."""
     return _entry(check, "flaky" if failed_before and result.status == "passed" else result.status, result, [result])
+
+
+def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str]:
+    """The failures that were met, here or at the base, and that are not held against the work."""
+    baseline = measurement.baselines[check.name]
+    on_work = frozenset[str]().union(*(measurement.trial(check, target).failures for target in measurement.targets))
+    if status == "unsteady":
+        return measurement.flaky_failures(check) | on_work
+    # A test that was once flaky and now never passes, not at the base either, is simply failing.
+    met = on_work - baseline.always_failing if status == "failed" else on_work | baseline.always_failing
+    return measurement.flaky_failures(check) | (met & baseline.known_flaky)
 
 
 def _at_the_base(measurement: Measurement, check: Check) -> dict[str, Any]:

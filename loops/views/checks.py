@@ -66,7 +66,7 @@ class Shown:
         groups = [
             Group(words, tone, total, tests[name], total - len(tests[name]))
             for name, (words, tone) in GROUPS.items()
-            if tests and (total := tests["counts"][name])
+            if tests and (total := tests["counts"][name]) and not (tone and self.entry["status"] == "unsteady")
         ]
         if flaky := self.entry.get("flaky_tests"):
             groups.append(Group("flaky", "warn", len(flaky), [{"id": test} for test in flaky], 0))

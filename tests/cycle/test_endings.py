@@ -58,8 +58,9 @@ def test_unsteady_work_can_be_sent_back_and_the_brief_names_the_flaky_test(tower
     assert "## The check `tests` failed" not in brief
 
 
-def test_a_real_failure_beside_a_flaky_test_is_the_works(tower):
-    files = project(timing=Counter(tower).fails_on(2), real=f"! test -e wrong || {ANSWER}")
+@pytest.mark.parametrize("failing_run", [2, 3])
+def test_a_real_failure_beside_a_flaky_test_is_the_works(tower, failing_run):
+    files = project(timing=Counter(tower).fails_on(failing_run), real=f"! test -e wrong || {ANSWER}")
     goal = tower.run("touch wrong", FIX, files=files, checks=[SUITE])
     assert (tower.decisions(goal), iterations_used(goal)) == ([FAILED, VERIFIED], 2)
     assert "newly failing: suite::real" in tower.prompts(goal)[1]
