@@ -18,14 +18,14 @@ from pathspec import GitIgnoreSpec
 
 from harnesses import control, space
 from loops import disk, executions, procedures, secrets
-from loops.execute.exchange import folder_of
-from loops.execute.workspace import workspace_of
 from loops.git.captures import SIZE_LIMIT
 from loops.git.commands import printable
 from loops.git.errors import GitError
 from loops.git.ignores import read_rules
 from loops.git.index import read_index
 from loops.git.stores import hash_name
+from loops.git.workspaces import Workspace
+from loops.iterations import mirror_of
 from loops.models import Execution
 from loops.text import clip, plural
 
@@ -64,7 +64,7 @@ def after_ended_runs() -> int:
         return 0
     started = Execution.objects.filter(role=Execution.AGENT, host=settings.HOST).exclude(started_at=None)
     count = 0
-    for folder in Path(settings.HOME, "workspaces").glob("*"):
+    for folder in _workspaces().glob("*"):
         last = started.filter(iteration__goal=folder.name).order_by("started_at").last()
         try:
             if last and control.has_ended_its_agent(executions.folder_of(last.id)):
@@ -74,9 +74,13 @@ def after_ended_runs() -> int:
     return count
 
 
+def _workspaces() -> Path:
+    return Path(settings.HOME, "workspaces")
+
+
 def _litter_of(execution: Execution) -> list[Litter]:
     goal = execution.iteration.goal
-    workspace = workspace_of(goal)
+    workspace = Workspace(_workspaces() / goal.id, mirror_of(goal))
     # A checkout that is not ready is being made anew, and has nothing of that run's.
     if execution.started_at is None or workspace.holds() is None:
         return []
@@ -95,11 +99,10 @@ def _litter_of(execution: Execution) -> list[Litter]:
         is_temporary = workspace.private in path.parents and not path.is_relative_to(workspace.private / "login")
         return is_temporary or status.st_size > SIZE_LIMIT
 
-    folders = [each for each in (workspace.checkout, workspace.private, folder_of(workspace)) if not each.is_symlink()]
     until = execution.ended_at.timestamp() if execution.ended_at else float("inf")
     return [
         Litter(path, status.st_blocks * 512, stat.S_ISDIR(status.st_mode))
-        for path, status in space.changed_since(folders, execution.started_at.timestamp())
+        for path, status in space.changed_since([workspace.folder], execution.started_at.timestamp())
         if status.st_ctime <= until and is_litter(path, status)
     ]
 
