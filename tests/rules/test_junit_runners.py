@@ -108,7 +108,7 @@ def test_a_stand_in_is_no_test_and_its_repair_is_a_fix(report, owner, read):
     base = read(report)
     assert statuses(base) == {owner: "unloadable"}
     found = compare(base, read(suite(case("adds"))))
-    assert (list(found.fixed), found.lost) == ([owner], [])
+    assert (list(found.fixed), list(found.lost)) == ([owner], [])
 
 
 @pytest.mark.parametrize(
