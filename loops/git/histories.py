@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from loops.git.commands import TRANSFER_TIMEOUT
 from loops.git.folders import remove_tree
-from loops.git.integrity import Inventory, write_atomically
+from loops.git.integrity import Inventory, is_sound, write_atomically
 from loops.git.stores import Store, hash_name
 
 MAX_PACKS = 20
@@ -98,6 +98,11 @@ class History:
             return []
 
     def _build(self, mirror: Store) -> None:
+        # Damage to this history is also damage to the others that share the same files.
+        corrupt = {file.name for file in self._inventory.find_corrupt()}
+        for other in list_histories(self.path.parent) if corrupt else ():
+            if not all(is_sound(file) for file in (other.objects / "pack").glob("*") if file.name in corrupt):
+                other._inventory.discard()
         self._inventory.discard()
         # The folders stay, because a running sandbox has them mounted.
         Store.create(self.path, hash_name(self.base))

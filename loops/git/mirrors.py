@@ -131,7 +131,7 @@ class Mirror:
             else:
                 self._follow_refs(listing)
             # The time may come from another host's clock.
-            os.utime(self._known_refs, (time.time(), max(time.time(), since + 1)))
+            os.utime(self._known_refs, (time.time(), max(time.time(), since + 0.001)))
 
     def known_refs(self) -> KnownRefs:
         try:

@@ -26,7 +26,8 @@ FILE_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
 CORRUPTION = re.compile(
     r"object file .* is empty|(loose|packed) object \w+ .*is corrupt|inflate: data stream error|bad packed object CRC"
     r"|index file .* is too small|packfile .* (does not match index|cannot be accessed)|too short to be a packfile"
-    r"|bad (ref|object) refs/"
+    r"|non-monotonic index|wrong index v\d file size|unknown object type \d|offset (before|beyond) end of pack"
+    r"|bad tree object|(unable to read|failed to unpack) tree|unable to read sha1 file|bad (ref|object) refs/"
 )
 
 

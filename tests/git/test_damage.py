@@ -51,6 +51,16 @@ def test_damage_that_changes_no_size_or_time_is_repaired_by_the_next_try(start, 
     assert project.changes() == {"a": "modified"}
 
 
+def test_a_history_is_not_rebuilt_from_a_damaged_pack_that_it_shared(start, source):
+    project = start(source)
+    later = commit(source, {"c": "3"})
+    clean_checkout(project.folder / "later", project.mirror, Work(later, later))
+    damage.to_objects(project.mirror.root, damage.rot, f"*.histories/{project.base.commit}")
+    with pytest.raises(Problem, match="is fetched again at the next try"):
+        clean_checkout(project.folder / "later", project.mirror, Work(later, later))
+    git(clean_checkout(project.folder / "later", project.mirror, Work(later, later)), "fsck")
+
+
 @pytest.mark.parametrize("name", ["HEAD", "config", "refs/pins/*", "refs/tags/v1", "."])
 def test_the_mirrors_other_files_can_be_lost_too(start, source, name):
     project = start(source)
