@@ -152,7 +152,7 @@ def _not_committed(paths: list[str]) -> list[str]:
         return []
     return [
         "## Left out of the commit\nThe checks did not get these paths as they are in the checkout. If the work needs "
-        f"one, give it another name, or say so in a `BLOCKED:` line.\n{fence(_first_lines(paths, 800))}"
+        f"one, add `!PATH` to `.gitignore`, or say so in a `BLOCKED:` line.\n{fence(_first_lines(paths, 800))}"
     ]
 
 
