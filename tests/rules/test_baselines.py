@@ -75,10 +75,10 @@ def test_tests_are_matched_across_runs(runs, now, status):
     assert base(*runs).judge(run(now), strict=True).status == status
 
 
-@given(st.lists(st.sampled_from("+~"), min_size=1, max_size=5), st.integers(0, 5), st.randoms())
-def test_changing_ids_hide_no_lost_case(results, dropped, chance):
+@given(st.lists(st.sampled_from("+~"), min_size=1, max_size=5), st.integers(0, 5))
+def test_changing_ids_hide_no_lost_case(results, dropped):
     def report(number, kept):
-        return " ".join(f"{result}t::a[{number}-{chance.random()}]" for result in kept) + " +t::b"
+        return " ".join(f"{result}t::a[{number}-{index}]" for index, result in enumerate(kept)) + " +t::b"
 
     kept = results[dropped:]
     judged = base(report(1, results), report(2, results)).judge(run(report(3, kept)), strict=True)
