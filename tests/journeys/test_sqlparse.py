@@ -11,6 +11,7 @@ import sys
 import pytest
 from playwright.sync_api import expect
 
+from tests.journeys import sdists
 from tests.support import needs
 from tests.support.browser import browser_page  # noqa: F401
 from tests.support.installation import Installation
@@ -19,10 +20,6 @@ from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
 
 pytestmark = pytest.mark.slow
 
-SDISTS = {
-    "0.5.0": "714d0a4932c059d16189f58ef5411ec2287a4360f17cdd0edd2d09d4c5087c93",
-    "0.5.3": "09f67787f56a0b16ecdbde1bfc7f5d9c3371ca683cfeaa8e6ff60b4807ec9272",
-}
 # With `-m`, the checkout's sqlparse comes before the one that Django installed.
 PYTEST = [sys.executable, "-m", "pytest", "-q"]
 NO_PLUGINS = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
@@ -42,20 +39,9 @@ checks:
 """
 
 
-def download(version, folder):
-    """Unpacks that release's sdist from PyPI, and returns its folder."""
-    pin = folder / "pin.txt"
-    pin.write_text(f"sqlparse=={version} --hash=sha256:{SDISTS[version]}\n")
-    options = ["--quiet", "--no-deps", "--no-binary", "sqlparse", "--dest", folder, "-r", pin]
-    subprocess.run([sys.executable, "-m", "pip", "download", *options], check=True)
-    subprocess.run(["tar", "--no-same-owner", "-xzf", f"sqlparse-{version}.tar.gz"], cwd=folder, check=True)
-    return folder / f"sqlparse-{version}"
-
-
 @pytest.fixture
 def releases(tmp_path):
-    needs.downloads()
-    return [download(version, tmp_path) for version in SDISTS]
+    return [sdists.download("sqlparse", version, tmp_path) for version in ("0.5.0", "0.5.3")]
 
 
 def run_tests(repo, branch, folder):
