@@ -58,7 +58,7 @@ def job_for(
         caps=caps,
         model=harness.model,
         env=harness.env | secrets.fill(harness.secrets) | ours,
-        redact=secrets.values(),
+        redact=secrets.values(iteration.definition),
         resume=resume,
         surroundings=Surroundings() if harness.is_remote else surroundings,
         remote=_remote(execution) if harness.is_remote else None,

@@ -92,7 +92,7 @@ class Shell:
             checkout=str(self.checkout),
             timeout=timeout,
             env=env,
-            redact=secrets.values(),
+            redact=secrets.values(definition),
             surroundings=surroundings,
             stdin=stdin,
         )

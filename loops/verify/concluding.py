@@ -6,10 +6,12 @@ from django.conf import settings
 from django.db import transaction
 
 from loops import artifacts, iterations, procedures, stages, states
+from loops.errors import Refused
 from loops.git.workspaces import Workspace
 from loops.models import Iteration
 from loops.shell import Shell
 from loops.steps import Hold
+from loops.text import listed
 from receipts import events
 
 
@@ -36,10 +38,14 @@ def conclude(hold: Hold[Iteration]) -> None:
         made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=withheld)
     finally:
         workspace.remove()
+    if lost := [*made.withheld, *(refusal.path for refusal in made.refused)]:
+        raise Refused(f"The procedure's last stage wrote {listed(lost)}, which cannot be stored.")
     with transaction.atomic():
         goal = states.lock(goal.id)
         with hold.writing():
             goal.artifact = artifacts.store(goal, made, concluded_from=ready)
             goal.save(update_fields=["artifact"])
-            events.record(iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=[])
+            events.record(
+                iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
+            )
             iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact)

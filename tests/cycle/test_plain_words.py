@@ -43,6 +43,15 @@ def test_a_plain_word_of_another_loop_changes_and_blocks_nothing(tower):
     assert tower.decisions(tower.run(work, name="unmentioned")) == [VERIFIED]
 
 
+def test_a_plain_word_of_another_loop_stays_in_logs_and_briefs(tower):
+    secrets.store("db", "postgres")
+    tower.loop(FIX, name="other", secrets={"PGPASSWORD": "db"})
+    check = {"name": "tests", "run": "printf 'no %sgres backend' post; sh check.sh"}
+    goal = tower.run("echo Looked at postgres.", FIX, checks=[check])
+    assert tower.receipts(goal)[0]["execution"]["claim"] == "Looked at postgres."
+    assert "no postgres backend" in tower.prompts(goal)[1]
+
+
 def test_a_loops_own_plain_word_is_kept_out_of_its_logs_and_commits(tower):
     secrets.store("db", "swordfish")
     tower.harness(f'echo "$KEY" | tee leak.env; {FIX}', "rm leak.env", secrets={"KEY": "db"})
