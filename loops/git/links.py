@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Mapping
-from typing import Self
+from typing import Any, Self
 
-from pathspec import GitIgnoreSpec, Pattern
+from pathspec import GitIgnoreSpec, PathSpec, Pattern
 
 from loops.git.stores import SYMLINK, Entry, Store
 
@@ -45,14 +45,17 @@ class Links:
                         unread.append(alias)
         return list(names)
 
-    def matches(self, patterns: GitIgnoreSpec, path: str) -> bool:
+    def matches(self, patterns: PathSpec[Any], path: str) -> bool:
         """Whether the patterns match the file. If none speaks of its own path, one that reaches it by a link counts."""
         own = patterns.check_file(path).include
         if own is not None:
             return own
+        aliases = self.names_of(path)[1:]
+        if not aliases:
+            return False
         # A pattern such as `*.md` names no place, so it says nothing about where a link called `notes.md` leads.
         placed = GitIgnoreSpec([each for each in patterns.patterns if _names_a_place(each)])
-        return any(map(placed.match_file, self.names_of(path)[1:]))
+        return any(map(placed.match_file, aliases))
 
     def _walk(self, path: str) -> tuple[str | None, list[str]]:
         reached: list[str] = []
