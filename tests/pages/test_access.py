@@ -21,7 +21,7 @@ ROLES = [None, "viewer", "operator", "admin"]
 # The least role for a GET and for a POST. A page that is not named here is for viewers, and takes no POST.
 PAGES = {
     **dict.fromkeys(["item-answer", "loop-dispatch", "loop-preflight", "loop-try", "away-reviewed"], (None, OPERATOR)),
-    **dict.fromkeys(["loop-pause", "loop-resume", "resume"], (None, OPERATOR)),
+    **dict.fromkeys(["loop-pause", "loop-resume", "resume", "harness-release"], (None, OPERATOR)),
     **dict.fromkeys(["stop", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
     **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
     "loop-memory-save": (None, ADMIN),
