@@ -66,8 +66,8 @@ def test_a_checkout_with_unstored_work_stays(tower, days_later, monkeypatch, set
     def fail(*args, **options):
         raise GitError("Cannot store the work.")
 
-    secrets.store("key", "a-secret-value")
-    withheld = stopped(tower, "printf 'a-secret-%s' value > key.txt", name="withheld", limits={"iterations": 1})
+    secrets.store("key", "a-secret-9f3k2x7q")
+    withheld = stopped(tower, "printf 'a-secret-%s' 9f3k2x7q > key.txt", name="withheld", limits={"iterations": 1})
     with monkeypatch.context() as patch:
         patch.setattr(Workspace, "capture", fail)
         failed, mended = stopped(tower, FIX, name="failed"), tower.run(FIX, name="mended")

@@ -2,10 +2,12 @@
 
 import pytest
 
+from loops.git import checkouts
 from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
+from loops.git.folders import remove_tree
 from loops.git.mirrors import Mirror
-from tests.support.repos import commit, git, make_repo
+from tests.support.repos import commit, git, make_repo, write
 
 
 @pytest.fixture
@@ -125,3 +127,19 @@ def test_a_shallow_repository_that_was_deepened_gives_whole_checkouts(tmp_path, 
         assert git(checkout, "fsck") == ""
         git(tmp_path / "shallow", "fetch", "-q", "--deepen=5", "--tags")
         commit(tmp_path / "shallow", {"a": name})
+
+
+def test_a_new_git_directory_keeps_the_files_and_is_not_written_through_a_link(start, source, tmp_path):
+    library = make_repo(tmp_path / "library", {"lib.txt": "1"})
+    for name in ("kept", "replaced"):
+        git(source, "-c", "protocol.file.allow=always", "submodule", "add", str(library), name)
+    commit(source, {})
+    project = start(source)
+    write(project.checkout, {"a": "edited"})
+    remove_tree(project.checkout / "replaced")
+    (project.checkout / "replaced").symlink_to(library)
+    remove_tree(project.checkout / "kept/.git")
+    checkouts.replace_git(project.checkout, project.mirror, project.base)
+    assert git(project.checkout, "diff", "--name-only", "main", "--", "a", "kept") == "a"
+    assert git(project.checkout / "kept", "log", "--format=%s") == "Start"
+    assert git(library, "branch") == "* main"
