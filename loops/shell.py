@@ -85,6 +85,7 @@ class Shell:
         """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
         definition = self.revision.definition
         env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
+        env |= isolation.base_variable(self.checkout)
         if definition.output == "report":
             env[REPORT_FILE], surroundings = str(report), with_report(surroundings, report, self.report)
         command = Command(
@@ -97,7 +98,8 @@ class Shell:
             stdin=stdin,
         )
         try:
-            outcome = commands.run(command, self.witness.wants_stop)
+            with isolation.guarding_histories(definition, self.checkout):
+                outcome = commands.run(command, self.witness.wants_stop)
         except OSError as error:
             raise MachineFault(f"{subject} could not be started. {error}") from error
         # The signal that shuts Looptower down can reach the command first, and make it fail.

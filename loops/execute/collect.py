@@ -63,13 +63,15 @@ def collect(hold: Hold[Iteration]) -> None:
 def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
     goal, revision = iteration.goal, iteration.goal_revision
     patch_file = executions.folder_of(iteration.agent.id) / files.PATCH
+    links = workspace.mirror.links(goal.base)
+    reports = [posixpath.normpath(check.junit) for check in iteration.definition.checks if check.junit]
     return workspace.capture(
         goal.parent_work,
         message=artifacts.message_for(goal, revision),
         # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
         when=revision.created_at,
         leave_out=goal.leavings,
-        reports=[f"/{posixpath.normpath(check.junit)}" for check in iteration.definition.checks if check.junit],
+        reports=[f"/{links.follow(report) or report}" for report in reports],
         keep=procedures.own_paths(iteration.definition),
         patched=paths_in(workspace.mirror.store, patch_file.read_bytes()) if patch_file.exists() else (),
         secrets=secret_values,

@@ -12,6 +12,7 @@ from functools import cached_property
 from pathspec import PathSpec
 
 from loops.definitions.schema import Definition
+from loops.git.links import Links
 from loops.git.stores import EXECUTABLE, FILE, SYMLINK, Entry
 from loops.junit import Case
 from loops.protection import archives, defaults, imports, manifests
@@ -86,6 +87,8 @@ class Rules:
         self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
         has_unloaded = any(case.status == "unloadable" for case in at_base.values())
         self.searched = search(trees, doctests=self._runs_doctests(definition), has_unloaded=has_unloaded)
+        links = {path: entry for path, entry in trees.before.items() if entry.mode == SYMLINK}
+        self._links = Links(dict(zip(links, map(os.fsdecode, trees.read_each(links.values())), strict=True)))
         self.linked: list[str] = []
         self.linked = self._linked_from_protected_paths()
 
@@ -95,6 +98,7 @@ class Rules:
         own = self.own.check_file(path).include
         if own is False:
             return None
+        own = own or self._links.matches(self.own, path)
         why = self._why(path)
         name = posixpath.basename(path).lower()
         is_manifest = manifests.is_manifest(name)

@@ -4,12 +4,13 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import transaction
+from pathspec import GitIgnoreSpec
 
 from loops import connections, goals, secrets, variables
 from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
 from loops.errors import Invalid, Problem
-from loops.git import leavings, remotes
+from loops.git import remotes
 from loops.git.commands import split_records
 from loops.git.errors import UnknownBase
 from loops.models import Firing, Goal, Installation, Loop, Trigger
@@ -101,7 +102,8 @@ def _changed_base(loop: Loop, spec: Spec, base_ref: str) -> str:
         except UnknownBase:
             return base
         paths = split_records(mirror.store.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", last.base, base))
-        if not leavings.matches_any(list(spec.only_if_changed), paths):
+        links, wanted = mirror.links(base), GitIgnoreSpec.from_lines(spec.only_if_changed)
+        if not any(links.matches(wanted, path) for path in paths):
             raise Skip(
                 "unchanged", f"nothing in {listed(list(spec.only_if_changed))} has changed since the goal {last.id}."
             )

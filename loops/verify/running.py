@@ -121,7 +121,7 @@ class Bench:
         """One run of the baseline's check, and its `reruns` while it fails."""
         check = baseline.check
         for _ in range(check.reruns + 1):
-            run = _run(shell, check)
+            run = _run(shell, self._with_real_report_path(check, target))
             if target.variant == Variant.BASE:
                 run = _with_advice(run)
             # Whether a test is missing is known only once the base has run again.
@@ -130,6 +130,11 @@ class Bench:
             yield run
             if status != "failed":
                 return
+
+    def _with_real_report_path(self, check: Check, target: Pass) -> Check:
+        """The reader of reports follows no link, so those that the base has committed are followed here."""
+        real = check.junit and self.mirror.links(target.work.base).follow(check.junit)
+        return check.model_copy(update={"junit": real}) if real else check
 
 
 def _run(shell: Shell, check: Check) -> Run:
