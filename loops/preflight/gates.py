@@ -1,13 +1,13 @@
 """The gates, as this host sees them."""
 
-import shutil
 from collections.abc import Iterator
 from typing import Any
 
 from django.conf import settings
 
 from harnesses.models import Harness
-from loops import budgets, connections, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
+from harnesses.space import MIB
+from loops import budgets, connections, disk, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
 from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.definitions.schema import Definition
@@ -25,8 +25,7 @@ from loops.publish import branch_for
 from loops.text import clip, listed
 
 MOST_RULES = 50
-MIB = 1024 * 1024
-LEAST_ROOM, LITTLE_ROOM = 50 * MIB, 1024 * MIB
+LITTLE_ROOM = 1024 * MIB
 
 
 def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> Report:
@@ -232,10 +231,9 @@ def _workers() -> Gate:
 
 
 def _disk() -> Gate:
-    free = shutil.disk_usage(settings.HOME).free
-    detail = f"{free // MIB:,} MiB are free on {settings.HOST}."
-    if free < LITTLE_ROOM:
-        return Gate(
-            "disk", "failed" if free < LEAST_ROOM else "warning", f"{detail} Make room, or run `looptower clean`."
-        )
+    room = disk.room()
+    detail = f"{room.free_bytes // MIB:,} MiB are free on {settings.HOST}."
+    if room.is_below_floor or room.free_bytes < LITTLE_ROOM:
+        status = "failed" if room.is_below_floor else "warning"
+        return Gate("disk", status, f"{detail} Make room, or run `looptower clean`.")
     return Gate("disk", "passed", detail)

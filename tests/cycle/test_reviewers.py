@@ -52,7 +52,7 @@ def test_a_rate_limited_reviewer_repeats_only_the_review(tower):
     first, second = tower.receipts(tower.settle(goal))
     assert tower.decisions(goal) == [("retry", "rate_limited"), VERIFIED]
     assert (first["artifact"], second["evidence"]) == (second["artifact"], "fixed")
-    assert log.read_text().split() == ["agent", "check", "check", "first"]
+    assert log.read_text().split() == ["agent", "check", "check", "check", "first"]
 
 
 @pytest.mark.parametrize(
