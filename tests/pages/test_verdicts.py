@@ -10,6 +10,7 @@ from loops.templatetags.pages import with_code
 from receipts import chain, envelopes, keys
 from receipts.models import Event
 from tests.pages.reading import answer, words
+from tests.support.suites import Counter
 from tests.support.tower import FILES, FIX
 
 pytestmark = pytest.mark.slow
@@ -91,10 +92,12 @@ def test_the_inventory_counts_and_names_each_group_as_text(tower, operator):
     assert "<img src=x" not in response.text
 
 
-@pytest.mark.parametrize(("reruns", "first"), [(1, "on this commit, try 1"), (0, "on the same files in iteration 1")])
-def test_a_flaky_check_shows_both_results(tower, operator, reruns, first):
-    run = f"sh check.sh && if mkdir {tower.folder}/seen; then echo unlucky; false; fi"
-    goal = tower.run(FIX, checks=[TESTS | {"run": run, "reruns": reruns}])
+@pytest.mark.parametrize(
+    ("failing", "first"), [([1], "on this commit, try 1"), ([1, 2], "on the same files in iteration 1")]
+)
+def test_a_flaky_check_shows_both_results(tower, operator, failing, first):
+    run = f"sh check.sh && if ! {Counter(tower).fails_on(*failing)}; then echo unlucky; false; fi"
+    goal = tower.run(FIX, checks=[TESTS | {"run": run}])
     shown = words(item_of(tower, operator, goal))
     in_order(shown, "A check is flaky", "This work Flaky", f"{first} exit 1 Failed unlucky", "exit 0 Passed")
 
@@ -149,5 +152,5 @@ def test_a_receipt_tells_events_that_are_gone_from_what_was_altered(operator, ap
     event.save()
     CheckResult.objects.update(output="forged output")
     shown = words(operator.get(url))
-    in_order(shown, "Do not rely", "IntegrityBroken", "The transcript was altered", "2 check runs was altered")
+    in_order(shown, "Do not rely", "IntegrityBroken", "The transcript was altered", "3 check runs was altered")
     assert "forged output" not in shown
