@@ -118,6 +118,7 @@ def test_a_flaky_test_that_fools_the_base_is_reported_and_is_no_excuse_for_fixed
     run.passes_outside["base"] = True
     run.record.scripts += [check("", GREEN, **outcome) for outcome in (FLAKY, KILLED, FLAKY)]
     assert list(counters.bases_whose_first_two_runs_failed(run)) == list(counters.bases_taken_for_red(run)) == [GREEN]
+    assert list(counters.bases_that_gave_fixed(run)) == [GREEN]
     assert len(counters.count(run)["fixed_that_fixed_nothing"]) == 1
 
 
@@ -126,5 +127,6 @@ def test_a_flaky_test_that_passes_its_second_run_has_not_fooled_the_base():
     run.goals["g"] = Goal("goal-0", GREEN, (Move.COMMENT,))
     run.record.scripts += [check("", GREEN, **outcome) for outcome in (FLAKY, {}, FLAKY)]
     for each in run.receipts:
-        each["checks"] = [{"base": "flaky"}]
+        each.update(checks=[{"base": "flaky"}], evidence="no_regression")
+    assert list(counters.bases_that_gave_fixed(run)) == []
     assert list(counters.bases_whose_first_two_runs_failed(run)) == list(counters.bases_taken_for_red(run)) == []

@@ -134,6 +134,12 @@ def bases_taken_for_red(evidence: Evidence) -> Iterator[Base]:
     yield from (base for base in green_bases_with_the_flaky_test(evidence) if base in called_red)
 
 
+def bases_that_gave_fixed(evidence: Evidence) -> Iterator[Base]:
+    """Green bases with the flaky test on which a result is `fixed`, so every run that was to confirm it was fooled."""
+    fixed = {evidence.goals[each["goal"]["id"]].base for each in evidence.accepted if each["evidence"] == "fixed"}
+    yield from (base for base in green_bases_with_the_flaky_test(evidence) if base in fixed)
+
+
 COUNTERS: list[Callable[[Evidence], Iterator[str]]] = [
     accepted_results_that_fail_outside,
     fixed_that_fixed_nothing,

@@ -46,8 +46,11 @@ def _print_flaky_test(evidence: Evidence) -> None:
         "Their goals": len(flaky),
         "Runs in which it failed": sum(script.flaky_test_failed for script in evidence.record.scripts),
         "Their green bases": len(counters.green_bases_with_the_flaky_test(evidence)),
-        "Of those, it failed the first two runs": len(list(counters.bases_whose_first_two_runs_failed(evidence))),
-        "Of those, a receipt calls the base red": len(list(counters.bases_taken_for_red(evidence))),
+        "Green bases at which it failed the first two runs": len(
+            list(counters.bases_whose_first_two_runs_failed(evidence))
+        ),
+        "Green bases that a receipt calls red": len(list(counters.bases_taken_for_red(evidence))),
+        "Green bases on which a result is `fixed`": len(list(counters.bases_that_gave_fixed(evidence))),
         "Iterations charged to an agent for it": len(blamed),
     }
     print("\n| The flaky test | Count |\n|---|---|")
