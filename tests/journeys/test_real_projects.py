@@ -3,18 +3,21 @@
 import json
 import shutil
 import subprocess
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from loops import revisions
 from loops.definitions.parser import parse
+from loops.models import Goal
 from receipts import events
 from tests.context.support import apply_example
 from tests.support import needs
 from tests.support.repos import git, make_repo, write
+from tests.support.tower import AT_REST
 
-pytestmark = [pytest.mark.slow, pytest.mark.thorough]
+pytestmark = [pytest.mark.slow, pytest.mark.thorough, pytest.mark.timeout(700)]
 
 PACKAGE = {
     "name": "timeouts",
@@ -63,13 +66,14 @@ def requirements():
     needs.program("bwrap")
 
 
-def approve(tower, goal, repo, *, fixed, changed):
+def approve(tower, goal, repo, *, fixed, changed, base_runs=2):
     """Returns what the agent said, which is how its own runs of the tests ended before and after its edit."""
     assert tower.decisions(goal) == [("complete", "verified")], goal.detail
     [green] = tower.receipts(goal)
     assert green["checks"][0]["base"] == "failed"
     assert [test["id"] for test in green["checks"][0]["tests"]["fixed"]] == [fixed]
     assert (green["evidence"], green["flags"]) == ("fixed", [])
+    assert fresh_setups(goal) == {"agent": 1, "base": base_runs, "artifact": 1}
     assert {green["execution"]["sandbox"], green["checks"][0]["sandbox"]} == {"bubblewrap"}
 
     assert tower.answer(goal, "approve").state == "completed"
@@ -79,9 +83,16 @@ def approve(tower, goal, repo, *, fixed, changed):
     return green["execution"]["claim"].splitlines()
 
 
-def setups(goal):
-    """For the agent, the base and the artifact."""
-    return [event.data["status"] for event in events.after(goal.iterations.get().id).filter(kind="setup")]
+def settle(tower, loop):
+    """Runs a goal of the loop. Its setups install packages, which takes longer than `tower.settle` waits."""
+    goal = tower.dispatch(loop)
+    return tower.until(Goal.objects.filter(pk=goal.pk, state__in=AT_REST).first, seconds=600)
+
+
+def fresh_setups(goal):
+    """Counts the setups that ran, by where. Whether a reused one is also tried depends on how long they took."""
+    found = [event.data for event in events.after(goal.iterations.get().id).filter(kind="setup")]
+    return Counter(each["where"] for each in found if each["status"] == "passed")
 
 
 def test_a_node_project_with_npm_ci(tower, tmp_path):
@@ -101,7 +112,6 @@ def test_a_node_project_with_npm_ci(tower, tmp_path):
     )
 
     red, green = approve(tower, goal, repo, fixed="seconds.test.js::minutes", changed="seconds.js")
-    assert setups(goal) == ["passed", "passed", "reused"]
     assert "1 failed | 1 passed" in red
     assert "2 passed" in green
 
@@ -116,7 +126,7 @@ def test_the_postgres_example(tower, tmp_path):
     source = (needs.ROOT / "examples" / "with-postgres.md").read_text().replace("harness: claude", "harness: scripted")
     loop = revisions.apply(revisions.review(parse(source, folder=repo)), by="ada")[0]
 
-    goal = tower.settle(tower.dispatch(loop))
+    goal = settle(tower, loop)
 
     red, green = approve(tower, goal, repo, fixed="test_people::test_any_case", changed="people.py")
     assert "1 failed" in red
@@ -129,6 +139,6 @@ def test_the_fix_tests_example(tower):
         "src/sums/__init__.py": "def add(a, b):\n    return a - b\n",
         "tests/test_sums.py": "from sums import add\n\n\ndef test_add():\n    assert add(1, 2) == 3\n",
     }
-    goal = tower.settle(tower.dispatch(apply_example(tower, "fix-tests", files, "sed -i s/-/+/ src/sums/__init__.py")))
-    approve(tower, goal, tower.repo, fixed="tests.test_sums::test_add", changed="src/sums/__init__.py")
-    assert setups(goal) == ["passed", "passed", "reused"]
+    goal = settle(tower, apply_example(tower, "fix-tests", files, "sed -i s/-/+/ src/sums/__init__.py"))
+    # With `only_if_failing`, the base runs twice before the agent starts and once more after its work.
+    approve(tower, goal, tower.repo, fixed="tests.test_sums::test_add", changed="src/sums/__init__.py", base_runs=3)
