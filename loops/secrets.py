@@ -22,8 +22,8 @@ from loops.models import Secret
 from receipts import keys
 
 MAX_BYTES = 64 * 1024
-# Any shorter value is a plain word. So is one up to the second length that consists of words.
-SHORTEST_TOKEN, LONGEST_WORDS = 8, 15
+# Any shorter value is a plain word. So is one word, or a short name made of several, up to these lengths.
+SHORTEST_TOKEN, LONGEST_WORD, LONGEST_NAME = 8, 15, 12
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
 _WORDS = re.compile(rf"{_WORD}(?:[-_. ](?:{_WORD}|[0-9]{{1,2}}))*")
 
@@ -70,7 +70,8 @@ def value(name: str) -> str:
 def is_plain_word(value: str) -> bool:
     """Whether ordinary text could hold the value by chance, as with `postgres`, `us-east-1` or `5432`."""
     value = value.strip()
-    return len(value) < SHORTEST_TOKEN or (len(value) <= LONGEST_WORDS and bool(_WORDS.fullmatch(value)))
+    longest = LONGEST_WORD if value.isalpha() else LONGEST_NAME
+    return len(value) < SHORTEST_TOKEN or (len(value) <= longest and bool(_WORDS.fullmatch(value)))
 
 
 def values(definition: Definition | None = None) -> list[str]:

@@ -23,7 +23,9 @@ def test_a_plain_word_is_not_redacted(db, word):
     assert secrets.redact(f"Use {word}.") == f"Use {word}."
 
 
-@pytest.mark.parametrize("token", ["hunter22", "xKqPzLmWvB", "abcdefghijklmnop", "48151623", "sesame-12345"])
+@pytest.mark.parametrize(
+    "token", ["hunter22", "xKqPzLmWvB", "abcdefghijklmnop", "48151623", "sesame-12345", "correct-horse"]
+)
 def test_any_other_value_is_a_token(db, token):
     secrets.store("other", token)
     assert secrets.redact(f"Use {token}.") == "Use [redacted]."

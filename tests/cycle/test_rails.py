@@ -175,7 +175,8 @@ def test_no_call_is_made_once_the_runner_is_dead(tower, agents):
     os.kill(agent.ppid(), signal.SIGKILL)
     sign.touch()
     wait_for(lambda: not agent.is_running() or agent.status() == psutil.STATUS_ZOMBIE)
-    assert tower.settle(goal).artifact.files == []
+    killed = tower.until(lambda: goal.iterations.exclude(settled_at=None).first())
+    assert killed.artifact.files == []
 
 
 def test_a_denied_call_that_the_harness_made_unasked_ends_the_run(tower, agents):

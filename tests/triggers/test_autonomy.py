@@ -144,7 +144,7 @@ def test_a_paused_loop_finishes_its_iteration_and_publishes_nothing_unaided(towe
 
 def test_the_switch_ends_running_agents_and_keeps_their_work(tower):
     begun = tower.folder / "begun"
-    goal = tower.dispatch(tower.loop(f"echo half > notes; touch {begun}; sleep 60", FIX))
+    goal = tower.dispatch(tower.loop(f"test -e notes || {{ echo half > notes; touch {begun}; sleep 60; }}; {FIX}"))
     tower.until(begun.exists)
     assert tower.api("operator").post("/api/pause").json() == {"paused": True, "by": "operator"}
     goal = tower.settle(goal, ["waiting"])
