@@ -57,11 +57,15 @@ class FlakyTest(models.Model):
     check_name = models.CharField(max_length=64)
     # The test's id. For a failure that names no test, a digest of the output: see `loops.verify.judging`.
     test = models.TextField()
+    # False if it was seen only on an agent's work, which may itself have been the cause.
+    at_base = models.BooleanField()
     seen_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["repository", "check_name", "test"], name="one_record_per_flaky_test")
+            models.UniqueConstraint(
+                fields=["repository", "check_name", "test", "at_base"], name="one_record_per_flaky_test"
+            )
         ]
 
     def __str__(self) -> str:

@@ -234,6 +234,6 @@ def _disk() -> Gate:
     room = disk.room()
     detail = f"{room.free_bytes // MIB:,} MiB are free on {settings.HOST}."
     if room.is_below_floor or room.free_bytes < LITTLE_ROOM:
-        status = "failed" if room.is_below_floor else "warning"
-        return Gate("disk", status, f"{detail} Make room, or run `looptower clean`.")
+        advice = f"{detail} Make room, or run `looptower clean`."
+        return Gate("disk", "failed" if room.is_below_floor else "warning", advice)
     return Gate("disk", "passed", detail)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import takewhile
 
 from loops.definitions.schema import Check
 from loops.junit import Case
@@ -12,7 +13,7 @@ from loops.verify.inventory import FAILING
 from loops.verify.judging import UNNAMED, Judgement, Run, common_failures, flaky_failures, judge
 
 # How many runs must agree on a failure at the base: as a rule, and where the check has been seen to be unsteady.
-AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 4
+AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 6
 
 
 @dataclass(frozen=True)
@@ -20,10 +21,11 @@ class Baseline:
     check: Check
     # This goal's runs, oldest first.
     runs: Sequence[Run] = ()
-    # Other goals' runs at the same base. They can confirm this goal's runs, and never take their place.
+    # Other goals' runs at the same base, likewise. They can confirm this goal's runs, and never take their place.
     shared: Sequence[Run] = ()
-    # The failures of this check that have been seen to come and go, on any tree.
+    # The failures of this check that have been seen to come and go: at any base, and only on some agent's work.
     known_flaky: frozenset[str] = frozenset()
+    suspected: frozenset[str] = frozenset()
 
     @property
     def status(self) -> str:
@@ -44,11 +46,21 @@ class Baseline:
     @property
     def red(self) -> frozenset[str]:
         """The failures whose repair is evidence, once they are confirmed."""
-        return self.always_failing - self.known_flaky
+        return self.always_failing - self.known_flaky - self.flaky
 
     @cached_property
     def flaky(self) -> frozenset[str]:
-        return flaky_failures(self._completed, self._judgements)
+        """The failures that came and went in this goal's runs, or that went for other goals and have come back."""
+        has_gone: set[str] = set()
+        for index, earlier in enumerate(self._shared_judgements):
+            has_gone |= earlier.failures & flaky_failures(self._shared[index:], self._shared_judgements[index:])
+        return flaky_failures(self._completed, self._judgements) | (self.always_failing & has_gone)
+
+    @cached_property
+    def doubtful(self) -> frozenset[str]:
+        """The failures that may come and go. One that another goal did not meet here may also be new since then."""
+        agreed = common_failures([*self._judgements, *self._shared_judgements])
+        return self.known_flaky | self.suspected | self.flaky | (self.always_failing - agreed)
 
     @property
     def fingerprints(self) -> set[str]:
@@ -57,15 +69,14 @@ class Baseline:
     @property
     def is_confirmed(self) -> bool:
         """Whether enough of this goal's own runs agree on its failures."""
-        named = [each for each in self._judgements if each.names_tests]
-        return len(named or self._judgements) >= (AGREEING_RUNS_IN_DOUBT if self._is_in_doubt else AGREEING_RUNS)
+        return self._own_runs_in_agreement >= self._runs_needed
 
     @property
     def is_confirmed_by_others(self) -> bool:
-        """Whether other goals' runs failed in just the same way as this goal's."""
-        judgements = [*self._judgements, *self._shared_judgements]
-        agree = len({each.failures for each in judgements}) == 1
-        return bool(self._shared_judgements and self.red) and agree and not self._is_in_doubt
+        """Whether enough runs agree, with the latest of other goals that failed in just the same way as this goal's."""
+        own = {each.failures for each in self._judgements}
+        alike = list(takewhile(lambda each: {each.failures} == own, reversed(self._shared_judgements)))
+        return bool(alike and self.red) and self._own_runs_in_agreement + len(alike) >= self._runs_needed
 
     @property
     def is_cut_short(self) -> bool:
@@ -105,18 +116,24 @@ class Baseline:
         cases = self.cases
         if cases and other.cases:
             # A flaky test that passes on the other tree was not fixed there.
-            passing = {test for test in self.known_flaky if other.cases.get(test, Case("failed")).status == "passed"}
+            flaky = self.known_flaky | self.flaky
+            passing = {test for test in flaky if other.cases.get(test, Case("failed")).status == "passed"}
             cases = {test: Case("passed") if test in passing else case for test, case in cases.items()}
         exit_code = 0 if self.has_passed else self._completed[-1].exit_code
         output = fingerprints.common_lines([run.output for run in self._completed])
         return Run(exit_code, output=output, cases=cases)
 
     @property
-    def _is_in_doubt(self) -> bool:
-        """Whether the same failures passed for another goal, or a check that names no test has been flaky."""
-        if any(failure.startswith(UNNAMED) for failure in self.red) and self.known_flaky:
-            return True
-        return bool(self.red) and not common_failures([*self._judgements, *self._shared_judgements]) & self.red
+    def _own_runs_in_agreement(self) -> int:
+        """A run that names no test, such as one that timed out, does not confirm one that does."""
+        return sum(each.names_tests for each in self._judgements) or len(self._judgements)
+
+    @property
+    def _runs_needed(self) -> int:
+        # Without names, one failure cannot be told from another, so any flakiness of the check casts doubt.
+        is_unnamed = any(failure.startswith(UNNAMED) for failure in self.red)
+        is_in_doubt = bool(self.doubtful) if is_unnamed else self.red <= self.doubtful
+        return AGREEING_RUNS_IN_DOUBT if is_in_doubt else AGREEING_RUNS
 
     @cached_property
     def _ids(self) -> CaseIds:
@@ -131,9 +148,12 @@ class Baseline:
         return [judge(self.check, run, None, strict=True) for run in self._completed]
 
     @cached_property
+    def _shared(self) -> list[Run]:
+        return [self.with_steady_ids(run) for run in self.shared if not run.could_not_run]
+
+    @cached_property
     def _shared_judgements(self) -> list[Judgement]:
-        completed = (self.with_steady_ids(run) for run in self.shared if not run.could_not_run)
-        return [judge(self.check, run, None, strict=True) for run in completed]
+        return [judge(self.check, run, None, strict=True) for run in self._shared]
 
 
 def _merge(results: Sequence[Case | None]) -> Case | None:

@@ -1,4 +1,4 @@
-"""Remembers which tests have been flaky, so that later goals in the repository take them for no evidence."""
+"""Remembers which tests have been flaky, so that later goals in the repository do not rely on them."""
 
 from collections.abc import Collection
 from datetime import timedelta
@@ -14,20 +14,23 @@ REMEMBERED_FOR = timedelta(days=14)
 MOST_AT_ONCE = 20
 
 
-def known(goal: Goal, check_name: str) -> frozenset[str]:
+def known(goal: Goal, check_name: str, *, at_base: bool) -> frozenset[str]:
     recent = FlakyTest.objects.filter(
         repository=_repository(goal), check_name=check_name, seen_at__gte=timezone.now() - REMEMBERED_FOR
     )
-    return frozenset(recent.values_list("test", flat=True))
+    return frozenset(recent.filter(at_base=at_base).values_list("test", flat=True))
 
 
-def remember(goal: Goal, check_name: str, tests: Collection[str]) -> None:
+def remember(goal: Goal, check_name: str, tests: Collection[str], *, at_base: bool) -> None:
     if not 0 < len(tests) <= MOST_AT_ONCE:
         return
     FlakyTest.objects.bulk_create(
-        [FlakyTest(repository=_repository(goal), check_name=check_name, test=test) for test in sorted(tests)],
+        [
+            FlakyTest(repository=_repository(goal), check_name=check_name, test=test, at_base=at_base)
+            for test in sorted(tests)
+        ],
         update_conflicts=True,
-        unique_fields=["repository", "check_name", "test"],
+        unique_fields=["repository", "check_name", "test", "at_base"],
         update_fields=["seen_at"],
     )
 

@@ -12,25 +12,28 @@ from loops import setups
 from loops.definitions.schema import Check
 from loops.models import CheckResult
 from loops.verify import results
-from loops.verify.baselines import Baseline
+from loops.verify.baselines import AGREEING_RUNS_IN_DOUBT, Baseline
 from loops.verify.judging import Run, judge
 from loops.verify.running import Bench, Pass
-from loops.verify.trials import MOST_RUNS, Trial
+from loops.verify.trials import Trial
 
 Variant = CheckResult.Variant
 
+# In one measurement. It leaves room for runs that confirm nothing, such as one that times out.
+MOST_BASE_RUNS = AGREEING_RUNS_IN_DOUBT + 2
 # Checks that take this much longer than setup are not tried on a reused one, since a pass would have to be repeated.
 REUSE_MARGIN_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
 class Past:
-    """What was known of one check before this measurement."""
+    """What is stored about one check."""
 
     # This goal's results at the base, oldest first; and the latest of other goals.
     at_base: Sequence[CheckResult] = ()
     shared: Sequence[CheckResult] = ()
     known_flaky: frozenset[str] = frozenset()
+    suspected: frozenset[str] = frozenset()
     # Of this goal's failures: their fingerprints, and what failed on each tree.
     fingerprints: frozenset[str] = frozenset()
     failures: Mapping[str, frozenset[str]] = field(default_factory=dict)
@@ -39,13 +42,14 @@ class Past:
 
 
 class Measurement:
-    """`keep` is given the base's results as they come. The others are final only at the end: see `results_of`."""
+    """`recall` reads what is stored, and `keep` stores the base's results. The work's are final only at the end."""
 
     def __init__(
-        self, bench: Bench, base: Pass, past: Mapping[str, Past], keep: Callable[[list[CheckResult]], object]
+        self, bench: Bench, base: Pass, recall: Callable[[Check], Past], keep: Callable[[list[CheckResult]], object]
     ) -> None:
-        self.bench, self.base, self.definition, self._keep = bench, base, bench.revision.definition, keep
-        self.past = {check.name: past.get(check.name, Past()) for check in self.definition.commands}
+        self.bench, self.base, self.definition = bench, base, bench.revision.definition
+        self._recall, self._keep = recall, keep
+        self.past = {check.name: recall(check) for check in self.definition.commands}
         self.at_base = {name: list(each.at_base) for name, each in self.past.items()}
         self.baselines = {check.name: self._baseline(check) for check in self.definition.commands}
         # The results of a base that could not be set up. With these, nothing else is measured.
@@ -63,11 +67,11 @@ class Measurement:
 
     def confirm_base_alone(self) -> None:
         """With no work to compare it with: runs a failing base again until it passes or its failures are confirmed."""
-        while not self.base_faults and self._base_rounds < MOST_RUNS:
+        while not self.base_faults and self._base_rounds < MOST_BASE_RUNS:
             failing = [each for each in self.baselines.values() if each.status != "error" and not each.has_passed]
             if not failing or any(each.red and each.is_confirmed for each in failing):
                 return
-            self._note(failing[0].check, "fails at the base, which must happen twice to count", at_base=True)
+            self._note(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
             self._run_base([each.check for each in failing])
 
     def run_work(self, targets: Sequence[Pass], *, may_reuse_setup: bool) -> None:
@@ -106,8 +110,10 @@ class Measurement:
         is_recent = self._base_rounds > 0 or self.past[check.name].is_base_recent
         return is_recent and self.baselines[check.name].is_confirmed_by_others
 
-    def flaky_failures(self, check: Check) -> frozenset[str]:
-        on_work = (self.trial(check, target).flaky for target in self.targets)
+    def flaky_failures(self, check: Check, *, at_base: bool = False) -> frozenset[str]:
+        """Those that came and went on any tree or, with `at_base`, on the base's own."""
+        targets = [target for target in self.targets if not at_base or target.tree == self.base.tree]
+        on_work = (self.trial(check, target).flaky for target in targets)
         return self.baselines[check.name].flaky.union(*on_work)
 
     def _fails_on_a_reused_setup(self) -> bool:
@@ -158,11 +164,13 @@ class Measurement:
     def _confirm_base(self) -> bool:
         """Runs the base again if the work passes, and that rests on a failure at the base. False if it does not."""
         checks = self.definition.commands
-        if self._base_rounds >= MOST_RUNS or not all(self.trial(each, self.targets[0]).has_passed for each in checks):
+        if self._base_rounds >= MOST_BASE_RUNS or not all(
+            self.trial(each, self.targets[0]).has_passed for each in checks
+        ):
             return False
         needy = [check for check in checks if self._needs_confirming(check)]
         if needy:
-            self._note(needy[0], "failed at the base, which must happen twice to count", at_base=True)
+            self._note(needy[0], "failed at the base, which counts only once it is confirmed", at_base=True)
             self._run_base(needy)
         return bool(needy)
 
@@ -179,6 +187,7 @@ class Measurement:
     def _run_target(self, target: Pass, checks: Sequence[Check]) -> None:
         for name, runs in self.bench.run(target, self._through(checks), self.baselines).items():
             self._runs[name, target.variant] += runs
+        self._update_failing_baselines()
 
     def _run_base(self, needy: Sequence[Check]) -> None:
         """One run. It is tried again if setup or the services fail, or if a program is not found."""
@@ -207,13 +216,22 @@ class Measurement:
             self.baselines[check.name] = self._baseline(check)
             for target in self.targets:
                 self._runs_before_base[check.name, target.variant] = len(self._runs[check.name, target.variant])
+        if self.targets:
+            self._update_failing_baselines()
+
+    def _update_failing_baselines(self) -> None:
+        """Other goals may have run the same base meanwhile, and seen it pass."""
+        for check in self.definition.commands:
+            if not self.baselines[check.name].has_passed:
+                self.past[check.name] = self._recall(check)
+                self.baselines[check.name] = self._baseline(check)
 
     def _baseline(self, check: Check) -> Baseline:
         past = self.past[check.name]
         own, shared = (
             [results.as_run(check, each) for each in rows] for rows in (self.at_base[check.name], past.shared)
         )
-        return Baseline(check, own, shared, past.known_flaky)
+        return Baseline(check, own, shared, past.known_flaky, past.suspected)
 
     def _through(self, checks: Sequence[Check]) -> list[Check]:
         """These checks and all that come before them, since a check may use what an earlier one built."""

@@ -15,7 +15,7 @@ from receipts.canonical import digest
 Variant = CheckResult.Variant
 
 # How many of a check's latest runs at the base are read: of the goal itself, and of other goals.
-MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 3
+MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 6
 
 
 def store(hold: Hold[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
@@ -46,7 +46,8 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
     return Past(
         at_base=usable,
         shared=list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1],
-        known_flaky=flakiness.known(goal, check.name),
+        known_flaky=flakiness.known(goal, check.name, at_base=True),
+        suspected=flakiness.known(goal, check.name, at_base=False),
         fingerprints=frozenset(row.fingerprint for row in failed),
         failures=dict(failures),
         is_base_recent=any(row.iteration_id == iteration.id for row in usable),

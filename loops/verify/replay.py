@@ -12,7 +12,7 @@ from loops.errors import NotFound, Refused
 from loops.models import Artifact, Iteration
 from loops.shell import Witness
 from loops.verify import passes, summaries
-from loops.verify.measuring import Measurement
+from loops.verify.measuring import Measurement, Past
 from loops.verify.running import Bench
 from receipts import chain
 from receipts.canonical import digest
@@ -49,7 +49,7 @@ def replay(receipt_id: str) -> list[Replayed]:
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
         Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True) as bench,
     ):
-        measurement = Measurement(bench, passes.of_base(mirror, body["base"]), {}, keep=lambda _: None)
+        measurement = Measurement(bench, passes.of_base(mirror, body["base"]), lambda _: Past(), keep=lambda _: None)
         measurement.run_base()
         if artifact is None:
             measurement.confirm_base_alone()

@@ -73,8 +73,7 @@ class Trial:
             return "error"
         if self.runs[-1].could_not_run and len(self._failed) == len(self.runs):
             return "failed"
-        fails_at_base_too = common_failures(self._failed) & self.baseline.always_failing
-        return "failed" if self._steady_failures or fails_at_base_too else "unsteady"
+        return "failed" if self._steady_failures or self._fails_at_base_too else "unsteady"
 
     @cached_property
     def flaky(self) -> frozenset[str]:
@@ -103,8 +102,11 @@ class Trial:
         if len(self.runs) >= MOST_RUNS:
             return None
         if self._is_unconfirmed:
-            return Doubt(False, "has a new failure, which must happen twice to count")
-        return None if self._steady_failures else Doubt(False, "has only failures that are known to come and go")
+            return Doubt(False, "failed, which must happen twice to count")
+        has_persisted = self._fails_at_base_too and self._failed[-1].fingerprint in self.earlier_fingerprints
+        if self._steady_failures or (has_persisted and len(self._failed) > 1):
+            return None
+        return Doubt(False, "has only failures that may come and go")
 
     def _doubt_about_starting(self) -> Doubt | None:
         """The change is to blame only if the check can start at the base between two failures to start here."""
@@ -120,14 +122,22 @@ class Trial:
 
     @property
     def _is_unconfirmed(self) -> bool:
-        """Whether it failed once only, and in a way that neither the base nor an earlier iteration did."""
+        """Whether it failed once only, and not as it is known to from an earlier iteration or a confirmed base."""
         [first, *others] = self._failed
-        failed_at_base = first.names_tests and first.failures <= self.baseline.always_failing
-        return not (others or self._was_seen(first) or failed_at_base)
+        baseline = self.baseline
+        is_as_at_base = first.fingerprint in baseline.fingerprints or (
+            first.names_tests and first.failures <= baseline.always_failing
+        )
+        is_base_confirmed = baseline.is_confirmed or baseline.is_confirmed_by_others
+        return not (others or first.fingerprint in self.earlier_fingerprints or (is_as_at_base and is_base_confirmed))
+
+    @property
+    def _fails_at_base_too(self) -> bool:
+        return bool(common_failures(self._failed) & self.baseline.always_failing)
 
     def _was_seen(self, failure: Judgement) -> bool:
         return failure.fingerprint in {*self.earlier_fingerprints, *self.baseline.fingerprints}
 
     @property
     def _steady_failures(self) -> frozenset[str]:
-        return common_failures(self._failed) - self.baseline.known_flaky - self.baseline.flaky - self.flaky
+        return common_failures(self._failed) - self.baseline.doubtful - self.flaky

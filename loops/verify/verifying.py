@@ -153,10 +153,9 @@ def _never_got_going(iteration: Iteration) -> bool:
 
 
 def _measure_base(hold: Hold[Iteration], bench: Bench, *, is_base_reused: bool) -> Measurement:
-    iteration, goal = hold.row, hold.row.goal
-    commands = iteration.definition.commands
-    past = {check.name: records.past(iteration, check, is_base_reused=is_base_reused) for check in commands}
-    measurement = Measurement(bench, passes.of_base(bench.mirror, goal.base), past, partial(_keep_base, hold, bench))
+    base = passes.of_base(bench.mirror, hold.row.goal.base)
+    recall = partial(records.past, hold.row, is_base_reused=is_base_reused)
+    measurement = Measurement(bench, base, recall, partial(_keep_base, hold, bench))
     measurement.run_base()
     return measurement
 
@@ -171,7 +170,9 @@ def _store(hold: Hold[Iteration], measurement: Measurement) -> None:
     """Stores the results that the measurement has not kept yet, and the flaky tests that it met."""
     results = list(measurement.base_faults)
     for check in hold.row.definition.commands:
-        flakiness.remember(hold.row.goal, check.name, measurement.flaky_failures(check))
+        at_base = measurement.flaky_failures(check, at_base=True)
+        flakiness.remember(hold.row.goal, check.name, at_base, at_base=True)
+        flakiness.remember(hold.row.goal, check.name, measurement.flaky_failures(check) - at_base, at_base=False)
         for target in () if measurement.base_faults else measurement.targets:
             results += measurement.results_of(check, target)
     records.store(hold, results)

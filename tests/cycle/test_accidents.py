@@ -135,13 +135,33 @@ def test_a_second_run_is_in_a_clean_checkout(tower):
 
 @pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
 def test_what_an_earlier_goal_saw_of_a_flaky_test_is_used(tower, check):
-    # The first goal's work fails once. Then the test fails in every run at the second goal's base.
+    # The first goal's base fails once. Then the test fails in every run at the second goal's base.
+    loop = tower.loop(COMMENT, files=project(timing=Counter(tower).fails_on(1, 4, *range(6, 20))), checks=[check])
+    tower.settle(tower.dispatch(loop))
+    commit(tower.repo, {"later": "1"})
+    assert verdict(tower, tower.settle(tower.dispatch(loop))) == NO_EVIDENCE
+    assert FlakyTest.objects.count() == 1
+
+
+@pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
+def test_a_test_that_was_flaky_on_earlier_work_needs_more_than_two_failures(tower, check):
     loop = tower.loop(COMMENT, files=project(timing=Counter(tower).fails_on(2, 4, 6, 7, 8)), checks=[check])
     first = tower.settle(tower.dispatch(loop))
     commit(tower.repo, {"later": "1"})
     second = tower.settle(tower.dispatch(loop))
     assert (verdict(tower, first)[2], verdict(tower, second)) == (["flaky", "no_regression"], NO_EVIDENCE)
-    assert FlakyTest.objects.count() == 1
+
+
+def test_work_that_made_a_test_flaky_takes_no_evidence_from_a_later_fix(tower):
+    files = project(real=f"{ANSWER} || {{ test -e lucky && {Counter(tower).fails_on(1)}; }}")
+    assert "flaky" in verdict(tower, tower.run("touch lucky", files=files, checks=[SUITE]))[2]
+    assert verdict(tower, tower.run(FIX, files=files, checks=[SUITE])) == FIXED
+
+
+@pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
+def test_one_failure_at_the_base_does_not_confirm_one_on_the_work(tower, check):
+    goal = tower.run(COMMENT, files=project(timing=Counter(tower).fails_on(1, 2)), checks=[check])
+    assert (tower.decisions(goal), verdict(tower, goal)[1]) == ([VERIFIED], "no_regression")
 
 
 def test_goals_on_one_base_share_its_second_run(tower):

@@ -44,6 +44,22 @@ def test_only_what_fails_in_every_run_is_red(runs, status, red):
     assert (base(*runs).status, base(*runs).red) == (status, red)
 
 
+@pytest.mark.parametrize(
+    ("others", "own", "is_evidence"),
+    [
+        (["-a"], 1, True),
+        (["+a"], 5, False),
+        (["+a"], 6, True),
+        (["+a", "-a", "-a", "-a"], 3, True),
+        (["-a", "+a"], 6, False),
+        (["-a -b"], 1, False),
+    ],
+)
+def test_other_goals_runs_confirm_a_failure_or_cast_doubt_on_it(others, own, is_evidence):
+    baseline = base(*["-a"] * own, shared=[*map(run, others)])
+    assert bool(baseline.red and (baseline.is_confirmed or baseline.is_confirmed_by_others)) == is_evidence
+
+
 def test_a_time_out_does_not_confirm_a_failing_test():
     assert [base(*runs).is_confirmed for runs in ([TIMED_OUT, "-a"], ["-a", "-a"])] == [False, True]
 
