@@ -16,7 +16,7 @@ from loops.git import leavings
 from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
 from loops.git.folders import remove_tree
-from loops.models import CheckResult, Goal, Heartbeat, Iteration
+from loops.models import Artifact, CheckResult, Goal, Heartbeat, Iteration
 from loops.rails import points
 from loops.settle.decision import PASSING
 from loops.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
@@ -58,10 +58,7 @@ def _verify(hold: Hold[Iteration], bench: Bench) -> None:
     iteration, artifact = hold.row, hold.row.artifact
     assert artifact is not None
     measurement = _measure_base(hold, bench, is_base_reused=True)
-    added = [file["path"] for file in artifact.files if file["status"] == "added"]
-    has_leavings = not (artifact.merged_from_id or artifact.concluded_from_id) and leavings.matches_any(
-        bench.leavings or [], added
-    )
+    has_leavings = not measurement.base_faults and _has_leavings(artifact, bench.leavings or [])
     if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write.
         iterations.advance(hold, Step.COLLECT)
@@ -88,6 +85,12 @@ def _verify(hold: Hold[Iteration], bench: Bench) -> None:
             iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
         else:
             records.conclude(hold, checks, protected=protected, progress=iteration.progress)
+
+
+def _has_leavings(artifact: Artifact, patterns: list[str]) -> bool:
+    """Whether an agent's artifact adds a file that the checks have just been seen to write at the base."""
+    added = [file["path"] for file in artifact.files if file["status"] == "added"]
+    return not (artifact.merged_from_id or artifact.concluded_from_id) and leavings.matches_any(patterns, added)
 
 
 def _standing(hold: Hold[Iteration], bench: Bench) -> stages.Standing | None:
