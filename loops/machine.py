@@ -18,6 +18,12 @@ ERRORS = (errno.EROFS, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errn
 GIT_ERRORS = re.compile(
     "|".join([*map(os.strerror, ERRORS), "Out of memory", r"(exit status -|died of signal )(1|2|9|15)\b"])
 )
+# How make, npm and Cargo report a child that was killed, before they exit with a code of their own.
+KILLED_CHILD = re.compile(
+    r"^g?make(\[\d+\])?: \*\*\* .*\b(Killed|Terminated|Error (137|143))\b|^npm (error|ERR!) signal SIG(KILL|TERM)"
+    r"|process didn't exit successfully: .*\(signal: (9|15), SIG",
+    re.MULTILINE,
+)
 NOT_WRITABLE = re.compile("Read-only file system|Permission denied|EROFS|EACCES", re.IGNORECASE)
 # A step that fails removes what it had written, so its report of a full disk is believed with up to this much free.
 ROOMY_AFTER_A_STEP_BYTES = 4096 * space.MIB
@@ -37,6 +43,8 @@ def fault_of_command(subject: str, outcome: Outcome) -> MachineFault | None:
         return OutOfRoom(f"{subject} needed more disk space than {settings.HOST} could give it ({disk.room()}).")
     if outcome.machine_fault:
         return MachineFault(f"{subject} got no result on {settings.HOST}. {outcome.machine_fault}")
+    if outcome.exit_code and KILLED_CHILD.search(outcome.output[-1000:]):
+        return MachineFault(f"{subject} got no result on {settings.HOST}. A program that it ran was killed.")
     if fault := _unwritable_home():
         return fault
     home = Path.home()

@@ -24,6 +24,7 @@ class Failure:
     output: str = ""
     # A line for each test that matters, such as "missing: tests.test_tax::test_books".
     tests: list[str] = field(default_factory=list)
+    on_reused_setup: bool = False
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,7 @@ def write(brief: Brief) -> str:
         *_not_committed(brief.not_committed),
         *_protected(brief.protected),
         *_failures(brief.failures),
+        *_reused_setup(brief.failures),
         *_flaky(brief.flaky),
         *_attempts(brief.attempts),
         f"## Remaining budget\n{brief.remaining}",
@@ -154,6 +156,14 @@ def _not_committed(paths: list[str]) -> list[str]:
         "## Left out of the commit\nThe checks did not get these paths as they are in the checkout. If the work needs "
         f"one, add `!PATH` to `.gitignore`, or say so in a `BLOCKED:` line.\n{fence(_first_lines(paths, 800))}"
     ]
+
+
+def _reused_setup(failures: list[Failure]) -> list[str]:
+    note = (
+        "These checks ran beside an earlier setup. If they pass after a fresh one, leave the work as it is: "
+        "the same failure is checked again from scratch."
+    )
+    return [note] if any(failure.on_reused_setup for failure in failures) else []
 
 
 def _flaky(lines: list[str]) -> list[str]:

@@ -95,4 +95,6 @@ def _failure(goal: Goal, check: dict[str, Any]) -> brief.Failure:
         for test in (result.tests or {}).get(group, [])
         if test["id"] not in check.get("flaky_tests", [])
     ]
-    return brief.Failure(check["name"], check.get("command", ""), check["detail"], result.output, tests)
+    return brief.Failure(
+        check["name"], check.get("command", ""), check["detail"], result.output, tests, result.on_reused_setup
+    )

@@ -34,6 +34,9 @@ def write_refs(store: Store, mirror: Mirror, history: History, head: Work) -> No
         own = f"looptower-{own}"
 
     refs = {f"{prefix}{branch}": head.base for branch in branches for prefix in (HEADS, "refs/remotes/origin/")}
+    # A command may name a branch under another remote, such as `upstream/main`.
+    under_remotes = (word.partition("/") for word in sorted(mirror.words))
+    refs |= {f"refs/remotes/{remote}/{name}": head.base for remote, _, name in under_remotes if name in branches}
     if tags:
         reached = _reached_tags(mirror, history, tags)
         if reached.pack:
@@ -51,6 +54,16 @@ def write_refs(store: Store, mirror: Mirror, history: History, head: Work) -> No
     }
     for name, text in files.items():
         (store.path / name).write_bytes(os.fsencode(text))
+    if branches:
+        _set_upstream(store, own, branches[0])
+
+
+def _set_upstream(store: Store, own: str, base_branch: str) -> None:
+    """Makes `@{upstream}` name the base, and `git fetch origin BRANCH` fetch from the checkout itself."""
+    merge = (HEADS + base_branch).replace('"', '\\"')
+    settings = f'[branch "{own}"]\n\tremote = .\n\tmerge = "{merge}"\n[url "."]\n\tinsteadOf = origin\n'
+    with (store.path / "config").open("ab") as config:
+        config.write(os.fsencode(settings))
 
 
 def words_in(scripts: Iterable[str]) -> frozenset[str]:
@@ -64,7 +77,7 @@ def _names_of_base(mirror: Mirror, tags: Collection[str]) -> list[str]:
     known, ref = mirror.known_refs(), mirror.base_ref.removeprefix(HEADS)
     is_branch = ref in known.branches or not (ref in tags or ref.startswith(TAGS) or COMMIT_ID.fullmatch(ref))
     wanted = [ref] if is_branch else []
-    mentioned = sorted({word.removeprefix("origin/") for word in mirror.words})
+    mentioned = sorted({word.removeprefix("origin/").removeprefix("upstream/") for word in mirror.words})
     wanted += [known.default, *(name for name in (*USUAL_BRANCHES, *mentioned) if name in known.branches)]
     # A local repository may have `origin/main` and no `main` of its own.
     wanted += [name for name in USUAL_BRANCHES if f"origin/{name}" in mirror.words]

@@ -67,7 +67,11 @@ def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[s
         return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
     if decision.reason == "unlisted_tests":
         names = _the_checks(iteration, lambda check: check.get("unlisted_tests"))
-        return [f"{names} passed, but gave no full list of tests at the base, so a lost test would not show.", ending]
+        paths = sorted(
+            {f"`{clip(path, 80)}`" for check in iteration.checks for path in check.get("shortened_data", [])}
+        )
+        unknown = f"{names} passed, but gave no full list of tests at the base, so a lost test would not show."
+        return [unknown, f"The work removes data from {listed(paths, 3)}." if paths else "", ending]
     if decision.reason != "machine_fault":
         return [iteration.fault_detail or ending]
     if iteration.fault:

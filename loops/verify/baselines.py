@@ -1,5 +1,6 @@
 """What several runs of one check at the base show together."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -14,6 +15,8 @@ from loops.verify.judging import UNNAMED, Judgement, Run, common_failures, flaky
 
 # How many runs must agree on a failure at the base: as a rule, and where the check has been seen to be unsteady.
 AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 6
+# The options that end a test run at its first failures, and what pytest and nextest say when they have.
+STOPS_EARLY = re.compile(r"(?<!\S)--?(bail|fail-?fast)\b|stopping after \d+ failures|not run due to test failure")
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,26 @@ class Baseline:
     def doubtful(self) -> frozenset[str]:
         """The failures that may come and go. One that another goal did not meet here may also be new since then."""
         agreed = common_failures([*self._judgements, *self._shared_judgements])
-        return self.known_flaky | self.suspected | self.flaky | (self.always_failing - agreed)
+        return self.unsteady | self.suspected | (self.always_failing - agreed)
+
+    @property
+    def unsteady(self) -> frozenset[str]:
+        """The failures that the project has by itself, and not every time."""
+        in_any_run = frozenset[str]().union(*(each.failures for each in self._judgements))
+        return self.known_flaky | self.flaky | (in_any_run - self.recurring)
+
+    @cached_property
+    def recurring(self) -> frozenset[str]:
+        """As `always_failing`, but a failure that names no test must have had the same wording every time."""
+        return frozenset(
+            failure
+            for failure in self.always_failing
+            if not failure.startswith(UNNAMED) or all(failure in each.failures for each in self._judgements)
+        )
+
+    @property
+    def latest_failures(self) -> frozenset[str]:
+        return self._judgements[-1].failures if self._judgements else frozenset()
 
     @property
     def fingerprints(self) -> set[str]:
@@ -85,8 +107,11 @@ class Baseline:
 
     @property
     def lists_every_test(self) -> bool:
+        """False if it failed and could not load every test, or if its runner stops at the first failure."""
         cases = self.cases or {}
-        return self.has_passed or (bool(cases) and all(case.status != "unloadable" for case in cases.values()))
+        is_loaded = bool(cases) and all(case.status != "unloadable" for case in cases.values())
+        stops_early = any(STOPS_EARLY.search(text) for text in (self.check.run, *(run.output for run in self.runs)))
+        return self.has_passed or (is_loaded and not stops_early)
 
     @cached_property
     def cases(self) -> Mapping[str, Case] | None:

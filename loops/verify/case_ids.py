@@ -11,6 +11,8 @@ from loops.junit import Case
 
 # Cases are numbered in this order, so that equal results get equal numbers whatever the report's order.
 STATUS_ORDER = ("unloadable", "failed", "flaky", "passed", "skipped")
+# How many parents `_parents_of` gives.
+LEVELS = 5
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class CaseIds:
         changing = [set(report) - everywhere for report in reports]
         parents: dict[str, frozenset[str]] = {}
         # The narrowest parent that explains a difference is taken.
-        for level in range(3):
+        for level in range(LEVELS):
             groups = [_by_parent(ids, level) for ids in changing]
             for parent in {parent for group in groups for parent in group}:
                 lists = [group[parent] for group in groups if parent in group]
@@ -64,12 +66,12 @@ def _by_parent(ids: Collection[str], level: int) -> dict[str, set[str]]:
     return groups
 
 
-def _parents_of(test: str) -> tuple[str, str, str]:
-    """The parametrised test that the case belongs to, its suite, and its file or class."""
+def _parents_of(test: str) -> tuple[str, ...]:
+    """The parametrised test that the case belongs to, its suite, its file or class, that without numbers, and all."""
     file, separator, rest = test.partition("::")
     if not separator:
         file, rest = "", test
     name = re.split(r"[\[/]", rest, maxsplit=1)[0]
     suite = re.sub(r"(^|::| > )(?!.*(::| > )).*", "", name)
     in_suite = f"{file}{separator}{suite}" if suite else file
-    return in_suite if name == rest else f"{file}{separator}{name}", in_suite, file
+    return in_suite if name == rest else f"{file}{separator}{name}", in_suite, file, re.sub(r"\d+", "#", file), ""

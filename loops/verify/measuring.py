@@ -32,6 +32,8 @@ class Past:
     # This goal's results at the base, oldest first; and the latest of other goals.
     at_base: Sequence[CheckResult] = ()
     shared: Sequence[CheckResult] = ()
+    # The id of one of those goals whose work made this check go from a confirmed red to green.
+    confirmed_by: str = ""
     known_flaky: frozenset[str] = frozenset()
     suspected: frozenset[str] = frozenset()
     # Of this goal's failures: their fingerprints, and what failed on each tree.
@@ -108,7 +110,9 @@ class Measurement:
 
     def is_confirmed_by_others(self, check: Check) -> bool:
         is_recent = self._base_rounds > 0 or self.past[check.name].is_base_recent
-        return is_recent and self.baselines[check.name].is_confirmed_by_others
+        # Failures that no goal has confirmed after a pass of its work may all be one long outage.
+        was_confirmed = bool(self.past[check.name].confirmed_by)
+        return is_recent and was_confirmed and self.baselines[check.name].is_confirmed_by_others
 
     def flaky_failures(self, check: Check, *, at_base: bool = False) -> frozenset[str]:
         """Those that came and went on any tree or, with `at_base`, on the base's own."""
@@ -132,7 +136,7 @@ class Measurement:
             trials = [trial for check in checks if (trial := self.trial(check, target)).status != "passed"]
             if not (trials and all(trial.is_progress_on_the_base for trial in trials)):
                 break
-            if not any(trial.doubt for trial in trials):
+            if all(trial.has_failed_steadily for trial in trials):
                 self.is_on_reused_setup = True
                 return True
         if self._runs:
@@ -154,9 +158,8 @@ class Measurement:
             if doubt.at_base:
                 self._run_base(needy)
                 return True
-            runs = self._runs[check.name, target.variant]
-            if runs[-1].is_unprepared:
-                setups.wait_after(len(runs), self.bench.witness)
+            if doubt.should_wait:
+                setups.wait_after(len(self._runs[check.name, target.variant]), self.bench.witness)
             self._run_target(target, needy)
             return True
         return False

@@ -43,15 +43,25 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
     for row in failed:
         if not row.on_reused_setup:
             failures[row.tree] |= results.failures(row)
+    shared = list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1]
     return Past(
         at_base=usable,
-        shared=list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1],
+        shared=shared,
+        confirmed_by=_goal_that_went_green(check, shared),
         known_flaky=flakiness.known(goal, check.name, at_base=True),
         suspected=flakiness.known(goal, check.name, at_base=False),
         fingerprints=frozenset(row.fingerprint for row in failed),
         failures=dict(failures),
         is_base_recent=any(row.iteration_id == iteration.id for row in usable),
     )
+
+
+def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> str:
+    judged = Iteration.objects.filter(pk__in={row.iteration_id for row in results_at_base})
+    for goal_id, entries in judged.values_list("goal", "checks"):
+        if any(entry["name"] == check.name and entry.get("went_green") for entry in entries):
+            return str(goal_id)
+    return ""
 
 
 def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dict[str, Any]:

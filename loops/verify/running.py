@@ -1,5 +1,6 @@
 """Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -24,6 +25,8 @@ from receipts.canonical import canonical, digest
 Variant = CheckResult.Variant
 # Each command's attempts, by the check's name.
 Runs = dict[str, list[Run]]
+
+UNKNOWN_REVISION = re.compile(r"^fatal: (?:bad revision|ambiguous argument) '([^'\n]{1,200})'", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -145,6 +148,11 @@ def _run(shell: Shell, check: Check) -> Run:
     except junit.BadReport as error:
         fault = str(error)
     run = replace(_as_run("It", shell.check(check), check.timeout), report_fault=fault)
+    unknown = next((name for name in UNKNOWN_REVISION.findall(run.output) if name in check.run), None)
+    if unknown and run.exit_code == 0:
+        # In a pipe, git's failure leaves the rest of the command nothing to check.
+        advice = f"Git knows no revision `{unknown}` in the checkout. Compare with `$LOOPTOWER_BASE`."
+        return replace(run, ending=advice, could_not_run=True)
     if not check.junit or fault:
         return run
     try:

@@ -68,14 +68,14 @@ def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
     went_green = status in PASSING and is_another_tree and _has_fixed(measurement, check, trials[proof])
     runs = [*measurement.at_base[check.name], *(result for results in stored.values() for result in results)]
     deciding = trials[variant].deciding
-    shared = measurement.past[check.name].shared if went_green and measurement.is_confirmed_by_others(check) else ()
+    is_shared = went_green and measurement.is_confirmed_by_others(check)
     return _entry(check, status, stored[variant][deciding], runs) | {
         "as_committed": committed.status,
         "protected": protected.status if protected else None,
         "needs_protected_changes": needs_protected,
         "went_green": went_green,
         "timed_out": trials[variant].runs[deciding].timed_out,
-        "base_confirmed_by": shared[-1].iteration.goal_id if shared else None,
+        "base_confirmed_by": measurement.past[check.name].confirmed_by if is_shared else None,
     }
 
 

@@ -17,6 +17,8 @@ class Doubt(NamedTuple):
 
     at_base: bool
     reason: str
+    # Whether the cause may be an outage, which is given time to end.
+    should_wait: bool = False
 
 
 @dataclass(frozen=True)
@@ -73,7 +75,8 @@ class Trial:
             return "error"
         if self.runs[-1].could_not_run and len(self._failed) == len(self.runs):
             return "failed"
-        return "failed" if self._steady_failures or self._fails_at_base_too else "unsteady"
+        by_the_work = common_failures(self._failed) - self.baseline.unsteady - self.flaky
+        return "failed" if by_the_work or self._fails_at_base_too else "unsteady"
 
     @cached_property
     def flaky(self) -> frozenset[str]:
@@ -96,24 +99,32 @@ class Trial:
             return None
         if all(run.could_not_run for run in self.runs):
             return self._doubt_about_starting()
-        tests = self._failed[-1].tests
-        if self.strict and tests and tests.lost and not self.runs_before_base:
-            return Doubt(True, "lacks tests that ran at the base, where their ids or results may change by themselves")
+        latest = self._failed[-1]
+        if not self.runs_before_base and not latest.failures <= self.baseline.recurring:
+            # An outage may have begun after the base ran, or the ids of tests that seem lost may change each time.
+            return Doubt(True, "has a failure that the base did not have, which may be the machine's")
         if len(self.runs) >= MOST_RUNS:
             return None
-        if self._is_unconfirmed:
-            return Doubt(False, "failed, which must happen twice to count")
-        has_persisted = self._fails_at_base_too and self._failed[-1].fingerprint in self.earlier_fingerprints
+        is_outage = bool((latest.failures - self.baseline.recurring) & self.baseline.latest_failures)
+        should_wait = self.runs[-1].is_unprepared or (is_outage and not self._steady_failures)
+        if self._is_unconfirmed or len(self.runs) == self.runs_before_base == 1:
+            return Doubt(False, "failed, which must happen twice to count", should_wait)
+        has_persisted = self._fails_at_base_too and latest.fingerprint in self.earlier_fingerprints
         if self._steady_failures or (has_persisted and len(self._failed) > 1):
             return None
-        return Doubt(False, "has only failures that may come and go")
+        return Doubt(False, "has only failures that may come and go", should_wait)
+
+    @property
+    def has_failed_steadily(self) -> bool:
+        """Whether its failure is confirmed by its own runs, with no further look at the base."""
+        return bool(self._failed and self._steady_failures) and not self._is_unconfirmed
 
     def _doubt_about_starting(self) -> Doubt | None:
         """The change is to blame only if the check can start at the base between two failures to start here."""
         if len(self.runs) >= 2 and self.runs_before_base < 2:
             return Doubt(True, "could not start on the work, and the machine may be the cause")
         if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
-            return Doubt(False, "could not start")
+            return Doubt(False, "could not start", self.runs[-1].is_unprepared)
         return None
 
     @cached_property
@@ -122,18 +133,19 @@ class Trial:
 
     @property
     def _is_unconfirmed(self) -> bool:
-        """Whether it failed once only, and not as it is known to from an earlier iteration or a confirmed base."""
+        """Whether it failed once only, and not as the base does for certain."""
         [first, *others] = self._failed
         baseline = self.baseline
         is_as_at_base = first.fingerprint in baseline.fingerprints or (
-            first.names_tests and first.failures <= baseline.always_failing
+            first.names_tests and first.failures <= baseline.recurring
         )
-        is_base_confirmed = baseline.is_confirmed or baseline.is_confirmed_by_others
-        return not (others or first.fingerprint in self.earlier_fingerprints or (is_as_at_base and is_base_confirmed))
+        is_certain = baseline.is_confirmed or baseline.is_confirmed_by_others
+        was_seen_before = first.fingerprint in self.earlier_fingerprints and first.failures <= baseline.recurring
+        return not (others or was_seen_before or (is_as_at_base and is_certain))
 
     @property
     def _fails_at_base_too(self) -> bool:
-        return bool(common_failures(self._failed) & self.baseline.always_failing)
+        return bool(common_failures(self._failed) & self.baseline.recurring)
 
     def _was_seen(self, failure: Judgement) -> bool:
         return failure.fingerprint in {*self.earlier_fingerprints, *self.baseline.fingerprints}

@@ -186,7 +186,7 @@ def _entries(iteration: Iteration, measurement: Measurement) -> list[dict[str, A
     for check in iteration.definition.checks:
         entry = summaries.of_command(measurement, check) if check.run else not_run(check)
         if check.run and iteration.artifact:
-            entry["unlisted_tests"] = unlisted.may_hide_a_loss(measurement.baselines[check.name], iteration.artifact)
+            entry |= unlisted.entry(measurement.baselines[check.name], iteration.artifact)
         entries.append(entry)
     return entries
 

@@ -42,6 +42,8 @@ def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal |
                 settled = iteration.sequence
                 say(f"Iteration {iteration.number}: {iteration.decision} ({iteration.reason})")
                 say(textwrap.indent(iteration.detail, "  "))
+                if iteration.left_out:
+                    say(f"  Left out of the commit: {listed(iteration.left_out)}")
             elif iteration.step:
                 doing = f"Iteration {iteration.number}: {Iteration.Step(iteration.step).label.lower()}"
         if goal.state not in UNDER_WAY:

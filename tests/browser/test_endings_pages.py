@@ -10,7 +10,7 @@ pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 
 def test_the_endings_without_a_verdict(tower, look_at):  # noqa: F811
-    files = project(test_timing=Counter(tower).fails_on(2, 5, 6, 7, 8, 9), test_total="true")
+    files = project(test_timing=Counter(tower).fails_on(1, 5, 7, 8, 9, 10), test_total="true")
     loop = tower.loop("echo 1 >> notes; echo Added a note.", name="unsteady", files=files, checks=[SUITE])
     goals = [tower.settle(tower.dispatch(loop)) for _ in range(2)]
     goals.append(tower.run(FIX, name="killed", checks=[{"name": "tests", "run": "kill -9 $$"}]))

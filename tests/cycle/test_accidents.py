@@ -3,6 +3,7 @@
 import pytest
 
 from loops.models import FlakyTest
+from tests.support import needs
 from tests.support.repos import commit
 from tests.support.suites import ANSWER, PLAIN_SUITE, SUITE, Counter, iterations_used, last_check, project, verdict
 from tests.support.tower import FILES, FIX
@@ -96,6 +97,61 @@ def test_two_different_failures_at_the_base_are_no_evidence(tower):
     )
 
 
+@pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
+def test_two_different_accidents_that_name_no_test_are_no_evidence(tower, check):
+    first, second = Counter(tower, "one").fails_on(1), Counter(tower, "other").fails_on(2)
+    run = f"{first} || {{ echo no route; exit 1; }}; {second} || {{ echo 503; exit 1; }}; sh runner.sh"
+    assert verdict(tower, tower.run(COMMENT, files=project(easy="true"), checks=[check | {"run": run}])) == NO_EVIDENCE
+
+
+def test_a_kill_that_make_reports_is_the_machines(tower):
+    needs.program("make")
+    files = FILES | {
+        "Makefile": "test:\n\tsh killed.sh\n",
+        "killed.sh": f"{Counter(tower).fails_on(1, 3)} || kill -9 $$",
+    }
+    goal = tower.run(COMMENT, files=files, checks=[{"name": "tests", "run": "make test"}])
+    assert (verdict(tower, goal), last_check(tower, goal)["base"]) == (NO_EVIDENCE, "passed")
+
+
+def test_another_goals_run_in_the_same_outage_confirms_nothing(tower):
+    is_up = tower.folder / "up"
+    # The outage ends just after the second goal's run at the base.
+    check = {"name": "tests", "run": f"test ! -e ending || touch {is_up}; test -e {is_up}"}
+    tower.run(COMMENT, checks=[check], limits={"iterations": 1})
+    goal = tower.run("touch ending", checks=[check])
+    assert verdict(tower, goal) == NO_EVIDENCE
+
+
+@pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
+@pytest.mark.parametrize("failing", [(2, 3), (2, 3, 4)])
+def test_an_outage_inside_the_check_is_not_laid_on_the_work(tower, check, failing):
+    run = f"{Counter(tower).fails_on(*failing)} || {{ echo 503; exit 1; }}; sh runner.sh"
+    goal = tower.run(FIX, files=project(real=ANSWER), checks=[check | {"run": run}])
+    assert (tower.decisions(goal), verdict(tower, goal)[2]) == ([VERIFIED], ["flaky"])
+
+
+def test_a_base_that_stops_at_its_first_failure_lists_only_some_tests(tower):
+    check = SUITE | {"run": f"if {ANSWER}; then sh runner.sh; else sed -i.bak 2d cases.txt; sh runner.sh --bail; fi"}
+    goal = tower.run(f"{FIX}; sed -i.bak 2d cases.txt; rm *.bak", files=project(a=ANSWER, b="false"), checks=[check])
+    assert goal.reason == "unlisted_tests"
+    assert "The work removes data from `cases.txt`." in goal.detail
+
+
+def test_mending_a_base_that_does_not_build_may_shorten_other_files(tower):
+    files = project(easy="true") | {"TODO": "one\ntwo\n"}
+    check = SUITE | {"run": f"{ANSWER} || exit 2; sh runner.sh"}
+    script = f"{FIX}; echo one > TODO; echo report.xml > .gitignore"
+    assert verdict(tower, tower.run(script, files=files, checks=[check])) == FIXED
+
+
+def test_work_that_breaks_a_test_which_other_work_made_flaky_has_failed(tower):
+    files = project(steady=f"! test -e broken && {{ ! test -e racy || {Counter(tower).fails_on(1)}; }}")
+    tower.run("touch racy", files=files, checks=[SUITE])
+    goal = tower.run("touch broken", f"rm broken; {COMMENT}", files=files, checks=[SUITE])
+    assert tower.decisions(goal) == [FAILED, VERIFIED]
+
+
 def test_a_real_fix_is_evidence_beside_a_flaky_test_at_the_base(tower):
     goal = tower.run(FIX, files=project(timing=Counter(tower).fails_on(1), real=ANSWER), checks=[SUITE])
     assert verdict(tower, goal) == FIXED
@@ -145,7 +201,7 @@ def test_what_an_earlier_goal_saw_of_a_flaky_test_is_used(tower, check):
 
 @pytest.mark.parametrize("check", [SUITE, PLAIN_SUITE])
 def test_a_test_that_was_flaky_on_earlier_work_needs_more_than_two_failures(tower, check):
-    loop = tower.loop(COMMENT, files=project(timing=Counter(tower).fails_on(2, 4, 6, 7, 8)), checks=[check])
+    loop = tower.loop(COMMENT, files=project(timing=Counter(tower).fails_on(2, 5, 7, 8, 9)), checks=[check])
     first = tower.settle(tower.dispatch(loop))
     commit(tower.repo, {"later": "1"})
     second = tower.settle(tower.dispatch(loop))
@@ -219,6 +275,7 @@ def test_a_reused_setup_sends_the_agent_round_again_but_ends_no_goal(tower):
     assert tower.decisions(goal) == [FAILED, ("escalate", "budget")]
     assert [receipt["checks"][0]["on_reused_setup"] for receipt in tower.receipts(goal)] == [True, False]
     assert (len(setups), iterations_used(goal)) == (3, 2)
+    assert "These checks ran beside an earlier setup." in tower.prompts(goal)[1]
 
 
 @pytest.mark.parametrize("output", ["same", "$(cat answer.txt)"])

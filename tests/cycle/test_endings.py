@@ -30,8 +30,8 @@ def terminal(goal, capfd):
 
 
 def unsteady_goal(tower, check, *scripts):
-    """An earlier goal finds the test flaky. This goal's work then fails it five times."""
-    files = project(timing=Counter(tower).fails_on(2, 5, 6, 7, 8, 9), real=f"! test -e wrong || {ANSWER}")
+    """An earlier goal finds the test flaky at the base. This goal's work then fails it five times."""
+    files = project(timing=Counter(tower).fails_on(1, 5, 7, 8, 9, 10), real=f"! test -e wrong || {ANSWER}")
     loop = tower.loop("echo 1 >> notes", *scripts, files=files, checks=[check])
     tower.settle(tower.dispatch(loop))
     return tower.settle(tower.dispatch(loop))
@@ -58,7 +58,7 @@ def test_unsteady_work_can_be_sent_back_and_the_brief_names_the_flaky_test(tower
     assert "## The check `tests` failed" not in brief
 
 
-@pytest.mark.parametrize("failing_run", [2, 3])
+@pytest.mark.parametrize("failing_run", [2, 4])
 def test_a_real_failure_beside_a_flaky_test_is_the_works(tower, failing_run):
     files = project(timing=Counter(tower).fails_on(failing_run), real=f"! test -e wrong || {ANSWER}")
     goal = tower.run("touch wrong", FIX, files=files, checks=[SUITE])

@@ -52,12 +52,29 @@ def link(repo, links):
     commit(repo, {})
 
 
-@pytest.mark.parametrize("ref", ["main", "origin/main", "origin/HEAD", "origin/stable...HEAD"])
+@pytest.mark.parametrize(
+    "ref",
+    [
+        "main",
+        "origin/main",
+        "origin/HEAD",
+        "origin/stable...HEAD",
+        "upstream/main",
+        "@{upstream}",
+        "$(git fetch -q origin main; echo FETCH_HEAD)",
+    ],
+)
 def test_a_check_that_compares_with_a_branch_sees_the_agents_change(tower, repo, ref):
     git(repo, "branch", "stable")
     checks = check(f"git diff --name-only {ref} | xargs -r -n1 sh -n")
     goal = tower.run("echo 'if then' > new.sh", "echo true > new.sh", checks=checks)
     assert [receipt["checks"][0]["status"] for receipt in tower.receipts(goal)] == ["failed", "passed"]
+
+
+def test_a_check_that_swallows_an_unknown_revision_has_not_run(tower, repo):
+    goal = tower.run("echo 'if then' > new.sh", checks=check("git diff --name-only nowhere | xargs -r -n1 sh -n"))
+    assert tower.decisions(goal) == [("escalate", "check_error")]
+    assert "Git knows no revision `nowhere` in the checkout." in goal.detail
 
 
 def test_the_agent_its_services_and_the_reviewer_get_the_base(tower, repo, boxed):

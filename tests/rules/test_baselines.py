@@ -76,6 +76,9 @@ def test_a_time_out_does_not_confirm_a_failing_test():
         (["+a.js::at_1 +a.js::b", "+a.js::at_3 +a.js::b"], "+a.js::at_2 +a.js::b", "passed"),
         (["+a.js::at_1[x]", "+a.js::at_3[x]"], "+a.js::at_2[x]", "passed"),
         (["+a.js::s_>_at_1 +a.js::b", "+a.js::s_>_at_3 +a.js::b"], "+a.js::b +a.js::c", "failed"),
+        (["-at_1::a +t::b", "-at_3::a +t::b"], "+at_2::a +t::b", "passed"),
+        (["-at_1::a +t::b", "-at_3::a +t::b"], "+t::b +t::c", "failed"),
+        (["+xq::a +t::b", "+zk::a +t::b"], "+mw::a +t::b", "passed"),
         (["+at_1", "+at_3"], "+at_2", "passed"),
         # A run that stopped early has fewer tests, and they must still run.
         (["-t::a", "+t::a +t::b"], "+t::a +t::c", "failed"),
@@ -114,6 +117,7 @@ def test_doubt_ends_and_a_new_failure_is_never_blamed_on_one_run(results, known_
         else:
             runs = [*runs, results.pop()]
     assert len(runs) <= MOST_RUNS
+    assert trial.has_passed or before_base
     assert trial.judgements[trial.deciding].status in ("passed", "failed", "error")
     assert trial.has_passed == any(each == run("+a +b") for each in runs)
     if trial.status == "failed":
