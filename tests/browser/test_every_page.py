@@ -31,6 +31,8 @@ def look_at(page_of, live_server, request):
     if not AXE.exists():
         needs.missing("needs axe-core in .cache/tools")
     page, refused = page_of("admin", "admin"), []
+    # An empty inbox reloads itself when its first item arrives, which would race with the first visit.
+    page.goto("about:blank")
     page.on("console", lambda message: "Content Security Policy" in message.text and refused.append(message.text))
 
     def look(paths, looks=LOOKS):
