@@ -81,6 +81,12 @@ class Baseline:
         )
 
     @property
+    def established(self) -> frozenset[str]:
+        """As `always_failing`, without a wording that only the latest run had, as it would in an outage."""
+        earlier = frozenset[str]().union(*(each.failures for each in self._judgements[:-1]))
+        return self.recurring | (self.always_failing & earlier)
+
+    @property
     def latest_failures(self) -> frozenset[str]:
         return self._judgements[-1].failures if self._judgements else frozenset()
 

@@ -145,7 +145,7 @@ class Trial:
 
     @property
     def _fails_at_base_too(self) -> bool:
-        return bool(common_failures(self._failed) & self.baseline.recurring)
+        return bool(common_failures(self._failed) & self.baseline.established)
 
     def _was_seen(self, failure: Judgement) -> bool:
         return failure.fingerprint in {*self.earlier_fingerprints, *self.baseline.fingerprints}

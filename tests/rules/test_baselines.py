@@ -104,6 +104,19 @@ def test_changing_ids_hide_no_lost_case(results, dropped):
     assert (judged.status == "passed") == (kept.count("+") == results.count("+"))
 
 
+@pytest.mark.parametrize(
+    ("at_base", "on_work", "status"),
+    [
+        (["bug", "bug\nslow"], ["bug", "bug\nslow", "bug", "bug", "bug"], "failed"),
+        (["bug\nslow", "bug", "bug"], ["bug"] * 5, "failed"),
+        (["bug", "no route"], ["no route"] * 5, "unsteady"),
+    ],
+)
+def test_without_a_report_a_base_that_never_passes_is_not_unsteady_for_its_wording(at_base, on_work, status):
+    baseline = Baseline(Check(name="a", run="a"), [Run(1, output=each) for each in at_base])
+    assert Trial(baseline, [Run(1, output=each) for each in on_work], runs_before_base=1).status == status
+
+
 outcomes = st.sampled_from(["+a +b", "-a +b", "+a -b", "+a", TIMED_OUT, NOT_SET_UP]).map(run)
 
 
