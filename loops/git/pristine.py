@@ -1,8 +1,8 @@
 """A checkout for checks that is put back as setup left it, which is far quicker than making another.
 
 A file's stamp shows any change to it, so whatever a check has touched is removed, and git writes the committed files
-again. If a check has touched what setup made, or at any other doubt, the checkout is made anew. Without a setup the
-result equals a new checkout. With one it may not, since setup ran on other files.
+again. If a check has touched what setup made in the checkout, or at any other doubt, the checkout is made anew.
+Without a setup the result equals a new checkout. With one it may not, since setup ran on other files.
 """
 
 import json
@@ -157,7 +157,9 @@ class Pristine:
         old, new = changed(base, state.changes), changed(base, changes)
         paths = {path for path in state.changes | changes if old.get(path) != new.get(path)}
         placed = {f"{CHECKOUT}/{path}" for path in paths}
-        made, gone = {*state.made}, {*(state.gone or ())}
+        # The private folder holds caches, and mount points that each sandbox makes anew. It can do without them.
+        made = {path for path in state.made if is_within(path, {CHECKOUT})}
+        gone = {*(state.gone or ())}
         # What a check added was only removed. What it changed or removed must be written again.
         to_write = placed | (gone & state.stamps.keys())
         if (

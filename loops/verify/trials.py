@@ -89,8 +89,7 @@ class Trial:
         """Whether it fails as the base does, with no test broken, and yet not in just the way that it failed before."""
         if self.status != "failed" or self.baseline.status != "failed" or any(run.could_not_run for run in self.runs):
             return False
-        has_broken_a_test = any(each.tests and (each.tests.new or each.tests.lost) for each in self._failed)
-        return not (has_broken_a_test or any(map(self._was_seen, self._failed)))
+        return self.failures <= self.baseline.recurring and not any(map(self._was_seen, self._failed))
 
     @property
     def doubt(self) -> Doubt | None:

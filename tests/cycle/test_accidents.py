@@ -285,3 +285,11 @@ def test_a_fix_that_only_a_new_build_shows_is_not_lost(tower, output):
     files = FILES | {".gitignore": "build/"}
     goal = tower.run(FIX, files=files, setup=f"sh {script}", checks=[check], limits={"iterations": 1})
     assert verdict(tower, goal) == FIXED
+
+
+def test_a_setup_is_reused_in_the_sandbox(tower):
+    needs.program("bwrap")
+    setup = "mkdir -p build ~/.config/tool; echo 1 > build/dependency; echo 1 > ~/.config/tool/state"
+    files = FILES | {".gitignore": "build/"}
+    goal = tower.run("echo 40 > answer.txt", "echo 39 > answer.txt", FIX, files=files, setup=setup, sandbox="required")
+    assert [receipt["checks"][0]["on_reused_setup"] for receipt in tower.receipts(goal)] == [True, True, False]

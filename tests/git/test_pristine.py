@@ -35,7 +35,8 @@ DAMAGE = [
     "git config core.hooksPath hooks; git tag left-behind; git rm -q --cached src/a",
     "rm -r ../private; cd ..; mv checkout old; ln -s ../../outside checkout",
 ]
-HARMLESS_TO_SETUP = [DAMAGE[index] for index in (0, 5, 7, 11)]
+CHANGES_A_CACHE = DAMAGE[10]
+HARMLESS_TO_SETUP = [DAMAGE[index] for index in (0, 5, 7, 10, 11)]
 
 
 def picture(root):
@@ -76,7 +77,9 @@ def test_whatever_checks_did_and_the_work_changed_it_equals_a_new_checkout(start
         # Nothing can bring back what setup made, so a check that touched it costs a new checkout.
         is_spoiled = bool(setup) and script not in HARMLESS_TO_SETUP
         assert used.reuse(work) != is_spoiled, script
-        if is_spoiled:
+        if setup and script == CHANGES_A_CACHE:
+            assert list((used.private / "cache").iterdir()) == list(used.private.glob("note")) == []
+        if is_spoiled or script == CHANGES_A_CACHE:
             used = created(project, "used", work, setup)
         assert picture(used.checkout.parent) == picture(created(project, "new", work, setup).checkout.parent), script
     assert [(project.folder / "outside" / name).read_text() for name in ("b", ".git/HEAD")] == ["kept"] * 2
