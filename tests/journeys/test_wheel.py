@@ -95,7 +95,7 @@ def test_an_installed_copy_runs_a_loop_and_serves_its_pages(installed, tmp_path)
         paths = ["/", f"/inbox/{item['id']}/", "/loops/", "/loops/fix/", "/goals/", f"/goals/{goal_id}/", "/login/"]
         paths += [f"/receipts/{receipt['id']}/", "/admin/", "/admin/loops/loop/", "/admin/harnesses/harness/add/"]
         files = visitor.static_files([site.url + path for path in paths])
-        assert {"/static/looptower.css", "/static/looptower.js", "/static/admin/css/base.css"} <= files
+        assert {"/static/css/base.css", "/static/looptower.js"} <= files
         assert any("htmx" in path for path in files)
         assert any(path.startswith("/static/admin/img/") for path in files)
 
