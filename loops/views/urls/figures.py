@@ -1,0 +1,15 @@
+"""The digest, the budgets and the status banner."""
+
+from django.urls import path
+
+from loops.views import away, budgets, status
+
+urlpatterns = [
+    path("away/", away.show, name="away"),
+    path("away/reviewed/", away.mark_reviewed, name="away-reviewed"),
+    path("week/", away.week, name="week"),
+    path("budgets/", budgets.index, name="budgets"),
+    path("budgets/set/", budgets.set_limits, name="budgets-set"),
+    path("budgets/spend.csv", budgets.export, name="budgets-export"),
+    path("status/", status.show, name="status"),
+]

@@ -1,0 +1,20 @@
+"""The inbox, goals and their iterations."""
+
+from django.urls import path
+
+from loops.views import goals, inbox, iterations, transcripts
+
+urlpatterns = [
+    path("", inbox.index, name="inbox"),
+    path("inbox/news/", inbox.news, name="inbox-news"),
+    path("inbox/<int:pk>/", inbox.show, name="item"),
+    path("inbox/<int:pk>/answer/", inbox.answer, name="item-answer"),
+    path("goals/", goals.index, name="goals"),
+    path("goals/<slug:id>/", goals.show, name="goal"),
+    path("goals/<slug:id>/text/", goals.whole_text, name="goal-text"),
+    path("goals/<slug:id>/revise/", goals.revise, name="goal-revise"),
+    path("goals/<slug:id>/cancel/", goals.cancel, name="goal-cancel"),
+    path("goals/<slug:id>/transcript/", transcripts.more, name="goal-transcript"),
+    path("iterations/<slug:id>/", iterations.show, name="iteration"),
+    path("iterations/<slug:id>/prompt/", iterations.prompt, name="iteration-prompt"),
+]
