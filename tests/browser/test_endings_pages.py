@@ -2,14 +2,13 @@
 
 import pytest
 
-from tests.browser.test_every_page import look_at  # noqa: F401
 from tests.support.suites import ANSWER, SUITE, Counter, project
 from tests.support.tower import FIX
 
 pytestmark = [pytest.mark.slow, pytest.mark.thorough]
 
 
-def test_the_endings_without_a_verdict(tower, look_at):  # noqa: F811
+def test_the_endings_without_a_verdict(tower, look_at):
     files = project(test_timing=Counter(tower).fails_on(1, 5, 7, 8, 9, 10), test_total="true")
     loop = tower.loop("echo 1 >> notes; echo Added a note.", name="unsteady", files=files, checks=[SUITE])
     goals = [tower.settle(tower.dispatch(loop)) for _ in range(2)]

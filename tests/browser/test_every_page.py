@@ -1,7 +1,4 @@
-"""axe and the layout on every page: empty, busy and with very long text. TEST_SCREENSHOTS=FOLDER keeps pictures."""
-
-import os
-from pathlib import Path
+"""axe and the layout on every page: empty, busy and with very long text."""
 
 import pytest
 
@@ -10,49 +7,13 @@ from loops.roles import Role
 from looptower.accounts import people
 from receipts.models import Receipt
 from tests.queues.support import Team
-from tests.support import busy, needs
+from tests.support import busy
+from tests.support.browser import LOOKS
 from tests.support.tower import FIX
 
 pytestmark = pytest.mark.slow
 
-AXE = needs.TOOLS.parent / "axe-core" / "axe.min.js"
 LISTS = ["", "away/", "week/", "loops/", "goals/", "receipts/", "budgets/", "harnesses/", "people/", "changes/"]
-FAULTS = """async () => (await axe.run({resultTypes: ["violations"]})).violations
-    .filter(each => ["serious", "critical"].includes(each.impact))
-    .map(each => `${each.id}: ${each.nodes[0].html.slice(0, 200)} ${each.nodes[0].any[0]?.message ?? ""}`)"""
-SPILLED = """() => [...document.querySelectorAll(".lead")]
-    .filter(each => each.scrollWidth > each.clientWidth + 1).map(each => `"${each.innerText}" leaves its column`)"""
-# Each colour scheme at each width.
-LOOKS = [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]
-
-
-@pytest.fixture
-def look_at(page_of, live_server, request):
-    if not AXE.exists():
-        needs.missing("needs axe-core in .cache/tools")
-    page, refused = page_of("admin", "admin"), []
-    # An empty inbox reloads itself when its first item arrives, which would race with the first visit.
-    page.goto("about:blank")
-    page.on("console", lambda message: "Content Security Policy" in message.text and refused.append(message.text))
-
-    def look(paths, looks=LOOKS):
-        faults = []
-        for number, path in enumerate(paths):
-            assert page.goto(f"{live_server.url}/{path.lstrip('/')}").status in (200, 404), path
-            page.evaluate(AXE.read_text())
-            for width, scheme in looks:
-                page.set_viewport_size({"width": width, "height": 900})
-                page.emulate_media(color_scheme=scheme)
-                found = page.evaluate(FAULTS) + page.evaluate(SPILLED)
-                faults += [f"{path} {width} {scheme} {fault}" for fault in found]
-                if page.evaluate("document.documentElement.scrollWidth") > width:
-                    faults.append(f"{path} is wider than {width}")
-                if folder := os.environ.get("TEST_SCREENSHOTS"):
-                    name = f"{request.node.name.split('_')[2]}-{number:02}-{width}-{scheme}.png"
-                    page.screenshot(path=Path(folder, name), full_page=True)
-        assert not faults + refused, "\n".join(faults + refused)
-
-    return look
 
 
 def pages_of(goal):

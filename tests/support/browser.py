@@ -9,6 +9,9 @@ from tests.support import needs
 
 PATIENCE_MS = 60_000
 
+# Each colour scheme at each width.
+LOOKS = [(1440, "light"), (1440, "dark"), (390, "light"), (390, "dark")]
+
 
 @contextmanager
 def chromium():
