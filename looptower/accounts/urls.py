@@ -1,0 +1,18 @@
+"""The addresses of the pages for logging in and for managing people."""
+
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+from looptower.accounts import oidc, views
+from looptower.accounts.first_admin import welcome
+
+urlpatterns = [
+    path("login/", views.Login.as_view(), name="login"),
+    path("login/oidc/", oidc.start, name="oidc"),
+    path("login/oidc/callback/", oidc.callback, name="oidc-callback"),
+    path("logout/", LogoutView.as_view(), name="logout"),
+    path("welcome/<slug:token>/", welcome, name="welcome"),
+    path("join/<slug:token>/", views.join, name="join"),
+    path("people/", views.index, name="people"),
+    path("account/", views.account, name="account"),
+]
