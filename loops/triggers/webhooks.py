@@ -42,8 +42,10 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
     except (senders.Unauthentic, Refused) as error:
         raise _unauthenticated(trigger, error) from None
     except (Invalid, TooLarge) as error:
+        _clear_refusal(trigger)
         _refuse(firing, Skip("unreadable", str(error)))
         raise
+    _clear_refusal(trigger)
     events = senders.event_names(spec.webhook, headers, payload)
     firing.event, firing.payload_text = (
         clip(secrets.redact("".join(events[:1])).replace("\0", ""), 100),
@@ -110,6 +112,12 @@ def _unauthenticated(trigger: Trigger, error: Exception) -> Problem:
     if (row := Trigger.objects.filter(is_news, pk=trigger.pk)).exists():
         row.update(refused_at=now, refused_why=str(error))
     return Unauthenticated("The delivery's signature was refused. The loop's page says why.")
+
+
+def _clear_refusal(trigger: Trigger) -> None:
+    """Forgets the last refused signature, since a delivery has now shown that the sender has the right secret."""
+    if trigger.refused_at:
+        Trigger.objects.filter(pk=trigger.pk, refused_at=trigger.refused_at).update(refused_at=None, refused_why="")
 
 
 @transaction.atomic

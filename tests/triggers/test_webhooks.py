@@ -64,6 +64,17 @@ def test_a_signed_delivery_starts_one_goal_and_nothing_else_does(tower, sender):
     assert (outcomes(tower), Goal.objects.count()) == (["started", "duplicate"], 1)
 
 
+@pytest.mark.parametrize(("body", "event"), [({"n": 1}, "push"), ({"zen": "Hi."}, "ping"), (b"not JSON", "push")])
+def test_a_refused_signature_is_shown_until_a_delivery_is_signed_well(tower, body, event):
+    hooked(tower)
+    post(*signed("github", {}, secret="whsec_AAAA"))
+    assert "does not match" in Trigger.objects.get().refused_why
+    post(*signed("github", body, event=event))
+    assert Trigger.objects.values_list("refused_at", "refused_why").get() == (None, "")
+    post(*signed("github", {}, secret="whsec_AAAA"))
+    assert Trigger.objects.get().refused_at
+
+
 def test_a_form_a_ping_and_a_body_sent_again_under_a_new_id(tower):
     hooked(tower, match={"Head.Labels.name": ["bug", "fire"], "draft": "False"})
     form = urlencode(
