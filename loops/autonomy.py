@@ -135,7 +135,7 @@ def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool 
     loop.autonomy, loop.level_since, loop.stopped_in_a_row, loop.unflagged_results = level, now, 0, 0
     loop.save(update_fields=["autonomy", "record_since", "level_since", "stopped_in_a_row", "unflagged_results"])
     nudge("claim", queue=EXECUTE)
-    return chain.append(loop.name, kind="autonomy", subject=random.token_hex(8), goal="", facts=facts)
+    return chain.append(loop.chain, kind="autonomy", subject=random.token_hex(8), goal="", facts=facts)
 
 
 def _demote(loop: Loop, reason: str) -> None:

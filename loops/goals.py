@@ -61,6 +61,7 @@ def require_any_goal(loop: Loop) -> None:
 
 
 def require_dispatchable(loop: Loop) -> None:
+    loop.require_live()
     if loop.autonomy == Loop.Autonomy.READINESS:
         raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
 
@@ -78,6 +79,7 @@ def start(
 ) -> Goal:
     """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
     assert not cleared.obstacles
+    loop.require_live()
     # A person's text has been refused by now. Other text may have been read before the secret was stored.
     text = secrets.redact(text)
     goal = loop.goals.create(

@@ -189,4 +189,4 @@ def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
     }
     if given["action"] == Action.APPROVE and (call := blocked_call(item)):
         facts["allowed_call"] = {"rail": call["name"], "call": call["call"]}
-    return chain.append(goal.loop.name, kind="answer", subject=str(item.pk), goal=goal.id, facts=facts)
+    return chain.append(goal.loop.chain, kind="answer", subject=str(item.pk), goal=goal.id, facts=facts)

@@ -34,7 +34,7 @@ class Draft:
 
 
 def find(name: str) -> Loop:
-    loop = Loop.objects.select_related("latest").filter(name=name).first()
+    loop = Loop.named(name)
     if loop is None:
         raise NotFound(f"There is no loop {name!r}.{_nearest(name, list(Loop.objects.values_list('name', flat=True)))}")
     return loop
@@ -123,7 +123,7 @@ def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[L
     """Returns the loop, and whether this made a new revision. A `seen_revision` of 0 expects a new loop."""
     definition = draft.parsed.definition
     Installation.lock()
-    loop, _ = Loop.objects.get_or_create(name=definition.name)
+    loop, _ = Loop.objects.get_or_create(name=definition.name, defaults={"chain": definition.name})
     latest = loop.latest
     if latest and seen_revision == 0:
         raise Refused(f"There is already a loop {loop.name!r}. Edit that one, or choose another name.")

@@ -34,6 +34,8 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
     if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
         Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
     reopens = goal.state in Goal.ENDED and state not in Goal.ENDED
+    if reopens:
+        goal.loop.require_live()
     if reopens and goal.issue and (other := working_on(goal.issue)):
         raise Refused(f"The goal {other.id} is working on {goal.ticket} now. Revise that one, or cancel it first.")
     goal.state, goal.reason, goal.detail = state, reason, detail

@@ -155,7 +155,9 @@ def set_autonomy(request: Request, name: str, body: AutonomyIn) -> LoopOut:
 @router.get("/loops/{name}/receipts", response=Items[dict[str, Any]])
 def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
     """Oldest first, with those for changes of autonomy, which belong to no goal."""
-    return page.of(Receipt.objects.filter(chain=revisions.find(name).name).order_by("position"), lambda each: each.body)
+    return page.of(
+        Receipt.objects.filter(chain=revisions.find(name).chain).order_by("position"), lambda each: each.body
+    )
 
 
 @router.post("/loops/{name}/pause", response=LoopOut, auth=OPERATOR)

@@ -6,7 +6,7 @@ from loops.models.execution import Execution
 from loops.models.goal import Goal, GoalRevision
 from loops.models.installation import Heartbeat, Installation, Secret
 from loops.models.iteration import Iteration
-from loops.models.loop import Loop, LoopRevision
+from loops.models.loop import FormerName, Loop, LoopRevision
 from loops.models.notice import Notice
 from loops.models.people import Change, Look
 from loops.models.preflight import PreflightRequest
@@ -29,6 +29,7 @@ __all__ = [
     "Execution",
     "Firing",
     "FlakyTest",
+    "FormerName",
     "Goal",
     "GoalRevision",
     "Guides",

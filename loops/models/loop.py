@@ -6,6 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops.definitions.schema import Definition
+from loops.errors import Refused
 from loops.models.held import at_once
 
 
@@ -19,6 +20,8 @@ class Loop(models.Model):
         AUTONOMOUS = "autonomous"
 
     name = models.CharField(max_length=64, unique=True)
+    # The name of its chain of receipts. Receipts are signed with it, so it stays the same when the loop is renamed.
+    chain = models.CharField(max_length=64, unique=True)
     # Null only inside the transaction that creates the loop.
     latest = models.ForeignKey("LoopRevision", models.PROTECT, null=True, related_name="+")
     autonomy = models.CharField(max_length=20, choices=Autonomy, default=Autonomy.MANUAL)
@@ -30,6 +33,9 @@ class Loop(models.Model):
     unflagged_results = models.PositiveIntegerField(default=0)
     paused = models.BooleanField(default=False)
     paused_by = models.CharField(max_length=150, blank=True)
+    # An archived loop has no open goal and starts none.
+    archived_at = models.DateTimeField(null=True)
+    archived_by = models.CharField(max_length=150, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     # When it last had a turn, for sharing a harness fairly.
     claimed_at = models.DateTimeField(default=timezone.now)
@@ -43,10 +49,34 @@ class Loop(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("loop", args=[self.name])
 
+    @classmethod
+    def named(cls, name: str) -> "Loop | None":
+        """The loop that has this name, or had it before it was renamed."""
+        loops = cls.objects.select_related("latest")
+        return loops.filter(name=name).first() or loops.filter(former_names__name=name).first()
+
+    def require_live(self) -> None:
+        """Raises Refused if the loop is archived now, whenever this object was loaded."""
+        if Loop.objects.filter(pk=self.pk).exclude(archived_at=None).exists():
+            raise Refused(f"The loop {self.name} is archived. To bring it back: looptower unarchive {self.name}")
+
     @property
     def revision(self) -> "LoopRevision":
         assert self.latest is not None
         return self.latest
+
+
+class FormerName(models.Model):
+    """A name that a loop had before. Links, webhook senders and scripts that use it still reach that loop."""
+
+    name = models.CharField(max_length=64, unique=True)
+    loop = models.ForeignKey(Loop, models.PROTECT, related_name="former_names")
+
+    class Meta:
+        ordering = ["name"]
+
+    def __str__(self) -> str:
+        return self.name
 
 
 class LoopRevision(models.Model):

@@ -86,7 +86,7 @@ def settle(iteration_id: str) -> None:
         body["approval"] = _approve_or_ask(goal, iteration, body["flags"])
     else:
         _move_on(goal, iteration, facts)
-    chain.append(goal.loop.name, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
+    chain.append(goal.loop.chain, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
     autonomy.note_iteration(iteration)
     about_budgets(goal.loop)
     told = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}

@@ -57,7 +57,7 @@ def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
     firing, loop = hold.row, hold.row.trigger.loop
     Installation.lock()
     # The preflight took time, and held no lock.
-    loop.refresh_from_db(fields=["autonomy", "paused", "paused_by"])
+    loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
     firings.require_allowed(loop)
     firings.require_room(firing, spec)
     try:

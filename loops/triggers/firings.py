@@ -28,6 +28,8 @@ class Skip(Exception):
 
 
 def require_allowed(loop: Loop, stopper: str | None = None) -> None:
+    if loop.archived_at:
+        raise Skip("archived", f"{loop.archived_by} archived this loop.")
     if held := pauses.why_held(loop, stopper):
         raise Skip("paused", held)
     if not _is_promoted(loop):

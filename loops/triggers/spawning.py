@@ -17,7 +17,7 @@ def spawn(hold: Hold[Proposal]) -> None:
     proposal, parent = hold.row, hold.row.iteration.goal
     if _is_a_repeat(hold):
         return
-    loop = Loop.objects.filter(name=proposal.loop).first()
+    loop = Loop.named(proposal.loop)
     if loop is None:
         raise NotFound(f"There is no loop {proposal.loop!r}.")
     goals.require_any_goal(loop)

@@ -27,13 +27,21 @@ def sync(loop: Loop) -> None:
     # A queue's scope may be another now, so a poll that is under way is dropped. That of a removed one ends itself.
     Poll.objects.filter(trigger__loop=loop).update(holder="", due_at=at_once(), list_due_at=at_once())
     for spec in specs:
+        if loop.archived_at and not spec.webhook:
+            continue
         trigger, _ = loop.triggers.get_or_create(name=spec.name)
         if spec.queue:
             Poll.objects.update_or_create(trigger=trigger, defaults={"step": Poll.POLL, "secret": spec.secret})
         if not trigger.active or trigger.timing != spec.timing:
             trigger.active, trigger.timing, trigger.next_fire_at = True, spec.timing, spec.next_after(now)
             trigger.save()
-    _hand_on_tickets(loop)
+    if loop.archived_at:
+        # Its webhooks stay, so that each delivery is recorded with the reason why it started nothing.
+        webhooks = [spec.name for spec in specs if spec.webhook]
+        loop.triggers.exclude(name__in=webhooks).update(active=False, next_fire_at=None)
+        Poll.objects.filter(trigger__loop=loop).update(step="", failure="")
+    else:
+        _hand_on_tickets(loop)
 
 
 def _hand_on_tickets(loop: Loop) -> None:

@@ -24,7 +24,9 @@ MOST_PER_MINUTE = 200
 
 
 def find(loop: str, name: str) -> tuple[Trigger, Spec]:
-    trigger = Trigger.objects.select_related("loop__latest").filter(loop__name=loop, name=name, active=True).first()
+    """The webhook at this address. An address with one of the loop's former names works too."""
+    of_loop = Q(loop__name=loop) | Q(loop__former_names__name=loop)
+    trigger = Trigger.objects.select_related("loop__latest").filter(of_loop, name=name, active=True).first()
     spec = trigger and trigger.loop.revision.definition.trigger(name)
     if not (trigger and spec and spec.webhook):
         raise NotFound("There is no such webhook.")
@@ -59,7 +61,7 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
         reason = skipped
     with transaction.atomic():
         Installation.lock()
-        trigger.loop.refresh_from_db(fields=["autonomy", "paused", "paused_by"])
+        trigger.loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
         if not _is_past_its_rate(firing):
             return firings.skip(firing, reason) if reason else firings.admit(firing, spec)
     raise TooMany(f"This webhook takes {MOST_PER_MINUTE} deliveries a minute.")

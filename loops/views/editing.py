@@ -17,7 +17,7 @@ from loops.errors import Invalid, Problem, Stale
 from loops.models import Loop
 from loops.views.access import Request, admin_action, admin_page, number, page, text
 from loops.views.diffs import compare
-from loops.views.loops import present_preflight
+from loops.views.preflights import present_preflight
 
 PAGE_SIZE = 20
 

@@ -59,7 +59,7 @@ def _rung(loop: Loop, record: autonomy.Record, level: Loop.Autonomy) -> Rung:
 
 def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
     record = autonomy.record_of(loop)
-    changes = Receipt.objects.filter(chain=loop.name, kind="autonomy").order_by("-position")
+    changes = Receipt.objects.filter(chain=loop.chain, kind="autonomy").order_by("-position")
     context = {
         "loop": loop,
         "tab": "autonomy",

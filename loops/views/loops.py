@@ -14,7 +14,6 @@ from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
 from loops.models import Escalation, Goal, Loop, Poll, Trigger
-from loops.preflight.asking import preflight
 from loops.triggers import taking
 from loops.views import allowances, triggers
 from loops.views.access import Request, action, page, text
@@ -91,21 +90,6 @@ def dispatch(request: Request, name: str) -> HttpResponse:
     for warning in goals.warnings(loop):
         messages.warning(request, warning)
     return redirect(goal)
-
-
-@action
-def run_preflight(request: Request, name: str) -> HttpResponse:
-    return present_preflight(request, revisions.find(name))
-
-
-def present_preflight(request: Request, loop: Loop) -> HttpResponse:
-    context = {"loop": loop, "tab": "preflight"}
-    try:
-        report = preflight(loop)
-    except Problem as problem:
-        return render(request, "loops/preflight.html", context | {"problem": problem}, status=problem.status)
-    gates = sorted(report.gates, key=lambda gate: ("failed", "warning", "passed").index(gate.status))
-    return render(request, "loops/preflight.html", context | {"report": report, "gates": gates})
 
 
 def _goals_of(request: Request, loop: Loop) -> Region:

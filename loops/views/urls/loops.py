@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from loops.views import editing, firings, ladder, loops, memories, pausing, queues, rails, triggers
+from loops.views import editing, firings, ladder, loops, memories, pausing, preflights, queues, rails, triggers
 
 urlpatterns = [
     path("new-loop/", editing.new, name="new-loop"),
@@ -12,7 +12,7 @@ urlpatterns = [
     path("loops/<slug:name>/revisions/", editing.history, name="loop-revisions"),
     path("loops/<slug:name>/roll-back/", editing.roll_back, name="loop-roll-back"),
     path("loops/<slug:name>/dispatch/", loops.dispatch, name="loop-dispatch"),
-    path("loops/<slug:name>/preflight/", loops.run_preflight, name="loop-preflight"),
+    path("loops/<slug:name>/preflight/", preflights.run_preflight, name="loop-preflight"),
     path("loops/<slug:name>/triggers/", triggers.index, name="loop-triggers"),
     path("loops/<slug:name>/triggers/try/", triggers.try_payload, name="loop-try"),
     path("loops/<slug:name>/queue/", queues.index, name="loop-queue"),
