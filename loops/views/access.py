@@ -3,14 +3,16 @@
 import re
 from collections.abc import Callable
 from functools import wraps
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, cast
 
 from django.contrib.auth.models import User
-from django.contrib.auth.views import redirect_to_login
+from django.contrib.auth.views import LogoutView, redirect_to_login
 from django.http import HttpRequest, HttpResponse, QueryDict
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import is_valid_path
+from django.utils.encoding import escape_uri_path
 from django.views.decorators.cache import never_cache
-from django.views.decorators.http import require_http_methods
 from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
@@ -24,6 +26,12 @@ View = Callable[..., HttpResponse]
 class Request(HttpRequest):
     caller: Caller
     htmx: HtmxDetails
+    # Set only at an address that takes nothing but a POST: the page that a reload of it leads to.
+    form_page: str
+
+
+class WrongMethod(Problem):
+    status = 405
 
 
 def page(view: View) -> View:
@@ -32,12 +40,12 @@ def page(view: View) -> View:
 
 
 def action(view: View) -> View:
-    """Takes an operator's POST."""
+    """Takes an operator's POST. A GET, as after a reload or a new login, leads to the nearest page above it."""
     return _guard(view, Role.OPERATOR, ["POST"])
 
 
 def admin_action(view: View) -> View:
-    """Takes an admin's POST."""
+    """Takes an admin's POST. A GET leads to the nearest page above it."""
     return _guard(view, Role.ADMIN, ["POST"])
 
 
@@ -56,6 +64,14 @@ def own_page(view: View) -> View:
     return _guard(view, Role.VIEWER, ["GET", "HEAD", "POST"])
 
 
+@never_cache
+def log_out(request: HttpRequest) -> HttpResponse:
+    """Ends the session on a POST. A GET ends nothing, and leads to the inbox."""
+    if request.method != "POST":
+        return redirect("inbox")
+    return cast(HttpResponse, LogoutView.as_view()(request))
+
+
 def number(values: QueryDict, name: str, default: int | None = None) -> int:
     if name not in values and default is not None:
         return default
@@ -72,6 +88,14 @@ def text(values: QueryDict, name: str) -> str:
 def _guard(view: View, role: Role, methods: list[str]) -> View:
     @wraps(view)
     def guarded(request: Request, **arguments: Any) -> HttpResponse:
+        if "GET" not in methods:
+            request.form_page = _page_above(request)
+            if request.method in ("GET", "HEAD"):
+                return redirect(request.form_page)
+        if request.method not in methods:
+            response = _show_problem(request, WrongMethod(f"This address takes no {request.method} request."))
+            response["Allow"] = ", ".join(methods)
+            return response
         if not isinstance(request.user, User):
             return _to_login(request)
         request.caller = Caller(request.user.get_username(), role_of(request.user))
@@ -79,17 +103,30 @@ def _guard(view: View, role: Role, methods: list[str]) -> View:
             request.caller.require(role)
             return view(request, **arguments)
         except Problem as problem:
-            return render(request, "problem.html", {"problem": problem}, status=problem.status)
+            return _show_problem(request, problem)
 
-    return never_cache(vary_on_headers("HX-Request")(require_http_methods(methods)(guarded)))
+    return never_cache(vary_on_headers("HX-Request")(guarded))
+
+
+def _show_problem(request: Request, problem: Problem) -> HttpResponse:
+    return render(request, "problem.html", {"problem": problem}, status=problem.status)
+
+
+def _page_above(request: Request) -> str:
+    """The nearest address above the request's that has a view, such as /budgets/ for /budgets/set/."""
+    for parent in PurePosixPath(request.path_info).parents[:-1]:
+        if is_valid_path(f"{parent}/"):
+            return escape_uri_path(f"{parent}/")
+    return "/"
 
 
 def _to_login(request: Request) -> HttpResponse:
     if not request.htmx:
-        # The login page comes back with a GET, which an action's address would refuse.
         site, referrer = request.build_absolute_uri("/"), request.headers.get("Referer", "")
-        form = f"/{referrer.removeprefix(site)}" if referrer.startswith(site) else "/"
-        return redirect_to_login(form if request.method == "POST" else request.get_full_path())
+        # The login page comes back with a GET, so a POST returns to the page that had its form.
+        if request.method == "POST" and referrer.startswith(site):
+            return redirect_to_login(f"/{referrer.removeprefix(site)}")
+        return redirect_to_login(request.get_full_path())
     # htmx would follow a redirect, and swap the login page into the fragment.
     response = HttpResponseClientRedirect(redirect_to_login(request.htmx.current_url_abs_path or "/").url)
     response.status_code = 401

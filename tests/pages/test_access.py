@@ -67,6 +67,8 @@ def test_every_route_with_every_role_and_with_none(routes, tower, visitor):
         browser, program = (visitor(role), tower.api(role)) if role else (Client(), Client())
         for name, url in routes.items():
             for method, least in zip(("get", "post"), PAGES.get(name, (VIEWER, None)), strict=True):
+                if method == "get" and least is None:
+                    continue
                 with transaction.atomic():
                     response = getattr(browser, method)(url, {"after": 0, "iteration": 1})
                     transaction.set_rollback(True)
@@ -92,6 +94,22 @@ def test_every_route_with_every_role_and_with_none(routes, tower, visitor):
             response = browser.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/", follow=True)
             expected = (200, "/login/") if not role else (200, "/admin/") if rank == ADMIN else (403, "/admin/")
             assert (response.status_code, response.request["PATH_INFO"][:7]) == expected, (role, model)
+
+
+def test_a_get_of_an_address_that_takes_only_a_post_leads_to_a_page(routes, visitor):
+    admin, reached = visitor("admin"), {}
+    for name in (name for name, (least, _) in PAGES.items() if least is None):
+        response = admin.get(routes[name], follow=True)
+        assert response.status_code == 200, name
+        reached[name] = response.request["PATH_INFO"]
+    assert (reached["item-answer"], reached["budgets-set"]) == (routes["item"], "/budgets/")
+    assert (reached["loop-dispatch"], reached["resume"]) == ("/loops/fix/", "/")
+
+
+def test_a_post_to_a_page_gets_a_styled_405(operator):
+    response = operator.post("/goals/")
+    assert (response.status_code, response["Allow"]) == (405, "GET, HEAD")
+    assert "Go to the inbox" in words(response)
 
 
 def test_staff_flags_and_permissions_are_no_role(tower, operator):
