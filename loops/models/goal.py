@@ -1,3 +1,4 @@
+import re
 import secrets
 from typing import TYPE_CHECKING
 
@@ -15,7 +16,11 @@ if TYPE_CHECKING:
 
 
 def goal_id() -> str:
-    return secrets.token_hex(6)
+    """Twelve hex digits, but none that a spreadsheet or YAML would read as a number, such as 123456e78901."""
+    while True:
+        candidate = secrets.token_hex(6)
+        if not re.fullmatch(r"\d+(e\d+)?", candidate):
+            return candidate
 
 
 class Goal(models.Model):
