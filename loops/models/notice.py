@@ -1,4 +1,5 @@
 from django.db import models
+from django.db.models import Case, Q, Value, When
 from django.utils import timezone
 
 from loops.models.escalation import Escalation
@@ -8,12 +9,26 @@ from loops.models.held import at_once
 class Notice(models.Model):
     """One thing to tell one receiver. It is stored with the change that it reports, and sent afterwards."""
 
+    class Status(models.TextChoices):
+        WAITING = "waiting"
+        # An attempt failed, and another will follow.
+        FAILING = "failing"
+        GIVEN_UP = "given_up"
+        SENT = "sent"
+        # Its inbox item closed before it was sent.
+        DROPPED = "dropped"
+
     # The stored secret that holds the receiver's Apprise URL.
     receiver = models.CharField(max_length=64)
     # What it is about, so that nothing is told twice.
     subject = models.CharField(max_length=200)
     text = models.TextField()
     path = models.CharField(max_length=200)
+    # A report is always sent whole and by itself. Other notices share a message, or are only counted in one.
+    is_report = models.BooleanField(default=False)
+    was_only_counted = models.BooleanField(default=False)
+    # How many characters of the text have arrived, by the position of each URL in the receiver's secret.
+    delivered = models.JSONField(default=dict)
     # It is dropped if this item closes first.
     item = models.ForeignKey(Escalation, models.PROTECT, null=True, related_name="notices")
     attempts = models.PositiveIntegerField(default=0)
@@ -28,3 +43,15 @@ class Notice(models.Model):
 
     def __str__(self) -> str:
         return f"{self.subject} to {self.receiver}"
+
+    @classmethod
+    def with_status(cls) -> "models.QuerySet[Notice]":
+        """All notices, each with its `Status` in the annotation `status`."""
+        status = Case(
+            When(sent_at__isnull=False, then=Value(cls.Status.SENT)),
+            When(item__closed_at__isnull=False, then=Value(cls.Status.DROPPED)),
+            When(due_at__isnull=True, then=Value(cls.Status.GIVEN_UP)),
+            When(~Q(failure=""), then=Value(cls.Status.FAILING)),
+            default=Value(cls.Status.WAITING),
+        )
+        return cls.objects.annotate(status=status)

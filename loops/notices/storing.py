@@ -29,11 +29,11 @@ TICKS_MISSING = 45
 
 
 def receivers(loop: Loop | None) -> list[str]:
-    """For the installation: its own, or else those of every loop."""
+    """The names of a loop's receivers. For the installation (None): its own, or else those of every loop in use."""
     if loop:
         return list(loop.revision.definition.notify or settings.NOTIFY)
-    loops = Loop.objects.select_related("latest")
-    return list(settings.NOTIFY or {name for each in loops for name in each.revision.definition.notify})
+    loops = Loop.objects.filter(archived_at=None).select_related("latest")
+    return list(settings.NOTIFY or sorted({name for each in loops for name in each.revision.definition.notify}))
 
 
 def about_item(item: Escalation) -> None:
@@ -53,7 +53,7 @@ def about_report(artifact: Artifact) -> list[str]:
     """Returns the receivers."""
     goal, names = artifact.goal, receivers(artifact.goal.loop)
     text = f"{goal.loop.name}: an agent's report on “{goal.title}”\n\n{clip(artifact.report.strip(), MAX_REPORT)}\n"
-    _store(names, f"report {artifact.pk}", text, goal.get_absolute_url())
+    _store(names, f"report {artifact.pk}", text, goal.get_absolute_url(), is_report=True)
     return names
 
 
@@ -64,15 +64,15 @@ def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:
 
 def about_budgets(loop: Loop) -> None:
     """Once for each limit and period that has reached the mark. A raised limit has a mark of its own."""
-    if not receivers(loop):
-        return
     for scope in ledger.limited_scopes(loop):
         for line in scope.lines:
             if line.limit and line.spent >= WARNING_MARK * line.limit:
                 owner = scope.loop.name if scope.loop else "The installation"
                 share = f"{line.spent / line.limit:.0%} of its {ledger.WORDS[line.name]}"
                 text = f"{owner} has used {share} for the {scope.period}."
-                subject = f"budget {owner} {scope.period} {scope.resets_at:%Y-%m-%d} {line.name} {line.limit}"
+                # A rename keeps the name of the loop's chain, so the same mark is not told again.
+                key = scope.loop.chain if scope.loop else owner
+                subject = f"budget {key} {scope.period} {scope.resets_at:%Y-%m-%d} {line.name} {line.limit}"
                 _store(receivers(scope.loop), subject, text, reverse("budgets"))
 
 

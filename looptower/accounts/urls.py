@@ -15,4 +15,5 @@ urlpatterns = [
     path("join/<slug:token>/", views.join, name="join"),
     path("people/", views.index, name="people"),
     path("account/", views.account, name="account"),
+    path("admin/locked-logins/", views.locked_logins, name="locked-logins"),
 ]

@@ -8,6 +8,7 @@ from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
+from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -17,11 +18,13 @@ from django.views.decorators.http import require_http_methods
 from loops import changes, roles
 from loops.errors import Invalid, Problem
 from loops.roles import Role
+from loops.text import clip
 from loops.views.access import Request, admin_page, number, own_page
-from looptower.accounts import people, tokens
+from looptower.accounts import people, throttling, tokens
 from receipts.canonical import digest
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
+PAGE_SIZE = 50
 
 
 class Login(LoginView):
@@ -73,6 +76,17 @@ def _manage(request: Request) -> dict[str, Any]:
             raise Invalid("The form did not say what to do.")
     messages.success(request, "Saved.")
     return {}
+
+
+@admin_page
+def locked_logins(request: Request) -> HttpResponse:
+    if request.method == "POST":
+        name = request.POST.get("username", "").replace("\0", "")
+        was_locked = throttling.unlock(name, by=request.caller.name)
+        messages.success(request, f"Unlocked {clip(name, 60)}." if was_locked else "That name is no longer locked.")
+        return redirect("locked-logins")
+    shown = Paginator(throttling.locks(), PAGE_SIZE).get_page(request.GET.get("page"))
+    return render(request, "accounts/locked_logins.html", {"page": shown})
 
 
 @own_page

@@ -12,6 +12,7 @@ from django.urls import reverse
 
 from loops.views.urls import urlpatterns
 from looptower import urls as root
+from looptower.accounts import urls as accounts
 from looptower.api import api
 from receipts import chain
 from tests.pages.reading import HTMX, words
@@ -26,6 +27,7 @@ PAGES = {
     **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
     "loop-memory-save": (None, ADMIN),
     **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
+    **dict.fromkeys(["notices", "locked-logins"], (ADMIN, ADMIN)),
     "account": (VIEWER, VIEWER),
 }
 # These need no login: each has a guard of its own, or gives nothing away.
@@ -55,7 +57,8 @@ def routes(approval):
         "receipt": [chain.of_goal(approval.goal_id).last().id],
         "artifact": [approval.artifact_id, 0],
     }
-    named = [each for each in [*urlpatterns, *root.urlpatterns] if getattr(each, "name", None) not in (None, *OPEN)]
+    patterns = [*urlpatterns, *accounts.urlpatterns, *root.urlpatterns]
+    named = [each for each in patterns if getattr(each, "name", None) not in (None, *OPEN)]
     return {
         each.name: reverse(each.name, args=arguments.get(each.name.split("-")[0], [])[: len(each.pattern.converters)])
         for each in named

@@ -1,5 +1,5 @@
 """The addresses of the dashboard's pages."""
 
-from loops.views.urls import admin, evidence, figures, inbox, loops
+from loops.views.urls import admin, evidence, figures, inbox, loops, notices
 
-urlpatterns = [route for area in (inbox, evidence, figures, loops, admin) for route in area.urlpatterns]
+urlpatterns = [route for area in (inbox, evidence, figures, loops, admin, notices) for route in area.urlpatterns]
