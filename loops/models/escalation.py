@@ -25,15 +25,23 @@ class Escalation(models.Model):
         CONTINUE = "continue"
         STOP = "stop"
 
+    # A person can approve the work of an item with one of these reasons, although it is not verified.
+    APPROVABLE = ("protected_paths", "unlisted_tests")
+    # On an item with one of these reasons, `continue` publishes the same commit.
+    PUBLISH_FAILED, PUBLISH_BLOCKED = "publish_failed", "publish_blocked"
+
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="escalations")
     kind = models.CharField(max_length=20, choices=Kind)
     reason = models.CharField(max_length=40)
     detail = models.TextField()
-    # Counts the goal's items, so that an answer meant for one never fits another.
+    # Rises with each of the goal's items and with each change of destination, so that an answer fits only what it saw.
     version = models.PositiveIntegerField()
     # The goal's last iteration and artifact when the item was opened.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")
     artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="+")
+    # Where this version publishes to, and where an earlier one or an earlier attempt did. See `loops.destinations`.
+    destination = models.JSONField(null=True)
+    earlier_destination = models.JSONField(null=True)
     # The harness whose credentials were refused. It takes no run while this item is open.
     holds = models.ForeignKey(Harness, models.PROTECT, null=True, related_name="escalations")
     opened_at = models.DateTimeField(default=timezone.now)
@@ -57,3 +65,16 @@ class Escalation(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("item", args=[self.pk])
+
+    @property
+    def can_approve_work(self) -> bool:
+        return self.kind == self.Kind.APPROVAL or self.reason in self.APPROVABLE
+
+    @property
+    def can_publish_again(self) -> bool:
+        return self.reason in (self.PUBLISH_FAILED, self.PUBLISH_BLOCKED)
+
+    @property
+    def can_publish(self) -> bool:
+        """Whether one of its answers publishes the work."""
+        return self.can_approve_work or self.can_publish_again

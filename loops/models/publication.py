@@ -13,6 +13,10 @@ class Publication(Held):
     artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
     mode = models.CharField(max_length=20)
     branch = models.TextField(blank=True)
+    # All that was approved, with the forge and the receivers. It is null in rows that are older than this column.
+    destination = models.JSONField(null=True)
+    # The branches that the commit has reached, whether or not the rest of the publication succeeded.
+    pushed_to = models.JSONField(default=list)
     # Of its pull request.
     url = models.TextField(blank=True)
     # How many files its whole branch changes, where the goal's base has moved along that branch.
