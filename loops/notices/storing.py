@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops import heartbeats, ledger
-from loops.models import Artifact, Escalation, Heartbeat, Loop, Notice
+from loops.models import Artifact, Escalation, Firing, Heartbeat, Loop, Notice
 from loops.text import clip, listed
 
 Kind = Escalation.Kind
@@ -20,7 +20,7 @@ ASKS = {
     Kind.BLOCKED: "is blocked",
     Kind.UNCERTAIN: "has a run whose end is unknown",
     Kind.ERROR: "met an error",
-    Kind.STOP: "was stopped, because it kept failing the same way",
+    Kind.STOP: "was stopped, because its iterations kept ending in the same way",
 }
 MAX_REPORT = 8000
 WARNING_MARK = 0.8
@@ -49,9 +49,11 @@ def about_item(item: Escalation) -> None:
     _store(names, f"reminder {item.pk}", f"Reminder: {text}", path, item=item, due_at=later)
 
 
-def about_report(artifact: Artifact) -> list[str]:
-    """Returns the receivers."""
-    goal, names = artifact.goal, receivers(artifact.goal.loop)
+def about_report(artifact: Artifact, names: list[str] | None = None) -> list[str]:
+    """Stores a report for the receivers that were approved, or else for the loop's. Returns the receivers."""
+    goal = artifact.goal
+    if names is None:
+        names = receivers(goal.loop)
     text = f"{goal.loop.name}: an agent's report on “{goal.title}”\n\n{clip(artifact.report.strip(), MAX_REPORT)}\n"
     _store(names, f"report {artifact.pk}", text, goal.get_absolute_url(), is_report=True)
     return names
@@ -60,6 +62,13 @@ def about_report(artifact: Artifact) -> list[str]:
 def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:
     text = f"{loop.name} was demoted to {loop.autonomy}. {reason}"
     _store(receivers(loop), f"demotion {receipt_id}", text, reverse("loop-autonomy", args=[loop.name]))
+
+
+def about_failed_preflight(firing: Firing, last_passed: int) -> None:
+    """Tells once for each run of failures. `last_passed` is the id of the trigger's last firing that passed, or 0."""
+    trigger, loop = firing.trigger, firing.trigger.loop
+    text = f"{loop.name}: its trigger {trigger.name} could not start a goal, because of a {clip(firing.reason, 500)}"
+    _store(receivers(loop), f"preflight {trigger.pk} {last_passed}", text, reverse("loop-firings", args=[loop.name]))
 
 
 def about_budgets(loop: Loop) -> None:

@@ -1,8 +1,8 @@
 """The addresses of the pages for logging in and for managing people."""
 
-from django.contrib.auth.views import LogoutView
 from django.urls import path
 
+from loops.views.access import log_out
 from looptower.accounts import oidc, views
 from looptower.accounts.first_admin import welcome
 
@@ -10,7 +10,7 @@ urlpatterns = [
     path("login/", views.Login.as_view(), name="login"),
     path("login/oidc/", oidc.start, name="oidc"),
     path("login/oidc/callback/", oidc.callback, name="oidc-callback"),
-    path("logout/", LogoutView.as_view(), name="logout"),
+    path("logout/", log_out, name="logout"),
     path("welcome/<slug:token>/", welcome, name="welcome"),
     path("join/<slug:token>/", views.join, name="join"),
     path("people/", views.index, name="people"),
