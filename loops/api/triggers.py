@@ -8,7 +8,7 @@ from django.utils import timezone
 from ninja import Query, Router, Schema
 from pydantic import ConfigDict, Field, ValidationError
 
-from loops import autonomy, pauses, revisions
+from loops import autonomy, pauses, readiness, revisions
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.loops import LoopOut, present
 from loops.definitions.schedules import Schedule, read_time
@@ -31,6 +31,7 @@ class GateOut(Schema):
 
 class ReportOut(Schema):
     ready: bool
+    headline: str
     gates: list[GateOut]
 
 
@@ -90,8 +91,10 @@ def present_firing(firing: Firing) -> dict[str, Any]:
 
 @router.post("/loops/{name}/preflight", response=ReportOut, auth=OPERATOR)
 def run_preflight(request: Request, name: str) -> Any:
-    """Starts no agent. A gate's status is `passed`, `warning` or `failed`."""
-    return preflight(revisions.find(name))
+    """Starts no agent. A gate's status is `passed`, `warning` or `failed`. `headline` says what can start."""
+    loop = revisions.find(name)
+    report = preflight(loop)
+    return {"ready": report.ready, "headline": readiness.headline(loop, report), "gates": report.gates}
 
 
 @router.get("/loops/{name}/firings", response=Items[FiringOut])

@@ -14,6 +14,15 @@ class Gate:
     detail: str
     # False for a failure that a goal can wait out, or that does not touch it.
     blocks: bool = True
+    # For a failure that goals do not wait for: a sentence that says what does not work meanwhile.
+    consequence: str = ""
+
+    @property
+    def makes_goals_wait(self) -> bool:
+        """Whether a goal that is dispatched now would wait for what this gate found."""
+        if self.name == "pause":
+            return True
+        return self.status == "failed" and not (self.blocks or self.consequence)
 
 
 @dataclass(frozen=True)

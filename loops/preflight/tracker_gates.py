@@ -12,7 +12,6 @@ from loops.preflight.report import Gate
 from loops.queues import scope, standings
 from loops.queues.standings import READY
 from loops.text import first_line, listed
-from loops.trackers.errors import RateLimited
 from loops.trackers.interface import Queue
 
 
@@ -20,16 +19,19 @@ def of(loop: Loop) -> Iterator[Gate]:
     definition = loop.revision.definition
     if definition.github and (definition.forge or definition.publish == "pull_request"):
         pushes = definition.has_own_branch or definition.publish == "push"
-        yield _asking("forge", partial(_forge, definition.github, pushes=pushes))
+        ask = partial(_forge, definition.github, pushes=pushes)
+        yield _asking("forge", ask, "What needs the forge, such as a pull request, will fail.")
     for spec in definition.queues:
-        yield _asking(f"queue {spec.name}" if len(definition.queues) > 1 else "queue", partial(_queue, loop, spec))
+        name = f"queue {spec.name}" if len(definition.queues) > 1 else "queue"
+        yield _asking(name, partial(_queue, loop, spec), f"The trigger {spec.name} may miss or fail to take items.")
 
 
-def _asking(name: str, ask: Callable[[], str]) -> Gate:
+def _asking(name: str, ask: Callable[[], str], consequence: str) -> Gate:
+    """A dispatch does not ask these gates, so their failure blocks none."""
     try:
         return Gate(name, "passed", ask())
     except Problem as problem:
-        return Gate(name, "failed", str(problem), blocks=not isinstance(problem, RateLimited))
+        return Gate(name, "failed", str(problem), blocks=False, consequence=consequence)
 
 
 def _forge(forge: Forge, *, pushes: bool) -> str:
