@@ -14,7 +14,7 @@ from django.utils import timezone
 
 from harnesses.jobs import Status
 from loops import budgets, changes, tallies
-from loops.definitions.schema import Allowance, Allowances, read_allowances
+from loops.definitions.schema import Allowance, Allowances, Limits, read_allowances
 from loops.models import Booked, Execution, Installation, Iteration, Loop
 from loops.nudge import EXECUTE, nudge
 from loops.text import listed
@@ -25,6 +25,8 @@ _FIELDS = {"iterations": "iterations", "time": "seconds", "tokens": "tokens", "c
 _BOOKED, _RESERVED = ("iterations", *tallies.BOOKED), ("reserved_seconds", "reserved_tokens", "reserved_cost")
 # A run that could get only this part of what it may use would be cut off before it had done anything.
 SLIVER = 0.05
+# The part of a limit from which the pages and the notices warn.
+WARNING_MARK = 0.8
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,17 @@ class Line:
     @property
     def left(self) -> float | None:
         return None if self.limit is None else max(0, self.limit - self.spent - self.reserved)
+
+    def shortage(self, wanted: float) -> str:
+        """Why a run that wants this much would have to wait: `used_up`, `reserved`, or "" if it need not."""
+        if self.limit is None:
+            return ""
+        least = max(SLIVER * min(wanted, self.limit), min(1, self.limit))
+        if self.limit - self.spent < least:
+            return "used_up"
+        if self.limit - self.spent - self.reserved < least:
+            return "reserved"
+        return ""
 
 
 @dataclass(frozen=True)
@@ -114,6 +127,25 @@ def limited_scopes(loop: Loop) -> Iterator[Scope]:
                 yield scope(owner, period, allowance)
 
 
+def untouched_budget(limits: Limits) -> budgets.Budget:
+    """The budget of a goal that has not run yet."""
+    tokens = budgets.Meter(limits.tokens, known=0, unknown_runs=0, runs_left=limits.iterations)
+    cost = budgets.Meter(budgets.micro(limits.cost), known=0, unknown_runs=0, runs_left=limits.iterations)
+    return budgets.Budget(limits, iterations_used=0, seconds_used=0, tokens=tokens, cost=cost)
+
+
+def wanted_by(
+    budget: budgets.Budget, *, is_metered: bool, has_agent: bool = True, has_reviewer: bool = False
+) -> dict[str, float]:
+    """What the next iteration of a goal with this budget asks to reserve."""
+    return {
+        "iterations": 1 if has_agent else 0,
+        "time": min(budget.limits.iteration_time, budget.seconds_left) if has_agent else 0,
+        "tokens": budget.tokens.for_next_run if has_agent or has_reviewer else 0,
+        "cost": budget.cost.for_next_run if is_metered else 0,
+    }
+
+
 def reserve(loop: Loop, wanted: Mapping[str, float]) -> tuple[dict[str, float], str]:
     """The smallest remainder of each wanted amount over all scopes, and a sentence if one is too small to use."""
     granted, shortage = dict(wanted), ""
@@ -122,14 +154,14 @@ def reserve(loop: Loop, wanted: Mapping[str, float]) -> tuple[dict[str, float], 
             if line.limit is None or line.left is None or not wanted.get(line.name):
                 continue
             granted[line.name] = min(granted[line.name], line.left)
-            if line.left < max(SLIVER * min(wanted[line.name], line.limit), min(1, line.limit)):
-                shortage = shortage or _shortage(each, line)
+            if kind := line.shortage(wanted[line.name]):
+                shortage = shortage or _describe_shortage(each, line, kind)
     return granted, shortage
 
 
-def _shortage(scope: Scope, line: Line) -> str:
+def _describe_shortage(scope: Scope, line: Line, kind: str) -> str:
     budget = f"{'This loop' if scope.loop else 'The installation'}'s {WORDS[line.name]} for the {scope.period}"
-    if line.reserved:
+    if kind == "reserved":
         return f"{budget}: what is left is reserved by goals that are running."
     return f"{budget}: used up until {scope.resets_at:%Y-%m-%d %H:%M} UTC."
 

@@ -8,10 +8,10 @@ from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from loops import heartbeats
-from loops.models import Escalation, Execution, Firing, Goal, Heartbeat, Iteration, Notice
-
-LOOP_OF_RUN = "iteration__goal__loop__name"
+from loops import heartbeats, tallies
+from loops.figures import results
+from loops.figures.firings import count_firings
+from loops.models import Escalation, Firing, Goal, Heartbeat, Iteration, Notice
 
 
 class Installation(Collector):
@@ -19,7 +19,7 @@ class Installation(Collector):
         alive = [beat.role for beat in heartbeats.alive()]
         items, now = Escalation.objects.filter(closed_at=None), timezone.now()
         oldest = items.aggregate(at=Min("opened_at"))["at"] or now
-        unsent = Notice.objects.exclude(due_at=None).exclude(failure="")
+        unsent = Notice.with_status().filter(due_at__isnull=False, status=Notice.Status.FAILING)
         yield _gauge(
             "processes",
             "Workers and ticks that are alive.",
@@ -41,20 +41,34 @@ class Installation(Collector):
         settled = (
             Iteration.objects.exclude(settled_at=None).order_by().values_list("goal__loop__name", "decision", "reason")
         )
-        firings = Firing.objects.exclude(outcome=Firing.Outcome.PENDING).values_list(
-            "trigger__loop__name", "outcome", "code"
-        )
-        runs = Execution.objects.exclude(ended_with=None)
-        by_source = runs.values_list(LOOP_OF_RUN, "harness__name", "cost_source")
-        tokens = runs.exclude(tokens=None).values_list(LOOP_OF_RUN, "harness__name").annotate(Sum("tokens"))
-        costs = [(*labels, micro / 1e6) for *labels, micro in by_source.exclude(cost=None).annotate(Sum("cost"))]
         yield _counter("iterations", "Settled iterations.", "loop decision reason", settled.annotate(Count("id")))
-        yield _counter("firings", "Slots and deliveries.", "loop outcome code", firings.annotate(Sum("count")))
-        yield _counter("runs", "Runs that have ended.", "loop harness cost_source", by_source.annotate(Count("id")))
-        yield _counter("tokens", "Tokens that runs reported.", "loop harness", tokens)
-        yield _counter(
-            "cost_dollars", "Money, but not that of runs whose cost is unknown.", "loop harness cost_source", costs
-        )
+        yield from _firings_and_results()
+        yield from _usage()
+
+
+def _firings_and_results() -> Iterator[Metric]:
+    decided = [outcome for outcome in Firing.Outcome if outcome != Firing.Outcome.PENDING]
+    firings = count_firings("trigger__loop__name", "outcome", "code", outcome__in=decided)
+    rows = [(*labels, count) for labels, count in firings.items()]
+    yield _counter("firings", "Slots and deliveries.", "loop outcome code", rows)
+    by_loop = results.count_by_loop().items()
+    accepted = [(loop, count.accepted) for loop, count in by_loop]
+    published = [(loop, count.published) for loop, count in by_loop]
+    yield _counter("results_accepted", "Results that were accepted, by a person or unaided.", "loop", accepted)
+    yield _counter("results_published", "Accepted results that were published.", "loop", published)
+
+
+def _usage() -> Iterator[Metric]:
+    labels = "loop harness cost_source"
+    spends = tallies.group_spend(tallies.LOOP_NAME, tallies.HARNESS_NAME, "cost_source").items()
+    runs = [(*key, spend.runs) for key, spend in spends]
+    known = [(*key, spend.known / 1e6) for key, spend in spends if spend.has_a_price]
+    flat = [(*key, spend.flat / 1e6) for key, spend in spends if spend.flat]
+    with_tokens = tallies.ended_runs().exclude(tokens=None).values_list(tallies.LOOP_NAME, tallies.HARNESS_NAME)
+    yield _counter("runs", "Runs that have ended.", labels, runs)
+    yield _counter("tokens", "Tokens that runs reported.", "loop harness", with_tokens.annotate(Sum("tokens")))
+    yield _counter("cost_dollars", "Money, but not that of runs whose cost is unknown.", labels, known)
+    yield _counter("flat_billed_dollars", "The part of that money which counts against no limit.", labels, flat)
 
 
 def _gauge(name: str, text: str, labels: str, rows: Iterable[Any]) -> Metric:

@@ -10,7 +10,7 @@ from django.db.models import Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from loops import states
-from loops.models import Escalation, Firing, Goal, Iteration, Reply
+from loops.models import Escalation, Firing, FiringCheckpoint, Goal, Iteration, Look, Reply
 from receipts import events
 from receipts.models import Event
 
@@ -31,6 +31,7 @@ def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
         payload_text=""
     )
     Reply.objects.filter(stored_at__lt=days_ago(KEEP_REPLIES_DAYS)).delete()
+    _thin_checkpoints()
     old = Event.objects.filter(at__lt=cutoff).exclude(kind=EXPIRED)
     due = Iteration.objects.filter(Exists(old.filter(stream=OuterRef("pk"))), goal__in=ended_before(cutoff))
     removed = 0
@@ -39,6 +40,18 @@ def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
             removed += count
             time.sleep(PAUSE * count / BATCH)
     return removed
+
+
+def _thin_checkpoints() -> None:
+    """Of the checkpoints that are too old for a first digest, keeps only each firing's last before a digest's start."""
+    # The margin is for a first digest that is being made now.
+    cutoff = timezone.now() - Look.FIRST_PERIOD - Look.VISIT
+    starts = {moment for look in Look.objects.values_list("since", "at") for moment in look if moment < cutoff}
+    remaining = FiringCheckpoint.objects.all()
+    for start in sorted({*starts, cutoff}):
+        before = remaining.filter(at__lt=start)
+        before.exclude(pk__in=before.values("firing").annotate(last=Max("id")).values("last")).delete()
+        remaining = FiringCheckpoint.objects.filter(at__gte=start)
 
 
 def expired_through(stream: str) -> int:

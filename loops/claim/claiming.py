@@ -108,12 +108,8 @@ def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | N
 
 def _wanted(budget: budgets.Budget, agent: Harness | None, reviewers: list[Harness]) -> dict[str, float]:
     runs = [agent, *reviewers] if agent else reviewers
-    return {
-        "iterations": 1 if agent else 0,
-        "time": min(budget.limits.iteration_time, budget.seconds_left) if agent else 0,
-        "tokens": budget.tokens.for_next_run if runs else 0,
-        "cost": budget.cost.for_next_run if any(harness.billing == "metered" for harness in runs) else 0,
-    }
+    is_metered = any(harness.billing == "metered" for harness in runs)
+    return ledger.wanted_by(budget, is_metered=is_metered, has_agent=agent is not None, has_reviewer=bool(reviewers))
 
 
 def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:

@@ -15,7 +15,7 @@ from loops.models.queue import Poll, QueueItem, Ticket
 from loops.models.rail import Block, Teardown
 from loops.models.tally import Booked, Spent
 from loops.models.tracker import PullRequest, Quota, Reply, Write
-from loops.models.trigger import Firing, Trigger
+from loops.models.trigger import Firing, FiringCheckpoint, Trigger
 
 __all__ = [
     "Artifact",
@@ -28,6 +28,7 @@ __all__ = [
     "Escalation",
     "Execution",
     "Firing",
+    "FiringCheckpoint",
     "FlakyTest",
     "FormerName",
     "Goal",

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 from django.db import models
 from django.utils import timezone
 
@@ -26,6 +28,11 @@ class Change(models.Model):
 
 class Look(models.Model):
     """A user's latest visit to the digest, and where the digest of that visit began."""
+
+    # Looks this close together are one visit, so that coming back from a goal shows the same digest.
+    VISIT = timedelta(minutes=30)
+    # How far back a user's first digest goes.
+    FIRST_PERIOD = timedelta(days=1)
 
     user = models.CharField(primary_key=True, max_length=150)
     since = models.DateTimeField()

@@ -20,6 +20,7 @@ class Trigger(models.Model):
     timing = models.JSONField(default=dict)
     next_fire_at = models.DateTimeField(null=True, db_index=True)
     # The latest delivery that could not show that it came from the sender. Those are no firings.
+    # The next signed delivery clears it.
     refused_at = models.DateTimeField(null=True)
     refused_why = models.TextField(blank=True)
     # The Unix times of the last minute's deliveries, for the rate limit.
@@ -47,6 +48,9 @@ class Firing(Held):
         SKIPPED = "skipped"
 
     ACTED_ON = (Outcome.PENDING, Outcome.STARTED)
+    FAILED_PREFLIGHT = "failed_preflight"
+    # The firings that are known to have passed their preflight. Each condition fits the index `firings_by_code`.
+    PASSED_PREFLIGHT = (models.Q(code="", outcome="started"), models.Q(code="unchanged"))
 
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="firings")
     key = models.CharField(max_length=255)
@@ -74,6 +78,7 @@ class Firing(Held):
         indexes = [
             models.Index(fields=["trigger", "created_at"], name="firings_by_time"),
             models.Index(fields=["trigger", "digest"], name="firings_by_digest"),
+            models.Index(fields=["trigger", "code", "id"], name="firings_by_code"),
         ]
         constraints = [
             models.UniqueConstraint(
@@ -93,3 +98,20 @@ class Firing(Held):
     @cached_property
     def payload(self) -> Any:
         return json.loads(self.payload_text) if self.payload_text else None
+
+
+class FiringCheckpoint(models.Model):
+    """The `count` that a firing had reached at one time, so that a digest can leave out the skips before its start.
+
+    One is stored when a skip is added to a firing in a new minute, or after a visit to the digest.
+    """
+
+    firing = models.ForeignKey(Firing, models.CASCADE, related_name="checkpoints", db_index=False)
+    at = models.DateTimeField()
+    count = models.PositiveBigIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["firing", "at"], name="checkpoints_of_a_firing")]
+
+    def __str__(self) -> str:
+        return f"{self.count} by {self.at}"

@@ -8,7 +8,6 @@ from django.utils.html import format_html
 
 from loops import budgets, ledger
 from loops.templatetags.pages import duration, money
-from loops.views.allowances import WARNING
 
 register = template.Library()
 
@@ -58,4 +57,4 @@ def ahead(moment: datetime) -> str:
 
 @register.simple_tag
 def warning_mark() -> str:
-    return f"{WARNING}%"
+    return f"{ledger.WARNING_MARK:.0%}"

@@ -33,7 +33,7 @@ def decide(hold: Hold[Firing]) -> None:
         base = _base(trigger, spec, firing.key, firing.payload)
         report = examine(loop.revision, base, variables.of_trigger(trigger.name, firing.key, firing.payload))
         if report.obstacles:
-            raise Skip("failed_preflight", report.why_not)
+            raise Skip(Firing.FAILED_PREFLIGHT, report.why_not)
         commit = _changed_base(loop, spec, report.base) if spec.only_if_changed else ""
         _read_logs(hold, spec)
         _start(hold, spec, report, commit)
@@ -42,7 +42,7 @@ def decide(hold: Hold[Firing]) -> None:
 
 
 def give_up(hold: Hold[Firing], detail: str) -> None:
-    _skip(hold, Skip("failed_preflight", detail))
+    _skip(hold, Skip(Firing.FAILED_PREFLIGHT, detail))
 
 
 @transaction.atomic
@@ -63,7 +63,7 @@ def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
     try:
         text = secrets.refuse_tokens(loop.revision.definition.standing_goal or ANY_GOAL, "loop's goal")
     except Invalid as error:
-        raise Skip("failed_preflight", str(error)) from None
+        raise Skip(Firing.FAILED_PREFLIGHT, str(error)) from None
     with hold.writing():
         goal = goals.start(loop, text, report, by=f"trigger {spec.name}", why=f"Started by {spec.name}.", base=base)
         hold.advance("", outcome=Firing.Outcome.STARTED, goal=goal, reason=f"started: the goal {goal.id}.")

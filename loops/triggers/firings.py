@@ -4,10 +4,12 @@ Call these with the installation locked.
 """
 
 from django.db.models import F
+from django.utils import timezone
 
 from loops import autonomy, pauses, steps
 from loops.definitions.triggers import Trigger as Spec
-from loops.models import Firing, Goal, Loop, Trigger
+from loops.models import Firing, Goal, Look, Loop, Trigger
+from loops.notices.storing import about_failed_preflight
 
 Outcome = Firing.Outcome
 
@@ -106,15 +108,35 @@ def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED
     firing.outcome, firing.code, firing.reason, firing.step, firing.holder = outcome, reason.code, str(reason), "", ""
     if len(firing.payload_text) > MOST_KEPT or outcome == Outcome.DUPLICATE:
         firing.payload_text = ""
-    last = trigger.firings.exclude(outcome=Outcome.PENDING).only("trigger", "reason").order_by("id").last()
+    # A pending firing is skipped some time after it was made, and a digest in between has not counted it.
+    firing.last_at = timezone.now()
+    decided = trigger.firings.exclude(outcome=Outcome.PENDING)
+    last = decided.only("trigger", "reason", "count", "last_at").order_by("id").last()
     is_repeat = last is not None and last.reason == firing.reason
     row = Trigger.objects.filter(pk=trigger.pk)
     if last and is_repeat and (as_one or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
-        Firing.objects.filter(pk=last.pk).update(
-            count=F("count") + firing.count, last_key=firing.last_key or firing.key, last_at=firing.last_at
-        )
-        Firing.objects.filter(pk=firing.pk).delete()
+        _fold(firing, into=last)
     else:
         row.update(skipped_in_a_row=F("skipped_in_a_row") + 1 if is_repeat else 1)
         firing.save()
+    if reason.code == Firing.FAILED_PREFLIGHT:
+        about_failed_preflight(firing, _last_passed(trigger))
     return firing
+
+
+def _last_passed(trigger: Trigger) -> int:
+    """The id of the trigger's latest firing that passed its preflight, or 0."""
+    newest_first = trigger.firings.order_by("-id").values_list("id", flat=True)
+    return max(newest_first.filter(passed).first() or 0 for passed in Firing.PASSED_PREFLIGHT)
+
+
+def _fold(firing: Firing, *, into: Firing) -> None:
+    """Counts a skip in an earlier firing's row, in place of a row of its own."""
+    is_a_new_minute = into.last_at < firing.last_at.replace(second=0, microsecond=0)
+    if is_a_new_minute or Look.objects.filter(at__gte=into.last_at).exists():
+        into.checkpoints.create(at=into.last_at, count=into.count)
+    Firing.objects.filter(pk=into.pk).update(
+        count=F("count") + firing.count, last_key=firing.last_key or firing.key, last_at=firing.last_at
+    )
+    if firing.pk:
+        Firing.objects.filter(pk=firing.pk).delete()

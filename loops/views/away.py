@@ -1,68 +1,50 @@
-"""What happened since a user last looked, and what kept happening in a week."""
+"""The digest's pages: what happened since a user last looked, and what kept happening in a week."""
 
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from django.contrib import messages
-from django.db.models import Count, Max, QuerySet, Sum
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 from django.utils import timezone
 
-from loops import changes, lessons
+from loops import inbox, lessons
 from loops.errors import Invalid
-from loops.models import Escalation, Firing, Goal, Iteration, Look, Publication
-from loops.views import spend
+from loops.figures import digest, results, statuses
+from loops.models import Escalation, Firing, Goal, Iteration
+from loops.text import plural
 from loops.views.access import Request, action, number, page
 
-# Looks this close together are one visit, so that coming back from a goal shows the same digest.
-VISIT = timedelta(minutes=30)
-FIRST_LOOK, WEEK = timedelta(days=1), timedelta(days=7)
+WEEK = timedelta(days=7)
 MOST_ROWS, MOST_ITERATIONS, MOST_NOTES, MOST_WEEKS = 30, 5000, 300, 520
 
-
-@dataclass(frozen=True)
-class Summary:
-    since: datetime
-    unreviewed: int
-    published: int
-    stopped: int
-    skipped: int
-    spend: spend.Spend
-
-    @property
-    def has_news(self) -> bool:
-        return bool(self.unreviewed or self.published or self.stopped or self.skipped or self.spend.runs)
-
-
-def summary(user: str) -> Summary:
-    now, look = timezone.now(), Look.objects.filter(user=user).first()
-    since = now - FIRST_LOOK if look is None else look.since if now - look.at < VISIT else look.at
-    return Summary(
-        since,
-        _unreviewed().count(),
-        _published(since).count(),
-        _stopped(since).count(),
-        _skipped(since).aggregate(all=Sum("count", default=0))["all"],
-        spend.of(iteration__settled_at__gte=since),
-    )
+summary = digest.summarise
 
 
 @page
 def show(request: Request) -> HttpResponse:
-    away = summary(request.caller.name)
-    Look(user=request.caller.name, since=away.since, at=timezone.now()).save()
-    skipped = _skipped(away.since).values("trigger__loop__name", "trigger__name", "code")
-    groups = list(skipped.annotate(times=Sum("count"), latest=Max("id")).order_by("-times")[:MOST_ROWS])
-    reasons = dict(Firing.objects.filter(id__in=[each["latest"] for each in groups]).values_list("id", "reason"))
+    digest.record_visit(request.caller.name)
+    away = digest.summarise(request.caller.name)
+    skips, spent = away.skips[:MOST_ROWS], digest.spend_by_loop(away.since)
+    reasons = dict(Firing.objects.filter(id__in=[each.latest for each in skips]).values_list("id", "reason"))
+    with_goal = "artifact__goal__loop"
+    unreviewed = list(digest.unreviewed_results().select_related(with_goal).order_by("published_at")[:MOST_ROWS])
+    accepted = results.accepted(away.since).select_related(with_goal).order_by("-published_at")
+    not_listed_yet = accepted.exclude(pk__in=[each.pk for each in unreviewed])
+    held = Goal.objects.filter(statuses.HELD, state__in=Goal.OPEN).select_related("loop")
     context = {
         "tab": "away",
         "away": away,
-        "unreviewed": _unreviewed()[:MOST_ROWS],
-        "published": _published(away.since).exclude(unaided=True, reviewed_by="")[:MOST_ROWS],
-        "stopped": _stopped(away.since)[:MOST_ROWS],
-        "skipped": [(each, reasons.get(each["latest"], "")) for each in groups],
-        "spent": spend.by_loop(iteration__settled_at__gte=away.since)[:MOST_ROWS],
+        "unreviewed": unreviewed,
+        "all_unreviewed_went_out": not digest.unreviewed_results().exclude(results.WENT_OUT).exists(),
+        "blocked": inbox.open_items().filter(goal__state=Goal.State.ESCALATED)[:MOST_ROWS],
+        "held": held.order_by("changed_at")[:MOST_ROWS],
+        "approvals": inbox.open_items().filter(goal__state=Goal.State.AWAITING_APPROVAL)[:MOST_ROWS],
+        "stopped": digest.stopped_goals(away.since).select_related("loop").order_by("-changed_at")[:MOST_ROWS],
+        "published": not_listed_yet.filter(results.WENT_OUT)[:MOST_ROWS],
+        "unpublished": not_listed_yet.exclude(results.WENT_OUT)[:MOST_ROWS],
+        "skipped": [(each, reasons.get(each.latest, "")) for each in skips],
+        "spent": spent[:MOST_ROWS],
+        "loops_that_spent": len(spent),
         "most": MOST_ROWS,
     }
     return render(request, "away/digest.html", context)
@@ -71,11 +53,10 @@ def show(request: Request) -> HttpResponse:
 @action
 def mark_reviewed(request: Request) -> HttpResponse:
     chosen = [int(each) for each in request.POST.getlist("publication") if each.isdecimal() and len(each) < 10]
-    for publication in _unreviewed().filter(pk__in=chosen):
-        if _unreviewed().filter(pk=publication.pk).update(reviewed_by=request.caller.name):
-            goal = publication.artifact.goal_id
-            changes.record(request.caller.name, changes.Area.GOAL, goal, "Reviewed what it published unaided.")
-    messages.success(request, "Marked as reviewed.")
+    if marked := digest.mark_reviewed(chosen, by=request.caller.name):
+        messages.success(request, f"Marked {plural(marked, 'result')} as reviewed.")
+    else:
+        messages.warning(request, "Nothing was marked. Someone may have reviewed these results meanwhile.")
     return redirect("away")
 
 
@@ -93,34 +74,10 @@ def week(request: Request) -> HttpResponse:
         "tab": "week",
         "ago": ago,
         "period": period,
-        "counts": iterations.aggregate(goals=Count("goal", distinct=True), iterations=Count("id")),
-        "answers": dict(answered.values_list("action").annotate(Count("id"))),
-        "spend": spend.of(iteration__claimed_at__range=period),
+        "week": digest.summarise_week(*period),
         "failures": lessons.failures(
             failing.values_list("goal", "goal__loop__name", "checks", "rails")[:MOST_ITERATIONS].iterator()
         )[:MOST_ROWS],
         "notes": lessons.notes(written.values_list("goal", "goal__loop__name", "note")[:MOST_NOTES])[:MOST_ROWS],
     }
     return render(request, "away/week.html", context)
-
-
-def _publications() -> QuerySet[Publication]:
-    return Publication.objects.exclude(published_at=None).select_related("artifact__goal__loop")
-
-
-def _unreviewed() -> QuerySet[Publication]:
-    """However old: a visit does not clear them."""
-    return _publications().filter(unaided=True, reviewed_by="").order_by("published_at")
-
-
-def _published(since: datetime) -> QuerySet[Publication]:
-    return _publications().filter(published_at__gte=since).order_by("-published_at")
-
-
-def _stopped(since: datetime) -> QuerySet[Goal]:
-    stopped = Goal.objects.filter(state=Goal.State.STOPPED, changed_at__gte=since)
-    return stopped.select_related("loop").order_by("-changed_at")
-
-
-def _skipped(since: datetime) -> QuerySet[Firing]:
-    return Firing.objects.filter(outcome=Firing.Outcome.SKIPPED, last_at__gte=since)

@@ -6,11 +6,12 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import fleet, ledger, spending
+from loops import fleet, ledger, spending, tallies
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
-from loops.models import Goal, Loop
-from loops.views import allowances, spend
+from loops.figures import limits
+from loops.models import Loop
+from loops.views import spend
 from loops.views.access import Request, admin_action, page
 
 MOST_HELD, FIRST_LOOPS = 8, 5
@@ -35,12 +36,13 @@ def set_limits(request: Request) -> HttpResponse:
 
 def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
     by = request.GET.get("by", "loop")
-    if by not in spend.GROUPS:
-        raise Invalid(f"Spend can be shown by: {', '.join(spend.GROUPS)}.")
-    installation, resets = allowances.of_installation()
-    accounts = allowances.of_loops(list(Loop.objects.select_related("latest")))
+    if by not in tallies.GROUPS:
+        raise Invalid(f"Spend can be shown by: {', '.join(tallies.GROUPS)}.")
+    loops = list(Loop.objects.filter(archived_at=None).select_related("latest"))
+    installation, resets = limits.installation_account(loops)
+    accounts = limits.loop_accounts(loops)
     first = max(FIRST_LOOPS, sum(bool(each.held) or each.standing != "within" for each in accounts))
-    held = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.ESCALATED], reason="budget")
+    held = limits.held_goals()
     by_loop = spend.report("loop")
     context = {
         "installation": installation,

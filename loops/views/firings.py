@@ -5,13 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.core.paginator import Paginator
-from django.db.models import Count
 from django.db.models.functions import Left
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
 from loops import revisions
 from loops.errors import Invalid
+from loops.figures.firings import count_firings
 from loops.models import Firing
 from loops.views.access import Request, page
 from loops.views.live import Region
@@ -48,8 +48,9 @@ def index(request: Request, name: str) -> HttpResponse:
         raise Invalid(f"The outcome must be one of: {', '.join(Firing.Outcome.values)}.")
     if trigger and trigger not in names:
         raise Invalid("This loop has never had that trigger.")
-    among = Firing.objects.filter(trigger__loop=loop, trigger__name__in=[trigger] if trigger else names)
-    counts = dict(among.values_list("outcome").annotate(Count("id")))
+    chosen = {"trigger__loop": loop, "trigger__name__in": [trigger] if trigger else names}
+    among = Firing.objects.filter(**chosen)
+    counts = {each: count for (each,), count in count_firings("outcome", **chosen).items()}
     rows = (among.filter(outcome=outcome) if outcome else among).select_related("trigger").defer("payload_text")
     context = {
         "loop": loop,

@@ -1,11 +1,8 @@
 """The list of loops, one loop's overview, its preflight, and dispatching it."""
 
 import uuid
-from collections import Counter, defaultdict
-from typing import Any
 
 from django.contrib import messages
-from django.db.models import Exists, OuterRef, Q, Subquery
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
@@ -13,57 +10,28 @@ from loops import goals, isolation, memory, revisions
 from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.errors import Problem, Refused
-from loops.models import Escalation, Goal, Loop, Poll, Trigger
+from loops.figures import limits, statuses
+from loops.models import Loop
 from loops.triggers import taking
-from loops.views import allowances, triggers
+from loops.views import triggers
 from loops.views.access import Request, action, page, text
 from loops.views.goals import listing
 from loops.views.live import Region
 
-RECENT_GOALS = 12
-# SQLite limits how many alternatives a condition may have.
-LOOPS_IN_A_QUERY = 200
-
 
 @page
 def index(request: Request) -> HttpResponse:
-    own = Goal.objects.filter(loop=OuterRef("pk"))
-    schedules = Trigger.objects.filter(loop=OuterRef("pk"), active=True).exclude(next_fire_at=None)
-    found = Loop.objects.select_related("latest").annotate(
-        changed_at=Subquery(own.order_by("-changed_at").values("changed_at")[:1]),
-        recent_since=Subquery(own.order_by("-created_at").values("created_at")[RECENT_GOALS - 1 : RECENT_GOALS]),
-        poll_failed=Exists(Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")),
-        next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
-    )
-    loops = _with_activity(list(found))
-    accounts = {each.loop: each for each in allowances.of_loops(list(loops))}
-    rows = sorted(((loop, accounts[loop]) for loop in loops), key=lambda row: not _has_trouble(*row))
-    region = Region.of(request, "loops/list.html", {"rows": rows})
-    return region.answer_poll(request) if request.htmx else render(request, "loops/index.html", {"region": region})
-
-
-def _with_activity(loops: list[Any]) -> list[Any]:
-    """The busiest first. Each query reads only what is open or recent, however long the loops have run."""
-    items = Counter(Escalation.objects.filter(closed_at=None).values_list("goal__loop", flat=True))
-    running = Counter(Goal.objects.filter(state=Goal.State.RUNNING).values_list("loop", flat=True))
-    recent = defaultdict(list)
-    for start in range(0, len(loops), LOOPS_IN_A_QUERY):
-        some = loops[start : start + LOOPS_IN_A_QUERY]
-        wanted = [
-            Q(loop=each, created_at__gte=each.recent_since) if each.recent_since else Q(loop=each) for each in some
-        ]
-        for goal in Goal.objects.filter(Q(*wanted, _connector=Q.OR)):
-            recent[goal.loop_id].append(goal)
-    for loop in loops:
-        loop.items, loop.running = items[loop.pk], running[loop.pk]
-        loop.recent = sorted(recent[loop.pk], key=lambda goal: goal.created_at, reverse=True)[:RECENT_GOALS]
-    return sorted(loops, key=lambda loop: (-loop.items, -loop.running, loop.name))
-
-
-def _has_trouble(loop: Any, account: allowances.Account) -> bool:
-    last = loop.recent[0] if loop.recent else None
-    is_stuck = last and (last.reason == "repeated_failure" or last.state == Goal.State.WAITING)
-    return bool(loop.items or loop.poll_failed or is_stuck or account.standing == "used_up")
+    shows_archived = request.GET.get("archived") == "1"
+    archived, live = Loop.objects.exclude(archived_at=None), Loop.objects.filter(archived_at=None)
+    context = {
+        "statuses": statuses.list_statuses(archived if shows_archived else live),
+        "shows_archived": shows_archived,
+        "archived_count": archived.count(),
+    }
+    region = Region.of(request, "loops/list.html", context)
+    if request.htmx:
+        return region.answer_poll(request)
+    return render(request, "loops/index.html", {"region": region, "shows_archived": shows_archived})
 
 
 @page
@@ -110,7 +78,7 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
         "tab": "overview",
         "triggers": triggers.of(loop),
         "definition": loop.revision.definition,
-        "account": allowances.of_loops([loop])[0],
+        "account": limits.loop_accounts([loop])[0],
         "sandbox": _sandbox(loop),
         "audit": audit(loop.revision.definition, last_guides(loop)),
         "memory": memory.current(loop),

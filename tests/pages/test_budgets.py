@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from loops import inbox, ledger
 from loops.models import Execution, Goal
-from loops.views import allowances, spend
+from loops.tallies import Spend
 from receipts import chain, events
 from tests.cycle.test_budgets import says, spends
 from tests.cycle.test_recovery import another_host, ticks, working
@@ -29,7 +29,7 @@ def test_money_is_told_apart_and_the_bars_agree_with_the_ledger(tower, operator)
 
     page = operator.get("/budgets/")
     shown = words(page)
-    assert page.context["report"].total == spend.Spend(750_000, 2_000_000, 7_000_000, unknown=1, runs=5)
+    assert page.context["report"].total == Spend(750_000, 2_000_000, 7_000_000, unknown=1, runs=5)
     assert "paid1 $0.75" in shown and "silent1 unknown" in shown
     assert "1 goal is held" in shown and "$2.00 for unknown usage" in shown and "$10.00 reserved $40.00 left" in shown
     assert "scripted-fix 1 of 4 in use" in shown
@@ -37,8 +37,8 @@ def test_money_is_told_apart_and_the_bars_agree_with_the_ledger(tower, operator)
     assert (page.context["accounts"][0].loop, page.context["accounts"][0].standing) == (loop, "used_up")
     for account in page.context["accounts"]:
         scopes = ledger.limited_scopes(account.loop)
-        lines = {allowances.Bar(each.period, line) for each in scopes for line in each.lines if line.limit}
-        assert set(account.bars) == lines
+        lines = {(each.period, line) for each in scopes for line in each.lines if line.limit}
+        assert {(bar.period, bar.line) for bar in account.bars} == lines
     assert operator.get("/budgets/?by=harness").context["report"].rows[0].name == "plan"
     assert operator.get("/budgets/?by=colour").status_code == 422
     assert "Held by a budget" in words(operator.get(held.get_absolute_url()))
