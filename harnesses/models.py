@@ -42,50 +42,39 @@ def validate_folders(value: object) -> None:
             raise ValidationError(f"{folder!r} must name a folder below / or ~/, without `..`.")
 
 
+class HarnessManager(models.Manager["Harness"]):
+    """Leaves out deleted harnesses. Past runs still reach theirs through the foreign key."""
+
+    def get_queryset(self) -> models.QuerySet["Harness"]:
+        return super().get_queryset().filter(deleted_at=None)
+
+
 class Harness(models.Model):
-    """A configured endpoint that runs agents."""
+    """A configured endpoint that runs agents. `loops.harness_settings` saves and deletes it for a person."""
 
     name = models.SlugField(max_length=64, unique=True)
     kind = models.CharField(max_length=20, choices=kinds)
-    command = models.JSONField(
-        default=list,
-        blank=True,
-        validators=[validate_arguments],
-        help_text='The program and its arguments, such as ["my-agent", "--fast"]. Optional for claude-code and codex.',
-    )
+    # The program and its arguments. Empty for the kind's own program, if it has one.
+    command = models.JSONField(default=list, blank=True, validators=[validate_arguments])
     model = models.CharField(max_length=200, blank=True)
-    url = models.CharField(max_length=2000, blank=True, help_text="For uhp: the server's address, without /v1.")
-    secret = models.SlugField(max_length=64, blank=True, help_text="For uhp: the stored secret that has its token.")
-    harness_id = models.CharField(
-        max_length=200, blank=True, help_text="For uhp: the harness on the server. Empty for the server's default."
-    )
-    env = models.JSONField(
-        default=dict, blank=True, validators=[validate_variables], help_text="Variable names and their values."
-    )
-    secrets = models.JSONField(
-        default=dict,
-        blank=True,
-        validators=[validate_variables],
-        help_text="Variable names and the stored secrets that fill them.",
-    )
-    writable = models.JSONField(
-        default=list,
-        blank=True,
-        validators=[validate_folders],
-        help_text='Folders for its login or state, which it may write in a sandbox, such as ["~/.my-agent"].',
-    )
-    capacity = models.PositiveIntegerField(
-        default=4,
-        validators=[MinValueValidator(1), MaxValueValidator(100_000)],
-        help_text="How many agents it runs at once, over all loops.",
-    )
-    billing = models.CharField(
-        max_length=20,
-        choices=[("metered", "metered"), ("flat", "flat")],
-        default="metered",
-        help_text="With flat billing, such as a subscription, money is shown but counts against no limit.",
-    )
+    # For a UHP server: its address, the stored secret that has its token, and which of its harnesses to use.
+    url = models.CharField(max_length=2000, blank=True)
+    secret = models.SlugField(max_length=64, blank=True)
+    harness_id = models.CharField(max_length=200, blank=True)
+    # Variables with their values, and variables with the names of the stored secrets that fill them.
+    env = models.JSONField(default=dict, blank=True, validators=[validate_variables])
+    secrets = models.JSONField(default=dict, blank=True, validators=[validate_variables])
+    # Folders for its login or state, which it may write in a sandbox.
+    writable = models.JSONField(default=list, blank=True, validators=[validate_folders])
+    # How many agents it runs at once, over all loops.
+    capacity = models.PositiveIntegerField(default=4, validators=[MinValueValidator(1), MaxValueValidator(100_000)])
+    # With flat billing, such as a subscription, money is shown but counts against no limit.
+    billing = models.CharField(max_length=20, choices=[("metered", "metered"), ("flat", "flat")], default="metered")
     held_until = models.DateTimeField(null=True, blank=True, editable=False)
+    # The row of a deleted harness stays, under another name, for the runs and the spend that refer to it.
+    deleted_at = models.DateTimeField(null=True, blank=True, editable=False)
+
+    objects = HarnessManager()
 
     class Meta:
         ordering = ["name"]
@@ -95,9 +84,6 @@ class Harness(models.Model):
         return self.name
 
     def clean(self) -> None:
-        # A form turns an emptied field into None.
-        self.command, self.env, self.secrets = self.command or [], self.env or {}, self.secrets or {}
-        self.writable = self.writable or []
         unused = ("command", "env", "secrets", "writable") if self.is_remote else ("url", "secret", "harness_id")
         faults = {
             name: f"A harness of the kind {self.kind} has no use for it." for name in unused if getattr(self, name)

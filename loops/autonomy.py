@@ -11,7 +11,6 @@ from django.db import transaction
 from django.db.models import Count, Q, QuerySet, Sum
 from django.utils import timezone
 
-from harnesses.models import Harness
 from loops import budgets, changes, secrets
 from loops.changes import LOOPTOWER
 from loops.definitions.schema import Definition
@@ -39,6 +38,8 @@ TRUSTED_KEYS = {
     *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
     *("follow_reviews", "output", "procedure", "skills", "mcp_servers", "spawn"),
 }
+# A change to any other field of a harness demotes: a variable or a secret can choose the model as well as `model` can.
+HARMLESS_HARNESS_FIELDS = {"capacity", "billing"}
 
 
 @dataclass(frozen=True)
@@ -163,16 +164,16 @@ def note_revision(loop: Loop, old: Definition) -> None:
         _demote(loop, f"Revision {loop.revision.number} changes {listed(keys)}.")
 
 
-@transaction.atomic
-def note_harness(instance: Harness, **_: object) -> None:
-    """Runs before a harness is saved. Another program or model under the same name has earned nothing."""
-    same = {name: getattr(instance, name) for name in ("kind", "command", "model", "url", "harness_id")}
-    stored = Harness.objects.filter(pk=instance.pk).values("name", *same).first()
-    if stored and stored != same | {"name": stored["name"]}:
-        Installation.lock()
-        for loop in Loop.objects.filter(autonomy=Level.AUTONOMOUS):
-            if stored["name"] in loop.revision.definition.harnesses.values():
-                _demote(loop, f"The program or model of the harness {stored['name']} was changed.")
+def demoted_by_harness(name: str) -> list[Loop]:
+    """The loops whose autonomy was earned with this harness as it is, and which a change of it demotes."""
+    autonomous = Loop.objects.filter(autonomy=Level.AUTONOMOUS).select_related("latest")
+    return [loop for loop in autonomous if name in loop.revision.definition.harnesses.values()]
+
+
+def note_harness(name: str, reason: str) -> None:
+    """Demotes the loops that trusted the harness. Another program or model under the same name has earned nothing."""
+    for loop in demoted_by_harness(name):
+        _demote(loop, reason)
 
 
 def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:

@@ -13,6 +13,10 @@ class Stale(Refused):
     """The request answers something that has since changed."""
 
 
+class Unconfirmed(Refused):
+    """The request has consequences, which the message names, and the caller has not agreed to them yet."""
+
+
 class Forbidden(Problem):
     status = 403
 
@@ -27,6 +31,14 @@ class TooLarge(Problem):
 
 class Invalid(Problem):
     status = 422
+
+
+class InvalidFields(Invalid):
+    """Says what is wrong with each field, so that a form can show each message beside its field."""
+
+    def __init__(self, faults: dict[str, str]) -> None:
+        super().__init__("\n".join(f"{field}: {fault}" for field, fault in faults.items()))
+        self.faults = faults
 
 
 class Unauthenticated(Problem):

@@ -1,14 +1,18 @@
 """How the harnesses and the workers are doing."""
 
+import shutil
+from collections.abc import Iterable
 from dataclasses import asdict
 from typing import NamedTuple
 
+from django.conf import settings
 from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import heartbeats
-from loops.errors import NotFound
+from loops import heartbeats, holds
+from loops.claim.admission import has_refused_credentials
+from loops.errors import NotFound, Refused
 from loops.models import Escalation, Execution, Heartbeat
 
 
@@ -81,6 +85,22 @@ def find(name: str) -> Harness:
     if harness is None:
         raise NotFound(f"There is no harness {name!r}.")
     return harness
+
+
+def release(harness: Harness, *, by: str) -> bool:
+    """Ends the hold for a person, and returns whether there was one."""
+    if holds.end(harness, by, "Ended its hold."):
+        return True
+    if has_refused_credentials(harness):
+        raise Refused(f"The credentials of {harness.name} were refused. Mend them, then answer its inbox item.")
+    return False
+
+
+def find_programs(programs: Iterable[str]) -> dict[str, str]:
+    """The path of each of these programs that this host's execute worker, or else this process, has on its PATH."""
+    here = (Heartbeat.Role.EXECUTE, settings.HOST)
+    search_path = next((beat.search_path for beat in heartbeats.alive() if (beat.role, beat.host) == here), None)
+    return {program: path for program in programs if (path := shutil.which(program, path=search_path))}
 
 
 def harnesses() -> QuerySet[Harness]:

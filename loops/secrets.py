@@ -8,22 +8,25 @@ import base64
 import re
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
+from urllib.parse import urlencode
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
 
 from harnesses.models import Harness
 from harnesses.redaction import Redactor
-from loops import changes, text
+from loops import changes, holds, text
+from loops.definitions.pasted_keys import can_be_a_name
 from loops.definitions.schema import Definition
 from loops.definitions.values import looks_like_a_token
-from loops.errors import Invalid, Refused
-from loops.models import Secret
+from loops.errors import Invalid, NotFound, Refused
+from loops.models import Installation, Secret
 from receipts import keys
 
 MAX_BYTES = 64 * 1024
 # Any shorter value is a plain word. So is one word, or a short name made of several, up to these lengths.
 SHORTEST_TOKEN, LONGEST_WORD, LONGEST_NAME = 8, 15, 12
+NAME_LIKE_A_TOKEN = "That name looks like a token. Give the secret a short name, and the token as its value."
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
 _WORDS = re.compile(rf"{_WORD}(?:[-_. ](?:{_WORD}|[0-9]{{1,2}}))*")
 
@@ -32,17 +35,49 @@ def validate(name: str, value: str) -> None:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
         raise Invalid("A secret's name is up to 64 letters, digits, - and _, and starts with a letter or digit.")
     if looks_like_a_token(name):
-        raise Invalid("That name looks like a token. Give the secret a short name, and the token as its value.")
+        raise Invalid(NAME_LIKE_A_TOKEN)
     if not text.accept(value, "secret", MAX_BYTES).strip():
         raise Invalid("The secret's value is empty.")
+    if name == value.strip() and not is_plain_word(value):
+        raise Invalid("The name is the same as the value. Names are shown to everybody, so choose another.")
 
 
 @transaction.atomic
 def store(name: str, value: str, *, by: str = changes.LOOPTOWER) -> Secret:
+    """Adds or replaces a secret. A new value ends the holds on the harnesses that use it."""
     validate(name, value)
+    Installation.lock()
+    is_new_value = _readable().get(name) != value
     changes.record(by, changes.Area.SECRET, name, "Set its value.")
     ciphertext = _cipher().encrypt(value.encode()).decode()
-    return Secret.objects.update_or_create(name=name, defaults={"ciphertext": ciphertext})[0]
+    secret = Secret.objects.update_or_create(name=name, defaults={"ciphertext": ciphertext})[0]
+    if is_new_value:
+        holds.end_for_secret(name)
+    return secret
+
+
+@transaction.atomic
+def add(name: str, value: str, *, by: str) -> Secret:
+    """Stores a secret under a name that is free. Raises Refused rather than replace one."""
+    validate(name, value)
+    Installation.lock()
+    if not unset([name]):
+        raise Refused(f"There is already a secret {name!r}. Choose another name, or replace its value on its own page.")
+    if not can_be_a_name(name):
+        raise Invalid(NAME_LIKE_A_TOKEN)
+    return store(name, value, by=by)
+
+
+def find(name: str) -> Secret:
+    secret = Secret.objects.filter(name=name).first()
+    if secret is None:
+        raise NotFound(f"There is no secret {name!r}." if can_be_a_name(name) else "There is no such secret.")
+    return secret
+
+
+def unreadable() -> set[str]:
+    """The names of the secrets that were stored under another root key."""
+    return set(Secret.objects.values_list("name", flat=True)) - _readable().keys()
 
 
 def unset(names: Iterable[str]) -> list[str]:
@@ -50,8 +85,20 @@ def unset(names: Iterable[str]) -> list[str]:
     return sorted(wanted - set(Secret.objects.filter(name__in=wanted).values_list("name", flat=True)))
 
 
+def form_path(name: str) -> str:
+    """The path of the page on which an admin stores that secret."""
+    return f"/new-secret/?{urlencode({'name': name})}"
+
+
+def form_address(name: str) -> str:
+    return Installation.site() + form_path(name)
+
+
 def how_to_set(name: str) -> str:
-    return f"The secret {name!r} is not stored. Add it with: looptower secret set {name}"
+    """Says that a secret is missing, and how to store it. Viewers read this, so it never repeats a key."""
+    if not can_be_a_name(name):
+        return "A key seems to stand in place of a secret's name. Store the key as a secret, and name that secret."
+    return f"The secret {name!r} is not stored. Add it at {form_address(name)} or with: looptower secret set {name}"
 
 
 def fill(variables: Mapping[str, str]) -> dict[str, str]:

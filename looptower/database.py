@@ -16,6 +16,8 @@ from looptower.terminal import warn
 
 # PostgreSQL's advisory locks are named by numbers.
 MIGRATION_LOCK = int.from_bytes(b"looptowr")
+# Earlier versions installed these apps, so a database may still list their migrations.
+RETIRED_APPS = {"admin"}
 
 
 def wait_until_up() -> None:
@@ -58,7 +60,8 @@ def _alone() -> Iterator[None]:
 
 def _refuse_newer(loader: MigrationLoader) -> None:
     known = {*loader.disk_migrations, *(old for each in loader.disk_migrations.values() for old in each.replaces)}
-    if unknown := sorted(set(loader.applied_migrations) - known):
+    applied = {(app, name) for app, name in loader.applied_migrations if app not in RETIRED_APPS}
+    if unknown := sorted(applied - known):
         raise Refused(
             f"A newer Looptower has used this database: it has the migration {'.'.join(unknown[0])}, which this "
             "version does not know. Upgrade Looptower on this host, or restore a backup from before the upgrade."

@@ -1,4 +1,3 @@
-from django.contrib import admin
 from django.urls import include, path, re_path
 
 from loops.api.hooks import deliver
@@ -8,7 +7,7 @@ from looptower.health import healthz
 urlpatterns = [
     path("", include("loops.views.urls")),
     path("", include("looptower.accounts.urls")),
-    path("admin/", admin.site.urls),
+    path("admin/", include("looptower.administration")),
     path("api/", api.urls),
     re_path("^api/", no_such_route),
     path("hooks/<str:loop>/<str:trigger>", deliver, name="hook"),

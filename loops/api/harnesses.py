@@ -1,22 +1,21 @@
 """Harnesses, and the secrets that they and loops refer to."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from typing import Any
 
-from django.core.exceptions import ValidationError
-from django.db import transaction
-from ninja import Query, Router, Schema
+from ninja import Query, Router, Schema, Status
 
 from harnesses.jobs import Capabilities
 from harnesses.models import Harness
-from loops import changes, fleet, holds, secrets
+from loops import deletions, fleet, harness_settings, secrets
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.triggers import ReportOut
-from loops.errors import Invalid
-from loops.models import Installation, Secret
+from loops.errors import Refused, Unconfirmed
+from loops.models import Secret
 from loops.preflight import asking
 from loops.preflight.report import Report
-from loops.text import listed
 
 router = Router(tags=["harnesses and secrets"])
 
@@ -33,6 +32,8 @@ class HarnessIn(Body):
     writable: list[str] = []
     capacity: int = Harness._meta.get_field("capacity").default
     billing: str = "metered"
+    # The `version` that the caller read. If the harness has changed since, nothing is saved.
+    version: str | None = None
 
 
 class HarnessOut(Schema):
@@ -50,6 +51,16 @@ class HarnessOut(Schema):
     billing: str
     held_until: datetime | None
     capabilities: Capabilities
+    version: str
+
+    @staticmethod
+    def resolve_version(harness: Harness) -> str:
+        return harness_settings.version(harness)
+
+
+class SavedHarnessOut(HarnessOut):
+    # The loops that the change took from `autonomous` to `scheduled`, or would take there.
+    demoted: list[str] = []
 
 
 class ReleaseOut(Schema):
@@ -86,28 +97,27 @@ def test_harness(request: Request, name: str) -> Report:
 @router.post("/harnesses/{name}/release", response=ReleaseOut, auth=OPERATOR)
 def release_harness(request: Request, name: str) -> ReleaseOut:
     """Ends a rate limit's hold, and wakes the goals that wait for it."""
-    return ReleaseOut(name=name, was_held=holds.release(fleet.find(name), by=request.auth.name))
+    return ReleaseOut(name=name, was_held=fleet.release(fleet.find(name), by=request.auth.name))
 
 
-@router.put("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
-@transaction.atomic
-def put_harness(request: Request, name: str, body: HarnessIn) -> Harness:
-    """Creates or replaces the harness."""
-    Installation.lock()
-    harness = Harness.objects.filter(name=name).first() or Harness(name=name)
-    given = body.model_dump() | {name: getattr(body, name) or "" for name in ("model", "url", "secret", "harness_id")}
-    changed = [field for field, value in given.items() if getattr(harness, field) != value]
-    for field, value in given.items():
-        setattr(harness, field, value)
-    try:
-        harness.full_clean()
-    except ValidationError as error:
-        raise Invalid("\n".join(f"{field}: {' '.join(found)}" for field, found in error.message_dict.items())) from None
-    if changed:
-        text = f"Changed {listed(changed, 12)}." if harness.pk else "Added it."
-        changes.record(request.auth.name, changes.Area.HARNESS, name, text)
-    harness.save()
-    return harness
+@router.put("/harnesses/{name}", response=SavedHarnessOut, auth=ADMIN)
+def put_harness(request: Request, name: str, body: HarnessIn, dry_run: bool = False) -> Harness:
+    """Creates or replaces the harness. With `dry_run`, it only checks it and says which loops it would demote."""
+    values = {field: value for field, value in body.model_dump(exclude={"version"}).items() if value is not None}
+    if dry_run:
+        edit = harness_settings.review(name, values)
+    else:
+        edit = harness_settings.save(name, values, by=request.auth.name, seen_version=body.version)
+    edit.harness.demoted = edit.demoted_loops  # type: ignore[attr-defined]
+    return edit.harness
+
+
+@router.delete("/harnesses/{name}", response={204: None}, auth=ADMIN)
+def delete_harness(request: Request, name: str, confirm: bool = False) -> Status[None]:
+    """If loops use it, the answer is 409 and names them, unless `confirm` is true. Its past runs stay."""
+    with _explaining_confirm():
+        deletions.delete_harness(name, by=request.auth.name, agreed=confirm)
+    return Status(204, None)
 
 
 @router.get("/secrets", response=Items[SecretOut], auth=ADMIN)
@@ -121,3 +131,19 @@ def put_secret(request: Request, name: str, body: SecretIn) -> SecretOut:
     """Stores the value encrypted. It is never readable again."""
     secrets.store(name, body.value, by=request.auth.name)
     return SecretOut(name=name)
+
+
+@router.delete("/secrets/{name}", response={204: None}, auth=ADMIN)
+def delete_secret(request: Request, name: str, confirm: bool = False) -> Status[None]:
+    """If anything uses it, the answer is 409 and names that, unless `confirm` is true."""
+    with _explaining_confirm():
+        deletions.delete_secret(name, by=request.auth.name, agreed=confirm)
+    return Status(204, None)
+
+
+@contextmanager
+def _explaining_confirm() -> Iterator[None]:
+    try:
+        yield
+    except Unconfirmed as consequences:
+        raise Refused(f"{consequences} To go ahead, add ?confirm=true.") from None

@@ -1,16 +1,18 @@
 """The harnesses and workers, and the record of who changed what."""
 
+from dataclasses import asdict
+
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import fleet, holds
-from loops.errors import Invalid
-from loops.models import Change, Loop
+from loops import fleet, secrets, usage
+from loops.errors import Invalid, Refused
+from loops.harness_kinds import KINDS
+from loops.models import Change
 from loops.preflight import asking
-from loops.preflight.report import Report
 from loops.views.access import Request, action, admin_action, admin_page, page
 from loops.views.live import Region
 
@@ -25,31 +27,37 @@ def harnesses(request: Request) -> HttpResponse:
 
 @page
 def harness(request: Request, name: str) -> HttpResponse:
-    return _present(request, fleet.find(name))
+    found = fleet.find(name)
+    context = {
+        "harness": fleet.harnesses().get(pk=found.pk),
+        "kind": KINDS[found.kind],
+        "abilities": fleet.abilities(found),
+        "uses": usage.uses_of_harness(name),
+        "missing_secrets": [secrets.how_to_set(each) for each in secrets.unset(found.secret_names)],
+        "gates": request.session.pop(f"test of {name}", None),
+    }
+    return render(request, "harnesses/harness.html", context)
 
 
 @admin_action
 def test_harness(request: Request, name: str) -> HttpResponse:
-    found = fleet.find(name)
-    return _present(request, found, asking.test_harness(found))
+    return test_and_show(request, fleet.find(name))
+
+
+def test_and_show(request: Request, harness: Harness) -> HttpResponse:
+    """Tests the connection and leads to the harness's page, which shows the report once."""
+    try:
+        request.session[f"test of {harness.name}"] = [asdict(gate) for gate in asking.test_harness(harness).gates]
+    except Refused as refusal:
+        messages.warning(request, str(refusal))
+    return redirect("harness", harness.name)
 
 
 @action
 def release_harness(request: Request, name: str) -> HttpResponse:
-    was_held = holds.release(fleet.find(name), by=request.caller.name)
+    was_held = fleet.release(fleet.find(name), by=request.caller.name)
     messages.success(request, f"Ended the hold on {name}." if was_held else f"{name} is no longer held.")
     return redirect("harness", name)
-
-
-def _present(request: Request, harness: Harness, report: Report | None = None) -> HttpResponse:
-    loops = Loop.objects.filter(latest__source__contains=harness.name).select_related("latest")
-    context = {
-        "harness": fleet.harnesses().get(pk=harness.pk),
-        "abilities": fleet.abilities(harness),
-        "loops": [loop for loop in loops if harness.name in loop.revision.definition.harnesses.values()],
-        "report": report,
-    }
-    return render(request, "harnesses/harness.html", context)
 
 
 @admin_page

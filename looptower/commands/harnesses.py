@@ -3,6 +3,7 @@
 import click
 
 from looptower import bootstrap
+from looptower.commands.confirming import run_confirmed
 from looptower.commands.inputs import author
 from looptower.terminal import say
 
@@ -17,10 +18,22 @@ def harness() -> None:
 def release(name: str) -> None:
     """End the hold that a rate limit put on the harness NAME, and wake the goals that wait for it."""
     bootstrap.open_database()
-    from loops import fleet, holds
+    from loops import fleet
 
-    was_held = holds.release(fleet.find(name), by=author())
+    was_held = fleet.release(fleet.find(name), by=author())
     say(f"Ended the hold on {name}." if was_held else f"{name} is not held.")
+
+
+@harness.command()
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Delete it even if loops use it.")
+def delete(name: str, yes: bool) -> None:
+    """Delete the harness NAME. If loops use it, name them and ask first."""
+    bootstrap.open_database()
+    from loops import deletions
+
+    run_confirmed(lambda agreed: deletions.delete_harness(name, by=author(), agreed=agreed), yes=yes)
+    say(f"Deleted the harness {name}.")
 
 
 COMMANDS = [harness]

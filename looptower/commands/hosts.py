@@ -33,6 +33,7 @@ def health(process: str) -> None:
 def adopt_key(yes: bool) -> None:
     """Go on with this host's root key, after the installation's was lost."""
     bootstrap.open_database(any_key=True)
+    from loops import secrets
     from loops.models import Secret
     from looptower import rootkey
 
@@ -50,7 +51,7 @@ def adopt_key(yes: bool) -> None:
     rootkey.adopt()
     say(f"Adopted the key {rootkey.ours()}. Give it to every host.")
     for name in Secret.objects.values_list("name", flat=True):
-        say(f"Set again: looptower secret set {name}")
+        say(f"Set again at {secrets.form_address(name)} or with: looptower secret set {name}")
 
 
 COMMANDS = [health, adopt_key]

@@ -93,11 +93,10 @@ def test_an_installed_copy_runs_a_loop_and_serves_its_pages(installed, tmp_path)
         [receipt] = site.receipts(goal_id)
         assert "answer.txt" in visitor.read(f"{site.url}/inbox/{item['id']}/")
         paths = ["/", f"/inbox/{item['id']}/", "/loops/", "/loops/fix/", "/goals/", f"/goals/{goal_id}/", "/login/"]
-        paths += [f"/receipts/{receipt['id']}/", "/admin/", "/admin/loops/loop/", "/admin/harnesses/harness/add/"]
+        paths += [f"/receipts/{receipt['id']}/", "/admin/", "/secrets/", "/new-harness/"]
         files = visitor.static_files([site.url + path for path in paths])
         assert {"/static/css/base.css", "/static/looptower.js"} <= files
         assert any("htmx" in path for path in files)
-        assert any(path.startswith("/static/admin/img/") for path in files)
 
         site.answer(item, "approve")
         site.wait_for_state(goal_id, "completed")

@@ -1,0 +1,16 @@
+"""Leads back to the page that sent somebody to a form."""
+
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+from django.http import HttpRequest
+from django.utils.http import url_has_allowed_host_and_scheme
+
+
+def next_path(request: HttpRequest, **added: str) -> str:
+    """The request's `?next=` with `added` in its query, or "" unless it is a path on this site."""
+    path = request.GET.get("next", "")
+    if not (path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)):
+        return ""
+    parts = urlsplit(path)
+    kept = [(name, value) for name, value in parse_qsl(parts.query, keep_blank_values=True) if name not in added]
+    return parts._replace(query=urlencode([*kept, *added.items()])).geturl()

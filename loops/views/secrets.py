@@ -1,0 +1,82 @@
+"""Listing, adding, replacing and deleting secrets. No page is ever given a secret's value."""
+
+from typing import Any
+
+from django.contrib import messages
+from django.http import HttpResponse
+from django.shortcuts import redirect, render
+
+from loops import deletions, secrets, usage
+from loops.definitions.pasted_keys import can_be_a_name
+from loops.errors import Problem, Refused
+from loops.models import Secret
+from loops.views.access import Request, admin_page, text
+from loops.views.returning import next_path
+from loops.views.secret_form import pasted_value
+
+
+@admin_page
+def index(request: Request) -> HttpResponse:
+    uses = usage.uses_by_secret()
+    context = {
+        "missing": [(name if can_be_a_name(name) else "", uses[name]) for name in secrets.unset(uses)],
+        "stored": [(secret, uses.get(secret.name, [])) for secret in Secret.objects.defer("ciphertext")],
+        "unreadable": secrets.unreadable(),
+    }
+    return render(request, "secrets/index.html", context)
+
+
+@admin_page
+def new(request: Request) -> HttpResponse:
+    if request.method != "POST":
+        name = request.GET.get("name", "")
+        if name and not secrets.unset([name]):
+            # The message that led here is older than the secret.
+            return _present(request, name, secret=secrets.find(name))
+        return _present(request, name)
+    name, value = text(request.POST, "name").strip(), pasted_value(request.POST, "value")
+    try:
+        secrets.add(name, value, by=request.caller.name)
+    except Problem as problem:
+        return _present(request, "" if name == value.strip() else name, problem=problem)
+    messages.success(request, f"Stored the secret {name}.")
+    return redirect(next_path(request) or "secrets")
+
+
+@admin_page
+def replace(request: Request, name: str) -> HttpResponse:
+    secret = secrets.find(name)
+    if request.method != "POST":
+        return _present(request, name, secret=secret)
+    try:
+        secrets.store(name, pasted_value(request.POST, "value"), by=request.caller.name)
+    except Problem as problem:
+        return _present(request, name, secret=secret, problem=problem)
+    messages.success(request, f"Replaced the value of {name}.")
+    return redirect(next_path(request) or "secrets")
+
+
+@admin_page
+def delete(request: Request, name: str) -> HttpResponse:
+    secret, problem = secrets.find(name), None
+    if request.method == "POST":
+        try:
+            deletions.delete_secret(name, by=request.caller.name, agreed=request.POST.getlist("dependent"))
+        except Refused as refusal:
+            problem = refusal
+        else:
+            messages.success(request, f"Deleted the secret {name}.")
+            return redirect("secrets")
+    context = {"secret": secret, "uses": usage.uses_of_secret(name), "problem": problem}
+    return render(request, "secrets/delete.html", context, status=problem.status if problem else 200)
+
+
+def _present(request: Request, name: str, secret: Secret | None = None, problem: Problem | None = None) -> HttpResponse:
+    context: dict[str, Any] = {
+        "name": name if secret or can_be_a_name(name) else "",
+        "secret": secret,
+        "uses": usage.uses_of_secret(name),
+        "next": next_path(request),
+        "problem": problem,
+    }
+    return render(request, "secrets/form.html", context, status=problem.status if problem else 200)
