@@ -9,7 +9,7 @@ from loops.models.iteration import Iteration
 from loops.models.loop import FormerName, Loop, LoopRevision
 from loops.models.notice import Notice
 from loops.models.people import Change, Look
-from loops.models.preflight import PreflightRequest
+from loops.models.preflight import PreflightRequest, ShownPreflight
 from loops.models.publication import Publication
 from loops.models.queue import Poll, QueueItem, Ticket
 from loops.models.rail import Block, Teardown
@@ -51,6 +51,7 @@ __all__ = [
     "Quota",
     "Reply",
     "Secret",
+    "ShownPreflight",
     "Spent",
     "Teardown",
     "Ticket",

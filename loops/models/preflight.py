@@ -3,7 +3,7 @@ from django.utils import timezone
 
 from harnesses.models import Harness
 from loops.models.held import at_once
-from loops.models.loop import LoopRevision
+from loops.models.loop import Loop, LoopRevision
 
 
 class PreflightRequest(models.Model):
@@ -21,3 +21,15 @@ class PreflightRequest(models.Model):
 
     def __str__(self) -> str:
         return f"preflight of {self.revision or self.harness}"
+
+
+class ShownPreflight(models.Model):
+    """The last preflight that a person ran on a loop's page, so that loading the page again runs none."""
+
+    loop = models.OneToOneField(Loop, models.CASCADE, primary_key=True, related_name="+")
+    revision = models.ForeignKey(LoopRevision, models.CASCADE, related_name="+")
+    report = models.JSONField()
+    made_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return f"preflight of {self.revision}"
