@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import autonomy, changes, connections, isolation, secrets, variables
+from loops import autonomy, changes, connections, isolation, renaming, secrets, variables
 from loops.definitions.mistakes import Place
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
 from loops.definitions.schema import Definition
@@ -48,6 +48,9 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     mistakes: list[Mistake] = []
     warnings: list[Mistake] = []
 
+    if (known := Loop.named(definition.name)) and known.name != definition.name:
+        mistakes.append(Mistake(parsed.line_of("name"), _was_renamed(definition.name, known)))
+
     harnesses = list(Harness.objects.values_list("name", flat=True))
     for place, name in definition.harnesses.items():
         if name not in harnesses:
@@ -76,6 +79,10 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     return Draft(parsed, path, [*warnings, *_advice(parsed), *isolation.warnings(parsed, path)])
 
 
+def _was_renamed(name: str, loop: Loop) -> str:
+    return f"{renaming.why_taken(name, loop)} To revise that loop, write `name: {loop.name}`."
+
+
 def _pasted_secrets(definition: Definition) -> list[Place]:
     """Where a stored secret's value stands in place of its name."""
     named: list[tuple[Place, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
@@ -95,16 +102,8 @@ def _advice(parsed: Parsed) -> Iterator[Mistake]:
         yield Mistake(parsed.line_of("notify"), secrets.how_to_set(name))
     known = Loop.objects.filter(name=definition.name).first()
     old = known.revision.definition if known else None
-    if old and old.repository != definition.repository:
-        moved = f"The loop {definition.name!r} was for {old.repository}, and is now for {definition.repository}."
-        yield Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
-    if (
-        known
-        and old
-        and known.autonomy == Loop.Autonomy.AUTONOMOUS
-        and (keys := autonomy.changed_keys(old, definition))
-    ):
-        yield Mistake(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+    if known:
+        yield from _advice_on_revising(known, parsed)
     for index, trigger in enumerate(definition.triggers):
         for name in secrets.unset(filter(None, [trigger.secret])):
             yield Mistake(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
@@ -118,15 +117,30 @@ def _advice(parsed: Parsed) -> Iterator[Mistake]:
         yield Mistake(parsed.line_of("triggers"), f"Triggers are only recorded until the loop is promoted: {how}")
 
 
+def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Mistake]:
+    old, new = loop.revision.definition, parsed.definition
+    if loop.archived_at:
+        yield Mistake(parsed.line_of("name"), f"The loop is archived. To use it: looptower unarchive {loop.name}")
+    if old.repository != new.repository:
+        moved = f"The loop {loop.name!r} was for {old.repository}, and is now for {new.repository}."
+        yield Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
+    if loop.autonomy == Loop.Autonomy.AUTONOMOUS and (keys := autonomy.changed_keys(old, new)):
+        yield Mistake(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+
+
 @transaction.atomic
 def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[Loop, bool]:
     """Returns the loop, and whether this made a new revision. A `seen_revision` of 0 expects a new loop."""
     definition = draft.parsed.definition
     Installation.lock()
-    loop, _ = Loop.objects.get_or_create(name=definition.name, defaults={"chain": definition.name})
+    loop = Loop.named(definition.name)
+    if loop is None:
+        loop = Loop.objects.create(name=definition.name, chain=renaming.unused_chain(definition.name))
+    elif loop.name != definition.name:
+        raise Refused(_was_renamed(definition.name, loop))
+    elif seen_revision == 0:
+        raise Refused(renaming.why_taken(definition.name, loop))
     latest = loop.latest
-    if latest and seen_revision == 0:
-        raise Refused(f"There is already a loop {loop.name!r}. Edit that one, or choose another name.")
     if latest and seen_revision not in (None, latest.number):
         raise Stale(f"{latest.author} saved revision {latest.number} meanwhile. Saving again would replace it.")
     if latest and latest.definition == definition and same_text(latest.source, draft.parsed.source):
@@ -151,12 +165,23 @@ def review_edit(source: str, of: LoopRevision | None) -> Draft:
     """Reviews a text that was typed over that revision, whose folder a relative `repository` starts at."""
     path = Path(of.path) if of and of.path else None
     parsed = parse(source, folder=path and path.parent)
-    if of and (name := parsed.definition.name) != of.definition.name:
-        raise DefinitionError([Mistake(parsed.line_of("name"), f"A loop keeps its name. Add a new loop for {name!r}.")])
-    if not of and Loop.objects.filter(name=(name := parsed.definition.name)).exclude(latest=None).exists():
-        taken = f"There is already a loop {name!r}. Edit that one, or choose another name."
-        raise DefinitionError([Mistake(parsed.line_of("name"), taken)])
+    name = parsed.definition.name
+    if of and name != of.loop.name:
+        advice = f"This loop is named {of.loop.name!r}. To rename it, go to its settings."
+        raise DefinitionError([Mistake(parsed.line_of("name"), advice)])
+    if not of and (other := Loop.named(name)):
+        raise DefinitionError([Mistake(parsed.line_of("name"), renaming.why_taken(name, other))])
     return review(parsed, path)
+
+
+def created_from(source: str, *, by: str) -> Loop | None:
+    """The loop that this person has created from this text, if nobody has revised it since."""
+    try:
+        name = parse(source).definition.name
+    except Problem:
+        return None
+    loop = Loop.objects.filter(name=name, latest__number=1, latest__author=by, archived_at=None).first()
+    return loop if loop and same_text(loop.revision.source, source) else None
 
 
 def _what_changed(old: LoopRevision | None, new: LoopRevision) -> str:

@@ -132,7 +132,8 @@ def _leftovers() -> Iterator[Path]:
     over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))
     yield from (folder for folder in _inside("reviews") if over.filter(pk=folder.name).exists())
     # These name no owner, so only their age tells.
-    scratch = [*_inside("", "replay-*"), *_inside("", "preflight-*"), *_inside("mirrors", "scratch-*")]
+    scratch = [*_inside("", "replay-*"), *_inside("", "preflight-*"), *_inside("", "snapshot-*")]
+    scratch += _inside("mirrors", "scratch-*")
     yield from (folder for folder in scratch if _is_older(folder, DAY))
     # A queue that is read is empty within moments, and the sweep sends again whatever is still due.
     yield from (message for message in _inside("broker") if _is_older(message, HOUR))

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from loops.errors import Problem
-from looptower.commands import access, control, data, definitions, goals, harnesses, hosts, receipts, serving
+from looptower.commands import access, control, data, definitions, goals, harnesses, hosts, lifecycle, receipts, serving
 from looptower.terminal import warn
 
 
@@ -36,6 +36,6 @@ def main() -> None:
     """
 
 
-for module in (serving, definitions, goals, control, harnesses, receipts, access, data, hosts):
+for module in (serving, definitions, goals, control, lifecycle, harnesses, receipts, access, data, hosts):
     for command in module.COMMANDS:
         main.add_command(command)

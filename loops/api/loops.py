@@ -3,7 +3,7 @@ from typing import Any
 
 from ninja import Field, Header, Query, Router, Schema, Status
 
-from loops import goals, memory, revisions
+from loops import archiving, goals, memory, renaming, revisions
 from loops.api.access import ADMIN, LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.parser import parse
 from loops.models import Loop, Memory
@@ -21,8 +21,21 @@ class LoopOut(Schema):
     revision: int
     autonomy: str
     paused: bool
+    archived: bool
+    former_names: list[str]
     source: str
     warnings: list[str] = []
+
+
+class ArchiveIn(Body):
+    cancel_goals: bool = False
+
+
+KEEP_GOALS = ArchiveIn()
+
+
+class RenameIn(Body):
+    name: str
 
 
 class RevisionOut(Schema):
@@ -62,7 +75,13 @@ class DispatchOut(Schema):
 def present(loop: Loop) -> LoopOut:
     latest = loop.revision
     return LoopOut(
-        name=loop.name, revision=latest.number, autonomy=loop.autonomy, paused=loop.paused, source=latest.source
+        name=loop.name,
+        revision=latest.number,
+        autonomy=loop.autonomy,
+        paused=loop.paused,
+        archived=loop.archived_at is not None,
+        former_names=[former.name for former in loop.former_names.all()],
+        source=latest.source,
     )
 
 
@@ -74,8 +93,8 @@ def present_memory(found: Memory | None) -> MemoryOut:
 
 @router.get("/loops", response=Items[LoopOut])
 def list_loops(request: Request, page: Query[Page]) -> Any:
-    """Each at its latest revision."""
-    return page.of(Loop.objects.select_related("latest"), present)
+    """Each at its latest revision, archived ones too."""
+    return page.of(Loop.objects.select_related("latest").prefetch_related("former_names"), present)
 
 
 @router.post("/loops", response=LoopOut, auth=ADMIN)
@@ -90,6 +109,33 @@ def apply_loop(request: Request, body: LoopIn) -> LoopOut:
 def get_loop(request: Request, name: str) -> LoopOut:
     """At its latest revision, with the text of its `LOOP.md`."""
     return present(revisions.find(name))
+
+
+@router.post("/loops/{name}/archive", response=LoopOut, auth=ADMIN)
+def archive_loop(request: Request, name: str, body: ArchiveIn = KEEP_GOALS) -> LoopOut:
+    """Takes the loop out of use, and keeps its history. With unfinished goals it is 409, unless `cancel_goals`."""
+    loop = revisions.find(name)
+    may_cancel = list(archiving.unfinished_goals(loop).values_list("id", flat=True)) if body.cancel_goals else []
+    return present(archiving.archive(loop, by=request.auth.name, may_cancel=may_cancel))
+
+
+@router.post("/loops/{name}/unarchive", response=LoopOut, auth=ADMIN)
+def unarchive_loop(request: Request, name: str) -> LoopOut:
+    """Brings the loop back at the level that it had."""
+    return present(archiving.unarchive(revisions.find(name), by=request.auth.name))
+
+
+@router.post("/loops/{name}/rename", response=LoopOut, auth=ADMIN)
+def rename_loop(request: Request, name: str, body: RenameIn) -> LoopOut:
+    """The old name joins `former_names`, and goes on working in every route and webhook address."""
+    return present(renaming.rename(revisions.find(name), body.name, by=request.auth.name))
+
+
+@router.delete("/loops/{name}/former-names/{former}", response={204: None}, auth=ADMIN)
+def free_former_name(request: Request, name: str, former: str) -> Any:
+    """Its addresses stop working, and another loop may take it."""
+    renaming.free_name(revisions.find(name), former, by=request.auth.name)
+    return Status(204, None)
 
 
 @router.get("/loops/{name}/revisions", response=Items[RevisionOut])

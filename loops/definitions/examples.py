@@ -1,9 +1,10 @@
 """The example definitions that come with Looptower, as the start of a new loop."""
 
-import json
 import re
 from dataclasses import dataclass
 from pathlib import Path
+
+from loops.definitions.rewriting import as_yaml
 
 
 @dataclass(frozen=True)
@@ -18,10 +19,9 @@ class Example:
 
     def filled_in(self, name: str, repository: str, harness: str) -> str:
         source = self.source
-        values = {"name": name or self.name, "repository": repository, "harness": harness, "    reviewer": harness}
+        values = {"name": name, "repository": repository, "harness": harness, "    reviewer": harness}
         for key, value in values.items():
-            written = value if re.fullmatch(r"[A-Za-z/][A-Za-z0-9_./-]*", value) else json.dumps(value)
-            source = re.sub(f"(?m)^{key}: .*", f"{key}: {written}".replace("\\", r"\\"), source)
+            source = re.sub(f"(?m)^{key}: .*", f"{key}: {as_yaml(value)}".replace("\\", r"\\"), source)
         return source
 
 

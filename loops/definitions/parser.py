@@ -69,7 +69,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     if stray := re.search("[\0\ud800-\udfff]", source):
         line = source.count("\n", 0, stray.start()) + 1
         raise DefinitionError([Mistake(line, "this holds a NUL or a broken character: save the file as UTF-8 text")])
-    yaml, prompt, prompt_line = _split(source)
+    yaml, prompt, prompt_line = split(source)
     front = FrontMatter(yaml)
     # A section whose entries are all commented out is an absent one.
     data = {key: value for key, value in front.data.items() if value != "" or key not in SECTIONS}
@@ -77,7 +77,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     faults = [*_conflicts(data), *forges.faults(data), *context.faults(data), *_branch_faults(data.get("branch"))]
     if isinstance(repository := data.get("repository"), str):
         try:
-            data["repository"] = _located(repository.strip(), folder)
+            data["repository"] = locate_repository(repository.strip(), folder)
         except ValueError as error:
             faults.append((("repository",), f"repository: {error}"))
     try:
@@ -106,7 +106,7 @@ def _lines(source: str) -> list[str]:
     return [line.rstrip() for line in source.split("\n")]
 
 
-def _split(source: str) -> tuple[str, str, int]:
+def split(source: str) -> tuple[str, str, int]:
     """The front matter, padded so that its lines keep their numbers, then the body and its first line."""
     lines = _lines(source)
     start = next((index for index, line in enumerate(lines) if line), 0)
@@ -123,7 +123,8 @@ def _split(source: str) -> tuple[str, str, int]:
     return yaml, "\n".join(lines[first:]).rstrip(), first + 1
 
 
-def _located(repository: str, folder: Path | None) -> str:
+def locate_repository(repository: str, folder: Path | None) -> str:
+    """A URL as it is, or a local path made absolute. Raises ValueError for a relative path with no folder."""
     if not repository or is_remote(repository):
         return repository
     try:

@@ -1,4 +1,4 @@
-"""The LOOP.md that `looptower init` writes into a repository's root."""
+"""The LOOP.md that `looptower init` writes, and that the dashboard proposes for a new loop."""
 
 import re
 import unicodedata
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from loops.definitions.ecosystems import Recipe, detect
+from loops.definitions.rewriting import as_yaml
 from loops.definitions.values import MAX_NAME, check_name
 from loops.errors import Invalid
 
@@ -20,7 +21,7 @@ PLACEHOLDER = Recipe(
 FILE = """\
 ---
 name: {name}
-repository: .  # relative to this file; agents work in a clone, which has only what is committed
+repository: {repository}  # {where}agents work in a clone, which has only what is committed
 harness: {harness}
 
 # The standing goal. `looptower run --goal "..."` gives another.
@@ -57,8 +58,11 @@ class Starter:
     notes: list[str]
 
 
-def starter(folder: Path, harness: str) -> Starter:
-    """The file's text, and what the operator should know about it. Writes nothing and runs nothing."""
+def starter(folder: Path, harness: str, *, name: str = "", repository: str = "") -> Starter:
+    """The file's text, and what the operator should know about it. Writes nothing and runs nothing.
+
+    The folder holds the repository's files. Without a `repository`, the text is for a LOOP.md in that folder.
+    """
     try:
         check_name(harness)
     except ValueError as error:
@@ -66,7 +70,9 @@ def starter(folder: Path, harness: str) -> Starter:
     recipes = detect(folder) or [PLACEHOLDER]
     steps = [step for recipe in recipes for step in recipe.setup]
     text = FILE.format(
-        name=_name(folder),
+        name=name or name_from(folder.resolve().name),
+        repository=as_yaml(repository) if repository else ".",
+        where="" if repository else "relative to this file; ",
         harness=harness,
         setup="setup: |\n  " + " &&\n  ".join(steps) if steps else "# setup: ./install-dependencies.sh",
         checks="\n".join(map(_check, recipes)),
@@ -85,6 +91,7 @@ def _check(recipe: Recipe) -> str:
     return f"  - name: {recipe.name}\n    run: {recipe.check}" + (f"\n    junit: {report}" if report else "")
 
 
-def _name(folder: Path) -> str:
-    plain = unicodedata.normalize("NFKD", folder.resolve().name).encode("ascii", "ignore").decode()
+def name_from(folder_name: str) -> str:
+    """A valid name for a loop that is as close as possible to the name of its repository."""
+    plain = unicodedata.normalize("NFKD", folder_name).encode("ascii", "ignore").decode()
     return "-".join(re.findall(r"[a-z0-9]+", plain.lower()))[:MAX_NAME].rstrip("-") or "loop"

@@ -63,6 +63,8 @@ def _look_again(hold: Hold[PullRequest], failure: str, wait: float = 0) -> None:
 
 def _why_no_round(goal: Goal) -> str:
     """The request waits, since the round's result could not be published."""
+    if goal.loop.archived_at:
+        return "Changes were requested, but the loop is archived. The round starts once it is unarchived."
     outside = goal.issue and scope.outside(goal.ticket.spec, tickets.read_item(goal), goal.ticket.own_states)
     if not outside:
         return ""

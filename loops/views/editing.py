@@ -1,60 +1,55 @@
-"""Making a loop from an example, editing its LOOP.md, and its revisions."""
+"""The editor for a LOOP.md, and a loop's revisions."""
 
+from collections.abc import Sequence
 from typing import Any
 
-from django.conf import settings
 from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from harnesses.models import Harness
 from loops import revisions, variables
 from loops.claim import giving, prompt
-from loops.definitions import examples
 from loops.definitions.mistakes import DefinitionError
+from loops.definitions.rewriting import with_value
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Loop
 from loops.views.access import Request, admin_action, admin_page, number, page, text
 from loops.views.diffs import compare
-from loops.views.preflights import present_preflight
+from loops.views.preflights import run_and_show
 
 PAGE_SIZE = 20
-
-
-@admin_page
-def new(request: Request) -> HttpResponse:
-    if request.method == "POST":
-        return _take(request, None)
-    known = examples.read(settings.ASSETS / "examples")
-    if example := known.get(request.GET.get("example", "")):
-        given = (request.GET.get(name, "").strip() for name in ("name", "repository", "harness"))
-        return _present(request, None, example.filled_in(*given), 0)
-    return render(request, "loops/new.html", {"examples": known.values(), "harnesses": Harness.objects.all()})
 
 
 @admin_page
 def edit(request: Request, name: str) -> HttpResponse:
     loop = revisions.find(name)
     if request.method == "POST":
-        return _take(request, loop)
-    return _present(request, loop, loop.revision.source, loop.revision.number)
+        return take(request, loop)
+    return present(request, loop, loop.revision.source, loop.revision.number)
 
 
-def _take(request: Request, loop: Loop | None) -> HttpResponse:
+def take(request: Request, loop: Loop | None) -> HttpResponse:
+    """Checks or saves the editor's form. With no loop, saving creates one."""
     source, seen = text(request.POST, "source"), number(request.POST, "revision") if loop else 0
     if "save" not in request.POST:
-        return _present(request, loop, source, seen)
+        return present(request, loop, source, seen)
+    if not loop and (created := revisions.created_from(source, by=request.caller.name)):
+        # The browser has sent the form again, as on a reload during the preflight.
+        return run_and_show(request, created)
     try:
         draft = revisions.review_edit(source, loop.latest if loop else None)
         saved, is_changed = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
     except Problem as problem:
         # The page now compares the text with the other person's, so sending it again is an informed choice.
-        return _present(
+        return present(
             request, loop, source, loop.revision.number if loop and isinstance(problem, Stale) else seen, problem
         )
+    if loop is None:
+        _confirm(request, draft, f"Created {saved.name}.")
+        return run_and_show(request, saved)
     _confirm(request, draft, f"Saved revision {saved.revision.number}." if is_changed else "The text is unchanged.")
-    return redirect(saved) if loop else present_preflight(request, saved)
+    return redirect(saved)
 
 
 def _confirm(request: Request, draft: revisions.Draft, message: str) -> None:
@@ -63,10 +58,17 @@ def _confirm(request: Request, draft: revisions.Draft, message: str) -> None:
         messages.warning(request, warning.message)
 
 
-def _present(
-    request: Request, loop: Loop | None, source: str, seen: int, problem: Problem | None = None
+def present(
+    request: Request,
+    loop: Loop | None,
+    source: str,
+    seen: int,
+    problem: Problem | None = None,
+    *,
+    notes: Sequence[str] = (),
 ) -> HttpResponse:
-    context: dict[str, Any] = {"loop": loop, "source": source, "seen": seen, "problem": problem}
+    """The editor with this text, which was typed over the revision `seen`, and with what checking it finds."""
+    context: dict[str, Any] = {"loop": loop, "source": source, "seen": seen, "problem": problem, "notes": notes}
     try:
         draft = revisions.review_edit(source, loop.latest if loop else None)
         context |= {"warnings": draft.warnings, "is_valid": True}
@@ -108,14 +110,15 @@ def history(request: Request, name: str) -> HttpResponse:
 
 @admin_action
 def roll_back(request: Request, name: str) -> HttpResponse:
-    """Saves an earlier text as the next revision."""
+    """Saves an earlier text as the next revision. The loop keeps its present name."""
     loop = revisions.find(name)
     old = get_object_or_404(loop.revisions, number=number(request.POST, "to"))
     seen = number(request.POST, "revision")
+    source = old.source if old.definition.name == loop.name else with_value(old.source, "name", loop.name)
     try:
-        draft = revisions.review_edit(old.source, old)
+        draft = revisions.review_edit(source, old)
         loop, _ = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
     except Problem as problem:
-        return _present(request, loop, old.source, loop.revision.number, problem)
+        return present(request, loop, source, loop.revision.number, problem)
     _confirm(request, draft, f"Revision {loop.revision.number} has the text of revision {old.number}.")
     return redirect("loop-revisions", name)

@@ -18,18 +18,20 @@ def preflight(name: str, as_json: bool) -> None:
     """Say whether the loop NAME is ready to run. Starts no agent."""
     bootstrap.require_git()
     bootstrap.open_database()
-    from loops import revisions
+    from loops import readiness, revisions
     from loops.preflight import asking
 
-    report = asking.preflight(revisions.find(name))
+    loop = revisions.find(name)
+    report = asking.preflight(loop)
+    headline = readiness.headline(loop, report)
     if as_json:
         gates = [{"name": gate.name, "status": gate.status, "detail": gate.detail} for gate in report.gates]
-        click.echo(json.dumps({"ready": report.ready, "gates": gates}))
+        click.echo(json.dumps({"ready": report.ready, "headline": headline, "gates": gates}))
     else:
         width = max(len(gate.name) for gate in report.gates)
         for gate in report.gates:
             say(f"{gate.status:8} {gate.name:{width}}  {textwrap.indent(gate.detail, ' ' * (width + 11)).lstrip()}")
-        say(f"{name} is {'ready' if report.ready else 'not ready'}.")
+        say(f"{name} is ready." if report.ready else f"{name} is not ready. {headline}")
     sys.exit(0 if report.ready else 1)
 
 

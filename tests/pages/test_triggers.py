@@ -66,7 +66,7 @@ def test_trying_a_payload_says_what_would_happen_and_stores_nothing(tower, opera
 
 def test_a_preflight_puts_a_failed_gate_first_with_its_remedy(tower, operator):
     tower.loop(FIX, triggers=[{"name": "hook", "webhook": "linear", "secret": "absent"}])
-    shown = words(operator.post("/loops/fix/preflight/"))
+    shown = words(operator.post("/loops/fix/preflight/", follow=True))
     assert shown.index("Not ready") < shown.index("looptower secret set absent") < shown.index("can be read")
 
 

@@ -2,17 +2,31 @@
 
 from django.urls import path
 
-from loops.views import editing, firings, ladder, loops, memories, pausing, preflights, queues, rails, triggers
+from loops.views import (
+    editing,
+    firings,
+    ladder,
+    loop_settings,
+    loops,
+    memories,
+    new_loop,
+    pausing,
+    preflights,
+    queues,
+    rails,
+    triggers,
+)
 
 urlpatterns = [
-    path("new-loop/", editing.new, name="new-loop"),
+    path("new-loop/", new_loop.choose, name="new-loop"),
     path("loops/", loops.index, name="loops"),
     path("loops/<slug:name>/", loops.show, name="loop"),
     path("loops/<slug:name>/edit/", editing.edit, name="loop-edit"),
+    path("loops/<slug:name>/settings/", loop_settings.show, name="loop-settings"),
     path("loops/<slug:name>/revisions/", editing.history, name="loop-revisions"),
     path("loops/<slug:name>/roll-back/", editing.roll_back, name="loop-roll-back"),
     path("loops/<slug:name>/dispatch/", loops.dispatch, name="loop-dispatch"),
-    path("loops/<slug:name>/preflight/", preflights.run_preflight, name="loop-preflight"),
+    path("loops/<slug:name>/preflight/", preflights.show, name="loop-preflight"),
     path("loops/<slug:name>/triggers/", triggers.index, name="loop-triggers"),
     path("loops/<slug:name>/triggers/try/", triggers.try_payload, name="loop-try"),
     path("loops/<slug:name>/queue/", queues.index, name="loop-queue"),

@@ -1,0 +1,39 @@
+"""Choosing a new loop's repository and agent, which leads to its proposed LOOP.md."""
+
+from django.http import HttpResponse
+from django.shortcuts import render
+
+from harnesses.models import Harness
+from loops import new_loops
+from loops.errors import Problem
+from loops.views import editing
+from loops.views.access import Request, admin_page
+
+FIELDS = ("repository", "harness", "name", "example")
+
+
+@admin_page
+def choose(request: Request) -> HttpResponse:
+    """Also takes the editor's form, so that the whole way to a new loop has one address."""
+    if request.method != "POST":
+        return _present(request, {name: request.GET.get(name, "") for name in FIELDS})
+    if "source" in request.POST:
+        return editing.take(request, None)
+    typed = {name: request.POST.get(name, "") for name in FIELDS}
+    try:
+        proposal = new_loops.propose(
+            typed["repository"], typed["harness"], name=typed["name"], example=typed["example"]
+        )
+    except Problem as problem:
+        return _present(request, typed, problem)
+    return editing.present(request, None, proposal.text, 0, notes=proposal.notes)
+
+
+def _present(request: Request, typed: dict[str, str], problem: Problem | None = None) -> HttpResponse:
+    context = {
+        "examples": new_loops.known_examples().values(),
+        "harnesses": Harness.objects.all(),
+        "typed": typed,
+        "problem": problem,
+    }
+    return render(request, "loops/new.html", context, status=problem.status if problem else 200)
