@@ -194,7 +194,7 @@ def _what_changed(old: LoopRevision | None, new: LoopRevision) -> str:
 def _how_to_add(name: str) -> str:
     if any(adapter.default_command == [name] for adapter in ADAPTERS.values()):
         return f" Looptower adds it by itself once the program `{name}` is on PATH. Or name another."
-    return " Add it on the Harnesses page, or with PUT /api/harnesses/NAME."
+    return f" Add it at {Installation.site()}/new-harness/, or with PUT /api/harnesses/NAME."
 
 
 def _nearest(name: str, known: list[str]) -> str:

@@ -60,7 +60,7 @@ def test_the_old_file_makes_no_second_loop_until_its_name_is_freed(tower):
     secrets.store("hook", SECRET)
     first = renaming.rename(hooked(tower, "standard"), "mend", by="ada")
     assert [deliver(name).status_code for name in ("fix", "mend")] == [202, 202]
-    with pytest.raises(DefinitionError, match="was renamed to 'mend'.*write `name: mend`"):
+    with pytest.raises(DefinitionError, match=r"was renamed to 'mend'.*write `name: mend`"):
         tower.loop(FIX)
     with pytest.raises(Refused, match="was renamed to 'mend'"):
         renaming.rename(tower.loop(FIX, name="other"), "fix", by="ada")
