@@ -41,6 +41,7 @@ def role_of(user: User) -> Role:
 
 @transaction.atomic
 def give(user: User, role: Role) -> None:
+    """Stores the role. The rules and the record of a change are in `looptower.accounts.people`, its only caller."""
     user.is_staff = user.is_superuser = role is Role.ADMIN
-    user.save()
+    user.save(update_fields=["is_staff", "is_superuser"])
     user.groups.set([Group.objects.get_or_create(name=str(role))[0]])

@@ -65,13 +65,23 @@ def list_users(request: Request, page: Query[Page]) -> Any:
 def put_user(request: Request, name: str, body: UserIn) -> UserOut:
     """Changes a user's role, or takes their access away. What is left out stays."""
     role = Role.named(body.role) if body.role else None
-    return present(people.change(name, by=request.auth.name, role=role, active=body.active))
+    with people.acting_as(request.auth, Role.ADMIN):
+        return present(people.change(name, by=request.auth.name, role=role, active=body.active))
+
+
+@router.post("/users/{name}/password-reset", response={201: InvitationOut}, auth=ADMIN)
+def reset_password(request: Request, name: str) -> Any:
+    """A link that sets the user's password and logs in as them. It works once, for seven days."""
+    with people.acting_as(request.auth, Role.ADMIN):
+        path = people.reset_password(name, by=request.auth.name)
+    return Status(201, InvitationOut(url=link_to(request, path)))
 
 
 @router.post("/invitations", response={201: InvitationOut}, auth=ADMIN)
 def invite(request: Request, body: InvitationIn) -> Any:
-    """A link that works once, for seven days. For a user who exists, it sets a new password."""
-    path = people.invite(body.name, Role.named(body.role), by=request.auth.name)
+    """A link that makes a new account. It works once, for seven days. A name that is taken gets 409."""
+    with people.acting_as(request.auth, Role.ADMIN):
+        path = people.invite(body.name, Role.named(body.role), by=request.auth.name)
     return Status(201, InvitationOut(url=link_to(request, path)))
 
 
@@ -83,6 +93,6 @@ def list_tokens(request: Request, page: Query[Page]) -> Any:
 
 @router.delete("/tokens/{id}", response={204: None})
 def revoke_token(request: Request, id: int = Path(ge=0, le=LARGEST_NUMBER)) -> Any:  # type: ignore[type-arg]
-    """One of the caller's own or, for an admin, anyone's."""
+    """One of the caller's own or, for an admin, anyone's. A token that may do more than the caller's gets 403."""
     tokens.revoke(id, request.auth)
     return Status(204, None)

@@ -13,8 +13,13 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops import changes, roles
+from loops import changes
+from loops.errors import NotFound, Problem
+from loops.models import Installation
+from loops.roles import Role
+from looptower.accounts import people
 from looptower.accounts.models import FirstAdminLink
+from looptower.accounts.views import BACKEND
 from receipts.canonical import digest
 
 
@@ -32,24 +37,44 @@ def link_path() -> str | None:
 @never_cache
 @require_http_methods(["GET", "POST"])
 def welcome(request: HttpRequest, token: str) -> HttpResponse:
-    link = FirstAdminLink.objects.filter(digest=digest(token))
-    with transaction.atomic():
-        if not link.select_for_update() or _admin_exists():
-            return render(request, "accounts/welcome.html", {"form": None}, status=404)
-        # `token create` may have made this user already, with no password.
-        unclaimed = User.objects.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX)
-        user = unclaimed.filter(username=request.POST.get("username", "").replace("\0", "")).first()
-        form = BaseUserCreationForm[User](request.POST or None, instance=user)
-        if not form.is_valid():
-            return render(request, "accounts/welcome.html", {"form": form})
-        admin = form.save()
-        roles.give(admin, roles.Role.ADMIN)
-        link.delete()
-        changes.record(admin.username, changes.Area.USER, admin.username, "Became the first admin.")
-    login(request, admin, backend="django.contrib.auth.backends.ModelBackend")
-    return redirect("inbox")
+    if not _is_open(token):
+        return render(request, "accounts/welcome.html", {"form": None}, status=404)
+    # `token create` may have made this user already, with no password.
+    unclaimed = User.objects.filter(password__startswith=UNUSABLE_PASSWORD_PREFIX)
+    existing = unclaimed.filter(username=request.POST.get("username", "").replace("\0", "")).first()
+    form = BaseUserCreationForm[User](request.POST or None, instance=existing)
+    if form.is_valid():
+        try:
+            admin = _make_admin(token, form.save(commit=False))
+        except Problem as problem:
+            form.add_error(None, str(problem))
+        else:
+            login(request, admin, backend=BACKEND)
+            return redirect("inbox")
+    return render(request, "accounts/welcome.html", {"form": form})
+
+
+@transaction.atomic
+def _make_admin(token: str, wanted: User) -> User:
+    """Uses the link up. `wanted` is the form's user, whose name and password are not stored yet."""
+    Installation.lock()
+    if not _is_open(token):
+        raise NotFound("This link was used a moment ago.")
+    FirstAdminLink.objects.all().delete()
+    name = wanted.username
+    if wanted.pk:
+        admin = people.change(name, role=Role.ADMIN, active=True, by=name)
+    else:
+        admin = people.add(name, Role.ADMIN, by=name)
+    admin.password = wanted.password
+    people.save_password(admin)
+    changes.record(name, changes.Area.USER, name, "Became the first admin.")
+    return admin
+
+
+def _is_open(token: str) -> bool:
+    return FirstAdminLink.objects.filter(digest=digest(token)).exists() and not _admin_exists()
 
 
 def _admin_exists() -> bool:
-    admins = User.objects.filter(is_superuser=True, is_active=True)
-    return admins.exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX, identities=None).exists()
+    return any(people.can_log_in(admin) for admin in people.admins())

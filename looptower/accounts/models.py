@@ -28,12 +28,13 @@ class FirstAdminLink(models.Model):
 
 
 class Invitation(models.Model):
-    """A link that lets one person take an account, or choose a new password for theirs. Using it deletes it."""
+    """A link that makes a new account, or resets the password of one that exists. Using it deletes it."""
 
     username = models.CharField(max_length=150, unique=True)
     role = models.CharField(max_length=20)
     digest = models.CharField(max_length=64, unique=True)
     by = models.CharField(max_length=150)
+    is_reset = models.BooleanField(default=False)
     expires_at = models.DateTimeField()
 
     def __str__(self) -> str:

@@ -15,10 +15,12 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
+from loops import changes
 from loops.errors import Forbidden, Problem, Unauthenticated
 from loops.models import Installation
 from loops.roles import Role
 from looptower.accounts import people
+from looptower.accounts.addresses import Claims, verified_address
 from looptower.accounts.models import Identity
 from looptower.accounts.views import BACKEND, link_to
 from receipts.canonical import digest
@@ -45,20 +47,22 @@ def _refuse(request: HttpRequest, problem: Problem) -> HttpResponse:
     return render(request, "problem.html", {"problem": problem}, status=problem.status)
 
 
-def _failed(request: HttpRequest, error: Exception) -> HttpResponse:
+def _failure(error: Exception) -> Problem:
+    """Logs an error of the provider, the transport or a token's checks, each of which has classes of its own."""
     log.warning("The login through %s failed: %r", settings.OIDC_ISSUER, error)
-    return _refuse(request, Unauthenticated(f"The login through {settings.OIDC_NAME} failed. The log has the cause."))
+    return Unauthenticated(f"The login through {settings.OIDC_NAME} failed. The log has the cause.")
 
 
 @never_cache
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
     provider = _provider()
-    request.session["oidc"] = {"next": request.GET.get("next", ""), "invitation": digest(request.GET.get("join", ""))}
+    token = request.GET.get("join", "")
+    request.session["oidc"] = {"next": request.GET.get("next", ""), "invitation": digest(token) if token else ""}
     try:
         response: HttpResponse = provider.authorize_redirect(request, link_to(request, reverse("oidc-callback")))
     except Exception as error:
-        return _failed(request, error)
+        return _refuse(request, _failure(error))
     return response
 
 
@@ -66,36 +70,75 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     provider, asked = _provider(), request.session.pop("oidc", {})
-    issuer = settings.OIDC_ISSUER.rstrip("/")
     try:
-        required = {"iss": {"essential": True, "values": [issuer, f"{issuer}/"]}}
-        claims = provider.authorize_access_token(request, claims_options=required)["userinfo"]
-    except Exception as error:
-        # The provider, the transport and the token's checks each have errors of their own.
-        return _failed(request, error)
-    try:
-        login(request, _user_for(issuer, claims, asked.get("invitation", "")), backend=BACKEND)
+        user = _user_for(provider, _exchange_code(provider, request), asked.get("invitation", ""))
     except Problem as problem:
         return _refuse(request, problem)
+    login(request, user, backend=BACKEND)
     path = asked.get("next", "")
     return redirect(path if path.startswith("/") and url_has_allowed_host_and_scheme(path, None) else "inbox")
 
 
-@transaction.atomic
-def _user_for(issuer: str, claims: Mapping[str, Any], invitation_digest: str) -> User:
-    Installation.lock()
-    who: dict[str, Any] = {"issuer": issuer, "subject": str(claims["sub"])[:255]}
-    email = str(claims.get("email", "")).lower() if claims.get("email_verified") is True else ""
-    if known := Identity.objects.filter(**who).first():
-        user = known.user
-    elif invitation := people.invitations().filter(digest=invitation_digest).first():
-        user = people.accept(invitation)
-    elif email.rpartition("@")[2] in settings.OIDC_DOMAINS and not User.objects.filter(username__iexact=email).exists():
-        people.check_name(email)
-        user = people.add(email, Role.VIEWER, by=email)
-    else:
-        raise Forbidden("You have no account here. Ask an admin for an invitation, and log in through its link.")
-    if not user.is_active:
-        raise Forbidden("Your access was taken away.")
-    Identity.objects.get_or_create(user=user, **who)
-    return user
+def _issuer() -> str:
+    return settings.OIDC_ISSUER.rstrip("/")
+
+
+def _exchange_code(provider: Any, request: HttpRequest) -> Mapping[str, Any]:
+    """The provider's tokens. Authlib puts the checked claims of the ID token under `userinfo`."""
+    required = {"iss": {"essential": True, "values": [_issuer(), f"{_issuer()}/"]}}
+    try:
+        tokens: Mapping[str, Any] = provider.authorize_access_token(request, claims_options=required)
+    except Exception as error:
+        raise _failure(error) from None
+    if not tokens.get("id_token") or not tokens.get("userinfo"):
+        raise _failure(ValueError("The provider sent no ID token."))
+    return tokens
+
+
+def _fetch_userinfo(provider: Any, tokens: Mapping[str, Any]) -> Claims:
+    """The claims at the provider's UserInfo endpoint, or none if it has no such endpoint."""
+    try:
+        if "userinfo_endpoint" not in provider.load_server_metadata():
+            return {}
+        claims: Claims = provider.userinfo(token=tokens)
+    except Exception as error:
+        raise _failure(error) from None
+    if claims.get("sub") != tokens["userinfo"]["sub"]:
+        raise _failure(ValueError("The UserInfo endpoint described another subject than the ID token."))
+    return claims
+
+
+def _user_for(provider: Any, tokens: Mapping[str, Any], link_digest: str) -> User:
+    """The user whom the provider knows already, or else the one that a link or a listed domain admits."""
+    identity = {"issuer": _issuer(), "subject": str(tokens["userinfo"]["sub"])[:255]}
+    address = ""
+    if not link_digest and not Identity.objects.filter(**identity).exists():
+        # This can call the provider, so it comes before the lock.
+        address = _admitted_address(provider, tokens)
+    with transaction.atomic():
+        Installation.lock()
+        if known := Identity.objects.filter(**identity).first():
+            if not known.user.is_active:
+                raise Forbidden("Your access was taken away.")
+            return known.user
+        try:
+            user = people.use_link(link_digest) if link_digest else people.add(address, Role.VIEWER, by=address)
+        except Problem as problem:
+            raise Forbidden(f"You cannot log in this way. {problem}") from None
+        Identity.objects.create(user=user, **identity)
+        changes.record(user.username, changes.Area.USER, user.username, f"Logs in through {settings.OIDC_NAME}.")
+        return user
+
+
+def _admitted_address(provider: Any, tokens: Mapping[str, Any]) -> str:
+    """The person's verified address, if it is at a listed domain. Otherwise it raises Forbidden with the reason."""
+    advice = "Ask an admin for an invitation, and log in through its link."
+    if not settings.OIDC_DOMAINS:
+        raise Forbidden(f"You have no account here. {advice}")
+    try:
+        address = verified_address(tokens["userinfo"], lambda: _fetch_userinfo(provider, tokens))
+    except Forbidden as reason:
+        raise Forbidden(f"You have no account here. {reason} {advice}") from None
+    if address.rpartition("@")[2] not in settings.OIDC_DOMAINS:
+        raise Forbidden(f"You have no account here, and your address is not at a domain that gets one. {advice}")
+    return address

@@ -10,26 +10,46 @@ from django.utils import timezone
 
 from loops import changes, roles
 from loops.errors import NotFound
+from loops.models import Installation
 from loops.roles import Caller, Role
 from loops.text import accept
-from looptower.accounts import people
+from looptower.accounts import names, people
 from looptower.accounts.models import Token
 from receipts.canonical import digest
 
 
 @transaction.atomic
 def create(username: str, role: Role | None = None, *, by: str = changes.LOOPTOWER, label: str = "") -> str:
-    """A token with that role, or else the user's own. The user is created, or raised to the role, if needed."""
-    people.check_name(username)
-    label = accept(label, "label", 100).strip()
-    user = User.objects.filter(username=username).first() or people.add(username, role or Role.VIEWER, by=by)
-    role = role or roles.role_of(user)
-    if role > roles.role_of(user):
-        people.change(username, role=role, by=by)
+    """Makes a token with that role, or else the user's own. The user is added, or raised to the role, if needed.
+
+    This is for commands, whose caller has the whole installation anyway.
+    """
+    accept(username, "name", 1000)
+    Installation.lock()
+    user = User.objects.filter(username=username).first() or User.objects.filter(username=names.clean(username)).first()
+    if user is None:
+        user = people.add(username, role or Role.VIEWER, by=by)
+    people.refuse_if_removed(user)
+    if role and role > roles.role_of(user):
+        people.change(user.username, role=role, by=by)
+    return _issue(user, role or roles.role_of(user), by=by, label=label)
+
+
+def create_own(caller: Caller, role: Role, *, label: str) -> str:
+    """Makes a token for the caller, with their role or a lower one."""
+    with people.acting_as(caller, role) as user:
+        return _issue(user, role, by=caller.name, label=label)
+
+
+def _issue(user: User, role: Role, *, by: str, label: str) -> str:
     token = f"lt_{secrets.token_urlsafe(32)}"
-    made = user.tokens.create(digest=digest(token), role=str(role), label=label)
-    changes.record(by, changes.Area.USER, username, f"Made token {made.pk}, with the {role} role.")
+    made = user.tokens.create(digest=digest(token), role=str(role), label=accept(label, "label", 100).strip())
+    changes.record(by, changes.Area.USER, user.username, f"Made token {made.pk}, with the {role} role.")
     return token
+
+
+def _role_in_effect(token: Token) -> Role:
+    return min(Role.named(token.role), roles.role_of(token.user))
 
 
 def within_reach(caller: Caller) -> QuerySet[Token]:
@@ -40,8 +60,11 @@ def within_reach(caller: Caller) -> QuerySet[Token]:
 
 @transaction.atomic
 def revoke(token_id: int, caller: Caller) -> None:
+    """Deletes a token. A token cannot revoke one that may do more than itself."""
+    Installation.lock()
     if (token := within_reach(caller).filter(pk=token_id).first()) is None:
         raise NotFound(f"There is no token {token_id} that you can revoke.")
+    caller.require(_role_in_effect(token))
     changes.record(caller.name, changes.Area.USER, token.user.username, f"Revoked token {token.pk}.")
     token.delete()
 
@@ -52,4 +75,4 @@ def caller_for(token: str) -> Caller | None:
         return None
     if found.used_at is None or timezone.now() - found.used_at > timedelta(hours=1):
         Token.objects.filter(pk=found.pk).update(used_at=timezone.now())
-    return Caller(found.user.username, min(Role.named(found.role), roles.role_of(found.user)))
+    return Caller(found.user.username, _role_in_effect(found))

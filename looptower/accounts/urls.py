@@ -14,6 +14,8 @@ urlpatterns = [
     path("welcome/<slug:token>/", welcome, name="welcome"),
     path("join/<slug:token>/", views.join, name="join"),
     path("people/", views.index, name="people"),
+    path("people/<int:user_id>/remove/", views.remove, name="person-remove"),
+    path("people/<int:user_id>/reset-password/", views.reset_password, name="person-reset-password"),
     path("account/", views.account, name="account"),
     path("admin/locked-logins/", views.locked_logins, name="locked-logins"),
 ]

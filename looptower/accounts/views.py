@@ -4,23 +4,23 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import login, update_session_auth_hash
+from django.contrib.auth import login, logout, update_session_auth_hash
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LoginView
 from django.core.paginator import Paginator
-from django.db import transaction
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect, render
+from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops import changes, roles
-from loops.errors import Invalid, Problem
+from loops import roles
+from loops.errors import Forbidden, Invalid, Problem
 from loops.roles import Role
 from loops.text import clip
 from loops.views.access import Request, admin_page, number, own_page
 from looptower.accounts import people, throttling, tokens
+from looptower.accounts.dependents import find_dependents
 from receipts.canonical import digest
 
 BACKEND = "django.contrib.auth.backends.ModelBackend"
@@ -40,42 +40,83 @@ def link_to(request: HttpRequest, path: str) -> str:
 
 @admin_page
 def index(request: Request) -> HttpResponse:
-    context: dict[str, Any] = {}
-    if request.method == "POST":
-        try:
-            if not (context := _manage(request)):
-                is_still_admin = people.everyone().filter(username=request.caller.name, is_superuser=True).exists()
-                return redirect("people" if is_still_admin else "inbox")
-        except Problem as problem:
-            context = {"problem": problem}
-    context |= {
+    if request.method != "POST":
+        return _show_people(request)
+    try:
+        return _manage(request)
+    except Problem as problem:
+        if problem.status == Forbidden.status:
+            raise
+        return _show_people(request, problem=problem)
+
+
+def _show_people(request: Request, *, problem: Problem | None = None, **shown_once: object) -> HttpResponse:
+    context = {
         "people": [(user, str(roles.role_of(user))) for user in people.everyone()],
-        "invitations": people.invitations(),
+        "links": people.open_links(),
         "tokens": tokens.within_reach(request.caller),
-        "roles": [*map(str, Role)],
+        "roles": [str(role) for role in Role],
+        "problem": problem,
+        "typed": request.POST if problem and request.POST.get("do") == "invite" else {},
     }
-    return render(request, "accounts/people.html", context, status=getattr(context.get("problem"), "status", 200))
+    return render(request, "accounts/people.html", context | shown_once, status=problem.status if problem else 200)
 
 
-def _manage(request: Request) -> dict[str, Any]:
-    """Returns what must be shown once, if anything."""
+def _manage(request: Request) -> HttpResponse:
     name, by = request.POST.get("username", "").replace("\0", ""), request.caller.name
-    match request.POST.get("do"):
-        case "invite":
-            path = people.invite(name, Role.named(request.POST.get("role", "")), by=by)
-            return {"link": link_to(request, path), "invited": name}
-        case "withdraw":
-            people.withdraw(name, by=by)
-        case "role":
-            people.change(name, role=Role.named(request.POST.get("role", "")), by=by)
-        case "deactivate" | "activate" as verb:
-            people.change(name, active=verb == "activate", by=by)
-        case "revoke":
-            tokens.revoke(number(request.POST, "token"), request.caller)
-        case _:
-            raise Invalid("The form did not say what to do.")
-    messages.success(request, "Saved.")
-    return {}
+    with people.acting_as(request.caller, Role.ADMIN):
+        match request.POST.get("do"):
+            case "invite":
+                path = people.invite(name, Role.named(request.POST.get("role", "")), by=by)
+                # The link is stored nowhere, so this reply is the only one that can show it.
+                return _show_people(request, link=link_to(request, path), invited=name)
+            case "withdraw":
+                people.withdraw(name, by=by)
+                done = "That link no longer works."
+            case "role":
+                user = people.change(name, role=Role.named(request.POST.get("role", "")), by=by)
+                done = f"{name} has the {roles.role_of(user)} role."
+            case "activate":
+                people.change(name, active=True, by=by)
+                done = f"{name} has access again."
+            case "revoke":
+                tokens.revoke(number(request.POST, "token"), request.caller)
+                done = "Revoked the token."
+            case _:
+                raise Invalid("The form did not say what to do.")
+    messages.success(request, done)
+    return redirect("people" if people.admins().filter(username=by).exists() else "inbox")
+
+
+@admin_page
+def remove(request: Request, user_id: int) -> HttpResponse:
+    """Names what depends on a person and asks. The POST takes their access away."""
+    person = get_object_or_404(User, pk=user_id)
+    if request.method == "POST":
+        with people.acting_as(request.caller, Role.ADMIN):
+            people.change(person.username, active=False, by=request.caller.name)
+        if person == request.user:
+            logout(request)
+            return redirect("login")
+    if request.method == "POST" or not person.is_active:
+        messages.success(request, f"{person.username} no longer has access.")
+        return redirect("people")
+    context = {"person": person, "dependents": find_dependents(person), "refusal": people.why_must_stay_admin(person)}
+    return render(request, "accounts/remove.html", context)
+
+
+@admin_page
+def reset_password(request: Request, user_id: int) -> HttpResponse:
+    """Says what a reset link allows and asks. The POST makes the link and shows it once."""
+    person = get_object_or_404(User, pk=user_id)
+    people.refuse_if_removed(person)
+    context: dict[str, Any] = {"person": person, "role": str(roles.role_of(person))}
+    if people.uses_provider(person):
+        context["provider"] = settings.OIDC_NAME
+    if request.method == "POST":
+        with people.acting_as(request.caller, Role.ADMIN):
+            context["link"] = link_to(request, people.reset_password(person.username, by=request.caller.name))
+    return render(request, "accounts/reset_password.html", context)
 
 
 @admin_page
@@ -97,15 +138,15 @@ def account(request: Request) -> HttpResponse:
     form.fields["old_password"].widget.attrs.pop("autofocus")
     context: dict[str, Any] = {"form": form, "roles": [str(role) for role in Role if role <= caller.role]}
     if verb == "token":
-        caller.require(role := Role.named(request.POST.get("role", "")))
-        context["token"] = tokens.create(caller.name, role, by=caller.name, label=request.POST.get("label", ""))
+        role = Role.named(request.POST.get("role", ""))
+        context["token"] = tokens.create_own(caller, role, label=request.POST.get("label", ""))
     elif verb == "revoke":
         tokens.revoke(number(request.POST, "token"), caller)
         messages.success(request, "Revoked the token.")
         return redirect("account")
     elif form.is_valid():
-        update_session_auth_hash(request, form.save())
-        changes.record(caller.name, changes.Area.USER, caller.name, "Changed the password.")
+        people.save_password(form.save(commit=False))
+        update_session_auth_hash(request, request.user)
         messages.success(request, "Changed your password, and logged you out everywhere else.")
         return redirect("account")
     context["tokens"] = tokens.within_reach(caller).filter(user=request.user)
@@ -115,15 +156,17 @@ def account(request: Request) -> HttpResponse:
 @never_cache
 @require_http_methods(["GET", "POST"])
 def join(request: HttpRequest, token: str) -> HttpResponse:
-    with transaction.atomic():
-        invitation = people.invitations().select_for_update().filter(digest=digest(token)).first()
-        if invitation is None:
-            return render(request, "accounts/join.html", status=404)
-        form = SetPasswordForm(User(username=invitation.username), request.POST or None)
-        if not form.is_valid():
-            context = {"form": form, "invitation": invitation, "token": token, "provider": settings.OIDC_NAME}
-            return render(request, "accounts/join.html", context)
-        form.user = people.accept(invitation)
-        user = form.save()
+    """Takes the password of whoever holds an invitation or a reset link, and logs them in."""
+    link = people.find_link(digest(token))
+    if link is None:
+        return render(request, "accounts/join.html", status=404)
+    form = SetPasswordForm(User(username=link.username), request.POST or None)
+    if not form.is_valid():
+        context = {"form": form, "link": link, "token": token, "provider": settings.OIDC_NAME}
+        return render(request, "accounts/join.html", context)
+    try:
+        user = people.use_link(digest(token), password_hash=form.save(commit=False).password)
+    except Problem:
+        return render(request, "accounts/join.html", status=404)
     login(request, user, backend=BACKEND)
     return redirect("inbox")

@@ -1,10 +1,11 @@
-"""Commands for secrets and API tokens."""
+"""Commands for secrets, API tokens and forgotten passwords."""
 
 import re
 import sys
 
 import click
 
+from loops.text import accept
 from looptower import bootstrap
 from looptower.commands.inputs import author, read_text
 from looptower.terminal import say
@@ -47,4 +48,19 @@ def create_token(user: str, role: str | None) -> None:
     click.echo(tokens.create(user, Role[role.upper()] if role else None, by=author()))
 
 
-COMMANDS = [secret, token]
+@click.command("reset-password")
+@click.argument("user")
+@click.option("--yes", is_flag=True, help="Do not ask.")
+def reset_password(user: str, yes: bool) -> None:
+    """Print a link that sets a new password for USER."""
+    bootstrap.open_database()
+    from loops.models import Installation
+    from looptower.accounts import people
+
+    people.refuse_if_removed(people.find(accept(user, "name", 1000)))
+    if not yes:
+        click.confirm(f"Whoever opens the link can log in as {user}. Make it?", abort=True, err=True)
+    click.echo(Installation.site() + people.reset_password(user, by=author()))
+
+
+COMMANDS = [secret, token, reset_password]

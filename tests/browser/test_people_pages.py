@@ -6,7 +6,10 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
-from loops.models import Notice
+from loops.models import Loop, Notice
+from loops.roles import Role
+from looptower.accounts import people, tokens
+from tests.support.tower import FIX
 
 pytestmark = pytest.mark.slow
 
@@ -29,3 +32,16 @@ def test_notices_and_locked_logins(look_at, tower):
     for name in ("ben", "x" * 150) * 5:
         Client().post("/login/", {"username": name, "password": "wrong"})
     look_at(PAGES)
+
+
+def test_people_and_their_questions(look_at, tower):
+    ada, admin = tower.user("admin", "ada"), people.find("admin")
+    tower.user("viewer", "a-very-long-name." * 8)
+    people.change(tower.user("operator", "ben").username, active=False, by="ada")
+    tower.dispatch(tower.loop(FIX), "Mend the parser.")
+    Loop.objects.update(paused=True, paused_by="ada")
+    tokens.create("ada", Role.OPERATOR, label="Release pipeline")
+    people.invite("on-call", Role.OPERATOR, by="ada")
+    reset_link = people.reset_password("ada", by="admin")
+    look_at(["people/", f"people/{ada.pk}/remove/", f"people/{ada.pk}/reset-password/"])
+    look_at([f"people/{admin.pk}/reset-password/", reset_link], looks=[(800, "dark")])

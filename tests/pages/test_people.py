@@ -1,4 +1,4 @@
-"""Invitations, roles, tokens, OpenID Connect against a test double, and the record of changes."""
+"""Invitations, roles, tokens, and the record of changes."""
 
 import re
 from datetime import timedelta
@@ -8,23 +8,23 @@ import time_machine
 from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
-from joserfc.jwk import ECKey
 
 from loops.models import Change, Secret
-from loops.roles import Role, role_of
-from looptower.accounts import people, tokens
+from looptower.accounts import tokens
 from looptower.accounts.models import Token
 from tests.pages.reading import words
-from tests.support.provider import Provider
 from tests.support.tower import FIX
 
 PASSWORD = {"new_password1": "a long night", "new_password2": "a long night"}
-ADA = {"sub": "1", "email": "Ada@example.com", "email_verified": True}
 
 
 @pytest.fixture
 def admin(visitor):
     return visitor("admin")
+
+
+def remove(admin, name):
+    return admin.post(f"/people/{User.objects.get(username=name).pk}/remove/")
 
 
 def invite(admin, name, role):
@@ -39,10 +39,6 @@ def test_an_invitation_works_once_for_a_week(admin):
     assert "too short" in words(guest.post(link, dict.fromkeys(PASSWORD, "x")))
     assert [guest.post(path, PASSWORD).status_code for path in (replaced, link, link)] == [404, 302, 404]
     assert "You are ada, with the operator role" in words(guest.get("/account/"))
-
-    Client().post(invite(admin, "ADA", "admin"), dict.fromkeys(PASSWORD, "a longer night"))
-    assert role_of(User.objects.get(username__iexact="ada")) is Role.OPERATOR
-    assert guest.get("/account/").status_code == 302
 
 
 @pytest.mark.parametrize("name", ["", "a b", "x" * 151, "looptower", "a\0<b>"])
@@ -67,10 +63,13 @@ def test_a_lower_role_or_no_access_holds_at_once_everywhere(tower, admin, visito
     admin.post("/people/", {"do": "role", "username": "ada", "role": "viewer"})
     assert reach() == [200, 403, 200, 403] and Client().get(link).status_code == 404
     assert other.post("/account/", {"do": "token", "role": "operator"}).status_code == 403
-    admin.post("/people/", {"do": "deactivate", "username": "ada"})
+    remove(admin, "ada")
     assert reach() == [302, 302, 401, 401]
-    for change in ({"do": "deactivate"}, {"do": "role", "role": "operator"}):
-        assert "the last admin" in words(admin.post("/people/", change | {"username": "admin"}))
+    for refusal in (
+        remove(admin, "admin"),
+        admin.post("/people/", {"do": "role", "role": "viewer", "username": "admin"}),
+    ):
+        assert refusal.status_code == 409 and "the last admin" in words(refusal)
 
 
 def test_a_token_is_revoked_by_its_owner_or_an_admin(tower, admin):
@@ -109,58 +108,11 @@ def test_each_change_is_recorded_with_who_made_it_and_no_value(tower, admin):
     ]
 
 
-@pytest.fixture
-def provider(settings, db):
-    with Provider() as server:
-        settings.OIDC_ISSUER, settings.OIDC_CLIENT_ID, settings.OIDC_NAME = server.url, "looptower", "127.0.0.1"
-        settings.OIDC_CLIENT_SECRET, settings.OIDC_DOMAINS = "a secret", {"example.com"}
-        yield server
-        server.shutdown()
-
-
-def through(provider, claims, **query):
-    """Where the login ends, and as whom."""
-    client = Client()
-    response = client.get(provider.authorize(client.get("/login/oidc/", query).url, claims))
-    user = User.objects.filter(pk=client.session.get("_auth_user_id")).first()
-    return response.get("Location", response.status_code), user and (user.username, str(role_of(user)))
-
-
-def test_the_provider_lets_in_a_listed_domain_and_the_invited(provider, client):
-    assert "Log in with 127.0.0.1" in words(client.get("/login/"))
-    assert through(provider, ADA, next="/goals/") == ("/goals/", ("ada@example.com", "viewer"))
-    assert through(provider, {"sub": "1"}, next="//example.org/") == ("/", ("ada@example.com", "viewer"))
-    # Another person who has come by the same address.
-    assert through(provider, ADA | {"sub": "2"}) == (403, None)
-    token = people.invite("ben", Role.OPERATOR, by="root").split("/")[2]
-    assert through(provider, {"sub": "3"}, join=token) == through(provider, {"sub": "3"}) == ("/", ("ben", "operator"))
-    assert through(provider, {"sub": "4"}, join=token) == (403, None)
-    people.change("ben", active=False, by="root")
-    assert through(provider, {"sub": "3"}) == (403, None)
-
-
-@pytest.mark.parametrize(
-    ("claims", "status"),
-    [
-        *((each, 403) for each in ({"email_verified": False}, {"email": "ada@notexample.com"})),
-        *((each, 401) for each in ({"aud": "other"}, {"iss": "https://example.org"}, {"nonce": "old"}, {"exp": 1})),
-    ],
-)
-def test_a_login_that_is_not_vouched_for_is_refused(provider, claims, status):
-    assert through(provider, ADA | claims) == (status, None)
-
-
-def test_a_token_under_another_key_or_a_callback_that_was_not_asked_for_is_refused(provider, client):
-    assert client.get(provider.authorize(Client().get("/login/oidc/").url, ADA)).status_code == 401
-    provider.signing_key = ECKey.generate_key("P-256")
-    assert through(provider, ADA) == (401, None)
-
-
 def test_access_that_is_given_back_revives_no_login_or_token(visitor):
     browser, admin = visitor("operator"), visitor("admin")
     token = tokens.create("operator")
     assert browser.get("/").status_code == 200 and tokens.caller_for(token)
-    for verb in ("deactivate", "activate"):
-        admin.post("/people/", {"do": verb, "username": "operator"})
+    remove(admin, "operator")
+    admin.post("/people/", {"do": "activate", "username": "operator"})
     assert (browser.get("/").status_code, tokens.caller_for(token)) == (302, None)
     assert admin.get("/").status_code == 200

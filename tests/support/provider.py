@@ -16,6 +16,8 @@ class Provider(ThreadingHTTPServer):
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
+        # What the UserInfo endpoint answers. With None, the provider has no such endpoint.
+        self.userinfo = None
         self.key = self.signing_key = ECKey.generate_key("P-256", {"kid": "one"})
         threading.Thread(target=self.serve_forever, args=[0.02], daemon=True).start()
 
@@ -39,7 +41,10 @@ class Handler(BaseHTTPRequestHandler):
         url = self.server.url
         places = {name: f"{url}/{name}" for name in ("authorization_endpoint", "token_endpoint", "jwks_uri")}
         discovery = places | {"issuer": url, "id_token_signing_alg_values_supported": ["ES256"]}
-        self.reply({"keys": [self.server.key.as_dict(private=False)]} if self.path == "/jwks_uri" else discovery)
+        if self.server.userinfo is not None:
+            discovery["userinfo_endpoint"] = f"{url}/userinfo"
+        replies = {"/jwks_uri": {"keys": [self.server.key.as_dict(private=False)]}, "/userinfo": self.server.userinfo}
+        self.reply(replies.get(self.path, discovery))
 
     def do_POST(self):
         server, form = self.server, dict(parse_qsl(self.rfile.read(int(self.headers["Content-Length"])).decode()))
