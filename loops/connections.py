@@ -12,15 +12,18 @@ from django.db import transaction
 from django.utils import timezone
 
 from loops import secrets
+from loops.definitions import servers
 from loops.definitions.forges import Forge as ForgeSpec
+from loops.definitions.forges import project_in
 from loops.definitions.schema import Definition
 from loops.definitions.triggers import Trigger as Spec
+from loops.git import whereabouts
 from loops.git.logins import Login
 from loops.git.mirrors import Mirror
 from loops.git.refs import words_in
 from loops.models import Goal, Quota, Reply
 from loops.trackers import github, linear
-from loops.trackers.errors import RateLimited
+from loops.trackers.errors import RateLimited, TrackerError
 from loops.trackers.forge import Forge
 from loops.trackers.interface import Queue
 from receipts import keys
@@ -47,21 +50,40 @@ def mirror_of(goal: Goal) -> Mirror:
 
 def queue(spec: Spec) -> Queue:
     client = github.Issues if spec.queue == "github" else linear.Issues
-    return client(spec.endpoint, spec.project, *_credential(spec.endpoint, spec.secret))
+    return client(spec.endpoint, spec.project, *_credential(spec.endpoint, spec))
 
 
 def forge(spec: ForgeSpec) -> Forge:
-    return Forge(spec.api_url, spec.project, *_credential(spec.api_url, spec.secret))
+    return Forge(spec.api_url, spec.project, *_credential(spec.api_url, spec))
 
 
 def issues_of(spec: ForgeSpec) -> Queue:
-    return github.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec.secret))
+    return github.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec))
 
 
-def _credential(api_url: str, secret: str) -> tuple[str, "StoredMemory"]:
-    token = secrets.value(secret).strip()
+def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredMemory"]:
+    if spec.implied.repository:
+        _require_own_server(api_url, spec)
+    token = secrets.value(spec.secret).strip()
     named = f"{api_url.lower()} {token}".encode()
-    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), secret)
+    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), spec.secret)
+
+
+def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
+    """Raises unless an API that nobody typed is on the server where the loop's repository really is."""
+    repository = spec.implied.repository
+    found = [repository] if repository.startswith("http") else whereabouts.addresses_of(repository)
+    of_project = [address for address in found if project_in(address).lower() == spec.project.lower()]
+    for server in filter(None, map(servers.server_of, of_project or found)):
+        is_by_ssh = server.scheme == "ssh" and server.api_url != servers.PUBLIC_API
+        real = server._replace(host=whereabouts.ssh_host(server.host)) if is_by_ssh else server
+        is_no_github = api_url == servers.PUBLIC_API and real.host in servers.OTHER_FORGES
+        if real.api_url != api_url and not is_no_github:
+            choices = " or ".join(dict.fromkeys([real.api_url, servers.PUBLIC_API]))
+            raise TrackerError(
+                f"The token in the secret {spec.secret!r} was not sent, since the repository is on {real.host} and no "
+                f"`api_url` says where {spec.project} is. Put one beside that `secret` in LOOP.md: {choices}."
+            )
 
 
 class StoredMemory:

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator, BaseModel, ConfigDict, PrivateAttr, model_validator
 
 from harnesses import addresses
-from loops.definitions import values
+from loops.definitions import servers, values
 
-API_URLS = {"github": "https://api.github.com", "linear": "https://api.linear.app/graphql"}
+API_URLS = {"github": servers.PUBLIC_API, "linear": "https://api.linear.app/graphql"}
 NOT_GITHUB = "must be a GitHub repository as owner/name"
 
 
@@ -17,7 +17,7 @@ def project_in(typed: str) -> str:
     """People paste the address of a Linear project or a GitHub repository, too."""
     typed = typed.strip()
     in_linear = re.match(r"https://linear\.app/[^/]+/project/([^/?#]+)", typed)
-    in_github = re.match(r"(?:(?:https?|ssh)://[^/]+/|[\w.-]+@[\w.-]+:)([^/]+/[^/?#]+)", typed)
+    in_github = re.match(r"(?i)(?:(?:https?|ssh|git)://[^/]+/|(?:[\w.-]+@)?[\w.-]+:/?)([^/]+/[^/?#]+)", typed)
     found = in_linear or in_github
     return found[1].removesuffix(".git") if found else typed
 
@@ -36,14 +36,39 @@ Project = Annotated[str, AfterValidator(project_in)]
 ApiUrl = Annotated[values.Text, AfterValidator(_api_url)]
 
 
-class Forge(BaseModel):
+class OnServer(BaseModel):
+    """A section whose token goes to an API: the one in its `api_url`, or else the one that the loop implies."""
+
+    _implied: servers.Implied = PrivateAttr(default=servers.Implied())
+
+    @property
+    def implied(self) -> servers.Implied:
+        return self._implied
+
+    def imply(self, implied: servers.Implied) -> None:
+        """Gives the section its API. The definition that holds the section calls this as it is built."""
+        self._implied = implied
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_the_projects_server(cls, data: Any) -> Any:
+        """A `project` that is pasted as an address on GitHub Enterprise also says where the API is."""
+        if not isinstance(data, dict) or data.get("api_url") or values.word(data, "queue") == "linear":
+            return data
+        server = servers.server_of(str(data.get("project", "")).strip())
+        if server and not server.is_alias and server.api_url != servers.PUBLIC_API:
+            return data | {"api_url": server.api_url}
+        return data
+
+
+class Forge(OnServer):
     """Where pull requests go, and the token that git signs in with."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
     secret: values.SecretName
     project: Project = ""
-    api_url: ApiUrl = API_URLS["github"]
+    api_url: ApiUrl = ""
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:

@@ -16,7 +16,7 @@ from loops.definitions.schema import Definition, explain
 from loops.definitions.values import BAD_REF, is_remote
 from loops.errors import Invalid, TooLarge
 
-__all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "parse", "read", "same_text"]
+__all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "front_matter_of", "parse", "read", "same_text"]
 
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
@@ -91,6 +91,11 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     if mistakes:
         raise DefinitionError(mistakes)
     return Parsed(source, definition, front.lines)
+
+
+def front_matter_of(source: str) -> dict[str, Any]:
+    """The keys of a LOOP.md as they were typed, with no defaults. Raises DefinitionError."""
+    return FrontMatter(_split(_normalised(source))[0]).data
 
 
 def same_text(a: str, b: str) -> bool:

@@ -6,14 +6,14 @@ rename a key or narrow what it takes.
 
 from collections.abc import Mapping
 from decimal import Decimal
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from loops.definitions import values
+from loops.definitions import servers, values
 from loops.definitions.context import Guides, McpServer, Skills, Spawn
-from loops.definitions.forges import API_URLS, Forge, project_in
+from loops.definitions.forges import Forge, project_in
 from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
@@ -126,6 +126,32 @@ class Definition(Section):
     # The file's body, not a key.
     prompt: str = ""
 
+    def model_post_init(self, _: Any) -> None:
+        for queue in self.queues:
+            if queue.queue == "github" and not queue.api_url:
+                queue.imply(self._api_of_queue(queue))
+
+    def _api_of_forge(self, forge: Forge) -> servers.Implied:
+        """A token belongs to one server, so a queue with the same secret may say which. Else it is the repository's."""
+        if forge.api_url:
+            return servers.Implied(forge.api_url)
+        for queue in self.queues:
+            if (queue.queue, queue.secret) == ("github", forge.secret) and queue.api_url:
+                return servers.Implied(queue.api_url)
+        return servers.implied_by(self.repository)
+
+    def _api_of_queue(self, queue: Trigger) -> servers.Implied:
+        """The API of a GitHub queue that has no `api_url`."""
+        if self.forge and self.forge.secret == queue.secret:
+            return self._api_of_forge(self.forge)
+        server = servers.server_of(self.repository)
+        if server and server.host in servers.OTHER_FORGES:
+            return servers.Implied()
+        if queue.project.partition("/")[0].lower() == project_in(self.repository).partition("/")[0].lower():
+            return servers.implied_by(self.repository)
+        # Another owner's issues may be on any server, so only a repository on github.com confirms this.
+        return servers.Implied(servers.PUBLIC_API, self.repository)
+
     @property
     def commands(self) -> list[Check]:
         """In the order in which they run. Hidden ones come last, so that no other can show what they leave behind."""
@@ -153,11 +179,18 @@ class Definition(Section):
     @property
     def github(self) -> Forge | None:
         """The loop's `forge` with nothing left to a default, or else what its first GitHub queue gives."""
-        if forge := self.forge:
-            project, api_url = forge.project or project_in(self.repository), forge.api_url or API_URLS["github"]
-            return Forge(secret=forge.secret, project=project, api_url=api_url)
         queue = next((each for each in self.queues if each.queue == "github"), None)
-        return Forge(secret=queue.secret, project=queue.project, api_url=queue.endpoint) if queue else None
+        if self.forge:
+            secret, project = self.forge.secret, self.forge.project or project_in(self.repository)
+            api = self._api_of_forge(self.forge)
+        elif queue:
+            secret, project = queue.secret, queue.project
+            api = servers.Implied(queue.endpoint, queue.implied.repository)
+        else:
+            return None
+        forge = Forge(secret=secret, project=project, api_url=api.api_url)
+        forge.imply(api)
+        return forge
 
     @property
     def harnesses(self) -> dict[Place, str]:
@@ -195,12 +228,20 @@ EXPECTED = {
 }
 
 
+class InvalidLimits(Invalid):
+    """Its message names each limit by its key, as the API does. `mistakes` lets a page name its fields instead."""
+
+    def __init__(self, mistakes: list[tuple[Place, str]]) -> None:
+        super().__init__("\n".join(message for _, message in mistakes))
+        self.mistakes = mistakes
+
+
 def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
     """The limits with these new totals. A number is seconds where a duration is due; a blank changes nothing."""
     try:
         return Limits.model_validate(current.model_dump() | _given(changes))
     except ValidationError as error:
-        raise Invalid("\n".join(message for _, message in explain(error, within=("limits",)))) from None
+        raise InvalidLimits(explain(error, within=("limits",))) from None
 
 
 def read_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allowances:
@@ -208,7 +249,7 @@ def read_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allow
     try:
         return Allowances.model_validate({period: _given(limits or {}) for period, limits in periods.items()})
     except ValidationError as error:
-        raise Invalid("\n".join(message for _, message in explain(error, within=("budget",)))) from None
+        raise InvalidLimits(explain(error, within=("budget",))) from None
 
 
 def _given(fields: Mapping[str, object]) -> dict[str, object]:

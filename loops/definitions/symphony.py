@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
 
-from loops.definitions import forges, parser, symphony_file, symphony_hooks, templates, values
+from loops.definitions import forges, parser, servers, symphony_file, symphony_hooks, templates, values
 from loops.definitions.durations import format_duration
 from loops.definitions.mistakes import MAX_MISTAKES, DefinitionError, Mistake, quoted
 from loops.definitions.schema import Limits
@@ -96,6 +96,10 @@ class _Import:
         queue = self._queue()
         hook = symphony_hooks.split(self._text("hooks.after_create"))
         repository, base = self._repository(hook, queue)
+        server = servers.server_of(repository)
+        if queue["queue"] == "github" and not queue["api_url"] and server and server.api_url != servers.PUBLIC_API:
+            # Symphony's default is github.com, where a loop's would be the repository's server.
+            queue["api_url"] = servers.PUBLIC_API
         keys = {
             "name": _name(repository),
             "repository": repository,

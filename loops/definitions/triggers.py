@@ -16,7 +16,7 @@ ONLY_FOR = {
     "missed": ("cron", "every", "at"),
     "only_if_changed": ("cron", "every", "at", "webhook"),
     "secret": ("webhook", "queue"),
-    **dict.fromkeys(("event", "match", "key"), ("webhook",)),
+    **dict.fromkeys(("event", "match", "key", "allow_outsiders"), ("webhook",)),
     **dict.fromkeys(("project", "labels", "states", "api_url", "poll", "on_start", "on_publish"), ("queue",)),
 }
 DEFAULT_STATES = {"github": ("open",), "linear": ("Todo", "In Progress")}
@@ -24,7 +24,7 @@ DEFAULT_STATES = {"github": ("open",), "linear": ("Todo", "In Progress")}
 Texts = Annotated[tuple[values.Text, ...], values.ONE_OR_MANY]
 
 
-class Trigger(Schedule):
+class Trigger(Schedule, forges.OnServer):
     name: values.Name
     missed: Annotated[Literal["latest", "skip"], values.ANY_CASE] = "latest"
     # By default a schedule skips, and the others queue.
@@ -35,6 +35,7 @@ class Trigger(Schedule):
     event: Texts = ()
     match: dict[values.FilledText, Texts] = Field(default_factory=dict)
     key: values.Text = ""
+    allow_outsiders: values.Switch = False
     base: values.Text = ""
     queue: Annotated[Literal["", "github", "linear"], values.ANY_CASE] = ""
     project: forges.Project = ""
@@ -55,7 +56,10 @@ class Trigger(Schedule):
 
     @property
     def endpoint(self) -> str:
-        return self.api_url or forges.API_URLS[self.queue]
+        """The address of a queue's API."""
+        if self.api_url:
+            return self.api_url
+        return self.implied.api_url if self.queue == "github" else forges.API_URLS[self.queue]
 
     @property
     def source(self) -> str:

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from loops.definitions.schema import Definition
 from loops.errors import Refused
+from loops.definitions.stored import as_typed
 from loops.models.held import at_once
 
 
@@ -99,7 +100,7 @@ class LoopRevision(models.Model):
 
     @cached_property
     def definition(self) -> Definition:
-        return _definition(json.dumps(self.parsed))
+        return _definition(json.dumps(as_typed(self.parsed, self.source)))
 
 
 @lru_cache(maxsize=2000)

@@ -122,7 +122,9 @@ def _start(trigger: Trigger, spec: Spec, item: Item, report: Report, *, by: str,
 
 
 def _taken_by(trigger: Trigger, spec: Spec, item: Item) -> dict[str, object]:
-    return {"trigger": trigger, "taken_under": spec.model_dump(mode="json"), "taken_as": scope.place_of(item)}
+    # The entry outlives its definition, so it must name its server itself.
+    entry = spec.model_dump(mode="json") | {"api_url": spec.endpoint}
+    return {"trigger": trigger, "taken_under": entry, "taken_as": scope.place_of(item)}
 
 
 def _record(trigger: Trigger, goal: Goal) -> None:

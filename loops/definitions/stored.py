@@ -1,0 +1,28 @@
+"""Reads the JSON in which a revision's definition is stored."""
+
+from typing import Any
+
+from loops.definitions.parser import front_matter_of
+from loops.definitions.servers import PUBLIC_API
+from loops.errors import Problem
+
+
+def as_typed(parsed: dict[str, Any], source: str) -> dict[str, Any]:
+    """The stored JSON without a `forge.api_url` that nobody typed.
+
+    Earlier releases stored github.com's API there by default, whatever server the repository was on.
+    """
+    forge = parsed.get("forge")
+    if not forge or forge.get("api_url") != PUBLIC_API or _has_typed_api_url(source):
+        return parsed
+    return parsed | {"forge": forge | {"api_url": ""}}
+
+
+def _has_typed_api_url(source: str) -> bool:
+    if "api_url" not in source.lower():
+        return False
+    try:
+        forge = front_matter_of(source).get("forge")
+    except Problem:
+        return False
+    return isinstance(forge, dict) and bool(forge.get("api_url"))
