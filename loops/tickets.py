@@ -38,7 +38,8 @@ def follow(goal_id: str, item: Item | None) -> None:
         ticket.left = outside.code
         ticket.save()
         goals.stop(goal, "out_of_scope", f"{ticket} left the loop's scope: it {outside.why}.")
-    elif item and is_news(ticket, item) and item.is_trusted:
+    # An edit is offered to a person also when the tracker could not say, at that time, that its author is trusted.
+    elif item and item.is_trusted and (is_news(ticket, item) or ticket.offered):
         take_text(goal, item, by=changes.TRACKER)
     elif item and is_news(ticket, item):
         ticket.offered = ITEM.dump_python(item, mode="json")

@@ -5,7 +5,8 @@ import re
 from collections.abc import Collection, Iterable
 from itertools import chain, islice
 
-from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Requests, Review
+from loops.trackers import permissions
+from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Requests, Review, Run
 from loops.trackers.rest import MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.transport import Shape
 
@@ -41,6 +42,7 @@ class _Pull(Shape):
 
 class _User(Shape):
     login: str
+    type: str = ""
 
 
 class _Review(Shape):
@@ -58,10 +60,6 @@ class _LineComment(Shape):
     body: str = ""
 
 
-class _Permission(Shape):
-    permission: str
-
-
 class _Status(Shape):
     context: str
 
@@ -76,6 +74,18 @@ class _Job(_Step):
     steps: list[_Step] | None = None
 
 
+class _Identified(Shape):
+    id: int
+
+
+class _Run(Shape):
+    repository: _Identified
+    # Null once a fork has been deleted.
+    head_repository: _Identified | None = None
+    event: str
+    actor: _User | None = None
+
+
 class Forge:
     def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
         self._api = Api(api_url, project, token, memory)
@@ -86,8 +96,8 @@ class Forge:
 
     def can_push(self) -> bool | None:
         """None if GitHub does not say. Raises if the repository cannot be read."""
-        permissions = self._api.repository().permissions
-        return permissions.push if permissions else None
+        granted = self._api.repository().permissions
+        return granted.push if granted else None
 
     def pulls(self, branch: str) -> list[Pull]:
         """Those from this repository's branch, in any state, newest first."""
@@ -127,7 +137,7 @@ class Forge:
             # An approval reads as dismissed once a push has made it stale.
             elif review.user and review.state in ("APPROVED", "DISMISSED"):
                 standing = [each for each in standing if each[0] != review.user.login]
-        may_write = {author: self._may_write(author) for author in dict(standing)}
+        may_write = {author: self.may_write(author) for author in dict(standing)}
         # A review's own list of comments gives positions in the diff, not lines.
         comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if any(may_write.values()) else []
         reviews = [
@@ -137,15 +147,9 @@ class Forge:
         ]
         return Requests(reviews, [author for author, may in may_write.items() if may is None])
 
-    def _may_write(self, login: str) -> bool | None:
-        """None if GitHub does not say. Being a member proves nothing, since a member may only be able to read."""
-        try:
-            found = self._api.get(f"/collaborators/{segment(login)}/permission", _Permission)
-        except Declined as error:
-            if error.answer not in (403, 404):
-                raise
-            return None
-        return found.permission in ("admin", "maintain", "write")
+    def may_write(self, login: str) -> bool | None:
+        """None if GitHub does not say."""
+        return permissions.may_write(self._api, login)
 
     def has_status(self, commit: str, context: str) -> bool:
         statuses = self._api.each(f"/commits/{segment(commit)}/statuses", _Status)
@@ -154,6 +158,11 @@ class Forge:
     def set_status(self, commit: str, context: str, description: str, url: str) -> None:
         status = {"state": "success", "context": context, "description": description[:MAX_DESCRIPTION]}
         self._api.write("POST", f"/statuses/{segment(commit)}", status | ({"target_url": url} if url else {}))
+
+    def run(self, run_id: int) -> Run:
+        run = self._api.get(f"/actions/runs/{run_id}", _Run)
+        actor = run.actor or _User(login="")
+        return Run(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
 
     def failed_jobs(self, run_id: int) -> list[JobLog]:
         jobs = self._api.each(f"/actions/runs/{segment(str(run_id))}/jobs", _Job, under="jobs")

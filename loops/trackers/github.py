@@ -9,6 +9,7 @@ from pydantic import field_validator
 
 from loops.trackers.errors import TrackerError
 from loops.trackers.interface import Blocker, Item, Memory
+from loops.trackers.permissions import Writers
 from loops.trackers.rest import INSIDERS, MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.transport import Shape, Time
 
@@ -24,6 +25,11 @@ class _Label(Shape):
 
 class _Thing(Shape):
     id: int
+
+
+class _User(Shape):
+    login: str
+    type: str = ""
 
 
 class _Dependencies(Shape):
@@ -50,9 +56,17 @@ class _Issue(_Reference):
     created_at: Time
     updated_at: Time
     assignee: _Thing | None = None
+    user: _User | None = None
     author_association: str | None = None
     pull_request: Shape | None = None
     issue_dependencies_summary: _Dependencies | None = None
+
+    @property
+    def doubtful_author(self) -> str:
+        """The login of a person who is not shown as an insider, but may be one. Otherwise empty."""
+        if self.author_association in INSIDERS or self.user is None or self.user.type == "Bot":
+            return ""
+        return self.user.login
 
     @field_validator("labels", mode="before")
     @classmethod
@@ -74,6 +88,7 @@ class _Comment(_Thing):
 class Issues:
     def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
         self._api = Api(api_url, project, token, memory)
+        self._writers = Writers(self._api, memory)
 
     @property
     def spent(self) -> float:
@@ -87,10 +102,17 @@ class Issues:
         if named := ",".join(label for label in labels if "," not in label):
             query["labels"] = named
         listed = {issue.number: issue for issue in self._api.each("/issues", _Issue, direction="asc", **query)}
+        issues = [issue for issue in listed.values() if issue.pull_request is None]
+        # Trust matters once an issue is edited, so the authors of the latest changes are asked about first.
+        latest_first = sorted(issues, key=lambda issue: issue.updated_at, reverse=True)
+        writers = self._writers.among([issue.doubtful_author for issue in latest_first if issue.doubtful_author])
         return [
-            self._item(issue, is_blocked=bool((issue.issue_dependencies_summary or _Dependencies()).blocked_by))
-            for issue in listed.values()
-            if issue.pull_request is None
+            self._item(
+                issue,
+                is_blocked=bool((issue.issue_dependencies_summary or _Dependencies()).blocked_by),
+                is_by_a_writer=issue.doubtful_author in writers,
+            )
+            for issue in issues
         ]
 
     def read(self, ids: Sequence[str]) -> dict[str, Item]:
@@ -150,7 +172,11 @@ class Issues:
             return None
         if issue.pull_request is not None:
             return None
-        return self._item(issue, is_blocked=(issue.issue_dependencies_summary or _Dependencies()).total_blocked_by != 0)
+        return self._item(
+            issue,
+            is_blocked=(issue.issue_dependencies_summary or _Dependencies()).total_blocked_by != 0,
+            is_by_a_writer=bool(issue.doubtful_author) and self._writers.ask(issue.doubtful_author),
+        )
 
     def _blockers(self, issue: _Issue) -> tuple[Blocker, ...]:
         try:
@@ -168,7 +194,7 @@ class Issues:
             )
         return tuple(blockers)
 
-    def _item(self, issue: _Issue, is_blocked: bool) -> Item:
+    def _item(self, issue: _Issue, *, is_blocked: bool, is_by_a_writer: bool) -> Item:
         labels = tuple(name for label in issue.labels if (name := label.name.strip().lower()))
         plain = unicodedata.normalize("NFKD", issue.title).encode("ascii", "ignore").decode().lower()
         return Item(
@@ -186,7 +212,7 @@ class Issues:
             updated_at=issue.updated_at,
             assignee_id=str(issue.assignee.id) if issue.assignee else None,
             project=issue.project,
-            is_trusted=issue.author_association in INSIDERS,
+            is_trusted=is_by_a_writer or issue.author_association in INSIDERS,
         )
 
 

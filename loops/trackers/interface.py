@@ -38,7 +38,7 @@ class Item:
     assignee_id: str | None
     # Where the tracker says that it is: `owner/name`, or a Linear project's `slugId`. Empty if in none.
     project: str
-    # Its author is an owner, member or collaborator.
+    # Its author is an owner, member or collaborator, or may write to the repository.
     is_trusted: bool
 
     @property
@@ -139,6 +139,17 @@ class Requests(NamedTuple):
     by_writers: list[Review]
     # Those who asked too, but whose permission GitHub would not tell.
     unconfirmed: list[str]
+
+
+@dataclass(frozen=True)
+class Run:
+    """One run of a GitHub Actions workflow."""
+
+    is_from_a_fork: bool
+    # The event that started it, and the login of whoever caused that event.
+    cause: str
+    actor: str
+    is_by_an_app: bool
 
 
 @dataclass(frozen=True)

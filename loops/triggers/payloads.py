@@ -20,16 +20,6 @@ COMMITS = (
     *(f"{event}.head_sha" for event in ("workflow_run", "workflow_job", "check_suite", "check_run")),
     *("after", "sha", "object_attributes.sha"),
 )
-# Where a change names the repository that it comes from, and the one that it is meant for.
-BUILD_ORIGINS = [
-    ("workflow_run.head_repository.id", "repository.id"),
-    ("workflow_run.head_repository.full_name", "repository.full_name"),
-    ("merge_request.source_project_id", "merge_request.target_project_id"),
-]
-REQUEST_ORIGINS = [
-    ("pull_request.head.repo.full_name", "repository.full_name"),
-    ("object_attributes.source_project_id", "object_attributes.target_project_id"),
-]
 
 
 def read(body: bytes, redact: Callable[[str], str] = str) -> Any:
@@ -90,15 +80,6 @@ def mismatch(payload: Any, match: Mapping[str, Sequence[str]]) -> str:
             has = f"is {', '.join(repr(each[:80]) for each in found[:5])}" if found else "is absent"
             return f"{path} {has}, not {' or '.join(map(repr, wanted))}."
     return ""
-
-
-def is_from_a_fork(payload: Any, *, requests_too: bool) -> bool:
-    """A build always counts. A pull request counts only where its branch would become the base."""
-    origins = BUILD_ORIGINS + REQUEST_ORIGINS * requests_too
-    pairs = ((texts_at(payload, source), texts_at(payload, target)) for source, target in origins)
-    # GitHub gives a check suite no branch if its commit is in a fork.
-    has_no_branch = ["null"] in (texts_at(payload, f"{within}check_suite.head_branch") for within in ("", "check_run."))
-    return has_no_branch or any(source and target and source != target for source, target in pairs)
 
 
 def commits(payload: Any) -> list[str]:

@@ -17,7 +17,7 @@ from loops.definitions.triggers import Trigger as Spec
 from loops.errors import Invalid, NotFound, Problem, Refused, TooLarge, TooMany, Unauthenticated
 from loops.models import Firing, Installation, Publication, Trigger
 from loops.text import clip, listed
-from loops.triggers import firings, payloads, senders
+from loops.triggers import firings, origins, payloads, senders
 from loops.triggers.firings import Skip
 
 MOST_PER_MINUTE = 200
@@ -75,8 +75,7 @@ def screen(trigger: Trigger, spec: Spec, events: list[str], payload: Any, delive
         raise Skip("no_match", f"the event is {clip(''.join(events[:1]), 80)!r}, not {listed(list(spec.event))}.")
     if mismatch := payloads.mismatch(payload, spec.match):
         raise Skip("no_match", mismatch)
-    if payloads.is_from_a_fork(payload, requests_too="{" in spec.base):
-        raise Skip("fork", "it is about a branch of another repository.")
+    origins.screen(spec, payload)
     if (
         own := Publication.objects.filter(artifact__commit__in=payloads.commits(payload)[:50])
         .exclude(branch="")

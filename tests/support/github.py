@@ -47,7 +47,17 @@ class GitHub(Hub):
         self.git, self.can_push, self.full_name = git_server, True, self.project
         self.statuses, self.reviews, self.logs, self.log_requests = {}, {}, {}, []
         self._pulls, self._noise, self._runs, self._writers = {}, set(), {}, {}
+        self._authors, self._run_origins = {}, {}
         self._ids, self._logs_url = itertools.count(9001), None
+
+    def add_by(self, login, title, association="CONTRIBUTOR"):
+        """An issue whose author is shown as GitHub shows a private member, and a stranger with a merged commit."""
+        identifier = self.add(title)
+        self._authors[self.issue(identifier).number] = login, association
+        return identifier
+
+    def grant(self, login, write_access=True):
+        self._writers[login] = write_access
 
     def add_pull_request(self, labels=("agent",)):
         """Only an entry in the list of issues."""
@@ -101,12 +111,13 @@ class GitHub(Hub):
     def reopen_pull(self, number):
         self._pull(number)["state"] = "open"
 
-    def add_run(self, jobs):
+    def add_run(self, jobs, fork=None, event="push", actor="maria"):
         """`jobs` maps a name to a conclusion and a log, which is None once it has expired."""
         self._logs_url = self._logs_url or self.serve(_Logs)
         run_id, made = next(self._ids), {next(self._ids): job for job in jobs.items()}
         self._runs[run_id] = [objects.job(self.project, run_id, n, name, end) for n, (name, (end, _)) in made.items()]
         self.logs |= {n: log for n, (_, (_, log)) in made.items()}
+        self._run_origins[run_id] = fork, event, actor
         return run_id
 
     def name(self, path, body):
@@ -170,6 +181,8 @@ class GitHub(Hub):
             case ["collaborators", login, "permission"]:
                 role = "write" if self._writers.get(login) else "read"
                 return {"permission": role, "role_name": role, "user": objects.user(login) | {"role_name": role}}
+            case ["actions", "runs", int(run)] if run in self._runs:
+                return objects.run(self._repository(), run, *self._run_origins[run])
             case ["actions", "jobs", int(job), "logs"]:
                 raise Refusal(302, "Found", f"{self._logs_url}/{job}?signature=of-a-test-double")
         return None
@@ -297,7 +310,8 @@ class GitHub(Hub):
         return [blocker for blocker in map(self.issue, issue.blocked_by) if not blocker.fate]
 
     def _issue_object(self, issue):
-        found = objects.issue(self.full_name, issue, self.labels(issue.number), self._blockers(issue))
+        author = self._authors.get(issue.number)
+        found = objects.issue(self.full_name, issue, self.labels(issue.number), self._blockers(issue), author)
         return found | (objects.pull_marker(self.full_name, issue.number) if issue.number in self._noise else {})
 
     def _pull(self, number):

@@ -44,12 +44,13 @@ def label(name):
     return found | dict.fromkeys(["description", "archived_at", "archived_by"])
 
 
-def issue(project, item, labels, blockers):
+def issue(project, item, labels, blockers, author=None):
     url = f"{API}/repos/{project}/issues/{item.number}"
     found = _thing(1000 + item.number, url) | _urls(url, "comments events labels")
     found |= {"number": item.number, "title": item.title, "body": item.body or None, "state": item.state}
     found |= {"repository_url": f"{API}/repos/{project}", "labels": [*map(label, labels)], "locked": False}
-    found |= {"user": user("maria"), "author_association": "MEMBER" if item.trusted else "NONE"}
+    login, association = author or (("maria", "MEMBER") if item.trusted else ("stranger", "NONE"))
+    found |= {"user": user(login), "author_association": association}
     found |= {"assignee": None, "milestone": None, "comments": len(item.comments), "closed_at": None}
     found |= {"created_at": f"{item.created_at[:19]}Z", "updated_at": f"{item.updated_at[:19]}Z"}
     summary = {"blocked_by": sum(each.state == "open" for each in blockers), "total_blocked_by": len(blockers)}
@@ -103,6 +104,17 @@ def line_comment(project, number, made, path, line, text):
 def status(project, made):
     found = _thing(1, f"{API}/repos/{project}/statuses/1") | {"created_at": THEN, "updated_at": THEN}
     return found | {"avatar_url": None, "creator": user("looptower"), "description": None, "target_url": None} | made
+
+
+def run(repo, run_id, head_repository, event, actor):
+    url = f"{repo['url']}/actions/runs/{run_id}"
+    found = _thing(run_id, url) | _urls(url, "jobs logs check_suite cancel rerun artifacts workflow")
+    found |= {"head_branch": "main", "head_sha": "0" * 40, "head_commit": None, "pull_requests": [], "path": "ci.yml"}
+    found |= {"run_number": 1, "workflow_id": 1, "display_title": "CI", "status": "completed", "conclusion": "failure"}
+    plain = {key: value for key, value in repo.items() if key != "mirror_url"}
+    head = plain if head_repository is None else plain | {"id": 2, "full_name": head_repository}
+    found |= {"repository": plain, "head_repository": head, "event": event, "actor": user(actor)}
+    return found | {"created_at": THEN, "updated_at": THEN}
 
 
 def job(project, run_id, job_id, name, conclusion):

@@ -47,7 +47,7 @@ def test_blockers_are_asked_for_only_where_there_may_be_some(hub, queue):
 
 def test_optional_fields_may_be_absent_and_labels_may_be_text(hub, queue):
     def strip(issues, headers):
-        for name in ("body", "author_association", "issue_dependencies_summary", "assignee"):
+        for name in ("body", "user", "author_association", "issue_dependencies_summary", "assignee"):
             del issues[0][name]
         issues[0]["labels"] = ["Agent", {}, "hunter2"]
 

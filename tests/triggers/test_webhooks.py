@@ -202,9 +202,9 @@ def test_githubs_own_examples(tower):
 
 def test_a_trial_says_what_would_happen_and_stores_nothing(tower):
     hooked(tower, **CI, loop={"body": "Mend {{ trigger.key }}."})
-    run = {"conclusion": "failure", "head_sha": "abc", "head_branch": "main"}
+    run = {"conclusion": "failure", "head_sha": "abc", "head_branch": "main", "head_repository": {"id": 1}}
     trials = [
-        deciding.try_payload(*webhooks.find("fix", "hook"), event, {"workflow_run": run})
+        deciding.try_payload(*webhooks.find("fix", "hook"), event, {"workflow_run": run, "repository": {"id": 1}})
         for event in ("workflow_run", "push")
     ]
     assert [(each.would_start, each.prompt) for each in trials] == [(True, "Mend abc."), (False, "")]
