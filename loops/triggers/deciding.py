@@ -18,7 +18,7 @@ from loops.preflight.gates import examine
 from loops.preflight.report import Report
 from loops.steps import Hold
 from loops.text import clip, listed
-from loops.triggers import firings, payloads, senders, webhooks
+from loops.triggers import firings, origins, payloads, senders, webhooks
 from loops.triggers.firings import Skip
 
 ANY_GOAL = "Make the checks pass."
@@ -30,6 +30,7 @@ def decide(hold: Hold[Firing]) -> None:
     try:
         if spec is None:
             raise Skip("removed", "the trigger is no longer in the loop's definition.")
+        origins.confirm(loop.revision.definition, spec, firing.event, firing.payload)
         base = _base(trigger, spec, firing.key, firing.payload)
         report = examine(loop.revision, base, variables.of_trigger(trigger.name, firing.key, firing.payload))
         if report.obstacles:
@@ -127,6 +128,7 @@ def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> Trial
         key = webhooks.screen(
             trigger, spec, senders.event_names(spec.webhook, headers, payload), payload, "(the delivery's id)"
         )
+        origins.confirm(definition, spec, event, payload)
         base = _base(trigger, spec, key, payload)
         values = variables.example(definition.name, variables.of_trigger(trigger.name, key, payload))
         values["goal"]["text"] = definition.standing_goal or ANY_GOAL
