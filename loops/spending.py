@@ -9,6 +9,7 @@ from django.http import StreamingHttpResponse
 
 from loops import tallies
 from loops.budgets import dollars
+from loops.models import Loop
 from loops.spreadsheets import keep_as_text
 
 COLUMNS = {
@@ -34,7 +35,8 @@ def download(loop: str | None = None, since: date | None = None) -> StreamingHtt
 
 
 def _lines(loop: str | None, since: date | None) -> Iterator[str]:
-    wanted = {tallies.LOOP_NAME: loop, "iteration__claimed_at__date__gte": since}
+    found = Loop.named(loop) if loop else None
+    wanted = {tallies.LOOP_NAME: found.name if found else loop, "iteration__claimed_at__date__gte": since}
     runs = tallies.ended_runs().filter(**{field: value for field, value in wanted.items() if value})
     # Without the BOM, Excel does not read UTF-8.
     yield "\ufeff" + _line(COLUMNS)
