@@ -66,7 +66,8 @@ class Booking:
 
 def ended_runs() -> QuerySet[Execution]:
     """The runs that started and have ended. One that was launched but whose agent never started is no run."""
-    never_started = Q(ended_with__has_key="started", ended_with__started=False)
+    # Asking for no cost first spares the database from parsing most results.
+    never_started = Q(cost=None) & Q(ended_with__has_key="started", ended_with__started=False)
     ended = Execution.objects.exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED])
     return ended.exclude(started_at=None).exclude(never_started)
 
