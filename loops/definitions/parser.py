@@ -95,7 +95,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
 
 def front_matter_of(source: str) -> dict[str, Any]:
     """The keys of a LOOP.md as they were typed, with no defaults. Raises DefinitionError."""
-    return FrontMatter(_split(_normalised(source))[0]).data
+    return FrontMatter(split(_normalised(source))[0]).data
 
 
 def same_text(a: str, b: str) -> bool:

@@ -30,7 +30,8 @@ def due(moment: datetime) -> str:
 
 @register.filter
 def only_records(loop: Loop) -> bool:
-    return rank(loop.autonomy) < rank(Loop.Autonomy.SCHEDULED)
+    """Whether a promotion is what the loop's triggers wait for."""
+    return not loop.archived_at and rank(loop.autonomy) < rank(Loop.Autonomy.SCHEDULED)
 
 
 @register.filter

@@ -29,7 +29,7 @@ def show(request: Request, name: str) -> HttpResponse:
         context |= {"last": last, "report": report, "gates": gates, "is_current": is_current}
         if is_current and not report.obstacles and _awaits_its_first_goal(loop):
             context |= {"key": uuid.uuid4(), "warnings": goals.warnings(loop)}
-    return render(request, "loops/last_preflight.html", context)
+    return render(request, "loops/preflight.html", context)
 
 
 def run_and_show(request: Request, loop: Loop) -> HttpResponse:

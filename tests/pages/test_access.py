@@ -3,13 +3,13 @@
 from urllib.parse import unquote
 
 import pytest
-from django.contrib import admin
 from django.contrib.auth.models import Permission, User
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.test import Client
 from django.urls import reverse
 
+from loops import secrets
 from loops.views.urls import urlpatterns
 from looptower import urls as root
 from looptower.accounts import urls as accounts
@@ -21,18 +21,22 @@ NOBODY, VIEWER, OPERATOR, ADMIN = range(4)
 ROLES = [None, "viewer", "operator", "admin"]
 # The least role for a GET and for a POST. A page that is not named here is for viewers, and takes no POST.
 PAGES = {
-    **dict.fromkeys(["item-answer", "loop-dispatch", "loop-preflight", "loop-try", "away-reviewed"], (None, OPERATOR)),
+    **dict.fromkeys(["item-answer", "loop-dispatch", "loop-try", "away-reviewed"], (None, OPERATOR)),
     **dict.fromkeys(["loop-pause", "loop-resume", "resume", "harness-release"], (None, OPERATOR)),
-    **dict.fromkeys(["stop", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
+    **dict.fromkeys(["stop", "loop-preflight", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
     **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
     "loop-memory-save": (None, ADMIN),
     **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
-    **dict.fromkeys(["notices", "locked-logins"], (ADMIN, ADMIN)),
+    **dict.fromkeys(["admin", "notices", "locked-logins", "loop-settings"], (ADMIN, ADMIN)),
+    **dict.fromkeys(["harness-new", "harness-edit", "harness-delete"], (ADMIN, ADMIN)),
+    **dict.fromkeys(["secrets", "secret", "secret-new", "secret-delete"], (ADMIN, ADMIN)),
+    **dict.fromkeys(["person-remove", "person-reset-password"], (ADMIN, ADMIN)),
     "account": (VIEWER, VIEWER),
 }
 # These need no login: each has a guard of its own, or gives nothing away.
 OPEN = {"login", "logout", "oidc", "oidc-callback", "join", "welcome", "hook", "healthz"}
 ADMINS_READ = ("/api/harnesses", "/api/secrets", "/api/users", "/api/changes")
+ADMINS_POST = ("/autonomy", "/test", "/archive", "/unarchive", "/rename", "/password-reset")
 
 
 def least_for(method, path):
@@ -40,17 +44,20 @@ def least_for(method, path):
         return ADMIN if path.startswith(ADMINS_READ) else VIEWER
     if path.startswith(("/api/tokens", "/api/schedules")):
         return VIEWER
-    is_setting = method == "put" or path in ("/api/loops", "/api/invitations") or path.endswith(("autonomy", "/test"))
-    return ADMIN if is_setting else OPERATOR
+    is_setting = path in ("/api/loops", "/api/invitations") or path.endswith(ADMINS_POST)
+    return ADMIN if is_setting or method in ("put", "delete") else OPERATOR
 
 
 @pytest.fixture
-def routes(approval):
+def routes(approval, tower):
+    secrets.store("key", "a value")
     trigger = approval.goal.loop.triggers.create(name="removed", active=False)
     arguments = {
         "firing": [trigger.firings.create(key="a", outcome="skipped", reason="removed: it is gone.").pk],
         "item": [approval.pk],
         "loop": ["fix"],
+        "secret": ["key"],
+        "person": [tower.user("viewer", "somebody").pk],
         "harness": ["scripted-fix"],
         "goal": [approval.goal_id],
         "iteration": [approval.iteration_id],
@@ -59,7 +66,7 @@ def routes(approval):
     }
     patterns = [*urlpatterns, *accounts.urlpatterns, *root.urlpatterns]
     named = [each for each in patterns if getattr(each, "name", None) not in (None, *OPEN)]
-    return {
+    return {"admin": "/admin/"} | {
         each.name: reverse(each.name, args=arguments.get(each.name.split("-")[0], [])[: len(each.pattern.converters)])
         for each in named
     }
@@ -87,16 +94,11 @@ def test_every_route_with_every_role_and_with_none(routes, tower, visitor):
         for path, methods in api.get_openapi_schema()["paths"].items():
             for method in methods:
                 with transaction.atomic():
-                    status = getattr(program, method)(path.format(name="x", id="999")).status_code
+                    status = getattr(program, method)(path.format(name="x", id="999", former="y")).status_code
                     transaction.set_rollback(True)
                 due = None if rank >= least_for(method, path) else 403 if role else 401
                 assert (status if status in (401, 403) else None) == due, (role, method, path)
-                assert getattr(browser, method)(path.format(name="x", id="999")).status_code == 401
-
-        for model in admin.site._registry:
-            response = browser.get(f"/admin/{model._meta.app_label}/{model._meta.model_name}/", follow=True)
-            expected = (200, "/login/") if not role else (200, "/admin/") if rank == ADMIN else (403, "/admin/")
-            assert (response.status_code, response.request["PATH_INFO"][:7]) == expected, (role, model)
+                assert getattr(browser, method)(path.format(name="x", id="999", former="y")).status_code == 401
 
 
 def test_a_get_of_an_address_that_takes_only_a_post_leads_to_a_page(routes, visitor):
@@ -151,8 +153,3 @@ def test_what_does_not_exist_gets_a_styled_404(operator):
 
 def test_the_error_page_needs_neither_a_request_nor_the_database():
     assert "Something went wrong" in render_to_string("500.html")
-
-
-def test_the_admin_is_named_looptower_and_links_back(visitor):
-    shown = words(visitor("admin").get("/admin/"))
-    assert "Looptower admin" in shown and "Back to the dashboard" in shown
