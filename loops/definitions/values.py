@@ -27,7 +27,7 @@ SCHEMES = ("https", "http", "ssh", "git", "file")
 BAD_REF = re.compile(r"[\x00-\x20\x7f~^:?*\[\\]|\.\.|@\{|//|(^|/)\.|\.lock(/|$)|^[-/]|[/.]$|^@?$")
 # How the tokens of well-known services begin.
 TOKEN_PREFIX = r"(?:lin_(?:api|oauth)_|gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk-(?=[\w-]{20})|npm_(?=[^\W_]{30}))"
-NOT_ITS_VALUE = "must be the name of a stored secret (see `looptower secret set`), not its value"
+NOT_ITS_VALUE = "must be the name of a stored secret (see the page /secrets/, or `looptower secret set`), not its value"
 
 
 def looks_like_a_token(name: str) -> bool:

@@ -30,7 +30,7 @@ LABELS = {
     "env": "Variables",
     "secrets": "Secrets",
     "writable": "Writable folders",
-    "capacity": "Agents at once",
+    "capacity": "Capacity",
     "billing": "Billing",
 }
 

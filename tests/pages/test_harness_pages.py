@@ -35,7 +35,7 @@ class _Fields(HTMLParser):
 
     def handle_data(self, text):
         if self.open and self.values.get(self.open, "") is None:
-            self.values[self.open] = text.removeprefix("\n").replace("\n", "\r\n")
+            self.values[self.open] = re.sub(r"\r\n?|\n", "\r\n", text.removeprefix("\n"))
 
     def handle_endtag(self, tag):
         if tag in ("textarea", "select"):
@@ -188,7 +188,7 @@ def test_a_later_save_does_not_silently_undo_an_earlier_one(admin, visitor, towe
 
     stale = admin.post(path, opened | {"capacity": "9"})
     assert stale.status_code == 409 and "grace changed the harness scripted meanwhile" in words(stale)
-    assert "Model theirs None" in words(stale) and "Agents at once 4 9" in words(stale)
+    assert "Model theirs None" in words(stale) and "Capacity 4 9" in words(stale)
     assert Harness.objects.values_list("model", "capacity").get() == ("theirs", 4)
     admin.post(path, form_in(stale))
     assert Harness.objects.values_list("model", "capacity").get() == ("", 9)
