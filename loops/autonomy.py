@@ -8,10 +8,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import transaction
-from django.db.models import Count, Q, QuerySet, Sum
+from django.db.models import QuerySet
 from django.utils import timezone
 
-from loops import budgets, changes, secrets
+from loops import budgets, changes, secrets, tallies
 from loops.changes import LOOPTOWER
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
@@ -76,24 +76,21 @@ def rank(level: str) -> int:
 
 
 def record_of(loop: Loop) -> Record:
-    iterations = Iteration.objects.filter(goal__loop=loop, claimed_at__gte=loop.record_since).aggregate(
-        verified=Count("id", filter=Q(reason="verified")),
-        money=Sum("cost", default=0),
-        assumed=Sum("assumed_cost", default=0),
-    )
+    iterations = Iteration.objects.filter(goal__loop=loop, claimed_at__gte=loop.record_since)
+    booked = tallies.sum_booked(goal__loop=loop, claimed_at__gte=loop.record_since)
     verdicts = _verdicts(loop).filter(closed_at__gte=loop.record_since)
     goals = loop.goals.filter(changed_at__gte=loop.record_since)
     pulls = PullRequest.objects.filter(goal__loop=loop, closed_at__gte=loop.record_since)
     return Record(
-        verified=iterations["verified"],
+        verified=iterations.filter(reason="verified").count(),
         approved=verdicts.filter(action=Action.APPROVE).count(),
         sent_back=verdicts.filter(action=Action.SEND_BACK).count(),
         stopped=goals.filter(state=Goal.State.STOPPED).count(),
         unaided=goals.filter(published__publication__unaided=True).count(),
         merged=pulls.filter(state=PullRequest.State.MERGED).count(),
         closed=pulls.filter(state=PullRequest.State.CLOSED).count(),
-        cost=budgets.dollars(iterations["money"]),
-        cost_is_partly_unknown=bool(iterations["assumed"]),
+        cost=budgets.dollars(booked.cost),
+        cost_is_partly_unknown=bool(booked.assumed_cost),
         verdicts=[action == Action.APPROVE for action in verdicts.values_list("action", flat=True)[:LATEST_VERDICTS]],
     )
 

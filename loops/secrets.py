@@ -63,7 +63,7 @@ def add(name: str, value: str, *, by: str) -> Secret:
     Installation.lock()
     if not unset([name]):
         raise Refused(f"There is already a secret {name!r}. Choose another name, or replace its value on its own page.")
-    if not can_be_a_name(name):
+    if may_be_a_key(name):
         raise Invalid(NAME_LIKE_A_TOKEN)
     return store(name, value, by=by)
 
@@ -71,7 +71,7 @@ def add(name: str, value: str, *, by: str) -> Secret:
 def find(name: str) -> Secret:
     secret = Secret.objects.filter(name=name).first()
     if secret is None:
-        raise NotFound(f"There is no secret {name!r}." if can_be_a_name(name) else "There is no such secret.")
+        raise NotFound("There is no such secret." if may_be_a_key(name) else f"There is no secret {name!r}.")
     return secret
 
 
@@ -94,9 +94,14 @@ def form_address(name: str) -> str:
     return Installation.site() + form_path(name)
 
 
+def may_be_a_key(name: str) -> bool:
+    """Whether the name of a secret that is not stored may be a pasted key, which no page or message repeats."""
+    return not can_be_a_name(name) or name in map(str.strip, _tokens().values())
+
+
 def how_to_set(name: str) -> str:
     """Says that a secret is missing, and how to store it. Viewers read this, so it never repeats a key."""
-    if not can_be_a_name(name):
+    if may_be_a_key(name):
         return "A key seems to stand in place of a secret's name. Store the key as a secret, and name that secret."
     return f"The secret {name!r} is not stored. Add it at {form_address(name)} or with: looptower secret set {name}"
 

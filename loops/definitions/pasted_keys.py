@@ -21,8 +21,9 @@ _ANNOUNCED_VALUE = re.compile(
     re.IGNORECASE,
 )
 # What people put between the separators of a name: `openai`, `AWS`, `myOpenAIKey2`, `k8s`, `gpt4o`, `20260101`.
-_NAME_PART = re.compile(r"(?:[a-z]+|[A-Z]+)[0-9]{0,4}(?:[a-z]+|[A-Z]+)?|[0-9]{1,8}[a-z]{0,3}")
-_CAMEL_CASE_WORD = re.compile(r"[A-Z]{0,4}[a-z]{2,}[0-9]{0,4}")
+_NAME_PART = re.compile(r"(?:[a-z]+|[A-Z]+)[0-9]{0,4}(?:(?:[a-z]+|[A-Z]+)[0-9]{0,2})?|[0-9]{1,14}[a-z]{0,3}")
+_CAMEL_CASE_WORD = re.compile(r"(?:^|[A-Z]{1,4})[a-z]{2,}[0-9]{0,4}")
+_UNPRONOUNCEABLE = re.compile(r"[b-df-hj-np-tv-xz]{8}", re.IGNORECASE)
 _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 
@@ -38,7 +39,7 @@ def looks_random(text: str) -> bool:
         return False
     parts = re.findall(r"[^\W_]+", text[:500])
     unreadable = sum(len(part) for part in parts if not _is_readable(part))
-    return bool(_UUID.search(text[:500])) or unreadable >= 12
+    return bool(_UUID.search(text[:500])) or unreadable >= 10
 
 
 def find_keys(text: str) -> Iterator[str]:
@@ -52,8 +53,10 @@ def find_keys(text: str) -> Iterator[str]:
 
 
 def _is_readable(part: str) -> bool:
+    if len(part) > 6 and _UNPRONOUNCEABLE.search(part):
+        return False
     if _NAME_PART.fullmatch(part):
         return len(part) <= 24
     # In camel case, words of a few letters each make up nearly all of it.
     words = _CAMEL_CASE_WORD.findall(part)
-    return len(part) - sum(map(len, words)) <= 3 and len(part) >= 4.5 * len(words) > 0
+    return len(part) - sum(map(len, words)) <= 3 and len(words) > 1 and len(part) >= 4 * len(words)

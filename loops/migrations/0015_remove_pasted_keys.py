@@ -22,15 +22,21 @@ SENTENCES = {
     "Iteration": ["detail", "halt_detail", "fault_detail"],
     "Notice": ["text"],
     "Proposal": ["reason"],
-    "Change": ["text"],
+    "Change": ["subject", "text"],
 }
 
 
 def remove_pasted_keys(apps: Any, schema_editor: object) -> None:
     stored = set(apps.get_model("loops", "Secret").objects.values_list("name", flat=True))
+    revisions = apps.get_model("loops", "LoopRevision").objects
     keys: set[str] = set()
     for harness in apps.get_model("harnesses", "Harness").objects.all():
-        if found := _take_keys_out(harness, stored):
+        found = _take_keys_out(harness, stored)
+        # A name that a loop refers to has to stay.
+        if any(find_keys(harness.name)) and not revisions.filter(source__contains=harness.name).exists():
+            found.add(harness.name)
+            harness.name = f"harness-{harness.pk}"
+        if found:
             keys |= found
             harness.save()
             text = "Removed what seemed to be a pasted key. Others may have seen it, so revoke it and store a new one."

@@ -10,7 +10,6 @@ from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
 from loops import autonomy, deletions, fleet, harness_kinds, harness_settings, secrets, usage
-from loops.definitions.pasted_keys import can_be_a_name
 from loops.errors import Invalid, InvalidFields, NotFound, Refused, Stale, Unconfirmed
 from loops.harness_kinds import KINDS
 from loops.models import Secret
@@ -155,7 +154,7 @@ def _present(request: Request, form: HarnessForm, version: str, status: int = 20
         "kinds": KINDS.values(),
         "found": fleet.find_programs(form.kind.programs),
         "stored_secrets": stored_secrets,
-        "missing_secrets": sorted(filter(can_be_a_name, picked)),
+        "missing_secrets": picked,
         "new_secret": NEW_SECRET,
         "next": next_path(request),
     }

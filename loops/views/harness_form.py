@@ -9,7 +9,6 @@ from django.http import QueryDict
 
 from harnesses.models import Harness
 from loops import harness_settings, secrets
-from loops.definitions.pasted_keys import can_be_a_name
 from loops.definitions.values import MAX_ARGUMENT_BYTES
 from loops.errors import Invalid, Problem, TooLarge
 from loops.harness_kinds import Kind
@@ -51,7 +50,7 @@ class HarnessForm:
         named = {"": harness.secret} if "secret" in kind.fields else harness.secrets
         unset = secrets.unset(named.values())
         rows = [
-            SecretRow(variable, "" if name in unset and not can_be_a_name(name) else name)
+            SecretRow(variable, "" if name in unset and secrets.may_be_a_key(name) else name)
             for variable, name in named.items()
         ]
         stored = harness if harness.pk else None
@@ -137,7 +136,7 @@ class HarnessForm:
         for row in self.secret_rows:
             row.variable = without_keys(row.variable)
             row.secret = "" if row.secret in keys else row.secret
-            row.new_name = row.new_name if can_be_a_name(row.new_name) and row.new_name not in keys else ""
+            row.new_name = "" if secrets.may_be_a_key(row.new_name) else row.new_name
         self.faults |= {name: harness_settings.about_key_in(name) for name, found in refused.items() if found}
 
     def _command(self) -> list[str]:

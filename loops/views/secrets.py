@@ -7,7 +7,6 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops import deletions, secrets, usage
-from loops.definitions.pasted_keys import can_be_a_name
 from loops.errors import Problem, Refused
 from loops.models import Secret
 from loops.views.access import Request, admin_page, text
@@ -19,7 +18,7 @@ from loops.views.secret_form import pasted_value
 def index(request: Request) -> HttpResponse:
     uses = usage.uses_by_secret()
     context = {
-        "missing": [(name if can_be_a_name(name) else "", uses[name]) for name in secrets.unset(uses)],
+        "missing": [("" if secrets.may_be_a_key(name) else name, uses[name]) for name in secrets.unset(uses)],
         "stored": [(secret, uses.get(secret.name, [])) for secret in Secret.objects.defer("ciphertext")],
         "unreadable": secrets.unreadable(),
     }
@@ -73,7 +72,7 @@ def delete(request: Request, name: str) -> HttpResponse:
 
 def _present(request: Request, name: str, secret: Secret | None = None, problem: Problem | None = None) -> HttpResponse:
     context: dict[str, Any] = {
-        "name": name if secret or can_be_a_name(name) else "",
+        "name": "" if secret is None and secrets.may_be_a_key(name) else name,
         "secret": secret,
         "uses": usage.uses_of_secret(name),
         "next": next_path(request),

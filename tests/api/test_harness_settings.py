@@ -57,7 +57,15 @@ def test_ordinary_settings_are_not_taken_for_keys(api):
 
 @pytest.mark.parametrize(
     "name",
-    ["k8s", "ANTHROPIC_API_KEY", "myOpenAIKeyForProduction2", "gpt4o-eu-west-1-20260101", "team-a11y-i18n-e2e-token"],
+    [
+        "k8s",
+        "GitHubDeployToken",
+        "ci-hook-1767016800",
+        "ANTHROPIC_API_KEY",
+        "myOpenAIKeyForProduction2",
+        "gpt4o-eu-west-1-20260101",
+        "team-a11y-i18n-e2e-token",
+    ],
 )
 def test_names_that_people_choose_can_be_names(name):
     assert can_be_a_name(name)

@@ -80,3 +80,13 @@ def test_a_missing_secret_leads_an_admin_to_its_form(admin, visitor, tower):
 def test_a_sentence_of_an_older_version_gets_the_link_and_stays_text():
     shown = with_secret_links("<b>Add it with: looptower secret set npm", Caller("ada", Role.ADMIN))
     assert shown.startswith("&lt;b&gt;") and LINK in shown
+
+
+@pytest.mark.parametrize("key", ["q7Rk2-Xv9Lm4_Tz8Wn3Bc6Hy", "correct-horse-battery"])
+def test_a_key_that_stands_in_a_stored_harness_is_shown_to_nobody(admin, tower, key):
+    secrets.store("stored", "correct-horse-battery")
+    tower.harness(FIX, secrets={"KEY": key})
+    tower.loop()
+    assert key not in tower.api("operator").post("/api/loops/fix/preflight").text
+    for path in ("/harnesses/scripted/", "/harnesses/scripted/edit/", "/secrets/"):
+        assert key not in admin.get(path).text
