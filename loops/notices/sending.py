@@ -1,4 +1,4 @@
-"""Sends what is due through Apprise: one message for each receiver, however many notices have gathered."""
+"""Takes the notices that are due, has them delivered, and sets the next attempt for those that failed."""
 
 from datetime import timedelta
 
@@ -7,15 +7,16 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from loops import secrets
-from loops.errors import Problem, Refused
+from loops.errors import Problem
 from loops.models import Installation, Notice
-from loops.text import plural
+from loops.notices.delivery import Delivery
+from loops.notices.services import load_services
 
-MOST_LISTED = 10
+# How many one attempt takes for a receiver. The rest stay due.
+MOST_NOTICES, MOST_REPORTS = 500, 10
 MOST_ATTEMPTS = 80
-LONGEST_WAIT = 3600
-# If the sender dies, its notices are due again after this long. Better twice than never.
+LONGEST_WAIT_SECONDS = 3600
+# If the sender dies, its notices are due again this long after its last message. Better twice than never.
 TIME_TO_SEND = timedelta(minutes=2)
 
 
@@ -27,49 +28,50 @@ def send_due() -> None:
     due().filter(item__closed_at__isnull=False).update(due_at=None)
     for receiver in set(due().values_list("receiver", flat=True)):
         if batch := _take(receiver):
-            taken = Notice.objects.filter(pk__in=[notice.pk for notice in batch])
-            try:
-                _deliver(receiver, *_message(batch))
-            except Problem as problem:
-                wait = min(settings.RETRY_WAIT * 2 ** min(notice.attempts for notice in batch), LONGEST_WAIT)
-                taken.update(failure=str(problem), due_at=timezone.now() + timedelta(seconds=wait))
-                taken.filter(attempts__gte=MOST_ATTEMPTS).update(due_at=None)
-            else:
-                taken.update(failure="", due_at=None, sent_at=timezone.now())
+            _settle(batch, _deliver(receiver, batch))
 
 
 @transaction.atomic
 def _take(receiver: str) -> list[Notice]:
-    """Nothing while the receiver has just been told something, so that a burst gathers."""
+    """Reserves the receiver's due notices. It takes none just after a message, so that a burst gathers."""
     Installation.lock()
     now = timezone.now()
     just_now = now - timedelta(seconds=min(settings.RETRY_WAIT, 60))
     if Notice.objects.filter(receiver=receiver, sent_at__range=(just_now, now)).exists():
         return []
-    batch = list(due().filter(receiver=receiver).order_by("id")[:500])
-    # A report that would only be counted waits for the next message.
-    batch[MOST_LISTED:] = [notice for notice in batch[MOST_LISTED:] if not notice.subject.startswith("report ")]
-    Notice.objects.filter(pk__in=[notice.pk for notice in batch]).update(
-        due_at=now + TIME_TO_SEND, attempts=F("attempts") + 1
-    )
+    # Those that keep failing come last, so that they never take the place of a new one.
+    waiting = due().filter(receiver=receiver).order_by("attempts", "id")
+    batch = [*waiting.filter(is_report=False)[:MOST_NOTICES], *waiting.filter(is_report=True)[:MOST_REPORTS]]
+    _rows(batch).update(due_at=now + TIME_TO_SEND, attempts=F("attempts") + 1)
     return batch
 
 
-def _message(batch: list[Notice]) -> tuple[str, str]:
-    address = Installation.site()
-    # A zero-width space keeps a goal's title from mentioning anyone in a chat.
-    texts = [notice.text.replace("@", "@\u200b").replace("<", "<\u200b") for notice in batch[:MOST_LISTED]]
-    lines = [f"{text}\n{address}{notice.path}" for text, notice in zip(texts, batch, strict=False)]
-    if len(batch) > MOST_LISTED:
-        lines.append(f"And {len(batch) - MOST_LISTED} more.\n{address}/")
-    return f"Looptower: {plural(len(batch), 'notice')}" if len(batch) > 1 else "Looptower", "\n\n".join(lines)
+def _deliver(receiver: str, batch: list[Notice]) -> dict[int, str]:
+    """Returns why each notice that failed did so, by its id."""
+    try:
+        services = load_services(receiver)
+    except Problem as problem:
+        return {notice.pk: str(problem) for notice in batch}
+    failures: dict[int, str] = {}
+    for position, service in enumerate(services):
+        delivery = Delivery(service, position, lambda: _rows(batch).update(due_at=timezone.now() + TIME_TO_SEND))
+        delivery.run(batch)
+        failures |= delivery.failures
+    return failures
 
 
-def _deliver(receiver: str, title: str, body: str) -> None:
-    import apprise  # It loads a hundred plugins, which most processes never need.
+@transaction.atomic
+def _settle(batch: list[Notice], failures: dict[int, str]) -> None:
+    now = timezone.now()
+    _rows([notice for notice in batch if notice.pk not in failures]).update(failure="", due_at=None, sent_at=now)
+    for notice in batch:
+        if notice.pk not in failures:
+            continue
+        # The object was read before this attempt was counted.
+        wait = timedelta(seconds=min(settings.RETRY_WAIT * 2**notice.attempts, LONGEST_WAIT_SECONDS))
+        is_last_attempt = notice.attempts + 1 >= MOST_ATTEMPTS
+        _rows([notice]).update(failure=failures[notice.pk], due_at=None if is_last_attempt else now + wait)
 
-    targets = apprise.Apprise()
-    if not targets.add(secrets.value(receiver).strip()):
-        raise Refused(f"The secret {receiver!r} does not hold an Apprise URL.")
-    if not targets.notify(title=title, body=body, body_format=apprise.NotifyFormat.TEXT):
-        raise Refused(f"The receiver in the secret {receiver!r} could not be reached, or did not take the message.")
+
+def _rows(notices: list[Notice]) -> QuerySet[Notice]:
+    return Notice.objects.filter(pk__in=[notice.pk for notice in notices])

@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops import heartbeats, ledger
+from loops.definitions.schema import Definition
 from loops.models import Artifact, Escalation, Firing, Heartbeat, Loop, Notice
 from loops.text import clip, listed
 
@@ -23,7 +24,6 @@ ASKS = {
     Kind.STOP: "was stopped, because its iterations kept ending in the same way",
 }
 MAX_REPORT = 8000
-WARNING_MARK = 0.8
 # Ticks without a kind of worker before that is told. A restart takes fewer.
 TICKS_MISSING = 45
 
@@ -31,9 +31,14 @@ TICKS_MISSING = 45
 def receivers(loop: Loop | None) -> list[str]:
     """The names of a loop's receivers. For the installation (None): its own, or else those of every loop in use."""
     if loop:
-        return list(loop.revision.definition.notify or settings.NOTIFY)
+        return receivers_under(loop.revision.definition)
     loops = Loop.objects.filter(archived_at=None).select_related("latest")
     return list(settings.NOTIFY or sorted({name for each in loops for name in each.revision.definition.notify}))
+
+
+def receivers_under(definition: Definition) -> list[str]:
+    """The names of the receivers of a loop with this definition."""
+    return list(definition.notify or settings.NOTIFY)
 
 
 def about_item(item: Escalation) -> None:
@@ -75,7 +80,7 @@ def about_budgets(loop: Loop) -> None:
     """Once for each limit and period that has reached the mark. A raised limit has a mark of its own."""
     for scope in ledger.limited_scopes(loop):
         for line in scope.lines:
-            if line.limit and line.spent >= WARNING_MARK * line.limit:
+            if line.limit and line.spent >= ledger.WARNING_MARK * line.limit:
                 owner = scope.loop.name if scope.loop else "The installation"
                 share = f"{line.spent / line.limit:.0%} of its {ledger.WORDS[line.name]}"
                 text = f"{owner} has used {share} for the {scope.period}."

@@ -7,6 +7,7 @@ import click
 
 from loops.text import accept
 from looptower import bootstrap
+from looptower.commands.confirming import run_confirmed
 from looptower.commands.inputs import author, read_text
 from looptower.terminal import say
 
@@ -29,6 +30,18 @@ def set_secret(name: str) -> None:
         value = re.sub(r"\r?\n\Z", "", read_text(sys.stdin.buffer, "secret", secrets.MAX_BYTES))
     secrets.store(name, value, by=author())
     say(f"Stored the secret {name}.")
+
+
+@secret.command("delete")
+@click.argument("name")
+@click.option("--yes", is_flag=True, help="Delete it even if something uses it.")
+def delete_secret(name: str, yes: bool) -> None:
+    """Delete the secret NAME. If something uses it, name that and ask first."""
+    bootstrap.open_database()
+    from loops import deletions
+
+    run_confirmed(lambda agreed: deletions.delete_secret(name, by=author(), agreed=agreed), yes=yes)
+    say(f"Deleted the secret {name}.")
 
 
 @click.group()

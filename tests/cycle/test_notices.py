@@ -10,10 +10,12 @@ import time_machine
 from django.utils import timezone
 
 from loops import autonomy, heartbeats, secrets
-from loops.models import Notice
+from loops.models import Loop, Notice
 from loops.notices import storing
 from loops.notices.sending import send_due
 from tests.support.tower import FIX
+
+USAGE = """echo '{"looptower": "usage", "input_tokens": 1, "cost": 0.85}'"""
 
 
 @pytest.fixture
@@ -82,9 +84,8 @@ def test_a_burst_is_one_message(tower, chat, settings):
 
 
 def test_a_budget_at_its_mark_and_a_demotion_are_told_once(tower, chat):
-    usage = """echo '{"looptower": "usage", "input_tokens": 1, "cost": 0.85}'"""
     keys = {"notify": ["chat"], "budget": {"day": {"cost": 1}}}
-    scripts = usage, f"{usage.replace('0.85', '0.01')}; {FIX}"
+    scripts = USAGE, f"{USAGE.replace('0.85', '0.01')}; {FIX}"
     loop = tower.loop(*scripts, **keys)
     autonomy.change(loop, "autonomous", by="ada", reason="A test.")
     tower.settle(tower.dispatch(loop))
@@ -116,3 +117,22 @@ def test_a_receiver_that_cannot_work_is_named_by_the_preflight(tower):
     ]
     assert "'chat' does not hold an Apprise URL" in gate["detail"]
     assert "looptower secret set pager" in gate["detail"]
+
+
+def test_the_installations_budget_is_told_to_every_loop_in_use_whichever_loop_spent_it(tower):
+    for name in ("docs", "nightly", "retired"):
+        tower.loop(FIX, name=name, notify=[f"{name}-chat"])
+    Loop.objects.filter(name="retired").update(archived_at=timezone.now())
+    tower.api().put("/api/budget", {"day": {"cost": 1}})
+    tower.run(f"{USAGE}; {FIX}")
+    assert sorted(Notice.objects.values_list("receiver", "text")) == [
+        (receiver, "The installation has used 85% of its money for the day.")
+        for receiver in ("docs-chat", "nightly-chat")
+    ]
+
+
+def test_a_renamed_loop_is_not_told_of_its_budget_again(tower):
+    loop = tower.run(f"{USAGE}; {FIX}", notify=["chat"], budget={"day": {"cost": 1}}).loop
+    Loop.objects.update(name="mend")
+    storing.about_budgets(Loop.objects.get(pk=loop.pk))
+    assert Notice.objects.filter(item=None).count() == 1

@@ -9,7 +9,7 @@ from django.contrib.auth.models import User
 from django.test import Client
 from django.utils import timezone
 
-from loops.models import Change, Secret
+from loops.models import Change
 from looptower.accounts import tokens
 from looptower.accounts.models import Token
 from tests.pages.reading import words
@@ -91,10 +91,7 @@ def test_each_change_is_recorded_with_who_made_it_and_no_value(tower, admin):
     api.post("/api/loops", {"source": tower.source(concurrency=2)})
     api.put("/api/budget", {"day": {"cost": 5}})
     tower.api("operator").post("/api/loops/fix/pause")
-    admin.post(
-        "/admin/loops/secret/",
-        {"action": "delete_selected", "_selected_action": Secret.objects.get().pk, "post": "yes"},
-    )
+    admin.post("/secrets/key/delete/")
     listed = [each for each in api.get("/api/changes").json()["items"] if each["area"] != "user"]
     assert [(each["by"], each["subject"], each["text"]) for each in listed[::-1]] == [
         ("admin", "key", "Set its value."),
