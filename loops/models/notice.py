@@ -1,16 +1,11 @@
-from typing import TypedDict
+from typing import Any
 
 from django.db import models
 from django.db.models import Case, Q, Value, When
 from django.utils import timezone
-from django_stubs_ext import WithAnnotations
 
 from loops.models.escalation import Escalation
 from loops.models.held import at_once
-
-
-class HasStatus(TypedDict):
-    status: str
 
 
 class Notice(models.Model):
@@ -52,7 +47,7 @@ class Notice(models.Model):
         return f"{self.subject} to {self.receiver}"
 
     @classmethod
-    def with_status(cls) -> "models.QuerySet[WithAnnotations[Notice, HasStatus]]":
+    def with_status(cls) -> models.QuerySet[Any]:
         """All notices, each with its `Status` in the annotation `status`."""
         status = Case(
             When(sent_at__isnull=False, then=Value(cls.Status.SENT)),
