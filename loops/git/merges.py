@@ -2,13 +2,14 @@
 
 import re
 import tempfile
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 
 from loops.git.artifacts import Made, Work, authored, commit_tree, compare
 from loops.git.commands import printable, split_records
 from loops.git.folders import explained
 from loops.git.mirrors import Mirror
+from loops.git.stores import Store
 
 # Conflict markers carry these names.
 THEIRS, OURS = "looptower/new-base", "looptower/your-work"
@@ -20,14 +21,21 @@ def merge(mirror: Mirror, work: Work, parent: str, tip: str, message: str, when:
     with explained("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
         store = mirror.lend(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
-        # With the tip's files put directly on the parent, a rewritten history is merged like any other.
-        theirs = store.run("commit-tree", f"{tip}^{{tree}}", "-p", parent, "-m", "base", env=authored(when))
-        store.run("update-ref", f"refs/heads/{THEIRS}", theirs.decode().strip())
-        store.run("update-ref", f"refs/heads/{OURS}", work.commit)
-        options = ("--write-tree", "--name-only", "--no-messages", "-z")
-        tree, *conflicts = split_records(store.run("merge-tree", *options, THEIRS, OURS, ok=(0, 1)))
+        tree, conflicts = merge_trees(store, work.commit, parent, tip)
         merged = commit_tree(store, Work(tip, tip), tree, message, when)
-        return Made(merged, tip, tree, *compare(store, merged), [], [], []), [*map(printable, filter(None, conflicts))]
+        return Made(merged, tip, tree, *compare(store, merged), [], [], []), conflicts
+
+
+def merge_trees(store: Store, commit: str, parent: str, tip: str) -> tuple[str, list[str]]:
+    """The tip's tree with what the commit changed in `parent`, and the paths that conflict."""
+    # With the tip's files put directly on the parent, a rewritten history is merged like any other.
+    env = authored(datetime(2000, 1, 1, tzinfo=UTC))
+    theirs = store.run("commit-tree", f"{tip}^{{tree}}", "-p", parent, "-m", "base", env=env)
+    store.run("update-ref", f"refs/heads/{THEIRS}", theirs.decode().strip())
+    store.run("update-ref", f"refs/heads/{OURS}", commit)
+    options = ("--write-tree", "--name-only", "--no-messages", "-z")
+    tree, *conflicts = split_records(store.run("merge-tree", *options, THEIRS, OURS, ok=(0, 1)))
+    return tree, [printable(path) for path in conflicts if path]
 
 
 def count_changed(mirror: Mirror, work: Work, target: str) -> int | None:

@@ -1,13 +1,16 @@
-"""A goal's changes or its report, and a patch whole or in parts. `?delta=` narrows a patch to one iteration's."""
+"""A goal's changes or its report, on a page and as a download."""
+
+from typing import Any
 
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
 from loops import goals
-from loops.errors import NotFound
 from loops.models import Artifact, Delta
-from loops.views import diffs, reports
+from loops.views import reports
 from loops.views.access import Request, number, page
+from loops.views.diffs import sources
+from loops.views.diffs.sections import build_diff
 
 MOST_ITERATIONS = 30
 
@@ -16,7 +19,11 @@ MOST_ITERATIONS = 30
 def changes(request: Request, id: str) -> HttpResponse:
     goal = goals.find(id)
     stored = goal.iterations.filter(redoes=None).exclude(artifact=None) | goal.iterations.exclude(delta=None)
-    context = {"goal": goal, "iterations": list(stored.reverse()[:MOST_ITERATIONS])[::-1], "shown": None}
+    context: dict[str, Any] = {
+        "goal": goal,
+        "iterations": list(stored.reverse()[:MOST_ITERATIONS])[::-1],
+        "shown": None,
+    }
     artifact, delta, iteration = goal.artifact, None, goal.iterations.exclude(artifact=None).last()
     if "iteration" in request.GET:
         iteration = get_object_or_404(goal.iterations.exclude(artifact=None), sequence=number(request.GET, "iteration"))
@@ -24,15 +31,17 @@ def changes(request: Request, id: str) -> HttpResponse:
         context["shown"] = iteration
     protected = {each["path"]: each["why"] for each in (iteration.protected if iteration else []) if each["flagged"]}
     left_out = iteration.origin.left_out if iteration else []
-    context |= {"diff": artifact and diffs.of(artifact, protected, delta, left_out), "report": reports.of(artifact)}
+    if artifact:
+        source = sources.from_delta(artifact, delta) if delta else sources.from_base(artifact)
+        context |= {"diff": build_diff(source, protected, left_out), "report": reports.of(artifact)}
     return render(request, "goals/changes.html", context)
 
 
 @page
 def patch(request: Request, pk: int) -> HttpResponse:
-    artifact, delta = _find(request, pk)
-    headers = {"Content-Disposition": f'attachment; filename="{artifact.commit[:12]}.patch"'}
-    return HttpResponse((delta or artifact).patch, "application/octet-stream", headers=headers)
+    source = find_source(request, pk)
+    headers = {"Content-Disposition": f'attachment; filename="{source.artifact.commit[:12]}.patch"'}
+    return HttpResponse(source.patch, "application/octet-stream", headers=headers)
 
 
 @page
@@ -42,18 +51,12 @@ def report(request: Request, pk: int) -> HttpResponse:
     return HttpResponse(artifact.report, "text/markdown; charset=utf-8", headers=headers)
 
 
-@page
-def lines(request: Request, pk: int, index: int) -> HttpResponse:
-    artifact, delta = _find(request, pk)
-    files = diffs.files((delta or artifact).patch)
-    if index >= len(files):
-        raise NotFound("This patch has no such file.")
-    start, every = number(request.GET, "start", 0), files[index].lines()
-    end = start + diffs.MORE_LINES
-    context = {"artifact": artifact, "delta": delta, "file": files[index], "lines": every[start:end]}
-    return render(request, "parts/diff_lines.html", context | {"start": end, "more": end < len(every)})
-
-
-def _find(request: Request, pk: int) -> tuple[Artifact, Delta | None]:
-    artifact, named = get_object_or_404(Artifact, pk=pk), request.GET.get("delta")
-    return artifact, get_object_or_404(Delta, pk=named, iteration__artifact=artifact) if named else None
+def find_source(request: Request, pk: int) -> sources.Source:
+    """The patch that an address names: the artifact's own, one iteration's, or that from an earlier artifact."""
+    artifact = get_object_or_404(Artifact.objects.select_related("goal__loop__latest"), pk=pk)
+    if named := request.GET.get("delta"):
+        return sources.from_delta(artifact, get_object_or_404(Delta, pk=named, iteration__artifact=artifact))
+    if "since" in request.GET:
+        earlier = get_object_or_404(artifact.goal.artifacts, pk=number(request.GET, "since"))
+        return sources.from_earlier(artifact, earlier)
+    return sources.from_base(artifact)

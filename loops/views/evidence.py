@@ -7,7 +7,10 @@ from loops.models import Iteration
 from loops.text import listed
 from loops.verify import records
 from loops.verify.passes import MOST_CHANGES
-from loops.views import checks, diffs, reports
+from loops.views import checks, reports
+from loops.views.diffs import sources
+from loops.views.diffs.sections import Diff, build_diff
+from loops.views.diffs.since import Since, find_changes_since
 from receipts import chain
 from receipts.models import Receipt
 
@@ -36,8 +39,9 @@ class Evidence:
     # Why the receipt cannot be relied on, if it cannot.
     fault: str | None
     checks: list[checks.Shown]
-    diff: diffs.Diff | None
+    diff: Diff | None
     report: reports.Report | None
+    since: Since | None
 
     @property
     def level(self) -> str:
@@ -54,7 +58,7 @@ class Evidence:
     @property
     def protected(self) -> list[dict[str, Any]]:
         """The changes behind the flag, each with its file in the diff. A new test counts if a check needs it."""
-        files = {path: file for file, _ in (self.diff.shown if self.diff else []) for path in file.paths}
+        files = {path: each.file for each in (self.diff.shown if self.diff else []) for path in each.file.paths}
         return [each | {"file": files.get(each["path"])} for each in _flagged(self.receipt.body)]
 
     @property
@@ -81,15 +85,16 @@ class Evidence:
 def of(iteration: Iteration) -> Evidence:
     """The iteration must be settled."""
     receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
-    entries = receipt.body["checks"]
+    entries, artifact = receipt.body["checks"], iteration.artifact
     outputs = records.outputs(iteration, entries)
     protected = {each["path"]: each["why"] for each in _flagged(receipt.body)}
     return Evidence(
         receipt,
         chain.fault(receipt),
         [checks.of(iteration, entry, outputs) for entry in entries],
-        diffs.of(iteration.artifact, protected, left_out=iteration.origin.left_out) if iteration.artifact else None,
-        reports.of(iteration.artifact),
+        build_diff(sources.from_base(artifact), protected, iteration.origin.left_out) if artifact else None,
+        reports.of(artifact),
+        find_changes_since(iteration, protected),
     )
 
 

@@ -1,5 +1,6 @@
 """An agent's report as HTML that runs nothing and loads nothing."""
 
+import html
 import re
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from django.utils.safestring import SafeString
 from markdown_it import MarkdownIt
 
 from loops.models import Artifact
+from loops.views.diffs.markup import render_text
 from receipts.canonical import digest
 
 MOST_SHOWN = 100_000
@@ -52,7 +54,7 @@ def of(artifact: Artifact | None) -> Report | None:
 def as_html(text: str) -> SafeString:
     tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MOST_CELLS else None
     if tokens is None or any(token.level >= MOST_NESTED - 1 for token in tokens):
-        return format_html("<pre>{}</pre>", text)
+        return format_html("<pre>{}</pre>", render_text(text))
     for token in tokens:
         token.attrs.pop("style", None)
         if token.type.startswith("heading"):
@@ -61,7 +63,15 @@ def as_html(text: str) -> SafeString:
         for child in token.children or []:
             if child.type == "link_open":
                 child.attrs |= {"rel": "nofollow noreferrer", "title": child.attrs["href"]}
-    return SafeString(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+    return _show_invisible(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _show_invisible(rendered: str) -> SafeString:
+    """Shows invisible characters by their codes. This follows the rendering, since an entity can also spell one."""
+    # The renderer escapes every angle bracket that is not its own, so the even parts are text and the odd ones tags.
+    parts = re.split("(<[^>]*>)", rendered)
+    parts[::2] = [render_text(html.unescape(text), keep_spaces=True) for text in parts[::2]]
+    return SafeString("".join(parts))
 
 
 def _cells_at_most(text: str) -> int:

@@ -2,7 +2,7 @@
 
 from django.urls import path
 
-from loops.views import artifacts, receipts
+from loops.views import artifacts, files, receipts
 
 urlpatterns = [
     path("goals/<slug:id>/changes/", artifacts.changes, name="goal-changes"),
@@ -10,5 +10,7 @@ urlpatterns = [
     path("receipts/<slug:id>/", receipts.show, name="receipt"),
     path("artifacts/<int:pk>/patch/", artifacts.patch, name="artifact-patch"),
     path("artifacts/<int:pk>/report/", artifacts.report, name="artifact-report"),
-    path("artifacts/<int:pk>/files/<int:index>/", artifacts.lines, name="artifact-lines"),
+    path("artifacts/<int:pk>/files/<int:index>/", files.lines, name="artifact-lines"),
+    path("artifacts/<int:pk>/context/<int:index>/", files.context, name="artifact-context"),
+    path("artifacts/<int:pk>/colours/", files.colours, name="artifact-colours"),
 ]

@@ -1,0 +1,79 @@
+"""How the pages write a diff's rows, and names and text in which no character may hide."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from django import template
+from django.urls import reverse
+from django.utils.html import format_html, format_html_join
+from django.utils.safestring import SafeString
+
+from loops.templatetags.pages import icon
+from loops.text import plural
+from loops.views.diffs import markup
+from loops.views.diffs.lines import Gap, Line
+from loops.views.diffs.patches import File
+from loops.views.diffs.sources import Source
+
+register = template.Library()
+
+# How many unchanged lines one click shows; and the largest gap that one click can show whole.
+STEP_LINES, WHOLE_GAP_LINES = 20, 2000
+
+
+class GapLink(NamedTuple):
+    label: str
+    icon: str
+    first: int
+    last: int
+
+
+@register.simple_tag
+def diff_rows(
+    lines: Sequence[Line], source: Source | None = None, file: File | None = None, anchors: bool = False
+) -> SafeString:
+    """The rows of a diff's table. With `anchors`, a link can name a line. A template's loop would take far longer."""
+    rows, address = [], ""
+    for line in lines:
+        if line.gap and source and file:
+            address = address or reverse("artifact-context", args=[source.artifact.pk, file.index])
+            rows.append(_gap_row(line, line.gap, f"{address}?{source.query}{'&' if source.query else ''}"))
+            continue
+        anchor = f' id="line-{line.new}"' if anchors and line.new else ""
+        cells = f"<td>{line.old or ''}</td><td>{line.new or ''}</td><td>{line.html}</td>"
+        rows.append(f'<tr class="{line.kind}"{anchor}>{cells}</tr>\n')
+    return SafeString("".join(rows))
+
+
+def _gap_row(line: Line, gap: Gap, address: str) -> str:
+    links = []
+    for link in _links(gap):
+        target = f"{address}first={gap.first}&last={gap.last or 0}&from={link.first}&to={link.last}"
+        links.append((target, link.first, icon(link.icon) if link.icon else "", link.label))
+    anchors = format_html_join("", '<a href="{0}#line-{1}" hx-get="{0}">{2}{3}</a>', links)
+    return format_html(
+        '<tr class="hunk gap" hx-target="this" hx-swap="outerHTML" hx-sync="this:drop"><td></td><td></td>'
+        '<td><div>{}<span class="heading-text">{}</span></div></td></tr>\n',
+        anchors,
+        line.html,
+    )
+
+
+def _links(gap: Gap) -> Iterator[GapLink]:
+    if gap.last is None:
+        yield GapLink("Next lines", "down", gap.first, gap.first + STEP_LINES - 1)
+        yield GapLink("To the end", "", gap.first, gap.first + WHOLE_GAP_LINES - 1)
+        return
+    size = gap.last - gap.first + 1
+    if size <= STEP_LINES:
+        yield GapLink(f"Show {plural(size, 'line')}", "", gap.first, gap.last)
+        return
+    if gap.first > 1:
+        yield GapLink(f"Next {STEP_LINES}", "down", gap.first, gap.first + STEP_LINES - 1)
+    yield GapLink(f"Previous {STEP_LINES}", "up", gap.last - STEP_LINES + 1, gap.last)
+    if size <= WHOLE_GAP_LINES:
+        yield GapLink(f"All {size:,} lines", "", gap.first, gap.last)
+
+
+register.filter("file_name", markup.render_name)
+register.filter("exact_text", markup.render_text)
