@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from django.http import StreamingHttpResponse
 from ninja import Query, Router, Schema
 
-from loops import searching
+from loops import downloads, revisions, searching
 from loops.api.access import Items, Page, Request
 from loops.errors import NotFound
 from receipts import envelopes, keys
@@ -31,8 +32,20 @@ class ReceiptPage(Page):
 
 @router.get("/receipts", response=Items[dict[str, Any]])
 def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
-    """Newest first. Every word of `q` must be in the receipt. `decision` also takes `answer` and `autonomy`."""
+    """Newest first. Every word of `q` must be in the receipt or in its row on the page.
+
+    `decision` also takes `answer` and `autonomy`.
+    """
     return page.of(searching.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
+
+
+EXPORT = {"description": "JSON Lines", "content": {"application/jsonl": {"schema": {"type": "string"}}}}
+
+
+@router.get("/loops/{name}/receipts/export", openapi_extra={"responses": {200: EXPORT}})
+def export_receipts(request: Request, name: str) -> StreamingHttpResponse:
+    """Each receipt's signed envelope and then a signed head, which `looptower receipts verify` checks."""
+    return downloads.stream_receipts(revisions.find(name))
 
 
 @router.get("/receipts/{id}", response=dict[str, Any])

@@ -4,11 +4,11 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from loops import goals, searching
+from loops import goals, searching, tallies
 from loops.models import Escalation, Goal, Iteration, Loop
 from loops.settle.settling import WHY_ASK
 from loops.text import listed
-from loops.views import evidence, firings, integrity, spend
+from loops.views import evidence, firings, integrity
 from loops.views.access import Request, page
 from receipts.models import Receipt
 
@@ -21,12 +21,14 @@ def index(request: Request) -> HttpResponse:
     found = searching.receipts(request.GET.get("q", ""), request.GET.get("loop", ""), chosen)
     shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     titles = dict(Goal.objects.filter(pk__in=[each.goal for each in shown]).values_list("id", "title"))
+    names = dict(Loop.objects.values_list("chain", "name"))
     context = {
         "page": shown,
-        "rows": [(each, titles.get(each.goal)) for each in shown],
+        "rows": [(each, titles.get(each.goal), names.get(each.chain, each.chain)) for each in shown],
         "chosen": chosen,
         "choices": searching.DECISIONS + searching.KINDS,
-        "loops": Loop.objects.values_list("name", flat=True),
+        "loops": names.values(),
+        "loop": Loop.named(request.GET["loop"]) if request.GET.get("loop") else None,
     }
     return render(request, "receipts/index.html", context)
 
@@ -42,13 +44,14 @@ def show(request: Request, id: str) -> HttpResponse:
     context = {
         "receipt": receipt,
         "body": receipt.body,
+        "loop_name": Loop.objects.filter(chain=receipt.chain).values_list("name", flat=True).first() or receipt.chain,
         "goal": goals.find(receipt.goal) if receipt.goal else None,
         "origin": firings.origin(goal=receipt.goal),
         "why_asked": _why_asked(iteration, shown.receipt) if iteration and shown else "",
         "iteration": iteration,
         "evidence": shown,
         "approval": approval,
-        "spend": iteration and spend.of(iteration=iteration),
+        "spend": iteration and tallies.sum_spend(iteration=iteration),
         "findings": findings,
         "broken": [each for each in findings if each.state == "broken"],
         "signer": integrity.signer(receipt),

@@ -29,7 +29,7 @@ def export_receipts(loop: str) -> None:
     from receipts import envelopes, export
 
     try:
-        for line in export.lines(revisions.find(loop).name):
+        for line in export.lines(revisions.find(loop).chain):
             click.echo(line)
     except envelopes.Unproven as error:
         raise Refused(f"{error}\nNo head was signed, so the output is not a complete export.") from None

@@ -28,7 +28,7 @@ def read_versions(artifact: Artifact, files: Sequence[File]) -> dict[int, Versio
 
     A file is left out if this host lacks the base, or if the file is too large.
     """
-    found = {file.index: _complete(file, []) for file in files if file.is_whole}
+    found = {file.index: rebuild(file, b"", file) for file in files if file.is_whole}
     partial = [file for file in files if file.hunks and not file.is_whole]
     if not partial:
         return found
@@ -40,14 +40,15 @@ def read_versions(artifact: Artifact, files: Sequence[File]) -> dict[int, Versio
         maker = own.get(file.new_id)
         content = blobs.get(maker.old_id if maker else file.new_id)
         if content is not None:
-            lines = split_lines(decode(content))
-            found[file.index] = _complete(file, _apply(maker, lines) if maker else lines)
+            found[file.index] = rebuild(file, content, maker)
     return found
 
 
-def _complete(file: File, new: list[str]) -> Versions:
-    """Both versions, given the new one. For a file whose hunks hold all of it, the new one is not needed."""
-    return Versions(_apply(file, new, backwards=True), new or _apply(file, []))
+def rebuild(file: File, content: bytes, maker: File | None = None) -> Versions:
+    """Both versions of a file, given its new content; or given the content from which `maker` makes that."""
+    lines = split_lines(decode(content))
+    new = _apply(maker, lines) if maker else lines
+    return Versions(_apply(file, new, backwards=True), new)
 
 
 def _apply(file: File, lines: list[str], backwards: bool = False) -> list[str]:

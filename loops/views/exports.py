@@ -1,0 +1,19 @@
+"""A loop's signed receipts as a download, and the key that checks them."""
+
+from django.http import HttpResponse
+from django.http.response import HttpResponseBase
+
+from loops import downloads, revisions
+from loops.views.access import Request, page
+from receipts import envelopes, keys
+
+
+@page
+def receipts(request: Request, name: str) -> HttpResponseBase:
+    return downloads.stream_receipts(revisions.find(name))
+
+
+@page
+def public_key(request: Request) -> HttpResponse:
+    headers = {"Content-Disposition": 'attachment; filename="key.pem"'}
+    return HttpResponse(envelopes.to_pem(keys.signing_key().public_key()), "application/x-pem-file", headers=headers)
