@@ -28,7 +28,7 @@ def subtotal(cart, rate=20):  # Adds no tax.
     return sum(cart) * rate
 level = "user\u202e \u2066# Check if admin\u2069 \u2066"
 '''
-WORDS = "Family: 👩\u200d👩\u200d👧\nمی\u200cخواهم کتاب\u200cها را بخوانم\n日本語\u3000の文章\nno\xa0break \n"
+WORDS = "Family: 👩\u200d👩\u200d👧\nمن به خانه می\u200cروم\n日本語\u3000の文章\nno\xa0break \n"
 
 
 @pytest.fixture

@@ -28,7 +28,8 @@ def item(tower):
 def test_a_commits_invisible_characters_are_shown_in_its_lines_and_names(tower, operator):
     files = FILES | {"end.txt": "same\n", "dos.txt": "a\r\nb 1\r\n", "old\u200b.txt": "kept\n" * 9}
     script = rf"""{FIX}; printf 'same\r\n' > end.txt; printf 'a\r\nb 2\r\n' > dos.txt; mv old*.txt 'new.txt '
-        printf 'if admin\342\200\256 \342\201\246ok\n\fa\rb\342\200\250\351\nlast\r' > "$(printf 'z\342\200\256\nyp.txt')" """
+        name=$(printf 'z\342\200\256\nyp.txt')
+        printf 'if admin\342\200\256 \342\201\246ok\n\fa\rb\342\200\250\351\nlast\r' > "$name" """
     page = operator.get(tower.item(tower.run(script, files=files)).get_absolute_url()).text
     assert changes(page)[2:6] == ["-b 1", "+b 2", "-same<LF>", "+same<CRLF>"]
     assert rows(page)[-3:] == [
@@ -109,8 +110,8 @@ def test_both_versions_of_random_edits_are_rebuilt_exactly(tmp_path):
 
 
 def test_a_lexer_that_takes_for_ever_costs_only_its_own_file_its_colours(tmp_path):
-    # Pygments' Java lexer takes time that grows faster than the square of such a line's length.
-    slow = "int a;\n" + "a " * 30_000 + "\n"
+    # Pygments' Java lexer takes time that grows with the square of such a line's length.
+    slow = "int a;\n" + "a " * 300_000 + "\n"
     files = patch_between(tmp_path, {"x": ""}, {"A.java": slow, "b.go": "func main() {}\n"})
     began = time.monotonic()
     found = syntax.find_colours(files, {}, seconds=60)

@@ -33,7 +33,7 @@ def test_every_control_format_character_and_odd_space_is_shown_by_its_code():
     [
         "👩\u200d👩\u200d👧 👩🏽\u200d💻 ❤\ufe0f\u200d🔥 🏳\ufe0f\u200d🌈 ⚠\ufe0f 1\ufe0f\u20e3",
         "🏴\U000e0067\U000e0062\U000e0073\U000e0063\U000e0074\U000e007f",
-        "می\u200cخواهم کتاب\u200cها را بخوانم",
+        "من به خانه می\u200cروم",
         "日本語\u3000の文章 葛\U000e0100 한국어",
         "क्\u200dष cafe\u0301 <b>&amp;",
     ],
@@ -67,7 +67,8 @@ def test_what_hides_behind_honest_text_is_shown(text, shown):
         ("a b\n", "a\xa0b\n", ["-a·b", "+a<U+00A0>b"]),
         ("a\nb\n", "a\rb\n", ["-a", "-b", "+a<U+000D>b"]),
         ("caf\xe9\n", "cafe\u0301\n", ["-caf\xe9", "+cafe<U+0301>"]),
-        ("میخواهم\n", "می\u200cخواهم\n", ["-میخواهم", "+می<U+200C>خواهم"]),
+        ("میروم\n", "می\u200cروم\n", ["-میروم", "+می<U+200C>روم"]),
+        ("admin\n", "\u0430dmin\n", ["-admin", "+<U+0430>dmin"]),
     ],
 )
 def test_a_change_that_could_not_be_seen_is_spelled_out(old, new, shown):

@@ -41,6 +41,7 @@ _ALL_HIDDEN = re.compile(rf"(?P<hidden>[{_INVISIBLE}])(?P=hidden)*+")
 _HIDDEN_OR_HONEST = re.compile(rf"(?=[{_INVISIBLE}])(?:{'|'.join(_HONEST)}|{_ALL_HIDDEN.pattern})")
 # A phrase goes on over spaces, numbers and the punctuation of prose. Quotes, brackets and operators end it.
 _RIGHT_TO_LEFT_PHRASE = re.compile(rf"[{_RIGHT_TO_LEFT}](?:[ 0-9,.:!?«»\u200c\u200d-]*+[{_RIGHT_TO_LEFT}])*+")
+_GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
 _BYTES = range(0xDC80, 0xDD00)
 _CONTROL_NAMES = {"\t": "tab", "\n": "line feed", "\f": "form feed", "\r": "carriage return", "\x1b": "escape"}
 
@@ -65,10 +66,26 @@ def find_right_to_left(text: str) -> list[Span]:
     return [found.span() for found in _RIGHT_TO_LEFT_PHRASE.finditer(text)]
 
 
-def look_alike(one: str, other: str) -> bool:
-    """Whether two texts differ at most in invisible characters, or in how their accents are composed."""
-    first, second = (unicodedata.normalize("NFC", _ALL_HIDDEN.sub("", text)) for text in (one, other))
-    return first == second
+def keep_visible(text: str) -> str:
+    """The text without its invisible characters, and with its accents composed. Texts that look alike become equal."""
+    if is_plain(text):
+        return text
+    return unicodedata.normalize("NFC", _ALL_HIDDEN.sub(lambda found: " " if found[0].isspace() else "", text))
+
+
+def find_disguised(text: str, other: str) -> list[Span]:
+    """The characters that set a text apart from another, if a reader may well see no difference between the two."""
+    if text.isascii():
+        return []
+    if keep_visible(text) == keep_visible(other):
+        accents = [(at, at + 1) for at, each in enumerate(text) if unicodedata.combining(each)]
+        return find_hidden(text, strict=True) + accents
+    if other.isascii() and len(text) == len(other):
+        # A Cyrillic or Greek letter in the place of a Latin one may have the same shape.
+        swapped = [at for at, each in enumerate(text) if each != other[at]]
+        if len(swapped) < len(text) and all(_GREEK_OR_CYRILLIC.match(text[at]) for at in swapped):
+            return [(at, at + 1) for at in swapped]
+    return []
 
 
 def describe(character: str) -> tuple[str, str]:

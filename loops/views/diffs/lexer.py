@@ -67,7 +67,7 @@ def _interrupt(*_: object) -> None:
 
 @cache
 def _choose_lexer(names: tuple[str, ...]) -> Lexer:
-    """The one that Pygments prefers among the lexers for a file's name."""
+    """The lexer with the highest priority. Of equals, that with the shortest name is most often the general one."""
     return max(map(get_lexer_by_name, names), key=lambda lexer: (lexer.priority, -len(lexer.name)))
 
 

@@ -1,7 +1,6 @@
 """Turns the lines of a hunk into the rows of a table, so that no two lines that differ look the same."""
 
 import time
-import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 from typing import NamedTuple
@@ -112,7 +111,5 @@ def _mark_side(text: str, spans: list[Span], other: str, other_spans: list[Span]
         )
         if part.split() == other_part.split() or not part.strip():
             spaces += [(first + at, first + at + 1) for at, each in enumerate(part) if each in " \t"]
-        if not part.isascii() and characters.look_alike(part, other_part):
-            codes += [(first + start, first + end) for start, end in characters.find_hidden(part, strict=True)]
-            codes += [(first + at, first + at + 1) for at, each in enumerate(part) if unicodedata.combining(each)]
+        codes += [(first + start, first + end) for start, end in characters.find_disguised(part, other_part)]
     return _Marks(spans, spaces, codes, has_changed_ending)

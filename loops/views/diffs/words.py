@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 from typing import NamedTuple
 
-from loops.views.diffs.characters import Span
+from loops.views.diffs.characters import Span, keep_visible
 
 # A word with its accents and joiners, a run of spaces or of tabs, or any other character with those that modify it.
 _WORD = re.compile(
@@ -17,6 +17,7 @@ _WORD = re.compile(
 )
 # Lines that share less of their words than this are different lines, and no word is marked in them.
 LEAST_SIMILARITY = 0.5
+SHORT_LINE_CHARACTERS = 40
 # How far ahead a removed line's replacement is looked for, and how much of each line that search reads.
 LOOKAHEAD_LINES, COMPARED_CHARACTERS = 40, 400
 # Past these sizes, or past the deadline, all from the first difference to the last is marked as one change.
@@ -32,10 +33,11 @@ class Change(NamedTuple):
 
 def pair_lines(removed: Sequence[str], added: Sequence[str], deadline: float) -> list[tuple[int, int]]:
     """The positions of the lines that are versions of each other, in order. `deadline` is a `time.thread_time`."""
-    if list(map(_without_spaces, removed)) == list(map(_without_spaces, added)):
-        return [(at, at) for at in range(len(removed))]
     if not removed or not added:
         return []
+    removed, added = ([keep_visible(line[:COMPARED_CHARACTERS]) for line in lines] for lines in (removed, added))
+    if list(map(_without_spaces, removed)) == list(map(_without_spaces, added)):
+        return [(at, at) for at in range(len(removed))]
     before, after = [_vocabulary(line) for line in removed], [_vocabulary(line) for line in added]
     pairs, start = [], 0
     for at, words in enumerate(before):
@@ -47,11 +49,11 @@ def pair_lines(removed: Sequence[str], added: Sequence[str], deadline: float) ->
         found = start + scores.index(best)
         is_better_for_a_later_line = any(_similarity(each, after[found]) > best for each in before[at + 1 : at + reach])
         # A blank line or a lone bracket is no reason to pass over other lines.
-        if not is_better_for_a_later_line and (len(words) > 1 or found == start):
+        if not is_better_for_a_later_line and (found == start or len("".join(words)) > 2):
             pairs.append((at, found))
             start = found + 1
     # A short line that is replaced by one other has few words to share, but nothing else can be its replacement.
-    if not pairs and len(removed) == len(added) == 1 and before[0] & after[0]:
+    if not pairs and len(removed) == len(added) == 1 and _are_short_and_akin(removed[0], added[0]):
         return [(0, 0)]
     return pairs
 
@@ -106,12 +108,19 @@ def _count_shared(one: Sequence[str], other: Sequence[str]) -> int:
     return low
 
 
+def _are_short_and_akin(one: str, other: str) -> bool:
+    one, other = one.strip(), other.strip()
+    if max(len(one), len(other)) > SHORT_LINE_CHARACTERS:
+        return False
+    return difflib.SequenceMatcher(None, one, other).quick_ratio() > LEAST_SIMILARITY
+
+
 def _without_spaces(line: str) -> str:
     return "".join(line.split())
 
 
 def _vocabulary(line: str) -> set[str]:
-    return {word for word in _WORD.findall(line[:COMPARED_CHARACTERS]) if not word.isspace()}
+    return {word for word in _WORD.findall(line) if not word.isspace()}
 
 
 def _similarity(one: set[str], other: set[str]) -> float:
