@@ -6,8 +6,8 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops.definitions.schema import Definition
-from loops.errors import Refused
 from loops.definitions.stored import as_typed
+from loops.errors import Refused
 from loops.models.held import at_once
 
 

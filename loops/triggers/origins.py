@@ -1,6 +1,6 @@
 """Keeps a stranger's fork, branch name, text and log from starting a goal. If an origin cannot be told, nothing starts.
 
-`screen` reads only the payload, as a delivery arrives. `confirm` may ask GitHub or the repository, so a worker calls it.
+`screen` reads only the payload, as a delivery arrives. `confirm` may ask GitHub or git, so a worker calls it.
 """
 
 import re
