@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from django.db import transaction
 
-from loops import artifacts, states
+from loops import artifacts, pushes, states
 from loops.git import merges
 from loops.git.errors import UnknownBase, Unreachable
 from loops.git.mirrors import Mirror
@@ -20,6 +20,7 @@ def note_push(hold: Hold[Publication], mirror: Mirror) -> None:
         states.lock(goal.id)
         with hold.writing():
             Goal.objects.filter(pk=goal.pk).update(pushed=artifact)
+            pushes.record(artifact, publication.branch)
     if publication.changed_files is None and publication.before_base_moved:
         with suppress(UnknownBase):
             publication.changed_files = merges.count_changed(mirror, artifact.work, mirror.pin(goal.base_ref))
@@ -49,6 +50,7 @@ def catch_up(hold: Hold[Iteration], mirror: Mirror) -> None:
             locked = states.lock(goal.id)
             with hold.writing():
                 locked.pushed = pushed
+                pushes.record(pushed, tried.branch)
                 if made:
                     locked.base = made.parent
                     locked.artifact = artifacts.store(locked, made, merged_from=old, conflicts=conflicts)

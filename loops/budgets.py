@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from django.db.models import Count, F, Q, Sum
-
+from loops import tallies
 from loops.definitions.durations import format_duration
 from loops.definitions.schema import Limits, raise_limits
 from loops.models import Goal, Iteration
@@ -59,14 +58,22 @@ class Budget:
     @property
     def gaps(self) -> dict[str, str]:
         """Each limit that leaves no room for another iteration, with what was used up."""
-        spent = {
-            "iterations": not self.iterations_left and f"its {plural(self.limits.iterations, 'iteration')}",
-            "time": self.seconds_left < min(LEAST_SECONDS, self.limits.time)
-            and f"its {format_duration(self.limits.time)} of working time",
-            "tokens": self.tokens.is_spent and f"its {self.limits.tokens:,} tokens",
-            "cost": self.cost.is_spent and f"its ${self.limits.cost}",
-        }
-        return {name: words for name, words in spent.items() if words}
+        limits, gaps = self.limits, {}
+        if not self.iterations_left:
+            used, limit = plural(self.iterations_used, "iteration"), plural(limits.iterations, "iteration")
+            gaps["iterations"] = _used_up(used, limit, str(limits.iterations))
+        if self.seconds_left < min(LEAST_SECONDS, limits.time):
+            # Less than a second either way is not worth a second figure.
+            seconds = round(self.seconds_used) if self.seconds_used >= limits.time + LEAST_SECONDS else limits.time
+            used, limit = format_duration(seconds), format_duration(limits.time)
+            gaps["time"] = _used_up(f"{used} of working time", f"{limit} of working time", limit)
+        if self.tokens.is_spent:
+            limit = f"{limits.tokens:,}"
+            gaps["tokens"] = _used_up(f"{self.tokens.known:,} tokens", f"{limit} tokens", limit)
+        if self.cost.is_spent:
+            limit = f"${dollars(self.cost.limit)}"
+            gaps["cost"] = _used_up(f"${dollars(self.cost.known)}", limit, limit)
+        return gaps
 
     def gaps_before(self, redo_step: str) -> dict[str, str]:
         """Those that matter to an iteration which takes up the last one's work at that step, or to a new one."""
@@ -76,21 +83,19 @@ class Budget:
         return {name: words for name, words in self.gaps.items() if name in matter}
 
 
+def _used_up(used: str, limit: str, bare_limit: str) -> str:
+    """Words that follow "has used". A run can pass a limit, and a limit can be lowered, so the two may differ."""
+    return f"its {limit}" if used == limit else f"{used} (its limit is {bare_limit})"
+
+
 def of(goal: Goal) -> Budget:
     """Under the loop's current limits and any that a person raised, less what its iterations have booked."""
-    used = goal.iterations.aggregate(
-        runs=Count("id", filter=Q(counted=True)),
-        time=Sum("seconds", default=0),
-        **{f"known_{name}": Sum(F(name) - F(f"assumed_{name}"), default=0) for name in ("tokens", "cost")},
-        **{f"unknown_{name}": Count("id", filter=Q(**{f"assumed_{name}__gt": 0})) for name in ("tokens", "cost")},
-    )
+    used = tallies.sum_booked(goal=goal)
     limits = raise_limits(goal.loop.revision.definition.limits, goal.raised_limits)
-    runs_left = max(0, limits.iterations - used["runs"])
-    tokens, cost = (
-        Meter(limit, used[f"known_{name}"], used[f"unknown_{name}"], runs_left)
-        for name, limit in (("tokens", limits.tokens), ("cost", micro(limits.cost)))
-    )
-    return Budget(limits, used["runs"], used["time"], tokens, cost)
+    runs_left = max(0, limits.iterations - used.iterations)
+    tokens = Meter(limits.tokens, used.tokens - used.assumed_tokens, used.with_assumed_tokens, runs_left)
+    cost = Meter(micro(limits.cost), used.cost - used.assumed_cost, used.with_assumed_cost, runs_left)
+    return Budget(limits, used.iterations, used.seconds, tokens, cost)
 
 
 def micro(amount: Decimal) -> int:

@@ -3,7 +3,7 @@
 from django.db import transaction
 from django.db.models import OuterRef, QuerySet, Subquery
 
-from loops import autonomy, changes, pauses, publish, secrets, states, variables
+from loops import autonomy, changes, pauses, publish, pushes, secrets, states, variables
 from loops.definitions.templates import render
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.git import remotes
@@ -150,7 +150,7 @@ def cancel(goal_id: str, *, by: str) -> Goal:
     if _halt(goal, "cancelled"):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Cancelled by {by}. Ending the current iteration first.")
     elif goal.state != Goal.State.STOPPED:
-        states.move(goal, Goal.State.STOPPED, "cancelled", f"Cancelled by {by}.")
+        states.move(goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Cancelled by {by}.", goal))
     return goal
 
 

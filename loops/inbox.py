@@ -7,13 +7,26 @@ from typing import NamedTuple
 from django.db import transaction
 from django.db.models import Case, QuerySet, When
 
-from loops import artifacts, autonomy, budgets, changes, endings, proposals, publish, secrets, states, tickets
+from loops import (
+    artifacts,
+    autonomy,
+    budgets,
+    changes,
+    destinations,
+    endings,
+    proposals,
+    publish,
+    pushes,
+    secrets,
+    states,
+    tickets,
+)
 from loops.definitions.schema import raise_limits
+from loops.destinations import Destination
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.models import Escalation, Goal, Installation, Iteration
 from loops.models.queue import ITEM
 from loops.rails.tools import blocked_call
-from loops.settle.decision import APPROVABLE
 from loops.text import accept, listed
 from receipts import chain
 from receipts.models import Receipt
@@ -33,7 +46,7 @@ def open_items() -> QuerySet[Escalation]:
 def actions(item: Escalation) -> list[Escalation.Action]:
     if item.kind == Kind.APPROVAL:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
-    if item.reason in APPROVABLE or blocked_call(item):
+    if item.can_approve_work or blocked_call(item):
         return [Action.APPROVE, Action.CONTINUE, Action.STOP]
     if item.reason in (endings.UNSTEADY_CHECKS, endings.MACHINE_FAULT) and step_to_redo(item) == Iteration.Step.VERIFY:
         # The work itself may be what exhausts the machine, or what makes a flaky test fail every time.
@@ -41,14 +54,16 @@ def actions(item: Escalation) -> list[Escalation.Action]:
     return [Action.CONTINUE, Action.STOP]
 
 
-def accepts_the_work(item: Escalation) -> bool:
-    """Whether approving it would, and so start its proposals."""
-    return Action.APPROVE in actions(item) and not blocked_call(item)
+def publishes(item: Escalation, action: str) -> bool:
+    """Whether that answer publishes the item's work to the item's destination."""
+    if action == Action.APPROVE:
+        return item.can_approve_work
+    return action == Action.CONTINUE and item.can_publish_again
 
 
 def step_to_redo(item: Escalation) -> str:
     """The step that `continue` repeats without running an agent, or "" if it starts one."""
-    if item.reason in (publish.FAILED, publish.BLOCKED):
+    if item.can_publish_again:
         return "publish"
     if item.kind != Kind.APPROVAL and item.goal.redo_step in (Goal.MERGED, Iteration.Step.CONCLUDE):
         return item.goal.redo_step
@@ -98,7 +113,6 @@ def how_it_closed(item: Escalation) -> str:
     return f"{item.closed_by} already answered this item: {Action(item.action).label.lower()}."
 
 
-@transaction.atomic
 def answer(
     item_id: int,
     action: str,
@@ -116,32 +130,55 @@ def answer(
     item = Escalation.objects.filter(pk=item_id).first()
     if item is None:
         raise NotFound(f"There is no inbox item {item_id}.")
-    Installation.lock()
-    goal = states.lock(item.goal_id)
-    # Read again under the lock: two people may answer at once.
-    item.refresh_from_db()
+    # This is outside the transaction, so that the new version stays when the answer is refused for it.
+    destinations.rebind(item)
+    with transaction.atomic():
+        Installation.lock()
+        goal = states.lock(item.goal_id)
+        # Read again under the lock: two people may answer at once, or an admin may have saved the loop.
+        item = goal.escalations.get(pk=item_id)
+        destinations.rebind(item)
+        _require_answerable(item, action, version, note)
+        return _carry_out(goal, item, action, by, note, limits or {}, drop)
+
+
+def _require_answerable(item: Escalation, action: str, version: int, note: str) -> None:
     if item.closed_at:
         raise Stale(how_it_closed(item))
-    if item.version != version:
+    if version < item.version and (change := destinations.describe_change(item)):
+        raise Stale(f"Your answer was not taken. {change} Look at it again.")
+    if version != item.version:
         raise Stale(f"This item is at version {item.version}, not {version}. Look at it again.")
     if action not in actions(item):
         raise Refused(f"This item offers {listed(list(actions(item)))}, but not {action}.")
+    if action == Action.SEND_BACK and not note:
+        raise Invalid("Write a note first, so that the agent knows what to change.")
 
-    raised = _raise_limits(goal, limits or {})
+
+def _carry_out(
+    goal: Goal, item: Escalation, action: str, by: str, note: str, limits: Mapping[str, object], drop: Collection[int]
+) -> Receipt:
+    raised = _raise_limits(goal, limits)
     proposals.drop(item.iteration, drop, by)
     states.close_item(goal, by=by, action=action, note=note)
+    destination = destinations.load(item.destination) if publishes(item, action) else None
     if action == Action.STOP:
         _stop(goal, by)
-    elif (action == Action.APPROVE and not blocked_call(item)) or step_to_redo(item) == "publish":
+    elif destination:
         assert item.iteration is not None
-        publish.begin(goal, item.iteration)
+        publish.begin(goal, item.iteration, destination)
     else:
         _queue_again(goal, item, action, by)
         if item.reason == states.OUTSIDE_EDIT:
             tickets.take_text(goal, ITEM.validate_python(goal.ticket.offered), by=by)
-    receipt = _record(
-        goal, item, {"action": action, "by": by, "note": note, "limits": raised, "dropped": sorted(set(drop))}
-    )
+    given: dict[str, object] = {
+        "action": action,
+        "by": by,
+        "note": note,
+        "limits": raised,
+        "dropped": sorted(set(drop)),
+    }
+    receipt = _record(goal, item, destination, given)
     limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
     changes.record(
         by, changes.Area.GOAL, goal.id, f"Answered its {item.kind} item: {Action(action).label.lower()}.{limits_raised}"
@@ -160,7 +197,9 @@ def _raise_limits(goal: Goal, totals: Mapping[str, object]) -> dict[str, object]
 
 def _stop(goal: Goal, by: str) -> None:
     if goal.state != Goal.State.STOPPED:
-        states.move(goal, Goal.State.STOPPED, "cancelled", f"Stopped by {by}. Its work is kept.")
+        states.move(
+            goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Stopped by {by}. Its work is kept.", goal)
+        )
 
 
 def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
@@ -178,7 +217,7 @@ def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
         states.move(goal, Goal.State.QUEUED, "continued", f"Continued by {by}.")
 
 
-def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
+def _record(goal: Goal, item: Escalation, destination: Destination | None, given: dict[str, object]) -> Receipt:
     artifact, iteration = item.artifact, item.iteration
     facts = given | {
         "loop": {"name": goal.loop.name, "revision": goal.loop.revision.number},
@@ -186,6 +225,7 @@ def _record(goal: Goal, item: Escalation, given: dict[str, object]) -> Receipt:
         "item": {"id": item.pk, "kind": item.kind, "reason": item.reason, "version": item.version},
         "iteration": iteration and {"id": iteration.id, "number": iteration.number},
         "artifact": artifact and artifact.identity,
+        "destination": destination and destination.to_public(),
     }
     if given["action"] == Action.APPROVE and (call := blocked_call(item)):
         facts["allowed_call"] = {"rail": call["name"], "call": call["call"]}

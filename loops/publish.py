@@ -1,14 +1,11 @@
 """Publishes the one commit or report that was verified and approved."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from django.db import transaction
 from django.utils import timezone
 
-from loops import artifacts, branches, merging, proposals, states, steps, variables, writes
-from loops.definitions.schema import Definition
-from loops.definitions.templates import render
+from loops import artifacts, branches, destinations, merging, proposals, pushes, states, steps, writes
+from loops.destinations import Destination
+from loops.destinations import branch_for as branch_for
 from loops.errors import Invalid, Refused
 from loops.git.errors import NotFastForward
 from loops.git.mirrors import Mirror
@@ -23,49 +20,23 @@ from loops.text import listed
 from loops.writeback import pulls, sending, wording
 from receipts.canonical import digest
 
-# The reasons of the items on which `continue` publishes the same commit.
-FAILED, BLOCKED = "publish_failed", "publish_blocked"
 
+def begin(goal: Goal, iteration: Iteration, destination: Destination | None = None, *, unaided: bool = False) -> None:
+    """Records the intent to publish the iteration's commit. Call it with the goal locked.
 
-def branch_for(definition: Definition, values: Mapping[str, Any]) -> str:
-    """The branch of its own that a result goes to, or "" if the loop makes none."""
-    if not definition.has_own_branch:
-        return ""
-    if branch := render(definition.branch, values).strip():
-        return branch
-    raise Invalid("The loop's `branch` gives an empty name.")
-
-
-def mode_for(iteration: Iteration) -> str:
-    """The loop's current `publish`, as far as it fits what the iteration made."""
-    mode, is_report = (
-        iteration.goal.loop.revision.definition.publish,
-        bool(iteration.artifact and iteration.artifact.report_digest),
-    )
-    fits = mode == "comment" or (mode == "notice") == is_report
-    return mode if fits and iteration.reason != "nothing_to_do" else "none"
-
-
-def destination(iteration: Iteration) -> str:
-    """The branch that its commit would be pushed to. The loop's current revision says, so a bad name can be mended."""
-    goal, definition = iteration.goal, iteration.goal.loop.revision.definition
-    if mode_for(iteration) == "none":
-        return ""
-    if definition.publish == "push":
-        return goal.base_ref.removeprefix(HEADS)
-    pull = goal.open_pull_request if definition.publish == "pull_request" else None
-    return pull.branch if pull else branch_for(definition, variables.of(iteration))
-
-
-def begin(goal: Goal, iteration: Iteration, *, unaided: bool = False) -> None:
-    """Records the intent to publish the iteration's commit. Call it with the goal locked."""
-    definition, mode, branch = goal.loop.revision.definition, mode_for(iteration), destination(iteration)
+    `destination` is the one that a person approved. An unaided publication takes the loop's current one.
+    """
+    destination = destination or destinations.current(goal, iteration)
+    if destination.fault:
+        raise Invalid(destination.fault)
+    definition, mode, branch = goal.loop.revision.definition, destination.mode, destination.branch
     publication, _ = Publication.objects.update_or_create(
         artifact=iteration.artifact,
         defaults={
             "unaided": unaided,
             "mode": mode,
             "branch": branch,
+            "destination": destination.to_stored(),
             "step": Publication.PUBLISH,
             "holder": "",
             "cleared": False,
@@ -95,7 +66,7 @@ def carry_out(hold: steps.Hold[Publication]) -> None:
         raise Refused("The stored report is not the one that was checked.")
     if publication.branch and not _may_push(hold, mirror.list_refs()):
         return
-    forge = pulls.forge_for(goal) if publication.mode == "pull_request" else None
+    forge = pulls.forge_for(publication) if publication.mode == "pull_request" else None
     if not (publication.cleared or _clear(hold)):
         return
     if publication.branch and not _push(hold, mirror):
@@ -183,9 +154,9 @@ def _clear(hold: steps.Hold[Publication]) -> bool:
                 return bool(hold.mine.update(cleared=True))
         hold.advance("")
         points.keep_blocks(iteration, blocks)
-        detail = " ".join(["Nothing was published.", *map(points.why_blocked, blocks)])
+        detail = " ".join([pushes.describe(goal) or "Nothing was published.", *map(points.why_blocked, blocks)])
         if any(block["on_block"] == "escalate" for block in blocks):
-            states.escalate(goal, Escalation.Kind.BLOCKED, BLOCKED, detail)
+            states.escalate(goal, Escalation.Kind.BLOCKED, Escalation.PUBLISH_BLOCKED, detail)
         else:
             artifacts.reject(publication.artifact)
             states.move(goal, Goal.State.QUEUED, "rail", detail)
@@ -204,23 +175,42 @@ def give_up(hold: steps.Hold[Publication], detail: str) -> None:
     goal = states.lock(hold.row.artifact.goal_id)
     # What was never pushed must not be shown as published by a later comment.
     hold.advance("", **({"cleared": False} if hold.row.mode == "comment" else {}))
-    states.escalate(goal, Escalation.Kind.ERROR, FAILED, f"The verified work could not be published. {detail}")
+    states.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, hold.row)} {detail}")
+
+
+def _how_far(goal: Goal, publication: Publication) -> str:
+    """Says what a failed publication has done."""
+    if pushes.Push(publication.branch, publication.artifact.commit) not in pushes.latest(goal):
+        return pushes.with_pushes("The verified work could not be published.", goal)
+    if publication.mode == "pull_request":
+        return f"{pushes.describe(goal)} Its pull request could not be opened or updated."
+    return f"{pushes.describe(goal)} Its publication could not be completed."
 
 
 def _complete(goal: Goal, publication: Publication) -> None:
-    done = {"step": "", "holder": "", "published_at": timezone.now(), "url": publication.url}
+    receivers = list(destinations.approved(publication).receivers)
+    if publication.mode == "notice" and not receivers:
+        # Only a row from before destinations were stored can have lost its receivers.
+        publication.mode = "none"
+    done = {"step": "", "holder": "", "published_at": timezone.now(), "url": publication.url, "mode": publication.mode}
     Publication.objects.filter(pk=publication.pk).update(**done)
     goal.published = publication.artifact
     how = " unaided" if publication.unaided else ""
     where = {"comment": "as a comment", "pull_request": f"as the pull request {publication.url}"}
     proposals.accept(publication.artifact.iterations.latest("sequence"), unaided=publication.unaided)
-    if publication.mode == "notice" and (names := about_report(publication.artifact)):
-        states.move(goal, Goal.State.COMPLETED, "published", f"Published{how} as a notice to {listed(names)}.")
-    elif publication.mode == "notice":
-        detail = f"Approved{how}. The loop has nobody to `notify`, so the report stays here."
-        states.move(goal, Goal.State.COMPLETED, "approved", detail)
+    if publication.mode == "notice":
+        about_report(publication.artifact, receivers)
+        states.move(goal, Goal.State.COMPLETED, "published", f"Published{how} as a notice to {listed(receivers)}.")
     elif publication.mode == "none":
-        states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. Nothing is published.")
+        states.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. {_why_kept(goal, publication)}")
     else:
         detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
         states.move(goal, Goal.State.COMPLETED, "published", detail)
+
+
+def _why_kept(goal: Goal, publication: Publication) -> str:
+    if publication.artifact.report_digest and goal.loop.revision.definition.publish == "notice":
+        return "The loop has nobody to `notify`, so the report stays here."
+    if pushed := pushes.describe(goal):
+        return f"Nothing more is published. {pushed}"
+    return "Nothing is published."

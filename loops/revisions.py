@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from loops import autonomy, changes, connections, isolation, renaming, secrets, variables
+from loops import autonomy, changes, connections, destinations, isolation, renaming, secrets, variables
 from loops.definitions.mistakes import Place
 from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
 from loops.definitions.schema import Definition
@@ -19,7 +19,6 @@ from loops.errors import NotFound, Problem, Refused, Stale
 from loops.git import remotes
 from loops.git.errors import GitError, UnknownBase, Unreachable
 from loops.models import Installation, Loop, LoopRevision
-from loops.publish import branch_for
 from loops.text import listed
 from loops.triggers import tick
 
@@ -70,7 +69,7 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     try:
         # A name that comes from a trigger is tried by each firing's preflight.
         if definition.has_own_branch and not (definition.triggers and "trigger" in definition.branch):
-            remotes.check_branch_name(branch_for(definition, variables.sample(definition)))
+            remotes.check_branch_name(destinations.branch_for(definition, variables.sample(definition)))
     except Problem as error:
         mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
 
@@ -154,6 +153,7 @@ def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[L
         author=by,
     )
     loop.save(update_fields=["latest"])
+    destinations.rebind_loop(loop)
     changes.record(by, changes.Area.LOOP, loop.name, _what_changed(latest, loop.latest))
     tick.sync(loop)
     if latest:

@@ -5,11 +5,11 @@ Call these inside a transaction, on a goal that came from `lock`.
 
 from datetime import datetime
 
-from django.db.models import QuerySet
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import writes
+from loops import destinations, writes
 from loops.errors import NotFound, Refused
 from loops.models import Escalation, Goal, Teardown
 from loops.models.held import at_once
@@ -70,15 +70,18 @@ def say_why(goal_id: str, reason: str, detail: str) -> None:
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
     states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
     move(goal, states.get(kind, State.ESCALATED), reason, detail)
-    item = goal.escalations.create(
+    item = Escalation(
+        goal=goal,
         kind=kind,
         reason=reason,
         detail=detail,
-        version=goal.escalations.count() + 1,
+        version=goal.escalations.aggregate(last=Max("version", default=0))["last"] + 1,
         iteration=goal.iterations.last(),
         artifact=goal.artifact,
         holds=holds,
     )
+    destinations.bind_new(item)
+    item.save()
     about_item(item)
 
 

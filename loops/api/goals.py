@@ -4,14 +4,19 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from loops import goals, proposals, searching
+from loops import goals, proposals, pushes, searching
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.api.inbox import ProposalOut
 from loops.errors import NotFound
-from loops.models import Goal, Iteration
+from loops.models import Goal, Iteration, Loop
 from receipts import chain, events
 
 router = Router(tags=["goals"])
+
+
+class PushOut(Schema):
+    branch: str
+    commit: str
 
 
 class GoalOut(Schema):
@@ -28,6 +33,7 @@ class GoalOut(Schema):
     parent: str | None
     issue: str | None
     pull_request: str | None
+    pushed: list[PushOut]
     created_at: datetime
 
 
@@ -75,6 +81,7 @@ def present(goal: Goal) -> GoalOut:
         parent=goal.parent_id,
         issue=str(goal.ticket) if goal.issue else None,
         pull_request=pulls[-1].url if (pulls := list(goal.pull_requests.all())) else None,
+        pushed=[PushOut(branch=push.branch, commit=push.commit) for push in pushes.latest(goal)],
         created_at=goal.created_at,
     )
 
@@ -92,8 +99,11 @@ def present_iteration(each: Iteration) -> IterationOut:
 @router.get("/goals", response=Items[GoalOut])
 def list_goals(request: Request, page: Query[GoalPage]) -> Any:
     """Newest first."""
-    wanted = {"loop__name": page.loop, "state": page.state}
-    found = Goal.objects.filter(**{field: value for field, value in wanted.items() if value})
+    found = Goal.objects.all()
+    if page.loop:
+        found = found.filter(loop=Loop.named(page.loop))
+    if page.state:
+        found = found.filter(state=page.state)
     found = searching.goals(found, page.q)
     found = goals.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
     return page.of(found.order_by("-created_at"), present)

@@ -2,7 +2,7 @@ from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
 
-from loops import inbox
+from loops import destinations, inbox
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.context import MOST_PROPOSALS
 from loops.models import Escalation, Proposal
@@ -19,6 +19,22 @@ class ProposalOut(Schema):
     goal_id: str | None
 
 
+class ForgeOut(Schema):
+    project: str
+    api_url: str
+
+
+class DestinationOut(Schema):
+    mode: str
+    repository: str | None
+    branch: str | None
+    base: str | None
+    pull_request: int | None
+    forge: ForgeOut | None
+    issue: str | None
+    receivers: list[str]
+
+
 class ItemOut(Schema):
     id: int
     goal_id: str
@@ -28,6 +44,7 @@ class ItemOut(Schema):
     version: int
     commit: str | None
     report: str | None
+    destination: DestinationOut | None
     proposals: list[ProposalOut]
     actions: list[Escalation.Action]
 
@@ -53,16 +70,22 @@ class AnswerIn(Body):
 
 
 def present(item: Escalation) -> ItemOut:
+    # Saving a loop rebinds its items. That leaves older items, and reports, whose receivers can be a setting.
+    if item.destination is None or (item.artifact and item.artifact.report_digest):
+        destinations.rebind(item)
+    destination = destinations.load(item.destination)
     proposed = item.iteration.origin.proposals.all() if item.iteration else ()
     return ItemOut(
         id=item.pk,
         goal_id=item.goal_id,
         kind=Escalation.Kind(item.kind),
         reason=item.reason,
-        detail=item.detail,
+        # A client that does not know of `destination` still shows the change.
+        detail=f"{item.detail} {destinations.describe_change(item)}".strip(),
         version=item.version,
         commit=item.artifact.commit if item.artifact else None,
         report=(item.artifact and item.artifact.report_digest) or None,
+        destination=DestinationOut(**destination.to_public()) if destination else None,
         proposals=[ProposalOut.from_orm(each) for each in proposed if each.outcome == each.Outcome.PROPOSED],
         actions=inbox.actions(item),
     )
@@ -83,7 +106,8 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
 def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
     """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`.
 
-    `drop` has the ids of the item's proposals that are to start no goal.
+    `drop` has the ids of the item's proposals that are to start no goal. `send_back` needs a note.
+    An item's `version` rises when its destination changes, so an answer to the earlier one gets 409.
     """
     by = request.auth.name
     note = inbox.with_line_notes(body.note or "", (inbox.LineNote(**dict(each)) for each in body.line_notes))

@@ -12,13 +12,25 @@ from django.utils.html import format_html, format_html_join
 
 from loops import budgets, endings, inbox, lessons, pauses
 from loops.definitions.durations import format_duration
+from loops.definitions.schema import InvalidLimits
 from loops.looks import LOOKS
 from loops.models import Artifact, Delta, Escalation, Goal, Iteration
 from loops.roles import Caller, Role
 from loops.text import clip, plural
-from loops.views import live
+from loops.views import limit_labels, live
 
 register = template.Library()
+
+# The sidebar's entry for the addresses whose first part is not that entry's name.
+SECTIONS = {
+    "firings": "loops",
+    "stop": "loops",
+    "new-loop": "loops",
+    "week": "away",
+    "new-harness": "harnesses",
+    "new-secret": "secrets",
+    "admin": "admin:index",
+}
 
 
 @register.simple_tag
@@ -63,7 +75,7 @@ def inbox_count() -> int:
 def section(context: template.RequestContext) -> str:
     """The sidebar's entry for this page."""
     first = context.request.path_info.split("/")[1] or "inbox"
-    return {"firings": "loops", "stop": "loops", "new-loop": "loops", "week": "away"}.get(first, first)
+    return SECTIONS.get(first, first)
 
 
 @register.simple_tag(takes_context=True)
@@ -143,6 +155,12 @@ def with_code(sentence: str) -> str:
     parts = [*re.split(r"`([^`\n]+)`", str(sentence)), ""]
     pairs = zip(parts[::2], parts[1::2], strict=True)
     return format_html_join("", "{}{}", ((text, code and format_html("<code>{}</code>", code)) for text, code in pairs))
+
+
+@register.filter
+def in_page_words(problem: object) -> str:
+    """A problem's message. One about limits names the form's fields, and not the API's keys."""
+    return limit_labels.with_labels(problem) if isinstance(problem, InvalidLimits) else str(problem)
 
 
 @register.filter

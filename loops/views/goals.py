@@ -8,12 +8,13 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from loops import budgets, goals, proposals, searching, stages
+from loops import budgets, goals, proposals, pushes, searching, stages, tallies
 from loops.errors import Invalid, Problem, Stale
 from loops.models import Goal, Iteration, Loop, Publication
-from loops.views import firings, plots, reports, spend, timeline, transcripts
+from loops.views import firings, plots, reports, timeline, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.live import Region
+from loops.views.whereabouts import whereabouts_of_goal
 
 PAGE_SIZE = 50
 
@@ -24,7 +25,7 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
     if state and state not in Goal.State.values:
         raise Invalid(f"The state must be one of: {', '.join(Goal.State.values)}.")
     query, name = request.GET.get("q", "").strip(), request.GET.get("loop", "")
-    among = searching.goals(among.filter(loop__name=name) if name else among, query)
+    among = searching.goals(among.filter(loop=Loop.named(name)) if name else among, query)
     counts = dict(among.values_list("state").annotate(count=Count("*")))
     latest = Iteration.objects.filter(goal=OuterRef("pk")).order_by("-sequence")
     rows = (
@@ -61,13 +62,14 @@ def show(request: Request, id: str) -> HttpResponse:
         "item": item,
         "running": goal.iterations.filter(settled_at=None).first(),
         "budget": budgets.of(goal),
-        "spend": spend.of(iteration__goal=goal),
+        "spend": tallies.sum_spend(iteration__goal=goal),
         "timeline": timeline.of(goal),
         "plots": plots.of(goal),
         "standing": stages.standing_of(goal.iterations.exclude(progress=None).only("goal", "progress").last()),
         "proposals": helpers,
         "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
+        "whereabouts": whereabouts_of_goal(goal),
     }
     is_over = goal.state in Goal.ENDED and not item and not any(each.is_under_way for each in helpers)
     region = Region.of(request, "goals/overview.html", context, final=is_over)
@@ -110,10 +112,11 @@ def revise(request: Request, id: str) -> HttpResponse:
 @form_page
 def cancel(request: Request, id: str) -> HttpResponse:
     goal = goals.find(id)
+    context = {"goal": goal, "pushed": pushes.describe(goal)}
     if request.method != "POST":
-        return render(request, "goals/cancel.html", {"goal": goal})
+        return render(request, "goals/cancel.html", context)
     try:
         messages.success(request, goals.cancel(id, by=request.caller.name).detail)
     except Problem as problem:
-        return render(request, "goals/cancel.html", {"goal": goal, "problem": problem}, status=problem.status)
+        return render(request, "goals/cancel.html", context | {"problem": problem}, status=problem.status)
     return redirect(goal)

@@ -7,74 +7,70 @@ from typing import Any, NamedTuple
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
+from django.template.loader import render_to_string
+from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
-from loops import budgets, inbox, proposals, publish, stages, states
+from loops import budgets, destinations, inbox, proposals, stages, tallies
 from loops.definitions.durations import format_duration
-from loops.errors import Invalid, Problem
+from loops.errors import Problem
+from loops.figures import digest
 from loops.models import Escalation, Goal, Loop
 from loops.rails.tools import blocked_call
 from loops.roles import Role
-from loops.views import away, evidence, firings, plots, situations, spend, timeline
+from loops.views import evidence, firings, plots, situations, timeline
 from loops.views.access import Request, action, number, page, text
+from loops.views.buttons import buttons_for
+from loops.views.limit_labels import goal_limit_label
+from loops.views.live import Region
+from loops.views.whereabouts import whereabouts_of_goal, whereabouts_of_work
 from receipts.models import Receipt
 
 Action = Escalation.Action
 
 MOST_ITEMS = 200
-REDO = {
-    "publish": ("Publish again", "Tries the same approved commit again, rails included. No agent runs."),
-    "collect": ("Store the work again", "Takes up what the agent left in its checkout. No agent runs."),
-    "review": ("Review again", "Asks the reviewer about the same commit. No other agent runs."),
-    "merged": ("Run the checks", "Checks the work on its new base. No agent runs."),
-    "conclude": ("Conclude the work", "Runs the procedure's last stage, and then the checks. No agent runs."),
-    "verify": ("Run the checks again", "Checks the same commit again. No agent runs."),
-}
-# By the item's kind.
-GO_ON = {
-    "error": ("Try again", "Mend the cause first, or it will fail again."),
-    "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
-    "uncertain": ("Run another iteration", "A new run goes on from the last stored work, on any host."),
-    "budget": ("Run another iteration", "The agent goes on from its last work."),
-    "stop": ("Run another iteration", "The agent goes on from its last work."),
-}
-APPROVE = {
-    "branch": ("Approve and push", "Pushes exactly this commit to"),
-    "push": ("Approve and push", "Puts exactly this commit directly on"),
-    "pull_request": ("Approve and open a pull request", "Pushes exactly this commit to"),
-    "comment": ("Approve and comment", "Posts the evidence and the work on the item. Nothing is pushed."),
-    "notice": ("Approve and send", "Sends exactly this report to whomever the loop's `notify` names."),
-    "none": ("Approve", "Completes the goal. Nothing is published."),
-}
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
 LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
 
 
-class Button(NamedTuple):
-    action: str
-    label: str
-    effect: str
-    branch: str = ""
-
-
 class LimitField(NamedTuple):
     name: str
+    label: str
     used: str
     value: str
 
 
 @page
 def index(request: Request) -> HttpResponse:
-    items = inbox.open_items()
+    newest = inbox.open_items().order_by("-id").values_list("id", flat=True).first() or 0
     context = {
-        "items": items[:MOST_ITEMS],
-        "left_out": max(0, items.count() - MOST_ITEMS),
-        "newest": items.order_by("-id").values_list("id", flat=True).first() or 0,
-        "away": away.summary(request.caller.name),
+        "region": _rows(request, newest),
+        "newest": newest,
+        "away": digest.summarise(request.caller.name),
         "has_loops": Loop.objects.exists(),
-        "under_way": Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING]).count(),
+        "under_way": _count_under_way(),
     }
     return render(request, "inbox/index.html", context)
+
+
+@page
+def rows(request: Request) -> HttpResponse:
+    """The rows that the page was loaded with, less those that have been closed since."""
+    region = _rows(request, number(request.GET, "newest", 0))
+    return region.answer_poll(request) if region else HttpResponseClientRefresh()
+
+
+def _rows(request: Request, newest: int) -> Region | None:
+    """The open items up to that id, or None if there are none. Later ones wait for the reader to ask for them."""
+    items = inbox.open_items().filter(id__lte=newest)
+    if not (count := items.count()):
+        return None
+    context = {"items": items[:MOST_ITEMS], "left_out": max(0, count - MOST_ITEMS), "under_way": _count_under_way()}
+    return Region(f"{reverse('inbox-rows')}?newest={newest}", render_to_string("inbox/rows.html", context, request))
+
+
+def _count_under_way() -> int:
+    return Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING]).count()
 
 
 @page
@@ -98,33 +94,48 @@ def answer(request: Request, pk: int) -> HttpResponse:
     allows_call = chosen == Action.APPROVE and blocked_call(item)
     runs_again = allows_call or chosen in (Action.CONTINUE, Action.SEND_BACK)
     try:
-        if chosen == Action.SEND_BACK and not item.closed_at and not _note(request).strip():
-            raise Invalid("Write a note first, so that the agent knows what to change.")
         inbox.answer(
             pk,
             chosen,
             version=number(request.POST, "version"),
             by=request.caller.name,
-            note=_note(request),
+            note=_whole_note(request),
             limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
             drop=_unticked(request) if chosen in (Action.APPROVE, Action.SEND_BACK) else (),
         )
     except Problem as problem:
         return _present(request, _find(pk), problem)
-    messages.success(request, f"{'Allowed once' if allows_call else DONE[chosen]}: {item.goal.title}")
+    confirmation = f"{'Allowed once' if allows_call else DONE[chosen]}: {item.goal.title}"
+    # The tag tells the next page's script to drop the draft of this answer.
+    messages.success(request, confirmation, extra_tags=_draft_key(item))
+    if inbox.publishes(item, chosen):
+        _say_where(request, _find(pk))
     following = following or inbox.open_items().values_list("id", flat=True).first()
     return redirect("item", following) if following else redirect("inbox")
 
 
-def _note(request: Request) -> str:
-    """With the notes on lines in it, so that a refused answer comes back with all that was typed."""
+def _say_where(request: Request, answered: Escalation) -> None:
+    destination = destinations.load(answered.destination)
+    if destination and destination.mode != "none":
+        messages.info(request, f"It goes {destination.phrase}.")
+
+
+def _draft_key(item: Escalation) -> str:
+    """Names the notes that a browser keeps for an item. An item is about one commit, so they fit no other."""
+    return f"answer-{item.goal_id}-{item.pk}"
+
+
+def _line_notes(request: Request) -> list[inbox.LineNote]:
     fields = (request.POST.getlist(name) for name in ("line_path", "line_number", "line_text"))
-    line_notes = (
+    return [
         inbox.LineNote(path, int(found[2]), typed.replace("\r\n", "\n"), removed=bool(found[1]))
         for path, line, typed in zip(*fields, strict=False)
-        if (found := re.fullmatch("(-?)([0-9]{1,9})", line))
-    )
-    return inbox.with_line_notes(text(request.POST, "note"), line_notes)
+        if (found := re.fullmatch("(-?)([0-9]{1,9})", line)) and typed.strip()
+    ]
+
+
+def _whole_note(request: Request) -> str:
+    return inbox.with_line_notes(text(request.POST, "note"), _line_notes(request))
 
 
 def _proposals(request: Request, item: Escalation) -> list[Any]:
@@ -148,6 +159,7 @@ def _find(pk: int) -> Escalation:
 
 
 def _present(request: Request, item: Escalation, problem: Problem | None = None) -> HttpResponse:
+    destinations.rebind(item)
     budget = budgets.of(item.goal)
     previous, following = _neighbours(item)
     history = [entry for entry in timeline.of(item.goal).entries if entry.at <= item.opened_at]
@@ -155,7 +167,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "item": item,
         "goal": item.goal,
         "budget": budget,
-        "spend": spend.of(iteration__goal=item.goal),
+        "spend": tallies.sum_spend(iteration__goal=item.goal),
         "origin": firings.origin(goal=item.goal),
         "blocked_call": blocked_call(item),
         "lost": situations.lost_run(item),
@@ -167,15 +179,28 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "previous": previous,
         "following": following,
         "problem": problem,
-        "note": _note(request),
+        "draft_key": _draft_key(item),
+        "unchanged": situations.unchanged_work(item),
     }
     if item.closed_at:
         receipt = Receipt.objects.filter(kind="answer", subject=str(item.pk)).first()
-        context |= {"closed": inbox.how_it_closed(item), "answer": receipt}
+        did_publish = inbox.publishes(item, item.action)
+        context |= {
+            "closed": inbox.how_it_closed(item),
+            "answer": receipt,
+            "note": _whole_note(request),
+            "approved_for": destinations.load(item.destination) if did_publish else None,
+            "whereabouts": whereabouts_of_work(item.artifact) if item.artifact else None,
+        }
     else:
         context |= {
-            "buttons": _buttons(item),
-            "may_drop": request.caller.role >= Role.OPERATOR and inbox.accepts_the_work(item),
+            "note": text(request.POST, "note"),
+            "line_notes": _line_notes(request),
+            "buttons": buttons_for(item, budget),
+            "may_send_back": Action.SEND_BACK in inbox.actions(item),
+            "destination_change": destinations.describe_change(item),
+            "whereabouts": whereabouts_of_goal(item.goal),
+            "may_drop": request.caller.role >= Role.OPERATOR and item.can_approve_work,
             "limits": _limit_fields(request, item, budget),
             "edit": situations.edit_offered(item),
             "still_failing": situations.still_failing(item.iteration),
@@ -194,52 +219,6 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
     return queue[place - 1], queue[place + 1]
 
 
-def _buttons(item: Escalation) -> list[Button]:
-    """The first is the primary one, which overruling a protected path or a rail should not be."""
-    offered = inbox.actions(item)
-    if item.kind == Escalation.Kind.BLOCKED:
-        offered = sorted(offered, key=lambda each: each != Action.CONTINUE)
-    return [_button(item, each) for each in offered]
-
-
-def _button(item: Escalation, offered: Escalation.Action) -> Button:
-    match offered:
-        case Action.APPROVE if item.reason == "protected_paths":
-            button = _approve_button(item)
-            accepts = "Accepts the protected changes as right, though the checks fail without them."
-            return button._replace(effect=f"{accepts} {button.effect}")
-        case Action.APPROVE if item.reason == "unlisted_tests":
-            button = _approve_button(item)
-            return button._replace(effect=f"Accepts the work without the base's list of tests. {button.effect}")
-        case Action.APPROVE if blocked_call(item):
-            return Button(offered, "Allow this call once", "The agent runs again, and may make exactly this call.")
-        case Action.APPROVE:
-            return _approve_button(item)
-        case Action.SEND_BACK:
-            return Button(offered, "Send back with a note", "The agent goes on from this work.")
-        case Action.CONTINUE if item.reason == states.OUTSIDE_EDIT:
-            return Button(offered, "Take the edit", "Revises the goal to the new text. Its work is kept.")
-        case Action.CONTINUE if step := inbox.step_to_redo(item):
-            return Button(offered, *REDO[step])
-        case Action.CONTINUE:
-            return Button(offered, *GO_ON[item.kind])
-        case _:
-            label = "Leave it stopped" if item.kind == Escalation.Kind.STOP else "Stop goal"
-            return Button(offered, label, "Nothing is published. The work is kept.")
-
-
-def _approve_button(item: Escalation) -> Button:
-    assert item.iteration is not None
-    mode = publish.mode_for(item.iteration)
-    try:
-        branch = publish.destination(item.iteration)
-    except Problem as problem:
-        return Button(Action.APPROVE, "Approve and push", f"Mend the loop's branch first: {problem}")
-    if mode == "pull_request" and (pull := item.goal.open_pull_request):
-        return Button(Action.APPROVE, f"Approve and update {pull}", "Pushes exactly this commit to", branch)
-    return Button(Action.APPROVE, *APPROVE[mode], branch)
-
-
 def _limit_fields(request: Request, item: Escalation, budget: budgets.Budget) -> list[LimitField]:
     """One for each limit that is used up. It suggests the loop's allowance once more, on top of what was used."""
     allowance = item.goal.loop.revision.definition.limits
@@ -249,4 +228,7 @@ def _limit_fields(request: Request, item: Escalation, budget: budgets.Budget) ->
         "tokens": f"{1000 * math.ceil((budget.tokens.known + allowance.tokens) / 1000):,}",
         "cost": f"{math.ceil((budget.cost.known + budgets.micro(allowance.cost)) / 10_000) / 100:.2f}",
     }
-    return [LimitField(name, used, request.POST.get(name, suggested[name])) for name, used in inbox.gaps(item).items()]
+    return [
+        LimitField(name, goal_limit_label(name), used, request.POST.get(name, suggested[name]))
+        for name, used in inbox.gaps(item).items()
+    ]

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import Any, NamedTuple
 
+from loops import tallies
 from loops.models import Goal
 from receipts import chain
 
@@ -31,6 +32,14 @@ class Plots:
         return str(mean(known)) if known else None
 
     @property
+    def has_failures(self) -> bool:
+        return any(bar.value for bar in self.failing)
+
+    @property
+    def has_costs(self) -> bool:
+        return any(bar.value for bar in self.cost)
+
+    @property
     def trend(self) -> list[int]:
         return [int(bar.value) for bar in self.failing if bar.value is not None][-6:]
 
@@ -51,11 +60,12 @@ def of(goal: Goal) -> Plots | None:
     by_test = all(check.get("tests") for checks in failed.values() for check in checks or [])
     by_test &= any(check.get("tests") for bodies in rounds.values() for check in bodies[-1]["checks"])
     counts = {number: _count(checks, by_test) for number, checks in failed.items()}
-    costs = {number: [body["usage"]["cost"] for body in bodies] for number, bodies in rounds.items()}
+    spent = tallies.group_spend("iteration__number", iteration__goal=goal, iteration__settled_at__isnull=False)
+    costs = {number: spent.get((number,), tallies.Spend()) for number in rounds}
     return Plots(
         "tests" if by_test else "checks",
         _bars(counts),
-        _bars({number: None if None in each else sum(map(float, each)) for number, each in costs.items()}),
+        _bars({number: None if each.unknown else each.known / 1e6 for number, each in costs.items()}),
         mean(sum(body["usage"]["seconds"] for body in bodies) for bodies in rounds.values()),
     )
 

@@ -1,4 +1,4 @@
-"""The facts that an inbox item needs beside its evidence: a budget's gap, a lost run, a held harness or an edit."""
+"""The facts that an inbox item needs beside its evidence: a budget's gap, a lost run, unchanged work or an edit."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -6,6 +6,7 @@ from typing import Any
 from loops import states
 from loops.models import Escalation, Execution, Goal, Iteration
 from loops.models.queue import ITEM
+from loops.settle.decision import PASSING
 from loops.views.diffs import Line, compare
 from receipts import events
 
@@ -25,6 +26,31 @@ def lost_run(item: Escalation) -> LostRun | None:
     log = events.after(item.iteration.agent.iteration_id)
     usage, task = (log.filter(kind=kind).last() for kind in ("usage", "task"))
     return LostRun(item.iteration.agent, usage.data if usage else None, task.data["id"] if task else "")
+
+
+@dataclass(frozen=True)
+class UnchangedWork:
+    """Work that passes its checks, but cannot complete the goal, because it was turned down as it is."""
+
+    # The item on which a person sent it back. It is None if a rail or a revision of the goal turned it down.
+    sent_back: Escalation | None
+
+
+def unchanged_work(item: Escalation) -> UnchangedWork | None:
+    """Set where the passing checks of the item's iteration would hide why the goal did not complete."""
+    iteration, artifact = item.iteration, item.artifact
+    if item.kind not in (Escalation.Kind.STOP, Escalation.Kind.BUDGET) or iteration is None or artifact is None:
+        return None
+    if not artifact.rejected or not iteration.checks or any(each["status"] not in PASSING for each in iteration.checks):
+        return None
+    sent_back = item.goal.escalations.filter(
+        pk__lt=item.pk,
+        action=Escalation.Action.SEND_BACK,
+        artifact__tree=artifact.tree,
+        artifact__report_digest=artifact.report_digest,
+    ).last()
+    # The work of a closed item may have been turned down only later.
+    return UnchangedWork(sent_back) if sent_back or not item.closed_at else None
 
 
 def waiting_behind(item: Escalation) -> int:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from loops.models import Artifact, Goal, Iteration, Publication
+from loops.models import Artifact, Escalation, Goal, Iteration, Publication
 from receipts.models import Receipt
 
 # The details of these are Looptower's own sentences, or the agent's BLOCKED line. Any other can hold a command's
@@ -25,6 +25,8 @@ IN_SHORT = {
 def why(goal: Goal) -> str:
     if goal.reason in TOLD_IN_FULL:
         return goal.detail
+    if goal.reason == Escalation.PUBLISH_FAILED and goal.artifact_id == goal.pushed_id:
+        return "The verified work was pushed, but its publication did not finish. The goal's page has the details."
     return f"{IN_SHORT.get(goal.reason, 'A step could not be done.')} The goal's page has the details."
 
 

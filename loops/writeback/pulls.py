@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from loops import connections, writes
+from loops import connections, destinations, writes
 from loops.definitions.forges import Forge as ForgeSpec
 from loops.errors import Refused
 from loops.models import Goal, Publication, PullRequest, Write
@@ -12,9 +12,9 @@ from loops.writeback import wording
 from receipts.canonical import digest
 
 
-def forge_for(goal: Goal) -> ForgeSpec:
-    known = goal.open_pull_request
-    if forge := known.forge if known else goal.loop.revision.definition.github:
+def forge_for(publication: Publication) -> ForgeSpec:
+    """The forge that was approved for the publication's pull request."""
+    if forge := destinations.forge_to_use(publication):
         return forge
     raise Refused("The loop has no `forge` to open a pull request on.")
 

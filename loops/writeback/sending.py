@@ -6,9 +6,9 @@ import uuid
 from django.conf import settings
 from django.db import transaction
 
-from loops import connections, secrets, states
+from loops import connections, destinations, secrets, states
 from loops.errors import Problem, Refused
-from loops.models import Firing, Goal, Publication, Ticket, Write
+from loops.models import Goal, Publication, Ticket, Write
 from loops.queues import scope
 from loops.steps import Hold
 from loops.trackers.errors import RateLimited
@@ -47,15 +47,13 @@ def fail(hold: Hold[Write], detail: str) -> None:
 
 
 def comment_target(goal: Goal) -> tuple[Queue, str]:
-    """Its queue item, or else the GitHub issue or pull request that its webhook was about."""
+    """Its queue item, or else the issue or pull request that its webhook was about, on the forge that was approved."""
     if goal.issue:
         return connections.queue(goal.ticket.spec), goal.ticket.item.id
-    firing, forge = Firing.objects.filter(goal=goal).first(), goal.loop.revision.definition.github
-    payload = firing.payload if firing and isinstance(firing.payload, dict) else {}
-    project, about = payload.get("repository"), payload.get("issue") or payload.get("pull_request")
-    is_ours = forge and isinstance(project, dict) and scope.same(str(project.get("full_name")), forge.project)
-    if forge and is_ours and isinstance(about, dict) and type(about.get("number")) is int:
-        return connections.issues_of(forge), str(about["number"])
+    publication = Publication.objects.filter(artifact__goal=goal, mode="comment").last()
+    forge = destinations.forge_to_use(publication) if publication else None
+    if forge and (number := destinations.issue_of_webhook(goal, forge)):
+        return connections.issues_of(forge), number
     raise Refused("The goal has no item to comment on: no queue gave it, nor an issue or pull request of `forge`.")
 
 

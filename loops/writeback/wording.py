@@ -3,11 +3,11 @@
 import re
 from typing import Any
 
-from loops import secrets
+from loops import pushes, secrets, tallies
 from loops.budgets import dollars
 from loops.definitions.forges import Forge
-from loops.models import Artifact, Execution, Goal, Installation, Iteration, Publication
-from loops.text import clip, fence, first_line, inert, plural
+from loops.models import Artifact, Goal, Installation, Iteration, Publication
+from loops.text import clip, fence, first_line, inert, listed, plural
 from loops.writeback import evidence
 
 State = Goal.State
@@ -74,10 +74,14 @@ def _ticket(goal: Goal, forge: Forge) -> str:
 
 def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
     artifact, pull = iteration and iteration.artifact, goal.pull_requests.last()
-    is_kept_back = artifact and artifact.commit != artifact.base and artifact != goal.published
-    return " The commit below is not published." * bool(is_kept_back) + (
-        f" The pull request: {pull.url}" if pull else ""
-    )
+    sentences = []
+    if artifact and artifact.commit != artifact.base and artifact != goal.published:
+        branches = [push.branch for push in pushes.latest(goal) if push.commit == artifact.commit]
+        where = f"is on the branch {inert(listed(branches))}, and went no further" if branches else "is not published"
+        sentences.append(f" The commit below {where}.")
+    if pull:
+        sentences.append(f" The pull request: {pull.url}")
+    return "".join(sentences)
 
 
 def _headline(goal: Goal) -> str:
@@ -117,14 +121,11 @@ def _check(check: dict[str, Any]) -> str:
 
 
 def _cost(goal: Goal) -> str:
-    ended = Execution.objects.filter(iteration__goal=goal).exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED])
-    runs = list(ended.exclude(started_at=None).values_list("cost", "cost_source"))
-    known = [cost for cost, _ in runs if cost is not None]
-    if runs and not known:
+    spend = tallies.sum_spend(iteration__goal=goal)
+    if spend.runs and not spend.has_a_price:
         return "unknown"
-    about = "about " * any(source == "estimated" for _, source in runs)
-    unknown = f" and {plural(len(runs) - len(known), 'run')} of unknown cost" * (len(known) < len(runs))
-    return f"{about}${dollars(sum(known))}{unknown}"
+    words = f"{'about ' if spend.estimated else ''}${dollars(spend.known)}"
+    return f"{words} and {plural(spend.unknown, 'run')} of unknown cost" if spend.unknown else words
 
 
 def _report(artifact: Artifact) -> str:

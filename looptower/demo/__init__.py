@@ -65,7 +65,9 @@ def install() -> None:
     agent = [sys.executable, "-I", str(Path(__file__).with_name("scripted_agent.py"))]
     Harness.objects.update_or_create(name=HARNESS, defaults={"kind": "command", "command": agent})
     for name, tests, goal in LOOPS:
-        loop = Loop.objects.filter(name=name).first()
+        loop = Loop.named(name)
+        if loop and (loop.name != name or loop.archived_at):
+            continue
         # Until a person edits it, a demo loop follows the installation's Python and home when they move.
         if loop is None or loop.revision.author == AUTHOR:
             check = json.dumps(f"{shlex.quote(sys.executable)} -m tests.run {tests}")

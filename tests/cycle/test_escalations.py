@@ -45,8 +45,8 @@ def test_the_goals_time_ends_a_run_that_is_under_way(tower):
 def test_sending_back_on_the_last_iteration_needs_new_limits(tower):
     goal = tower.run(FIX, f"{FIX}; touch more", limits={"iterations": 1})
     with pytest.raises(Refused, match="higher limits for iterations"):
-        tower.answer(goal, "send_back")
-    assert tower.answer(goal, "send_back", limits={"iterations": "2"}).state == "awaiting_approval"
+        tower.answer(goal, "send_back", note="Say why.")
+    assert tower.answer(goal, "send_back", note="Say why.", limits={"iterations": "2"}).state == "awaiting_approval"
 
 
 def test_a_blocker_asks_a_person_whose_note_reaches_the_agent(tower):

@@ -56,7 +56,7 @@ def test_approving_a_last_iteration_ignores_the_limits_meant_for_sending_back(to
 def test_a_bad_answer_changes_nothing_and_keeps_what_was_typed(tower, operator):
     item = tower.item(tower.run("true", limits={"iterations": 1}))
     for action, fields, status, message in [
-        ("continue", {"iterations": "lots"}, 422, "limits.iterations"),
+        ("continue", {"iterations": "lots"}, 422, "New limit for iterations: "),
         ("continue", {"iterations": "1"}, 409, "Give higher limits"),
         ("continue", {"version": "x"}, 422, "must be a whole number"),
         ("continue", {"version": "9"}, 409, "Look at it again"),
@@ -74,13 +74,20 @@ def test_a_bad_answer_changes_nothing_and_keeps_what_was_typed(tower, operator):
 def test_notes_on_lines_reach_the_agent_and_outlast_a_refusal(tower, operator, approval):
     lines = {"line_path": ['a "b".txt'] * 3, "line_number": ["1", "-1", "2"], "line_text": ["Why?", "Keep this", " "]}
     whole = 'In all:\n\nOn line 1 of "a \\"b\\".txt": Why?\n\nOn removed line 1 of "a \\"b\\".txt": Keep this'
-    assert field(answer(operator, approval, "send_back", version=9, note="In all:", **lines), "note") == whole
+    refusal = answer(operator, approval, "send_back", version=9, note="In all:", **lines)
+    assert field(refusal, "note") == "In all:"
+    assert 'Note on line 1 of a "b".txt Why? Note on removed line 1 of a "b".txt Keep this' in words(refusal)
     answer(operator, approval, "send_back", note="In all:", **lines)
     assert whole in tower.prompts(tower.settle(approval.goal))[2]
 
 
-def test_sending_back_needs_a_note(operator, approval):
+def test_sending_back_needs_a_note_on_the_page_and_in_the_api(tower, operator, approval):
     assert "Write a note first" in answer(operator, approval, "send_back", note=" ").text
+    blank_line_note = {"line_notes": [{"path": "answer.txt", "line": 1, "text": " "}]}
+    for fields in ({}, {"note": None}, {"note": "\n "}, blank_line_note):
+        body = {"action": "send_back", "version": approval.version} | fields
+        response = tower.api().post(f"/api/inbox/{approval.pk}/answer", body)
+        assert response.status_code == 422 and "Write a note first" in response.json()["detail"]
     approval.refresh_from_db()
     assert approval.closed_at is None
 

@@ -7,6 +7,7 @@ from loops.views import goals, inbox, iterations, transcripts
 urlpatterns = [
     path("", inbox.index, name="inbox"),
     path("inbox/news/", inbox.news, name="inbox-news"),
+    path("inbox/rows/", inbox.rows, name="inbox-rows"),
     path("inbox/<int:pk>/", inbox.show, name="item"),
     path("inbox/<int:pk>/answer/", inbox.answer, name="item-answer"),
     path("goals/", goals.index, name="goals"),

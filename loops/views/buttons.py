@@ -1,0 +1,129 @@
+"""The buttons of an inbox item. Each says what it will do."""
+
+from typing import NamedTuple
+
+from loops import budgets, destinations, inbox, pushes, secrets, states
+from loops.models import Escalation
+from loops.rails.tools import blocked_call
+from loops.text import listed, plural
+
+Action, Kind = Escalation.Action, Escalation.Kind
+
+# By the step that `continue` repeats.
+REDO = {
+    "collect": ("Store the work again", "Takes up what the agent left in its checkout, and checks it."),
+    "review": ("Review again", "Asks the reviewer about the same commit."),
+    "merged": ("Run the checks", "Checks the work on its new base."),
+    "conclude": ("Conclude the work", "Runs the procedure's last stage, and then the checks."),
+    "verify": ("Run the checks again", "Checks the same commit again."),
+}
+# By the item's kind.
+GO_ON = {
+    "error": ("Try again", "Mend the cause first, or it will fail again."),
+    "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
+    "uncertain": ("Let the agent go on", "A new run goes on from the last stored work, on any host."),
+    "budget": ("Let the agent go on", "The agent goes on from its last work."),
+    "stop": ("Let the agent go on", "The agent goes on from its last work."),
+}
+# By the destination's mode.
+APPROVE = {
+    "branch": "Approve and push",
+    "push": "Approve and push",
+    "pull_request": "Approve and open a pull request",
+    "comment": "Approve and comment",
+    "notice": "Approve and send",
+    "none": "Approve",
+}
+# What approving accepts, by the reason of an item whose work is not verified.
+ACCEPTS = {
+    "protected_paths": "Accepts the protected changes as right, though the checks fail without them.",
+    "unlisted_tests": "Accepts the work without the base's list of tests.",
+}
+
+
+class Button(NamedTuple):
+    action: str
+    label: str
+    effect: str
+
+
+def buttons_for(item: Escalation, budget: budgets.Budget) -> list[Button]:
+    """The first is the primary one, which overruling a protected path or a rail should not be."""
+    offered = inbox.actions(item)
+    if item.kind == Kind.BLOCKED:
+        offered = sorted(offered, key=lambda each: each != Action.CONTINUE)
+    return [Button(each, *_label_and_effect(item, each, budget)) for each in offered]
+
+
+def _label_and_effect(item: Escalation, action: Escalation.Action, budget: budgets.Budget) -> tuple[str, str]:
+    if inbox.publishes(item, action):
+        return _publishing_label(item), f"{ACCEPTS.get(item.reason, '')} {_publishing_effect(item)}".strip()
+    if action == Action.STOP:
+        return "Leave it stopped" if item.kind == Kind.STOP else "Stop goal", _stopping_effect(item)
+    if action == Action.CONTINUE and (step := inbox.step_to_redo(item)):
+        label, effect = REDO[step]
+        return label, f"{effect} The agent runs again only if the work does not pass."
+    if action == Action.SEND_BACK:
+        label, effect = "Send back with a note", "The agent goes on from this work."
+    elif action == Action.APPROVE and blocked_call(item):
+        label, effect = "Allow this call once", "The agent runs again, and may make exactly this call."
+    elif item.reason == states.OUTSIDE_EDIT:
+        label, effect = "Take the edit", "Revises the goal to the new text. The agent goes on from its work."
+    else:
+        label, effect = GO_ON[item.kind]
+    return label, f"{effect} {_how_long(budget)}"
+
+
+def _how_long(budget: budgets.Budget) -> str:
+    """How many iterations can follow the answer before a person is asked again."""
+    if budget.iterations_left:
+        return f"It may take up to {plural(budget.iterations_left, 'more iteration')}."
+    return "It may take as many more iterations as the new limit allows."
+
+
+def _publishing_label(item: Escalation) -> str:
+    destination = destinations.load(item.destination)
+    assert destination is not None
+    if item.can_publish_again and destination.mode == "none":
+        return "Complete without publishing"
+    if item.can_publish_again:
+        return "Publish to the new destination" if item.earlier_destination else "Publish again"
+    if destination.pull_request:
+        return f"Approve and update #{destination.pull_request}"
+    return APPROVE[destination.mode]
+
+
+def _publishing_effect(item: Escalation) -> str:
+    destination = destinations.load(item.destination)
+    assert destination is not None
+    is_report = bool(item.artifact and item.artifact.report_digest)
+    if destination.fault:
+        return f"Mend the loop's branch first: {destination.fault}"
+    if destination.mode == "none" and is_report and item.goal.loop.revision.definition.publish == "notice":
+        return "Completes the goal. The loop has nobody to `notify`, so the report is not sent, and stays here."
+    if destination.mode == "none":
+        return f"Completes the goal. {_nothing_published(item)}"
+    if destination.mode == "comment" and not destination.issue:
+        return "The goal has no item to comment on, so this will fail. Change the loop's `publish` first."
+    sentences = [f"Exactly this {'report' if is_report else 'commit'} goes {destination.phrase}."]
+    if destination.mode == "comment":
+        sentences.append("Nothing is pushed.")
+    if unset := secrets.unset(destination.receivers):
+        names = listed([f"`{name}`" for name in unset])
+        sentences.append(f"Nothing reaches {names} until an admin stores a secret of that name.")
+    if item.can_publish_again:
+        sentences.append("The rails are applied again.")
+    return " ".join(sentences)
+
+
+def _stopping_effect(item: Escalation) -> str:
+    return f"{_nothing_published(item)} The work is kept."
+
+
+def _nothing_published(item: Escalation) -> str:
+    if pushed := pushes.describe(item.goal):
+        return f"Nothing more is published. {pushed} That is not undone."
+    if item.reason == Escalation.PUBLISH_FAILED:
+        # A push whose answer was lost may have arrived.
+        return "Publishing is not tried again."
+    return "Nothing is published."
