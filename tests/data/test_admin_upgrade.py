@@ -31,7 +31,7 @@ def test_the_log_moves_to_changes_and_the_keys_go(copy, tmp_path):
     with closing(sqlite3.connect(file)) as old, old:
         old.execute(LOG_ENTRY)
         old.execute("UPDATE harnesses_harness SET secrets = ?", [json.dumps({"KEY": KEY, "OTHER": "not-stored"})])
-        columns = "kind, command, model, url, secret, harness_id, env, secrets, writable, capacity, billing"
+        columns = ", ".join(row[1] for row in old.execute("PRAGMA table_info(harnesses_harness)").fetchall()[2:])
         twin = f"INSERT INTO harnesses_harness (name, {columns}) SELECT ?, {columns} FROM harnesses_harness LIMIT 1"
         old.execute(twin, [KEY])
         old.execute("UPDATE loops_goal SET detail = ?", [f"{missing(EARLIER_KEY)} {missing('not-stored')}"])
