@@ -17,8 +17,6 @@ from loops.views.access import Request, action, number, page
 WEEK = timedelta(days=7)
 MOST_ROWS, MOST_ITERATIONS, MOST_NOTES, MOST_WEEKS = 30, 5000, 300, 520
 
-summary = digest.summarise
-
 
 @page
 def show(request: Request) -> HttpResponse:

@@ -59,9 +59,6 @@ class Report:
         return {row.colour: OTHERS if row.colour == "rest" else row.name for row in self.rows if row.spend.known}
 
 
-of = tallies.sum_spend
-
-
 def report(by: str) -> Report:
     """`by` is `loop` or `harness`. Only loops have accepted results."""
     start = ledger.start_of("day") - timedelta(days=DAYS - 1)

@@ -45,7 +45,7 @@ def test_the_figures_look_right_and_every_row_and_tab_fits_a_phone(tower, look_a
     # No step is taken from here on, so this queue is never polled. It gives the loop its longest row of tabs.
     tower.loop(FIX, name="backlog", triggers=[queue | {"api_url": "http://127.0.0.1:9"}], memory=True)
 
-    look_at(["away/", "loops/", "loops/?archived=1", "budgets/", "week/"])
+    look_at(["away/", "loops/", "loops/?archived=1", "budgets/", "week/", "loops/backlog/revisions/"])
     lists = ["", "away/", "week/", "loops/", "loops/?archived=1", "goals/", "receipts/", "budgets/", "harnesses/"]
     of_loops = [f"loops/{LONG_NAME}/", "loops/backlog/revisions/", "loops/lint/firings/", "loops/lint/triggers/"]
     faults = []

@@ -10,7 +10,7 @@ from tests.pages.reading import words
 from tests.support.tower import FIX
 from tests.triggers.support import hooked, outcomes, post, promoted, signed
 
-pytestmark = pytest.mark.portable
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
 
 NEEDS_A_KEY = {"secrets": {"KEY": "key"}, "notify": ["chat"]}
 
