@@ -61,7 +61,7 @@ class _Nursery:
 
 _current: _Nursery | None = None
 _turn = threading.Lock()
-# True in what a nursery has forked. That has one thread, and may have no child that outlasts its work.
+# True in what a nursery has forked. That may have no child that outlasts its work, so it has no nursery of its own.
 _forks_by_itself = False
 
 
@@ -77,7 +77,8 @@ os.register_at_fork(after_in_child=_forget)
 def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socket.socket, int]:
     """Returns a socket to the new process and its pid, or raises OSError. It holds `keep` open until it ends."""
     if _forks_by_itself:
-        return _ordered(partial(_fork, kind), errors, *keep)
+        # A fork beside another thread can deadlock, and macOS may end it. Such a process starts a new Python instead.
+        return _ordered(partial(_fork if threading.active_count() == 1 else _spawn, kind), errors, *keep)
     with suppress(OSError):
         return _living().start(kind, errors, *keep)
     return _living().start(kind, errors, *keep)
@@ -133,8 +134,24 @@ def serve() -> None:
 
 
 def _fork(kind: bytes, descriptors: list[int]) -> None:
-    if os.fork():
-        return
+    if not os.fork():
+        become(kind, descriptors)
+
+
+def _spawn(kind: bytes, descriptors: list[int]) -> None:
+    copies = [os.dup(descriptor) for descriptor in descriptors]
+    try:
+        for copy in copies:
+            os.set_inheritable(copy, True)
+        code = f"import {__name__}; {__name__}.become({kind!r}, {copies})"
+        os.posix_spawn(sys.executable, [sys.executable, "-P", "-c", code], os.environ)
+    finally:
+        for copy in copies:
+            os.close(copy)
+
+
+def become(kind: bytes, descriptors: list[int]) -> None:
+    """Turns a new process into a runner or a keeper, and never returns."""
     try:
         # A collection would copy every shared page, and could close a descriptor whose number is in use again.
         gc.freeze()
@@ -142,7 +159,7 @@ def _fork(kind: bytes, descriptors: list[int]) -> None:
         with suppress(OSError):
             Path("/proc/self/comm").write_text(NAMES[kind])
         os.write(0, os.getpid().to_bytes(4))
-        sys.modules[MODULES[kind]].main()
+        importlib.import_module(MODULES[kind]).main()
     except BaseException:
         traceback.print_exc()
     finally:

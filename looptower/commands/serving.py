@@ -40,8 +40,6 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
     """Serve only the pages and the API."""
     from looptower.processes import web
 
-    if supervised:
-        lifeline.watch_supervisor()
     if descriptor is None:
         address = web.Address(host, port)
         listener = address.listen()
@@ -54,10 +52,10 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
         say(f"Listening at {address.url}")
         if path := link_path():
             say(f"Create the first admin with this one-time link:\n  {address.url}{path}")
-        # Gunicorn forks.
-        forks.let_go_of_connections()
         descriptor = listener.detach()
-    web.Server(descriptor).run()
+        # Gunicorn forks.
+        forks.prepare_to_fork(["web", "--socket", str(descriptor)], descriptor)
+    web.Server(descriptor, is_supervised=supervised).run()
 
 
 @click.command()

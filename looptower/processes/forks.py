@@ -23,17 +23,17 @@ SHARED = (
     *("looptower.broker", "celery.worker.worker", "celery.worker.consumer", "celery.concurrency.thread"),
     "looptower.urls",
 )
+COMMAND = (sys.executable, "-P", "-m", "looptower")
 
 
 def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> psutil.Process:
     """Runs `looptower` with the arguments, in a session of its own and with `lifeline` as its stdin."""
     if sys.platform != "linux":
         # On macOS, the system's libraries do not survive a fork.
-        command = [sys.executable, "-P", "-m", "looptower", *arguments]
-        return psutil.Popen(command, stdin=lifeline, pass_fds=descriptors, start_new_session=True)
+        return psutil.Popen([*COMMAND, *arguments], stdin=lifeline, pass_fds=descriptors, start_new_session=True)
     for module in SHARED:
         importlib.import_module(module)
-    let_go_of_connections()
+    _let_go_of_connections()
     sys.stdout.flush()
     sys.stderr.flush()
     # A collection would write to every shared page.
@@ -49,7 +49,19 @@ def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -
         os._exit(code)
 
 
-def let_go_of_connections() -> None:
+def prepare_to_fork(arguments: Sequence[str], descriptor: int) -> None:
+    """Makes a process that has used the database and the network safe to fork.
+
+    On macOS only a new program is safe, so there it becomes `looptower` with the arguments, and keeps `descriptor`.
+    """
+    _let_go_of_connections()
+    if sys.platform != "linux":
+        sys.stdout.flush()
+        os.set_inheritable(descriptor, True)
+        os.execv(sys.executable, [*COMMAND, *arguments])
+
+
+def _let_go_of_connections() -> None:
     """None can be shared with a fork. The next use opens another."""
     connection.close()
     if connection.vendor == "postgresql":

@@ -30,13 +30,17 @@ class Stop:
 
 
 def watch_supervisor() -> None:
-    """Ends this process once stdin closes. It is a pipe that only the supervisor holds, and never writes to."""
+    """Ends the supervisor's child once stdin closes. It is a pipe that only the supervisor holds, and never writes to.
+
+    This starts a thread, so a child that forks must call it in the fork instead.
+    """
+    # The supervisor made its child the leader of a process group.
+    child = os.getpgrp()
 
     def watch() -> None:
         os.read(0, 1)
-        os.kill(os.getpid(), signal.SIGTERM)
+        os.kill(child, signal.SIGTERM)
         time.sleep(GRACE)
-        # The supervisor made this process the leader of its own group.
-        os.killpg(os.getpid(), signal.SIGKILL)
+        os.killpg(child, signal.SIGKILL)
 
     threading.Thread(target=watch, daemon=True).start()

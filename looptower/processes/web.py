@@ -5,6 +5,7 @@ import http.client
 import ipaddress
 import os
 import socket
+import urllib.request
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +13,7 @@ import psutil
 from gunicorn.app.base import BaseApplication
 
 from loops.errors import Refused
+from looptower.processes import lifeline
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -73,8 +75,10 @@ def exposure(listener: socket.socket) -> str | None:
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, descriptor: int) -> None:
-        self.descriptor = descriptor
+    """Gunicorn's master, which forks the process that handles requests. It must never start a thread."""
+
+    def __init__(self, descriptor: int, *, is_supervised: bool) -> None:
+        self.descriptor, self.is_supervised = descriptor, is_supervised
         super().__init__()
 
     def load_config(self) -> None:
@@ -86,9 +90,17 @@ class Server(BaseApplication):  # type: ignore[misc]
             "graceful_timeout": 2,
             "loglevel": "warning",
             "control_socket_disable": True,
+            "post_fork": self._after_fork,
         }
         for name, value in options.items():
             self.cfg.set(name, value)
+
+    def _after_fork(self, _master: object, _worker: object) -> None:
+        # Python asks macOS for its proxies unless a variable names some, and that question can crash a forked process.
+        if not urllib.request.getproxies_environment():
+            os.environ["NO_PROXY"] = os.environ["no_proxy"] = "localhost"
+        if self.is_supervised:
+            lifeline.watch_supervisor()
 
     def load(self) -> Any:
         from looptower.wsgi import application
