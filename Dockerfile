@@ -1,4 +1,11 @@
+FROM node:24-bookworm-slim AS node
+
 FROM python:3.11-slim-bookworm
+
+# Debian's Node is too old for OpenSpec and the agent programs.
+COPY --from=node /usr/local/bin/node /usr/local/bin/
+COPY --from=node /usr/local/include/node /usr/local/include/node
+COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 
 # Agent programs and the toolchains that your checks need, separated by spaces. See docs/deployment.md.
 ARG APT_PACKAGES=""
@@ -6,7 +13,10 @@ ARG NPM_PACKAGES=""
 
 RUN apt-get update \
     && apt-get install -y --no-install-recommends \
-        bubblewrap ca-certificates curl git git-lfs openssh-client tini $APT_PACKAGES ${NPM_PACKAGES:+npm} \
+        bubblewrap ca-certificates curl git git-lfs libatomic1 libstdc++6 openssh-client tini $APT_PACKAGES \
+    && ln -s ../lib/node_modules/npm/bin/npm-cli.js /usr/local/bin/npm \
+    && ln -s ../lib/node_modules/npm/bin/npx-cli.js /usr/local/bin/npx \
+    && npm --version \
     && if [ -n "$NPM_PACKAGES" ]; then npm install --global $NPM_PACKAGES; fi \
     && rm -rf /var/lib/apt/lists/* /root/.npm
 
