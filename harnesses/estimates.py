@@ -27,11 +27,13 @@ class Charge(NamedTuple):
     sign: int = 1
     # Only a single request can reach a long-context tier.
     one_request: bool = True
+    # How many of the tokens written to the cache stay there for an hour, which costs more.
+    cached_for_an_hour: int = 0
 
 
 class Tier(NamedTuple):
     shortest_prompt: int
-    # Micro-dollars for a million of each of `COUNTS`.
+    # Micro-dollars for a million of each of `COUNTS`, and then for a million written to the cache for an hour.
     prices: list[int]
 
 
@@ -45,7 +47,10 @@ class Rates(NamedTuple):
         if not charge.one_request or prompt > self.longest_prompt:
             prompt = 0
         prices = next(prices for shortest, prices in reversed(self.tiers) if prompt >= shortest)
-        return charge.sign * sum(getattr(charge.usage, name) * each for name, each in zip(COUNTS, prices, strict=True))
+        for_an_hour = min(charge.cached_for_an_hour, charge.usage.cache_write_tokens)
+        usage = replace(charge.usage, cache_write_tokens=charge.usage.cache_write_tokens - for_an_hour)
+        counts = [*(getattr(usage, name) for name in COUNTS), for_an_hour]
+        return charge.sign * sum(count * price for count, price in zip(counts, prices, strict=True))
 
 
 class Lookup:

@@ -27,7 +27,10 @@ def rates(name: str) -> Rates | None:
                 return None
             tiered = [each for each in _by_count(price) if isinstance(each, TieredPrices)]
             starts = sorted({0, *(tier.start + 1 for each in tiered for tier in each.tiers)})
-            tiers = [Tier(start, [_at(each, start) for each in _by_count(price)]) for start in starts]
+            tiers = [
+                Tier(start, [*(_at(each, start) for each in _by_count(price)), _one_hour_write(price, start)])
+                for start in starts
+            ]
             return Rates(tiers, max(found.model.context_window or 0, LONG_WINDOW))
     return None
 
@@ -46,6 +49,11 @@ def _by_count(price: ModelPrice) -> list[Decimal | TieredPrices | None]:
     """In the order of `COUNTS`. To the table, cache tokens are input tokens, unless they have a price of their own."""
     cache = (price.input_mtok if each is None else each for each in (price.cache_read_mtok, price.cache_write_mtok))
     return [price.input_mtok, price.output_mtok, *cache]
+
+
+def _one_hour_write(price: ModelPrice, prompt: int) -> int:
+    """Anthropic charges twice the price of input, which the table does not give for each of its resellers."""
+    return _at(price.cache_write_1h_mtok, prompt) or 2 * _at(price.input_mtok, prompt)
 
 
 def _at(price: Decimal | TieredPrices | None, prompt: int) -> int:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from harnesses import calls
+from harnesses import calls, credit
 from harnesses.adapters import acp_agents, base, logins, opencode_context
 from harnesses.adapters.base import Ask, Event, Launch
 from harnesses.adapters.opencode import Feed
@@ -60,8 +60,9 @@ class AcpAdapter(base.Adapter):
     def parse(self, line: Line) -> list[Event]:
         message = base.json_object(line)
         if "jsonrpc" not in message:
+            cause = _cause_in(self.agent.retrying, line.text)
             # Its own retries would use up the run's time. With no work to lose, the loop does the waiting.
-            if not self._has_worked and (cause := _cause_in(self.agent.retrying, line.text)) in HOPELESS:
+            if cause in HOPELESS and (not self._has_worked or credit.is_spent(line.text)):
                 self.hopeless = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
             return self.chatter(line)
         self._conversation.receive(message)
@@ -165,13 +166,18 @@ class AcpAdapter(base.Adapter):
             dollars = total - before if total is not None and before is not None and total >= before else None
             self.count(_tokens(usage), self.expected_model, dollars, whole=True)
         self.session = self.session and self.session | {"dollars": self._session_dollars}
-        if _cause_in(self.agent.giving_up, self._last_words):
+        if self._has_given_up(self._last_words):
             self.on_error(None, self._last_words[:500])
         elif answer["stopReason"] == "end_turn" and self._last_words:
             self.end(Result(Status.FINISHED))
         else:
             how = "without a closing message" if answer["stopReason"] == "end_turn" else f"at {answer['stopReason']}"
             self.end(Result(Status.FAILED, Cause.UNFINISHED, f"{self.agent.title} stopped {how}."))
+
+    def _has_given_up(self, last_words: str) -> bool:
+        """Whether the last words are the model server's error, which some agents pass on as if it were an answer."""
+        is_an_error = bool(self.agent.giving_up and re.match(self.agent.giving_up, last_words))
+        return is_an_error and bool(_cause_in(self.agent.giving_up, last_words) or credit.is_spent(last_words))
 
     def on_error(self, code: int | None, said: str) -> None:
         if self._feed:

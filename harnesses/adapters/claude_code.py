@@ -253,6 +253,8 @@ class ClaudeCodeAdapter(base.Adapter):
 
 def _cause(event: dict[str, Any]) -> Cause:
     named = CAUSES.get(str(event.get("error"))) or CAUSES.get(str(event.get("api_error")), Cause.NONE)
+    if event.get("error") == "billing_error":
+        return named
     return base.cause_of(event.get("api_error_status") or event.get("error_status")) or named
 
 

@@ -39,12 +39,12 @@ class Meter:
         self._messages[message_id] = now
         self._unsettled += now - seen
         if now != seen:
-            counts = now - seen
+            counts, for_an_hour = now - seen, _cached_for_an_hour(usage)
             if earlier := self._open.get(message_id):
                 self._charges.append(earlier._replace(sign=-1))
                 counts.update({name: getattr(earlier.usage, name) for name, _, _ in COUNTS})
-                model = earlier.usage.model
-            self._open[message_id] = Charge(_usage(counts, model))
+                model, for_an_hour = earlier.usage.model, max(for_an_hour, earlier.cached_for_an_hour)
+            self._open[message_id] = Charge(_usage(counts, model), cached_for_an_hour=for_an_hour)
             self._charges.append(self._open[message_id])
         return now != seen
 
@@ -85,6 +85,13 @@ class Meter:
     def totals(self) -> dict[str, Any]:
         dollars = None if self._unsettled else self._session_dollars
         return {**(self._session_tokens + self._unsettled), "dollars": dollars}
+
+
+def _cached_for_an_hour(usage: dict[str, Any]) -> int:
+    match usage:
+        case {"cache_creation": {"ephemeral_1h_input_tokens": count}} if is_count(count):
+            return int(count)
+    return 0
 
 
 def _usage(counts: Counter[str], model: str) -> Usage:

@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harnesses import sandbox
+from harnesses import credit, sandbox
 from harnesses.adapters import base, codex_messages, logins
 from harnesses.adapters.base import Ask, Event, Launch
 from harnesses.calls import Call
@@ -180,9 +180,11 @@ class CodexAdapter(base.Adapter):
         """One retry lets a login be renewed. Other waits are worth sitting out only to save work under way."""
         self._retries += 1
         failure = self._failure(error)
+        if credit.is_spent(failure.detail):
+            self.hopeless = credit.refusal(failure.detail)
         enough = {Cause.CREDENTIALS_REFUSED: 2, Cause.RATE_LIMITED: 1, Cause.UNAVAILABLE: 3}.get(failure.cause)
         if enough and self._retries >= enough and not self.usage:
-            self.hopeless = failure
+            self.hopeless = self.hopeless or failure
         return [("notice", {"text": failure.detail})]
 
     def _outcome(self, turn: dict[str, Any]) -> Result:

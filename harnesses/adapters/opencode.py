@@ -16,7 +16,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
-from harnesses import ports
+from harnesses import credit, ports
 from harnesses.adapters import base, opencode_context
 from harnesses.jobs import Cause, Result, Status
 
@@ -160,7 +160,9 @@ class Feed:
         adapter.count(tokens, adapter.expected_model, dollars)
 
     def _on_retry(self, pause: float, said: str) -> None:
-        if pause > LONG_PAUSE:
+        if credit.is_spent(said):
+            self._adapter.hopeless = credit.refusal(f"OpenCode failed: {said}")
+        elif pause > LONG_PAUSE:
             wait = min(pause, base.MAX_WAIT)
             detail = f"OpenCode was told to wait: {said}"
             self._adapter.hopeless = Result(Status.FAILED, Cause.RATE_LIMITED, detail, retry_after=wait)

@@ -31,6 +31,12 @@ LIVE = ["command", "claude", "codex", "opencode"]
 FAILED, VERIFIED = ("continue", "checks_failed"), ("complete", "verified")
 FIX, DONE = Shell("echo 42 > answer.txt"), Text("Fixed it.")
 PATCH = "*** Begin Patch\n*** Add File: new.txt\n+x\n*** End Patch"
+NO_OPENAI_CREDIT = HttpError(
+    429, "You exceeded your current quota, please check your plan and billing details.", kind="insufficient_quota"
+)
+NO_ANTHROPIC_CREDIT = HttpError(
+    400, "Your credit balance is too low to access the Anthropic API.", kind="invalid_request_error"
+)
 # Each scripted reply uses this many.
 TOKENS = 160
 # Each program's way to let everything run unasked, were it to obey the repository.
@@ -136,6 +142,18 @@ def test_refused_credentials_ask_a_person_and_use_no_iteration(tower, agents, wh
     [receipt] = tower.receipts(goal)
     assert (receipt["execution"]["cause"], receipt["remaining"]["iterations"]) == ("credentials_refused", 5)
     assert tower.item(goal).holds.name == "agent"
+
+
+@pytest.mark.parametrize(
+    ("which", "error"),
+    [("codex", NO_OPENAI_CREDIT), ("opencode", NO_OPENAI_CREDIT), ("claude", NO_ANTHROPIC_CREDIT)],
+    ids=["codex", "opencode", "claude"],
+)
+def test_spent_credit_asks_a_person_at_once(tower, agents, which, error):
+    model = agents.add(which, Shell("echo half > notes.txt"), error)
+    goal = tower.run(**KEYS)
+    assert (tower.decisions(goal), tower.item(goal).holds.name) == ([("escalate", "harness_error")], "agent")
+    assert "credit is spent" in goal.detail and len(model.requests) <= 3
 
 
 @pytest.mark.parametrize("which", EVERY)

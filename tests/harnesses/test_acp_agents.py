@@ -15,6 +15,7 @@ HERMES_RETRIES = (
     "2026-12-26 07:31:40 [WARNING] agent.conversation_loop: API call failed (attempt 1/3) error_type=RateLimitError "
     "provider=custom model=gpt-4o summary=HTTP 429: Slow down"
 )
+OVER_QUOTA = "You exceeded your current quota, please check your plan and billing details."
 QWEN_FAILS = {"code": -32603, "message": "Internal error", "data": {"details": "401 Bad key"}}
 
 
@@ -57,6 +58,11 @@ def test_a_known_agent_gets_the_arguments_that_its_command_lacks(given, model, a
         ("hermes", {"text": "HTTP 401: Bad key"}, "credentials_refused"),
         ("hermes", {"text": "The page gave HTTP 401: mended."}, ""),
         ("qwen", {"error": QWEN_FAILS}, "credentials_refused"),
+        ("hermes", {"stderr": HERMES_RETRIES.replace("Slow down", OVER_QUOTA)}, "credentials_refused"),
+        ("hermes", {"text": "HTTP 400: Your credit balance is too low to access the API."}, "credentials_refused"),
+        ("hermes", {"text": "I mended the message that says that the credit balance is too low."}, ""),
+        ("other", {"error": {"code": 429, "message": OVER_QUOTA}}, "credentials_refused"),
+        ("gemini", {"error": {"code": 429, "message": f"{OVER_QUOTA} See ai.google.dev/rate-limits."}}, "rate_limited"),
     ],
 )
 def test_the_models_refusal_is_found_where_each_agent_puts_it(play, name, step, cause):

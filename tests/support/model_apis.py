@@ -113,6 +113,8 @@ class HttpError:
     status: int
     message: str = "Scripted error"
     headers: dict = field(default_factory=dict)
+    # The error's `type` and `code`, where they do not follow from the status.
+    kind: str = ""
 
 
 def _offered(request):

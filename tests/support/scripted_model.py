@@ -111,6 +111,8 @@ class _Handler(BaseHTTPRequestHandler):
     def _fail(self, error):
         kinds = {401: "authentication", 403: "permission", 429: "rate_limit", 529: "overloaded"}
         body = {"type": "error", "error": {"type": f"{kinds.get(error.status, 'api')}_error", "message": error.message}}
+        if error.kind:
+            body["error"] |= {"type": error.kind, "code": error.kind}
         self._send(error.status, {"Content-Type": "application/json", **error.headers}, json.dumps(body))
 
     def _send(self, status, headers, body):
