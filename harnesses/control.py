@@ -51,11 +51,12 @@ def read(folder: Path, cursor: int) -> tuple[list[Entry], int]:
     return journal.read(folder / files.JOURNAL, cursor)
 
 
-def cancel(folder: Path, status: Status = Status.CANCELLED) -> None:
-    """Asks the runner to end the agent and report `status`. The first request stands, even before the start."""
+def cancel(folder: Path, status: Status = Status.CANCELLED, why: str = "The run was cancelled.") -> None:
+    """Has the runner end the agent and report `status` and `why`. The first request stands, even before a start."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     if not (folder / files.CANCEL).exists():
         try:
+            files.write(folder / files.WHY_CANCELLED, why)
             files.write(folder / files.CANCEL, status)
         except OSError:
             # A full disk usually still takes an empty file, which the runner reads as a plain cancel.

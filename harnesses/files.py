@@ -12,6 +12,7 @@ CHECKPOINT = "checkpoint.lock"  # Held for as long as the runner lives. Never un
 TURN = "turn.lock"  # Held briefly by whoever takes or probes the checkpoint.
 STARTED = "started.json"
 CANCEL = "cancel.json"
+WHY_CANCELLED = "why-cancelled.json"  # A sentence on who asked for the cancel, and why. It is written first.
 JOURNAL = "journal.jsonl"
 PROGRESS = "progress.json"  # The result so far, for use if the runner dies.
 PROCESSES = "processes.json"

@@ -256,6 +256,8 @@ class Result:
     model: str = ""
     # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.
     rails: list[dict[str, Any]] = field(default_factory=list)
+    # True if Looptower asked for the end: for a cancel, a revision, "Stop everything" or a shutdown.
+    on_request: bool = False
 
     @property
     def was_cut_short(self) -> bool:

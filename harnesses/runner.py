@@ -10,7 +10,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from harnesses import bells, files, given, nursery
+from harnesses import bells, credit, files, given, nursery
 from harnesses.adapters import ADAPTERS
 from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.delivery import deliver
@@ -123,7 +123,7 @@ class Runner:
             # It had exited by itself before the kill arrived.
             stop = None
         if stop := stop or (self.cap.result if self.cap.went_on else None):
-            return replace(stop, exit_code=exit_code)
+            return credit.reclassified(replace(stop, exit_code=exit_code))
         if killed := "" if self.adapter.ending else run.why_killed("The agent"):
             return Result(Status.INTERRUPTED, detail=killed, exit_code=exit_code)
         if exit_code is None:
@@ -131,7 +131,7 @@ class Runner:
                 return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
             raise CouldNotStart(run.why_not_begun())
         self._open()
-        result = replace(self.adapter.conclude(exit_code), exit_code=exit_code)
+        result = credit.reclassified(replace(self.adapter.conclude(exit_code), exit_code=exit_code))
         was_killed = exit_code < 0 and not self.adapter.ending
         return result if was_killed else replace(result, blocker=_blocker(self._safe(self.adapter.message)))
 
@@ -227,13 +227,13 @@ class Runner:
             self.journal.add("usage", asdict(usage))
 
     def _asked_to_stop(self) -> Result | None:
-        cancel = self.folder / files.CANCEL
-        asked = (files.read(cancel) or Status.CANCELLED) if cancel.exists() else None
-        asked = asked or (Status.INTERRUPTED if self.keeper.signalled else None)
-        if not asked:
-            return None
-        detail = "The run was cancelled." if asked == Status.CANCELLED else "The run was ended from outside."
-        return Result(Status(asked), detail=detail)
+        if (self.folder / files.CANCEL).exists():
+            status = Status(files.read(self.folder / files.CANCEL) or Status.CANCELLED)
+            why = files.read(self.folder / files.WHY_CANCELLED)
+            return Result(status, detail=why or "Looptower ended the run.", on_request=True)
+        if self.keeper.signalled:
+            return Result(Status.INTERRUPTED, detail="The runner was stopped by a signal from outside Looptower.")
+        return None
 
     def _reason_to_stop(self) -> Result | None:
         if stop := self._asked_to_stop() or self.gate.stop or self.adapter.hopeless:

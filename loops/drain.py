@@ -15,8 +15,9 @@ PATIENCE = 30.0
 def drain() -> int:
     """Call after this host's workers have stopped. Returns how many agents it ended."""
     started = [execution for execution in executions.running_here() if executions.has_started(execution)]
+    why = f"Looptower was shut down on the host {settings.HOST}."
     for execution in started:
-        control.cancel(executions.folder_of(execution.id), Status.INTERRUPTED)
+        control.cancel(executions.folder_of(execution.id), Status.INTERRUPTED, why)
     unfinished = executions.running_here().filter(pk__in=[execution.pk for execution in started])
     deadline = time.monotonic() + PATIENCE
     while unfinished.exists() and time.monotonic() < deadline:

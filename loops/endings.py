@@ -26,6 +26,12 @@ def was_cut_short(iteration: Iteration) -> bool:
     return bool(result and result.was_cut_short)
 
 
+def was_ended_on_request(iteration: Iteration) -> bool:
+    """Whether a person or a shutdown ended its own agent's run, which says nothing against the machine."""
+    result = None if iteration.redoes_id else iteration.agent.result
+    return bool(result and result.on_request)
+
+
 def agent_worked(iteration: Iteration) -> bool:
     """Whether its own agent got to work. One that the harness turned away, with nothing spent or changed, did not."""
     result = iteration.agent.result

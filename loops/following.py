@@ -37,15 +37,14 @@ def follow(role: str | None = None) -> int:
     followed = running_here().filter(role=role) if role else running_here()
     # Until the step that starts a reviewer has handed over, its end could not be told from the next one's start.
     followed = followed.exclude(iteration__step=Step.REVIEW)
-    runs = list(
-        followed.values("id", "status", "cursor", "check_name", "iteration_id", "iteration__halt", "iteration__step")
-    )
-    is_stopped = bool(runs and pauses.stopped_by())
+    of_iteration = ("iteration_id", "iteration__halt", "iteration__halt_detail", "iteration__step")
+    runs = list(followed.values("id", "status", "cursor", "check_name", *of_iteration))
+    why_stopped = pauses.why_held(None) if runs else ""
     batches, over = [], []
     for run in runs:
         with _going_on(run):
             # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
-            state = _steer(run, is_stopped)
+            state = _steer(run, why_stopped)
             if _needs_room(run, state):
                 # This comes before any write to the database, which may need that room.
                 _make_room(run["id"])
@@ -71,13 +70,18 @@ def _going_on(run: Run) -> Iterator[None]:
         log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
 
 
-def _steer(run: Run, is_stopped: bool) -> control.State:
+def _steer(run: Run, why_stopped: str) -> control.State:
+    """Asks the runner to end if its run is no longer wanted, or everything is stopped. Returns the runner's state."""
     folder = folder_of(run["id"])
     state = control.find(folder)
-    if state is control.State.RUNNING and (run["iteration__halt"] or run["status"] == Status.UNKNOWN):
-        control.cancel(folder)
-    elif state is control.State.RUNNING and is_stopped:
-        control.cancel(folder, Status.INTERRUPTED)
+    if state is not control.State.RUNNING:
+        return state
+    if run["iteration__halt"]:
+        control.cancel(folder, why=run["iteration__halt_detail"] or "The goal was cancelled or revised.")
+    elif run["status"] == Status.UNKNOWN:
+        control.cancel(folder, why="Looptower had given the run up, since its host did not answer.")
+    elif why_stopped:
+        control.cancel(folder, Status.INTERRUPTED, why_stopped)
     return state
 
 

@@ -145,7 +145,7 @@ class _Import:
             store = f"is a token written into the file, and is not repeated here. {store}"
         elif written:
             store += f" that is in {written}"
-        self._say(self.to_do, token if written else "", f"{store}: looptower secret set {kind}-token")
+        self._say(self.to_do, token if written else "", f"{store} {_where_to_store(f'{kind}-token')}")
         interval = self._number("polling.interval_ms", 30_000, 1000, values.MAX_SECONDS * 1000)
         return {
             "name": "issues",
@@ -232,7 +232,7 @@ class _Import:
                 self._say(self.left_out, key, "Looptower makes the checkout. Put what installs dependencies in `setup`")
             return {}
         if REMOVED in hook.setup:
-            why = "Store it with `looptower secret set`, name it under `secrets` and use that variable"
+            why = "Store it on the Secrets page or with `looptower secret set`, name it under `secrets` and use that"
             self._say(self.to_do, key, f"holds a token, which reads {REMOVED} in `setup`. {why}")
         why = (
             "is now `setup`, so read it. It also runs in each checkout for checks, in the sandbox, with no login "
@@ -253,7 +253,7 @@ class _Import:
         # A token is for one server.
         secret = "github-token" if is_own or queue["queue"] != "github" else "forge-token"
         if not is_own:
-            self._say(self.to_do, "", f"Store a GitHub token for pull requests: looptower secret set {secret}")
+            self._say(self.to_do, "", f"Store a GitHub token for pull requests {_where_to_store(secret)}")
         forge = {"secret": secret, "project": project, "api_url": queue["api_url"] if is_own else ""}
         return {"publish": "pull_request", "forge": forge}
 
@@ -358,6 +358,10 @@ def _unknown_fields(prompt: str) -> Iterator[tuple[int, str]]:
         for use in wrong[:MAX_MISTAKES]:
             why = f"{name} has no field {quoted(use.segments[1])}, so this cannot be rendered"
             yield prompt.count("\n", 0, use.span.index), f"{why}. It has {', '.join(fields)}"
+
+
+def _where_to_store(secret: str) -> str:
+    return f"on the page /new-secret/?name={secret}, or with: looptower secret set {secret}"
 
 
 def _site(api_url: str) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from harnesses.jobs import Cause
-from loops import stages
+from loops import endings, stages
 from loops.budgets import Budget
 from loops.models import Iteration
 from loops.rails.points import why_blocked
@@ -78,6 +78,8 @@ def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[s
         return ["The machine failed, not the work.", iteration.fault_detail, NOT_CHARGED]
     if decision.action == "escalate":
         return [f"The machine cut {MOST_CUT_SHORT} runs in a row short.", ending, NOT_CHARGED]
+    if endings.was_ended_on_request(iteration):
+        return [ending, "That ended the run, which is no failure of the work.", NOT_CHARGED]
     return ["The run was cut short, which is no failure of the work.", ending, NOT_CHARGED]
 
 

@@ -109,11 +109,15 @@ def rests_on_reused_setup(iteration: Iteration) -> bool:
 
 def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
     """This iteration's run, and those just before it that were started again for the same cause."""
-    if not endings.was_cut_short(iteration):
+    if not endings.was_cut_short(iteration) or endings.was_ended_on_request(iteration):
         return 0
     earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MOST_CUT_SHORT]
-    decisions = earlier.values_list("decision", "reason")
-    return 1 + len(list(takewhile(("continue", endings.MACHINE_FAULT).__eq__, decisions)))
+    return 1 + len(list(takewhile(_was_started_again_after_a_fault, earlier)))
+
+
+def _was_started_again_after_a_fault(iteration: Iteration) -> bool:
+    was_started_again = (iteration.decision, iteration.reason) == ("continue", endings.MACHINE_FAULT)
+    return was_started_again and not endings.was_ended_on_request(iteration)
 
 
 def runs_that_worked(iteration: Iteration) -> list[Execution]:

@@ -78,6 +78,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
         "model": agent.result.model or None,
         "status": agent.status,
         "cause": agent.result.cause or None,
+        "ended_because": agent.result.detail if agent.result.on_request else None,
         # An agent ends with its conclusion.
         "claim": clip(agent.result.message[::-1], 2000)[::-1],
         "sandbox": agent.result.sandbox,

@@ -43,7 +43,8 @@ def review(hold: Hold[Iteration]) -> None:
         runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
         result = runs[-1].result if runs else None
         was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
-        is_due = result is None or (was_cut_short and len(runs) < MOST_RUNS)
+        unasked = [run for run in runs if not (run.result and run.result.on_request)]
+        is_due = result is None or (was_cut_short and len(unasked) < MOST_RUNS)
         hold.mine.update(checks=list(checks.values()))
         if is_due and _start(hold, check):
             return
