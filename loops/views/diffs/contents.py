@@ -33,7 +33,9 @@ def read_versions(artifact: Artifact, files: Sequence[File]) -> dict[int, Versio
     if not partial:
         return found
     # A file at the artifact is either as the base has it, or is made by the artifact's own patch.
-    own = {file.new_id: file for file in split_files(artifact.patch) if file.body and not file.too_large}
+    # An iteration's patch ends before a procedure's conclusion, at the artifact that was concluded.
+    patched = [file for each in (artifact.concluded_from, artifact) if each for file in split_files(each.patch)]
+    own = {file.new_id: file for file in patched if file.body and not file.too_large}
     ids = {own[file.new_id].old_id if file.new_id in own else file.new_id for file in partial}
     blobs = {"": b""} | lookups.read_blobs(connections.mirror_of(artifact.goal), ids - {""}, LARGEST_FILE)
     for file in partial:

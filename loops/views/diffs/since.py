@@ -73,8 +73,10 @@ def _stored_patch(earlier: Artifact, artifact: Artifact, between: list[Iteration
         return None
     if earlier.tree == artifact.tree:
         return sources.Source(artifact, b"", [])
-    # An agent goes on from the work as it was before its conclusion, so its own patch would start elsewhere.
-    if earlier.concluded_from_id or [each.artifact_id for each in between] != [artifact.pk]:
+    # An iteration's own patch leaves out what a procedure's conclusion changed.
+    if earlier.concluded_from_id or artifact.concluded_from_id:
+        return None
+    if [each.artifact_id for each in between] != [artifact.pk]:
         return None
     delta = Delta.objects.filter(iteration=between[0]).first()
     return sources.from_delta(artifact, delta) if delta else None

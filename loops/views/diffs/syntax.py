@@ -78,7 +78,7 @@ def _texts_to_read(file: File, versions: Versions | None, to_the_end: bool) -> l
         hunks = [hunk for hunk in file.hunks if is_new or any(line.kind == "removed" for line in hunk.lines)]
         if not hunks or not (lexers := _lexers_for(path)):
             continue
-        if versions:
+        if versions and sum(map(len, versions.new)) <= LARGEST_TEXT:
             whole = versions.new if is_new else versions.old
             last = len(whole) if is_new and to_the_end else (hunks[-1].new if is_new else hunks[-1].old).stop - 1
             content = "".join(f"{split_ending(line)[0]}\n" for line in whole)
