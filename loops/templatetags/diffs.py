@@ -1,11 +1,11 @@
 """How the pages write a diff's rows, and names and text in which no character may hide."""
 
 from collections.abc import Iterator, Sequence
+from html import escape
 from typing import NamedTuple
 
 from django import template
 from django.urls import reverse
-from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 
 from loops.templatetags.pages import icon
@@ -19,6 +19,7 @@ register = template.Library()
 
 # How many unchanged lines one click shows; and the largest gap that one click can show whole.
 STEP_LINES, WHOLE_GAP_LINES = 20, 2000
+UP, DOWN = icon("up"), icon("down")
 
 
 class GapLink(NamedTuple):
@@ -48,20 +49,17 @@ def diff_rows(
 def _gap_row(line: Line, gap: Gap, address: str) -> str:
     links = []
     for link in _links(gap):
-        target = f"{address}first={gap.first}&last={gap.last or 0}&from={link.first}&to={link.last}"
-        links.append((target, link.first, icon(link.icon) if link.icon else "", link.label))
-    anchors = format_html_join("", '<a href="{0}#line-{1}" hx-get="{0}">{2}{3}</a>', links)
-    return format_html(
+        target = escape(f"{address}first={gap.first}&last={gap.last or 0}&from={link.first}&to={link.last}")
+        links.append(f'<a href="{target}#line-{link.first}" hx-get="{target}">{link.icon}{link.label}</a>')
+    return (
         '<tr class="hunk gap" hx-target="this" hx-swap="outerHTML" hx-sync="this:drop"><td></td><td></td>'
-        '<td><div>{}<span class="heading-text">{}</span></div></td></tr>\n',
-        anchors,
-        line.html,
+        f'<td><div>{"".join(links)}<span class="heading-text">{line.html}</span></div></td></tr>\n'
     )
 
 
 def _links(gap: Gap) -> Iterator[GapLink]:
     if gap.last is None:
-        yield GapLink("Next lines", "down", gap.first, gap.first + STEP_LINES - 1)
+        yield GapLink("Next lines", DOWN, gap.first, gap.first + STEP_LINES - 1)
         yield GapLink("To the end", "", gap.first, gap.first + WHOLE_GAP_LINES - 1)
         return
     size = gap.last - gap.first + 1
@@ -69,8 +67,8 @@ def _links(gap: Gap) -> Iterator[GapLink]:
         yield GapLink(f"Show {plural(size, 'line')}", "", gap.first, gap.last)
         return
     if gap.first > 1:
-        yield GapLink(f"Next {STEP_LINES}", "down", gap.first, gap.first + STEP_LINES - 1)
-    yield GapLink(f"Previous {STEP_LINES}", "up", gap.last - STEP_LINES + 1, gap.last)
+        yield GapLink(f"Next {STEP_LINES}", DOWN, gap.first, gap.first + STEP_LINES - 1)
+    yield GapLink(f"Previous {STEP_LINES}", UP, gap.last - STEP_LINES + 1, gap.last)
     if size <= WHOLE_GAP_LINES:
         yield GapLink(f"All {size:,} lines", "", gap.first, gap.last)
 

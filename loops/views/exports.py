@@ -8,7 +8,7 @@ from loops.views.access import Request, page
 from receipts import envelopes, keys
 
 
-@page
+@page  # type: ignore[arg-type]  # It is typed for whole responses, and passes a streamed one on just the same.
 def receipts(request: Request, name: str) -> HttpResponseBase:
     return downloads.stream_receipts(revisions.find(name))
 

@@ -78,7 +78,7 @@ def _show_file(request: Request, source: Source, file: File, line: int | None) -
         every = tables.list_all_lines(file, versions)
         place = next((at for at, each in enumerate(every) if line and each.new == line), 0)
         part = Paginator(every, MORE_LINES).get_page(request.GET.get("page") or place // MORE_LINES + 1)
-        rows, count = render_lines(part.object_list, file.usual_ending, deadline, found), part.paginator.num_pages
+        rows, count = render_lines(list(part), file.usual_ending, deadline, found), part.paginator.num_pages
         shown = part.number
     else:
         numbers = Paginator(range(tables.count_rows(file)), MORE_LINES).get_page(request.GET.get("page"))
