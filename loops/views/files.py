@@ -42,9 +42,9 @@ def context(request: Request, pk: int, index: int) -> HttpResponse:
     """The unchanged lines `from` and `to`, of a gap that reaches from line `first` to line `last` or the file's end."""
     source = find_source(request, pk)
     file = _find_file(source, index)
-    gap = Gap(number(request.GET, "first"), number(request.GET, "last", 0) or None)
-    start = max(number(request.GET, "from"), gap.first)
-    wanted = range(start, min(number(request.GET, "to") + 1, start + MORE_LINES))
+    gap = Gap(number(request.GET, "first", 1), number(request.GET, "last", 0) or None)
+    start = max(number(request.GET, "from", 1), gap.first)
+    wanted = range(start, min(number(request.GET, "to", MORE_LINES) + 1, start + MORE_LINES))
     if not request.htmx:
         return _show_file(request, source, file, start)
     if versions := _read_versions(source, file):
