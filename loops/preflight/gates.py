@@ -7,11 +7,12 @@ from django.conf import settings
 
 from harnesses.models import Harness
 from harnesses.space import MIB
-from loops import budgets, connections, disk, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
+from loops import connections, disk, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
 from loops.claim.context import last_guides
 from loops.definitions.audit import audit
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
+from loops.destinations import branch_for
 from loops.errors import Invalid, Problem
 from loops.git import remotes
 from loops.git.commands import printable
@@ -19,9 +20,8 @@ from loops.git.errors import GitError
 from loops.git.publishing import checked_out_in
 from loops.models import Loop, LoopRevision, Notice
 from loops.notices.storing import receivers
-from loops.preflight import base_gates, harness_gates
+from loops.preflight import base_gates, harness_gates, version_gates
 from loops.preflight.report import Gate, Report, attempt
-from loops.publish import branch_for
 from loops.text import clip, listed
 
 MOST_RULES = 50
@@ -44,8 +44,10 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         *_spawn(definition),
         *_rules(revision),
         _budget(revision.loop),
+        *_archived(revision.loop),
         *_pause(revision.loop),
         *_notices(revision.loop),
+        version_gates.git_gate(),
         _workers(),
         _disk(),
     ]
@@ -135,7 +137,9 @@ def _secrets(definition: Definition) -> Iterator[Gate]:
     yield attempt("secrets", lambda: opened("secrets", for_runs))
     if for_hooks:
         gate = attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
-        yield Gate(gate.name, gate.status, gate.detail, blocks=False)
+        yield Gate(
+            gate.name, gate.status, gate.detail, blocks=False, consequence="Deliveries to its webhooks are refused."
+        )
 
 
 def _sandbox(definition: Definition) -> Gate:
@@ -165,15 +169,19 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
 
 def _spawn(definition: Definition) -> Iterator[Gate]:
     if spawn := definition.spawn:
-        levels = dict(Loop.objects.filter(name__in=spawn.loops).values_list("name", "autonomy"))
-        if missing := [name for name in spawn.loops if levels.get(name, "readiness") == "readiness"]:
+        if missing := [name for name in spawn.loops if not _takes_proposals(name)]:
             yield Gate(
                 "spawn",
                 "warning",
-                f"Proposals for {listed(missing)} start nothing until it is applied and at the level manual.",
+                f"Proposals for {listed(missing)} start nothing until it is live and at the level manual.",
             )
         else:
             yield Gate("spawn", "passed", f"A goal may propose {spawn.max} more, for {listed(list(spawn.loops))}.")
+
+
+def _takes_proposals(name: str) -> bool:
+    loop = Loop.named(name)
+    return loop is not None and not loop.archived_at and loop.autonomy != Loop.Autonomy.READINESS
 
 
 def _rules(revision: LoopRevision) -> Iterator[Gate]:
@@ -197,16 +205,15 @@ def _rules(revision: LoopRevision) -> Iterator[Gate]:
 def _budget(loop: Loop) -> Gate:
     definition = loop.revision.definition
     is_metered = Harness.objects.filter(name__in=definition.harnesses.values(), billing="metered").exists()
-    limits = definition.limits
-    wanted = {
-        "iterations": 1,
-        "time": limits.iteration_time,
-        "tokens": limits.tokens,
-        "cost": budgets.micro(limits.cost) * is_metered,
-    }
+    wanted = ledger.wanted_by(ledger.untouched_budget(definition.limits), is_metered=is_metered)
     if shortage := ledger.reserve(loop, wanted)[1]:
         return Gate("budget", "failed", f"{shortage} A goal waits until then, or until you raise it.", blocks=False)
     return Gate("budget", "passed", "The day and the month have room for a run.")
+
+
+def _archived(loop: Loop) -> Iterator[Gate]:
+    if loop.archived_at:
+        yield Gate("archived", "failed", f"The loop is archived. To bring it back: looptower unarchive {loop.name}")
 
 
 def _pause(loop: Loop) -> Iterator[Gate]:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import sandbox
+from harnesses import sandbox, versions
 from harnesses.adapters import ADAPTERS, acp_agents
 from harnesses.jobs import Cause, Status
 from harnesses.models import Harness
@@ -16,7 +16,7 @@ from loops.claim.context import why_unfit
 from loops.definitions.schema import Definition
 from loops.errors import Problem
 from loops.models import Heartbeat
-from loops.preflight import server_gates, trials
+from loops.preflight import server_gates, trials, version_gates
 from loops.preflight.report import Gate, Report
 from loops.rails.tools import why_ungated
 
@@ -31,8 +31,10 @@ def of(definition: Definition) -> Iterator[Gate]:
         if harness is None:
             yield Gate(f"harness{suffix}", "failed", f"The harness {name!r} no longer exists. Add it, or name another.")
             continue
-        yield from _connection(harness, suffix, box, resumes=definition.context == "resume")
-        if name in (definition.harness, definition.fallback):
+        does_the_work = name in (definition.harness, definition.fallback)
+        needs = version_gates.needs_of(definition) if does_the_work else set()
+        yield from _connection(harness, suffix, box, needs, resumes=definition.context == "resume")
+        if does_the_work:
             yield _enforcement(harness, definition, f"enforcement{suffix}")
             yield from _context(harness, definition, f"context{suffix}")
 
@@ -40,22 +42,34 @@ def of(definition: Definition) -> Iterator[Gate]:
 def test(harness: Harness) -> Report:
     """Unlike a preflight, it also waits for a program that is slow to start."""
     try:
-        gates = list(_connection(harness, "", sandbox.probe().command, resumes=True, thorough=True))
+        gates = list(_connection(harness, "", sandbox.probe().command, set(), resumes=True, thorough=True))
     except Problem as problem:
         gates = [Gate("login", "failed", str(problem))]
     return Report(gates).redacted(secrets.redactor())
 
 
 def _connection(
-    harness: Harness, suffix: str, box: tuple[str, ...], *, resumes: bool, thorough: bool = False
+    harness: Harness,
+    suffix: str,
+    box: tuple[str, ...],
+    needs: set[versions.Need],
+    *,
+    resumes: bool,
+    thorough: bool = False,
 ) -> Iterator[Gate]:
     if not harness.is_remote:
         yield (program := _program(harness, f"harness{suffix}"))
         if program.status != "passed":
             return
+        if known := versions.program_of(harness.kind, harness.arguments):
+            version = version_gates.program_gate(f"version{suffix}", harness, known, needs, _search_path(harness), box)
+            yield version
+            if version.status == "failed":
+                return
     name = f"login{suffix}"
     if admission.has_refused_credentials(harness) and not thorough:
-        yield Gate(name, "failed", "Its credentials were refused. Mend them, then answer its inbox item.", blocks=False)
+        detail = "Its credentials were refused, or their credit is spent. Mend that, then answer its inbox item."
+        yield Gate(name, "failed", detail, blocks=False)
     elif unset := secrets.unset(harness.secret_names):
         yield Gate(name, "failed" if thorough else "warning", secrets.how_to_set(unset[0]))
     elif harness.is_remote:

@@ -243,6 +243,12 @@ def test_a_missing_program_or_an_old_node_is_not_the_agents_problem(checkout):
         checkout.assess()
 
 
+def test_an_old_openspec_is_named_with_the_oldest_that_works(checkout):
+    checkout.fake("openspec", "echo 1.2.0")
+    with pytest.raises(CouldNotRun, match=r"OpenSpec 1\.2\.0 is too old. The oldest versions that work are"):
+        procedure.readiness(checkout.place)
+
+
 def test_readiness_names_the_program_and_changes_nothing(checkout):
     assert procedure.readiness(checkout.place).startswith("OpenSpec 1.")
     assert not list(checkout.folder.iterdir())

@@ -23,7 +23,8 @@ class OpenSpec:
         if "store" in files.settings() and not any((place.folder / path).exists() for path in (SPECS, CHANGES)):
             raise CouldNotRun("This repository keeps its specs in an OpenSpec store, where a goal cannot change them.")
         _try_to_create(files)
-        return f"OpenSpec {version} is installed, and changes follow the schema {files.schema()}."
+        found = f"OpenSpec {version} is installed, and changes follow the schema {files.schema()}."
+        return f"{found} {program.REQUIREMENTS}"
 
     def begin(self, place: Place, name: str) -> None:
         files = Files(place, name)

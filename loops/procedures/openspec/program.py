@@ -14,6 +14,9 @@ from loops.text import first_line
 
 INSTALL = "Install Node 20.19 or later, then run `npm install -g @fission-ai/openspec@1.13.2`."
 OLDEST_NODE = (20, 19)
+# Older releases do not report the faults of specs that an archive would leave.
+OLDEST_OPENSPEC = (1, 12)
+REQUIREMENTS = "The oldest versions that work are OpenSpec {}.{} and Node {}.{}.".format(*OLDEST_OPENSPEC, *OLDEST_NODE)
 # A command's output is kept whole up to 256 KB, so a script may have three answers of this size.
 MAX_ANSWER = 80_000
 LARGE_ANSWERS = 3
@@ -77,13 +80,16 @@ def _without_paths(text: str) -> str:
 
 
 def version(place: Place) -> str:
-    """Of a program that starts, whatever the files hold."""
+    """The program's version. Raises CouldNotRun if it does not start, or if it or Node is too old."""
     _, output = place.run(f'{_QUIET}cd /; echo "@node $(node --version)"; v=$(openspec --version) && echo "@is $v"')
     node = re.search(r"^@node v(\d+)\.(\d+)", output, re.MULTILINE)
     if node and (int(node[1]), int(node[2])) < OLDEST_NODE:
         raise CouldNotRun(f"Node {node[1]}.{node[2]} is too old for OpenSpec. {INSTALL}")
     if not (found := re.search(r"^@is (\d\S{0,40})", output, re.MULTILINE)):
         raise CouldNotRun(f"The `openspec` program is not on the loop's PATH, or does not start. {INSTALL}")
+    release = re.match(r"(\d+)\.(\d+)", found[1])
+    if release and (0, 0) < (int(release[1]), int(release[2])) < OLDEST_OPENSPEC:
+        raise CouldNotRun(f"OpenSpec {found[1]} is too old. {REQUIREMENTS} {INSTALL}")
     return found[1]
 
 

@@ -1,0 +1,92 @@
+"""Whether git and the agent programs are new enough. A version that cannot be read only warns."""
+
+import shlex
+import shutil
+import tempfile
+import time
+from pathlib import Path
+
+from django.conf import settings
+
+from harnesses import commands, versions
+from harnesses.models import Harness
+from harnesses.versions import Need, Program, Version, spelled
+from loops import isolation
+from loops.definitions.schema import Definition
+from loops.errors import Problem
+from loops.git.commands import git
+from loops.git.folders import remove_tree
+from loops.preflight.report import Gate
+
+OLDEST_GIT = (2, 39)
+ANSWER_SECONDS = 20.0
+# Every dispatch and firing runs a preflight, so a program's answer is used again for this long.
+REMEMBERED_SECONDS = 600.0
+
+# By command, environment and the program file's stamp: when the program was asked, and its version.
+_answers: dict[str, tuple[float, Version | None]] = {}
+
+
+def git_gate() -> Gate:
+    try:
+        version = versions.read(git("version").decode(errors="replace"))
+    except Problem:
+        version = None
+    return _judge("git", "git", version, OLDEST_GIT, "Install a newer git.")
+
+
+def needs_of(definition: Definition) -> set[Need]:
+    """What the loop asks of the harness that does its work."""
+    asked = {
+        Need.RESUME: definition.context == "resume",
+        Need.TOOL_RAILS: bool(definition.rails_at("before_tool")),
+        Need.SKILLS: bool(definition.skills),
+    }
+    return {need for need, is_asked in asked.items() if is_asked}
+
+
+def program_gate(
+    name: str, harness: Harness, program: Program, needs: set[Need], search_path: str | None, sandbox: tuple[str, ...]
+) -> Gate:
+    oldest, need = program.floor(needs)
+    version = _version_of(harness, oldest, search_path, sandbox)
+    advice = f"Upgrade it, as with: npm install -g {program.package}@latest"
+    return _judge(name, program.title, version, oldest, advice, f" with {need}" if need else "")
+
+
+def _judge(name: str, title: str, version: Version | None, oldest: Version, advice: str, purpose: str = "") -> Gate:
+    floor = f"The oldest version that works{purpose} is {spelled(oldest)}."
+    if version is None:
+        return Gate(name, "warning", f"The version of {title} could not be read. {floor}")
+    if version < oldest:
+        return Gate(name, "failed", f"This is {title} {spelled(version)}, which is too old. {floor} {advice}")
+    return Gate(name, "passed", f"This is {title} {spelled(version)}. {floor}")
+
+
+def _version_of(harness: Harness, oldest: Version, search_path: str | None, sandbox: tuple[str, ...]) -> Version | None:
+    """A version that is too old is asked for anew each time, so that an upgrade behind a launcher counts at once."""
+    env = versions.OFFLINE | harness.env | ({"PATH": search_path} if search_path else {})
+    found = shutil.which(harness.arguments[0], path=search_path)
+    key = repr((harness.arguments, env, found and Path(found).stat().st_ctime_ns))
+    if key in _answers:
+        asked_at, version = _answers[key]
+        if time.monotonic() - asked_at < REMEMBERED_SECONDS and (version is None or version >= oldest):
+            return version
+    version = _ask(harness, env, sandbox)
+    _answers[key] = time.monotonic(), version
+    return version
+
+
+def _ask(harness: Harness, env: dict[str, str], sandbox: tuple[str, ...]) -> Version | None:
+    """Runs the program in an empty folder, with none of the harness's secrets."""
+    folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
+    try:
+        (folder / "checkout").mkdir()
+        script = shlex.join(versions.asking(harness.arguments))
+        around = isolation.for_trial(harness, folder / "private", sandbox)
+        outcome = commands.run(commands.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], around))
+    except OSError:
+        return None
+    finally:
+        remove_tree(folder)
+    return versions.read(outcome.output) if outcome.exit_code == 0 else None
