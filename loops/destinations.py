@@ -8,7 +8,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from django.conf import settings
 from pydantic import TypeAdapter
 
 from loops import variables
@@ -19,6 +18,7 @@ from loops.definitions.templates import render
 from loops.errors import Invalid, Problem
 from loops.git import remotes
 from loops.models import Escalation, Firing, Goal, Iteration, Loop, Publication
+from loops.notices.storing import receivers_under
 from loops.queues import scope
 from loops.text import listed
 
@@ -132,7 +132,9 @@ def approved(publication: Publication) -> Destination:
     """Where a publication goes. Its branch is the one that was pushed to, which follows a renamed default branch."""
     destination = load(publication.destination)
     if destination is None:
-        # An older row stored only its mode and branch.
+        # An older row stored only its mode and branch. Whom its report has gone to cannot be told from the loop.
+        if publication.mode == "notice" and publication.published_at:
+            return Destination(publication.mode)
         goal = publication.artifact.goal
         destination = _with_mode(publication.mode, publication.branch, goal.loop.revision.definition, goal)
     return replace(destination, branch=publication.branch)
@@ -254,4 +256,4 @@ def _on(forge: Forge | None, destination: Destination) -> Destination:
 
 
 def _receivers(definition: Definition) -> tuple[str, ...]:
-    return tuple(sorted(set(definition.notify or settings.NOTIFY)))
+    return tuple(sorted(set(receivers_under(definition))))

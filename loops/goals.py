@@ -130,7 +130,7 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
         goal.ticket.digest, goal.ticket.offered = ITEM.validate_python(goal.ticket.offered).digest, None
         goal.ticket.save()
     _withdraw_item(goal, by)
-    if _halt(goal, "superseded"):
+    if _halt(goal, "superseded", f"Revised by {by}."):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Revised by {by}. Ending the current iteration first.")
     else:
         states.move(goal, Goal.State.QUEUED, "revised", f"Revised by {by}.")
@@ -147,7 +147,7 @@ def cancel(goal_id: str, *, by: str) -> Goal:
     publish.withdraw(goal)
     _withdraw_item(goal, by)
     changes.record(by, changes.Area.GOAL, goal.id, "Cancelled it.")
-    if _halt(goal, "cancelled"):
+    if _halt(goal, "cancelled", f"Cancelled by {by}."):
         states.move(goal, Goal.State.RUNNING, "stopping", f"Cancelled by {by}. Ending the current iteration first.")
     elif goal.state != Goal.State.STOPPED:
         states.move(goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Cancelled by {by}.", goal))
@@ -185,8 +185,8 @@ def _withdraw_item(goal: Goal, by: str) -> None:
         autonomy.note_answer(goal.loop, item, "")
 
 
-def _halt(goal: Goal, reason: str) -> bool:
-    return bool(goal.iterations.filter(settled_at=None).update(halt=reason, halt_detail=""))
+def _halt(goal: Goal, reason: str, why: str) -> bool:
+    return bool(goal.iterations.filter(settled_at=None).update(halt=reason, halt_detail=why))
 
 
 def _accept_text(text: str) -> str:

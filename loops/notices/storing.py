@@ -54,14 +54,11 @@ def about_item(item: Escalation) -> None:
     _store(names, f"reminder {item.pk}", f"Reminder: {text}", path, item=item, due_at=later)
 
 
-def about_report(artifact: Artifact, names: list[str] | None = None) -> list[str]:
-    """Stores a report for the receivers that were approved, or else for the loop's. Returns the receivers."""
+def about_report(artifact: Artifact, names: list[str]) -> None:
+    """Stores a report for the receivers that were approved."""
     goal = artifact.goal
-    if names is None:
-        names = receivers(goal.loop)
     text = f"{goal.loop.name}: an agent's report on “{goal.title}”\n\n{clip(artifact.report.strip(), MAX_REPORT)}\n"
     _store(names, f"report {artifact.pk}", text, goal.get_absolute_url(), is_report=True)
-    return names
 
 
 def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:

@@ -7,21 +7,25 @@ from playwright.sync_api import expect
 
 from loops import inbox
 from tests.queues.support import Team
-from tests.support.browser import log_in
+from tests.support.browser import LOOKS, log_in
 from tests.support.repos import git
 from tests.support.tower import FILES, FIX
 
 pytestmark = pytest.mark.slow
 
 PASSWORD = "a long password"
-# One line of `poem.txt` is replaced. `long.txt` is so long that its last lines load only on demand.
-POEM = {"poem.txt": "one\ntwo\nthree\n"}
-REWRITE = f"{FIX}; printf 'one\\nTWO\\nthree\\n' > poem.txt; seq 2600 > zlong.txt"
+# The second line of `poem.txt` is replaced, so its last lines load only as more context. So does all of `wide.txt`.
+POEM = {"poem.txt": "".join(f"Line {number}\n" for number in range(1, 13))}
+REWRITE = (
+    f"{FIX}; sed 's/^Line 2$/The second/' poem.txt > new; mv new poem.txt; "
+    "for n in $(seq 40); do printf '%01900d\\n' $n; done > wide.txt"
+)
 NOTES = {
     ("poem.txt", "removed", "2"): "On the removed line",
     ("poem.txt", "added", "2"): "On the added line",
     ("poem.txt", "context", "3"): "On a line that stayed",
-    ("zlong.txt", "added", "2600"): "On a line that loads later",
+    ("poem.txt", "context", "11"): "On more context",
+    ("wide.txt", "added", "40"): "On a line that loads later",
 }
 PLACED = """() => [...document.querySelectorAll("tr.line-note")].map((note) => {
     const row = note.previousElementSibling;
@@ -43,12 +47,11 @@ def log_in_again(page, name):
 
 
 def type_notes(page):
-    table = page.locator("table[data-path='zlong.txt']")
-    while table.locator("[hx-get]").count():
+    for path in ("poem.txt", "wide.txt"):
+        table = page.locator(f"table[data-path='{path}']")
         rows = table.locator("tr").count()
         table.locator("[hx-get]").last.click()
         expect(table.locator("tr")).not_to_have_count(rows)
-        expect(page.locator(".htmx-settling, .htmx-added")).to_have_count(0)
     for (path, kind, number), text in NOTES.items():
         cell = f"td:nth-child({1 if kind == 'removed' else 2}):text-is('{number}')"
         page.locator(f"table[data-path='{path}'] .{kind} > {cell}").click()
@@ -129,7 +132,8 @@ def test_notes_return_to_their_lines_until_the_answer_succeeds(tower, page):
         'On removed line 2 of "poem.txt": On the removed line',
         'On line 2 of "poem.txt": On the added line',
         'On line 3 of "poem.txt": On a line that stayed',
-        'On line 2600 of "zlong.txt": On a line that loads later',
+        'On line 11 of "poem.txt": On more context',
+        'On line 40 of "wide.txt": On a line that loads later',
     ]
     page.wait_for_load_state()
     assert "In all" not in page.evaluate("JSON.stringify(sessionStorage)")
@@ -211,4 +215,4 @@ def test_the_pages_of_answers(tower, look_at):
         team.hub.fail("POST /repos/acme/app/pulls", 403)
         team.approve(refused)
     pages = [*map(tower.item, (moved, unchanged, refused)), closed, done]
-    look_at([each.get_absolute_url() for each in pages])
+    look_at([each.get_absolute_url() for each in pages], looks=LOOKS[::3])

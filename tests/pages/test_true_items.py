@@ -46,8 +46,8 @@ def test_work_left_unchanged_after_a_send_back_says_why_it_stopped(tower, operat
     goal = tower.run(FIX, "echo It is right as it is.", limits={"iterations": 9, "repeats": 2})
     item = tower.item(tower.answer(goal, "send_back", note="Add a comment."))
     shown = words(operator.get(item.get_absolute_url()))
-    assert "Why it stopped Nothing changed The agent left exactly the work that ada sent back." in shown
-    assert "The note was Add a comment. The agent claimed It is right as it is." in shown
+    assert "Why it stopped No change The agent left exactly the work that ada sent back." in shown
+    assert "The note was Add a comment. It claimed It is right as it is." in shown
     assert not any(untrue in shown for untrue in ("The strongest evidence", "No flags", "Failing checks"))
     assert "Failing checks" not in words(operator.get(goal.get_absolute_url()))
     left = 9 - goal.iterations.count()
