@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import PurePosixPath
-from typing import Any, cast
+from typing import Any
 
 from django.contrib.auth.models import User
 from django.contrib.auth.views import LogoutView, redirect_to_login
@@ -69,7 +69,7 @@ def log_out(request: HttpRequest) -> HttpResponse:
     """Ends the session on a POST. A GET ends nothing, and leads to the inbox."""
     if request.method != "POST":
         return redirect("inbox")
-    return cast(HttpResponse, LogoutView.as_view()(request))
+    return LogoutView.as_view()(request)
 
 
 def number(values: QueryDict, name: str, default: int | None = None) -> int:
