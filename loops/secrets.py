@@ -16,7 +16,7 @@ from django.db import transaction
 from harnesses.models import Harness
 from harnesses.redaction import Redactor
 from loops import changes, holds, text
-from loops.definitions.pasted_keys import can_be_a_name
+from loops.definitions.pasted_keys import can_be_a_name, find_keys
 from loops.definitions.schema import Definition
 from loops.definitions.values import looks_like_a_token
 from loops.errors import Invalid, NotFound, Refused
@@ -129,11 +129,19 @@ def is_plain_word(value: str) -> bool:
 def values(definition: Definition | None = None) -> list[str]:
     """The values to keep out of a loop's output: every token, and the plain words that its runs are given.
 
-    Without a definition, it returns every stored value.
+    A key that one of its harnesses holds in `env` or `command` counts too. Without a definition, it returns every
+    stored value.
     """
     stored = _readable()
-    own = _given_to_runs(definition) if definition else stored.keys()
-    return [value for name, value in stored.items() if name in own or not is_plain_word(value)]
+    if definition is None:
+        return list(stored.values())
+    harnesses = list(Harness.objects.filter(name__in=definition.harnesses.values()))
+    own = _given_to_runs(definition, harnesses)
+    found = [value for name, value in stored.items() if name in own or not is_plain_word(value)]
+    for harness in harnesses:
+        settings = [" ".join(harness.command), *(f"{name}={value}" for name, value in harness.env.items())]
+        found += find_keys("\n".join(settings))
+    return found
 
 
 def redactor(definition: Definition | None = None) -> Callable[[str], str]:
@@ -170,12 +178,12 @@ def _tokens() -> dict[str, str]:
     return {name: value for name, value in _readable().items() if not is_plain_word(value)}
 
 
-def _given_to_runs(definition: Definition) -> set[str]:
+def _given_to_runs(definition: Definition, harnesses: Iterable[Harness]) -> set[str]:
     """The names of the secrets that the loop's commands, agents, reviewers and MCP servers get."""
     names = set(definition.secrets.values())
     for server in definition.mcp_servers.values():
         names.update(server.secrets.values())
-    for harness in Harness.objects.filter(name__in=definition.harnesses.values()):
+    for harness in harnesses:
         names.update(harness.secret_names)
     return names
 

@@ -45,6 +45,13 @@ def test_a_pasted_key_is_refused_in_every_field_and_not_repeated(api):
     assert not Harness.objects.exists()
 
 
+def test_a_key_that_an_earlier_version_took_in_env_is_masked_in_what_viewers_read(tower):
+    tower.harness('echo 42 > answer.txt; echo "My key is $MY_TOKEN"', env={"MY_TOKEN": RANDOM})
+    goal = tower.run()
+    shown = tower.api("viewer").get(f"/api/goals/{goal.id}/receipts").text
+    assert "My key is [redacted]" in shown and RANDOM not in shown
+
+
 def test_ordinary_settings_are_not_taken_for_keys(api):
     settings = {
         "command": ["docker", "run", f"agent@sha256:{'3f2b8c1e' * 8}", "--key-file", "/etc/agent/0f3a9c27b1d84e65.pem"],
