@@ -74,6 +74,7 @@ def test_what_a_moved_base_brought_is_left_out(tower, operator, upstream):
         assert [line for line in changes(shown) if line[1].isalpha()] == ["-theirs", "-thirty", "+both"]
 
 
+@pytest.mark.slow
 def test_a_report_is_compared_with_the_one_that_was_sent_back(tower, operator):
     scripts = (writes("REPORT", f"# Findings\n\n{count} tests fail.\n") for count in ("Two", "Three"))
     goal = tower.answer(tower.run(*scripts, **REPORTS), "send_back", note="Count again")

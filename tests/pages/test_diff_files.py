@@ -54,6 +54,7 @@ def test_a_hunk_that_starts_inside_a_string_has_the_strings_colour(operator, ite
     assert len(lines) == 15 and all(f"<td>{html}</td>" in page for html in lines.values())
 
 
+@pytest.mark.slow
 def test_each_link_shows_the_lines_that_it_names_with_gits_numbers(operator, item):
     offered = links(operator.get(item.get_absolute_url()).text)
     labels = ["Previous 20", "All 26 lines", "Next 20", "Previous 20", "All 53 lines", "Next lines", "To the end"]
@@ -109,6 +110,7 @@ def test_both_versions_of_random_edits_are_rebuilt_exactly(tmp_path):
         assert not file.is_whole or len(lines) == len(file.hunks[0].lines)
 
 
+@pytest.mark.slow
 def test_a_lexer_that_takes_for_ever_costs_only_its_own_file_its_colours(tmp_path):
     # Pygments' Java lexer takes time that grows with the square of such a line's length.
     slow = "int a;\n" + "a " * 300_000 + "\n"

@@ -17,6 +17,7 @@ def test_receipts_give_the_verdict_the_approver_and_an_unknown_cost(tower, opera
     assert "All done." in refused and "tests still fails" in refused and "Approved byNobody" in refused
     assert "Approved byada" in verified and "Costunknown" in verified and "IntegrityIntact" in verified
     assert "ada answered the approval item" in answered and "Ship it" in answered
+    assert f"Approved for publish: branch, to the branch looptower/fix/{approval.goal_id}" in answered
 
 
 def test_a_receipt_with_no_agent_says_so(tower, operator):

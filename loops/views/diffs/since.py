@@ -7,7 +7,6 @@ from django.db.models import Q
 
 from loops.git.lookups import Unavailable
 from loops.models import Artifact, Delta, Escalation, Iteration
-from loops.settle.decision import APPROVABLE
 from loops.views import reports
 from loops.views.diffs import sources
 from loops.views.diffs.lines import Line
@@ -52,7 +51,8 @@ def find_changes_since(iteration: Iteration, protected: Mapping[str, str]) -> Si
 
 def _last_judged(iteration: Iteration) -> Escalation | None:
     """Other answers, such as a higher budget, are given without reading the work, so they do not count as a look."""
-    is_judgement = Q(kind=Escalation.Kind.APPROVAL) | Q(reason__in=APPROVABLE) | Q(action=Escalation.Action.SEND_BACK)
+    is_judgement = Q(kind=Escalation.Kind.APPROVAL) | Q(reason__in=Escalation.APPROVABLE)
+    is_judgement |= Q(action=Escalation.Action.SEND_BACK)
     earlier = Escalation.objects.filter(
         is_judgement, goal=iteration.goal_id, iteration__sequence__lt=iteration.sequence
     )
