@@ -5,9 +5,10 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from loops import autonomy, goals, secrets
+from loops import autonomy, goals
 from loops.models import Loop, Trigger
 from tests.cycle.test_budgets import spends
+from tests.queues.support import Team
 from tests.support.tower import FIX
 from tests.triggers.support import outcomes, promoted
 
@@ -28,8 +29,6 @@ def test_the_figures_look_right_and_every_row_and_tab_fits_a_phone(tower, look_a
     tight = tower.loop(f"{spends(0.97)}; echo BLOCKED: Which rate applies?", name="tax", budget={"day": {"cost": 1}})
     tower.settle(tower.dispatch(tight, "Charge the reduced rate on books"))
     tower.settle(tower.dispatch(tight, "Move invoices to the new tax tables"), ["waiting"])
-    secrets.store("token", "a token that is never used")
-    queue = {"name": "backlog", "queue": "github", "project": "acme/app", "labels": ["agent"], "secret": "token"}
     busy = tower.loop(f"{spends(1234.5)}; {FIX}", name=LONG_NAME, limits={"cost": 5000}, budget={"day": {"cost": 9000}})
     tower.answer(tower.settle(tower.dispatch(busy, "Upgrade the payment client")), "approve")
     for number in range(12):
@@ -42,8 +41,9 @@ def test_the_figures_look_right_and_every_row_and_tab_fits_a_phone(tower, look_a
     Trigger.objects.update(next_fire_at=timezone.now() - timedelta(seconds=1))
     assert outcomes(tower) == ["failed_preflight"]
     Loop.objects.filter(pk=tower.loop(FIX, name="retired").pk).update(archived_at=timezone.now())
-    # No step is taken from here on, so this queue is never polled. It gives the loop its longest row of tabs.
-    tower.loop(FIX, name="backlog", triggers=[queue | {"api_url": "http://127.0.0.1:9"}], memory=True)
+    # A queue and a memory give a loop its longest row of tabs. The tracker is a test double.
+    with Team(tower, "github") as team:
+        team.loop(name="backlog", level="manual", memory=True)
 
     look_at(["away/", "loops/", "loops/?archived=1", "budgets/", "week/", "loops/backlog/revisions/"])
     lists = ["", "away/", "week/", "loops/", "loops/?archived=1", "goals/", "receipts/", "budgets/", "harnesses/"]
