@@ -7,8 +7,6 @@ from typing import NamedTuple
 from harnesses.jobs import Cause, Status
 
 PASSING = ("passed", "flaky")
-# A person can approve the work of an item with one of these reasons, although it is not verified.
-APPROVABLE = ("protected_paths", "unlisted_tests")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
 
 
