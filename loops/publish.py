@@ -5,7 +5,6 @@ from django.utils import timezone
 
 from loops import artifacts, branches, destinations, merging, proposals, pushes, states, steps, writes
 from loops.destinations import Destination
-from loops.destinations import branch_for as branch_for
 from loops.errors import Invalid, Refused
 from loops.git.errors import NotFastForward
 from loops.git.mirrors import Mirror

@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from django.db.models import Prefetch, QuerySet
+
 from loops.models import Artifact, Goal, Publication
 
 
@@ -18,13 +20,23 @@ def record(artifact: Artifact, branch: str) -> None:
         publication.save(update_fields=["pushed_to"])
 
 
+def prefetch(goals: QuerySet[Goal]) -> QuerySet[Goal]:
+    """Loads what `latest` needs for all of the goals in one query."""
+    return goals.prefetch_related(Prefetch("artifacts", _with_publications(), to_attr="loaded_for_pushes"))
+
+
 def latest(goal: Goal) -> list[Push]:
     """The last commit that the goal pushed to each branch."""
-    if goal.pushed_id is None and goal.published_id is None:
-        return []
-    rows = Publication.objects.filter(artifact__goal=goal).order_by("pk").values_list("pushed_to", "artifact__commit")
-    commits = {branch: commit for branches, commit in rows for branch in branches}
+    artifacts = getattr(goal, "loaded_for_pushes", None)
+    if artifacts is None:
+        artifacts = _with_publications().filter(goal=goal)
+    commits = {branch: artifact.commit for artifact in artifacts for branch in artifact.publication.pushed_to}
     return [Push(branch, commit) for branch, commit in commits.items()]
+
+
+def _with_publications() -> QuerySet[Artifact]:
+    found = Artifact.objects.filter(publication__isnull=False).select_related("publication")
+    return found.only("goal", "commit", "publication__pushed_to").order_by("publication__pk")
 
 
 def describe(goal: Goal) -> str:

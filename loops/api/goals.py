@@ -106,7 +106,7 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
         found = found.filter(state=page.state)
     found = searching.goals(found, page.q)
     found = goals.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
-    return page.of(found.order_by("-created_at"), present)
+    return page.of(pushes.prefetch(found).order_by("-created_at"), present)
 
 
 @router.get("/goals/{id}", response=GoalOut)

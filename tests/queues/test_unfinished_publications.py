@@ -5,10 +5,12 @@ The forge is a test double of GitHub, in front of a real git server.
 
 import pytest
 
-from loops import inbox
+from loops import inbox, secrets
 from loops.errors import Stale
+from loops.models import Goal
 from tests.pages.reading import words
 from tests.support.github import GitHub
+from tests.triggers.support import SECRET, post, signed
 
 pytestmark = pytest.mark.slow
 
@@ -40,6 +42,7 @@ def test_a_push_whose_pull_request_is_refused_is_named_on_the_item_and_the_goal(
         assert f"Repository {github.git.url} Branch side got the commit {commit[:10]}" in shown
         assert "Nothing is published" not in shown
     assert tower.api().get(f"/api/goals/{goal.id}").json()["pushed"] == [{"branch": "side", "commit": commit}]
+    assert tower.api().get("/api/goals").json()["items"][0]["pushed"] == [{"branch": "side", "commit": commit}]
     [comment] = github.hub.comments(issue)
     assert "The commit below is on the branch side" in comment and "not published" not in comment
 
@@ -59,3 +62,23 @@ def test_the_pull_request_is_opened_on_the_forge_that_was_approved(github):
         assert github.tower.settle(goal).state == "completed"
         assert receipt.body["destination"]["forge"] == {"project": "acme/app", "api_url": github.hub.url}
         assert (len(github.hub.pulls), other.pulls) == (1, [])
+
+
+def test_a_webhooks_comment_is_posted_on_the_forge_that_was_approved(github):
+    secrets.store("hook", SECRET)
+    keys = {"publish": "comment", "triggers": [{"name": "hook", "webhook": "github", "secret": "hook"}]}
+    github.loop(**keys)
+    issue = github.hub.add("Fix the answer")
+    about = {"number": 1, "user": {"login": "maria"}, "author_association": "OWNER"}
+    payload = {"action": "opened", "repository": {"full_name": "acme/app"}, "issue": about, "sender": about["user"]}
+    assert post(*signed("github", payload, event="issues")).status_code == 202
+    goal = github.tower.settle(github.tower.until(Goal.objects.first))
+
+    item = github.tower.item(goal)
+    receipt = inbox.answer(item.pk, "approve", version=item.version, by="ben")
+    with GitHub(github.git) as other:
+        namesake = other.add("Another issue with the same number")
+        github.loop(forge={"secret": "github-token", "api_url": other.url}, **keys)
+        assert github.tower.settle(goal).state == "completed"
+        assert receipt.body["destination"]["issue"] == "#1"
+        assert (len(github.hub.comments(issue)), other.comments(namesake)) == (1, [])
