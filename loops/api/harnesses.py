@@ -11,7 +11,7 @@ from harnesses.jobs import Capabilities
 from harnesses.models import Harness
 from loops import deletions, fleet, harness_settings, secrets
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
-from loops.api.triggers import ReportOut
+from loops.api.triggers import GateOut
 from loops.errors import Refused, Unconfirmed
 from loops.models import Secret
 from loops.preflight import asking
@@ -63,6 +63,11 @@ class SavedHarnessOut(HarnessOut):
     demoted: list[str] = []
 
 
+class HarnessTestOut(Schema):
+    ready: bool
+    gates: list[GateOut]
+
+
 class ReleaseOut(Schema):
     name: str
     was_held: bool
@@ -88,7 +93,7 @@ def get_harness(request: Request, name: str) -> Harness:
     return fleet.find(name)
 
 
-@router.post("/harnesses/{name}/test", response=ReportOut, auth=ADMIN)
+@router.post("/harnesses/{name}/test", response=HarnessTestOut, auth=ADMIN)
 def test_harness(request: Request, name: str) -> Report:
     """Whether its program or server answers and is signed in. No model is asked anything."""
     return asking.test_harness(fleet.find(name))
