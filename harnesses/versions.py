@@ -23,6 +23,7 @@ class Need(StrEnum):
     RESUME = "`context: resume`"
     TOOL_RAILS = "rails at `before_tool`"
     SKILLS = "`skills`"
+    MCP_SERVERS = "`mcp_servers`"
 
 
 @dataclass(frozen=True)
@@ -39,17 +40,17 @@ class Program:
         return max(floors, default=(self.oldest, None))
 
 
-# It gained `--permission-mode manual` in the second version.
-CLAUDE_CODE = Program("Claude Code", "@anthropic-ai/claude-code", (2, 1, 88), {Need.TOOL_RAILS: (2, 1, 200)})
-# It refuses to disable a feature that it does not know, and the adapter disables one always, and one each for rails
-# and for skills.
+# Rails need `--permission-mode manual`, which came with 2.1.200.
+CLAUDE_CODE = Program("Claude Code", "@anthropic-ai/claude-code", (2, 1, 70), {Need.TOOL_RAILS: (2, 1, 200)})
+# Codex refuses to disable a feature that it does not know. The adapter always disables `unbounded_connection_retries`,
+# and one more feature each for rails and for skills.
 CODEX = Program(
     "Codex",
     "@openai/codex",
     (0, 148, 0),
-    {Need.RESUME: (0, 154, 0), Need.TOOL_RAILS: (0, 154, 0), Need.SKILLS: (0, 166, 0)},
+    {Need.RESUME: (0, 154, 0), Need.TOOL_RAILS: (0, 154, 0), Need.SKILLS: (0, 166, 0), Need.MCP_SERVERS: (0, 167, 2)},
 )
-OPENCODE = Program("OpenCode", "opencode-ai", (1, 17, 11))
+OPENCODE = Program("OpenCode", "opencode-ai", (1, 14, 34))
 
 
 def program_of(kind: str, command: list[str]) -> Program | None:

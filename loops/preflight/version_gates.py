@@ -41,6 +41,7 @@ def needs_of(definition: Definition) -> set[Need]:
         Need.RESUME: definition.context == "resume",
         Need.TOOL_RAILS: bool(definition.rails_at("before_tool")),
         Need.SKILLS: bool(definition.skills),
+        Need.MCP_SERVERS: bool(definition.mcp_servers),
     }
     return {need for need, is_asked in asked.items() if is_asked}
 

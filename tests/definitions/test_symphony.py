@@ -79,6 +79,15 @@ def test_a_github_tracker_gives_the_repository(api, site):
     assert (loop.publish, loop.github.api_url) == ("pull_request", api or "https://api.github.com")
 
 
+def test_issues_stay_on_github_com_beside_a_clone_from_another_server():
+    hook = "hooks:\n  after_create: git clone https://git.corp.example/acme/app.git .\n"
+    loop, _ = imported(workflow(f"{GITHUB}{hook}"))
+    assert (loop.repository, loop.queues[0].api_url) == (
+        "https://git.corp.example/acme/app.git",
+        "https://api.github.com",
+    )
+
+
 @pytest.mark.parametrize(
     "source",
     [

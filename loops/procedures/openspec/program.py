@@ -14,8 +14,8 @@ from loops.text import first_line
 
 INSTALL = "Install Node 20.19 or later, then run `npm install -g @fission-ai/openspec@1.13.2`."
 OLDEST_NODE = (20, 19)
-# Older releases do not report the faults of specs that an archive would leave.
-OLDEST_OPENSPEC = (1, 12)
+# Older releases let a change pass whose archive would add a fault to the specs.
+OLDEST_OPENSPEC = (1, 11)
 REQUIREMENTS = "The oldest versions that work are OpenSpec {}.{} and Node {}.{}.".format(*OLDEST_OPENSPEC, *OLDEST_NODE)
 # A command's output is kept whole up to 256 KB, so a script may have three answers of this size.
 MAX_ANSWER = 80_000
