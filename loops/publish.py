@@ -108,6 +108,12 @@ def _may_push(hold: steps.Hold[Publication], listing: Listing) -> bool:
 def _push(hold: steps.Hold[Publication], mirror: Mirror) -> bool:
     """False if the branch has moved, and a merge takes the publication's place."""
     publication, goal = hold.row, hold.row.artifact.goal
+    if publication.mode == "push":
+        tip, base = mirror.pin(HEADS + publication.branch), publication.artifact.base
+        if tip != base and mirror.store.is_ancestor(tip, base):
+            # A fast-forward would also publish the commits between the two, which the approved diff does not show.
+            merging.bring_onto(hold, mirror, tip)
+            return False
     try:
         push_branch(mirror, publication.artifact.work, publication.branch)
     except NotFastForward:

@@ -173,3 +173,17 @@ def test_an_item_from_before_destinations_were_stored_is_bound_to_what_it_showed
     forget_the_binding()
     assert send(api, listed, "approve").status_code == 409
     assert listed_item(api)["version"] == item.version + 1
+
+
+def test_a_push_does_not_bring_back_a_commit_that_was_taken_off_the_branch(tower):
+    loop = tower.loop(FIX, publish="push")
+    before = git(tower.repo, "rev-parse", "HEAD")
+    commit(tower.repo, {"leaked.txt": "This was pushed by mistake.\n"})
+    goal = tower.settle(tower.dispatch(loop))
+    git(tower.repo, "switch", "-q", "--detach")
+    git(tower.repo, "branch", "--force", "main", before)
+
+    goal = tower.answer(goal, "approve")
+    assert (goal.state, goal.base, branches(tower)["main"]) == ("awaiting_approval", before, before)
+    assert tower.answer(goal, "approve").state == "completed"
+    assert git(tower.repo, "diff", "--name-only", before, "main") == "answer.txt"
