@@ -3,7 +3,9 @@
 import json
 import re
 
-from ruamel.yaml import YAML, ScalarNode, YAMLError
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
+from ruamel.yaml.nodes import ScalarNode
 
 from loops.definitions.mistakes import DefinitionError, Mistake
 from loops.definitions.parser import split

@@ -1,8 +1,10 @@
+from typing import Any
+
 import django.db.models.deletion
 from django.db import migrations, models
 
 
-def name_chains(apps, schema_editor):
+def name_chains(apps: Any, schema_editor: Any) -> None:
     apps.get_model("loops", "Loop").objects.using(schema_editor.connection.alias).update(chain=models.F("name"))
 
 

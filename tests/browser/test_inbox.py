@@ -116,7 +116,8 @@ def test_an_admin_makes_a_loop_from_an_example(tower, page_of):
     tower.harness(FIX)
     tower.source()
     page = page_of("admin", "root")
-    page.get_by_role("link", name="Or start from an example").click()
+    page.get_by_role("link", name="Choose a repository").click()
+    page.get_by_text("Start from an example instead").click()
     page.get_by_role("radio", name="fix-tests").check()
     page.get_by_label("Repository", exact=True).fill(str(tower.repo))
     page.get_by_role("button", name="Continue").click()
@@ -130,7 +131,7 @@ def test_an_admin_makes_a_loop_from_an_example(tower, page_of):
     page.get_by_role("button", name="Create and run a preflight").click()
     expect(page.get_by_role("heading", name="Preflight")).to_be_visible()
     expect(page.get_by_text("No agent was started")).to_be_visible()
-    assert Loop.objects.get(name="fix-tests").revision.definition.only_if_failing is False
+    assert Loop.objects.get(name="repo-fix").revision.definition.only_if_failing is False
 
 
 def test_a_note_sent_after_the_login_expired_comes_back_and_a_reload_makes_no_second_token(tower, page):
