@@ -30,6 +30,7 @@ def decide(hold: Hold[Firing]) -> None:
     try:
         if spec is None:
             raise Skip("removed", "the trigger is no longer in the loop's definition.")
+        firings.require_allowed(loop)
         origins.confirm(loop.revision.definition, spec, firing.event, firing.payload)
         base = _base(trigger, spec, firing.key, firing.payload)
         report = examine(loop.revision, base, variables.of_trigger(trigger.name, firing.key, firing.payload))

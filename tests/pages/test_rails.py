@@ -35,4 +35,4 @@ def test_only_an_admin_tests_a_harness(agents, visitor):
     viewer = visitor("viewer")
     assert viewer.get("/harnesses/agent/").status_code == 200
     assert viewer.post("/harnesses/agent/test/").status_code == 403
-    assert visitor("admin").post("/harnesses/agent/test/").status_code == 200
+    assert visitor("admin").post("/harnesses/agent/test/", follow=True).status_code == 200
