@@ -97,12 +97,17 @@ class LineNote(NamedTuple):
 def with_line_notes(note: str, line_notes: Iterable[LineNote]) -> str:
     """One note, as the receipt keeps it and the agent reads it. An agent chose the paths, so they are quoted."""
     parts = [
-        f"On {'removed line' if each.removed else 'line'} {each.line} of {json.dumps(each.path, ensure_ascii=False)}: "
-        f"{each.text.strip()}"
+        f"On {'removed line' if each.removed else 'line'} {each.line} of {_quote_path(each.path)}: {each.text.strip()}"
         for each in line_notes
         if each.text.strip()
     ]
     return "\n\n".join(filter(None, [note.strip(), *parts])) if parts else note
+
+
+def _quote_path(path: str) -> str:
+    """The path as a JSON string. Invisible characters are escaped, since one could reverse the note after it."""
+    quoted = json.dumps(path, ensure_ascii=False)
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in quoted)
 
 
 def how_it_closed(item: Escalation) -> str:

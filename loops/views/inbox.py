@@ -126,9 +126,13 @@ def _draft_key(item: Escalation) -> str:
 
 
 def _line_notes(request: Request) -> list[inbox.LineNote]:
-    fields = (request.POST.getlist(name) for name in ("line_path", "line_number", "line_text"))
+    # A browser sends each line feed as CRLF, also one in a file's name.
+    fields = (
+        [value.replace("\r\n", "\n") for value in request.POST.getlist(name)]
+        for name in ("line_path", "line_number", "line_text")
+    )
     return [
-        inbox.LineNote(path, int(found[2]), typed.replace("\r\n", "\n"), removed=bool(found[1]))
+        inbox.LineNote(path, int(found[2]), typed, removed=bool(found[1]))
         for path, line, typed in zip(*fields, strict=False)
         if (found := re.fullmatch("(-?)([0-9]{1,9})", line)) and typed.strip()
     ]

@@ -34,8 +34,9 @@ function putBelow(row, note) {
 function placeNotes() {
   for (const note of all(`#unplaced-notes ${NOTE}`)) {
     const { path, line } = read(note);
-    const table = all("[data-path]").find((each) => each.dataset.path === path);
-    const row = table && all(LINES, table).find((each) => lineOf(each) === line);
+    // A file that became a symbolic link has two tables.
+    const tables = all("[data-path]").filter((each) => each.dataset.path === path);
+    const row = tables.flatMap((table) => all(LINES, table)).find((each) => lineOf(each) === line);
     if (row) putBelow(row, note);
   }
 }
@@ -45,7 +46,11 @@ function openNote(row) {
   row.nextElementSibling.querySelector("textarea").focus();
 }
 
-export const describeLine = ({ path, line }) => `${line.startsWith("-") ? "removed line" : "line"} ${line.replace("-", "")} of ${path}`;
+// Escapes a path's invisible characters as the server does in the answer's note.
+const escapeUnit = (unit) => `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+const spellOut = (path) => path.replace(/(?! )[\p{C}\p{Z}]/gu, (hidden) => hidden.split("").map(escapeUnit).join(""));
+
+export const describeLine = ({ path, line }) => `${line.startsWith("-") ? "removed line" : "line"} ${line.replace("-", "")} of ${spellOut(path)}`;
 export const lineNotes = () => all(NOTE).map(read).filter((note) => note.text.trim());
 export const pathsWithUnplacedNotes = () => all(`#unplaced-notes ${NOTE}`).map((note) => read(note).path);
 

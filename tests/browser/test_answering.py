@@ -141,6 +141,18 @@ def test_notes_return_to_their_lines_until_the_answer_succeeds(tower, page):
     assert (page.locator("#note").input_value(), page.evaluate(PLACED)) == ("", [])
 
 
+def test_notes_return_to_a_file_that_became_a_link_and_to_a_name_with_a_hidden_character(tower, page):
+    script = f"{FIX}; rm poem.txt; ln -s answer.txt poem.txt; echo new > $(printf 'a\\342\\200\\256b')"
+    visit(page, tower.item(tower.run(script, files=FILES | POEM)))
+    notes = {("poem.txt", "removed", "1"): "Old", ("poem.txt", "added", "1"): "Link", ("a\u202eb", "added", "1"): "Odd"}
+    for (path, kind, _), text in notes.items():
+        page.locator(f"table[data-path='{path}'] .{kind} > td").first.click()
+        page.keyboard.insert_text(text)
+    page.reload()
+    expect(page.get_by_label("Note on line 1 of a\\u202eb")).to_have_value("Odd")
+    assert {tuple(place): text for place, text in page.evaluate(PLACED)} == notes
+
+
 def test_notes_can_be_copied_from_a_closed_item_and_reach_no_other_user(tower, page, page_of, live_server):
     page_of("operator", "ada").close()
     first, second = (tower.item(tower.run(FIX, name=name)) for name in ("one", "two"))

@@ -81,6 +81,14 @@ def test_notes_on_lines_reach_the_agent_and_outlast_a_refusal(tower, operator, a
     assert whole in tower.prompts(tower.settle(approval.goal))[2]
 
 
+def test_a_files_name_cannot_reverse_the_note_on_it_and_keeps_its_line_feed(tower, operator, approval):
+    lines = {"line_path": ["gr\xf6\u202e\xdfe", "a\r\nb"], "line_number": ["1", "1"], "line_text": ["Why?", "And?"]}
+    assert "Note on line 1 of gr\xf6U+202E\xdfe" in words(answer(operator, approval, "stop", version=9, **lines))
+    answer(operator, approval, "stop", **lines)
+    note = tower.receipts(approval.goal, "answer")[0]["note"]
+    assert note == 'On line 1 of "gr\xf6\\u202e\xdfe": Why?\n\nOn line 1 of "a\\nb": And?'
+
+
 def test_sending_back_needs_a_note_on_the_page_and_in_the_api(tower, operator, approval):
     assert "Write a note first" in answer(operator, approval, "send_back", note=" ").text
     blank_line_note = {"line_notes": [{"path": "answer.txt", "line": 1, "text": " "}]}
