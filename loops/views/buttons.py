@@ -108,6 +108,8 @@ def _publishing_effect(item: Escalation) -> str:
     sentences = [f"Exactly this {'report' if is_report else 'commit'} goes {destination.phrase}."]
     if destination.mode == "comment":
         sentences.append("Nothing is pushed.")
+    if destination.mode == "push":
+        sentences.append("If that branch has moved, the work is merged onto it and checked again instead.")
     if unset := secrets.unset(destination.receivers):
         names = listed([f"`{name}`" for name in unset])
         sentences.append(f"Nothing reaches {names} until an admin stores a secret of that name.")

@@ -41,6 +41,13 @@ class Whereabouts:
         return not self.publication.published_at and not self.publication.step
 
     @property
+    def met_moved_branch(self) -> bool:
+        """Whether the branch had moved, so that the work was merged onto it in place of being pushed."""
+        artifact = self.publication.artifact
+        merges = Artifact.objects.filter(merged_from=artifact.concluded_from_id or artifact.pk, pk__gt=artifact.pk)
+        return self.is_unfinished and merges.exists()
+
+    @property
     def lacks_pull_request(self) -> bool:
         """Whether the commit of a failed publication is on its branch, with no pull request to describe it."""
         publication = self.publication

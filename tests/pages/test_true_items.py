@@ -28,6 +28,19 @@ def test_an_approved_result_says_where_it_went_and_its_commands_get_it(tower, op
     assert git(tmp_path / "clone", "rev-parse", "HEAD") == commit
 
 
+def test_an_approval_that_meets_a_moved_branch_says_so_before_and_after(tower, operator):
+    goal = tower.run(FIX, publish="push")
+    item = tower.item(goal)
+    git(tower.repo, "commit", "-q", "--allow-empty", "-m", "Move on")
+    git(tower.repo, "switch", "-q", "--detach")
+    assert "If that branch has moved, the work is merged onto it" in words(operator.get(item.get_absolute_url()))
+
+    assert tower.answer(goal, "approve").state == "awaiting_approval"
+    shown = words(operator.get(item.get_absolute_url()))
+    assert "Not pushed The branch main had moved, so this work was merged onto it" in shown
+    assert "did not finish" not in shown
+
+
 def test_a_report_with_no_receiver_is_not_offered_for_sending(tower, operator):
     item = tower.item(tower.run(writes("REPORT", "# Findings\n"), **REPORTS))
     shown = words(operator.get(item.get_absolute_url()))
