@@ -88,6 +88,9 @@ class Harness(models.Model):
         faults = {
             name: f"A harness of the kind {self.kind} has no use for it." for name in unused if getattr(self, name)
         }
+        for name in ("model", "harness_id"):
+            if not _is_text(getattr(self, name)):
+                faults[name] = "Give UTF-8 text with no NUL character."
         if self.is_remote and (fault := addresses.fault(self.url)):
             faults["url"] = fault
         if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):

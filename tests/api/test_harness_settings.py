@@ -28,6 +28,13 @@ def trusted(tower, api):
     autonomy.change(tower.loop(), "autonomous", by="ada", reason="A trial.")
 
 
+@pytest.mark.parametrize("field", ["model", "harness_id"])
+@pytest.mark.parametrize("typed", ["a\0", "a\ud800"], ids=["nul", "surrogate"])
+def test_text_that_cannot_be_stored_is_refused(api, field, typed):
+    refused = api.put(PATH, SERVER | {field: typed})
+    assert refused.status_code == 422 and "UTF-8 text" in refused.json()["detail"]
+
+
 def test_a_pasted_key_is_refused_in_every_field_and_not_repeated(api):
     secrets.store("stored", "correct-horse-battery")
     uuid = "3f2b8c1e-9a47-4d0b-b6e5-7c1d2a9e4f60"
