@@ -145,6 +145,10 @@ class HarnessForm:
         return split_command_line(self.typed["command"])
 
     def _secrets(self) -> dict[str, str]:
+        # The form itself fills in these variables, so a row that has one and no secret means that none is wanted.
+        offered = {"", self.kind.key_variable, *(self.stored.secrets if self.stored else ())}
+        if any(not row.secret and row.variable not in offered for row in self.secret_rows):
+            raise Invalid("A variable has no secret. Pick one for it, or empty its row.")
         picked = [row for row in self.secret_rows if row.secret not in ("", NEW_SECRET)]
         return _by_variable([(row.variable, row.secret) for row in picked])
 

@@ -112,6 +112,7 @@ def test_a_command_line_and_rows_become_settings(admin):
         ({"command": ""}, "needs a program to run"),
         ({"env_0_name": "A B", "env_0_value": "c"}, "cannot name a variable"),
         ({"env_0_value": "c"}, "the name of its variable"),
+        ({"secret_0_variable": "AGENT_KEY"}, "A variable has no secret"),
         ({"capacity": "many"}, "whole number"),
         ({"name": "my agent"}, "Use up to 64 letters"),
         ({"name": "taken"}, "already a harness"),
@@ -124,6 +125,13 @@ def test_a_mistake_is_named_and_nothing_typed_is_lost(admin, tower, typed, said)
     assert refused.status_code == 422 and said in words(refused)
     assert {name.replace("_", "-"): text for name, text in typed.items()}.items() <= form_in(refused).items()
     assert [harness.command[0] for harness in Harness.objects.all()] == ["sh"]
+
+
+def test_picking_none_takes_a_secret_away(admin, tower):
+    secrets.store("model-key", KEY)
+    tower.harness(FIX, secrets={"AGENT_KEY": "model-key"})
+    assert send(admin, "/harnesses/scripted/edit/", secret_0_name="").status_code == 302
+    assert Harness.objects.get().secrets == {}
 
 
 def test_saving_an_untouched_form_changes_nothing(admin, trusted):
