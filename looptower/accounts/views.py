@@ -19,7 +19,7 @@ from loops.errors import Forbidden, Invalid, Problem
 from loops.roles import Role
 from loops.text import clip
 from loops.views.access import Request, admin_page, number, own_page
-from looptower.accounts import people, throttling, tokens
+from looptower.accounts import names, people, throttling, tokens
 from looptower.accounts.dependents import find_dependents
 from receipts.canonical import digest
 
@@ -69,7 +69,7 @@ def _manage(request: Request) -> HttpResponse:
             case "invite":
                 path = people.invite(name, Role.named(request.POST.get("role", "")), by=by)
                 # The link is stored nowhere, so this reply is the only one that can show it.
-                return _show_people(request, link=link_to(request, path), invited=name)
+                return _show_people(request, link=link_to(request, path), invited=names.clean(name))
             case "withdraw":
                 people.withdraw(name, by=by)
                 done = "That link no longer works."

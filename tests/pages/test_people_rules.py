@@ -204,3 +204,9 @@ def test_every_way_to_a_role_is_recorded(db, client):
         ("root", "Changed the role from viewer to operator."),
         ("ada", "Changed the role from operator to admin."),
     ]
+
+
+def test_inviting_an_existing_admin_names_the_command_that_resets_a_password(db):
+    people.add("ada", Role.ADMIN, by="root")
+    with pytest.raises(Refused, match="looptower reset-password"):
+        people.invite("ada", Role.VIEWER, by="ada")
