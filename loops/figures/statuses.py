@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Left
 
 from loops import autonomy, pauses
 from loops.figures.limits import Account, loop_accounts
@@ -31,6 +32,8 @@ class LoopStatus:
     # The numbers of its open inbox items, and of its goals that are at work.
     inbox_items: int
     running: int
+    # Why its newest open inbox item is there.
+    item_detail: str
     # One of its goals that is held, and one that waits for its turn.
     held_goal: Goal | None
     next_goal: Goal | None
@@ -102,7 +105,9 @@ def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
             next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
         )
     )
-    items = Counter(Escalation.objects.filter(closed_at=None).values_list("goal__loop", flat=True))
+    open_items = sorted(Escalation.objects.filter(closed_at=None).values_list("id", "goal__loop", Left("detail", 300)))
+    items = Counter(loop_id for _, loop_id, _ in open_items)
+    details = {loop_id: detail for _, loop_id, detail in open_items}
     at_work = Goal.objects.filter(state=State.RUNNING).exclude(HELD)
     running = dict(at_work.values_list("loop").annotate(Count("id")))
     named = {goal_id for loop in loops for goal_id in (loop.held_goal, loop.next_goal) if goal_id}
@@ -120,6 +125,7 @@ def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
             account=accounts[loop],
             inbox_items=items[loop.pk],
             running=running.get(loop.pk, 0),
+            item_detail=details.get(loop.pk, ""),
             held_goal=by_id.get(loop.held_goal),
             next_goal=by_id.get(loop.next_goal),
             recent_goals=sorted(by_id.values(), key=lambda goal: goal.created_at, reverse=True)[:RECENT_GOALS],

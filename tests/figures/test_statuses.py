@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from loops import heartbeats, pauses, secrets
+from loops import goals, heartbeats, pauses, secrets
 from loops.models import Notice
 from tests.pages.reading import words
 from tests.support.tower import FIX
@@ -46,6 +46,13 @@ def test_other_skips_do_not_hide_a_webhooks_failure_and_a_later_goal_clears_it(t
     secrets.store("key", "a value of some length")
     tower.dispatch(loop)
     assert "Queued fix" in words(operator.get("/loops/"))
+
+
+def test_a_loop_with_an_inbox_item_says_why_and_not_what_a_later_goal_did(tower, operator):
+    goal = tower.run(FIX)
+    goals.cancel(tower.dispatch(goal.loop).id, by="ada")
+    shown = words(operator.get("/loops/"))
+    assert "1 in the inbox fix" in shown and "went from failing to passing" in shown and "Cancelled" not in shown
 
 
 def test_no_loop_is_idle_or_about_to_fire_while_everything_is_stopped(tower, operator):
