@@ -135,7 +135,7 @@ def invite(username: str, role: Role, *, by: str) -> str:
     """Returns the path of a link that makes a new account. It replaces an earlier link for exactly that name."""
     username = names.clean(username)
     Installation.lock()
-    advice = "Choose another name. A forgotten password is reset from the list of people, or with `looptower reset-password`."
+    advice = "Choose another name. A forgotten password is reset on the People page, or with: looptower reset-password"
     _refuse_if_taken(username, advice)
     other = _invitation_like(username)
     if other and other.username != username:
