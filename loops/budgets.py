@@ -85,7 +85,7 @@ class Budget:
 
 def _used_up(used: str, limit: str, bare_limit: str) -> str:
     """Words that follow "has used". A run can pass a limit, and a limit can be lowered, so the two may differ."""
-    return f"its {limit}" if used == limit else f"{used} (its limit is {bare_limit})"
+    return f"its {limit}" if used == limit else f"{used} against a limit of {bare_limit}"
 
 
 def of(goal: Goal) -> Budget:

@@ -28,7 +28,7 @@ def parse_duration(typed: str) -> float:
     if not text or len(text) > 100:
         raise unreadable
     if text.startswith("-") or re.fullmatch(r"0+(\.0+)?", text):
-        raise ValueError("must be more than zero (no value means unlimited)")
+        raise ValueError("must be more than zero (nothing can be unlimited)")
     if re.fullmatch(NUMBER, text):
         raise ValueError(f"{text} has no unit: write {text}s for seconds, {text}m for minutes or {text}h for hours")
     if iso := ISO_8601.fullmatch(text):

@@ -20,7 +20,7 @@ MAX_TOKENS, MAX_DOLLARS = 10**12, 10**6
 MAX_SECONDS = 30 * 86400
 # Linux takes at most 128 KiB in one argument or environment variable.
 MAX_ARGUMENT_BYTES = 100_000
-NOT_UNLIMITED = "must be more than zero (no value means unlimited)"
+NOT_UNLIMITED = "must be more than zero (nothing can be unlimited)"
 
 SCHEMES = ("https", "http", "ssh", "git", "file")
 # What `git check-ref-format` refuses, and a leading dash, which git would take for an option.

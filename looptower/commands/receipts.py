@@ -56,7 +56,8 @@ def verify_receipts(file: str, key_file: str | None) -> None:
             head, key = verify.verify(stream, trusted)
     except verify.BadLine as error:
         raise Refused(f"{'stdin' if file == '-' else file}, {error}") from None
-    say(f"Intact: {plural(head.count, 'receipt')} of the loop {head.chain[:64]!r}, exported at {head.at}.")
+    # A chain keeps its name when its loop is renamed, so the name may now be another loop's.
+    say(f"Intact: {plural(head.count, 'receipt')} in the chain {head.chain[:64]!r}, exported at {head.at}.")
     say(f"Signed with the key {envelopes.fingerprint(key)}.")
     if trusted is None:
         say(UNKNOWN_SIGNER)

@@ -70,7 +70,7 @@ def test_work_left_unchanged_after_a_send_back_says_why_it_stopped(tower, operat
 def test_a_limit_below_what_was_used_gives_both_numbers_and_errors_name_their_fields(tower, operator, visitor):
     item = tower.item(tower.run("echo $LOOPTOWER_ITERATION > answer.txt", limits={"iterations": 3}))
     shown = words(answer(operator, item, "continue", iterations="2"))
-    assert "The goal has used 3 iterations (its limit is 2). Give higher limits for iterations." in shown
+    assert "The goal has used 3 iterations against a limit of 2. Give higher limits for iterations." in shown
 
     shown = words(answer(operator, item, "continue", iterations="0", time="5", tokens="x", cost="-1"))
     assert all(f"New limit for {name}: " in shown for name in ("iterations", "time", "tokens", "cost"))

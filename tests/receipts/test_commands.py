@@ -36,7 +36,7 @@ def test_a_goal_is_exported_and_verified_with_the_published_key(tower, offline, 
     assert tower.api("viewer").get("/api/signing-key").json() == {"public_key": key}
     (tmp_path / "key.pem").write_text(key, encoding="utf-8-sig", newline="\r\n")
     done = offline("-", "--key", tmp_path / "key.pem", stdin=exported)
-    assert done.returncode == 0 and "2 receipts of the loop 'fix'" in done.stdout and "not prove" not in done.stdout
+    assert done.returncode == 0 and "2 receipts in the chain 'fix'" in done.stdout and "not prove" not in done.stdout
     other = offline("-", "--key", KEY, stdin=exported)
     assert other.returncode == 1 and other.stderr.startswith("stdin, line 1: It is signed with the key")
     assert CliRunner().invoke(main, ["receipts", "export", "fxi"]).exit_code == 1
