@@ -5,7 +5,7 @@ from collections.abc import Collection
 from django.db import transaction
 from django.utils import timezone
 
-from loops import autonomy, changes, fleet, holds, secrets, usage
+from loops import autonomy, changes, harness_settings, holds, secrets, usage
 from loops.errors import Refused, Unconfirmed
 from loops.models import Installation, Iteration
 from loops.text import listed, plural
@@ -17,7 +17,7 @@ Agreed = bool | Collection[str]
 @transaction.atomic
 def delete_harness(name: str, *, by: str, agreed: Agreed) -> None:
     Installation.lock()
-    harness = fleet.find(name)
+    harness = harness_settings.find(name)
     if at_work := Iteration.objects.filter(executions__harness=harness, settled_at=None).distinct().count():
         raise Refused(
             f"The harness {name} is in the middle of {plural(at_work, 'iteration')}. "

@@ -12,7 +12,7 @@ from django.utils import timezone
 from harnesses.models import Harness
 from loops import heartbeats, holds
 from loops.claim.admission import has_refused_credentials
-from loops.errors import NotFound, Refused
+from loops.errors import Refused
 from loops.models import Escalation, Execution, Heartbeat
 
 
@@ -78,13 +78,6 @@ ABILITIES = {
 def abilities(harness: Harness) -> list[Ability]:
     has = asdict(harness.capabilities)
     return [Ability(title, has[name], yes if has[name] else no) for name, (title, yes, no) in ABILITIES.items()]
-
-
-def find(name: str) -> Harness:
-    harness = Harness.objects.filter(name=name).first()
-    if harness is None:
-        raise NotFound(f"There is no harness {name!r}.")
-    return harness
 
 
 def release(harness: Harness, *, by: str) -> bool:

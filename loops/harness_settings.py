@@ -14,7 +14,7 @@ from harnesses.redaction import Redactor
 from loops import autonomy, changes, holds, secrets
 from loops.definitions import pasted_keys
 from loops.definitions.values import check_name, looks_like_a_token
-from loops.errors import InvalidFields, Stale, Unconfirmed
+from loops.errors import InvalidFields, NotFound, Stale, Unconfirmed
 from loops.models import Change, Installation, Secret
 from loops.text import listed
 
@@ -33,6 +33,13 @@ class Edit:
     stored: Harness | None
     changed_fields: list[str]
     demoted_loops: list[str]
+
+
+def find(name: str) -> Harness:
+    harness = Harness.objects.filter(name=name).first()
+    if harness is None:
+        raise NotFound(f"There is no harness {name!r}.")
+    return harness
 
 
 def version(harness: Harness | None) -> str:

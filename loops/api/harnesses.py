@@ -90,19 +90,19 @@ def list_harnesses(request: Request, page: Query[Page]) -> Any:
 @router.get("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
 def get_harness(request: Request, name: str) -> Harness:
     """Its settings, what it can do, and when a rate limit's hold ends."""
-    return fleet.find(name)
+    return harness_settings.find(name)
 
 
 @router.post("/harnesses/{name}/test", response=HarnessTestOut, auth=ADMIN)
 def test_harness(request: Request, name: str) -> Report:
     """Whether its program or server answers and is signed in. No model is asked anything."""
-    return asking.test_harness(fleet.find(name))
+    return asking.test_harness(harness_settings.find(name))
 
 
 @router.post("/harnesses/{name}/release", response=ReleaseOut, auth=OPERATOR)
 def release_harness(request: Request, name: str) -> ReleaseOut:
     """Ends a rate limit's hold, and wakes the goals that wait for it."""
-    return ReleaseOut(name=name, was_held=fleet.release(fleet.find(name), by=request.auth.name))
+    return ReleaseOut(name=name, was_held=fleet.release(harness_settings.find(name), by=request.auth.name))
 
 
 @router.put("/harnesses/{name}", response=SavedHarnessOut, auth=ADMIN)

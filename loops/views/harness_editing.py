@@ -50,14 +50,14 @@ def new(request: Request) -> HttpResponse:
 def edit(request: Request, name: str) -> HttpResponse:
     if request.method == "POST":
         return _submit_edit(request, name)
-    stored = fleet.find(name)
+    stored = harness_settings.find(name)
     kind = harness_kinds.find(request.GET.get("kind", stored.kind))
     return _present(request, HarnessForm.showing(kind, stored), harness_settings.version(stored))
 
 
 @admin_page
 def delete(request: Request, name: str) -> HttpResponse:
-    harness, problem = fleet.find(name), None
+    harness, problem = harness_settings.find(name), None
     if request.method == "POST":
         try:
             deletions.delete_harness(name, by=request.caller.name, agreed=request.POST.getlist("dependent"))

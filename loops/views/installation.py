@@ -8,7 +8,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import fleet, secrets, usage
+from loops import fleet, harness_settings, secrets, usage
 from loops.errors import Invalid, Refused
 from loops.harness_kinds import KINDS
 from loops.models import Change
@@ -27,7 +27,7 @@ def harnesses(request: Request) -> HttpResponse:
 
 @page
 def harness(request: Request, name: str) -> HttpResponse:
-    found = fleet.find(name)
+    found = harness_settings.find(name)
     context = {
         "harness": fleet.harnesses().get(pk=found.pk),
         "kind": KINDS[found.kind],
@@ -41,7 +41,7 @@ def harness(request: Request, name: str) -> HttpResponse:
 
 @admin_action
 def test_harness(request: Request, name: str) -> HttpResponse:
-    return test_and_show(request, fleet.find(name))
+    return test_and_show(request, harness_settings.find(name))
 
 
 def test_and_show(request: Request, harness: Harness) -> HttpResponse:
@@ -55,7 +55,7 @@ def test_and_show(request: Request, harness: Harness) -> HttpResponse:
 
 @action
 def release_harness(request: Request, name: str) -> HttpResponse:
-    was_held = fleet.release(fleet.find(name), by=request.caller.name)
+    was_held = fleet.release(harness_settings.find(name), by=request.caller.name)
     messages.success(request, f"Ended the hold on {name}." if was_held else f"{name} is no longer held.")
     return redirect("harness", name)
 

@@ -18,9 +18,9 @@ def harness() -> None:
 def release(name: str) -> None:
     """End the hold that a rate limit put on the harness NAME, and wake the goals that wait for it."""
     bootstrap.open_database()
-    from loops import fleet
+    from loops import fleet, harness_settings
 
-    was_held = fleet.release(fleet.find(name), by=author())
+    was_held = fleet.release(harness_settings.find(name), by=author())
     say(f"Ended the hold on {name}." if was_held else f"{name} is not held.")
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loops import autonomy, fleet, goals, harness_settings, pauses
+from loops import autonomy, goals, harness_settings, pauses
 from loops.errors import Refused
 from receipts.models import Receipt
 from tests.support.repos import git
@@ -81,7 +81,7 @@ def test_one_goal_that_keeps_stopping_is_no_run_of_goals(tower):
 
 def test_another_program_under_the_same_name_takes_autonomy_back(tower):
     autonomous(tower)
-    agent = {"kind": "command", "command": fleet.find("scripted-fix").command}
+    agent = {"kind": "command", "command": harness_settings.find("scripted-fix").command}
     harness_settings.save("scripted-fix", agent | {"capacity": 9}, by="ada")
     assert changes()[1:] == []
     harness_settings.save("scripted-fix", agent | {"command": ["true"]}, by="ada")
