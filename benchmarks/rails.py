@@ -17,7 +17,7 @@ from typing import Any
 import django
 
 from harnesses import control
-from harnesses.jobs import Caps, Job, Status, ToolRail, ToolRails
+from harnesses.protocol.job import Caps, Job, Status, ToolRail, ToolRails
 from tests.support.scripted_model import ScriptedModel, Shell, Text
 
 LIMIT_MS = 50

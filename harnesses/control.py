@@ -10,9 +10,11 @@ from enum import StrEnum
 from pathlib import Path
 from typing import IO
 
-from harnesses import bells, files, journal, nursery, processes
-from harnesses.jobs import Job, Result, Status
-from harnesses.journal import Entry
+from harnesses.launch import forkserver
+from harnesses.process import process_tree, wakeup
+from harnesses.protocol import journal, run_folder
+from harnesses.protocol.job import Job, Result, Status
+from harnesses.protocol.journal import Entry
 
 # How many runners may try to see one remote task through.
 MOST_RUNNERS = 4
@@ -31,40 +33,40 @@ def start(folder: Path, job: Job) -> None:
     """
     request = json.dumps({"folder": str(folder.absolute()), "job": asdict(job)}).encode() + b"\n"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _turn(folder), (folder / files.CHECKPOINT).open("ab") as checkpoint:
+    with _turn(folder), (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
         if not _take(checkpoint) or (_used(folder) and not is_orphaned(folder)):
             return
         if _used(folder):
             _end_survivors(folder)
-        with (folder / files.LOG).open("ab") as log:
-            runner, _ = nursery.start(nursery.RUNNER, log.fileno(), [checkpoint.fileno()])
+        with (folder / run_folder.LOG).open("ab") as log:
+            runner, _ = forkserver.start(forkserver.RUNNER, log.fileno(), [checkpoint.fileno()])
     with runner, suppress(ConnectionError):
         runner.sendall(request)
         if runner.recv(1):
-            bells.ring(folder.parent)
+            wakeup.ring(folder.parent)
             return
-    raise OSError(f"The runner could not start. See {folder / files.LOG}.")
+    raise OSError(f"The runner could not start. See {folder / run_folder.LOG}.")
 
 
 def read(folder: Path, cursor: int) -> tuple[list[Entry], int]:
     """The next batch of events and the cursor after it. Start at 0, and read until a batch is empty."""
-    return journal.read(folder / files.JOURNAL, cursor)
+    return journal.read(folder / run_folder.JOURNAL, cursor)
 
 
 def cancel(folder: Path, status: Status = Status.CANCELLED, why: str = "The run was cancelled.") -> None:
     """Has the runner end the agent and report `status` and `why`. The first request stands, even before a start."""
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    if not (folder / files.CANCEL).exists():
+    if not (folder / run_folder.CANCEL).exists():
         try:
-            files.write(folder / files.WHY_CANCELLED, why)
-            files.write(folder / files.CANCEL, status)
+            run_folder.write(folder / run_folder.WHY_CANCELLED, why)
+            run_folder.write(folder / run_folder.CANCEL, status)
         except OSError:
             # A full disk usually still takes an empty file, which the runner reads as a plain cancel.
-            (folder / files.CANCEL).touch()
+            (folder / run_folder.CANCEL).touch()
 
 
 def find(folder: Path) -> State:
-    if (folder / files.RESULT).exists():
+    if (folder / run_folder.RESULT).exists():
         return State.ENDED
     if not folder.exists():
         return State.ABSENT
@@ -76,7 +78,7 @@ def find(folder: Path) -> State:
 
 def waits_for_room(folder: Path) -> bool:
     """Whether the agent has ended, and its runner cannot write the result yet."""
-    return (folder / files.WAITING).exists()
+    return (folder / run_folder.WAITING).exists()
 
 
 def has_ended_its_agent(folder: Path) -> bool:
@@ -85,44 +87,46 @@ def has_ended_its_agent(folder: Path) -> bool:
 
 def is_orphaned(folder: Path) -> bool:
     """For a dead runner: whether it left a task on a server, which another runner must find before it is collected."""
-    if (folder / files.RESULT).exists() or not (folder / files.TASK).exists():
+    if (folder / run_folder.RESULT).exists() or not (folder / run_folder.TASK).exists():
         return False
-    return bool(files.read(folder / files.STARTED)["runners"] < MOST_RUNNERS)
+    return bool(run_folder.read(folder / run_folder.STARTED)["runners"] < MOST_RUNNERS)
 
 
 def collect(folder: Path) -> Result | None:
     """The result, or None while the runner lives. An id that was never started is abandoned for good."""
-    if result := files.read_result(folder / files.RESULT):
+    if result := run_folder.read_result(folder / run_folder.RESULT):
         return result
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     with _turn(folder):
         if _runner_lives(folder):
             return None
         # The runner may have finished since the first look.
-        if result := files.read_result(folder / files.RESULT):
+        if result := run_folder.read_result(folder / run_folder.RESULT):
             return result
-        if (folder / files.STARTED).exists():
+        if (folder / run_folder.STARTED).exists():
             result = _salvage(folder)
         else:
             result = Result(Status.INTERRUPTED, detail="The agent was never started.", started=False)
-        files.write_result(folder / files.RESULT, result)
+        run_folder.write_result(folder / run_folder.RESULT, result)
         return result
 
 
 def _end_survivors(folder: Path) -> None:
-    known = files.read(folder / files.PROCESSES) or []
-    processes.end_survivors(files.read(folder / files.STARTED)["mark"], [(pid, since) for pid, since in known])
-    shutil.rmtree(folder / files.SCRATCH, ignore_errors=True)
+    known = run_folder.read(folder / run_folder.PROCESSES) or []
+    process_tree.end_survivors(
+        run_folder.read(folder / run_folder.STARTED)["mark"], [(pid, since) for pid, since in known]
+    )
+    shutil.rmtree(folder / run_folder.SCRATCH, ignore_errors=True)
 
 
 def _salvage(folder: Path) -> Result:
     _end_survivors(folder)
-    started = files.read(folder / files.STARTED)
-    progress = files.read_result(folder / files.PROGRESS) or Result(Status.INTERRUPTED)
-    events = folder / files.JOURNAL
+    started = run_folder.read(folder / run_folder.STARTED)
+    progress = run_folder.read_result(folder / run_folder.PROGRESS) or Result(Status.INTERRUPTED)
+    events = folder / run_folder.JOURNAL
     until_last_event = events.stat().st_mtime - started["at"] if events.exists() else 0
     detail = "The runner died before the agent had finished."
-    if (folder / files.TASK).exists():
+    if (folder / run_folder.TASK).exists():
         progress = replace(progress, status=Status.UNKNOWN)
         detail = "The runner died, and the task on the server could not be followed."
     seconds = max(progress.seconds, until_last_event)
@@ -130,13 +134,13 @@ def _salvage(folder: Path) -> Result:
 
 
 def _used(folder: Path) -> bool:
-    return (folder / files.STARTED).exists() or (folder / files.RESULT).exists()
+    return (folder / run_folder.STARTED).exists() or (folder / run_folder.RESULT).exists()
 
 
 @contextmanager
 def _turn(folder: Path) -> Iterator[None]:
     """A probe holds the checkpoint for an instant. Taking turns keeps others from mistaking it for a runner."""
-    with (folder / files.TURN).open("ab") as file:
+    with (folder / run_folder.TURN).open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         try:
             yield
@@ -146,7 +150,7 @@ def _turn(folder: Path) -> Iterator[None]:
 
 
 def _runner_lives(folder: Path) -> bool:
-    with (folder / files.CHECKPOINT).open("ab") as checkpoint:
+    with (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
         if not _take(checkpoint):
             return True
         fcntl.flock(checkpoint, fcntl.LOCK_UN)

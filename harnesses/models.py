@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxValueValidator, MinValueValidator
 from django.db import models
 
-from harnesses import addresses
+from harnesses import url_safety
 from harnesses.adapters import ADAPTERS
-from harnesses.jobs import Capabilities
+from harnesses.protocol.job import Capabilities
 
 VARIABLE = re.compile(r"(?!LOOPTOWER_)[A-Za-z_][A-Za-z0-9_]*")
 
@@ -91,7 +91,7 @@ class Harness(models.Model):
         for name in ("model", "harness_id"):
             if not _is_text(getattr(self, name)):
                 faults[name] = "Give UTF-8 text with no NUL character."
-        if self.is_remote and (fault := addresses.fault(self.url)):
+        if self.is_remote and (fault := url_safety.fault(self.url)):
             faults["url"] = fault
         if self.kind in ADAPTERS and not (self.arguments and self.arguments[0]):
             faults["command"] = f"A harness of the kind {self.kind} needs a program to run."

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import space
+from harnesses.launch import disk_watch
 
 # How the system, git, SQLite and Node report a full disk or a used-up quota.
 NO_ROOM = re.compile(
@@ -15,18 +15,18 @@ NO_ROOM = re.compile(
 )
 NO_ROOM_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 # On a disk with less room than this, a command that reports a lack of room is believed.
-ROOMY_BYTES = 256 * space.MIB
+ROOMY_BYTES = 256 * disk_watch.MIB
 
 
-def room() -> space.Room:
-    return space.room_at(Path(settings.HOME))
+def room() -> disk_watch.Room:
+    return disk_watch.room_at(Path(settings.HOME))
 
 
 def is_full() -> bool:
     """Whether the disk is below its floor, or a quota allows no more writes."""
     if room().is_below_floor:
         return True
-    error = space.write_error(Path(settings.HOME))
+    error = disk_watch.write_error(Path(settings.HOME))
     return error is not None and error.errno in NO_ROOM_ERRORS
 
 
@@ -38,7 +38,7 @@ def confirms(report: str, *, roomy: int = ROOMY_BYTES) -> bool:
     if left.free_bytes < roomy or left.is_below_floor:
         return True
     # The disk's own figures do not show a quota. The trial write must not itself bring the disk near its floor.
-    error = space.write_error(Path(settings.HOME), min(ROOMY_BYTES, (left.free_bytes - left.floor_bytes) // 2))
+    error = disk_watch.write_error(Path(settings.HOME), min(ROOMY_BYTES, (left.free_bytes - left.floor_bytes) // 2))
     return error is not None and error.errno in NO_ROOM_ERRORS
 
 

@@ -5,7 +5,7 @@ import time
 from django.conf import settings
 
 from harnesses import control
-from harnesses.jobs import Status
+from harnesses.protocol.job import Status
 from loops import cycle, executions, following, heartbeats, steps, sweep
 from loops.models import Heartbeat, Iteration
 

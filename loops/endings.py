@@ -5,7 +5,7 @@ Only an agent's run that was left to work, and whose work was then judged, uses 
 
 from django.db.models import Q
 
-from harnesses.jobs import TROUBLE, Cause
+from harnesses.protocol.job import TROUBLE, Cause
 from loops.models import Iteration
 
 UNSTEADY_CHECKS, MACHINE_FAULT = "unsteady_checks", "machine_fault"

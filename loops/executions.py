@@ -9,8 +9,9 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from harnesses import control, files
-from harnesses.jobs import Caps, Job, Remote, Status, Surroundings
+from harnesses import control
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Caps, Job, Remote, Status, Surroundings
 from loops import disk, machine, pauses, secrets, steps
 from loops.git import patches
 from loops.git.artifacts import Work
@@ -76,7 +77,7 @@ def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
     if job.remote is None:
         return job
     return replace(
-        job, remote=replace(job.remote, commit=patches.pack(mirror, work, Path(job.remote.folder, files.BUNDLE)))
+        job, remote=replace(job.remote, commit=patches.pack(mirror, work, Path(job.remote.folder, run_folder.BUNDLE)))
     )
 
 

@@ -13,9 +13,10 @@ from django.db import connection, transaction
 from django.db.models import F
 from django.utils import timezone
 
-from harnesses import control, files
-from harnesses.jobs import Caps, Cause, Result, Status, Surroundings, Usage
-from harnesses.journal import Entry
+from harnesses import control
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Caps, Cause, Result, Status, Surroundings, Usage
+from harnesses.protocol.journal import Entry
 from loops import disk, pauses, reclaim, steps
 from loops.errors import Problem
 from loops.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
@@ -92,7 +93,7 @@ def _needs_room(run: Run, state: control.State) -> bool:
         return control.waits_for_room(folder) and disk.room().is_below_floor
     if state is control.State.ABSENT:
         return False
-    result = files.read_result(folder / files.RESULT)
+    result = run_folder.read_result(folder / run_folder.RESULT)
     return bool(result and result.cause is Cause.DISK_FULL) or disk.room().is_below_floor
 
 

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from itertools import count
 from typing import Any
 
-from harnesses.adapters import ADAPTERS, acp_agents
+from harnesses.adapters import ADAPTERS
+from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from loops.errors import Invalid
 
@@ -68,7 +69,7 @@ KINDS = {
             "acp",
             "ACP agent",
             "OpenCode, Gemini CLI, Qwen Code, or any other program that speaks the Agent Client Protocol.",
-            programs=tuple(acp_agents.KNOWN),
+            programs=tuple(known_agents.KNOWN),
             command_hint="For `opencode`, `gemini`, `qwen` and `hermes`, the name is enough. Give any other in full.",
             model_hint="Empty for the program's own choice. OpenCode takes `PROVIDER/MODEL`.",
             secrets_hint=_OWN_LOGIN,

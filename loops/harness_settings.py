@@ -10,7 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from harnesses.models import Harness
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from loops import autonomy, changes, holds, secrets
 from loops.definitions import pasted_keys
 from loops.definitions.values import check_name, looks_like_a_token

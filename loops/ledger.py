@@ -12,7 +12,7 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
-from harnesses.jobs import Status
+from harnesses.protocol.job import Status
 from loops import budgets, changes, tallies
 from loops.definitions.schema import Allowance, Allowances, Limits, read_allowances
 from loops.models import Booked, Execution, Installation, Iteration, Loop

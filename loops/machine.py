@@ -7,8 +7,8 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import space
-from harnesses.commands import Outcome
+from harnesses.launch import disk_watch
+from harnesses.launch.shell_command import Outcome
 from loops import disk
 from loops.errors import MachineFault
 from loops.git.errors import GitError
@@ -26,7 +26,7 @@ KILLED_CHILD = re.compile(
 )
 NOT_WRITABLE = re.compile("Read-only file system|Permission denied|EROFS|EACCES", re.IGNORECASE)
 # A step that fails removes what it had written, so its report of a full disk is believed with up to this much free.
-ROOMY_AFTER_A_STEP_BYTES = 4096 * space.MIB
+ROOMY_AFTER_A_STEP_BYTES = 4096 * disk_watch.MIB
 
 
 class OutOfRoom(MachineFault):
@@ -78,7 +78,7 @@ def _is_from_the_system(error: Exception) -> bool:
 
 
 def _unwritable_home() -> MachineFault | None:
-    error = space.write_error(Path(settings.HOME))
+    error = disk_watch.write_error(Path(settings.HOME))
     if error is None:
         return None
     kind = OutOfRoom if error.errno in disk.NO_ROOM_ERRORS else MachineFault

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from django.conf import settings
 from pathspec import GitIgnoreSpec
 
-from harnesses import control, space
+from harnesses import control
+from harnesses.launch import disk_watch
 from loops import disk, executions, procedures, secrets
 from loops.git.captures import SIZE_LIMIT
 from loops.git.commands import printable
@@ -54,7 +55,7 @@ def after_run(execution: Execution) -> str:
     if not removed:
         return ""
     largest = clip(printable(max(removed, key=lambda each: each.size).path.name), 200)
-    amount = f"{plural(len(removed), 'file')} ({sum(each.size for each in removed) // space.MIB:,} MiB)"
+    amount = f"{plural(len(removed), 'file')} ({sum(each.size for each in removed) // disk_watch.MIB:,} MiB)"
     return secrets.redact(f"Looptower removed {amount} that no commit could hold. The largest was `{largest}`.")
 
 
@@ -102,7 +103,7 @@ def _litter_of(execution: Execution) -> list[Litter]:
     until = execution.ended_at.timestamp() if execution.ended_at else float("inf")
     return [
         Litter(path, status.st_blocks * 512, stat.S_ISDIR(status.st_mode))
-        for path, status in space.changed_since([workspace.folder], execution.started_at.timestamp())
+        for path, status in disk_watch.changed_since([workspace.folder], execution.started_at.timestamp())
         if status.st_ctime <= until and is_litter(path, status)
     ]
 

@@ -5,7 +5,7 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from harnesses.jobs import Result, Status
+from harnesses.protocol.job import Result, Status
 from loops import heartbeats, states, steps
 from loops.models import Execution, Heartbeat, Iteration
 from loops.models.execution import RESULT

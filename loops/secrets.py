@@ -14,7 +14,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from django.db import transaction
 
 from harnesses.models import Harness
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from loops import changes, holds, text
 from loops.definitions.pasted_keys import can_be_a_name, find_keys
 from loops.definitions.schema import Definition

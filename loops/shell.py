@@ -7,9 +7,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from harnesses import commands
-from harnesses.commands import Command, Outcome
-from harnesses.jobs import Surroundings
+from harnesses.launch import shell_command
+from harnesses.launch.shell_command import Command, Outcome
+from harnesses.protocol.job import Surroundings
 from loops import isolation, machine, secrets
 from loops.definitions.durations import format_duration
 from loops.definitions.rails import Rail
@@ -99,7 +99,7 @@ class Shell:
         )
         try:
             with isolation.guarding_histories(definition, self.checkout):
-                outcome = commands.run(command, self.witness.wants_stop)
+                outcome = shell_command.run(command, self.witness.wants_stop)
         except OSError as error:
             raise MachineFault(f"{subject} could not be started. {error}") from error
         # The signal that shuts Looptower down can reach the command first, and make it fail.

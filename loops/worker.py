@@ -8,7 +8,7 @@ from collections.abc import Callable
 from django.conf import settings
 from django.db import close_old_connections, connection
 
-from harnesses import bells
+from harnesses.process import wakeup
 from loops import executions, following, heartbeats, steps, sweep
 from loops.models import Execution, Heartbeat
 from loops.preflight import asking
@@ -27,7 +27,7 @@ def start(role: str) -> None:
     """Call once, before the process takes any task."""
     global _running
     pulse = heartbeats.Pulse(role)
-    worker, bell = steps.Worker(pulse.id), bells.Bell(executions.root())
+    worker, bell = steps.Worker(pulse.id), wakeup.Bell(executions.root())
 
     def beat() -> float:
         pulse.beat()
@@ -78,7 +78,7 @@ def end() -> None:
     wind_down()
     if _running:
         _, pulse, threads = _running
-        bells.ring(executions.root())
+        wakeup.ring(executions.root())
         for thread in threads:
             thread.join()
         pulse.end()

@@ -13,7 +13,7 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils import json
 
-from harnesses import bells
+from harnesses.process import wakeup
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         message.parent.mkdir(exist_ok=True)
         draft.write_text(json.dumps(payload))
         draft.rename(message)
-        bells.ring(message.parent)
+        wakeup.ring(message.parent)
 
     def _get(self, queue: str) -> Any:
         try:
@@ -70,8 +70,8 @@ class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
     @cached_property
-    def _bell(self) -> bells.Bell:
-        return bells.Bell(Path(self.client.transport_options["data_folder_in"]))
+    def _bell(self) -> wakeup.Bell:
+        return wakeup.Bell(Path(self.client.transport_options["data_folder_in"]))
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Delivers one message, or raises TimeoutError."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeGuard
 
-from harnesses.calls import Call
-from harnesses.estimates import COUNTS, Charge
-from harnesses.jobs import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
-from harnesses.journal import MAX_EVENT
-from harnesses.output import Line
+from harnesses.pricing.estimates import COUNTS, Charge
+from harnesses.protocol.job import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
+from harnesses.protocol.journal import MAX_EVENT
+from harnesses.protocol.tool_calls import Call
+from harnesses.text.output import Line
 
 # A figure past these is a mistake, not a measurement.
 MAX_TOKENS = 10**12

@@ -5,9 +5,9 @@ from typing import Any
 
 from harnesses.adapters import base
 from harnesses.adapters.base import Event, Launch
-from harnesses.estimates import COUNTS, MAX_NAME
-from harnesses.jobs import Capabilities, Cause, Job, Result, Status
-from harnesses.output import Line
+from harnesses.pricing.estimates import COUNTS, MAX_NAME
+from harnesses.protocol.job import Capabilities, Cause, Job, Result, Status
+from harnesses.text.output import Line
 
 # The closing message is the last whole lines that fit in this many characters, and at least one.
 TAIL = 16 * 1024

@@ -7,8 +7,8 @@ from typing import Any
 
 from ninja import Query, Router, Schema, Status
 
-from harnesses.jobs import Capabilities
 from harnesses.models import Harness
+from harnesses.protocol.job import Capabilities
 from loops import deletions, fleet, harness_settings, secrets
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.triggers import GateOut

@@ -5,8 +5,8 @@ from datetime import timedelta
 from django.db import transaction
 from django.utils import timezone
 
-from harnesses.jobs import Caps
 from harnesses.models import Harness
+from harnesses.protocol.job import Caps
 from loops import budgets, ledger
 from loops.definitions.schema import Check
 from loops.models import Execution, Installation, Iteration

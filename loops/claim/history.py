@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from harnesses.jobs import Cause
+from harnesses.protocol.job import Cause
 from loops import endings
 from loops.budgets import Budget, dollars
 from loops.claim import brief

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, PrivateAttr, model_validator
 
-from harnesses import addresses
+from harnesses import url_safety
 from loops.definitions import servers, values
 
 API_URLS = {"github": servers.PUBLIC_API, "linear": "https://api.linear.app/graphql"}
@@ -27,7 +27,7 @@ def is_github_project(project: str) -> bool:
 
 
 def _api_url(url: str) -> str:
-    if url and (fault := addresses.fault(url, example=API_URLS["github"])):
+    if url and (fault := url_safety.fault(url, example=API_URLS["github"])):
         raise ValueError(fault[0].lower() + fault[1:].rstrip("."))
     return url.rstrip("/")
 

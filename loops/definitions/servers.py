@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from harnesses import addresses
+from harnesses import url_safety
 
 PUBLIC_API = "https://api.github.com"
 # These hosts are known not to run GitHub, so a GitHub queue beside a repository there is on github.com.
@@ -27,7 +27,7 @@ class Server(NamedTuple):
         if site := re.search(r"([^.]+\.ghe\.com)$", self.host):
             return f"https://api.{site[1]}"
         host = f"[{self.host}]" if ":" in self.host else self.host
-        if self.scheme == "http" and addresses.is_loopback(f"http://{host}"):
+        if self.scheme == "http" and url_safety.is_loopback(f"http://{host}"):
             return f"http://{host}:{self.port or 80}/api/v3"
         if self.scheme == "https" and self.port not in (None, 443):
             return f"https://{host}:{self.port}/api/v3"

@@ -6,8 +6,8 @@ from dataclasses import asdict
 
 from django.db import transaction
 
-from harnesses import files
-from harnesses.redaction import Redactor
+from harnesses.protocol import run_folder
+from harnesses.text.redaction import Redactor
 from loops import artifacts, executions, iterations, procedures, proposals, states
 from loops.errors import Refused
 from loops.execute import exchange
@@ -62,7 +62,7 @@ def collect(hold: Hold[Iteration]) -> None:
 
 def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
     goal, revision = iteration.goal, iteration.goal_revision
-    patch_file = executions.folder_of(iteration.agent.id) / files.PATCH
+    patch_file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
     links = workspace.mirror.links(goal.base)
     reports = [posixpath.normpath(check.junit) for check in iteration.definition.checks if check.junit]
     return workspace.capture(
@@ -106,7 +106,7 @@ def _nothing(workspace: Workspace, base: str) -> Made:
 
 def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[points.Entry]:
     """Makes the checkout what an agent on a server left, or blocks. The work may be stored twice, but not patched."""
-    file = executions.folder_of(iteration.agent.id) / files.PATCH
+    file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
     if iteration.artifact and iteration.artifact == iteration.goal.artifact:
         return [entry for entry in iteration.rails if entry["name"] == "patch" and entry.get("built_in")]
     try:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from harnesses.jobs import Context, McpServer
+from harnesses.protocol.job import Context, McpServer
 from loops import iterations, memory, procedures, secrets, stages, variables
 from loops.budgets import Budget
 from loops.claim import context, giving, prompt

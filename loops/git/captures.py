@@ -4,7 +4,7 @@ import contextlib
 from datetime import datetime
 from pathlib import Path
 
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from loops.git import lfs
 from loops.git.artifacts import Made, Refusal, Work, commit_tree, compare
 from loops.git.commands import printable

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from harnesses.addresses import is_loopback
+from harnesses.url_safety import is_loopback
 from loops.git.errors import GitError
 
 # Git LFS asks once for each of its requests. Together the copies fit into any pipe.

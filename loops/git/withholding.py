@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from loops.git.stores import SUBMODULE, Changes, Entry, Store
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from loops.git.artifacts import Made, Work, compare
 from loops.git.captures import SIZE_LIMIT, Capture
 from loops.git.checkouts import check_out

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from harnesses import sandbox
+from harnesses.sandbox import bubblewrap
 from loops.definitions.parser import Mistake, Parsed
 from loops.definitions.schema import Definition
 from loops.errors import Refused
@@ -23,7 +23,7 @@ def warnings(parsed: Parsed, path: Path | None) -> list[Mistake]:
     else:
         if not applies.command:
             exposed.append("no sandbox applies")
-            if definition.sandbox == "auto" and sandbox.probe().installed:
+            if definition.sandbox == "auto" and bubblewrap.probe().installed:
                 found.append(Mistake(parsed.line_of("sandbox"), applies.note))
     if checks := hidden.checks_of(definition):
         line = parsed.line_of("checks", definition.checks.index(checks[0]), "hidden")

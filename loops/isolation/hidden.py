@@ -8,9 +8,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import credentials
-from harnesses.naming import INTERPRETER, Named
-from harnesses.processes import inherited_environment
+from harnesses.process.process_tree import inherited_environment
+from harnesses.sandbox import masked_paths
+from harnesses.sandbox.referenced_paths import INTERPRETER, Named
 from loops.definitions.schema import Check, Definition
 
 SYSTEM = ("/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/nix", "/snap")
@@ -47,7 +47,7 @@ def _is_common(path: Path, definition: Definition) -> bool:
     if any(map(real.is_relative_to, SYSTEM)) and not any(map(real.is_relative_to, LOCAL)):
         return True
     search = f"{os.environ.get('PATH', '')}:{definition.env.get('PATH', '')}"
-    needed = [*SHARED, *credentials.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
+    needed = [*SHARED, *masked_paths.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
     if any(Path(str(each)).resolve().is_relative_to(real) for each in needed if str(each).startswith("/")):
         return True
     if real.is_dir():

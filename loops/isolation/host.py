@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from harnesses import sandbox
+from harnesses.sandbox import bubblewrap
 from loops.definitions.schema import Definition
 from loops.errors import Refused
 
@@ -23,7 +23,7 @@ def here(definition: Definition) -> Isolation:
     """What applies to the loop on this host. Raises Refused if it requires a sandbox that cannot start."""
     if definition.sandbox == "none":
         return Isolation("none", f"The loop has `sandbox: none`. {UNCONFINED}")
-    probe = sandbox.probe()
+    probe = bubblewrap.probe()
     if probe.command:
         return Isolation("bubblewrap", "Agents, setup, services and checks run in bubblewrap.", probe.command)
     why = f"is installed but cannot start ({probe.failure})" if probe.installed else "is not installed"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import credentials
-from harnesses.jobs import Services, Surroundings
 from harnesses.models import Harness
+from harnesses.protocol.job import Services, Surroundings
+from harnesses.sandbox import masked_paths
 from loops import secrets
 from loops.definitions.schema import Check, Definition
 from loops.git.remotes import local_path
@@ -73,7 +73,7 @@ def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:
 
 
 def _private_places() -> list[str | Path]:
-    return [settings.HOME, *_database_files(), *credentials.elsewhere()]
+    return [settings.HOME, *_database_files(), *masked_paths.elsewhere()]
 
 
 def _database_files() -> list[str]:

@@ -4,8 +4,8 @@ from functools import cached_property
 from django.db import models
 from pydantic import TypeAdapter
 
-from harnesses.jobs import Result
 from harnesses.models import Harness
+from harnesses.protocol.job import Result
 from loops.models.iteration import Iteration
 
 RESULT = TypeAdapter(Result)
@@ -18,7 +18,7 @@ def execution_id() -> str:
 class Execution(models.Model):
     """One run on a harness, under an id that is chosen when it is claimed."""
 
-    # Before it ends with one of `harnesses.jobs.Status`, or is settled without having started.
+    # Before it ends with one of `harnesses.protocol.job.Status`, or is settled without having started.
     PENDING, RUNNING, NOT_STARTED = "pending", "running", "not_started"
     OPEN = (PENDING, RUNNING)
     AGENT, REVIEWER = "agent", "reviewer"

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.utils import timezone
 
-from harnesses.jobs import TROUBLE
+from harnesses.protocol.job import TROUBLE
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
 from loops.models.held import Held

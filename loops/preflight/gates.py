@@ -5,8 +5,8 @@ from typing import Any
 
 from django.conf import settings
 
+from harnesses.launch.disk_watch import MIB
 from harnesses.models import Harness
-from harnesses.space import MIB
 from loops import connections, disk, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
 from loops.claim.context import last_guides
 from loops.definitions.audit import audit

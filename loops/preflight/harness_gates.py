@@ -6,10 +6,11 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import sandbox, versions
-from harnesses.adapters import ADAPTERS, acp_agents
-from harnesses.jobs import Cause, Status
+from harnesses.adapters import ADAPTERS, versions
+from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
+from harnesses.protocol.job import Cause, Status
+from harnesses.sandbox import bubblewrap
 from loops import heartbeats, secrets
 from loops.claim import admission
 from loops.claim.context import why_unfit
@@ -20,11 +21,11 @@ from loops.preflight import server_gates, trials, version_gates
 from loops.preflight.report import Gate, Report
 from loops.rails.tools import why_ungated
 
-OWN_LOGINS = ("claude", "codex", *acp_agents.KNOWN)
+OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
 
 
 def of(definition: Definition) -> Iterator[Gate]:
-    box = () if definition.sandbox == "none" else sandbox.probe().command
+    box = () if definition.sandbox == "none" else bubblewrap.probe().command
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
         harness = Harness.objects.filter(name=name).first()
@@ -42,7 +43,7 @@ def of(definition: Definition) -> Iterator[Gate]:
 def test(harness: Harness) -> Report:
     """Unlike a preflight, it also waits for a program that is slow to start."""
     try:
-        gates = list(_connection(harness, "", sandbox.probe().command, set(), resumes=True, thorough=True))
+        gates = list(_connection(harness, "", bubblewrap.probe().command, set(), resumes=True, thorough=True))
     except Problem as problem:
         gates = [Gate("login", "failed", str(problem))]
     return Report(gates).redacted(secrets.redactor())

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from harnesses.jobs import Cause
 from harnesses.models import Harness
+from harnesses.protocol.job import Cause
 from loops import secrets
 from loops.preflight.report import Gate
 from loops.text import listed
@@ -18,7 +18,7 @@ WITHOUT = {
 
 def of(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Gate]:
     # Only installations with such a harness pay for loading an HTTP client.
-    from harnesses.uhp import client
+    from harnesses.adapters.uhp import client
 
     server = client.Server(harness.url, secrets.value(harness.secret) if harness.secret else "")
     try:

@@ -11,8 +11,8 @@ from django.conf import settings
 
 from harnesses import control
 from harnesses.adapters import ADAPTERS
-from harnesses.jobs import Caps, Job, Result
 from harnesses.models import Harness
+from harnesses.protocol.job import Caps, Job, Result
 from loops import isolation, secrets
 from loops.git.folders import remove_tree
 

@@ -8,9 +8,10 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses import commands, versions
+from harnesses.adapters import versions
+from harnesses.adapters.versions import Need, Program, Version, spelled
+from harnesses.launch import shell_command
 from harnesses.models import Harness
-from harnesses.versions import Need, Program, Version, spelled
 from loops import isolation
 from loops.definitions.schema import Definition
 from loops.errors import Problem
@@ -85,7 +86,9 @@ def _ask(harness: Harness, env: dict[str, str], sandbox: tuple[str, ...]) -> Ver
         (folder / "checkout").mkdir()
         script = shlex.join(versions.asking(harness.arguments))
         around = isolation.for_trial(harness, folder / "private", sandbox)
-        outcome = commands.run(commands.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], around))
+        outcome = shell_command.run(
+            shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], around)
+        )
     except OSError:
         return None
     finally:

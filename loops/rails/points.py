@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
-from harnesses import script_rails
+from harnesses.runner import rail_verdict
 from loops import iterations, procedures, secrets
 from loops.definitions.rails import Rail
 from loops.git.artifacts import Work
@@ -65,8 +65,8 @@ def apply(
             if rail.run:
                 shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, witness))
                 outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
-                entry = _entry(rail, *script_rails.verdict(outcome, may_block=rail.may_block))
-                entries.append(entry | {"on_block": script_rails.effect(outcome, rail.effect)})
+                entry = _entry(rail, *rail_verdict.verdict(outcome, may_block=rail.may_block))
+                entries.append(entry | {"on_block": rail_verdict.effect(outcome, rail.effect)})
             else:
                 links = iterations.pin_base(goal).links(goal.base) if rail.paths and changes else None
                 reason = rules.reason_against(rail, changes, procedures.own_paths(revision.definition), links)

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from harnesses.jobs import ToolRail, ToolRails
 from harnesses.models import Harness
+from harnesses.protocol.job import ToolRail, ToolRails
 from loops import isolation, secrets
 from loops.definitions.rails import TOOL_POINTS
 from loops.definitions.schema import Definition

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from harnesses.jobs import Cause, Status
+from harnesses.protocol.job import Cause, Status
 
 PASSING = ("passed", "flaky")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from harnesses.jobs import Cause
+from harnesses.protocol.job import Cause
 from loops import endings, stages
 from loops.budgets import Budget
 from loops.models import Iteration

@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from django.db.models import Q
 
-from harnesses.jobs import TROUBLE, Cause
+from harnesses.protocol.job import TROUBLE, Cause
 from loops import endings, proposals, stages
 from loops.budgets import Budget
 from loops.claim import admission

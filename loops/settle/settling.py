@@ -8,8 +8,8 @@ from django.db import transaction
 from django.db.models import Q
 from django.utils import timezone
 
-from harnesses.jobs import Cause
 from harnesses.models import Harness
+from harnesses.protocol.job import Cause
 from loops import autonomy, budgets, endings, holds, ledger, pauses, publish, states, steps, tallies
 from loops.errors import Invalid
 from loops.models import Escalation, Execution, Goal, Installation, Iteration

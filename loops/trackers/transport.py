@@ -17,7 +17,7 @@ import pydantic
 import requests
 from requests.auth import AuthBase
 
-from harnesses import addresses
+from harnesses import url_safety
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
 from loops.trackers.interface import Memory
 
@@ -84,7 +84,7 @@ class Transport:
 
     def send(self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Reply:
         """Follows no redirect."""
-        if fault := addresses.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
+        if fault := url_safety.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
             raise TrackerError(fault)
         if not self._token:
             raise TrackerError(f"The token in the secret {self._memory.secret!r} is empty.")
@@ -105,7 +105,7 @@ class Transport:
         """A file at a signed address, fetched without the token. Nothing if it has gone or expired."""
         for _ in range(4):
             scheme, _, _ = _origin(url)
-            if not (addresses.is_loopback(self._url) if scheme and addresses.is_loopback(url) else scheme == "https"):
+            if not (url_safety.is_loopback(self._url) if scheme and url_safety.is_loopback(url) else scheme == "https"):
                 raise TrackerError(f"{self._name} pointed to a file that is not on an outside https server.")
             with _Session(url) as session, self._exchange(session, "GET", url) as response:
                 if response.status_code >= 500 or response.status_code == 429:
@@ -187,7 +187,7 @@ class _Session(requests.Session):
     def __init__(self, url: str, authorization: str = "") -> None:
         super().__init__()
         self.auth = _Authorization(authorization)
-        self.trust_env = not (_origin(url)[0] and addresses.is_loopback(url))
+        self.trust_env = not (_origin(url)[0] and url_safety.is_loopback(url))
         self.headers["User-Agent"] = "Looptower"
 
     def get_redirect_target(self, resp: requests.Response) -> None:

@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harnesses.noise import MEASUREMENT, steady
+from harnesses.text.normalize import MEASUREMENT, steady
 from receipts.canonical import canonical, digest
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from harnesses.output import MAX_OUTPUT, is_shortened
+from harnesses.text.output import MAX_OUTPUT, is_shortened
 from loops.definitions.schema import Check
 from loops.junit import Case
 from loops.verify import fingerprints

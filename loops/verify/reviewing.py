@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
-from harnesses.jobs import TROUBLE, Cause, Result, Status
 from harnesses.models import Harness
+from harnesses.protocol.job import TROUBLE, Cause, Result, Status
 from loops import endings, executions, isolation, iterations, secrets
 from loops.claim import admission
 from loops.definitions.schema import Check

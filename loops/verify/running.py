@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Self
 
-from harnesses.commands import Outcome
-from harnesses.naming import left_outside
+from harnesses.launch.shell_command import Outcome
+from harnesses.sandbox.referenced_paths import left_outside
 from loops import isolation, junit, secrets
 from loops.definitions.schema import Check
 from loops.git import leavings

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
-from harnesses.jobs import TROUBLE, Cause
+from harnesses.protocol.job import TROUBLE, Cause
 from loops import heartbeats, iterations, procedures, stages
 from loops.errors import Problem
 from loops.git import leavings

@@ -6,7 +6,7 @@ from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
-from harnesses.jobs import Status
+from harnesses.protocol.job import Status
 from loops import reconcile, states, steps
 from loops.git.mirrors import Mirror
 from loops.models import Execution, Goal, Heartbeat, Iteration

@@ -14,7 +14,7 @@ import psutil
 from django.db import connection
 from kombu import pools
 
-from harnesses.processes import close_all_but
+from harnesses.process.process_tree import close_all_but
 from looptower.celery import app
 
 # What the children would otherwise each import for themselves.

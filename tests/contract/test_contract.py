@@ -14,8 +14,8 @@ import psutil
 import pytest
 from django.utils import timezone
 
-from harnesses import sandbox
 from harnesses.models import Harness
+from harnesses.sandbox import bubblewrap
 from loops import goals
 from loops.models import Block
 from receipts import events
@@ -69,7 +69,7 @@ def test_one_loop_goes_from_red_to_verified(tower, agents, which):
     sources = {"claude": "reported", "opencode": "reported", "acp": "unknown"}
     assert {each["usage"]["cost_source"] for each in receipts} == {sources.get(which, "estimated")}
     assert receipts[1]["execution"]["claim"].endswith("Fixed it.")
-    is_boxed = sandbox.probe().command and which != "uhp"
+    is_boxed = bubblewrap.probe().command and which != "uhp"
     assert receipts[1]["execution"]["sandbox"] == ("bubblewrap" if is_boxed else "none")
     assert len(log_of(goal, "started")) == 2
     if which != "command":

@@ -9,9 +9,9 @@ import jsonschema
 import psutil
 import pytest
 
-from harnesses import files
+from harnesses.adapters.uhp import client
 from harnesses.models import Harness
-from harnesses.uhp import client
+from harnesses.protocol import run_folder
 from loops import executions, goals
 from loops.models import Execution
 from tests.harnesses.support import living, wait_for
@@ -78,9 +78,9 @@ def test_with_no_safe_way_to_find_it_a_person_is_asked_and_nothing_is_sent_again
 
 def test_a_key_that_the_server_may_have_forgotten_is_not_replayed(tower, agents):
     def an_hour_passes_while_the_runner_is_dead():
-        [record] = (tower.folder / "home/executions").glob(f"*/{files.TASK}")
-        files.write(record, files.read(record) | {"sent_at": files.read(record)["sent_at"] - 3600})
-        pids = [pid for pid, _ in wait_for(lambda: files.read(record.with_name(files.PROCESSES)))]
+        [record] = (tower.folder / "home/executions").glob(f"*/{run_folder.TASK}")
+        run_folder.write(record, run_folder.read(record) | {"sent_at": run_folder.read(record)["sent_at"] - 3600})
+        pids = [pid for pid, _ in wait_for(lambda: run_folder.read(record.with_name(run_folder.PROCESSES)))]
         try:
             kill_runner(tower)
         finally:
@@ -122,7 +122,7 @@ def test_every_kind_of_change_comes_back_and_the_next_task_gets_it(tower, agents
     found = {change["path"]: change["status"] for change in goal.artifact.files}
     assert found == {".github/ü.bin": "added", "answer.txt": "modified", "link": "added", "new.txt": "renamed"}
     kept = {path.name for run in Execution.objects.all() for path in executions.folder_of(run.id).iterdir()}
-    assert not kept & {files.BUNDLE, files.REQUEST}
+    assert not kept & {run_folder.BUNDLE, run_folder.REQUEST}
 
 
 def test_a_missing_or_bad_patch_is_no_change_and_the_brief_says_why(tower, agents):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses import sandbox
+from harnesses.sandbox import bubblewrap
 from loops import upkeep
 from loops.definitions.parser import read
 from loops.errors import Problem
@@ -32,7 +32,7 @@ def repo(tower):
 
 @pytest.fixture
 def boxed():
-    if not sandbox.probe().command:
+    if not bubblewrap.probe().command:
         needs.missing("needs a bubblewrap that can start")
     return {"sandbox": "required"}
 

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from harnesses import control
-from harnesses.supervisor import Supervisor
+from harnesses.runner.loop_detector import Supervisor
 from loops import executions, goals, inbox
 from loops.errors import Refused
 from loops.models import Block, Execution, Teardown

@@ -4,7 +4,7 @@ import base64
 import json
 from urllib.parse import quote
 
-from harnesses.redaction import Redactor
+from harnesses.text.redaction import Redactor
 from tests.support.repos import write
 
 TOKEN = 'tok_9fQ2/x+Lm"7Zr81bWc44Hd'

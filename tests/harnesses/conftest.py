@@ -1,7 +1,9 @@
 import pytest
 
-from harnesses import commands, control, sandbox
-from harnesses.jobs import Surroundings
+from harnesses import control
+from harnesses.launch import shell_command
+from harnesses.protocol.job import Surroundings
+from harnesses.sandbox import bubblewrap
 from tests.harnesses.support import Execution
 from tests.support import needs
 
@@ -29,10 +31,12 @@ def execution(tmp_path, checkout):
 
 @pytest.fixture
 def boxed(tmp_path):
-    command = sandbox.probe().command or needs.missing("needs a bubblewrap that can start")
+    command = bubblewrap.probe().command or needs.missing("needs a bubblewrap that can start")
     return Surroundings(str(tmp_path / "private"), sandbox=list(command))
 
 
 @pytest.fixture
 def shell(checkout):
-    return lambda script, around, **env: commands.run(commands.Command(script, str(checkout), 80, env, [], around))
+    return lambda script, around, **env: shell_command.run(
+        shell_command.Command(script, str(checkout), 80, env, [], around)
+    )

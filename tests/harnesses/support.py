@@ -7,7 +7,7 @@ from contextlib import suppress
 import psutil
 
 from harnesses import control
-from harnesses.jobs import Caps, Job
+from harnesses.protocol.job import Caps, Job
 
 # Leaves four sleepers, each escaping in another way, and writes their pids to the file `pids`.
 ESCAPING_CHILDREN = f"""

@@ -7,8 +7,8 @@ import time
 import pytest
 
 from harnesses import control
-from harnesses.adapters import acp_agents
-from harnesses.jobs import Caps, Job, ToolRail, ToolRails
+from harnesses.adapters.acp import known_agents
+from harnesses.protocol.job import Caps, Job, ToolRail, ToolRails
 from tests.support import needs
 
 HERMES_RETRIES = (
@@ -48,7 +48,7 @@ def play(tmp_path):
     ],
 )
 def test_a_known_agent_gets_the_arguments_that_its_command_lacks(given, model, added):
-    assert acp_agents.of(given.split()).command(given.split(), model) == f"{given} {added}".split()
+    assert known_agents.of(given.split()).command(given.split(), model) == f"{given} {added}".split()
 
 
 @pytest.mark.parametrize(

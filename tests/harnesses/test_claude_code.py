@@ -6,7 +6,7 @@ from contextlib import ExitStack
 import pytest
 
 from harnesses import control
-from harnesses.jobs import Caps, Cause, Status
+from harnesses.protocol.job import Caps, Cause, Status
 from tests.harnesses.support import living, sleepers, wait_for
 from tests.support import needs
 from tests.support.scripted_model import HttpError, ScriptedModel, Text, ToolCall, text_of

@@ -5,9 +5,9 @@ import time
 
 import pytest
 
-from harnesses.adapters.claude_code import ClaudeCodeAdapter
-from harnesses.jobs import Caps, Cause, Job, Status, Usage
-from harnesses.output import Line
+from harnesses.adapters.claude.adapter import ClaudeCodeAdapter
+from harnesses.protocol.job import Caps, Cause, Job, Status, Usage
+from harnesses.text.output import Line
 
 INIT = {"type": "system", "subtype": "init", "session_id": "abc-123", "model": "m"}
 CALL = {"type": "tool_use", "id": "t1", "name": "Bash", "input": {"command": "ls"}}

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from harnesses.adapters.command import CommandAdapter
-from harnesses.jobs import Caps, Cause, Job, Status, Usage
-from harnesses.output import Line
+from harnesses.protocol.job import Caps, Cause, Job, Status, Usage
+from harnesses.text.output import Line
 
 
 def fed(*lines):

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from harnesses import nursery
-from harnesses.commands import Command, run
-from harnesses.output import MAX_OUTPUT
+from harnesses.launch import forkserver
+from harnesses.launch.shell_command import Command, run
+from harnesses.text.output import MAX_OUTPUT
 from tests.harnesses.support import ESCAPING_CHILDREN, living, sleepers, wait_for
 
 
@@ -60,7 +60,9 @@ def test_an_error_in_should_stop_ends_the_command(checkout):
 
 
 def test_everything_ends_when_the_caller_is_killed(checkout):
-    source = f"from harnesses.commands import *; run({command(ESCAPING_CHILDREN + 'sleep 600', checkout)!r})"
+    source = (
+        f"from harnesses.launch.shell_command import *; run({command(ESCAPING_CHILDREN + 'sleep 600', checkout)!r})"
+    )
     with subprocess.Popen([sys.executable, "-c", source]) as caller:
         pids = sleepers(checkout)
         caller.kill()
@@ -76,14 +78,14 @@ def test_a_killed_keeper_is_no_pass_and_leaves_nothing(checkout):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_nursery_that_died_or_stalled_is_replaced(checkout, monkeypatch, number):
     run(command("true", checkout))
-    nursery._current.process.send_signal(number)
-    stalled, start = nursery._current, nursery._Nursery.start
+    forkserver._current.process.send_signal(number)
+    stalled, start = forkserver._current, forkserver._Nursery.start
 
     def start_with_little_patience(one, *arguments):
-        monkeypatch.setattr(nursery, "PATIENCE", 0.2 if one is stalled else 60)
+        monkeypatch.setattr(forkserver, "PATIENCE", 0.2 if one is stalled else 60)
         return start(one, *arguments)
 
-    monkeypatch.setattr(nursery._Nursery, "start", start_with_little_patience)
+    monkeypatch.setattr(forkserver._Nursery, "start", start_with_little_patience)
     assert run(command("echo again", checkout)).output == "again\n"
 
 

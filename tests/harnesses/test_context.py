@@ -10,10 +10,11 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harnesses import calls
-from harnesses.adapters import ADAPTERS, acp_agents
-from harnesses.given import set_apart
-from harnesses.jobs import Context, McpServer, ToolRail, ToolRails
+from harnesses.adapters import ADAPTERS
+from harnesses.adapters.acp import known_agents
+from harnesses.protocol import tool_calls
+from harnesses.protocol.job import Context, McpServer, ToolRail, ToolRails
+from harnesses.runner.agent_files import set_apart
 from tests.support import agents, mcp_server
 from tests.support.scripted_model import McpCall, ScriptedModel, Shell, Text, UseSkill, WriteFile
 
@@ -122,7 +123,7 @@ def test_a_command_is_told_where_things_are_and_can_change_only_what_is_in_the_e
 def test_a_rail_sees_the_use_of_the_context_apart_from_other_paths(tmp_path, checkout, tool, path, key):
     (tmp_path / "exchange").mkdir()
     (tmp_path / "exchange/link").symlink_to(tmp_path)
-    described = calls.described(calls.call("1", tool, {"file_path": f"../{path}"}), str(checkout))
+    described = tool_calls.described(tool_calls.call("1", tool, {"file_path": f"../{path}"}), str(checkout))
     told = set_apart(described, Context(str(tmp_path / "exchange"), str(tmp_path / "skills")))
     assert told["paths"] + told["context_paths"] == told[key] == [f"{tmp_path}/{path}"]
 
@@ -145,5 +146,5 @@ def test_each_harness_says_what_it_takes(kind, program, takes):
 
 
 def test_an_agent_whose_file_tools_keep_to_the_checkout_is_told_of_the_folders():
-    command = acp_agents.of(["qwen"]).command(["qwen"], "", Context("/exchange", "/skills").folders)
+    command = known_agents.of(["qwen"]).command(["qwen"], "", Context("/exchange", "/skills").folders)
     assert command[-2:] == ["--include-directories=/exchange", "--include-directories=/skills"]

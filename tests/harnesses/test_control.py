@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 import pytest
 
-from harnesses import control, files
+from harnesses import control
 from harnesses.control import State
-from harnesses.jobs import Status, Usage
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Status, Usage
 from tests.harnesses.support import ESCAPING_CHILDREN, living, sleepers, wait_for
 
 
@@ -111,6 +112,6 @@ def test_a_killed_runner_leaves_its_spend_and_no_survivor(execution, checkout):
     assert result.usage == Usage(input_tokens=7, cost=500_000)
     assert result.seconds > 0
     assert living(pids) == []
-    assert not (run.folder / files.SCRATCH).exists()
+    assert not (run.folder / run_folder.SCRATCH).exists()
     assert run.start().result() == result
     assert control.find(bystander.folder) is State.RUNNING

@@ -7,9 +7,9 @@ import sys
 import genai_prices
 import pytest
 
-from harnesses import estimates, prices
-from harnesses.estimates import Charge, Estimator
-from harnesses.jobs import Caps, Cause, Status, Surroundings, Usage
+from harnesses.pricing import estimates, price_table
+from harnesses.pricing.estimates import Charge, Estimator
+from harnesses.protocol.job import Caps, Cause, Status, Surroundings, Usage
 from tests.harnesses.support import wait_for
 from tests.harnesses.test_spend import endless, line
 
@@ -18,13 +18,13 @@ MODEL = "claude-sonnet-4-5"
 
 
 def test_the_runner_does_not_import_the_price_table():
-    source = "import sys, harnesses.runner; print('genai_prices' in sys.modules)"
+    source = "import sys, harnesses.runner.main; print('genai_prices' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", source], text=True) == "False\n"
 
 
 @pytest.mark.parametrize("model", [MODEL, "gpt-5", "gpt-4", "gemini-2.5-pro"])
 def test_a_request_costs_what_the_library_says(model):
-    chance, rates = random.Random(4), prices.rates(model)
+    chance, rates = random.Random(4), price_table.rates(model)
     for usage in [Usage(200_000), Usage(200_001), *(Usage(*chance.choices(range(150_000), k=4)) for _ in range(30))]:
         counts = {name: getattr(usage, name) for name in estimates.COUNTS}
         theirs = genai_prices.Usage(**counts | {"input_tokens": usage.tokens - usage.output_tokens})
@@ -35,12 +35,12 @@ def test_a_request_costs_what_the_library_says(model):
     "name", [f"anthropic/{MODEL}", "anthropic/claude-sonnet-4.5", "openrouter/anthropic/claude-sonnet-4.5"]
 )
 def test_a_name_may_have_its_provider(name):
-    assert prices.rates(name).tiers == prices.rates(MODEL).tiers
+    assert price_table.rates(name).tiers == price_table.rates(MODEL).tiers
 
 
 @pytest.mark.parametrize("name", ["no-such-model", "openai/no-such-model", "whisper-1", "/", "a\0\ud800"])
 def test_a_model_without_token_prices_has_no_rates(name):
-    assert prices.rates(name) is None
+    assert price_table.rates(name) is None
 
 
 @pytest.mark.parametrize(

@@ -5,10 +5,11 @@ import re
 import psutil
 import pytest
 
-from harnesses import control, delivery
-from harnesses.jobs import Caps, Cause, Result, Status
-from harnesses.journal import Journal, read
-from harnesses.redaction import Redactor
+from harnesses import control
+from harnesses.protocol.job import Caps, Cause, Result, Status
+from harnesses.protocol.journal import Journal, read
+from harnesses.runner import write_result
+from harnesses.text.redaction import Redactor
 from tests.harnesses.support import living, sleepers, wait_for
 from tests.harnesses.test_spend import line
 
@@ -57,7 +58,7 @@ def test_room_that_comes_just_before_the_result_loses_no_event(tmp_path):
 
     journal = RoomAfterTheFirstTry(later / "journal", Redactor([]))
     journal.add("notice", {"text": "Kept."})
-    delivery.deliver(later, Result(Status.FINISHED), journal)
+    write_result.deliver(later, Result(Status.FINISHED), journal)
     assert control.collect(later).detail == ""
     assert [entry.data for entry in read(later / "journal", 0)[0]] == [{"text": "Kept."}]
     assert sorted(path.name for path in later.iterdir()) == ["journal", "result.json"]
@@ -66,4 +67,4 @@ def test_room_that_comes_just_before_the_result_loses_no_event(tmp_path):
 def test_the_wait_for_room_is_bounded(tmp_path):
     journal = Journal(tmp_path / "journal", Redactor([]))
     with pytest.raises(FileNotFoundError):
-        delivery.deliver(tmp_path / "unwritable", Result(Status.FINISHED), journal, patience=0.1)
+        write_result.deliver(tmp_path / "unwritable", Result(Status.FINISHED), journal, patience=0.1)

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from harnesses import journal
-from harnesses.journal import Journal
-from harnesses.redaction import Redactor
+from harnesses.protocol import journal
+from harnesses.protocol.journal import Journal
+from harnesses.text.redaction import Redactor
 
 
 @pytest.fixture

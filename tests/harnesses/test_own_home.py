@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import pytest
 
-from harnesses import homes
-from harnesses.jobs import Status
+from harnesses.protocol.job import Status
+from harnesses.sandbox import private_home
 from tests.support.repos import write
 
 THEIRS = {
@@ -94,7 +94,7 @@ def test_an_earlier_run_cannot_change_a_hidden_check_or_a_named_program(shell, b
 
 
 def test_a_crowded_home_still_starts(shell, boxed, home):
-    write(home, {f"download-{number}/file": "" for number in range(homes.MAX_SHARED_FOLDER_ENTRIES + 1)})
+    write(home, {f"download-{number}/file": "" for number in range(private_home.MAX_SHARED_FOLDER_ENTRIES + 1)})
     assert shell("cat ~/.profile", boxed).output == "theirs\n"
     shutil.rmtree(home)
     assert shell("echo ran", boxed).output == "ran\n"

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harnesses.output import Transcript, plain
-from harnesses.redaction import Redactor, Stream
+from harnesses.text.output import Transcript, plain
+from harnesses.text.redaction import Redactor, Stream
 
 SECRET = 'p@ss "wörd"/+?>>>'
 secrets = st.lists(st.text("ab", min_size=4, max_size=7), max_size=3)

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from harnesses import journal
-from harnesses.jobs import Cause, Status
+from harnesses.protocol import journal
+from harnesses.protocol.job import Cause, Status
 from tests.harnesses.support import ESCAPING_CHILDREN, living, sleepers
 
 SECRET = "correct-horse-battery-staple"
@@ -17,7 +17,7 @@ def python(source):
 
 
 def test_the_runner_does_not_import_django():
-    source = "import sys, harnesses.runner, harnesses.control, harnesses.commands; print('django' in sys.modules)"
+    source = "import sys, harnesses.runner.main, harnesses.control, harnesses.launch.shell_command; print('django' in sys.modules)"
     assert subprocess.check_output(python(source), text=True) == "False\n"
 
 

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from harnesses.jobs import Caps, Cause, Services, Status, Surroundings, Usage
-from harnesses.spend import SpendCap
+from harnesses.protocol.job import Caps, Cause, Services, Status, Surroundings, Usage
+from harnesses.runner.spend_cap import SpendCap
 
 
 def line(**fields):

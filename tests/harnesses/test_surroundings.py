@@ -12,8 +12,10 @@ from pathlib import Path
 import psutil
 import pytest
 
-from harnesses import control, files, ports
-from harnesses.jobs import Cause, Services, Status, Surroundings
+from harnesses import control
+from harnesses.process import ports
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Cause, Services, Status, Surroundings
 from tests.harnesses.support import wait_for
 from tests.support import needs
 from tests.support.repos import write
@@ -85,7 +87,7 @@ def test_a_cancel_leaves_every_process_time_to_end(execution, checkout, boxed):
 def test_a_killed_runner_takes_the_sandbox_along_and_its_result_still_names_it(execution, checkout, boxed):
     run = execution("touch up; sleep 600", surroundings=boxed).start()
     wait_for((checkout / "up").exists)
-    psutil.Process(wait_for(lambda: files.read(run.folder / files.PROCESSES))[0][0]).parent().kill()
+    psutil.Process(wait_for(lambda: run_folder.read(run.folder / run_folder.PROCESSES))[0][0]).parent().kill()
     wait_for(lambda: not processes_in(checkout))
     assert (run.result().status, run.result().sandbox) == (Status.INTERRUPTED, "bubblewrap")
 

@@ -1,6 +1,6 @@
 import pytest
 
-from harnesses import sandbox
+from harnesses.sandbox import bubblewrap as sandbox
 from tests.support import needs
 from tests.support.repos import write
 

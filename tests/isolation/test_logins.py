@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from harnesses import sandbox
 from harnesses.models import Harness
+from harnesses.sandbox import bubblewrap
 from tests.support import needs
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ echo 'RESULT'
 
 @pytest.fixture
 def login(tower):
-    if not sandbox.probe().command:
+    if not bubblewrap.probe().command:
         needs.missing("needs a bubblewrap that can start")
     home, server, program = (tower.folder / name for name in ("user", "server", "bin/claude"))
     for file in (home / ".claude/.credentials.json", server / "issued", program):

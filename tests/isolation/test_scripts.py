@@ -3,8 +3,9 @@
 import tempfile
 from pathlib import Path
 
-from harnesses import commands, sandbox
-from harnesses.jobs import Surroundings
+from harnesses.launch import shell_command
+from harnesses.protocol.job import Surroundings
+from harnesses.sandbox import bubblewrap as sandbox
 from tests.support.repos import write
 
 
@@ -21,5 +22,5 @@ def test_a_script_finds_its_temporary_paths_unless_they_are_masked_or_a_run_wrot
             writable=[f"{root}/state"],
         )
         script = "; ".join(f"sh {root}/{path}" for path in scripts)
-        outcome = commands.run(commands.Command(script, f"{root}/checkout", 60, surroundings=surroundings))
+        outcome = shell_command.run(shell_command.Command(script, f"{root}/checkout", 60, surroundings=surroundings))
     assert [word for word in outcome.output.split() if word.startswith("saw-")] == ["saw-tool"], outcome.output

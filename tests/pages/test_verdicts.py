@@ -4,7 +4,7 @@ import shlex
 
 import pytest
 
-from harnesses import sandbox
+from harnesses.sandbox import bubblewrap
 from loops.models import CheckResult
 from loops.templatetags.pages import with_code
 from receipts import chain, envelopes, keys
@@ -127,7 +127,7 @@ def test_a_running_goal_says_what_its_step_waits_for(tower, operator):
 
 
 def test_a_loop_says_how_it_verifies_even_if_its_sandbox_cannot_start(tower, operator, monkeypatch):
-    monkeypatch.setattr(sandbox, "probe", lambda: sandbox.Probe(installed=False))
+    monkeypatch.setattr(bubblewrap, "probe", lambda: bubblewrap.Probe(installed=False))
     check = TESTS | {"junit": "out.xml", "reruns": 2, "tolerate_existing": True}
     loop = tower.loop(FIX, checks=[check], protect=["data/**"], sandbox="required")
     in_order(

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harnesses.jobs import Cause, Status
+from harnesses.protocol.job import Cause, Status
 from loops.settle.decision import Facts, decide, evidence, flags, is_repeating
 
 RED = Facts(checks_fail=True, differs=True)

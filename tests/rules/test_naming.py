@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses.naming import Named, left_outside
+from harnesses.sandbox.referenced_paths import Named, left_outside
 from tests.support.repos import write
 
 

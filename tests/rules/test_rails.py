@@ -6,8 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from harnesses import calls, patterns
-from harnesses.supervisor import Supervisor
+from harnesses.protocol import tool_calls
+from harnesses.runner.loop_detector import Supervisor
+from harnesses.text import shell_commands
 from loops.definitions.audit import audit
 from loops.definitions.parser import DefinitionError, parse
 from loops.rails import rules
@@ -36,7 +37,7 @@ def definition(rails="", body="", check=""):
     ],
 )
 def test_a_denied_command_is_found_however_it_is_put(line):
-    assert patterns.first_match(DENIED, line)
+    assert shell_commands.first_match(DENIED, line)
 
 
 @pytest.mark.parametrize(
@@ -49,35 +50,35 @@ def test_a_denied_command_is_found_however_it_is_put(line):
     ],
 )
 def test_a_command_that_only_mentions_one_is_let_through(line):
-    assert patterns.first_match(DENIED, line) is None
+    assert shell_commands.first_match(DENIED, line) is None
 
 
 @given(st.text(" \t\n'\"\\$`;&|()<>#=-cshk"), st.text(min_size=1))
 def test_any_line_can_be_read_and_a_shell_around_a_script_comes_off(line, script):
-    assert patterns.first_match(["kubectl *"], line) is None
-    assert patterns.unwrapped(shlex.join(["/bin/bash", "-lc", script])) == script
+    assert shell_commands.first_match(["kubectl *"], line) is None
+    assert shell_commands.unwrapped(shlex.join(["/bin/bash", "-lc", script])) == script
 
 
-@pytest.mark.parametrize("line", ["x" * (patterns.MAX_LENGTH + 1), "eval " * 6 + "x"], ids=["long", "deep"])
+@pytest.mark.parametrize("line", ["x" * (shell_commands.MAX_LENGTH + 1), "eval " * 6 + "x"], ids=["long", "deep"])
 def test_a_line_past_a_limit_is_not_judged(line):
-    with pytest.raises(patterns.Unreadable):
-        patterns.first_match(DENIED, line)
+    with pytest.raises(shell_commands.Unreadable):
+        shell_commands.first_match(DENIED, line)
 
 
-@pytest.mark.parametrize("key", calls.FOLDER_KEYS)
+@pytest.mark.parametrize("key", tool_calls.FOLDER_KEYS)
 @pytest.mark.parametrize(
     ("folder", "before"),
     [("/w", ""), (".", ""), ("", ""), ("/w/a/", "cd a && "), ("./a", "cd a && "), ("/web", "cd /web && ")],
 )
 def test_a_commands_folder_has_one_spelling(key, folder, before):
-    call = calls.call(1, "bash", calls.with_folders_inside("/w", {key: folder}), command="ls")
-    assert calls.spelled(call) == f"{before}ls"
+    call = tool_calls.call(1, "bash", tool_calls.with_folders_inside("/w", {key: folder}), command="ls")
+    assert tool_calls.spelled(call) == f"{before}ls"
 
 
 def supervised(steps, limit=3):
     supervisor = Supervisor(limit)
     for number, (command, result) in enumerate(steps):
-        supervisor.see("tool_call", calls.call(number, "Bash", {"description": number}, command=command))
+        supervisor.see("tool_call", tool_calls.call(number, "Bash", {"description": number}, command=command))
         supervisor.see("tool_result", {"id": str(number), "text": result})
     return supervisor.diagnosis
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from harnesses.output import plain
+from harnesses.text.output import plain
 from loops.procedures.interface import MAX_INSTRUCTIONS, Task
 from loops.text import clip, fence
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from harnesses.output import plain
+from harnesses.text.output import plain
 from loops.procedures.interface import Progress, Stage, Task
 from loops.procedures.openspec import program, prompt
 from loops.procedures.openspec.files import ROOT, SPECS, Files, substance

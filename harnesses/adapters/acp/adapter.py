@@ -1,0 +1,240 @@
+"""Any agent that speaks the Agent Client Protocol."""
+
+import json
+import re
+import shlex
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from harnesses.adapters import base, login_files, spent_credit
+from harnesses.adapters.acp import known_agents, opencode_context
+from harnesses.adapters.acp.opencode import Feed
+from harnesses.adapters.base import Ask, Event, Launch
+from harnesses.process.process_tree import CouldNotStart
+from harnesses.protocol import tool_calls
+from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
+from harnesses.text.output import Line
+
+AUTH_REQUIRED = -32000
+# How OpenCode begins the id of a question that belongs to no call.
+NO_CALL = "per_"
+HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
+
+
+class AcpAdapter(base.Adapter):
+    capabilities = known_agents.ANY
+    max_line = base.LONG_LINE
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self.agent = known_agents.of(job.command)
+        self.expected_model = job.model
+        self.events: list[Event] = []
+        self._words = self._last_words = ""
+        # What is known of each call under way, and those of them that have their event.
+        self._open: dict[str, dict[str, Any]] = {}
+        self._told: set[str] = set()
+        self._early: dict[str, list[Callable[[str], None]]] = {}
+        self._has_worked = False
+        self._session_dollars: float | None = None
+        self._feed = Feed(self) if self.agent is known_agents.OPENCODE and not job.trial else None
+
+    @classmethod
+    def capabilities_of(cls, command: list[str]) -> Capabilities:
+        return known_agents.of(command).capabilities
+
+    def launch(self) -> Launch:
+        # The library is larger than all the rest of a runner, so only these runs load it.
+        from harnesses.adapters.acp.conversation import Conversation
+
+        agent = self.agent
+        if self.job.rails.at("before_tool") and (path := agent.unsafe_settings(Path(self.job.checkout))):
+            raise CouldNotStart(f"The repository's {path} may let calls past the rails. Remove its approvals.")
+        self._conversation = Conversation(self)
+        launch = Launch(agent.command(self.job.command, self.job.model, self.job.context.folders), None, agent.env)
+        return self._feed.added_to(launch) if self._feed else launch
+
+    def login(self, env: Mapping[str, str]) -> Login:
+        return login_files.of_folders(env, self.agent.writable, self.agent.obeyed)
+
+    def parse(self, line: Line) -> list[Event]:
+        message = base.json_object(line)
+        if "jsonrpc" not in message:
+            cause = _cause_in(self.agent.retrying, line.text)
+            # Its own retries would use up the run's time. With no work to lose, the loop does the waiting.
+            if cause in HOPELESS and (not self._has_worked or spent_credit.is_spent(line.text)):
+                self.hopeless = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
+            return self.chatter(line)
+        self._conversation.receive(message)
+        return self.poll()
+
+    def poll(self) -> list[Event]:
+        if self._feed:
+            self._feed.read()
+        self._conversation.advance()
+        events, self.events = self.events, []
+        return events
+
+    def close(self) -> list[Event]:
+        self._flush_words()
+        return self.poll()
+
+    def on_session(self, session_id: str, model: str, *, resumed: bool) -> None:
+        earlier = self.job.resume if resumed and self.job.resume else {}
+        self.session = {"id": session_id, "dollars": earlier.get("dollars", 0)}
+        self.expected_model = model or self.job.model
+        self.events.append(("started", {"model": self.expected_model} if self.expected_model else {}))
+        if self._feed:
+            self._feed.start(session_id)
+
+    def on_update(self, update: dict[str, Any]) -> None:
+        self._has_worked |= update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
+        match update:
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                self._words += text
+                if len(self._words) > base.MAX_MESSAGE:
+                    self._flush_words()
+            case {"sessionUpdate": "tool_call" | "tool_call_update"}:
+                self._on_tool(update)
+            case {"sessionUpdate": "usage_update", "cost": {"amount": dollars, "currency": "USD"}}:
+                self._session_dollars = dollars if base.is_amount(dollars, base.MAX_DOLLARS) else None
+        if isinstance(usage := update.get("_meta", {}).get("usage"), dict):
+            self.count(_tokens(usage), self.expected_model)
+
+    def on_question(self, tool: dict[str, Any], answer: Callable[[str], None]) -> None:
+        tool = self._merged(tool)
+        call_id = tool["toolCallId"]
+        if self._feed and not (tool.get("rawInput") or call_id in self._told or call_id.startswith(NO_CALL)):
+            # OpenCode asks about an MCP tool just before it gives the arguments, which the rails must see.
+            self._early.setdefault(call_id, []).append(answer)
+        else:
+            self.asks.append(Ask(self._tell(tool), answer))
+
+    def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
+        self._flush_words()
+        self._last_words, self._has_worked = "", True
+        tool_calls.forget_oldest(self._open)
+        tool = self._open.setdefault(update["toolCallId"], {})
+        before = tool.get("rawInput")
+        tool.update((key, value) for key, value in update.items() if value)
+        if isinstance(before, dict) and isinstance(tool["rawInput"], dict):
+            # A question may repeat only part of the input.
+            tool["rawInput"] = before | tool["rawInput"]
+        return tool
+
+    def _on_tool(self, update: dict[str, Any]) -> None:
+        tool = self._merged(update)
+        if tool.get("status") in ("completed", "failed"):
+            self._tell(self._open.pop(tool["toolCallId"]))
+            self._told.discard(tool["toolCallId"])
+            for answer in self._early.pop(tool["toolCallId"], []):
+                answer("The call has ended.")
+            self.events.append(base.tool_result(tool["toolCallId"], _output(tool), tool["status"] == "failed"))
+        elif tool.get("status") == "in_progress":
+            call = self._tell(tool)
+            self.asks += [Ask(call, answer) for answer in self._early.pop(call["id"], [])]
+
+    def _tell(self, tool: dict[str, Any]) -> tool_calls.Call:
+        if name := self._mcp_name(tool):
+            call = tool_calls.call(tool["toolCallId"], name, tool.get("rawInput", {}))
+        else:
+            call = _call(tool, self.job.checkout)
+        if call["id"] not in self._told:
+            self._told.add(call["id"])
+            self.events.append(("tool_call", call))
+        return call
+
+    def _mcp_name(self, tool: dict[str, Any]) -> str:
+        """Empty for another tool, and for an agent that does not say. ACP has no field for it."""
+        if self._feed and tool.get("kind", "other") == "other":
+            return opencode_context.tool_name(tool.get("name") or tool.get("title", ""), self.job)
+        name = str(tool.get("_meta", {}).get("toolName"))
+        return name if name.startswith("mcp__") else ""
+
+    def _flush_words(self) -> None:
+        if self._words.strip():
+            self._last_words = self._words
+            self.events.append(("message", {"text": self._words}))
+        self._words = ""
+
+    def on_answer(self, answer: dict[str, Any]) -> None:
+        self._flush_words()
+        if self._feed:
+            self._feed.finish()
+        if self.usage is None and self.session and (usage := answer.get("usage")):
+            total, before = self._session_dollars, self.session["dollars"]
+            dollars = total - before if total is not None and before is not None and total >= before else None
+            self.count(_tokens(usage), self.expected_model, dollars, whole=True)
+        self.session = self.session and self.session | {"dollars": self._session_dollars}
+        if self._has_given_up(self._last_words):
+            self.on_error(None, self._last_words[:500])
+        elif answer["stopReason"] == "end_turn" and self._last_words:
+            self.end(Result(Status.FINISHED))
+        else:
+            how = "without a closing message" if answer["stopReason"] == "end_turn" else f"at {answer['stopReason']}"
+            self.end(Result(Status.FAILED, Cause.UNFINISHED, f"{self.agent.title} stopped {how}."))
+
+    def _has_given_up(self, last_words: str) -> bool:
+        """Whether the last words are the model server's error, which some agents pass on as if it were an answer."""
+        is_an_error = bool(self.agent.giving_up and re.match(self.agent.giving_up, last_words))
+        return is_an_error and bool(_cause_in(self.agent.giving_up, last_words) or spent_credit.is_spent(last_words))
+
+    def on_error(self, code: int | None, said: str) -> None:
+        if self._feed:
+            self._feed.finish()
+        cause = Cause.CREDENTIALS_REFUSED if code == AUTH_REQUIRED else base.cause_of(code)
+        cause = cause or _cause_in(self.agent.giving_up, said)
+        cause, wait = self._feed.trouble if self._feed and self._feed.trouble else (cause, None)
+        otherwise = Cause.EXIT if self.session else Cause.COULD_NOT_START
+        self.end(Result(Status.FAILED, cause or otherwise, f"{self.agent.title} failed: {said}", retry_after=wait))
+
+    @property
+    def has_closing_words(self) -> bool:
+        return bool(self._words.strip() or self._last_words)
+
+    @property
+    def message(self) -> str:
+        return self._last_words
+
+    def conclude(self, exit_code: int) -> Result:
+        if self.ending or self.session:
+            return self.ending or base.bad_exit(exit_code, self.last_stderr)
+        detail = f"{base.bad_exit(exit_code, self.last_stderr).detail} It never opened an ACP session."
+        return Result(Status.FAILED, Cause.COULD_NOT_START, detail)
+
+
+def _cause_in(pattern: str, text: str) -> Cause:
+    found = re.match(pattern, text) if pattern else None
+    return base.cause_of(int(found[1])) if found else Cause.NONE
+
+
+def _call(tool: dict[str, Any], checkout: str) -> tool_calls.Call:
+    arguments, kind, title = tool.get("rawInput"), tool.get("kind", "other"), tool.get("title", "")
+    command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
+    if isinstance(command, list):
+        command = shlex.join(map(str, command))
+    if not isinstance(command, str):
+        # Some agents give a command only as the title.
+        command = title if kind == "execute" else None
+    if command is not None:
+        arguments = tool_calls.with_folders_inside(checkout, arguments)
+    shown = arguments or {key: tool[key] for key in ("title", "locations", "content") if key in tool}
+    return tool_calls.call(tool["toolCallId"], tool.get("name") or kind, shown, command=command, summary=title)
+
+
+def _output(tool: dict[str, Any]) -> str:
+    texts = [part["content"].get("text", "") for part in tool.get("content", []) if part.get("type") == "content"]
+    raw = tool.get("rawOutput", "")
+    return "\n".join(texts) or (raw if isinstance(raw, str) else json.dumps(raw))
+
+
+def _tokens(usage: dict[str, Any]) -> dict[str, Any]:
+    """Agents differ on whether input includes the cache and output the thoughts. The total tells."""
+    names = ("inputTokens", "outputTokens", "thoughtTokens", "cachedReadTokens", "cachedWriteTokens", "totalTokens")
+    fresh, output, thoughts, read, written, total = (usage[n] if base.is_count(usage.get(n)) else 0 for n in names)
+    if total and total < fresh + output + read + written:
+        fresh = max(0, fresh - read - written)
+    if total >= fresh + output + thoughts + read + written:
+        output += thoughts
+    return {"input_tokens": fresh, "output_tokens": output, "cache_read_tokens": read, "cache_write_tokens": written}

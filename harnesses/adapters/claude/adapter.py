@@ -1,0 +1,281 @@
+"""Claude Code, run headless and read through its stream of JSON events."""
+
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from harnesses.adapters import base, login_files
+from harnesses.adapters.base import Ask, Event, Launch
+from harnesses.adapters.claude import context
+from harnesses.adapters.claude.usage import Meter
+from harnesses.protocol import tool_calls
+from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
+from harnesses.text.output import Line
+
+OPTIONS = [
+    *("--print", "--output-format", "stream-json", "--verbose"),
+    # These give exact output counts for a run that is killed, and keep a long reply from looking like silence.
+    "--include-partial-messages",
+    # The agent can edit the repository's hooks, settings and MCP servers. Leaving them out also drops CLAUDE.md,
+    # which comes back by naming the checkout as a further directory, together with ENVIRONMENT.
+    *("--setting-sources", "user", "--add-dir", "."),
+]
+# Skipping permissions altogether is refused for root.
+UNGATED = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
+# Hooks fail open. A question on the pipe does not, and an `ask` rule outranks whatever any settings allow.
+GATED = [
+    *("--input-format", "stream-json", "--permission-prompt-tool", "stdio", "--permission-mode", "manual"),
+    *("--settings", '{"permissions": {"ask": ["*"]}}'),
+]
+NOBODY_TO_ASK = "Nobody can answer. If you need a person, end your message with a `BLOCKED:` line."
+ENVIRONMENT = {"CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1"}
+
+SESSION_ID = re.compile(r"\w[\w-]{0,99}", re.ASCII)
+CAUSES = {
+    "authentication_failed": Cause.CREDENTIALS_REFUSED,
+    "no_credential": Cause.CREDENTIALS_REFUSED,
+    "billing_error": Cause.CREDENTIALS_REFUSED,
+    "rate_limit": Cause.RATE_LIMITED,
+    "overloaded": Cause.UNAVAILABLE,
+    "server_error": Cause.UNAVAILABLE,
+    "connection_failed": Cause.UNAVAILABLE,
+}
+# The program's own pauses stay well under this during its first retries, so a longer one is the server's wish.
+LONG_PAUSE = 10.0
+
+
+class ClaudeCodeAdapter(base.Adapter):
+    capabilities = Capabilities(
+        resume=True, live_usage=True, cost=True, tool_events=True, tool_gating=True, skills=True, mcp_servers=True
+    )
+    default_command = ["claude"]
+    credentials = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+    has_quick_trial = always_asks = True
+    max_line = base.LONG_LINE
+
+    def __init__(self, job: Job) -> None:
+        super().__init__(job)
+        self._begin(job.resume if job.resume and SESSION_ID.fullmatch(str(job.resume.get("id", ""))) else None)
+
+    def _begin(self, session: dict[str, Any] | None) -> None:
+        self.session = session
+        self._resuming = session is not None
+        self._meter = Meter(session.get("totals", {}) if session else {}, self.charges)
+        self._model = self.job.model
+        self.closing = False
+        self._initialised = False
+        self._streaming_id = ""
+        self._last_words = ""
+        self._ends_on_tool = False
+        self._api_error = Cause.NONE
+        self._resets_at: float | None = None
+        self._result: dict[str, Any] | None = None
+        self.last_stderr, self.has_said_all = "", False
+        self._is_logged_in: bool | None = None
+
+    def launch(self) -> Launch:
+        program, is_gated = self.job.command or self.default_command, bool(self.job.rails.at("before_tool"))
+        if self.job.trial:
+            return Launch([*program, "auth", "status"], "")
+        options, files = context.given(self.job, self.folder, is_gated=is_gated)
+        command = [*program, *OPTIONS, *(GATED if is_gated else UNGATED), *options]
+        if self.job.model:
+            command += ["--model", self.job.model]
+        if self.session:
+            command += ["--resume", self.session["id"]]
+        if is_gated:
+            self.send(type="user", message={"role": "user", "content": base.PREAMBLE + self.job.prompt})
+        return Launch(command, None if is_gated else base.PREAMBLE + self.job.prompt, ENVIRONMENT, files=files)
+
+    def login(self, env: Mapping[str, str]) -> Login:
+        return login_files.claude(env)
+
+    def parse(self, line: Line) -> list[Event]:
+        event = base.json_object(line)
+        if line.cut and line.text.startswith('{"type":"control_request"'):
+            self.hopeless = Result(Status.FAILED, Cause.UNFINISHED, "A tool call was too large for the rails to read.")
+        if "type" not in event:
+            if self.job.trial and (said := re.search(r'"loggedIn":\s*(true|false)', line.text)):
+                self._is_logged_in = said[1] == "true"
+            return self.chatter(line)
+        try:
+            return self._on_event(event)
+        except (AttributeError, KeyError, TypeError):
+            # An event of a shape that this adapter does not know.
+            return [base.output(line)]
+
+    def _on_event(self, event: dict[str, Any]) -> list[Event]:
+        match event:
+            case {"type": "system", "subtype": "init"}:
+                return self._on_init(event)
+            case {"type": "system", "subtype": "api_retry"}:
+                return self._on_retry(event)
+            case {"type": "system", "subtype": "model_fallback", "content": str(text)}:
+                return [("notice", {"text": text})]
+            case {"type": "control_request", "request_id": request_id, "request": request}:
+                self._on_request(request_id, request)
+            case {"type": "stream_event"}:
+                self._on_partial(event)
+            case {"type": "assistant"}:
+                return self._on_assistant(event)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                return [_tool_result(block) for block in blocks if block["type"] == "tool_result"]
+            case {"type": "rate_limit_event", "rate_limit_info": info}:
+                known = info.get("status") == "rejected" and base.is_amount(info.get("resetsAt"), 10**11)
+                self._resets_at = info["resetsAt"] if known else None
+            case {"type": "result"}:
+                self._result, self.closing, self.has_said_all = event, True, True
+                self._meter.count_result(event, self._model)
+                self._measure()
+        return []
+
+    def _on_request(self, request_id: object, request: dict[str, Any]) -> None:
+        def answer(reason: str) -> None:
+            allow = {"behavior": "allow", "updatedInput": request.get("input")}
+            response = {"behavior": "deny", "message": reason} if reason else allow
+            self.send(
+                type="control_response", response={"subtype": "success", "request_id": request_id, "response": response}
+            )
+
+        if request.get("subtype") != "can_use_tool" or request["tool_name"] == "AskUserQuestion":
+            answer(NOBODY_TO_ASK)
+        else:
+            self.asks.append(Ask(_call(request.get("tool_use_id"), request["tool_name"], request["input"]), answer))
+
+    def _on_init(self, event: dict[str, Any]) -> list[Event]:
+        if SESSION_ID.fullmatch(event["session_id"]):
+            self.session = {"id": event["session_id"], "totals": self._meter.totals()}
+        self._model = self.expected_model = str(event.get("model") or self._model)
+        # It comes again for each further turn, as when a background task wakes the agent.
+        again, self._initialised, self._result = self._initialised, True, None
+        return [] if again else [("started", {"model": self._model}), *context.failures(event)]
+
+    def _on_partial(self, event: dict[str, Any]) -> None:
+        match event["event"]:
+            case {"type": "message_start", "message": {"id": str(message_id), "usage": usage} as message}:
+                self._streaming_id, self.closing = message_id, False
+                self._count(message_id, usage, message.get("model"))
+            case {"type": "message_delta", "usage": usage}:
+                self._count(event.get("api_message_id") or self._streaming_id, usage)
+                last = (event["event"].get("delta") or {}).get("stop_reason") == "end_turn"
+                self.closing = last and not event.get("parent_tool_use_id")
+
+    def _on_assistant(self, event: dict[str, Any]) -> list[Event]:
+        message = event["message"]
+        if event.get("error") or message.get("model") == "<synthetic>":
+            # The program's own words, not the model's.
+            if not event.get("parent_tool_use_id"):
+                self._api_error = _cause(event)
+            return [("notice", {"text": _text(message["content"])})]
+        self._count(message["id"], message.get("usage") or {}, message.get("model"))
+        events: list[Event] = []
+        for block in message["content"]:
+            if block["type"] == "tool_use":
+                events.append(("tool_call", _call(block["id"], block["name"], block["input"])))
+            elif block["type"] == "text" and block["text"].strip():
+                events.append(("message", {"text": block["text"]}))
+        if events and not event.get("parent_tool_use_id"):
+            kind, data = events[-1]
+            self._api_error = Cause.NONE
+            self._ends_on_tool = kind == "tool_call"
+            self._last_words = data.get("text", "")
+        return events
+
+    def _on_retry(self, event: dict[str, Any]) -> list[Event]:
+        cause, attempt = _cause(event) or Cause.UNAVAILABLE, event["attempt"]
+        milliseconds = event.get("retry_delay_ms")
+        pause = milliseconds / 1000 if base.is_amount(milliseconds, base.MAX_WAIT * 1000) else 0
+        status = event.get("error_status")
+        problem = f"The model's server answered {status}." if status else "The model's server could not be reached."
+        # One retry lets an expired login be renewed. Other waits are worth sitting out only to save work under way.
+        if cause is Cause.CREDENTIALS_REFUSED:
+            if attempt >= 2:
+                self.hopeless = Result(Status.FAILED, cause, f"Claude Code's credentials were refused. {problem}")
+        elif not (self.usage and self.usage.tokens) and (attempt >= 3 or pause > LONG_PAUSE):
+            self.hopeless = self._failure(cause, problem, pause if pause > LONG_PAUSE else None)
+        if not self.hopeless:
+            return [("notice", {"text": f"{problem} Retry {attempt} follows in {pause:.0f} s."})]
+        self._measure()
+        return [("notice", {"text": problem})]
+
+    def _count(self, message_id: str, usage: dict[str, Any], model: object = None) -> None:
+        if self._meter.count_message(message_id, usage, str(model or self._model)):
+            self.closing = False
+        self._measure()
+
+    def _measure(self) -> None:
+        self.usage = self._meter.usage(self._model)
+        if self.session:
+            self.session = {"id": self.session["id"], "totals": self._meter.totals()}
+
+    @property
+    def message(self) -> str:
+        match self._result:
+            case {"is_error": False, "result": str(text)} if text.strip() and not self._ends_on_tool:
+                return text
+        return self._last_words
+
+    def conclude(self, exit_code: int) -> Result:
+        if self._is_logged_in is not None:
+            return Result(Status.FINISHED) if self._is_logged_in else base.NOT_LOGGED_IN
+        # Neither the exit code nor `subtype` is enough: an interrupted run exits 0, and a refused key is a `success`.
+        result = self._result
+        if result is None:
+            if exit_code:
+                return base.bad_exit(exit_code, self.last_stderr)
+            return Result(Status.FAILED, Cause.UNFINISHED, "Claude Code exited without giving a result.")
+        if result.get("is_error") or result.get("subtype") != "success":
+            said = _complaint(result)
+            if cause := _cause(result) or self._api_error:
+                return self._failure(cause, said)
+            return Result(Status.FAILED, Cause.EXIT if exit_code else Cause.UNFINISHED, f"Claude Code failed: {said}")
+        if exit_code:
+            return base.bad_exit(exit_code, self.last_stderr)
+        if not self.message:
+            return Result(Status.FAILED, Cause.UNFINISHED, "Claude Code stopped without a closing message.")
+        return Result(Status.FINISHED)
+
+    def _failure(self, cause: Cause, said: str, wait: float | None = None) -> Result:
+        result = Result(Status.FAILED, cause, f"Claude Code failed: {said}", retry_after=wait)
+        if cause is Cause.RATE_LIMITED and self._resets_at:
+            return replace(result, retry_after=min(max(self._resets_at - time.time(), 0), base.MAX_WAIT))
+        return result
+
+    def start_over(self) -> str:
+        result = self._result or {}
+        gone = result.get("startup_failure_reason") == "resume_target_not_found"
+        if self._resuming and not self._initialised and (gone or self.last_stderr.startswith("No conversation found")):
+            self._begin(None)
+            return base.CONVERSATION_GONE
+        return ""
+
+
+def _cause(event: dict[str, Any]) -> Cause:
+    named = CAUSES.get(str(event.get("error"))) or CAUSES.get(str(event.get("api_error")), Cause.NONE)
+    if event.get("error") == "billing_error":
+        return named
+    return base.cause_of(event.get("api_error_status") or event.get("error_status")) or named
+
+
+def _complaint(result: dict[str, Any]) -> str:
+    match result:
+        case {"result": str(text)} | {"errors": [str(text), *_]} if text:
+            return text
+    return str(result.get("terminal_reason") or result.get("subtype"))
+
+
+def _call(call_id: object, name: object, arguments: dict[str, Any]) -> tool_calls.Call:
+    command = arguments.get("command")
+    return tool_calls.call(call_id, name, arguments, command=command if isinstance(command, str) else None)
+
+
+def _tool_result(block: dict[str, Any]) -> Event:
+    return base.tool_result(block["tool_use_id"], _text(block.get("content") or ""), bool(block.get("is_error")))
+
+
+def _text(content: str | list[dict[str, Any]]) -> str:
+    if isinstance(content, str):
+        return content
+    return "\n".join(block["text"] if block["type"] == "text" else f"[{block['type']}]" for block in content)

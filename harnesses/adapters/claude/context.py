@@ -1,0 +1,37 @@
+"""How Claude Code is given a job's context.
+
+The exchange folder needs no option, as its file tools are allowed everywhere. With `--add-dir` it would also obey
+a CLAUDE.md that an agent had left there.
+"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harnesses.adapters import base
+from harnesses.protocol.job import Job
+
+PLUGIN = "loop"
+# It expands `${NAME}` in a server's settings, once, and has no escape. This expands to `${`.
+LITERAL = "${LOOPTOWER_UNSET:-$}{"
+
+
+def given(job: Job, folder: Path, *, is_gated: bool) -> tuple[list[str], dict[str, str | Path]]:
+    """Its options, and the files in `folder` that they name."""
+    context = job.context
+    options: list[str] = []
+    files: dict[str, str | Path] = {}
+    allowed = [f"mcp__{server.name}" for server in context.mcp_servers]
+    if context.skills:
+        files["plugin/.claude-plugin/plugin.json"] = json.dumps({"name": PLUGIN})
+        files["plugin/skills"] = Path(context.skills)
+        options += ["--plugin-dir", str(folder / "plugin")]
+        allowed.append(f"Skill({PLUGIN}:*)")
+    if context.mcp_servers:
+        files["mcp.json"] = base.mcp_config(job).replace("${", LITERAL)
+        options += ["--mcp-config", str(folder / "mcp.json")]
+    return options + (["--allowedTools", *allowed] if allowed and not is_gated else []), files
+
+
+def failures(init: dict[str, Any]) -> list[base.Event]:
+    return [base.mcp_failure(each["name"]) for each in init.get("mcp_servers", []) if each["status"] == "failed"]

@@ -1,0 +1,136 @@
+"""Translates between Codex's messages and Looptower's words."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from harnesses.adapters import base
+from harnesses.process import process_tree
+from harnesses.protocol import tool_calls
+from harnesses.protocol.job import Cause, Job
+from harnesses.protocol.tool_calls import Call
+from harnesses.sandbox import caches
+from harnesses.text import shell_commands
+
+KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
+OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
+PASSED_ON = (
+    *(*process_tree.INHERITED, *caches.VARIABLES, "MAVEN_OPTS"),
+    *(process_tree.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
+)
+MCP_STARTUP = 30
+CAUSES = {
+    Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
+    "organizationSpendLimitExceeded",
+    Cause.RATE_LIMITED: "usageLimitExceeded rateLimitExceeded",
+    Cause.UNAVAILABLE: "serverOverloaded internalServerError flexUnavailable policyCapacityUnavailable",
+    Cause.COULD_NOT_START: "modelNotFound",
+}
+
+
+def thread_settings(job: Job, key: str) -> dict[str, Any]:
+    """`key` names the variable to sign in with, in place of the operator's login."""
+    # Codex would otherwise trust the checkout, whose rules can let commands run unasked.
+    config: dict[str, Any] = {"projects": {str(Path(job.checkout).resolve()): {"trust_level": "untrusted"}}}
+    settings = {
+        "cwd": job.checkout,
+        "model": job.model or None,
+        "approvalPolicy": "untrusted",
+        "approvalsReviewer": "user",
+        # Its own sandbox cannot start inside Looptower's.
+        "sandbox": "danger-full-access",
+        # It leaves AGENTS.md out where it has no trust.
+        "developerInstructions": base.instructions(job) or None,
+        "config": config,
+    }
+    if servers := job.context.mcp_servers:
+        # By itself it gives a server only a few variables, and asks about no tool that calls itself harmless.
+        common = {"env_vars": sorted({*PASSED_ON, *job.env}), "default_tools_approval_mode": "prompt"}
+        config["mcp_servers"] = {server.name: base.mcp_entry(server) | common for server in servers}
+        # It would begin after a second, without the tools of a slower server.
+        config["mcp_optional_startup_grace_ms"] = MCP_STARTUP * 1000
+    if key:
+        # Logging in with the key would overwrite the operator's own login.
+        url = job.env.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
+        provider = {"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"}
+        config["model_providers"], settings["modelProvider"] = {"looptower": provider}, "looptower"
+    return settings
+
+
+def call_of(item: dict[str, Any], checkout: str) -> Call | None:
+    if item["type"] == "commandExecution":
+        return _shell(item["id"], item, checkout)
+    if item["type"] == "fileChange":
+        paths = ", ".join(change["path"].removeprefix(f"{checkout}/") for change in item["changes"])
+        return tool_calls.call(item["id"], "apply_patch", {"changes": item["changes"]}, summary=paths)
+    if item["type"] in OTHER_TOOLS:
+        arguments = item.get("arguments") or {key: item[key] for key in ("query", "path") if key in item}
+        name = item.get("tool") or item["type"]
+        return tool_calls.call(
+            item["id"], tool_calls.mcp_name(item["server"], name) if "server" in item else name, arguments
+        )
+    return None
+
+
+def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], checkout: str) -> Call | None:
+    item_id = params["itemId"]
+    return _shell(item_id, params, checkout) if isinstance(params.get("command"), str) else begun.get(item_id)
+
+
+def mcp_call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], job: Job) -> Call | None:
+    """None for a server's own question, and for the operator's servers, which keep the approvals that they have."""
+    about, server = params.get("_meta") or {}, params["serverName"]
+    is_ours = any(each.name == server for each in job.context.mcp_servers)
+    if not is_ours or about.get("codex_approval_kind") != "mcp_tool_call":
+        return None
+    # The question does not say which item it is about.
+    wanted = tool_calls.mcp_name(server, about["tool_name"]), about.get("tool_params") or {}
+    return next((call for call in begun.values() if (call["name"], call["input"]) == wanted), None)
+
+
+def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
+    command, folder = shell_commands.unwrapped(item["command"]), tool_calls.inside(checkout, item.get("cwd") or ".")
+    return tool_calls.call(
+        item_id, "shell", {"command": command} | ({} if folder == "." else {"workdir": folder}), command=command
+    )
+
+
+def result_of(item: dict[str, Any]) -> base.Event:
+    status, other = item.get("status", "completed"), item.get("error") or item.get("result")
+    text = item.get("aggregatedOutput") or _said(other)
+    is_error = status != "completed" or bool(item.get("exitCode"))
+    return base.tool_result(item["id"], text or ("The call was declined." if status == "declined" else ""), is_error)
+
+
+def _said(outcome: Any) -> str:
+    match outcome:
+        case {"content": [_, *_] as blocks}:
+            return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in blocks)
+    return json.dumps(outcome) if outcome else ""
+
+
+def tokens(usage: dict[str, Any]) -> dict[str, int]:
+    """Codex counts the cache as input, and reasoning as output."""
+    read, written = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens", 0)
+    return {
+        "input_tokens": max(0, usage["inputTokens"] - read - written),
+        "output_tokens": usage["outputTokens"],
+        "cache_read_tokens": read,
+        "cache_write_tokens": written,
+    }
+
+
+def cause_of(info: object) -> Cause:
+    if isinstance(info, dict):
+        for details in info.values():
+            if isinstance(details, dict) and "httpStatusCode" in details:
+                return base.cause_of(details["httpStatusCode"] or 503)
+    return next((cause for cause, names in CAUSES.items() if info in names.split()), Cause.NONE)
+
+
+def reset_time(limits: dict[str, Any]) -> float | None:
+    """When the last of a subscription's used-up windows opens again."""
+    windows = (limits.get(name) or {} for name in ("primary", "secondary"))
+    times = (window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100)
+    return max((each for each in times if base.is_amount(each, 10**11)), default=None)

@@ -1,0 +1,81 @@
+"""The parts of an agent's own folder, as a sandbox treats them.
+
+What the agent would later run or obey outside the sandbox is read-only, and is made if it is missing, or the agent
+could make it. What conversations leave behind is kept apart for each goal. The login itself is shared and writable,
+since a token that one run renews is the only one that works for the next.
+"""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from harnesses.protocol.job import Login
+
+CLAUDE_FILES = {"settings.json": "{}\n", "settings.local.json": "{}\n", "CLAUDE.md": ""}
+CLAUDE_FOLDERS = ("hooks", "plugins", "commands", "agents", "skills", "rules", "output-styles", "agent-memory", "local")
+CLAUDE_CONVERSATIONS = (
+    *("projects", "sessions", "session-env", "shell-snapshots", "file-history", "todos", "tasks", "teams", "plans"),
+    *("debug", "paste-cache", "backups", "ide"),
+)
+CODEX_FILES = {"config.toml": "", "AGENTS.md": ""}
+CODEX_FOLDERS = ("rules", "skills", "plugins", "prompts", "hooks")
+CODEX_CONVERSATIONS = ("sessions", "archived_sessions", "shell_snapshots", "thread-writer-locks", "memories", "log")
+
+
+def claude(env: Mapping[str, str]) -> Login:
+    home, moved = home_of(env), env.get("CLAUDE_CONFIG_DIR")
+    folder = _made(Path(moved or home / ".claude"), (*CLAUDE_FOLDERS, *CLAUDE_CONVERSATIONS), CLAUDE_FILES)
+    if folder is None:
+        return Login()
+    # The login and its locks are dot files. Any other entry may be a script that the settings name.
+    others = [path for path in folder.iterdir() if not path.name.startswith(".") or path.name == ".git"]
+    return Login(
+        writable=[Path(moved)] if moved else [home / ".claude", home / ".claude.json"],
+        read_only=_real(path for path in others if path.suffix != ".lock"),
+        per_goal=[folder / name for name in CLAUDE_CONVERSATIONS],
+        masked=_real([folder / "history.jsonl"]),
+    )
+
+
+def codex(env: Mapping[str, str]) -> Login:
+    named = Path(env.get("CODEX_HOME") or home_of(env) / ".codex")
+    folder = _made(named, (*CODEX_FOLDERS, *CODEX_CONVERSATIONS), CODEX_FILES)
+    if folder is None:
+        return Login()
+    return Login(
+        writable=[named],
+        read_only=_real(folder / name for name in (*CODEX_FILES, *CODEX_FOLDERS, "hooks.json")),
+        per_goal=[folder / name for name in CODEX_CONVERSATIONS],
+        masked=_real([folder / "history.jsonl", *folder.glob("*.sqlite*")]),
+    )
+
+
+def of_folders(env: Mapping[str, str], writable: Iterable[str], obeyed: Iterable[str]) -> Login:
+    """For folders and files below the home."""
+    home = home_of(env)
+    return Login(
+        writable=[home / name for name in writable if _made(home / name, (), {})],
+        read_only=_real((home / name).parent.resolve() / Path(name).name for name in obeyed),
+    )
+
+
+def home_of(env: Mapping[str, str]) -> Path:
+    return Path(env.get("HOME", "/"))
+
+
+def _made(folder: Path, folders: Iterable[str], files: Mapping[str, str]) -> Path | None:
+    if not folder.is_absolute():
+        return None
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = folder.resolve()
+    for name in folders:
+        with suppress(FileExistsError):
+            (folder / name).mkdir(mode=0o700)
+    for name, text in files.items():
+        with suppress(FileExistsError), (folder / name).open("x") as file:
+            file.write(text)
+    return folder
+
+
+def _real(paths: Iterable[Path]) -> list[Path]:
+    return [path for path in paths if path.exists() and not path.is_symlink()]

@@ -1,0 +1,37 @@
+"""Recognises that an account at a model's provider has no credit left, which no wait will mend.
+
+OpenAI answers that with the status of a rate limit, and Anthropic with that of a bad request. Agent programs pass on
+little more than the message, so it is told by the providers' and the programs' own words.
+"""
+
+import re
+from dataclasses import replace
+
+from harnesses.protocol.job import Cause, Result, Status
+
+SPENT = re.compile(
+    r"insufficient_quota|billing_hard_limit_reached|billing hard limit has been reached"
+    r"|credit_balance_exhausted|you have no credits remaining|credit balance is too low|insufficient credits"
+    r"|quota exceeded\. check your plan and billing|exceeded your current quota, please check your plan and billing"
+    r"|workspace is out of credits|you hit your spend cap",
+    re.IGNORECASE,
+)
+# Google uses OpenAI's sentence for limits that pass within a minute or a day.
+PASSES_BY_ITSELF = re.compile(r"ai\.google\.dev|googleapis\.com|RESOURCE_EXHAUSTED")
+ADVICE = "The account's credit is spent. Add credit, or give the harness another key."
+
+
+def is_spent(said: str) -> bool:
+    return bool(SPENT.search(said)) and not PASSES_BY_ITSELF.search(said)
+
+
+def refusal(detail: str) -> Result:
+    """The result for an adapter that sees its program about to retry in vain."""
+    return Result(Status.FAILED, Cause.CREDENTIALS_REFUSED, detail)
+
+
+def reclassified(result: Result) -> Result:
+    """The result as a refusal of credentials, which asks a person at once, if it is a failure for lack of credit."""
+    if result.status is not Status.FAILED or result.cause is Cause.SERVICES_FAILED or not is_spent(result.detail):
+        return result
+    return replace(result, cause=Cause.CREDENTIALS_REFUSED, retry_after=None, detail=f"{ADVICE} {result.detail}")

@@ -1,0 +1,1 @@
+"""Agents that run on a server, which Looptower reaches through the Unified Harness Protocol."""

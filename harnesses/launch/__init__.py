@@ -1,0 +1,1 @@
+"""Starts an agent's program or a shell command under supervision."""

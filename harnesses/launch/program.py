@@ -1,0 +1,213 @@
+"""Runs one program in its surroundings: the sandbox, the private folder and the services."""
+
+import ast
+import marshal
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, Self
+
+from harnesses.process import ports
+from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment, why_killed
+from harnesses.protocol.job import Login, McpServer, Surroundings
+from harnesses.sandbox import bubblewrap, caches
+from harnesses.sandbox.referenced_paths import Named
+from harnesses.text.output import Transcript, plain
+from harnesses.text.redaction import Redactor
+
+STARTER = Path(__file__).resolve().parents[1] / "process" / "sandbox_init.py"
+
+
+@dataclass(frozen=True)
+class Program:
+    command: list[str]
+    checkout: str
+    env: dict[str, str] = field(repr=False)
+    surroundings: Surroundings
+    # None for a pipe.
+    stdin: Path | None = Path(os.devnull)
+    merge_streams: bool = False
+    login: Callable[[Mapping[str, str]], Login] = lambda env: Login()
+    # The program starts these, so a sandbox must show what they name.
+    servers: list[McpServer] = field(default_factory=list)
+
+
+class Run:
+    """Entering starts it, or raises CouldNotStart. Leaving kills whatever is left of the program and its services."""
+
+    def __init__(
+        self, keeper: Keeper, program: Program, redactor: Redactor, on_output: Callable[[str, bytes], None]
+    ) -> None:
+        self._keeper = keeper
+        self._program = program
+        self._on_output = on_output
+        self._services_log = Transcript(redactor)
+        self._reports = b""
+        # Output can be read before the report that the program began. Without that report, it is bubblewrap's.
+        self._early: list[tuple[str, bytes]] = []
+        self._held = ExitStack()
+        self._news: dict[str, Any] = {}
+        self.on_hold = False
+        # When the program itself began, on the monotonic clock.
+        self.began: float | None = None
+
+    def __enter__(self) -> Self:
+        with self._held:
+            try:
+                self.tree = self._start()
+            except OSError as error:
+                raise CouldNotStart(f"Could not prepare the run: {error}.") from error
+            self._held = self._held.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._held.close()
+
+    @property
+    def ended(self) -> bool:
+        return "exit_code" in self._news or self.tree.exit_code is not None
+
+    @property
+    def exit_code(self) -> int | None:
+        """The program's own, negative for a signal. None if it has not ended, or never began."""
+        return None if self.began is None else self._news.get("exit_code", self.tree.exit_code)
+
+    @property
+    def services_failure(self) -> str:
+        return str(self._news.get("services_failed", ""))
+
+    def why_killed(self, subject: str) -> str:
+        """A sentence on the signal from outside that ended the program or kept it from beginning, or "" if none did."""
+        if self.began is not None:
+            return why_killed(subject, self.exit_code)
+        services = why_killed("The services script", self._news.get("services_exit_code"))
+        return services or why_killed(subject, self.tree.exit_code)
+
+    def services_output(self) -> str:
+        return self._services_log.finish()
+
+    def why_not_begun(self) -> str:
+        said = " ".join(plain(b"".join(chunk for _, chunk in self._early).decode(errors="replace")).split())
+        what = "The sandbox" if self._program.surroundings.sandbox else "The run"
+        otherwise = f"{what} could not start: {said or f'exit code {self.tree.exit_code}'}"
+        return str(self._news.get("could_not_start") or self.services_failure or otherwise)
+
+    def pump(self, timeout: float = TICK) -> None:
+        self.tree.pump(timeout)
+        if self.tree.exit_code is not None:
+            self.tree.drain()
+
+    def kill(self) -> None:
+        """Ends the program now, with no grace period. A sandbox goes with its wrapper."""
+        self._signal_program(signal.SIGKILL)
+        self.tree.signal_group(signal.SIGKILL)
+
+    def hold(self, held: bool, spared: int | None = None) -> None:
+        """Suspends every process, or lets them go on. The time between is not silence."""
+        if held != self.on_hold:
+            self.on_hold, number = held, signal.SIGSTOP if held else signal.SIGCONT
+            self._signal_program(number)
+            self.tree.signal_all(number, spared)
+            self.tree.last_output = time.monotonic()
+
+    def _signal_program(self, number: int) -> None:
+        # A pid from inside a sandbox means nothing out here.
+        if "pid" in self._news and not (self._program.surroundings.sandbox or self.ended):
+            with suppress(OSError):
+                os.killpg(self._news["pid"], number)
+
+    def _start(self) -> Tree:
+        program, surroundings = self._program, self._program.surroundings
+        if not Path(program.checkout).is_dir():
+            raise CouldNotStart(f"Could not start {program.command[0]} in {program.checkout}: No such folder.")
+        services = surroundings.services
+        own = {MARK: self._keeper.mark}
+        if services:
+            own["LOOPTOWER_PORT"] = str(self._held.enter_context(ports.reserved()))
+        environment = self._environment()
+        env = environment(program.env) | own
+        if not (services or surroundings.sandbox):
+            self.began = time.monotonic()
+            return self._tree(program.command, program.checkout, env)
+        order = {
+            "command": program.command,
+            "checkout": program.checkout,
+            "env": env,
+            "services": services and asdict(services) | {"env": environment(services.env) | own},
+        }
+        # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
+        starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
+        return self._through_starter([*self._sandbox(starter), *starter], marshal.dumps(order))
+
+    def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:
+        """Prepares the private folder, and returns what completes a program's variables."""
+        surroundings, inherited = self._program.surroundings, inherited_environment()
+        if not surroundings.private:
+            return lambda env: inherited | dict(env)
+        private, home = Path(surroundings.private), Path(inherited.get("HOME", "/"))
+        caches.prepare(private, home)
+        folder = bubblewrap.PRIVATE if surroundings.sandbox else self._held.enter_context(caches.short_name(private))
+        tmp = bubblewrap.TMP if surroundings.sandbox else folder / "tmp"
+        inherited |= bubblewrap.variables(surroundings) | caches.installed(home)
+        return lambda env: inherited | caches.pointed_at(folder, tmp, env)
+
+    def _sandbox(self, starter: list[str]) -> list[str]:
+        program, surroundings = self._program, self._program.surroundings
+        if not surroundings.sandbox:
+            return []
+        inherited = {name: value for name, value in inherited_environment().items() if name != "TMPDIR"}
+        env = inherited | program.env
+        named = Named(programs={Path(starter[0]), STARTER}).add_command(program.command, env).add_values(env.values())
+        if services := surroundings.services:
+            named.add_script(services.script, inherited | services.env).add_values(services.env.values())
+            bubblewrap.add_programs(named, [], inherited | services.env)
+        for server in program.servers:
+            named.add_command(server.command, env | server.env).add_values(server.env.values())
+            bubblewrap.add_programs(named, server.command[:1], env | server.env)
+        bubblewrap.add_programs(named, program.command[:1], env)
+        home = Path("/", env.get("HOME", ""))
+        return bubblewrap.command(surroundings, Path(program.checkout).absolute(), home, named, program.login(env))
+
+    def _through_starter(self, command: list[str], order: bytes) -> Tree:
+        (orders, to_starter), (reports, to_reports), (log, to_log) = os.pipe(), os.pipe(), os.pipe()
+        for descriptor in (reports, log):
+            self._held.callback(os.close, descriptor)
+        given = (orders, to_reports, to_log)
+        # The starter may be gone before it has read its order. Its end says why.
+        with suppress(BrokenPipeError), os.fdopen(to_starter, "wb") as pipe:
+            try:
+                streams = {log: "services", reports: "reports"}
+                tree = self._tree([*command, *map(str, given)], "/", {}, pass_fds=given, side_streams=streams)
+            finally:
+                for descriptor in given:
+                    os.close(descriptor)
+            pipe.write(order)
+        return tree
+
+    def _tree(self, command: list[str], cwd: str, env: dict[str, str], **options: Any) -> Tree:
+        program = self._program
+        options |= {"stdin": program.stdin, "merge_streams": program.merge_streams}
+        is_wrapper = bool(program.surroundings.sandbox)
+        tree = Tree(self._keeper, command, cwd=cwd, env=env, on_output=self._receive, is_wrapper=is_wrapper, **options)
+        return self._held.enter_context(tree)
+
+    def _receive(self, stream: str, chunk: bytes) -> None:
+        if stream == "services":
+            self._services_log.feed(chunk)
+        elif stream == "reports":
+            *lines, self._reports = (self._reports + chunk).split(b"\n")
+            for line in lines:
+                self._news |= ast.literal_eval(line.decode())
+            if self.began is None and "began" in self._news:
+                self.began = time.monotonic()
+                while self._early:
+                    self._on_output(*self._early.pop(0))
+        elif self.began is None:
+            self._early.append((stream, chunk))
+        else:
+            self._on_output(stream, chunk)

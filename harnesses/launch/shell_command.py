@@ -1,0 +1,170 @@
+"""Runs a shell command, such as setup or a check, and leaves none of its processes behind.
+
+Each command gets a keeper, which is this module's `main` in a process of its own. It enforces the timeout, and ends the
+command if the caller dies.
+"""
+
+import json
+import os
+import select
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+
+from harnesses.launch import forkserver
+from harnesses.launch.disk_watch import DiskWatch
+from harnesses.launch.program import Program, Run
+from harnesses.process import process_tree
+from harnesses.protocol.job import Surroundings
+from harnesses.text.output import Transcript, plain
+from harnesses.text.redaction import Redactor
+
+POLL = 0.5
+# How long past the timeout a keeper may take before it counts as stuck.
+KEEPER_MARGIN = 60.0
+
+
+@dataclass(frozen=True)
+class Command:
+    script: str
+    checkout: str
+    timeout: float
+    env: dict[str, str] = field(default_factory=dict, repr=False)
+    redact: list[str] = field(default_factory=list, repr=False)
+    surroundings: Surroundings = field(default_factory=Surroundings)
+    stdin: str = field(default="", repr=False)
+
+    @property
+    def longest(self) -> float:
+        """The timeout, with that of the services."""
+        return self.timeout + (self.surroundings.services.timeout if self.surroundings.services else 0)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    # 128 + N after signal N, as in a shell. None if the command timed out, was stopped or could not be run.
+    exit_code: int | None
+    timed_out: bool
+    stopped: bool
+    output: str
+    seconds: float
+    # `bubblewrap` or `none`.
+    sandbox: str = "none"
+    # Why the command never began: its services failed, or the sandbox or the shell could not start.
+    could_not_run: str = ""
+    # A sentence on how the machine kept the command from a result: a kill from outside, or a sandbox that failed.
+    machine_fault: str = ""
+    # Set if the disk ran out while the command ran, to what was left, such as "3 MiB free".
+    room_left: str = ""
+
+
+def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
+    """Blocks until the command and all that it started have ended. Safe to call from any thread."""
+    began, mark, stopping = time.monotonic(), process_tree.new_mark(), False
+    request = json.dumps({"command": asdict(command), "mark": mark}).encode() + b"\n"
+    keeper, pid = forkserver.start(forkserver.KEEPER)
+    with keeper:
+        with suppress(ConnectionError):
+            keeper.sendall(request)
+        reply = bytearray()
+        try:
+            while not _receive(keeper, reply):
+                if time.monotonic() - began > command.longest + KEEPER_MARGIN:
+                    os.kill(pid, signal.SIGKILL)
+                    break
+                if not stopping and should_stop():
+                    stopping = True
+                    _hang_up(keeper)
+        except BaseException:
+            _hang_up(keeper)
+            while not _receive(keeper, reply):
+                pass
+            raise
+    with suppress(ValueError):
+        outcome = Outcome(**json.loads(reply))
+        if outcome.stopped and not stopping:
+            return replace(outcome, stopped=False, machine_fault="The process that watched it was ended from outside.")
+        return outcome
+    process_tree.end_survivors(mark)
+    seconds = time.monotonic() - began
+    fault = "" if stopping else "The process that watched it died or stalled."
+    return Outcome(None, False, stopping, fault, seconds, command.surroundings.kind, machine_fault=fault)
+
+
+def _receive(keeper: socket.socket, reply: bytearray) -> bool:
+    """Whether the keeper has ended."""
+    keeper.settimeout(POLL)
+    try:
+        while chunk := keeper.recv(1 << 16):
+            reply += chunk
+    except TimeoutError:
+        return False
+    except ConnectionError:
+        pass
+    return True
+
+
+def _hang_up(keeper: socket.socket) -> None:
+    """It ends the command, as it would if this process had died."""
+    with suppress(OSError):
+        keeper.shutdown(socket.SHUT_WR)
+
+
+def _keep(command: Command, keeper: process_tree.Keeper) -> Outcome:
+    began, redactor = time.monotonic(), Redactor(command.redact)
+    transcript, disk = Transcript(redactor), DiskWatch(command.checkout, command.surroundings.private)
+    program = Program(
+        ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
+    )
+    program = replace(program, stdin=None) if command.stdin else program
+    try:
+        with Run(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
+            run.tree.send(command.stdin.encode(errors="replace"), last=True)
+            outcome = _watch(command, run, keeper, disk)
+    except process_tree.CouldNotStart as error:
+        why = redactor.text(plain(error.reason))
+        outcome = Outcome(None, False, False, why, 0, could_not_run=why, machine_fault=why)
+    else:
+        if run.began is None and not outcome.stopped:
+            why = redactor.text(plain(run.why_not_begun()))
+            fault = run.why_killed("It") if run.services_failure else why
+            outcome = Outcome(None, False, False, run.services_output() or why, 0, "", why, machine_fault=fault)
+        else:
+            outcome = replace(outcome, output=transcript.finish())
+    room_left = str(disk.look() or "")
+    return replace(outcome, seconds=time.monotonic() - began, sandbox=command.surroundings.kind, room_left=room_left)
+
+
+def _watch(command: Command, run: Run, keeper: process_tree.Keeper, disk: DiskWatch) -> Outcome:
+    """Waits until the command ends, or ends it. The caller adds the output and the time to the outcome."""
+    unfinished = Outcome(exit_code=None, timed_out=False, stopped=False, output="", seconds=0)
+    # The starter bounds the services, and the command's own time begins after them.
+    services_deadline = time.monotonic() + command.longest + KEEPER_MARGIN / 2
+    while not run.ended:
+        left = (services_deadline if run.began is None else run.began + command.timeout) - time.monotonic()
+        stopped = keeper.signalled or bool(select.select([0], [], [], 0)[0])
+        if stopped or left <= 0:
+            run.tree.terminate()
+            return replace(unfinished, stopped=stopped, timed_out=not stopped)
+        if disk.look(run):
+            run.kill()
+            return unfinished
+        run.pump(min(left, disk.seconds_to_next_look))
+    if keeper.signalled:
+        # The signal may have reached the command too, which can then exit with any code.
+        return replace(unfinished, stopped=True)
+    code = run.exit_code
+    if code is not None and code < 0:
+        code = 128 - code
+    return replace(unfinished, exit_code=code, machine_fault=process_tree.why_killed("It", code))
+
+
+def main() -> None:
+    request = forkserver.request()
+    fields = request["command"]
+    command = Command(**fields | {"surroundings": Surroundings.load(fields["surroundings"])})
+    with suppress(ConnectionError), socket.socket(fileno=0) as caller:
+        caller.sendall(json.dumps(asdict(_keep(command, process_tree.Keeper(request["mark"])))).encode())

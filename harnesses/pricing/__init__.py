@@ -1,0 +1,1 @@
+"""Estimates what a model's tokens cost, for agents that report no cost."""

@@ -1,0 +1,66 @@
+"""Reads models' rates from the table bundled with genai-prices.
+
+That import is several times a runner's size, so `estimates` runs this module as a short-lived program.
+"""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from decimal import Decimal
+
+from genai_prices import Usage, calc_price
+from genai_prices.types import ModelPrice, TieredPrices
+
+from harnesses.pricing.estimates import Rates, Tier
+
+# No prompt is taken to be too long for one request below this, as the table lists some windows without their extension.
+LONG_WINDOW = 1_000_000
+
+
+def rates(name: str) -> Rates | None:
+    for provider, model in _spellings(name):
+        with suppress(LookupError):
+            found = calc_price(Usage(), model, provider_id=provider)
+            price = found.model_price
+            if not (price.input_mtok and price.output_mtok):
+                return None
+            tiered = [each for each in _by_count(price) if isinstance(each, TieredPrices)]
+            starts = sorted({0, *(tier.start + 1 for each in tiered for tier in each.tiers)})
+            tiers = [
+                Tier(start, [*(_at(each, start) for each in _by_count(price)), _one_hour_write(price, start)])
+                for start in starts
+            ]
+            return Rates(tiers, max(found.model.context_window or 0, LONG_WINDOW))
+    return None
+
+
+def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
+    provider, slash, model = name.partition("/")
+    if slash:
+        yield provider, model
+        yield "openrouter", name
+    yield None, name
+    if "anthropic." in name:
+        yield "aws", name
+
+
+def _by_count(price: ModelPrice) -> list[Decimal | TieredPrices | None]:
+    """In the order of `COUNTS`. To the table, cache tokens are input tokens, unless they have a price of their own."""
+    cache = (price.input_mtok if each is None else each for each in (price.cache_read_mtok, price.cache_write_mtok))
+    return [price.input_mtok, price.output_mtok, *cache]
+
+
+def _one_hour_write(price: ModelPrice, prompt: int) -> int:
+    """Anthropic charges twice the price of input, which the table does not give for each of its resellers."""
+    return _at(price.cache_write_1h_mtok, prompt) or 2 * _at(price.input_mtok, prompt)
+
+
+def _at(price: Decimal | TieredPrices | None, prompt: int) -> int:
+    if isinstance(price, TieredPrices):
+        price = next((tier.price for tier in reversed(price.tiers) if prompt > tier.start), price.base)
+    return round((price or 0) * 1_000_000)
+
+
+if __name__ == "__main__":
+    json.dump({name: rates(name) for name in json.load(sys.stdin)}, sys.stdout)

@@ -1,0 +1,1 @@
+"""Process trees, ports and wake-up signals."""

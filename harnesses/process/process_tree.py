@@ -1,0 +1,299 @@
+"""Runs one program so that nothing it starts outlives it. Shared by agents, setup and checks."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Self
+
+import psutil
+
+from harnesses.process.sandbox_init import why_not_started
+
+GRACE = 2.0
+TICK = 0.25
+# Caps are checked between reads, and every line of a read becomes an event, so reads are small.
+CHUNK = 8 * 1024
+LARGEST_PIPE = 1024 * 1024
+# Set to a random value for each run, by which survivors can be found if their keeper is killed.
+MARK = "LOOPTOWER_RUN_MARK"
+
+_PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
+_CERTIFICATES_OF_TOOLS = ("GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO")
+INHERITED = (
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "TMPDIR"),
+    *_PROXIES,
+    *(name.lower() for name in _PROXIES),
+    *_CERTIFICATES,
+    *_CERTIFICATES_OF_TOOLS,
+)
+_PR_SET_CHILD_SUBREAPER = 36
+
+# A pid with its start time, since pids are reused.
+Identity = tuple[int, float]
+
+
+def inherited_environment() -> dict[str, str]:
+    return {name: os.environ[name] for name in INHERITED if name in os.environ}
+
+
+def close_all_but(descriptors: Iterable[int]) -> None:
+    """After a fork, as an exec would. The three standard ones stay."""
+    for descriptor in {*map(int, os.listdir("/dev/fd"))} - {0, 1, 2, *descriptors}:  # noqa: PTH208
+        with suppress(OSError):
+            os.close(descriptor)
+
+
+def new_mark() -> str:
+    return os.urandom(16).hex()
+
+
+def why_killed(subject: str, exit_code: int | None) -> str:
+    """A sentence on the signal that killed a program from outside, or "". A crash, such as SIGSEGV, is its own doing.
+
+    The exit code is negative for a signal, or 128 + N from a shell whose child was killed by signal N.
+    """
+    for number in (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        if exit_code in (-number, 128 + number):
+            hint = ", as happens when the machine runs out of memory" if number == signal.SIGKILL else ""
+            return f"{subject} was killed from outside by {number.name}{hint}."
+    return ""
+
+
+class CouldNotStart(Exception):
+    def __init__(self, reason: str, output: str = "") -> None:
+        super().__init__(reason)
+        self.reason, self.output = reason, output
+
+
+class Keeper:
+    """Makes this process the keeper of all its descendants. Only for a process that has no other children."""
+
+    def __init__(self, mark: str) -> None:
+        self.mark = mark
+        self.signalled = False
+        self.wakeups, write_end = os.pipe()
+        os.set_blocking(write_end, False)
+        signal.set_wakeup_fd(write_end, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, self._on_signal)
+        self.adopts_orphans = _become_subreaper()
+
+    def _on_signal(self, *_: object) -> None:
+        self.signalled = True
+
+
+class Tree:
+    """A running program and its descendants. Leaving the `with` block kills whatever is left of them.
+
+    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams`
+    are further pipes to read, by descriptor. A wrapper gets no SIGTERM, as it would take the rest with it at once.
+    With no file as `stdin`, the program reads what is given to `send`.
+    """
+
+    def __init__(
+        self,
+        keeper: Keeper,
+        command: list[str],
+        *,
+        cwd: str,
+        env: Mapping[str, str],
+        on_output: Callable[[str, bytes], None],
+        stdin: Path | None = Path(os.devnull),
+        merge_streams: bool = False,
+        pass_fds: tuple[int, ...] = (),
+        side_streams: Mapping[int, str] | None = None,
+        is_wrapper: bool = False,
+    ) -> None:
+        self._is_wrapper = is_wrapper
+        self._keeper = keeper
+        self._on_output = on_output
+        env = {**inherited_environment(), **env, MARK: keeper.mark}
+        try:
+            with stdin.open("rb") if stdin else nullcontext(subprocess.PIPE) as source:
+                self._process = subprocess.Popen(
+                    command,
+                    cwd=cwd,
+                    env=env,
+                    stdin=source,
+                    stdout=subprocess.PIPE,
+                    stderr=subprocess.STDOUT if merge_streams else subprocess.PIPE,
+                    start_new_session=True,
+                    pass_fds=pass_fds,
+                )
+        except (OSError, ValueError) as error:
+            raise CouldNotStart(why_not_started(command[0], cwd, env, error)) from error
+        pipes = {"stdout": self._process.stdout, "stderr": self._process.stderr}
+        self._streams = {pipe.fileno(): name for name, pipe in pipes.items() if pipe}
+        self._streams.update(side_streams or {})
+        self._unsent, self._is_last = bytearray(), False
+        if self._process.stdin:
+            os.set_blocking(self._process.stdin.fileno(), False)
+        self.last_output = self._last_look = time.monotonic()
+        self.known = _identities([self._process.pid])
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._kill()
+        self.drain()
+        for name in self._streams.values():
+            self._on_output(name, b"")
+
+    def send(self, data: bytes, *, last: bool = False) -> None:
+        """Never blocks: what the pipe has no room for follows later. After the `last`, the pipe is closed."""
+        pipe = self._process.stdin
+        if pipe is None or pipe.closed:
+            return
+        self._unsent += data
+        self._is_last |= last
+        try:
+            del self._unsent[: os.write(pipe.fileno(), self._unsent)]
+        except BlockingIOError:
+            pass
+        except BrokenPipeError:
+            self._unsent.clear()
+        if self._is_last and not self._unsent:
+            pipe.close()
+
+    def drain(self) -> None:
+        """Passes on the output that is waiting."""
+        # The bound is for a writer that goes on.
+        for _read in range(LARGEST_PIPE // CHUNK + 1):
+            if not self._read(0):
+                break
+
+    @property
+    def exit_code(self) -> int | None:
+        """The program's own, negative for a signal. None while it runs."""
+        return self._process.returncode
+
+    def pump(self, timeout: float = TICK) -> None:
+        """Passes on output. Returns early when there was some, a child ended or a signal came."""
+        self._read(min(max(timeout, 0), TICK))
+        self._reap()
+        if not self._keeper.adopts_orphans and time.monotonic() - self._last_look > 1:
+            # An orphan will not be recognisable as a descendant later.
+            self._last_look = time.monotonic()
+            self.known = _identities(process.pid for process in self._living())
+
+    def terminate(self, cut_short: Callable[[], bool] = lambda: False) -> None:
+        """Asks every process to end, and gives them the grace period to do so."""
+        spared = self._process.pid if self._is_wrapper else None
+        _signal([process for process in self._living() if process.pid != spared], signal.SIGTERM)
+        until = time.monotonic() + GRACE
+        while self._any_left() and time.monotonic() < until and not cut_short():
+            self._read(0.05)
+
+    def signal_group(self, number: int) -> None:
+        """Reaches the program without the search for its descendants, which takes milliseconds."""
+        if self.exit_code is None:
+            with suppress(OSError):
+                os.killpg(self._process.pid, number)
+
+    def signal_all(self, number: int, spared: int | None = None) -> None:
+        self.signal_group(number)
+        _signal([process for process in self._living() if process.pid != spared], number)
+
+    def _kill(self) -> None:
+        self.signal_group(signal.SIGKILL)
+        # A sandbox goes with its wrapper within moments, which spares a search of all the host's processes.
+        until = time.monotonic() + 0.05 * self._is_wrapper
+        while self._any_left() and time.monotonic() < until:
+            time.sleep(0.001)
+        until = time.monotonic() + 5 * GRACE
+        while self._any_left() and time.monotonic() < until:
+            _signal(self._living(), signal.SIGKILL)
+            time.sleep(0.005)
+
+    def _any_left(self) -> bool:
+        return self._reap() or (not self._keeper.adopts_orphans and bool(self._living()))
+
+    def _living(self) -> Iterable[psutil.Process]:
+        if self._keeper.adopts_orphans:
+            return psutil.Process().children(recursive=True)
+        return _survivors(self._keeper.mark, self.known)
+
+    def _reap(self) -> bool:
+        """Collects every child that has ended, adopted ones too. True if any still runs."""
+        try:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                if ended[0] == self._process.pid and self._process.returncode is None:
+                    self._process.returncode = os.waitstatus_to_exitcode(ended[1])
+        except ChildProcessError:
+            return False
+        return True
+
+    def _read(self, timeout: float) -> bool:
+        waiting = [self._process.stdin] if self._unsent and self._process.stdin else []
+        ready, has_room, _ = select.select([self._keeper.wakeups, *self._streams], waiting, [], timeout)
+        if has_room:
+            self.send(b"")
+        for descriptor in ready:
+            chunk = os.read(descriptor, CHUNK)
+            if descriptor not in self._streams:
+                continue
+            if chunk and self._streams[descriptor] in ("stdout", "stderr"):
+                self.last_output = time.monotonic()
+            self._on_output(self._streams[descriptor] if chunk else self._streams.pop(descriptor), chunk)
+        return bool(ready)
+
+
+def end_survivors(mark: str, known: Iterable[Identity] = ()) -> None:
+    """Kills what a dead keeper left. Misses a process that cleared its environment and left its relatives."""
+    identities = set(known)
+    until = time.monotonic() + GRACE
+    while (survivors := _survivors(mark, identities)) and time.monotonic() < until:
+        identities |= _identities(process.pid for process in survivors)
+        _signal(survivors, signal.SIGKILL)
+        time.sleep(0.01)
+
+
+def _survivors(mark: str, known: set[Identity]) -> set[psutil.Process]:
+    """Processes that are known or carry the mark, with their children and whatever shares their sessions."""
+    relatives: dict[psutil.Process, tuple[int, int]] = {}
+    found = set()
+    for pid in psutil.pids():
+        with suppress(psutil.Error, OSError):
+            process = psutil.Process(pid)
+            if process.status() != psutil.STATUS_ZOMBIE:
+                relatives[process] = process.ppid(), os.getsid(pid)
+                if (pid, process.create_time()) in known or process.environ().get(MARK) == mark:
+                    found.add(process)
+    while True:
+        # The program began a session of its own, so no stranger can be in any of these.
+        pids, sessions = {each.pid for each in found}, {relatives[each][1] for each in found} - {0}
+        more = {each for each, (parent, session) in relatives.items() if parent in pids or session in sessions}
+        if more <= found:
+            return found
+        found |= more
+
+
+def _identities(pids: Iterable[int]) -> set[Identity]:
+    identities = set()
+    for pid in pids:
+        with suppress(psutil.Error):
+            identities.add((pid, psutil.Process(pid).create_time()))
+    return identities
+
+
+def _signal(processes: Iterable[psutil.Process], number: int) -> None:
+    for process in processes:
+        with suppress(psutil.Error):
+            process.send_signal(number)
+
+
+def _become_subreaper() -> bool:
+    if sys.platform != "linux":
+        return False
+    import ctypes
+
+    return bool(ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0)

@@ -1,0 +1,1 @@
+"""The files and records that the controller and a runner exchange."""

@@ -1,0 +1,158 @@
+"""An execution's events, one JSON line each: appended by the runner, read from a cursor by anyone."""
+
+import json
+import math
+import time
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harnesses.text.output import plain
+from harnesses.text.redaction import Redactor
+
+MAX_EVENT = 64 * 1024
+MAX_JOURNAL = 16 * 1024 * 1024
+MAX_EVENTS = 50_000
+MAX_DEPTH = 20
+MAX_SUMMARY = 200
+BATCH = 1024 * 1024
+# How much waits in memory while the file cannot be written.
+MAX_BACKLOG = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: str
+    at: float
+    data: dict[str, Any]
+
+
+class Journal:
+    """The writing end. Events are redacted first and cut afterwards, so no cut exposes part of a secret."""
+
+    def __init__(self, path: Path, redactor: Redactor) -> None:
+        self._path = path
+        self._redactor = redactor
+        self._unwritten = bytearray()
+        self._lost = 0
+        self._size = 0
+        self._count = 0
+        self.full = False
+        # Whether any event was lost for want of room on the disk.
+        self.incomplete = False
+        # Why the last flush left something unwritten, if it did.
+        self.trouble = ""
+
+    def add(self, kind: str, data: dict[str, Any], *, even_if_full: bool = False) -> None:
+        if self.full and not even_if_full:
+            return
+        if self.trouble and (self._lost or len(self._unwritten) > MAX_BACKLOG) and not even_if_full:
+            self._lost += 1
+            self.incomplete = True
+            return
+        line = _fit(kind, _clean_fields(data, self._redactor))
+        self._size += len(line)
+        self._count += 1
+        if not even_if_full and (self._size > MAX_JOURNAL or self._count > MAX_EVENTS):
+            self.full = True
+            limits = f"{MAX_EVENTS:,} events or {MAX_JOURNAL >> 20} MiB"
+            line = _encode("truncated", {"text": f"The run passed {limits} of output. The rest is not recorded."})
+        self._unwritten += line
+
+    def cleaned(self, data: dict[str, Any]) -> dict[str, Any]:
+        """The data as it would be recorded."""
+        return _clean_fields(data, self._redactor)
+
+    def flush(self) -> None:
+        """Writes what there is room for. The rest waits, so a line that was cut off is finished later."""
+        try:
+            while self._unwritten:
+                with self._path.open("ab", buffering=0) as file:
+                    del self._unwritten[: file.write(self._unwritten)]
+                if self._lost and not self._unwritten:
+                    self._unwritten += _encode("notice", {"text": self.loss()})
+                    self._lost = 0
+            self.trouble = ""
+        except OSError as error:
+            self.trouble = str(error.strerror)
+
+    def loss(self) -> str:
+        count = self._lost + self._unwritten.count(b"\n")
+        return f"{count:,} of the run's events could not be recorded: {self.trouble}."
+
+
+def read(path: Path, cursor: int) -> tuple[list[Entry], int]:
+    try:
+        if path.stat().st_size <= cursor:
+            return [], cursor
+        with path.open("rb") as file:
+            file.seek(cursor)
+            batch = file.read(BATCH)
+    except FileNotFoundError:
+        return [], cursor
+    # A last line without its end is still being written, unless it is longer than any that a runner writes.
+    end = batch.rfind(b"\n") + 1 or (BATCH if len(batch) == BATCH else 0)
+    return [_decode(line) for line in batch[:end].splitlines()], cursor + end
+
+
+def _decode(line: bytes) -> Entry:
+    # A power cut can damage the file, and one bad line must not hold up those after it.
+    try:
+        kind, at, data = json.loads(line)
+        return Entry(plain(kind), float(at), _clean_fields(data, _NO_SECRETS))
+    except (ValueError, TypeError, AttributeError, RecursionError):
+        return Entry("notice", time.time(), {"text": "A damaged line of the journal was skipped."})
+
+
+_NO_SECRETS = Redactor([])
+
+
+def _clean_fields(data: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
+    """The names and numbers at the top are the adapter's own; all else is the agent's."""
+    fields = {plain(key): value if type(value) is int else _clean(value, redactor) for key, value in data.items()}
+    if isinstance(summary := fields.get("summary"), str):
+        fields["summary"] = " ".join(summary.split(maxsplit=MAX_SUMMARY))[:MAX_SUMMARY]
+    return fields
+
+
+def _clean(value: Any, redactor: Redactor, depth: int = 0) -> Any:
+    match value:
+        case str():
+            return redactor.text(plain(value))
+        case dict() | list() if depth >= MAX_DEPTH:
+            return "[nested too deeply]"
+        case dict():
+            return {_clean(key, redactor): _clean(item, redactor, depth + 1) for key, item in value.items()}
+        case list():
+            return [_clean(item, redactor, depth + 1) for item in value]
+        case float() if not math.isfinite(value):
+            return str(value)
+    redacted = redactor.text(str(value))
+    return value if redacted == str(value) or value is None or isinstance(value, bool) else redacted
+
+
+def _fit(kind: str, data: dict[str, Any]) -> bytes:
+    line = _encode(kind, data)
+    length = MAX_EVENT - 1024
+    while len(line) > MAX_EVENT:
+        if length < MAX_SUMMARY:
+            # What is too large now is the number of items, not their text.
+            data = {key: type(value)() if isinstance(value, dict | list) else value for key, value in data.items()}
+        line = _encode(kind, _shorten(data, length) | {"truncated": True})
+        length //= 2
+    return line
+
+
+def _shorten(value: Any, length: int) -> Any:
+    match value:
+        case str():
+            return value[:length]
+        case dict():
+            return {key: _shorten(item, length) for key, item in value.items()}
+        case list():
+            return [_shorten(item, length) for item in value]
+    return value
+
+
+def _encode(kind: str, data: dict[str, Any]) -> bytes:
+    return json.dumps([kind, time.time(), data], ensure_ascii=False).encode() + b"\n"

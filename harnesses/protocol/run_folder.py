@@ -1,0 +1,67 @@
+"""The files in an execution's folder, through which the runner and the controller talk."""
+
+import json
+import os
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from harnesses.protocol.job import Cause, Result, Status, Usage
+
+CHECKPOINT = "checkpoint.lock"  # Held for as long as the runner lives. Never unlinked, or it would look free.
+TURN = "turn.lock"  # Held briefly by whoever takes or probes the checkpoint.
+STARTED = "started.json"
+CANCEL = "cancel.json"
+WHY_CANCELLED = "why-cancelled.json"  # A sentence on who asked for the cancel, and why. It is written first.
+JOURNAL = "journal.jsonl"
+PROGRESS = "progress.json"  # The result so far, for use if the runner dies.
+PROCESSES = "processes.json"
+RESULT = "result.json"
+TRIAL = "trial.json"  # Holds room for the result on a disk that was full.
+WAITING = "waiting"  # Present while the agent has ended and its result waits for room on the disk.
+LOG = "runner.log"
+SCRATCH = "scratch"
+# For an agent on a server. The record is written before anything is sent, so without it no task exists.
+TASK = "task.json"
+REQUEST = "request.json"
+BUNDLE = "repository.bundle"
+PATCH = "returned.patch"
+
+
+def write(path: Path, value: Any, *, durable: bool = False) -> None:
+    """Readers see all of the old value or all of the new. A durable write also survives a power cut."""
+    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
+    try:
+        with draft.open("w") as file:
+            json.dump(value, file)
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    if durable:
+        directory = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(directory)
+        finally:
+            os.close(directory)
+
+
+def read(path: Path) -> Any:
+    """None if the file is missing, or was lost in a power cut."""
+    try:
+        return json.loads(path.read_bytes())
+    except (FileNotFoundError, ValueError):
+        return None
+
+
+def write_result(path: Path, result: Result, *, durable: bool = True) -> None:
+    write(path, asdict(result), durable=durable)
+
+
+def read_result(path: Path) -> Result | None:
+    if (fields := read(path)) is None:
+        return None
+    usage = fields["usage"] and Usage(**fields["usage"])
+    return Result(**fields | {"status": Status(fields["status"]), "cause": Cause(fields["cause"]), "usage": usage})

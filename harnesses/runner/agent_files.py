@@ -1,0 +1,53 @@
+"""The files and folders outside the checkout that an agent is given."""
+
+import os
+import shutil
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from harnesses.process.process_tree import CouldNotStart
+from harnesses.protocol.job import Context, Job, Surroundings
+from harnesses.protocol.tool_calls import Call
+
+LONGEST_PATH = 4096
+
+
+def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
+    """Writes a launch's files, and returns their folder if there are any."""
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        for name, content in files.items():
+            (folder / name).parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            if isinstance(content, Path):
+                (folder / name).symlink_to(content)
+            else:
+                (folder / name).touch(mode=0o600)
+                (folder / name).write_text(content)
+    except OSError as error:
+        raise CouldNotStart(f"Could not write the agent's settings: {error.strerror}.") from error
+    return [folder] if files else []
+
+
+def surroundings(job: Job, *own: Path) -> Surroundings:
+    """In a sandbox the exchange folder is a mount point, which the agent can neither move nor replace."""
+    around, context = job.surroundings, job.context
+    readable = [*around.readable, *map(str, own), *filter(None, [context.skills])]
+    return replace(around, readable=readable, writable=[*around.writable, *filter(None, [context.exchange])])
+
+
+def set_apart(described: Call, context: Context) -> Call:
+    """Moves what the agent was asked to use from `paths` to `context_paths`, so that a rail on places passes it."""
+    folders = context.folders if described["kind"] == "read" else [*filter(None, [context.exchange])]
+    paths = described["paths"]
+    own = {path for path in paths if any(_leads_into(path, folder) for folder in folders)}
+    return described | {"paths": [path for path in paths if path not in own], "context_paths": sorted(own)}
+
+
+def _leads_into(path: str, folder: str) -> bool:
+    if not path.startswith("/") or len(path) > LONGEST_PATH:
+        return False
+    try:
+        return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))
+    except (OSError, ValueError, RecursionError):
+        return False

@@ -1,0 +1,57 @@
+"""Finds a run that is going round in circles. It knows only the run's events, so the log shows why it decided."""
+
+import hashlib
+from collections import Counter
+from typing import Any
+
+from harnesses.protocol import tool_calls
+from harnesses.text.normalize import steady
+
+# Of a result, this much at each end is compared.
+COMPARED = 8000
+
+
+class Supervisor:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._open: dict[str, tuple[str, str]] = {}
+        self._seen: set[bytes] = set()
+        # How often each call gave each result since the agent last did or learned anything new.
+        self._repeats: Counter[bytes] = Counter()
+        self._blocks: Counter[str] = Counter()
+        self.diagnosis = ""
+
+    def see(self, kind: str, data: dict[str, Any]) -> None:
+        if self.diagnosis:
+            return
+        if kind == "tool_call":
+            self._open[data["id"]] = tool_calls.identity(data), _brief(f"{data['name']} {data['summary']}")
+            tool_calls.forget_oldest(self._open)
+        elif kind == "tool_result" and data["id"] in self._open:
+            self._count(*self._open.pop(data["id"]), data["text"])
+        elif kind == "rail" and data["status"] == "blocked":
+            self._blocks[data["name"]] += 1
+            if self._blocks[data["name"]] >= self._limit:
+                self.diagnosis = (
+                    f"The agent ran into the rail `{data['name']}` {self._limit} times, "
+                    f"last with `{_brief(data['call'])}`. {_brief(data['detail'])}"
+                )
+
+    def _count(self, identity: str, call: str, result: str) -> None:
+        compared = result if len(result) <= 2 * COMPARED else result[:COMPARED] + result[-COMPARED:]
+        lines = "\n".join(map(steady, compared.splitlines()))
+        key = hashlib.sha256(f"{identity} {lines}".encode(errors="replace")).digest()
+        if key not in self._seen:
+            self._seen.add(key)
+            self._repeats.clear()
+        self._repeats[key] += 1
+        if self._repeats[key] >= self._limit:
+            self.diagnosis = (
+                f"The agent made the call `{call}` {self._limit} times with the same result, and tried nothing new "
+                f"in between. The result: {_brief(result) or 'no output.'}"
+            )
+
+
+def _brief(text: str) -> str:
+    words = " ".join(text[:1000].split())
+    return words if len(words) <= 200 else f"{words[:199]}…"

@@ -1,0 +1,362 @@
+"""The detached process that runs one agent. `control.start` launches it, with the checkpoint lock already held."""
+
+import math
+import os
+import shutil
+import sys
+import time
+from contextlib import suppress
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from harnesses.adapters import ADAPTERS, spent_credit
+from harnesses.adapters.base import MAX_MESSAGE, Event
+from harnesses.launch import forkserver
+from harnesses.launch.disk_watch import DiskWatch, reserve
+from harnesses.launch.program import Program, Run
+from harnesses.pricing.estimates import Estimator
+from harnesses.process import wakeup
+from harnesses.process.process_tree import CouldNotStart, Identity, Keeper, new_mark
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Cause, Job, Result, Status, Usage
+from harnesses.protocol.journal import Journal
+from harnesses.runner import agent_files
+from harnesses.runner.loop_detector import Supervisor
+from harnesses.runner.spend_cap import SpendCap
+from harnesses.runner.tool_rails import Gate
+from harnesses.runner.write_result import deliver
+from harnesses.text.output import Lines, plain
+from harnesses.text.redaction import Redactor
+
+MAX_DETAIL = 2000
+MAX_SERVICES_OUTPUT = 1500
+# How much of a silent agent's time can go uncounted if the runner dies.
+PROGRESS_INTERVAL = 5.0
+SLOW_WRITE = 0.05
+# Seconds for a program to exit by itself once its outcome is known.
+LINGER = 2.0
+UNCONFIRMED = "The server did not confirm that the task has ended, so what it did and spent is unknown."
+
+
+class Runner:
+    def __init__(self, folder: Path, job: Job, keeper: Keeper, elapsed: float = 0) -> None:
+        """`elapsed` is the time since an earlier runner started this execution."""
+        self.folder = folder
+        self.job = job
+        self.keeper = keeper
+        self.began = time.monotonic() - elapsed
+        self.redactor = Redactor(job.redact)
+        self.journal = Journal(folder / run_folder.JOURNAL, self.redactor)
+        self.adapter = ADAPTERS[job.kind](job)
+        self.lines = {name: Lines(name, self.adapter.max_line, self.redactor) for name in ("stdout", "stderr")}
+        self.usage: Usage | None = None
+        self.reported: Usage | None = None
+        self.estimator = Estimator()
+        self.cap = SpendCap(job.caps)
+        self.gate = Gate(
+            job, self._record, lambda: bool(self._reason_to_stop()), self._safe, audits=not self.adapter.always_asks
+        )
+        self.supervisor = Supervisor(job.caps.repeated_calls) if job.caps.repeated_calls else None
+        # An agent on a server writes nothing to this disk.
+        self.disk = (
+            DiskWatch() if job.remote else DiskWatch(job.checkout, job.surroundings.private, job.context.exchange)
+        )
+        self.saved = Result(Status.INTERRUPTED)
+        self.known: set[Identity] = set()
+        self.current: Run
+        self.opened = False
+        self.is_ending = False
+
+    def run(self) -> Result:
+        scratch = self.folder / run_folder.SCRATCH
+        try:
+            result = self._attempt(scratch)
+            if result.status is Status.FAILED and (reason := self.adapter.start_over()):
+                self.journal.add("notice", {"text": reason})
+                result = self._attempt(scratch)
+        except CouldNotStart as error:
+            result = Result(Status.FAILED, Cause.COULD_NOT_START, str(error))
+        finally:
+            room = self.disk.look()
+            shutil.rmtree(scratch, ignore_errors=True)
+        if room and result.status is not Status.CANCELLED:
+            # However the run ended, some of its writes may have failed.
+            result = Result(Status.LIMITED, Cause.DISK_FULL, f"The disk filled up during the run, with {room}.")
+        if self.adapter.is_outstanding:
+            result = self.adapter.ending or Result(Status.UNKNOWN, detail=UNCONFIRMED)
+        self.estimator.finish()
+        self._reprice()
+        if self.estimator.failed:
+            self.journal.add("notice", {"text": "The price table could not be read, so there is no estimate."})
+        if (self.journal.full or self.journal.incomplete) and self.usage:
+            self.journal.add("usage", asdict(self.usage), even_if_full=True)
+        self._save(final=True)
+        return self._complete(result)
+
+    def _attempt(self, scratch: Path) -> Result:
+        if (stop := self._asked_to_stop()) and not (self.folder / run_folder.TASK).exists():
+            return stop
+        if not (self.job.command or self.adapter.default_command):
+            raise CouldNotStart("The harness has no command.")
+        self.adapter.folder = scratch / "given"
+        launch = self.adapter.launch()
+        prompt = _private_file(scratch / "prompt.md", self.job.prompt)
+        reserve(scratch / "reserve")
+        own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
+        surroundings = agent_files.surroundings(self.job, prompt, *agent_files.write(self.adapter.folder, launch.files))
+        program = Program(
+            launch.command,
+            self.job.checkout,
+            launch.env | self.job.env | launch.forced_env | own,
+            surroundings,
+            # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
+            stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),
+            login=self.adapter.login,
+            servers=self.job.context.mcp_servers,
+        )
+        self.opened = self.is_ending = False
+        with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
+            stop = self._watch(self.current)
+            self.is_ending = True
+        self._take(self.adapter.close())
+        stop = self.gate.stop or stop
+        run, exit_code = self.current, self.current.exit_code
+        if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
+            # It had exited by itself before the kill arrived.
+            stop = None
+        if stop := stop or (self.cap.result if self.cap.went_on else None):
+            return spent_credit.reclassified(replace(stop, exit_code=exit_code))
+        if killed := "" if self.adapter.ending else run.why_killed("The agent"):
+            return Result(Status.INTERRUPTED, detail=killed, exit_code=exit_code)
+        if exit_code is None:
+            if run.services_failure and surroundings.services and surroundings.services.required:
+                return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
+            raise CouldNotStart(run.why_not_begun())
+        self._open()
+        result = spent_credit.reclassified(replace(self.adapter.conclude(exit_code), exit_code=exit_code))
+        was_killed = exit_code < 0 and not self.adapter.ending
+        return result if was_killed else replace(result, blocker=_blocker(self._safe(self.adapter.message)))
+
+    def _open(self) -> None:
+        """Records, once, that the agent has begun."""
+        if self.opened or self.current.began is None:
+            return
+        self.opened = True
+        if self.current.services_failure:
+            self._note_services(self.current)
+        for event in self.adapter.opening():
+            self.journal.add(*event)
+
+    def _note_services(self, run: Run) -> str:
+        text = f"{run.services_failure}\n{run.services_output()[-MAX_SERVICES_OUTPUT:]}".strip()
+        self.journal.add("notice", {"text": text})
+        return text
+
+    def _watch(self, run: Run) -> Result | None:
+        """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
+        tree, gone_by = run.tree, math.inf
+        while not run.ended:
+            self._take(self.adapter.poll())
+            if self._spent(run):
+                run.kill()
+                return self.cap.result
+            if self.disk.look(run):
+                # A grace period would let it go on writing.
+                run.kill()
+                return Result(Status.LIMITED, Cause.DISK_FULL)
+            self._open()
+            if tree.known != self.known:
+                with suppress(OSError):
+                    run_folder.write(self.folder / run_folder.PROCESSES, sorted(tree.known))
+                    self.known = tree.known
+            self._save()
+            if self.adapter.ending:
+                gone_by = min(gone_by, time.monotonic() + LINGER)
+                if time.monotonic() >= gone_by:
+                    self._end(run)
+                    return None
+            elif stop := self._reason_to_stop() or self._too_silent(run):
+                self._end(run)
+                return stop
+            elif self.adapter.asks:
+                self._answer()
+                continue
+            tree.send(self._unsent(), last=self.adapter.has_said_all)
+            run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look))
+        return None
+
+    def _answer(self) -> None:
+        """Only here, after the caps were looked at, so that a run which must end makes no further call."""
+        call, answer = self.adapter.asks.pop(0)
+        reason = "The run has reached its budget." if self.cap.result else self.gate.ask(call)
+        # A script rail's time is not the agent's silence.
+        self.current.tree.last_output = time.monotonic()
+        answer(reason)
+
+    def _unsent(self) -> bytes:
+        unsent, self.adapter.outbox = bytes(self.adapter.outbox), bytearray()
+        return unsent
+
+    def _end(self, run: Run) -> None:
+        self.is_ending = True
+        run.hold(False)
+        if patience := self.adapter.wind_up():
+            run.tree.send(self._unsent())
+            until = time.monotonic() + patience
+            while not run.ended and time.monotonic() < until:
+                run.pump()
+        run.tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
+
+    def _spent(self, run: Run) -> bool:
+        """Whether the agent must end now. Under a cap on money, it waits while its tokens cannot be priced yet."""
+        if time.monotonic() >= self.cap.until:
+            return True
+        estimator = self.estimator
+        if self.job.caps.cost is not None and estimator.behind:
+            run.hold(True, spared=estimator.lookup.process.pid if estimator.lookup else None)
+        estimator.poll()
+        self._reprice()
+        if time.monotonic() >= self.cap.until:
+            return True
+        if not estimator.behind:
+            run.hold(False)
+        return False
+
+    def _reprice(self) -> None:
+        if self.reported and (usage := self.estimator.priced(self.reported)) != self.usage:
+            self.usage = usage
+            self.cap.measure(usage, time.monotonic(), self.adapter.closing)
+            self.journal.add("usage", asdict(usage))
+
+    def _asked_to_stop(self) -> Result | None:
+        if (self.folder / run_folder.CANCEL).exists():
+            status = Status(run_folder.read(self.folder / run_folder.CANCEL) or Status.CANCELLED)
+            why = run_folder.read(self.folder / run_folder.WHY_CANCELLED)
+            return Result(status, detail=why or "Looptower ended the run.", on_request=True)
+        if self.keeper.signalled:
+            return Result(Status.INTERRUPTED, detail="The runner was stopped by a signal from outside Looptower.")
+        return None
+
+    def _reason_to_stop(self) -> Result | None:
+        if stop := self._asked_to_stop() or self.gate.stop or self.adapter.hopeless:
+            return stop
+        if self.supervisor and self.supervisor.diagnosis:
+            return Result(Status.LIMITED, Cause.CIRCLING, self.supervisor.diagnosis)
+        seconds = self.job.caps.seconds
+        if time.monotonic() - self.began >= seconds:
+            return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {seconds:g} s.")
+        return None
+
+    def _too_silent(self, run: Run) -> Result | None:
+        silence = self.job.caps.silence
+        if run.began is None or run.on_hold or time.monotonic() - max(run.began, run.tree.last_output) < silence:
+            return None
+        return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {silence:g} s.")
+
+    def _on_output(self, stream: str, chunk: bytes) -> None:
+        self._open()
+        now = time.monotonic()
+        for line in self.lines[stream].feed(chunk):
+            self._take(self.adapter.parse(line), now)
+        self._save()
+
+    def _take(self, events: list[Event], now: float | None = None) -> None:
+        """Takes the adapter's events, and the usage that came with them."""
+        for event in events:
+            self._record(*event)
+            if event[0].startswith("tool_") and not self.is_ending:
+                self.gate.see(*event)
+                self.current.tree.last_output = time.monotonic()
+        for charge in self.adapter.charges:
+            self.estimator.add(charge)
+        self.adapter.charges.clear()
+        self.estimator.expect(self.adapter.expected_model)
+        if self.adapter.usage and self.adapter.usage != self.reported:
+            self.reported = self.adapter.usage
+            self.usage = self.estimator.priced(self.reported)
+            self.cap.report(self.usage, now or time.monotonic(), self.adapter.closing)
+            self.journal.add("usage", asdict(self.usage))
+
+    def _record(self, kind: str, data: dict[str, Any]) -> None:
+        self.journal.add(kind, data)
+        if self.supervisor and kind in ("tool_call", "tool_result", "rail"):
+            self.supervisor.see(kind, self.journal.cleaned(data))
+
+    def _save(self, *, final: bool = False) -> None:
+        """Progress goes first, so that it is never behind what the journal shows."""
+        if self.cap.until - time.monotonic() < SLOW_WRITE and not final:
+            # The agent is about to be ended, and waiting for the disk would give it time for more.
+            return
+        now = self._measured(self.saved)
+        changed = (now.usage, now.session, now.rails) != (self.saved.usage, self.saved.session, self.saved.rails)
+        if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
+            # A full disk must not end the runner, or nothing would bound the agent. The next save tries again.
+            with suppress(OSError):
+                run_folder.write_result(self.folder / run_folder.PROGRESS, now, durable=False)
+                self.saved = now
+        self.journal.flush()
+
+    def _measured(self, result: Result) -> Result:
+        usage = self.usage and replace(self.usage, model=self._safe(self.usage.model)[:MAX_DETAIL])
+        seconds = time.monotonic() - self.began
+        return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.gate.entries)
+
+    def _complete(self, result: Result) -> Result:
+        return replace(
+            self._measured(result),
+            sandbox=self.job.surroundings.kind,
+            model=self._safe(self.adapter.expected_model)[:MAX_DETAIL],
+            detail=" ".join(self._safe(result.detail).split())[:MAX_DETAIL],
+            message=self._safe(self.adapter.message).strip()[-MAX_MESSAGE:],
+        )
+
+    def _safe(self, text: str) -> str:
+        return self.redactor.text(plain(text))
+
+
+def _blocker(message: str) -> str:
+    last = message.rstrip().rpartition("\n")[2].strip()
+    if not last.startswith("BLOCKED:"):
+        return ""
+    return last.removeprefix("BLOCKED:").strip()[:MAX_DETAIL] or "The agent gave no reason."
+
+
+def _private_file(path: Path, text: str) -> Path:
+    try:
+        path.parent.mkdir(mode=0o700, exist_ok=True)
+        path.touch(mode=0o600)
+        path.write_bytes(text.encode(errors="replace"))
+    except OSError as error:
+        raise CouldNotStart(f"Could not write the prompt: {error.strerror}.") from error
+    return path
+
+
+def main() -> None:
+    # If the worker dies while it sends the job, this fails and the id stays free.
+    request = forkserver.request()
+    folder, job = Path(request["folder"]), Job.load(request["job"])
+    # By this, and by its name, an operator can tell which execution a process runs.
+    os.chdir(folder)
+    earlier = run_folder.read(folder / run_folder.STARTED) if (folder / run_folder.TASK).exists() else None
+    if (folder / run_folder.RESULT).exists() or ((folder / run_folder.STARTED).exists() and not earlier):
+        sys.exit("This execution was already started or abandoned.")
+    mark, at = new_mark(), earlier["at"] if earlier else time.time()
+    started = {
+        "mark": mark,
+        "at": at,
+        "sandbox": job.surroundings.kind,
+        "runners": 1 + (earlier or {}).get("runners", 0),
+    }
+    run_folder.write(folder / run_folder.STARTED, started, durable=True)
+    # It goes on as nobody's descendant.
+    if os.fork():
+        os.write(0, b".")
+        return
+    if job.kind in ADAPTERS:
+        runner = Runner(folder, job, Keeper(mark), max(0, time.time() - at) if earlier else 0)
+        deliver(folder, runner.run(), runner.journal)
+    else:
+        result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")
+        run_folder.write_result(folder / run_folder.RESULT, result)
+    wakeup.ring(folder.parent)

@@ -1,0 +1,25 @@
+"""What a script rail's ending means, at any point."""
+
+from harnesses.launch.shell_command import Outcome
+
+MAX_DETAIL = 2000
+# A shell's codes for a program that is not executable, or not there.
+CANNOT_RUN = (126, 127)
+
+
+def effect(outcome: Outcome, on_block: str) -> str:
+    """No agent can repair a rail's own script."""
+    return "escalate" if outcome.exit_code in CANNOT_RUN else on_block
+
+
+def verdict(outcome: Outcome, *, may_block: bool) -> tuple[str, str]:
+    """`allowed`, `annotated` or `blocked`, and the annotation or the reason. Only exit code 0 allows."""
+    said = outcome.output.strip()[-MAX_DETAIL:]
+    if outcome.exit_code == 0:
+        return "annotated" if said else "allowed", said
+    if outcome.exit_code is None or outcome.exit_code in CANNOT_RUN:
+        how = "timed out" if outcome.timed_out else "could not run"
+        said = f"The rail's script {how}. {outcome.could_not_run or said}".strip()
+    elif not (said and may_block):
+        said = f"The rail's script exited with {outcome.exit_code}. {said}".strip()
+    return "blocked" if may_block else "annotated", said

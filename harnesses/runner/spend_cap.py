@@ -1,0 +1,59 @@
+"""Decides when a run that has reached its cap on tokens or money is ended."""
+
+import math
+
+from harnesses.protocol.job import Caps, Cause, Result, Status, Usage
+
+# Seconds to exit by itself, for an agent that has said it is done and for one whose harness cannot say.
+CLOSING = 5.0
+AT_ONCE = 0.5
+# Reports this close together are one burst, which says nothing about the agent's pace.
+BURST = 0.001
+
+
+class SpendCap:
+    """Times are on the monotonic clock."""
+
+    def __init__(self, caps: Caps) -> None:
+        self._caps = caps
+        self._last_report = -math.inf
+        self._pace = math.inf
+        # Set while the usage is at a cap: the run's result, should the agent still be there at `until`.
+        self.result: Result | None = None
+        self.until = math.inf
+        # Whether the agent reported more after reaching the cap. It is then limited even if it has exited.
+        self.went_on = False
+
+    def report(self, usage: Usage, now: float, closing: bool | None) -> None:
+        """Takes each report of the agent's. `closing` is the adapter's."""
+        if now - self._last_report > BURST:
+            self._pace = now - self._last_report
+        self._last_report = now
+        self.went_on |= self.result is not None and not closing
+        self.measure(usage, now, closing)
+
+    def measure(self, usage: Usage, now: float, closing: bool | None) -> None:
+        """Takes a figure that may have changed without a report, as when an estimate arrives."""
+        money = next(each for each in (usage.cost, usage.estimate, usage.reported_part) if each is not None)
+        if self._caps.tokens is not None and usage.tokens >= max(self._caps.tokens, 1):
+            limit, past = f"token limit of {self._caps.tokens:,}", usage.tokens > self._caps.tokens
+        elif self._caps.cost is not None and money >= max(self._caps.cost, 1):
+            basis = "" if usage.estimate is None else ", by estimate"
+            limit, past = f"cost limit of {_dollars(self._caps.cost)}{basis}", money > self._caps.cost
+        else:
+            if not self.went_on:
+                self.result, self.until = None, math.inf
+            return
+        self.result = Result(Status.LIMITED, Cause.SPEND, f"The run reached its {limit}.")
+        if self.went_on or closing is False:
+            self.until = now
+        elif closing:
+            self.until = now + CLOSING
+        else:
+            # Past the cap there is no room for another report, so the wait ends well before one is due.
+            self.until = min(self.until, now + min(AT_ONCE, self._pace / 3 if past else AT_ONCE))
+
+
+def _dollars(micros: int) -> str:
+    whole, part = divmod(micros, 1_000_000)
+    return f"${whole:,}.{f'{part:06}'.rstrip('0'):0<2}"

@@ -1,0 +1,119 @@
+"""Applies the tool rails inside the runner, where neither the agent nor an outage of Looptower can lift them."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from harnesses.launch import shell_command
+from harnesses.protocol import tool_calls
+from harnesses.protocol.job import Cause, Job, Result, Status, ToolRail
+from harnesses.protocol.tool_calls import Call
+from harnesses.runner import agent_files, rail_verdict
+from harnesses.text import shell_commands
+
+# A person can allow only a call that they can read whole.
+MAX_SHOWN = 16_000
+MAX_ENTRIES = 50
+
+
+class Gate:
+    def __init__(
+        self,
+        job: Job,
+        record: Callable[[str, dict[str, Any]], None],
+        should_stop: Callable[[], bool],
+        safe: Callable[[str], str],
+        *,
+        audits: bool,
+    ) -> None:
+        """`safe` redacts. With `audits`, a call that the harness made without asking is put to the rails afterwards."""
+        self._job, self._record, self._should_stop, self._audits = job, record, should_stop, audits
+        self._safe = safe
+        self._allowed_once = job.rails.allowed_once
+        self._open: dict[str, Call] = {}
+        self._asked: set[str] = set()
+        self.entries: list[dict[str, Any]] = []
+        # Set once a rail wants the run ended for a person.
+        self.stop: Result | None = None
+
+    def ask(self, call: Call) -> str:
+        """Why the call may not be made, or "" if it may."""
+        if not self._job.rails.at("before_tool"):
+            return ""
+        self._asked |= {call["id"], tool_calls.identity(call)}
+        blocked = self._first_block(call)
+        if blocked is None:
+            return ""
+        rail, reason = blocked
+        self._note(rail, "blocked", reason, call, rail.on_block)
+        return f"Blocked by the rail `{rail.name}`: {self._safe(reason)}"
+
+    def see(self, kind: str, data: dict[str, Any]) -> None:
+        """Takes each of the adapter's events."""
+        if kind == "tool_call" and self._job.rails.rails:
+            self._open[data["id"]] = data
+            tool_calls.forget_oldest(self._open)
+        elif kind == "tool_result" and (call := self._open.pop(data["id"], None)):
+            was_asked = self._asked & {call["id"], tool_calls.identity(call)}
+            if self._audits and not was_asked and (blocked := self._first_block(call)):
+                reason = f"The harness made this call without asking, so it may have taken effect. {blocked[1]}"
+                self._note(blocked[0], "blocked", reason, call, "escalate", can_be_allowed=False)
+            for rail in self._job.rails.at("after_tool"):
+                result = {"text": data["text"], "is_error": data["is_error"]}
+                status, detail = rail_verdict.verdict(self._run(rail, call, result=result), may_block=False)
+                if status != "allowed":
+                    self._note(rail, status, detail, call)
+
+    def _first_block(self, call: Call) -> tuple[ToolRail, str] | None:
+        is_allowed = self._allowed_once == tool_calls.identity(call)
+        if is_allowed:
+            self._allowed_once = ""
+        for rail in self._job.rails.at("before_tool"):
+            if rail.script:
+                outcome = self._run(rail, call)
+                status, detail = rail_verdict.verdict(outcome, may_block=True)
+                rail = replace(rail, on_block=rail_verdict.effect(outcome, rail.on_block))
+            else:
+                status, detail = _match(rail, call)
+            if status == "blocked" and is_allowed and rail.on_block == "escalate":
+                status, detail = "allowed_once", "A person allowed this call once."
+            if status == "blocked":
+                return rail, detail
+            if status != "allowed":
+                self._note(rail, status, detail, call)
+        return None
+
+    def _run(self, rail: ToolRail, call: Call, **facts: object) -> shell_command.Outcome:
+        job = self._job
+        facts["tool"] = agent_files.set_apart(tool_calls.described(call, job.checkout), job.context)
+        told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
+        command = shell_command.Command(
+            rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.surroundings, told
+        )
+        try:
+            return shell_command.run(command, self._should_stop)
+        except OSError as error:
+            return shell_command.Outcome(None, False, False, str(error), 0)
+
+    def _note(
+        self, rail: ToolRail, status: str, detail: str, call: Call, on_block: str = "", *, can_be_allowed: bool = True
+    ) -> None:
+        text = self._safe(tool_calls.spelled(call))
+        entry = {"name": rail.name, "at": rail.at, "status": status, "on_block": on_block or rail.on_block}
+        entry |= {"detail": self._safe(detail), "call": text[: MAX_SHOWN if on_block == "escalate" else 500]}
+        if on_block == "escalate":
+            self.stop = Result(Status.LIMITED, Cause.RAIL, f"The rail `{rail.name}` ended the run.")
+            if can_be_allowed and len(text) <= MAX_SHOWN:
+                entry["identity"] = tool_calls.identity(call)
+        if status != "annotated" and (len(self.entries) < MAX_ENTRIES or entry["on_block"] == "escalate"):
+            self.entries = [*self.entries, entry]
+        self._record("rail", entry)
+
+
+def _match(rail: ToolRail, call: Call) -> tuple[str, str]:
+    try:
+        pattern = shell_commands.first_match(rail.deny_commands, call["command"]) if "command" in call else None
+    except shell_commands.Unreadable as error:
+        return "blocked", str(error)
+    return ("blocked", f"Commands that match `{pattern}` are not allowed.") if pattern else ("allowed", "")

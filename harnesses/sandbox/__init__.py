@@ -1,0 +1,1 @@
+"""Runs a program in bubblewrap, and decides which folders it sees there."""

@@ -1,0 +1,1 @@
+"""Redacts, cuts and parses the text that programs read and write."""

@@ -1,1 +1,0 @@
-"""A client of the Unified Harness Protocol, whose agents run on a server."""
