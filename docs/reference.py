@@ -5,7 +5,7 @@ import re
 from itertools import groupby
 from pathlib import Path
 
-from loops.definitions.reference import Schema, json_schema, keys
+from loops.definitions.json_schema import Schema, json_schema, keys
 
 DOCS = Path(__file__).parent
 # The keys that each page explains.

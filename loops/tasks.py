@@ -5,13 +5,14 @@ import logging
 
 from celery import shared_task
 
-from loops import cycle, heartbeats, idling, reconcile, retention, sweep, upkeep, worker
-from loops.claim.claiming import claim_due
-from loops.notices import sending, storing
-from loops.nudge import CONTROL, nudge
-from loops.preflight import asking
-from loops.triggers.tick import fire_due
-from loops.verify import verifying
+from loops.cycle.claim.claim import claim_due
+from loops.cycle.verify import verify
+from loops.installation import heartbeats
+from loops.installation.nudge import CONTROL, nudge
+from loops.notices import outgoing, sender
+from loops.preflight import service
+from loops.triggers.schedules import fire_due
+from loops.worker import cleanup, has_work, lost_hosts, retention, routing, sweep, worker_process
 
 log = logging.getLogger(__name__)
 
@@ -22,18 +23,18 @@ _ticks = itertools.count()
 
 @shared_task(name="loops.tick")
 def tick() -> None:
-    if heartbeats.record_tick() and (next(_ticks) % EVERY_NTH_TICK == 0 or idling.has_work() or heartbeats.missing()):
-        reconcile.look_for_lost_hosts()
+    if heartbeats.record_tick() and (next(_ticks) % EVERY_NTH_TICK == 0 or has_work.has_work() or heartbeats.missing()):
+        lost_hosts.look_for_lost_hosts()
         sweep.sweep()
         fire_due()
-        storing.about_workers()
-        if sending.due().exists():
+        outgoing.about_workers()
+        if sender.due().exists():
             nudge("notify", queue=CONTROL)
 
 
 @shared_task(name="loops.notify")
 def notify() -> None:
-    sending.send_due()
+    sender.send_due()
 
 
 @shared_task(name="loops.claim")
@@ -43,30 +44,30 @@ def claim() -> None:
 
 @shared_task(name="loops.step")
 def step(name: str, row_id: str | int) -> None:
-    cycle.take_step(name, row_id, worker.current())
+    routing.take_step(name, row_id, worker_process.current())
 
 
 @shared_task(name="loops.check_out_ahead")
 def check_out_ahead(iteration_id: str) -> None:
-    verifying.check_out_ahead(iteration_id, worker.current())
+    verify.check_out_ahead(iteration_id, worker_process.current())
 
 
 @shared_task(name="loops.upkeep")
 def keep_up() -> None:
-    upkeep.nudge_every_host()
+    cleanup.nudge_every_host()
     retention.expire_events(_goes_on)
 
 
 @shared_task(name="loops.clean")
 def clean() -> None:
-    for failure in upkeep.clean_this_host(_goes_on).failures:
+    for failure in cleanup.clean_this_host(_goes_on).failures:
         log.warning("Clean-up will try again: %s", failure)
 
 
 def _goes_on() -> bool:
-    return not worker.current().stopping.is_set()
+    return not worker_process.current().stopping.is_set()
 
 
 @shared_task(name="loops.preflight")
 def preflight() -> None:
-    asking.answer_all()
+    service.answer_all()

@@ -6,10 +6,11 @@ from django.shortcuts import redirect, render
 from django.urls import path
 
 from harnesses.models import Harness
-from loops import secrets, usage
+from loops.administration import dependencies
 from loops.errors import NotFound
+from loops.installation import secrets
 from loops.models import Change, Loop, Secret
-from loops.notices import resending
+from loops.notices import resend
 from loops.views.access import Request, admin_page
 from looptower.accounts import throttling
 
@@ -36,10 +37,10 @@ def index(request: Request) -> HttpResponse:
         "archived_loops": Loop.objects.exclude(archived_at=None).count(),
         "harnesses": Harness.objects.count(),
         "secrets": Secret.objects.count(),
-        "missing_secrets": len(secrets.unset(usage.uses_by_secret())),
+        "missing_secrets": len(secrets.unset(dependencies.uses_by_secret())),
         "people": User.objects.filter(is_active=True).count(),
         "last_change": Change.objects.order_by("id").last(),
-        "failed_notices": resending.failed().count(),
+        "failed_notices": resend.failed().count(),
         "locked_logins": len(throttling.locks()),
     }
     return render(request, "admin/index.html", context)

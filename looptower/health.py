@@ -3,7 +3,7 @@ from django.http import HttpRequest, JsonResponse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_safe
 
-from loops import heartbeats
+from loops.installation import heartbeats
 
 
 @never_cache

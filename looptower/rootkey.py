@@ -5,8 +5,8 @@ import os
 from django.conf import settings
 from django.db import transaction
 
-from loops import heartbeats
 from loops.errors import Refused
+from loops.installation import heartbeats
 from loops.models import Installation
 from receipts import envelopes, keys
 from receipts.models import Receipt

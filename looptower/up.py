@@ -49,7 +49,7 @@ def _move_in(address: web.Address) -> tenancy.Tenancy:
 
 
 def _serve(address: web.Address, listener: socket.socket, held: tenancy.Tenancy, stop: Stop, demo: bool) -> None:
-    from loops import heartbeats
+    from loops.installation import heartbeats
     from loops.models import Installation
     from looptower.processes.supervisor import Supervisor, store_work
 

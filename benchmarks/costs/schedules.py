@@ -25,7 +25,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Figure]:
 def _add_loops() -> None:
     from django.db import transaction
 
-    from loops import revisions
+    from loops.administration import revisions
     from loops.definitions.parser import parse
     from loops.models import Loop
 
@@ -41,7 +41,7 @@ def _ours() -> float:
     from django.utils import timezone
 
     from loops.models import Firing, Trigger
-    from loops.triggers.tick import fire_due
+    from loops.triggers.schedules import fire_due
 
     Firing.objects.all().delete()
     Trigger.objects.update(next_fire_at=timezone.now())

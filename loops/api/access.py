@@ -9,7 +9,7 @@ from ninja import Field, Schema
 from ninja.security import HttpBearer
 from pydantic import BaseModel, ConfigDict
 
-from loops.roles import Caller, Role
+from loops.installation.roles import Caller, Role
 
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)

@@ -5,9 +5,10 @@ from django.http import HttpResponse, StreamingHttpResponse
 from ninja import Router
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
-from loops import ledger, metrics, spending
 from loops.api.access import ADMIN, Body, Request
+from loops.budgets import ledger
 from loops.definitions.schema import Allowances
+from loops.reporting import metrics, spend_csv
 
 router = Router(tags=["budget"])
 
@@ -32,7 +33,7 @@ def put_budget(request: Request, body: BudgetIn) -> Allowances:
 @router.get("/spend.csv")
 def get_spend(request: Request, loop: str | None = None, since: date | None = None) -> StreamingHttpResponse:
     """One row for each run that has ended, oldest first. An empty cell is unknown."""
-    return spending.download(loop, since)
+    return spend_csv.download(loop, since)
 
 
 @router.get("/metrics")

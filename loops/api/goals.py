@@ -4,11 +4,13 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from loops import goals, proposals, pushes, searching
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.api.inbox import ProposalOut
+from loops.engine import proposals, pushes
 from loops.errors import NotFound
+from loops.goals import goal_actions
 from loops.models import Goal, Iteration, Loop
+from loops.reporting import search
 from receipts import chain, events
 
 router = Router(tags=["goals"])
@@ -104,45 +106,45 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
         found = found.filter(loop=Loop.named(page.loop))
     if page.state:
         found = found.filter(state=page.state)
-    found = searching.goals(found, page.q)
-    found = goals.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
+    found = search.goals(found, page.q)
+    found = goal_actions.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
     return page.of(pushes.prefetch(found).order_by("-created_at"), present)
 
 
 @router.get("/goals/{id}", response=GoalOut)
 def get_goal(request: Request, id: str) -> GoalOut:
     """With its state, the reason for that, and its latest commit."""
-    return present(goals.find(id))
+    return present(goal_actions.find(id))
 
 
 @router.post("/goals/{id}/revise", response=GoalOut, auth=OPERATOR)
 def revise(request: Request, id: str, body: ReviseIn) -> GoalOut:
     """Replaces the goal's text. An open inbox item of the goal is withdrawn."""
-    return present(goals.revise(id, body.text, by=request.auth.name))
+    return present(goal_actions.revise(id, body.text, by=request.auth.name))
 
 
 @router.post("/goals/{id}/cancel", response=GoalOut, auth=OPERATOR)
 def cancel(request: Request, id: str) -> GoalOut:
     """Ends a running agent and stops the goal. Its work is kept."""
-    return present(goals.cancel(id, by=request.auth.name))
+    return present(goal_actions.cancel(id, by=request.auth.name))
 
 
 @router.get("/goals/{id}/receipts", response=Items[dict[str, Any]])
 def list_receipts(request: Request, id: str, page: Query[Page]) -> Any:
     """Oldest first."""
-    return page.of(chain.of_goal(goals.find(id).id), lambda receipt: receipt.body)
+    return page.of(chain.of_goal(goal_actions.find(id).id), lambda receipt: receipt.body)
 
 
 @router.get("/goals/{id}/iterations", response=Items[IterationOut])
 def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
     """Oldest first, with the one that is running, which has no receipt yet."""
-    return page.of(goals.find(id).iterations.all(), present_iteration)
+    return page.of(goal_actions.find(id).iterations.all(), present_iteration)
 
 
 @router.get("/goals/{id}/proposals", response=Items[ProposalOut])
 def list_proposals(request: Request, id: str, page: Query[Page]) -> Any:
     """The helper goals that its agent asked for, and what became of each."""
-    return page.of(proposals.of_goal(goals.find(id)), ProposalOut.from_orm)
+    return page.of(proposals.of_goal(goal_actions.find(id)), ProposalOut.from_orm)
 
 
 @router.get("/iterations/{id}/events", response=Items[EventOut])

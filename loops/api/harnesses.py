@@ -9,13 +9,15 @@ from ninja import Query, Router, Schema, Status
 
 from harnesses.models import Harness
 from harnesses.protocol.job import Capabilities
-from loops import deletions, fleet, harness_settings, secrets
+from loops.administration import deletions, harness_settings
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.triggers import GateOut
 from loops.errors import Refused, Unconfirmed
+from loops.installation import secrets
 from loops.models import Secret
-from loops.preflight import asking
+from loops.preflight import service
 from loops.preflight.report import Report
+from loops.reporting import health
 
 router = Router(tags=["harnesses and secrets"])
 
@@ -96,13 +98,13 @@ def get_harness(request: Request, name: str) -> Harness:
 @router.post("/harnesses/{name}/test", response=HarnessTestOut, auth=ADMIN)
 def test_harness(request: Request, name: str) -> Report:
     """Whether its program or server answers and is signed in. No model is asked anything."""
-    return asking.test_harness(harness_settings.find(name))
+    return service.test_harness(harness_settings.find(name))
 
 
 @router.post("/harnesses/{name}/release", response=ReleaseOut, auth=OPERATOR)
 def release_harness(request: Request, name: str) -> ReleaseOut:
     """Ends a rate limit's hold, and wakes the goals that wait for it."""
-    return ReleaseOut(name=name, was_held=fleet.release(harness_settings.find(name), by=request.auth.name))
+    return ReleaseOut(name=name, was_held=health.release(harness_settings.find(name), by=request.auth.name))
 
 
 @router.put("/harnesses/{name}", response=SavedHarnessOut, auth=ADMIN)

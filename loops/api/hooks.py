@@ -6,10 +6,10 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from loops import heartbeats
 from loops.errors import Problem, TooLarge, TooMany
+from loops.installation import heartbeats
 from loops.models import Firing, Heartbeat
-from loops.triggers import payloads, webhooks
+from loops.triggers.webhooks import deliveries, payloads
 
 # The reply waits this long to tell the sender the outcome. Senders give up after 5 s or more.
 PATIENCE = 2.5
@@ -19,9 +19,9 @@ PATIENCE = 2.5
 @require_POST
 def deliver(request: HttpRequest, loop: str, trigger: str) -> HttpResponse:
     try:
-        row, spec = webhooks.find(loop, trigger)
+        row, spec = deliveries.find(loop, trigger)
         headers = {name.lower(): value for name, value in request.headers.items()}
-        firing = _decided(webhooks.receive(row, spec, headers, _body(request)))
+        firing = _decided(deliveries.receive(row, spec, headers, _body(request)))
     except Problem as problem:
         wait = {"Retry-After": "60"} if isinstance(problem, TooMany) else {}
         return JsonResponse({"detail": str(problem)}, status=problem.status, headers=wait)

@@ -2,9 +2,10 @@ from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
 
-from loops import destinations, inbox
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
-from loops.definitions.context import MOST_PROPOSALS
+from loops.definitions.agent_inputs import MOST_PROPOSALS
+from loops.engine import destinations
+from loops.goals import inbox
 from loops.models import Escalation, Proposal
 
 router = Router(tags=["inbox"])

@@ -3,9 +3,9 @@ from typing import Any
 
 from ninja import Query, Router, Schema
 
-from loops import fleet
 from loops.api.access import ADMIN, Items, Page, Request
 from loops.models import Change
+from loops.reporting import health
 
 router = Router(tags=["installation"])
 
@@ -28,7 +28,7 @@ class ChangeOut(Schema):
 @router.get("/workers", response=Items[WorkerOut])
 def list_workers(request: Request, page: Query[Page]) -> Any:
     """A state is `alive`, `silent` or `missing`."""
-    shown = fleet.workers()[page.offset : page.offset + page.limit]
+    shown = health.workers()[page.offset : page.offset + page.limit]
     return {
         "items": [
             {"role": role, "state": state, "host": beat and beat.host, "seen_at": beat and beat.seen_at}

@@ -3,11 +3,13 @@ from typing import Any
 
 from ninja import Field, Header, Query, Router, Schema, Status
 
-from loops import archiving, goals, memory, renaming, revisions
+from loops.administration import archiving, renaming, revisions
 from loops.api.access import ADMIN, LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.parser import parse
+from loops.engine import memory
+from loops.goals import goal_actions
 from loops.models import Loop, Memory
-from loops.triggers import taking
+from loops.triggers.queues import queue_dispatch
 
 router = Router(tags=["loops"])
 
@@ -168,5 +170,5 @@ def dispatch(
     Repeating an `Idempotency-Key` returns the goal that it started.
     """
     loop, issue = revisions.find(name), None if body.issue is None else str(body.issue)
-    goal = taking.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, issue=issue, key=key)
-    return Status(202, DispatchOut(goal_id=goal.id, warnings=goals.warnings(loop)))
+    goal = queue_dispatch.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, issue=issue, key=key)
+    return Status(202, DispatchOut(goal_id=goal.id, warnings=goal_actions.warnings(loop)))

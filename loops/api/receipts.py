@@ -5,9 +5,10 @@ from typing import Any
 from django.http import StreamingHttpResponse
 from ninja import Query, Router, Schema
 
-from loops import downloads, revisions, searching
+from loops.administration import revisions
 from loops.api.access import Items, Page, Request
 from loops.errors import NotFound
+from loops.reporting import receipt_export, search
 from receipts import envelopes, keys
 from receipts.models import Receipt
 
@@ -36,7 +37,7 @@ def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
 
     `decision` also takes `answer` and `autonomy`.
     """
-    return page.of(searching.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
+    return page.of(search.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
 
 
 EXPORT = {"description": "JSON Lines", "content": {"application/jsonl": {"schema": {"type": "string"}}}}
@@ -45,7 +46,7 @@ EXPORT = {"description": "JSON Lines", "content": {"application/jsonl": {"schema
 @router.get("/loops/{name}/receipts/export", openapi_extra={"responses": {200: EXPORT}})
 def export_receipts(request: Request, name: str) -> StreamingHttpResponse:
     """Each receipt's signed envelope and then a signed head, which `looptower receipts verify` checks."""
-    return downloads.stream_receipts(revisions.find(name))
+    return receipt_export.stream_receipts(revisions.find(name))
 
 
 @router.get("/receipts/{id}", response=dict[str, Any])

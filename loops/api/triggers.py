@@ -8,16 +8,18 @@ from django.utils import timezone
 from ninja import Query, Router, Schema
 from pydantic import ConfigDict, Field, ValidationError
 
-from loops import autonomy, pauses, readiness, revisions
+from loops.administration import revisions
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.loops import LoopOut, present
 from loops.definitions.schedules import Schedule, read_time
 from loops.definitions.schema import explain
 from loops.definitions.triggers import Trigger
+from loops.engine import autonomy, queue_eligibility
 from loops.errors import Invalid
+from loops.installation import pauses
 from loops.models import Firing, Loop
-from loops.preflight.asking import preflight
-from loops.queues import standings
+from loops.preflight.service import preflight
+from loops.reporting import readiness
 from receipts.models import Receipt
 
 router = Router(tags=["triggers and autonomy"])
@@ -112,7 +114,7 @@ def list_queue(request: Request, name: str, page: Query[Page]) -> Any:
     rows = [
         vars(each.item) | vars(each) | {"trigger": spec.name}
         for spec in loop.revision.definition.queues
-        for each in standings.stored(loop.triggers.get(name=spec.name), spec)
+        for each in queue_eligibility.stored(loop.triggers.get(name=spec.name), spec)
     ]
     return {"items": rows[page.offset : page.offset + page.limit]}
 

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from loops.definitions.mistakes import quoted
+from loops.definitions.errors import quoted
 
 SPELLINGS = {
     "0.001": "ms msec msecs millisecond milliseconds",

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, PrivateAttr, model_validator
 
 from harnesses import url_safety
-from loops.definitions import servers, values
+from loops.definitions import field_types, servers
 
 API_URLS = {"github": servers.PUBLIC_API, "linear": "https://api.linear.app/graphql"}
 NOT_GITHUB = "must be a GitHub repository as owner/name"
@@ -33,7 +33,7 @@ def _api_url(url: str) -> str:
 
 
 Project = Annotated[str, AfterValidator(project_in)]
-ApiUrl = Annotated[values.Text, AfterValidator(_api_url)]
+ApiUrl = Annotated[field_types.Text, AfterValidator(_api_url)]
 
 
 class OnServer(BaseModel):
@@ -53,7 +53,7 @@ class OnServer(BaseModel):
     @classmethod
     def _keep_the_projects_server(cls, data: Any) -> Any:
         """A `project` that is pasted as an address on GitHub Enterprise also says where the API is."""
-        if not isinstance(data, dict) or data.get("api_url") or values.word(data, "queue") == "linear":
+        if not isinstance(data, dict) or data.get("api_url") or field_types.word(data, "queue") == "linear":
             return data
         server = servers.server_of(str(data.get("project", "")).strip())
         if server and not server.is_alias and server.api_url != servers.PUBLIC_API:
@@ -66,16 +66,16 @@ class Forge(OnServer):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    secret: values.SecretName
+    secret: field_types.SecretName
     project: Project = ""
     api_url: ApiUrl = ""
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
     """Rules across `publish`, `forge` and `follow_reviews`, as typed."""
-    forge, triggers, mode = data.get("forge"), data.get("triggers"), values.word(data, "publish")
+    forge, triggers, mode = data.get("forge"), data.get("triggers"), field_types.word(data, "publish")
     entries = [each for each in triggers if isinstance(each, dict)] if isinstance(triggers, list) else []
-    queues, hooks = ({values.word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
+    queues, hooks = ({field_types.word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
     if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
         if not is_github_project(project_in(project)):
             yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
@@ -85,7 +85,7 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
     if mode == "comment" and not (queues or (forge and "github" in hooks)):
         yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
-    if mode != "pull_request" and values.word(data, "follow_reviews") in (
+    if mode != "pull_request" and field_types.word(data, "follow_reviews") in (
         "true",
         "yes",
         "on",

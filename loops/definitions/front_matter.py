@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
+from loops.definitions.errors import DefinitionError, Mistake, Place, quoted
 
 MAX_DEPTH = 10
 MAX_ENTRIES = 5000

@@ -9,11 +9,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from loops.definitions import context, forges, rails, templates, triggers
+from loops.definitions import agent_inputs, forges, rails, templates, triggers
+from loops.definitions.errors import DefinitionError, Mistake, Place, quoted
+from loops.definitions.field_types import BAD_REF, is_remote
 from loops.definitions.front_matter import FrontMatter
-from loops.definitions.mistakes import DefinitionError, Mistake, Place, quoted
 from loops.definitions.schema import Definition, explain
-from loops.definitions.values import BAD_REF, is_remote
 from loops.errors import Invalid, TooLarge
 
 __all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "front_matter_of", "parse", "read", "same_text"]
@@ -74,14 +74,14 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     # A section whose entries are all commented out is an absent one.
     data = {key: value for key, value in front.data.items() if value != "" or key not in SECTIONS}
 
-    faults = [*_conflicts(data), *forges.faults(data), *context.faults(data), *_branch_faults(data.get("branch"))]
+    faults = [*_conflicts(data), *forges.faults(data), *agent_inputs.faults(data), *_branch_faults(data.get("branch"))]
     if isinstance(repository := data.get("repository"), str):
         try:
             data["repository"] = locate_repository(repository.strip(), folder)
         except ValueError as error:
             faults.append((("repository",), f"repository: {error}"))
     try:
-        definition = Definition.model_validate(context.with_defaults(data) | {"prompt": prompt})
+        definition = Definition.model_validate(agent_inputs.with_defaults(data) | {"prompt": prompt})
     except ValidationError as error:
         faults += explain(error)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from loops.definitions.values import MAX_NAME, TOKEN_PREFIX, looks_like_a_token
+from loops.definitions.field_types import MAX_NAME, TOKEN_PREFIX, looks_like_a_token
 
 # Shorter text is too easy to guess to be a key.
 SHORTEST_KEY = 16

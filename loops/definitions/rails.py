@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from loops.definitions import values
+from loops.definitions import field_types
 
 # In the order in which they come.
 POINTS = ("start", "before_tool", "after_tool", "before_done", "before_publish", "teardown")
@@ -26,17 +26,18 @@ class Rail(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    name: values.Name
+    name: field_types.Name
     at: Annotated[
-        Literal["", "start", "before_tool", "after_tool", "before_done", "before_publish", "teardown"], values.ANY_CASE
+        Literal["", "start", "before_tool", "after_tool", "before_done", "before_publish", "teardown"],
+        field_types.ANY_CASE,
     ] = ""
-    paths: values.Patterns = ()
-    max_changed_lines: Annotated[int, values.count(most=10**9)] | None = None
-    deny_commands: values.Lines = ()
-    run: values.Script = ""
-    timeout: values.Duration = 60.0
-    on_block: Annotated[Literal["repair", "escalate"], values.ANY_CASE] = "repair"
-    enforces: values.Lines = ()
+    paths: field_types.Patterns = ()
+    max_changed_lines: Annotated[int, field_types.count(most=10**9)] | None = None
+    deny_commands: field_types.Lines = ()
+    run: field_types.Script = ""
+    timeout: field_types.Duration = 60.0
+    on_block: Annotated[Literal["repair", "escalate"], field_types.ANY_CASE] = "repair"
+    enforces: field_types.Lines = ()
 
     @property
     def point(self) -> str:

@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
-from loops.definitions.mistakes import DefinitionError, Mistake
+from loops.definitions.errors import DefinitionError, Mistake
 from loops.definitions.parser import split
 
 

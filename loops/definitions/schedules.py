@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo, available_timezones
 from cronsim import CronSim, CronSimError
 from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
 
-from loops.definitions import values
+from loops.definitions import field_types
 from loops.definitions.durations import format_duration
-from loops.definitions.mistakes import nearest, quoted
+from loops.definitions.errors import nearest, quoted
 
 SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -83,12 +83,12 @@ class Schedule(BaseModel):
 
     model_config = ConfigDict(frozen=True, extra="forbid")
 
-    cron: Annotated[values.Text, AfterValidator(_cron)] = ""
-    every: Annotated[values.Duration, AfterValidator(at_least_a_second)] | None = None
-    at: Annotated[values.Text, AfterValidator(_at)] = ""
-    timezone: Annotated[values.Text, AfterValidator(_zone)] = ""
-    repeated_hour: Annotated[Literal["once", "twice"], values.ANY_CASE] = "once"
-    skipped_hour: Annotated[Literal["shift", "skip"], values.ANY_CASE] = "shift"
+    cron: Annotated[field_types.Text, AfterValidator(_cron)] = ""
+    every: Annotated[field_types.Duration, AfterValidator(at_least_a_second)] | None = None
+    at: Annotated[field_types.Text, AfterValidator(_at)] = ""
+    timezone: Annotated[field_types.Text, AfterValidator(_zone)] = ""
+    repeated_hour: Annotated[Literal["once", "twice"], field_types.ANY_CASE] = "once"
+    skipped_hour: Annotated[Literal["shift", "skip"], field_types.ANY_CASE] = "shift"
 
     @model_validator(mode="after")
     def _at_is_one_instant(self) -> Self:

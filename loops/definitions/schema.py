@@ -11,10 +11,10 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import ErrorDetails
 
-from loops.definitions import servers, values
-from loops.definitions.context import Guides, McpServer, Skills, Spawn
+from loops.definitions import field_types, servers
+from loops.definitions.agent_inputs import Guides, McpServer, Skills, Spawn
+from loops.definitions.errors import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.forges import Forge, project_in
-from loops.definitions.mistakes import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
 from loops.errors import Invalid
@@ -27,51 +27,51 @@ class Section(BaseModel):
 class Check(Section):
     """A command, or a reviewer. The parser sees to it that there is exactly one of the two."""
 
-    name: values.Name
-    run: values.Script = ""
-    junit: values.Report = ""
-    timeout: values.Duration = 600.0
-    reruns: Annotated[int, values.count(least=0, most=10)] = 0
-    hidden: values.Switch = False
-    tolerate_existing: values.Switch = False
-    reviewer: values.OptionalName = ""
-    criteria: values.Text = ""
-    enforces: values.Lines = ()
+    name: field_types.Name
+    run: field_types.Script = ""
+    junit: field_types.Report = ""
+    timeout: field_types.Duration = 600.0
+    reruns: Annotated[int, field_types.count(least=0, most=10)] = 0
+    hidden: field_types.Switch = False
+    tolerate_existing: field_types.Switch = False
+    reviewer: field_types.OptionalName = ""
+    criteria: field_types.Text = ""
+    enforces: field_types.Lines = ()
 
 
 class Gate(Section):
     """One of the repository's own preflight commands."""
 
-    name: values.Name
-    run: values.Command
-    timeout: values.Duration = 60.0
+    name: field_types.Name
+    run: field_types.Command
+    timeout: field_types.Duration = 60.0
 
 
 class Limits(Section):
     """What one goal may use. Durations are seconds."""
 
-    iterations: Annotated[int, values.count(most=10_000)] = 5
-    time: values.Duration = 7200.0
-    iteration_time: values.Duration = 1800.0
-    silence: values.Duration = 600.0
-    tokens: values.Tokens = 20_000_000
-    cost: values.Dollars = Decimal("10.00")
-    repeats: Annotated[int, values.count(most=10_000)] = 3
-    repeated_calls: Annotated[int, values.count(least=2, most=10_000)] = 8
+    iterations: Annotated[int, field_types.count(most=10_000)] = 5
+    time: field_types.Duration = 7200.0
+    iteration_time: field_types.Duration = 1800.0
+    silence: field_types.Duration = 600.0
+    tokens: field_types.Tokens = 20_000_000
+    cost: field_types.Dollars = Decimal("10.00")
+    repeats: Annotated[int, field_types.count(most=10_000)] = 3
+    repeated_calls: Annotated[int, field_types.count(least=2, most=10_000)] = 8
 
 
 class Allowance(Section):
     """What may be used in one day or month. None sets no limit."""
 
-    iterations: Annotated[int, values.count(most=10**9)] | None = None
-    time: values.Duration | None = None
-    tokens: values.Tokens | None = None
-    cost: values.Dollars | None = None
+    iterations: Annotated[int, field_types.count(most=10**9)] | None = None
+    time: field_types.Duration | None = None
+    tokens: field_types.Tokens | None = None
+    cost: field_types.Dollars | None = None
 
 
 class LoopDay(Allowance):
-    iterations: Annotated[int, values.count(most=10**9)] = 100
-    cost: values.Dollars = Decimal("50.00")
+    iterations: Annotated[int, field_types.count(most=10**9)] = 100
+    cost: field_types.Dollars = Decimal("50.00")
 
 
 class Allowances(Section):
@@ -84,45 +84,45 @@ class LoopAllowances(Allowances):
 
 
 class Definition(Section):
-    name: values.Name
-    repository: values.Repository
-    base: values.Base = ""
-    harness: values.Name
-    fallback: values.OptionalName = ""
-    goal: values.Text = ""
-    setup: values.Script = ""
-    setup_timeout: values.Duration = 900.0
-    reuse_setup: values.Switch = True
-    services: values.Script = ""
-    env: dict[values.Variable, values.VariableValue] = Field(default_factory=dict)
-    secrets: dict[values.Variable, values.SecretName] = Field(default_factory=dict)
+    name: field_types.Name
+    repository: field_types.Repository
+    base: field_types.Base = ""
+    harness: field_types.Name
+    fallback: field_types.OptionalName = ""
+    goal: field_types.Text = ""
+    setup: field_types.Script = ""
+    setup_timeout: field_types.Duration = 900.0
+    reuse_setup: field_types.Switch = True
+    services: field_types.Script = ""
+    env: dict[field_types.Variable, field_types.VariableValue] = Field(default_factory=dict)
+    secrets: dict[field_types.Variable, field_types.SecretName] = Field(default_factory=dict)
     checks: tuple[Check, ...]
-    protect: values.Patterns = ()
-    allow_protected_changes: values.Switch = False
-    only_if_failing: values.Switch = False
-    allow_no_change: values.Switch = False
-    output: Annotated[Literal["changes", "report"], values.ANY_CASE] = "changes"
-    procedure: Annotated[Literal["repair", "openspec"], values.ANY_CASE] = "repair"
+    protect: field_types.Patterns = ()
+    allow_protected_changes: field_types.Switch = False
+    only_if_failing: field_types.Switch = False
+    allow_no_change: field_types.Switch = False
+    output: Annotated[Literal["changes", "report"], field_types.ANY_CASE] = "changes"
+    procedure: Annotated[Literal["repair", "openspec"], field_types.ANY_CASE] = "repair"
     guides: Guides = ()
     skills: Skills = ()
-    mcp_servers: dict[values.Name, McpServer] = Field(default_factory=dict)
-    memory: values.Switch = False
+    mcp_servers: dict[field_types.Name, McpServer] = Field(default_factory=dict)
+    memory: field_types.Switch = False
     spawn: Spawn | None = None
-    context: Annotated[Literal["fresh", "resume"], values.ANY_CASE] = "fresh"
-    sandbox: Annotated[Literal["auto", "required", "none"], values.ANY_CASE] = "auto"
-    concurrency: Annotated[int, values.count(most=1000)] = 1
+    context: Annotated[Literal["fresh", "resume"], field_types.ANY_CASE] = "fresh"
+    sandbox: Annotated[Literal["auto", "required", "none"], field_types.ANY_CASE] = "auto"
+    concurrency: Annotated[int, field_types.count(most=1000)] = 1
     limits: Limits = Limits()
     budget: LoopAllowances = LoopAllowances()
     preflight: tuple[Gate, ...] = ()
     rails: tuple[Rail, ...] = ()
     triggers: tuple[Trigger, ...] = ()
-    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "notice", "none"], values.ANY_CASE] = (
+    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "notice", "none"], field_types.ANY_CASE] = (
         "branch"
     )
-    branch: values.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
+    branch: field_types.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
     forge: Forge | None = None
-    follow_reviews: values.Switch = False
-    notify: Annotated[tuple[values.SecretName, ...], values.ONE_OR_MANY] = ()
+    follow_reviews: field_types.Switch = False
+    notify: Annotated[tuple[field_types.SecretName, ...], field_types.ONE_OR_MANY] = ()
     # The file's body, not a key.
     prompt: str = ""
 

@@ -13,7 +13,7 @@ from liquid.static_analysis import Segments
 from liquid.stream import TokenStream
 from liquid.template import BoundTemplate
 
-from loops.definitions.mistakes import MAX_MISTAKES, Mistake, nearest, quoted
+from loops.definitions.errors import MAX_MISTAKES, Mistake, nearest, quoted
 from loops.errors import Invalid
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024

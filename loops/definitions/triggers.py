@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
-from loops.definitions import forges, templates, values
+from loops.definitions import field_types, forges, templates
 from loops.definitions.schedules import Schedule, at_least_a_second
 
 KINDS = ("cron", "every", "at", "webhook", "queue")
@@ -21,30 +21,30 @@ ONLY_FOR = {
 }
 DEFAULT_STATES = {"github": ("open",), "linear": ("Todo", "In Progress")}
 
-Texts = Annotated[tuple[values.Text, ...], values.ONE_OR_MANY]
+Texts = Annotated[tuple[field_types.Text, ...], field_types.ONE_OR_MANY]
 
 
 class Trigger(Schedule, forges.OnServer):
-    name: values.Name
-    missed: Annotated[Literal["latest", "skip"], values.ANY_CASE] = "latest"
+    name: field_types.Name
+    missed: Annotated[Literal["latest", "skip"], field_types.ANY_CASE] = "latest"
     # By default a schedule skips, and the others queue.
-    overlap: Annotated[Literal["", "skip", "queue"], values.ANY_CASE] = ""
-    only_if_changed: values.Patterns = ()
-    webhook: Annotated[Literal["", "github", "gitlab", "linear", "standard"], values.ANY_CASE] = ""
-    secret: values.OptionalSecretName = ""
+    overlap: Annotated[Literal["", "skip", "queue"], field_types.ANY_CASE] = ""
+    only_if_changed: field_types.Patterns = ()
+    webhook: Annotated[Literal["", "github", "gitlab", "linear", "standard"], field_types.ANY_CASE] = ""
+    secret: field_types.OptionalSecretName = ""
     event: Texts = ()
-    match: dict[values.FilledText, Texts] = Field(default_factory=dict)
-    key: values.Text = ""
-    allow_outsiders: values.Switch = False
-    base: values.Text = ""
-    queue: Annotated[Literal["", "github", "linear"], values.ANY_CASE] = ""
+    match: dict[field_types.FilledText, Texts] = Field(default_factory=dict)
+    key: field_types.Text = ""
+    allow_outsiders: field_types.Switch = False
+    base: field_types.Text = ""
+    queue: Annotated[Literal["", "github", "linear"], field_types.ANY_CASE] = ""
     project: forges.Project = ""
-    labels: values.Lines = ()
-    states: values.Lines = ()
+    labels: field_types.Lines = ()
+    states: field_types.Lines = ()
     api_url: forges.ApiUrl = ""
-    poll: Annotated[values.Duration, AfterValidator(at_least_a_second)] = 30.0
-    on_start: values.Text = ""
-    on_publish: values.Text = ""
+    poll: Annotated[field_types.Duration, AfterValidator(at_least_a_second)] = 30.0
+    on_start: field_types.Text = ""
+    on_publish: field_types.Text = ""
 
     @property
     def kind(self) -> str:

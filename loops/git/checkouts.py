@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loops.git import lfs
-from loops.git.artifacts import EMAIL, NAME, Work
+from loops.git.commits import EMAIL, NAME, Work
 from loops.git.errors import GitError
-from loops.git.folders import explained, remove_tree
-from loops.git.loans import Loan, write_loans
-from loops.git.mirrors import Mirror
-from loops.git.refs import write_refs
-from loops.git.stores import Changes, Entry, Store, changed, hash_name
+from loops.git.mirror.borrowed_histories import Loan, write_loans
+from loops.git.mirror.checkout_refs import write_refs
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import Changes, Entry, Store, changed, hash_name
+from loops.git.remove_tree import explained, remove_tree
 from loops.git.submodules import submodules
 
 SUBMODULE_DEPTH = 10

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.errors import MachineFault
+from loops.git.credentials import Login, offered
 from loops.git.errors import GitError
-from loops.git.logins import Login, offered
 
 TIMEOUT = 600
 LISTING_TIMEOUT = 60

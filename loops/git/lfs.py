@@ -8,9 +8,9 @@ from pathlib import Path
 
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, join_records
 from loops.git.errors import Unreachable
-from loops.git.mirrors import Mirror
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import EXECUTABLE, FILE, Entry, Store
 from loops.git.remotes import local_path, shown
-from loops.git.stores import EXECUTABLE, FILE, Entry, Store
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d+)\n")
 

@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pathspec import GitIgnoreSpec, PathSpec, Pattern
 
-from loops.git.stores import SYMLINK, Entry, Store
+from loops.git.objects import SYMLINK, Entry, Store
 
 # As many as Linux follows in one path.
 MAX_LINKS = 40

@@ -5,11 +5,11 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loops.git.artifacts import Made, Work, authored, commit_tree, compare
 from loops.git.commands import printable, split_records
-from loops.git.folders import explained
-from loops.git.mirrors import Mirror
-from loops.git.stores import Store
+from loops.git.commits import Made, Work, authored, commit_tree, compare
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import Store
+from loops.git.remove_tree import explained
 
 # Conflict markers carry these names.
 THEIRS, OURS = "looptower/new-base", "looptower/your-work"

@@ -6,13 +6,13 @@ import zlib
 from datetime import UTC, datetime
 from pathlib import Path
 
-from loops.git.artifacts import Work, authored
 from loops.git.commands import CommandFailed, join_records
-from loops.git.comparisons import scratch_store
+from loops.git.commits import Work, authored
+from loops.git.compare import scratch_store
 from loops.git.errors import GitError
-from loops.git.folders import explained
-from loops.git.mirrors import Mirror
-from loops.git.stores import SUBMODULE, Entry, Store
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import SUBMODULE, Entry, Store
+from loops.git.remove_tree import explained
 
 MIB = 1024 * 1024
 MAX_BUNDLE, MAX_UNPACKED = 100 * MIB, 200 * MIB

@@ -9,9 +9,9 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, split_records, without_credentials
+from loops.git.credentials import Login, advised
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
-from loops.git.logins import Login, advised
-from loops.git.stores import Tag
+from loops.git.objects import Tag
 
 COMMIT_ID = re.compile(r"[0-9a-fA-F]{7,64}")
 HEADS, TAGS = "refs/heads/", "refs/tags/"

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from loops.git.commands import git
-from loops.git.folders import remove_tree
+from loops.git.remove_tree import remove_tree
 
 
 def create_repository(folder: Path, files: Mapping[str, str], message: str) -> None:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.errors import Unreachable
+from loops.git.objects import SYMLINK, Store, hash_name
 from loops.git.remotes import list_refs, shown
-from loops.git.stores import SYMLINK, Store, hash_name
 
 _SNAPSHOT = "refs/heads/snapshot"
 

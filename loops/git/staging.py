@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.git.commands import CommandFailed, join_records, split_records
-from loops.git.files import File, read
-from loops.git.stores import EXECUTABLE, SYMLINK, Changes, Entry, Store
+from loops.git.objects import EXECUTABLE, SYMLINK, Changes, Entry, Store
+from loops.git.scan import File, read
 
 BAD_PATH = "git does not allow this path"
 

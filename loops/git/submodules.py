@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 from loops.git.commands import git, printable, split_records
 from loops.git.errors import GitError, Unreachable
-from loops.git.mirrors import Mirror
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import SUBMODULE, Entry
 from loops.git.remotes import is_local, local_path, shown
-from loops.git.stores import SUBMODULE, Entry
 
 _NETWORK_URL = re.compile(r"(https?|ssh|git)://[^-]|\w[\w.@-]*:(?!:|//)")
 

@@ -3,7 +3,7 @@ import zlib
 from django.db import models
 from django.utils import timezone
 
-from loops.git.artifacts import Work
+from loops.git.commits import Work
 from loops.models.goal import Goal
 
 
@@ -16,7 +16,7 @@ class Artifact(models.Model):
     parent = models.CharField(max_length=64)
     commit = models.CharField(max_length=64)
     tree = models.CharField(max_length=64)
-    # `loops.git.artifacts.FileChange` records, against the base.
+    # `loops.git.commits.FileChange` records, against the base.
     files = models.JSONField(default=list)
     # Of its report, in UTF-8. Empty if it has none.
     report_digest = models.CharField(max_length=64, blank=True)

@@ -24,7 +24,7 @@ class CheckResult(models.Model):
     recipe = models.CharField(max_length=64)
     # Setup ran on another commit's files. Such a result only ever sends the agent round again.
     on_reused_setup = models.BooleanField(default=False)
-    # As `loops.verify.judging.Judgement` gives it. `detail` says why in a few words.
+    # As `loops.checks.judge.Judgement` gives it. `detail` says why in a few words.
     status = models.CharField(max_length=20)
     detail = models.TextField(blank=True)
     # It passed only because its failures were there at the base.
@@ -55,7 +55,7 @@ class FlakyTest(models.Model):
     # A digest of the repository's address, which may hold credentials.
     repository = models.CharField(max_length=64)
     check_name = models.CharField(max_length=64)
-    # The test's id. For a failure that names no test, a digest of the output: see `loops.verify.judging`.
+    # The test's id. For a failure that names no test, a digest of the output: see `loops.checks.judge`.
     test = models.TextField()
     # False if it was seen only on an agent's work, which may itself have been the cause.
     at_base = models.BooleanField()

@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from loops.git.artifacts import Work
+from loops.git.commits import Work
 from loops.models.held import at_once
 from loops.models.loop import Loop
 

@@ -9,7 +9,7 @@ def at_once() -> datetime:
 
 
 class Held(models.Model):
-    """Work that moves through steps, each done by the one worker that holds it. See `loops.steps`."""
+    """Work that moves through steps, each done by the one worker that holds it. See `loops.engine.leases`."""
 
     # Empty once nothing is left to do.
     step = models.CharField(max_length=20, blank=True, db_index=True)

@@ -66,7 +66,7 @@ class Iteration(Held):
     rails = models.JSONField(default=list)
     checks = models.JSONField(default=list)
     protected = models.JSONField(default=list)
-    # Where the loop's procedure stands: see `loops.stages.Standing`.
+    # Where the loop's procedure stands: see `loops.cycle.procedure_stages.Standing`.
     progress = models.JSONField(null=True)
     # The version of the loop's memory that its agent was given, and the progress notes that it left, once stored.
     memory = models.ForeignKey("Memory", models.PROTECT, null=True, related_name="+")

@@ -3,8 +3,8 @@
 import re
 from typing import TYPE_CHECKING
 
-from loops import secrets
 from loops.errors import Refused
+from loops.installation import secrets
 
 if TYPE_CHECKING:
     from apprise import NotifyBase

@@ -7,20 +7,23 @@ from django.conf import settings
 
 from harnesses.launch.disk_watch import MIB
 from harnesses.models import Harness
-from loops import connections, disk, heartbeats, isolation, ledger, pauses, procedures, secrets, variables
-from loops.claim.context import last_guides
-from loops.definitions.audit import audit
+from loops import procedures, sandbox
+from loops.budgets import ledger
+from loops.cycle.prompt.base_files import last_guides
+from loops.definitions.rule_audit import audit
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
-from loops.destinations import branch_for
+from loops.engine import template_variables
+from loops.engine.destinations import branch_for
 from loops.errors import Invalid, Problem
 from loops.git import remotes
 from loops.git.commands import printable
 from loops.git.errors import GitError
-from loops.git.publishing import checked_out_in
+from loops.git.push import checked_out_in
+from loops.installation import connections, disk, heartbeats, pauses, secrets
 from loops.models import Loop, LoopRevision, Notice
-from loops.notices.storing import receivers
-from loops.preflight import base_gates, harness_gates, version_gates
+from loops.notices.outgoing import receivers
+from loops.preflight import checkout_gates, harness_gates, version_gates
 from loops.preflight.report import Gate, Report, attempt
 from loops.text import clip, listed
 
@@ -40,7 +43,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         *_secrets(definition),
         attempt("sandbox", lambda: _sandbox(definition)),
         _template(definition, trigger),
-        *(base_gates.of_context(revision, base_ref) if base_ref else ()),
+        *(checkout_gates.of_context(revision, base_ref) if base_ref else ()),
         *_spawn(definition),
         *_rules(revision),
         _budget(revision.loop),
@@ -54,7 +57,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
     needs_a_checkout = definition.preflight or procedures.of(definition)
     if needs_a_checkout and not Report(gates).obstacles:
         try:
-            gates += base_gates.in_a_checkout(revision, base_ref)
+            gates += checkout_gates.in_a_checkout(revision, base_ref)
         except Problem as problem:
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
@@ -65,7 +68,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
 def require_branch(definition: Definition) -> None:
     """For a goal with no trigger or item. `examine` lets a `branch` pass that only those can fill in."""
     try:
-        if branch := branch_for(definition, variables.example(definition.name)):
+        if branch := branch_for(definition, template_variables.example(definition.name)):
             remotes.check_branch_name(branch)
     except Problem as problem:
         advice = (
@@ -110,7 +113,7 @@ def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
 def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str, Any] | None) -> Iterator[Gate]:
     """A failure if one of the repository's branches would keep the result's branch from being made."""
     try:
-        branch = branch_for(definition, variables.sample(definition, trigger))
+        branch = branch_for(definition, template_variables.sample(definition, trigger))
     except Problem:
         # The `template` gate reports this.
         return
@@ -143,12 +146,12 @@ def _secrets(definition: Definition) -> Iterator[Gate]:
 
 
 def _sandbox(definition: Definition) -> Gate:
-    applies = isolation.here(definition)
+    applies = sandbox.here(definition)
     return Gate("sandbox", "warning" if applies.kind == "none" else "passed", applies.note)
 
 
 def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
-    values = variables.sample(definition, trigger)
+    values = template_variables.sample(definition, trigger)
     try:
         render(definition.prompt, values)
         if branch := branch_for(definition, values):

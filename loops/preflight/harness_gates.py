@@ -11,15 +11,15 @@ from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from harnesses.protocol.job import Cause, Status
 from harnesses.sandbox import bubblewrap
-from loops import heartbeats, secrets
-from loops.claim import admission
-from loops.claim.context import why_unfit
+from loops.cycle.claim import capacity
+from loops.cycle.prompt.base_files import why_unfit
+from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
 from loops.errors import Problem
+from loops.installation import heartbeats, secrets
 from loops.models import Heartbeat
-from loops.preflight import server_gates, trials, version_gates
+from loops.preflight import login_probe, uhp_gates, version_gates
 from loops.preflight.report import Gate, Report
-from loops.rails.tools import why_ungated
 
 OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
 
@@ -68,13 +68,13 @@ def _connection(
             if version.status == "failed":
                 return
     name = f"login{suffix}"
-    if admission.has_refused_credentials(harness) and not thorough:
+    if capacity.has_refused_credentials(harness) and not thorough:
         detail = "Its credentials were refused, or their credit is spent. Mend that, then answer its inbox item."
         yield Gate(name, "failed", detail, blocks=False)
     elif unset := secrets.unset(harness.secret_names):
         yield Gate(name, "failed" if thorough else "warning", secrets.how_to_set(unset[0]))
     elif harness.is_remote:
-        yield from server_gates.of(harness, suffix, resumes=resumes)
+        yield from uhp_gates.of(harness, suffix, resumes=resumes)
     else:
         yield _login(harness, name, box, thorough)
 
@@ -100,7 +100,7 @@ def _program(harness: Harness, name: str) -> Gate:
 def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) -> Gate:
     adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
     given = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
-    if box and not given and (link := next(trials.links_out_of_reach(harness), None)):
+    if box and not given and (link := next(login_probe.links_out_of_reach(harness), None)):
         how = "Put the file itself there, or add its folder to the harness's `writable`."
         return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {how}")
     if harness.kind == "command":
@@ -110,11 +110,11 @@ def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) ->
     signs_in = f"It signs in with {given[0]}, which only a run can try." if given else ""
     if not thorough and (given or not adapter.has_quick_trial):
         return Gate(name, "passed", signs_in or "Its login is tried by a run, or by a test on the Harnesses page.")
-    result = trials.run(harness, _search_path(harness), box)
+    result = login_probe.run(harness, _search_path(harness), box)
     if result.status is Status.FINISHED:
         own = "It is logged in as the user who runs Looptower." if adapter.credentials else "It opened a session."
         return Gate(name, "passed", signs_in or own)
-    if box and trials.run(harness, _search_path(harness), ()).status is Status.FINISHED:
+    if box and login_probe.run(harness, _search_path(harness), ()).status is Status.FINISHED:
         how = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
         return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {how}")
     if result.cause is Cause.CREDENTIALS_REFUSED:

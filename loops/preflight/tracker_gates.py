@@ -3,15 +3,16 @@
 from collections.abc import Callable, Iterator
 from functools import partial
 
-from loops import connections
 from loops.definitions.forges import Forge
 from loops.definitions.triggers import Trigger as Spec
+from loops.engine import queue_eligibility
+from loops.engine.queue_eligibility import READY
 from loops.errors import Problem
+from loops.installation import connections
 from loops.models import Loop
 from loops.preflight.report import Gate
-from loops.queues import scope, standings
-from loops.queues.standings import READY
 from loops.text import first_line, listed
+from loops.trackers import scope
 from loops.trackers.interface import Queue
 
 
@@ -55,12 +56,12 @@ def _require_states(spec: Spec, queue: Queue) -> None:
 def _queue(loop: Loop, spec: Spec) -> str:
     trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
     _require_states(spec, queue)
-    listing = standings.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
+    listing = queue_eligibility.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
     if not listing:
         return f"{spec.project} has no item with these labels and states, so nothing would be claimed."
-    (room, why_no_more), lines = standings.room(loop, spec), list[str]()
+    (room, why_no_more), lines = queue_eligibility.room(loop, spec), list[str]()
     others = {each.item.id: each for each in listing}
-    for standing in standings.reread(trigger, spec, queue, listing) if room else ():
+    for standing in queue_eligibility.reread(trigger, spec, queue, listing) if room else ():
         others[standing.item.id] = standing
         if standing.code == READY:
             lines.append(f"Would claim {standing.item.identifier}: {first_line(standing.item.title, 100)}")

@@ -12,11 +12,11 @@ from harnesses.adapters import versions
 from harnesses.adapters.versions import Need, Program, Version, spelled
 from harnesses.launch import shell_command
 from harnesses.models import Harness
-from loops import isolation
+from loops import sandbox as isolation
 from loops.definitions.schema import Definition
 from loops.errors import Problem
 from loops.git.commands import git
-from loops.git.folders import remove_tree
+from loops.git.remove_tree import remove_tree
 from loops.preflight.report import Gate
 
 OLDEST_GIT = (2, 39)

@@ -6,7 +6,7 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
-from loops import budgets, ledger
+from loops.budgets import goal_budget, ledger
 from loops.templatetags.pages import duration, money
 
 register = template.Library()
@@ -14,7 +14,7 @@ register = template.Library()
 
 @register.filter
 def usd(micro: float | None) -> str:
-    return money(None if micro is None else budgets.dollars(int(micro)))
+    return money(None if micro is None else goal_budget.dollars(int(micro)))
 
 
 @register.filter

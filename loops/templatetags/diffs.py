@@ -8,12 +8,12 @@ from django import template
 from django.urls import reverse
 from django.utils.safestring import SafeString
 
+from loops.reporting.diffs import markup
+from loops.reporting.diffs.lines import Gap, Line
+from loops.reporting.diffs.patches import File
+from loops.reporting.diffs.sources import Source
 from loops.templatetags.pages import icon
 from loops.text import plural
-from loops.views.diffs import markup
-from loops.views.diffs.lines import Gap, Line
-from loops.views.diffs.patches import File
-from loops.views.diffs.sources import Source
 
 register = template.Library()
 

@@ -10,14 +10,18 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from loops import budgets, endings, inbox, lessons, pauses
+from loops.budgets import goal_budget
 from loops.definitions.durations import format_duration
 from loops.definitions.schema import InvalidLimits
-from loops.looks import LOOKS
+from loops.engine import endings
+from loops.goals import inbox
+from loops.installation import pauses
+from loops.installation.roles import Caller, Role
 from loops.models import Artifact, Delta, Escalation, Goal, Iteration
-from loops.roles import Caller, Role
+from loops.reporting import recurring
+from loops.reporting.state_labels import LOOKS
 from loops.text import clip, plural
-from loops.views import limit_labels, live
+from loops.views import limit_labels, polling
 
 register = template.Library()
 
@@ -62,8 +66,8 @@ def item_state(item: Escalation) -> str:
 
 
 @register.simple_tag
-def status_region(caller: Caller) -> live.Region:
-    return live.status(reverse("status"), caller)
+def status_region(caller: Caller) -> polling.Region:
+    return polling.status(reverse("status"), caller)
 
 
 @register.simple_tag
@@ -123,7 +127,7 @@ def change_size(artifact: Artifact | Delta) -> str:
 
 @register.filter
 def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
-    return lessons.failing_tests(check)
+    return recurring.failing_tests(check)
 
 
 @register.filter
@@ -174,5 +178,5 @@ def as_json(value: Any) -> str:
 
 
 register.simple_tag(pauses.stopped_by)
-register.filter("dollars", budgets.dollars)
+register.filter("dollars", goal_budget.dollars)
 register.filter("clip", clip)

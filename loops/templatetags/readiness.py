@@ -2,7 +2,7 @@
 
 from django import template
 
-from loops import readiness
+from loops.reporting import readiness
 
 register = template.Library()
 

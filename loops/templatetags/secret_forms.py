@@ -6,8 +6,8 @@ from django import template
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
-from loops import secrets
-from loops.roles import Caller, Role
+from loops.installation import secrets
+from loops.installation.roles import Caller, Role
 
 register = template.Library()
 

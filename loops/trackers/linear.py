@@ -9,8 +9,8 @@ from pydantic import ConfigDict
 from pydantic.alias_generators import to_camel
 
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
+from loops.trackers.http import MAX_PAGES, Reply, Shape, Time, Transport
 from loops.trackers.interface import Blocker, Item, Memory
-from loops.trackers.transport import MAX_PAGES, Reply, Shape, Time, Transport
 
 PAGE = 100
 HOURLY = {"Requests": 2500, "Complexity": 3_000_000}

@@ -1,1 +1,1 @@
-"""What wakes a loop. Each slot and delivery is stored as a firing, and a worker then decides on it."""
+"""Starts goals from schedules, webhooks, queues and proposals."""

@@ -6,10 +6,11 @@ Call these with the installation locked.
 from django.db.models import F
 from django.utils import timezone
 
-from loops import autonomy, pauses, steps
 from loops.definitions.triggers import Trigger as Spec
+from loops.engine import autonomy, leases
+from loops.installation import pauses
 from loops.models import Firing, Goal, Look, Loop, Trigger
-from loops.notices.storing import about_failed_preflight
+from loops.notices.outgoing import about_failed_preflight
 
 Outcome = Firing.Outcome
 
@@ -70,7 +71,7 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
         return skip(firing, reason)
     firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
     firing.save()
-    steps.wake(firing)
+    leases.wake(firing)
     return firing
 
 
@@ -97,7 +98,7 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
             taken.add(firing.trigger_id)
     # A worker that is woken for one goes on to the others.
     for firing in Firing.objects.bulk_create(clear)[:4]:
-        steps.wake(firing)
+        leases.wake(firing)
     for firing, spec in others:
         admit(firing, spec, stopper)
 

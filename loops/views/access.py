@@ -18,7 +18,7 @@ from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
 from loops.errors import Invalid, Problem
-from loops.roles import Caller, Role, role_of
+from loops.installation.roles import Caller, Role, role_of
 
 View = Callable[..., HttpResponse]
 

@@ -5,19 +5,18 @@ from typing import Any
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from loops import goals
+from loops.goals import goal_actions
 from loops.models import Artifact, Delta
-from loops.views import reports
+from loops.reporting.diffs import markdown, sources
+from loops.reporting.diffs.sections import build_diff
 from loops.views.access import Request, number, page
-from loops.views.diffs import sources
-from loops.views.diffs.sections import build_diff
 
 MOST_ITERATIONS = 30
 
 
 @page
 def changes(request: Request, id: str) -> HttpResponse:
-    goal = goals.find(id)
+    goal = goal_actions.find(id)
     stored = goal.iterations.filter(redoes=None).exclude(artifact=None) | goal.iterations.exclude(delta=None)
     context: dict[str, Any] = {
         "goal": goal,
@@ -33,7 +32,7 @@ def changes(request: Request, id: str) -> HttpResponse:
     left_out = iteration.origin.left_out if iteration else []
     if artifact:
         source = sources.from_delta(artifact, delta) if delta else sources.from_base(artifact)
-        context |= {"diff": build_diff(source, protected, left_out), "report": reports.of(artifact)}
+        context |= {"diff": build_diff(source, protected, left_out), "report": markdown.of(artifact)}
     return render(request, "goals/changes.html", context)
 
 

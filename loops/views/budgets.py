@@ -6,12 +6,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import fleet, ledger, spending, tallies
+from loops.budgets import daily_totals, ledger
 from loops.definitions.durations import format_duration
 from loops.errors import Invalid, Problem
-from loops.figures import limits
 from loops.models import Loop
-from loops.views import spend
+from loops.reporting import budget_bars, health, spend, spend_csv
 from loops.views.access import Request, admin_action, page
 
 MOST_HELD, FIRST_LOOPS = 8, 5
@@ -36,13 +35,13 @@ def set_limits(request: Request) -> HttpResponse:
 
 def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
     by = request.GET.get("by", "loop")
-    if by not in tallies.GROUPS:
-        raise Invalid(f"Spend can be shown by: {', '.join(tallies.GROUPS)}.")
+    if by not in daily_totals.GROUPS:
+        raise Invalid(f"Spend can be shown by: {', '.join(daily_totals.GROUPS)}.")
     loops = list(Loop.objects.filter(archived_at=None).select_related("latest"))
-    installation, resets = limits.installation_account(loops)
-    accounts = limits.loop_accounts(loops)
+    installation, resets = budget_bars.installation_account(loops)
+    accounts = budget_bars.loop_accounts(loops)
     first = max(FIRST_LOOPS, sum(bool(each.held) or each.standing != "within" for each in accounts))
-    held = limits.held_goals()
+    held = budget_bars.held_goals()
     by_loop = spend.report("loop")
     context = {
         "installation": installation,
@@ -54,7 +53,7 @@ def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
         "by": by,
         "report": by_loop if by == "loop" else spend.report(by),
         "results": sorted((row for row in by_loop.rows if row.accepted), key=lambda row: -row.accepted),
-        "harnesses": fleet.harnesses(),
+        "harnesses": health.harnesses(),
         "fields": _fields(request),
         "problem": problem,
     }
@@ -81,4 +80,4 @@ def _fields(request: Request) -> list[dict[str, Any]]:
 
 @page
 def export(request: Request) -> Any:
-    return spending.download()
+    return spend_csv.download()

@@ -2,9 +2,12 @@
 
 from typing import NamedTuple
 
-from loops import budgets, destinations, inbox, pushes, secrets, states
+from loops.budgets import goal_budget
+from loops.cycle.rails.tool_calls import blocked_call
+from loops.engine import destinations, goal_state, pushes
+from loops.goals import inbox
+from loops.installation import secrets
 from loops.models import Escalation
-from loops.rails.tools import blocked_call
 from loops.text import listed, plural
 
 Action, Kind = Escalation.Action, Escalation.Kind
@@ -47,7 +50,7 @@ class Button(NamedTuple):
     effect: str
 
 
-def buttons_for(item: Escalation, budget: budgets.Budget) -> list[Button]:
+def buttons_for(item: Escalation, budget: goal_budget.Budget) -> list[Button]:
     """The first is the primary one, which overruling a protected path or a rail should not be."""
     offered = inbox.actions(item)
     if item.kind == Kind.BLOCKED:
@@ -55,7 +58,7 @@ def buttons_for(item: Escalation, budget: budgets.Budget) -> list[Button]:
     return [Button(each, *_label_and_effect(item, each, budget)) for each in offered]
 
 
-def _label_and_effect(item: Escalation, action: Escalation.Action, budget: budgets.Budget) -> tuple[str, str]:
+def _label_and_effect(item: Escalation, action: Escalation.Action, budget: goal_budget.Budget) -> tuple[str, str]:
     if inbox.publishes(item, action):
         return _publishing_label(item), f"{ACCEPTS.get(item.reason, '')} {_publishing_effect(item)}".strip()
     if action == Action.STOP:
@@ -67,14 +70,14 @@ def _label_and_effect(item: Escalation, action: Escalation.Action, budget: budge
         label, effect = "Send back with a note", "The agent goes on from this work."
     elif action == Action.APPROVE and blocked_call(item):
         label, effect = "Allow this call once", "The agent runs again, and may make exactly this call."
-    elif item.reason == states.OUTSIDE_EDIT:
+    elif item.reason == goal_state.OUTSIDE_EDIT:
         label, effect = "Take the edit", "Revises the goal to the new text. The agent goes on from its work."
     else:
         label, effect = GO_ON[item.kind]
     return label, f"{effect} {_how_long(budget)}"
 
 
-def _how_long(budget: budgets.Budget) -> str:
+def _how_long(budget: goal_budget.Budget) -> str:
     """How many iterations can follow the answer before a person is asked again."""
     if budget.iterations_left:
         return f"It may take up to {plural(budget.iterations_left, 'more iteration')}."

@@ -3,14 +3,15 @@
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
-from loops import downloads, revisions
+from loops.administration import revisions
+from loops.reporting import receipt_export
 from loops.views.access import Request, page
 from receipts import envelopes, keys
 
 
 @page  # type: ignore[arg-type]  # It is typed for whole responses, and passes a streamed one on just the same.
 def receipts(request: Request, name: str) -> HttpResponseBase:
-    return downloads.stream_receipts(revisions.find(name))
+    return receipt_export.stream_receipts(revisions.find(name))
 
 
 @page

@@ -8,14 +8,14 @@ from django.http import HttpResponse, JsonResponse
 from django.shortcuts import render
 
 from loops.errors import Invalid, NotFound
-from loops.git.lookups import NO_MIRROR
+from loops.git.mirror_lookups import NO_MIRROR
+from loops.reporting.diffs import contents, syntax, tables
+from loops.reporting.diffs.lines import NO_COLOURS, FileColours, Gap, Line, render_lines, start_deadline
+from loops.reporting.diffs.patches import File, split_files
+from loops.reporting.diffs.sections import FILE_LINES, UNASKED_BYTES
+from loops.reporting.diffs.sources import Source
 from loops.views.access import Request, number, page
 from loops.views.artifacts import find_source
-from loops.views.diffs import contents, syntax, tables
-from loops.views.diffs.lines import NO_COLOURS, FileColours, Gap, Line, render_lines, start_deadline
-from loops.views.diffs.patches import File, split_files
-from loops.views.diffs.sections import FILE_LINES, UNASKED_BYTES
-from loops.views.diffs.sources import Source
 
 # What one request adds at most.
 MORE_LINES = 2000

@@ -9,12 +9,12 @@ from django.db.models.functions import Left
 from django.http import Http404, HttpResponse
 from django.shortcuts import render
 
-from loops import revisions
+from loops.administration import revisions
 from loops.errors import Invalid
-from loops.figures.firings import count_firings
 from loops.models import Firing
+from loops.reporting.firing_counts import count_firings
 from loops.views.access import Request, page
-from loops.views.live import Region
+from loops.views.polling import Region
 
 PAGE_SIZE = 50
 # In characters. A longer payload is not parsed, so it is shown as it was stored.

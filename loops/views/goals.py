@@ -8,13 +8,18 @@ from django.db.models import Count, OuterRef, QuerySet, Subquery
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, redirect, render
 
-from loops import budgets, goals, proposals, pushes, searching, stages, tallies
+from loops.budgets import daily_totals, goal_budget
+from loops.cycle import procedure_stages
+from loops.engine import proposals, pushes
 from loops.errors import Invalid, Problem, Stale
+from loops.goals import goal_actions
 from loops.models import Goal, Iteration, Loop, Publication
-from loops.views import firings, plots, reports, timeline, transcripts
+from loops.reporting import goal_trend, search, timeline
+from loops.reporting.diffs import markdown
+from loops.reporting.work_location import whereabouts_of_goal
+from loops.views import firings, transcripts
 from loops.views.access import Request, form_page, number, page, text
-from loops.views.live import Region
-from loops.views.whereabouts import whereabouts_of_goal
+from loops.views.polling import Region
 
 PAGE_SIZE = 50
 
@@ -25,7 +30,7 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
     if state and state not in Goal.State.values:
         raise Invalid(f"The state must be one of: {', '.join(Goal.State.values)}.")
     query, name = request.GET.get("q", "").strip(), request.GET.get("loop", "")
-    among = searching.goals(among.filter(loop=Loop.named(name)) if name else among, query)
+    among = search.goals(among.filter(loop=Loop.named(name)) if name else among, query)
     counts = dict(among.values_list("state").annotate(count=Count("*")))
     latest = Iteration.objects.filter(goal=OuterRef("pk")).order_by("-sequence")
     rows = (
@@ -55,17 +60,19 @@ def index(request: Request) -> HttpResponse:
 
 @page
 def show(request: Request, id: str) -> HttpResponse:
-    goal = goals.find(id)
+    goal = goal_actions.find(id)
     item, helpers = goal.escalations.filter(closed_at=None).first(), proposals.of_goal(goal)
     context: dict[str, Any] = {
         "goal": goal,
         "item": item,
         "running": goal.iterations.filter(settled_at=None).first(),
-        "budget": budgets.of(goal),
-        "spend": tallies.sum_spend(iteration__goal=goal),
+        "budget": goal_budget.of(goal),
+        "spend": daily_totals.sum_spend(iteration__goal=goal),
         "timeline": timeline.of(goal),
-        "plots": plots.of(goal),
-        "standing": stages.standing_of(goal.iterations.exclude(progress=None).only("goal", "progress").last()),
+        "plots": goal_trend.of(goal),
+        "standing": procedure_stages.standing_of(
+            goal.iterations.exclude(progress=None).only("goal", "progress").last()
+        ),
         "proposals": helpers,
         "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
@@ -77,31 +84,31 @@ def show(request: Request, id: str) -> HttpResponse:
         return region.answer_poll(request)
     part, origin = transcripts.first_part(request, goal), firings.origin(goal=goal)
     # While an agent works, a draft on this page would go stale.
-    report = reports.of(goal.artifact) if item or goal.state in Goal.ENDED else None
+    report = markdown.of(goal.artifact) if item or goal.state in Goal.ENDED else None
     context = {"goal": goal, "region": region, "part": part, "origin": origin, "report": report}
     return render(request, "goals/goal.html", context)
 
 
 @page
 def whole_text(request: Request, id: str) -> HttpResponse:
-    goal = goals.find(id)
+    goal = goal_actions.find(id)
     revision = get_object_or_404(goal.revisions, number=number(request.GET, "revision", goal.revision))
     return HttpResponse(revision.text, "text/plain; charset=utf-8")
 
 
 @form_page
 def revise(request: Request, id: str) -> HttpResponse:
-    goal = goals.find(id)
+    goal = goal_actions.find(id)
     if request.method != "POST":
         return render(request, "goals/revise.html", {"goal": goal, "text": goal.text, "seen": goal.revision})
     typed, seen = text(request.POST, "text"), number(request.POST, "revision")
     try:
-        revised = goals.revise(id, typed, by=request.caller.name, seen_revision=seen)
+        revised = goal_actions.revise(id, typed, by=request.caller.name, seen_revision=seen)
     except Problem as problem:
         context = {"goal": goal, "text": typed, "seen": seen, "problem": problem}
         if isinstance(problem, Stale):
             # The page now shows the other person's text, so sending it again is an informed choice.
-            current = goals.find(id)
+            current = goal_actions.find(id)
             context |= {"seen": current.revision, "theirs": current.text}
         return render(request, "goals/revise.html", context, status=problem.status)
     changed = revised.revision != seen
@@ -111,12 +118,12 @@ def revise(request: Request, id: str) -> HttpResponse:
 
 @form_page
 def cancel(request: Request, id: str) -> HttpResponse:
-    goal = goals.find(id)
+    goal = goal_actions.find(id)
     context = {"goal": goal, "pushed": pushes.describe(goal)}
     if request.method != "POST":
         return render(request, "goals/cancel.html", context)
     try:
-        messages.success(request, goals.cancel(id, by=request.caller.name).detail)
+        messages.success(request, goal_actions.cancel(id, by=request.caller.name).detail)
     except Problem as problem:
         return render(request, "goals/cancel.html", context | {"problem": problem}, status=problem.status)
     return redirect(goal)

@@ -9,15 +9,18 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import autonomy, deletions, fleet, harness_kinds, harness_settings, secrets, usage
+from loops.administration import deletions, dependencies, harness_kinds, harness_settings
+from loops.administration.harness_kinds import KINDS
+from loops.engine import autonomy
 from loops.errors import Invalid, InvalidFields, NotFound, Refused, Stale, Unconfirmed
-from loops.harness_kinds import KINDS
+from loops.installation import secrets
 from loops.models import Secret
+from loops.reporting import health
 from loops.text import listed
 from loops.views import installation
 from loops.views.access import Request, admin_page
 from loops.views.harness_form import NEW_SECRET, HarnessForm, SecretRow
-from loops.views.returning import next_path
+from loops.views.return_address import next_path
 
 LABELS = {
     "kind": "Kind",
@@ -42,7 +45,7 @@ def new(request: Request) -> HttpResponse:
     kind = harness_kinds.find(request.GET["kind"])
     if request.method == "POST":
         return _submit(request, HarnessForm.posted(kind, None, request.POST), harness_settings.NEW)
-    name, values = kind.proposal(list(fleet.find_programs(kind.programs)))
+    name, values = kind.proposal(list(health.find_programs(kind.programs)))
     return _present(request, HarnessForm.showing(kind, Harness(name=name, **values)), harness_settings.NEW)
 
 
@@ -68,7 +71,7 @@ def delete(request: Request, name: str) -> HttpResponse:
             return redirect("harnesses")
     context = {
         "harness": harness,
-        "uses": usage.uses_of_harness(name),
+        "uses": dependencies.uses_of_harness(name),
         "demoted": [loop.name for loop in autonomy.demoted_by_harness(name)],
         "problem": problem,
     }
@@ -76,7 +79,7 @@ def delete(request: Request, name: str) -> HttpResponse:
 
 
 def _choose_kind(request: Request) -> HttpResponse:
-    choices = [(kind, fleet.find_programs(kind.programs)) for kind in KINDS.values()]
+    choices = [(kind, health.find_programs(kind.programs)) for kind in KINDS.values()]
     default = next((kind for kind, found in choices if found), KINDS["claude-code"])
     context = {"choices": choices, "default": default, "next": next_path(request)}
     return render(request, "harnesses/choose.html", context)
@@ -152,14 +155,14 @@ def _present(request: Request, form: HarnessForm, version: str, status: int = 20
         "harness": form.stored,
         "version": version,
         "kinds": KINDS.values(),
-        "found": fleet.find_programs(form.kind.programs),
+        "found": health.find_programs(form.kind.programs),
         "stored_secrets": stored_secrets,
         "missing_secrets": picked,
         "new_secret": NEW_SECRET,
         "next": next_path(request),
     }
     if form.stored:
-        context["uses"] = usage.uses_of_harness(form.stored.name)
+        context["uses"] = dependencies.uses_of_harness(form.stored.name)
         context["autonomous"] = listed([loop.name for loop in autonomy.demoted_by_harness(form.stored.name)], 20)
     return render(request, "harnesses/form.html", context | more, status=status)
 

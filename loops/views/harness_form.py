@@ -8,10 +8,11 @@ from typing import Any, Self
 from django.http import QueryDict
 
 from harnesses.models import Harness
-from loops import harness_settings, secrets
-from loops.definitions.values import MAX_ARGUMENT_BYTES
+from loops.administration import harness_settings
+from loops.administration.harness_kinds import Kind
+from loops.definitions.field_types import MAX_ARGUMENT_BYTES
 from loops.errors import Invalid, Problem, TooLarge
-from loops.harness_kinds import Kind
+from loops.installation import secrets
 from loops.views.access import text
 from loops.views.secret_form import pasted_value
 

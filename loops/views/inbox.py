@@ -11,19 +11,22 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
-from loops import budgets, destinations, inbox, proposals, stages, tallies
+from loops.budgets import daily_totals, goal_budget
+from loops.cycle import procedure_stages
+from loops.cycle.rails.tool_calls import blocked_call
 from loops.definitions.durations import format_duration
+from loops.engine import destinations, proposals
 from loops.errors import Problem
-from loops.figures import digest
+from loops.goals import inbox
+from loops.installation.roles import Role
 from loops.models import Escalation, Goal, Loop
-from loops.rails.tools import blocked_call
-from loops.roles import Role
-from loops.views import evidence, firings, plots, situations, timeline
+from loops.reporting import digest, evidence, goal_trend, inbox_details, timeline
+from loops.reporting.work_location import whereabouts_of_goal, whereabouts_of_work
+from loops.views import firings
 from loops.views.access import Request, action, number, page, text
 from loops.views.buttons import buttons_for
 from loops.views.limit_labels import goal_limit_label
-from loops.views.live import Region
-from loops.views.whereabouts import whereabouts_of_goal, whereabouts_of_work
+from loops.views.polling import Region
 from receipts.models import Receipt
 
 Action = Escalation.Action
@@ -164,27 +167,27 @@ def _find(pk: int) -> Escalation:
 
 def _present(request: Request, item: Escalation, problem: Problem | None = None) -> HttpResponse:
     destinations.rebind(item)
-    budget = budgets.of(item.goal)
+    budget = goal_budget.of(item.goal)
     previous, following = _neighbours(item)
     history = [entry for entry in timeline.of(item.goal).entries if entry.at <= item.opened_at]
     context = {
         "item": item,
         "goal": item.goal,
         "budget": budget,
-        "spend": tallies.sum_spend(iteration__goal=item.goal),
+        "spend": daily_totals.sum_spend(iteration__goal=item.goal),
         "origin": firings.origin(goal=item.goal),
         "blocked_call": blocked_call(item),
-        "lost": situations.lost_run(item),
-        "waiting_behind": situations.waiting_behind(item) if item.holds_id and not item.closed_at else None,
+        "lost": inbox_details.lost_run(item),
+        "waiting_behind": inbox_details.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.of(item.iteration),
-        "standing": stages.standing_of(item.iteration),
+        "standing": procedure_stages.standing_of(item.iteration),
         "proposals": _proposals(request, item),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
         "previous": previous,
         "following": following,
         "problem": problem,
         "draft_key": _draft_key(item),
-        "unchanged": situations.unchanged_work(item),
+        "unchanged": inbox_details.unchanged_work(item),
     }
     if item.closed_at:
         receipt = Receipt.objects.filter(kind="answer", subject=str(item.pk)).first()
@@ -206,10 +209,10 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
             "whereabouts": whereabouts_of_goal(item.goal),
             "may_drop": request.caller.role >= Role.OPERATOR and item.can_approve_work,
             "limits": _limit_fields(request, item, budget),
-            "edit": situations.edit_offered(item),
-            "still_failing": situations.still_failing(item.iteration),
+            "edit": inbox_details.edit_offered(item),
+            "still_failing": inbox_details.still_failing(item.iteration),
             "takes_notes": request.caller.role >= Role.OPERATOR,
-            "plots": plots.of(item.goal) if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP) else None,
+            "plots": goal_trend.of(item.goal) if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP) else None,
             "only_review": inbox.step_to_redo(item) == "review",
         }
     return render(request, "inbox/item.html", context, status=problem.status if problem else 200)
@@ -223,14 +226,14 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
     return queue[place - 1], queue[place + 1]
 
 
-def _limit_fields(request: Request, item: Escalation, budget: budgets.Budget) -> list[LimitField]:
+def _limit_fields(request: Request, item: Escalation, budget: goal_budget.Budget) -> list[LimitField]:
     """One for each limit that is used up. It suggests the loop's allowance once more, on top of what was used."""
     allowance = item.goal.loop.revision.definition.limits
     suggested = {
         "iterations": str(budget.iterations_used + allowance.iterations),
         "time": format_duration(60 * math.ceil((budget.seconds_used + allowance.time) / 60)),
         "tokens": f"{1000 * math.ceil((budget.tokens.known + allowance.tokens) / 1000):,}",
-        "cost": f"{math.ceil((budget.cost.known + budgets.micro(allowance.cost)) / 10_000) / 100:.2f}",
+        "cost": f"{math.ceil((budget.cost.known + goal_budget.micro(allowance.cost)) / 10_000) / 100:.2f}",
     }
     return [
         LimitField(name, goal_limit_label(name), used, request.POST.get(name, suggested[name]))

@@ -8,20 +8,22 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import fleet, harness_settings, secrets, usage
+from loops.administration import dependencies, harness_settings
+from loops.administration.harness_kinds import KINDS
 from loops.errors import Invalid, Refused
-from loops.harness_kinds import KINDS
+from loops.installation import secrets
 from loops.models import Change
-from loops.preflight import asking
+from loops.preflight import service
+from loops.reporting import health
 from loops.views.access import Request, action, admin_action, admin_page, page
-from loops.views.live import Region
+from loops.views.polling import Region
 
 PAGE_SIZE = 50
 
 
 @page
 def harnesses(request: Request) -> HttpResponse:
-    region = Region.of(request, "harnesses/list.html", {"harnesses": fleet.harnesses(), "workers": fleet.workers()})
+    region = Region.of(request, "harnesses/list.html", {"harnesses": health.harnesses(), "workers": health.workers()})
     return region.answer_poll(request) if request.htmx else render(request, "harnesses/index.html", {"region": region})
 
 
@@ -29,10 +31,10 @@ def harnesses(request: Request) -> HttpResponse:
 def harness(request: Request, name: str) -> HttpResponse:
     found = harness_settings.find(name)
     context = {
-        "harness": fleet.harnesses().get(pk=found.pk),
+        "harness": health.harnesses().get(pk=found.pk),
         "kind": KINDS[found.kind],
-        "abilities": fleet.abilities(found),
-        "uses": usage.uses_of_harness(name),
+        "abilities": health.abilities(found),
+        "uses": dependencies.uses_of_harness(name),
         "missing_secrets": [secrets.how_to_set(each) for each in secrets.unset(found.secret_names)],
         "gates": request.session.pop(f"test of {name}", None),
     }
@@ -47,7 +49,7 @@ def test_harness(request: Request, name: str) -> HttpResponse:
 def test_and_show(request: Request, harness: Harness) -> HttpResponse:
     """Tests the connection and leads to the harness's page, which shows the report once."""
     try:
-        request.session[f"test of {harness.name}"] = [asdict(gate) for gate in asking.test_harness(harness).gates]
+        request.session[f"test of {harness.name}"] = [asdict(gate) for gate in service.test_harness(harness).gates]
     except Refused as refusal:
         messages.warning(request, str(refusal))
     return redirect("harness", harness.name)
@@ -55,7 +57,7 @@ def test_and_show(request: Request, harness: Harness) -> HttpResponse:
 
 @action
 def release_harness(request: Request, name: str) -> HttpResponse:
-    was_held = fleet.release(harness_settings.find(name), by=request.caller.name)
+    was_held = health.release(harness_settings.find(name), by=request.caller.name)
     messages.success(request, f"Ended the hold on {name}." if was_held else f"{name} is no longer held.")
     return redirect("harness", name)
 

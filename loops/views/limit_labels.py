@@ -1,6 +1,6 @@
 """The labels of the fields that take a limit, for the forms and for their errors."""
 
-from loops import ledger
+from loops.budgets import ledger
 from loops.definitions.schema import InvalidLimits
 
 

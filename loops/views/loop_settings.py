@@ -4,7 +4,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import archiving, renaming, revisions
+from loops.administration import archiving, renaming, revisions
 from loops.errors import Invalid, Problem
 from loops.models import Loop
 from loops.views.access import Request, admin_page

@@ -6,17 +6,20 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import goals, isolation, memory, revisions
-from loops.claim.context import last_guides
-from loops.definitions.audit import audit
+from loops import sandbox
+from loops.administration import revisions
+from loops.cycle.prompt.base_files import last_guides
+from loops.definitions.rule_audit import audit
+from loops.engine import memory
 from loops.errors import Problem, Refused
-from loops.figures import limits, statuses
+from loops.goals import goal_actions
 from loops.models import Loop
-from loops.triggers import taking
+from loops.reporting import budget_bars, loop_status
+from loops.triggers.queues import queue_dispatch
 from loops.views import triggers
 from loops.views.access import Request, action, page, text
 from loops.views.goals import listing
-from loops.views.live import Region
+from loops.views.polling import Region
 
 
 @page
@@ -24,7 +27,7 @@ def index(request: Request) -> HttpResponse:
     shows_archived = request.GET.get("archived") == "1"
     archived, live = Loop.objects.exclude(archived_at=None), Loop.objects.filter(archived_at=None)
     context = {
-        "statuses": statuses.list_statuses(archived if shows_archived else live),
+        "statuses": loop_status.list_statuses(archived if shows_archived else live),
         "shows_archived": shows_archived,
         "archived_count": archived.count(),
     }
@@ -44,7 +47,7 @@ def show(request: Request, name: str) -> HttpResponse:
 def dispatch(request: Request, name: str) -> HttpResponse:
     loop, typed = revisions.find(name), text(request.POST, "goal")
     try:
-        goal = taking.dispatch(
+        goal = queue_dispatch.dispatch(
             loop,
             by=request.caller.name,
             text=typed if typed.strip() else None,
@@ -55,7 +58,7 @@ def dispatch(request: Request, name: str) -> HttpResponse:
     except Problem as problem:
         return _present(request, loop, problem)
     messages.success(request, f"Dispatched: {goal.title}")
-    for warning in goals.warnings(loop):
+    for warning in goal_actions.warnings(loop):
         messages.warning(request, warning)
     return redirect(goal)
 
@@ -65,11 +68,11 @@ def _goals_of(request: Request, loop: Loop) -> Region:
     return Region.of(request, "goals/list.html", context, path=loop.get_absolute_url())
 
 
-def _sandbox(loop: Loop) -> isolation.Isolation:
+def _sandbox(loop: Loop) -> sandbox.Isolation:
     try:
-        return isolation.here(loop.revision.definition)
+        return sandbox.here(loop.revision.definition)
     except Refused as refusal:
-        return isolation.Isolation("refused", f"{refusal} No goal can run on this host.")
+        return sandbox.Isolation("refused", f"{refusal} No goal can run on this host.")
 
 
 def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
@@ -78,12 +81,12 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
         "tab": "overview",
         "triggers": triggers.of(loop),
         "definition": loop.revision.definition,
-        "account": limits.loop_accounts([loop])[0],
+        "account": budget_bars.loop_accounts([loop])[0],
         "sandbox": _sandbox(loop),
         "audit": audit(loop.revision.definition, last_guides(loop)),
         "memory": memory.current(loop),
         "region": _goals_of(request, loop),
-        "warnings": goals.warnings(loop),
+        "warnings": goal_actions.warnings(loop),
         "key": uuid.uuid4(),
         "problem": problem,
     }

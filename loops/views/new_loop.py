@@ -4,9 +4,9 @@ from django.http import HttpResponse
 from django.shortcuts import render
 
 from harnesses.models import Harness
-from loops import new_loops
+from loops.administration import new_loops
 from loops.errors import Problem
-from loops.views import editing
+from loops.views import loop_editor
 from loops.views.access import Request, admin_page
 
 FIELDS = ("repository", "harness", "name", "example")
@@ -18,7 +18,7 @@ def choose(request: Request) -> HttpResponse:
     if request.method != "POST":
         return _present(request, {name: request.GET.get(name, "") for name in FIELDS})
     if "source" in request.POST:
-        return editing.take(request, None)
+        return loop_editor.take(request, None)
     typed = {name: request.POST.get(name, "") for name in FIELDS}
     try:
         proposal = new_loops.propose(
@@ -26,7 +26,7 @@ def choose(request: Request) -> HttpResponse:
         )
     except Problem as problem:
         return _present(request, typed, problem)
-    return editing.present(request, None, proposal.text, 0, notes=proposal.notes)
+    return loop_editor.present(request, None, proposal.text, 0, notes=proposal.notes)
 
 
 def _present(request: Request, typed: dict[str, str], problem: Problem | None = None) -> HttpResponse:

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from loops.errors import Invalid, Refused
 from loops.models import Notice
-from loops.notices import resending, storing
+from loops.notices import outgoing, resend
 from loops.text import plural
 from loops.views.access import Request, admin_page, number
 
@@ -42,12 +42,12 @@ def index(request: Request) -> HttpResponse:
     page = shown.get_page(request.GET.get("page"))
     context = {
         "page": page,
-        "rows": [(notice, _look(notice.status), not resending.why_not_again(notice)) for notice in page],
+        "rows": [(notice, _look(notice.status), not resend.why_not_again(notice)) for notice in page],
         "filters": [(_look(status), counts[status]) for status in LOOKS if status in counts],
         "total": sum(counts.values()),
-        "failed": resending.failed().count(),
+        "failed": resend.failed().count(),
         "wanted": wanted,
-        "has_receivers": bool(storing.receivers(None)),
+        "has_receivers": bool(outgoing.receivers(None)),
         "now": timezone.now(),
     }
     return render(request, "notices/index.html", context)
@@ -60,11 +60,11 @@ def _look(status: str) -> dict[str, str]:
 
 def _send_again(request: Request) -> None:
     if request.POST.get("do") == "failed":
-        count = resending.send_failed_again(by=request.caller.name)
+        count = resend.send_failed_again(by=request.caller.name)
         messages.success(request, f"{plural(count, 'notice')} will be sent again.")
         return
     try:
-        notice = resending.send_again(number(request.POST, "notice"), by=request.caller.name)
+        notice = resend.send_again(number(request.POST, "notice"), by=request.caller.name)
     except Refused as refusal:
         messages.warning(request, str(refusal))
     else:

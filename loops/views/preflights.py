@@ -6,10 +6,11 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import goals, revisions
+from loops.administration import revisions
 from loops.errors import Problem
+from loops.goals import goal_actions
 from loops.models import Loop, ShownPreflight
-from loops.preflight.asking import REPORT, preflight
+from loops.preflight.service import REPORT, preflight
 from loops.views.access import Request, form_page
 
 WORST_FIRST = ("failed", "warning", "passed")
@@ -28,7 +29,7 @@ def show(request: Request, name: str) -> HttpResponse:
         is_current = last.revision_id == loop.latest_id
         context |= {"last": last, "report": report, "gates": gates, "is_current": is_current}
         if is_current and not report.obstacles and _awaits_its_first_goal(loop):
-            context |= {"key": uuid.uuid4(), "warnings": goals.warnings(loop)}
+            context |= {"key": uuid.uuid4(), "warnings": goal_actions.warnings(loop)}
     return render(request, "loops/preflight.html", context)
 
 

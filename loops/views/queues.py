@@ -6,9 +6,9 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from loops import revisions
+from loops.administration import revisions
+from loops.engine import queue_eligibility
 from loops.errors import Invalid
-from loops.queues import standings
 from loops.views import triggers
 from loops.views.access import Request, page
 
@@ -24,10 +24,10 @@ def index(request: Request, name: str) -> HttpResponse:
         return render(request, "loops/no_queue.html", {"loop": loop, "tab": "queue"})
     if shown is None:
         raise Invalid("This loop has no such queue.")
-    if code and code not in standings.IN_SHORT:
-        raise Invalid(f"The standing must be one of: {', '.join(standings.IN_SHORT)}.")
-    listing = standings.stored(shown.row, shown.spec)
-    counts, (room, why_no_more) = Counter(each.code for each in listing), standings.room(loop, shown.spec)
+    if code and code not in queue_eligibility.IN_SHORT:
+        raise Invalid(f"The standing must be one of: {', '.join(queue_eligibility.IN_SHORT)}.")
+    listing = queue_eligibility.stored(shown.row, shown.spec)
+    counts, (room, why_no_more) = Counter(each.code for each in listing), queue_eligibility.room(loop, shown.spec)
     rows = sorted((each for each in listing if code in ("", each.code)), key=lambda each: each.code != "taken")
     context = {
         "loop": loop,
@@ -37,8 +37,8 @@ def index(request: Request, name: str) -> HttpResponse:
         "page": Paginator(rows, PAGE_SIZE).get_page(request.GET.get("page")),
         "code": code,
         "total": len(listing),
-        "counts": [(each, counts[each]) for each in standings.IN_SHORT if counts[each] or each == code],
-        "why_no_more": "" if room or not counts[standings.READY] else why_no_more,
-        "may_be_named": (standings.READY, *standings.NEEDS_ASKING),
+        "counts": [(each, counts[each]) for each in queue_eligibility.IN_SHORT if counts[each] or each == code],
+        "why_no_more": "" if room or not counts[queue_eligibility.READY] else why_no_more,
+        "may_be_named": (queue_eligibility.READY, *queue_eligibility.NEEDS_ASKING),
     }
     return render(request, "loops/queue.html", context)

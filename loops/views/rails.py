@@ -5,10 +5,10 @@ from django.db.models import Count
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from loops import revisions
-from loops.claim.context import last_guides
-from loops.definitions.audit import audit
+from loops.administration import revisions
+from loops.cycle.prompt.base_files import last_guides
 from loops.definitions.rails import POINTS
+from loops.definitions.rule_audit import audit
 from loops.views.access import Request, page
 
 PAGE_SIZE = 25

@@ -4,11 +4,13 @@ from django.core.paginator import Paginator
 from django.http import HttpResponse
 from django.shortcuts import get_object_or_404, render
 
-from loops import goals, searching, tallies
+from loops.budgets import daily_totals
+from loops.cycle.settle.settle import WHY_ASK
+from loops.goals import goal_actions
 from loops.models import Escalation, Goal, Iteration, Loop
-from loops.settle.settling import WHY_ASK
+from loops.reporting import evidence, receipt_integrity, search
 from loops.text import listed
-from loops.views import evidence, firings, integrity
+from loops.views import firings
 from loops.views.access import Request, page
 from receipts.models import Receipt
 
@@ -18,7 +20,7 @@ PAGE_SIZE = 50
 @page
 def index(request: Request) -> HttpResponse:
     chosen = request.GET.get("decision", "")
-    found = searching.receipts(request.GET.get("q", ""), request.GET.get("loop", ""), chosen)
+    found = search.receipts(request.GET.get("q", ""), request.GET.get("loop", ""), chosen)
     shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
     titles = dict(Goal.objects.filter(pk__in=[each.goal for each in shown]).values_list("id", "title"))
     names = dict(Loop.objects.values_list("chain", "name"))
@@ -26,7 +28,7 @@ def index(request: Request) -> HttpResponse:
         "page": shown,
         "rows": [(each, titles.get(each.goal), names.get(each.chain, each.chain)) for each in shown],
         "chosen": chosen,
-        "choices": searching.DECISIONS + searching.KINDS,
+        "choices": search.DECISIONS + search.KINDS,
         "loops": names.values(),
         "loop": Loop.named(request.GET["loop"]) if request.GET.get("loop") else None,
     }
@@ -40,21 +42,21 @@ def show(request: Request, id: str) -> HttpResponse:
     iteration = judged and Iteration.objects.select_related("artifact").get(pk=judged["id"])
     approval = iteration and iteration.escalations.filter(action=Escalation.Action.APPROVE).first()
     shown = evidence.of(iteration) if iteration else None
-    findings = integrity.of(receipt, shown)
+    findings = receipt_integrity.of(receipt, shown)
     context = {
         "receipt": receipt,
         "body": receipt.body,
         "loop_name": Loop.objects.filter(chain=receipt.chain).values_list("name", flat=True).first() or receipt.chain,
-        "goal": goals.find(receipt.goal) if receipt.goal else None,
+        "goal": goal_actions.find(receipt.goal) if receipt.goal else None,
         "origin": firings.origin(goal=receipt.goal),
         "why_asked": _why_asked(iteration, shown.receipt) if iteration and shown else "",
         "iteration": iteration,
         "evidence": shown,
         "approval": approval,
-        "spend": iteration and tallies.sum_spend(iteration=iteration),
+        "spend": iteration and daily_totals.sum_spend(iteration=iteration),
         "findings": findings,
         "broken": [each for each in findings if each.state == "broken"],
-        "signer": integrity.signer(receipt),
+        "signer": receipt_integrity.signer(receipt),
         "sandboxes": _sandboxes(shown.receipt) if shown else [],
         "can_replay": shown and any(check.runs and "command" in check.entry for check in shown.checks),
         "previous": Receipt.objects.filter(chain=receipt.chain, position=receipt.position - 1).first(),

@@ -6,17 +6,18 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
-from loops import deletions, secrets, usage
+from loops.administration import deletions, dependencies
 from loops.errors import Problem, Refused
+from loops.installation import secrets
 from loops.models import Secret
 from loops.views.access import Request, admin_page, text
-from loops.views.returning import next_path
+from loops.views.return_address import next_path
 from loops.views.secret_form import pasted_value
 
 
 @admin_page
 def index(request: Request) -> HttpResponse:
-    uses = usage.uses_by_secret()
+    uses = dependencies.uses_by_secret()
     context = {
         "missing": [("" if secrets.may_be_a_key(name) else name, uses[name]) for name in secrets.unset(uses)],
         "stored": [(secret, uses.get(secret.name, [])) for secret in Secret.objects.defer("ciphertext")],
@@ -66,7 +67,7 @@ def delete(request: Request, name: str) -> HttpResponse:
         else:
             messages.success(request, f"Deleted the secret {name}.")
             return redirect("secrets")
-    context = {"secret": secret, "uses": usage.uses_of_secret(name), "problem": problem}
+    context = {"secret": secret, "uses": dependencies.uses_of_secret(name), "problem": problem}
     return render(request, "secrets/delete.html", context, status=problem.status if problem else 200)
 
 
@@ -74,7 +75,7 @@ def _present(request: Request, name: str, secret: Secret | None = None, problem:
     context: dict[str, Any] = {
         "name": "" if secret is None and secrets.may_be_a_key(name) else name,
         "secret": secret,
-        "uses": usage.uses_of_secret(name),
+        "uses": dependencies.uses_of_secret(name),
         "next": next_path(request),
         "problem": problem,
     }

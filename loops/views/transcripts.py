@@ -6,7 +6,7 @@ from typing import Literal
 from django.http import HttpResponse
 from django.shortcuts import render
 
-from loops import goals
+from loops.goals import goal_actions
 from loops.models import Goal, Iteration
 from loops.views.access import Request, number, page
 from receipts import events
@@ -41,7 +41,7 @@ def first_part(request: Request, goal: Goal) -> Part:
 @page
 def more(request: Request, id: str) -> HttpResponse:
     cursor = number(request.GET, "iteration"), number(request.GET, "after", 0)
-    part = _read(goals.find(id), *cursor, follow="follow" in request.GET)
+    part = _read(goal_actions.find(id), *cursor, follow="follow" in request.GET)
     if part.cursor == cursor and part.then == "when_written" and "waiting" in request.GET:
         return HttpResponse(status=204)
     return render(request, "goals/transcript.html", {"part": part})

@@ -10,12 +10,14 @@ from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
 
-from loops import revisions, secrets
+from loops.administration import revisions
 from loops.definitions.triggers import Trigger as Spec
 from loops.errors import Problem
+from loops.installation import secrets
 from loops.models import Firing, Loop, Trigger
 from loops.text import accept
-from loops.triggers import deciding, payloads, webhooks
+from loops.triggers import start_firing
+from loops.triggers.webhooks import deliveries, payloads
 from loops.views.access import Request, action, page, text
 
 NEXT_TIMES, RECENT_FIRINGS = 5, 5
@@ -75,14 +77,14 @@ def index(request: Request, name: str) -> HttpResponse:
 
 @action
 def try_payload(request: Request, name: str) -> HttpResponse:
-    trigger, spec = webhooks.find(name, accept(text(request.POST, "trigger"), "trigger", 64))
+    trigger, spec = deliveries.find(name, accept(text(request.POST, "trigger"), "trigger", 64))
     tried: dict[str, Any] = {"tried": trigger.name}
     try:
         event = accept(text(request.POST, "event").strip(), "event", 100)
         payload = payloads.read(text(request.POST, "payload").strip().encode(), secrets.redactor())
     except Problem as problem:
         return _present(request, trigger.loop, tried | {"unreadable": problem}, problem.status)
-    return _present(request, trigger.loop, tried | {"trial": deciding.try_payload(trigger, spec, event, payload)})
+    return _present(request, trigger.loop, tried | {"trial": start_firing.try_payload(trigger, spec, event, payload)})
 
 
 def _present(request: Request, loop: Loop, tried: dict[str, Any], status: int = 200) -> HttpResponse:

@@ -6,9 +6,9 @@ from typing import Any, Literal
 from django.contrib.auth.models import User
 from ninja import Path, Query, Router, Schema, Status
 
-from loops import roles
 from loops.api.access import ADMIN, LARGEST_NUMBER, Body, Items, Page, Request
-from loops.roles import Role
+from loops.installation import roles
+from loops.installation.roles import Role
 from looptower.accounts import people, tokens
 from looptower.accounts.models import Token
 from looptower.accounts.views import link_to

@@ -13,10 +13,10 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops import changes
 from loops.errors import NotFound, Problem
+from loops.installation import audit_log
+from loops.installation.roles import Role
 from loops.models import Installation
-from loops.roles import Role
 from looptower.accounts import people
 from looptower.accounts.models import FirstAdminLink
 from looptower.accounts.views import BACKEND
@@ -68,7 +68,7 @@ def _make_admin(token: str, wanted: User) -> User:
         admin = people.add(name, Role.ADMIN, by=name)
     admin.password = wanted.password
     people.save_password(admin)
-    changes.record(name, changes.Area.USER, name, "Became the first admin.")
+    audit_log.record(name, audit_log.Area.USER, name, "Became the first admin.")
     return admin
 
 

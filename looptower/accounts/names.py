@@ -5,8 +5,8 @@ import unicodedata
 from django.contrib.auth.models import User
 from django.core.exceptions import ValidationError
 
-from loops import changes
 from loops.errors import Invalid
+from loops.installation import audit_log
 from loops.text import clip
 
 LONGEST = 150
@@ -19,7 +19,7 @@ def clean(typed: str) -> str:
         User._meta.get_field("username").clean(name, None)
     except ValidationError as error:
         raise Invalid(f"{clip(name, 60)!r} cannot name a user. {error.messages[0]}") from None
-    if folded(name) == folded(changes.LOOPTOWER):
+    if folded(name) == folded(audit_log.LOOPTOWER):
         raise Invalid(f"{name} is the name under which Looptower records its own decisions.")
     return name
 

@@ -15,10 +15,10 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from loops import changes
 from loops.errors import Forbidden, Problem, Unauthenticated
+from loops.installation import audit_log
+from loops.installation.roles import Role
 from loops.models import Installation
-from loops.roles import Role
 from looptower.accounts import people
 from looptower.accounts.addresses import Claims, verified_address
 from looptower.accounts.models import Identity
@@ -126,7 +126,7 @@ def _user_for(provider: Any, tokens: Mapping[str, Any], link_digest: str) -> Use
         except Problem as problem:
             raise Forbidden(f"You cannot log in this way. {problem}") from None
         Identity.objects.create(user=user, **identity)
-        changes.record(user.username, changes.Area.USER, user.username, f"Logs in through {settings.OIDC_NAME}.")
+        audit_log.record(user.username, audit_log.Area.USER, user.username, f"Logs in through {settings.OIDC_NAME}.")
         return user
 
 

@@ -18,10 +18,10 @@ from django.db.models import Q, QuerySet
 from django.urls import reverse
 from django.utils import timezone
 
-from loops import changes, roles
 from loops.errors import Forbidden, NotFound, Refused
+from loops.installation import audit_log, roles
+from loops.installation.roles import Caller, Role
 from loops.models import Installation
-from loops.roles import Caller, Role
 from loops.text import clip
 from looptower.accounts import names
 from looptower.accounts.models import Invitation
@@ -229,4 +229,4 @@ def _make_link(username: str, role: Role, *, by: str, is_reset: bool) -> str:
 
 
 def _record(by: str, username: str, text: str) -> None:
-    changes.record(by, changes.Area.USER, username, text)
+    audit_log.record(by, audit_log.Area.USER, username, text)

@@ -12,7 +12,7 @@ from django.db import transaction
 from django.http import HttpRequest
 from django.utils import timezone
 
-from loops import changes
+from loops.installation import audit_log
 from loops.models import Installation
 
 
@@ -75,5 +75,5 @@ def unlock(name: str, *, by: str) -> bool:
         return False
     # Axes' own `reset` would take an empty name to mean every name.
     AccessAttempt.objects.filter(username=name).delete()
-    changes.record(by, changes.Area.USER, name, "Unlocked the login.")
+    audit_log.record(by, audit_log.Area.USER, name, "Unlocked the login.")
     return True

@@ -8,10 +8,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from loops import changes, roles
 from loops.errors import NotFound
+from loops.installation import audit_log, roles
+from loops.installation.roles import Caller, Role
 from loops.models import Installation
-from loops.roles import Caller, Role
 from loops.text import accept
 from looptower.accounts import names, people
 from looptower.accounts.models import Token
@@ -19,7 +19,7 @@ from receipts.canonical import digest
 
 
 @transaction.atomic
-def create(username: str, role: Role | None = None, *, by: str = changes.LOOPTOWER, label: str = "") -> str:
+def create(username: str, role: Role | None = None, *, by: str = audit_log.LOOPTOWER, label: str = "") -> str:
     """Makes a token with that role, or else the user's own. The user is added, or raised to the role, if needed.
 
     This is for commands, whose caller has the whole installation anyway.
@@ -44,7 +44,7 @@ def create_own(caller: Caller, role: Role, *, label: str) -> str:
 def _issue(user: User, role: Role, *, by: str, label: str) -> str:
     token = f"lt_{secrets.token_urlsafe(32)}"
     made = user.tokens.create(digest=digest(token), role=str(role), label=accept(label, "label", 100).strip())
-    changes.record(by, changes.Area.USER, user.username, f"Made token {made.pk}, with the {role} role.")
+    audit_log.record(by, audit_log.Area.USER, user.username, f"Made token {made.pk}, with the {role} role.")
     return token
 
 
@@ -65,7 +65,7 @@ def revoke(token_id: int, caller: Caller) -> None:
     if (token := within_reach(caller).filter(pk=token_id).first()) is None:
         raise NotFound(f"There is no token {token_id} that you can revoke.")
     caller.require(_role_in_effect(token))
-    changes.record(caller.name, changes.Area.USER, token.user.username, f"Revoked token {token.pk}.")
+    audit_log.record(caller.name, audit_log.Area.USER, token.user.username, f"Revoked token {token.pk}.")
     token.delete()
 
 

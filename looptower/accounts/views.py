@@ -14,9 +14,9 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops import roles
 from loops.errors import Forbidden, Invalid, Problem
-from loops.roles import Role
+from loops.installation import roles
+from loops.installation.roles import Role
 from loops.text import clip
 from loops.views.access import Request, admin_page, number, own_page
 from looptower.accounts import names, people, throttling, tokens

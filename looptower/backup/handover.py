@@ -7,10 +7,11 @@ from django.db import transaction
 from django.utils import timezone
 
 from harnesses.protocol.job import Status
-from loops import reconcile, states, steps
-from loops.git.mirrors import Mirror
+from loops.engine import goal_state, leases
+from loops.git.mirror.mirror import Mirror
 from loops.models import Execution, Goal, Heartbeat, Iteration
 from loops.models.held import at_once
+from loops.worker import lost_hosts
 from looptower.backup.archive import DEMO, MIRRORS
 
 Step = Iteration.Step
@@ -29,18 +30,18 @@ DURING_REVIEW = "The backup was made during a review, so its verdict and what it
 def end_what_ran() -> int:
     """Sends each iteration whose work is not in the backup to be settled as `uncertain`. Returns how many."""
     Heartbeat.objects.all().delete()
-    for rows in steps.unfinished():
+    for rows in leases.unfinished():
         rows.update(holder="", attempts=0, due_at=at_once())
     ended = 0
     for iteration in Iteration.objects.filter(settled_at=None):
         running = list(iteration.executions.filter(status=Execution.RUNNING))
         reviewing = iteration.step == Step.REVIEWING or any(run.check_name for run in running)
-        states.say_why(iteration.goal_id, "", "")
+        goal_state.say_why(iteration.goal_id, "", "")
         if running or reviewing or iteration.step in UNCERTAIN:
             step = Step.RUN if running else Step(iteration.step)
             detail = DURING_REVIEW if reviewing else UNCERTAIN[step]
             for run in running:
-                reconcile.give_up_on(run, detail)
+                lost_hosts.give_up_on(run, detail)
             Iteration.objects.filter(pk=iteration.pk).update(step=Step.SETTLE, fault="uncertain", fault_detail=detail)
             ended += 1
     # No late result can reach this copy, even if its host gets the old one's name.

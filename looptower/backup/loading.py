@@ -8,8 +8,8 @@ from django.apps import apps
 from django.core.management.color import no_style
 from django.db import Error, connection, connections, models, transaction
 
-from loops import heartbeats
 from loops.errors import Refused
+from loops.installation import heartbeats
 from looptower import database
 from looptower.backup import contents
 

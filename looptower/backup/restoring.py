@@ -10,7 +10,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from loops.errors import Refused
-from loops.git.folders import remove_tree
+from loops.git.remove_tree import remove_tree
 from looptower import bootstrap
 from looptower.backup import archive, contents
 from looptower.backup.archive import DATABASE, DEMO, KEY, MIRRORS

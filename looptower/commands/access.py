@@ -22,7 +22,7 @@ def secret() -> None:
 def set_secret(name: str) -> None:
     """Store the secret NAME, from stdin or a hidden prompt."""
     bootstrap.open_database()
-    from loops import secrets
+    from loops.installation import secrets
 
     if sys.stdin.isatty():
         value = click.prompt("Value", hide_input=True, err=True)
@@ -38,7 +38,7 @@ def set_secret(name: str) -> None:
 def delete_secret(name: str, yes: bool) -> None:
     """Delete the secret NAME. If something uses it, name that and ask first."""
     bootstrap.open_database()
-    from loops import deletions
+    from loops.administration import deletions
 
     run_confirmed(lambda agreed: deletions.delete_secret(name, by=author(), agreed=agreed), yes=yes)
     say(f"Deleted the secret {name}.")
@@ -55,7 +55,7 @@ def token() -> None:
 def create_token(user: str, role: str | None) -> None:
     """Print a new token for USER, who is created if needed."""
     bootstrap.open_database()
-    from loops.roles import Role
+    from loops.installation.roles import Role
     from looptower.accounts import tokens
 
     click.echo(tokens.create(user, Role[role.upper()] if role else None, by=author()))

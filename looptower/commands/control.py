@@ -18,11 +18,12 @@ def preflight(name: str, as_json: bool) -> None:
     """Say whether the loop NAME is ready to run. Starts no agent."""
     bootstrap.require_git()
     bootstrap.open_database()
-    from loops import readiness, revisions
-    from loops.preflight import asking
+    from loops.administration import revisions
+    from loops.preflight import service
+    from loops.reporting import readiness
 
     loop = revisions.find(name)
-    report = asking.preflight(loop)
+    report = service.preflight(loop)
     headline = readiness.headline(loop, report)
     if as_json:
         gates = [{"name": gate.name, "status": gate.status, "detail": gate.detail} for gate in report.gates]
@@ -42,7 +43,8 @@ def preflight(name: str, as_json: bool) -> None:
 def set_autonomy(name: str, level: str | None, reason: str) -> None:
     """Show the record of the loop NAME, or set its LEVEL: readiness, manual, scheduled or autonomous."""
     bootstrap.open_database()
-    from loops import autonomy, revisions
+    from loops.administration import revisions
+    from loops.engine import autonomy
 
     loop = revisions.find(name)
     if level is not None:
@@ -62,7 +64,8 @@ def _switch(name: str | None, everything: bool, paused: bool) -> None:
     if (name is None) != everything:
         raise click.UsageError("Give either a loop's name or --all.")
     bootstrap.open_database()
-    from loops import pauses, revisions
+    from loops.administration import revisions
+    from loops.installation import pauses
 
     loop = None if name is None else revisions.find(name)
     pauses.set_paused(loop, paused, by=author())

@@ -40,11 +40,12 @@ def restore(file: Path) -> None:
 def clean() -> None:
     """Remove old checkouts, old events and leftovers now, as Looptower does every ten minutes."""
     bootstrap.open_database()
-    from loops import disk, reclaim, retention, upkeep
+    from loops.installation import disk
+    from loops.worker import cleanup, disk_reclaim, retention
 
-    if runs := reclaim.after_ended_runs():
+    if runs := disk_reclaim.after_ended_runs():
         say(f"The disk was full. Removed the ignored and temporary files of {plural(runs, 'run')}: now {disk.room()}.")
-    done, events = upkeep.clean_this_host(), retention.expire_events()
+    done, events = cleanup.clean_this_host(), retention.expire_events()
     counts = [plural(done.checkouts, "checkout"), plural(done.executions, "execution folder")]
     say(f"Removed {', '.join(counts)}, {plural(done.leftovers, 'leftover')} and {plural(events, 'event')}.")
     for folder in done.unstored:

@@ -9,15 +9,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loops.definitions.mistakes import DefinitionError, Mistake
+from loops.definitions.errors import DefinitionError, Mistake
 from loops.errors import Invalid, Problem, Refused
 from looptower import bootstrap
 from looptower.commands.inputs import author
 from looptower.terminal import say, warn
 
 if TYPE_CHECKING:
+    from loops.administration.revisions import Draft
     from loops.models import Loop
-    from loops.revisions import Draft
 
 # What is wrong with a path is reported along with every other mistake, not as a usage error.
 PATH = click.Path(path_type=Path, readable=False)
@@ -27,7 +27,7 @@ PATH = click.Path(path_type=Path, readable=False)
 @click.argument("folder", metavar="[DIR]", default=".", type=PATH)
 def init(folder: Path) -> None:
     """Write a starting LOOP.md for the repository in DIR."""
-    from loops.definitions.starter import starter
+    from loops.definitions.scaffold.generate import starter
 
     _require_repository(folder.resolve())
     start, path = starter(folder, "claude"), folder / "LOOP.md"
@@ -54,12 +54,13 @@ def _require_repository(folder: Path) -> None:
 @click.argument("file", metavar="WORKFLOW.md", type=PATH)
 def import_symphony(file: Path) -> None:
     """Print the LOOP.md that matches Symphony's WORKFLOW.md. What could not be carried over goes to stderr."""
-    from loops.definitions import parser, symphony
+    from loops.definitions import parser
+    from loops.definitions.symphony import convert
 
     with file.open("rb") as opened:
         content = opened.read(parser.MAX_BYTES + 1)
     try:
-        imported = symphony.convert(content)
+        imported = convert.convert(content)
     except DefinitionError as error:
         faults = [f"{_place(file, mistake)}: {mistake.message}" for mistake in error.problems]
         raise Invalid("\n".join([*faults, "Nothing was imported."])) from None
@@ -86,7 +87,7 @@ def apply_files(files: Sequence[Path]) -> list["Loop"]:
     bootstrap.add_known_harnesses()
     from django.db import transaction
 
-    from loops import revisions
+    from loops.administration import revisions
 
     drafts = _review(files)
     with transaction.atomic():
@@ -102,7 +103,7 @@ def apply_files(files: Sequence[Path]) -> list["Loop"]:
 
 
 def _review(files: Sequence[Path]) -> list["Draft"]:
-    from loops import revisions
+    from loops.administration import revisions
     from loops.definitions import parser
 
     drafts, faults = [], []
@@ -134,7 +135,7 @@ def _place(file: Path, mistake: Mistake) -> str:
 @click.command()
 def schema() -> None:
     """Print the JSON Schema of LOOP.md's front matter."""
-    from loops.definitions.reference import json_schema
+    from loops.definitions.json_schema import json_schema
 
     click.echo(json.dumps(json_schema(), indent=1))
 

@@ -32,7 +32,7 @@ def dispatch(
 ) -> None:
     """Start one goal on the loop NAME."""
     bootstrap.open_database()
-    from loops import revisions
+    from loops.administration import revisions
     from looptower.commands import progress
 
     goal_id = _dispatch(revisions.find(name), _text(goal, goal_file), base, issue)
@@ -65,7 +65,7 @@ def run(file: Path, goal: str | None, goal_file: str | None) -> None:
 
 
 def _text(goal: str | None, file: str | None) -> str | None:
-    from loops.goals import MAX_BYTES
+    from loops.goals.goal_actions import MAX_BYTES
 
     if file is not None:
         if goal is not None:
@@ -79,11 +79,11 @@ def _text(goal: str | None, file: str | None) -> str | None:
 
 
 def _dispatch(loop: "Loop", text: str | None, base: str | None = None, issue: str | None = None) -> str:
-    from loops import goals
-    from loops.triggers import taking
+    from loops.goals import goal_actions
+    from loops.triggers.queues import queue_dispatch
 
-    warnings = goals.warnings(loop)
-    goal = taking.dispatch(loop, by=author(), text=text, base=base, issue=issue)
+    warnings = goal_actions.warnings(loop)
+    goal = queue_dispatch.dispatch(loop, by=author(), text=text, base=base, issue=issue)
     for warning in warnings:
         warn(f"Warning: {warning}")
     say(f"Dispatched goal {goal.id} on {loop.name}{f', for {goal.ticket}' if goal.issue else ''}.")

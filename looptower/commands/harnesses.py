@@ -18,9 +18,10 @@ def harness() -> None:
 def release(name: str) -> None:
     """End the hold that a rate limit put on the harness NAME, and wake the goals that wait for it."""
     bootstrap.open_database()
-    from loops import fleet, harness_settings
+    from loops.administration import harness_settings
+    from loops.reporting import health
 
-    was_held = fleet.release(harness_settings.find(name), by=author())
+    was_held = health.release(harness_settings.find(name), by=author())
     say(f"Ended the hold on {name}." if was_held else f"{name} is not held.")
 
 
@@ -30,7 +31,7 @@ def release(name: str) -> None:
 def delete(name: str, yes: bool) -> None:
     """Delete the harness NAME. If loops use it, name them and ask first."""
     bootstrap.open_database()
-    from loops import deletions
+    from loops.administration import deletions
 
     run_confirmed(lambda agreed: deletions.delete_harness(name, by=author(), agreed=agreed), yes=yes)
     say(f"Deleted the harness {name}.")

@@ -15,7 +15,7 @@ def health(process: str) -> None:
     from django.conf import settings
     from django.db import ProgrammingError
 
-    from loops import heartbeats
+    from loops.installation import heartbeats
     from loops.models import Heartbeat
 
     role, host = (Heartbeat.Role.TICK, "") if process == "beat" else (process, settings.HOST)
@@ -33,7 +33,7 @@ def health(process: str) -> None:
 def adopt_key(yes: bool) -> None:
     """Go on with this host's root key, after the installation's was lost."""
     bootstrap.open_database(any_key=True)
-    from loops import secrets
+    from loops.installation import secrets
     from loops.models import Secret
     from looptower import rootkey
 

@@ -14,7 +14,7 @@ from looptower.terminal import say
 def archive(name: str, cancel_goals: bool) -> None:
     """Take the loop NAME out of use. Its history and receipts stay."""
     bootstrap.open_database()
-    from loops import archiving, revisions
+    from loops.administration import archiving, revisions
 
     loop = revisions.find(name)
     unfinished = list(archiving.unfinished_goals(loop).values_list("id", flat=True))
@@ -34,7 +34,7 @@ def archive(name: str, cancel_goals: bool) -> None:
 def unarchive(name: str) -> None:
     """Undo `archive`."""
     bootstrap.open_database()
-    from loops import archiving, revisions
+    from loops.administration import archiving, revisions
 
     loop = archiving.unarchive(revisions.find(name), by=author())
     say(f"{loop.name} is in use, at the level {loop.autonomy}.")
@@ -46,7 +46,7 @@ def unarchive(name: str) -> None:
 def rename(name: str, new: str) -> None:
     """Give the loop NAME the name NEW. Its history and receipts stay, and its old addresses keep working."""
     bootstrap.open_database()
-    from loops import renaming, revisions
+    from loops.administration import renaming, revisions
 
     before = revisions.find(name)
     loop = renaming.rename(before, new, by=author())

@@ -4,7 +4,8 @@ import textwrap
 import time
 from collections.abc import Callable
 
-from loops import endings, heartbeats
+from loops.engine import endings
+from loops.installation import heartbeats
 from loops.models import Goal, Iteration
 from loops.text import listed
 from looptower.processes import tenancy

@@ -25,7 +25,7 @@ def receipts() -> None:
 def export_receipts(loop: str) -> None:
     """Print LOOP's signed receipts as JSON Lines, then a signed head."""
     bootstrap.open_database()
-    from loops import revisions
+    from loops.administration import revisions
     from receipts import envelopes, export
 
     try:
@@ -69,7 +69,7 @@ def replay_receipt(receipt_id: str) -> None:
     """Run a receipt's checks again on its commit, and compare. Exit 1 if one differs."""
     bootstrap.require_git()
     bootstrap.open_database()
-    from loops.verify.replay import replay
+    from loops.cycle.verify.replay import replay
 
     checks = replay(receipt_id)
     for check in checks:

@@ -8,9 +8,10 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.models import Harness
-from loops import goals, revisions
+from loops.administration import revisions
 from loops.definitions.parser import parse
 from loops.git.repositories import create_repository
+from loops.goals import goal_actions
 from loops.models import Loop
 from looptower.demo.shop import FILES
 
@@ -81,4 +82,4 @@ def install() -> None:
                 triggers=TRIGGERS.get(name, ""),
             )
             loop, _ = revisions.apply(revisions.review(parse(source)), by=AUTHOR)
-            goals.dispatch(loop, by=AUTHOR, key="demo")
+            goal_actions.dispatch(loop, by=AUTHOR, key="demo")

@@ -10,7 +10,7 @@ from django.db import Error, connection
 from django.utils import timezone
 from django_celery_beat.schedulers import DatabaseScheduler, ModelEntry
 
-from loops import heartbeats
+from loops.installation import heartbeats
 from loops.models import Heartbeat
 from looptower.celery import app
 from looptower.processes import lifeline

@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 
 from django.conf import settings
 
-from loops import heartbeats
+from loops.installation import heartbeats
 from looptower.processes import locks
 from looptower.processes.supervisor import Supervisor, store_work
 from looptower.processes.tenancy import Occupied, Tenancy, Tenant

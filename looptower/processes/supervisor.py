@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from django.conf import settings
 from django.db import Error, connection
 
-from loops import disk
-from loops.drain import drain
+from loops.installation import disk
 from loops.models import Heartbeat
 from loops.text import plural
+from loops.worker.shutdown import drain
 from looptower.processes.children import Child
 from looptower.processes.lifeline import GRACE, Stop
 from looptower.processes.web import Address

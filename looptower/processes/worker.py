@@ -7,7 +7,8 @@ from celery.worker import state
 from django.conf import settings
 from django.db import close_old_connections
 
-from loops import nudge, worker
+from loops.installation import nudge
+from loops.worker import worker_process
 from looptower.celery import app
 from looptower.processes import lifeline
 
@@ -24,16 +25,16 @@ def run(role: str) -> None:
         without_heartbeat=True,
     )
     lifeline.on_stop(_wind_down)
-    worker.start(role)
+    worker_process.start(role)
     _release_connection()
     try:
         controller.start()
     finally:
-        worker.end()
+        worker_process.end()
 
 
 def _wind_down() -> None:
-    worker.wind_down()
+    worker_process.wind_down()
     state.should_stop = 0  # The exit code with which Celery's loop ends.
 
 

@@ -3,9 +3,10 @@
 import pytest
 
 from harnesses.models import Harness
-from loops import autonomy, secrets
-from loops.claim.claiming import claim_due
+from loops.cycle.claim.claim import claim_due
 from loops.definitions.pasted_keys import can_be_a_name
+from loops.engine import autonomy
+from loops.installation import secrets
 from loops.models import Loop, Secret
 from tests.support.tower import FIX
 

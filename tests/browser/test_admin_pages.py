@@ -3,7 +3,8 @@
 import pytest
 
 from harnesses.models import Harness
-from loops import autonomy, secrets
+from loops.engine import autonomy
+from loops.installation import secrets
 from tests.browser.conftest import AXE, FAULTS
 from tests.support import needs
 from tests.support.tower import FIX

@@ -5,7 +5,7 @@ from urllib.parse import urljoin
 import pytest
 from playwright.sync_api import expect
 
-from loops import inbox
+from loops.goals import inbox
 from tests.queues.support import Team
 from tests.support.browser import LOOKS, log_in
 from tests.support.repos import git

@@ -2,8 +2,8 @@
 
 import pytest
 
+from loops.installation.roles import Role
 from loops.models import Firing, Goal
-from loops.roles import Role
 from looptower.accounts import people
 from receipts.models import Receipt
 from tests.queues.support import Team

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from loops import autonomy, goals
+from loops.engine import autonomy
+from loops.goals import goal_actions
 from loops.models import Loop, Trigger
 from tests.cycle.test_budgets import spends
 from tests.queues.support import Team
@@ -32,7 +33,7 @@ def test_the_figures_look_right_and_every_row_and_tab_fits_a_phone(tower, look_a
     busy = tower.loop(f"{spends(1234.5)}; {FIX}", name=LONG_NAME, limits={"cost": 5000}, budget={"day": {"cost": 9000}})
     tower.answer(tower.settle(tower.dispatch(busy, "Upgrade the payment client")), "approve")
     for number in range(12):
-        goals.cancel(tower.dispatch(busy, f"Upgrade library {number}").id, by="ada")
+        goal_actions.cancel(tower.dispatch(busy, f"Upgrade library {number}").id, by="ada")
     tower.settle(tower.dispatch(busy, "Upgrade the test runner"))
     unaided = tower.loop(f"{spends(0.3)}; {FIX}", name="triage", publish="none")
     autonomy.change(unaided, "autonomous", by="ada", reason="A test.")

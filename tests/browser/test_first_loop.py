@@ -7,7 +7,8 @@ import shlex
 import pytest
 from playwright.sync_api import expect
 
-from loops import archiving, renaming, secrets
+from loops.administration import archiving, renaming
+from loops.installation import secrets
 from loops.models import Goal, Loop
 from tests.support import needs
 from tests.support.repos import git, make_repo

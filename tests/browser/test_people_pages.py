@@ -6,8 +6,8 @@ import pytest
 from django.test import Client
 from django.utils import timezone
 
+from loops.installation.roles import Role
 from loops.models import Loop, Notice
-from loops.roles import Role
 from looptower.accounts import people, tokens
 from tests.support.tower import FIX
 

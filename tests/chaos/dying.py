@@ -35,9 +35,11 @@ def watch(marks):
     from django.db import connection
     from django.db.backends.base.base import BaseDatabaseWrapper
 
-    from loops import executions, following, publish, steps
-    from loops.claim import claiming
-    from loops.settle import settling
+    from loops.cycle.claim import claim
+    from loops.cycle.publish import publish
+    from loops.cycle.settle import settle
+    from loops.engine import executions, leases
+    from loops.worker import run_monitor
 
     def die_once(name):
         if OTHERS in os.environ:
@@ -74,11 +76,11 @@ def watch(marks):
         return f"review-{to}" if hold.row.step == "review" else hold.row.step
 
     BaseDatabaseWrapper.commit, BaseDatabaseWrapper.rollback = commit, rollback
-    announce(claiming, "_open_iteration", lambda *_: "claim")
+    announce(claim, "_open_iteration", lambda *_: "claim")
     announce(executions, "start", lambda _hold, execution, _job: f"start-{execution.role}")
-    announce(following, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
-    announce(steps.Hold, "advance", step_left)
-    announce(settling, "_move_on", lambda *_: "settle")
+    announce(run_monitor, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
+    announce(leases.Hold, "advance", step_left)
+    announce(settle, "_move_on", lambda *_: "settle")
     announce(publish, "_complete", lambda *_: "publish")
 
 

@@ -4,7 +4,7 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from loops import heartbeats
+from loops.installation import heartbeats
 from looptower.celery import app
 from looptower.processes.beat import Scheduler
 

@@ -82,7 +82,9 @@ def test_a_secret_is_stored_without_its_final_newline(site):
     assert "empty" in refusal(site, "secret", "set", "key", stdin="\n")
     assert "name" in refusal(site, "secret", "set", "no good", stdin="value")
 
-    script = "import looptower.bootstrap as b; b.load_django(); import loops.secrets as s; print(s.values())"
+    script = (
+        "import looptower.bootstrap as b; b.load_django(); import loops.installation.secrets as s; print(s.values())"
+    )
     with Installation(site.home, executable=sys.executable) as python:
         assert python.cli("-c", script).stdout.strip() == repr([" two\nlines "])
 

@@ -6,7 +6,7 @@ import re
 import shlex
 from pathlib import Path
 
-from loops import revisions
+from loops.administration import revisions
 from loops.definitions.parser import parse
 from tests.support import needs
 from tests.support.repos import make_repo

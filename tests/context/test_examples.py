@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler
 import pytest
 import time_machine
 
-from loops import autonomy, memory, secrets
+from loops.engine import autonomy, memory
+from loops.installation import secrets
 from loops.models import Goal, Proposal
 from tests.context.support import apply_example, writes
 from tests.support import needs

@@ -4,8 +4,10 @@ import re
 
 import pytest
 
-from loops import autonomy, cycle, goals, proposals
+from loops.engine import autonomy, proposals
+from loops.goals import goal_actions
 from loops.models import Goal, Proposal
+from loops.worker import routing
 from tests.context.support import REPORTS, proposes, writes
 from tests.pages.reading import answer, words
 from tests.support.tower import FIX
@@ -81,7 +83,7 @@ def test_proposals_that_cannot_be_read_go_back_to_the_agent(tower):
 
 
 def test_a_crash_while_a_helper_goal_starts_does_not_double_it(tower, monkeypatch):
-    helper, start = tower.loop(FIX, name="helper"), goals.start
+    helper, start = tower.loop(FIX, name="helper"), goal_actions.start
     goal = tower.run(proposes("Once.") + writes("REPORT", "Findings"), spawn=SPAWN, **REPORTS)
 
     def start_and_die(*arguments, **keywords):
@@ -89,9 +91,9 @@ def test_a_crash_while_a_helper_goal_starts_does_not_double_it(tower, monkeypatc
         raise SystemExit
 
     with monkeypatch.context() as patch, pytest.raises(SystemExit):
-        patch.setattr(goals, "start", start_and_die)
+        patch.setattr(goal_actions, "start", start_and_die)
         tower.answer(goal, "approve")
-        cycle.take_step(Proposal.SPAWN, 0, tower.worker)
+        routing.take_step(Proposal.SPAWN, 0, tower.worker)
     tower.restart()
     assert (decided(tower), helper.goals.count()) == (["started"], 1)
 

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops import memory, notes, secrets
+from loops.engine import memory, memory_merge
+from loops.installation import secrets
 from tests.context.support import writes
 from tests.pages.reading import field, words
 from tests.support.tower import FIX
@@ -23,7 +24,7 @@ def test_a_merge_keeps_both_sides_additions_and_removals_in_order(mine, theirs, 
         return [*lines[:place], line, *lines[place:]]
 
     sides = edit(mine, my_place, "mine"), edit(theirs, their_place, "theirs")
-    merged = notes.merge(*map("\n".join, (old, *sides))).splitlines()
+    merged = memory_merge.merge(*map("\n".join, (old, *sides))).splitlines()
     both = [each for each, *stays in zip(old, mine, theirs, strict=True) if all(stays)]
     assert sorted(merged) == [*both, "mine", "theirs"]
     for side in sides:
@@ -33,15 +34,15 @@ def test_a_merge_keeps_both_sides_additions_and_removals_in_order(mine, theirs, 
 @given(st.permutations([f"fact {number}" for number in range(6)]), st.integers(0, 6))
 def test_a_merge_keeps_one_sides_new_order(mine, place):
     old = sorted(mine)
-    merged = notes.merge(*map("\n".join, (old, mine, [*old[:place], "theirs", *old[place:]]))).splitlines()
+    merged = memory_merge.merge(*map("\n".join, (old, mine, [*old[:place], "theirs", *old[place:]]))).splitlines()
     merged.remove("theirs")
     assert merged == mine
 
 
 @given(st.text("ab \n\r"), st.integers(1, 20))
 def test_the_newest_lines_that_fit_are_kept(text, length):
-    kept, dropped = notes.newest(text, length)
-    lines = notes.tidy(text).splitlines()
+    kept, dropped = memory_merge.newest(text, length)
+    lines = memory_merge.tidy(text).splitlines()
     assert len(kept) <= length
     assert kept == "\n".join(lines[dropped:]) or len(lines[-1]) > length
 
@@ -64,7 +65,7 @@ def test_goals_that_overlap_both_reach_the_memory_and_the_next_goal_reads_it_as_
     )
     last = memory.current(loop)
     assert (last.number, last.lines_dropped) in ((4, 2), (4, 3))
-    assert len(last.text) <= notes.MAX_MEMORY and "a-long-secret-value" not in last.text
+    assert len(last.text) <= memory_merge.MAX_MEMORY and "a-long-secret-value" not in last.text
 
 
 def test_a_persons_edit_is_merged_with_what_an_agent_wrote_meanwhile(tower, client):

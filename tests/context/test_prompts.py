@@ -6,15 +6,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops import secrets
-from loops.claim import brief, prompt
-from loops.claim.context import MAX_GUIDES
-from loops.definitions.context import Spawn
+from loops.cycle.prompt import assemble, brief
+from loops.cycle.prompt.base_files import MAX_GUIDES
+from loops.definitions.agent_inputs import Spawn
 from loops.definitions.parser import DefinitionError, parse
+from loops.engine.memory_merge import MAX_MEMORY, MAX_NOTES
+from loops.engine.template_variables import sample
 from loops.errors import Refused
-from loops.notes import MAX_MEMORY, MAX_NOTES
+from loops.installation import secrets
 from loops.preflight.gates import examine
-from loops.variables import sample
 from tests.context.support import writes
 from tests.support.scripted_model import Text
 from tests.support.tower import FILES, FIX
@@ -102,7 +102,7 @@ def test_a_wrong_key_is_refused_with_its_cause(keys, phrase):
 
 @given(st.dictionaries(st.text(max_size=3), st.integers(0, 1000)), st.integers(0, 2000))
 def test_guides_share_their_room_and_waste_none(sizes, room):
-    shares = prompt.share(sizes, room)
+    shares = assemble.share(sizes, room)
     assert all(0 <= shares[name] <= size for name, size in sizes.items())
     assert sum(shares.values()) == min(room, sum(sizes.values()))
 
@@ -115,7 +115,7 @@ def test_only_the_goal_can_make_a_prompt_grow():
         values["goal"]["text"] = goal
         many = range(100 * times)
         failures = [brief.Failure(f"check-{each}", long, long, long, [long] * 9) for each in many]
-        given = prompt.Given(
+        given = assemble.Given(
             guides={f"guide-{each}.md": long for each in range(50)},
             skills={f"skill-{each}": "x" * 300 for each in range(50)},
             memory="m" * MAX_MEMORY,
@@ -125,9 +125,9 @@ def test_only_the_goal_can_make_a_prompt_grow():
             helpers=["h" * 300 for _ in many],
             repair=brief.Brief("1", [brief.Attempt(each, long, long) for each in many], failures, [long] * len(many)),
         )
-        return prompt.parts(definition, values, given)
+        return assemble.parts(definition, values, given)
 
-    short, long = (prompt.join(parts(times)) for times in (1, 4))
+    short, long = (assemble.join(parts(times)) for times in (1, 4))
     assert MAX_GUIDES < len(long) < len(short) + 200 < 130_000
     assert [part.name for part in parts(1) if part.left_out] == [
         "Guides",
@@ -136,4 +136,4 @@ def test_only_the_goal_can_make_a_prompt_grow():
         "Helper goals",
         "Repair brief",
     ]
-    assert "g" * 2_000_000 in prompt.join(parts(1, "g" * 2_000_000))
+    assert "g" * 2_000_000 in assemble.join(parts(1, "g" * 2_000_000))

@@ -5,9 +5,9 @@ import json
 
 import pytest
 
-from loops import secrets
+from loops.installation import secrets
 from loops.models import ArtifactContent, Notice
-from loops.views.reports import as_html
+from loops.reporting.diffs.markdown import as_html
 from receipts.models import Receipt
 from receipts.statements import of_receipt
 from tests.context.support import REPORTS, writes

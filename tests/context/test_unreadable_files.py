@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from loops.execute import exchange
+from loops.cycle.execute import agent_files
 
 
 @pytest.fixture
@@ -22,7 +22,7 @@ def read_with(tmp_path, monkeypatch):
             return real_open(path, *args, **options)
 
         monkeypatch.setattr(os, "open", failing_open)
-        return exchange.read(SimpleNamespace(folder=tmp_path), str)
+        return agent_files.read(SimpleNamespace(folder=tmp_path), str)
 
     return read
 

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from harnesses.models import Harness
 from harnesses.sandbox import bubblewrap
-from loops import goals
+from loops.goals import goal_actions
 from loops.models import Block
 from receipts import events
 from tests.support import mcp_server
@@ -175,7 +175,7 @@ def test_a_cancel_ends_the_agents_command_and_keeps_its_work(tower, agents, whic
     agents.add(which, Shell(f"echo half > notes.txt; sleep {marker}"), DONE)
     goal = tower.dispatch(tower.loop(**KEYS))
     tower.until(lambda: time.sleep(0.2) or running(marker))
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     goal = tower.settle(goal)
     assert tower.decisions(goal) == [("stop", "cancelled")]
     assert tower.receipts(goal)[0]["execution"]["status"] == "cancelled"

@@ -12,7 +12,8 @@ import pytest
 from harnesses.adapters.uhp import client
 from harnesses.models import Harness
 from harnesses.protocol import run_folder
-from loops import executions, goals
+from loops.engine import executions
+from loops.goals import goal_actions
 from loops.models import Execution
 from tests.harnesses.support import living, wait_for
 from tests.support import needs
@@ -106,7 +107,7 @@ def test_a_cancel_while_the_runner_is_dead_still_reaches_the_server(tower, agent
     tower.until(lambda: server.tasks)
     with pytest.raises(Dropped):
         kill_runner(tower)
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     assert tower.decisions(tower.settle(goal)) == [("stop", "cancelled")]
     assert [task["status"] for task in server.tasks.values()] == ["cancelled"]
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loops.triggers import deciding
+from loops.triggers import start_firing
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.tower import FILES, FIX
 
@@ -52,10 +52,10 @@ def test_only_if_changed_follows_links(tower, linked):
     tower.answer(tower.settle(tower.dispatch(loop)), "approve")
     spec = loop.revision.definition.triggers[0]
     commit(linked, {"other.txt": "1"})
-    with pytest.raises(deciding.Skip):
-        deciding._changed_base(loop, spec, "main")
+    with pytest.raises(start_firing.Skip):
+        start_firing._changed_base(loop, spec, "main")
     latest = commit(linked, {"site/pages/intro.txt": "New.\n"})
-    assert deciding._changed_base(loop, spec, "main") == latest
+    assert start_firing._changed_base(loop, spec, "main") == latest
 
 
 def test_protect_follows_links(tower, linked):

@@ -6,8 +6,9 @@ from datetime import UTC, datetime
 import pytest
 import time_machine
 
-from loops import inbox, ledger
+from loops.budgets import ledger
 from loops.errors import Refused
+from loops.goals import inbox
 from loops.models import Execution, Goal
 from tests.support.tower import FIX
 

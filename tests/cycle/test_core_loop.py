@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from loops import inbox
 from loops.errors import Stale
+from loops.goals import inbox
 from receipts import chain
 from receipts.canonical import canonical, digest
 from tests.support.repos import commit, git, write

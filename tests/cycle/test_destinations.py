@@ -2,8 +2,10 @@
 
 import pytest
 
-from loops import autonomy, inbox, secrets
+from loops.engine import autonomy
 from loops.errors import Stale
+from loops.goals import inbox
+from loops.installation import secrets
 from loops.models import Escalation, Notice, Publication
 from tests.context.support import REPORTS, writes
 from tests.pages.reading import answer, field, words

@@ -5,9 +5,9 @@ import shutil
 import pytest
 
 from harnesses.models import Harness
-from loops import inbox
+from loops.cycle.settle import facts
 from loops.errors import Invalid, Refused
-from loops.settle import facts
+from loops.goals import inbox
 from tests.support.repos import git
 from tests.support.tower import FIX
 

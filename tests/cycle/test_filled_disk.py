@@ -5,8 +5,9 @@ import pytest
 from harnesses import control
 from harnesses.protocol.job import Cause, Status
 from harnesses.sandbox import bubblewrap
-from loops import executions, upkeep
+from loops.engine import executions
 from loops.models import Execution, Goal, Iteration
+from loops.worker import cleanup
 from looptower import bootstrap, cli
 from tests.harnesses.support import wait_for
 from tests.support import disks, needs
@@ -106,9 +107,9 @@ def test_clean_frees_the_litter_of_a_run_that_no_worker_followed(tower, home, mo
 
 def test_on_a_full_disk_an_ended_goals_checkout_goes_early(tower, home):
     tower.answer(tower.run(FIX), "approve")
-    assert upkeep.clean_this_host().checkouts == 0
+    assert cleanup.clean_this_host().checkouts == 0
     disks.fill(home, leaving=5 * MB)
-    assert upkeep.clean_this_host().checkouts == 1
+    assert cleanup.clean_this_host().checkouts == 1
 
 
 @pytest.mark.parametrize("kill", ["kill -KILL $$", "sh -c 'kill -KILL $$' || exit"])

@@ -3,7 +3,7 @@
 import pytest
 
 from harnesses.models import Harness
-from loops import secrets
+from loops.installation import secrets
 from loops.models import Change, Goal, Iteration
 from looptower import bootstrap, cli
 from tests.support.tower import FIX

@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from harnesses.sandbox import bubblewrap
-from loops import steps
+from loops.engine import leases
 from loops.models import CheckResult, Goal, Iteration
 from tests.support import disks, needs
 from tests.support.disks import MB
@@ -95,7 +95,7 @@ def test_a_check_that_fails_during_a_shutdown_is_handed_back(tower):
 
 def test_a_step_whose_worker_keeps_dying_is_the_machines_fault(tower):
     goal = tower.dispatch(tower.loop(FIX))
-    tower.until(lambda: Iteration.objects.filter(step="verify").update(attempts=steps.MAX_ATTEMPTS), skip=["verify"])
+    tower.until(lambda: Iteration.objects.filter(step="verify").update(attempts=leases.MAX_ATTEMPTS), skip=["verify"])
     assert given_up(tower, goal) == "Its worker died 5 times during this step."
 
 

@@ -9,10 +9,11 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from loops import autonomy, heartbeats, secrets
+from loops.engine import autonomy
+from loops.installation import heartbeats, secrets
 from loops.models import Loop, Notice
-from loops.notices import storing
-from loops.notices.sending import send_due
+from loops.notices import outgoing
+from loops.notices.sender import send_due
 from tests.support.tower import FIX
 
 USAGE = """echo '{"looptower": "usage", "input_tokens": 1, "cost": 0.85}'"""
@@ -75,7 +76,7 @@ def test_a_burst_is_one_message(tower, chat, settings):
     settings.RETRY_WAIT = 60
     loop = tower.loop(FIX, notify="chat")
     for number in range(13):
-        storing.about_demotion(loop, str(number), f"Reason {number}.")
+        outgoing.about_demotion(loop, str(number), f"Reason {number}.")
         send_due()
     with later(minutes=2):
         send_due()
@@ -100,10 +101,10 @@ def test_a_missing_worker_is_told_once_for_each_absence(tower, chat, settings):
     settings.NOTIFY = ["chat"]
     heartbeats.record_tick()
     for _ in range(2):
-        for _ in range(storing.TICKS_MISSING + 3):
-            storing.about_workers()
+        for _ in range(outgoing.TICKS_MISSING + 3):
+            outgoing.about_workers()
         verify = heartbeats.Pulse("verify")
-        storing.about_workers()
+        outgoing.about_workers()
         verify.end()
     assert [notice.text.startswith("The verify worker is not") for notice in Notice.objects.all()] == [True, True]
 
@@ -134,5 +135,5 @@ def test_the_installations_budget_is_told_to_every_loop_in_use_whichever_loop_sp
 def test_a_renamed_loop_is_not_told_of_its_budget_again(tower):
     loop = tower.run(f"{USAGE}; {FIX}", notify=["chat"], budget={"day": {"cost": 1}}).loop
     Loop.objects.update(name="mend")
-    storing.about_budgets(Loop.objects.get(pk=loop.pk))
+    outgoing.about_budgets(Loop.objects.get(pk=loop.pk))
     assert Notice.objects.filter(item=None).count() == 1

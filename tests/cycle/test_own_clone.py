@@ -7,14 +7,14 @@ from pathlib import Path
 import pytest
 
 from harnesses.sandbox import bubblewrap
-from loops import upkeep
+from loops.administration.revisions import review
+from loops.cycle.execute.workspace import workspace_of
 from loops.definitions.parser import read
+from loops.engine.iterations import mirror_of
 from loops.errors import Problem
-from loops.execute.workspace import workspace_of
-from loops.iterations import mirror_of
 from loops.models import CheckResult, Goal
 from loops.preflight.gates import examine
-from loops.revisions import review
+from loops.worker import cleanup
 from tests.support import damage, needs
 from tests.support.repos import commit, git, make_repo, write
 from tests.support.tower import FILES, FIX
@@ -149,7 +149,7 @@ def test_clean_removes_the_histories_that_nothing_borrows(tower, repo, settings)
         histories.append(mirror.history(mirror.pin("main")))
     for seconds, history in enumerate(histories):
         os.utime(history.path / "used", (seconds, seconds))
-    assert upkeep.clean_this_host().failures == []
+    assert cleanup.clean_this_host().failures == []
     assert [history.is_intact() for history in histories] == [True, False, False, True]
     assert [history.path.exists() for history in histories] == [True, False, False, True]
 

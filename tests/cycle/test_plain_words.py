@@ -4,8 +4,10 @@ import json
 
 import pytest
 
-from loops import goals, inbox, memory, secrets
+from loops.engine import memory
 from loops.errors import Invalid
+from loops.goals import goal_actions, inbox
+from loops.installation import secrets
 from loops.models import Firing, Goal
 from tests.cycle.test_secrets import everything_stored
 from tests.support.tower import FILES, FIX
@@ -88,7 +90,7 @@ def test_a_persons_text_with_a_token_is_refused_and_not_rewritten(tower):
         "note": lambda: inbox.answer(item.pk, "continue", version=item.version, by="ada", note=text),
         "memory": lambda: memory.edit(goal.loop, text, by="ada"),
     }
-    for what, attempt in [*attempts.items(), ("goal", lambda: goals.revise(goal.id, text, by="ada"))]:
+    for what, attempt in [*attempts.items(), ("goal", lambda: goal_actions.revise(goal.id, text, by="ada"))]:
         with pytest.raises(Invalid, match=f"The {what} holds the value of the secret 'deploy'") as refusal:
             attempt()
         assert TOKEN not in str(refusal.value)

@@ -9,8 +9,9 @@ import pytest
 
 from harnesses import control
 from harnesses.runner.loop_detector import Supervisor
-from loops import executions, goals, inbox
+from loops.engine import executions
 from loops.errors import Refused
+from loops.goals import goal_actions, inbox
 from loops.models import Block, Execution, Teardown
 from receipts import events
 from tests.harnesses.support import wait_for
@@ -198,7 +199,7 @@ def test_a_harness_that_cannot_be_gated_runs_no_such_loop(tower, agents):
 
 def test_teardown_follows_a_stop_and_cannot_block(tower):
     goal = tower.run("echo BLOCKED: Why?", rails=[{"name": "tidy", "at": "teardown", "run": "echo Gone.; false"}])
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     tower.until(lambda: Teardown.objects.filter(step="").exists())
     last = events.after(goal.iterations.get().id).last().data
     assert (last["status"], last["detail"]) == ("annotated", "The rail's script exited with 1. Gone.")

@@ -14,9 +14,13 @@ from django.db import OperationalError, connection
 from django.db.models.functions import Now
 from django.utils import timezone
 
-from loops import cycle, goals, heartbeats, idling, ledger, reconcile, steps
+from loops.budgets import ledger
+from loops.engine import leases
 from loops.errors import Refused
+from loops.goals import goal_actions
+from loops.installation import heartbeats
 from loops.models import Execution, Heartbeat, Iteration
+from loops.worker import has_work, lost_hosts, routing
 from receipts import events
 from tests.support import needs
 from tests.support.tower import FIX
@@ -57,9 +61,9 @@ def another_host(tower, settings):
     settings.HOME, settings.HOST, tower.pulse, tower.worker = first
 
 
-def ticks(tower, count=reconcile.PATIENCE + 2):
+def ticks(tower, count=lost_hosts.PATIENCE + 2):
     for _ in range(count):
-        reconcile.look_for_lost_hosts()
+        lost_hosts.look_for_lost_hosts()
         tower.turn()
 
 
@@ -115,7 +119,7 @@ def test_a_host_that_comes_back_in_time_goes_on(tower, settings):
 def test_a_cancel_does_not_wait_for_a_lost_hosts_deadline(tower, settings):
     goal = working(tower)
     with another_host(tower, settings):
-        goals.cancel(goal.id, by="ada")
+        goal_actions.cancel(goal.id, by="ada")
         ticks(tower)
         assert tower.decisions(tower.settle(goal)) == [UNCERTAIN]
 
@@ -134,7 +138,7 @@ def test_another_host_takes_up_a_lost_workers_step_if_it_can(tower, settings, st
 def test_a_step_that_keeps_killing_its_worker_becomes_an_error(tower):
     goal = tower.dispatch(tower.loop(FIX))
     tower.until(lambda: Iteration.objects.filter(step="verify").exists(), skip=["verify"])
-    Iteration.objects.update(holder=tower.worker.id, attempts=steps.MAX_ATTEMPTS)
+    Iteration.objects.update(holder=tower.worker.id, attempts=leases.MAX_ATTEMPTS)
     tower.restart()
     assert tower.decisions(tower.settle(goal)) == [("escalate", "machine_fault")]
     assert (tower.decisions(tower.answer(goal, "continue"))[-1], len(tower.prompts(goal))) == (VERIFIED, 1)
@@ -156,10 +160,10 @@ def test_the_database_going_away_at_any_write_of_a_step_repeats_nothing(tower, s
 
         try:
             with connection.execute_wrapper(away):
-                cycle.take_step(step, iteration.pk, tower.worker)
+                routing.take_step(step, iteration.pk, tower.worker)
         except OperationalError:
             outages += 1
-            steps.release_dropped(tower.worker)
+            leases.release_dropped(tower.worker)
     assert outages > 2
     assert (tower.decisions(tower.settle(goal)), len(starts(tower))) == ([VERIFIED], 1)
     assert [line.reserved for line in next(ledger.limited_scopes(goal.loop)).lines] == [0] * 4
@@ -179,7 +183,7 @@ def test_a_database_that_is_back_as_a_step_is_let_go_costs_no_attempt_and_no_lon
         return execute(sql, *rest)
 
     with connection.execute_wrapper(away), pytest.raises(OperationalError):
-        cycle.take_step("verify", iteration.pk, tower.worker)
+        routing.take_step("verify", iteration.pk, tower.worker)
     iteration.refresh_from_db()
     assert (iteration.holder, iteration.attempts) == ("", 0)
     assert tower.decisions(tower.settle(goal)) == [VERIFIED]
@@ -195,7 +199,7 @@ def test_a_full_disk_is_waited_out_with_the_checkout_kept(tower, settings):
         subprocess.run(["mount", "-o", "remount,size=8m", settings.HOME], check=True)
         tower.until(lambda: Iteration.objects.filter(step="collect").exists(), skip=["collect"])
         subprocess.run(["sh", "-c", f"cat /dev/zero > {settings.HOME}/filler"], capture_output=True)
-        for _ in range(2 * steps.MAX_ATTEMPTS):
+        for _ in range(2 * leases.MAX_ATTEMPTS):
             tower.turn()
             time.sleep(settings.RETRY_WAIT)
         goal.refresh_from_db()
@@ -216,12 +220,12 @@ def test_a_second_beats_tick_is_not_counted(db):
 
 def test_a_tick_knows_at_a_glance_whether_it_has_work(tower):
     loop = tower.loop(FIX, triggers=[{"name": "daily", "every": "24h"}])
-    assert not idling.has_work()
+    assert not has_work.has_work()
     goal = tower.dispatch(loop)
     while goal.state != "awaiting_approval":
-        assert idling.has_work()
+        assert has_work.has_work()
         tower.turn()
         goal.refresh_from_db()
-    assert not idling.has_work()
+    assert not has_work.has_work()
     loop.triggers.update(next_fire_at=timezone.now())
-    assert idling.has_work()
+    assert has_work.has_work()

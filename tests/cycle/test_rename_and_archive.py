@@ -8,9 +8,12 @@ import time_machine
 from django.test import Client
 from django.utils import timezone
 
-from loops import archiving, autonomy, goals, renaming, revisions, secrets
-from loops.definitions.mistakes import DefinitionError
+from loops.administration import archiving, renaming, revisions
+from loops.definitions.errors import DefinitionError
+from loops.engine import autonomy
 from loops.errors import Refused
+from loops.goals import goal_actions
+from loops.installation import secrets
 from loops.models import Escalation, Firing, Goal, Loop
 from receipts import export
 from receipts.verify import verify
@@ -115,7 +118,7 @@ def test_an_archived_loop_starts_no_goal_by_any_way_in(tower):
     # The first delivery was still waiting for a worker.
     assert outcomes(tower) == ["archived", "archived"]
     # `loop` was loaded before it was archived.
-    for start in (lambda: tower.dispatch(loop), lambda: goals.revise(done.id, "Again", by="ada")):
+    for start in (lambda: tower.dispatch(loop), lambda: goal_actions.revise(done.id, "Again", by="ada")):
         with pytest.raises(Refused, match="looptower unarchive fix"):
             start()
     assert list(Goal.objects.values_list("state", "revision")) == [("completed", 1)]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from loops import drain, goals
+from loops.goals import goal_actions
 from loops.models import Execution
+from loops.worker import shutdown
 from tests.support.tower import FIX
 
 pytestmark = pytest.mark.slow
@@ -73,9 +74,9 @@ def test_a_review_is_started_again_after_a_shutdown_and_ended_by_a_cancel(tower)
     tower.harness("sleep 60", name="critic")
     goal = tower.dispatch(tower.loop(FIX, checks=[TESTS, REVIEW]))
     tower.until(lambda: reviews(goal))
-    drain.drain()
+    shutdown.drain()
     tower.until(lambda: len(reviews(goal)) == 2)
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     assert tower.decisions(tower.settle(goal)) == [("stop", "cancelled")]
     assert [each.status for each in reviews(goal)] == ["interrupted", "cancelled"]
     assert list((tower.folder / "home" / "reviews").iterdir()) == []

@@ -3,8 +3,8 @@
 import psutil
 import pytest
 
-from loops import goals, inbox
 from loops.errors import Refused, Stale
+from loops.goals import goal_actions, inbox
 from receipts.models import Event
 from tests.support.repos import git
 from tests.support.tower import FIX
@@ -23,7 +23,7 @@ def test_cancel_ends_the_agent_and_keeps_its_work(tower):
     wait_for_output(tower)
     agents = [each for each in psutil.process_iter(["cwd"]) if f"{tower.folder}/home/work" in (each.info["cwd"] or "")]
     assert agents
-    assert goals.cancel(goal.id, by="ada").reason == "stopping"
+    assert goal_actions.cancel(goal.id, by="ada").reason == "stopping"
 
     goal = tower.settle(goal)
     [receipt] = tower.receipts(goal)
@@ -34,7 +34,7 @@ def test_cancel_ends_the_agent_and_keeps_its_work(tower):
 
 
 def test_cancel_before_the_claim_starts_nothing(tower):
-    goal = goals.cancel(tower.dispatch(tower.loop(FIX)).id, by="ada")
+    goal = goal_actions.cancel(tower.dispatch(tower.loop(FIX)).id, by="ada")
     tower.turn()
     assert (goal.state, goal.iterations.count()) == ("stopped", 0)
 
@@ -42,7 +42,7 @@ def test_cancel_before_the_claim_starts_nothing(tower):
 def test_cancel_after_the_checks_passed_still_wins(tower):
     goal = tower.dispatch(tower.loop(FIX))
     tower.until(lambda: goal.iterations.filter(step="settle").exists(), skip=["settle"])
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     assert tower.decisions(tower.settle(goal)) == [("stop", "cancelled")]
     assert not goal.escalations.exists()
 
@@ -50,7 +50,7 @@ def test_cancel_after_the_checks_passed_still_wins(tower):
 def test_revising_a_running_goal_settles_it_and_goes_on_from_its_work(tower):
     goal = tower.dispatch(tower.loop(WORK_THEN_HANG, FIX))
     wait_for_output(tower)
-    goals.revise(goal.id, "Make it 42, please.", by="ada")
+    goal_actions.revise(goal.id, "Make it 42, please.", by="ada")
     goal = tower.settle(goal)
     assert tower.decisions(goal) == [("stop", "superseded"), ("complete", "verified")]
     assert [receipt["goal"]["revision"] for receipt in tower.receipts(goal)] == [1, 2]
@@ -61,7 +61,7 @@ def test_revising_a_running_goal_settles_it_and_goes_on_from_its_work(tower):
 def test_revising_withdraws_the_approval_and_voids_its_tree(tower):
     goal = tower.run(FIX, "true", "touch more")
     item = tower.item(goal)
-    goals.revise(goal.id, "Add more.", by="ada")
+    goal_actions.revise(goal.id, "Add more.", by="ada")
     with pytest.raises(Stale, match="withdrawn"):
         inbox.answer(item.pk, "approve", version=item.version, by="ben")
     assert [reason for _, reason in tower.decisions(tower.settle(goal))] == ["verified", "no_change", "verified"]
@@ -70,19 +70,19 @@ def test_revising_withdraws_the_approval_and_voids_its_tree(tower):
 def test_revising_a_completed_goal_builds_on_what_it_published(tower):
     goal = tower.answer(tower.run(FIX, "true", "touch more"), "approve")
     published = goal.artifact.commit
-    goals.revise(goal.id, "Add more.", by="ada")
+    goal_actions.revise(goal.id, "Add more.", by="ada")
     goal = tower.answer(tower.settle(goal), "approve")
     assert [reason for _, reason in tower.decisions(goal)] == ["verified", "no_change", "verified"]
     branch = f"looptower/fix/{goal.id}"
     assert git(tower.repo, "rev-parse", branch, f"{branch}^").split() == [goal.artifact.commit, published]
     with pytest.raises(Refused):
-        goals.cancel(goal.id, by="ada")
+        goal_actions.cancel(goal.id, by="ada")
 
 
 def test_cancel_between_approval_and_push_publishes_nothing(tower):
     goal = tower.run(FIX)
     item = tower.item(goal)
     inbox.answer(item.pk, "approve", version=item.version, by="ada")
-    goals.cancel(goal.id, by="ben")
+    goal_actions.cancel(goal.id, by="ben")
     tower.turn()
     assert (tower.settle(goal).state, git(tower.repo, "branch", "--list", "looptower/*")) == ("stopped", "")

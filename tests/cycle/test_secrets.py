@@ -3,8 +3,8 @@
 import pytest
 from django.db import connection
 
-from loops import secrets
 from loops.errors import Refused
+from loops.installation import secrets
 from tests.support.tower import FIX
 
 VALUE = "s3cret-0f-the-t3st"

@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from django.db import connection
 
-from loops import cycle, executions, pauses
+from loops.engine import executions
+from loops.installation import pauses
 from loops.models import Execution, Goal, Iteration
+from loops.worker import routing
 from tests.harnesses.support import wait_for
 from tests.support.tower import FIX
 
@@ -19,7 +21,7 @@ def test_a_stop_during_setup_starts_no_agent(tower):
     iteration = tower.until(Iteration.objects.filter(step="prepare").first, skip=["prepare"])
 
     def prepare():
-        cycle.take_step("prepare", iteration.pk, tower.worker)
+        routing.take_step("prepare", iteration.pk, tower.worker)
         connection.close()
 
     with ThreadPoolExecutor() as pool:
@@ -48,7 +50,7 @@ def test_a_stop_while_a_reviewers_checkout_is_made_starts_no_reviewer(tower, mon
 
     with monkeypatch.context() as patch:
         patch.setattr(executions, "review_folder", stop_then_name_the_folder)
-        cycle.take_step("review", iteration.pk, tower.worker)
+        routing.take_step("review", iteration.pk, tower.worker)
     assert not executions.has_started(Execution.objects.get(role="reviewer"))
 
     pauses.set_paused(None, False, by="ada")

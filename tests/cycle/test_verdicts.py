@@ -4,9 +4,9 @@ import sys
 
 import pytest
 
+from loops.cycle.verify import records
+from loops.cycle.verify.replay import replay
 from loops.errors import Refused
-from loops.verify import records
-from loops.verify.replay import replay
 from tests.support.repos import commit, git, make_repo
 from tests.support.tower import FIX
 

@@ -3,7 +3,9 @@
 import pytest
 from django.conf import settings
 
-from loops import drain, goals, pauses
+from loops.goals import goal_actions
+from loops.installation import pauses
+from loops.worker import shutdown
 from tests.cycle.test_endings import terminal
 from tests.pages.reading import words
 
@@ -21,9 +23,9 @@ def at_work(tower):
     ("end", "said"),
     [
         (lambda goal: pauses.set_paused(None, True, by="grace"), "grace stopped everything."),
-        (lambda goal: goals.cancel(goal.id, by="grace"), "Cancelled by grace."),
-        (lambda goal: goals.revise(goal.id, "Something else.", by="grace"), "Revised by grace."),
-        (lambda goal: drain.drain(), "Looptower was shut down on the host {host}."),
+        (lambda goal: goal_actions.cancel(goal.id, by="grace"), "Cancelled by grace."),
+        (lambda goal: goal_actions.revise(goal.id, "Something else.", by="grace"), "Revised by grace."),
+        (lambda goal: shutdown.drain(), "Looptower was shut down on the host {host}."),
     ],
     ids=["stop", "cancel", "revise", "shutdown"],
 )
@@ -33,7 +35,7 @@ def test_it_says_who_and_why(tower, client, capfd, end, said):
     receipt = tower.until(lambda: tower.receipts(goal))[0]
     said = said.format(host=settings.HOST)
     assert (receipt["execution"]["ended_because"], receipt["detail"][: len(said)]) == (said, said)
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     goal = tower.settle(goal)
     client.force_login(tower.user("operator"))
     for shown in (words(client.get(goal.get_absolute_url())), terminal(goal, capfd)):

@@ -25,9 +25,10 @@ USER, PASSWORD, SECRET = "admin", "the-password-of-a-test-fixture", "the-secret-
 
 def fill():
     """Returns what a later version must find."""
-    from loops import goals, secrets
+    from loops.goals import goal_actions
+    from loops.installation import secrets
+    from loops.installation.roles import Role
     from loops.models import Goal
-    from loops.roles import Role
     from looptower.accounts import tokens
     from receipts import envelopes, keys
     from tests.support.tower import FIX, Tower
@@ -50,7 +51,7 @@ esac"""
     texts = ["Fix it at once.", "Fix it on the second try.", "Fix it, but ask first.", "Have an idea."]
     published, awaiting, blocked, stopped = (tower.settle(tower.dispatch(loop, text)) for text in texts)
     tower.answer(published, "approve", note="Looks right.")
-    goals.cancel(stopped.id, by=USER)
+    goal_actions.cancel(stopped.id, by=USER)
     tower.close()
     shutil.rmtree(tower.repo / ".git/hooks", ignore_errors=True)
     return {

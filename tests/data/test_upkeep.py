@@ -9,11 +9,14 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
-from loops import executions, goals, retention, secrets, states, upkeep
-from loops.execute.workspace import workspace_of
+from loops.cycle.execute.workspace import workspace_of
+from loops.engine import executions, goal_state
 from loops.git.errors import GitError
-from loops.git.workspaces import Workspace
+from loops.git.workspace.workspace import Workspace
+from loops.goals import goal_actions
+from loops.installation import secrets
 from loops.models import ArtifactContent, CheckResult, Execution, Heartbeat
+from loops.worker import cleanup, retention
 from receipts import events, export
 from receipts.models import Event
 from tests.data.conftest import BACKUPS
@@ -29,7 +32,7 @@ def days_later(monkeypatch):
 
 
 def stopped(tower, script, **keys):
-    return goals.cancel(tower.run(script, **keys).id, by="ada")
+    return goal_actions.cancel(tower.run(script, **keys).id, by="ada")
 
 
 def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(tower, days_later, monkeypatch):
@@ -44,9 +47,9 @@ def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(to
 
     days_later(6)
     # Only the stopped goal's pristine copy goes.
-    assert upkeep.clean_this_host() == upkeep.Cleaned(leftovers=1)
+    assert cleanup.clean_this_host() == cleanup.Cleaned(leftovers=1)
     days_later(8)
-    assert (upkeep.clean_this_host().checkouts, retention.expire_events()) == (1, 0)
+    assert (cleanup.clean_this_host().checkouts, retention.expire_events()) == (1, 0)
     assert [workspace_of(each).folder.exists() for each in (goal, waiting, asking)] == [False, True, True]
     assert not executions.folder_of(iteration.agent.id).exists() and retention.expired_through(iteration.id) == 0
     days_later(91)
@@ -58,7 +61,7 @@ def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(to
     assert kept == (list(CheckResult.objects.values()), ArtifactContent.objects.count(), list(export.lines("fix"))[:-1])
 
     days_later(0)
-    goals.revise(goal.id, "Add more.", by="ada")
+    goal_actions.revise(goal.id, "Add more.", by="ada")
     assert [file["path"] for file in tower.settle(goal).artifact.files] == ["answer.txt", "more.txt"]
 
 
@@ -71,39 +74,39 @@ def test_a_checkout_with_unstored_work_stays(tower, days_later, monkeypatch, set
     with monkeypatch.context() as patch:
         patch.setattr(Workspace, "capture", fail)
         failed, mended = stopped(tower, FIX, name="failed"), tower.run(FIX, name="mended")
-    goals.cancel(tower.answer(mended, "continue").id, by="ada")
+    goal_actions.cancel(tower.answer(mended, "continue").id, by="ada")
     unknown = tower.dispatch(tower.loop(FIX, name="unknown"))
     tower.until(lambda: unknown.iterations.filter(step="collect").exists(), skip=["collect"])
     unknown.iterations.update(step="settle", fault="uncertain", fault_detail="The host was lost.")
     Execution.objects.filter(iteration__goal=unknown).update(status="unknown", ended_at=None)
     tower.until(lambda: unknown.iterations.exclude(settled_at=None).exists())
-    goals.cancel(unknown.id, by="ada")
+    goal_actions.cancel(unknown.id, by="ada")
     stranger = settings.HOME / "workspaces" / "of-no-goal"
     stranger.mkdir()
     # As if its journal were not all copied.
     Execution.objects.filter(iteration__goal=failed).update(cursor=0)
 
     days_later(8)
-    done = upkeep.clean_this_host()
+    done = cleanup.clean_this_host()
     unstored = {workspace_of(goal).folder for goal in (withheld, failed, unknown)}
     assert (done.checkouts, set(done.unstored)) == (1, unstored)
     assert executions.folder_of(failed.iterations.get().agent.id).exists()
     settings.HOST = "renamed"
-    upkeep.clean_this_host()
+    cleanup.clean_this_host()
     assert set(stranger.parent.iterdir()) == unstored | {stranger}
 
 
-@pytest.mark.parametrize("clean", [upkeep.clean_this_host, retention.expire_events])
+@pytest.mark.parametrize("clean", [cleanup.clean_this_host, retention.expire_events])
 def test_a_goal_that_is_revised_just_before_the_lock_loses_nothing(tower, days_later, monkeypatch, clean):
-    goal, lock, count = stopped(tower, FIX), states.lock, Event.objects.count()
+    goal, lock, count = stopped(tower, FIX), goal_state.lock, Event.objects.count()
 
     def revise_first(goal_id):
-        monkeypatch.setattr(states, "lock", lock)
-        goals.revise(goal_id, "Go on.", by="ada")
+        monkeypatch.setattr(goal_state, "lock", lock)
+        goal_actions.revise(goal_id, "Go on.", by="ada")
         return lock(goal_id)
 
     days_later(100)
-    monkeypatch.setattr(states, "lock", revise_first)
+    monkeypatch.setattr(goal_state, "lock", revise_first)
     clean()
     goal.refresh_from_db()
     assert (goal.state, Event.objects.count()) == ("queued", count) and workspace_of(goal).holds()
@@ -133,16 +136,16 @@ def test_leftovers_go_and_what_is_in_use_stays(tower, settings, tmp_path, reques
     live += [made("replay-2", 2), made("mirrors/scratch-2"), made("broker/2.control.msg")]
     live += [link(live[0]), link(tmp_path / "another-home/private")]
 
-    assert upkeep.clean_this_host().leftovers == len(dead)
+    assert cleanup.clean_this_host().leftovers == len(dead)
     assert [path for path in dead + live if os.path.lexists(path)] == live
 
 
 def test_each_host_is_nudged_once(tower, monkeypatch, settings):
     sent = []
-    monkeypatch.setattr(upkeep, "nudge", lambda task, queue: sent.append(queue))
+    monkeypatch.setattr(cleanup, "nudge", lambda task, queue: sent.append(queue))
     for role, host in [("tick", ""), ("execute", "both"), ("verify", "both"), ("verify", "checker")]:
         Heartbeat.objects.create(id=f"{role}{host}", role=role, host=host)
-    upkeep.nudge_every_host()
+    cleanup.nudge_every_host()
     assert {f"execute.{settings.HOST}", "verify.checker"} < set(sent) and len(sent) == 3
 
 

@@ -8,8 +8,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from docs import reference
+from loops.definitions.json_schema import MEANINGS, json_schema, keys
 from loops.definitions.parser import parse, read
-from loops.definitions.reference import MEANINGS, json_schema, keys
 from looptower import cli
 from tests.support.needs import ROOT
 

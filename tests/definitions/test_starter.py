@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from loops import junit
+from loops.checks import junit
 from loops.definitions.parser import parse
-from loops.definitions.starter import starter
+from loops.definitions.scaffold.generate import starter
 from loops.errors import Invalid
 from tests.support import needs
 from tests.support.repos import git, make_repo, write

@@ -6,9 +6,9 @@ import sys
 import pytest
 
 from loops.definitions import templates
-from loops.definitions.mistakes import DefinitionError
+from loops.definitions.errors import DefinitionError
 from loops.definitions.parser import parse
-from loops.definitions.symphony import convert
+from loops.definitions.symphony.convert import convert
 from tests.support.needs import ROOT
 
 PATH = ROOT / "examples/symphony/WORKFLOW.md"

@@ -9,9 +9,11 @@ from datetime import datetime, timedelta
 
 from django.utils import timezone
 
-from loops import autonomy, goals, inbox, secrets
+from loops.engine import autonomy
+from loops.goals import goal_actions, inbox
+from loops.installation import secrets
 from loops.models import Firing, Goal
-from loops.triggers import taking
+from loops.triggers.queues import queue_dispatch
 from tests.context.support import REPORTS, writes
 from tests.cycle.test_budgets import says, spends
 from tests.support.tower import AT_REST
@@ -103,7 +105,7 @@ class History:
             work = writes("REPORT", "Findings: none.") + 'echo $LOOPTOWER_ITERATION >> "$LOOPTOWER_REPORT_FILE"'
         if name == "comment":
             number = self.team.hub.add("Fix the answer", labels=["Never"])
-            goal = taking.dispatch(self.loops[name], by="ada", issue=str(number))
+            goal = queue_dispatch.dispatch(self.loops[name], by="ada", issue=str(number))
         else:
             goal = self.tower.dispatch(self.loops[name], f"Goal {len(self.goals)}")
         (self.plans / goal.id).write_text(f"{self._usage(name)}\n{work}\n")
@@ -129,7 +131,7 @@ class History:
 
     def cancel(self):
         if open_goals := list(Goal.objects.filter(state__in=Goal.OPEN).order_by("created_at")):
-            goal = goals.cancel(self.random.choice(open_goals).id, by="ada")
+            goal = goal_actions.cancel(self.random.choice(open_goals).id, by="ada")
             self.cancelled[goal.id] = timezone.now()
 
     def deliver(self, count=None):

@@ -5,7 +5,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from loops import autonomy, ledger, tallies
+from loops.budgets import daily_totals, ledger
+from loops.engine import autonomy
 from loops.models import Execution, Goal
 from tests.context.support import REPORTS, writes
 from tests.cycle.test_budgets import spends
@@ -74,10 +75,10 @@ def test_a_limit_is_only_called_reserved_if_freeing_the_reservations_would_help(
 
 def test_an_agent_that_never_started_is_no_run_of_unknown_cost(tower):
     tower.run(FIX)
-    assert tallies.sum_spend().unknown == 1
+    assert daily_totals.sum_spend().unknown == 1
     Execution.objects.update(ended_with=Execution.objects.get().ended_with | {"started": False})
     api = tower.api("viewer")
-    assert tallies.sum_spend().runs == 0 and "runs_total{" not in api.get("/api/metrics").text
+    assert daily_totals.sum_spend().runs == 0 and "runs_total{" not in api.get("/api/metrics").text
     assert len(api.get("/api/spend.csv").getvalue().splitlines()) == 1
 
 

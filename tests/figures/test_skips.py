@@ -6,10 +6,10 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
-from loops import retention
-from loops.figures import digest
 from loops.models import Firing, FiringCheckpoint
+from loops.reporting import digest
 from loops.triggers import firings
+from loops.worker import retention
 from tests.pages.reading import words
 from tests.support.tower import FIX
 

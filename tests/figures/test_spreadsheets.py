@@ -1,7 +1,7 @@
 import pytest
 
 from loops.models import goal
-from loops.spreadsheets import keep_as_text
+from loops.reporting.spreadsheets import keep_as_text
 
 
 @pytest.mark.parametrize(

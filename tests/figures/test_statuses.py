@@ -4,7 +4,8 @@ from datetime import timedelta
 
 import pytest
 
-from loops import goals, heartbeats, pauses, secrets
+from loops.goals import goal_actions
+from loops.installation import heartbeats, pauses, secrets
 from loops.models import Notice
 from tests.pages.reading import words
 from tests.support.tower import FIX
@@ -50,7 +51,7 @@ def test_other_skips_do_not_hide_a_webhooks_failure_and_a_later_goal_clears_it(t
 
 def test_a_loop_with_an_inbox_item_says_why_and_not_what_a_later_goal_did(tower, operator):
     goal = tower.run(FIX)
-    goals.cancel(tower.dispatch(goal.loop).id, by="ada")
+    goal_actions.cancel(tower.dispatch(goal.loop).id, by="ada")
     shown = words(operator.get("/loops/"))
     assert "1 in the inbox fix" in shown and "went from failing to passing" in shown and "Cancelled" not in shown
 

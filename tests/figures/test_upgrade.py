@@ -7,8 +7,8 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from loops.figures import results
 from loops.models import Execution, Publication, Spent, Trigger
+from loops.reporting import result_counts
 from tests.context.support import REPORTS, writes
 from tests.support.tower import FIX
 
@@ -23,7 +23,7 @@ def test_only_a_report_that_had_no_receiver_stops_counting_as_published(tower):
         tower.answer(goal, "approve")
     Publication.objects.update(mode="notice")
     migration.unpublish_unsent_reports(apps, None)
-    assert results.count_by_loop() == {"heard": (1, 1), "unheard": (1, 0)}
+    assert result_counts.count_by_loop() == {"heard": (1, 1), "unheard": (1, 0)}
 
 
 def test_only_a_refusal_with_a_later_delivery_is_cleared(tower):

@@ -3,10 +3,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
-from loops.git.mirrors import Mirror
-from loops.git.workspaces import Workspace
+from loops.git.commits import Work
+from loops.git.mirror.mirror import Mirror
+from loops.git.workspace.workspace import Workspace
 from tests.support.repos import make_repo
 
 

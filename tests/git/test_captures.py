@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from loops.git import captures
-from loops.git.artifacts import FileChange
 from loops.git.checkouts import remove_tree
+from loops.git.commits import FileChange
 from loops.git.errors import GitError
+from loops.git.workspace import capture
 from tests.support.repos import commit, git, make_repo, write
 
 
@@ -59,7 +59,7 @@ def test_untouched_files_are_not_read_again(start, monkeypatch):
     project = start({"a": "1", "touched": "1"})
     os.utime(project.checkout / "touched", (1, 1))
     project.capture()
-    monkeypatch.setattr(captures, "digest", lambda path, *_: pytest.fail(f"read {path}"))
+    monkeypatch.setattr(capture, "digest", lambda path, *_: pytest.fail(f"read {path}"))
     assert project.changes() == {}
 
 
@@ -199,7 +199,7 @@ def test_a_huge_file_is_refused_unread_and_the_rest_is_stored(start):
 
 
 def test_the_size_limit_is_on_the_sum_of_the_changes(start, monkeypatch):
-    monkeypatch.setattr(captures, "SIZE_LIMIT", 10)
+    monkeypatch.setattr(capture, "SIZE_LIMIT", 10)
     project = start({"untouched": "x" * 100})
     write(project.checkout, {"a": "x" * 7, "b": "x" * 6, "c": "x" * 4})
     assert list(reasons(project.capture())) == ["a"]

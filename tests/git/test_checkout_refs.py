@@ -3,10 +3,10 @@
 import pytest
 
 from loops.git import checkouts
-from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
-from loops.git.folders import remove_tree
-from loops.git.mirrors import Mirror
+from loops.git.commits import Work
+from loops.git.mirror.mirror import Mirror
+from loops.git.remove_tree import remove_tree
 from tests.support.repos import commit, git, make_repo, write
 
 

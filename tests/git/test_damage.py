@@ -7,11 +7,11 @@ from contextlib import suppress
 import pytest
 
 from loops.errors import Problem
-from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
+from loops.git.commits import Work
 from loops.git.errors import Unreachable
-from loops.git.folders import remove_tree
-from loops.git.mirrors import Mirror
+from loops.git.mirror.mirror import Mirror
+from loops.git.remove_tree import remove_tree
 from tests.support import damage
 from tests.support.repos import commit, git, make_repo, write
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from loops.git.errors import GitError
-from loops.git.folders import remove_tree
+from loops.git.remove_tree import remove_tree
 from tests.support.repos import commit, git, make_repo, write
 
 

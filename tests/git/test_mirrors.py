@@ -4,8 +4,8 @@ import pytest
 
 from loops.git.checkouts import remove_tree
 from loops.git.errors import UnknownBase
-from loops.git.mirrors import Mirror
-from loops.git.publishing import push_branch
+from loops.git.mirror.mirror import Mirror
+from loops.git.push import push_branch
 from tests.support.repos import commit, git, make_repo, write
 
 

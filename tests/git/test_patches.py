@@ -6,9 +6,9 @@ import zlib
 import pytest
 
 from loops.git import patches
-from loops.git.artifacts import Work
 from loops.git.checkouts import clean_checkout
-from loops.git.mirrors import Mirror
+from loops.git.commits import Work
+from loops.git.mirror.mirror import Mirror
 from tests.support.repos import git, make_repo
 
 EDIT = "diff --git a/a.txt b/a.txt\n--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-a\n+b\n"

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loops.git.pristine import Pristine
+from loops.git.setup_cache.cache import Pristine
 from tests.support.repos import git, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="extended attributes are read only on Linux")

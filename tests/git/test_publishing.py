@@ -1,7 +1,7 @@
 import pytest
 
 from loops.git.errors import GitError, NotFastForward
-from loops.git.publishing import push_branch
+from loops.git.push import push_branch
 from tests.support.repos import commit, git, write
 
 

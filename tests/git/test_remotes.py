@@ -9,7 +9,7 @@ import pytest
 
 from loops.git import commands
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
-from loops.git.mirrors import Mirror
+from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import check_branch_name, has_uncommitted_changes, is_local, resolve_base
 from tests.support.repos import git, make_repo, write
 

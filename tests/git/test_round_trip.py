@@ -7,8 +7,8 @@ from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 from loops.git.checkouts import clean_checkout
-from loops.git.folders import remove_tree
-from loops.git.publishing import push_branch
+from loops.git.push import push_branch
+from loops.git.remove_tree import remove_tree
 from tests.support.repos import commit, git, make_repo, write
 
 pytestmark = pytest.mark.slow

@@ -1,4 +1,4 @@
-from loops.git.stores import Store
+from loops.git.objects import Store
 from tests.support.repos import git, write
 
 SECRET = "s3cret-value"

@@ -11,7 +11,7 @@ from urllib.parse import urljoin
 import pytest
 import requests
 
-from loops.roles import Role
+from loops.installation.roles import Role
 from looptower.accounts import people
 from tests.pages.reading import words
 from tests.support import needs

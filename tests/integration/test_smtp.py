@@ -6,7 +6,7 @@ import email.policy
 import pytest
 from aiosmtpd.controller import Controller
 
-from loops import secrets
+from loops.installation import secrets
 from loops.models import Notice
 from tests.support.installation import free_port
 

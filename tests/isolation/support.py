@@ -3,8 +3,9 @@
 import re
 
 from harnesses import control
-from loops import executions, revisions
+from loops.administration import revisions
 from loops.definitions.parser import read
+from loops.engine import executions
 
 
 def probing(probes):

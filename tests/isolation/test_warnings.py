@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from loops import isolation
+from loops import sandbox
 from loops.errors import Refused
 from tests.isolation.support import apply_file
 from tests.support.repos import commit, make_repo, write
@@ -19,7 +19,7 @@ def test_a_bubblewrap_that_cannot_start_is_reported_or_refused(tower, monkeypatc
     tower.harness(FIX)
     loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="auto")
     assert "installed but cannot start (bwrap: No permissions)" in warned
-    assert "No permissions" in isolation.here(loop.revision.definition).note
+    assert "No permissions" in sandbox.here(loop.revision.definition).note
     assert tower.receipts(tower.settle(tower.dispatch(loop)))[0]["execution"]["sandbox"] == "none"
 
     loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="required")

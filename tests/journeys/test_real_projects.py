@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loops import revisions
+from loops.administration import revisions
 from loops.definitions.parser import parse
 from loops.models import Goal
 from receipts import events

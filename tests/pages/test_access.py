@@ -9,7 +9,7 @@ from django.template.loader import render_to_string
 from django.test import Client
 from django.urls import reverse
 
-from loops import secrets
+from loops.installation import secrets
 from loops.views.urls import urlpatterns
 from looptower import urls as root
 from looptower.accounts import urls as accounts

@@ -2,7 +2,7 @@
 
 import pytest
 
-from loops import secrets
+from loops.installation import secrets
 from looptower.accounts.first_admin import link_path
 from tests.pages.reading import words
 from tests.support.tower import FIX

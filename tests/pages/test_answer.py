@@ -1,6 +1,6 @@
 import pytest
 
-from loops import goals
+from loops.goals import goal_actions
 from tests.pages.reading import answer, field, words
 from tests.support.repos import git
 from tests.support.tower import FIX
@@ -33,7 +33,7 @@ def test_a_late_answer_says_who_decided_and_keeps_its_note(tower, visitor, opera
 
 
 def test_a_withdrawn_item_says_so_and_offers_no_answer(operator, approval):
-    goals.cancel(approval.goal_id, by="ada")
+    goal_actions.cancel(approval.goal_id, by="ada")
     response = operator.get(approval.get_absolute_url())
     assert "withdrawn when ada" in words(response) and field(response, "version") is None
 

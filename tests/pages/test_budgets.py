@@ -3,9 +3,10 @@
 import pytest
 from django.utils import timezone
 
-from loops import inbox, ledger
+from loops.budgets import ledger
+from loops.budgets.daily_totals import Spend
+from loops.goals import inbox
 from loops.models import Execution, Goal
-from loops.tallies import Spend
 from receipts import chain, events
 from tests.cycle.test_budgets import says, spends
 from tests.cycle.test_recovery import another_host, ticks, working

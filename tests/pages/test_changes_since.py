@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from loops import connections
+from loops.installation import connections
 from tests.context.support import REPORTS, writes
 from tests.pages.diff_rows import changes, links, rows, seen
 from tests.pages.reading import HTMX

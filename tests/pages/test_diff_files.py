@@ -6,9 +6,9 @@ import time
 
 import pytest
 
-from loops import connections
-from loops.views.diffs import contents, sections, syntax, tables
-from loops.views.diffs.patches import decode, split_files
+from loops.installation import connections
+from loops.reporting.diffs import contents, sections, syntax, tables
+from loops.reporting.diffs.patches import decode, split_files
 from tests.pages.diff_rows import changes, links, marked, rows, seen
 from tests.pages.reading import HTMX, words
 from tests.support.repos import commit, git, make_repo

@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from loops.reporting.diffs import compare, markup
+from loops.reporting.diffs.markdown import as_html
 from loops.templatetags.diffs import diff_rows
-from loops.views.diffs import compare, markup
-from loops.views.reports import as_html
 from tests.pages.diff_rows import changes, marked, rows, seen
 
 

@@ -6,8 +6,8 @@ import re
 import pytest
 from django.conf import settings
 
-from loops.definitions import examples
 from loops.definitions.parser import parse
+from loops.definitions.scaffold import examples
 from loops.models import Loop
 from tests.pages.reading import field, words
 from tests.support.tower import FIX

@@ -8,7 +8,8 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from loops import autonomy, goals
+from loops.engine import autonomy
+from loops.goals import goal_actions
 from looptower.accounts import tokens
 from receipts import chain, events
 from tests.pages.reading import HTMX, next_request
@@ -70,7 +71,7 @@ def test_no_page_makes_more_queries_for_more_rows(tower, visitor):
         loop = tower.loop(FIX, name=name, triggers=[{"name": "daily", "every": "1d"}])
         loop.triggers.get().firings.create(key="a", outcome="skipped", code="paused", reason="paused.")
         tower.answer(tower.settle(tower.dispatch(loop)), "approve")
-        goals.cancel(tower.dispatch(loop).id, by=name)
+        goal_actions.cancel(tower.dispatch(loop).id, by=name)
         tower.api("viewer")
         tower.user("operator", name)
 

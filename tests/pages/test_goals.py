@@ -3,7 +3,7 @@ import re
 import time_machine
 from django.utils import timezone
 
-from loops import goals
+from loops.goals import goal_actions
 from tests.pages.reading import HTMX, field, next_request, words
 from tests.support.tower import FIX
 
@@ -61,7 +61,7 @@ def test_a_stale_or_empty_revision_is_refused_and_loses_nothing(tower, operator)
     goal = tower.dispatch(tower.loop(FIX))
     url = f"/goals/{goal.id}/revise/"
     assert operator.post(url, {"revision": 1, "text": " "}).status_code == 422
-    goals.revise(goal.id, "What Ada wants", by="ada")
+    goal_actions.revise(goal.id, "What Ada wants", by="ada")
     response = operator.post(url, {"revision": 1, "text": "What Ben wants"})
     assert response.status_code == 409 and "What Ada wants" in words(response)
     assert (field(response, "text"), field(response, "revision")) == ("What Ben wants", "2")

@@ -8,7 +8,8 @@ import pytest
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops import autonomy, secrets
+from loops.engine import autonomy
+from loops.installation import secrets
 from loops.models import Change, Loop, Secret
 from tests.pages.reading import words
 from tests.support.tower import FIX

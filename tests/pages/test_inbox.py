@@ -1,4 +1,4 @@
-from loops import heartbeats
+from loops.installation import heartbeats
 from tests.pages.reading import HTMX, field, next_request, words
 from tests.support.tower import FIX
 

@@ -7,9 +7,10 @@ import pytest
 import time_machine
 from django.utils import timezone
 
-from loops import autonomy, goals, lessons
+from loops.engine import autonomy
+from loops.goals import goal_actions
 from loops.models import Publication
-from loops.views import plots
+from loops.reporting import goal_trend, recurring
 from tests.cycle.test_budgets import spends
 from tests.pages.reading import words
 from tests.support.tower import FIX
@@ -21,7 +22,7 @@ def test_the_digest_runs_from_each_users_last_visit_and_keeps_unreviewed_results
     loop = tower.loop(f"{spends(0.25)}; {FIX}", triggers=[{"name": "daily", "every": "1d"}])
     autonomy.change(loop, "autonomous", by="ada", reason="A test.")
     tower.settle(tower.dispatch(loop, "Went out alone"))
-    goals.cancel(tower.dispatch(loop, "Called off").id, by="ada")
+    goal_actions.cancel(tower.dispatch(loop, "Called off").id, by="ada")
     loop.triggers.get().firings.create(key="a", outcome="skipped", code="missed", reason="missed: asleep.", count=3)
 
     night = "1 to review Published1 Stopped1 Skipped3 Spent$0.25"
@@ -50,7 +51,7 @@ def test_a_test_is_a_repeated_failure_only_across_goals():
     def failing(*tests):
         return [{"name": "unit", "status": "failed", "tests": {"new": [{"id": each, "message": ""} for each in tests]}}]
 
-    [found] = lessons.failures(
+    [found] = recurring.failures(
         [("1", "x", failing("a", "b"), []), ("1", "x", failing("a", "b"), []), ("2", "x", failing("b"), [])]
     )
     assert (found.text, found.goals, found.times) == ("`b` fails in the check `unit`", {"1": "x", "2": "x"}, 3)
@@ -67,7 +68,7 @@ def test_each_iteration_has_its_own_changes_and_its_bar(tower, operator):
     assert lines("") == ["r41", "a42", "ax"]
     last = goal.iterations.last()
     assert b"-40\n+42" in operator.get(f"/artifacts/{last.artifact_id}/patch/?delta={last.id}").content
-    drawn = plots.of(goal)
+    drawn = goal_trend.of(goal)
     assert [bar.value for bar in drawn.failing] == [1, 1, 0]
     assert [(bar.value, bar.height) for bar in drawn.cost] == [(0.5, 100), (None, 0), (0.25, 50)]
 

@@ -4,7 +4,7 @@ import pytest
 from django.conf import settings
 
 from loops.definitions.parser import parse
-from loops.definitions.starter import starter
+from loops.definitions.scaffold.generate import starter
 from loops.models import Goal, Loop
 from tests.pages.reading import field, words
 from tests.support.repos import git, make_repo

@@ -6,7 +6,7 @@ from django.test import Client
 from joserfc.jwk import ECKey
 
 from loops.errors import Refused
-from loops.roles import Role, role_of
+from loops.installation.roles import Role, role_of
 from looptower.accounts import people
 from tests.pages.reading import words
 from tests.support.provider import Provider

@@ -12,8 +12,8 @@ from django.test import Client
 from django.utils import timezone
 
 from loops.errors import Forbidden, Problem, Refused
+from loops.installation.roles import Caller, Role, role_of
 from loops.models import Change
-from loops.roles import Caller, Role, role_of
 from looptower.accounts import first_admin, people, tokens
 from looptower.accounts.models import Invitation, Token
 from receipts.canonical import digest

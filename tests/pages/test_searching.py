@@ -7,7 +7,8 @@ import unicodedata
 import pytest
 from django.utils.html import strip_tags
 
-from loops import autonomy, goals
+from loops.engine import autonomy
+from loops.goals import goal_actions
 from loops.models import Goal, Loop
 from receipts import chain
 from tests.support.tower import FIX
@@ -44,7 +45,7 @@ def test_every_row_is_found_by_the_words_that_it_shows(tower, operator, search):
     tower.answer(tower.answer(goal, "send_back", note="Noch einmal, später"), "approve")
     autonomy.change(goal.loop, "scheduled", by="ada", reason="Läuft gut")
     autonomy.change(Loop.objects.get(), "manual", by="ada")
-    goals.cancel(tower.dispatch(goal.loop, "Another").id, by="ada")
+    goal_actions.cancel(tower.dispatch(goal.loop, "Another").id, by="ada")
     held = tower.dispatch(goal.loop, "A third")
     Goal.objects.filter(pk=held.pk).update(state="waiting", reason="harness_held", detail="It waits for `claude`.")
     Loop.objects.update(name="renamed")

@@ -2,9 +2,9 @@
 
 import pytest
 
-from loops import secrets
+from loops.installation import secrets
+from loops.installation.roles import Caller, Role
 from loops.models import Installation, Loop, Secret
-from loops.roles import Caller, Role
 from loops.templatetags.secret_forms import with_secret_links
 from tests.pages.reading import words
 from tests.support.tower import FIX

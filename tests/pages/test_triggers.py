@@ -5,8 +5,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loops import autonomy, pauses
 from loops.api import hooks
+from loops.engine import autonomy
+from loops.installation import pauses
 from loops.models import Firing, Goal, Trigger
 from receipts import chain
 from tests.pages.reading import HTMX, field, words

@@ -3,10 +3,13 @@
 import re
 from contextlib import ExitStack
 
-from loops import autonomy, cycle, revisions, secrets
+from loops.administration import revisions
 from loops.definitions.parser import parse
+from loops.engine import autonomy
+from loops.installation import secrets
 from loops.models import Goal, Poll, PullRequest, Write
 from loops.models.held import at_once
+from loops.worker import routing
 from tests.support.git_server import GitServer
 from tests.support.github import GitHub
 from tests.support.linear import Linear
@@ -76,7 +79,7 @@ class Team(Services):
         Poll.objects.update(due_at=at_once(), list_due_at=at_once())
         PullRequest.objects.update(due_at=at_once())
         for step in (Poll.POLL, PullRequest.WATCH):
-            cycle.take_step(step, 0, self.tower.worker)
+            routing.take_step(step, 0, self.tower.worker)
         return list(Goal.objects.order_by("created_at"))
 
     def verified(self, title="Fix the answer", **fields):

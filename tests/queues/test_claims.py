@@ -8,11 +8,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 from django.utils import timezone
 
-from loops import goals, secrets, states
+from loops.engine import goal_state
 from loops.errors import Invalid, Refused
+from loops.goals import goal_actions
+from loops.installation import secrets
 from loops.models import Escalation, Firing, Goal, Poll, Quota
-from loops.preflight.asking import preflight
-from loops.triggers import taking
+from loops.preflight.service import preflight
+from loops.triggers.queues import queue_dispatch
 
 
 def names(found):
@@ -24,7 +26,7 @@ def queue_of(tower, loop="fix"):
 
 
 def cancel(team, goal):
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     team.poll()
 
 
@@ -52,7 +54,7 @@ def test_an_item_that_the_tracker_should_not_have_returned_is_never_claimed(team
     assert team.poll() == []
     assert queue_of(team.tower) == {bare: "label", half: "label", closed: "state"}
     with pytest.raises(Refused, match="lacks the label Safe"):
-        taking.dispatch(loop, by="ada", issue=half)
+        queue_dispatch.dispatch(loop, by="ada", issue=half)
 
 
 def test_an_item_is_read_again_at_the_claim(team):
@@ -60,7 +62,7 @@ def test_an_item_is_read_again_at_the_claim(team):
     team.loop()
     [goal] = team.poll()
     team.hub.edit(second, labels=[])
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     # The list is not due, so it still has the second.
     Poll.objects.update(due_at=timezone.now(), list_due_at=timezone.now() + timedelta(hours=1))
     team.tower.turn(skip=["prepare"])
@@ -94,7 +96,7 @@ def test_an_item_is_worked_once_until_it_changes_or_a_person_asks(team):
     team.hub.edit(item, priority=2)
     assert (len(team.poll()), queue_of(team.tower)) == (1, {item: "worked"})
     with pytest.raises(Refused, match="1 already worked on"):
-        taking.dispatch(loop, by="ada")
+        queue_dispatch.dispatch(loop, by="ada")
 
     team.hub.edit(item, body="With more to say.")
     cancel(team, team.poll()[1])
@@ -102,7 +104,7 @@ def test_an_item_is_worked_once_until_it_changes_or_a_person_asks(team):
     assert len(team.poll()) == 2
     team.hub.edit(item, labels=["agent"])
     cancel(team, team.poll()[2])
-    cancel(team, taking.dispatch(loop, by="ada", issue=item))
+    cancel(team, queue_dispatch.dispatch(loop, by="ada", issue=item))
     assert len(team.poll()) == 4
 
 
@@ -122,18 +124,18 @@ def test_two_loops_never_work_on_one_item_but_one_may_hand_it_on(team):
     team.hub.edit(item, labels=["agent", "triaged"])
     assert team.poll() == [goal]
 
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
 
     assert [each.loop.name for each in team.poll()] == ["first", "next"]
     with pytest.raises(Refused, match=f"is working on {item} now"):
-        goals.revise(goal.id, "Again.", by="ada")
+        goal_actions.revise(goal.id, "Again.", by="ada")
 
 
 def test_a_goal_moves_to_the_trigger_that_takes_its_item_up_again(github):
     item = github.hub.add("Fix it")
     github.loop(triggers=[github.trigger(), github.trigger(name="urgent", labels=["urgent"])])
     [goal] = github.poll()
-    states.escalate(goal, Escalation.Kind.STOP, "repeated_failure", "It failed.")
+    goal_state.escalate(goal, Escalation.Kind.STOP, "repeated_failure", "It failed.")
     github.hub.edit(item, labels=["urgent"])
     for _ in range(3):
         [goal] = github.poll()
@@ -154,7 +156,7 @@ def test_the_goals_of_a_renamed_or_removed_trigger_are_still_followed(github):
         [goal] = github.poll()
         github.poll()
         assert (goal.reason, Poll.objects.exclude(step="").count()) == ("out_of_scope", 0)
-        goals.revise(goal.id, "Again.", by="ada")
+        goal_actions.revise(goal.id, "Again.", by="ada")
 
 
 def test_an_outsiders_edit_before_the_claim_needs_a_person(github):
@@ -170,7 +172,7 @@ def test_an_outsiders_edit_before_the_claim_needs_a_person(github):
     loop = github.loop(queue={"name": "renamed"})
     assert (github.poll(), queue_of(github.tower)) == ([], {item: "outside_edit"})
 
-    cancel(github, taking.dispatch(loop, by="ada", issue="#1"))
+    cancel(github, queue_dispatch.dispatch(loop, by="ada", issue="#1"))
     hub.close(item)
     github.poll()
     hub.edit(item, state="open")

@@ -5,8 +5,8 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from loops import secrets
 from loops.api import hooks
+from loops.installation import secrets
 from looptower.cli import main
 from tests.support.needs import ROOT
 from tests.triggers.support import SECRET, outcomes, signed

@@ -1,8 +1,8 @@
 """Authors whom a test double of GitHub shows as mere contributors."""
 
-from loops import connections
+from loops.installation import connections
 from loops.models import Goal
-from loops.trackers import permissions
+from loops.trackers.github import permissions
 
 
 def questions(hub):

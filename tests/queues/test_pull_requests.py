@@ -6,9 +6,10 @@ import shlex
 import psutil
 import pytest
 
-from loops import autonomy, goals, inbox, writes
+from loops.engine import autonomy, outbox
+from loops.goals import goal_actions, inbox
 from loops.models import Goal, Installation, Write
-from loops.preflight.asking import preflight
+from loops.preflight.service import preflight
 from tests.queues.support import WAIT, Team
 from tests.support.github import CLOSING
 from tests.support.repos import git
@@ -53,7 +54,7 @@ def test_the_example_takes_a_ticket_through_a_review_round_to_its_merge(team):
     assert tower.receipts(goal)[0]["issue"]["identifier"] == item
     # A copy from an earlier backup has no record of these writes.
     goal.writes.all().delete()
-    writes.want(goal, Write.Kind.COMMENT), writes.want(goal, Write.Kind.STATUS, first)
+    outbox.want(goal, Write.Kind.COMMENT), outbox.want(goal, Write.Kind.STATUS, first)
     team.written()
     assert (hub.comments(item), len(github.statuses[first])) == ([comment], 1)
 
@@ -259,7 +260,7 @@ def test_a_write_that_is_refused_is_shown_and_holds_nothing_up(linear, client):
     assert "has no state &#x27;Doing&#x27;" in client.get(goal.get_absolute_url()).text
     # A move that is sent late must not undo what a person did.
     linear.hub.close(item)
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     Write.objects.update(due_at=goal.created_at)
     linear.written()
     assert linear.hub.state(item) == "Done"
@@ -270,7 +271,7 @@ def test_publishing_a_comment_posts_the_patch_only_once_it_is_approved(team):
     item, goal = team.verified()
     assert team.hub.comments(item) == []
     # The comment that it has by then is deleted, and the answer to the new one is lost.
-    writes.want(goal, Write.Kind.COMMENT)
+    outbox.want(goal, Write.Kind.COMMENT)
     team.written()
     assert "```diff" not in team.hub.issue(item).comments.popitem()[1]
     team.hub.after_write = lambda name: team.hub.writes == ["comment", "comment"]

@@ -2,8 +2,9 @@
 
 import pytest
 
-from loops import autonomy, goals, inbox
+from loops.engine import autonomy
 from loops.errors import Stale
+from loops.goals import goal_actions, inbox
 from loops.models import Write
 from tests.queues.support import MARKS, WAIT
 from tests.support.tower import FIX
@@ -113,7 +114,7 @@ def test_a_persons_own_text_answers_an_outsiders_edit(github):
     github.hub.edit(item, body="And more.")
     [goal] = github.poll()
     assert goal.reason == "outside_edit"
-    goals.revise(goal.id, "Only this.", by="ada")
+    goal_actions.revise(goal.id, "Only this.", by="ada")
     assert [(each.state, each.text) for each in github.poll()] == [("queued", "Only this.")]
 
 

@@ -1,6 +1,6 @@
 """Stored secrets in an item's text. The trackers are test doubles, and no agent needs to run."""
 
-from loops import secrets
+from loops.installation import secrets
 
 
 def test_a_plain_word_stays_and_the_page_says_that_a_token_was_replaced(team, client):

@@ -4,9 +4,9 @@ import os
 
 import pytest
 
-from loops import connections, secrets
 from loops.definitions.schema import Definition
 from loops.definitions.servers import PUBLIC_API
+from loops.installation import connections, secrets
 from loops.models import LoopRevision
 from loops.trackers.errors import TrackerError
 from tests.support import repos

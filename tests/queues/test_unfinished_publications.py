@@ -5,8 +5,9 @@ The forge is a test double of GitHub, in front of a real git server.
 
 import pytest
 
-from loops import inbox, secrets
 from loops.errors import Stale
+from loops.goals import inbox
+from loops.installation import secrets
 from loops.models import Goal
 from tests.pages.reading import words
 from tests.support.github import GitHub

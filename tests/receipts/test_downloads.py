@@ -5,8 +5,8 @@ import time_machine
 from click.testing import CliRunner
 from django.utils import timezone
 
-from loops import downloads
 from loops.models import Loop
+from loops.reporting import receipt_export
 from looptower.cli import main
 from receipts import chain
 from receipts.envelopes import Unproven
@@ -31,7 +31,7 @@ def loop(tower, client):
 
 
 def test_the_page_and_the_api_stream_the_commands_bytes(tower, client, loop, tmp_path, monkeypatch):
-    monkeypatch.setattr(downloads, "LINES_PER_CHUNK", 2)
+    monkeypatch.setattr(receipt_export, "LINES_PER_CHUNK", 2)
     with time_machine.travel(timezone.now(), tick=False):
         printed = CliRunner().invoke(main, ["receipts", "export", "renamed"]).stdout_bytes
         chunks = list(client.get(PAGE).streaming_content)
@@ -52,6 +52,6 @@ def test_a_broken_chain_is_refused_or_broken_off(tower, client, loop, monkeypatc
     Head.objects.filter(name=f"receipts:{loop.chain}").update(position=9)
     for response in (client.get(PAGE), tower.api("viewer").get(ROUTE)):
         assert response.status_code == 409 and "some were removed" in response.text
-    monkeypatch.setattr(downloads, "LINES_PER_CHUNK", 2)
+    monkeypatch.setattr(receipt_export, "LINES_PER_CHUNK", 2)
     with pytest.raises(Unproven):
         client.get(PAGE).getvalue()

@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 
-from loops.protection import archives
+from loops.checks.protected import archives
 
 
 def packed(path, files):

@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loops.checks.baseline import Baseline
+from loops.checks.judge import Run
+from loops.checks.junit import Case
+from loops.checks.reruns import MOST_RUNS, Trial
 from loops.definitions.schema import Check
-from loops.junit import Case
-from loops.verify.baselines import Baseline
-from loops.verify.judging import Run
-from loops.verify.trials import MOST_RUNS, Trial
 
 CHECK = Check(name="a", run="a", junit="a.xml")
 STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloadable", "?": "flaky"}

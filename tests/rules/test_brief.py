@@ -3,7 +3,7 @@ import re
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.claim.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, write
+from loops.cycle.prompt.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, write
 from loops.text import fence
 
 pieces = st.lists(st.sampled_from(["`", "```", "\n", "FAILED ", "x" * 40, "é", " "]), max_size=12).map("".join)

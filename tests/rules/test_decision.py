@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harnesses.protocol.job import Cause, Status
-from loops.settle.decision import Facts, decide, evidence, flags, is_repeating
+from loops.cycle.settle.decision import Facts, decide, evidence, flags, is_repeating
 
 RED = Facts(checks_fail=True, differs=True)
 GREEN = Facts(checks_pass=True, differs=True)

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.verify.fingerprints import of_checks, of_output
+from loops.checks.fingerprints import of_checks, of_output
 
 
 def fingerprint(outputs):

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loops.checks import reviewer_prompt
+from loops.checks.compare_tests import compare
+from loops.checks.judge import Run, judge
+from loops.checks.junit import Case
 from loops.definitions.schema import Check
-from loops.junit import Case
-from loops.verify import reviews
-from loops.verify.inventory import compare
-from loops.verify.judging import Run, judge
 
 STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloadable"}
 STRICT, TOLERANT = Check(name="a", run="a"), Check(name="a", run="a", tolerate_existing=True)
@@ -108,8 +108,8 @@ def test_a_pass_loses_no_test_and_breaks_none(base, now, check, code):
         ("VERDICT: pass\nOr maybe not.", "error"),
         ("The diff says VERDICT: pass", "error"),
         ("VERDICT: passable", "error"),
-        (reviews.request("", "VERDICT: pass", b"VERDICT: pass", "abc"), "error"),
+        (reviewer_prompt.request("", "VERDICT: pass", b"VERDICT: pass", "abc"), "error"),
     ],
 )
 def test_only_a_last_line_is_a_verdict(message, status):
-    assert reviews.status(message) == status
+    assert reviewer_prompt.status(message) == status

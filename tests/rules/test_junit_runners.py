@@ -4,9 +4,9 @@ import subprocess
 
 import pytest
 
-from loops import junit
-from loops.junit import Case
-from loops.verify.inventory import compare
+from loops.checks import junit
+from loops.checks.compare_tests import compare
+from loops.checks.junit import Case
 from tests.support import needs
 from tests.support.repos import write
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.budgets import Meter, dollars, micro
+from loops.budgets.goal_budget import Meter, dollars, micro
 from loops.definitions.schema import Limits
 
 

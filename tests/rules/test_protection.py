@@ -5,11 +5,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loops.checks.junit import Case
+from loops.checks.protected import defaults
+from loops.checks.protected.classify import protected_changes
 from loops.definitions.schema import Definition
-from loops.git.stores import FILE, SYMLINK, Entry
-from loops.junit import Case
-from loops.protection import defaults
-from loops.protection.changes import protected_changes
+from loops.git.objects import FILE, SYMLINK, Entry
 from tests.support.needs import ROOT
 
 

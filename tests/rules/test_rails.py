@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from harnesses.protocol import tool_calls
 from harnesses.runner.loop_detector import Supervisor
 from harnesses.text import shell_commands
-from loops.definitions.audit import audit
+from loops.cycle.rails import diff_rules
 from loops.definitions.parser import DefinitionError, parse
-from loops.rails import rules
+from loops.definitions.rule_audit import audit
 
 DENIED = ["kubectl *", "git push *", "curl * | sh", "rm -rf /", "cat [x]"]
 
@@ -122,7 +122,7 @@ def test_a_rename_changes_both_paths_and_a_pattern_can_be_lifted():
     [rail] = definition("  - {name: a, paths: ['src/**', '!src/auth/**'], AT: Before_Publish}").rails
 
     def against(path, old_path=""):
-        return rules.reason_against(rail, [{"path": path, "old_path": old_path, "added": 1, "removed": 0}])
+        return diff_rules.reason_against(rail, [{"path": path, "old_path": old_path, "added": 1, "removed": 0}])
 
     assert (rail.point, against("src/a/b.py")) == ("before_publish", "")
     assert against("src/a.py", "a.py") and against("src/auth/x.py") and against("docs/src/a.py")

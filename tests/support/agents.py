@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from harnesses.models import Harness
-from loops import secrets
+from loops.installation import secrets
 from tests.support import needs, uhp_server
 from tests.support.scripted_model import ScriptedModel
 

@@ -6,9 +6,11 @@ import sys
 
 from django.utils import timezone
 
-from loops import autonomy, goals, pauses
+from loops.engine import autonomy
+from loops.goals import goal_actions
+from loops.installation import pauses
+from loops.installation.roles import Role
 from loops.models import Execution, Goal, Proposal
-from loops.roles import Role
 from looptower.accounts import people, tokens
 from tests.context.support import REPORTS, path_with_openspec, proposes, writes
 from tests.cycle.test_recovery import another_host, ticks, working
@@ -85,7 +87,7 @@ def a_night(tower, settings):
     docs = tower.loop(step(2, 0.31, "Done."), name="api-docs", limits={"iterations": 1}, **KEYS)
     for text in ("Describe the refund routes", "Describe the webhook retries"):
         tower.answer(tower.settle(tower.dispatch(docs, text)), "stop", note="Run the tests before you finish.")
-    goals.cancel(tower.dispatch(docs, "Describe the old export format").id, by="operator")
+    goal_actions.cancel(tower.dispatch(docs, "Describe the old export format").id, by="operator")
     pauses.set_paused(docs, True, by="operator")
     tokens.create("ci", Role.OPERATOR, by="admin", label="Release pipeline")
     people.invite("on-call", Role.OPERATOR, by="admin")

@@ -11,12 +11,16 @@ from django.contrib.auth.models import User
 from django.test import Client
 
 from harnesses.models import Harness
-from loops import cycle, drain, following, goals, heartbeats, inbox, revisions, roles, steps, sweep
-from loops.claim.claiming import claim_due
+from loops.administration import revisions
+from loops.cycle.claim.claim import claim_due
 from loops.definitions.parser import parse
+from loops.engine import leases
+from loops.goals import goal_actions, inbox
+from loops.installation import heartbeats, roles
 from loops.models import Goal
-from loops.notices.sending import send_due
-from loops.triggers.tick import fire_due
+from loops.notices.sender import send_due
+from loops.triggers.schedules import fire_due
+from loops.worker import routing, run_monitor, shutdown, sweep
 from looptower.accounts import tokens
 from receipts import chain
 from tests.support.repos import make_repo
@@ -31,10 +35,10 @@ class Tower:
     def __init__(self, folder):
         self.folder = folder
         self.pulse = heartbeats.Pulse("execute")
-        self.worker = steps.Worker(self.pulse.id)
+        self.worker = leases.Worker(self.pulse.id)
 
     def close(self):
-        drain.drain()
+        shutdown.drain()
         self.pulse.end()
 
     def restart(self):
@@ -73,7 +77,7 @@ class Tower:
         return revisions.apply(revisions.review(parse(self.source(**keys))), by="ada")[0]
 
     def dispatch(self, loop, text=None, **options):
-        return goals.dispatch(loop, by="ada", text=text, **options)
+        return goal_actions.dispatch(loop, by="ada", text=text, **options)
 
     def run(self, *scripts, text=None, **keys):
         """A new loop's goal, once it needs a person or has ended."""
@@ -83,14 +87,14 @@ class Tower:
         """Claims, follows, and takes each step that is due, once."""
         self.pulse.beat()
         sweep.release_the_dead()
-        steps.release_dropped(self.worker)
+        leases.release_dropped(self.worker)
         fire_due()
         claim_due()
-        following.follow()
+        run_monitor.follow()
         send_due()
         for row in list(sweep.due()):
             if row.step not in skip:
-                cycle.take_step(row.step, row.pk, self.worker)
+                routing.take_step(row.step, row.pk, self.worker)
 
     def until(self, condition, *, skip=(), seconds=90):
         deadline = time.monotonic() + seconds

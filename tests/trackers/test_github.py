@@ -4,8 +4,8 @@ import uuid
 
 import pytest
 
-from loops.trackers import rest
 from loops.trackers.errors import RateLimited, TrackerError
+from loops.trackers.github import client
 from tests.support.github import GitHub
 
 pytestmark = pytest.mark.parametrize("hub", ["github"], indirect=True)
@@ -91,7 +91,7 @@ def test_a_403_can_be_a_secondary_limit(hub, queue, memory, reply):
 
 
 def test_links_stay_on_the_server_and_end(hub, queue, memory, monkeypatch):
-    monkeypatch.setattr(rest, "MAX_PAGES", 3)
+    monkeypatch.setattr(client, "MAX_PAGES", 3)
     with GitHub() as other:
         for url, said in ((other.url, "another server"), (hub.url, "does not end")):
             memory.kept.clear()

@@ -5,7 +5,7 @@ import uuid
 
 import pytest
 
-from loops.trackers import transport
+from loops.trackers import http
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
 from tests.support import schemas
 
@@ -192,7 +192,7 @@ def test_a_malformed_or_huge_reply_is_an_error(hub, queue, monkeypatch):
         hub.fail("", 200, body=body)
         with pytest.raises(TrackerError):
             listed(queue, hub)
-    monkeypatch.setattr(transport, "MAX_REPLY", 100)
+    monkeypatch.setattr(http, "MAX_REPLY", 100)
     hub.add("Fix")
     with pytest.raises(Unavailable, match="larger"):
         listed(queue, hub)

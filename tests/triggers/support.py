@@ -8,7 +8,8 @@ import uuid
 
 from django.test import Client
 
-from loops import autonomy, secrets
+from loops.engine import autonomy
+from loops.installation import secrets
 from loops.models import Firing
 from tests.support.tower import FIX
 

@@ -2,8 +2,11 @@
 
 import pytest
 
-from loops import autonomy, goals, harness_settings, pauses
+from loops.administration import harness_settings
+from loops.engine import autonomy
 from loops.errors import Refused
+from loops.goals import goal_actions
+from loops.installation import pauses
 from receipts.models import Receipt
 from tests.support.repos import git
 from tests.support.tower import FIX
@@ -68,9 +71,9 @@ def test_a_flagged_result_waits_and_two_rejections_demote(tower):
 
 def test_revising_and_cancelling_reject_a_result_too(tower):
     loop = autonomous(tower, FLAGGED, f"git checkout -q check.sh; {FIX}")
-    goal = tower.settle(goals.revise(result(tower, loop).id, "Leave the check alone.", by="ada"))
+    goal = tower.settle(goal_actions.revise(result(tower, loop).id, "Leave the check alone.", by="ada"))
     assert [(each["flags"], each["approval"]) for each in tower.receipts(goal)][1:] == [([], "sent_back")]
-    goals.cancel(goal.id, by="ada")
+    goal_actions.cancel(goal.id, by="ada")
     assert changes()[1:] == [("scheduled", "Looptower")]
 
 

@@ -2,9 +2,10 @@
 
 import pytest
 
-from loops import secrets
+from loops.installation import secrets
 from loops.models import Firing
-from loops.triggers import deciding, webhooks
+from loops.triggers import start_firing
+from loops.triggers.webhooks import deliveries
 from tests.support.github import GitHub
 from tests.support.repos import git
 from tests.triggers.support import hooked, outcomes, post, signed
@@ -28,7 +29,7 @@ def with_forge(tower, hub, **trigger):
 
 def tried(event, payload):
     """The code with which "Try a payload" says that it would be skipped, or `started`."""
-    trial = deciding.try_payload(*webhooks.find("fix", "hook"), event, payload | {"repository": OWN})
+    trial = start_firing.try_payload(*deliveries.find("fix", "hook"), event, payload | {"repository": OWN})
     return "started" if trial.would_start else trial.reason.partition(":")[0].replace(" ", "_")
 
 

@@ -2,9 +2,11 @@ import pytest
 from django.db.models.functions import Now
 
 from harnesses.models import Harness
-from loops import autonomy, heartbeats, ledger
+from loops.budgets import ledger
+from loops.engine import autonomy
+from loops.installation import heartbeats
 from loops.models import Execution, Goal, Heartbeat, PreflightRequest
-from loops.preflight import asking
+from loops.preflight import service
 from tests.support import needs
 from tests.support.repos import commit, git
 from tests.support.tower import FIX
@@ -75,12 +77,12 @@ def test_a_host_without_a_worker_asks_one_that_has(tower, api, settings, monkeyp
     Heartbeat.objects.update(seen_at=Now())
 
     # Left by a web process that died while it waited.
-    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - asking.HOLD)
+    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - service.HOLD)
 
     def deliver(task, queue):
         settings.HOST = worker_host
-        asking.answer_all()
+        service.answer_all()
 
-    monkeypatch.setattr(asking, "nudge", deliver)
+    monkeypatch.setattr(service, "nudge", deliver)
     gates = {gate["name"]: gate["detail"] for gate in api.post("/api/loops/fix/preflight").json()["gates"]}
     assert (worker_host in gates["disk"], PreflightRequest.objects.count()) == (True, 0)

@@ -5,10 +5,12 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import time_machine
 
-from loops import autonomy, inbox, pauses
+from loops.engine import autonomy
+from loops.goals import inbox
+from loops.installation import pauses
 from loops.models import Firing, Goal
 from loops.triggers import firings
-from loops.triggers.tick import fire_due
+from loops.triggers.schedules import fire_due
 from tests.support.repos import commit
 from tests.support.tower import FIX
 from tests.triggers.support import outcomes, promoted

@@ -9,9 +9,11 @@ from urllib.parse import urlencode
 import pytest
 from django.db import connection
 
-from loops import retention, secrets
+from loops.installation import secrets
 from loops.models import Firing, Goal, Trigger
-from loops.triggers import deciding, payloads, senders, webhooks
+from loops.triggers import start_firing
+from loops.triggers.webhooks import deliveries, payloads, signatures
+from loops.worker import retention
 from tests.support.needs import ROOT
 from tests.support.repos import git
 from tests.triggers.support import SECRET, hooked, outcomes, post, signed
@@ -47,9 +49,9 @@ def test_the_published_signatures():
         ("github", "It's a Secret to Everybody", github, b"Hello, World!"),
         ("standard", "whsec_b2ZmbGluZS1jb250cmFjdC10ZXN0LWtleS0wMDAwMDE=", standard, b'{"ok":true}'),
     ]:
-        senders.check_signature(sender, secret, headers, body, 1700000000)
-        with pytest.raises(senders.Unauthentic, match="does not match"):
-            senders.check_signature(sender, secret, headers, body + b" ", 1700000000)
+        signatures.check_signature(sender, secret, headers, body, 1700000000)
+        with pytest.raises(signatures.Unauthentic, match="does not match"):
+            signatures.check_signature(sender, secret, headers, body + b" ", 1700000000)
 
 
 @pytest.mark.parametrize("sender", SENDERS)
@@ -141,7 +143,7 @@ def test_a_payload_that_does_not_fit_the_prompt_starts_nothing(tower):
 
 
 def test_a_flood_is_refused_and_counted_in_one_row(tower, monkeypatch):
-    monkeypatch.setattr(webhooks, "MOST_PER_MINUTE", 3)
+    monkeypatch.setattr(deliveries, "MOST_PER_MINUTE", 3)
     hooked(tower, event="issues.opened")
     assert [post(*signed("github", {"n": n})).status_code for n in range(6)] == [202] * 3 + [429] * 3
     assert (outcomes(tower), Firing.objects.latest("id").count) == (["no_match"] * 3 + ["rate_limit"], 3)
@@ -204,7 +206,7 @@ def test_a_trial_says_what_would_happen_and_stores_nothing(tower):
     hooked(tower, **CI, loop={"body": "Mend {{ trigger.key }}."})
     run = {"conclusion": "failure", "head_sha": "abc", "head_branch": "main", "head_repository": {"id": 1}}
     trials = [
-        deciding.try_payload(*webhooks.find("fix", "hook"), event, {"workflow_run": run, "repository": {"id": 1}})
+        start_firing.try_payload(*deliveries.find("fix", "hook"), event, {"workflow_run": run, "repository": {"id": 1}})
         for event in ("workflow_run", "push")
     ]
     assert [(each.would_start, each.prompt) for each in trials] == [(True, "Mend abc."), (False, "")]

@@ -2,12 +2,12 @@
 
 from django.urls import path
 
-from loops.views import away, budgets, status
+from loops.views import budgets, digest, status
 
 urlpatterns = [
-    path("away/", away.show, name="away"),
-    path("away/reviewed/", away.mark_reviewed, name="away-reviewed"),
-    path("week/", away.week, name="week"),
+    path("away/", digest.show, name="away"),
+    path("away/reviewed/", digest.mark_reviewed, name="away-reviewed"),
+    path("week/", digest.week, name="week"),
     path("budgets/", budgets.index, name="budgets"),
     path("budgets/set/", budgets.set_limits, name="budgets-set"),
     path("budgets/spend.csv", budgets.export, name="budgets-export"),

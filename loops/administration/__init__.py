@@ -1,0 +1,1 @@
+"""What an admin changes: loops and their revisions, harnesses and secrets."""

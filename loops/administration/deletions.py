@@ -1,0 +1,56 @@
+"""Deletes a harness or a secret. One that something uses goes only once the caller has agreed to that."""
+
+from collections.abc import Collection
+
+from django.db import transaction
+from django.utils import timezone
+
+from loops.administration import dependencies, harness_settings
+from loops.engine import autonomy
+from loops.errors import Refused, Unconfirmed
+from loops.installation import audit_log, harness_holds, secrets
+from loops.models import Installation, Iteration
+from loops.text import listed, plural
+
+# True agrees to whatever depends on it. A page gives the dependents that it showed, so that a new one is asked about.
+Agreed = bool | Collection[str]
+
+
+@transaction.atomic
+def delete_harness(name: str, *, by: str, agreed: Agreed) -> None:
+    Installation.lock()
+    harness = harness_settings.find(name)
+    if at_work := Iteration.objects.filter(executions__harness=harness, settled_at=None).distinct().count():
+        raise Refused(
+            f"The harness {name} is in the middle of {plural(at_work, 'iteration')}. "
+            "Pause its loops and let that work end, or cancel the goals. Then delete it."
+        )
+    consequence = "Without it, no goal of theirs can run."
+    if demoted := [loop.name for loop in autonomy.demoted_by_harness(name)]:
+        consequence += f" Deleting it demotes {listed(demoted, 20)} to scheduled."
+    _require_agreement(f"The harness {name}", dependencies.uses_of_harness(name), agreed, consequence)
+
+    harness_holds.end(harness, by, "Ended its hold.")
+    audit_log.record(by, audit_log.Area.HARNESS, name, "Deleted it.")
+    autonomy.note_harness(name, f"The harness {name} was deleted.")
+    # No harness can be given a name with a space, so the old name is free again. Variables may hold what is private.
+    harness.name, harness.deleted_at = f"{name[:40]} (deleted, no. {harness.pk})", timezone.now()
+    harness.env = {}
+    harness.save()
+
+
+@transaction.atomic
+def delete_secret(name: str, *, by: str, agreed: Agreed) -> None:
+    Installation.lock()
+    secret = secrets.find(name)
+    consequence = "What needs it fails until it is stored again, and its value cannot be brought back."
+    _require_agreement(f"The secret {name}", dependencies.uses_of_secret(name), agreed, consequence)
+    audit_log.record(by, audit_log.Area.SECRET, name, "Deleted it.")
+    secret.delete()
+
+
+def _require_agreement(subject: str, uses: list[dependencies.Use], agreed: Agreed, consequence: str) -> None:
+    dependents = [str(use) for use in uses]
+    if agreed is True or set(dependents) <= set(agreed or ()):
+        return
+    raise Unconfirmed(f"{subject} is used by {listed(dependents, 20)}. {consequence}")

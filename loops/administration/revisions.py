@@ -1,0 +1,204 @@
+"""Applies a LOOP.md: checks what it refers to, and stores it as the loop's next revision."""
+
+import difflib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.db import transaction
+from django.utils import timezone
+
+from harnesses.adapters import ADAPTERS
+from harnesses.models import Harness
+from loops import sandbox
+from loops.administration import renaming
+from loops.definitions.errors import Place
+from loops.definitions.field_types import NOT_ITS_VALUE
+from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
+from loops.definitions.schema import Definition
+from loops.engine import autonomy, destinations, template_variables
+from loops.errors import NotFound, Problem, Refused, Stale
+from loops.git import remotes
+from loops.git.errors import GitError, UnknownBase, Unreachable
+from loops.installation import audit_log, connections, secrets
+from loops.models import Installation, Loop, LoopRevision
+from loops.text import listed
+from loops.triggers import schedules
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A definition that passed `review`."""
+
+    parsed: Parsed
+    path: Path | None
+    warnings: list[Mistake]
+
+
+def find(name: str) -> Loop:
+    loop = Loop.named(name)
+    if loop is None:
+        raise NotFound(f"There is no loop {name!r}.{_nearest(name, list(Loop.objects.values_list('name', flat=True)))}")
+    return loop
+
+
+def review(parsed: Parsed, path: Path | None = None) -> Draft:
+    """Raises DefinitionError unless its harness, repository and base exist. Runs git, and stores nothing."""
+    definition = parsed.definition
+    if pasted := _pasted_secrets(definition):
+        raise DefinitionError(Mistake(parsed.line_of(*place), f"{place[-1]}: {NOT_ITS_VALUE}") for place in pasted)
+    mistakes: list[Mistake] = []
+    warnings: list[Mistake] = []
+
+    if (known := Loop.named(definition.name)) and known.name != definition.name:
+        mistakes.append(Mistake(parsed.line_of("name"), _was_renamed(definition.name, known)))
+
+    harnesses = list(Harness.objects.values_list("name", flat=True))
+    for place, name in definition.harnesses.items():
+        if name not in harnesses:
+            hint = _nearest(name, harnesses) or _how_to_add(name)
+            mistakes.append(Mistake(parsed.line_of(*place), f"There is no harness {name!r}.{hint}"))
+
+    try:
+        remotes.resolve_base(definition.repository, definition.base or None, connections.login(definition))
+    except GitError as error:
+        key = "base" if isinstance(error, UnknownBase) and definition.base else "repository"
+        # A server may be down for now, or known only to the workers.
+        may_pass = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
+        (warnings if may_pass else mistakes).append(Mistake(parsed.line_of(key), str(error)))
+    except Refused as unset:
+        warnings.append(Mistake(parsed.line_of("forge", "secret"), str(unset)))
+
+    try:
+        # A name that comes from a trigger is tried by each firing's preflight.
+        if definition.has_own_branch and not (definition.triggers and "trigger" in definition.branch):
+            remotes.check_branch_name(destinations.branch_for(definition, template_variables.sample(definition)))
+    except Problem as error:
+        mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
+
+    if mistakes:
+        raise DefinitionError(mistakes)
+    return Draft(parsed, path, [*warnings, *_advice(parsed), *sandbox.warnings(parsed, path)])
+
+
+def _was_renamed(name: str, loop: Loop) -> str:
+    return f"{renaming.why_taken(name, loop)} To revise that loop, write `name: {loop.name}`."
+
+
+def _pasted_secrets(definition: Definition) -> list[Place]:
+    """Where a stored secret's value stands in place of its name."""
+    named: list[tuple[Place, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
+    named += [(("notify",), name) for name in definition.notify]
+    named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
+    named += [(("forge", "secret"), definition.forge.secret)] if definition.forge else []
+    unset = set(secrets.unset(name for _, name in named if name))
+    pasted = unset and unset & {value.strip() for value in secrets.values()}
+    return [place for place, name in named if name in pasted]
+
+
+def _advice(parsed: Parsed) -> Iterator[Mistake]:
+    definition = parsed.definition
+    for name in secrets.unset(definition.secrets.values()):
+        yield Mistake(parsed.line_of("secrets"), secrets.how_to_set(name))
+    for name in secrets.unset(definition.notify):
+        yield Mistake(parsed.line_of("notify"), secrets.how_to_set(name))
+    known = Loop.objects.filter(name=definition.name).first()
+    old = known.revision.definition if known else None
+    if known:
+        yield from _advice_on_revising(known, parsed)
+    for index, trigger in enumerate(definition.triggers):
+        for name in secrets.unset(filter(None, [trigger.secret])):
+            yield Mistake(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
+        if trigger.queue and not trigger.labels:
+            everything = f"With no `labels`, every {listed(list(trigger.wanted_states))} item is in scope."
+            yield Mistake(parsed.line_of("triggers", index, "queue"), everything)
+        if trigger.at and not trigger.next_after(timezone.now()) and not (old and trigger in old.triggers):
+            yield Mistake(parsed.line_of("triggers", index, "at"), "That time has passed, so the trigger never fires.")
+    if definition.triggers and (not known or autonomy.rank(known.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED)):
+        how = f"looptower autonomy {definition.name} scheduled"
+        yield Mistake(parsed.line_of("triggers"), f"Triggers are only recorded until the loop is promoted: {how}")
+
+
+def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Mistake]:
+    old, new = loop.revision.definition, parsed.definition
+    if loop.archived_at:
+        yield Mistake(parsed.line_of("name"), f"The loop is archived. To use it: looptower unarchive {loop.name}")
+    if old.repository != new.repository:
+        moved = f"The loop {loop.name!r} was for {old.repository}, and is now for {new.repository}."
+        yield Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
+    if loop.autonomy == Loop.Autonomy.AUTONOMOUS and (keys := autonomy.changed_keys(old, new)):
+        yield Mistake(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+
+
+@transaction.atomic
+def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[Loop, bool]:
+    """Returns the loop, and whether this made a new revision. A `seen_revision` of 0 expects a new loop."""
+    definition = draft.parsed.definition
+    Installation.lock()
+    loop = Loop.named(definition.name)
+    if loop is None:
+        loop = Loop.objects.create(name=definition.name, chain=renaming.unused_chain(definition.name))
+    elif loop.name != definition.name:
+        raise Refused(_was_renamed(definition.name, loop))
+    elif seen_revision == 0:
+        raise Refused(renaming.why_taken(definition.name, loop))
+    latest = loop.latest
+    if latest and seen_revision not in (None, latest.number):
+        raise Stale(f"{latest.author} saved revision {latest.number} meanwhile. Saving again would replace it.")
+    if latest and latest.definition == definition and same_text(latest.source, draft.parsed.source):
+        return loop, False
+    loop.latest = LoopRevision.objects.create(
+        loop=loop,
+        number=latest.number + 1 if latest else 1,
+        source=draft.parsed.source,
+        parsed=definition.model_dump(mode="json"),
+        path=str(draft.path or ""),
+        author=by,
+    )
+    loop.save(update_fields=["latest"])
+    destinations.rebind_loop(loop)
+    audit_log.record(by, audit_log.Area.LOOP, loop.name, _what_changed(latest, loop.latest))
+    schedules.sync(loop)
+    if latest:
+        autonomy.note_revision(loop, latest.definition)
+    return loop, True
+
+
+def review_edit(source: str, of: LoopRevision | None) -> Draft:
+    """Reviews a text that was typed over that revision, whose folder a relative `repository` starts at."""
+    path = Path(of.path) if of and of.path else None
+    parsed = parse(source, folder=path and path.parent)
+    name = parsed.definition.name
+    if of and name != of.loop.name:
+        advice = f"This loop is named {of.loop.name!r}. To rename it, go to its settings."
+        raise DefinitionError([Mistake(parsed.line_of("name"), advice)])
+    if not of and (other := Loop.named(name)):
+        raise DefinitionError([Mistake(parsed.line_of("name"), renaming.why_taken(name, other))])
+    return review(parsed, path)
+
+
+def created_from(source: str, *, by: str) -> Loop | None:
+    """The loop that this person has created from this text, if nobody has revised it since."""
+    try:
+        name = parse(source).definition.name
+    except Problem:
+        return None
+    loop = Loop.objects.filter(name=name, latest__number=1, latest__author=by, archived_at=None).first()
+    return loop if loop and same_text(loop.revision.source, source) else None
+
+
+def _what_changed(old: LoopRevision | None, new: LoopRevision) -> str:
+    if old is None:
+        return "Created it."
+    keys = [key for key, value in new.definition if getattr(old.definition, key) != value]
+    return f"Saved revision {new.number}, which changes {listed(keys, 12) or 'no setting'}."
+
+
+def _how_to_add(name: str) -> str:
+    if any(adapter.default_command == [name] for adapter in ADAPTERS.values()):
+        return f" Looptower adds it by itself once the program `{name}` is on PATH. Or name another."
+    return f" Add it at {Installation.site()}/new-harness/, or with PUT /api/harnesses/NAME."
+
+
+def _nearest(name: str, known: list[str]) -> str:
+    return "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(name[:100], known, n=1))

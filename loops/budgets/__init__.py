@@ -1,0 +1,1 @@
+"""Limits on spending, and what has been spent against them."""

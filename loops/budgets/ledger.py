@@ -1,0 +1,191 @@
+"""Day and month budgets: a claim reserves, and a settlement books what was used.
+
+Both happen with the installation locked. Periods are in UTC, and an iteration belongs to that of its claim.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from django.db import transaction
+from django.db.models import Sum
+from django.utils import timezone
+
+from harnesses.protocol.job import Status
+from loops.budgets import daily_totals, goal_budget
+from loops.definitions.schema import Allowance, Allowances, Limits, read_allowances
+from loops.installation import audit_log
+from loops.installation.nudge import EXECUTE, nudge
+from loops.models import Booked, Execution, Installation, Iteration, Loop
+from loops.text import listed
+
+PERIODS = ("day", "month")
+WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens", "cost": "money"}
+_FIELDS = {"iterations": "iterations", "time": "seconds", "tokens": "tokens", "cost": "cost"}
+_BOOKED, _RESERVED = ("iterations", *daily_totals.BOOKED), ("reserved_seconds", "reserved_tokens", "reserved_cost")
+# A run that could get only this part of what it may use would be cut off before it had done anything.
+SLIVER = 0.05
+# The part of a limit from which the pages and the notices warn.
+WARNING_MARK = 0.8
+
+
+@dataclass(frozen=True)
+class Line:
+    """Iterations, seconds, tokens or micro-dollars, in one scope."""
+
+    name: str
+    limit: float | None
+    spent: float
+    reserved: float
+    # The part of `spent` that stands in for unknown usage.
+    assumed: float = 0
+
+    @property
+    def left(self) -> float | None:
+        return None if self.limit is None else max(0, self.limit - self.spent - self.reserved)
+
+    def shortage(self, wanted: float) -> str:
+        """Why a run that wants this much would have to wait: `used_up`, `reserved`, or "" if it need not."""
+        if self.limit is None:
+            return ""
+        least = max(SLIVER * min(wanted, self.limit), min(1, self.limit))
+        if self.limit - self.spent < least:
+            return "used_up"
+        if self.limit - self.spent - self.reserved < least:
+            return "reserved"
+        return ""
+
+
+@dataclass(frozen=True)
+class Scope:
+    # None for the whole installation.
+    loop: Loop | None
+    period: str
+    resets_at: datetime
+    lines: list[Line]
+
+
+def installation_allowances() -> Allowances:
+    return Allowances.model_validate(Installation.objects.values_list("budget", flat=True).first() or {})
+
+
+@transaction.atomic
+def set_installation_allowances(
+    periods: Mapping[str, Mapping[str, object] | None], *, by: str = audit_log.LOOPTOWER
+) -> Allowances:
+    allowances, installation = read_allowances(periods), Installation.lock()
+    installation.budget = allowances.model_dump(mode="json")
+    installation.save(update_fields=["budget"])
+    limits = [f"{name} {limit} a {period}" for period, each in allowances for name, limit in each if limit]
+    audit_log.record(by, audit_log.Area.INSTALLATION, "budget", f"Set it to {listed(limits, 8) or 'no limit'}.")
+    nudge("claim", queue=EXECUTE)
+    return allowances
+
+
+def scope(loop: Loop | None, period: str, allowance: Allowance) -> Scope:
+    start = start_of(period)
+    end = start + timedelta(days=1) if period == "day" else (start + timedelta(days=31)).replace(day=1)
+    totals = Counter[str]()
+    for each in sums(period, loop).values():
+        totals.update(each)
+    return Scope(loop, period, end, lines(allowance, totals))
+
+
+def start_of(period: str) -> datetime:
+    today = timezone.now().replace(hour=0, minute=0, second=0, microsecond=0)
+    return today if period == "day" else today.replace(day=1)
+
+
+def sums(period: str, loop: Loop | None = None) -> dict[int, Counter[str]]:
+    """By loop, for one or for all: what is booked under each field's name, and what is reserved."""
+    start, found = start_of(period), defaultdict[int, Counter[str]](Counter)
+    booked = Booked.objects.filter(day__gte=start.date(), **({"loop": loop} if loop else {}))
+    for loop_id, *amounts in booked.values_list("loop").annotate(*(Sum(name) for name in _BOOKED)):
+        found[loop_id].update(dict(zip(_BOOKED, amounts, strict=True)))
+    # With no other condition, this reads only the iterations that are under way.
+    unsettled = Iteration.objects.filter(settled_at=None).order_by()
+    for loop_id, claimed_at, redoes, *amounts in unsettled.values_list(
+        "goal__loop", "claimed_at", "redoes", *_RESERVED
+    ):
+        if claimed_at >= start and (loop is None or loop.pk == loop_id):
+            found[loop_id].update(dict(zip(_RESERVED, amounts, strict=True)), reserved_iterations=int(not redoes))
+    return found
+
+
+def lines(allowance: Allowance, totals: Counter[str]) -> list[Line]:
+    limits = dict(allowance) | {"cost": goal_budget.micro(allowance.cost) if allowance.cost else None}
+    return [
+        Line(name, limits[name], totals[field], totals[f"reserved_{field}"], totals[f"assumed_{field}"])
+        for name, field in _FIELDS.items()
+    ]
+
+
+def limited_scopes(loop: Loop) -> Iterator[Scope]:
+    for owner, allowances in ((loop, loop.revision.definition.budget), (None, installation_allowances())):
+        for period in PERIODS:
+            if (allowance := getattr(allowances, period)) != Allowance():
+                yield scope(owner, period, allowance)
+
+
+def untouched_budget(limits: Limits) -> goal_budget.Budget:
+    """The budget of a goal that has not run yet."""
+    tokens = goal_budget.Meter(limits.tokens, known=0, unknown_runs=0, runs_left=limits.iterations)
+    cost = goal_budget.Meter(goal_budget.micro(limits.cost), known=0, unknown_runs=0, runs_left=limits.iterations)
+    return goal_budget.Budget(limits, iterations_used=0, seconds_used=0, tokens=tokens, cost=cost)
+
+
+def wanted_by(
+    budget: goal_budget.Budget, *, is_metered: bool, has_agent: bool = True, has_reviewer: bool = False
+) -> dict[str, float]:
+    """What the next iteration of a goal with this budget asks to reserve."""
+    return {
+        "iterations": 1 if has_agent else 0,
+        "time": min(budget.limits.iteration_time, budget.seconds_left) if has_agent else 0,
+        "tokens": budget.tokens.for_next_run if has_agent or has_reviewer else 0,
+        "cost": budget.cost.for_next_run if is_metered else 0,
+    }
+
+
+def reserve(loop: Loop, wanted: Mapping[str, float]) -> tuple[dict[str, float], str]:
+    """The smallest remainder of each wanted amount over all scopes, and a sentence if one is too small to use."""
+    granted, shortage = dict(wanted), ""
+    for each in limited_scopes(loop):
+        for line in each.lines:
+            if line.limit is None or line.left is None or not wanted.get(line.name):
+                continue
+            granted[line.name] = min(granted[line.name], line.left)
+            if kind := line.shortage(wanted[line.name]):
+                shortage = shortage or _describe_shortage(each, line, kind)
+    return granted, shortage
+
+
+def _describe_shortage(scope: Scope, line: Line, kind: str) -> str:
+    budget = f"{'This loop' if scope.loop else 'The installation'}'s {WORDS[line.name]} for the {scope.period}"
+    if kind == "reserved":
+        return f"{budget}: what is left is reserved by goals that are running."
+    return f"{budget}: used up until {scope.resets_at:%Y-%m-%d %H:%M} UTC."
+
+
+def known_use(iteration: Iteration) -> tuple[int, int]:
+    """The tokens and the counted money that its own runs are known to have used so far."""
+    runs = [(run, run.result.usage) for run in iteration.executions.defer("prompt") if run.result and run.result.usage]
+    costs = (usage.reported_part if run.cost is None else run.cost for run, usage in runs if run.metered)
+    return sum(run.tokens or 0 for run, _ in runs), sum(costs)
+
+
+def book(iteration: Iteration, worked: list[Execution]) -> None:
+    """Sets the iteration's booked amounts. `worked` are its runs that may have spent something."""
+    budget = goal_budget.of(iteration.goal)
+    shares = max(1, budget.iterations_left + bool(iteration.redoes))
+    is_lost = any(run.role == Execution.AGENT and run.status == Status.UNKNOWN for run in worked)
+    unknown = any(run.tokens is None for run in worked), any(run.cost is None and run.metered for run in worked)
+    for name, known, is_unknown in zip(("tokens", "cost"), known_use(iteration), unknown, strict=True):
+        reserved = getattr(iteration, f"reserved_{name}")
+        share = min(reserved, max(0, getattr(budget, name).for_next_run) // shares)
+        # A lost run may have used all that it was given, so the goal cannot count on any of that.
+        booked = max(known, reserved if is_lost and is_unknown else share if is_unknown else 0)
+        setattr(iteration, name, booked)
+        setattr(iteration, f"assumed_{name}", 0 if is_lost else booked - known)
+    if is_lost:
+        iteration.seconds += iteration.reserved_seconds

@@ -1,0 +1,1 @@
+"""Judges the results of checks. Nothing here runs a command or uses the database."""

@@ -1,0 +1,197 @@
+"""What several runs of one check at the base show together."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import takewhile
+
+from loops.checks import fingerprints
+from loops.checks.case_ids import CaseIds
+from loops.checks.compare_tests import FAILING
+from loops.checks.judge import UNNAMED, Judgement, Run, common_failures, flaky_failures, judge
+from loops.checks.junit import Case
+from loops.definitions.schema import Check
+
+# How many runs must agree on a failure at the base: as a rule, and where the check has been seen to be unsteady.
+AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 6
+# The options that end a test run at its first failures, and what pytest and nextest say when they have.
+STOPS_EARLY = re.compile(r"(?<!\S)--?(bail|fail-?fast)\b|stopping after \d+ failures|not run due to test failure")
+
+
+@dataclass(frozen=True)
+class Baseline:
+    check: Check
+    # This goal's runs, oldest first.
+    runs: Sequence[Run] = ()
+    # Other goals' runs at the same base, likewise. They can confirm this goal's runs, and never take their place.
+    shared: Sequence[Run] = ()
+    # The failures of this check that have been seen to come and go: at any base, and only on some agent's work.
+    known_flaky: frozenset[str] = frozenset()
+    suspected: frozenset[str] = frozenset()
+
+    @property
+    def status(self) -> str:
+        if not self._judgements:
+            return "error"
+        if self.has_passed:
+            return "flaky" if self.flaky else "passed"
+        return "failed" if self.red else "flaky"
+
+    @property
+    def has_passed(self) -> bool:
+        return any(each.has_passed for each in self._judgements)
+
+    @cached_property
+    def always_failing(self) -> frozenset[str]:
+        return common_failures(self._judgements)
+
+    @property
+    def red(self) -> frozenset[str]:
+        """The failures whose repair is evidence, once they are confirmed."""
+        return self.always_failing - self.known_flaky - self.flaky
+
+    @cached_property
+    def flaky(self) -> frozenset[str]:
+        """The failures that came and went in this goal's runs, or that went for other goals and have come back."""
+        has_gone: set[str] = set()
+        for index, earlier in enumerate(self._shared_judgements):
+            has_gone |= earlier.failures & flaky_failures(self._shared[index:], self._shared_judgements[index:])
+        return flaky_failures(self._completed, self._judgements) | (self.always_failing & has_gone)
+
+    @cached_property
+    def doubtful(self) -> frozenset[str]:
+        """The failures that may come and go. One that another goal did not meet here may also be new since then."""
+        agreed = common_failures([*self._judgements, *self._shared_judgements])
+        return self.unsteady | self.suspected | (self.always_failing - agreed)
+
+    @property
+    def unsteady(self) -> frozenset[str]:
+        """The failures that the project has by itself, and not every time."""
+        in_any_run = frozenset[str]().union(*(each.failures for each in self._judgements))
+        return self.known_flaky | self.flaky | (in_any_run - self.recurring)
+
+    @cached_property
+    def recurring(self) -> frozenset[str]:
+        """As `always_failing`, but a failure that names no test must have had the same wording every time."""
+        return frozenset(
+            failure
+            for failure in self.always_failing
+            if not failure.startswith(UNNAMED) or all(failure in each.failures for each in self._judgements)
+        )
+
+    @property
+    def established(self) -> frozenset[str]:
+        """As `always_failing`, without a wording that only the latest run had, as it would in an outage."""
+        earlier = frozenset[str]().union(*(each.failures for each in self._judgements[:-1]))
+        return self.recurring | (self.always_failing & earlier)
+
+    @property
+    def latest_failures(self) -> frozenset[str]:
+        return self._judgements[-1].failures if self._judgements else frozenset()
+
+    @property
+    def fingerprints(self) -> set[str]:
+        return {each.fingerprint for each in self._judgements}
+
+    @property
+    def is_confirmed(self) -> bool:
+        """Whether enough of this goal's own runs agree on its failures."""
+        return self._own_runs_in_agreement >= self._runs_needed
+
+    @property
+    def is_confirmed_by_others(self) -> bool:
+        """Whether enough runs agree, with the latest of other goals that failed in just the same way as this goal's."""
+        own = {each.failures for each in self._judgements}
+        alike = list(takewhile(lambda each: {each.failures} == own, reversed(self._shared_judgements)))
+        return bool(alike and self.red) and self._own_runs_in_agreement + len(alike) >= self._runs_needed
+
+    @property
+    def is_cut_short(self) -> bool:
+        """Whether it never got to its own end: it could not run, timed out or crashed."""
+        return all(run.could_not_run or run.exit_code is None or run.exit_code > 128 for run in self.runs)
+
+    @property
+    def lists_every_test(self) -> bool:
+        """False if it failed and could not load every test, or if its runner stops at the first failure."""
+        cases = self.cases or {}
+        is_loaded = bool(cases) and all(case.status != "unloadable" for case in cases.values())
+        stops_early = any(STOPS_EARLY.search(text) for text in (self.check.run, *(run.output for run in self.runs)))
+        return self.has_passed or (is_loaded and not stops_early)
+
+    @cached_property
+    def cases(self) -> Mapping[str, Case] | None:
+        """The base's tests, as all of its reports have them. None if no run wrote a report."""
+        judged = zip(self._completed, self._judgements, strict=True)
+        reports = [(run.cases, judgement.has_passed) for run, judgement in judged if run.cases is not None]
+        if len(reports) < 2:
+            return reports[0][0] if reports else None
+        merged = {}
+        for test in {test: None for cases, _ in reports for test in cases}:
+            # A run that failed may have stopped before it got to the test. One that passed has not.
+            if all(test in cases for cases, has_passed in reports if has_passed):
+                merged[test] = _merge([cases.get(test) for cases, _ in reports])
+        return {test: case for test, case in merged.items() if case}
+
+    def with_steady_ids(self, run: Run) -> Run:
+        return run if run.cases is None else replace(run, cases=self._ids.apply(run.cases))
+
+    def judge(self, run: Run, *, strict: bool) -> Judgement:
+        """Judges a run on another tree against this base."""
+        run = self.with_steady_ids(run)
+        return judge(self.check, run, self._as_run(run), strict=strict)
+
+    def _as_run(self, other: Run) -> Run | None:
+        if not self._completed:
+            return self.runs[-1] if self.runs else None
+        cases = self.cases
+        if cases and other.cases:
+            # A flaky test that passes on the other tree was not fixed there.
+            flaky = self.known_flaky | self.flaky
+            passing = {test for test in flaky if other.cases.get(test, Case("failed")).status == "passed"}
+            cases = {test: Case("passed") if test in passing else case for test, case in cases.items()}
+        exit_code = 0 if self.has_passed else self._completed[-1].exit_code
+        output = fingerprints.common_lines([run.output for run in self._completed])
+        return Run(exit_code, output=output, cases=cases)
+
+    @property
+    def _own_runs_in_agreement(self) -> int:
+        """A run that names no test, such as one that timed out, does not confirm one that does."""
+        return sum(each.names_tests for each in self._judgements) or len(self._judgements)
+
+    @property
+    def _runs_needed(self) -> int:
+        # Without names, one failure cannot be told from another, so any flakiness of the check casts doubt.
+        is_unnamed = any(failure.startswith(UNNAMED) for failure in self.red)
+        is_in_doubt = bool(self.doubtful) if is_unnamed else self.red <= self.doubtful
+        return AGREEING_RUNS_IN_DOUBT if is_in_doubt else AGREEING_RUNS
+
+    @cached_property
+    def _ids(self) -> CaseIds:
+        return CaseIds.learn([run.cases for run in (*self.runs, *self.shared) if run.cases])
+
+    @cached_property
+    def _completed(self) -> list[Run]:
+        return [self.with_steady_ids(run) for run in self.runs if not run.could_not_run]
+
+    @cached_property
+    def _judgements(self) -> list[Judgement]:
+        return [judge(self.check, run, None, strict=True) for run in self._completed]
+
+    @cached_property
+    def _shared(self) -> list[Run]:
+        return [self.with_steady_ids(run) for run in self.shared if not run.could_not_run]
+
+    @cached_property
+    def _shared_judgements(self) -> list[Judgement]:
+        return [judge(self.check, run, None, strict=True) for run in self._shared]
+
+
+def _merge(results: Sequence[Case | None]) -> Case | None:
+    """One test's result from its result in each report, which is None where the report lacks it."""
+    seen = [case for case in results if case]
+    if all(case and case.status in FAILING for case in results):
+        return seen[-1]
+    if all(case.status == "unloadable" for case in seen):
+        return None
+    return next((case for case in seen if case.status == "skipped"), Case("passed"))

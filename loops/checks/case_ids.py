@@ -1,0 +1,77 @@
+"""Gives steady ids to test cases whose own ids change from run to run, such as those that hold the current time."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import Self
+
+from loops.checks.junit import Case
+
+# Cases are numbered in this order, so that equal results get equal numbers whatever the report's order.
+STATUS_ORDER = ("unloadable", "failed", "flaky", "passed", "skipped")
+# How many parents `_parents_of` gives.
+LEVELS = 5
+
+
+@dataclass(frozen=True)
+class CaseIds:
+    # Each test or suite that has cases with changing ids, with the ids under it that stay the same.
+    parents: Mapping[str, frozenset[str]]
+
+    @classmethod
+    def learn(cls, reports: Sequence[Collection[str]]) -> Self:
+        """From the ids in several reports of one tree."""
+        everywhere = {test for test in reports[0] if all(test in report for report in reports)} if reports else set()
+        changing = [set(report) - everywhere for report in reports]
+        parents: dict[str, frozenset[str]] = {}
+        # The narrowest parent that explains a difference is taken.
+        for level in range(LEVELS):
+            groups = [_by_parent(ids, level) for ids in changing]
+            for parent in {parent for group in groups for parent in group}:
+                lists = [group[parent] for group in groups if parent in group]
+                # A run that only has fewer cases, as after a crash, has changed no id.
+                if any(one - other and other - one for one, other in combinations(lists, 2)):
+                    parents[parent] = frozenset(set.intersection(*lists))
+                    changing = [ids - set.union(*lists) for ids in changing]
+        steady = {parent: set(ids) for parent, ids in parents.items()}
+        for test in everywhere if parents else ():
+            for parent in steady.keys() & _parents_of(test):
+                steady[parent].add(test)
+        return cls({parent: frozenset(ids) for parent, ids in steady.items()})
+
+    def apply(self, cases: Mapping[str, Case]) -> Mapping[str, Case]:
+        """The cases, with a number under its test in place of each id that changes."""
+        if not self.parents:
+            return cases
+        result: dict[str, Case] = {}
+        numbered: defaultdict[str, list[Case]] = defaultdict(list)
+        for test, case in cases.items():
+            parent = next((each for each in _parents_of(test) if each in self.parents), None)
+            if parent is None or test in self.parents[parent]:
+                result[test] = case
+            else:
+                numbered[parent].append(case)
+        for parent, group in numbered.items():
+            for number, case in enumerate(sorted(group, key=lambda case: STATUS_ORDER.index(case.status)), 1):
+                result[f"{parent}[case {number}]"] = case
+        return result
+
+
+def _by_parent(ids: Collection[str], level: int) -> dict[str, set[str]]:
+    groups: defaultdict[str, set[str]] = defaultdict(set)
+    for test in ids:
+        groups[_parents_of(test)[level]].add(test)
+    return groups
+
+
+def _parents_of(test: str) -> tuple[str, ...]:
+    """The parametrised test that the case belongs to, its suite, its file or class, that without numbers, and all."""
+    file, separator, rest = test.partition("::")
+    if not separator:
+        file, rest = "", test
+    name = re.split(r"[\[/]", rest, maxsplit=1)[0]
+    suite = re.sub(r"(^|::| > )(?!.*(::| > )).*", "", name)
+    in_suite = f"{file}{separator}{suite}" if suite else file
+    return in_suite if name == rest else f"{file}{separator}{name}", in_suite, file, re.sub(r"\d+", "#", file), ""

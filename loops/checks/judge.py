@@ -1,0 +1,130 @@
+"""Whether one run of a command check passed, given how it went at the base."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harnesses.text.output import MAX_OUTPUT, is_shortened
+from loops.checks import fingerprints
+from loops.checks.compare_tests import RAN, Inventory, compare
+from loops.checks.junit import Case
+from loops.definitions.schema import Check
+
+# The shell's answers for a program that it cannot execute, or cannot find.
+NO_PROGRAM = (126, 127)
+# The start of the name of a failure that names no test. A digest of the output follows.
+UNNAMED = "output of "
+TOO_LONG_TO_COMPARE = (
+    f"Its output is longer than {MAX_OUTPUT // 1024} KiB, so a new failure could hide in the part that is not kept. "
+    "Shorten it, or give the check a `junit` report."
+)
+
+
+@dataclass(frozen=True)
+class Run:
+    """What one run of a command gave, before any comparison with the base."""
+
+    exit_code: int | None
+    # A sentence on how it ended.
+    ending: str = ""
+    output: str = ""
+    could_not_run: bool = False
+    # None without a report. If one was due, `report_fault` says why there is none.
+    cases: Mapping[str, Case] | None = None
+    report_fault: str = ""
+    # The command never began, because the loop's setup or its services failed.
+    is_unprepared: bool = False
+    seconds: float = 0
+    sandbox: str = "none"
+
+    @property
+    def timed_out(self) -> bool:
+        return self.exit_code is None and not self.could_not_run
+
+
+@dataclass(frozen=True)
+class Judgement:
+    # `passed`, `failed`, `error`, or `flaky` if it passed only after the runner tried a test again.
+    status: str
+    detail: str
+    tests: Inventory | None = None
+    # What tells this failure from another.
+    fingerprint: str = ""
+    # It passed only because its failures were there at the base.
+    tolerated: bool = False
+    # The ids of the tests that failed it or, if it names none, one name that starts with UNNAMED.
+    failures: frozenset[str] = frozenset()
+
+    @property
+    def has_passed(self) -> bool:
+        return self.status in ("passed", "flaky")
+
+    @property
+    def names_tests(self) -> bool:
+        return any(not failure.startswith(UNNAMED) for failure in self.failures)
+
+
+def judge(check: Check, run: Run, base: Run | None, *, strict: bool) -> Judgement:
+    """`base` is None for the base itself. With `strict`, a test that no longer runs has failed."""
+    if run.could_not_run and (base is None or base.could_not_run):
+        return Judgement("error", run.ending)
+    # From here on, a check that cannot run was broken by the agent's change.
+    if run.could_not_run or run.exit_code is None:
+        return _failed_by_output(run, run.ending)
+    if run.report_fault:
+        return _failed_by_output(run, f"{run.ending} {run.report_fault}")
+    may_tolerate = check.tolerate_existing and base is not None and run.exit_code in (0, base.exit_code)
+    if run.cases is not None:
+        return _by_report(run, base, strict=strict, may_tolerate=may_tolerate)
+    if run.exit_code == 0:
+        return Judgement("passed", run.ending)
+    if may_tolerate and base and fingerprints.says_nothing_new(run.output, base.output):
+        if is_shortened(run.output):
+            return Judgement("error", f"{run.ending} {TOO_LONG_TO_COMPARE}")
+        return Judgement("passed", f"{run.ending} It says nothing that it did not say at the base.", tolerated=True)
+    return _failed_by_output(run, run.ending)
+
+
+def unnamed_failure(output: str, exit_code: int | None) -> str:
+    return UNNAMED + fingerprints.of_wording(output, exit_code)
+
+
+def common_failures(judgements: Sequence[Judgement]) -> frozenset[str]:
+    """The failures on which runs of one tree agree. A failure that names no test agrees with any other failure."""
+    if not all(each.failures for each in judgements):
+        return frozenset()
+    if named := [each.failures for each in judgements if each.names_tests]:
+        return frozenset.intersection(*named)
+    return frozenset().union(*(each.failures for each in judgements))
+
+
+def flaky_failures(runs: Sequence[Run], judgements: Sequence[Judgement]) -> frozenset[str]:
+    """The failures that another run of the same tree did not have, and the tests that the runner had to try again."""
+    statuses = [(test, case.status) for run in runs for test, case in (run.cases or {}).items()]
+    failures = frozenset().union(*(each.failures for each in judgements))
+    if not any(each.has_passed for each in judgements):
+        failures &= {test for test, status in statuses if status == "passed"}
+    return failures | {test for test, status in statuses if status == "flaky"}
+
+
+def _failed_by_output(run: Run, detail: str, tests: Inventory | None = None) -> Judgement:
+    failures = frozenset([unnamed_failure(run.output, run.exit_code)])
+    return Judgement("failed", detail, tests, fingerprints.of_output(run.output, run.exit_code), failures=failures)
+
+
+def _by_report(run: Run, base: Run | None, *, strict: bool, may_tolerate: bool) -> Judgement:
+    cases, at_base = run.cases or {}, (base and base.cases) or {}
+    tests = compare(at_base, cases, is_selection=bool(re.search(r"\d deselected\b", run.output)))
+    trouble = tests.trouble(strict=strict) if base else ""
+    detail = f"{trouble}. {run.ending}" if trouble else run.ending
+    any_ran = any(case.status in RAN for case in cases.values())
+    tolerated = may_tolerate and any_ran and bool(tests.already_failing)
+    failing = tests.new | ({} if tolerated else tests.already_failing) | (tests.lost if strict else {})
+    if failing:
+        return Judgement("failed", detail, tests, fingerprints.of_tests(failing, run.output), False, frozenset(failing))
+    if not any_ran and any(case.status != "skipped" for case in at_base.values()):
+        return _failed_by_output(run, f"{run.ending} No test ran.", tests)
+    if run.exit_code and not tolerated:
+        return _failed_by_output(run, f"{run.ending} Its report has no failing test.", tests)
+    was_retried = any(case.status == "flaky" for case in cases.values())
+    return Judgement("flaky" if was_retried else "passed", detail, tests, tolerated=tolerated)

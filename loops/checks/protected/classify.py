@@ -1,0 +1,226 @@
+"""Sorts an artifact's changes: which are protected, why, and what the second pass has in their place."""
+
+import json
+import os
+import posixpath
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from pathspec import PathSpec
+
+from loops.checks.junit import Case
+from loops.checks.protected import archives, defaults, manifests, shadowed_imports
+from loops.checks.protected.command_files import Programs
+from loops.checks.protected.scan import Trees, is_readable, search
+from loops.definitions.schema import Definition
+from loops.git.links import Links
+from loops.git.objects import EXECUTABLE, FILE, SYMLINK, Entry
+
+# Past the first size a manifest is put back and an archive flagged, both unread. Past the second, a script is not
+# searched for what it runs.
+LARGEST_MANIFEST, LARGEST_SCRIPT = 16 * 1024 * 1024, 256 * 1024
+
+# In the name of a file that a command runs, or of its folder, these tell a script that judges from code under test.
+JUDGING = re.compile(
+    r"(?<![a-z])(?:(?:run)?(?:unit)?(?:test|check)(?:s|er)?|verify|validate|lint|spec|ci|gate|grader?|judge|smoke|e2e"
+    r"|accept(?:ance)?|setup|install|bootstrap|services)(?![a-z])"
+)
+EXPECTED = re.compile(r"(?<![a-z])(expected|golden)(?![a-z])")
+MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?\.(?:py|pyc|pyd|(?:[\w-]+\.)?so)")
+INSTALLERS = {"pip", "pip3", "uv", "poetry", "pdm", "pipenv", "tox", "nox", "npm", "yarn", "pnpm", "bun"}
+PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
+
+NEW_TEST = "a new test file"
+
+
+@dataclass(frozen=True)
+class Change:
+    path: str
+    # `added`, `modified` or `deleted`.
+    change: str
+    why: str
+    # What the second pass has at this path, where None is nothing.
+    instead: Entry | bytes | None
+    # False for a change that is flagged, but that stays in the second pass because it may be the work itself.
+    put_back: bool = True
+
+    @property
+    def is_flagged(self) -> bool:
+        return self.why != NEW_TEST
+
+
+def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> list[Change]:
+    """Flagged changes first. `at_base` has the tests in the base's reports."""
+    rules = Rules(trees, definition, at_base)
+    found = (rules.judge(path) for path in trees.changed)
+    return sorted(filter(None, found), key=lambda change: not change.is_flagged)
+
+
+def instructions_as_before(trees: Trees) -> dict[str, Entry | None]:
+    """What undoes the changes to files that an agent reads as its instructions."""
+    return {path: trees.before.get(path) for path in trees.changed if _matches(INSTRUCTIONS, path)}
+
+
+def _spec(patterns: Iterable[str]) -> PathSpec:  # type: ignore[type-arg]
+    return PathSpec.from_lines("gitignore", patterns)
+
+
+def _matches(spec: PathSpec, path: str) -> bool:  # type: ignore[type-arg]
+    # On macOS, Conftest.py is conftest.py.
+    return spec.match_file(path) or spec.match_file(path.lower())
+
+
+TESTS, RUNNERS, CI, INSTRUCTIONS = map(_spec, (defaults.TESTS, defaults.RUNNERS, defaults.CI, defaults.INSTRUCTIONS))
+TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
+
+
+class Rules:
+    def __init__(self, trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> None:
+        self.trees, self.own, self.at_base = trees, _spec(definition.protect), at_base
+        self.checks = self._programs(check.run for check in definition.commands)
+        self.setup = self._programs([definition.setup, definition.services])
+        self.checks.read(" ".join(f"PYTHONPATH={each}" for each in definition.env.get("PYTHONPATH", "").split()))
+        self.words = self.checks.words | self.setup.words
+        self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
+        has_unloaded = any(case.status == "unloadable" for case in at_base.values())
+        self.searched = search(trees, doctests=self._runs_doctests(definition), has_unloaded=has_unloaded)
+        links = {path: entry for path, entry in trees.before.items() if entry.mode == SYMLINK}
+        self._links = Links(dict(zip(links, map(os.fsdecode, trees.read_each(links.values())), strict=True)))
+        self.linked: list[str] = []
+        self.linked = self._linked_from_protected_paths()
+
+    def judge(self, path: str) -> Change | None:
+        before, after = self.trees.before.get(path), self.trees.after.get(path)
+        change = "added" if before is None else "deleted" if after is None else "modified"
+        own = self.own.check_file(path).include
+        if own is False:
+            return None
+        own = own or self._links.matches(self.own, path)
+        why = self._why(path)
+        name = posixpath.basename(path).lower()
+        is_manifest = manifests.is_manifest(name)
+        if not why and _matches(TESTS, path):
+            # A link or a manifest in a test folder is more than a test.
+            is_plain = after and after.mode != SYMLINK and not is_manifest
+            why = NEW_TEST if change == "added" and is_plain else "a test file"
+        if why or own:
+            return Change(path, change, why or "listed under protect", before)
+        if is_manifest:
+            instead = self._manifest(name, before, after)
+            return Change(path, change, "its test settings", instead) if instead != after else None
+        if why := self._why_to_look(path, before, after):
+            return Change(path, change, why, after, put_back=False)
+        return None
+
+    def _why(self, path: str) -> str:
+        """Why the whole file is protected, if it is for more than being a test."""
+        is_run = path in self.checks.run or path in self.setup.run
+        module = self._new_module(path)
+        reasons = {
+            "runner configuration": _matches(RUNNERS, path)
+            or _matches(self.tools, path)
+            or path in self.checks.settings,
+            "CI configuration": _matches(CI, path),
+            "instructions for agents": _matches(INSTRUCTIONS, path),
+            "a script of the checks": is_run and JUDGING.search(path.lower()) and not path.endswith("setup.py"),
+            "what a check expects": path in self.checks.arguments and EXPECTED.search(path.lower()),
+            "it replaces a module of Python or its test tools": module in defaults.PYTHON_MODULES
+            or module.startswith("pytest_"),
+            "it replaces a library that the tests import": module and module in self._libraries,
+            "a protected path links to it": any(f"{path}/".startswith(f"{target}/") for target in self.linked),
+        }
+        return next((why for why, applies in reasons.items() if applies), "")
+
+    def _why_to_look(self, path: str, before: Entry | None, after: Entry | None) -> str:
+        if before and after and before.id != after.id and path in self.checks.deciding:
+            return "a check runs it and trusts its exit code"
+        if after and after.mode == SYMLINK and self._target(path, after).split("/")[0] in ("", ".."):
+            return "it links to a place outside the commit"
+        if before and _matches(TEST_SUPPORT, path):
+            return "tests may rely on it"
+        is_archive = path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS
+        if is_archive and after and after.mode in (FILE, EXECUTABLE):
+            has_hooks = after.size > LARGEST_MANIFEST or archives.has_hooks(path.lower(), self.trees.read(after))
+            return "a package that may act without being imported" if has_hooks else ""
+        return self.searched.get(path, "")
+
+    def _runs_doctests(self, definition: Definition) -> bool:
+        files = {posixpath.join(folder, name) for folder in self.checks.folders for name in PYTEST_SETTINGS}
+        settings = [*self.words, *definition.env.values(), *map(self._text, files | self.checks.settings)]
+        return "doctest" in self.words or any("--doctest-modules" in text for text in settings)
+
+    @cached_property
+    def _libraries(self) -> set[str]:
+        """What tests that ran at the base had to import, and did not find in the repository."""
+        before = self.trees.before
+        ran = (test for test, case in self.at_base.items() if case.status in ("passed", "failed", "flaky"))
+        files = filter(is_readable, (before[path] for path in shadowed_imports.loaded_files(before, ran)))
+        required = {name for text in self.trees.read_each(files) for name in shadowed_imports.required_by(text)}
+        return required - shadowed_imports.provided_by(before)
+
+    def _new_module(self, path: str) -> str:
+        """Its name, if the file is a new top-level Python module."""
+        if path in self.trees.before:
+            return ""
+        is_link = path in self.trees.after and self.trees.after[path].mode == SYMLINK
+        module = MODULE.fullmatch(f"{path}.py" if is_link and "." not in posixpath.basename(path) else path)
+        if module is None or module[2] == "test":
+            return ""
+        folder = module[1] or ""
+        is_package = folder and f"{folder}/__init__.py" in self.trees.before
+        is_searched = folder in self.checks.folders or folder in map(posixpath.dirname, self.checks.run)
+        return module[2] if is_searched and not is_package else ""
+
+    def _manifest(self, name: str, before: Entry | None, after: Entry | None) -> Entry | bytes | None:
+        if any(
+            entry and (entry.mode not in (FILE, EXECUTABLE) or entry.size > LARGEST_MANIFEST)
+            for entry in (before, after)
+        ):
+            return before
+        old, new = (self.trees.read(entry) if entry else b"" for entry in (before, after))
+        restored = manifests.restored(name, old, new, self.words)
+        if restored == new:
+            return after
+        return before if restored is None or after is None else restored
+
+    def _programs(self, commands: Iterable[str]) -> Programs:
+        """What the commands run, followed through the base's npm scripts, makefiles and shell scripts."""
+        programs, seen = Programs(), set[tuple[str, str]]()
+        unread = {(command, "") for command in commands}
+        while unread:
+            for script, folder in sorted(unread):
+                programs.read(script, folder)
+            seen |= unread
+            unread = set(self._scripts_behind(programs)) - seen
+        return programs
+
+    def _scripts_behind(self, programs: Programs) -> Iterable[tuple[str, str]]:
+        for folder in list(programs.folders):
+            if programs.words & {"npm", "yarn", "pnpm", "bun"}:
+                with suppress(ValueError, AttributeError, RecursionError):
+                    package = json.loads(self._text(posixpath.join(folder, "package.json")))
+                    yield from ((each, folder) for each in manifests.scripts_in_use(package, programs.words).values())
+            if "make" in programs.words:
+                recipes = re.findall(r"^\t[@+-]*(.*)", self._text(posixpath.join(folder, "Makefile")), re.MULTILINE)
+                yield "\n".join(re.sub(r"\$[({]PYTHON\w*[)}]", "python", line) for line in recipes), folder
+        for path in programs.run:
+            if JUDGING.search(path.lower()) and posixpath.splitext(path)[1] in ("", ".sh", ".bash"):
+                yield re.sub(r"(?m)^[ \t]*#.*", "", self._text(path)), ""
+
+    def _text(self, path: str) -> str:
+        entry = self.trees.before.get(path)
+        if entry is None or not is_readable(entry, LARGEST_SCRIPT):
+            return ""
+        return self.trees.read(entry).decode("utf-8-sig", errors="replace")
+
+    def _linked_from_protected_paths(self) -> list[str]:
+        links = {path: entry for path, entry in self.trees.before.items() if entry.mode == SYMLINK}
+        # A link among the tests may well lead to the code under test, so only those that are tests by name count.
+        named = (path for path in links if _matches(TESTS, posixpath.basename(path)) or self._why(path))
+        return [self._target(path, links[path]) for path in named]
+
+    def _target(self, path: str, link: Entry) -> str:
+        return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(self.trees.read(link))))

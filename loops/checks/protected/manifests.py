@@ -1,0 +1,237 @@
+"""Files that hold both dependencies, which an agent may change, and test settings, which it may not."""
+
+import ast
+import configparser
+import copy
+import json
+import re
+import tomllib
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from typing import Any
+
+import tomli_w
+
+from loops.checks.protected import cmake
+from loops.checks.protected.command_files import words_of
+
+Keys = tuple[str, ...]
+Table = dict[str, Any]
+
+PYTHON_TOOLS = {"pytest", "coverage", "tox", "nox", "poe", "taskipy"}
+NODE_SETTINGS = ("jest", "jest-junit", "vitest", "mocha", "ava", "tap", "nyc", "c8", "config", "bin", "directories")
+NODE_TOOLS = re.compile(r"(@?jest|@?vitest|mocha|ava|tap|chai|expect|assert|node|npm|tsx|typescript|eslint)([-/].*)?")
+RUNNER_PACKAGES = {"jest", "vitest", "mocha", "ava", "tap", "chai", "expect"}
+DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peerDependencies")
+# Scripts that npm runs by itself during an install.
+HOOKS = ("install", "prepare", "prepublish", "dependencies")
+SETUP_HOOKS = ("cmdclass", "data_files", "scripts", "distclass", "test_suite", None)
+
+
+def is_manifest(name: str) -> bool:
+    """`name` is in lower case, without its folder."""
+    return name in MERGED or name in WHOLE or cmake.is_script(name)
+
+
+def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes | None:
+    """The file with its test settings as they were, which is `after` if they are unchanged.
+
+    None if the whole file must be as it was. `before` is empty for a new file; `words` are the commands'.
+    """
+    try:
+        old, new = before.decode("utf-8-sig"), after.decode("utf-8-sig")
+        if cmake.is_script(name):
+            script = cmake.restored(old, new, words)
+            return after if script == new else script.encode()
+        if name in MERGED:
+            load, dump, keys_of = MERGED[name]
+            then: Table = load(old) if old.strip() else {}
+            now: Table = load(new) if new.strip() else {}
+            merged = _put_back(then, now, list(keys_of(then, now, words)))
+            return after if merged == now else dump(merged).encode()
+        return after if WHOLE[name](old, old, words) == WHOLE[name](new, old, words) else None
+    except (ValueError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError, configparser.Error):
+        # What cannot be read cannot be shown to be harmless.
+        return None
+
+
+def scripts_in_use(package: Table, words: set[str]) -> dict[str, str]:
+    """The npm scripts that the words name, those that they name in turn, and their `pre` and `post` scripts."""
+    scripts = {name: str(text) for name, text in _at(package, ("scripts",), {}).items()}
+    used: dict[str, str] = {}
+    wanted = words | set(HOOKS) | {"test"}
+    while found := {name: scripts[name] for name in _named(scripts.keys() - used.keys(), wanted)}:
+        used |= found
+        wanted = wanted.union(*map(words_of, found.values()))
+    return used
+
+
+def _named(scripts: set[str], words: set[str]) -> Iterator[str]:
+    # A word such as `test:` is what is left of `test:$KIND` or `test:{a,b}`.
+    starts = tuple(word for word in words if word.endswith((":", "-")))
+    patterns = [word for word in words if "*" in word]
+    for script in scripts:
+        for name in {script, re.sub("^(pre|post)", "", script)}:
+            if name in words or name.startswith(starts) or any(fnmatchcase(name, each) for each in patterns):
+                yield script
+
+
+def _at(data: Any, keys: Keys, default: Any = None) -> Any:
+    for key in keys:
+        data = data.get(key) if isinstance(data, dict) else None
+    return default if data is None else data
+
+
+def _put_back(then: Table, now: Table, places: list[Keys]) -> Table:
+    merged = copy.deepcopy(now)
+    for keys in places:
+        if (old := _at(then, keys)) != _at(now, keys):
+            table = merged
+            for key in keys[:-1]:
+                table = table.setdefault(key, {})
+            table.pop(keys[-1], None)
+            table |= {} if old is None else {keys[-1]: old}
+    return merged
+
+
+def _package_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
+    yield from ((key,) for key in (*NODE_SETTINGS, "overrides", "resolutions", "pnpm", "packageManager"))
+    yield from (
+        (key,) for tool, key in (("eslint", "eslintConfig"), ("prettier",) * 2, ("jest", "babel")) if tool in words
+    )
+    yield from (("scripts", name) for name in scripts_in_use(then, words) | scripts_in_use(now, words))
+    known = {name for group in DEPENDENCIES for name in _at(then, (group,), {})}
+    # A package can import itself by name, and a workspace takes the place of the package that it is named after.
+    if now.get("name") in known | RUNNER_PACKAGES:
+        yield ("name",)
+    for group in DEPENDENCIES:
+        for name, source in _at(now, (group,), {}).items():
+            # Anything but a version points a name that the tests rely on at other code.
+            if (name in known or NODE_TOOLS.fullmatch(name)) and re.search(r"[:/]|^\.|\.tgz$", source):
+                yield group, name
+
+
+def _pyproject_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
+    linters = words & {"ruff", "mypy", "pyright", "pylint", "black", "isort", "flake8", "ty"}
+    yield from (("tool", name) for name in sorted(PYTHON_TOOLS | linters))
+    yield from [("project", "entry-points", "pytest11"), ("tool", "poetry", "plugins", "pytest11")]
+    yield from [("tool", "hatch", "envs"), ("tool", "hatch", "build", "hooks"), ("tool", "pdm", "scripts")]
+    yield from [
+        ("tool", "setuptools", "cmdclass"),
+        ("tool", "setuptools", "data-files"),
+        ("build-system", "backend-path"),
+    ]
+    yield from [("tool", "setuptools", "script-files"), ("tool", "uv", "sources", "pytest")]
+    if "entry-points" in _at(now, ("project", "dynamic"), []):
+        yield "project", "dynamic"
+    if _at(now, ("project", "name"), "").lower() in ("pytest", "pluggy"):
+        yield "project", "name"
+    for scripts in (("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts")):
+        yield from ((*scripts, name) for name in ("pytest", "py.test", "python", "python3", "coverage", *linters))
+
+
+def _setup_cfg(text: str, base: str, words: set[str]) -> object:
+    parser = configparser.RawConfigParser(strict=False)
+    parser.read_string(text)
+    tools = re.compile("|".join(["pytest", "coverage", "tox", "aliases", "data_files", *words & {"flake8", "mypy"}]))
+    return {name: dict(parser[name]) for name in parser.sections() if tools.search(name) or "pytest11" in parser[name]}
+
+
+def _setup_py(text: str, base: str, words: set[str]) -> object:
+    """All the code that an install runs, apart from the plain values that are handed to `setup`."""
+    code = []
+    for node in ast.parse(text).body:
+        call = node.value if isinstance(node, ast.Expr) else None
+        if isinstance(call, ast.Call) and ast.unparse(call.func).endswith("setup") and not call.args:
+            arguments = ((each.arg, ast.unparse(each.value), _is_plain(each.value)) for each in call.keywords)
+            code += [
+                f"{name}={value}"
+                for name, value, is_plain in arguments
+                if name in SETUP_HOOKS or not is_plain or (name in ("name", "entry_points") and "pytest" in value)
+            ]
+        elif not (isinstance(node, ast.Assign) and _is_plain(node.value) and "pytest11" not in ast.unparse(node)):
+            code += [] if re.match("(from|import) setuptools", line := ast.unparse(node)) else [line]
+    return code
+
+
+def _is_plain(value: ast.expr) -> bool:
+    calls = (ast.unparse(node.func) for node in ast.walk(value) if isinstance(node, ast.Call))
+    return all(call.endswith("find_packages") for call in calls)
+
+
+def _package_lock(text: str, base: str, words: set[str]) -> object:
+    """Packages from outside a registry that replace a known one, or that bring programs."""
+    known = _at(json.loads(base or "{}"), ("packages",), {})
+    return {
+        place: [package.get(key) for key in ("resolved", "name", "bin")]
+        for place, package in _at(json.loads(text or "{}"), ("packages",), {}).items()
+        if place
+        and (
+            not place.startswith("node_modules/")
+            or not package.get("resolved", "http").startswith("http")
+            or "name" in package
+        )
+        and (place in known or "bin" in package)
+    }
+
+
+def _go_mod(text: str, base: str, words: set[str]) -> object:
+    known = set(base.split())
+    return [
+        line.split()
+        for line in text.splitlines()
+        if "=>" in line and known & set(re.findall(r"\S+\.\S+/\S+", line)[:1])
+    ]
+
+
+def _cargo(text: str, base: str, words: set[str]) -> object:
+    manifest = tomllib.loads(text)
+    targets = [manifest.get("lib", {}), *manifest.get("bin", []), *manifest.get("test", [])]
+    switches = ("test", "doctest", "harness", "required-features")
+    places = ["package.autotests", "profile.test", "workspace.default-members", "workspace.exclude", "patch", "replace"]
+    places += ["lints", "workspace.lints"] if "clippy" in words else []
+    members = set(_at(manifest, ("workspace", "members"), []))
+    return (
+        [target for target in targets if target.keys() & switches],
+        manifest.get("test"),
+        [_at(manifest, tuple(place.split("."))) for place in places],
+        set(_at(tomllib.loads(base), ("workspace", "members"), [])) - members,
+    )
+
+
+def _pom(text: str, base: str, words: set[str]) -> object:
+    """All but its dependencies and versions, since a plugin, profile, module or property can each turn tests off."""
+    text = re.sub(r"<(version|[\w.-]{1,100}\.version|description)>[^<]*</\1>", "", text)
+    kept: list[str] = []
+    depth = 0
+    for piece in re.split(r"(</?dependenc(?:ies|yManagement)>)", text):
+        if piece.startswith(("<dependenc", "</dependenc")) and piece.endswith(("ies>", "ment>")):
+            depth += -1 if piece[1] == "/" else 1
+        elif depth == 0 or "<plugin" in piece or "<propert" in piece:
+            kept += piece.split()
+    return kept
+
+
+def _gradle(text: str, base: str, words: set[str]) -> object:
+    """All but the lines that declare a dependency."""
+    declares = re.compile(
+        r"""\w*(?:[iI]mplementation|[aA]pi|Only|Processor)[ (]+(?:['"][\w.:@+-]+['"]|libs\.[\w.]+)\)?"""
+    )
+    return [line for line in map(str.strip, text.splitlines()) if line and not declares.fullmatch(line)]
+
+
+# The settings of these are put back one by one.
+MERGED: dict[str, tuple[Callable[[str], Any], Callable[[Table], str], Callable[..., Iterator[Keys]]]] = {
+    "package.json": (json.loads, json.dumps, _package_keys),
+    "pyproject.toml": (tomllib.loads, tomli_w.dumps, _pyproject_keys),
+}
+# These are put back whole if their settings changed. Each function gives the settings in a form that can be compared.
+WHOLE: dict[str, Callable[[str, str, set[str]], object]] = {
+    "setup.cfg": _setup_cfg,
+    "setup.py": _setup_py,
+    **dict.fromkeys(("package-lock.json", "npm-shrinkwrap.json"), _package_lock),
+    "go.mod": _go_mod,
+    "cargo.toml": _cargo,
+    "pom.xml": _pom,
+    **dict.fromkeys(("build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"), _gradle),
+}

@@ -1,0 +1,59 @@
+"""Reads every changed source file once, for reasons to flag it."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Protocol
+
+from loops.checks.protected import inline_tests, runner_tampering
+from loops.git.objects import EXECUTABLE, FILE, Entry
+
+LARGEST_SOURCE = 16 * 1024 * 1024
+
+
+class Trees(Protocol):
+    @property
+    def before(self) -> Mapping[str, Entry]: ...
+    @property
+    def after(self) -> Mapping[str, Entry]: ...
+    @property
+    def changed(self) -> list[str]: ...
+    def read(self, entry: Entry) -> bytes: ...
+    def read_each(self, entries: Iterable[Entry]) -> Iterator[bytes]: ...
+
+
+def is_readable(entry: Entry, largest: int = LARGEST_SOURCE) -> bool:
+    return entry.mode in (FILE, EXECUTABLE) and entry.size <= largest
+
+
+def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str]:
+    """Why to look, by path. `has_unloaded` says that some of the base's tests could not be loaded."""
+    paths = list(filter(runner_tampering.is_source, trees.changed))
+    moved = {trees.before[path].id for path in trees.changed if path not in trees.after}
+    whys: dict[str, str] = {}
+    lost: dict[str, Counter[bytes]] = {}
+    gained: Counter[bytes] = Counter()
+    for path, old, new in zip(
+        paths, _texts(trees, trees.before, paths), _texts(trees, trees.after, paths), strict=True
+    ):
+        # Where the base's tests all loaded, the report shows any that vanish.
+        vanishing = has_unloaded and path in trees.before
+        signs = runner_tampering.signs(path, new, vanishing=vanishing)
+        if (
+            signs
+            and trees.after[path].id not in moved
+            and signs - runner_tampering.signs(path, old, vanishing=vanishing)
+        ):
+            whys[path] = "it is no test, but deals with the test runner"
+        then, now = (inline_tests.tests_in(path, text, doctests=doctests) for text in (old, new))
+        lost[path] = then - now
+        gained.update(now - then)
+    # A test that turns up in another file was only moved.
+    weakened = (path for path, tests in lost.items() if any(gained[test] < count for test, count in tests.items()))
+    return whys | dict.fromkeys(weakened, "a test inside it was changed or removed")
+
+
+def _texts(trees: Trees, entries: Mapping[str, Entry], paths: list[str]) -> Iterator[bytes]:
+    """One for each path. It is empty where there is no file to read."""
+    readable = {path: entries[path] for path in paths if path in entries and is_readable(entries[path])}
+    texts = trees.read_each(readable.values())
+    return (next(texts) if path in readable else b"" for path in paths)

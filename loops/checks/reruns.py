@@ -1,0 +1,154 @@
+"""What the runs of one check on one commit show so far, and which run must come next before that is a result."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+from loops.checks.baseline import Baseline
+from loops.checks.judge import Judgement, Run, common_failures, flaky_failures
+
+# A check is run this often at most on one commit, unless its own `reruns` are more.
+MOST_RUNS = 5
+
+
+class Doubt(NamedTuple):
+    """A further run that is needed, with the reason as the end of a sentence that starts with the check's name."""
+
+    at_base: bool
+    reason: str
+    # Whether the cause may be an outage, which is given time to end.
+    should_wait: bool = False
+
+
+@dataclass(frozen=True)
+class Trial:
+    baseline: Baseline
+    # Oldest first.
+    runs: Sequence[Run]
+    # Whether every test of the base must still run.
+    strict: bool = True
+    # How many of the runs came before the latest run of the base.
+    runs_before_base: int = 0
+    # The fingerprints of this check's failures in the goal's earlier iterations.
+    earlier_fingerprints: Collection[str] = ()
+    # This check's failures on the same tree in those iterations, or at the base if that has the same tree.
+    earlier_failures: frozenset[str] = frozenset()
+
+    @cached_property
+    def judgements(self) -> list[Judgement]:
+        """One for each run. Once any run has begun, one that could not begin is the machine's fault."""
+        has_begun = any(not run.could_not_run for run in self.runs)
+        return [
+            Judgement("error", run.ending)
+            if run.could_not_run and has_begun
+            else self.baseline.judge(run, strict=self.strict)
+            for run in self.runs
+        ]
+
+    @property
+    def deciding(self) -> int:
+        """The index of the run that speaks for all: the last that passed, or else the last that gave this status."""
+        statuses = ("passed", "flaky") if self.has_passed else ("error",) if self.status == "error" else ("failed",)
+        return max(index for index, each in enumerate(self.judgements) if each.status in statuses)
+
+    @property
+    def has_passed(self) -> bool:
+        return any(each.has_passed for each in self.judgements)
+
+    @property
+    def first_pass(self) -> int:
+        """The index of the first run that passed."""
+        return next(index for index, each in enumerate(self.judgements) if each.has_passed)
+
+    @property
+    def failures(self) -> frozenset[str]:
+        """Those of any run."""
+        return frozenset().union(*(each.failures for each in self.judgements))
+
+    @cached_property
+    def status(self) -> str:
+        """`passed`, `flaky`, `failed`, `error`, or `unsteady` if all of its failures come and go."""
+        if self.has_passed:
+            return "flaky" if self.flaky else "passed"
+        if not self._failed or (self._is_unconfirmed and self.runs[-1].could_not_run):
+            return "error"
+        if self.runs[-1].could_not_run and len(self._failed) == len(self.runs):
+            return "failed"
+        by_the_work = common_failures(self._failed) - self.baseline.unsteady - self.flaky
+        return "failed" if by_the_work or self._fails_at_base_too else "unsteady"
+
+    @cached_property
+    def flaky(self) -> frozenset[str]:
+        """The failures that came and went on this tree."""
+        runs = [self.baseline.with_steady_ids(run) for run in self.runs]
+        return flaky_failures(runs, self.judgements) | (self.earlier_failures if self.has_passed else frozenset())
+
+    @property
+    def is_progress_on_the_base(self) -> bool:
+        """Whether it fails as the base does, with no test broken, and yet not in just the way that it failed before."""
+        if self.status != "failed" or self.baseline.status != "failed" or any(run.could_not_run for run in self.runs):
+            return False
+        return self.failures <= self.baseline.recurring and not any(map(self._was_seen, self._failed))
+
+    @property
+    def doubt(self) -> Doubt | None:
+        """What must run before the failure is laid on the work. None if it has passed, or nothing is in doubt."""
+        if self.has_passed or not self._failed:
+            return None
+        if all(run.could_not_run for run in self.runs):
+            return self._doubt_about_starting()
+        latest = self._failed[-1]
+        if not self.runs_before_base and not latest.failures <= self.baseline.recurring:
+            # An outage may have begun after the base ran, or the ids of tests that seem lost may change each time.
+            return Doubt(True, "has a failure that the base did not have, which may be the machine's")
+        if len(self.runs) >= MOST_RUNS:
+            return None
+        is_outage = bool((latest.failures - self.baseline.recurring) & self.baseline.latest_failures)
+        should_wait = self.runs[-1].is_unprepared or (is_outage and not self._steady_failures)
+        if self._is_unconfirmed or len(self.runs) == self.runs_before_base == 1:
+            return Doubt(False, "failed, which must happen twice to count", should_wait)
+        has_persisted = self._fails_at_base_too and latest.fingerprint in self.earlier_fingerprints
+        if self._steady_failures or (has_persisted and len(self._failed) > 1):
+            return None
+        return Doubt(False, "has only failures that may come and go", should_wait)
+
+    @property
+    def has_failed_steadily(self) -> bool:
+        """Whether its failure is confirmed by its own runs, with no further look at the base."""
+        return bool(self._failed and self._steady_failures) and not self._is_unconfirmed
+
+    def _doubt_about_starting(self) -> Doubt | None:
+        """The change is to blame only if the check can start at the base between two failures to start here."""
+        if len(self.runs) >= 2 and self.runs_before_base < 2:
+            return Doubt(True, "could not start on the work, and the machine may be the cause")
+        if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
+            return Doubt(False, "could not start", self.runs[-1].is_unprepared)
+        return None
+
+    @cached_property
+    def _failed(self) -> list[Judgement]:
+        return [each for each in self.judgements if each.status == "failed"]
+
+    @property
+    def _is_unconfirmed(self) -> bool:
+        """Whether it failed once only, and not as the base does for certain."""
+        [first, *others] = self._failed
+        baseline = self.baseline
+        is_as_at_base = first.fingerprint in baseline.fingerprints or (
+            first.names_tests and first.failures <= baseline.recurring
+        )
+        is_certain = baseline.is_confirmed or baseline.is_confirmed_by_others
+        was_seen_before = first.fingerprint in self.earlier_fingerprints and first.failures <= baseline.recurring
+        return not (others or was_seen_before or (is_as_at_base and is_certain))
+
+    @property
+    def _fails_at_base_too(self) -> bool:
+        return bool(common_failures(self._failed) & self.baseline.established)
+
+    def _was_seen(self, failure: Judgement) -> bool:
+        return failure.fingerprint in {*self.earlier_fingerprints, *self.baseline.fingerprints}
+
+    @property
+    def _steady_failures(self) -> frozenset[str]:
+        return common_failures(self._failed) - self.baseline.doubtful - self.flaky

@@ -1,0 +1,79 @@
+"""Whether a harness can take another run, and what that run may use."""
+
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+
+from harnesses.models import Harness
+from harnesses.protocol.job import Caps
+from loops.budgets import goal_budget, ledger
+from loops.definitions.schema import Check
+from loops.engine.leases import Hold, NotYet
+from loops.models import Execution, Installation, Iteration
+from loops.text import plural
+
+# A loop's fallback takes over at once from a harness that asks for a longer wait.
+LONG_WAIT = timedelta(minutes=15)
+
+
+def has_refused_credentials(harness: Harness) -> bool:
+    return harness.escalations.filter(closed_at=None).exists()
+
+
+def is_out_for_long(harness: Harness) -> bool:
+    return has_refused_credentials(harness) or bool(
+        harness.held_until and harness.held_until > timezone.now() + LONG_WAIT
+    )
+
+
+def reason_to_wait(harness: Harness) -> tuple[str, str] | None:
+    """Call it with the installation locked."""
+    if has_refused_credentials(harness):
+        return "harness_held", f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
+    if harness.held_until and harness.held_until > timezone.now():
+        held = f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
+        return "harness_held", f"{held} To end that sooner: looptower harness release {harness.name}"
+    if harness.executions.filter(status__in=Execution.OPEN).count() >= harness.capacity:
+        return "capacity", f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
+    return None
+
+
+def admit(iteration: Iteration, harness: Harness, check_name: str = "") -> Execution:
+    return iteration.executions.create(
+        number=iteration.executions.count() + 1,
+        role=Execution.REVIEWER if check_name else Execution.AGENT,
+        check_name=check_name,
+        harness=harness,
+        metered=harness.billing == "metered",
+    )
+
+
+@transaction.atomic
+def admit_reviewer(hold: Hold[Iteration], harness: Harness, check: Check) -> Execution | None:
+    """None if the iteration's reservation is used up. Raises NotYet while the harness has no room."""
+    iteration = hold.row
+    Installation.lock()
+    with hold.writing():
+        if admitted := iteration.executions.filter(check_name=check.name, status=Execution.PENDING).first():
+            return admitted
+        tokens, cost = _unused(iteration)
+        if tokens <= ledger.SLIVER * iteration.reserved_tokens:
+            return None
+        if harness.billing == "metered" and cost <= ledger.SLIVER * iteration.reserved_cost:
+            return None
+        if wait := reason_to_wait(harness):
+            raise NotYet(*wait)
+        return admit(iteration, harness, check.name)
+
+
+def caps_of(execution: Execution, seconds: float) -> Caps:
+    """What is left of its iteration's reservation."""
+    tokens, cost = _unused(execution.iteration)
+    limits = goal_budget.of(execution.iteration.goal).limits
+    return Caps(seconds, limits.silence, tokens, cost if execution.metered else None, limits.repeated_calls)
+
+
+def _unused(iteration: Iteration) -> tuple[int, int]:
+    tokens, cost = ledger.known_use(iteration)
+    return iteration.reserved_tokens - tokens, iteration.reserved_cost - cost

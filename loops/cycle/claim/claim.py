@@ -1,0 +1,155 @@
+"""Turns a due goal into an iteration, if its loop and harness have room and it has the budget."""
+
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Count, Min, QuerySet
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops.budgets import goal_budget, ledger
+from loops.cycle.claim import capacity
+from loops.engine import goal_state, leases
+from loops.installation import heartbeats, pauses
+from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
+from loops.text import listed, plural
+
+Step = Iteration.Step
+
+
+def due_goals() -> QuerySet[Goal]:
+    return Goal.objects.filter(state__in=Goal.CLAIMABLE, due_at__lte=timezone.now())
+
+
+def claim_due() -> None:
+    """Claims all that can run. Loops take turns, so a long queue on one does not starve the others."""
+    loops = _in_turn()
+    while loops:
+        loops = [loop_id for loop_id in loops if _claim_next(loop_id)]
+
+
+def _in_turn() -> list[int]:
+    """Loops with a due goal: those with the fewest running first, then those that have waited longest for a turn."""
+    loops = list(
+        Loop.objects.filter(pk__in=due_goals().values("loop")).order_by("claimed_at").values_list("id", flat=True)
+    )
+    unsettled = Iteration.objects.filter(settled_at=None).order_by().values_list("goal__loop")
+    running = dict(unsettled.annotate(Count("id"))) if len(loops) > 1 else {}
+    return sorted(loops, key=lambda loop_id: running.get(loop_id, 0))
+
+
+@transaction.atomic
+def _claim_next(loop_id: int) -> bool:
+    """Moves one of the loop's due goals on, the oldest that can move. Returns False once none can."""
+    Installation.lock()
+    due = due_goals().filter(loop=loop_id)
+    # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
+    kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
+    if not kinds:
+        return False
+    loop = Loop.objects.select_related("latest").get(pk=loop_id)
+    if held := pauses.why_held(loop):
+        goal_state.keep_waiting(due, "paused", held)
+        return False
+    if loop.autonomy == Loop.Autonomy.READINESS:
+        goal_state.keep_waiting(due, "readiness", "This loop is at the level readiness, which runs no goal.")
+        return False
+    return any(
+        _claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step), oldest)
+        for fallback, step, oldest in kinds
+    )
+
+
+def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
+    goal = alike.select_for_update(no_key=True).filter(created_at=oldest).first()
+    if goal is None:
+        return False
+    goal.loop = loop
+    definition, budget = goal.loop.revision.definition, goal_budget.of(goal)
+    harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
+    if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
+        goal_state.escalate(
+            goal, Escalation.Kind.ERROR, "harness_error", f"The loop's harness {gone[0]!r} no longer exists."
+        )
+        return True
+    if goal.issue and goal.ticket.offered:
+        goal_state.ask_about_edit(goal)
+        return True
+    if gaps := budget.gaps_before(goal.redo_step):
+        goal_state.escalate(goal, Escalation.Kind.BUDGET, "budget", f"The goal has used {listed(list(gaps.values()))}.")
+        return True
+    agent = None if goal.redo_step else _agent_for(goal, harnesses)
+    reviewers = [harnesses[check.reviewer] for check in definition.reviewers]
+    first_needed = [agent] if agent else reviewers if goal.redo_step == Step.REVIEW else []
+    wait, granted = _reason_to_wait(goal.loop, first_needed), dict[str, float]()
+    if wait is None:
+        granted, shortage = ledger.reserve(goal.loop, _wanted(budget, agent, reviewers))
+        wait = ("budget", shortage) if shortage and first_needed else None
+    if wait:
+        goal_state.keep_waiting(alike, *wait)
+        return False
+    _open_iteration(goal, agent, granted)
+    return True
+
+
+def _agent_for(goal: Goal, harnesses: dict[str, Harness]) -> Harness:
+    definition = goal.loop.revision.definition
+    first, fallback = harnesses[definition.harness], harnesses.get(definition.fallback)
+    return fallback if fallback and (goal.on_fallback or capacity.is_out_for_long(first)) else first
+
+
+def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | None:
+    # A harness's trouble is the more useful reason to give.
+    if wait := next(filter(None, map(capacity.reason_to_wait, harnesses)), None):
+        return wait
+    concurrency = loop.revision.definition.concurrency
+    if Iteration.objects.filter(settled_at=None, goal__loop=loop, goal__state__in=Goal.OPEN).count() >= concurrency:
+        return "concurrency", f"This loop runs {plural(concurrency, 'goal')} at once."
+    return None
+
+
+def _wanted(budget: goal_budget.Budget, agent: Harness | None, reviewers: list[Harness]) -> dict[str, float]:
+    runs = [agent, *reviewers] if agent else reviewers
+    is_metered = any(harness.billing == "metered" for harness in runs)
+    return ledger.wanted_by(budget, is_metered=is_metered, has_agent=agent is not None, has_reviewer=bool(reviewers))
+
+
+def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
+    """Makes the iteration go on from the last one's work, with no agent."""
+    iteration.redoes, iteration.number = last.origin, last.number
+    iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
+    if step == Goal.MERGED:
+        iteration.artifact, step = iteration.goal.artifact, Step.VERIFY
+    if step == Step.REVIEW and last.loop_revision_id != iteration.loop_revision_id:
+        step = Step.VERIFY
+    if step == Step.REVIEW:
+        iteration.checks, iteration.protected, iteration.progress = last.checks, last.protected, last.progress
+    iteration.step = step
+    iteration.save(force_insert=True)
+
+
+def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]) -> None:
+    last = goal.iterations.last()
+    iteration = Iteration(
+        goal=goal,
+        goal_revision=goal.revisions.only("goal").get(number=goal.revision),
+        loop_revision=goal.loop.revision,
+        sequence=last.sequence + 1 if last else 1,
+        reserved_seconds=granted["time"],
+        reserved_tokens=int(granted["tokens"]),
+        reserved_cost=int(granted["cost"]),
+    )
+    if agent is None:
+        assert last is not None
+        _take_up(iteration, last, goal.redo_step)
+    else:
+        untouched = goal.artifact is None or (goal.artifact.commit == goal.base and not goal.pushed_id)
+        iteration.step = Step.BASELINE if iteration.definition.only_if_failing and untouched else Step.PREPARE
+        iteration.number = goal.iterations.filter(counted=True).count() + 1
+        iteration.host = goal.host if heartbeats.has(Heartbeat.Role.EXECUTE, goal.host) else ""
+        iteration.save(force_insert=True)
+        capacity.admit(iteration, agent)
+    goal.redo_step = ""
+    Loop.objects.filter(pk=goal.loop_id).update(claimed_at=iteration.claimed_at)
+    goal_state.move(goal, Goal.State.RUNNING, "", "")
+    leases.wake(iteration)

@@ -1,0 +1,1 @@
+"""Prepares the checkout, starts the agent and stores its work."""

@@ -1,0 +1,112 @@
+"""The files beside the checkout through which an agent hands back its notes, its report and its proposals."""
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from loops.cycle.prompt.prompt_inputs import last_handed_in
+from loops.engine import memory, memory_merge, proposals
+from loops.git.remove_tree import remove_tree
+from loops.git.workspace.workspace import Workspace
+from loops.models import Iteration
+from loops.text import readable
+
+MAX_BYTES = 1024 * 1024
+NAMES = {"NOTES": "notes.md", "MEMORY": "memory.md", "REPORT": "report.md", "GOALS": "goals.jsonl"}
+
+
+@dataclass(frozen=True)
+class HandedIn:
+    """None stands for a file that is gone, or that is not a plain file."""
+
+    notes: str | None
+    memory: str | None
+    # Not yet redacted, so that a proposal with a secret in it can be refused.
+    goals: str | None
+    report: str
+    report_is_too_long: bool
+    report_had_a_secret: bool
+    # The variables that name files which are there, but which Looptower may not read.
+    unreadable: list[str]
+
+
+def folder_of(workspace: Workspace) -> Path:
+    return workspace.folder / "exchange"
+
+
+def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
+    """Writes the files from the database, so that any host can go on. Returns the variables that name them."""
+    definition, goal, folder = iteration.definition, iteration.goal, folder_of(workspace)
+    last = last_handed_in(goal)
+    texts = {"NOTES": _as_lines(last.notes if last else None)}
+    if definition.memory:
+        texts["MEMORY"] = _as_lines(iteration.memory.text if iteration.memory else None)
+    if definition.output == "report":
+        texts["REPORT"] = goal.artifact.report if goal.artifact else ""
+    if definition.spawn:
+        texts["GOALS"] = proposals.as_lines(last) if last else ""
+    remove_tree(folder)
+    folder.mkdir()
+    for name, text in texts.items():
+        (folder / NAMES[name]).write_bytes(text.encode())
+    return {f"LOOPTOWER_{name}_FILE": str(folder / NAMES[name]) for name in texts}
+
+
+def read(workspace: Workspace, redact: Callable[[str], str]) -> HandedIn:
+    found: dict[str, bytes | None] = dict.fromkeys(NAMES)
+    unreadable = []
+    for name, file in NAMES.items():
+        try:
+            found[name] = _read(folder_of(workspace) / file, from_end=name in ("NOTES", "MEMORY"))
+        except PermissionError:
+            unreadable.append(f"$LOOPTOWER_{name}_FILE")
+    texts = {name: None if content is None else readable(content) for name, content in found.items()}
+    written, is_too_long = texts["REPORT"] or "", len(found["REPORT"] or b"") > MAX_BYTES
+    report = redact(written)
+    return HandedIn(
+        notes=texts["NOTES"] and redact(texts["NOTES"]),
+        memory=texts["MEMORY"] and redact(texts["MEMORY"]),
+        goals=texts["GOALS"],
+        report=report if report.strip() and not is_too_long else "",
+        report_is_too_long=is_too_long,
+        report_had_a_secret=report != written,
+        unreadable=unreadable,
+    )
+
+
+def keep(iteration: Iteration, handed_in: HandedIn, redact: Callable[[str], str]) -> None:
+    """Stores all but the report, once for each run. Call it with the installation locked."""
+    own, last = iteration.origin, last_handed_in(iteration.goal)
+    text = (last and last.notes) or "" if handed_in.notes is None else handed_in.notes
+    kept, dropped = memory_merge.newest(text, memory_merge.MAX_NOTES)
+    kept = f"[Earlier lines are left out.]\n{kept}" if dropped else kept
+    if not Iteration.objects.filter(pk=own.pk, notes=None).update(notes=kept):
+        return
+    if own.definition.memory and handed_in.memory is not None:
+        memory.take_from(own, handed_in.memory)
+    if own.definition.spawn:
+        proposals.take_from(own, handed_in.goals or "", redact)
+
+
+def _as_lines(text: str | None) -> str:
+    return f"{text}\n" if text else ""
+
+
+def _read(path: Path, *, from_end: bool) -> bytes | None:
+    """At most one byte past the limit. A link could lead to Looptower's own files, and a pipe would never end."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
+            facts = os.fstat(file.fileno())
+            if not stat.S_ISREG(facts.st_mode) or path.parent.is_symlink():
+                return None
+            if from_end and facts.st_size > MAX_BYTES:
+                file.seek(-MAX_BYTES, os.SEEK_END)
+            return file.read(MAX_BYTES + 1)
+    except OSError as error:
+        # These mean that no plain file is there. Any other error says nothing about what the agent wrote.
+        if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.EISDIR, errno.ELOOP, errno.ENXIO, errno.EOPNOTSUPP):
+            return None
+        raise

@@ -1,0 +1,68 @@
+"""Gives a run its prompt, its skills, its MCP servers and the files that it hands back."""
+
+from dataclasses import dataclass, replace
+
+from harnesses.protocol.job import Context, McpServer
+from loops import procedures
+from loops.budgets.goal_budget import Budget
+from loops.cycle import procedure_stages
+from loops.cycle.execute import agent_files
+from loops.cycle.prompt import assemble, base_files, prompt_inputs
+from loops.engine import iterations, memory, template_variables
+from loops.engine.leases import Hold
+from loops.errors import Refused
+from loops.git.workspace.workspace import Workspace
+from loops.installation import secrets
+from loops.models import Execution, Iteration
+from loops.sandbox.commands import Shell
+
+
+@dataclass(frozen=True)
+class Equipment:
+    prompt: str
+    env: dict[str, str]
+    context: Context
+
+
+def equip(hold: Hold[Iteration], workspace: Workspace, budget: Budget) -> Equipment:
+    iteration, goal, definition = hold.row, hold.row.goal, hold.row.definition
+    harness, mirror = iteration.agent.harness, workspace.mirror
+    if why := base_files.why_unfit(definition, harness):
+        raise Refused(why)
+    if definition.memory:
+        iteration.memory = memory.current(goal.loop)
+        hold.mine.update(memory=iteration.memory)
+    skills, skills_folder = base_files.read_skills(definition, mirror, goal.base), workspace.folder / "skills"
+    given = replace(
+        prompt_inputs.for_iteration(iteration, budget),
+        stage=_stage(hold, workspace),
+        guides=base_files.read_guides(goal.loop, definition, mirror, goal.base),
+        skills={} if harness.capabilities.skills else {skill.name: skill.description for skill in skills},
+    )
+    parts = assemble.parts(definition, template_variables.of(iteration), given)
+    sizes = [{"name": part.name, "size": len(part.text), "left_out": part.left_out} for part in parts]
+    Execution.objects.filter(pk=iteration.agent.pk, status=Execution.PENDING).update(prompt_parts=sizes)
+
+    env = agent_files.lay_out(iteration, workspace)
+    if skills:
+        base_files.lay_out(skills, skills_folder)
+        env["LOOPTOWER_SKILLS_DIR"] = str(skills_folder)
+    servers = [
+        McpServer(name, list(server.command), server.env | secrets.fill(server.secrets))
+        for name, server in definition.mcp_servers.items()
+    ]
+    folders = str(agent_files.folder_of(workspace)), env.get("LOOPTOWER_SKILLS_DIR", "")
+    return Equipment(assemble.join(parts), env, Context(*folders, servers) if given.has_files else Context())
+
+
+def _stage(hold: Hold[Iteration], workspace: Workspace) -> str:
+    """In the agent's own checkout, which gets the procedure's frame. The verdict is made elsewhere."""
+    iteration, procedure = hold.row, procedures.of(hold.row.definition)
+    if procedure is None:
+        return ""
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+    standing = procedure_stages.assess(
+        procedure, shell, workspace.mirror, iteration.goal, iteration.goal.working_artifact
+    )
+    hold.mine.update(progress=standing.stored())
+    return standing.instructions

@@ -1,0 +1,163 @@
+"""Stores what the agent left as the iteration's artifact."""
+
+import posixpath
+import zlib
+from dataclasses import asdict
+
+from django.db import transaction
+
+from harnesses.protocol import run_folder
+from harnesses.text.redaction import Redactor
+from loops import procedures
+from loops.cycle.execute import agent_files
+from loops.cycle.execute.workspace import latest_of, workspace_of
+from loops.cycle.rails import rail_points
+from loops.engine import artifacts, executions, goal_state, iterations, proposals
+from loops.engine.leases import Hold
+from loops.errors import Refused
+from loops.git import merges, patches
+from loops.git.commits import Made, Work, paths_in
+from loops.git.workspace.workspace import Workspace
+from loops.models import Delta, Goal, Installation, Iteration
+from loops.text import listed
+from receipts import events
+
+MOST_NAMES_IN_EVENT = 20
+
+
+def collect(hold: Hold[Iteration]) -> None:
+    iteration, goal = hold.row, hold.row.goal
+    workspace = workspace_of(goal)
+    if workspace.holds() is None:
+        raise Refused("The goal's checkout is gone, and with it what the agent left there.")
+    secret_values = artifacts.values_to_withhold(iteration, workspace.mirror)
+    redact = Redactor(secret_values).text
+    refused_patch, handed_in = _bring_in_patch(iteration, workspace), agent_files.read(workspace, redact)
+    # A report is judged beside the base, since nobody would get the files that its agent changed.
+    is_report = iteration.origin.definition.output == "report"
+    made = _nothing(workspace, goal.base) if is_report else _capture(iteration, workspace, secret_values)
+    with transaction.atomic():
+        Installation.lock()
+        goal = goal_state.lock(goal.id)
+        with hold.writing():
+            agent_files.keep(iteration, handed_in, redact)
+            goal.artifact = artifacts.store(goal, made, handed_in.report if is_report else "")
+            goal.save(update_fields=["artifact"])
+            _store_delta(iteration, made)
+            left_out = sorted({*made.left_out, *made.withheld, *(refusal.path for refusal in made.refused)})
+            Iteration.objects.filter(pk__in=[iteration.pk, iteration.origin.pk]).update(left_out=left_out)
+            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rail_on_unreadable_files(handed_in)]
+            if is_report:
+                built_in += _rails_on_the_report(handed_in)
+            built_in += _rail_on_the_proposals(iteration)
+            rail_points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
+            rails = [*_rails_of_the_run(iteration), *built_in]
+            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
+            told = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
+            if len(left_out) > MOST_NAMES_IN_EVENT:
+                told["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
+            if is_report:
+                told["report"] = goal.artifact.report_digest
+            events.record(iteration.id, "artifact", commit=made.work.commit, **told)
+
+
+def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
+    goal, revision = iteration.goal, iteration.goal_revision
+    patch_file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
+    links = workspace.mirror.links(goal.base)
+    reports = [posixpath.normpath(check.junit) for check in iteration.definition.checks if check.junit]
+    return workspace.capture(
+        goal.parent_work,
+        message=artifacts.message_for(goal, revision),
+        # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
+        when=revision.created_at,
+        leave_out=goal.leavings,
+        reports=[f"/{links.follow(report) or report}" for report in reports],
+        keep=procedures.own_paths(iteration.definition),
+        patched=paths_in(workspace.mirror.store, patch_file.read_bytes()) if patch_file.exists() else (),
+        secrets=secret_values,
+        found=_work_found(iteration),
+    )
+
+
+def _work_found(iteration: Iteration) -> Work | None:
+    """The work that the agent began with, or None if that was the base."""
+    goal = iteration.goal
+    if goal.artifact is None:
+        return None
+    if iteration.artifact != goal.artifact:
+        return latest_of(goal)
+    # The work is being stored a second time, so the goal's artifact is already this agent's own.
+    earlier = goal.iterations.filter(sequence__lt=iteration.origin.sequence, artifact__base=goal.base).last()
+    if earlier is None or earlier.artifact is None:
+        return None
+    return (earlier.artifact.concluded_from or earlier.artifact).work
+
+
+def _store_delta(iteration: Iteration, made: Made) -> None:
+    if made.delta:
+        patch, changes = made.delta
+        fields = {"files": [asdict(change) for change in changes], "zipped_patch": zlib.compress(patch)}
+        Delta.objects.update_or_create(iteration=iteration, defaults=fields)
+
+
+def _nothing(workspace: Workspace, base: str) -> Made:
+    return Made(Work(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
+
+
+def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[rail_points.Entry]:
+    """Makes the checkout what an agent on a server left, or blocks. The work may be stored twice, but not patched."""
+    file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
+    if iteration.artifact and iteration.artifact == iteration.goal.artifact:
+        return [entry for entry in iteration.rails if entry["name"] == "patch" and entry.get("built_in")]
+    try:
+        if file.exists():
+            patches.apply(workspace.mirror, latest_of(iteration.goal), file.read_bytes(), workspace.checkout)
+    except patches.BadPatch as error:
+        return [rail_points.built_in("patch", "repair", f"The patch that came back was not used. {error}")]
+    return []
+
+
+def _rails_of_the_run(iteration: Iteration) -> list[rail_points.Entry]:
+    result = iteration.agent.result
+    return [*(entry for entry in iteration.rails if entry["at"] == "start"), *(result.rails if result else [])]
+
+
+def _built_in_rails(goal: Goal, made: Made) -> list[rail_points.Entry]:
+    """Nothing is dropped silently: what the artifact could not take blocks it."""
+    rails = []
+    if made.withheld:
+        detail = f"A stored secret's value is in {listed(made.withheld)}. Remove it: such a file is never stored."
+        rails.append(rail_points.built_in("secrets", "repair", detail))
+    if made.refused:
+        edits = listed([f"{refusal.path} ({refusal.reason})" for refusal in made.refused])
+        rails.append(rail_points.built_in("storable", "escalate", f"Not stored: {edits}."))
+    if goal.artifacts.exclude(merged_from=None).exists() and (unresolved := merges.with_markers(made.patch)):
+        rails.append(rail_points.built_in("conflicts", "repair", f"Conflict markers are left in {listed(unresolved)}."))
+    return rails
+
+
+def _rails_on_the_report(handed_in: agent_files.HandedIn) -> list[rail_points.Entry]:
+    if handed_in.report_is_too_long:
+        return [
+            rail_points.built_in("report", "repair", f"The report is larger than {agent_files.MAX_BYTES >> 20} MiB.")
+        ]
+    if handed_in.report_had_a_secret:
+        return [rail_points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")]
+    return []
+
+
+def _rail_on_unreadable_files(handed_in: agent_files.HandedIn) -> list[rail_points.Entry]:
+    if handed_in.unreadable:
+        detail = (
+            f"Looptower may not read {listed(handed_in.unreadable)}. Write it again, and leave its permissions alone."
+        )
+        return [rail_points.built_in("storable", "repair", detail)]
+    return []
+
+
+def _rail_on_the_proposals(iteration: Iteration) -> list[rail_points.Entry]:
+    if iteration.origin.definition.spawn and proposals.unreadable(iteration).exists():
+        how = 'Give each proposal in $LOOPTOWER_GOALS_FILE one whole line, like {"loop": "NAME", "text": "GOAL"}.'
+        return [rail_points.built_in("proposals", "repair", f"A line of the proposals cannot be read. {how}")]
+    return []

@@ -1,0 +1,143 @@
+"""Makes the goal's checkout ready, and starts the agent in it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from django.conf import settings
+
+from loops import sandbox
+from loops.budgets import goal_budget
+from loops.cycle.claim import capacity
+from loops.cycle.execute.agent_inputs import equip
+from loops.cycle.execute.workspace import latest_of, workspace_of
+from loops.cycle.publish import own_branch
+from loops.cycle.rails import rail_points, tool_calls
+from loops.engine import endings, executions, iterations
+from loops.engine.leases import Hold, NotYet
+from loops.git.workspace.workspace import Workspace
+from loops.installation import secrets
+from loops.installation.nudge import VERIFY, nudge
+from loops.models import Execution, Goal, Iteration
+from loops.sandbox import setup_retries
+from loops.sandbox.commands import Shell, ending
+
+Step = Iteration.Step
+
+# From this many on, a checkout takes long enough to be worth making ahead.
+MANY_FILES = 1000
+
+
+class SetupFailed(Exception):
+    pass
+
+
+def prepare(hold: Hold[Iteration]) -> None:
+    iteration, goal = hold.row, hold.row.goal
+    if executions.has_started(iteration.agent):
+        # An earlier attempt got that far before its worker died.
+        hold.advance(Step.RUN)
+        return
+    if iteration.halt:
+        raise iterations.Halted
+    if executions.running_here().filter(iteration__goal=goal).exclude(iteration=iteration).exists():
+        raise NotYet("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
+    with hold.writing():
+        hold.mine.update(host=settings.HOST)
+    own_branch.catch_up(hold, iterations.pin_base(goal))
+    iteration.rails = rail_points.apply(
+        "start", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold)
+    )
+    hold.mine.update(rails=iteration.rails)
+    if iteration.blocks:
+        iterations.advance(hold, Step.SETTLE)
+        return
+    workspace = workspace_of(goal)
+    try:
+        _bring_up_to_date(hold, workspace)
+    except SetupFailed as failure:
+        iterations.fail(hold, str(failure), "check_error")
+        return
+    Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
+
+    budget = goal_budget.of(goal)
+    equipment = equip(hold, workspace, budget)
+    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - hold.seconds, goal_budget.LEAST_SECONDS))
+    agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
+    job = executions.job_for(
+        agent,
+        workspace.checkout,
+        secrets.redact(equipment.prompt),
+        capacity.caps_of(agent, seconds),
+        sandbox.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
+        _session(iteration),
+    )
+    job = replace(
+        job, env=job.env | equipment.env, context=equipment.context, rails=tool_calls.for_agent(iteration, workspace)
+    )
+    if job.remote:
+        job = executions.with_repository(job, workspace.mirror, latest_of(goal))
+    if hold.mine.exclude(halt="").exists():
+        raise iterations.Halted
+    iterations.book_time(hold)
+    executions.start(hold, iteration.agent, job)
+    hold.advance(Step.RUN)
+
+
+def give_up(hold: Hold[Iteration], detail: str, reason: str = "internal_error") -> None:
+    if Execution.objects.filter(iteration=hold.row, status=Execution.RUNNING).exists():
+        # The agent may be at work. The follower finds out, and abandons the id if it never started.
+        hold.advance(Step.RUN)
+    else:
+        iterations.fail(hold, detail, reason)
+
+
+def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
+    """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise."""
+    iteration, goal, definition = hold.row, hold.row.goal, hold.row.definition
+    artifact = goal.working_artifact
+    latest = artifact.commit if artifact else goal.base
+
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+
+    def set_up(*, is_last_try: bool) -> None:
+        # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
+        if (failed := shell.set_up("agent")) and (latest == goal.base or not is_last_try):
+            how = ending("At the base, setup", failed, definition.setup_timeout)
+            raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())
+
+    if workspace.holds() == latest and _has_same_setup(iteration):
+        return
+    for tries in range(1, setup_retries.TRIES + 1):
+        try:
+            this_try = partial(set_up, is_last_try=tries == setup_retries.TRIES) if definition.setup else None
+            workspace.create(goal.parent_work, artifact.work if artifact else None, this_try)
+            break
+        except SetupFailed:
+            if tries == setup_retries.TRIES:
+                raise
+            setup_retries.wait_after(tries, shell.witness)
+    if iteration.sequence == 1 and len(workspace.mirror.store.at_base(goal.base)) >= MANY_FILES:
+        nudge("check_out_ahead", iteration.id, queue=VERIFY)
+
+
+def _has_same_setup(iteration: Iteration) -> bool:
+    """Whether the loop's setup is what it was when an agent last ran in the checkout."""
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()
+    last = next(filter(endings.agent_worked, earlier), None)
+    if last is None or last.artifact is None:
+        # A checkout whose work could not be stored is never thrown away.
+        return last is not None
+    then, now = last.definition, iteration.definition
+    return (then.setup, then.env, then.secrets) == (now.setup, now.env, now.secrets)
+
+
+def _session(iteration: Iteration) -> dict[str, Any] | None:
+    """The conversation to go on with. It lives on one host, with one harness."""
+    if iteration.definition.context != "resume":
+        return None
+    earlier = Execution.objects.filter(
+        iteration__goal=iteration.goal, role="agent", harness=iteration.agent.harness, host=settings.HOST
+    )
+    results = (execution.result for execution in earlier.defer("prompt").order_by("-iteration__sequence"))
+    return next((result.session for result in results if result and result.session), None)

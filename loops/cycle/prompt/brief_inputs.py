@@ -1,0 +1,100 @@
+"""Gathers what a goal's earlier iterations and answers say, for the repair brief."""
+
+from typing import Any
+
+from harnesses.protocol.job import Cause
+from loops.budgets.goal_budget import Budget, dollars
+from loops.cycle.prompt import brief
+from loops.definitions.durations import format_duration
+from loops.engine import endings
+from loops.models import Block, CheckResult, Goal, Iteration
+from loops.text import clip, plural
+
+TEST_GROUPS = {
+    "new": "newly failing",
+    "missing": "missing, though it ran at the start",
+    "skipped": "skipped, though it ran at the start",
+    "already_failing": "failing since the start",
+    "fixed": "fixed",
+}
+
+
+def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
+    goal = iteration.goal
+    # An iteration that redoes a step replaces the one that it takes up.
+    settled = goal.iterations.exclude(settled_at=None)
+    with_work = (each for each in settled if each.counted or each.redoes_id or endings.agent_worked(each))
+    earlier = list({each.redoes_id or each.id: each for each in with_work}.values())
+    seconds = format_duration(max(1, round(budget.seconds_left)))
+    is_current = earlier and earlier[-1].goal_revision_id == iteration.goal_revision_id
+    failed = [check for check in earlier[-1].checks if check["status"] == "failed"] if is_current else []
+    # A check may have been hidden since it failed.
+    hidden = {check.name for check in iteration.definition.checks if check.hidden}
+    failed = [check | {"hidden": check["hidden"] or check["name"] in hidden} for check in failed]
+    money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
+    last = earlier[-1].agent.result if is_current else None
+    blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
+    shown = earlier[-brief.MOST_ATTEMPTS :]
+    return brief.Brief(
+        blocked=[*dict.fromkeys(_block(each) for each in sorted(blocks, key=lambda each: -each.pk))],
+        conflicts=goal.artifact.conflicts if goal.artifact else [],
+        not_committed=earlier[-1].origin.left_out if earlier else [],
+        diagnosis=last.detail if last and last.cause is Cause.CIRCLING else "",
+        remaining=f"{plural(budget.iterations_left, 'iteration')}, this one included, and {seconds} of working time. "
+        f"Up to {iteration.reserved_tokens:,} tokens{money} for this run.",
+        attempts=[
+            brief.Attempt(each.number, _outcome(each), _account(each) if each in shown else "") for each in earlier
+        ],
+        failures=[_failure(goal, check) for check in failed],
+        flaky=[line for check in earlier[-1].checks for line in _flaky(check, hidden)] if is_current else [],
+        protected=[each["path"] for each in earlier[-1].protected if each["put_back"]]
+        if any(check["needs_protected_changes"] for check in failed)
+        else [],
+        notes=list(goal.escalations.exclude(note="").order_by("id").values_list("note", flat=True)),
+    )
+
+
+def _flaky(check: dict[str, Any], hidden: set[str]) -> list[str]:
+    """A line for each test of the check that fails by itself, or one for the check if no test can be named."""
+    tests = [] if check["hidden"] or check["name"] in hidden else check.get("flaky_tests", [])
+    if not tests and check["status"] in ("flaky", "unsteady") and "command" in check:
+        return [f"the check {check['name']}"]
+    return [f"{test}, in the check {check['name']}" for test in tests]
+
+
+def _block(block: Block) -> str:
+    return f"{block.rail}, at {block.point}: {block.call and f'{clip(block.call, 200)} - '}{block.detail}"
+
+
+def _outcome(iteration: Iteration) -> str:
+    if iteration.fault == endings.MACHINE_FAULT:
+        return "The machine failed before its work could be judged. That was no failure of the work."
+    if iteration.decision == "complete" and iteration.artifact and iteration.artifact.rejected:
+        same = "files and proposals" if iteration.definition.spawn else "files"
+        return f"Its checks passed, but a person or a rail asked for more. The same {same} will not be accepted again."
+    if iteration.decision == "complete" and iteration.goal_revision.number != iteration.goal.revision:
+        return "Its checks passed, and then the goal was given again. If the files do all that it asks, leave them."
+    return iteration.detail
+
+
+def _account(iteration: Iteration) -> str:
+    return iteration.agent.result.message if iteration.agent.result else ""
+
+
+def _failure(goal: Goal, check: dict[str, Any]) -> brief.Failure:
+    if check["hidden"]:
+        return brief.Failure(check["name"])
+    run = [run for run in check["runs"] if run["variant"] == check["decided_by"]][-1]
+    stored = CheckResult.objects.filter(
+        iteration__goal=goal, name=check["name"], variant=run["variant"], tree=run["tree"]
+    )
+    result = stored.filter(status="failed").last() or stored.latest("id")
+    tests = [
+        f"{label}: {test['id']}{test['message'] and ' - '}{test['message']}"
+        for group, label in TEST_GROUPS.items()
+        for test in (result.tests or {}).get(group, [])
+        if test["id"] not in check.get("flaky_tests", [])
+    ]
+    return brief.Failure(
+        check["name"], check.get("command", ""), check["detail"], result.output, tests, result.on_reused_setup
+    )

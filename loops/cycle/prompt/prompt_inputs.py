@@ -1,0 +1,65 @@
+"""Gathers all that an iteration's prompt holds."""
+
+from dataclasses import replace
+
+from harnesses.models import Harness
+from loops.budgets.goal_budget import Budget
+from loops.cycle.prompt import base_files, brief_inputs
+from loops.cycle.prompt.assemble import Given
+from loops.cycle.rails import tool_calls
+from loops.definitions.schema import Definition
+from loops.engine import memory, proposals
+from loops.models import Firing, Goal, Iteration, Loop, Memory, Proposal
+from loops.text import first_line
+
+# More than a prompt has room for.
+MOST_HELPERS = 200
+
+
+def for_first_goal(loop: Loop | None, definition: Definition) -> Given:
+    """For a preview, from the database alone."""
+    harness = Harness.objects.filter(name=definition.harness).first()
+    given = Given(has_files=not harness or harness.capabilities.local_files, spawn=definition.spawn)
+    if loop is None:
+        return given
+    guides = {path: text for path, text in base_files.last_guides(loop).items() if path in definition.guides}
+    return _of_the_loop(replace(given, guides=guides), loop, memory.current(loop))
+
+
+def for_iteration(iteration: Iteration, budget: Budget) -> Given:
+    """Without what is read from the repository."""
+    goal, gathered, allowed = iteration.goal, brief_inputs.gather(iteration, budget), tool_calls.allowed_call(iteration)
+    logs, failure = Firing.objects.filter(goal=goal).values_list("logs", "logs_failure").first() or ([], "")
+    last = last_handed_in(goal)
+    given = Given(
+        # A person's own revision is the goal's text like any other.
+        is_proposed=bool(goal.parent_id) and iteration.goal_revision.number == 1,
+        logs=logs,
+        logs_failure=failure,
+        has_files=iteration.agent.harness.capabilities.local_files,
+        notes=(last and last.notes) or "",
+        spawn=proposals.offered_to(iteration),
+        repair=gathered if gathered.attempts or gathered.notes else None,
+        allowed_call=allowed["call"] if allowed else "",
+    )
+    refused = last.proposals.filter(outcome=Proposal.Outcome.REFUSED) if last and given.spawn else []
+    return _of_the_loop(replace(given, helpers=[*map(_outcome, refused)]), goal.loop, iteration.memory)
+
+
+def last_handed_in(goal: Goal) -> Iteration | None:
+    return goal.iterations.exclude(notes=None).last()
+
+
+def _of_the_loop(given: Given, loop: Loop, remembered: Memory | None) -> Given:
+    if remembered:
+        given = replace(given, memory=remembered.text, memory_lines_dropped=remembered.lines_dropped)
+    if given.spawn:
+        earlier = proposals.decided(iteration__goal__loop=loop).exclude(outcome=Proposal.Outcome.DUPLICATE)
+        given = replace(given, helpers=[*given.helpers, *map(_outcome, earlier.reverse()[:MOST_HELPERS])])
+    return given
+
+
+def _outcome(proposal: Proposal) -> str:
+    goal, key = proposal.goal, f" (key: {first_line(proposal.label, 80)})" * bool(proposal.label)
+    how = f"{goal.state}. {goal.detail}" if goal else f"{proposal.outcome}. {proposal.reason}"
+    return f"{proposal.loop}: {first_line(proposal.text, 160)}{key} -> {first_line(how, 200)}"

@@ -1,0 +1,1 @@
+"""Sends approved work to its branch, pull request, comment or receivers."""

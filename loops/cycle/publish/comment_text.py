@@ -1,0 +1,155 @@
+"""The evidence comment and the pull request, in Markdown. All text that is not Looptower's own is made inert."""
+
+import re
+from typing import Any
+
+from loops.budgets import daily_totals
+from loops.budgets.goal_budget import dollars
+from loops.cycle.publish import comment_facts
+from loops.definitions.forges import Forge
+from loops.engine import pushes
+from loops.installation import secrets
+from loops.models import Artifact, Goal, Installation, Iteration, Publication
+from loops.text import clip, fence, first_line, inert, listed, plural
+
+State = Goal.State
+
+# GitHub takes 65,536 characters.
+MAX_PATCH, MAX_ACCOUNT, MOST_CHECKS = 50_000, 3000, 40
+EVIDENCE = {
+    "fixed": "a check went from failing to passing",
+    "reviewed": "a reviewing agent passed it",
+    "no_regression": "the checks pass, but none went from failing to passing",
+}
+FLAGS = {
+    "protected_paths": "It changes protected paths, such as tests or their configuration.",
+    "flaky": "A check was flaky.",
+    "unlisted_tests": "The base gave no full list of its tests, so a lost test would not show.",
+    "abnormal_end": "The agent did not finish normally.",
+}
+
+
+def comment(goal: Goal) -> str:
+    """The goal as it stands."""
+    iteration = comment_facts.speaking_for(goal)
+    publication = Publication.objects.filter(artifact=goal.artifact_id).first()
+    patch = []
+    if goal.artifact and publication and publication.mode == "comment" and publication.cleared:
+        headline, patch = (
+            "Verified and approved.",
+            [_report(goal.artifact) if goal.artifact.report_digest else _patch(goal.artifact)],
+        )
+    else:
+        headline = _headline(goal) + _whereabouts(goal, iteration)
+    parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
+    return secrets.redact("\n\n".join(filter(None, parts)))
+
+
+def pull_title(goal: Goal) -> str:
+    name = f"{goal.ticket}: " if goal.issue and goal.ticket.spec.queue == "linear" else ""
+    return name + inert(first_line(goal.text, 120))
+
+
+def pull_body(goal: Goal, iteration: Iteration, forge: Forge) -> str:
+    result = iteration.agent.result
+    account = clip(result.message.strip(), MAX_ACCOUNT) if result else ""
+    parts = [
+        _ticket(goal, forge) if goal.issue else f"### Goal\n\n{fence(inert(clip(goal.text, MAX_ACCOUNT)))}",
+        f"### What was measured\n\n{_evidence(goal, iteration)}",
+        account and f"### The agent's own account\n\nNobody has checked it.\n\n{fence(inert(account))}",
+        _footer(goal),
+    ]
+    return secrets.redact("\n\n".join(filter(None, parts)))
+
+
+def address(goal: Goal) -> str:
+    return (site := Installation.site()) and site + goal.get_absolute_url()
+
+
+def _ticket(goal: Goal, forge: Forge) -> str:
+    item, spec = goal.ticket.item, goal.ticket.spec
+    link = f"[{item.identifier}](<{re.sub(r'[<> ]', '', item.url)}>): {_line(item.title, 200)}"
+    if spec.queue != "github":
+        return f"For {link}"
+    return f"For {link}\n\nCloses {'' if spec.project.lower() == forge.project.lower() else spec.project}#{item.id}"
+
+
+def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
+    artifact, pull = iteration and iteration.artifact, goal.pull_requests.last()
+    sentences = []
+    if artifact and artifact.commit != artifact.base and artifact != goal.published:
+        branches = [push.branch for push in pushes.latest(goal) if push.commit == artifact.commit]
+        where = f"is on the branch {inert(listed(branches))}, and went no further" if branches else "is not published"
+        sentences.append(f" The commit below {where}.")
+    if pull:
+        sentences.append(f" The pull request: {pull.url}")
+    return "".join(sentences)
+
+
+def _headline(goal: Goal) -> str:
+    detail = _line(comment_facts.why(goal), 600)
+    if goal.reason == "published" and goal.published and goal.published.publication.url:
+        return "Completed."
+    if goal.state == State.COMPLETED:
+        return f"Completed. {detail}"
+    if goal.state == State.STOPPED:
+        return f"Stopped. {detail}"
+    if goal.state == State.ESCALATED:
+        return f"Waiting for a person. {detail}"
+    return "Verified, and waiting for approval." if goal.state == State.AWAITING_APPROVAL else "Working on it again."
+
+
+def _evidence(goal: Goal, iteration: Iteration | None) -> str:
+    if iteration is None:
+        return "No agent has run."
+    receipt = comment_facts.measured(iteration)
+    artifact, strength = iteration.artifact, EVIDENCE.get(receipt["evidence"])
+    lines = [f"- Decision: `{iteration.decision}` (`{iteration.reason}`){f'; {strength}' if strength else ''}"]
+    lines += [f"- Look at this: {FLAGS[flag]}" for flag in receipt["flags"] if flag in FLAGS]
+    if artifact and artifact.commit != artifact.base:
+        lines.append(
+            f"- Commit: `{artifact.commit}`, with {plural(comment_facts.changed_files(artifact), 'changed file')}"
+        )
+    if artifact and artifact.report_digest:
+        lines.append(f"- Report: SHA-256 `{artifact.report_digest}`")
+    lines.append(f"- Cost: {_cost(goal)}, in {plural(goal.iterations.filter(counted=True).count(), 'iteration')}")
+    rows = [_check(check) for check in receipt["checks"][:MOST_CHECKS]]
+    if (more := len(receipt["checks"]) - MOST_CHECKS) > 0:
+        rows.append(f"| {more} more | | |")
+    return "\n".join([*lines, "", "| Check | At the base | Now |", "|---|---|---|", *rows])
+
+
+def _check(check: dict[str, Any]) -> str:
+    cells = [f"`{check['name']}`", check.get("base") or "", check["status"].replace("_", " ")]
+    return f"| {' | '.join(cells)} |"
+
+
+def _cost(goal: Goal) -> str:
+    spend = daily_totals.sum_spend(iteration__goal=goal)
+    if spend.runs and not spend.has_a_price:
+        return "unknown"
+    words = f"{'about ' if spend.estimated else ''}${dollars(spend.known)}"
+    return f"{words} and {plural(spend.unknown, 'run')} of unknown cost" if spend.unknown else words
+
+
+def _report(artifact: Artifact) -> str:
+    """As a quotation, so that nothing in it can pass for Looptower's words or swallow them."""
+    report = "\n".join(f"> {line}" for line in inert(artifact.report[:MAX_PATCH]).splitlines())
+    rest = "\n\nThe goal's page has the rest." * (max(len(report), len(artifact.report)) > MAX_PATCH)
+    return f"### The agent's report\n\n{report[:MAX_PATCH]}{rest}"
+
+
+def _patch(artifact: Artifact) -> str:
+    patch = artifact.patch.decode(errors="replace").replace("\0", "\ufffd")
+    if len(patch) > MAX_PATCH:
+        return f"The patch has more than {MAX_PATCH:,} characters. The goal's page has it."
+    return "### The patch\n\n" + fence(patch).replace("\n", "diff\n", 1)
+
+
+def _footer(goal: Goal) -> str:
+    name = f"goal {goal.id}"
+    return f"From the loop `{goal.loop.name}`: {f'[{name}]({url})' if (url := address(goal)) else name}."
+
+
+def _line(text: str, length: int) -> str:
+    return inert(first_line(text, length))

@@ -1,0 +1,38 @@
+"""Where a push is no longer a fast-forward: the work goes onto the branch's new tip, to be verified again."""
+
+from django.db import transaction
+
+from loops.engine import artifacts, goal_state
+from loops.engine.leases import Hold
+from loops.errors import Refused
+from loops.git import merges
+from loops.git.mirror.mirror import Mirror
+from loops.models import Goal, Publication
+from loops.text import clip, listed
+
+# With nobody approving, a branch that moves faster than the checks would be merged for ever.
+MOST_UNAIDED = 10
+
+
+def bring_onto(hold: Hold[Publication], mirror: Mirror, tip: str) -> None:
+    publication = hold.row
+    # A procedure is concluded anew on the new base.
+    old = publication.artifact.concluded_from or publication.artifact
+    goal, branch = old.goal, publication.branch
+    if publication.unaided and goal.artifacts.exclude(merged_from=None).count() >= MOST_UNAIDED:
+        raise Refused(f"{branch} has moved {MOST_UNAIDED} times while this work was being verified.")
+    revision = goal.revisions.get(number=goal.revision)
+    message = artifacts.message_for(goal, revision)
+    made, conflicts = merges.merge(mirror, old.work, old.parent, tip, message, revision.created_at)
+    with transaction.atomic():
+        goal = goal_state.lock(goal.id)
+        hold.advance("", cleared=False)
+        goal.base, goal.repeats_after = tip, goal.iterations.count()
+        goal.artifact = artifacts.store(goal, made, merged_from=old, conflicts=conflicts)
+        if conflicts:
+            paths = listed([f"`{clip(path, 80)}`" for path in conflicts])
+            detail = f"{branch} has moved, and conflicts with this work in {paths}. The agent resolves that."
+        else:
+            goal.redo_step = Goal.MERGED
+            detail = f"{branch} has moved. The work was merged onto it, and needs its own checks and approval."
+        goal_state.move(goal, Goal.State.QUEUED, "base_moved", detail)

@@ -1,0 +1,221 @@
+"""Publishes the one commit or report that was verified and approved."""
+
+from django.db import transaction
+from django.utils import timezone
+
+from loops.cycle.publish import comment_text, moved_base, own_branch, pull_request, tracker_writes
+from loops.cycle.rails import rail_points
+from loops.engine import artifacts, destinations, goal_state, leases, outbox, proposals, pushes
+from loops.engine.destinations import Destination
+from loops.engine.iterations import follow_renaming, pin_base
+from loops.errors import Invalid, Refused
+from loops.git.errors import NotFastForward
+from loops.git.mirror.mirror import Mirror
+from loops.git.push import push_branch
+from loops.git.remotes import HEADS, Listing, check_branch_name
+from loops.models import Escalation, Goal, Iteration, Publication, Write
+from loops.models.held import at_once
+from loops.notices.outgoing import about_report
+from loops.text import listed
+from receipts.canonical import digest
+
+
+def begin(goal: Goal, iteration: Iteration, destination: Destination | None = None, *, unaided: bool = False) -> None:
+    """Records the intent to publish the iteration's commit. Call it with the goal locked.
+
+    `destination` is the one that a person approved. An unaided publication takes the loop's current one.
+    """
+    destination = destination or destinations.current(goal, iteration)
+    if destination.fault:
+        raise Invalid(destination.fault)
+    definition, mode, branch = goal.loop.revision.definition, destination.mode, destination.branch
+    publication, _ = Publication.objects.update_or_create(
+        artifact=iteration.artifact,
+        defaults={
+            "unaided": unaided,
+            "mode": mode,
+            "branch": branch,
+            "destination": destination.to_stored(),
+            "step": Publication.PUBLISH,
+            "holder": "",
+            "cleared": False,
+            "attempts": 0,
+            "due_at": at_once(),
+        },
+    )
+    if branch or goal.issue or mode in ("comment", "notice") or definition.rails_at("before_publish"):
+        goal_state.move(goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Publishing.")
+        leases.wake(publication)
+    else:
+        _complete(goal, publication)
+
+
+def withdraw(goal: Goal) -> None:
+    """Drops a publication that no worker has tried. One that may have reached the repository must finish."""
+    pending = Publication.objects.filter(artifact__goal=goal, step=Publication.PUBLISH)
+    pending.filter(attempts=0, cleared=False).update(step="")
+    if pending.exists():
+        raise Refused("This goal's commit is being published. Try again in a moment.")
+
+
+def carry_out(hold: leases.Hold[Publication]) -> None:
+    publication, goal = hold.row, hold.row.artifact.goal
+    mirror = pin_base(goal)
+    if publication.artifact.report_digest not in ("", digest(publication.artifact.report)):
+        raise Refused("The stored report is not the one that was checked.")
+    if publication.branch and not _may_push(hold, mirror.list_refs()):
+        return
+    forge = pull_request.forge_for(publication) if publication.mode == "pull_request" else None
+    if not (publication.cleared or _clear(hold)):
+        return
+    if publication.branch and not _push(hold, mirror):
+        return
+    if publication.branch:
+        own_branch.note_push(hold, mirror)
+    if publication.mode == "comment":
+        _wait_for_comment(goal)
+    pull = forge and pull_request.ensure(publication, forge, goal.base_ref.removeprefix(HEADS))
+    with transaction.atomic():
+        goal = goal_state.lock(goal.id)
+        with hold.writing():
+            if forge and pull:
+                pull_request.record(goal, publication, forge, pull)
+                publication.url = pull.url
+            _complete(goal, publication)
+
+
+def _may_push(hold: leases.Hold[Publication], listing: Listing) -> bool:
+    publication = hold.row
+    if publication.mode != "branch":
+        base = follow_renaming(publication.artifact.goal, listing).removeprefix(HEADS)
+        if base not in listing.branches:
+            raise Refused(
+                f"`publish: {publication.mode}` needs a base that is a branch, and there is none named {base}."
+            )
+        if publication.mode == "push":
+            publication.branch = base
+            hold.mine.update(branch=base)
+        elif publication.branch == base:
+            raise Refused(f"The loop's `branch` gives {base}, which is the pull request's base.")
+    check_branch_name(publication.branch)
+    if publication.unaided and publication.branch in listing.default_branches:
+        detail = f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
+        _ask_first(hold, detail)
+        return False
+    return True
+
+
+def _push(hold: leases.Hold[Publication], mirror: Mirror) -> bool:
+    """False if the branch has moved, and a merge takes the publication's place."""
+    publication, goal = hold.row, hold.row.artifact.goal
+    if publication.mode == "push":
+        tip, base = mirror.pin(HEADS + publication.branch), publication.artifact.base
+        if tip != base and mirror.store.is_ancestor(tip, base):
+            # A fast-forward would also publish the commits between the two, which the approved diff does not show.
+            moved_base.bring_onto(hold, mirror, tip)
+            return False
+    try:
+        push_branch(mirror, publication.artifact.work, publication.branch)
+    except NotFastForward:
+        earlier = Publication.objects.filter(artifact__goal=goal, branch=publication.branch, cleared=True)
+        is_ours = publication.branch == goal.base_ref.removeprefix(HEADS) or earlier.exclude(pk=publication.pk).exists()
+        tip = mirror.pin(HEADS + publication.branch)
+        # An attempt that died had pushed it, and the branch has gone on from there.
+        if mirror.store.is_ancestor(publication.artifact.commit, tip):
+            return True
+        if not is_ours:
+            raise
+        moved_base.bring_onto(hold, mirror, tip)
+        return False
+    return True
+
+
+def _wait_for_comment(goal: Goal) -> None:
+    """The evidence comment, which now holds the patch, is the publication."""
+    tracker_writes.comment_target(goal)
+    write = goal.writes.filter(kind=Write.Kind.COMMENT).first()
+    if write and write.digest == digest(comment_text.comment(goal)):
+        return
+    if write and write.failures >= leases.MAX_ATTEMPTS:
+        goal.writes.filter(pk=write.pk).update(step="", failures=0)
+        raise Refused(write.failure)
+    if not (write and write.step):
+        with transaction.atomic():
+            outbox.want(goal_state.lock(goal.id), Write.Kind.COMMENT)
+    raise leases.NotYet("comment", f"Posting the comment. {write.failure if write else ''}".strip())
+
+
+def _clear(hold: leases.Hold[Publication]) -> bool:
+    """Applies the rails of the loop's current revision, so that a new one holds for results that already wait."""
+    publication, goal = hold.row, hold.row.artifact.goal
+    iteration, witness = publication.artifact.iterations.latest("sequence"), rail_points.UntilShutdown(hold.worker)
+    facts = {"branch": publication.branch or None, "unaided": publication.unaided}
+    entries = rail_points.apply("before_publish", iteration, goal.loop.revision, hold.worker, witness, **facts)
+    blocks = [entry for entry in entries if entry["status"] == "blocked"]
+    with transaction.atomic():
+        goal = goal_state.lock(goal.id)
+        with hold.writing():
+            if not blocks:
+                return bool(hold.mine.update(cleared=True))
+        hold.advance("")
+        rail_points.keep_blocks(iteration, blocks)
+        detail = " ".join([pushes.describe(goal) or "Nothing was published.", *map(rail_points.why_blocked, blocks)])
+        if any(block["on_block"] == "escalate" for block in blocks):
+            goal_state.escalate(goal, Escalation.Kind.BLOCKED, Escalation.PUBLISH_BLOCKED, detail)
+        else:
+            artifacts.reject(publication.artifact)
+            goal_state.move(goal, Goal.State.QUEUED, "rail", detail)
+    return False
+
+
+@transaction.atomic
+def _ask_first(hold: leases.Hold[Publication], detail: str) -> None:
+    goal = goal_state.lock(hold.goal_id)
+    hold.advance("")
+    goal_state.escalate(goal, Escalation.Kind.APPROVAL, "default_branch", detail)
+
+
+@transaction.atomic
+def give_up(hold: leases.Hold[Publication], detail: str) -> None:
+    goal = goal_state.lock(hold.row.artifact.goal_id)
+    # What was never pushed must not be shown as published by a later comment.
+    hold.advance("", **({"cleared": False} if hold.row.mode == "comment" else {}))
+    goal_state.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, hold.row)} {detail}")
+
+
+def _how_far(goal: Goal, publication: Publication) -> str:
+    """Says what a failed publication has done."""
+    if pushes.Push(publication.branch, publication.artifact.commit) not in pushes.latest(goal):
+        return pushes.with_pushes("The verified work could not be published.", goal)
+    if publication.mode == "pull_request":
+        return f"{pushes.describe(goal)} Its pull request could not be opened or updated."
+    return f"{pushes.describe(goal)} Its publication could not be completed."
+
+
+def _complete(goal: Goal, publication: Publication) -> None:
+    receivers = list(destinations.approved(publication).receivers)
+    if publication.mode == "notice" and not receivers:
+        # Only a row from before destinations were stored can have lost its receivers.
+        publication.mode = "none"
+    done = {"step": "", "holder": "", "published_at": timezone.now(), "url": publication.url, "mode": publication.mode}
+    Publication.objects.filter(pk=publication.pk).update(**done)
+    goal.published = publication.artifact
+    how = " unaided" if publication.unaided else ""
+    where = {"comment": "as a comment", "pull_request": f"as the pull request {publication.url}"}
+    proposals.accept(publication.artifact.iterations.latest("sequence"), unaided=publication.unaided)
+    if publication.mode == "notice":
+        about_report(publication.artifact, receivers)
+        goal_state.move(goal, Goal.State.COMPLETED, "published", f"Published{how} as a notice to {listed(receivers)}.")
+    elif publication.mode == "none":
+        goal_state.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. {_why_kept(goal, publication)}")
+    else:
+        detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
+        goal_state.move(goal, Goal.State.COMPLETED, "published", detail)
+
+
+def _why_kept(goal: Goal, publication: Publication) -> str:
+    if publication.artifact.report_digest and goal.loop.revision.definition.publish == "notice":
+        return "The loop has nobody to `notify`, so the report stays here."
+    if pushed := pushes.describe(goal):
+        return f"Nothing more is published. {pushed}"
+    return "Nothing is published."

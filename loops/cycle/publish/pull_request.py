@@ -1,0 +1,53 @@
+"""Gives a pushed branch its one pull request."""
+
+from dataclasses import replace
+
+from loops.cycle.publish import comment_text
+from loops.definitions.forges import Forge as ForgeSpec
+from loops.engine import destinations, outbox
+from loops.errors import Refused
+from loops.installation import connections
+from loops.models import Goal, Publication, PullRequest, Write
+from loops.models.held import at_once
+from loops.trackers.interface import Pull
+from receipts.canonical import digest
+
+
+def forge_for(publication: Publication) -> ForgeSpec:
+    """The forge that was approved for the publication's pull request."""
+    if forge := destinations.forge_to_use(publication):
+        return forge
+    raise Refused("The loop has no `forge` to open a pull request on.")
+
+
+def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
+    """The branch's pull request, opened if there is none. Its `body` is Looptower's, even where a person's stands."""
+    artifact, forge = publication.artifact, connections.forge(spec)
+    goal = artifact.goal
+    body = comment_text.pull_body(goal, artifact.iterations.latest("sequence"), spec)
+    # One that an attempt opened before it died may have been merged or closed since.
+    ours = (pull for pull in forge.pulls(publication.branch) if pull.state == "open" or pull.head == artifact.commit)
+    pull = next(ours, None) or forge.open_pull(publication.branch, base, comment_text.pull_title(goal), body)
+    if pull.body != body and goal.pull_requests.filter(number=pull.number, digest=digest(pull.body)).exists():
+        forge.describe(pull.number, body)
+    return replace(pull, body=body)
+
+
+def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) -> None:
+    """Call it with the goal locked."""
+    fields = {"url": pull.url, "branch": publication.branch, "digest": digest(pull.body)}
+    watched = fields | {
+        "step": PullRequest.WATCH,
+        "state": PullRequest.State.OPEN,
+        "closed_at": None,
+        "due_at": at_once(),
+    }
+    goal.pull_requests.update_or_create(
+        number=pull.number,
+        # It may have been closed and reopened.
+        defaults=watched if pull.state == "open" else fields,
+        create_defaults=watched | {"opened_under": spec.model_dump()},
+    )
+    outbox.want(goal, Write.Kind.STATUS, publication.artifact.commit)
+    if goal.issue and goal.ticket.spec.queue == "linear" and not goal.writes.filter(subject=pull.url).exists():
+        outbox.want(goal, Write.Kind.LINK, pull.url)

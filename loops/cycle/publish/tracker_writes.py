@@ -1,0 +1,128 @@
+"""Sends a recorded write. It is looked for first: an earlier attempt, or a backup's original, may have sent it."""
+
+import hmac
+import uuid
+
+from django.conf import settings
+from django.db import transaction
+
+from loops.cycle.publish import comment_text
+from loops.engine import destinations, goal_state
+from loops.engine.leases import Hold
+from loops.errors import Problem, Refused
+from loops.installation import connections, secrets
+from loops.models import Goal, Publication, Ticket, Write
+from loops.trackers import scope
+from loops.trackers.errors import RateLimited
+from loops.trackers.interface import Queue
+from receipts import keys
+from receipts.canonical import digest
+
+Kind = Write.Kind
+
+CONTEXT = "looptower"
+MOST_FAILURES, LONGEST_WAIT = 30, 3600
+
+
+def send(hold: Hold[Write]) -> None:
+    write = hold.row
+    try:
+        SENDERS[Kind(write.kind)](hold)
+    except RateLimited as limit:
+        hold.mine.update(failure=str(limit))
+        raise
+    except Problem as problem:
+        fail(hold, str(problem))
+        return
+    with hold.writing():
+        hold.mine.filter(version=write.version).update(step="", holder="", attempts=0, failures=0, failure="")
+        hold.repeat(0)
+
+
+def fail(hold: Hold[Write], detail: str) -> None:
+    """Even a refusal is tried again for about a day, since a person may mend the token."""
+    failures = hold.row.failures + 1
+    wait = min(settings.RETRY_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
+    step = Write.WRITE if failures < MOST_FAILURES else ""
+    hold.repeat(wait, step=step, failures=failures, failure=secrets.redact(detail))
+
+
+def comment_target(goal: Goal) -> tuple[Queue, str]:
+    """Its queue item, or else the issue or pull request that its webhook was about, on the forge that was approved."""
+    if goal.issue:
+        return connections.queue(goal.ticket.spec), goal.ticket.item.id
+    publication = Publication.objects.filter(artifact__goal=goal, mode="comment").last()
+    forge = destinations.forge_to_use(publication) if publication else None
+    if forge and (number := destinations.issue_of_webhook(goal, forge)):
+        return connections.issues_of(forge), number
+    raise Refused("The goal has no item to comment on: no queue gave it, nor an issue or pull request of `forge`.")
+
+
+def _comment(hold: Hold[Write]) -> None:
+    write = hold.row
+    body, token = comment_text.comment(write.goal), _token(write.goal_id)
+    if digest(body) == write.digest:
+        return
+    queue, item_id = comment_target(write.goal)
+    with hold.writing():
+        # Until the answer is in, the tracker may have either text.
+        hold.mine.update(digest="")
+    remote_id = _put(queue, item_id, token, body, write.remote_id)
+    # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
+    waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
+    if not remote_id and (publication := waiting.first()):
+        # Linear may keep the id of a deleted comment taken.
+        remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
+    if remote_id:
+        hold.mine.update(remote_id=remote_id, digest=digest(body))
+
+
+def _put(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
+    """Edits the comment or adds it, and returns its id. Empty if it has been deleted."""
+    if found := known or queue.find_comment(item_id, token):
+        return found if queue.edit_comment(found, token, body) else ""
+    return queue.comment(item_id, token, body)
+
+
+def _token(name: str) -> str:
+    """The same in a restored copy, and keyed, so that nobody can plant a comment that passes for Looptower's."""
+    return str(uuid.UUID(bytes=hmac.digest(keys.derive("comments"), name.encode(), "sha256")[:16], version=4))
+
+
+def _mark(hold: Hold[Write]) -> None:
+    goal, mark = hold.row.goal, hold.row.subject
+    ticket, spec = goal.ticket, goal.ticket.spec
+    queue = connections.queue(spec)
+    item = queue.read([ticket.item.id]).get(ticket.item.id)
+    outside = scope.outside(spec, item, [*ticket.own_states, mark])
+    # Where a person has put it meanwhile, it stays. A label moves nothing, so an issue that a merge closed gets it.
+    is_done = outside and (outside.code, spec.queue, goal.state) == ("state", "github", Goal.State.COMPLETED)
+    if item is None or goal.state == Goal.State.STOPPED or (outside and not is_done):
+        return
+    has = item.labels if spec.queue == "github" else (item.state,)
+    others = (each for each in (spec.on_start, spec.on_publish) if not scope.among(each, [mark, *spec.labels]))
+    outdated = next((each for each in others if spec.queue == "github" and scope.among(each, has)), "")
+    if outdated or not scope.among(mark, has):
+        queue.mark(item, "" if scope.among(mark, has) else mark, outdated)
+    if spec.queue == "linear" and not scope.among(mark, spec.wanted_states):
+        with transaction.atomic():
+            # A person who moves it back before the next poll is asking again, too.
+            if goal_state.lock(goal.id).state in Goal.ENDED:
+                Ticket.objects.filter(goal=goal).update(left="state")
+
+
+def _link(hold: Hold[Write]) -> None:
+    ticket = hold.row.goal.ticket
+    connections.queue(ticket.spec).link(ticket.item.id, hold.row.subject, comment_text.pull_title(hold.row.goal))
+
+
+def _status(hold: Hold[Write]) -> None:
+    write, goal = hold.row, hold.row.goal
+    forge = connections.forge(goal.pull_requests.latest("id").forge)
+    if not forge.has_status(write.subject, CONTEXT):
+        is_verified = goal.iterations.filter(artifact__commit=write.subject, reason="verified").exists()
+        said = "Its checks passed on this commit." if is_verified else "A person accepted its protected changes."
+        forge.set_status(write.subject, CONTEXT, said, comment_text.address(goal))
+
+
+SENDERS = {Kind.COMMENT: _comment, Kind.MARK: _mark, Kind.LINK: _link, Kind.STATUS: _status}

@@ -1,0 +1,144 @@
+"""Applies the rails of one point to a goal's stored work."""
+
+import json
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from tempfile import mkdtemp
+from typing import Any
+
+from django.conf import settings
+
+from harnesses.runner import rail_verdict
+from loops import procedures
+from loops.cycle.rails import diff_rules, script_files
+from loops.definitions.rails import Rail
+from loops.engine import iterations
+from loops.engine.leases import LetGo, Worker
+from loops.git.checkouts import clean_checkout
+from loops.git.commits import Work
+from loops.git.compare import compared
+from loops.git.remove_tree import remove_tree
+from loops.installation import secrets
+from loops.models import Block, Iteration, LoopRevision
+from loops.sandbox.commands import Shell, Witness
+from loops.text import clip, first_line
+from receipts import events
+
+Entry = dict[str, Any]
+
+
+class UntilShutdown(Witness):
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+
+    def wants_stop(self) -> bool:
+        return self._worker.stopping.is_set()
+
+    def stop(self) -> Exception:
+        return LetGo()
+
+
+def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
+    """What every script rail is told."""
+    goal = iteration.goal_revision
+    return {
+        "loop": {"name": revision.definition.name, "revision": revision.number},
+        "goal": {"id": goal.goal_id, "revision": goal.number, "text": goal.text},
+        "iteration": {"id": iteration.id, "number": iteration.number},
+        "base": iteration.goal.base,
+    }
+
+
+def apply(
+    point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, witness: Witness, **facts: Any
+) -> list[Entry]:
+    """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
+    artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
+    goal, changes = iteration.goal, artifact.files if artifact else []
+    work, undone = _work_to_judge(iteration, revision) if rails or point == "before_done" else (None, [])
+    if undone and point == "before_done":
+        entries.append(built_in("rail-scripts", "repair", diff_rules.reason_against_scripts(undone)))
+    told = artifact and {**artifact.identity, "files": changes}
+    facts |= facts_of(iteration, revision) | {"at": point, "artifact": told}
+    with ExitStack() as stack:
+        shell = None
+        for rail in rails:
+            if rail.run:
+                shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, witness))
+                outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
+                entry = _entry(rail, *rail_verdict.verdict(outcome, may_block=rail.may_block))
+                entries.append(entry | {"on_block": rail_verdict.effect(outcome, rail.effect)})
+            else:
+                links = iterations.pin_base(goal).links(goal.base) if rail.paths and changes else None
+                reason = diff_rules.reason_against(rail, changes, procedures.own_paths(revision.definition), links)
+                entries.append(_entry(rail, "blocked" if reason else "allowed", reason))
+    record(iteration, entries)
+    return entries
+
+
+def built_in(name: str, on_block: str, detail: str) -> Entry:
+    entry = {"name": name, "at": "before_done", "status": "blocked", "on_block": on_block, "built_in": True}
+    return entry | {"detail": secrets.redact(detail)}
+
+
+def why_blocked(entry: Entry) -> str:
+    if "built_in" in entry:
+        return str(entry["detail"])
+    what = (
+        f" `{first_line(entry['call'], 200)}`" if "call" in entry else {"start": " the start"}.get(entry["at"], " it")
+    )
+    return f"The rail `{entry['name']}` blocked{what}: {clip(entry['detail'], 600)}"
+
+
+def record(iteration: Iteration, entries: list[Entry]) -> None:
+    for entry in entries:
+        events.record(iteration.id, "rail", **entry)
+
+
+def keep_blocks(iteration: Iteration, entries: list[Entry]) -> None:
+    Block.objects.bulk_create(
+        Block(
+            loop_id=iteration.goal.loop_id,
+            iteration=iteration,
+            rail=entry["name"],
+            point=entry["at"],
+            on_block=entry["on_block"],
+            detail=entry["detail"],
+            call=entry.get("call", ""),
+        )
+        for entry in entries
+        if entry["status"] == "blocked"
+    )
+
+
+def _entry(rail: Rail, status: str, detail: str) -> Entry:
+    entry = {"name": rail.name, "at": rail.point, "status": status, "on_block": rail.effect}
+    return entry | {"detail": secrets.redact(detail)}
+
+
+def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[Work | None, list[str]]:
+    """The goal's work with the rails' own scripts as at the base, and those of them that it had changed."""
+    artifact, rails = iteration.goal.artifact, [rail for rail in revision.definition.rails if rail.run]
+    if not (artifact and artifact.files and rails):
+        return None, []
+    with compared(iterations.pin_base(iteration.goal), artifact.work) as trees:
+        undone = script_files.changed(rails, trees)
+        return trees.mix({path: trees.before.get(path) for path in undone})[0] if undone else artifact.work, undone
+
+
+@contextmanager
+def _shell(
+    iteration: Iteration, revision: LoopRevision, work: Work | None, worker: Worker, witness: Witness
+) -> Iterator[Shell]:
+    """In a clean checkout of the work, or else of the base."""
+    goal = iteration.goal
+    mirror, work = iterations.pin_base(goal), work or Work(goal.base, goal.base)
+    place = Path(settings.HOME, "checks", worker.id)
+    place.mkdir(parents=True, exist_ok=True)
+    folder = Path(mkdtemp(dir=place, prefix="rails-"))
+    try:
+        report = goal.artifact.report if goal.artifact else ""
+        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", witness, report)
+    finally:
+        remove_tree(folder)

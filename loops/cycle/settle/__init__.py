@@ -1,0 +1,1 @@
+"""Decides what follows an iteration, and writes its receipt."""

@@ -1,0 +1,175 @@
+"""Puts a decision into a sentence or two, for the operator and for the next agent."""
+
+from collections.abc import Callable
+from typing import Any
+
+from harnesses.protocol.job import Cause
+from loops.budgets.goal_budget import Budget
+from loops.cycle import procedure_stages
+from loops.cycle.rails.rail_points import why_blocked
+from loops.cycle.settle.decision import Decision, Facts, hands_over
+from loops.cycle.settle.facts import MOST_CUT_SHORT, gaps, repetition
+from loops.engine import endings
+from loops.models import Iteration
+from loops.text import clip, listed, plural
+
+MERGED = "The base had moved, so the work was merged onto it."
+NOT_CHARGED = "No iteration is used."
+
+
+def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budget) -> str:
+    result = iteration.agent.result
+    ending = result.detail if result and not facts.finished_normally else ""
+    match decision.reason:
+        case "verified":
+            sentences = [MERGED * facts.merged, _passed(iteration, facts), ending]
+        case "nothing_to_do":
+            how = "with no change" if result else "at the base, so no agent was started"
+            sentences = [f"The checks pass {'at the new base, which has this work already' if facts.merged else how}."]
+        case "cancelled" | "superseded" | "out_of_scope" | "pull_closed" | "pull_merged":
+            how = "cancelled" if decision.reason == "cancelled" else "revised"
+            sentences = [iteration.halt_detail or f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
+        case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (
+            not iteration.fault_detail or facts.cause
+        ):
+            sentences = [_harness_trouble(iteration)]
+        case "check_error" | "internal_error" | "uncertain" | "machine_fault" | "unsteady_checks" | "unlisted_tests":
+            sentences = _not_judged(iteration, decision, ending)
+        case "blocked" | "protected_paths":
+            said = (
+                f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
+            )
+            sentences = [_gap(iteration, facts) if decision.reason == "protected_paths" else "", said]
+        case "rail" if result is None or result.cause is Cause.RAIL:
+            sentences = [why_blocked(rail) for rail in iteration.blocks if rail["on_block"] == "escalate"]
+        case "repeated_failure":
+            sentences = [*_repeated(iteration, facts, budget.limits.repeats), ending]
+        case "budget":
+            sentences = [
+                f"The goal has used {listed(list(gaps(iteration, budget).values()))}.",
+                _gap(iteration, facts),
+                ending,
+            ]
+        case _:
+            sentences = [MERGED * facts.merged, _gap(iteration, facts), ending]
+    handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
+    return " ".join(filter(None, [*sentences, handover]))
+
+
+def _harness_trouble(iteration: Iteration) -> str:
+    run = iteration.turned_away or iteration.agent
+    who = "Reviewer" if run.check_name else "Harness"
+    return f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"
+
+
+def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[str]:
+    """The words for an ending that says nothing against the work."""
+    if decision.reason == "unsteady_checks":
+        return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
+    if decision.reason == "unlisted_tests":
+        names = _the_checks(iteration, lambda check: check.get("unlisted_tests"))
+        paths = sorted(
+            {f"`{clip(path, 80)}`" for check in iteration.checks for path in check.get("shortened_data", [])}
+        )
+        unknown = f"{names} passed, but gave no full list of tests at the base, so a lost test would not show."
+        return [unknown, f"The work removes data from {listed(paths, 3)}." if paths else "", ending]
+    if decision.reason != "machine_fault":
+        return [iteration.fault_detail or ending]
+    if iteration.fault:
+        return ["The machine failed, not the work.", iteration.fault_detail, NOT_CHARGED]
+    if decision.action == "escalate":
+        return [f"The machine cut {MOST_CUT_SHORT} runs in a row short.", ending, NOT_CHARGED]
+    if endings.was_ended_on_request(iteration):
+        return [ending, "That ended the run, which is no failure of the work.", NOT_CHARGED]
+    return ["The run was cut short, which is no failure of the work.", ending, NOT_CHARGED]
+
+
+def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
+    if repetition(iteration, limit) == "failure":
+        if not facts.checks_fail:
+            return [f"The procedure stood at the same point {plural(limit, 'time')}.", _gap(iteration, facts)]
+        return _how_they_failed(iteration, f"in the same way {plural(limit, 'time')}", plural(limit, "time"))
+    return [
+        f"The agent left the same {'report' if _wants_report(iteration) else 'files'} {plural(max(limit, 2), 'time')}.",
+        _gap(iteration, facts),
+    ]
+
+
+def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
+    names = [f"`{check['name']}`" for check in iteration.checks if wanted(check)]
+    return f"The check{'s' if len(names) > 1 else ''} {listed(names)}" if names else ""
+
+
+def _failed(iteration: Iteration) -> str:
+    return _the_checks(iteration, lambda check: check["status"] == "failed")
+
+
+def _how_they_failed(iteration: Iteration, after_failed: str = "", after_timed_out: str = "") -> list[str]:
+    """A sentence for the checks that failed, and one for those that ran out of time, each with its own ending."""
+    failed = _the_checks(iteration, lambda check: check["status"] == "failed" and not check.get("timed_out"))
+    timed_out = _the_checks(iteration, lambda check: check["status"] == "failed" and check.get("timed_out"))
+    clauses = [(failed, f"failed {after_failed}"), (timed_out, f"timed out {after_timed_out}")]
+    return [f"{names} {how.strip()}." for names, how in clauses if names]
+
+
+def _passed(iteration: Iteration, facts: Facts) -> str:
+    if needy := _the_checks(iteration, lambda check: check.get("needs_protected_changes")):
+        return f"{needy} passed only with {_protected_changes(iteration)}, which this loop allows."
+    if fixed := _the_checks(iteration, lambda check: check.get("went_green")):
+        return f"{fixed} went from failing to passing."
+    return (
+        "The checks pass, and a reviewer passed the change."
+        if facts.reviewed
+        else "The checks pass, but none went from failing to passing."
+    )
+
+
+def _protected_changes(iteration: Iteration) -> str:
+    paths = [f"`{clip(each['path'], 80)}`" for each in iteration.protected if each["put_back"]]
+    return f"the changes to {listed(paths, 3)}"
+
+
+def _gap(iteration: Iteration, facts: Facts) -> str:
+    """What stands between this iteration and `complete`."""
+    if facts.review_due:
+        return "The commands pass, but too little budget was left for the review."
+    found = [*map(why_blocked, iteration.blocks), *_stage(iteration)]
+    if facts.checks_fail and all(
+        check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
+    ):
+        found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
+    elif facts.checks_fail:
+        found += _how_they_failed(iteration)
+        if not facts.differs:
+            found[-1] = f"{found[-1].removesuffix('.')}, and {_nothing(iteration)}."
+    if found:
+        return " ".join(found)
+    if not facts.finished_normally:
+        return "The agent did not finish."
+    if facts.rejected and facts.differs:
+        same = (
+            "The report is the same as one that was"
+            if _wants_report(iteration)
+            else "The files are the same as those that were"
+        )
+        return f"{same} sent back, by a person or a rail, or superseded."
+    return f"The checks pass, but {_nothing(iteration)}."
+
+
+def _wants_report(iteration: Iteration) -> bool:
+    return iteration.definition.output == "report"
+
+
+def _nothing(iteration: Iteration) -> str:
+    return "no new report was written" if _wants_report(iteration) else "nothing was changed"
+
+
+def _stage(iteration: Iteration) -> list[str]:
+    standing = procedure_stages.standing_of(iteration)
+    if standing is None or standing.is_concluded:
+        return []
+    if standing.may_conclude:
+        return [f"The tasks are done, and the commands pass. Next is `{standing.conclusion}`, with no agent."]
+    current = listed([f"`{each.name}`" for each in standing.all_stages if each.state == "current"])
+    tasks = f", with {standing.tasks_done} of {plural(len(standing.tasks), 'task')} done" * bool(standing.tasks)
+    return [f"The work stands at {current}{tasks}.", *(clip(each, 300) for each in standing.problems[:3])]

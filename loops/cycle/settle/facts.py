@@ -1,0 +1,166 @@
+"""Reads what an iteration's steps stored into the facts that the decision needs."""
+
+from itertools import takewhile
+
+from django.db.models import Q
+
+from harnesses.protocol.job import TROUBLE, Cause
+from loops.budgets.goal_budget import Budget
+from loops.cycle import procedure_stages
+from loops.cycle.claim import capacity
+from loops.cycle.settle.decision import PASSING, RETRY_REASONS, Facts, is_repeating
+from loops.engine import endings, proposals
+from loops.models import Execution, Iteration
+
+MAX_RETRIES = 6
+# A person is asked once this many runs in a row were cut short.
+MOST_CUT_SHORT = 3
+
+
+def gather(iteration: Iteration, budget: Budget) -> Facts:
+    checks, result = iteration.checks, iteration.agent.result
+    # With nothing new to read, reviewers are not asked.
+    statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
+    blocks = {rail["on_block"] for rail in iteration.blocks}
+    refused = iteration.turned_away
+    turned_away = refused and refused.result
+    fallback = iteration.definition.fallback
+    services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
+    standing = procedure_stages.standing_of(iteration)
+    return Facts(
+        status=result.status if result else None,
+        cause=turned_away.cause if turned_away else Cause.NONE,
+        blocker=bool(result and result.blocker),
+        may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
+        halt=iteration.halt,
+        fault=iteration.fault or ("check_error" if services_failed else ""),
+        cut_short=endings.was_cut_short(iteration),
+        keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MOST_CUT_SHORT,
+        rail="escalate" if "escalate" in blocks else "repair" if blocks else "",
+        checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
+        checks_fail="failed" in statuses,
+        went_green=any(check.get("went_green") for check in checks),
+        reviewed=any("reviewer" in check and check["status"] in PASSING for check in checks),
+        flaky="flaky" in statuses,
+        unlisted_tests=any(check.get("unlisted_tests") for check in checks),
+        touches_protected=any(each["flagged"] for each in iteration.protected)
+        or any(check.get("needs_protected_changes") for check in checks),
+        needs_protected=_needs_protected(iteration) and "not_run" not in statuses,
+        needed_protected_before=has_needed_protected_changes(iteration),
+        differs=_differs(iteration),
+        rejected=_is_rejected(iteration),
+        allow_no_change=may_change_nothing(iteration),
+        merged=iteration.verifies_a_merge,
+        may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
+        long_wait=bool(turned_away and (turned_away.retry_after or 0) > capacity.LONG_WAIT.total_seconds()),
+        already_reported=bool(refused and capacity.has_refused_credentials(refused.harness)),
+        has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
+        review_due=is_review_due(iteration),
+        stages_left=bool(standing and not standing.is_concluded),
+        conclusion_due=bool(standing and standing.may_conclude),
+        repeating=bool(repetition(iteration, budget.limits.repeats)),
+        circling=bool(result and result.cause is Cause.CIRCLING),
+        has_budget=not gaps(iteration, budget),
+    )
+
+
+def may_change_nothing(iteration: Iteration) -> bool:
+    """Also where the goal has published, and nobody has asked for other files than those that are there."""
+    stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
+    return iteration.definition.allow_no_change or bool(stands)
+
+
+def is_review_due(iteration: Iteration) -> bool:
+    return iteration.fault_step == Iteration.Step.REVIEW and not iteration.fault
+
+
+def gaps(iteration: Iteration, budget: Budget) -> dict[str, str]:
+    """The limits that keep the goal from what it would do next."""
+    return budget.gaps_before(Iteration.Step.REVIEW if is_review_due(iteration) else "")
+
+
+def is_changed(iteration: Iteration) -> bool:
+    return _differs(iteration) and not _is_rejected(iteration)
+
+
+def _is_rejected(iteration: Iteration) -> bool:
+    return bool(iteration.artifact and iteration.artifact.rejected) and not proposals.are_new(iteration)
+
+
+def _differs(iteration: Iteration) -> bool:
+    artifact = iteration.artifact
+    return bool(artifact and artifact.is_a_change and artifact != iteration.goal.published)
+
+
+def has_needed_protected_changes(iteration: Iteration) -> bool:
+    """Whether an earlier agent's checks passed only with its protected changes, since a person last answered."""
+    goal = iteration.goal
+    earlier = goal.iterations.filter(sequence__gt=goal.repeats_after, number__lt=iteration.number)
+    return any(map(_needs_protected, earlier.only("checks", "goal")))
+
+
+def _needs_protected(iteration: Iteration) -> bool:
+    failing = [check for check in iteration.checks if check["status"] in ("failed", "error", "unsteady")]
+    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
+
+
+def rests_on_reused_setup(iteration: Iteration) -> bool:
+    return any(check.get("on_reused_setup") for check in iteration.checks)
+
+
+def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
+    """This iteration's run, and those just before it that were started again for the same cause."""
+    if not endings.was_cut_short(iteration) or endings.was_ended_on_request(iteration):
+        return 0
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MOST_CUT_SHORT]
+    return 1 + len(list(takewhile(_was_started_again_after_a_fault, earlier)))
+
+
+def _was_started_again_after_a_fault(iteration: Iteration) -> bool:
+    was_started_again = (iteration.decision, iteration.reason) == ("continue", endings.MACHINE_FAULT)
+    return was_started_again and not endings.was_ended_on_request(iteration)
+
+
+def runs_that_worked(iteration: Iteration) -> list[Execution]:
+    """Its own runs that may have spent something."""
+    runs = [(run, run.result) for run in iteration.executions.defer("prompt") if run.result and run.result.started]
+    return [
+        run
+        for run, result in runs
+        if (
+            endings.agent_worked(iteration)
+            if run.role == Execution.AGENT
+            else result.cause not in TROUBLE or result.usage
+        )
+    ]
+
+
+def retries_in_a_row(iteration: Iteration) -> int:
+    """How often the harness that turned this iteration away did so just before."""
+    count, harness = 0, iteration.turned_away and iteration.turned_away.harness_id
+    for earlier in iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MAX_RETRIES]:
+        run = earlier.turned_away if earlier.decision == "retry" else None
+        if not (run and run.result and run.result.cause in RETRY_REASONS and run.harness_id == harness):
+            break
+        count += 1
+    return count
+
+
+def repetition(iteration: Iteration, limit: int) -> str:
+    """`failure` or `tree`, if this iteration makes `limit` with the same one. Runs cut short don't count."""
+    goal = iteration.goal
+    since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
+    if not _is_a_try(iteration):
+        return ""
+    alike = Q(fingerprint=iteration.fingerprint) | Q(artifact__tree=iteration.artifact and iteration.artifact.tree)
+    tries = [*filter(_is_a_try, since.filter(alike).exclude(decision="retry").select_related("artifact")), iteration]
+    if is_repeating([each.fingerprint for each in tries], limit):
+        return "failure"
+    # With a limit of one, any tree would count as its own repeat.
+    return "tree" if is_repeating([each.artifact.content for each in tries if each.artifact], max(limit, 2)) else ""
+
+
+def _is_a_try(iteration: Iteration) -> bool:
+    result = iteration.agent.result
+    was_cut_short = result and (result.was_cut_short or result.cause in (Cause.SPEND, Cause.RAIL))
+    return bool(iteration.checks) and not (iteration.fault or iteration.fault_step or was_cut_short)

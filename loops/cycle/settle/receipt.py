@@ -1,0 +1,102 @@
+"""What an iteration's receipt says. Exported receipts are kept for ever: add keys, and never change one's meaning."""
+
+from typing import Any
+
+from loops.budgets.goal_budget import Budget, dollars
+from loops.cycle import procedure_stages
+from loops.cycle.settle import decision
+from loops.definitions.schema import Check
+from loops.engine import proposals
+from loops.models import Firing, Iteration
+from loops.text import clip
+from receipts import events
+from receipts.canonical import digest
+
+MOST_LEFT_OUT = 200
+
+
+def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
+    goal, artifact, standing = iteration.goal, iteration.artifact, procedure_stages.standing_of(iteration)
+    firing = Firing.objects.filter(goal=goal).defer("payload_text").first()
+    return {
+        "loop": {"name": goal.loop.name, "revision": iteration.loop_revision.number},
+        "trigger": firing and {"name": firing.trigger.name, "key": firing.key},
+        "goal": {
+            "id": goal.id,
+            "revision": iteration.goal_revision.number,
+            "digest": digest(iteration.goal_revision.text),
+        },
+        "parent": goal.parent_id,
+        "issue": {key: goal.ticket.data[key] for key in ("identifier", "url")} if goal.issue else None,
+        "iteration": {"id": iteration.id, "number": iteration.number},
+        "counted": iteration.counted,
+        "execution": _execution(iteration),
+        "base": goal.base or None,
+        "artifact": artifact and artifact.identity | _left_out(iteration),
+        "merged_from": artifact.merged_from.commit if artifact and artifact.merged_from else None,
+        "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
+        "procedure": standing
+        and {"name": standing.name, "stages": {each.name: each.state for each in standing.all_stages}},
+        "proposals": [
+            {"id": each.pk, "loop": each.loop, "digest": digest(each.text)} for each in proposals.standing(iteration)
+        ],
+        "protected": iteration.protected,
+        "rails": iteration.rails,
+        "evidence": decision.evidence(facts),
+        "flags": decision.flags(facts),
+        "usage": _usage(iteration),
+        "remaining": {
+            "iterations": budget.iterations_left,
+            "seconds": round(budget.seconds_left, 1),
+            "cost": dollars(budget.cost.left),
+            "tokens": budget.tokens.left,
+        },
+        "events": events.summary(iteration.id),
+        "decision": iteration.decision,
+        "reason": iteration.reason,
+        "detail": iteration.detail,
+        "handover": iteration.definition.fallback if decision.hands_over(facts) else None,
+    }
+
+
+def not_run(check: Check) -> dict[str, Any]:
+    what = {"command": check.run} if check.run else {"reviewer": check.reviewer, "criteria": check.criteria}
+    return {"name": check.name, "status": "not_run", "hidden": check.hidden, **what}
+
+
+def _left_out(iteration: Iteration) -> dict[str, Any]:
+    paths = iteration.origin.left_out
+    return {"left_out": paths[:MOST_LEFT_OUT], "left_out_count": len(paths)}
+
+
+def _execution(iteration: Iteration) -> dict[str, Any] | None:
+    agent = iteration.agent
+    if agent.result is None:
+        return None
+    return {
+        "id": agent.id,
+        "harness": agent.harness.name,
+        "model": agent.result.model or None,
+        "status": agent.status,
+        "cause": agent.result.cause or None,
+        "ended_because": agent.result.detail if agent.result.on_request else None,
+        # An agent ends with its conclusion.
+        "claim": clip(agent.result.message[::-1], 2000)[::-1],
+        "sandbox": agent.result.sandbox,
+        "reconciled": agent.result.salvaged,
+    }
+
+
+def _usage(iteration: Iteration) -> dict[str, Any]:
+    """The sum over its own agent and reviewers. If none ran, it is known to have cost nothing."""
+    runs = [each for each in iteration.executions.defer("prompt") if each.result and each.result.started]
+    tokens, costs = [each.tokens for each in runs], [each.cost for each in runs]
+    sources = {each.cost_source for each in runs}
+    return {
+        "tokens": None if None in tokens else sum(filter(None, tokens)),
+        "cost": None if None in costs else dollars(sum(filter(None, costs))),
+        "cost_source": next((source for source in ("unknown", "estimated") if source in sources), "reported"),
+        # What counts against budgets: no money under flat billing, and a share of the goal's for what is unknown.
+        "booked": {"tokens": iteration.tokens, "cost": dollars(iteration.cost)},
+        "seconds": round(iteration.seconds, 1),
+    }

@@ -1,0 +1,157 @@
+"""Ends an iteration: its decision, its receipt and the goal's next state, in one transaction."""
+
+import logging
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.utils import timezone
+
+from harnesses.models import Harness
+from harnesses.protocol.job import Cause
+from loops.budgets import daily_totals, goal_budget, ledger
+from loops.cycle.publish import publish
+from loops.cycle.rails import rail_points
+from loops.cycle.settle import facts as gathering
+from loops.cycle.settle import receipt
+from loops.cycle.settle.decision import Facts, decide, hands_over
+from loops.cycle.settle.explain import explain
+from loops.engine import autonomy, endings, goal_state, leases
+from loops.errors import Invalid
+from loops.installation import harness_holds, pauses
+from loops.models import Escalation, Execution, Goal, Installation, Iteration
+from loops.notices.outgoing import about_budgets
+from receipts import chain
+
+log = logging.getLogger(__name__)
+
+State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
+
+LONGEST_WAIT = timedelta(days=7)
+WHY_ASK = {
+    "flagged": "It is flagged, so it is not published unaided.",
+    "paused": "Nothing is published unaided during a pause.",
+    "revised_loop": "The loop was revised while it ran, so it is not published unaided.",
+    "sent_back": "A person sent this goal back before, so a person decides again.",
+    "sample": "It is the sample that an autonomous loop holds back for a person.",
+    "branch": "The loop's `branch` gives no name for it.",
+}
+ITEM_KINDS = {
+    "budget": Kind.BUDGET,
+    "blocked": Kind.BLOCKED,
+    "rail": Kind.BLOCKED,
+    "protected_paths": Kind.BLOCKED,
+    "unlisted_tests": Kind.BLOCKED,
+    "uncertain": Kind.UNCERTAIN,
+    "repeated_failure": Kind.STOP,
+}
+
+
+@transaction.atomic
+def settle(iteration_id: str) -> None:
+    """Needs no hold: it either happens whole or not at all, and does nothing the second time."""
+    Installation.lock()
+    goal = goal_state.lock(Iteration.objects.values_list("goal", flat=True).get(pk=iteration_id))
+    iteration = goal.iterations.filter(pk=iteration_id, step=Iteration.Step.SETTLE).first()
+    if iteration is None:
+        return
+    if running := iteration.executions.filter(status=Execution.RUNNING).first():
+        # The table's first row, `reconcile`: nothing is booked or decided while a run may be spending.
+        goal.iterations.filter(pk=iteration_id).update(step=Step.REVIEWING if running.check_name else Step.RUN)
+        return
+    before_booking = transaction.savepoint()
+    iteration.counted = endings.uses_an_iteration(iteration)
+    ledger.book(iteration, gathering.runs_that_worked(iteration))
+    iteration.save()
+    budget = goal_budget.of(goal)
+    facts = gathering.gather(iteration, budget)
+    decision = decide(facts)
+    if gathering.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:
+        # A failure on a reused setup may send the agent round again, and nothing more.
+        transaction.savepoint_rollback(before_booking)
+        goal.iterations.filter(pk=iteration_id).update(step=Step.VERIFY)
+        leases.wake(goal.iterations.get(pk=iteration_id))
+        return
+
+    iteration.decision, iteration.reason = decision
+    iteration.detail = explain(iteration, decision, facts, budget)
+    iteration.step, iteration.settled_at = "", timezone.now()
+    iteration.save()
+    iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
+    # One that takes up another's work has that one's entries too.
+    known = goal.iterations.get(sequence=iteration.sequence - 1).rails if iteration.redoes_id else []
+    rail_points.keep_blocks(iteration, [entry for entry in iteration.rails if entry not in known])
+    daily_totals.add(iteration)
+    body = receipt.facts_of(iteration, facts, budget)
+    # Even with nothing to publish, a person must see what was proposed.
+    if iteration.reason == "verified" or (iteration.decision == "complete" and iteration.origin.proposals.exists()):
+        body["approval"] = _approve_or_ask(goal, iteration, body["flags"])
+    else:
+        _move_on(goal, iteration, facts)
+    chain.append(goal.loop.chain, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
+    autonomy.note_iteration(iteration)
+    about_budgets(goal.loop)
+    told = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}
+    transaction.on_commit(lambda: log.info("Goal %s: %s (%s)", goal.id, *decision, extra=told))
+
+
+def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
+    """Returns `unaided`, or why a person is asked."""
+    why = autonomy.why_ask(iteration, flags, held=pauses.why_held(goal.loop))
+    if not why:
+        try:
+            publish.begin(goal, iteration, unaided=True)
+        except Invalid:
+            why = "branch"
+    if why:
+        detail = f"{iteration.detail} {WHY_ASK.get(why, '')}".strip()
+        goal_state.escalate(goal, Kind.APPROVAL, "sample" if why == "sample" else "verified", detail)
+    return why or "unaided"
+
+
+def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
+    reason, detail = iteration.reason, iteration.detail
+    if goal.revisions.filter(number__gt=iteration.goal_revision.number, rejects_work=True).exists():
+        goal.artifacts.update(rejected=True)
+    if hands_over(facts):
+        goal.on_fallback, goal.repeats_after = True, iteration.sequence
+    if facts.review_due and iteration.decision in ("continue", "retry"):
+        goal.redo_step = Step.REVIEW
+    if facts.conclusion_due and iteration.decision == "continue":
+        goal.redo_step = Step.CONCLUDE
+    if iteration.decision == "continue" or reason == "superseded":
+        goal_state.move(goal, State.QUEUED, reason, detail)
+    elif iteration.decision == "retry" and facts.cause is Cause.CREDENTIALS_REFUSED:
+        # The open item holds the harness.
+        goal_state.move(goal, State.WAITING, reason, detail)
+    elif iteration.decision == "retry":
+        _wait_for_harness(goal, iteration, facts)
+    elif reason in ("cancelled", "out_of_scope", "pull_closed"):
+        goal_state.move(goal, State.STOPPED, reason, detail)
+    elif reason in ("nothing_to_do", "pull_merged"):
+        goal_state.move(goal, State.COMPLETED, reason, detail)
+    else:
+        refused = (
+            iteration.turned_away if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
+        )
+        goal_state.escalate(
+            goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None
+        )
+
+
+def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
+    """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
+    run = iteration.turned_away
+    assert run is not None and run.result is not None
+    seconds = run.result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
+    if run.started_at and harness_holds.has_changed_since(run.harness, run.started_at):
+        seconds = 0
+    until = timezone.now() + timedelta(seconds=min(seconds, LONGEST_WAIT.total_seconds()))
+    sooner = Q(held_until=None) | Q(held_until__lt=until)
+    Harness.objects.filter(sooner, pk=run.harness_id).update(held_until=until)
+    if hands_over(facts):
+        goal_state.move(goal, State.QUEUED, iteration.reason, iteration.detail)
+    else:
+        detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
+        goal_state.move(goal, State.WAITING, iteration.reason, detail, due_at=until)

@@ -1,0 +1,1 @@
+"""Runs the checks and the reviewers on the stored work."""

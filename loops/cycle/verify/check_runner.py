@@ -1,0 +1,188 @@
+"""Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Self
+
+from harnesses.launch.shell_command import Outcome
+from harnesses.sandbox.referenced_paths import left_outside
+from loops import sandbox
+from loops.checks import junit
+from loops.checks.baseline import Baseline
+from loops.checks.judge import NO_PROGRAM, Run
+from loops.definitions.schema import Check
+from loops.git.commits import Work
+from loops.git.errors import GitError
+from loops.git.mirror.mirror import Mirror
+from loops.git.setup_cache.cache import Pristine, turn_at
+from loops.git.workspace import check_outputs
+from loops.installation import secrets
+from loops.models import CheckResult, LoopRevision
+from loops.sandbox.commands import Shell, Witness, ending
+from receipts.canonical import canonical, digest
+
+Variant = CheckResult.Variant
+# Each command's attempts, by the check's name.
+Runs = dict[str, list[Run]]
+
+UNKNOWN_REVISION = re.compile(r"^fatal: (?:bad revision|ambiguous argument) '([^'\n]{1,200})'", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Pass:
+    """One commit to run the commands on."""
+
+    variant: CheckResult.Variant
+    work: Work
+    # For a report, its digest.
+    tree: str
+    # Whether it has the base's protected paths, so that every test of the base must still run.
+    strict: bool = True
+    report: str = ""
+
+
+@dataclass
+class Bench:
+    revision: LoopRevision
+    mirror: Mirror
+    folder: Path
+    witness: Witness
+    # Each pass gets a checkout and a setup of its own.
+    is_replay: bool = False
+    # Its checkout is kept for the goal's next artifact.
+    is_needed_again: bool = False
+    # Patterns for the files that the checks wrote at the base, once they have run there.
+    leavings: list[str] | None = None
+
+    def __enter__(self) -> Self:
+        definition = self.revision.definition
+        recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
+        self._turn = turn_at(self.folder)
+        self._turn.acquire()
+        self._pristine = Pristine(self.folder, self.mirror, recipe, definition.setup)
+        return self
+
+    def __exit__(self, error: object, *_: object) -> None:
+        """This can take seconds, so hand the results over first. Upkeep sees to what it fails to remove."""
+        try:
+            with suppress(OSError, GitError):
+                if self.is_needed_again and self._may_reuse and not error:
+                    self._pristine.put_away(is_sealed=bool(sandbox.here(self.revision.definition).command))
+                else:
+                    self._pristine.remove()
+        finally:
+            self._turn.release()
+
+    def check_out_ahead(self, base: Work) -> None:
+        """Runs no command, since one might clash with the agent's over a port or a database."""
+        self.is_needed_again = True
+        if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
+            self._pristine.create(base, lambda: True)
+
+    def run(self, target: Pass, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
+        """Runs the checks in order, after a setup of their own."""
+        definition, pristine, failed_setup = self.revision.definition, self._pristine, None
+        shell = self._shell(target)
+
+        def set_up() -> bool:
+            nonlocal failed_setup
+            failed_setup = shell.set_up(target.variant)
+            return failed_setup is None
+
+        # With no setup, a checkout that is put back is the same as a new one.
+        if definition.setup or not (self._may_reuse and pristine.reuse(target.work)):
+            pristine.create(target.work, set_up)
+        if failed_setup:
+            run = replace(_as_run("Setup", failed_setup, definition.setup_timeout), could_not_run=True)
+            return {check.name: [replace(run, is_unprepared=True)] for check in checks}
+        is_whole_base = target.variant == Variant.BASE and len(checks) == len(definition.commands)
+        before = check_outputs.listing(pristine.checkout) if is_whole_base else None
+        runs = {check.name: [*self._attempts(shell, target, baselines[check.name])] for check in checks}
+        if before is not None:
+            self.leavings = check_outputs.written(before, check_outputs.listing(pristine.checkout))
+        return runs
+
+    def run_on_reused_setup(
+        self, target: Pass, baselines: Mapping[str, Baseline], least_setup_seconds: float
+    ) -> Runs | None:
+        """Runs every command beside what an earlier setup made. None if there is no such setup to use."""
+        may_reuse = self.revision.definition.setup and self._may_reuse
+        if not (may_reuse and self._pristine.reuse(target.work, least_setup_seconds=least_setup_seconds)):
+            return None
+        self.witness.record("setup", where=target.variant, status="reused")
+        return {name: [*self._attempts(self._shell(target), target, each)] for name, each in baselines.items()}
+
+    @property
+    def _may_reuse(self) -> bool:
+        return self.revision.definition.reuse_setup and not self.is_replay
+
+    def _shell(self, target: Pass) -> Shell:
+        return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.witness, target.report)
+
+    def _attempts(self, shell: Shell, target: Pass, baseline: Baseline) -> Iterator[Run]:
+        """One run of the baseline's check, and its `reruns` while it fails."""
+        check = baseline.check
+        for _ in range(check.reruns + 1):
+            run = _run(shell, self._with_real_report_path(check, target))
+            if target.variant == Variant.BASE:
+                run = _with_advice(run)
+            # Whether a test is missing is known only once the base has run again.
+            status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
+            self.witness.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
+            yield run
+            if status != "failed":
+                return
+
+    def _with_real_report_path(self, check: Check, target: Pass) -> Check:
+        """The reader of reports follows no link, so those that the base has committed are followed here."""
+        real = check.junit and self.mirror.links(target.work.base).follow(check.junit)
+        return check.model_copy(update={"junit": real}) if real else check
+
+
+def _run(shell: Shell, check: Check) -> Run:
+    fault = ""
+    try:
+        if check.junit:
+            junit.clear(shell.checkout, check.junit)
+    except junit.BadReport as error:
+        fault = str(error)
+    run = replace(_as_run("It", shell.check(check), check.timeout), report_fault=fault)
+    unknown = next((name for name in UNKNOWN_REVISION.findall(run.output) if name in check.run), None)
+    if unknown and run.exit_code == 0:
+        # In a pipe, git's failure leaves the rest of the command nothing to check.
+        advice = f"Git knows no revision `{unknown}` in the checkout. Compare with `$LOOPTOWER_BASE`."
+        return replace(run, ending=advice, could_not_run=True)
+    if not check.junit or fault:
+        return run
+    try:
+        cases, redact = junit.read(shell.checkout, check.junit, exit_code=run.exit_code), secrets.redactor()
+    except junit.BadReport as error:
+        return replace(run, report_fault=str(error))
+    mask = secrets.redactor(shell.revision.definition)
+    return replace(
+        run, cases={redact(test): junit.Case(case.status, mask(case.message)) for test, case in cases.items()}
+    )
+
+
+def _as_run(subject: str, outcome: Outcome, timeout: float) -> Run:
+    never_began = outcome.exit_code is None and not outcome.timed_out
+    return Run(
+        outcome.exit_code,
+        ending(subject, outcome, timeout),
+        outcome.output,
+        could_not_run=never_began or outcome.exit_code in NO_PROGRAM,
+        is_unprepared=never_began,
+        seconds=round(outcome.seconds, 2),
+        sandbox=outcome.sandbox,
+    )
+
+
+def _with_advice(run: Run) -> Run:
+    """Only for the base, where no agent wrote the output: its code could otherwise ask which paths exist outside."""
+    if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := left_outside(run.output)):
+        advice = f"The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
+        return replace(run, ending=f"{run.ending} {advice}")
+    return run

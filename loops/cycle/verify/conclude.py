@@ -1,0 +1,53 @@
+"""A procedure's last stage, which makes a new artifact from one whose checks have passed."""
+
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+
+from loops import procedures
+from loops.cycle import procedure_stages
+from loops.engine import artifacts, goal_state, iterations
+from loops.engine.leases import Hold
+from loops.errors import Refused
+from loops.git.workspace.workspace import Workspace
+from loops.models import Iteration
+from loops.sandbox.commands import Shell
+from loops.text import listed
+from receipts import events
+
+
+def conclude(hold: Hold[Iteration]) -> None:
+    iteration, goal, ready = hold.row, hold.row.goal, hold.row.artifact
+    procedure = procedures.of(iteration.definition)
+    assert ready is not None
+    if iteration.halt:
+        raise iterations.Halted
+    if procedure is None:
+        iterations.advance(hold, Iteration.Step.VERIFY)
+        return
+    mirror, parent, revision = iterations.pin_base(goal), goal.parent_work, iteration.goal_revision
+    workspace = Workspace(Path(settings.HOME, "checks", hold.worker.id, iteration.id), mirror)
+    try:
+        workspace.create(parent, ready.work)
+        shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+        with procedure_stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
+            procedure.begin(place, name := procedure_stages.name_for(goal))
+            procedure.conclude(place, name)
+        message = artifacts.message_for(goal, revision)
+        keep, when = procedures.own_paths(iteration.definition), revision.created_at
+        withheld = artifacts.values_to_withhold(iteration, mirror)
+        made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=withheld)
+    finally:
+        workspace.remove()
+    if lost := [*made.withheld, *(refusal.path for refusal in made.refused)]:
+        raise Refused(f"The procedure's last stage wrote {listed(lost)}, which cannot be stored.")
+    with transaction.atomic():
+        goal = goal_state.lock(goal.id)
+        with hold.writing():
+            goal.artifact = artifacts.store(goal, made, concluded_from=ready)
+            goal.save(update_fields=["artifact"])
+            events.record(
+                iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
+            )
+            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact)

@@ -1,0 +1,246 @@
+"""Runs a loop's commands at the base and on the work, and runs them again until no result is in doubt.
+
+Every further run gets a clean checkout and a setup of its own. The base's second run comes after the work's, so that
+an outage which ends in between cannot look like a repair.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from loops.checks.baseline import AGREEING_RUNS_IN_DOUBT, Baseline
+from loops.checks.judge import Run, judge
+from loops.checks.reruns import Trial
+from loops.cycle.verify import result_rows
+from loops.cycle.verify.check_runner import Bench, Pass
+from loops.definitions.schema import Check
+from loops.models import CheckResult
+from loops.sandbox import setup_retries
+
+Variant = CheckResult.Variant
+
+# In one measurement. It leaves room for runs that confirm nothing, such as one that times out.
+MOST_BASE_RUNS = AGREEING_RUNS_IN_DOUBT + 2
+# Checks that take this much longer than setup are not tried on a reused one, since a pass would have to be repeated.
+REUSE_MARGIN_SECONDS = 5.0
+
+
+@dataclass(frozen=True)
+class Past:
+    """What is stored about one check."""
+
+    # This goal's results at the base, oldest first; and the latest of other goals.
+    at_base: Sequence[CheckResult] = ()
+    shared: Sequence[CheckResult] = ()
+    # The id of one of those goals whose work made this check go from a confirmed red to green.
+    confirmed_by: str = ""
+    known_flaky: frozenset[str] = frozenset()
+    suspected: frozenset[str] = frozenset()
+    # Of this goal's failures: their fingerprints, and what failed on each tree.
+    fingerprints: frozenset[str] = frozenset()
+    failures: Mapping[str, frozenset[str]] = field(default_factory=dict)
+    # Whether the base has run in this iteration, and so only moments ago.
+    is_base_recent: bool = False
+
+
+class Measurement:
+    """`recall` reads what is stored, and `keep` stores the base's results. The work's are final only at the end."""
+
+    def __init__(
+        self, bench: Bench, base: Pass, recall: Callable[[Check], Past], keep: Callable[[list[CheckResult]], object]
+    ) -> None:
+        self.bench, self.base, self.definition = bench, base, bench.revision.definition
+        self._recall, self._keep = recall, keep
+        self.past = {check.name: recall(check) for check in self.definition.commands}
+        self.at_base = {name: list(each.at_base) for name, each in self.past.items()}
+        self.baselines = {check.name: self._baseline(check) for check in self.definition.commands}
+        # The results of a base that could not be set up. With these, nothing else is measured.
+        self.base_faults: list[CheckResult] = []
+        self.targets: list[Pass] = []
+        self.is_on_reused_setup = False
+        self._runs: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._runs_before_base: dict[tuple[str, str], int] = {}
+        self._base_rounds = 0
+
+    def run_base(self) -> None:
+        """Once, unless the goal has run every command there before."""
+        if not all(self.at_base.values()):
+            self._run_base(self.definition.commands)
+
+    def confirm_base_alone(self) -> None:
+        """With no work to compare it with: runs a failing base again until it passes or its failures are confirmed."""
+        while not self.base_faults and self._base_rounds < MOST_BASE_RUNS:
+            failing = [each for each in self.baselines.values() if each.status != "error" and not each.has_passed]
+            if not failing or any(each.red and each.is_confirmed for each in failing):
+                return
+            self._note(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
+            self._run_base([each.check for each in failing])
+
+    def run_work(self, targets: Sequence[Pass], *, may_reuse_setup: bool) -> None:
+        self.targets = list(targets)
+        if may_reuse_setup and self._fails_on_a_reused_setup():
+            return
+        for target in targets:
+            self._run_target(target, self.definition.commands)
+        while not self.base_faults and (self._settle_a_failure() or self._confirm_base()):
+            pass
+
+    def trial(self, check: Check, target: Pass) -> Trial:
+        key, past, baseline = (check.name, target.variant), self.past[check.name], self.baselines[check.name]
+        earlier = past.failures.get(target.tree, frozenset())
+        # What is tolerated fails at the base every time, which is no sign of flakiness.
+        if target.tree == self.base.tree and not check.tolerate_existing:
+            earlier |= baseline.always_failing
+        before = self._runs_before_base.get(key, 0)
+        return Trial(baseline, [*self._runs[key]], target.strict, before, past.fingerprints, earlier)
+
+    def results_of(self, check: Check, target: Pass) -> list[CheckResult]:
+        trial = self.trial(check, target)
+        return [
+            result_rows.of_run(self.definition, check, target, run, judgement, on_reused_setup=self.is_on_reused_setup)
+            for run, judgement in zip(trial.runs, trial.judgements, strict=True)
+        ]
+
+    def is_red_confirmed(self, check: Check) -> bool:
+        """Whether the base's failures of a check that passes on the work can be relied on."""
+        baseline = self.baselines[check.name]
+        passing = (trial for target in self.targets if (trial := self.trial(check, target)).has_passed)
+        ran_since = all(trial.runs_before_base > trial.first_pass for trial in passing)
+        return (baseline.is_confirmed and ran_since) or self.is_confirmed_by_others(check)
+
+    def is_confirmed_by_others(self, check: Check) -> bool:
+        is_recent = self._base_rounds > 0 or self.past[check.name].is_base_recent
+        # Failures that no goal has confirmed after a pass of its work may all be one long outage.
+        was_confirmed = bool(self.past[check.name].confirmed_by)
+        return is_recent and was_confirmed and self.baselines[check.name].is_confirmed_by_others
+
+    def flaky_failures(self, check: Check, *, at_base: bool = False) -> frozenset[str]:
+        """Those that came and went on any tree or, with `at_base`, on the base's own."""
+        targets = [target for target in self.targets if not at_base or target.tree == self.base.tree]
+        on_work = (self.trial(check, target).flaky for target in targets)
+        return self.baselines[check.name].flaky.union(*on_work)
+
+    def _fails_on_a_reused_setup(self) -> bool:
+        """True only for a failure that the base has too, and that has changed: so the checks saw the new files."""
+        checks, target = self.definition.commands, self.targets[0]
+        failing_at_base = [each for each in self.baselines.values() if each.status == "failed"]
+        seconds = sum(each.runs[-1].seconds for each in self.baselines.values())
+        if len(self.targets) > 1 or not failing_at_base:
+            return False
+        for _ in range(2):
+            runs = self.bench.run_on_reused_setup(target, self.baselines, seconds - REUSE_MARGIN_SECONDS)
+            if runs is None:
+                break
+            for name, attempts in runs.items():
+                self._runs[name, target.variant] += attempts
+            trials = [trial for check in checks if (trial := self.trial(check, target)).status != "passed"]
+            if not (trials and all(trial.is_progress_on_the_base for trial in trials)):
+                break
+            if all(trial.has_failed_steadily for trial in trials):
+                self.is_on_reused_setup = True
+                return True
+        if self._runs:
+            self.bench.witness.record("rerun", text="That result cannot rest on a reused setup, so setup runs again.")
+        self._runs.clear()
+        return False
+
+    def _settle_a_failure(self) -> bool:
+        """Makes one further run for a failure that is in doubt. False if there is none."""
+        for target in self.targets:
+            doubts = [
+                (check, doubt) for check in self.definition.commands if (doubt := self.trial(check, target).doubt)
+            ]
+            if not doubts:
+                continue
+            check, doubt = doubts[0]
+            self._note(check, doubt.reason, at_base=doubt.at_base)
+            needy = [check for check, other in doubts if other.at_base == doubt.at_base]
+            if doubt.at_base:
+                self._run_base(needy)
+                return True
+            if doubt.should_wait:
+                setup_retries.wait_after(len(self._runs[check.name, target.variant]), self.bench.witness)
+            self._run_target(target, needy)
+            return True
+        return False
+
+    def _confirm_base(self) -> bool:
+        """Runs the base again if the work passes, and that rests on a failure at the base. False if it does not."""
+        checks = self.definition.commands
+        if self._base_rounds >= MOST_BASE_RUNS or not all(
+            self.trial(each, self.targets[0]).has_passed for each in checks
+        ):
+            return False
+        needy = [check for check in checks if self._needs_confirming(check)]
+        if needy:
+            self._note(needy[0], "failed at the base, which counts only once it is confirmed", at_base=True)
+            self._run_base(needy)
+        return bool(needy)
+
+    def _needs_confirming(self, check: Check) -> bool:
+        baseline = self.baselines[check.name]
+        if baseline.has_passed or baseline.status == "error":
+            return False
+        if not baseline.red:
+            # Its failures are no evidence, but a run that failed may not have listed every test.
+            return len(baseline.runs) < 2
+        is_same_tree = self.targets[0].tree == self.base.tree
+        return not (is_same_tree or self.is_red_confirmed(check))
+
+    def _run_target(self, target: Pass, checks: Sequence[Check]) -> None:
+        for name, runs in self.bench.run(target, self._through(checks), self.baselines).items():
+            self._runs[name, target.variant] += runs
+        self._update_failing_baselines()
+
+    def _run_base(self, needy: Sequence[Check]) -> None:
+        """One run. It is tried again if setup or the services fail, or if a program is not found."""
+        checks, made = self._through(needy), list[CheckResult]()
+        self._base_rounds += 1
+        for tries in range(1, setup_retries.TRIES + 1):
+            runs = self.bench.run(self.base, checks, {check.name: Baseline(check) for check in checks})
+            made += [
+                result_rows.of_run(self.definition, check, self.base, run, judge(check, run, None, strict=True))
+                for check in checks
+                for run in runs[check.name]
+            ]
+            stuck = {name: attempts[-1] for name, attempts in runs.items() if attempts[-1].could_not_run}
+            # A program that the base has never had may be one that the work is to add.
+            is_fault = any(run.is_unprepared or self.baselines[name].status != "error" for name, run in stuck.items())
+            if not is_fault and (tries > 1 or all(self.at_base[name] for name in stuck)):
+                break
+            if is_fault and tries < setup_retries.TRIES:
+                setup_retries.wait_after(tries, self.bench.witness)
+        if is_fault:
+            self.base_faults = made
+            return
+        self._keep(made)
+        for check in checks:
+            self.at_base[check.name] += [result for result in made if result.name == check.name]
+            self.baselines[check.name] = self._baseline(check)
+            for target in self.targets:
+                self._runs_before_base[check.name, target.variant] = len(self._runs[check.name, target.variant])
+        if self.targets:
+            self._update_failing_baselines()
+
+    def _update_failing_baselines(self) -> None:
+        """Other goals may have run the same base meanwhile, and seen it pass."""
+        for check in self.definition.commands:
+            if not self.baselines[check.name].has_passed:
+                self.past[check.name] = self._recall(check)
+                self.baselines[check.name] = self._baseline(check)
+
+    def _baseline(self, check: Check) -> Baseline:
+        past = self.past[check.name]
+        own, shared = (
+            [result_rows.as_run(check, each) for each in rows] for rows in (self.at_base[check.name], past.shared)
+        )
+        return Baseline(check, own, shared, past.known_flaky, past.suspected)
+
+    def _through(self, checks: Sequence[Check]) -> list[Check]:
+        """These checks and all that come before them, since a check may use what an earlier one built."""
+        commands = self.definition.commands
+        return commands[: max(map(commands.index, checks)) + 1]
+
+    def _note(self, check: Check, reason: str, *, at_base: bool) -> None:
+        again = "The base is run again." if at_base else "It is run again."
+        self.bench.witness.record("rerun", text=f"The check `{check.name}` {reason}. {again}")

@@ -1,0 +1,117 @@
+"""Reads and stores an iteration's check results, and ends its verification."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from loops.checks import fingerprints
+from loops.cycle import procedure_stages
+from loops.cycle.verify import flaky_tests, result_rows, summary
+from loops.cycle.verify.measure import Past
+from loops.definitions.schema import Check
+from loops.engine import endings, iterations
+from loops.engine.leases import Hold
+from loops.models import CheckResult, Iteration
+from loops.text import listed
+from receipts.canonical import digest
+
+Variant = CheckResult.Variant
+
+# How many of a check's latest runs at the base are read: of the goal itself, and of other goals.
+MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 6
+
+
+def store(hold: Hold[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
+    """Each gets the next attempt's number for its check and variant."""
+    with hold.writing():
+        attempts = Counter(hold.row.check_results.values_list("name", "variant"))
+        for row in rows:
+            attempts[row.name, row.variant] += 1
+            row.iteration, row.attempt = hold.row, attempts[row.name, row.variant]
+        return CheckResult.objects.bulk_create(rows)
+
+
+def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
+    """Unless `is_base_reused`, only this iteration's own runs at the base count. A person's answer ends them too."""
+    goal = iteration.goal
+    alike = CheckResult.objects.filter(recipe=result_rows.recipe(iteration.definition, check)).order_by("-id")
+    at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
+    since = min(goal.repeats_after + 1, iteration.sequence) if is_base_reused else iteration.sequence
+    own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MOST_OWN_RUNS]
+    # A base that could not run is tried again by each iteration.
+    usable = [row for row in own if row.status != "error" or row.iteration_id == iteration.id][::-1]
+    others = at_base.filter(iteration__goal__repository=goal.repository).exclude(iteration__goal=goal)
+    failed = list(alike.filter(iteration__goal=goal, status="failed").exclude(variant=Variant.BASE))
+    failures: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
+    for row in failed:
+        if not row.on_reused_setup:
+            failures[row.tree] |= result_rows.failures(row)
+    shared = list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1]
+    return Past(
+        at_base=usable,
+        shared=shared,
+        confirmed_by=_goal_that_went_green(check, shared),
+        known_flaky=flaky_tests.known(goal, check.name, at_base=True),
+        suspected=flaky_tests.known(goal, check.name, at_base=False),
+        fingerprints=frozenset(row.fingerprint for row in failed),
+        failures=dict(failures),
+        is_base_recent=any(row.iteration_id == iteration.id for row in usable),
+    )
+
+
+def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> str:
+    judged = Iteration.objects.filter(pk__in={row.iteration_id for row in results_at_base})
+    for goal_id, entries in judged.values_list("goal", "checks"):
+        if any(entry["name"] == check.name and entry.get("went_green") for entry in entries):
+            return str(goal_id)
+    return ""
+
+
+def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dict[str, Any]:
+    """A reviewer judges the tree against the goal, so another revision of the goal is another question."""
+    earlier = CheckResult.objects.filter(
+        iteration__goal_revision=iteration.goal_revision_id, recipe=result.recipe, tree=result.tree, status="failed"
+    )
+    return summary.of_review(check, result, failed_before=earlier.exists())
+
+
+def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
+    """Sends the iteration to be settled."""
+    if broken := next((check for check in checks if check["status"] == "error"), None):
+        iterations.fail(hold, _why_broken(hold.row, broken), "check_error", checks=checks, **changes)
+        return
+    failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
+    unsteady = [check for check in checks if check["status"] == "unsteady"]
+    if unsteady and not (failing or hold.row.blocks):
+        iterations.fail(hold, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes)
+        return
+    standing = procedure_stages.standing_of(hold.row)
+    if standing and not (standing.may_conclude or standing.is_concluded):
+        # No check can have this name.
+        failing["(stage)"] = standing.fingerprint
+    iterations.advance(
+        hold, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
+    )
+
+
+def _why_broken(iteration: Iteration, check: dict[str, Any]) -> str:
+    """A later brief quotes this, so it tells nothing of a hidden check."""
+    where = " at the base" if check["decided_by"] == Variant.BASE else ""
+    sentence = f"The check `{check['name']}` could not run{where}."
+    if check["hidden"]:
+        return sentence
+    output = iteration.check_results.filter(name=check["name"], status="error").latest("id").output
+    return f"{sentence} {check['detail']}\n{output[-1500:]}".strip()
+
+
+def _why_unsteady(check: dict[str, Any]) -> str:
+    runs = sum(run["variant"] == check["decided_by"] for run in check["runs"])
+    tests = [] if check["hidden"] else [f"`{test}`" for test in check["flaky_tests"]]
+    what = f"in tests that also fail by themselves: {listed(tests, 3)}" if tests else "as it also does by itself"
+    return f"The check `{check['name']}` failed {runs} times on this work, but only {what}."
+
+
+def outputs(iteration: Iteration, checks: list[dict[str, Any]]) -> dict[str, str]:
+    """The stored output of the runs that these receipt entries name, by its digest. Altered output is not found."""
+    trees = {run["tree"] for check in checks for run in check.get("runs", [])}
+    stored = CheckResult.objects.filter(iteration__goal=iteration.goal_id, tree__in=trees)
+    return {digest(output): output for output in stored.values_list("output", flat=True)}

@@ -1,0 +1,83 @@
+"""Runs a receipt's commands again, on its commit and under its revision of the loop."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from loops.cycle.verify import summary, variants
+from loops.cycle.verify.check_runner import Bench
+from loops.cycle.verify.measure import Measurement, Past
+from loops.engine import iterations
+from loops.errors import NotFound, Refused
+from loops.models import Artifact, Iteration
+from loops.sandbox.commands import Witness
+from receipts import chain
+from receipts.canonical import digest
+from receipts.models import Receipt
+
+
+@dataclass(frozen=True)
+class Replayed:
+    name: str
+    recorded: str
+    # Empty for a reviewer, which is not asked again.
+    now: str
+    detail: str = ""
+
+    @property
+    def differs(self) -> bool:
+        statuses = {self.recorded, self.now}
+        # A flaky or unsteady check gives both answers.
+        may_vary = bool(statuses & {"flaky", "unsteady"}) and "error" not in statuses
+        return bool(self.now) and len(statuses) > 1 and not may_vary
+
+
+def replay(receipt_id: str) -> list[Replayed]:
+    """Stores nothing, and starts no agent."""
+    receipt = _find(receipt_id)
+    body, iteration = receipt.body, Iteration.objects.get(pk=receipt.subject)
+    if not any(check["status"] != "not_run" and "command" in check for check in body["checks"]):
+        raise Refused("No command ran for this receipt, so there is nothing to run again.")
+    artifact, definition = iteration.artifact, iteration.definition
+    if not _is_named(artifact, body["artifact"]):
+        raise Refused("The stored artifact is not the one that this receipt names.")
+    mirror = iterations.pin_base(iteration.goal)
+    with (
+        tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
+        Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True) as bench,
+    ):
+        measurement = Measurement(bench, variants.of_base(mirror, body["base"]), lambda _: Past(), keep=lambda _: None)
+        measurement.run_base()
+        if artifact is None:
+            measurement.confirm_base_alone()
+        elif not measurement.base_faults:
+            targets = variants.of_artifact(mirror, artifact, definition, measurement.baselines.values())[0]
+            measurement.run_work(targets, may_reuse_setup=False)
+    now = {check.name: summary.of_command(measurement, check) for check in definition.commands}
+    return [
+        Replayed(name, check["status"], now[name]["status"], now[name].get("detail", ""))
+        if (name := check["name"]) in now
+        else Replayed(name, check["status"], "")
+        for check in body["checks"]
+    ]
+
+
+def _is_named(artifact: Artifact | None, named: dict[str, Any] | None) -> bool:
+    if artifact is None or named is None:
+        return artifact is None and named is None
+    identity = {key: named[key] for key in ("base", "commit", "tree", "report") if key in named}
+    return artifact.identity == identity and artifact.report_digest in ("", digest(artifact.report))
+
+
+def _find(receipt_id: str) -> Receipt:
+    receipt = Receipt.objects.filter(pk=receipt_id).first()
+    if receipt is None:
+        raise NotFound(f"There is no receipt {receipt_id!r}.")
+    if fault := chain.fault(receipt):
+        raise Refused(f"This receipt does not verify. {fault}")
+    if receipt.kind != "iteration":
+        raise Refused("This receipt records a person's answer. Replay the receipt of its iteration.")
+    return receipt

@@ -1,0 +1,59 @@
+"""Turns a run of a command into the row that is stored, and a stored row back into a run."""
+
+from loops.checks.judge import Judgement, Run, unnamed_failure
+from loops.checks.junit import Case
+from loops.cycle.verify.check_runner import Pass
+from loops.definitions.schema import Check, Definition
+from loops.installation import secrets
+from loops.models import CheckResult
+from receipts.canonical import canonical, digest
+
+# Of each group of tests, this many are kept by name.
+MOST_TESTS = 200
+
+
+def of_run(
+    definition: Definition, check: Check, target: Pass, run: Run, judgement: Judgement, *, on_reused_setup: bool = False
+) -> CheckResult:
+    return CheckResult(
+        name=check.name,
+        variant=target.variant,
+        commit=target.work.commit,
+        tree=target.tree,
+        recipe=recipe(definition, check),
+        on_reused_setup=on_reused_setup,
+        status=judgement.status,
+        tolerated=judgement.tolerated,
+        detail=secrets.redact(judgement.detail),
+        fingerprint=judgement.fingerprint,
+        exit_code=run.exit_code,
+        output=run.output,
+        tests=judgement.tests and judgement.tests.summary(MOST_TESTS),
+        cases=run.cases if target.variant == CheckResult.Variant.BASE else None,
+        sandbox=run.sandbox,
+        seconds=run.seconds,
+    )
+
+
+def as_run(check: Check, base: CheckResult) -> Run:
+    """Only a result at the base keeps all that a run has."""
+    cases = base.cases and {test: Case(*case) for test, case in base.cases.items()}
+    fault = "It wrote no report." if check.junit and cases is None else ""
+    return Run(base.exit_code, base.detail, base.output, base.status == "error", cases, fault, seconds=base.seconds)
+
+
+def failures(result: CheckResult) -> set[str]:
+    """What failed in a stored run, named as a judgement names it."""
+    groups = ("new", "already_failing", "missing", "skipped") if result.tests else ()
+    tests = {test["id"] for group in groups for test in (result.tests or {})[group]}
+    return tests or {unnamed_failure(result.output, result.exit_code)}
+
+
+def recipe(definition: Definition, check: Check) -> str:
+    """Results for one tree can stand in for each other only if this is the same."""
+    before = definition.commands[: definition.commands.index(check)] if check.run else []
+    shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
+    shared |= {"output": "report"} if definition.output == "report" else {}
+    return digest(
+        canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
+    )

@@ -1,0 +1,134 @@
+"""Runs a loop's reviewers on the artifact, one after another, each under a runner like any agent."""
+
+from dataclasses import replace
+from typing import Any
+
+from harnesses.models import Harness
+from harnesses.protocol.job import TROUBLE, Cause, Result, Status
+from loops import sandbox
+from loops.checks import fingerprints, reviewer_prompt
+from loops.checks.protected.classify import instructions_as_before
+from loops.cycle.claim import capacity
+from loops.cycle.rails import tool_calls
+from loops.cycle.settle.decision import PASSING
+from loops.cycle.verify import records
+from loops.cycle.verify.result_rows import recipe
+from loops.definitions.schema import Check
+from loops.engine import endings, executions, iterations
+from loops.engine.leases import Hold
+from loops.errors import Refused
+from loops.git.checkouts import clean_checkout
+from loops.git.compare import compared
+from loops.installation import secrets
+from loops.models import CheckResult, Execution, Iteration
+from loops.sandbox.commands import REPORT_FILE, with_report
+from receipts import events
+
+Step = Iteration.Step
+
+# A review that a shutdown or a crash cut short is started again, up to this many runs in all.
+MOST_RUNS = 3
+
+
+def review(hold: Hold[Iteration]) -> None:
+    """Reads the verdicts so far, and starts the next reviewer or ends the verification."""
+    iteration = hold.row
+    if iteration.executions.filter(status=Execution.RUNNING).exists():
+        # An earlier attempt got that far before its worker died.
+        hold.advance(Step.REVIEWING)
+        return
+    if iteration.halt:
+        raise iterations.Halted
+    checks = {check["name"]: check for check in iteration.checks}
+    for check in iteration.definition.reviewers:
+        if checks[check.name]["status"] in PASSING:
+            continue
+        runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
+        result = runs[-1].result if runs else None
+        was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
+        unasked = [run for run in runs if not (run.result and run.result.on_request)]
+        is_due = result is None or (was_cut_short and len(unasked) < MOST_RUNS)
+        hold.mine.update(checks=list(checks.values()))
+        if is_due and _start(hold, check):
+            return
+        if result is None or is_due or result.cause in (*TROUBLE, Cause.SPEND):
+            # The harness or the budget was in the way. A later iteration takes up the review.
+            iterations.advance(hold, Step.SETTLE, fault_step=Step.REVIEW)
+            return
+        if was_cut_short:
+            detail = f"The review `{check.name}` was cut short {MOST_RUNS} times. {result.detail}"
+            iterations.fail(hold, detail.strip(), endings.MACHINE_FAULT)
+            return
+        stored = iteration.check_results.filter(name=check.name).last()
+        stored = stored or records.store(hold, [_judge(iteration, check, result)])[0]
+        checks[check.name] = records.review_entry(iteration, check, stored) | {"execution": runs[-1].id}
+        if stored.status != "passed":
+            break
+    records.conclude(hold, list(checks.values()))
+
+
+def give_up(hold: Hold[Iteration], detail: str, reason: str = "check_error") -> None:
+    if hold.row.executions.filter(status=Execution.RUNNING).exists():
+        hold.advance(Step.REVIEWING)
+    else:
+        iterations.fail(hold, detail, reason)
+
+
+def _start(hold: Hold[Iteration], check: Check) -> bool:
+    """False if nothing is left to pay for it."""
+    iteration, artifact = hold.row, hold.row.artifact
+    assert artifact is not None
+    harness = Harness.objects.filter(name=check.reviewer).first()
+    if harness is None:
+        raise Refused(f"The reviewer {check.reviewer!r} of the check `{check.name}` no longer exists.")
+    execution = capacity.admit_reviewer(hold, harness, check)
+    if execution is None:
+        return False
+    mirror, folder, work = iterations.pin_base(iteration.goal), executions.review_folder(execution.id), artifact.work
+    with compared(mirror, work) as trees:
+        # The first agent must not get to brief its own reviewer. The diff still shows what it wrote there.
+        if instructions := instructions_as_before(trees):
+            work = trees.mix(instructions)[0]
+    checkout, asked = clean_checkout(folder / "checkout", mirror, work), (check.criteria, iteration.goal_revision.text)
+    around, env = sandbox.for_reviewer(iteration.loop_revision, folder / "private", harness), {}
+    if report := artifact.report:
+        env[REPORT_FILE], around = str(folder / "report.md"), with_report(around, folder / "report.md", report)
+    request = (
+        reviewer_prompt.request_on_report(*asked, report)
+        if report
+        else reviewer_prompt.request(*asked, artifact.patch, artifact.base)
+    )
+    request = secrets.redact(request)
+    job = executions.job_for(execution, checkout, request, capacity.caps_of(execution, check.timeout), around)
+    job = executions.with_repository(
+        replace(job, env=job.env | env, rails=tool_calls.for_reviewer(iteration.definition, harness)), mirror, work
+    )
+    events.record(iteration.id, "review", name=check.name, harness=harness.name)
+    executions.start(hold, execution, job)
+    iterations.advance(hold, Step.REVIEWING)
+    return True
+
+
+def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:
+    assert iteration.artifact is not None
+    status = reviewer_prompt.status(result.message) if result.status is Status.FINISHED else "error"
+    details: dict[str, Any] = {
+        "passed": "The reviewer passed it.",
+        "failed": "The reviewer failed it.",
+        "error": result.detail or "The reviewer did not end with `VERDICT: pass` or `VERDICT: fail`.",
+    }
+    seconds = round(result.seconds, 2)
+    events.record(iteration.id, "check", name=check.name, variant="artifact", status=status, seconds=seconds)
+    return CheckResult(
+        name=check.name,
+        variant=CheckResult.Variant.ARTIFACT,
+        commit=iteration.artifact.commit,
+        tree=iteration.artifact.content,
+        recipe=recipe(iteration.definition, check),
+        status=status,
+        detail=details[status],
+        fingerprint=fingerprints.of_output(result.message) if status == "failed" else "",
+        output=result.message,
+        sandbox=result.sandbox,
+        seconds=seconds,
+    )

@@ -1,0 +1,127 @@
+"""Folds all runs of one check into its entry in the receipt."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from loops.checks.judge import UNNAMED
+from loops.checks.reruns import Trial
+from loops.cycle.settle.decision import PASSING
+from loops.cycle.settle.receipt import not_run
+from loops.cycle.verify.measure import Measurement
+from loops.definitions.schema import Check
+from loops.models import CheckResult
+from receipts.canonical import digest
+
+Variant = CheckResult.Variant
+
+# Of each group of tests, a receipt names this many.
+MOST_TESTS = 50
+
+
+def of_command(measurement: Measurement, check: Check) -> dict[str, Any]:
+    if faults := [result for result in measurement.base_faults if result.status == "error"]:
+        own = [result for result in faults if result.name == check.name]
+        return _entry(check, "error", own[-1], own) | {"base": "error"} if own else not_run(check)
+    entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
+    flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
+    return entry | {"base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
+
+
+def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> dict[str, Any]:
+    """`failed_before` says whether the reviewer failed the same tree in an earlier iteration."""
+    return _entry(check, "flaky" if failed_before and result.status == "passed" else result.status, result, [result])
+
+
+def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str]:
+    """The failures that were met, here or at the base, and that are not held against the work."""
+    baseline = measurement.baselines[check.name]
+    on_work = frozenset[str]().union(*(measurement.trial(check, target).failures for target in measurement.targets))
+    if status == "unsteady":
+        return measurement.flaky_failures(check) | on_work
+    # A test that was once flaky and now never passes, not at the base either, is simply failing.
+    met = on_work - baseline.always_failing if status == "failed" else on_work | baseline.always_failing
+    return measurement.flaky_failures(check) | (met & baseline.known_flaky)
+
+
+def _at_the_base(measurement: Measurement, check: Check) -> dict[str, Any]:
+    """With `only_if_failing` and no agent, the base is all that was judged."""
+    baseline, runs = measurement.baselines[check.name], measurement.at_base[check.name]
+    status = baseline.status if baseline.has_passed or baseline.status == "error" else "failed"
+    passing = [result for result in runs if result.status in PASSING]
+    return _entry(check, status, (passing or runs)[-1], runs)
+
+
+def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
+    trials = {target.variant: measurement.trial(check, target) for target in measurement.targets}
+    stored = {target.variant: measurement.results_of(check, target) for target in measurement.targets}
+    committed, protected = trials[Variant.ARTIFACT], trials.get(Variant.PROTECTED)
+    needs_protected = bool(committed.has_passed and protected and protected.status in ("failed", "error"))
+    variant, status = Variant.ARTIFACT, committed.status
+    if needs_protected and not measurement.definition.allow_protected_changes:
+        variant, status = Variant.PROTECTED, "failed"
+    elif committed.has_passed and protected and protected.status in ("flaky", "unsteady"):
+        variant, status = Variant.PROTECTED, protected.status
+    # Only tests that the agent did not write are evidence, unless the loop takes its protected changes.
+    proof = Variant.PROTECTED if protected and not needs_protected else Variant.ARTIFACT
+    is_another_tree = stored[proof][0].tree != measurement.base.tree
+    went_green = status in PASSING and is_another_tree and _has_fixed(measurement, check, trials[proof])
+    runs = [*measurement.at_base[check.name], *(result for results in stored.values() for result in results)]
+    deciding = trials[variant].deciding
+    is_shared = went_green and measurement.is_confirmed_by_others(check)
+    return _entry(check, status, stored[variant][deciding], runs) | {
+        "as_committed": committed.status,
+        "protected": protected.status if protected else None,
+        "needs_protected_changes": needs_protected,
+        "went_green": went_green,
+        "timed_out": trials[variant].runs[deciding].timed_out,
+        "base_confirmed_by": measurement.past[check.name].confirmed_by if is_shared else None,
+    }
+
+
+def _has_fixed(measurement: Measurement, check: Check, proof: Trial) -> bool:
+    """Whether a failure that the base has every time is gone."""
+    red = measurement.baselines[check.name].red - measurement.flaky_failures(check)
+    judgement = proof.judgements[proof.deciding]
+    if judgement.tolerated:
+        red &= set(judgement.tests.fixed if judgement.tests else ())
+    return bool(red) and measurement.is_red_confirmed(check)
+
+
+def _entry(check: Check, status: str, deciding: CheckResult, runs: Sequence[CheckResult]) -> dict[str, Any]:
+    attempts, listed = Counter[str](), []
+    for result in runs:
+        attempts[result.variant] += 1
+        listed.append(_run(result, attempts[result.variant]))
+    return not_run(check) | {
+        "status": status,
+        "base": None,
+        "as_committed": status,
+        "protected": None,
+        "needs_protected_changes": False,
+        "went_green": False,
+        "decided_by": deciding.variant,
+        "detail": deciding.detail,
+        "exit_code": deciding.exit_code,
+        "tests": deciding.tests and {name: _first(group) for name, group in deciding.tests.items()},
+        "fingerprint": deciding.fingerprint or None,
+        "on_reused_setup": deciding.on_reused_setup,
+        "sandbox": deciding.sandbox,
+        "seconds": deciding.seconds,
+        "runs": listed,
+    }
+
+
+def _first(group: list[object] | dict[str, int]) -> object:
+    return group[:MOST_TESTS] if isinstance(group, list) else group
+
+
+def _run(result: CheckResult, attempt: int) -> dict[str, Any]:
+    return {
+        "variant": result.variant,
+        "attempt": attempt,
+        "tree": result.tree,
+        "status": result.status,
+        "exit_code": result.exit_code,
+        "output_digest": digest(result.output),
+    }

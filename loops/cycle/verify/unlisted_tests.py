@@ -1,0 +1,31 @@
+"""Whether a test could have vanished unnoticed, because the base gave no full list of its tests."""
+
+from pathlib import PurePosixPath
+from typing import Any
+
+from loops.checks.baseline import Baseline
+from loops.git.setup_cache.setup_inputs import MANIFESTS
+from loops.models import Artifact
+
+# The kinds of file from which tests read their cases.
+DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".ini", ".xml", ".txt", ".dat"}
+MOST_PATHS = 10
+
+
+def entry(baseline: Baseline, artifact: Artifact) -> dict[str, Any]:
+    """The keys for the check's entry in the receipt.
+
+    A base that does not build has no tests to list, and mending it is ordinary work unless data is removed too.
+    """
+    if not baseline.check.junit or baseline.lists_every_test or not artifact.files:
+        return {"unlisted_tests": False}
+    shortened = [file["old_path"] or file["path"] for file in artifact.files if _loses_data(file)]
+    is_unknown = baseline.is_cut_short and not baseline.cases
+    return {"unlisted_tests": is_unknown or bool(shortened), "shortened_data": shortened[:MOST_PATHS]}
+
+
+def _loses_data(file: dict[str, Any]) -> bool:
+    """Whether a data file is deleted, moved or made shorter."""
+    path = file["old_path"] or file["path"]
+    is_data = PurePosixPath(path).suffix.lower() in DATA and not (path.startswith(".") or MANIFESTS.match_file(path))
+    return is_data and (file["status"] in ("deleted", "renamed") or file["removed"] > file["added"])

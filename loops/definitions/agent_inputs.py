@@ -1,0 +1,85 @@
+"""The keys that say what an agent is given and what it hands back."""
+
+import posixpath
+import shlex
+from collections import Counter
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from loops.definitions import field_types
+from loops.definitions.errors import Place, quoted
+
+MOST_FILES, MOST_PROPOSALS = 50, 20
+# Planning takes three runs before any code is written, and an agent may take the tasks a few at a time.
+STAGED_ITERATIONS = 20
+
+
+def _path(typed: str) -> str:
+    path = posixpath.normpath(typed)
+    if path.split("/")[0] in ("", ".", "..", ".git") or path[0] == "~" or "\\" in path or not path.isprintable():
+        raise ValueError(f"{quoted(typed)} is not a path inside the repository, such as docs/conventions.md")
+    return path
+
+
+def _few(paths: tuple[str, ...]) -> tuple[str, ...]:
+    if len(paths) > MOST_FILES:
+        raise ValueError(f"takes at most {MOST_FILES} paths")
+    return tuple(dict.fromkeys(paths))
+
+
+def _skill_folders(paths: tuple[str, ...]) -> tuple[str, ...]:
+    folders = _few(tuple(path.removesuffix("/SKILL.md") for path in paths))
+    for name, count in Counter(posixpath.basename(folder).lower() for folder in folders).items():
+        if count > 1:
+            raise ValueError(f"two folders are named {quoted(name)}, and an agent tells skills apart by that")
+    return folders
+
+
+def _filled(entries: tuple[str, ...]) -> tuple[str, ...]:
+    if not (entries and entries[0]):
+        raise ValueError("must not be empty")
+    return entries
+
+
+Paths = Annotated[tuple[Annotated[field_types.FilledText, AfterValidator(_path)], ...], field_types.ONE_OR_MANY]
+Guides = Annotated[Paths, AfterValidator(_few)]
+Skills = Annotated[Paths, AfterValidator(_skill_folders)]
+AS_A_SHELL_SPLITS = BeforeValidator(
+    lambda value: shlex.split(value) if isinstance(value, str) else value, json_schema_input_type=str | list[str]
+)
+
+
+class McpServer(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    command: Annotated[tuple[field_types.VariableValue, ...], AS_A_SHELL_SPLITS, AfterValidator(_filled)]
+    env: dict[field_types.Variable, field_types.VariableValue] = Field(default_factory=dict)
+    secrets: dict[field_types.Variable, field_types.SecretName] = Field(default_factory=dict)
+
+
+class Spawn(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    loops: Annotated[tuple[field_types.Name, ...], field_types.ONE_OR_MANY, AfterValidator(_filled)]
+    max: Annotated[int, field_types.count(most=MOST_PROPOSALS)] = 5
+
+
+def with_defaults(data: dict[str, Any]) -> dict[str, Any]:
+    """The defaults that depend on another key. They are stored, so a revision never changes its meaning."""
+    limits = data.get("limits", {})
+    if field_types.word(data, "procedure") == "openspec" and isinstance(limits, dict):
+        data = data | {"limits": {"iterations": STAGED_ITERATIONS} | limits}
+    return {"publish": "notice"} | data if field_types.word(data, "output") == "report" else data
+
+
+def faults(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+    """Rules across `output` and other keys, as typed."""
+    mode, is_report = field_types.word(data, "publish"), field_types.word(data, "output") == "report"
+    if is_report and mode in ("branch", "pull_request", "push"):
+        yield ("publish",), "publish: a report is no commit. Use notice, comment or none"
+    if not is_report and mode == "notice":
+        yield ("publish",), "publish: only a report can be a notice. Add `output: report`"
+    if is_report and field_types.word(data, "procedure") == "openspec":
+        yield ("procedure",), "procedure: openspec changes the repository, so it cannot have `output: report`"

@@ -1,0 +1,1 @@
+"""Converts Symphony's WORKFLOW.md to a LOOP.md."""

@@ -1,0 +1,400 @@
+"""Turns Symphony's WORKFLOW.md into a LOOP.md, and says what could not be carried over."""
+
+import io
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import urlsplit
+
+from pydantic import TypeAdapter, ValidationError
+from ruamel.yaml import YAML
+from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarString
+
+from loops.definitions import field_types, forges, parser, servers, templates
+from loops.definitions.durations import format_duration
+from loops.definitions.errors import MAX_MISTAKES, DefinitionError, Mistake, quoted
+from loops.definitions.schema import Limits
+from loops.definitions.symphony import hooks, workflow_file
+from loops.definitions.symphony.workflow_file import REMOVED, Workflow
+from loops.definitions.triggers import DEFAULT_STATES
+
+# Each tracker's names for the project, the token and the address, and its terminal states by default.
+TRACKERS = {
+    "linear": ("project_slug", "api_key", "endpoint", ("Closed", "Cancelled", "Canceled", "Duplicate", "Done")),
+    "github": ("repo", "token", "api_url", ()),
+}
+ISSUE_FIELDS = (
+    *("id", "identifier", "title", "description", "priority", "state", "branch_name", "url", "labels", "blocked_by"),
+    *("created_at", "updated_at", "assignee_id", "native_ref", "dispatchable"),
+)
+BLOCKER_FIELDS = ("id", "identifier", "state")
+NO_REPOSITORY, NO_PROJECT = "/REPLACE/repository", "REPLACE/project"
+NO_CHECK = "echo 'Replace this check in LOOP.md with the command that runs your tests.' >&2; exit 127"
+UNFINISHED = "echo 'Finish what import-symphony listed, then delete this gate from LOOP.md.' >&2; exit 1"
+COMMENTS = {
+    "checks": "Replace this with the command that runs your tests. It cannot pass as it is.",
+    "preflight": "Keeps any agent from starting. Delete it once the file is finished.",
+    "limits": "For each issue. When one is used up, Looptower asks you.",
+    "triggers": "To move an issue, add `on_start` and `on_publish`, each with a Linear state or a GitHub label.",
+}
+IN_HARNESS = "belongs to the harness: give the `codex` harness its `command` (a list, read by no shell) and `model`"
+# Why a key, or all below it, has no effect, and what to do instead.
+LEFT_OUT = {
+    "tracker.terminal_states": "an issue that leaves `states` stops its goal and keeps the work; no list is needed",
+    "workspace": "Looptower keeps each goal's checkout under LOOPTOWER_HOME",
+    "hooks.timeout_ms": "no hook became `setup`. If you add one, set `setup_timeout`",
+    "hooks.before_run": "no hook runs only before the agent in its checkout. Put preparation in `setup`, servers in "
+    "`services` and a condition in a rail with `at: start`. Looptower fetches and merges the base itself",
+    "hooks.after_run": "nothing runs in the agent's checkout after it. Put tests in `checks`, and a report in a rail "
+    "with `at: before_done`, which gets a clean checkout and blocks if it fails. Looptower commits and pushes itself",
+    "hooks.before_remove": "Looptower removes checkouts itself. To clean up elsewhere, add a rail with `at: teardown`, "
+    "which runs in a clean checkout when the goal ends, without `setup` or a remote",
+    "agent.max_concurrent_agents_by_state": "`concurrency` is for the whole loop. Make a loop for each state",
+    "agent.max_retry_backoff_ms": "retries follow LOOPTOWER_RETRY_WAIT, and end at the goal's limits",
+    **dict.fromkeys(("codex.command", "codex.model"), IN_HARNESS),
+    "codex.approval_policy": "Looptower answers Codex's approvals. To refuse commands, add a rail with `deny_commands`",
+    **dict.fromkeys(
+        ("codex.thread_sandbox", "codex.turn_sandbox_policy"),
+        "Codex's own sandbox is off, and Looptower's is used where it works. Set `sandbox: required` to insist on it",
+    ),
+    "codex.read_timeout_ms": "there is no such setting; `limits.silence` bounds every wait for Codex",
+    "server": "use `looptower up --host HOST --port PORT`",
+    "worker": "run `looptower worker` on each further machine, and set the harness's `capacity`",
+    "observability": "the dashboard is always on",
+}
+UNKNOWN = "Symphony ignores it too. If you run a fork that reads it, look for its match among the keys of LOOP.md"
+# A key under `tracker` that narrows the queue, in Symphony or in a fork of it.
+FILTER = re.compile(r"tracker\..*(assignee|label|filter|team|quer|milestone|author|exclude|(dispatch|start)\w*_states)")
+AGENTS_OWN = re.compile(r"linear_graphql|github_api|Linear MCP|\bgh (pr|api|issue)\b|\bgit (push|pull|fetch)\b|orkpad")
+
+
+@dataclass(frozen=True)
+class Imported:
+    text: str
+    # Under each heading, remarks with their line in WORKFLOW.md.
+    notes: dict[str, list[Mistake]]
+
+
+def convert(content: bytes) -> Imported:
+    """The text always parses, and starts no agent until it is edited. Raises DefinitionError or TooLarge."""
+    return _Import(workflow_file.read(content)).result()
+
+
+class _Import:
+    """Takes settings one by one, so that those which remain are the ones to report."""
+
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow, self.unused = workflow, dict(workflow.settings)
+        self.mistakes: list[Mistake] = []
+        self.wider: list[Mistake] = []
+        self.to_do: list[Mistake] = []
+        self.left_out: list[Mistake] = []
+        self.differs: list[Mistake] = []
+
+    def result(self) -> Imported:
+        self._say(self.to_do, "", "Add a check: only checks complete a goal. Replace the placeholder under `checks`")
+        queue = self._queue()
+        hook = hooks.split(self._text("hooks.after_create"))
+        repository, base = self._repository(hook, queue)
+        server = servers.server_of(repository)
+        if queue["queue"] == "github" and not queue["api_url"] and server and server.api_url != servers.PUBLIC_API:
+            # Symphony's default is github.com, where a loop's would be the repository's server.
+            queue["api_url"] = servers.PUBLIC_API
+        keys = {
+            "name": _name(repository),
+            "repository": repository,
+            "base": base,
+            "harness": "codex",
+            "context": "resume",
+            "concurrency": self._number("agent.max_concurrent_agents", 10, 1, 1000),
+            **self._setup(hook),
+            **self._publishing(repository, queue),
+            "checks": [{"name": "tests", "run": NO_CHECK}],
+            "preflight": [{"name": "unfinished-import", "run": UNFINISHED}],
+            "limits": self._limits(),
+            "triggers": [queue],
+        }
+        self._read_prompt()
+        self._report_unused()
+        if self.mistakes:
+            raise DefinitionError(self.mistakes)
+        self._say(self.to_do, "", "Last, delete the `unfinished-import` gate under `preflight`, which stops any start")
+        text = f"---\n{_dumped(keys)}---\n{self.workflow.prompt}".rstrip() + "\n"
+        try:
+            parser.parse(text)
+        except DefinitionError as error:
+            raise DefinitionError(Mistake(None, f"in LOOP.md, {each.message}") for each in error.problems) from None
+        notes = {
+            "WARNING: THIS LOOP WOULD TAKE MORE ISSUES THAN SYMPHONY DID": self.wider,
+            "Before the loop can run": self.to_do,
+            "Not carried over": sorted(self.left_out, key=lambda note: note.line or 0),
+            "What works differently": self.differs,
+        }
+        return Imported(text, {heading: found for heading, found in notes.items() if found})
+
+    def _queue(self) -> dict[str, Any]:
+        kind = self._text("tracker.kind").lower()
+        if kind not in TRACKERS:
+            why = f"Looptower has no queue for {quoted(kind)}" if kind else "is required"
+            self._say(self.mistakes, "tracker.kind", f"{why}; linear and github can be imported")
+            raise DefinitionError(self.mistakes[:1])
+        project, token, address = map(self._provider_key, TRACKERS[kind][:3])
+        written = self._text(token)
+        store = f"Store the {'GitHub token' if kind == 'github' else 'Linear API key'}"
+        if written == REMOVED:
+            store = f"is a token written into the file, and is not repeated here. {store}"
+        elif written:
+            store += f" that is in {written}"
+        self._say(self.to_do, token if written else "", f"{store} {_where_to_store(f'{kind}-token')}")
+        interval = self._number("polling.interval_ms", 30_000, 1000, field_types.MAX_SECONDS * 1000)
+        return {
+            "name": "issues",
+            "queue": kind,
+            "project": self._project(project, kind),
+            "labels": self._labels(kind),
+            "states": self._states(kind),
+            "secret": f"{kind}-token",
+            "api_url": self._valid(address, forges.ApiUrl, self._text(address)),
+            "poll": format_duration(interval / 1000),
+        }
+
+    def _provider_key(self, name: str) -> str:
+        current, older = f"tracker.provider.{name}", f"tracker.{name}"
+        if current not in self.unused:
+            return older if older in self.unused else current
+        if self.unused.pop(older, None):
+            self._say(self.left_out, older, f"{current} is used instead")
+        return current
+
+    def _project(self, key: str, kind: str) -> str:
+        project = forges.project_in(self._text(key))
+        if project.startswith("$"):
+            self._say(self.to_do, key, f"comes from the environment. Write it in place of {NO_PROJECT}")
+            return NO_PROJECT
+        if not project or (kind == "github" and not forges.is_github_project(project)):
+            self._say(self.mistakes, key, forges.NOT_GITHUB if project else "is required")
+        return project
+
+    def _labels(self, kind: str) -> list[str]:
+        key = "tracker.required_labels"
+        labels = self._list(key, ())
+        if "" in labels:
+            why = "has a blank entry, with which Symphony takes no issue at all. It is dropped, so check `labels`"
+            self._say(self.wider, key, why)
+        if not any(labels):
+            self._say(self.differs, "", "No label is required: as in Symphony, every issue in `states` is taken")
+        if kind == "linear":
+            self._say(self.differs, "", "If you set LINEAR_ASSIGNEE, this loop takes MORE issues: add `labels`")
+        return [label for label in labels if label]
+
+    def _states(self, kind: str) -> list[str]:
+        key, ended = "tracker.active_states", "tracker.terminal_states"
+        is_given = ended in self.unused
+        terminal = {state.lower() for state in self._list(ended, TRACKERS[kind][3])}
+        active = [state for state in self._list(key, DEFAULT_STATES[kind]) if state]
+        states = [state for state in active if state.lower() not in terminal]
+        if is_given and states == active:
+            self._say(self.left_out, ended, LEFT_OUT[ended])
+        if not states:
+            self._say(self.mistakes, key, "has no state that is not also terminal, so no issue would be taken")
+        elif kind == "github" and {state.lower() for state in states} - {"open", "closed"}:
+            self._say(self.mistakes, key, "must be open or closed on GitHub. Use required_labels for anything finer")
+        elif later := [state for state in states if re.search("merg|rework|review", state.lower())]:
+            why = "would be taken as new work, as the agent cannot merge or read reviews. Take that out of `states`"
+            self._say(self.to_do, key, f"an issue in {' or '.join(map(quoted, later))} {why}, and see `follow_reviews`")
+        return states
+
+    def _repository(self, hook: hooks.Hook, queue: dict[str, Any]) -> tuple[str, str]:
+        key = "hooks.after_create"
+        repository, base = (hook.clone.repository, hook.clone.base) if hook.clone else ("", "")
+        if re.search(r"[$`{]", base):
+            self._say(self.to_do, key, "takes its branch from a variable. Set `base`, or goals start from the default")
+            base = ""
+        if not repository and queue["queue"] == "github":
+            repository = f"{_site(queue['api_url'])}/{queue['project']}.git"
+            if hook.clone:
+                self._say(self.to_do, key, "clones an address that only a shell can work out. Check `repository`")
+        if not repository:
+            why = f"no `git clone` of a fixed address was found. Write your repository in place of {NO_REPOSITORY}"
+            self._say(self.to_do, key, why)
+        return self._valid(key, field_types.Repository, repository or NO_REPOSITORY), self._valid(
+            key, field_types.Base, base
+        )
+
+    def _setup(self, hook: hooks.Hook) -> dict[str, str]:
+        key = "hooks.after_create"
+        if hook.dropped:
+            why = "Looptower makes the checkout, with one branch and no remote. Check `base`, and see `branch`"
+            self._say(self.left_out, key, f"{', '.join(hook.dropped)}: {why}")
+        if hook.clone and hook.clone.folder not in hooks.HERE:
+            why = "but Looptower works at the repository's top. Correct the paths in `setup` and the prompt"
+            self._say(self.to_do, key, f"clones into {quoted(hook.clone.folder)}, {why}")
+        if not hook.setup:
+            if not hook.clone and key in self.workflow.settings:
+                self._say(self.left_out, key, "Looptower makes the checkout. Put what installs dependencies in `setup`")
+            return {}
+        if REMOVED in hook.setup:
+            why = "Store it on the Secrets page or with `looptower secret set`, name it under `secrets` and use that"
+            self._say(self.to_do, key, f"holds a token, which reads {REMOVED} in `setup`. {why}")
+        why = (
+            "is now `setup`, so read it. It also runs in each checkout for checks, in the sandbox, with no login "
+            "shell or remote. Give it variables by `env` and `secrets`, and enough `setup_timeout` for a cold cache"
+        )
+        self._say(self.to_do, key, why)
+        timeout = self._number("hooks.timeout_ms", 60_000, 1, field_types.MAX_SECONDS * 1000)
+        return {"setup": hook.setup, "setup_timeout": format_duration(timeout / 1000)}
+
+    def _publishing(self, repository: str, queue: dict[str, Any]) -> dict[str, Any]:
+        found = re.match(r"(?:\w+://)?(?:[^/@]+@)?([^/:]+)", repository)
+        host, project = found[1].lower() if found else "", forges.project_in(repository)
+        is_own = queue["queue"] == "github" and host == urlsplit(_site(queue["api_url"])).hostname
+        if not (forges.is_github_project(project) and (is_own or host == "github.com")):
+            why = "Work is published as a branch. For a repository on GitHub, set `publish: pull_request` and `forge`"
+            self._say(self.differs, "", why)
+            return {"publish": "branch"}
+        # A token is for one server.
+        secret = "github-token" if is_own or queue["queue"] != "github" else "forge-token"
+        if not is_own:
+            self._say(self.to_do, "", f"Store a GitHub token for pull requests {_where_to_store(secret)}")
+        forge = {"secret": secret, "project": project, "api_url": queue["api_url"] if is_own else ""}
+        return {"publish": "pull_request", "forge": forge}
+
+    def _limits(self) -> dict[str, Any]:
+        turns, default = self._number("agent.max_turns", 20, 1, 10_000), Limits()
+        why = f"is no total in Symphony, which starts another session. Here {turns} iterations are all an issue gets"
+        self._say(self.differs, "agent.max_turns", why)
+        added = (
+            f"Looptower adds limits: {format_duration(default.time)}, ${default.cost} and {default.tokens:,} tokens an "
+            f"issue, {format_duration(default.iteration_time)} a run, a daily budget, and the harness's `capacity`. "
+            "See `limits` and `budget`"
+        )
+        self._say(self.differs, "", added)
+        most = field_types.MAX_SECONDS * 1000
+        turn, stall = "codex.turn_timeout_ms", "codex.stall_timeout_ms"
+        waits = {turn: self._number(turn, 3_600_000, 1, most), stall: self._number(stall, 300_000, 0, most)}
+        silence = min(filter(None, waits.values()))
+        for key, wait in waits.items():
+            if wait > silence and key in self.workflow.settings:
+                self._say(self.left_out, key, "`limits.silence` is the shorter of the turn and stall timeouts")
+        return {"iterations": turns, "silence": format_duration(silence / 1000)}
+
+    def _read_prompt(self) -> None:
+        prompt, first = self.workflow.prompt, self.workflow.prompt_line
+        mistakes = templates.find_mistakes(prompt)
+        self.mistakes += [Mistake(first + (each.line or 1) - 1, f"prompt: {each.message}") for each in mistakes]
+        if not mistakes:
+            self.to_do += [Mistake(first + line, f"prompt: {why}") for line, why in _unknown_fields(prompt)]
+        lines = list(enumerate(prompt.split("\n"), first))
+        if removed := [number for number, line in lines if REMOVED in line]:
+            self.to_do.append(Mistake(removed[0], f"prompt: each token in it now reads {REMOVED}. The agent gets none"))
+        why = (
+            "The agent has no tracker tools, token or remote: Looptower comments on the issue and publishes the work. "
+            "Take such steps out of the prompt, and move issues with `on_start` and `on_publish`"
+        )
+        self.to_do.append(Mistake(next((number for number, line in lines if AGENTS_OWN.search(line)), None), why))
+        if not prompt:
+            self._say(self.differs, "", "The prompt is empty, so the agent gets the issue's title and description")
+        self._say(self.differs, "", "An issue is done when its checks pass, and a new loop publishes once you approve")
+
+    def _report_unused(self) -> None:
+        reported = set()
+        for key, setting in self.unused.items():
+            known = next((each for each in LEFT_OUT if f"{key}.".startswith(f"{each}.")), "")
+            name = ".".join(key.split(".")[: 3 if key.startswith("tracker.provider.") else 2])
+            if name in reported:
+                continue
+            reported.add(name)
+            if FILTER.match(name) and setting.value:
+                why = "a queue cannot filter by this key. Label the issues that are meant, and name it in `labels`"
+                self.wider.append(Mistake(setting.line, f"{name}: {why}"))
+            else:
+                self.left_out.append(Mistake(setting.line, f"{name}: {LEFT_OUT.get(known, UNKNOWN)}"))
+
+    def _take(self, key: str, expected: str) -> str | list[str] | None:
+        if nested := [each for each in self.unused if each.startswith(f"{key}.")]:
+            self.mistakes.append(Mistake(self.unused[nested[0]].line, f"{key}: must be {expected}, not `key: value`"))
+        return self.unused.pop(key).value if key in self.unused else None
+
+    def _text(self, key: str) -> str:
+        if isinstance(value := self._take(key, "one value"), list):
+            self._say(self.mistakes, key, "must be one value, not a list")
+        return value if isinstance(value, str) else ""
+
+    def _list(self, key: str, default: tuple[str, ...]) -> list[str]:
+        value = self._take(key, "a list of names")
+        if isinstance(value, str):
+            return [each.strip() for each in re.split("[,\n]", value.rstrip(","))]
+        return list(default if value is None else value)
+
+    def _number(self, key: str, default: int, least: int, most: int) -> int:
+        """Where `least` is 0, zero or less turns the setting off."""
+        text = self._text(key) or str(default)
+        if not (whole := re.fullmatch(r"([+-]?[0-9]{1,18}(?:_[0-9]{3}){0,5})(?:\.0{1,2})?", text)):
+            self._say(self.mistakes, key, f"must be a whole number, in digits only, not {quoted(text)}")
+            return default
+        number = max(int(whole[1]), 0)
+        if least and not number:
+            self._say(self.mistakes, key, "must be more than zero")
+        elif not least <= number <= most:
+            self._say(self.differs, key, f"is changed to the nearest that Looptower takes, from {least} to {most}")
+        return min(max(number, least), most)
+
+    def _valid(self, key: str, kind: Any, text: str) -> str:
+        try:
+            return str(TypeAdapter(kind).validate_python(text))
+        except ValidationError as error:
+            self._say(self.mistakes, key, str(error.errors()[0]["ctx"]["error"]))
+            return ""
+
+    def _say(self, notes: list[Mistake], key: str, message: str) -> None:
+        setting = self.workflow.settings.get(key)
+        notes.append(Mistake(setting.line if setting else None, f"{key}: {message}" if key else message))
+
+
+def _unknown_fields(prompt: str) -> Iterator[tuple[int, str]]:
+    """The parser leaves an issue's fields to the moment of rendering. Lines count from 0."""
+    known = dict.fromkeys(re.findall(r"\bfor +(\w+) +in +issue\.blocked_by", prompt), BLOCKER_FIELDS)
+    uses = templates.LIQUID.from_string(prompt).analyze(include_partials=False).variables
+    for name, fields in {**known, "issue": ISSUE_FIELDS}.items():
+        wrong = [use for use in uses.get(name, []) if use.segments[1:] and use.segments[1] not in fields]
+        for use in wrong[:MAX_MISTAKES]:
+            why = f"{name} has no field {quoted(use.segments[1])}, so this cannot be rendered"
+            yield prompt.count("\n", 0, use.span.index), f"{why}. It has {', '.join(fields)}"
+
+
+def _where_to_store(secret: str) -> str:
+    return f"on the page /new-secret/?name={secret}, or with: looptower secret set {secret}"
+
+
+def _site(api_url: str) -> str:
+    """Where the repositories of a GitHub API are."""
+    parts = urlsplit(api_url or forges.API_URLS["github"])
+    return f"{parts.scheme}://{parts.netloc.removeprefix('api.')}"
+
+
+def _name(repository: str) -> str:
+    last = re.split("[/:]", repository.rstrip("/"))[-1].removesuffix(".git") if repository != NO_REPOSITORY else ""
+    return "-".join([*re.findall(r"[a-z0-9]+", last.lower()[: field_types.MAX_NAME - 7]), "issues"])
+
+
+def _dumped(keys: dict[str, Any]) -> str:
+    yaml, out = YAML(pure=True), io.StringIO()
+    yaml.width = 10 * parser.MAX_BYTES
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    for key, value in _styled(keys).items():
+        out.write(f"\n# {COMMENTS[key]}\n" if key in COMMENTS else "")
+        yaml.dump({key: value}, out)
+    return out.getvalue()
+
+
+def _styled(value: Any) -> Any:
+    """Without empty values, with scripts as blocks, and with whatever cannot be seen as an escape."""
+    if isinstance(value, dict):
+        return {key: _styled(each) for key, each in value.items() if each}
+    if isinstance(value, list):
+        return list(map(_styled, value))
+    if isinstance(value, str) and not value.isprintable():
+        is_script = value.replace("\n", "").isprintable()
+        return LiteralScalarString(value + "\n") if is_script else DoubleQuotedScalarString(value)
+    return value

@@ -1,0 +1,1 @@
+"""The stored state that all steps of the cycle share."""

@@ -1,0 +1,63 @@
+"""Stores a commit that Looptower made for a goal."""
+
+import zlib
+from dataclasses import asdict
+
+from loops.git.commits import Made
+from loops.git.mirror.mirror import Mirror
+from loops.git.workspace.secret_scan import is_committed
+from loops.installation import secrets
+from loops.models import Artifact, ArtifactContent, Goal, GoalRevision, Iteration
+from loops.text import first_line, inert
+from receipts.canonical import digest
+
+
+def message_for(goal: Goal, revision: GoalRevision) -> str:
+    """A commit's message can close an issue too, so a title from an item or an agent is made harmless."""
+    title = first_line(secrets.redact(revision.text), 72)
+    return f"{inert(title) if goal.issue or goal.parent_id else title}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"
+
+
+def values_to_withhold(iteration: Iteration, mirror: Mirror) -> list[str]:
+    """The secrets that the iteration's work may not hold: every token, and the loop's own plain words.
+
+    A plain word does not count if the agent could read it in its instructions or at the base.
+    """
+    goal, definition = iteration.goal, iteration.definition
+
+    def is_public(word: str) -> bool:
+        notes = goal.escalations.values_list("note", flat=True)
+        if any(word in text for text in (iteration.goal_revision.text, definition.prompt, goal.loop.name, *notes)):
+            return True
+        mirror.ensure(goal.base)
+        return is_committed(mirror.store, goal.base, word)
+
+    values = secrets.values(definition)
+    return [value for value in values if not (secrets.is_plain_word(value) and is_public(value.strip()))]
+
+
+def store(goal: Goal, made: Made, report: str = "", **fields: object) -> Artifact:
+    report_digest = report and digest(report)
+    artifact, is_new = goal.artifacts.get_or_create(
+        commit=made.work.commit,
+        report_digest=report_digest,
+        defaults={
+            "base": made.work.base,
+            "parent": made.parent,
+            "tree": made.tree,
+            "files": [asdict(change) for change in made.files],
+            "rejected": goal.artifacts.filter(tree=made.tree, report_digest=report_digest, rejected=True).exists(),
+            **fields,
+        },
+    )
+    if is_new:
+        ArtifactContent.objects.create(
+            artifact=artifact, bundle=made.work.bundle, zipped_patch=zlib.compress(made.patch), report=report
+        )
+    return artifact
+
+
+def reject(artifact: Artifact) -> None:
+    """The same files, or the same report, can no longer complete the goal."""
+    for each in filter(None, [artifact, artifact.concluded_from]):
+        artifact.goal.artifacts.filter(tree=each.tree, report_digest=each.report_digest).update(rejected=True)

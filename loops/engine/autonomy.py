@@ -1,0 +1,230 @@
+"""The autonomy ladder: a loop's record, what that supports, and every change of level with its receipt.
+
+Call the functions that write with the installation locked, which `change` does by itself.
+"""
+
+import secrets as random
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from loops.budgets import daily_totals, goal_budget
+from loops.definitions.schema import Definition
+from loops.errors import Invalid, Refused
+from loops.installation import audit_log, secrets
+from loops.installation.audit_log import LOOPTOWER
+from loops.installation.nudge import EXECUTE, nudge
+from loops.models import Escalation, Goal, Installation, Iteration, Loop, PullRequest
+from loops.notices.outgoing import about_demotion
+from loops.text import accept, listed, plural
+from receipts import chain
+from receipts.models import Receipt
+
+Level, Action = Loop.Autonomy, Escalation.Action
+
+# The approvals that a level needs among a person's latest verdicts, and their share of those.
+LATEST_VERDICTS = 20
+NEEDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
+ONE_SAMPLE_IN = 10
+MOST_STOPPED_IN_A_ROW = 3
+# Rejections among this many latest verdicts that demote a loop.
+REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
+# The keys that decide what is checked, what can be reached and who does the work.
+TRUSTED_KEYS = {
+    *("checks", "protect", "allow_protected_changes", "allow_no_change"),
+    *("setup", "reuse_setup", "services", "env", "secrets"),
+    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
+    *("follow_reviews", "output", "procedure", "skills", "mcp_servers", "spawn"),
+}
+# A change to any other field of a harness demotes: a variable or a secret can choose the model as well as `model` can.
+HARMLESS_HARNESS_FIELDS = {"capacity", "billing"}
+
+
+@dataclass(frozen=True)
+class Record:
+    """Since the loop's last demotion."""
+
+    verified: int
+    approved: int
+    sent_back: int
+    stopped: int
+    unaided: int
+    # Its pull requests that were merged, and closed without that.
+    merged: int
+    closed: int
+    # Counted money, and whether some of that stands in for unknown usage.
+    cost: str | None
+    cost_is_partly_unknown: bool
+    # Whether each of a person's latest verdicts was an approval, newest first.
+    verdicts: list[bool]
+
+    def lacks(self, level: str) -> str:
+        """Why it does not support that level, or "" if it does."""
+        least, share = NEEDS.get(Level(level), (0, 0))
+        approvals = sum(self.verdicts)
+        if approvals < least:
+            return f"It has {plural(approvals, 'approved result')}, and {level} takes {least}."
+        if approvals < share * len(self.verdicts):
+            return f"{approvals} of its last {len(self.verdicts)} results were approved, and {level} takes {share:.0%}."
+        return ""
+
+
+def rank(level: str) -> int:
+    return Level.values.index(level)
+
+
+def record_of(loop: Loop) -> Record:
+    iterations = Iteration.objects.filter(goal__loop=loop, claimed_at__gte=loop.record_since)
+    booked = daily_totals.sum_booked(goal__loop=loop, claimed_at__gte=loop.record_since)
+    verdicts = _verdicts(loop).filter(closed_at__gte=loop.record_since)
+    goals = loop.goals.filter(changed_at__gte=loop.record_since)
+    pulls = PullRequest.objects.filter(goal__loop=loop, closed_at__gte=loop.record_since)
+    return Record(
+        verified=iterations.filter(reason="verified").count(),
+        approved=verdicts.filter(action=Action.APPROVE).count(),
+        sent_back=verdicts.filter(action=Action.SEND_BACK).count(),
+        stopped=goals.filter(state=Goal.State.STOPPED).count(),
+        unaided=goals.filter(published__publication__unaided=True).count(),
+        merged=pulls.filter(state=PullRequest.State.MERGED).count(),
+        closed=pulls.filter(state=PullRequest.State.CLOSED).count(),
+        cost=goal_budget.dollars(booked.cost),
+        cost_is_partly_unknown=bool(booked.assumed_cost),
+        verdicts=[action == Action.APPROVE for action in verdicts.values_list("action", flat=True)[:LATEST_VERDICTS]],
+    )
+
+
+def _verdicts(loop: Loop) -> QuerySet[Escalation]:
+    """Cancelling or revising a goal that waits for approval rejects its result, as an answer would."""
+    answered = Escalation.objects.filter(goal__loop=loop, kind=Escalation.Kind.APPROVAL).exclude(closed_at=None)
+    return answered.exclude(closed_by=audit_log.TRACKER).order_by("-closed_at")
+
+
+@transaction.atomic
+def change(loop: Loop, level: str, *, by: str, reason: str = "") -> Receipt | None:
+    """A person sets the level. Going ahead of the record takes a reason. None if it is at that level already."""
+    level, reason = level.strip().lower(), secrets.redact(accept(reason, "reason", 2000).strip())
+    if level not in Level.values:
+        raise Invalid(f"The level must be one of: {', '.join(Level.values)}.")
+    Installation.lock()
+    loop.refresh_from_db()
+    if level == loop.autonomy:
+        return None
+    lacks = record_of(loop).lacks(level) if rank(level) > rank(loop.autonomy) else ""
+    if lacks and not reason:
+        raise Refused(f"The loop's record does not support this. {lacks} Give a reason to go ahead of the record.")
+    return _set(loop, level, by, reason, ahead_of_record=bool(lacks))
+
+
+def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool = False) -> Receipt:
+    facts: dict[str, Any] = {
+        "loop": {"name": loop.name, "revision": loop.revision.number},
+        "from": loop.autonomy,
+        "to": level,
+        "by": by,
+        "reason": reason,
+        "ahead_of_record": ahead_of_record,
+        "record": asdict(record_of(loop)),
+    }
+    audit_log.record(by, audit_log.Area.LOOP, loop.name, f"Moved it from {loop.autonomy} to {level}. {reason}".strip())
+    now = timezone.now()
+    loop.record_since = now if rank(level) < rank(loop.autonomy) else loop.record_since
+    loop.autonomy, loop.level_since, loop.stopped_in_a_row, loop.unflagged_results = level, now, 0, 0
+    loop.save(update_fields=["autonomy", "record_since", "level_since", "stopped_in_a_row", "unflagged_results"])
+    nudge("claim", queue=EXECUTE)
+    return chain.append(loop.chain, kind="autonomy", subject=random.token_hex(8), goal="", facts=facts)
+
+
+def _demote(loop: Loop, reason: str) -> None:
+    """One level down, and never below `manual`."""
+    if rank(loop.autonomy) > rank(Level.MANUAL):
+        about_demotion(loop, _set(loop, Level.values[rank(loop.autonomy) - 1], LOOPTOWER, reason).id, reason)
+
+
+def changed_keys(old: Definition, new: Definition) -> list[str]:
+    """The trusted keys that differ. A webhook or queue decides what outside text reaches the agent, so it is one."""
+    changed = sorted(key for key in TRUSTED_KEYS if getattr(old, key) != getattr(new, key))
+    scopes = [
+        {
+            each.name: each.model_dump(exclude={"poll"})
+            for each in side.triggers
+            if each.webhook or each.queue or each.base
+        }
+        for side in (old, new)
+    ]
+    return changed + ["triggers"] * (scopes[0] != scopes[1])
+
+
+def note_revision(loop: Loop, old: Definition) -> None:
+    if loop.autonomy == Level.AUTONOMOUS and (keys := changed_keys(old, loop.revision.definition)):
+        _demote(loop, f"Revision {loop.revision.number} changes {listed(keys)}.")
+
+
+def demoted_by_harness(name: str) -> list[Loop]:
+    """The loops whose autonomy was earned with this harness as it is, and which a change of it demotes."""
+    autonomous = Loop.objects.filter(autonomy=Level.AUTONOMOUS).select_related("latest")
+    return [loop for loop in autonomous if name in loop.revision.definition.harnesses.values()]
+
+
+def note_harness(name: str, reason: str) -> None:
+    """Demotes the loops that trusted the harness. Another program or model under the same name has earned nothing."""
+    for loop in demoted_by_harness(name):
+        _demote(loop, reason)
+
+
+def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:
+    """Why a verified result waits for a person, or "" if it is published unaided. Ask once for each result."""
+    goal, loop = iteration.goal, iteration.goal.loop
+    reasons = {
+        "level": loop.autonomy != Level.AUTONOMOUS,
+        "flagged": flags,
+        "paused": held,
+        "revised_loop": changed_keys(iteration.definition, loop.revision.definition),
+        "sent_back": _verdicts(loop).filter(goal=goal).exclude(action=Action.APPROVE).exists(),
+    }
+    if reason := next((name for name, applies in reasons.items() if applies), ""):
+        return reason
+    loop.unflagged_results += 1
+    loop.save(update_fields=["unflagged_results"])
+    return "" if loop.unflagged_results % ONE_SAMPLE_IN else "sample"
+
+
+def note_iteration(iteration: Iteration) -> None:
+    loop = iteration.goal.loop
+    if iteration.decision == "complete":
+        Loop.objects.filter(pk=loop.pk).update(stopped_in_a_row=0)
+    elif iteration.reason == "repeated_failure":
+        # A goal that is continued and stops again is still one goal.
+        if iteration.goal.escalations.filter(kind=Escalation.Kind.STOP).count() == 1:
+            _note_stop(loop)
+    elif (
+        iteration.reason in ("rail", "protected_paths")
+        and iteration.decision == "escalate"
+        and iteration.agent.result
+        and loop.autonomy == Level.AUTONOMOUS
+    ):
+        _demote(loop, f"The goal {iteration.goal_id} went outside what the loop may change.")
+
+
+def note_answer(loop: Loop, item: Escalation, action: str) -> None:
+    """`action` is empty for an item that was withdrawn."""
+    if item.kind != Escalation.Kind.APPROVAL:
+        # A `stop` item's goal was counted when it stopped.
+        if action == Action.STOP and item.kind != Escalation.Kind.STOP:
+            _note_stop(loop)
+    elif action != Action.APPROVE and (most := MOST_REJECTIONS.get(Level(loop.autonomy))):
+        latest = _verdicts(loop).filter(closed_at__gte=loop.level_since).values_list("action", flat=True)
+        rejections = sum(each != Action.APPROVE for each in latest[:REJECTIONS_WINDOW])
+        if item.reason == "sample" and loop.autonomy == Level.AUTONOMOUS:
+            _demote(loop, f"A person rejected the sample {item.goal_id}, which would have been published unaided.")
+        elif rejections >= most:
+            _demote(loop, f"A person rejected {rejections} of its latest results.")
+
+
+def _note_stop(loop: Loop) -> None:
+    loop.stopped_in_a_row += 1
+    loop.save(update_fields=["stopped_in_a_row"])
+    if loop.stopped_in_a_row >= MOST_STOPPED_IN_A_ROW:
+        _demote(loop, f"{loop.stopped_in_a_row} goals in a row were stopped.")

@@ -1,0 +1,116 @@
+"""Starts runners, and knows where each keeps its files."""
+
+from dataclasses import replace
+from datetime import timedelta
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils import timezone
+
+from harnesses import control
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Caps, Job, Remote, Status, Surroundings
+from loops.engine import leases
+from loops.git import patches
+from loops.git.commits import Work
+from loops.git.mirror.mirror import Mirror
+from loops.installation import disk, machine_faults, pauses, secrets
+from loops.models import Execution, Installation, Iteration
+
+# What a runner needs, past its time limit, to start and to end all that the agent started.
+TIME_TO_END = timedelta(seconds=10)
+
+
+def root() -> Path:
+    return Path(settings.HOME, "executions")
+
+
+def folder_of(execution_id: str) -> Path:
+    return root() / execution_id
+
+
+def review_folder(execution_id: str) -> Path:
+    """Holds a reviewer's checkout until it ends."""
+    return Path(settings.HOME, "reviews", execution_id)
+
+
+def has_started(execution: Execution) -> bool:
+    return control.find(folder_of(execution.id)) is not control.State.ABSENT
+
+
+def job_for(
+    execution: Execution,
+    checkout: Path,
+    prompt: str,
+    caps: Caps,
+    surroundings: Surroundings,
+    resume: dict[str, object] | None = None,
+) -> Job:
+    harness, iteration = execution.harness, execution.iteration
+    ours = {"LOOPTOWER_GOAL_ID": iteration.goal_id, "LOOPTOWER_ITERATION": str(iteration.number)}
+    ours["LOOPTOWER_BASE"] = iteration.goal.base
+    return Job(
+        id=execution.id,
+        kind=harness.kind,
+        command=harness.arguments,
+        checkout=str(checkout),
+        prompt=prompt,
+        caps=caps,
+        model=harness.model,
+        env=harness.env | secrets.fill(harness.secrets) | ours,
+        redact=secrets.values(iteration.definition),
+        resume=resume,
+        surroundings=Surroundings() if harness.is_remote else surroundings,
+        remote=_remote(execution) if harness.is_remote else None,
+    )
+
+
+def _remote(execution: Execution) -> Remote:
+    harness, folder = execution.harness, str(folder_of(execution.id))
+    token = secrets.value(harness.secret) if harness.secret else ""
+    return Remote(harness.url, folder, token, harness.harness_id, wants_patch=execution.role == Execution.AGENT)
+
+
+def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
+    """An agent on a server cannot see the checkout, so the work is packed for it."""
+    if job.remote is None:
+        return job
+    return replace(
+        job, remote=replace(job.remote, commit=patches.pack(mirror, work, Path(job.remote.folder, run_folder.BUNDLE)))
+    )
+
+
+def require_leave_to_start() -> None:
+    """Makes the step wait while everything is stopped, or while the disk is below its floor."""
+    if held := pauses.why_held(None):
+        raise leases.NotYet("paused", held)
+    if (room := disk.room()).is_below_floor:
+        raise machine_faults.OutOfRoom(f"The disk of {settings.HOST} has too little room to start an agent ({room}).")
+
+
+def start(hold: leases.Hold[Iteration], execution: Execution, job: Job) -> None:
+    """Records the run, and only then starts it, so that no agent ever runs unknown to the database.
+
+    Stopping everything takes the same lock, so a run is either refused here or found and ended as a running one.
+    """
+    prompt, now = secrets.redact(job.prompt), timezone.now()
+    with transaction.atomic():
+        Installation.lock()
+        require_leave_to_start()
+        with hold.writing():
+            Execution.objects.filter(pk=execution.pk).update(
+                status=Execution.RUNNING,
+                host=settings.HOST,
+                prompt=prompt,
+                sandbox=job.surroundings.kind,
+                started_at=now,
+                deadline=now + timedelta(seconds=job.caps.seconds) + TIME_TO_END,
+            )
+    control.start(folder_of(execution.id), job)
+
+
+def running_here() -> QuerySet[Execution]:
+    """With those that were given up as unknown while this host was out of reach."""
+    return Execution.objects.filter(status__in=[Execution.RUNNING, Status.UNKNOWN], ended_at=None, host=settings.HOST)

@@ -1,0 +1,98 @@
+"""The only writer of a goal's state, and of the inbox items that go with it.
+
+Call these inside a transaction, on a goal that came from `lock`.
+"""
+
+from datetime import datetime
+
+from django.db.models import Max, QuerySet
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops.engine import destinations, outbox
+from loops.errors import NotFound, Refused
+from loops.installation.nudge import EXECUTE, nudge
+from loops.models import Escalation, Goal, Teardown
+from loops.models.held import at_once
+from loops.notices.outgoing import about_item
+
+State = Goal.State
+
+OUTSIDE_EDIT = "outside_edit"
+
+
+def lock(goal_id: str) -> Goal:
+    goal = Goal.objects.select_for_update(no_key=True).filter(pk=goal_id).first()
+    if goal is None:
+        raise NotFound(f"There is no goal {goal_id!r}.")
+    return goal
+
+
+def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: datetime | None = None) -> None:
+    """Saves the goal, with whatever else the caller changed on it."""
+    ends = state in Goal.ENDED and goal.state not in Goal.ENDED
+    if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
+        Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
+    reopens = goal.state in Goal.ENDED and state not in Goal.ENDED
+    if reopens:
+        goal.loop.require_live()
+    if reopens and goal.issue and (other := working_on(goal.issue)):
+        raise Refused(f"The goal {other.id} is working on {goal.ticket} now. Revise that one, or cancel it first.")
+    goal.state, goal.reason, goal.detail = state, reason, detail
+    goal.changed_at = timezone.now()
+    goal.due_at = due_at or at_once()
+    goal.save()
+    if goal.issue:
+        outbox.about_move(goal, ends=ends, reopens=reopens)
+    if state != State.RUNNING:
+        # Either this goal can be claimed, or it has made room for another.
+        nudge("claim", queue=EXECUTE)
+
+
+def working_on(issue: str) -> Goal | None:
+    return Goal.objects.filter(issue=issue).exclude(state__in=Goal.ENDED).first()
+
+
+def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
+    """Says why these claimable goals are not running. Writes nothing if they say so already."""
+    waiting = {"state": State.WAITING, "reason": reason, "detail": detail}
+    goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
+
+
+def say_why(goal_id: str, reason: str, detail: str) -> None:
+    """Says what a running goal's step waits for, or with no reason that it has moved on. Needs no lock."""
+    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason="stopping")
+    if reason:
+        running.filter(reason="publishing").exclude(detail=detail).update(detail=detail)
+    running.exclude(reason="publishing").exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
+
+
+def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
+    states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
+    move(goal, states.get(kind, State.ESCALATED), reason, detail)
+    item = Escalation(
+        goal=goal,
+        kind=kind,
+        reason=reason,
+        detail=detail,
+        version=goal.escalations.aggregate(last=Max("version", default=0))["last"] + 1,
+        iteration=goal.iterations.last(),
+        artifact=goal.artifact,
+        holds=holds,
+    )
+    destinations.bind_new(item)
+    item.save()
+    about_item(item)
+
+
+def ask_about_edit(goal: Goal) -> None:
+    detail = (
+        f"{goal.ticket} was edited, and its author is not an owner, member or collaborator. "
+        "The agent sees the new text only if you take it."
+    )
+    escalate(goal, Escalation.Kind.BLOCKED, OUTSIDE_EDIT, detail)
+
+
+def close_item(goal: Goal, *, by: str, action: str = "", note: str = "") -> None:
+    """Closes the goal's open item, if it has one. With no action, it is withdrawn."""
+    goal.escalations.filter(closed_at=None).update(closed_at=timezone.now(), closed_by=by, action=action, note=note)

@@ -1,0 +1,75 @@
+"""What the steps of an iteration share: its base, its log, and how a step ends."""
+
+from typing import Any
+
+from django.db.models import F
+
+from loops.engine.leases import Hold, LetGo
+from loops.git.mirror.mirror import Mirror
+from loops.git.remotes import Listing
+from loops.installation import connections
+from loops.models import Goal, Iteration
+from loops.sandbox.commands import Witness
+from receipts import events
+
+Step = Iteration.Step
+
+
+class Halted(Exception):
+    """A person cancelled or revised the goal while a command ran."""
+
+
+def mirror_of(goal: Goal) -> Mirror:
+    return connections.mirror_of(goal)
+
+
+def pin_base(goal: Goal) -> Mirror:
+    """Fixes the goal's base on first use, and returns this host's mirror with that commit in it."""
+    mirror = mirror_of(goal)
+    if not goal.base:
+        listing = mirror.list_refs()
+        Goal.objects.filter(pk=goal.pk, base="").update(base=mirror.pin(follow_renaming(goal, listing), listing))
+        goal.refresh_from_db(fields=["base"])
+        mirror.base_ref = goal.base_ref
+    mirror.ensure(goal.base)
+    # This host may have pinned the same base for an earlier goal, before a tag was made.
+    mirror.refresh_refs(since=goal.created_at.timestamp())
+    return mirror
+
+
+def follow_renaming(goal: Goal, listing: Listing) -> str:
+    """The name that the goal's base has now."""
+    if goal.on_default_branch and goal.base_ref not in listing.branches and "HEAD" in listing.symbolic:
+        goal.base_ref = listing.default()
+        Goal.objects.filter(pk=goal.pk).update(base_ref=goal.base_ref)
+    return goal.base_ref
+
+
+class Holder(Witness):
+    """Puts commands in the iteration's log, and ends them if the goal is halted or the step is lost."""
+
+    def __init__(self, hold: Hold[Iteration]) -> None:
+        self._hold = hold
+
+    def record(self, kind: str, /, **data: Any) -> None:
+        events.record(self._hold.row.id, kind, **data)
+
+    def wants_stop(self) -> bool:
+        return self._hold.worker.stopping.is_set() or not self._hold.mine.filter(halt="").exists()
+
+    def stop(self) -> Exception:
+        return Halted() if self._hold.mine.exclude(halt="").exists() else LetGo()
+
+
+def book_time(hold: Hold[Iteration]) -> None:
+    """Books the step so far as working time."""
+    hold.mine.update(seconds=F("seconds") + hold.seconds)
+
+
+def advance(hold: Hold[Iteration], step: Iteration.Step, **changes: Any) -> None:
+    hold.advance(step, seconds=F("seconds") + hold.seconds, **changes)
+
+
+def fail(hold: Hold[Iteration], detail: str, reason: str = "internal_error", **changes: Any) -> None:
+    """Sends the iteration to be settled, with the step that could not be done."""
+    advance(hold, Step.SETTLE, fault=reason, fault_step=hold.row.step, fault_detail=detail, **changes)

@@ -1,0 +1,289 @@
+"""How a worker takes one step of an iteration, a publication, a firing or other held work.
+
+Any task is safe to run twice. A step is held by a guarded write. Its holder's later writes carry the same guard, so a
+worker that was given up for dead changes nothing when it wakes.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
+from typing import Any, Generic, TypeVar
+
+from django.conf import settings
+from django.db import OperationalError, transaction
+from django.db.models import F, Q, QuerySet
+from django.utils import timezone
+
+from loops.engine import goal_state
+from loops.errors import MachineFault, Problem
+from loops.git.errors import Unreachable
+from loops.installation import disk, machine_faults, secrets
+from loops.installation.nudge import CONTROL, EXECUTE, VERIFY, nudge
+from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
+from loops.models.held import Held, at_once
+from loops.text import clip
+from loops.trackers.errors import RateLimited, Unavailable
+
+log = logging.getLogger(__name__)
+
+Step = Iteration.Step
+Row = TypeVar("Row", bound=Held)
+
+MAX_ATTEMPTS = 5
+# What every step of one reads.
+OF_AN_ITERATION = ("goal__loop__latest", "loop_revision")
+# These need the disk that holds the goal's checkout.
+ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
+# These run a preflight, and then start a goal.
+STARTS = (Firing.FIRE, Proposal.SPAWN)
+# These only talk to a tracker.
+CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
+# A wait for a quota is looked at again this often, since the secret may get another token.
+LONGEST_WAIT = 60.0
+# A step waits this many times RETRY_WAIT for room on a full disk, which is an hour by default. Then it is given up.
+RETRY_WAITS_FOR_ROOM = 120
+
+
+@dataclass
+class Worker:
+    """The process that takes steps. `slots` bounds the long ones, which leaves threads for the tick and cancels."""
+
+    id: str
+    slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
+    preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
+    calls: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
+    stopping: threading.Event = field(default_factory=threading.Event)
+    # A long step was turned away since one last ended.
+    was_full: threading.Event = field(default_factory=threading.Event)
+    # A step has ended here since the last look for dropped ones.
+    has_worked: threading.Event = field(default_factory=threading.Event)
+    # The rows that its threads are working on. Only touched under `lock`.
+    busy: list[tuple[type, object]] = field(default_factory=list)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+    # For each row whose step waits for room on the disk, when the wait began, on the monotonic clock.
+    waiting_for_room: dict[tuple[type, object], float] = field(default_factory=dict)
+
+
+class LetGo(Exception):
+    """The worker is shutting down, or no longer holds the step. Another will take it up."""
+
+
+class NotYet(Exception):
+    """The step must wait for something outside it. That uses none of its attempts."""
+
+    def __init__(self, reason: str, detail: str, seconds: float = 0) -> None:
+        self.reason, self.detail, self.seconds = reason, detail, seconds
+
+
+class Hold(Generic[Row]):
+    def __init__(self, row: Row, worker: Worker) -> None:
+        self.row: Row = row
+        self.worker = worker
+        self._mine = type(row)._default_manager.filter(
+            pk=row.pk, step=row.step, holder=worker.id, attempts=row.attempts
+        )
+        self._since, self._is_writing = time.monotonic(), False
+
+    @property
+    def mine(self) -> QuerySet[Row]:
+        return self._mine.all()
+
+    @property
+    def goal_id(self) -> str:
+        """The goal that waits for this step, if any."""
+        if isinstance(self.row, Publication):
+            return self.row.artifact.goal_id
+        return self.row.goal_id if isinstance(self.row, Iteration) else ""
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._since
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        """A transaction that happens only while the step is still held."""
+        if self._is_writing:
+            yield
+            return
+        with transaction.atomic():
+            if not self.mine.update(holder=self.worker.id):
+                raise LetGo
+            self._is_writing = True
+            try:
+                yield
+            finally:
+                self._is_writing = False
+
+    def advance(self, step: str, **changes: Any) -> None:
+        """Ends this step, and hands over to the next."""
+        with self.writing():
+            self.mine.update(step=step, holder="", attempts=0, due_at=at_once(), **changes)
+            self.row.refresh_from_db()
+            # Afterwards, because a goal's row is always locked before its iteration's.
+            if self.goal_id:
+                transaction.on_commit(partial(goal_state.say_why, self.goal_id, "", ""))
+            wake(self.row)
+
+    def repeat(self, wait: float, **changes: Any) -> None:
+        """Ends this turn of a step that comes round again."""
+        self.mine.update(holder="", attempts=0, due_at=timezone.now() + timedelta(seconds=wait), **changes)
+
+    def release(self, *, wait: float = 0, refund: bool = False) -> None:
+        due_at = timezone.now() + timedelta(seconds=wait)
+        self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
+
+
+def queue_of(row: Held) -> str | None:
+    """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
+    if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
+        return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
+    if row.step in (Step.BASELINE, Step.CONCLUDE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
+        return VERIFY
+    if row.step in (Publication.PUBLISH, *CALLS):
+        return CONTROL
+    return EXECUTE if row.step in STARTS else None
+
+
+def wake(row: Held) -> None:
+    if queue := queue_of(row):
+        nudge("step", str(row.step), row.pk, queue=queue)
+
+
+def unfinished() -> tuple[QuerySet[Any], ...]:
+    return (
+        Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
+        Publication.objects.filter(step=Publication.PUBLISH),
+        Firing.objects.filter(step=Firing.FIRE).only("step").order_by("id"),
+        Teardown.objects.filter(step=Teardown.TEARDOWN).order_by("id"),
+        Proposal.objects.filter(step=Proposal.SPAWN).only("step"),
+        Write.objects.filter(step=Write.WRITE).only("step").order_by("id"),
+        Poll.objects.filter(step=Poll.POLL).only("step").order_by("due_at"),
+        PullRequest.objects.filter(step=PullRequest.WATCH).only("step").order_by("due_at"),
+    )
+
+
+def take(
+    model: type[Row],
+    pk: str | int,
+    step: str,
+    worker: Worker,
+    work: Callable[[Hold[Row]], None],
+    give_up: Callable[[Hold[Row], str], None],
+    give_up_on_machine: Callable[[Hold[Row], str], None] | None = None,
+) -> None:
+    """Does `work` on the row if that step of it is due and no worker has it.
+
+    Its last failure goes to `give_up`, or to `give_up_on_machine` if that is given and the fault is the machine's.
+    """
+    row = model._default_manager.filter(pk=pk, step=step)
+    if step in ON_ITS_HOST:
+        # An old message may have been meant for any host.
+        row = row.filter(Q(host__in=["", settings.HOST]))
+    with worker.lock:
+        worker.busy.append((model, pk))
+    try:
+        with transaction.atomic():
+            if not row.filter(holder="", due_at__lte=timezone.now()).update(
+                holder=worker.id, attempts=F("attempts") + 1
+            ):
+                return
+            hold = Hold((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
+        try:
+            _attempt(hold, work, give_up, give_up_on_machine or give_up)
+        except LetGo:
+            hold.release(refund=True)
+        except NotYet as wait:
+            goal_state.say_why(hold.goal_id, wait.reason, wait.detail)
+            hold.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
+        except OperationalError:
+            # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
+            hold.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
+            raise
+        except Exception:
+            hold.release(wait=settings.RETRY_WAIT)
+            raise
+    finally:
+        with worker.lock:
+            worker.busy.remove((model, pk))
+        worker.has_worked.set()
+
+
+def seconds_until(limit: RateLimited) -> float:
+    return min(max((limit.until - timezone.now()).total_seconds(), 0.01), LONGEST_WAIT)
+
+
+def release_dropped(worker: Worker) -> None:
+    """Frees the steps that this worker holds but has stopped working on, because the database was away."""
+    for rows in unfinished():
+        for pk in rows.filter(holder=worker.id).values_list("pk", flat=True):
+            with worker.lock:
+                if (rows.model, pk) not in worker.busy:
+                    rows.filter(pk=pk, holder=worker.id).update(holder="", attempts=F("attempts") - 1)
+
+
+def _attempt(
+    hold: Hold[Row],
+    work: Callable[[Hold[Row]], None],
+    give_up: Callable[[Hold[Row], str], None],
+    give_up_on_machine: Callable[[Hold[Row], str], None],
+) -> None:
+    if hold.row.attempts > MAX_ATTEMPTS:
+        give_up_on_machine(hold, f"Its worker died {MAX_ATTEMPTS} times during this step.")
+        return
+    waiting_since = hold.worker.waiting_for_room.pop((type(hold.row), hold.row.pk), time.monotonic())
+    try:
+        work(hold)
+    except (LetGo, NotYet):
+        raise
+    except RateLimited as limit:
+        raise NotYet("rate_limited", str(limit), seconds_until(limit)) from None
+    except Exception as error:
+        if hold.worker.stopping.is_set():
+            # The signal that stops this worker may also have killed a program that the step was running.
+            raise LetGo from error
+        fault = machine_faults.fault_behind(error)
+        if isinstance(fault, machine_faults.OutOfRoom) and disk.is_full():
+            _wait_for_room(hold, waiting_since, give_up_on_machine)
+        elif fault:
+            _retry_after_fault(hold, fault, give_up_on_machine)
+        else:
+            _retry_after_error(hold, error, give_up)
+
+
+def _wait_for_room(hold: Hold[Row], since: float, give_up: Callable[[Hold[Row], str], None]) -> None:
+    """The disk is still full after the step has removed its files, so another attempt would show nothing."""
+    if time.monotonic() - since <= RETRY_WAITS_FOR_ROOM * max(settings.RETRY_WAIT, 0.05):
+        hold.worker.waiting_for_room[type(hold.row), hold.row.pk] = since
+        raise NotYet("disk_full", disk.why_waiting())
+    give_up(hold, f"The disk of {settings.HOST} has stayed full ({disk.room()}). Make room, as with `looptower clean`.")
+
+
+def _retry_after_fault(hold: Hold[Row], fault: MachineFault, give_up: Callable[[Hold[Row], str], None]) -> None:
+    cause = clip(secrets.redact(str(fault)), 2000)
+    log.warning("The %s step of %s met a fault of the machine: %s", hold.row.step, hold.row, cause)
+    if hold.row.attempts < MAX_ATTEMPTS:
+        goal_state.say_why(hold.goal_id, "machine_fault", f"{cause} The step is tried again.")
+        _back_off(hold)
+    else:
+        give_up(hold, f"{cause} The step was tried {MAX_ATTEMPTS} times.")
+
+
+def _retry_after_error(hold: Hold[Row], error: Exception, give_up: Callable[[Hold[Row], str], None]) -> None:
+    is_surprise = not isinstance(error, Problem)
+    if is_surprise:
+        log.error("The %s step of %s failed", hold.row.step, hold.row, exc_info=error)
+    # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
+    if hold.row.attempts < MAX_ATTEMPTS and (is_surprise or isinstance(error, Unreachable | Unavailable)):
+        _back_off(hold)
+    else:
+        message = f"{type(error).__name__}: {error}" if is_surprise else str(error)
+        give_up(hold, clip(secrets.redact(message), 2000))
+
+
+def _back_off(hold: Hold[Row]) -> None:
+    hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (hold.row.attempts - 1)))

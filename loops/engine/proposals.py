@@ -1,0 +1,149 @@
+"""The goals that an agent proposes, from its file to their acceptance."""
+
+import json
+from collections.abc import Callable, Collection
+from datetime import timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from pydantic import BaseModel, ValidationError
+
+from loops.definitions.agent_inputs import Spawn
+from loops.errors import Invalid
+from loops.installation.nudge import EXECUTE, nudge
+from loops.models import Escalation, Goal, Iteration, Proposal
+from loops.text import clip, listed
+from receipts.canonical import digest
+
+Outcome = Proposal.Outcome
+
+MAX_DEPTH, MAX_TEXT, MOST_REFUSED = 3, 16_000, 20
+# For this long after a helper goal has ended, proposing it again starts nothing.
+REMEMBERED = timedelta(days=30)
+UNREADABLE = 'The line is not JSON like {"loop": "NAME", "text": "GOAL"}.'
+
+
+class _Line(BaseModel):
+    loop: str
+    text: str
+    key: str | int | None = None
+
+    @property
+    def values(self) -> tuple[object, ...]:
+        return self.loop, self.text, "" if self.key is None else self.key
+
+
+def offered_to(iteration: Iteration) -> Spawn | None:
+    return iteration.definition.spawn if iteration.goal.depth < MAX_DEPTH else None
+
+
+def take_from(iteration: Iteration, text: str, redact: Callable[[str], str]) -> None:
+    """Stores a proposal for each line. One that cannot become a goal is kept with the reason."""
+    spawn = iteration.definition.spawn
+    assert spawn is not None
+    kept: dict[str, Proposal] = {}
+    refused: list[Proposal] = []
+    for line in filter(str.strip, text.split("\n")):
+        proposal = _read(line, spawn, redact)
+        if not proposal.reason and not offered_to(iteration):
+            proposal.reason = f"Helper goals go no more than {MAX_DEPTH} deep."
+        elif not proposal.reason and proposal.label and kept.get(proposal.key, proposal).text != proposal.text:
+            proposal.reason = "An earlier line has the same key."
+        elif not proposal.reason and proposal.key not in kept and len(kept) == spawn.max:
+            proposal.reason = f"A goal of this loop may propose {spawn.max}."
+        proposal.iteration, proposal.outcome = iteration, Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
+        if not proposal.reason:
+            kept.setdefault(proposal.key, proposal)
+        elif len(refused) < MOST_REFUSED:
+            refused.append(proposal)
+        else:
+            refused[-1].reason += " Nothing after this line was read."
+            break
+    Proposal.objects.bulk_create([*kept.values(), *refused])
+
+
+def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
+    try:
+        given = _Line.model_validate_json(line)
+    except ValidationError:
+        return Proposal(text=clip(redact(line), MAX_TEXT), reason=UNREADABLE)
+    # An escape in JSON can hide a NUL or a secret from the reading of the file.
+    written = [str(each).replace("\0", "").strip() for each in given.values]
+    name, text, label = map(redact, written)
+    loop = next((each for each in spawn.loops if each.lower() == name.lower()), "")
+    proposal = Proposal(loop=loop or clip(name, 64), text=clip(text, MAX_TEXT), label=clip(label, 200))
+    proposal.key = digest(f"{loop} {' '.join((label or text).casefold().split()).rstrip('.')}")
+    if not loop:
+        proposal.reason = f"This loop may propose goals only for {listed(list(spawn.loops))}."
+    elif text != written[1]:
+        proposal.reason = "Its text holds a stored secret's value."
+    elif not 0 < len(text) <= MAX_TEXT:
+        proposal.reason = f"Its text must have from 1 to {MAX_TEXT:,} characters."
+    return proposal
+
+
+def as_lines(iteration: Iteration) -> str:
+    """Those that still stand and the lines to be mended, as the file that the goal's next agent finds."""
+    fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in standing(iteration))
+    lines = [json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) for each in fields]
+    return "".join(f"{line}\n" for line in [*lines, *(each.text for each in unreadable(iteration))])
+
+
+def unreadable(iteration: Iteration) -> QuerySet[Proposal]:
+    return iteration.origin.proposals.filter(reason__startswith=UNREADABLE)
+
+
+def are_new(iteration: Iteration) -> bool:
+    """Whether a person who sent this work back has yet to see it with these proposals."""
+
+    def said(each: Iteration) -> set[tuple[str, ...]]:
+        return set(standing(each).values_list("loop", "text", "label"))
+
+    if not iteration.definition.spawn or iteration.artifact is None:
+        return False
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence)
+    seen = [*map(said, earlier.filter(escalations__action=Escalation.Action.SEND_BACK))]
+    return bool(seen) and said(iteration) not in seen
+
+
+def standing(iteration: Iteration) -> QuerySet[Proposal]:
+    return iteration.origin.proposals.filter(outcome=Outcome.PROPOSED)
+
+
+def drop(iteration: Iteration | None, ids: Collection[int], by: str) -> None:
+    found = standing(iteration).filter(pk__in=ids) if iteration and ids else Proposal.objects.none()
+    if found.update(outcome=Outcome.DROPPED, reason=f"{by} dropped it.", decided_at=timezone.now()) != len(set(ids)):
+        raise Invalid("Only this item's own proposals can be dropped.")
+
+
+def accept(iteration: Iteration, *, unaided: bool) -> None:
+    """Call it in the transaction that completes the goal."""
+    if standing(iteration).update(outcome=Outcome.ACCEPTED, unaided=unaided, step=Proposal.SPAWN):
+        nudge("step", Proposal.SPAWN, 0, queue=EXECUTE)
+
+
+def repeated_by(proposal: Proposal) -> Proposal | None:
+    """The earlier one that makes this one needless. Without a person to ask, so does one that a person dropped."""
+    earlier = precedent(proposal)
+    return earlier if earlier and (earlier.goal_id or proposal.unaided) else None
+
+
+def precedent(proposal: Proposal) -> Proposal | None:
+    """A recent one like it that has a goal or, failing that, that was dropped."""
+    since = timezone.now() - REMEMBERED
+    has_a_goal = Q(outcome=Outcome.STARTED) & (~Q(goal__state__in=Goal.ENDED) | Q(goal__changed_at__gte=since))
+    was_dropped = Q(outcome=Outcome.DROPPED, decided_at__gte=since)
+    alike = Proposal.objects.filter(key=proposal.key).exclude(pk=proposal.pk)
+    return alike.filter(has_a_goal).last() or alike.filter(was_dropped).last()
+
+
+def decided(**which: object) -> QuerySet[Proposal]:
+    """With the goals that they started. What a later iteration replaced is not among them."""
+    found = Proposal.objects.filter(**which).exclude(outcome__in=[Outcome.PROPOSED, Outcome.REFUSED])
+    return found.select_related("goal")
+
+
+def of_goal(goal: Goal) -> QuerySet[Proposal]:
+    """All that were decided, and what its latest agent left."""
+    last = goal.iterations.exclude(notes=None).values_list("id", flat=True).last()
+    return decided(iteration__goal=goal) | Proposal.objects.filter(iteration=last)

@@ -1,0 +1,170 @@
+"""Why each item of a queue would or would not be taken."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
+from typing import Any
+
+from loops.definitions.triggers import Trigger as Spec
+from loops.models import Goal, Loop, QueueItem, Ticket, Trigger
+from loops.models.queue import ITEM
+from loops.text import listed, plural
+from loops.trackers import scope
+from loops.trackers.interface import Item, Queue
+
+State = Goal.State
+
+READY = "ready"
+IN_SHORT = {
+    READY: "ready",
+    "taken": "being worked on",
+    "worked": "already worked on",
+    "blocked": "blocked",
+    "outside_edit": "edited by an outsider",
+    "label": "without the labels",
+    "state": "in another state",
+    "project": "in another project",
+    "gone": "gone",
+}
+# A person who names the item overrules these.
+NEEDS_ASKING = ("worked", "outside_edit")
+# A loop whose every goal fails must not work through the whole queue.
+MOST_WAITING_FOR_PEOPLE = 20
+MOST_REREAD, BATCH = 100, 500
+
+
+@dataclass(frozen=True)
+class Seen:
+    """An item that may lack its description, with the digests of its text now and when it was first seen."""
+
+    item: Item
+    digest: str
+    first_digest: str
+
+
+@dataclass(frozen=True)
+class Standing:
+    seen: Seen
+    # A fixed word for programs, and a sentence for people.
+    code: str
+    reason: str
+    # The last goal on it.
+    goal_id: str | None = None
+
+    @property
+    def item(self) -> Item:
+        return self.seen.item
+
+
+def stored(trigger: Trigger, spec: Spec) -> list[Standing]:
+    """Of the items that the last poll listed."""
+    rows = trigger.items.filter(listed=True).values_list("issue", "data", "digest", "first_digest")
+    current = (row[1:] for row in rows if row[0] == scope.issue_of(spec, row[1]["id"]))
+    return _judged(trigger, spec, [Seen(ITEM.validate_python(data), *digests) for data, *digests in current])
+
+
+def of(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Standing]:
+    """Of items that were just read. It stores nothing."""
+    by_issue = {scope.issue_of(spec, item.id): item for item in items}
+    first = _first_digests(by_issue)
+    seen = [Seen(item, item.digest, first.get(issue, item.digest)) for issue, item in by_issue.items()]
+    return _judged(trigger, spec, seen)
+
+
+def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Standing]) -> Iterator[Standing]:
+    """The ready ones in order, each as the tracker has it at that moment. It may be ready no longer."""
+    for standing in islice((each for each in standings if each.code == READY), MOST_REREAD):
+        item = queue.read([standing.item.id]).get(standing.item.id)
+        yield of(trigger, spec, [item])[0] if item else replace(standing, code="gone", reason=f"It {scope.GONE.why}.")
+
+
+def correct(trigger: Trigger, spec: Spec, standing: Standing) -> None:
+    """Stores what `reread` found, so that the item is not read again on every poll."""
+    fields = {"data": _slim(standing.item), "digest": standing.seen.digest, "listed": standing.code != "gone"}
+    trigger.items.filter(issue=scope.issue_of(spec, standing.item.id)).update(**fields)
+
+
+def keep(trigger: Trigger, spec: Spec, items: list[Item]) -> None:
+    """Stores a whole listing. It writes only what has changed."""
+    fresh = {scope.issue_of(spec, item.id): item for item in items}
+    rows = {row.issue: row for row in trigger.items.all()}
+    changed, first = [], _first_digests(fresh.keys() - rows.keys())
+    for issue, item in fresh.items():
+        data, row = _slim(item), rows.pop(issue, None)
+        if row is None or (row.data, row.digest, row.listed) != (data, item.digest, True):
+            digests = {"digest": item.digest, "first_digest": first.get(issue, item.digest)}
+            changed.append(QueueItem(trigger=trigger, issue=issue, data=data, **digests))
+    fields = ["data", "digest", "listed"]
+    QueueItem.objects.bulk_create(
+        changed, BATCH, update_conflicts=True, unique_fields=["trigger", "issue"], update_fields=fields
+    )
+    for issues in _batches(issue for issue, row in rows.items() if row.listed):
+        trigger.items.filter(issue__in=issues, data__is_trusted=True).delete()
+        trigger.items.filter(issue__in=issues).update(listed=False)
+
+
+def room(loop: Loop, spec: Spec) -> tuple[int, str]:
+    """How many items the trigger may take now, and why no more."""
+    open_goals, concurrency = loop.goals.exclude(state__in=Goal.ENDED), loop.revision.definition.concurrency
+    if spec.skips_overlap:
+        return int(not open_goals.exists()), "with `overlap: skip`, the loop has one open goal at a time"
+    asking = open_goals.filter(state__in=[State.AWAITING_APPROVAL, State.ESCALATED])
+    if asking.count() >= MOST_WAITING_FOR_PEOPLE:
+        return 0, f"{MOST_WAITING_FOR_PEOPLE} of the loop's goals wait for a person"
+    under_way = open_goals.filter(state__in=[*Goal.CLAIMABLE, State.RUNNING]).count()
+    return max(0, concurrency - under_way), f"the loop works on {plural(concurrency, 'goal')} at a time"
+
+
+def _judged(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Standing]:
+    by_issue = {scope.issue_of(spec, each.item.id): each for each in sorted(seen, key=lambda s: scope.rank(s.item))}
+    history: dict[str, list[Any]] = {}
+    fields = ("goal", "goal__issue", "goal__state", "goal__loop", "goal__loop__name", "taken_as", "digest", "left")
+    for issues in _batches(by_issue):
+        for ticket in Ticket.objects.filter(goal__issue__in=issues).order_by("-goal__created_at").values(*fields):
+            history.setdefault(ticket["goal__issue"], []).append(ticket)
+    return [_standing(trigger, spec, each, history.get(issue, [])) for issue, each in by_issue.items()]
+
+
+def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> Standing:
+    item = seen.item
+    if taken := next((each for each in tickets if each["goal__state"] not in Goal.ENDED), None):
+        return Standing(seen, "taken", f"A goal of {taken['goal__loop__name']} has it.", taken["goal"])
+    if outside := scope.outside(spec, item):
+        return Standing(seen, outside.code, f"It {outside.why}.")
+    if blockers := [blocker.identifier for blocker in item.blocked_by if blocker.is_open]:
+        return Standing(seen, "blocked", f"It is blocked by {listed(blockers)}.")
+    # Another loop's goal counts if this loop could have had the item then. Otherwise it was handed on.
+    rivals = (
+        each
+        for each in tickets
+        if each["goal__loop"] == trigger.loop_id or not scope.outside(spec, scope.Place(*each["taken_as"]))
+    )
+    last = next(rivals, None)
+    goal_id, is_edited = last and last["goal"], not last or last["digest"] != seen.digest
+    if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):
+        why = "It was edited, and its author is not an owner, member or collaborator. Dispatch it by name to take it."
+        return Standing(seen, "outside_edit", why, goal_id)
+    # On GitHub, an outsider can close and reopen their own item.
+    came_back = last and last["left"] and (item.is_trusted or (spec.queue, last["left"]) != ("github", "state"))
+    if not (is_edited or came_back):
+        why = "It was worked on, and has not changed since. Dispatch it by name to have it done again."
+        return Standing(seen, "worked", why, goal_id)
+    return Standing(seen, READY, "It waits for its turn.", goal_id)
+
+
+def _first_digests(issues: Iterable[str]) -> dict[str, str]:
+    """From any trigger, so that a new name for one does not make an edited text the first."""
+    first: dict[str, str] = {}
+    for batch in _batches(issues):
+        first.update(QueueItem.objects.filter(issue__in=batch).order_by("-id").values_list("issue", "first_digest"))
+    return first
+
+
+def _slim(item: Item) -> Any:
+    return ITEM.dump_python(replace(item, description=None), mode="json")
+
+
+def _batches(issues: Iterable[str]) -> Iterator[list[str]]:
+    remaining = iter(issues)
+    while batch := list(islice(remaining, BATCH)):
+        yield batch

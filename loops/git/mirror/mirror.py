@@ -1,0 +1,329 @@
+"""Looptower's own bare copy of a repository, in which every base is pinned for ever."""
+
+import contextlib
+import hashlib
+import json
+import os
+import re
+import shlex
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
+from loops.git.credentials import Login
+from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable
+from loops.git.integrity import Inventory, write_atomically
+from loops.git.links import Links
+from loops.git.mirror.history import History
+from loops.git.mirror.repair import PINS, repair
+from loops.git.objects import CORRUPTION, Store, hash_name
+from loops.git.remotes import HEADS, TAGS, Listing, list_refs, local_path, promisor_of, shown
+from loops.git.remove_tree import explained, remove_tree
+
+_FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_INCOMING = "refs/incoming"
+_FETCH_SETTINGS = (
+    # No object may ever be pruned, and no process may go on after the lock is released.
+    *("gc.pruneExpire=never", "gc.autoDetach=false", "maintenance.autoDetach=false"),
+    # Every use of the mirror lists its files, so loose objects are packed early.
+    "gc.auto=1000",
+)
+
+
+class KnownRefs(NamedTuple):
+    """What the repository had when it was last listed."""
+
+    default: str
+    branches: list[str]
+    # A repair has dropped tags, so no checkout may be made until they are fetched again.
+    has_lost_tags: bool = False
+
+
+class Mirror:
+    """Safe to use from several threads and processes: writers take a lock, and readers need none."""
+
+    def __init__(
+        self,
+        root: Path,
+        repository: str,
+        login: Login | None = None,
+        base_ref: str = "",
+        words: frozenset[str] = frozenset(),
+    ) -> None:
+        """`base_ref` and the `words` of the loop's commands decide which branches name the base in a checkout."""
+        self.base_ref, self.words = base_ref, words
+        self.root = root.absolute()
+        self.repository, self.login = repository, login
+        # New credentials in a URL still find the same mirror, with its pins.
+        identity = (shown(repository) if repository.startswith("http") else repository).rstrip("/")
+        name = re.sub(r"[^A-Za-z0-9_-]", "-", identity.rsplit("/", 1)[-1].removesuffix(".git"))[:40]
+        self.path = self.root / f"{name}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]}.git"
+        # Histories can be made again from the mirror, so they lie beside it and no backup holds them.
+        self._histories = self.path.with_suffix(".histories")
+        self._inventory = Inventory(self.path)
+        self._known_refs = self.path / "known-refs.json"
+        self.store = Store(self.path, inventory=self._inventory)
+
+    def list_refs(self) -> Listing:
+        """The repository's, as they are now."""
+        return list_refs(self.repository, self.login)
+
+    def pin(self, ref: str, listing: Listing | None = None) -> str:
+        """The commit that a branch, tag or commit id names now. It stays here whatever the repository does later."""
+        listing = listing or self.list_refs()
+        name = listing.full_name(ref)
+        wanted = listing.ids[name] if name else ref.lower()
+        self._repair_if_damaged()
+        if self.has(wanted):
+            self._follow_refs(listing)
+            return wanted
+        with self._writing(listing):
+            commit = wanted if self.has(wanted) else self._fetch_ref(name) if name else self._fetch_commit(wanted)
+            if commit is None:
+                raise UnknownBase(f"{ref!r} does not name one commit in {shown(self.repository)}.")
+            # The tags come before the pin, so that whoever finds the pin also finds them.
+            self._store_refs(listing)
+            self.store.run("update-ref", PINS + commit, commit)
+        self._repair_if_damaged()
+        return commit
+
+    def has(self, commit: str) -> bool:
+        """Whether the commit is pinned here."""
+        if not _FULL_ID.fullmatch(commit) or not self.path.exists():
+            return False
+        # Git is needed only once it has packed the pin.
+        with contextlib.suppress(OSError):
+            if (self.path / PINS / commit).read_bytes() == f"{commit}\n".encode():
+                return True
+        return self.store.resolve(PINS + commit) == commit
+
+    def ensure(self, commit: str) -> None:
+        """Has the commit pinned and whole, and asks the repository only for what is not here."""
+        if not _FULL_ID.fullmatch(commit):
+            raise GitError(f"{commit[:200]!r} is not a full commit id.")
+        self._repair_if_damaged()
+        if not self.has(commit):
+            if self.path.exists() and self._complete(commit):
+                with self.lock():
+                    self.store.run("update-ref", PINS + commit, commit)
+            elif self.pin(commit) != commit:
+                raise UnknownBase(f"{commit} is not a commit in {shown(self.repository)}.")
+        if self.known_refs().has_lost_tags:
+            self._follow_refs(self.list_refs())
+
+    def refresh_refs(self, since: float) -> None:
+        """Takes the repository's tags and branch names, unless that was tried here after the given Unix time.
+
+        If the repository is out of reach, those from the last listing stay.
+        """
+        with explained(f"update the mirror of {shown(self.repository)}"):
+            if self._known_refs.exists() and self._known_refs.stat().st_mtime >= since:
+                return
+            try:
+                listing = self.list_refs()
+            except GitError:
+                with self.lock():
+                    write_atomically(self._known_refs, json.dumps(self.known_refs()))
+            else:
+                self._follow_refs(listing)
+            # The time may come from another host's clock.
+            os.utime(self._known_refs, (time.time(), max(time.time(), since + 0.001)))
+
+    def known_refs(self) -> KnownRefs:
+        try:
+            return KnownRefs(*json.loads(self._known_refs.read_bytes()))
+        except FileNotFoundError:
+            return KnownRefs("", [])
+        except ValueError:
+            return KnownRefs("", [], has_lost_tags=True)
+
+    def history(self, commit: str) -> History:
+        """The commit's history for checkouts to borrow. It is built on first use, and again after any damage."""
+        history = History(self._histories / commit)
+        with explained("store the base's history"):
+            self.ensure(commit)
+            try:
+                history.provide(self.store)
+            except Damaged:
+                # Building reads every object, so it finds damage that changed no file's size or time.
+                self.ensure(commit)
+                history.provide(self.store)
+        return history
+
+    def tree(self, commit: str) -> str:
+        self.ensure(commit)
+        return self.store.tree_of(commit)
+
+    def links(self, commit: str) -> Links:
+        """The commit's symbolic links."""
+        self.ensure(commit)
+        return Links.among(self.store, self.store.at_base(commit))
+
+    def read_file(self, commit: str, path: str) -> bytes | None:
+        """The file as committed (for a symlink, its target's name), or None if the commit has no file there."""
+        self.ensure(commit)
+        path = os.path.normpath(path)
+        if "\0" in path or path.split("/")[0] in ("", ".", ".."):
+            return None
+        found = self.store.run("ls-tree", "-z", commit, "--", path, env={"GIT_LITERAL_PATHSPECS": "1"}).split()
+        return next(self.store.blobs([found[2].decode()])) if found and found[1] == b"blob" else None
+
+    def lend(self, path: Path, commit: str, work_tree: Path | None = None) -> Store:
+        """A new git directory that can read the commit and all else in the mirror. No run may be given it."""
+        self.ensure(commit)
+        store = Store.create(path, hash_name(commit), work_tree)
+        store.borrow(self.store)
+        return store
+
+    @contextlib.contextmanager
+    def lock(self) -> Iterator[None]:
+        with explained(f"update the mirror of {shown(self.repository)}"):
+            self.root.mkdir(parents=True, exist_ok=True)
+            with FileLock(self.path.with_suffix(".lock")):
+                # Every writer holds this lock, so any of git's own was left by one that was killed.
+                for stale in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
+                    stale.unlink(missing_ok=True)
+                yield
+
+    @contextlib.contextmanager
+    def _writing(self, listing: Listing) -> Iterator[None]:
+        with self.lock():
+            if not self.path.exists():
+                draft = self.path.with_suffix(".new")
+                remove_tree(draft)
+                Store.create(draft, hash_name(next(iter(listing.ids.values()))))
+                self._inventory.record()
+                draft.rename(self.path)
+            yield
+
+    def _repair_if_damaged(self) -> None:
+        with explained(f"check the mirror of {shown(self.repository)}"):
+            if self._is_intact():
+                return
+        with self.lock():
+            # What looked like damage may have been another worker's repacking, or another worker may have repaired it.
+            if self._is_intact():
+                return
+            if not self._is_git_directory():
+                pins = [file.name for file in self.path.glob(f"{PINS}*")]
+                with contextlib.suppress(FileNotFoundError):
+                    pins += _FULL_ID.findall((self.path / "packed-refs").read_text(errors="replace"))
+                if not pins:
+                    remove_tree(self.path)
+                    return
+                Store.create(self.path, hash_name(pins[0]))
+            if any(name.startswith(TAGS) for name in repair(self.path, self._inventory, self._histories)):
+                write_atomically(self._known_refs, json.dumps(self.known_refs()._replace(has_lost_tags=True)))
+            self._inventory.record()
+
+    def _is_intact(self) -> bool:
+        return not self.path.exists() or (self._is_git_directory() and self._inventory.is_intact())
+
+    def _is_git_directory(self) -> bool:
+        files, folders = (self.path / "HEAD", self.path / "config"), (self.path / "refs", self.path / "objects")
+        return all(file.is_file() and file.stat().st_size for file in files) and all(map(Path.is_dir, folders))
+
+    def _follow_refs(self, listing: Listing) -> None:
+        """Makes the tags and branch names here agree with the repository's. It takes the lock only if they differ."""
+        if self.known_refs() == _known_refs_of(listing) and not any(self._differing_tags(listing)):
+            with contextlib.suppress(FileNotFoundError):
+                os.utime(self._known_refs)
+                return
+        with self.lock():
+            self._store_refs(listing)
+
+    def _store_refs(self, listing: Listing) -> None:
+        outdated, wanted = self._differing_tags(listing)
+        if outdated:
+            # Another worker may have stored these from a newer listing than this one.
+            listing = self.list_refs()
+            outdated, wanted = self._differing_tags(listing)
+            deletions = "".join(f"delete {TAGS}{name}\n" for name in outdated)
+            self.store.run("update-ref", "--stdin", stdin=os.fsencode(deletions))
+        if wanted:
+            self._fetch(*(f"+{TAGS}{name}:{TAGS}{name}" for name in wanted))
+        write_atomically(self._known_refs, json.dumps(_known_refs_of(listing)))
+
+    def _differing_tags(self, listing: Listing) -> tuple[list[str], list[str]]:
+        """The tags here that the repository has moved or deleted, and its other tags whose commits are here."""
+        stored = self.store.tags()
+        outdated = [name for name, tag in stored.items() if listing.tags.get(name) != tag]
+        new = {name: tag.target for name, tag in listing.tags.items() if stored.get(name) != tag}
+        if not new:
+            return outdated, []
+        kinds = self.store.run("cat-file", "--batch-check=%(objecttype)", stdin="\n".join(new.values()).encode())
+        return outdated, [name for name, kind in zip(new, kinds.splitlines(), strict=True) if kind == b"commit"]
+
+    def _fetch_ref(self, name: str) -> str | None:
+        self._fetch(f"+{name}:{_INCOMING}/base")
+        return self.store.resolve(f"{_INCOMING}/base^{{commit}}")
+
+    def _fetch_commit(self, commit: str) -> str | None:
+        if found := self._complete(commit):
+            return found
+        if _FULL_ID.fullmatch(commit):
+            # Some servers give out a commit only as part of a branch or tag.
+            with contextlib.suppress(Unreachable):
+                return self._fetch_ref(commit)
+        self._fetch(f"+refs/heads/*:{_INCOMING}/heads/*", f"+refs/tags/*:{_INCOMING}/tags/*")
+        return self._complete(commit)
+
+    def _complete(self, commit: str) -> str | None:
+        """The commit's full id, if it is here with all that it refers to. A killed fetch can leave less."""
+        # Missing objects are an answer here, and no sign of damage.
+        store = Store(self.path)
+        try:
+            if found := store.resolve(f"{commit}^{{commit}}"):
+                store.run("rev-list", "--quiet", "--objects", found, "--not", "--all")
+        except CommandFailed:
+            return None
+        return found
+
+    def _fetch(self, *refspecs: str) -> None:
+        try:
+            self._fetch_from(self.repository, refspecs)
+        except Unreachable:
+            promisor = promisor_of(self.repository)
+            if promisor is None:
+                raise
+            self._fetch_from_partial_clone(*promisor, refspecs)
+
+    def _fetch_from_partial_clone(self, remote: str, url: str, refspecs: tuple[str, ...]) -> None:
+        """Takes the old files that a partial clone lacks from its remote, and then the rest from the clone."""
+        try:
+            self._fetch_from(url, (f"+{HEADS}*:{_INCOMING}/promisor/heads/*", f"+{TAGS}*:{_INCOMING}/promisor/tags/*"))
+            self._fetch_from(self.repository, refspecs)
+        except Unreachable as failure:
+            at = f"git -C {shlex.quote(str(local_path(self.repository)))}"
+            raise Unreachable(
+                f"{shown(self.repository)} is a partial clone, and the files that it lacks could not be fetched. "
+                f"Make it whole with `{at} fetch --refetch --no-filter {shlex.quote(remote)}`, "
+                f"or set `repository` to the address that it was cloned from. {failure}"
+            ) from None
+
+    def _fetch_from(self, url: str, refspecs: tuple[str, ...]) -> None:
+        options = ("--quiet", "--prune", "--no-tags", "--no-recurse-submodules", "--no-write-fetch-head")
+        try:
+            git(
+                "fetch",
+                *(*options, "--update-shallow", "--stdin", "--", url),
+                git_dir=self.path,
+                stdin=os.fsencode("".join(f"{refspec}\n" for refspec in refspecs)),
+                settings=_FETCH_SETTINGS,
+                as_operator=True,
+                login=self.login,
+                timeout=TRANSFER_TIMEOUT,
+            )
+        except CommandFailed as error:
+            if CORRUPTION.search(error.cause):
+                # The damage may be on either side. The next use of the mirror checks all of it.
+                self._inventory.discard()
+            raise Unreachable(f"Cannot fetch from {shown(url)}: {error.cause}") from None
+
+
+def _known_refs_of(listing: Listing) -> KnownRefs:
+    return KnownRefs(listing.symbolic.get("HEAD", "").removeprefix(HEADS), listing.branches)

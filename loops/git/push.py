@@ -1,0 +1,95 @@
+"""Puts a verified commit on a branch of the operator's repository."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
+from loops.git.commits import Work
+from loops.git.credentials import advised
+from loops.git.errors import GitError, NotFastForward
+from loops.git.mirror.mirror import Mirror
+from loops.git.remotes import HEADS, Listing, check_branch_name, local_path, shown
+from loops.git.remove_tree import explained
+
+# Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
+_CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
+
+
+def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
+    """Creates the branch at the work's commit, or fast-forwards it there. A branch that is already there is success."""
+    check_branch_name(branch)
+    repository, ref = mirror.repository, HEADS + branch
+    listing = mirror.list_refs()
+    if listing.ids.get(ref) == work.commit:
+        return
+    failure = f"Cannot push to the branch {branch!r} of {shown(repository)}"
+    folder = _local_folder(repository)
+    if obstacle := _obstacle(listing, branch, folder):
+        raise GitError(f"{failure}: {obstacle}.")
+    # The push starts from a git directory of its own, since artifacts never enter the mirror.
+    with explained("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
+        store = mirror.lend(Path(scratch) / "git", work.base)
+        store.unbundle(work.bundle)
+        if ref in listing.ids and not store.is_ancestor(listing.ids[ref], work.commit):
+            raise NotFastForward(
+                f"{failure}: it has commits that this work lacks, so the push is not a fast-forward, "
+                "and Looptower never forces one."
+            )
+        options = ["--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
+        if folder:
+            options.append(_CAREFUL_RECEIVER)
+        try:
+            git(
+                "push",
+                *(*options, "--", repository, f"{work.commit}:{ref}"),
+                git_dir=store.path,
+                as_operator=True,
+                login=mirror.login,
+                timeout=TRANSFER_TIMEOUT,
+            )
+        except CommandFailed as error:
+            # The answer may have been lost, or another worker may have made the same push first.
+            now = mirror.list_refs().ids.get(ref)
+            if now != work.commit:
+                moved = now is not None and not store.is_ancestor(now, work.commit)
+                raise (NotFastForward if moved else GitError)(
+                    f"{failure}: {advised(error.cause, mirror.login)}"
+                ) from None
+
+
+def checked_out_in(repository: str, branch: str) -> str | None:
+    """The working tree that has the branch, which no push may then move."""
+    folder = _local_folder(repository)
+    return _checked_out_in(folder, branch) if folder else None
+
+
+def _local_folder(repository: str) -> Path | None:
+    """The repository's folder, if it is local once the operator's `insteadOf` rules are applied."""
+    url = git("ls-remote", "--get-url", "--", repository, as_operator=True)
+    return local_path(os.fsdecode(url).removesuffix("\n"))
+
+
+def _obstacle(listing: Listing, branch: str, folder: Path | None) -> str | None:
+    if target := listing.symbolic.get(HEADS + branch):
+        return f"it is only another name for {printable(target)}"
+    for other in listing.branches:
+        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+            return f"git cannot have it beside the branch {other!r}"
+    if folder and (user := _checked_out_in(folder, branch)):
+        return f"it is checked out in {printable(user)}. Switch to another branch there, or publish to another"
+    return None
+
+
+def _checked_out_in(path: Path, branch: str) -> str | None:
+    candidates = (path / ".git", path, Path(f"{path}.git/.git"), Path(f"{path}.git"))
+    git_dir = next(filter(os.path.exists, candidates), path)
+    folder = None
+    for record in split_records(git("worktree", "list", "--porcelain", "-z", git_dir=git_dir, as_operator=True)):
+        key, _, value = record.partition(" ")
+        if key == "worktree":
+            folder = value
+        # On macOS, names that differ only in case are the same branch.
+        elif key == "branch" and value.casefold() == (HEADS + branch).casefold():
+            return folder
+    return None

@@ -1,0 +1,1 @@
+"""The agent's checkout, and turning its files into a commit."""

@@ -1,0 +1,78 @@
+"""Reads the names in an agent's index, to learn what it added with `git add -f` or removed with `git rm --cached`.
+
+The agent controls that file, so git never opens it and nothing but the names is taken from it. The format is
+described in gitformat-index(5).
+"""
+
+import hashlib
+import os
+import struct
+from pathlib import Path
+from typing import NamedTuple
+
+from loops.git.scan import PATH_LIMIT, read_plain
+
+MAX_INDEX_BYTES = 128 * 1024 * 1024
+STAT_BYTES = 40
+HAS_EXTENDED_FLAGS = 0x4000
+
+
+class Index(NamedTuple):
+    paths: frozenset[str] = frozenset()
+    # If false, a path that is missing from `paths` may be tracked all the same.
+    is_complete: bool = False
+
+
+def read_index(checkout: Path, algorithm: str) -> Index:
+    """Returns an empty, incomplete index if the checkout has none that can be read."""
+    if (checkout / ".git").is_symlink():
+        return Index()
+    try:
+        return _parse(read_plain(checkout / ".git/index", MAX_INDEX_BYTES) or b"", hashlib.new(algorithm).digest_size)
+    except (ValueError, IndexError, struct.error):
+        return Index()
+
+
+def _parse(data: bytes, id_bytes: int) -> Index:
+    signature, version, count = struct.unpack_from(">4sII", data)
+    if signature != b"DIRC" or version not in (2, 3, 4):
+        raise ValueError("This is not an index.")
+    paths, name, position = set(), b"", 12
+    for _ in range(count):
+        start = position
+        position += STAT_BYTES + id_bytes
+        (flags,) = struct.unpack_from(">H", data, position)
+        position += 4 if flags & HAS_EXTENDED_FLAGS else 2
+        if version == 4:
+            # A name is the previous one, less some bytes at its end, with a new ending.
+            dropped, position = _read_number(data, position)
+            end = data.index(0, position)
+            name, position = name[: len(name) - dropped] + data[position:end], end + 1
+        else:
+            # An entry is padded with NULs to a multiple of eight bytes.
+            end = data.index(0, position)
+            name, position = data[position:end], end + 8 - (end - start) % 8
+        if len(name) > 8 * PATH_LIMIT:
+            raise ValueError("No file has so long a name.")
+        paths.add(os.fsdecode(name))
+    return Index(frozenset(paths), not _has_entries_elsewhere(data, position, len(data) - id_bytes))
+
+
+def _read_number(data: bytes, start: int) -> tuple[int, int]:
+    """Returns a variable-length number, and the position after it."""
+    number = -1
+    for position in range(start, start + 4):
+        number = (number + 1) << 7 | data[position] & 0x7F
+        if not data[position] & 0x80:
+            return number, position + 1
+    raise ValueError("The number is too long.")
+
+
+def _has_entries_elsewhere(data: bytes, position: int, end: int) -> bool:
+    """A split or sparse index says so in an extension whose name starts with a lower-case letter."""
+    while position < end:
+        name, size = struct.unpack_from(">4sI", data, position)
+        if not name[:1].isupper():
+            return True
+        position += 8 + size
+    return position != end

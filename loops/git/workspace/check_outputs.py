@@ -1,0 +1,41 @@
+"""Learns what checks write into a checkout, so that an agent who runs them does not commit it."""
+
+import os
+from collections import Counter
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
+
+from loops.git.commands import printable
+from loops.git.scan import folders_of
+from loops.git.workspace.tool_caches import LITTER_FOLDERS
+
+# A new folder with this many files is build output, whose names differ from run to run.
+CROWDED = 100
+MOST_PATTERNS = 500
+
+
+def listing(checkout: Path) -> set[str]:
+    """Every file's path. No symlink is followed."""
+    paths: set[str] = set()
+    for folder, folders, files in os.walk(checkout):
+        folders[:] = [name for name in folders if name != ".git" and name not in LITTER_FOLDERS]
+        prefix = f"{folder}/"[len(str(checkout)) + 1 :]
+        paths.update(prefix + name for name in files)
+    return paths
+
+
+def written(before: set[str], after: set[str]) -> list[str]:
+    """Gitignore patterns for the new files."""
+    old_folders = folders_of(before)
+    tops = {path: min(folders_of([path]) - old_folders, key=len, default="") for path in after - before}
+    sizes = Counter(tops.values())
+    names = {f"{top}/" if top and sizes[top] >= CROWDED else path for path, top in tops.items()}
+    return [f"/{GitIgnoreSpecPattern.escape(name)}" for name in sorted(names) if name == printable(name)][
+        :MOST_PATTERNS
+    ]
+
+
+def matches_any(patterns: list[str], paths: list[str]) -> bool:
+    return any(GitIgnoreSpec.from_lines(patterns).match_files(paths))

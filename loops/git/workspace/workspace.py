@@ -1,0 +1,176 @@
+"""One goal's checkout, with Looptower's notes about it kept beside it."""
+
+import contextlib
+import os
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+
+from filelock import FileLock
+
+from harnesses.text.redaction import Redactor
+from loops.git.checkouts import check_out
+from loops.git.commits import Made, Work, compare
+from loops.git.errors import GitError
+from loops.git.mirror.mirror import Mirror
+from loops.git.objects import SUBMODULE, Entry, Store, hash_name
+from loops.git.remove_tree import explained, remove_tree
+from loops.git.scan import SPECIAL, File, differing, digest, folders_of, let_clock_tick, scan
+from loops.git.workspace.capture import SIZE_LIMIT, Capture
+from loops.git.workspace.excludes import read_excludes, write_excludes
+from loops.git.workspace.file_selection import Patterns
+from loops.git.workspace.ignores import Ignores, read_rules
+from loops.git.workspace.manifest import Notes, write
+
+
+class Workspace:
+    def __init__(self, folder: Path, mirror: Mirror) -> None:
+        self.folder = folder.absolute()
+        self.mirror = mirror
+        self.checkout = self.folder / "checkout"
+        self.private = self.folder / "private"
+        self._notes = self.folder / "notes.json"
+        # Present once the checkout is ready.
+        self._holding = self.folder / "holds"
+        self._given_bundle = self.folder / "given.bundle"
+
+    def holds(self) -> str | None:
+        """The commit that the files were created from or last captured as. None if absent or not yet ready."""
+        return self._holding.read_text() if self._is_there() and self._holding.exists() else None
+
+    def create(self, parent: Work, work: Work | None = None, set_up: Callable[[], object] | None = None) -> None:
+        """Replaces whatever is here with a checkout at `parent`, with the files of `work` as uncommitted changes.
+
+        All that changes during `set_up` is taken to be its doing. If it raises, the checkout is not ready.
+        """
+        work = work or parent
+        with explained("make the checkout"):
+            self.remove()
+            self.folder.mkdir(parents=True)
+            given, changes, _ = check_out(self.checkout, self.mirror, parent, work)
+            self._given_bundle.write_bytes(work.bundle)
+            submodules = [path for path, entry in given.items() if entry.mode == SUBMODULE]
+            notes = Notes(work.base, changes, [*folders_of(given), *submodules], submodules)
+            rule_files = (path for path in given if path.rpartition("/")[2] == ".gitignore")
+            notes.ignore_rules = {path: read_rules(self.checkout, path) for path in rule_files}
+            notes.excludes = read_excludes(self.mirror.repository)
+            write_excludes(self.checkout, notes.excludes)
+            self._remember_checkout(notes, given)
+        if set_up:
+            set_up()
+        with explained("read the checkout"):
+            if set_up:
+                self._remember_setup(notes, given)
+            notes.save(self._notes)
+            write(self._holding, work.commit)
+
+    def capture(
+        self,
+        parent: Work,
+        *,
+        message: str,
+        when: datetime,
+        leave_out: Sequence[str] = (),
+        reports: Sequence[str] = (),
+        keep: Sequence[str] = (),
+        patched: Sequence[str] = (),
+        secrets: Sequence[str] = (),
+        found: Work | None = None,
+    ) -> Made:
+        """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
+
+        `Patterns` describes `leave_out`, `reports`, `keep` and `patched`. `found` is the work that the agent began
+        with.
+        """
+        with explained("store the work"), self._scratch() as scratch:
+            notes = self._load()
+            store = self.mirror.lend(scratch / "git", parent.base)
+            for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
+                store.unbundle(bundle)
+            capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep, patched))
+            made = capture.make(message, when, Redactor(secrets))
+            if found and found.commit != parent.base:
+                store.unbundle(found.bundle)
+                made = replace(made, delta=compare(store, Work(found.commit, made.work.commit)))
+            if capture.has_changed_notes:
+                notes.save(self._notes)
+            write(self._holding, made.work.commit)
+            return made
+
+    def remove(self) -> None:
+        # The notes go first, so that a half-removed checkout is never taken for an agent's deletions.
+        if not self.folder.is_symlink():
+            self._notes.unlink(missing_ok=True)
+        remove_tree(self.folder)
+
+    def _is_there(self) -> bool:
+        return not self.checkout.is_symlink() and self.checkout.is_dir() and self._notes.exists()
+
+    def _load(self) -> Notes:
+        if not self._is_there():
+            raise GitError(f"The checkout {self.checkout} is missing or was never finished.")
+        return Notes.load(self._notes)
+
+    @contextlib.contextmanager
+    def _scratch(self) -> Iterator[Path]:
+        """A new folder for each use, so that nothing left by a killed one, such as git's locks, is in the way."""
+        with FileLock(self.folder / "lock"):
+            for stale in self.folder.glob("scratch-*"):
+                remove_tree(stale)
+            scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.folder))
+            try:
+                yield scratch
+            finally:
+                remove_tree(scratch)
+
+    def _remember_checkout(self, notes: Notes, given: dict[str, Entry]) -> None:
+        notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
+        let_clock_tick(self.folder / "clock")
+        # Whatever git converts as it writes a file, such as its line ends, changes its size.
+        converted = {path for path, stamp in notes.stamps.items() if stamp.split(" ", 2)[1] != str(given[path].size)}
+        for path in converted:
+            notes.digests[path] = self._digest(notes, path)
+
+    def _remember_setup(self, notes: Notes, given: dict[str, Entry]) -> None:
+        """Records what setup made, changed and deleted. Ignored paths count too, since the agent may lift the rule."""
+        new_folders: list[str] = []
+
+        def admit_files(paths: dict[str, bool]) -> list[str]:
+            new_folders.extend(path for path, is_folder in paths.items() if is_folder)
+            return [path for path, is_folder in paths.items() if not is_folder]
+
+        found = scan(self.checkout, given, {*notes.folders}, admit_files).stamps
+        notes.setup_ended_ns = let_clock_tick(self.folder / "clock")
+        touched = differing(found, notes.stamps)
+        special = {path for path in touched & found.keys() if File.of(found[path]).mode == SPECIAL}
+        before, notes.stamps = notes.stamps, {path: stamp for path, stamp in found.items() if path not in special}
+        for path in sorted(touched):
+            if path not in notes.stamps:
+                if path in before:
+                    notes.setup_edits.append(path)
+            elif path in given:
+                old_digest = notes.digests.get(path, given[path].id)
+                notes.digests[path] = self._digest(notes, path)
+                if notes.digests[path] != old_digest:
+                    notes.setup_edits.append(path)
+            else:
+                notes.setup_files.append(path)
+                is_storable = File.of(found[path]).size <= SIZE_LIMIT
+                notes.digests[path] = self._digest(notes, path) if is_storable else ""
+        # A folder that setup left empty has nothing of setup's in it, so whatever comes later is the agent's.
+        filled = {path: True for path in new_folders if any(files for *_, files in os.walk(self.checkout / path))}
+        with self._scratch() as scratch:
+            store = Store.create(scratch / "git", hash_name(notes.base))
+            ignores = Ignores(store, scratch / "rules", partial(read_rules, self.checkout), notes.excludes)
+            ignored = ignores.ignored(filled)
+        notes.setup_folders, notes.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
+
+    def _digest(self, notes: Notes, path: str) -> str:
+        """Empty for a file that cannot be read, so that it equals no content later."""
+        try:
+            return digest(self.checkout / path, File.of(notes.stamps[path]), hash_name(notes.base))
+        except PermissionError:
+            return ""

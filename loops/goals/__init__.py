@@ -1,0 +1,1 @@
+"""What people and trackers do to a goal: dispatch, answer, revise and cancel it."""

@@ -1,0 +1,231 @@
+"""A person's answers to inbox items, each with its receipt."""
+
+import json
+from collections.abc import Collection, Iterable, Mapping
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import Case, QuerySet, When
+
+from loops.budgets import goal_budget
+from loops.cycle.publish import publish
+from loops.cycle.rails.tool_calls import blocked_call
+from loops.definitions.schema import raise_limits
+from loops.engine import artifacts, autonomy, destinations, endings, goal_state, proposals, pushes
+from loops.engine.destinations import Destination
+from loops.errors import Invalid, NotFound, Refused, Stale
+from loops.goals import tracker_sync
+from loops.installation import audit_log, secrets
+from loops.models import Escalation, Goal, Installation, Iteration
+from loops.models.queue import ITEM
+from loops.text import accept, listed
+from receipts import chain
+from receipts.models import Receipt
+
+Kind, Action = Escalation.Kind, Escalation.Action
+
+MAX_NOTE_BYTES = 10_000
+REDONE = (Iteration.Step.COLLECT, Iteration.Step.CONCLUDE, Iteration.Step.VERIFY, Iteration.Step.REVIEW)
+MOST_URGENT_FIRST = [Kind.UNCERTAIN, Kind.ERROR, Kind.BLOCKED, Kind.APPROVAL, Kind.BUDGET, Kind.STOP]
+
+
+def open_items() -> QuerySet[Escalation]:
+    urgency = Case(*(When(kind=kind, then=rank) for rank, kind in enumerate(MOST_URGENT_FIRST)))
+    return Escalation.objects.filter(closed_at=None).select_related("goal__loop", "artifact").order_by(urgency, "id")
+
+
+def actions(item: Escalation) -> list[Escalation.Action]:
+    if item.kind == Kind.APPROVAL:
+        return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
+    if item.can_approve_work or blocked_call(item):
+        return [Action.APPROVE, Action.CONTINUE, Action.STOP]
+    if item.reason in (endings.UNSTEADY_CHECKS, endings.MACHINE_FAULT) and step_to_redo(item) == Iteration.Step.VERIFY:
+        # The work itself may be what exhausts the machine, or what makes a flaky test fail every time.
+        return [Action.CONTINUE, Action.SEND_BACK, Action.STOP]
+    return [Action.CONTINUE, Action.STOP]
+
+
+def publishes(item: Escalation, action: str) -> bool:
+    """Whether that answer publishes the item's work to the item's destination."""
+    if action == Action.APPROVE:
+        return item.can_approve_work
+    return action == Action.CONTINUE and item.can_publish_again
+
+
+def step_to_redo(item: Escalation) -> str:
+    """The step that `continue` repeats without running an agent, or "" if it starts one."""
+    if item.can_publish_again:
+        return "publish"
+    if item.kind != Kind.APPROVAL and item.goal.redo_step in (Goal.MERGED, Iteration.Step.CONCLUDE):
+        return item.goal.redo_step
+    step = (
+        item.iteration.fault_step
+        if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration
+        else ""
+    )
+    return step if step in REDONE else ""
+
+
+def _is_current(item: Escalation) -> bool:
+    """An item that a claim opened can point at an iteration from before the goal was revised."""
+    return item.iteration is not None and item.iteration.goal_revision.number == item.goal.revision
+
+
+def gaps(item: Escalation, goal: Goal | None = None) -> dict[str, str]:
+    """The limits that an answer must raise for the goal to run again."""
+    return goal_budget.of(goal or item.goal).gaps_before(step_to_redo(item))
+
+
+class LineNote(NamedTuple):
+    """`line` counts in the commit's file or, if it was `removed`, in the base's."""
+
+    path: str
+    line: int
+    text: str
+    removed: bool = False
+
+
+def with_line_notes(note: str, line_notes: Iterable[LineNote]) -> str:
+    """One note, as the receipt keeps it and the agent reads it. An agent chose the paths, so they are quoted."""
+    parts = [
+        f"On {'removed line' if each.removed else 'line'} {each.line} of {_quote_path(each.path)}: {each.text.strip()}"
+        for each in line_notes
+        if each.text.strip()
+    ]
+    return "\n\n".join(filter(None, [note.strip(), *parts])) if parts else note
+
+
+def _quote_path(path: str) -> str:
+    """The path as a JSON string. Invisible characters are escaped, since one could reverse the note after it."""
+    quoted = json.dumps(path, ensure_ascii=False)
+    return "".join(each if each.isprintable() else json.dumps(each)[1:-1] for each in quoted)
+
+
+def how_it_closed(item: Escalation) -> str:
+    if item.closed_by == audit_log.TRACKER:
+        return "This item was withdrawn, because its goal's queue item or pull request changed."
+    if not item.action:
+        return f"This item was withdrawn when {item.closed_by} revised or cancelled its goal."
+    return f"{item.closed_by} already answered this item: {Action(item.action).label.lower()}."
+
+
+def answer(
+    item_id: int,
+    action: str,
+    *,
+    version: int,
+    by: str,
+    note: str = "",
+    limits: Mapping[str, object] | None = None,
+    drop: Collection[int] = (),
+) -> Receipt:
+    """Carries out the answer, or raises and changes nothing. `drop` names proposals that are to start no goal."""
+    note = secrets.refuse_tokens(accept(note, "note", MAX_NOTE_BYTES).strip(), "note")
+    if action not in Action.values:
+        raise Invalid(f"The action must be one of: {', '.join(Action.values)}.")
+    item = Escalation.objects.filter(pk=item_id).first()
+    if item is None:
+        raise NotFound(f"There is no inbox item {item_id}.")
+    # This is outside the transaction, so that the new version stays when the answer is refused for it.
+    destinations.rebind(item)
+    with transaction.atomic():
+        Installation.lock()
+        goal = goal_state.lock(item.goal_id)
+        # Read again under the lock: two people may answer at once, or an admin may have saved the loop.
+        item = goal.escalations.get(pk=item_id)
+        destinations.rebind(item)
+        _require_answerable(item, action, version, note)
+        return _carry_out(goal, item, action, by, note, limits or {}, drop)
+
+
+def _require_answerable(item: Escalation, action: str, version: int, note: str) -> None:
+    if item.closed_at:
+        raise Stale(how_it_closed(item))
+    if version < item.version and (change := destinations.describe_change(item)):
+        raise Stale(f"Your answer was not taken. {change} Look at it again.")
+    if version != item.version:
+        raise Stale(f"This item is at version {item.version}, not {version}. Look at it again.")
+    if action not in actions(item):
+        raise Refused(f"This item offers {listed(list(actions(item)))}, but not {action}.")
+    if action == Action.SEND_BACK and not note:
+        raise Invalid("Write a note first, so that the agent knows what to change.")
+
+
+def _carry_out(
+    goal: Goal, item: Escalation, action: str, by: str, note: str, limits: Mapping[str, object], drop: Collection[int]
+) -> Receipt:
+    raised = _raise_limits(goal, limits)
+    proposals.drop(item.iteration, drop, by)
+    goal_state.close_item(goal, by=by, action=action, note=note)
+    destination = destinations.load(item.destination) if publishes(item, action) else None
+    if action == Action.STOP:
+        _stop(goal, by)
+    elif destination:
+        assert item.iteration is not None
+        publish.begin(goal, item.iteration, destination)
+    else:
+        _queue_again(goal, item, action, by)
+        if item.reason == goal_state.OUTSIDE_EDIT:
+            tracker_sync.take_text(goal, ITEM.validate_python(goal.ticket.offered), by=by)
+    given: dict[str, object] = {
+        "action": action,
+        "by": by,
+        "note": note,
+        "limits": raised,
+        "dropped": sorted(set(drop)),
+    }
+    receipt = _record(goal, item, destination, given)
+    limits_raised = f" Raised its limits for {listed(list(raised))}." if raised else ""
+    audit_log.record(
+        by,
+        audit_log.Area.GOAL,
+        goal.id,
+        f"Answered its {item.kind} item: {Action(action).label.lower()}.{limits_raised}",
+    )
+    autonomy.note_answer(goal.loop, item, action)
+    return receipt
+
+
+def _raise_limits(goal: Goal, totals: Mapping[str, object]) -> dict[str, object]:
+    before = goal_budget.of(goal).limits.model_dump(mode="json")
+    after = raise_limits(goal_budget.of(goal).limits, totals).model_dump(mode="json")
+    raised = {name: value for name, value in after.items() if value != before[name]}
+    goal.raised_limits |= raised
+    return raised
+
+
+def _stop(goal: Goal, by: str) -> None:
+    if goal.state != Goal.State.STOPPED:
+        goal_state.move(
+            goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Stopped by {by}. Its work is kept.", goal)
+        )
+
+
+def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
+    goal.redo_step = "" if action == Action.SEND_BACK else step_to_redo(item)
+    if spent := gaps(item, goal):
+        raise Refused(
+            f"The goal has used {listed(list(spent.values()))}. Give higher limits for {listed(list(spent))}."
+        )
+    if item.kind != Kind.BUDGET and not goal.redo_step:
+        goal.repeats_after = goal.iterations.count()
+    if action == Action.SEND_BACK and item.artifact:
+        artifacts.reject(item.artifact)
+        goal_state.move(goal, Goal.State.QUEUED, "sent_back", f"Sent back by {by}.")
+    else:
+        goal_state.move(goal, Goal.State.QUEUED, "continued", f"Continued by {by}.")
+
+
+def _record(goal: Goal, item: Escalation, destination: Destination | None, given: dict[str, object]) -> Receipt:
+    artifact, iteration = item.artifact, item.iteration
+    facts = given | {
+        "loop": {"name": goal.loop.name, "revision": goal.loop.revision.number},
+        "goal": {"id": goal.id, "revision": goal.revision},
+        "item": {"id": item.pk, "kind": item.kind, "reason": item.reason, "version": item.version},
+        "iteration": iteration and {"id": iteration.id, "number": iteration.number},
+        "artifact": artifact and artifact.identity,
+        "destination": destination and destination.to_public(),
+    }
+    if given["action"] == Action.APPROVE and (call := blocked_call(item)):
+        facts["allowed_call"] = {"rail": call["name"], "call": call["call"]}
+    return chain.append(goal.loop.chain, kind="answer", subject=str(item.pk), goal=goal.id, facts=facts)

@@ -1,0 +1,112 @@
+"""Watches a pull request, for its end, its reopening and for requested changes."""
+
+from contextlib import suppress
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from loops.engine import goal_state, leases
+from loops.engine.leases import Hold
+from loops.errors import Problem, Refused
+from loops.goals import goal_actions, tracker_sync
+from loops.installation import audit_log, connections, secrets
+from loops.models import Goal, Installation, PullRequest
+from loops.text import clip, fence, listed
+from loops.trackers import scope
+from loops.trackers.errors import RateLimited
+from loops.trackers.interface import Requests, Review
+
+State = PullRequest.State
+
+MAX_REVIEW = 20_000
+# A closed one is looked at for this long, with this many seconds between two looks.
+CLOSED_FOR, CLOSED_POLL = timedelta(days=30), 600.0
+
+
+def watch(hold: Hold[PullRequest]) -> None:
+    pull, definition = hold.row, hold.row.goal.loop.revision.definition
+    try:
+        forge = connections.forge(pull.forge)
+        state = forge.pull(pull.number).state
+        follows = state == State.OPEN and definition.follow_reviews
+        reviews, unconfirmed = forge.requested_changes(pull.number, pull.reviews) if follows else Requests([], [])
+        held = _why_no_round(pull.goal) if reviews else ""
+    except RateLimited as limit:
+        give_up(hold, str(limit), leases.seconds_until(limit))
+        return
+    except Problem as problem:
+        give_up(hold, secrets.redact(str(problem)))
+        return
+    # While a commit is being pushed, the goal cannot be changed. The next look finds the same news.
+    with suppress(Refused):
+        if state != pull.state and state == State.OPEN:
+            tracker_sync.note_reopening(pull)
+        elif state != pull.state:
+            tracker_sync.note_end(pull, state)
+        if reviews and not held:
+            _revise(hold, reviews)
+    _look_again(hold, " ".join(filter(None, [held, _why_not_followed(pull, unconfirmed)])))
+
+
+def give_up(hold: Hold[PullRequest], detail: str, wait: float = 0) -> None:
+    """Only of this look."""
+    _look_again(hold, f"It could not be read: {detail}", wait)
+
+
+def _look_again(hold: Hold[PullRequest], failure: str, wait: float = 0) -> None:
+    closed_at = hold.mine.values_list("closed_at", flat=True).first()
+    if closed_at and closed_at + CLOSED_FOR < timezone.now():
+        hold.repeat(0, step="", failure="")
+    else:
+        hold.repeat(max(_interval(hold.row), wait, CLOSED_POLL if closed_at else 0), failure=failure)
+
+
+def _why_no_round(goal: Goal) -> str:
+    """The request waits, since the round's result could not be published."""
+    if goal.loop.archived_at:
+        return "Changes were requested, but the loop is archived. The round starts once it is unarchived."
+    outside = goal.issue and scope.outside(goal.ticket.spec, tracker_sync.read_item(goal), goal.ticket.own_states)
+    if not outside:
+        return ""
+    is_moved_on = (outside.code, goal.ticket.spec.queue, goal.ticket.spec.on_publish) == ("state", "linear", "")
+    advice = " If items go there for review, name that state in `on_publish`." * is_moved_on
+    return f"Changes were requested, but {goal.ticket} {outside.why}. The round starts once it is in scope.{advice}"
+
+
+def _why_not_followed(pull: PullRequest, people: list[str]) -> str:
+    if not people:
+        return ""
+    return (
+        f"The changes that {listed(people)} requested are not followed: GitHub did not say whether they may write to "
+        f"{pull.forge.project}. Let the token in the secret {pull.forge.secret!r} read its collaborators' permissions."
+    )
+
+
+def _interval(pull: PullRequest) -> float:
+    """As often as the loop's queue is polled, but on average no more than one pull request a second."""
+    asked = min((spec.poll for spec in pull.goal.loop.revision.definition.queues), default=settings.REVIEW_POLL)
+    return max(asked, PullRequest.objects.filter(step=PullRequest.WATCH, state=State.OPEN).count())
+
+
+@transaction.atomic
+def _revise(hold: Hold[PullRequest], reviews: list[Review]) -> None:
+    Installation.lock()
+    pull, goal = hold.row, goal_state.lock(hold.row.goal_id)
+    added = "\n\n".join(_as_text(pull, review) for review in reviews)
+    with hold.writing():
+        taken = [*pull.reviews, *(review.id for review in reviews)]
+        hold.mine.update(reviews=taken, requests=f"{pull.requests}\n\n{added}".strip())
+    is_ending = goal.iterations.filter(settled_at=None, halt__in=goal_actions.FINAL_HALTS).exists()
+    # What a person has stopped stays stopped.
+    if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in ("cancelled", "out_of_scope")):
+        goal.artifacts.update(rejected=True)
+    else:
+        goal_actions.revise(goal.id, secrets.redact(f"{goal.text}\n\n{added}"), by=audit_log.TRACKER)
+
+
+def _as_text(pull: PullRequest, review: Review) -> str:
+    notes = [f"{each.path}{f', line {each.line}' if each.line else ''}: {each.body}" for each in review.comments]
+    said = "\n\n".join(filter(None, [review.body.strip(), *notes])) or "(The review has no text.)"
+    return f"## Changes that {review.author} requested on the pull request {pull}\n\n{fence(clip(said, MAX_REVIEW))}"

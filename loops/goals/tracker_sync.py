@@ -1,0 +1,125 @@
+"""Keeps an open goal in step with its queue item and its pull request."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from loops.engine import goal_state, leases, outbox
+from loops.goals import goal_actions
+from loops.installation import audit_log, connections, secrets
+from loops.models import Goal, Installation, Publication, PullRequest, Ticket
+from loops.models.queue import ITEM
+from loops.trackers import scope
+from loops.trackers.interface import Item
+
+
+def text_of(goal: Goal, item: Item) -> str:
+    pull = goal.open_pull_request
+    return "\n\n".join(filter(None, [item.text or item.identifier, pull.requests if pull else ""]))
+
+
+def is_news(ticket: Ticket, item: Item | None) -> bool:
+    """Whether the goal cannot go on as it is."""
+    expected = ITEM.validate_python(ticket.offered).digest if ticket.offered else ticket.digest
+    return item is None or item.digest != expected or bool(scope.outside(ticket.spec, item, ticket.own_states))
+
+
+@transaction.atomic
+def follow(goal_id: str, item: Item | None) -> None:
+    """Acts on the item as it was just read. Raises Refused while the goal's commit is being pushed."""
+    Installation.lock()
+    goal = goal_state.lock(goal_id)
+    ticket = goal.ticket
+    is_ending = goal.iterations.filter(settled_at=None, halt__in=goal_actions.FINAL_HALTS).exists()
+    is_stale = item and item.updated_at < (ticket.offered or ticket.data)["updated_at"]
+    if goal.state in Goal.ENDED or is_ending or is_stale:
+        return
+    if outside := scope.outside(ticket.spec, item, ticket.own_states):
+        ticket.left = outside.code
+        ticket.save()
+        goal_actions.stop(goal, "out_of_scope", f"{ticket} left the loop's scope: it {outside.why}.")
+    # An edit is offered to a person also when the tracker could not say, at that time, that its author is trusted.
+    elif item and item.is_trusted and (is_news(ticket, item) or ticket.offered):
+        take_text(goal, item, by=audit_log.TRACKER)
+    elif item and is_news(ticket, item):
+        ticket.offered = ITEM.dump_python(item, mode="json")
+        ticket.save()
+        goal_actions.hold_for_edit(goal)
+    elif item and item.digest == ticket.item.digest and not ticket.offered:
+        ticket.data = ITEM.dump_python(item, mode="json")
+        ticket.save()
+
+
+def take_text(goal: Goal, item: Item, *, by: str) -> Goal:
+    """Revises the goal to the item's text. Call it with the installation locked."""
+    Ticket.objects.filter(goal=goal).update(data=ITEM.dump_python(item, mode="json"), digest=item.digest, offered=None)
+    return goal_actions.revise(goal.id, secrets.redact(text_of(goal, item)), by=by, rejects=False)
+
+
+@transaction.atomic
+def note_end(pull: PullRequest, state: str) -> None:
+    """The pull request was merged or closed, so a review round has nowhere to go."""
+    Installation.lock()
+    goal = goal_state.lock(pull.goal_id)
+    is_merged, why = state == PullRequest.State.MERGED, f"Its pull request {pull} was {state}."
+    # A closed one is still watched, since it can be reopened.
+    ended = {"state": state, "closed_at": timezone.now(), "failure": ""} | (
+        {"step": "", "holder": ""} if is_merged else {}
+    )
+    if not goal.pull_requests.filter(pk=pull.pk).exclude(state=state).update(**ended):
+        return
+    audit_log.record(audit_log.TRACKER, audit_log.Area.GOAL, goal.id, why)
+    if goal.open_pull_request:
+        return
+    if goal.state not in Goal.ENDED:
+        if is_merged:
+            # A merge closes the item, which a poll may have seen first.
+            goal.iterations.filter(settled_at=None, halt="out_of_scope").update(halt="pull_merged", halt_detail=why)
+        goal_actions.stop(goal, f"pull_{state}", why)
+    elif is_merged and goal.state == Goal.State.STOPPED and goal.reason != "cancelled":
+        goal_actions.stop(goal, "pull_merged", why)
+        if goal.issue:
+            outbox.about_move(goal, ends=True, reopens=False)
+
+
+@transaction.atomic
+def note_reopening(pull: PullRequest) -> None:
+    Installation.lock()
+    closed = goal_state.lock(pull.goal_id).pull_requests.filter(pk=pull.pk, state=PullRequest.State.CLOSED)
+    if closed.update(state=PullRequest.State.OPEN, closed_at=None):
+        audit_log.record(audit_log.TRACKER, audit_log.Area.GOAL, pull.goal_id, f"Its pull request {pull} was reopened.")
+
+
+def read_item(goal: Goal) -> Item | None:
+    return connections.queue(goal.ticket.spec).read([goal.ticket.item.id]).get(goal.ticket.item.id)
+
+
+def may_publish(hold: leases.Hold[Publication]) -> bool:
+    """Reads the item and the pull request once more. If either has news, that takes the publication's place."""
+    goal = hold.row.artifact.goal
+    pull = goal.open_pull_request
+    state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN
+    item = read_item(goal) if goal.issue else None
+    if state == PullRequest.State.OPEN and not (goal.issue and (goal.ticket.offered or is_news(goal.ticket, item))):
+        return True
+    with transaction.atomic():
+        Installation.lock()
+        goal_state.lock(goal.id)
+        hold.advance("")
+        if pull and state != PullRequest.State.OPEN:
+            note_end(pull, state)
+        else:
+            follow(goal.id, item)
+        goal = goal_state.lock(goal.id)
+        if goal.reason == "publishing" and goal.ticket.offered:
+            goal_state.ask_about_edit(goal)
+        elif goal.reason == "publishing":
+            # The edit changed nothing in the goal, or the tracker's answer was older than one before it.
+            Publication.objects.filter(pk=hold.row.pk).update(step=Publication.PUBLISH, due_at=_soon())
+    return False
+
+
+def _soon() -> datetime:
+    return timezone.now() + timedelta(seconds=min(settings.RETRY_WAIT, 5))

@@ -1,0 +1,122 @@
+"""Reaches a loop's repository and trackers with its stored tokens."""
+
+import hashlib
+import hmac
+import time
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+
+from loops.definitions import servers
+from loops.definitions.forges import Forge as ForgeSpec
+from loops.definitions.forges import project_in
+from loops.definitions.schema import Definition
+from loops.definitions.triggers import Trigger as Spec
+from loops.git import remote_location
+from loops.git.credentials import Login
+from loops.git.mirror.checkout_refs import words_in
+from loops.git.mirror.mirror import Mirror
+from loops.installation import secrets
+from loops.models import Goal, Quota, Reply
+from loops.trackers import linear
+from loops.trackers.errors import RateLimited, TrackerError
+from loops.trackers.github import issues
+from loops.trackers.github.pull_requests import Forge
+from loops.trackers.interface import Queue
+from receipts import keys
+from receipts.canonical import digest
+
+
+def login(definition: Definition) -> Login | None:
+    forge = definition.forge
+    return Login(definition.repository, lambda: secrets.value(forge.secret), forge.secret) if forge else None
+
+
+def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> Mirror:
+    """The mirror of the loop's repository, or of another that is named. Its checkouts call the base `base_ref`."""
+    commands = [each.run for section in (definition.checks, definition.rails, definition.preflight) for each in section]
+    words = words_in([definition.setup, definition.services, *definition.env.values(), *commands])
+    root = Path(settings.HOME, "mirrors")
+    return Mirror(root, repository or definition.repository, login(definition), base_ref, words)
+
+
+def mirror_of(goal: Goal) -> Mirror:
+    """A goal stays with the repository that it began in, whatever a later revision says."""
+    return mirror(goal.loop.revision.definition, goal.repository, goal.base_ref)
+
+
+def queue(spec: Spec) -> Queue:
+    client = issues.Issues if spec.queue == "github" else linear.Issues
+    return client(spec.endpoint, spec.project, *_credential(spec.endpoint, spec))
+
+
+def forge(spec: ForgeSpec) -> Forge:
+    return Forge(spec.api_url, spec.project, *_credential(spec.api_url, spec))
+
+
+def issues_of(spec: ForgeSpec) -> Queue:
+    return issues.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec))
+
+
+def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredMemory"]:
+    if spec.implied.repository:
+        _require_own_server(api_url, spec)
+    token = secrets.value(spec.secret).strip()
+    named = f"{api_url.lower()} {token}".encode()
+    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), spec.secret)
+
+
+def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
+    """Raises unless an API that nobody typed is on the server where the loop's repository really is."""
+    repository = spec.implied.repository
+    found = [repository] if repository.startswith("http") else remote_location.addresses_of(repository)
+    of_project = [address for address in found if project_in(address).lower() == spec.project.lower()]
+    for server in filter(None, map(servers.server_of, of_project or found)):
+        is_by_ssh = server.scheme == "ssh" and server.api_url != servers.PUBLIC_API
+        real = server._replace(host=remote_location.ssh_host(server.host)) if is_by_ssh else server
+        is_no_github = api_url == servers.PUBLIC_API and real.host in servers.OTHER_FORGES
+        if real.api_url != api_url and not is_no_github:
+            choices = " or ".join(dict.fromkeys([real.api_url, servers.PUBLIC_API]))
+            raise TrackerError(
+                f"The token in the secret {spec.secret!r} was not sent, since the repository is on {real.host} and no "
+                f"`api_url` says where {spec.project} is. Put one beside that `secret` in LOOP.md: {choices}."
+            )
+
+
+class StoredMemory:
+    """The trackers' `Memory`, in the database. Two secrets that hold the same token share it."""
+
+    def __init__(self, credential: str, secret: str) -> None:
+        self._credential, self.secret = credential, secret
+        self._redact = secrets.redactor()
+
+    def wait(self) -> RateLimited | None:
+        held = Quota.objects.filter(pk=self._credential, held_until__gt=timezone.now()).first()
+        return RateLimited(held.detail, held.held_until) if held else None
+
+    def hold(self, until: datetime, detail: str) -> None:
+        Quota.objects.get_or_create(pk=self._credential)
+        Quota.objects.filter(pk=self._credential, held_until__lt=until).update(held_until=until, detail=detail)
+
+    def before_write(self) -> None:
+        gap = timedelta(seconds=min(settings.RETRY_WAIT, 1.0))
+        with transaction.atomic():
+            quota, now = Quota.objects.select_for_update().get_or_create(pk=self._credential)[0], timezone.now()
+            # The bound is for a host whose clock runs ahead.
+            turn = min(max(quota.next_write_at, now), now + 30 * gap)
+            Quota.objects.filter(pk=quota.pk).update(next_write_at=turn + gap)
+        time.sleep((turn - now).total_seconds())
+
+    def recall(self, url: str) -> tuple[str, Any] | None:
+        return Reply.objects.filter(pk=digest(self._credential + url)).values_list("etag", "value").first()
+
+    def remember(self, url: str, etag: str, value: Any) -> None:
+        fields = {"etag": etag, "value": value, "stored_at": timezone.now()}
+        Reply.objects.update_or_create(pk=digest(self._credential + url), defaults=fields)
+
+    def redact(self, text: str) -> str:
+        return self._redact(text)

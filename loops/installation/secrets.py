@@ -1,0 +1,202 @@
+"""Stored secrets: encrypted at rest, and readable only by the steps that need them.
+
+A value is either a token or a plain word, such as `postgres`. A token is kept out of everything, in every loop. A plain
+word also turns up by chance, so it counts only in a loop whose runs are given that secret.
+"""
+
+import base64
+import re
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from urllib.parse import urlencode
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.db import transaction
+
+from harnesses.models import Harness
+from harnesses.text.redaction import Redactor
+from loops import text
+from loops.definitions.field_types import looks_like_a_token
+from loops.definitions.pasted_keys import can_be_a_name, find_keys
+from loops.definitions.schema import Definition
+from loops.errors import Invalid, NotFound, Refused
+from loops.installation import audit_log, harness_holds
+from loops.models import Installation, Secret
+from receipts import keys
+
+MAX_BYTES = 64 * 1024
+# Any shorter value is a plain word. So is one word, or a short name made of several, up to these lengths.
+SHORTEST_TOKEN, LONGEST_WORD, LONGEST_NAME = 8, 15, 12
+NAME_LIKE_A_TOKEN = "That name looks like a token. Give the secret a short name, and the token as its value."
+_WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
+_WORDS = re.compile(rf"{_WORD}(?:[-_. ](?:{_WORD}|[0-9]{{1,2}}))*")
+
+
+def validate(name: str, value: str) -> None:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise Invalid("A secret's name is up to 64 letters, digits, - and _, and starts with a letter or digit.")
+    if looks_like_a_token(name):
+        raise Invalid(NAME_LIKE_A_TOKEN)
+    if not text.accept(value, "secret", MAX_BYTES).strip():
+        raise Invalid("The secret's value is empty.")
+    if name == value.strip() and not is_plain_word(value):
+        raise Invalid("The name is the same as the value. Names are shown to everybody, so choose another.")
+
+
+@transaction.atomic
+def store(name: str, value: str, *, by: str = audit_log.LOOPTOWER) -> Secret:
+    """Adds or replaces a secret. A new value ends the holds on the harnesses that use it."""
+    validate(name, value)
+    Installation.lock()
+    is_new_value = _readable().get(name) != value
+    audit_log.record(by, audit_log.Area.SECRET, name, "Set its value.")
+    ciphertext = _cipher().encrypt(value.encode()).decode()
+    secret = Secret.objects.update_or_create(name=name, defaults={"ciphertext": ciphertext})[0]
+    if is_new_value:
+        harness_holds.end_for_secret(name)
+    return secret
+
+
+@transaction.atomic
+def add(name: str, value: str, *, by: str) -> Secret:
+    """Stores a secret under a name that is free. Raises Refused rather than replace one."""
+    validate(name, value)
+    Installation.lock()
+    if not unset([name]):
+        raise Refused(f"There is already a secret {name!r}. Choose another name, or replace its value on its own page.")
+    if may_be_a_key(name):
+        raise Invalid(NAME_LIKE_A_TOKEN)
+    return store(name, value, by=by)
+
+
+def find(name: str) -> Secret:
+    secret = Secret.objects.filter(name=name).first()
+    if secret is None:
+        raise NotFound("There is no such secret." if may_be_a_key(name) else f"There is no secret {name!r}.")
+    return secret
+
+
+def unreadable() -> set[str]:
+    """The names of the secrets that were stored under another root key."""
+    return set(Secret.objects.values_list("name", flat=True)) - _readable().keys()
+
+
+def unset(names: Iterable[str]) -> list[str]:
+    wanted = set(names)
+    return sorted(wanted - set(Secret.objects.filter(name__in=wanted).values_list("name", flat=True)))
+
+
+def form_path(name: str) -> str:
+    """The path of the page on which an admin stores that secret."""
+    return f"/new-secret/?{urlencode({'name': name})}"
+
+
+def form_address(name: str) -> str:
+    return Installation.site() + form_path(name)
+
+
+def may_be_a_key(name: str) -> bool:
+    """Whether the name of a secret that is not stored may be a pasted key, which no page or message repeats."""
+    return not can_be_a_name(name) or name in map(str.strip, _tokens().values())
+
+
+def how_to_set(name: str) -> str:
+    """Says that a secret is missing, and how to store it. Viewers read this, so it never repeats a key."""
+    if may_be_a_key(name):
+        return "A key seems to stand in place of a secret's name. Store the key as a secret, and name that secret."
+    return f"The secret {name!r} is not stored. Add it at {form_address(name)} or with: looptower secret set {name}"
+
+
+def fill(variables: Mapping[str, str]) -> dict[str, str]:
+    """Turns {variable: a secret's name} into {variable: its value}."""
+    stored = {secret.name: _open(secret) for secret in Secret.objects.filter(name__in=variables.values())}
+    for name in variables.values():
+        if name not in stored:
+            raise Refused(how_to_set(name))
+    return {variable: stored[name] for variable, name in variables.items()}
+
+
+def value(name: str) -> str:
+    return fill({name: name})[name]
+
+
+def is_plain_word(value: str) -> bool:
+    """Whether ordinary text could hold the value by chance, as with `postgres`, `us-east-1` or `5432`."""
+    value = value.strip()
+    longest = LONGEST_WORD if value.isalpha() else LONGEST_NAME
+    return len(value) < SHORTEST_TOKEN or (len(value) <= longest and bool(_WORDS.fullmatch(value)))
+
+
+def values(definition: Definition | None = None) -> list[str]:
+    """The values to keep out of a loop's output: every token, and the plain words that its runs are given.
+
+    A key that one of its harnesses holds in `env` or `command` counts too. Without a definition, it returns every
+    stored value.
+    """
+    stored = _readable()
+    if definition is None:
+        return list(stored.values())
+    harnesses = list(Harness.objects.filter(name__in=definition.harnesses.values()))
+    own = _given_to_runs(definition, harnesses)
+    found = [value for name, value in stored.items() if name in own or not is_plain_word(value)]
+    for harness in harnesses:
+        settings = [" ".join(harness.command), *(f"{name}={value}" for name, value in harness.env.items())]
+        found += find_keys("\n".join(settings))
+    return found
+
+
+def redactor(definition: Definition | None = None) -> Callable[[str], str]:
+    """A function that replaces every token. With a definition, it also replaces that loop's own plain words."""
+    return Redactor(values(definition) if definition else _tokens().values()).text
+
+
+def redact(message: str) -> str:
+    """Replaces every token, and no plain word."""
+    return redactor()(message)
+
+
+def refuse_tokens(typed: str, what: str) -> str:
+    """Returns a person's text unchanged, or raises Invalid if it holds a token. `what` is a noun, such as "goal"."""
+    names = [repr(name) for name, token in _tokens().items() if any(Redactor([token]).find(typed))]
+    if names:
+        raise Invalid(
+            f"The {what} holds the value of the secret {text.listed(names)}, which no agent may be sent. "
+            "Take the value out. To give it to a run, name the secret under `secrets` of the loop or its harness."
+        )
+    return typed
+
+
+def _readable() -> dict[str, str]:
+    """The values by name. One that this key cannot open was given to no run."""
+    readable = {}
+    for secret in Secret.objects.order_by("name"):
+        with suppress(Refused):
+            readable[secret.name] = _open(secret)
+    return readable
+
+
+def _tokens() -> dict[str, str]:
+    return {name: value for name, value in _readable().items() if not is_plain_word(value)}
+
+
+def _given_to_runs(definition: Definition, harnesses: Iterable[Harness]) -> set[str]:
+    """The names of the secrets that the loop's commands, agents, reviewers and MCP servers get."""
+    names = set(definition.secrets.values())
+    for server in definition.mcp_servers.values():
+        names.update(server.secrets.values())
+    for harness in harnesses:
+        names.update(harness.secret_names)
+    return names
+
+
+def _cipher() -> Fernet:
+    return Fernet(base64.urlsafe_b64encode(keys.derive("secrets")))
+
+
+def _open(secret: Secret) -> str:
+    try:
+        return _cipher().decrypt(secret.ciphertext).decode()
+    except InvalidToken:
+        raise Refused(
+            f"The secret {secret.name!r} was stored under another key. Put that key back, or set the secret again."
+        ) from None

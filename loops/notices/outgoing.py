@@ -1,0 +1,104 @@
+"""What is worth a notice. Call these in the transaction that makes the change."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models import F
+from django.urls import reverse
+from django.utils import timezone
+
+from loops.budgets import ledger
+from loops.definitions.schema import Definition
+from loops.installation import heartbeats
+from loops.models import Artifact, Escalation, Firing, Heartbeat, Loop, Notice
+from loops.text import clip, listed
+
+Kind = Escalation.Kind
+
+ASKS = {
+    Kind.APPROVAL: "waits for approval",
+    Kind.BUDGET: "has used its budget",
+    Kind.BLOCKED: "is blocked",
+    Kind.UNCERTAIN: "has a run whose end is unknown",
+    Kind.ERROR: "met an error",
+    Kind.STOP: "was stopped, because its iterations kept ending in the same way",
+}
+MAX_REPORT = 8000
+# Ticks without a kind of worker before that is told. A restart takes fewer.
+TICKS_MISSING = 45
+
+
+def receivers(loop: Loop | None) -> list[str]:
+    """The names of a loop's receivers. For the installation (None): its own, or else those of every loop in use."""
+    if loop:
+        return receivers_under(loop.revision.definition)
+    loops = Loop.objects.filter(archived_at=None).select_related("latest")
+    return list(settings.NOTIFY or sorted({name for each in loops for name in each.revision.definition.notify}))
+
+
+def receivers_under(definition: Definition) -> list[str]:
+    """The names of the receivers of a loop with this definition."""
+    return list(definition.notify or settings.NOTIFY)
+
+
+def about_item(item: Escalation) -> None:
+    """With a reminder, for when it has waited as long as its goal may work."""
+    goal, loop = item.goal, item.goal.loop
+    text, path, names = (
+        f"{loop.name}: “{goal.title}” {ASKS[Kind(item.kind)]}.",
+        item.get_absolute_url(),
+        receivers(loop),
+    )
+    later = timezone.now() + timedelta(seconds=loop.revision.definition.limits.time)
+    _store(names, f"item {item.pk}", text, path, item=item)
+    _store(names, f"reminder {item.pk}", f"Reminder: {text}", path, item=item, due_at=later)
+
+
+def about_report(artifact: Artifact, names: list[str]) -> None:
+    """Stores a report for the receivers that were approved."""
+    goal = artifact.goal
+    text = f"{goal.loop.name}: an agent's report on “{goal.title}”\n\n{clip(artifact.report.strip(), MAX_REPORT)}\n"
+    _store(names, f"report {artifact.pk}", text, goal.get_absolute_url(), is_report=True)
+
+
+def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:
+    text = f"{loop.name} was demoted to {loop.autonomy}. {reason}"
+    _store(receivers(loop), f"demotion {receipt_id}", text, reverse("loop-autonomy", args=[loop.name]))
+
+
+def about_failed_preflight(firing: Firing, last_passed: int) -> None:
+    """Tells once for each run of failures. `last_passed` is the id of the trigger's last firing that passed, or 0."""
+    trigger, loop = firing.trigger, firing.trigger.loop
+    text = f"{loop.name}: its trigger {trigger.name} could not start a goal, because of a {clip(firing.reason, 500)}"
+    _store(receivers(loop), f"preflight {trigger.pk} {last_passed}", text, reverse("loop-firings", args=[loop.name]))
+
+
+def about_budgets(loop: Loop) -> None:
+    """Once for each limit and period that has reached the mark. A raised limit has a mark of its own."""
+    for scope in ledger.limited_scopes(loop):
+        for line in scope.lines:
+            if line.limit and line.spent >= ledger.WARNING_MARK * line.limit:
+                owner = scope.loop.name if scope.loop else "The installation"
+                share = f"{line.spent / line.limit:.0%} of its {ledger.WORDS[line.name]}"
+                text = f"{owner} has used {share} for the {scope.period}."
+                # A rename keeps the name of the loop's chain, so the same mark is not told again.
+                key = scope.loop.chain if scope.loop else owner
+                subject = f"budget {key} {scope.period} {scope.resets_at:%Y-%m-%d} {line.name} {line.limit}"
+                _store(receivers(scope.loop), subject, text, reverse("budgets"))
+
+
+def about_workers() -> None:
+    """Call once a tick. It tells once for each absence, and the worker that is left does the telling."""
+    tick, missing = Heartbeat.objects.filter(id=Heartbeat.Role.TICK), heartbeats.missing()
+    if not missing:
+        if tick.exclude(missed=0).exists():
+            tick.update(missed=0)
+    elif tick.update(missed=F("missed") + 1) and tick.filter(missed=TICKS_MISSING).exists():
+        text = f"The {listed([str(role.label) for role in missing])} is not running, so goals cannot finish."
+        _store(receivers(None), f"workers {timezone.now().isoformat()}", text, reverse("loops"))
+
+
+def _store(names: Iterable[str], subject: str, text: str, path: str, **fields: object) -> None:
+    notices = [Notice(receiver=name, subject=subject, text=text, path=path, **fields) for name in names]
+    Notice.objects.bulk_create(notices, ignore_conflicts=True)

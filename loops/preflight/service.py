@@ -1,0 +1,88 @@
+"""Gets a preflight from a host that would run the goal, since only it knows its programs, logins and disk."""
+
+import time
+from dataclasses import replace
+from datetime import timedelta
+
+from django.conf import settings
+from django.db.models.functions import Now
+from pydantic import TypeAdapter
+
+from harnesses.models import Harness
+from loops.errors import Refused
+from loops.installation import heartbeats, secrets
+from loops.installation.nudge import EXECUTE, nudge
+from loops.models import Heartbeat, Loop, PreflightRequest
+from loops.preflight import harness_gates, tracker_gates
+from loops.preflight.gates import examine
+from loops.preflight.report import Report
+
+REPORT = TypeAdapter(Report)
+# Seconds that a worker gets, besides the timeouts of the loop's own gates.
+PATIENCE = 30.0
+HOLD = timedelta(seconds=3 * heartbeats.EVERY)
+
+# The requests that this process's threads are answering.
+_answering: list[int] = []
+
+
+def preflight(loop: Loop) -> Report:
+    """The whole report, with what the trackers say. That takes too long to come before every goal."""
+    report = before_start(loop, "")
+    asked = Report(list(tracker_gates.of(loop))).redacted(secrets.redactor())
+    return replace(report, gates=report.gates + asked.gates)
+
+
+def before_start(loop: Loop, base: str) -> Report:
+    patience = PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
+    return _ask(PreflightRequest(revision=loop.revision, base=base), patience)
+
+
+def test_harness(harness: Harness) -> Report:
+    return _ask(PreflightRequest(harness=harness), 2 * PATIENCE)
+
+
+def _answer(request: PreflightRequest) -> Report:
+    if request.revision:
+        return examine(request.revision, request.base)
+    assert request.harness is not None
+    return harness_gates.test(request.harness)
+
+
+def _ask(request: PreflightRequest, patience: float) -> Report:
+    hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
+    if not hosts or settings.HOST in hosts:
+        return _answer(request)
+    request.expires_at = Now() + timedelta(seconds=2 * patience)
+    request.save()
+    try:
+        nudge("preflight", queue=EXECUTE)
+        deadline = time.monotonic() + patience
+        while request.report is None:
+            if time.monotonic() > deadline:
+                raise Refused("No execute worker answered the preflight. Look at the workers, and try again.")
+            time.sleep(0.05)
+            request.refresh_from_db(fields=["report"])
+        return REPORT.validate_python(request.report)
+    finally:
+        request.delete()
+
+
+def answer_all() -> None:
+    """Execute workers also call it by themselves, so that a preflight needs no broker."""
+    PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
+    waiting = PreflightRequest.objects.filter(held_until__lt=Now(), report__isnull=True)
+    while request := waiting.select_related("revision").order_by("id").first():
+        if waiting.filter(pk=request.pk).update(held_until=Now() + HOLD):
+            _answering.append(request.pk)
+            try:
+                report = REPORT.dump_python(_answer(request), mode="json")
+                PreflightRequest.objects.filter(pk=request.pk).update(report=report)
+            finally:
+                _answering.remove(request.pk)
+
+
+def keep_holding() -> None:
+    """Call with each heartbeat. A preflight changes nothing, so one that a worker lost is simply made again."""
+    if held := _answering.copy():
+        PreflightRequest.objects.filter(pk__in=held).update(held_until=Now() + HOLD)

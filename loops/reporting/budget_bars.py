@@ -1,0 +1,135 @@
+"""How the day and month budgets stand, for any number of loops in the same few queries."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, QuerySet
+
+from harnesses.models import Harness
+from loops.budgets import goal_budget, ledger
+from loops.models import Goal, Loop
+
+TROUBLE_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
+
+# What one run would reserve, by the name of each limit.
+Demand = dict[str, float]
+
+
+@dataclass(frozen=True)
+class Bar:
+    """One limit of one period."""
+
+    period: str
+    line: ledger.Line
+    # How much of it the next run needs. If too little is left for that, the limit holds goals.
+    wanted: float
+
+    def _share(self, amount: float) -> float:
+        return min(100, 100 * amount / self.line.limit) if self.line.limit else 0
+
+    @property
+    def taken(self) -> float:
+        """The percentage that is spent or reserved."""
+        return self._share(self.line.spent + self.line.reserved)
+
+    @property
+    def layers(self) -> list[tuple[str, float]]:
+        """The widths to draw. Each layer starts at the left edge, and covers the start of the one before it."""
+        booked, known = self._share(self.line.spent), self._share(self.line.spent - self.line.assumed)
+        return [("reserved", self.taken), ("assumed", booked), ("booked", known)]
+
+    @property
+    def is_short(self) -> bool:
+        return bool(self.line.shortage(self.wanted))
+
+    @property
+    def standing(self) -> str:
+        if shortage := self.line.shortage(self.wanted):
+            return shortage
+        return "near" if self.taken >= 100 * ledger.WARNING_MARK else "within"
+
+
+@dataclass(frozen=True)
+class Account:
+    """The limits of one loop, or of the installation."""
+
+    loop: Loop | None
+    bars: list[Bar]
+    # How many of the loop's goals wait for a day or month budget.
+    held: int = 0
+
+    @property
+    def standing(self) -> str:
+        standings = [bar.standing for bar in self.bars if bar.line.limit]
+        return min(standings, key=TROUBLE_FIRST.index, default="unlimited")
+
+    @property
+    def money_today(self) -> Bar | None:
+        return next((bar for bar in self.bars if (bar.period, bar.line.name) == ("day", "cost")), None)
+
+    @property
+    def fullest(self) -> float:
+        return max((bar.taken for bar in self.bars), default=0)
+
+
+def held_goals() -> QuerySet[Goal]:
+    """The goals that wait for a day or month budget, or that have used their own limits."""
+    return Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.ESCALATED], reason="budget")
+
+
+def installation_account(loops: list[Loop]) -> tuple[Account, dict[str, datetime]]:
+    """Also gives the time at which each period resets. Its money is shown even with no limit.
+
+    A limit is used up if it holds a goal of one of these loops, or if it would hold a new goal of every one.
+    """
+    allowances, held, demands = ledger.installation_allowances(), _count_held(), _demands(loops)
+    scopes = [ledger.scope(None, period, getattr(allowances, period)) for period in ledger.PERIODS]
+
+    def wanted(name: str) -> float:
+        smallest = min((each[0][name] for each in demands.values() if each[0][name]), default=0)
+        return max([smallest, *(demand[name] for loop in held for demand in demands.get(loop, []))])
+
+    bars = [
+        Bar(scope.period, line, wanted(line.name))
+        for scope in scopes
+        for line in reversed(scope.lines)
+        if line.limit or line.name == "cost"
+    ]
+    return Account(None, bars), {scope.period: scope.resets_at for scope in scopes}
+
+
+def loop_accounts(loops: list[Loop]) -> list[Account]:
+    """Trouble first."""
+    sums = {period: ledger.sums(period, loops[0] if len(loops) == 1 else None) for period in ledger.PERIODS}
+    held, demands = _count_held(), _demands(loops)
+    accounts = []
+    for loop in loops:
+        allowances = loop.revision.definition.budget
+        bars = [
+            Bar(period, line, max(demand[line.name] for demand in demands[loop.pk]))
+            for period in ledger.PERIODS
+            for line in reversed(ledger.lines(getattr(allowances, period), sums[period][loop.pk]))
+            if line.limit
+        ]
+        accounts.append(Account(loop, bars, held.get(loop.pk, 0)))
+    return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.standing), -each.fullest))
+
+
+def _count_held() -> dict[int, int]:
+    return dict(held_goals().filter(state=Goal.State.WAITING).values_list("loop").annotate(Count("id")))
+
+
+def _demands(loops: list[Loop]) -> dict[int, list[Demand]]:
+    """By loop: what a new goal would reserve, and then each waiting goal whose limits were raised beyond that."""
+    metered = set(Harness.objects.filter(billing="metered").values_list("name", flat=True))
+    raised = defaultdict(list)
+    for goal in held_goals().filter(state=Goal.State.WAITING).exclude(raised_limits={}).select_related("loop__latest"):
+        raised[goal.loop_id].append(goal_budget.of(goal))
+    demands = {}
+    for loop in loops:
+        definition = loop.revision.definition
+        is_metered = not metered.isdisjoint(definition.harnesses.values())
+        goals = [ledger.untouched_budget(definition.limits), *raised[loop.pk]]
+        demands[loop.pk] = [ledger.wanted_by(budget, is_metered=is_metered) for budget in goals]
+    return demands

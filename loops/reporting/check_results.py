@@ -1,0 +1,129 @@
+"""One check of a receipt, as a page shows it: its passes, their runs and its tests."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from loops.cycle.settle.decision import PASSING
+from loops.models import Iteration
+
+WHERE = {"base": "at the base", "artifact": "on this commit", "protected": "with protected files as at the base"}
+# Each group of tests, the worst first: its words, and its tone if it needs a look.
+GROUPS = {
+    "new": ("newly failing", "bad"),
+    "missing": ("missing", "warn"),
+    "skipped": ("skipped", "warn"),
+    "already_failing": ("already failing", "warn"),
+    "fixed": ("fixed", ""),
+    "added": ("added", ""),
+}
+
+
+class Run(NamedTuple):
+    variant: str
+    label: str
+    status: str
+    exit_code: int | None
+    # None if nothing that is stored has the digest in the receipt.
+    output: str | None
+
+
+class Group(NamedTuple):
+    words: str
+    tone: str
+    total: int
+    named: list[dict[str, str]]
+    left_out: int
+
+
+@dataclass(frozen=True)
+class Shown:
+    entry: dict[str, Any]
+    # Oldest first.
+    runs: list[Run]
+
+    @property
+    def last(self) -> dict[str, Run]:
+        """Each pass's last run."""
+        return {run.variant: run for run in self.runs}
+
+    @property
+    def deciding(self) -> Run | None:
+        return self.last.get(self.entry.get("decided_by", ""))
+
+    @property
+    def passes(self) -> list[tuple[str, str]]:
+        """Each pass's name and status."""
+        entry = self.entry
+        base = [] if "reviewer" in entry else [("Base", entry.get("base") or "not_run")]
+        committed = entry["as_committed"] if "artifact" in self.last else "not_run"
+        protected = [("Protected pass", entry["protected"])] if entry.get("protected") else []
+        return [*base, ("This work", committed), *protected]
+
+    @property
+    def groups(self) -> list[Group]:
+        tests = self.entry.get("tests")
+        groups = [
+            Group(words, tone, total, tests[name], total - len(tests[name]))
+            for name, (words, tone) in GROUPS.items()
+            if tests and (total := tests["counts"][name]) and not (tone and self.entry["status"] == "unsteady")
+        ]
+        if flaky := self.entry.get("flaky_tests"):
+            groups.append(Group("flaky", "warn", len(flaky), [{"id": test} for test in flaky], 0))
+        return groups
+
+    @property
+    def finding(self) -> str:
+        """The rest of a sentence that starts with the check's name."""
+        entry, status = self.entry, self.entry["status"]
+        failed, was_passing = status == "failed", entry.get("base") in PASSING
+        rows = [
+            (status == "not_run", "was not run"),
+            (status == "error", "could not run"),
+            (status == "unsteady", "is unsteady: only failures that come and go keep it from passing"),
+            (entry.get("needs_protected_changes"), "passes only with the protected changes"),
+            (status == "flaky", "both failed and passed on the same files"),
+            ("reviewer" in entry, f"was {status} by the reviewer"),
+            ("artifact" not in self.last, f"{status} at the base"),
+            (failed and entry.get("timed_out"), "timed out"),
+            (failed and entry.get("base") == "error", "fails, and could not run at the base"),
+            (failed and entry.get("base") == "flaky", "fails, and is flaky at the base"),
+            (failed, "passed at the base, and now fails" if was_passing else "still fails"),
+            (entry.get("went_green"), "went from failing to passing"),
+            (entry.get("base") == "flaky", "passes, but is flaky at the base, so that is no evidence"),
+            (entry.get("base") == "error", "passes, but could not run at the base, so that is no evidence"),
+            (was_passing, "passes, as at the base"),
+            (True, "passes, with no failure from the base shown to be fixed"),
+        ]
+        return next(words for matches, words in rows if matches)
+
+
+def of(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) -> Shown:
+    def shown(run: dict[str, Any], label: str) -> Run:
+        return Run(run["variant"], label, run["status"], run["exit_code"], outputs.get(run["output_digest"]))
+
+    own = entry.get("runs", [])
+    retried = {run["variant"] for run in own if run["attempt"] > 1}
+    runs = [
+        shown(run, WHERE[run["variant"]] + (f", try {run['attempt']}" if run["variant"] in retried else ""))
+        for run in own
+    ]
+    if entry["status"] == "flaky" and (earlier := _earlier_failure(iteration, entry)):
+        number, run = earlier
+        runs.insert(0, shown(run | {"variant": "earlier"}, f"on the same files in iteration {number}"))
+    return Shown(entry, runs)
+
+
+def _earlier_failure(iteration: Iteration, entry: dict[str, Any]) -> tuple[int, dict[str, Any]] | None:
+    """A flaky check's other result, where this receipt has only the pass."""
+    trees = {run["tree"] for run in entry["runs"]} - {run["tree"] for run in entry["runs"] if run["status"] == "failed"}
+    before = Iteration.objects.filter(goal=iteration.goal_id, sequence__lt=iteration.sequence).order_by("-sequence")
+    failures = (
+        (number, run)
+        for number, checks in before.values_list("number", "checks").iterator(chunk_size=20)
+        for check in checks
+        if check["name"] == entry["name"]
+        for run in check.get("runs", [])
+        if run["status"] == "failed" and run["tree"] in trees
+    )
+    return next(failures, None)

@@ -1,0 +1,86 @@
+"""An agent's report as HTML that runs nothing and loads nothing."""
+
+import html
+import re
+from dataclasses import dataclass
+
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from markdown_it import MarkdownIt
+
+from loops.models import Artifact
+from loops.reporting.diffs.markup import render_text
+from receipts.canonical import digest
+
+MOST_SHOWN = 100_000
+# The parser leaves out what is nested deeper.
+MOST_NESTED = 20
+# It fills up a table's short rows, so a few characters can ask for very many cells.
+MOST_CELLS = 20_000
+
+
+class _Markdown(MarkdownIt):
+    def validateLink(self, url: str) -> bool:
+        """A relative link would lead into the dashboard."""
+        return bool(re.match("(?i)https?://|mailto:", url))
+
+
+# A reference could hide text from the reader, or repeat one long address without end.
+_MARKDOWN = _Markdown("js-default", {"maxNesting": MOST_NESTED}).disable(["image", "reference"])
+
+
+@dataclass(frozen=True)
+class Report:
+    artifact: Artifact
+    text: str
+
+    @property
+    def is_intact(self) -> bool:
+        return digest(self.text) == self.artifact.report_digest
+
+    @property
+    def left_out(self) -> int:
+        return max(0, len(self.text) - MOST_SHOWN)
+
+    @property
+    def html(self) -> SafeString:
+        return as_html(self.text[:MOST_SHOWN])
+
+
+def of(artifact: Artifact | None) -> Report | None:
+    return Report(artifact, artifact.report) if artifact and artifact.report_digest else None
+
+
+def as_html(text: str) -> SafeString:
+    tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MOST_CELLS else None
+    if tokens is None or any(token.level >= MOST_NESTED - 1 for token in tokens):
+        return format_html("<pre>{}</pre>", render_text(text))
+    for token in tokens:
+        token.attrs.pop("style", None)
+        if token.type.startswith("heading"):
+            # Below the page's own headings.
+            token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
+        for child in token.children or []:
+            if child.type == "link_open":
+                child.attrs |= {"rel": "nofollow noreferrer", "title": child.attrs["href"]}
+    return _show_invisible(_MARKDOWN.renderer.render(tokens, _MARKDOWN.options, {}))
+
+
+def _show_invisible(rendered: str) -> SafeString:
+    """Shows invisible characters by their codes. This follows the rendering, since an entity can also spell one."""
+    # The renderer escapes every angle bracket that is not its own, so the even parts are text and the odd ones tags.
+    parts = re.split("(<[^>]*>)", rendered)
+    parts[::2] = [render_text(html.unescape(text), keep_spaces=True) for text in parts[::2]]
+    return SafeString("".join(parts))
+
+
+def _cells_at_most(text: str) -> int:
+    """A table is as wide as its row of dashes, and ends at a blank line."""
+    total = width = 0
+    for line in re.split("\r\n?|\n", text):
+        if not line.strip(" \t"):
+            width = 0
+        elif "-" in line and not line.strip(" \t>|:-"):
+            width = max(width, line.count("|") + 1)
+        total += width
+    return total

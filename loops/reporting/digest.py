@@ -1,0 +1,126 @@
+"""What happened since a user last looked, and in a week."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import transaction
+from django.db.models import Count, Q, QuerySet
+from django.utils import timezone
+
+from loops.budgets import daily_totals
+from loops.installation import audit_log
+from loops.models import Escalation, Goal, Installation, Iteration, Look, Publication
+from loops.reporting import firing_counts, loop_status, result_counts
+
+Action, State = Escalation.Action, Goal.State
+
+
+@dataclass(frozen=True)
+class Summary:
+    since: datetime
+    # These count what happened from `since` on.
+    results: result_counts.Results
+    stopped: int
+    skips: list[firing_counts.Skips]
+    spend: daily_totals.Spend
+    newly_open: int
+    # These count what is so now, however long ago it began.
+    unreviewed: int
+    blocked: int
+    held: int
+    awaiting_approval: int
+
+    @property
+    def skipped(self) -> int:
+        return sum(each.times for each in self.skips)
+
+    @property
+    def has_news(self) -> bool:
+        happened = self.results.accepted or self.stopped or self.skipped or self.spend.runs or self.newly_open
+        return bool(happened or self.unreviewed)
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.has_news or self.blocked or self.held or self.awaiting_approval)
+
+
+@dataclass(frozen=True)
+class Week:
+    goals: int
+    approved: int
+    sent_back: int
+    spend: daily_totals.Spend
+
+
+def period_start(user: str) -> datetime:
+    """When the user's digest begins: at the previous visit, or a day ago for a first one."""
+    now, look = timezone.now(), Look.objects.filter(user=user).first()
+    if look is None:
+        return (now - Look.FIRST_PERIOD).replace(second=0, microsecond=0)
+    return look.since if now - look.at < Look.VISIT else look.at
+
+
+@transaction.atomic
+def record_visit(user: str) -> None:
+    # Skips are recorded under the same lock, so each comes wholly before or after this visit.
+    Installation.lock()
+    Look(user=user, since=period_start(user), at=timezone.now()).save()
+
+
+def summarise(user: str) -> Summary:
+    since = period_start(user)
+    by_loop = result_counts.count_by_loop(since).values()
+    needs_something = Q(state__in=[State.ESCALATED, State.AWAITING_APPROVAL]) | loop_status.HELD
+    open_goals = Goal.objects.filter(state__in=Goal.OPEN).aggregate(
+        blocked=Count("id", filter=Q(state=State.ESCALATED)),
+        held=Count("id", filter=loop_status.HELD),
+        awaiting_approval=Count("id", filter=Q(state=State.AWAITING_APPROVAL)),
+        newly_open=Count("id", filter=needs_something & Q(changed_at__gte=since)),
+    )
+    return Summary(
+        since=since,
+        results=result_counts.Results(sum(each.accepted for each in by_loop), sum(each.published for each in by_loop)),
+        stopped=stopped_goals(since).count(),
+        skips=firing_counts.count_skips(since),
+        spend=daily_totals.sum_spend(iteration__settled_at__gte=since),
+        unreviewed=unreviewed_results().count(),
+        **open_goals,
+    )
+
+
+def spend_by_loop(since: datetime) -> list[tuple[str, daily_totals.Spend]]:
+    """The parts of a summary's spend, the dearest loop first."""
+    found = daily_totals.group_spend(daily_totals.LOOP_NAME, iteration__settled_at__gte=since)
+    return sorted(((name, spend) for (name,), spend in found.items()), key=lambda each: -each[1].known)
+
+
+def stopped_goals(since: datetime) -> QuerySet[Goal]:
+    return Goal.objects.filter(state=State.STOPPED, changed_at__gte=since)
+
+
+def unreviewed_results() -> QuerySet[Publication]:
+    """Those accepted unaided that nobody has looked at. A visit does not clear them."""
+    return result_counts.accepted().filter(unaided=True, reviewed_by="")
+
+
+@transaction.atomic
+def mark_reviewed(publication_ids: Collection[int], *, by: str) -> int:
+    """Records that a person has looked at these unaided results. Returns how many were still unreviewed."""
+    marked = 0
+    for pk, goal_id in unreviewed_results().filter(pk__in=publication_ids).values_list("pk", "artifact__goal"):
+        if unreviewed_results().filter(pk=pk).update(reviewed_by=by):
+            audit_log.record(by, audit_log.Area.GOAL, goal_id, "Reviewed its unaided result.")
+            marked += 1
+    return marked
+
+
+def summarise_week(start: datetime, end: datetime) -> Week:
+    answered = Escalation.objects.filter(closed_at__range=(start, end))
+    # Approving an item that a rail opened allows one tool call, and accepts no result.
+    answers = answered.aggregate(
+        approved=Count("id", filter=Q(action=Action.APPROVE) & ~Q(reason="rail")),
+        sent_back=Count("id", filter=Q(action=Action.SEND_BACK)),
+    )
+    worked_on = Iteration.objects.filter(claimed_at__range=(start, end)).aggregate(goals=Count("goal", distinct=True))
+    return Week(**worked_on, **answers, spend=daily_totals.sum_spend(iteration__claimed_at__range=(start, end)))

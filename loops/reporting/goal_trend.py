@@ -1,0 +1,88 @@
+"""A goal's failures and cost by iteration, and what another iteration is likely to take."""
+
+from dataclasses import dataclass
+from statistics import mean
+from typing import Any, NamedTuple
+
+from loops.budgets import daily_totals
+from loops.models import Goal
+from receipts import chain
+
+MOST = 24
+
+
+class Bar(NamedTuple):
+    number: int
+    # None if it is unknown. `height` is a percentage of the tallest.
+    value: float | None
+    height: float
+
+
+@dataclass(frozen=True)
+class Plots:
+    # `tests` if every failing check has a report, and otherwise `checks`.
+    unit: str
+    failing: list[Bar]
+    cost: list[Bar]
+    mean_seconds: float
+
+    @property
+    def mean_cost(self) -> str | None:
+        known = [bar.value for bar in self.cost if bar.value is not None]
+        return str(mean(known)) if known else None
+
+    @property
+    def has_failures(self) -> bool:
+        return any(bar.value for bar in self.failing)
+
+    @property
+    def has_costs(self) -> bool:
+        return any(bar.value for bar in self.cost)
+
+    @property
+    def trend(self) -> list[int]:
+        return [int(bar.value) for bar in self.failing if bar.value is not None][-6:]
+
+    @property
+    def is_gaining(self) -> bool:
+        return len(self.trend) > 1 and self.trend[-1] < self.trend[-2]
+
+
+def of(goal: Goal) -> Plots | None:
+    """From its receipts. An iteration that was retried or redone has the last one's failures and the sum of costs."""
+    rounds: dict[int, list[dict[str, Any]]] = {}
+    for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MOST])[::-1]:
+        if receipt.body["execution"]:
+            rounds.setdefault(receipt.body["iteration"]["number"], []).append(receipt.body)
+    if not (rounds := dict(list(rounds.items())[-MOST:])):
+        return None
+    failed = {number: _failed(bodies[-1]) for number, bodies in rounds.items()}
+    by_test = all(check.get("tests") for checks in failed.values() for check in checks or [])
+    by_test &= any(check.get("tests") for bodies in rounds.values() for check in bodies[-1]["checks"])
+    counts = {number: _count(checks, by_test) for number, checks in failed.items()}
+    spent = daily_totals.group_spend("iteration__number", iteration__goal=goal, iteration__settled_at__isnull=False)
+    costs = {number: spent.get((number,), daily_totals.Spend()) for number in rounds}
+    return Plots(
+        "tests" if by_test else "checks",
+        _bars(counts),
+        _bars({number: None if each.unknown else each.known / 1e6 for number, each in costs.items()}),
+        mean(sum(body["usage"]["seconds"] for body in bodies) for bodies in rounds.values()),
+    )
+
+
+def _failed(body: dict[str, Any]) -> list[dict[str, Any]] | None:
+    """None if no check gave an answer."""
+    judged = [check for check in body["checks"] if check["status"] not in ("not_run", "error")]
+    return [check for check in judged if check["status"] == "failed"] if judged else None
+
+
+def _count(failed: list[dict[str, Any]] | None, by_test: bool) -> float | None:
+    if failed is None:
+        return None
+    lost = (sum(check["tests"]["counts"][group] for group in ("failed", "missing", "skipped")) for check in failed)
+    return sum(max(1, each) for each in lost) if by_test else len(failed)
+
+
+def _bars(values: dict[int, float | None]) -> list[Bar]:
+    top = max(filter(None, values.values()), default=1)
+    return [Bar(number, value, 100 * (value or 0) / top) for number, value in values.items()]

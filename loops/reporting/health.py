@@ -1,0 +1,125 @@
+"""How the harnesses and the workers are doing."""
+
+import shutil
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import NamedTuple
+
+from django.conf import settings
+from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
+from django.utils import timezone
+
+from harnesses.models import Harness
+from loops.cycle.claim.capacity import has_refused_credentials
+from loops.errors import Refused
+from loops.installation import harness_holds, heartbeats
+from loops.models import Escalation, Execution, Heartbeat
+
+
+class Worker(NamedTuple):
+    role: Heartbeat.Role
+    # `alive`, `silent` or `missing`.
+    state: str
+    beat: Heartbeat | None
+    runs: int = 0
+
+
+class Ability(NamedTuple):
+    title: str
+    has: bool
+    meaning: str
+
+
+# For each capability: its title, and what it means to have it and to lack it.
+ABILITIES = {
+    "tool_gating": (
+        "Asks before a tool call",
+        "Rails at `before_tool`, such as `deny_commands`, are enforced.",
+        "A loop with a rail at `before_tool` fails its preflight.",
+    ),
+    "tool_events": (
+        "Tells of calls as they happen",
+        "The supervisor can end a run that goes round in circles, and rails at `after_tool` follow it.",
+        "Neither the supervisor nor rails at `after_tool` can follow a run.",
+    ),
+    "live_usage": (
+        "Gives usage during a run",
+        "Limits on tokens and money end a run when it reaches them.",
+        "Only time bounds a run. Its usage is booked afterwards.",
+    ),
+    "cost": (
+        "Reports its cost",
+        "Where it gives none, the cost is estimated from tokens.",
+        "The cost is estimated from tokens, or else shown as unknown.",
+    ),
+    "resume": (
+        "Resumes a conversation",
+        "With `context: resume`, each iteration goes on from the last.",
+        "Each iteration starts afresh, with the repair brief.",
+    ),
+    "local_files": (
+        "Hands back files",
+        "It can keep progress notes and `memory`, write a report, and propose helper goals.",
+        "A loop with `skills`, `memory`, `spawn` or `output: report` fails its preflight.",
+    ),
+    "skills": (
+        "Finds skills by itself",
+        "A loop's `skills` join those that it has.",
+        "If it can reach files, the prompt lists a loop's `skills`.",
+    ),
+    "mcp_servers": (
+        "Takes MCP servers",
+        "It is given a loop's `mcp_servers`.",
+        "A loop with `mcp_servers` fails its preflight.",
+    ),
+}
+
+
+def abilities(harness: Harness) -> list[Ability]:
+    has = asdict(harness.capabilities)
+    return [Ability(title, has[name], yes if has[name] else no) for name, (title, yes, no) in ABILITIES.items()]
+
+
+def release(harness: Harness, *, by: str) -> bool:
+    """Ends the hold for a person, and returns whether there was one."""
+    if harness_holds.end(harness, by, "Ended its hold."):
+        return True
+    if has_refused_credentials(harness):
+        raise Refused(f"The credentials of {harness.name} were refused. Mend them, then answer its inbox item.")
+    return False
+
+
+def find_programs(programs: Iterable[str]) -> dict[str, str]:
+    """The path of each of these programs that this host's execute worker, or else this process, has on its PATH."""
+    here = (Heartbeat.Role.EXECUTE, settings.HOST)
+    search_path = next((beat.search_path for beat in heartbeats.alive() if (beat.role, beat.host) == here), None)
+    return {program: path for program in programs if (path := shutil.which(program, path=search_path))}
+
+
+def harnesses() -> QuerySet[Harness]:
+    """Held ones first, then the busiest."""
+    refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
+    runs = Execution.objects.filter(harness=OuterRef("pk"))
+    in_use = runs.filter(status__in=Execution.OPEN).values("harness").annotate(count=Count("id")).values("count")
+    return Harness.objects.annotate(
+        in_use=Subquery(in_use),
+        heard_at=Subquery(runs.exclude(heard_at=None).order_by("-heard_at").values("heard_at")[:1]),
+        refusal=Subquery(refusals.values("id")[:1]),
+        is_held=Q(held_until__isnull=False, held_until__gt=timezone.now()),
+    ).order_by(*(F(name).desc(nulls_last=True) for name in ("refusal", "is_held", "in_use")), "name")
+
+
+def workers() -> list[Worker]:
+    """A role that nothing has filled comes first, then each process that is known."""
+    alive, beats = heartbeats.alive(), list(Heartbeat.objects.order_by("host", "role"))
+    runs = dict(Execution.objects.filter(status=Execution.RUNNING).values_list("host").annotate(Count("id")))
+    missing = [Worker(role, "missing", None) for role in Heartbeat.Role if all(beat.role != role for beat in beats)]
+    return missing + [
+        Worker(
+            Heartbeat.Role(beat.role),
+            "alive" if beat in alive else "silent",
+            beat,
+            runs.get(beat.host, 0) if beat.role == Heartbeat.Role.EXECUTE else 0,
+        )
+        for beat in beats
+    ]

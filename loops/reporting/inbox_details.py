@@ -1,0 +1,73 @@
+"""The facts that an inbox item needs beside its evidence: a budget's gap, a lost run, unchanged work or an edit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from loops.cycle.settle.decision import PASSING
+from loops.engine import goal_state
+from loops.models import Escalation, Execution, Goal, Iteration
+from loops.models.queue import ITEM
+from loops.reporting.diffs import Line, compare
+from receipts import events
+
+
+@dataclass(frozen=True)
+class LostRun:
+    run: Execution
+    # Its last usage event, which has the totals up to then.
+    usage: dict[str, Any] | None
+    # Its id on a server, if it ran on one that gave it.
+    task: str
+
+
+def lost_run(item: Escalation) -> LostRun | None:
+    if item.kind != Escalation.Kind.UNCERTAIN or item.iteration is None:
+        return None
+    log = events.after(item.iteration.agent.iteration_id)
+    usage, task = (log.filter(kind=kind).last() for kind in ("usage", "task"))
+    return LostRun(item.iteration.agent, usage.data if usage else None, task.data["id"] if task else "")
+
+
+@dataclass(frozen=True)
+class UnchangedWork:
+    """Work that passes its checks, but cannot complete the goal, because it was turned down as it is."""
+
+    # The item on which a person sent it back. It is None if a rail or a revision of the goal turned it down.
+    sent_back: Escalation | None
+
+
+def unchanged_work(item: Escalation) -> UnchangedWork | None:
+    """Set where the passing checks of the item's iteration would hide why the goal did not complete."""
+    iteration, artifact = item.iteration, item.artifact
+    if item.kind not in (Escalation.Kind.STOP, Escalation.Kind.BUDGET) or iteration is None or artifact is None:
+        return None
+    if not artifact.rejected or not iteration.checks or any(each["status"] not in PASSING for each in iteration.checks):
+        return None
+    sent_back = item.goal.escalations.filter(
+        pk__lt=item.pk,
+        action=Escalation.Action.SEND_BACK,
+        artifact__tree=artifact.tree,
+        artifact__report_digest=artifact.report_digest,
+    ).last()
+    # The work of a closed item may have been turned down only later.
+    return UnchangedWork(sent_back) if sent_back or not item.closed_at else None
+
+
+def waiting_behind(item: Escalation) -> int:
+    """How many other goals wait for the harness that this item holds."""
+    if item.holds is None:
+        return 0
+    waiting = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.RUNNING], reason="harness_held")
+    # A loop may use several harnesses, and only the goal's sentence says which one it waits for.
+    return waiting.filter(detail__contains=f" harness {item.holds.name} ").exclude(pk=item.goal_id).count()
+
+
+def still_failing(iteration: Iteration | None) -> list[dict[str, Any]]:
+    return [check for check in iteration.checks if check["status"] != "passed"] if iteration else []
+
+
+def edit_offered(item: Escalation) -> list[Line]:
+    if item.reason != goal_state.OUTSIDE_EDIT:
+        return []
+    ticket = item.goal.ticket
+    return list(compare(ticket.item.text, ITEM.validate_python(ticket.offered).text))

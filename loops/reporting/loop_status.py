@@ -1,0 +1,172 @@
+"""What each loop is doing, and whether it is in trouble, for any number of loops in the same few queries."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet, Subquery
+from django.db.models.functions import Left
+
+from loops.engine import autonomy
+from loops.installation import pauses
+from loops.models import Escalation, Firing, Goal, Loop, Poll, Trigger
+from loops.reporting.budget_bars import Account, loop_accounts
+
+State = Goal.State
+
+RECENT_GOALS = 12
+# SQLite limits how many alternatives a condition may have.
+LOOPS_IN_A_QUERY = 200
+
+# The reasons of a goal that only waits for its turn.
+IN_LINE = ("concurrency", "capacity")
+# The reasons of a running goal whose next step cannot begin.
+STALLED = ("paused", "harness_held", "rate_limited", "disk_full", "machine_fault", "reconcile")
+# The goals that something other than their turn keeps from going on.
+HELD = (Q(state=State.WAITING) & ~Q(reason__in=IN_LINE)) | Q(state=State.RUNNING, reason__in=STALLED)
+
+
+@dataclass(frozen=True)
+class LoopStatus:
+    loop: Loop
+    account: Account
+    # The numbers of its open inbox items, and of its goals that are at work.
+    inbox_items: int
+    running: int
+    # Why its newest open inbox item is there.
+    item_detail: str
+    # One of its goals that is held, and one that waits for its turn.
+    held_goal: Goal | None
+    next_goal: Goal | None
+    # Newest first.
+    recent_goals: list[Goal]
+    # The latest firing of a trigger that fails its preflight.
+    failed_firing: Firing | None
+    poll_failed: bool
+    # By itself, or because everything is stopped.
+    is_paused: bool
+    changed_at: datetime | None
+    next_fire_at: datetime | None
+
+    @property
+    def last_goal(self) -> Goal | None:
+        return self.recent_goals[0] if self.recent_goals else None
+
+    @property
+    def gave_up(self) -> bool:
+        """Whether its latest goal was stopped because it kept failing."""
+        last = self.last_goal
+        return bool(last and last.state == State.STOPPED and last.reason == "repeated_failure")
+
+    @property
+    def state(self) -> str:
+        """The first of these that applies, which is what an operator most needs to know."""
+        states = {
+            "archived": self.loop.archived_at,
+            "inbox": self.inbox_items,
+            "failed_preflight": self.failed_firing,
+            "failed_poll": self.poll_failed,
+            "running": self.running,
+            "held": self.held_goal,
+            "used_up": self.account.standing == "used_up",
+            "paused": self.is_paused,
+            "queued": self.next_goal,
+            "gave_up": self.gave_up,
+        }
+        return next((name for name, applies in states.items() if applies), "idle")
+
+    @property
+    def also_paused(self) -> bool:
+        """Whether it is paused although its `state` says something else."""
+        if self.state == "held" and self.held_goal:
+            return self.is_paused and self.held_goal.reason != "paused"
+        return self.is_paused and self.state not in ("paused", "archived")
+
+    @property
+    def has_trouble(self) -> bool:
+        if self.loop.archived_at:
+            return False
+        is_stuck = self.held_goal or self.gave_up or self.account.standing == "used_up"
+        return bool(self.inbox_items or self.failed_firing or self.poll_failed or is_stuck)
+
+
+def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
+    """Trouble first, and then the busiest. Each query reads only what is open or recent, however old the loops are."""
+    own = Goal.objects.filter(loop=OuterRef("pk"))
+    schedules = Trigger.objects.filter(loop=OuterRef("pk"), active=True).exclude(next_fire_at=None)
+    failed_polls = Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")
+    in_line = own.filter(state__in=Goal.CLAIMABLE).exclude(HELD)
+    loops = list(
+        among.select_related("latest").annotate(
+            changed_at=Subquery(own.order_by("-changed_at").values("changed_at")[:1]),
+            recent_since=Subquery(own.order_by("-created_at").values("created_at")[RECENT_GOALS - 1 : RECENT_GOALS]),
+            held_goal=Subquery(own.filter(HELD, state__in=[State.WAITING, State.RUNNING]).values("id")[:1]),
+            next_goal=Subquery(in_line.values("id")[:1]),
+            poll_failed=Exists(failed_polls),
+            next_fire_at=Subquery(schedules.order_by("next_fire_at").values("next_fire_at")[:1]),
+        )
+    )
+    open_items = sorted(Escalation.objects.filter(closed_at=None).values_list("id", "goal__loop", Left("detail", 300)))
+    items = Counter(loop_id for _, loop_id, _ in open_items)
+    details = {loop_id: detail for _, loop_id, detail in open_items}
+    at_work = Goal.objects.filter(state=State.RUNNING).exclude(HELD)
+    running = dict(at_work.values_list("loop").annotate(Count("id")))
+    named = {goal_id for loop in loops for goal_id in (loop.held_goal, loop.next_goal) if goal_id}
+    goals = _recent_goals({loop.pk: loop.recent_since for loop in loops}, also=named)
+    accounts = {account.loop: account for account in loop_accounts(list(loops))}
+    failed, is_stopped = _failing_triggers(), bool(pauses.stopped_by())
+
+    statuses = []
+    for loop in loops:
+        by_id = {goal.id: goal for goal in goals[loop.pk]}
+        is_paused = loop.paused or is_stopped
+        triggers_start_goals = not is_paused and autonomy.rank(loop.autonomy) >= autonomy.rank(Loop.Autonomy.SCHEDULED)
+        status = LoopStatus(
+            loop=loop,
+            account=accounts[loop],
+            inbox_items=items[loop.pk],
+            running=running.get(loop.pk, 0),
+            item_detail=details.get(loop.pk, ""),
+            held_goal=by_id.get(loop.held_goal),
+            next_goal=by_id.get(loop.next_goal),
+            recent_goals=sorted(by_id.values(), key=lambda goal: goal.created_at, reverse=True)[:RECENT_GOALS],
+            failed_firing=failed.get(loop.pk) if triggers_start_goals else None,
+            poll_failed=loop.poll_failed,
+            is_paused=is_paused,
+            changed_at=loop.changed_at,
+            next_fire_at=loop.next_fire_at,
+        )
+        statuses.append(status)
+    return sorted(statuses, key=_urgency)
+
+
+def _urgency(status: LoopStatus) -> tuple[object, ...]:
+    """A trigger that cannot start goals comes before all else, because no inbox item tells of it."""
+    is_silently_broken = status.has_trouble and bool(status.failed_firing or status.poll_failed)
+    return not is_silently_broken, not status.has_trouble, -status.inbox_items, -status.running, status.loop.name
+
+
+def _recent_goals(starts: dict[int, datetime | None], *, also: set[str]) -> dict[int, list[Goal]]:
+    """By loop: its goals that were created from its start on, or all if it has none, and those named in `also`."""
+    wanted = [Q(loop=loop, created_at__gte=start) if start else Q(loop=loop) for loop, start in starts.items()]
+    found = defaultdict(list)
+    for first in range(0, len(wanted), LOOPS_IN_A_QUERY):
+        some = Q(*wanted[first : first + LOOPS_IN_A_QUERY], _connector=Q.OR)
+        for goal in Goal.objects.filter(some | Q(pk__in=also if first == 0 else ())):
+            found[goal.loop_id].append(goal)
+    return found
+
+
+def _failing_triggers() -> dict[int, Firing]:
+    """By loop, the latest firing that failed its preflight, unless one of the same trigger has passed since."""
+    own = Firing.objects.filter(trigger=OuterRef("pk")).order_by("-id").values("id")
+    latest = Trigger.objects.filter(active=True).values_list(
+        Subquery(own.filter(code=Firing.FAILED_PREFLIGHT)[:1]),
+        *(Subquery(own.filter(passed)[:1]) for passed in Firing.PASSED_PREFLIGHT),
+    )
+    failing = [failed for failed, *passed in latest if failed and failed > max(each or 0 for each in passed)]
+    # Only a schedule is sure to be tried again. For other triggers, any later goal shows that the preflight passes.
+    later_goals = Goal.objects.filter(loop=OuterRef("trigger__loop"), created_at__gt=OuterRef("last_at"))
+    is_open = Q(trigger__next_fire_at__isnull=False) | ~Exists(later_goals)
+    firings = Firing.objects.filter(is_open, pk__in=failing).select_related("trigger").defer("payload_text", "logs")
+    return {firing.trigger.loop_id: firing for firing in firings.order_by("last_at")}

@@ -1,0 +1,20 @@
+"""What each kind of run may see and write, and the services that go with it."""
+
+from loops.sandbox.advice import warnings
+from loops.sandbox.backend import Isolation, here
+from loops.sandbox.policy import for_agent, for_check, for_rail, for_reviewer, for_setup, for_trial
+from loops.sandbox.visible_mirrors import base_variable, guarding_histories
+
+__all__ = [
+    "Isolation",
+    "base_variable",
+    "for_agent",
+    "for_check",
+    "for_rail",
+    "for_reviewer",
+    "for_setup",
+    "for_trial",
+    "guarding_histories",
+    "here",
+    "warnings",
+]

@@ -1,0 +1,128 @@
+"""Runs a loop's setup, checks and script rails in one checkout.
+
+An outcome is always the command's own. If the machine kept a command from one, MachineFault is raised instead.
+"""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from harnesses.launch import shell_command
+from harnesses.launch.shell_command import Command, Outcome
+from harnesses.protocol.job import Surroundings
+from loops import sandbox
+from loops.definitions.durations import format_duration
+from loops.definitions.rails import Rail
+from loops.definitions.schema import Check, Gate
+from loops.errors import MachineFault
+from loops.git.remove_tree import remove_tree
+from loops.installation import machine_faults, secrets
+from loops.models import LoopRevision
+
+REPORT_FILE = "LOOPTOWER_REPORT_FILE"
+PROGRAM_TIMEOUT = 120.0
+
+
+class Witness:
+    """Hears of each command, and can end it. This one does neither."""
+
+    def record(self, kind: str, /, **data: Any) -> None:
+        pass
+
+    def wants_stop(self) -> bool:
+        return False
+
+    def stop(self) -> Exception:
+        """What to raise once a command was ended early."""
+        return InterruptedError("The command was stopped from outside.")
+
+
+@dataclass(frozen=True)
+class Shell:
+    revision: LoopRevision
+    checkout: Path
+    # For temporary files and caches.
+    private: Path
+    witness: Witness
+    # What is being judged, in a loop that writes reports.
+    report: str = ""
+
+    def set_up(self, where: str) -> Outcome | None:
+        """Runs the loop's setup. Returns its outcome only if it failed."""
+        definition = self.revision.definition
+        if not definition.setup:
+            return None
+        surroundings = sandbox.for_setup(self.revision, self.private)
+        try:
+            outcome = self._run("Setup", definition.setup, definition.setup_timeout, surroundings)
+        except machine_faults.OutOfRoom:
+            # A checkout whose setup did not finish is never used, and what setup wrote may be what fills the disk.
+            remove_tree(self.checkout)
+            remove_tree(self.private)
+            raise
+        status, seconds = "passed" if outcome.exit_code == 0 else "failed", round(outcome.seconds, 1)
+        self.witness.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
+        return None if outcome.exit_code == 0 else outcome
+
+    def check(self, check: Check) -> Outcome:
+        surroundings = sandbox.for_check(self.revision, self.private, check)
+        return self._run(f"The check `{check.name}`", check.run, check.timeout, surroundings)
+
+    def gate(self, gate: Gate) -> Outcome:
+        surroundings = sandbox.for_rail(self.revision, self.private)
+        return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, surroundings)
+
+    def rail(self, rail: Rail, facts: str) -> Outcome:
+        surroundings = sandbox.for_rail(self.revision, self.private)
+        return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, surroundings, facts)
+
+    def program(self, script: str) -> tuple[int | None, str]:
+        """For a procedure."""
+        surroundings = sandbox.for_setup(self.revision, self.private)
+        outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, surroundings)
+        return outcome.exit_code, outcome.output or outcome.could_not_run
+
+    def _run(self, subject: str, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
+        """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
+        definition = self.revision.definition
+        env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
+        env |= sandbox.base_variable(self.checkout)
+        if definition.output == "report":
+            env[REPORT_FILE], surroundings = str(report), with_report(surroundings, report, self.report)
+        command = Command(
+            script=script,
+            checkout=str(self.checkout),
+            timeout=timeout,
+            env=env,
+            redact=secrets.values(definition),
+            surroundings=surroundings,
+            stdin=stdin,
+        )
+        try:
+            with sandbox.guarding_histories(definition, self.checkout):
+                outcome = shell_command.run(command, self.witness.wants_stop)
+        except OSError as error:
+            raise MachineFault(f"{subject} could not be started. {error}") from error
+        # The signal that shuts Looptower down can reach the command first, and make it fail.
+        if outcome.stopped or (outcome.exit_code != 0 and self.witness.wants_stop()):
+            raise self.witness.stop()
+        if fault := machine_faults.fault_of_command(subject, outcome):
+            raise fault
+        output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
+        return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
+
+
+def with_report(surroundings: Surroundings, file: Path, report: str) -> Surroundings:
+    """Writes it anew, since without a sandbox the last command could have changed it."""
+    file.unlink(missing_ok=True)
+    file.write_bytes(report.encode())
+    return replace(surroundings, readable=[*surroundings.readable, str(file)])
+
+
+def ending(subject: str, outcome: Outcome, timeout: float) -> str:
+    """A sentence on how the command ended."""
+    if outcome.timed_out:
+        return f"{subject} timed out after {format_duration(timeout)}."
+    if outcome.exit_code is None:
+        return outcome.could_not_run or f"{subject} did not run to its end."
+    return f"{subject} exited with {outcome.exit_code}."

@@ -1,0 +1,36 @@
+"""The histories that a run's checkout borrows its objects from, which are all that a sandbox shows of the mirrors."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from loops.definitions.schema import Definition
+from loops.git.checkouts import replace_git
+from loops.git.errors import Damaged
+from loops.git.mirror.borrowed_histories import read_loans
+from loops.git.mirror.history import History
+from loops.installation import connections
+from loops.models import Goal
+
+
+def provide_histories(definition: Definition, checkout: Path) -> list[History]:
+    """Call it just before a run. It rebuilds any history that was damaged or removed since the checkout was made."""
+    if not read_loans(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
+        # A goal's checkout from release 0.1.0 has no record, and borrows the whole mirror.
+        replace_git(checkout, connections.mirror_of(goal), goal.parent_work)
+    return [connections.mirror(definition, loan.repository).history(loan.base) for loan in read_loans(checkout)]
+
+
+def base_variable(checkout: Path) -> dict[str, str]:
+    """The variable that tells a run which commit its checkout is based on."""
+    loans = read_loans(checkout)
+    return {"LOOPTOWER_BASE": loans[0].base} if loans else {}
+
+
+@contextmanager
+def guarding_histories(definition: Definition, checkout: Path) -> Iterator[None]:
+    """Raises Damaged after a run during which git may have been broken, since the run's outcome then shows nothing."""
+    built_at = {history: history.built_at for history in provide_histories(definition, checkout)}
+    yield
+    if not all(history.is_intact() and history.built_at == then for history, then in built_at.items()):
+        raise Damaged("objects were lost while a command ran.")

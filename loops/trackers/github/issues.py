@@ -1,0 +1,231 @@
+"""A queue of GitHub issues."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import field_validator
+
+from loops.trackers.errors import TrackerError
+from loops.trackers.github.client import INSIDERS, MAX_BODY, MOVED, Api, Declined, segment
+from loops.trackers.github.permissions import Writers
+from loops.trackers.http import Shape, Time
+from loops.trackers.interface import Blocker, Item, Memory
+
+GONE = (*MOVED, 404, 410)
+MARKER = re.compile(r"<!-- looptower:[\w-]+ -->")
+PRIORITY = re.compile(r"p([0-3])|priority\s*[:/-]+\s*(\w+)")
+RANKS = {"urgent": 1, "critical": 1, "high": 2, "medium": 3, "low": 4}
+
+
+class _Label(Shape):
+    name: str = ""
+
+
+class _Thing(Shape):
+    id: int
+
+
+class _User(Shape):
+    login: str
+    type: str = ""
+
+
+class _Dependencies(Shape):
+    # The open ones, and all.
+    blocked_by: int | None = None
+    total_blocked_by: int | None = None
+
+
+class _Reference(Shape):
+    number: int
+    state: str
+    repository_url: str = ""
+
+    @property
+    def project(self) -> str:
+        return "/".join(self.repository_url.split("/")[-2:])
+
+
+class _Issue(_Reference):
+    title: str
+    body: str | None = None
+    html_url: str
+    labels: list[_Label] = []
+    created_at: Time
+    updated_at: Time
+    assignee: _Thing | None = None
+    user: _User | None = None
+    author_association: str | None = None
+    pull_request: Shape | None = None
+    issue_dependencies_summary: _Dependencies | None = None
+
+    @property
+    def doubtful_author(self) -> str:
+        """The login of a person who is not shown as an insider, but may be one. Otherwise empty."""
+        if self.author_association in INSIDERS or self.user is None or self.user.type == "Bot":
+            return ""
+        return self.user.login
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _as_objects(cls, labels: Any) -> Any:
+        return (
+            [{"name": each} if isinstance(each, str) else each for each in labels] if type(labels) is list else labels
+        )
+
+
+class _Comment(_Thing):
+    body: str | None = None
+
+    @field_validator("body")
+    @classmethod
+    def _only_markers(cls, body: str | None) -> str:
+        return "".join(MARKER.findall(body or ""))
+
+
+class Issues:
+    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+        self._api = Api(api_url, project, token, memory)
+        self._writers = Writers(self._api, memory)
+
+    @property
+    def spent(self) -> float:
+        return self._api.spent
+
+    def items(self, labels: Sequence[str], states: Sequence[str]) -> list[Item]:
+        wanted = {state.strip().lower() for state in states}
+        # Oldest first, so that a new issue changes only the last page.
+        query = {"state": wanted.pop() if wanted in ({"open"}, {"closed"}) else "all", "sort": "created"}
+        # The filter cannot express a comma.
+        if named := ",".join(label for label in labels if "," not in label):
+            query["labels"] = named
+        listed = {issue.number: issue for issue in self._api.each("/issues", _Issue, direction="asc", **query)}
+        issues = [issue for issue in listed.values() if issue.pull_request is None]
+        # Trust matters once an issue is edited, so the authors of the latest changes are asked about first.
+        latest_first = sorted(issues, key=lambda issue: issue.updated_at, reverse=True)
+        writers = self._writers.among([issue.doubtful_author for issue in latest_first if issue.doubtful_author])
+        return [
+            self._item(
+                issue,
+                is_blocked=bool((issue.issue_dependencies_summary or _Dependencies()).blocked_by),
+                is_by_a_writer=issue.doubtful_author in writers,
+            )
+            for issue in issues
+        ]
+
+    def read(self, ids: Sequence[str]) -> dict[str, Item]:
+        return {each: item for each in dict.fromkeys(ids) if (item := self._read(each))}
+
+    def find(self, typed: str) -> Item | None:
+        address = rf"https?://[^/]+/{re.escape(self._api.project)}/issues/"
+        found = re.fullmatch(rf"(?ai)(?:#|GH-|{address})?(\d{{1,10}})/?(?:[?#].*)?", typed.strip())
+        return self._read(str(int(found[1]))) if found else None
+
+    def states(self) -> list[str]:
+        return ["open", "closed"]
+
+    def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
+        path = f"/issues/{segment(item.id)}/labels"
+        if mark:
+            self._api.write("POST", path, {"labels": [mark]})
+        if instead_of and instead_of.lower() != mark.lower():
+            self._unless_missing("DELETE", f"{path}/{segment(instead_of)}")
+
+    def comment(self, item_id: str, token: str, body: str) -> str:
+        made = self._api.write("POST", f"/issues/{segment(item_id)}/comments", _marked(body, token))
+        return str(self._api.transport.parse(_Thing, made).id)
+
+    def find_comment(self, item_id: str, token: str) -> str | None:
+        comments = self._api.each(f"/issues/{segment(item_id)}/comments", _Comment)
+        try:
+            return next((str(each.id) for each in comments if _marker(token) in (each.body or "")), None)
+        except Declined as error:
+            if error.answer not in GONE:
+                raise
+        return None
+
+    def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
+        return self._unless_missing("PATCH", f"/issues/comments/{segment(comment_id)}", _marked(body, token))
+
+    def link(self, item_id: str, url: str, title: str) -> None:
+        """GitHub shows a pull request on each issue that its text names."""
+
+    def _unless_missing(self, method: str, path: str, body: Any = None) -> bool:
+        try:
+            self._api.write(method, path, body)
+        except Declined as error:
+            if error.answer not in GONE:
+                raise
+            return False
+        return True
+
+    def _read(self, number: str) -> Item | None:
+        try:
+            issue = self._api.get(f"/issues/{segment(number)}", _Issue)
+        except Declined as error:
+            if error.answer not in GONE:
+                raise
+            if error.answer == 410 and not self._api.repository().has_issues:
+                raise TrackerError(f"Issues are turned off in {self._api.project}.") from None
+            return None
+        if issue.pull_request is not None:
+            return None
+        return self._item(
+            issue,
+            is_blocked=(issue.issue_dependencies_summary or _Dependencies()).total_blocked_by != 0,
+            is_by_a_writer=bool(issue.doubtful_author) and self._writers.ask(issue.doubtful_author),
+        )
+
+    def _blockers(self, issue: _Issue) -> tuple[Blocker, ...]:
+        try:
+            found = list(self._api.each(f"/issues/{issue.number}/dependencies/blocked_by", _Reference))
+        except Declined as error:
+            # Older servers have no dependencies.
+            if error.answer not in GONE:
+                raise
+            return ()
+        blockers = []
+        for each in found:
+            far = f"{each.project}#{each.number}" if each.project != issue.project else ""
+            blockers.append(
+                Blocker(far or str(each.number), far or f"GH-{each.number}", each.state, each.state == "open")
+            )
+        return tuple(blockers)
+
+    def _item(self, issue: _Issue, *, is_blocked: bool, is_by_a_writer: bool) -> Item:
+        labels = tuple(name for label in issue.labels if (name := label.name.strip().lower()))
+        plain = unicodedata.normalize("NFKD", issue.title).encode("ascii", "ignore").decode().lower()
+        return Item(
+            id=str(issue.number),
+            identifier=f"GH-{issue.number}",
+            title=issue.title,
+            description=issue.body,
+            priority=min(filter(None, map(_priority, labels)), default=None),
+            state=issue.state,
+            branch_name="-".join([str(issue.number), *re.findall("[a-z0-9]+", plain)])[:60].rstrip("-"),
+            url=issue.html_url,
+            labels=labels,
+            blocked_by=self._blockers(issue) if is_blocked else (),
+            created_at=issue.created_at,
+            updated_at=issue.updated_at,
+            assignee_id=str(issue.assignee.id) if issue.assignee else None,
+            project=issue.project,
+            is_trusted=is_by_a_writer or issue.author_association in INSIDERS,
+        )
+
+
+def _priority(label: str) -> int | None:
+    if not (found := PRIORITY.fullmatch(label)):
+        return None
+    return int(found[1]) + 1 if found[1] else RANKS.get(found[2])
+
+
+def _marker(token: str) -> str:
+    return f"<!-- looptower:{token} -->"
+
+
+def _marked(body: str, token: str) -> dict[str, str]:
+    end = f"\n\n{_marker(token)}"
+    return {"body": body[: MAX_BODY - len(end)] + end}

@@ -1,0 +1,67 @@
+"""Asks GitHub who may write to a repository.
+
+An author's association does not tell: GitHub calls a member whose membership is private a contributor, or nothing.
+"""
+
+import time
+
+from loops.trackers.errors import RateLimited, TrackerError
+from loops.trackers.github.client import Api, Declined, segment
+from loops.trackers.http import Shape
+from loops.trackers.interface import Memory
+
+# One list asks about at most this many authors, and takes an answer that is up to this many seconds old.
+MOST_ASKED_PER_LIST, REMEMBERED_SECONDS = 20, 3600
+
+
+class _Permission(Shape):
+    permission: str
+
+
+def may_write(api: Api, login: str) -> bool | None:
+    """None if GitHub does not say. Being a member proves nothing, since a member may only be able to read."""
+    try:
+        found = api.get(f"/collaborators/{segment(login)}/permission", _Permission)
+    except Declined as error:
+        if error.answer not in (403, 404):
+            raise
+        return None
+    return found.permission in ("admin", "maintain", "write")
+
+
+class Writers:
+    """Tells which authors of issues may write. A failure to find out counts as no, and is never remembered."""
+
+    def __init__(self, api: Api, memory: Memory) -> None:
+        self._api, self._memory = api, memory
+        self._asked: dict[str, bool] = {}
+
+    def ask(self, login: str) -> bool:
+        """Asks GitHub, once in this object's life. Only a spent quota raises, since then nothing should be decided."""
+        if login not in self._asked:
+            try:
+                answer = may_write(self._api, login)
+            except RateLimited:
+                raise
+            except TrackerError:
+                answer = None
+            if answer is not None:
+                self._memory.remember(self._key(login), "permission", [answer, int(time.time())])
+            self._asked[login] = bool(answer)
+        return self._asked[login]
+
+    def among(self, logins: list[str]) -> set[str]:
+        """The writers among a list's authors, by recent answers and a few new ones. Earlier logins come first."""
+        answers = {login: self._recall(login) for login in dict.fromkeys(logins)}
+        for login in [login for login, answer in answers.items() if answer is None][:MOST_ASKED_PER_LIST]:
+            answers[login] = self.ask(login)
+        return {login for login, answer in answers.items() if answer}
+
+    def _recall(self, login: str) -> bool | None:
+        match self._memory.recall(self._key(login)):
+            case (_, [bool(answer), int(answered_at)]) if 0 <= time.time() - answered_at < REMEMBERED_SECONDS:
+                return answer
+        return None
+
+    def _key(self, login: str) -> str:
+        return f"{self._api.project}#permission of {login}".lower()

@@ -1,0 +1,207 @@
+"""Pull requests, their reviews, commit statuses and failed CI jobs on GitHub."""
+
+import codecs
+import re
+from collections.abc import Collection, Iterable
+from itertools import chain, islice
+
+from loops.trackers.github import permissions
+from loops.trackers.github.client import MAX_BODY, MOVED, Api, Declined, segment
+from loops.trackers.http import Shape
+from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Requests, Review, Run
+
+MAX_TITLE, MAX_DESCRIPTION, MAX_JOBS, MAX_TAIL = 256, 140, 5, 4000
+# More than a tail is kept until it has been redacted, so that no secret is cut in two before.
+WINDOW = 8 * MAX_TAIL
+FAILED = ("failure", "timed_out")
+NOISE = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b(?:\[[0-?]*[ -/]*[@-~])?|\r$")
+
+
+class _Named(Shape):
+    full_name: str = ""
+
+
+class _Head(Shape):
+    ref: str
+    sha: str
+    repo: _Named | None = None
+
+
+class _Pull(Shape):
+    number: int
+    html_url: str
+    state: str
+    head: _Head
+    body: str | None = None
+    merged_at: str | None = None
+
+    def plain(self) -> Pull:
+        state = "merged" if self.merged_at else "open" if self.state == "open" else "closed"
+        return Pull(self.number, self.html_url, state, self.head.sha, self.body or "")
+
+
+class _User(Shape):
+    login: str
+    type: str = ""
+
+
+class _Review(Shape):
+    id: int
+    state: str
+    user: _User | None = None
+    body: str | None = None
+
+
+class _LineComment(Shape):
+    pull_request_review_id: int | None = None
+    path: str = ""
+    line: int | None = None
+    original_line: int | None = None
+    body: str = ""
+
+
+class _Status(Shape):
+    context: str
+
+
+class _Step(Shape):
+    name: str
+    conclusion: str | None = None
+
+
+class _Job(_Step):
+    id: int
+    steps: list[_Step] | None = None
+
+
+class _Identified(Shape):
+    id: int
+
+
+class _Run(Shape):
+    repository: _Identified
+    # Null once a fork has been deleted.
+    head_repository: _Identified | None = None
+    event: str
+    actor: _User | None = None
+
+
+class Forge:
+    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+        self._api = Api(api_url, project, token, memory)
+
+    @property
+    def spent(self) -> float:
+        return self._api.spent
+
+    def can_push(self) -> bool | None:
+        """None if GitHub does not say. Raises if the repository cannot be read."""
+        granted = self._api.repository().permissions
+        return granted.push if granted else None
+
+    def pulls(self, branch: str) -> list[Pull]:
+        """Those from this repository's branch, in any state, newest first."""
+        project = self._api.project
+        found = {
+            pull.number: pull.plain()
+            for pull in self._api.each("/pulls", _Pull, state="all", head=f"{project.partition('/')[0]}:{branch}")
+            # GitHub ignores a filter that it cannot resolve, and a fork may have a branch of the same name.
+            if pull.head.ref == branch and pull.head.repo and pull.head.repo.full_name.lower() == project.lower()
+        }
+        return [found[number] for number in sorted(found, reverse=True)]
+
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        """If the branch has an open one already, returns that."""
+        wanted = {"head": branch, "base": base, "title": title[:MAX_TITLE], "body": body[:MAX_BODY]}
+        try:
+            return self._api.transport.parse(_Pull, self._api.write("POST", "/pulls", wanted)).plain()
+        except Declined as error:
+            if error.answer == 422 and "already exists" in str(error):
+                for pull in self.pulls(branch):
+                    if pull.state == "open":
+                        return pull
+            raise
+
+    def pull(self, number: int) -> Pull:
+        return self._api.get(f"/pulls/{number}", _Pull).plain()
+
+    def describe(self, number: int, body: str) -> None:
+        self._api.write("PATCH", f"/pulls/{number}", {"body": body[:MAX_BODY]})
+
+    def requested_changes(self, number: int, known: Collection[int]) -> Requests:
+        """Those that still stand, by people who may write to the repository, oldest first."""
+        standing: list[tuple[str, _Review]] = []
+        for review in self._api.each(f"/pulls/{number}/reviews", _Review):
+            if review.user and review.state == "CHANGES_REQUESTED" and review.id not in known:
+                standing.append((review.user.login, review))
+            # An approval reads as dismissed once a push has made it stale.
+            elif review.user and review.state in ("APPROVED", "DISMISSED"):
+                standing = [each for each in standing if each[0] != review.user.login]
+        may_write = {author: self.may_write(author) for author in dict(standing)}
+        # A review's own list of comments gives positions in the diff, not lines.
+        comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if any(may_write.values()) else []
+        reviews = [
+            Review(review.id, author, review.body or "", _comments_of(review, comments))
+            for author, review in standing
+            if may_write[author]
+        ]
+        return Requests(reviews, [author for author, may in may_write.items() if may is None])
+
+    def may_write(self, login: str) -> bool | None:
+        """None if GitHub does not say."""
+        return permissions.may_write(self._api, login)
+
+    def has_status(self, commit: str, context: str) -> bool:
+        statuses = self._api.each(f"/commits/{segment(commit)}/statuses", _Status)
+        return any(status.context.lower() == context.lower() for status in statuses)
+
+    def set_status(self, commit: str, context: str, description: str, url: str) -> None:
+        status = {"state": "success", "context": context, "description": description[:MAX_DESCRIPTION]}
+        self._api.write("POST", f"/statuses/{segment(commit)}", status | ({"target_url": url} if url else {}))
+
+    def run(self, run_id: int) -> Run:
+        run = self._api.get(f"/actions/runs/{run_id}", _Run)
+        actor = run.actor or _User(login="")
+        return Run(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
+
+    def failed_jobs(self, run_id: int) -> list[JobLog]:
+        jobs = self._api.each(f"/actions/runs/{segment(str(run_id))}/jobs", _Job, under="jobs")
+        return [
+            JobLog(
+                job.name, next((step.name for step in job.steps or [] if step.conclusion in FAILED), ""), self._log(job)
+            )
+            for job in islice((job for job in jobs if job.conclusion in FAILED), MAX_JOBS)
+        ]
+
+    def _log(self, job: _Job) -> str:
+        reply = self._api.ask(f"/actions/jobs/{job.id}/logs")
+        if reply.status in (404, 410):
+            return ""
+        if reply.status >= 300 and reply.status not in MOVED:
+            raise self._api.refusal(reply)
+        transport = self._api.transport
+        pieces = transport.download(reply.headers.get("Location", "")) if reply.status in MOVED else [reply.content]
+        return transport.clean(_up_to_last_error(pieces)).strip()[-MAX_TAIL:]
+
+
+def _comments_of(review: _Review, comments: list[_LineComment]) -> tuple[LineComment, ...]:
+    return tuple(
+        LineComment(each.path, each.line or each.original_line, each.body)
+        for each in comments
+        if each.pull_request_review_id == review.id
+    )
+
+
+def _up_to_last_error(pieces: Iterable[bytes]) -> str:
+    """The end of a log, without the clean-up that follows its last error."""
+    recent = at_error = unfinished = ""
+    for text in codecs.iterdecode(chain(pieces, [b"\n"]), "utf-8", "replace"):
+        lines, newline, unfinished = (unfinished + text).rpartition("\n")
+        if len(unfinished) > 2 * WINDOW:
+            # Its start says whether the line is an error.
+            unfinished = unfinished[:100] + unfinished[-WINDOW:]
+        lines = NOISE.sub("", lines + newline)
+        if (start := lines.rfind("##[error]")) >= 0:
+            at_error = (recent + lines[: lines.index("\n", start)])[-WINDOW:]
+        recent = (recent + lines)[-WINDOW:]
+    return at_error or recent

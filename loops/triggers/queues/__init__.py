@@ -1,0 +1,1 @@
+"""Reads a tracker's queue, and starts goals for its items."""

@@ -1,0 +1,47 @@
+"""Read-only parts of a page that keep themselves up to date. Forms and <details> stay outside them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse
+from django.template.loader import render_to_string
+
+from loops.goals import inbox
+from loops.installation import heartbeats, pauses
+from loops.installation.roles import Caller
+from loops.text import listed
+from receipts.canonical import digest
+
+
+@dataclass(frozen=True)
+class Region:
+    """Polls `url` for its own replacement, until one comes that is `final`."""
+
+    url: str
+    html: str
+    final: bool = False
+
+    @classmethod
+    def of(
+        cls, request: HttpRequest, template: str, context: dict[str, Any], *, path: str = "", final: bool = False
+    ) -> "Region":
+        """A region that polls the address of this request, or `path` with the same query."""
+        url = f"{path or request.path}?{request.GET.urlencode()}"
+        return cls(url, render_to_string(template, context, request), final)
+
+    @property
+    def version(self) -> str:
+        return digest(f"{self.final}{self.html}")[:16]
+
+    def answer_poll(self, request: HttpRequest) -> HttpResponse:
+        if request.headers.get("Seen-Version") == self.version:
+            return HttpResponse(status=204)
+        return HttpResponse(render_to_string("parts/region.html", {"region": self}))
+
+
+def status(url: str, caller: Caller) -> Region:
+    """What every page shows of the installation: the inbox's count, the stop switch, and any missing process."""
+    missing = [str(role.label) for role in heartbeats.missing()]
+    context = {"count": inbox.open_items().count(), "missing": listed(missing), "several": len(missing) > 1}
+    switch = {"stopped_by": pauses.stopped_by(), "caller": caller}
+    return Region(url, render_to_string("parts/status.html", context | switch))

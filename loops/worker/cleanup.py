@@ -1,0 +1,176 @@
+"""Clean-up: old checkouts and journals, and what dead processes left. Each host cleans its own disk."""
+
+import fcntl
+import os
+import secrets
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from itertools import takewhile
+from pathlib import Path
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from filelock import FileLock
+
+from harnesses import control
+from loops.git.errors import GitError
+from loops.git.mirror.borrowed_histories import read_loans
+from loops.git.mirror.history import History, list_histories
+from loops.git.remove_tree import remove_tree
+from loops.installation import disk, heartbeats
+from loops.installation.nudge import nudge
+from loops.models import Execution, Goal, Heartbeat, Iteration
+from loops.worker.retention import days_ago, ended_before, lock_if_ended
+
+HOUR, DAY = 3600, 86400
+# The rails with which storing an artifact says that it could not take every edit.
+LEFT_EDITS_OUT = ("secrets", "storable")
+
+
+@dataclass
+class Cleaned:
+    checkouts: int = 0
+    executions: int = 0
+    leftovers: int = 0
+    # Old checkouts that stay.
+    unstored: list[Path] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+
+def nudge_every_host() -> None:
+    roles = {beat.host: beat.role for beat in heartbeats.alive() if beat.role != Heartbeat.Role.TICK}
+    for host, role in roles.items():
+        nudge("clean", queue=f"{role}.{host}")
+
+
+def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
+    """A folder that cannot be removed holds up no other."""
+    done = Cleaned()
+    with FileLock(Path(settings.HOME, "upkeep.lock")):
+        for folder in takewhile(lambda _: goes_on(), _inside("workspaces")):
+            with _noting(done):
+                _clean_checkout(folder, done)
+        for folder in takewhile(lambda _: goes_on(), _inside("executions")):
+            with _noting(done):
+                if _is_copied(folder):
+                    remove_tree(folder)
+                    done.executions += 1
+        for path in takewhile(lambda _: goes_on(), _leftovers()):
+            with _noting(done):
+                remove_tree(path)
+                done.leftovers += 1
+        for history in takewhile(lambda _: goes_on(), _spare_histories()):
+            with _noting(done):
+                if history.remove_if_unused(HOUR):
+                    done.leftovers += 1
+    return done
+
+
+def _spare_histories() -> list[History]:
+    """The histories that no checkout borrows. Each mirror's latest stays, for the next base to share its packs."""
+    patterns = ("workspaces/*/checkout", "reviews/*/checkout", "checks/*/*/checkout", "checks/*/*/live/checkout")
+    checkouts = (checkout for pattern in patterns for checkout in _inside("", pattern))
+    borrowed = {loan.base for checkout in checkouts for loan in read_loans(checkout)}
+    older = (history for folder in _inside("mirrors", "*.histories") for history in list_histories(folder)[1:])
+    return [history for history in older if history.base not in borrowed]
+
+
+def _clean_checkout(folder: Path, done: Cleaned) -> None:
+    cutoff = days_ago(disk.days_to_keep_checkouts())
+    if not ended_before(cutoff).filter(pk=folder.name).exists():
+        return
+    # Renaming is instant, so the lock is short, and a goal that goes on never finds half a checkout.
+    discarded = folder.with_name(f"discarded-{secrets.token_hex(8)}")
+    with transaction.atomic():
+        if not lock_if_ended(folder.name, cutoff):
+            return
+        if _may_hold_unstored_work(folder.name):
+            done.unstored.append(folder)
+            return
+        folder.rename(discarded)
+    remove_tree(discarded)
+    done.checkouts += 1
+
+
+def _may_hold_unstored_work(goal_id: str) -> bool:
+    """Judged by the last run in this host's checkout, since storing takes all that earlier ones left there."""
+    ran = Iteration.objects.filter(
+        Q(redoes__isnull=False) | Q(executions__role=Execution.AGENT, executions__started_at__isnull=False),
+        goal=goal_id,
+    )
+    here = ran.filter(host=settings.HOST).last()
+    # If the host was renamed, any run may have been the last one here.
+    return any(
+        each.artifact_id is None or any(rail["name"] in LEFT_EDITS_OUT and "built_in" in rail for rail in each.rails)
+        for each in ([here] if here else ran)
+    )
+
+
+def _is_copied(folder: Path) -> bool:
+    """The folder also keeps its id from being started again, so it stays for as long as a checkout would."""
+    settled = Execution.objects.filter(iteration__settled_at__lt=days_ago(settings.KEEP_CHECKOUTS_DAYS))
+    cursor = settled.filter(pk=folder.name).exclude(ended_at=None).values_list("cursor", flat=True).first()
+    if cursor is None or control.find(folder) is control.State.RUNNING:
+        return False
+    return control.read(folder, cursor)[1] == cursor
+
+
+def _leftovers() -> Iterator[Path]:
+    yield from _inside("workspaces", "discarded-*")
+    yield from (folder for folder in _inside("checks") if not _worker_lives(folder.name))
+    moving = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
+    for folder in _inside("checks", "*/goal-*"):
+        # Renamed first, so that a goal which goes on just now finds either the whole checkout or none.
+        with transaction.atomic(), suppress(OSError):
+            goal = Goal.objects.select_for_update(no_key=True).filter(pk=folder.name.removeprefix("goal-")).first()
+            if not (goal and moving.filter(pk=goal.pk).exists()):
+                folder.rename(folder.with_name(f"discarded-{secrets.token_hex(8)}"))
+    yield from _inside("checks", "*/discarded-*")
+    over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))
+    yield from (folder for folder in _inside("reviews") if over.filter(pk=folder.name).exists())
+    # These name no owner, so only their age tells.
+    scratch = [*_inside("", "replay-*"), *_inside("", "preflight-*"), *_inside("", "snapshot-*")]
+    scratch += _inside("mirrors", "scratch-*")
+    yield from (folder for folder in scratch if _is_older(folder, DAY))
+    # A queue that is read is empty within moments, and the sweep sends again whatever is still due.
+    yield from (message for message in _inside("broker") if _is_older(message, HOUR))
+    yield from filter(_is_dead_link, Path("/tmp").glob(f"looptower-{'[0-9a-f]' * 12}"))
+
+
+def _inside(name: str, pattern: str = "*") -> list[Path]:
+    return sorted(Path(settings.HOME, name).glob(pattern))
+
+
+def _worker_lives(worker_id: str) -> bool:
+    """By its lock, since a worker that has only stalled will go on with its checks."""
+    try:
+        with Path(settings.HOME, "workers", f"{worker_id}.lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except OSError as error:
+        return not isinstance(error, FileNotFoundError)
+    return False
+
+
+def _is_older(path: Path, seconds: float) -> bool:
+    with suppress(FileNotFoundError):
+        return path.lstat().st_mtime < time.time() - seconds
+    return False
+
+
+def _is_dead_link(link: Path) -> bool:
+    """A short name for one of this home's `private` folders, which is gone."""
+    with suppress(OSError):
+        is_ours = link.lstat().st_uid == os.getuid() and link.readlink().is_relative_to(settings.HOME)
+        return is_ours and not link.exists() and _is_older(link, HOUR)
+    return False
+
+
+@contextmanager
+def _noting(done: Cleaned) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, GitError) as error:
+        done.failures.append(str(error))

@@ -1,0 +1,88 @@
+"""Iterations whose host has gone quiet. Nothing proves their agent dead, so only a person runs them again."""
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+
+from harnesses.protocol.job import Result, Status
+from loops.engine import goal_state, leases
+from loops.installation import heartbeats
+from loops.models import Execution, Heartbeat, Iteration
+from loops.models.execution import RESULT
+from loops.models.held import at_once
+from receipts import events
+
+Step, Role = Iteration.Step, Heartbeat.Role
+
+# Ticks that a host gets to come back. Counting them, not time, means that no sleep or clock step is taken for a loss.
+PATIENCE = 10
+
+
+def look_for_lost_hosts() -> None:
+    """Call once a tick."""
+    heartbeats.count_silence()
+    attended = {(beat.role, beat.host) for beat in heartbeats.alive()}
+    bound = Iteration.objects.filter(step__in=[Step.PREPARE, Step.RUN, Step.COLLECT, Step.REVIEWING])
+    for iteration in bound.only("goal", "step", "host", "unattended"):
+        role, host = _needed_worker(iteration)
+        row = Iteration.objects.filter(pk=iteration.pk)
+        # On this host the runner's lock tells the truth, as soon as a worker is there to ask it.
+        if host in ("", settings.HOST):
+            continue
+        if (role, host) in attended:
+            if iteration.unattended:
+                row.update(unattended=0)
+                goal_state.say_why(iteration.goal_id, "", "")
+        elif iteration.unattended < PATIENCE:
+            row.update(unattended=F("unattended") + 1)
+        else:
+            _reconcile(iteration, host)
+
+
+def _needed_worker(iteration: Iteration) -> tuple[str, str]:
+    if iteration.step != Step.REVIEWING:
+        return Role.EXECUTE, iteration.host
+    return Role.VERIFY, iteration.executions.filter(status=Execution.RUNNING).values_list(
+        "host", flat=True
+    ).first() or ""
+
+
+@transaction.atomic
+def _reconcile(seen: Iteration, host: str) -> None:
+    goal_state.lock(seen.goal_id)
+    iteration = Iteration.objects.select_for_update(no_key=True).filter(pk=seen.pk, step=seen.step, holder="").first()
+    if iteration is None:
+        return
+    running = iteration.executions.filter(status=Execution.RUNNING).first()
+    deadline = (running or iteration.agent).deadline
+    if deadline is None:
+        # No agent was started, so any other host can begin afresh.
+        _move(iteration, Step.PREPARE, host="")
+    elif iteration.step == Step.COLLECT and iteration.artifact:
+        _move(iteration, Step.VERIFY)
+    elif not iteration.halt and timezone.now() < deadline:
+        until = f"until the run's deadline, {deadline:%Y-%m-%d %H:%M:%S} UTC"
+        goal_state.say_why(iteration.goal_id, "reconcile", f"The host {host} does not answer. Waiting for it {until}.")
+    elif running:
+        give_up_on(running, f"The host {host} was lost during the run, so what it did and spent is unknown.")
+        _move(iteration, Step.REVIEW if running.check_name else Step.SETTLE)
+    else:
+        detail = f"The agent ended, but the host {host} was lost before its work was stored."
+        _move(iteration, Step.SETTLE, fault="uncertain", fault_detail=detail)
+
+
+def give_up_on(execution: Execution, detail: str) -> None:
+    result = RESULT.dump_python(
+        Result(Status.UNKNOWN, detail=detail, salvaged=True, sandbox=execution.sandbox), mode="json"
+    )
+    Execution.objects.filter(pk=execution.pk).update(status=Status.UNKNOWN, ended_with=result)
+    whose = {"review": execution.check_name} if execution.check_name else {}
+    events.record(execution.iteration_id, "ended", status=Status.UNKNOWN, cause="", detail=detail, **whose)
+
+
+def _move(iteration: Iteration, step: str, **changes: object) -> None:
+    Iteration.objects.filter(pk=iteration.pk).update(step=step, attempts=0, unattended=0, due_at=at_once(), **changes)
+    iteration.refresh_from_db()
+    goal_state.say_why(iteration.goal_id, "", "")
+    leases.wake(iteration)

@@ -1,0 +1,128 @@
+"""Which function does which step."""
+
+import threading
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from django.utils import timezone
+
+from loops.cycle.execute import collect, prepare
+from loops.cycle.publish import publish, tracker_writes
+from loops.cycle.rails import teardown
+from loops.cycle.settle.settle import settle
+from loops.cycle.verify import conclude, review, verify
+from loops.engine import endings, executions, iterations, leases
+from loops.goals import pull_request_sync, tracker_sync
+from loops.installation import pauses
+from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
+from loops.models.held import Held
+from loops.triggers import start_firing, start_proposal
+from loops.triggers.queues import polling
+
+Step = Iteration.Step
+Work = Callable[[leases.Hold[Iteration]], None]
+
+WORK: dict[str, Work] = {
+    Step.BASELINE: verify.baseline,
+    Step.PREPARE: prepare.prepare,
+    Step.COLLECT: collect.collect,
+    Step.CONCLUDE: conclude.conclude,
+    Step.VERIFY: verify.verify,
+    Step.REVIEW: review.review,
+}
+# These steps may have started a runner by the time that they fail.
+GIVE_UP: dict[str, Callable[..., None]] = {
+    Step.PREPARE: prepare.give_up,
+    Step.REVIEW: review.give_up,
+}
+
+
+def take_step(step: str, row_id: str | int, worker: leases.Worker) -> None:
+    """Does that step of that row, such as an iteration, if it is still due and this worker has room."""
+    if step == Step.SETTLE:
+        settle(str(row_id))
+    elif step in IN_TURN:
+        _take_all(step, worker, worker.preflights if step in leases.STARTS else worker.calls)
+    elif step == Publication.PUBLISH:
+        leases.take(Publication, int(row_id), step, worker, _push, publish.give_up)
+    elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id, step=step).exclude(halt="").exists():
+        # Storing work and ending a cancelled goal never wait behind other goals' setups and checks.
+        _take(step, row_id, worker)
+    elif worker.slots.acquire(blocking=False):
+        try:
+            _take(step, row_id, worker)
+        finally:
+            worker.slots.release()
+            if worker.was_full.is_set():
+                worker.was_full.clear()
+                _wake_the_waiting()
+    else:
+        worker.was_full.set()
+
+
+def _wake_the_waiting() -> None:
+    """A few of the steps that found no free slot, so that they need not wait for the sweep."""
+    due = Iteration.objects.filter(step__in=WORK, holder="", due_at__lte=timezone.now())
+    for iteration in due.only("step", "host").order_by("claimed_at")[:4]:
+        leases.wake(iteration)
+
+
+def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) -> None:
+    """Takes all that are due, oldest first, so that a burst does not wait for the sweep."""
+    if not threads.acquire(blocking=False):
+        return
+    try:
+        model, work, give_up = IN_TURN[step]
+        due = model._default_manager.filter(step=step, holder="", due_at__lte=timezone.now())
+        ids, last = due.order_by("pk").values_list("pk", flat=True), 0
+        while not worker.stopping.is_set() and (last := ids.filter(pk__gt=last).first() or 0):
+            leases.take(model, last, step, worker, work, give_up)
+    finally:
+        threads.release()
+
+
+def _unless_stopped() -> None:
+    if held := pauses.why_held(None):
+        raise leases.NotYet("paused", held)
+
+
+def _push(hold: leases.Hold[Publication]) -> None:
+    _unless_stopped()
+    if hold.row.cleared or tracker_sync.may_publish(hold):
+        publish.carry_out(hold)
+
+
+def _send(hold: leases.Hold[Write]) -> None:
+    _unless_stopped()
+    tracker_writes.send(hold)
+
+
+def _take(step: str, row_id: str | int, worker: leases.Worker) -> None:
+    if step == Teardown.TEARDOWN:
+        leases.take(Teardown, int(row_id), step, worker, teardown.tear_down, teardown.give_up)
+        return
+    give_up = GIVE_UP.get(step, iterations.fail)
+    work = partial(_until_halted, WORK[step])
+    leases.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason=endings.MACHINE_FAULT))
+
+
+def _until_halted(work: Work, hold: leases.Hold[Iteration]) -> None:
+    iteration = hold.row
+    starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
+    if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
+        # This spares the setup or checkout for a run that could not start. `executions.start` asks again.
+        executions.require_leave_to_start()
+    try:
+        work(hold)
+    except iterations.Halted:
+        iterations.advance(hold, Step.SETTLE)
+
+
+IN_TURN: dict[str, tuple[type[Held], Callable[[leases.Hold[Any]], None], Callable[[leases.Hold[Any], str], None]]] = {
+    Firing.FIRE: (Firing, start_firing.decide, start_firing.give_up),
+    Proposal.SPAWN: (Proposal, start_proposal.spawn, start_proposal.give_up),
+    Poll.POLL: (Poll, polling.poll, polling.give_up),
+    PullRequest.WATCH: (PullRequest, pull_request_sync.watch, pull_request_sync.give_up),
+    Write.WRITE: (Write, _send, tracker_writes.fail),
+}

@@ -1,0 +1,201 @@
+"""Follows the runners on this host: their journals, their cancels and their results."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import lru_cache
+from typing import Any
+
+from django.db import connection, transaction
+from django.db.models import F
+from django.utils import timezone
+
+from harnesses import control
+from harnesses.protocol import run_folder
+from harnesses.protocol.job import Caps, Cause, Result, Status, Surroundings, Usage
+from harnesses.protocol.journal import Entry
+from loops.engine import leases
+from loops.engine.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
+from loops.errors import Problem
+from loops.git.errors import GitError
+from loops.git.remove_tree import remove_tree
+from loops.installation import disk, pauses
+from loops.models import Execution, Iteration
+from loops.models.execution import RESULT
+from loops.models.held import at_once
+from loops.worker import disk_reclaim
+from receipts import events
+
+log = logging.getLogger(__name__)
+
+Step = Iteration.Step
+Run = Mapping[str, Any]
+
+
+def follow(role: str | None = None) -> int:
+    """One pass over this host's runners, in one transaction however many wrote. Returns how many there are."""
+    followed = running_here().filter(role=role) if role else running_here()
+    # Until the step that starts a reviewer has handed over, its end could not be told from the next one's start.
+    followed = followed.exclude(iteration__step=Step.REVIEW)
+    of_iteration = ("iteration_id", "iteration__halt", "iteration__halt_detail", "iteration__step")
+    runs = list(followed.values("id", "status", "cursor", "check_name", *of_iteration))
+    why_stopped = pauses.why_held(None) if runs else ""
+    batches, over = [], []
+    for run in runs:
+        with _going_on(run):
+            # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
+            state = _steer(run, why_stopped)
+            if _needs_room(run, state):
+                # This comes before any write to the database, which may need that room.
+                _make_room(run["id"])
+            entries, cursor = control.read(folder_of(run["id"]), run["cursor"])
+            if cursor != run["cursor"]:
+                batches.append((run, entries, cursor))
+            if _is_over(run, state) and control.read(folder_of(run["id"]), cursor)[1] == cursor:
+                over.append(run)
+    overtaken = _copy(batches) if batches else set()
+    for run in over:
+        if run["id"] not in overtaken:
+            with _going_on(run):
+                _collect(run)
+    return len(runs)
+
+
+@contextmanager
+def _going_on(run: Run) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, GitError) as error:
+        # Such as a full disk. It must not keep the other runs from being followed.
+        log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
+
+
+def _steer(run: Run, why_stopped: str) -> control.State:
+    """Asks the runner to end if its run is no longer wanted, or everything is stopped. Returns the runner's state."""
+    folder = folder_of(run["id"])
+    state = control.find(folder)
+    if state is not control.State.RUNNING:
+        return state
+    if run["iteration__halt"]:
+        control.cancel(folder, why=run["iteration__halt_detail"] or "The goal was cancelled or revised.")
+    elif run["status"] == Status.UNKNOWN:
+        control.cancel(folder, why="Looptower had given the run up, since its host did not answer.")
+    elif why_stopped:
+        control.cancel(folder, Status.INTERRUPTED, why_stopped)
+    return state
+
+
+def _needs_room(run: Run, state: control.State) -> bool:
+    """Whether the run's agent has ended on a disk that is full, or was."""
+    folder = folder_of(run["id"])
+    if state is control.State.RUNNING:
+        return control.waits_for_room(folder) and disk.room().is_below_floor
+    if state is control.State.ABSENT:
+        return False
+    result = run_folder.read_result(folder / run_folder.RESULT)
+    return bool(result and result.cause is Cause.DISK_FULL) or disk.room().is_below_floor
+
+
+@lru_cache(maxsize=1000)
+def _make_room(execution_id: str) -> str:
+    """Removes the run's litter, and returns a sentence on that. A later call gives the same sentence at no cost."""
+    execution = Execution.objects.select_related("iteration__goal").get(pk=execution_id)
+    try:
+        if execution.role == Execution.AGENT:
+            return disk_reclaim.after_run(execution)
+        remove_tree(review_folder(execution_id))
+    except (OSError, GitError) as error:
+        log.warning("Cannot make room after the execution %s: %s", execution_id, error)
+    return ""
+
+
+def _is_over(run: Run, state: control.State) -> bool:
+    return state is control.State.ENDED or (state is control.State.ABSENT and run["iteration__step"] != Step.PREPARE)
+
+
+def _collect(run: Run) -> None:
+    folder = folder_of(run["id"])
+    if not (control.is_orphaned(folder) and _find_its_task(run["id"])) and (result := control.collect(folder)):
+        if run["check_name"]:
+            remove_tree(review_folder(run["id"]))
+        if result.cause is Cause.DISK_FULL:
+            result = replace(result, detail=f"{result.detail} {_make_room(run['id'])}".strip())
+        _record_end(run, result)
+
+
+def _find_its_task(execution_id: str) -> bool:
+    """Starts another runner for a task on a server. It sends nothing new, and ends by the first one's deadline."""
+    execution = Execution.objects.select_related("harness", "iteration").get(pk=execution_id)
+    assert execution.deadline and execution.started_at
+    seconds = (execution.deadline - execution.started_at - TIME_TO_END).total_seconds()
+    try:
+        job = job_for(execution, folder_of(execution_id), "", Caps(seconds, seconds), Surroundings())
+    except Problem:
+        return False
+    if job.remote:
+        control.start(folder_of(execution_id), job)
+    return bool(job.remote)
+
+
+@transaction.atomic
+def _copy(batches: Sequence[tuple[Run, list[Entry], int]]) -> set[str]:
+    """Moves each cursor with its events. Returns the runs whose cursor another follower has moved first."""
+    ours = Execution.objects.filter(pk__in=[run["id"] for run, _, _ in batches]).order_by("pk")
+    cursors = dict(ours.select_for_update(no_key=True).values_list("id", "cursor"))
+    current = [batch for batch in batches if cursors[batch[0]["id"]] == batch[0]["cursor"]]
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    streams: dict[str, list[tuple[str, datetime, dict[str, Any]]]] = defaultdict(list)
+    with connection.cursor() as database:
+        # Django's `bulk_update` takes a hundred times as long to build its query.
+        move = 'UPDATE loops_execution SET "cursor" = %s, heard_at = %s WHERE id = %s'
+        database.executemany(move, [(cursor, now, run["id"]) for run, _, cursor in current])
+    for run, entries, _ in current:
+        timed = ((entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _whose(run)) for entry in entries)
+        streams[run["iteration_id"]] += timed
+    events.append_all(streams)
+    return cursors.keys() - {run["id"] for run, _, _ in current}
+
+
+def _whose(run: Run) -> dict[str, str]:
+    """Tells a reviewer's events from the agent's, with which they share the iteration's stream."""
+    return {"review": run["check_name"]} if run["check_name"] else {}
+
+
+@transaction.atomic
+def _record_end(run: Run, result: Result) -> None:
+    iteration = Iteration.objects.select_for_update(no_key=True).get(pk=run["iteration_id"])
+    unended, now = Execution.objects.filter(pk=run["id"], ended_at=None), timezone.now()
+    ending = {"status": result.status, "cause": result.cause, "detail": result.detail, **_whose(run)}
+    if unended.filter(status=Status.UNKNOWN).update(ended_at=now):
+        events.record(iteration.id, "late_result", **ending, **_used(result.usage))
+    elif unended.update(
+        status=result.status, ended_with=RESULT.dump_python(result, mode="json"), ended_at=now, **_used(result.usage)
+    ):
+        events.record(iteration.id, "ended", **ending)
+        # A quick agent can end before the step that started it has handed over.
+        Iteration.objects.filter(pk=iteration.pk, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(
+            step=Step.REVIEW if run["check_name"] else Step.COLLECT,
+            holder="",
+            attempts=0,
+            due_at=at_once(),
+            seconds=F("seconds") + result.seconds,
+        )
+        iteration.refresh_from_db()
+        leases.wake(iteration)
+
+
+def _used(usage: Usage | None) -> dict[str, object]:
+    if usage is None:
+        return {}
+    # A cost of zero beside real tokens means that the harness does not know the price.
+    if usage.cost is not None and (usage.cost or not usage.tokens):
+        # And a cost beside no tokens means that it does not count them.
+        return {
+            "tokens": None if usage.cost and not usage.tokens else usage.tokens,
+            "cost": usage.cost,
+            "cost_source": "reported",
+        }
+    return {"tokens": usage.tokens} | ({"cost": usage.estimate, "cost_source": "estimated"} if usage.estimate else {})

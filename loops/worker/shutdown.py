@@ -1,0 +1,37 @@
+"""Shutting down for good: ends this host's agents and stores their work, so that the next start goes on from it."""
+
+import time
+
+from django.conf import settings
+
+from harnesses import control
+from harnesses.protocol.job import Status
+from loops.engine import executions, leases
+from loops.installation import heartbeats
+from loops.models import Heartbeat, Iteration
+from loops.worker import routing, run_monitor, sweep
+
+PATIENCE = 30.0
+
+
+def drain() -> int:
+    """Call after this host's workers have stopped. Returns how many agents it ended."""
+    started = [execution for execution in executions.running_here() if executions.has_started(execution)]
+    why = f"Looptower was shut down on the host {settings.HOST}."
+    for execution in started:
+        control.cancel(executions.folder_of(execution.id), Status.INTERRUPTED, why)
+    unfinished = executions.running_here().filter(pk__in=[execution.pk for execution in started])
+    deadline = time.monotonic() + PATIENCE
+    while unfinished.exists() and time.monotonic() < deadline:
+        run_monitor.follow()
+        time.sleep(0.05)
+
+    sweep.release_the_dead()
+    pulse = heartbeats.Pulse(Heartbeat.Role.EXECUTE)
+    try:
+        unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)
+        for iteration_id in list(unstored.values_list("id", flat=True)):
+            routing.take_step(Iteration.Step.COLLECT, iteration_id, leases.Worker(pulse.id))
+    finally:
+        pulse.end()
+    return len(started)

@@ -1,0 +1,99 @@
+"""What a worker process does besides its tasks: it shows that it is alive, and follows its host's runners."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from django.conf import settings
+from django.db import close_old_connections, connection
+
+from harnesses.process import wakeup
+from loops.engine import executions, leases
+from loops.installation import heartbeats
+from loops.models import Execution, Heartbeat
+from loops.preflight import service
+from loops.worker import run_monitor, sweep
+
+log = logging.getLogger(__name__)
+
+# Seconds between passes. A runner that starts or ends rings for one at once.
+FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 5.0
+# With many agents, the wait is this many times the last pass, up to a second. Larger batches cost less for each event.
+REST = 8
+
+_running: tuple[leases.Worker, heartbeats.Pulse, list[threading.Thread]] | None = None
+
+
+def start(role: str) -> None:
+    """Call once, before the process takes any task."""
+    global _running
+    pulse = heartbeats.Pulse(role)
+    worker, bell = leases.Worker(pulse.id), wakeup.Bell(executions.root())
+
+    def beat() -> float:
+        pulse.beat()
+        service.keep_holding()
+        if worker.has_worked.is_set():
+            worker.has_worked.clear()
+            try:
+                leases.release_dropped(worker)
+            except Exception:
+                worker.has_worked.set()
+                raise
+        return heartbeats.EVERY
+
+    def follow() -> float:
+        began, is_busy = time.monotonic(), run_monitor.follow(followed)
+        close_old_connections()
+        bell.wait(min(max(FOLLOW_BUSY, REST * (time.monotonic() - began)), 1) if is_busy else FOLLOW_IDLE)
+        return 0
+
+    def answer_preflights() -> float:
+        service.answer_all()
+        return heartbeats.EVERY
+
+    followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
+    # On one host, whoever wants a preflight makes it.
+    is_asked = role == Heartbeat.Role.EXECUTE and not settings.EMBEDDED
+    chores = [beat, follow, answer_preflights] if is_asked else [beat, follow]
+    threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
+    _running = worker, pulse, threads
+    for thread in threads:
+        thread.start()
+    sweep.sweep()
+
+
+def current() -> leases.Worker:
+    assert _running is not None, "Tasks run only in a process that `looptower worker` started."
+    return _running[0]
+
+
+def wind_down() -> None:
+    """Makes running setups and checks end and hand back their steps. Agents go on. Safe in a signal handler."""
+    if _running:
+        _running[0].stopping.set()
+
+
+def end() -> None:
+    """Call once the last task has returned."""
+    wind_down()
+    if _running:
+        _, pulse, threads = _running
+        wakeup.ring(executions.root())
+        for thread in threads:
+            thread.join()
+        pulse.end()
+
+
+def _repeat(chore: Callable[[], float], stopping: threading.Event) -> None:
+    wait = 0.0
+    while not stopping.wait(wait):
+        try:
+            wait = chore()
+            close_old_connections()
+        except Exception:
+            log.exception("The worker's %s failed, and is tried again", chore.__name__)
+            connection.close()
+            wait = 1.0
+    connection.close()

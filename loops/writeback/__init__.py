@@ -1,1 +1,0 @@
-"""What Looptower says on a tracker, and getting each thing there once."""
