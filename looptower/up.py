@@ -11,8 +11,8 @@ from pathlib import Path
 
 from loops.errors import Refused
 from looptower import bootstrap, home
-from looptower.processes import tenancy, web
-from looptower.processes.lifeline import Stop
+from looptower.processes import instance_lock, web
+from looptower.processes.shutdown import Stop
 from looptower.terminal import say, warn
 
 
@@ -34,11 +34,11 @@ def up(address: web.Address, *, demo: bool) -> None:
     say("Looptower has stopped.")
 
 
-def _move_in(address: web.Address) -> tenancy.Tenancy:
+def _move_in(address: web.Address) -> instance_lock.Tenancy:
     try:
-        return tenancy.Tenancy(tenancy.Tenant("up", address.url))
-    except tenancy.Occupied:
-        other = tenancy.current()
+        return instance_lock.Tenancy(instance_lock.Tenant("up", address.url))
+    except instance_lock.Occupied:
+        other = instance_lock.current()
     if other and other.command == "run":
         raise Refused(f"`looptower run` (pid {other.pid}) is running this home's workers. Wait for it, or stop it.")
     where = f" at {other.address} (pid {other.pid})" if other else ""
@@ -48,7 +48,7 @@ def _move_in(address: web.Address) -> tenancy.Tenancy:
     )
 
 
-def _serve(address: web.Address, listener: socket.socket, held: tenancy.Tenancy, stop: Stop, demo: bool) -> None:
+def _serve(address: web.Address, listener: socket.socket, held: instance_lock.Tenancy, stop: Stop, demo: bool) -> None:
     from loops.installation import heartbeats
     from loops.models import Installation
     from looptower.processes.supervisor import Supervisor, store_work

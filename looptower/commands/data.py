@@ -15,7 +15,7 @@ from looptower.terminal import say
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def backup(file: Path) -> None:
     """Write the whole embedded installation to FILE. Safe while it runs."""
-    from looptower.backup.saving import save
+    from looptower.backup.create_backup import save
 
     save(file)
     say(f"Backed up {home.location()} to {file} ({file.stat().st_size:,} bytes).")
@@ -26,9 +26,9 @@ def backup(file: Path) -> None:
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def restore(file: Path) -> None:
     """Restore the backup in FILE into a home that has no data, and into DATABASE_URL if that is set."""
-    from looptower.backup import restoring
+    from looptower.backup import restore_backup
 
-    manifest, news = restoring.restore(file)
+    manifest, news = restore_backup.restore(file)
     server = " and the database at DATABASE_URL" if os.environ.get("DATABASE_URL") else ""
     say(f"Restored the backup of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC into {home.location()}{server}.")
     if news:

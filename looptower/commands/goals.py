@@ -10,7 +10,7 @@ from loops.errors import Invalid
 from looptower import bootstrap
 from looptower.commands.definitions import PATH, apply_files
 from looptower.commands.inputs import author, read_text
-from looptower.processes.lifeline import Stop
+from looptower.processes.shutdown import Stop
 from looptower.terminal import say, warn
 
 if TYPE_CHECKING:
@@ -53,13 +53,13 @@ def run(file: Path, goal: str | None, goal_file: str | None) -> None:
     """
     bootstrap.load_django()
     from looptower.commands import progress
-    from looptower.processes import borrowed
+    from looptower.processes import temporary_workers
 
     text = _text(goal, goal_file)
     [loop] = apply_files([file])
     goal_id = _dispatch(loop, text)
     stop = Stop()
-    with borrowed.workers() as tend:
+    with temporary_workers.workers() as tend:
         outcome = progress.follow(goal_id, stop, meanwhile=tend)
     sys.exit(progress.conclude(goal_id, outcome))
 

@@ -8,8 +8,8 @@ from loops.engine import endings
 from loops.installation import heartbeats
 from loops.models import Goal, Iteration
 from loops.text import listed
-from looptower.processes import tenancy
-from looptower.processes.lifeline import Stop
+from looptower.processes import instance_lock
+from looptower.processes.shutdown import Stop
 from looptower.terminal import say, warn
 
 State = Goal.State
@@ -67,7 +67,7 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
     detail = "" if last and last.detail == goal.detail else goal.detail
     say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())
     if item := goal.escalations.filter(closed_at=None).first():
-        tenant = tenancy.current()
+        tenant = instance_lock.current()
         inbox = f"at {tenant.address}/" if tenant and tenant.address else "after starting `looptower up`"
         verb = "Review and approve it" if goal.state == State.AWAITING_APPROVAL else f"Answer its {item.kind} item"
         say(f"{verb} in the inbox, {inbox}")

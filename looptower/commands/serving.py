@@ -3,7 +3,7 @@
 import click
 
 from looptower import bootstrap
-from looptower.processes import lifeline
+from looptower.processes import shutdown
 from looptower.terminal import say, warn
 
 host_option = click.option(
@@ -86,14 +86,14 @@ def worker(role: str | None, supervised: bool) -> None:
 
     supervisor = Supervisor()
     try:
-        supervisor.tend_until(lifeline.Stop())
+        supervisor.tend_until(shutdown.Stop())
     finally:
         supervisor.stop()
 
 
 def _prepare(supervised: bool) -> None:
     if supervised:
-        lifeline.watch_supervisor()
+        shutdown.watch_supervisor()
         bootstrap.rejoin_database()
     else:
         bootstrap.open_database(wait=True)

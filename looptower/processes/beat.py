@@ -13,7 +13,7 @@ from django_celery_beat.schedulers import DatabaseScheduler, ModelEntry
 from loops.installation import heartbeats
 from loops.models import Heartbeat
 from looptower.celery import app
-from looptower.processes import lifeline
+from looptower.processes import shutdown
 
 log = logging.getLogger(__name__)
 
@@ -74,5 +74,5 @@ def _has_workers() -> bool:
 
 
 def run() -> None:
-    lifeline.on_stop(sys.exit)
+    shutdown.on_stop(sys.exit)
     beat.Service(app, scheduler_cls=app.conf.beat_scheduler).start()

@@ -13,7 +13,7 @@ from loops.models import Heartbeat
 from loops.text import plural
 from loops.worker.shutdown import drain
 from looptower.processes.children import Child
-from looptower.processes.lifeline import GRACE, Stop
+from looptower.processes.shutdown import GRACE, Stop
 from looptower.processes.web import Address
 from looptower.terminal import warn
 

@@ -13,7 +13,7 @@ import psutil
 from gunicorn.app.base import BaseApplication
 
 from loops.errors import Refused
-from looptower.processes import lifeline
+from looptower.processes import shutdown
 
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
@@ -100,7 +100,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         if not urllib.request.getproxies_environment():
             os.environ["NO_PROXY"] = os.environ["no_proxy"] = "localhost"
         if self.is_supervised:
-            lifeline.watch_supervisor()
+            shutdown.watch_supervisor()
 
     def load(self) -> Any:
         from looptower.wsgi import application

@@ -10,7 +10,7 @@ from django.db import close_old_connections
 from loops.installation import nudge
 from loops.worker import worker_process
 from looptower.celery import app
-from looptower.processes import lifeline
+from looptower.processes import shutdown
 
 
 def run(role: str) -> None:
@@ -24,7 +24,7 @@ def run(role: str) -> None:
         without_mingle=True,
         without_heartbeat=True,
     )
-    lifeline.on_stop(_wind_down)
+    shutdown.on_stop(_wind_down)
     worker_process.start(role)
     _release_connection()
     try:

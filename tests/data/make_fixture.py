@@ -76,7 +76,7 @@ def main():
     HOME.mkdir(mode=0o700)
     try:
         bootstrap.open_database()
-        from looptower.backup.saving import save
+        from looptower.backup.create_backup import save
 
         expected, backup = fill(), HOME / "fixture.zip"
         save(backup)

@@ -9,9 +9,9 @@ from contextlib import closing
 import pytest
 
 from loops.errors import Problem
-from looptower.backup import archive, handover
-from looptower.backup.restoring import restore
-from looptower.backup.saving import save
+from looptower.backup import after_restore, archive
+from looptower.backup.create_backup import save
+from looptower.backup.restore_backup import restore
 from looptower.processes import locks
 from tests.data.conftest import BACKUPS, expected_of
 from tests.support.installation import LOOPTOWER, Installation
@@ -98,7 +98,7 @@ def test_a_step_under_way_starts_no_agent_again(tower, tmp_path, step):
     iteration = tower.until(lambda: goal.iterations.filter(step=step).first(), skip=[step])
     started = iteration.executions.exclude(started_at=None).count()
 
-    handover.end_what_ran()
+    after_restore.end_what_ran()
     (tmp_path / "go").touch()
 
     assert tower.decisions(tower.settle(goal)) == [

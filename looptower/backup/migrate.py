@@ -17,10 +17,10 @@ def main(old_home: Path, new_home: Path) -> None:
         _check_database()
         # It refuses a newer version's database, and a key that is not this database's.
         bootstrap.open_database()
-        from looptower.backup import handover
+        from looptower.backup import after_restore
 
-        handover.move_the_demo(old_home, new_home)
-        if ended := handover.end_what_ran():
+        after_restore.move_the_demo(old_home, new_home)
+        if ended := after_restore.end_what_ran():
             say(f"{plural(ended, 'iteration')} had work under way that is not in the backup. The inbox will ask you.")
         # The last connection to close folds the write-ahead log into the one file.
         connection.close()

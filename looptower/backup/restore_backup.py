@@ -14,7 +14,7 @@ from loops.git.remove_tree import remove_tree
 from looptower import bootstrap
 from looptower.backup import archive, contents
 from looptower.backup.archive import DATABASE, DEMO, KEY, MIRRORS
-from looptower.backup.saving import flush
+from looptower.backup.create_backup import flush
 from looptower.processes import locks
 
 STAGE = "restoring"
@@ -101,7 +101,7 @@ def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
     """In a process whose home is the stage, so that migrations and models see nothing but the backup."""
     env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
     done = subprocess.run(
-        [sys.executable, "-P", "-m", "looptower.backup.readying", old_home, target],
+        [sys.executable, "-P", "-m", "looptower.backup.migrate", old_home, target],
         env=env | {"LOOPTOWER_HOME": str(stage), "LOOPTOWER_KEY": key},
         stdin=subprocess.DEVNULL,
         capture_output=True,
@@ -116,10 +116,10 @@ def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
 def _into_the_server(stage: Path, target: Path, key: str) -> None:
     os.environ["LOOPTOWER_KEY"] = key
     bootstrap.load_django()
-    from looptower.backup import loading
+    from looptower.backup import copy_rows
 
     # The files are moved before the commit, and moved back if that fails.
-    with ExitStack() as moves, loading.loaded(stage / DATABASE):
+    with ExitStack() as moves, copy_rows.loaded(stage / DATABASE):
         moves.enter_context(_moved(stage, target, [MIRRORS, DEMO, KEY]))
 
 

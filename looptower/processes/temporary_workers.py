@@ -11,8 +11,8 @@ from django.conf import settings
 
 from loops.installation import heartbeats
 from looptower.processes import locks
+from looptower.processes.instance_lock import Occupied, Tenancy, Tenant
 from looptower.processes.supervisor import Supervisor, store_work
-from looptower.processes.tenancy import Occupied, Tenancy, Tenant
 from looptower.terminal import warn
 
 

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 import psutil
 
 from looptower.processes import locks
-from looptower.processes.lifeline import GRACE
+from looptower.processes.shutdown import GRACE
 
 
 @dataclass(frozen=True)
