@@ -50,7 +50,7 @@ class HarnessManager(models.Manager["Harness"]):
 
 
 class Harness(models.Model):
-    """A configured endpoint that runs agents. `loops.administration.harness_settings` saves and deletes it for a person."""
+    """A configured endpoint that runs agents. A person changes it through `loops.administration`."""
 
     name = models.SlugField(max_length=64, unique=True)
     kind = models.CharField(max_length=20, choices=kinds)

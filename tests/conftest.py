@@ -5,10 +5,11 @@ import sys
 
 import hypothesis
 import pytest
+from django.test import Client
 
 from tests.support.flush import flush_past_the_guards  # noqa: F401
 from tests.support.privileges import bound_by_permissions
-from tests.support.tower import Tower
+from tests.support.tower import FIX, Tower
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -68,3 +69,26 @@ def agents(tower):
 
     with Agents(tower.folder) as added:
         yield added
+
+
+@pytest.fixture
+def visitor(tower):
+    """Makes a client that is logged in with a role."""
+
+    def make(role, name=None, **options):
+        client = Client(**options)
+        client.force_login(tower.user(role, name))
+        return client
+
+    return make
+
+
+@pytest.fixture
+def operator(visitor):
+    return visitor("operator", "ben")
+
+
+@pytest.fixture
+def approval(tower):
+    """An item whose scripted agent claimed success in vain, and then made the fix."""
+    return tower.item(tower.run("echo All done.", FIX))

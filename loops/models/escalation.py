@@ -39,7 +39,8 @@ class Escalation(models.Model):
     # The goal's last iteration and artifact when the item was opened.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")
     artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="+")
-    # Where this version publishes to, and where an earlier one or an earlier attempt did. See `loops.engine.destinations`.
+    # Where this version publishes to, and where an earlier one or an earlier attempt did.
+    # See `loops.engine.destinations`.
     destination = models.JSONField(null=True)
     earlier_destination = models.JSONField(null=True)
     # The harness whose credentials were refused. It takes no run while this item is open.

@@ -12,8 +12,8 @@ from loops.installation import pauses
 from loops.installation.roles import Role
 from loops.models import Execution, Goal, Proposal
 from looptower.accounts import people, tokens
-from tests.context.support import REPORTS, path_with_openspec, proposes, writes
-from tests.cycle.test_recovery import another_host, ticks, working
+from tests.loops.cycle.prompt.support import REPORTS, path_with_openspec, proposes, writes
+from tests.loops.worker.test_recovery import another_host, ticks, working
 from tests.support import spec_agent
 from tests.support.agents import Agents
 from tests.support.scripted_model import Shell, Text

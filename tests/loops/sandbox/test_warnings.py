@@ -1,0 +1,54 @@
+import os
+
+import pytest
+
+from loops import sandbox
+from loops.errors import Refused
+from tests.loops.sandbox.support import apply_file
+from tests.support.repos import commit, make_repo, write
+from tests.support.tower import FILES, FIX
+
+HIDDEN = [{"name": "exam", "run": "sh check.sh", "hidden": True}]
+
+
+def test_a_bubblewrap_that_cannot_start_is_reported_or_refused(tower, monkeypatch):
+    # A test double for bubblewrap on a host that forbids user namespaces.
+    write(tower.folder, {"bin/bwrap": "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n"})
+    (tower.folder / "bin/bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tower.folder}/bin:{os.environ['PATH']}")
+    tower.harness(FIX)
+    loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="auto")
+    assert "installed but cannot start (bwrap: No permissions)" in warned
+    assert "No permissions" in sandbox.here(loop.revision.definition).note
+    assert tower.receipts(tower.settle(tower.dispatch(loop)))[0]["execution"]["sandbox"] == "none"
+
+    loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="required")
+    assert "No goal can run" in warned
+    with pytest.raises(Refused, match="No permissions"):
+        tower.dispatch(loop)
+
+
+def test_apply_says_how_an_agent_could_read_hidden_checks(tower, bubblewrap):
+    tower.harness(FIX)
+    repo = make_repo(tower.folder / "repo-fix", FILES | {".gitignore": "IGNORED.md\n"})
+
+    def warned(path, **keys):
+        return apply_file(tower, path, **{"sandbox": "auto", "checks": HIDDEN} | keys)[1]
+
+    assert warned(tower.folder / "LOOP.md") == warned(repo / "IGNORED.md") == ""
+    assert "no sandbox applies" in warned(tower.folder / "LOOP.md", sandbox="none")
+    assert "not ignored" in warned(repo / "LOOP.md")
+    commit(repo, {})
+    commit(repo, {"LOOP.md": None, ".gitignore": "LOOP.md\n"})
+    assert "is committed" in warned(repo / "LOOP.md")
+    assert warned(repo / "LOOP.md", checks=[{"name": "tests", "run": "true"}]) == ""
+    write(tower.folder, {"exam.sh": ""})
+    run = f"sh {tower.folder}/exam.sh"
+    assert "also named" in warned(tower.folder / "LOOP.md", setup=run, checks=[HIDDEN[0] | {"run": run}])
+
+
+@pytest.mark.parametrize("folder", ["relative", "/", "~/", "~/../x", "/a\0"])
+def test_a_writable_folder_must_be_a_plain_absolute_one(tower, folder):
+    body = {"kind": "command", "command": ["true"]}
+    assert tower.api().put("/api/harnesses/a", body | {"writable": [folder]}).status_code == 422
+    assert tower.api().put("/api/harnesses/a", body | {"writable": ["~/.a"]}).json()["writable"] == ["~/.a"]
