@@ -14,7 +14,7 @@ from harnesses.launch import forkserver
 from harnesses.process import process_tree, wakeup
 from harnesses.protocol import journal, run_folder
 from harnesses.protocol.job import Job, Result, Status
-from harnesses.protocol.journal import Entry
+from harnesses.protocol.journal import JournalEntry
 
 # How many runners may try to see one remote task through.
 MOST_RUNNERS = 4
@@ -48,7 +48,7 @@ def start(folder: Path, job: Job) -> None:
     raise OSError(f"The runner could not start. See {folder / run_folder.LOG}.")
 
 
-def read(folder: Path, cursor: int) -> tuple[list[Entry], int]:
+def read(folder: Path, cursor: int) -> tuple[list[JournalEntry], int]:
     """The next batch of events and the cursor after it. Start at 0, and read until a batch is empty."""
     return journal.read(folder / run_folder.JOURNAL, cursor)
 

@@ -56,7 +56,7 @@ OPENCODE = Program("OpenCode", "opencode-ai", (1, 14, 34))
 def program_of(kind: str, command: list[str]) -> Program | None:
     """The program that a harness runs, or None if Looptower knows no floor for it."""
     if kind == "acp":
-        return OPENCODE if known_agents.of(command) is known_agents.OPENCODE else None
+        return OPENCODE if known_agents.agent_for(command) is known_agents.OPENCODE else None
     return {"claude-code": CLAUDE_CODE, "codex": CODEX}.get(kind)
 
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harnesses.launch.program import Run
+from harnesses.launch.program import RunningProgram
 
 MIB = 1024 * 1024
 # The floor is the room kept for Looptower's own records: this share of the disk, up to these amounts.
@@ -123,7 +123,7 @@ class DiskWatch:
         # What was left when the run had to end. None while it may go on.
         self.shortage: Room | None = None
 
-    def look(self, run: Run | None = None) -> Room | None:
+    def look(self, run: RunningProgram | None = None) -> Room | None:
         """Returns `shortage`. Pass the run while it lasts, so that it is suspended while its writes are measured."""
         if self.shortage or not self._folders:
             return self.shortage

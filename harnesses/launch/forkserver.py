@@ -26,7 +26,7 @@ from harnesses.process.process_tree import close_all_but, inherited_environment
 RUNNER, KEEPER = b"r", b"k"
 MODULES = {RUNNER: "harnesses.runner.main", KEEPER: "harnesses.launch.shell_command"}
 # Seconds after which a nursery that has not answered is replaced.
-PATIENCE = 30.0
+REPLY_TIMEOUT_SECONDS = 30.0
 NAMES = {RUNNER: "lt-runner", KEEPER: "lt-keeper"}
 
 
@@ -99,7 +99,7 @@ def _ordered(order: Callable[[list[int]], object], *descriptors: int) -> tuple[s
     try:
         with theirs:
             order([theirs.fileno(), *descriptors])
-        ours.settimeout(PATIENCE)
+        ours.settimeout(REPLY_TIMEOUT_SECONDS)
         if not (pid := int.from_bytes(ours.recv(4))):
             raise OSError("No new process could be started.")
     except OSError:

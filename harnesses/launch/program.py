@@ -13,8 +13,8 @@ from pathlib import Path
 from typing import Any, Self
 
 from harnesses.process import ports
-from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Keeper, Tree, inherited_environment, why_killed
-from harnesses.protocol.job import Login, McpServer, Surroundings
+from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Reaper, Tree, inherited_environment, why_killed
+from harnesses.protocol.job import Login, McpServer, SandboxSpec
 from harnesses.sandbox import bubblewrap, caches
 from harnesses.sandbox.referenced_paths import Named
 from harnesses.text.output import Transcript, plain
@@ -28,7 +28,7 @@ class Program:
     command: list[str]
     checkout: str
     env: dict[str, str] = field(repr=False)
-    surroundings: Surroundings
+    surroundings: SandboxSpec
     # None for a pipe.
     stdin: Path | None = Path(os.devnull)
     merge_streams: bool = False
@@ -37,11 +37,11 @@ class Program:
     servers: list[McpServer] = field(default_factory=list)
 
 
-class Run:
+class RunningProgram:
     """Entering starts it, or raises CouldNotStart. Leaving kills whatever is left of the program and its services."""
 
     def __init__(
-        self, keeper: Keeper, program: Program, redactor: Redactor, on_output: Callable[[str, bytes], None]
+        self, keeper: Reaper, program: Program, redactor: Redactor, on_output: Callable[[str, bytes], None]
     ) -> None:
         self._keeper = keeper
         self._program = program

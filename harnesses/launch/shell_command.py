@@ -16,9 +16,9 @@ from dataclasses import asdict, dataclass, field, replace
 
 from harnesses.launch import forkserver
 from harnesses.launch.disk_watch import DiskWatch
-from harnesses.launch.program import Program, Run
+from harnesses.launch.program import Program, RunningProgram
 from harnesses.process import process_tree
-from harnesses.protocol.job import Surroundings
+from harnesses.protocol.job import SandboxSpec
 from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
 
@@ -34,7 +34,7 @@ class Command:
     timeout: float
     env: dict[str, str] = field(default_factory=dict, repr=False)
     redact: list[str] = field(default_factory=list, repr=False)
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
     stdin: str = field(default="", repr=False)
 
     @property
@@ -113,7 +113,7 @@ def _hang_up(keeper: socket.socket) -> None:
         keeper.shutdown(socket.SHUT_WR)
 
 
-def _keep(command: Command, keeper: process_tree.Keeper) -> Outcome:
+def _keep(command: Command, keeper: process_tree.Reaper) -> Outcome:
     began, redactor = time.monotonic(), Redactor(command.redact)
     transcript, disk = Transcript(redactor), DiskWatch(command.checkout, command.surroundings.private)
     program = Program(
@@ -121,7 +121,7 @@ def _keep(command: Command, keeper: process_tree.Keeper) -> Outcome:
     )
     program = replace(program, stdin=None) if command.stdin else program
     try:
-        with Run(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
+        with RunningProgram(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
             run.tree.send(command.stdin.encode(errors="replace"), last=True)
             outcome = _watch(command, run, keeper, disk)
     except process_tree.CouldNotStart as error:
@@ -138,7 +138,7 @@ def _keep(command: Command, keeper: process_tree.Keeper) -> Outcome:
     return replace(outcome, seconds=time.monotonic() - began, sandbox=command.surroundings.kind, room_left=room_left)
 
 
-def _watch(command: Command, run: Run, keeper: process_tree.Keeper, disk: DiskWatch) -> Outcome:
+def _watch(command: Command, run: RunningProgram, keeper: process_tree.Reaper, disk: DiskWatch) -> Outcome:
     """Waits until the command ends, or ends it. The caller adds the output and the time to the outcome."""
     unfinished = Outcome(exit_code=None, timed_out=False, stopped=False, output="", seconds=0)
     # The starter bounds the services, and the command's own time begins after them.
@@ -165,6 +165,6 @@ def _watch(command: Command, run: Run, keeper: process_tree.Keeper, disk: DiskWa
 def main() -> None:
     request = forkserver.request()
     fields = request["command"]
-    command = Command(**fields | {"surroundings": Surroundings.load(fields["surroundings"])})
+    command = Command(**fields | {"surroundings": SandboxSpec.load(fields["surroundings"])})
     with suppress(ConnectionError), socket.socket(fileno=0) as caller:
-        caller.sendall(json.dumps(asdict(_keep(command, process_tree.Keeper(request["mark"])))).encode())
+        caller.sendall(json.dumps(asdict(_keep(command, process_tree.Reaper(request["mark"])))).encode())

@@ -72,7 +72,7 @@ class CouldNotStart(Exception):
         self.reason, self.output = reason, output
 
 
-class Keeper:
+class Reaper:
     """Makes this process the keeper of all its descendants. Only for a process that has no other children."""
 
     def __init__(self, mark: str) -> None:
@@ -100,7 +100,7 @@ class Tree:
 
     def __init__(
         self,
-        keeper: Keeper,
+        keeper: Reaper,
         command: list[str],
         *,
         cwd: str,

@@ -37,7 +37,7 @@ class Cause(StrEnum):
 
 
 # The harness turned the run away, which is no fault of the agent's.
-TROUBLE = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
+HARNESS_ERRORS = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
 
 
 @dataclass(frozen=True)
@@ -93,7 +93,7 @@ class Login:
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SandboxSpec:
     """Where a program runs, apart from its checkout."""
 
     # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
@@ -141,7 +141,7 @@ class ToolRails:
     facts: dict[str, Any] = field(default_factory=dict)
     folder: str = ""
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
 
     def at(self, point: str) -> list[ToolRail]:
         return [rail for rail in self.rails if rail.at == point]
@@ -149,7 +149,7 @@ class ToolRails:
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         rails = [ToolRail(**rail) for rail in fields["rails"]]
-        fields = fields | {"rails": rails, "surroundings": Surroundings.load(fields["surroundings"])}
+        fields = fields | {"rails": rails, "surroundings": SandboxSpec.load(fields["surroundings"])}
         return cls(**fields)
 
 
@@ -212,7 +212,7 @@ class Job:
     redact: list[str] = field(default_factory=list, repr=False)
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
-    surroundings: Surroundings = field(default_factory=Surroundings)
+    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
     rails: ToolRails = field(default_factory=ToolRails)
     remote: Remote | None = None
     context: Context = field(default_factory=Context)
@@ -223,7 +223,7 @@ class Job:
     def load(cls, fields: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "caps": Caps(**fields["caps"]),
-            "surroundings": Surroundings.load(fields["surroundings"]),
+            "surroundings": SandboxSpec.load(fields["surroundings"]),
             "rails": ToolRails.load(fields["rails"]),
             "context": Context.load(fields["context"]),
             "remote": fields["remote"] and Remote(**fields["remote"]),

@@ -21,7 +21,7 @@ MAX_BACKLOG = 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Entry:
+class JournalEntry:
     kind: str
     at: float
     data: dict[str, Any]
@@ -81,7 +81,7 @@ class Journal:
         return f"{count:,} of the run's events could not be recorded: {self.trouble}."
 
 
-def read(path: Path, cursor: int) -> tuple[list[Entry], int]:
+def read(path: Path, cursor: int) -> tuple[list[JournalEntry], int]:
     try:
         if path.stat().st_size <= cursor:
             return [], cursor
@@ -95,13 +95,13 @@ def read(path: Path, cursor: int) -> tuple[list[Entry], int]:
     return [_decode(line) for line in batch[:end].splitlines()], cursor + end
 
 
-def _decode(line: bytes) -> Entry:
+def _decode(line: bytes) -> JournalEntry:
     # A power cut can damage the file, and one bad line must not hold up those after it.
     try:
         kind, at, data = json.loads(line)
-        return Entry(plain(kind), float(at), _clean_fields(data, _NO_SECRETS))
+        return JournalEntry(plain(kind), float(at), _clean_fields(data, _NO_SECRETS))
     except (ValueError, TypeError, AttributeError, RecursionError):
-        return Entry("notice", time.time(), {"text": "A damaged line of the journal was skipped."})
+        return JournalEntry("notice", time.time(), {"text": "A damaged line of the journal was skipped."})
 
 
 _NO_SECRETS = Redactor([])

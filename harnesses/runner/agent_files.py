@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from harnesses.process.process_tree import CouldNotStart
-from harnesses.protocol.job import Context, Job, Surroundings
+from harnesses.protocol.job import Context, Job, SandboxSpec
 from harnesses.protocol.tool_calls import Call
 
 LONGEST_PATH = 4096
@@ -29,7 +29,7 @@ def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
     return [folder] if files else []
 
 
-def surroundings(job: Job, *own: Path) -> Surroundings:
+def surroundings(job: Job, *own: Path) -> SandboxSpec:
     """In a sandbox the exchange folder is a mount point, which the agent can neither move nor replace."""
     around, context = job.surroundings, job.context
     readable = [*around.readable, *map(str, own), *filter(None, [context.skills])]

@@ -11,7 +11,7 @@ from harnesses.text.normalize import steady
 COMPARED = 8000
 
 
-class Supervisor:
+class LoopDetector:
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._open: dict[str, tuple[str, str]] = {}

@@ -14,17 +14,17 @@ from harnesses.adapters import ADAPTERS, spent_credit
 from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.launch import forkserver
 from harnesses.launch.disk_watch import DiskWatch, reserve
-from harnesses.launch.program import Program, Run
+from harnesses.launch.program import Program, RunningProgram
 from harnesses.pricing.estimates import Estimator
 from harnesses.process import wakeup
-from harnesses.process.process_tree import CouldNotStart, Identity, Keeper, new_mark
+from harnesses.process.process_tree import CouldNotStart, Identity, Reaper, new_mark
 from harnesses.protocol import run_folder
 from harnesses.protocol.job import Cause, Job, Result, Status, Usage
 from harnesses.protocol.journal import Journal
 from harnesses.runner import agent_files
-from harnesses.runner.loop_detector import Supervisor
+from harnesses.runner.loop_detector import LoopDetector
 from harnesses.runner.spend_cap import SpendCap
-from harnesses.runner.tool_rails import Gate
+from harnesses.runner.tool_rails import ToolRails
 from harnesses.runner.write_result import deliver
 from harnesses.text.output import Lines, plain
 from harnesses.text.redaction import Redactor
@@ -40,7 +40,7 @@ UNCONFIRMED = "The server did not confirm that the task has ended, so what it di
 
 
 class Runner:
-    def __init__(self, folder: Path, job: Job, keeper: Keeper, elapsed: float = 0) -> None:
+    def __init__(self, folder: Path, job: Job, keeper: Reaper, elapsed: float = 0) -> None:
         """`elapsed` is the time since an earlier runner started this execution."""
         self.folder = folder
         self.job = job
@@ -54,17 +54,17 @@ class Runner:
         self.reported: Usage | None = None
         self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
-        self.gate = Gate(
+        self.gate = ToolRails(
             job, self._record, lambda: bool(self._reason_to_stop()), self._safe, audits=not self.adapter.always_asks
         )
-        self.supervisor = Supervisor(job.caps.repeated_calls) if job.caps.repeated_calls else None
+        self.supervisor = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
         # An agent on a server writes nothing to this disk.
         self.disk = (
             DiskWatch() if job.remote else DiskWatch(job.checkout, job.surroundings.private, job.context.exchange)
         )
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
-        self.current: Run
+        self.current: RunningProgram
         self.opened = False
         self.is_ending = False
 
@@ -116,7 +116,7 @@ class Runner:
             servers=self.job.context.mcp_servers,
         )
         self.opened = self.is_ending = False
-        with Run(self.keeper, program, self.redactor, self._on_output) as self.current:
+        with RunningProgram(self.keeper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
             self.is_ending = True
         self._take(self.adapter.close())
@@ -148,12 +148,12 @@ class Runner:
         for event in self.adapter.opening():
             self.journal.add(*event)
 
-    def _note_services(self, run: Run) -> str:
+    def _note_services(self, run: RunningProgram) -> str:
         text = f"{run.services_failure}\n{run.services_output()[-MAX_SERVICES_OUTPUT:]}".strip()
         self.journal.add("notice", {"text": text})
         return text
 
-    def _watch(self, run: Run) -> Result | None:
+    def _watch(self, run: RunningProgram) -> Result | None:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
         tree, gone_by = run.tree, math.inf
         while not run.ended:
@@ -198,7 +198,7 @@ class Runner:
         unsent, self.adapter.outbox = bytes(self.adapter.outbox), bytearray()
         return unsent
 
-    def _end(self, run: Run) -> None:
+    def _end(self, run: RunningProgram) -> None:
         self.is_ending = True
         run.hold(False)
         if patience := self.adapter.wind_up():
@@ -208,7 +208,7 @@ class Runner:
                 run.pump()
         run.tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
 
-    def _spent(self, run: Run) -> bool:
+    def _spent(self, run: RunningProgram) -> bool:
         """Whether the agent must end now. Under a cap on money, it waits while its tokens cannot be priced yet."""
         if time.monotonic() >= self.cap.until:
             return True
@@ -248,7 +248,7 @@ class Runner:
             return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {seconds:g} s.")
         return None
 
-    def _too_silent(self, run: Run) -> Result | None:
+    def _too_silent(self, run: RunningProgram) -> Result | None:
         silence = self.job.caps.silence
         if run.began is None or run.on_hold or time.monotonic() - max(run.began, run.tree.last_output) < silence:
             return None
@@ -354,7 +354,7 @@ def main() -> None:
         os.write(0, b".")
         return
     if job.kind in ADAPTERS:
-        runner = Runner(folder, job, Keeper(mark), max(0, time.time() - at) if earlier else 0)
+        runner = Runner(folder, job, Reaper(mark), max(0, time.time() - at) if earlier else 0)
         deliver(folder, runner.run(), runner.journal)
     else:
         result = Result(Status.FAILED, Cause.COULD_NOT_START, f"There is no harness of kind {job.kind!r}.")

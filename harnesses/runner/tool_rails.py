@@ -17,7 +17,7 @@ MAX_SHOWN = 16_000
 MAX_ENTRIES = 50
 
 
-class Gate:
+class ToolRails:
     def __init__(
         self,
         job: Job,

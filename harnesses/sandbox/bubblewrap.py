@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from harnesses.protocol.job import Login, Surroundings
+from harnesses.protocol.job import Login, SandboxSpec
 from harnesses.sandbox import caches, masked_paths, private_home
 from harnesses.sandbox.mounts import Kind, Mounts
 from harnesses.sandbox.referenced_paths import Named
@@ -62,11 +62,11 @@ def _try(program: str) -> Probe:
     return Probe(True, failure=said or f"exit code {done.returncode}")
 
 
-def variables(surroundings: Surroundings) -> dict[str, str]:
+def variables(surroundings: SandboxSpec) -> dict[str, str]:
     return {"USER": USER, "LOGNAME": USER} if "--uid" in surroundings.sandbox else {}
 
 
-def command(surroundings: Surroundings, checkout: Path, home: Path, named: Named, login: Login) -> list[str]:
+def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named, login: Login) -> list[str]:
     """What goes before a program to run it in the sandbox."""
     private, mounts = Path(surroundings.private), Mounts()
     for folder in map(Path, FRESH):
@@ -112,7 +112,7 @@ def _interpreter(program: Path) -> Iterator[Path]:
                 yield from (Path(os.fsdecode(word)) for word in line[2:].split()[:1] if word.startswith(b"/"))
 
 
-def _mask(mounts: Mounts, surroundings: Surroundings, home_folders: set[Path]) -> None:
+def _mask(mounts: Mounts, surroundings: SandboxSpec, home_folders: set[Path]) -> None:
     private = Path(surroundings.private)
     mounts.mask([private, *map(Path, surroundings.masked), *masked_paths.sockets()])
     (private / "empty").touch()
@@ -132,7 +132,7 @@ def _add_user(mounts: Mounts, private: Path, home: Path) -> None:
         mounts.set(original, Kind.REPLACED, private / name)
 
 
-def _open_login(mounts: Mounts, surroundings: Surroundings, login: Login) -> None:
+def _open_login(mounts: Mounts, surroundings: SandboxSpec, login: Login) -> None:
     for folder in map(Path, surroundings.writable):
         if not os.path.lexists(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

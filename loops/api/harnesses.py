@@ -16,7 +16,7 @@ from loops.errors import Refused, Unconfirmed
 from loops.installation import secrets
 from loops.models import Secret
 from loops.preflight import service
-from loops.preflight.report import Report
+from loops.preflight.report import PreflightReport
 from loops.reporting import health
 
 router = Router(tags=["harnesses and secrets"])
@@ -96,7 +96,7 @@ def get_harness(request: Request, name: str) -> Harness:
 
 
 @router.post("/harnesses/{name}/test", response=HarnessTestOut, auth=ADMIN)
-def test_harness(request: Request, name: str) -> Report:
+def test_harness(request: Request, name: str) -> PreflightReport:
     """Whether its program or server answers and is signed in. No model is asked anything."""
     return service.test_harness(harness_settings.find(name))
 

@@ -12,7 +12,7 @@ from loops.models import Firing, Heartbeat
 from loops.triggers.webhooks import deliveries, payloads
 
 # The reply waits this long to tell the sender the outcome. Senders give up after 5 s or more.
-PATIENCE = 2.5
+OUTCOME_WAIT_SECONDS = 2.5
 
 
 @csrf_exempt
@@ -41,7 +41,10 @@ def _body(request: HttpRequest) -> bytes:
 def _decided(firing: Firing) -> Firing:
     if firing.outcome != Firing.Outcome.PENDING or Heartbeat.Role.EXECUTE in heartbeats.missing():
         return firing
-    deadline, row = time.monotonic() + PATIENCE, Firing.objects.filter(pk=firing.pk).only("outcome", "code", "goal")
+    deadline, row = (
+        time.monotonic() + OUTCOME_WAIT_SECONDS,
+        Firing.objects.filter(pk=firing.pk).only("outcome", "code", "goal"),
+    )
     while firing.outcome == Firing.Outcome.PENDING and time.monotonic() < deadline:
         time.sleep(0.03)
         # It is gone if it was counted into an earlier skip.

@@ -88,7 +88,7 @@ def _used_up(used: str, limit: str, bare_limit: str) -> str:
     return f"its {limit}" if used == limit else f"{used} against a limit of {bare_limit}"
 
 
-def of(goal: Goal) -> Budget:
+def budget_for(goal: Goal) -> Budget:
     """Under the loop's current limits and any that a person raised, less what its iterations have booked."""
     used = daily_totals.sum_booked(goal=goal)
     limits = raise_limits(goal.loop.revision.definition.limits, goal.raised_limits)

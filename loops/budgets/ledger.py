@@ -176,7 +176,7 @@ def known_use(iteration: Iteration) -> tuple[int, int]:
 
 def book(iteration: Iteration, worked: list[Execution]) -> None:
     """Sets the iteration's booked amounts. `worked` are its runs that may have spent something."""
-    budget = goal_budget.of(iteration.goal)
+    budget = goal_budget.budget_for(iteration.goal)
     shares = max(1, budget.iterations_left + bool(iteration.redoes))
     is_lost = any(run.role == Execution.AGENT and run.status == Status.UNKNOWN for run in worked)
     unknown = any(run.tokens is None for run in worked), any(run.cost is None and run.metered for run in worked)

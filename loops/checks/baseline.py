@@ -9,7 +9,7 @@ from itertools import takewhile
 from loops.checks import fingerprints
 from loops.checks.case_ids import CaseIds
 from loops.checks.compare_tests import FAILING
-from loops.checks.judge import UNNAMED, Judgement, Run, common_failures, flaky_failures, judge
+from loops.checks.judge import UNNAMED, CommandRun, Judgement, common_failures, flaky_failures, judge
 from loops.checks.junit import Case
 from loops.definitions.schema import Check
 
@@ -23,9 +23,9 @@ STOPS_EARLY = re.compile(r"(?<!\S)--?(bail|fail-?fast)\b|stopping after \d+ fail
 class Baseline:
     check: Check
     # This goal's runs, oldest first.
-    runs: Sequence[Run] = ()
+    runs: Sequence[CommandRun] = ()
     # Other goals' runs at the same base, likewise. They can confirm this goal's runs, and never take their place.
-    shared: Sequence[Run] = ()
+    shared: Sequence[CommandRun] = ()
     # The failures of this check that have been seen to come and go: at any base, and only on some agent's work.
     known_flaky: frozenset[str] = frozenset()
     suspected: frozenset[str] = frozenset()
@@ -133,15 +133,15 @@ class Baseline:
                 merged[test] = _merge([cases.get(test) for cases, _ in reports])
         return {test: case for test, case in merged.items() if case}
 
-    def with_steady_ids(self, run: Run) -> Run:
+    def with_steady_ids(self, run: CommandRun) -> CommandRun:
         return run if run.cases is None else replace(run, cases=self._ids.apply(run.cases))
 
-    def judge(self, run: Run, *, strict: bool) -> Judgement:
+    def judge(self, run: CommandRun, *, strict: bool) -> Judgement:
         """Judges a run on another tree against this base."""
         run = self.with_steady_ids(run)
         return judge(self.check, run, self._as_run(run), strict=strict)
 
-    def _as_run(self, other: Run) -> Run | None:
+    def _as_run(self, other: CommandRun) -> CommandRun | None:
         if not self._completed:
             return self.runs[-1] if self.runs else None
         cases = self.cases
@@ -152,7 +152,7 @@ class Baseline:
             cases = {test: Case("passed") if test in passing else case for test, case in cases.items()}
         exit_code = 0 if self.has_passed else self._completed[-1].exit_code
         output = fingerprints.common_lines([run.output for run in self._completed])
-        return Run(exit_code, output=output, cases=cases)
+        return CommandRun(exit_code, output=output, cases=cases)
 
     @property
     def _own_runs_in_agreement(self) -> int:
@@ -171,7 +171,7 @@ class Baseline:
         return CaseIds.learn([run.cases for run in (*self.runs, *self.shared) if run.cases])
 
     @cached_property
-    def _completed(self) -> list[Run]:
+    def _completed(self) -> list[CommandRun]:
         return [self.with_steady_ids(run) for run in self.runs if not run.could_not_run]
 
     @cached_property
@@ -179,7 +179,7 @@ class Baseline:
         return [judge(self.check, run, None, strict=True) for run in self._completed]
 
     @cached_property
-    def _shared(self) -> list[Run]:
+    def _shared(self) -> list[CommandRun]:
         return [self.with_steady_ids(run) for run in self.shared if not run.could_not_run]
 
     @cached_property

@@ -21,7 +21,7 @@ TOO_LONG_TO_COMPARE = (
 
 
 @dataclass(frozen=True)
-class Run:
+class CommandRun:
     """What one run of a command gave, before any comparison with the base."""
 
     exit_code: int | None
@@ -64,7 +64,7 @@ class Judgement:
         return any(not failure.startswith(UNNAMED) for failure in self.failures)
 
 
-def judge(check: Check, run: Run, base: Run | None, *, strict: bool) -> Judgement:
+def judge(check: Check, run: CommandRun, base: CommandRun | None, *, strict: bool) -> Judgement:
     """`base` is None for the base itself. With `strict`, a test that no longer runs has failed."""
     if run.could_not_run and (base is None or base.could_not_run):
         return Judgement("error", run.ending)
@@ -98,7 +98,7 @@ def common_failures(judgements: Sequence[Judgement]) -> frozenset[str]:
     return frozenset().union(*(each.failures for each in judgements))
 
 
-def flaky_failures(runs: Sequence[Run], judgements: Sequence[Judgement]) -> frozenset[str]:
+def flaky_failures(runs: Sequence[CommandRun], judgements: Sequence[Judgement]) -> frozenset[str]:
     """The failures that another run of the same tree did not have, and the tests that the runner had to try again."""
     statuses = [(test, case.status) for run in runs for test, case in (run.cases or {}).items()]
     failures = frozenset().union(*(each.failures for each in judgements))
@@ -107,12 +107,12 @@ def flaky_failures(runs: Sequence[Run], judgements: Sequence[Judgement]) -> froz
     return failures | {test for test, status in statuses if status == "flaky"}
 
 
-def _failed_by_output(run: Run, detail: str, tests: Inventory | None = None) -> Judgement:
+def _failed_by_output(run: CommandRun, detail: str, tests: Inventory | None = None) -> Judgement:
     failures = frozenset([unnamed_failure(run.output, run.exit_code)])
     return Judgement("failed", detail, tests, fingerprints.of_output(run.output, run.exit_code), failures=failures)
 
 
-def _by_report(run: Run, base: Run | None, *, strict: bool, may_tolerate: bool) -> Judgement:
+def _by_report(run: CommandRun, base: CommandRun | None, *, strict: bool, may_tolerate: bool) -> Judgement:
     cases, at_base = run.cases or {}, (base and base.cases) or {}
     tests = compare(at_base, cases, is_selection=bool(re.search(r"\d deselected\b", run.output)))
     trouble = tests.trouble(strict=strict) if base else ""

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from loops.checks.baseline import Baseline
-from loops.checks.judge import Judgement, Run, common_failures, flaky_failures
+from loops.checks.judge import CommandRun, Judgement, common_failures, flaky_failures
 
 # A check is run this often at most on one commit, unless its own `reruns` are more.
 MOST_RUNS = 5
@@ -22,10 +22,10 @@ class Doubt(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Trial:
+class CheckRuns:
     baseline: Baseline
     # Oldest first.
-    runs: Sequence[Run]
+    runs: Sequence[CommandRun]
     # Whether every test of the base must still run.
     strict: bool = True
     # How many of the runs came before the latest run of the base.

@@ -10,7 +10,7 @@ from django.db.models.functions import Left
 from pydantic import TypeAdapter
 
 from loops.git.commands import split_records
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.compare import scratch_store
 from loops.git.mirror.mirror import Mirror
 from loops.git.read_files import read_files
@@ -22,7 +22,7 @@ from receipts.canonical import canonical, digest
 
 
 @dataclass(frozen=True)
-class Standing:
+class ProcedureProgress:
     """A procedure's progress as an iteration keeps it."""
 
     name: str
@@ -59,10 +59,10 @@ class Standing:
         return STANDING.dump_python(self, mode="json")
 
 
-STANDING = TypeAdapter(Standing)
+STANDING = TypeAdapter(ProcedureProgress)
 
 
-def standing_of(iteration: Iteration | None) -> Standing | None:
+def standing_of(iteration: Iteration | None) -> ProcedureProgress | None:
     return STANDING.validate_python(iteration.progress) if iteration and iteration.progress else None
 
 
@@ -76,23 +76,25 @@ def name_for(goal: Goal) -> str:
 
 
 @contextmanager
-def place_of(shell: Shell, mirror: Mirror, work: Work, parent: str) -> Iterator[tuple[Place, list[str]]]:
+def place_of(shell: Shell, mirror: Mirror, work: CommitBundle, parent: str) -> Iterator[tuple[Place, list[str]]]:
     """For a shell in a checkout of the work: the place, and the paths that differ from the parent."""
     with scratch_store(mirror, work) as store:
         changed = split_records(store.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", parent, work.commit))
         yield Place(shell.checkout, shell.program, lambda path: read_files(store, parent, [path])[0]), changed
 
 
-def assess(procedure: Procedure, shell: Shell, mirror: Mirror, goal: Goal, artifact: Artifact | None) -> Standing:
+def assess(
+    procedure: Procedure, shell: Shell, mirror: Mirror, goal: Goal, artifact: Artifact | None
+) -> ProcedureProgress:
     """In a checkout that holds the artifact, or else what the goal's next one goes on top of."""
     is_new = artifact is not None and artifact != goal.sent_out
-    work = artifact.work if artifact else Work(goal.base, goal.base)
+    work = artifact.work if artifact else CommitBundle(goal.base, goal.base)
     with place_of(shell, mirror, work, artifact.parent if artifact and is_new else work.commit) as (place, changed):
         procedure.begin(place, name := name_for(goal))
         return _known(goal, work.commit, name) or _as_standing(procedure, procedure.assess(place, name, changed), work)
 
 
-def _known(goal: Goal, commit: str, name: str) -> Standing | None:
+def _known(goal: Goal, commit: str, name: str) -> ProcedureProgress | None:
     """The same files stand at the same point, so the procedure's program is asked once."""
     last = standing_of(
         goal.iterations.filter(progress__commit=commit, progress__name=name).only("goal", "progress").last()
@@ -100,9 +102,9 @@ def _known(goal: Goal, commit: str, name: str) -> Standing | None:
     return last and replace(last, may_conclude=False, is_concluded=False)
 
 
-def _as_standing(procedure: Procedure, progress: Progress, work: Work) -> Standing:
+def _as_standing(procedure: Procedure, progress: Progress, work: CommitBundle) -> ProcedureProgress:
     redact = secrets.redactor()
-    return Standing(
+    return ProcedureProgress(
         progress.name,
         progress.stages,
         procedure.conclusion,

@@ -39,7 +39,7 @@ class Check(Section):
     enforces: field_types.Lines = ()
 
 
-class Gate(Section):
+class PreflightCommand(Section):
     """One of the repository's own preflight commands."""
 
     name: field_types.Name
@@ -113,7 +113,7 @@ class Definition(Section):
     concurrency: Annotated[int, field_types.count(most=1000)] = 1
     limits: Limits = Limits()
     budget: LoopAllowances = LoopAllowances()
-    preflight: tuple[Gate, ...] = ()
+    preflight: tuple[PreflightCommand, ...] = ()
     rails: tuple[Rail, ...] = ()
     triggers: tuple[Trigger, ...] = ()
     publish: Annotated[Literal["branch", "pull_request", "push", "comment", "notice", "none"], field_types.ANY_CASE] = (
@@ -208,7 +208,7 @@ KEYS = {
     "": [key for key in Definition.model_fields if key != "prompt"],
     "checks": list(Check.model_fields),
     "limits": list(Limits.model_fields),
-    "preflight": list(Gate.model_fields),
+    "preflight": list(PreflightCommand.model_fields),
     "triggers": list(Trigger.model_fields),
     "rails": list(Rail.model_fields),
     "forge": list(Forge.model_fields),

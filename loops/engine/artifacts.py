@@ -3,7 +3,7 @@
 import zlib
 from dataclasses import asdict
 
-from loops.git.commits import Made
+from loops.git.commits import CapturedCommit
 from loops.git.mirror.mirror import Mirror
 from loops.git.workspace.secret_scan import is_committed
 from loops.installation import secrets
@@ -36,7 +36,7 @@ def values_to_withhold(iteration: Iteration, mirror: Mirror) -> list[str]:
     return [value for value in values if not (secrets.is_plain_word(value) and is_public(value.strip()))]
 
 
-def store(goal: Goal, made: Made, report: str = "", **fields: object) -> Artifact:
+def store(goal: Goal, made: CapturedCommit, report: str = "", **fields: object) -> Artifact:
     report_digest = report and digest(report)
     artifact, is_new = goal.artifacts.get_or_create(
         commit=made.work.commit,

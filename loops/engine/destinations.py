@@ -217,7 +217,7 @@ def _under(definition: Definition, goal: Goal, iteration: Iteration) -> Destinat
     if mode == "pull_request" and (pull := goal.open_pull_request):
         return _with_mode(mode, pull.branch, definition, goal)
     try:
-        return _with_mode(mode, branch_for(definition, template_variables.of(iteration)), definition, goal)
+        return _with_mode(mode, branch_for(definition, template_variables.for_iteration(iteration)), definition, goal)
     except Problem as problem:
         return replace(_with_mode(mode, "", definition, goal), fault=str(problem))
 

@@ -5,7 +5,7 @@ Only an agent's run that was left to work, and whose work was then judged, uses 
 
 from django.db.models import Q
 
-from harnesses.protocol.job import TROUBLE, Cause
+from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops.models import Iteration
 
 UNSTEADY_CHECKS, MACHINE_FAULT = "unsteady_checks", "machine_fault"
@@ -37,7 +37,7 @@ def agent_worked(iteration: Iteration) -> bool:
     result = iteration.agent.result
     if iteration.redoes_id or result is None or not result.started:
         return False
-    if result.cause not in (*TROUBLE, Cause.SERVICES_FAILED):
+    if result.cause not in (*HARNESS_ERRORS, Cause.SERVICES_FAILED):
         return True
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
     found, left = before and before.artifact, iteration.artifact

@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from harnesses import control
 from harnesses.protocol import run_folder
-from harnesses.protocol.job import Caps, Job, Remote, Status, Surroundings
+from harnesses.protocol.job import Caps, Job, Remote, SandboxSpec, Status
 from loops.engine import leases
 from loops.git import patches
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.mirror.mirror import Mirror
 from loops.installation import disk, machine_faults, pauses, secrets
 from loops.models import Execution, Installation, Iteration
@@ -45,7 +45,7 @@ def job_for(
     checkout: Path,
     prompt: str,
     caps: Caps,
-    surroundings: Surroundings,
+    surroundings: SandboxSpec,
     resume: dict[str, object] | None = None,
 ) -> Job:
     harness, iteration = execution.harness, execution.iteration
@@ -62,7 +62,7 @@ def job_for(
         env=harness.env | secrets.fill(harness.secrets) | ours,
         redact=secrets.values(iteration.definition),
         resume=resume,
-        surroundings=Surroundings() if harness.is_remote else surroundings,
+        surroundings=SandboxSpec() if harness.is_remote else surroundings,
         remote=_remote(execution) if harness.is_remote else None,
     )
 
@@ -73,7 +73,7 @@ def _remote(execution: Execution) -> Remote:
     return Remote(harness.url, folder, token, harness.harness_id, wants_patch=execution.role == Execution.AGENT)
 
 
-def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
+def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
     """An agent on a server cannot see the checkout, so the work is packed for it."""
     if job.remote is None:
         return job
@@ -85,12 +85,12 @@ def with_repository(job: Job, mirror: Mirror, work: Work) -> Job:
 def require_leave_to_start() -> None:
     """Makes the step wait while everything is stopped, or while the disk is below its floor."""
     if held := pauses.why_held(None):
-        raise leases.NotYet("paused", held)
+        raise leases.RetryLater("paused", held)
     if (room := disk.room()).is_below_floor:
         raise machine_faults.OutOfRoom(f"The disk of {settings.HOST} has too little room to start an agent ({room}).")
 
 
-def start(hold: leases.Hold[Iteration], execution: Execution, job: Job) -> None:
+def start(lease: leases.Lease[Iteration], execution: Execution, job: Job) -> None:
     """Records the run, and only then starts it, so that no agent ever runs unknown to the database.
 
     Stopping everything takes the same lock, so a run is either refused here or found and ended as a running one.
@@ -99,7 +99,7 @@ def start(hold: leases.Hold[Iteration], execution: Execution, job: Job) -> None:
     with transaction.atomic():
         Installation.lock()
         require_leave_to_start()
-        with hold.writing():
+        with lease.writing():
             Execution.objects.filter(pk=execution.pk).update(
                 status=Execution.RUNNING,
                 host=settings.HOST,

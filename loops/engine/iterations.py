@@ -4,12 +4,12 @@ from typing import Any
 
 from django.db.models import F
 
-from loops.engine.leases import Hold, LetGo
+from loops.engine.leases import Lease, LeaseLost
 from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import Listing
 from loops.installation import connections
 from loops.models import Goal, Iteration
-from loops.sandbox.commands import Witness
+from loops.sandbox.commands import CommandObserver
 from receipts import events
 
 Step = Iteration.Step
@@ -45,11 +45,11 @@ def follow_renaming(goal: Goal, listing: Listing) -> str:
     return goal.base_ref
 
 
-class Holder(Witness):
+class IterationObserver(CommandObserver):
     """Puts commands in the iteration's log, and ends them if the goal is halted or the step is lost."""
 
-    def __init__(self, hold: Hold[Iteration]) -> None:
-        self._hold = hold
+    def __init__(self, lease: Lease[Iteration]) -> None:
+        self._hold = lease
 
     def record(self, kind: str, /, **data: Any) -> None:
         events.record(self._hold.row.id, kind, **data)
@@ -58,18 +58,18 @@ class Holder(Witness):
         return self._hold.worker.stopping.is_set() or not self._hold.mine.filter(halt="").exists()
 
     def stop(self) -> Exception:
-        return Halted() if self._hold.mine.exclude(halt="").exists() else LetGo()
+        return Halted() if self._hold.mine.exclude(halt="").exists() else LeaseLost()
 
 
-def book_time(hold: Hold[Iteration]) -> None:
+def book_time(lease: Lease[Iteration]) -> None:
     """Books the step so far as working time."""
-    hold.mine.update(seconds=F("seconds") + hold.seconds)
+    lease.mine.update(seconds=F("seconds") + lease.seconds)
 
 
-def advance(hold: Hold[Iteration], step: Iteration.Step, **changes: Any) -> None:
-    hold.advance(step, seconds=F("seconds") + hold.seconds, **changes)
+def advance(lease: Lease[Iteration], step: Iteration.Step, **changes: Any) -> None:
+    lease.advance(step, seconds=F("seconds") + lease.seconds, **changes)
 
 
-def fail(hold: Hold[Iteration], detail: str, reason: str = "internal_error", **changes: Any) -> None:
+def fail(lease: Lease[Iteration], detail: str, reason: str = "internal_error", **changes: Any) -> None:
     """Sends the iteration to be settled, with the step that could not be done."""
-    advance(hold, Step.SETTLE, fault=reason, fault_step=hold.row.step, fault_detail=detail, **changes)
+    advance(lease, Step.SETTLE, fault=reason, fault_step=lease.row.step, fault_detail=detail, **changes)

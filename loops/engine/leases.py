@@ -69,18 +69,18 @@ class Worker:
     waiting_for_room: dict[tuple[type, object], float] = field(default_factory=dict)
 
 
-class LetGo(Exception):
+class LeaseLost(Exception):
     """The worker is shutting down, or no longer holds the step. Another will take it up."""
 
 
-class NotYet(Exception):
+class RetryLater(Exception):
     """The step must wait for something outside it. That uses none of its attempts."""
 
     def __init__(self, reason: str, detail: str, seconds: float = 0) -> None:
         self.reason, self.detail, self.seconds = reason, detail, seconds
 
 
-class Hold(Generic[Row]):
+class Lease(Generic[Row]):
     def __init__(self, row: Row, worker: Worker) -> None:
         self.row: Row = row
         self.worker = worker
@@ -112,7 +112,7 @@ class Hold(Generic[Row]):
             return
         with transaction.atomic():
             if not self.mine.update(holder=self.worker.id):
-                raise LetGo
+                raise LeaseLost
             self._is_writing = True
             try:
                 yield
@@ -172,9 +172,9 @@ def take(
     pk: str | int,
     step: str,
     worker: Worker,
-    work: Callable[[Hold[Row]], None],
-    give_up: Callable[[Hold[Row], str], None],
-    give_up_on_machine: Callable[[Hold[Row], str], None] | None = None,
+    work: Callable[[Lease[Row]], None],
+    give_up: Callable[[Lease[Row], str], None],
+    give_up_on_machine: Callable[[Lease[Row], str], None] | None = None,
 ) -> None:
     """Does `work` on the row if that step of it is due and no worker has it.
 
@@ -192,20 +192,20 @@ def take(
                 holder=worker.id, attempts=F("attempts") + 1
             ):
                 return
-            hold = Hold((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
+            lease = Lease((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
         try:
-            _attempt(hold, work, give_up, give_up_on_machine or give_up)
-        except LetGo:
-            hold.release(refund=True)
-        except NotYet as wait:
-            goal_state.say_why(hold.goal_id, wait.reason, wait.detail)
-            hold.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
+            _attempt(lease, work, give_up, give_up_on_machine or give_up)
+        except LeaseLost:
+            lease.release(refund=True)
+        except RetryLater as wait:
+            goal_state.say_why(lease.goal_id, wait.reason, wait.detail)
+            lease.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
         except OperationalError:
             # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
-            hold.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
+            lease.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
             raise
         except Exception:
-            hold.release(wait=settings.RETRY_WAIT)
+            lease.release(wait=settings.RETRY_WAIT)
             raise
     finally:
         with worker.lock:
@@ -227,63 +227,65 @@ def release_dropped(worker: Worker) -> None:
 
 
 def _attempt(
-    hold: Hold[Row],
-    work: Callable[[Hold[Row]], None],
-    give_up: Callable[[Hold[Row], str], None],
-    give_up_on_machine: Callable[[Hold[Row], str], None],
+    lease: Lease[Row],
+    work: Callable[[Lease[Row]], None],
+    give_up: Callable[[Lease[Row], str], None],
+    give_up_on_machine: Callable[[Lease[Row], str], None],
 ) -> None:
-    if hold.row.attempts > MAX_ATTEMPTS:
-        give_up_on_machine(hold, f"Its worker died {MAX_ATTEMPTS} times during this step.")
+    if lease.row.attempts > MAX_ATTEMPTS:
+        give_up_on_machine(lease, f"Its worker died {MAX_ATTEMPTS} times during this step.")
         return
-    waiting_since = hold.worker.waiting_for_room.pop((type(hold.row), hold.row.pk), time.monotonic())
+    waiting_since = lease.worker.waiting_for_room.pop((type(lease.row), lease.row.pk), time.monotonic())
     try:
-        work(hold)
-    except (LetGo, NotYet):
+        work(lease)
+    except (LeaseLost, RetryLater):
         raise
     except RateLimited as limit:
-        raise NotYet("rate_limited", str(limit), seconds_until(limit)) from None
+        raise RetryLater("rate_limited", str(limit), seconds_until(limit)) from None
     except Exception as error:
-        if hold.worker.stopping.is_set():
+        if lease.worker.stopping.is_set():
             # The signal that stops this worker may also have killed a program that the step was running.
-            raise LetGo from error
+            raise LeaseLost from error
         fault = machine_faults.fault_behind(error)
         if isinstance(fault, machine_faults.OutOfRoom) and disk.is_full():
-            _wait_for_room(hold, waiting_since, give_up_on_machine)
+            _wait_for_room(lease, waiting_since, give_up_on_machine)
         elif fault:
-            _retry_after_fault(hold, fault, give_up_on_machine)
+            _retry_after_fault(lease, fault, give_up_on_machine)
         else:
-            _retry_after_error(hold, error, give_up)
+            _retry_after_error(lease, error, give_up)
 
 
-def _wait_for_room(hold: Hold[Row], since: float, give_up: Callable[[Hold[Row], str], None]) -> None:
+def _wait_for_room(lease: Lease[Row], since: float, give_up: Callable[[Lease[Row], str], None]) -> None:
     """The disk is still full after the step has removed its files, so another attempt would show nothing."""
     if time.monotonic() - since <= RETRY_WAITS_FOR_ROOM * max(settings.RETRY_WAIT, 0.05):
-        hold.worker.waiting_for_room[type(hold.row), hold.row.pk] = since
-        raise NotYet("disk_full", disk.why_waiting())
-    give_up(hold, f"The disk of {settings.HOST} has stayed full ({disk.room()}). Make room, as with `looptower clean`.")
+        lease.worker.waiting_for_room[type(lease.row), lease.row.pk] = since
+        raise RetryLater("disk_full", disk.why_waiting())
+    give_up(
+        lease, f"The disk of {settings.HOST} has stayed full ({disk.room()}). Make room, as with `looptower clean`."
+    )
 
 
-def _retry_after_fault(hold: Hold[Row], fault: MachineFault, give_up: Callable[[Hold[Row], str], None]) -> None:
+def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable[[Lease[Row], str], None]) -> None:
     cause = clip(secrets.redact(str(fault)), 2000)
-    log.warning("The %s step of %s met a fault of the machine: %s", hold.row.step, hold.row, cause)
-    if hold.row.attempts < MAX_ATTEMPTS:
-        goal_state.say_why(hold.goal_id, "machine_fault", f"{cause} The step is tried again.")
-        _back_off(hold)
+    log.warning("The %s step of %s met a fault of the machine: %s", lease.row.step, lease.row, cause)
+    if lease.row.attempts < MAX_ATTEMPTS:
+        goal_state.say_why(lease.goal_id, "machine_fault", f"{cause} The step is tried again.")
+        _back_off(lease)
     else:
-        give_up(hold, f"{cause} The step was tried {MAX_ATTEMPTS} times.")
+        give_up(lease, f"{cause} The step was tried {MAX_ATTEMPTS} times.")
 
 
-def _retry_after_error(hold: Hold[Row], error: Exception, give_up: Callable[[Hold[Row], str], None]) -> None:
+def _retry_after_error(lease: Lease[Row], error: Exception, give_up: Callable[[Lease[Row], str], None]) -> None:
     is_surprise = not isinstance(error, Problem)
     if is_surprise:
-        log.error("The %s step of %s failed", hold.row.step, hold.row, exc_info=error)
+        log.error("The %s step of %s failed", lease.row.step, lease.row, exc_info=error)
     # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
-    if hold.row.attempts < MAX_ATTEMPTS and (is_surprise or isinstance(error, Unreachable | Unavailable)):
-        _back_off(hold)
+    if lease.row.attempts < MAX_ATTEMPTS and (is_surprise or isinstance(error, Unreachable | Unavailable)):
+        _back_off(lease)
     else:
         message = f"{type(error).__name__}: {error}" if is_surprise else str(error)
-        give_up(hold, clip(secrets.redact(message), 2000))
+        give_up(lease, clip(secrets.redact(message), 2000))
 
 
-def _back_off(hold: Hold[Row]) -> None:
-    hold.release(wait=min(settings.RETRY_WAIT, 2.0 ** (hold.row.attempts - 1)))
+def _back_off(lease: Lease[Row]) -> None:
+    lease.release(wait=min(settings.RETRY_WAIT, 2.0 ** (lease.row.attempts - 1)))

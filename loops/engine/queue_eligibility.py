@@ -43,7 +43,7 @@ class Seen:
 
 
 @dataclass(frozen=True)
-class Standing:
+class Eligibility:
     seen: Seen
     # A fixed word for programs, and a sentence for people.
     code: str
@@ -56,14 +56,14 @@ class Standing:
         return self.seen.item
 
 
-def stored(trigger: Trigger, spec: Spec) -> list[Standing]:
+def stored(trigger: Trigger, spec: Spec) -> list[Eligibility]:
     """Of the items that the last poll listed."""
     rows = trigger.items.filter(listed=True).values_list("issue", "data", "digest", "first_digest")
     current = (row[1:] for row in rows if row[0] == scope.issue_of(spec, row[1]["id"]))
     return _judged(trigger, spec, [Seen(ITEM.validate_python(data), *digests) for data, *digests in current])
 
 
-def of(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Standing]:
+def judge_items(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Eligibility]:
     """Of items that were just read. It stores nothing."""
     by_issue = {scope.issue_of(spec, item.id): item for item in items}
     first = _first_digests(by_issue)
@@ -71,14 +71,18 @@ def of(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Standing]:
     return _judged(trigger, spec, seen)
 
 
-def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Standing]) -> Iterator[Standing]:
+def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Eligibility]) -> Iterator[Eligibility]:
     """The ready ones in order, each as the tracker has it at that moment. It may be ready no longer."""
     for standing in islice((each for each in standings if each.code == READY), MOST_REREAD):
         item = queue.read([standing.item.id]).get(standing.item.id)
-        yield of(trigger, spec, [item])[0] if item else replace(standing, code="gone", reason=f"It {scope.GONE.why}.")
+        yield (
+            judge_items(trigger, spec, [item])[0]
+            if item
+            else replace(standing, code="gone", reason=f"It {scope.GONE.why}.")
+        )
 
 
-def correct(trigger: Trigger, spec: Spec, standing: Standing) -> None:
+def correct(trigger: Trigger, spec: Spec, standing: Eligibility) -> None:
     """Stores what `reread` found, so that the item is not read again on every poll."""
     fields = {"data": _slim(standing.item), "digest": standing.seen.digest, "listed": standing.code != "gone"}
     trigger.items.filter(issue=scope.issue_of(spec, standing.item.id)).update(**fields)
@@ -115,7 +119,7 @@ def room(loop: Loop, spec: Spec) -> tuple[int, str]:
     return max(0, concurrency - under_way), f"the loop works on {plural(concurrency, 'goal')} at a time"
 
 
-def _judged(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Standing]:
+def _judged(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Eligibility]:
     by_issue = {scope.issue_of(spec, each.item.id): each for each in sorted(seen, key=lambda s: scope.rank(s.item))}
     history: dict[str, list[Any]] = {}
     fields = ("goal", "goal__issue", "goal__state", "goal__loop", "goal__loop__name", "taken_as", "digest", "left")
@@ -125,14 +129,14 @@ def _judged(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Standing]:
     return [_standing(trigger, spec, each, history.get(issue, [])) for issue, each in by_issue.items()]
 
 
-def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> Standing:
+def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> Eligibility:
     item = seen.item
     if taken := next((each for each in tickets if each["goal__state"] not in Goal.ENDED), None):
-        return Standing(seen, "taken", f"A goal of {taken['goal__loop__name']} has it.", taken["goal"])
+        return Eligibility(seen, "taken", f"A goal of {taken['goal__loop__name']} has it.", taken["goal"])
     if outside := scope.outside(spec, item):
-        return Standing(seen, outside.code, f"It {outside.why}.")
+        return Eligibility(seen, outside.code, f"It {outside.why}.")
     if blockers := [blocker.identifier for blocker in item.blocked_by if blocker.is_open]:
-        return Standing(seen, "blocked", f"It is blocked by {listed(blockers)}.")
+        return Eligibility(seen, "blocked", f"It is blocked by {listed(blockers)}.")
     # Another loop's goal counts if this loop could have had the item then. Otherwise it was handed on.
     rivals = (
         each
@@ -143,13 +147,13 @@ def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> S
     goal_id, is_edited = last and last["goal"], not last or last["digest"] != seen.digest
     if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):
         why = "It was edited, and its author is not an owner, member or collaborator. Dispatch it by name to take it."
-        return Standing(seen, "outside_edit", why, goal_id)
+        return Eligibility(seen, "outside_edit", why, goal_id)
     # On GitHub, an outsider can close and reopen their own item.
     came_back = last and last["left"] and (item.is_trusted or (spec.queue, last["left"]) != ("github", "state"))
     if not (is_edited or came_back):
         why = "It was worked on, and has not changed since. Dispatch it by name to have it done again."
-        return Standing(seen, "worked", why, goal_id)
-    return Standing(seen, READY, "It waits for its turn.", goal_id)
+        return Eligibility(seen, "worked", why, goal_id)
+    return Eligibility(seen, READY, "It waits for its turn.", goal_id)
 
 
 def _first_digests(issues: Iterable[str]) -> dict[str, str]:

@@ -26,7 +26,7 @@ SAMPLE_ITEM = Item(
 )
 
 
-def of(iteration: Iteration) -> dict[str, Any]:
+def for_iteration(iteration: Iteration) -> dict[str, Any]:
     revision, firing = iteration.goal_revision, Firing.objects.filter(goal=iteration.goal_id).first()
     return {
         "goal": {"id": iteration.goal_id, "text": revision.text, "revision": revision.number},

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loops.git import lfs
-from loops.git.commits import EMAIL, NAME, Work
+from loops.git.commits import EMAIL, NAME, CommitBundle
 from loops.git.errors import GitError
 from loops.git.mirror.borrowed_histories import Loan, write_loans
 from loops.git.mirror.checkout_refs import write_refs
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import Changes, Entry, Store, changed, hash_name
+from loops.git.objects import Changes, Store, TreeEntry, changed, hash_name
 from loops.git.remove_tree import explained, remove_tree
 from loops.git.submodules import submodules
 
@@ -19,13 +19,13 @@ IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 
 class Filled(NamedTuple):
     # Both have the files in submodules too. The changes are against the base.
-    entries: dict[str, Entry]
+    entries: dict[str, TreeEntry]
     changes: Changes
     # Git wrote every file by itself: none is in a submodule or comes from LFS.
     is_plain: bool
 
 
-def clean_checkout(folder: Path, mirror: Mirror, work: Work) -> Path:
+def clean_checkout(folder: Path, mirror: Mirror, work: CommitBundle) -> Path:
     """Replaces the folder with a checkout of exactly the work's commit, and returns it."""
     folder = folder.absolute()
     remove_tree(folder)
@@ -34,7 +34,7 @@ def clean_checkout(folder: Path, mirror: Mirror, work: Work) -> Path:
     return folder
 
 
-def check_out(folder: Path, mirror: Mirror, head: Work, files: Work) -> Filled:
+def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle) -> Filled:
     """Makes a checkout at `head` that holds the files of `files`."""
     loans: list[Loan] = []
     filled = _fill(folder, mirror, head, files, loans, depth=0)
@@ -42,20 +42,22 @@ def check_out(folder: Path, mirror: Mirror, head: Work, files: Work) -> Filled:
     return filled
 
 
-def lay_down_git(folder: Path, mirror: Mirror, head: Work) -> Store:
+def lay_down_git(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
     """Makes a new `.git` in the folder, with no index."""
     store = _create_git(folder, mirror, head, [head.base])
     write_loans(folder, [Loan(mirror.repository, head.base)])
     return store
 
 
-def replace_git(folder: Path, mirror: Mirror, head: Work) -> None:
+def replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> None:
     """Gives a checkout and its submodules new git directories at `head`, and leaves their files as they are."""
     with explained("renew the checkout's git directory"):
         write_loans(folder, _replace_git(folder.resolve(), mirror, head))
 
 
-def _fill(folder: Path, mirror: Mirror, head: Work, files: Work, loans: list[Loan], depth: int) -> Filled:
+def _fill(
+    folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle, loans: list[Loan], depth: int
+) -> Filled:
     """Also adds what the checkout borrows to `loans`."""
     if depth > SUBMODULE_DEPTH:
         raise GitError(f"Submodules are nested more than {SUBMODULE_DEPTH} deep.")
@@ -71,13 +73,13 @@ def _fill(folder: Path, mirror: Mirror, head: Work, files: Work, loans: list[Loa
     entries = changed(store.at_base(files.base), changes)
     is_plain = not lfs.fill_in(folder, store, mirror, files.base, entries)
     for path, source, commit in submodules(mirror, files.base, entries):
-        pinned, is_plain = Work(commit, commit), False
+        pinned, is_plain = CommitBundle(commit, commit), False
         inner = _fill(folder / path, source, pinned, pinned, loans, depth + 1).entries
         changes |= {f"{path}/{name}": entry for name, entry in inner.items()}
     return Filled(changed(entries, changes), changes, is_plain)
 
 
-def _create_git(folder: Path, mirror: Mirror, head: Work, bases: list[str]) -> Store:
+def _create_git(folder: Path, mirror: Mirror, head: CommitBundle, bases: list[str]) -> Store:
     histories = [mirror.history(base) for base in bases]
     store = Store.create(folder / ".git", hash_name(head.base), folder)
     store.borrow(*(history.store for history in histories))
@@ -88,7 +90,7 @@ def _create_git(folder: Path, mirror: Mirror, head: Work, bases: list[str]) -> S
     return store
 
 
-def _replace_git(folder: Path, mirror: Mirror, head: Work) -> list[Loan]:
+def _replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> list[Loan]:
     # An agent may have put a link or a file where a folder was, and nothing may be written through a link.
     if folder.resolve() != folder or not folder.is_dir():
         return []
@@ -101,5 +103,5 @@ def _replace_git(folder: Path, mirror: Mirror, head: Work) -> list[Loan]:
     lfs.hide_from_status(store, lfs.pointers_among(store, entries))
     loans = [Loan(mirror.repository, head.base)]
     for path, source, commit in submodules(mirror, head.base, entries):
-        loans += _replace_git(folder / path, source, Work(commit, commit))
+        loans += _replace_git(folder / path, source, CommitBundle(commit, commit))
     return loans

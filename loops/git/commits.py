@@ -15,7 +15,7 @@ _STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 
 
 @dataclass(frozen=True)
-class Work:
+class CommitBundle:
     """A commit, and the thin bundle of base..commit, which is empty when they are the same."""
 
     base: str
@@ -44,14 +44,14 @@ class Refusal:
 
 
 @dataclass(frozen=True)
-class Made:
+class CapturedCommit:
     """What one capture stored. `patch` and `files` are against the base.
 
     `left_out` names what was taken for output of setup or the checks, or what a new ignore rule hides. `withheld` names
     the files whose edits hold a secret.
     """
 
-    work: Work
+    work: CommitBundle
     parent: str
     tree: str
     patch: bytes = field(repr=False)
@@ -69,17 +69,17 @@ def authored(when: datetime) -> dict[str, str]:
     return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in details.items()}
 
 
-def commit_tree(store: Store, parent: Work, tree: str, message: str, when: datetime) -> Work:
+def commit_tree(store: Store, parent: CommitBundle, tree: str, message: str, when: datetime) -> CommitBundle:
     """The tree as one commit on top of the parent, or the parent itself if it has that tree."""
     if tree == store.tree_of(parent.commit):
         return parent
     env = authored(when)
     text = (message.replace("\0", "").strip() + "\n").encode(errors="replace")
     commit = store.run("commit-tree", tree, "-p", parent.commit, stdin=text, env=env).decode().strip()
-    return Work(parent.base, commit, store.bundle(commit, parent.base))
+    return CommitBundle(parent.base, commit, store.bundle(commit, parent.base))
 
 
-def compare(store: Store, work: Work) -> tuple[bytes, list[FileChange]]:
+def compare(store: Store, work: CommitBundle) -> tuple[bytes, list[FileChange]]:
     """The patch and the changed files. The store must be bare and without an index, so that no attribute applies."""
     files = _changes(
         split_records(store.run("diff-tree", "-r", "-M", "-z", "--raw", "--numstat", work.base, work.commit))

@@ -9,13 +9,13 @@ from pathlib import Path
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, join_records
 from loops.git.errors import Unreachable
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import EXECUTABLE, FILE, Entry, Store
+from loops.git.objects import EXECUTABLE, FILE, Store, TreeEntry
 from loops.git.remotes import local_path, shown
 
 _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\nsize (\d+)\n")
 
 
-def pointers(store: Store, entries: dict[str, Entry]) -> dict[str, tuple[str, int]]:
+def pointers(store: Store, entries: dict[str, TreeEntry]) -> dict[str, tuple[str, int]]:
     """The SHA-256 and size of the content that each entry stands for, of those that are LFS pointers."""
     small = {
         path: entry.id for path, entry in entries.items() if entry.mode in (FILE, EXECUTABLE) and entry.size < 1024
@@ -24,14 +24,14 @@ def pointers(store: Store, entries: dict[str, Entry]) -> dict[str, tuple[str, in
     return {path: (match[1].decode(), int(match[2])) for path, match in matches if match}
 
 
-def pointers_among(store: Store, entries: Mapping[str, Entry]) -> dict[str, tuple[str, int]]:
+def pointers_among(store: Store, entries: Mapping[str, TreeEntry]) -> dict[str, tuple[str, int]]:
     """The pointers at paths that the attributes in the index hand to Git LFS."""
     if not any(path.endswith(".gitattributes") for path in entries):
         return {}
     return pointers(store, {path: entries[path] for path in store.lfs_paths(entries)})
 
 
-def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict[str, Entry]) -> bool:
+def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> bool:
     """Replaces each pointer in a new checkout with its content. False if it has none, or `git-lfs` is not installed.
 
     Raises Unreachable if the content cannot be fetched. Paths in the operator's `lfs.fetchexclude` stay pointers.

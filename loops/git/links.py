@@ -6,7 +6,7 @@ from typing import Any, Self
 
 from pathspec import GitIgnoreSpec, PathSpec, Pattern
 
-from loops.git.objects import SYMLINK, Entry, Store
+from loops.git.objects import SYMLINK, Store, TreeEntry
 
 # As many as Linux follows in one path.
 MAX_LINKS = 40
@@ -19,7 +19,7 @@ class Links:
         self._destinations = {link: self.follow(link) for link in targets}
 
     @classmethod
-    def among(cls, store: Store, entries: Mapping[str, Entry]) -> Self:
+    def among(cls, store: Store, entries: Mapping[str, TreeEntry]) -> Self:
         ids = {path: entry.id for path, entry in entries.items() if entry.mode == SYMLINK}
         return cls(dict(zip(ids, map(os.fsdecode, store.blobs(ids.values())), strict=True)))
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loops.git.commands import printable, split_records
-from loops.git.commits import Made, Work, authored, commit_tree, compare
+from loops.git.commits import CapturedCommit, CommitBundle, authored, commit_tree, compare
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store
 from loops.git.remove_tree import explained
@@ -16,14 +16,16 @@ THEIRS, OURS = "looptower/new-base", "looptower/your-work"
 _MARKER_OR_FILE = re.compile(rf'(?m)^\+\+\+ "?b/(.*?)"?\t?$|^\+(?:<{{7,}} {THEIRS}|>{{7,}} {OURS})'.encode())
 
 
-def merge(mirror: Mirror, work: Work, parent: str, tip: str, message: str, when: datetime) -> tuple[Made, list[str]]:
+def merge(
+    mirror: Mirror, work: CommitBundle, parent: str, tip: str, message: str, when: datetime
+) -> tuple[CapturedCommit, list[str]]:
     """What the work changed in `parent`, as one commit on `tip`; and the paths that conflict."""
     with explained("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
         store = mirror.lend(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
         tree, conflicts = merge_trees(store, work.commit, parent, tip)
-        merged = commit_tree(store, Work(tip, tip), tree, message, when)
-        return Made(merged, tip, tree, *compare(store, merged), [], [], []), conflicts
+        merged = commit_tree(store, CommitBundle(tip, tip), tree, message, when)
+        return CapturedCommit(merged, tip, tree, *compare(store, merged), [], [], []), conflicts
 
 
 def merge_trees(store: Store, commit: str, parent: str, tip: str) -> tuple[str, list[str]]:
@@ -38,7 +40,7 @@ def merge_trees(store: Store, commit: str, parent: str, tip: str) -> tuple[str, 
     return tree, [printable(path) for path in conflicts if path]
 
 
-def count_changed(mirror: Mirror, work: Work, target: str) -> int | None:
+def count_changed(mirror: Mirror, work: CommitBundle, target: str) -> int | None:
     """How many files a pull request of the work shows against `target`. None if they share no history."""
     with explained("compare with the base"), tempfile.TemporaryDirectory(prefix="looptower-compare-") as scratch:
         store = mirror.lend(Path(scratch) / "git", work.base)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from loops.errors import MachineFault, NotFound
-from loops.git.commits import FileChange, Work, compare
+from loops.git.commits import CommitBundle, FileChange, compare
 from loops.git.errors import GitError
 from loops.git.merges import merge_trees
 from loops.git.mirror.mirror import Mirror
@@ -49,7 +49,7 @@ def read_blobs(mirror: Mirror, ids: Collection[str], largest: int) -> dict[str, 
         return {}
 
 
-def compare_works(mirror: Mirror, earlier: Work, earlier_parent: str, later: Work) -> Difference:
+def compare_works(mirror: Mirror, earlier: CommitBundle, earlier_parent: str, later: CommitBundle) -> Difference:
     """How the later work differs from the earlier one. If the base moved, the earlier one is first merged onto it."""
     if not has_commits(mirror, earlier.base, later.base):
         raise Unavailable(NO_MIRROR)
@@ -64,6 +64,6 @@ def compare_works(mirror: Mirror, earlier: Work, earlier_parent: str, later: Wor
             start, conflicts = earlier.commit, list[str]()
             if earlier.base != later.base:
                 start, conflicts = merge_trees(store, earlier.commit, earlier_parent, later.base)
-            return Difference(*compare(store, Work(start, later.commit)), conflicts)
+            return Difference(*compare(store, CommitBundle(start, later.commit)), conflicts)
     except (GitError, MachineFault, OSError) as error:
         raise Unavailable("Git could not read them from the copy of the repository on the dashboard's host.") from error

@@ -31,7 +31,7 @@ CORRUPTION = re.compile(
 )
 
 
-class Entry(NamedTuple):
+class TreeEntry(NamedTuple):
     """What a tree holds at one path."""
 
     mode: str
@@ -46,10 +46,10 @@ class Tag(NamedTuple):
 
 
 # What makes one tree of another. None deletes.
-Changes = dict[str, Entry | None]
+Changes = dict[str, TreeEntry | None]
 
 
-def changed(entries: Mapping[str, Entry], changes: Changes) -> dict[str, Entry]:
+def changed(entries: Mapping[str, TreeEntry], changes: Changes) -> dict[str, TreeEntry]:
     result = dict(entries)
     for path, entry in changes.items():
         if entry:
@@ -158,16 +158,18 @@ class Store:
             return False
         return self.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
 
-    def entries(self, tree: str) -> dict[str, Entry]:
+    def entries(self, tree: str) -> dict[str, TreeEntry]:
         entries = {}
         for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):
             details, path = record.split("\t", 1)
             mode, _, object_id, size = details.split()
-            entries[path] = Entry(sys.intern(mode), object_id, 0 if mode == SUBMODULE else self._size(object_id, size))
+            entries[path] = TreeEntry(
+                sys.intern(mode), object_id, 0 if mode == SUBMODULE else self._size(object_id, size)
+            )
         return entries
 
     @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_ids, lock=threading.Lock())
-    def at_base(self, base: str) -> Mapping[str, Entry]:
+    def at_base(self, base: str) -> Mapping[str, TreeEntry]:
         """The entries of a full commit id that will be asked for again."""
         return self.entries(base)
 
@@ -184,7 +186,9 @@ class Store:
         blobs = [object_id for mode, object_id in found.values() if mode in (FILE, EXECUTABLE, SYMLINK)]
         answer = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode()) if blobs else b""
         sizes = {blob: self._size(blob, size) for blob, size in zip(blobs, answer.decode().splitlines(), strict=True)}
-        return {path: Entry(mode, id, sizes.get(id, 0)) if int(mode) else None for path, (mode, id) in found.items()}
+        return {
+            path: TreeEntry(mode, id, sizes.get(id, 0)) if int(mode) else None for path, (mode, id) in found.items()
+        }
 
     def blobs(self, ids: Iterable[str]) -> Iterator[bytes]:
         """The content of each blob, in order. Raises Damaged if one is missing."""
@@ -195,7 +199,7 @@ class Store:
             yield answer.read(self._size(object_id, size))
             answer.read(1)
 
-    def put_in_index(self, changes: Mapping[str, Entry | None], env: Mapping[str, str] | None = None) -> None:
+    def put_in_index(self, changes: Mapping[str, TreeEntry | None], env: Mapping[str, str] | None = None) -> None:
         """A path that git does not allow is left out."""
         none = "0" * (64 if "sha256" in (self.path / "config").read_text() else 40)
         records = [f"0 {none}\t{path}" for path, entry in changes.items() if entry is None]

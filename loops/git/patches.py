@@ -7,11 +7,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from loops.git.commands import CommandFailed, join_records
-from loops.git.commits import Work, authored
+from loops.git.commits import CommitBundle, authored
 from loops.git.compare import scratch_store
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import SUBMODULE, Entry, Store
+from loops.git.objects import SUBMODULE, Store, TreeEntry
 from loops.git.remove_tree import explained
 
 MIB = 1024 * 1024
@@ -23,7 +23,7 @@ class BadPatch(GitError):
     pass
 
 
-def pack(mirror: Mirror, work: Work, file: Path) -> str:
+def pack(mirror: Mirror, work: CommitBundle, file: Path) -> str:
     """Writes a bundle of the work's files as one commit, with no history, and returns that commit."""
     env = authored(datetime(2000, 1, 1, tzinfo=UTC))
     with explained("pack the repository"), scratch_store(mirror, work) as store:
@@ -37,7 +37,7 @@ def pack(mirror: Mirror, work: Work, file: Path) -> str:
     return commit
 
 
-def apply(mirror: Mirror, work: Work, patch: bytes, checkout: Path) -> None:
+def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> None:
     """Brings a patch against the work into a checkout of it: all of it or, with BadPatch, none. It can be repeated.
 
     Git applies it to an index alone, which takes no path outside the tree, in `.git` or through a link.
@@ -66,7 +66,7 @@ def apply(mirror: Mirror, work: Work, patch: bytes, checkout: Path) -> None:
         Store(store.path, checkout).run("read-tree", "--reset", "-u", wanted)
 
 
-def _stage(store: Store, entries: dict[str, Entry]) -> None:
+def _stage(store: Store, entries: dict[str, TreeEntry]) -> None:
     store.run("read-tree", "--empty")
     records = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())
     store.run("update-index", "-z", "--index-info", stdin=join_records(records))

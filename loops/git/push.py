@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.credentials import advised
 from loops.git.errors import GitError, NotFastForward
 from loops.git.mirror.mirror import Mirror
@@ -16,7 +16,7 @@ from loops.git.remove_tree import explained
 _CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
 
 
-def push_branch(mirror: Mirror, work: Work, branch: str) -> None:
+def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
     """Creates the branch at the work's commit, or fast-forwards it there. A branch that is already there is success."""
     check_branch_name(branch)
     repository, ref = mirror.repository, HEADS + branch

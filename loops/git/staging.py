@@ -7,16 +7,16 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.git.commands import CommandFailed, join_records, split_records
-from loops.git.objects import EXECUTABLE, SYMLINK, Changes, Entry, Store
+from loops.git.objects import EXECUTABLE, SYMLINK, Changes, Store, TreeEntry
 from loops.git.scan import File, read
 
 BAD_PATH = "git does not allow this path"
 
 
-class Stage:
+class StagingArea:
     """Git sees only copies of the changed files, and an index with the base's attributes and its entries for those."""
 
-    def __init__(self, store: Store, folder: Path, base: Mapping[str, Entry], paths: Iterable[str] = ()) -> None:
+    def __init__(self, store: Store, folder: Path, base: Mapping[str, TreeEntry], paths: Iterable[str] = ()) -> None:
         folder.mkdir()
         self._folder = folder
         self._store = Store(store.path, folder)
@@ -30,7 +30,7 @@ class Stage:
     def lfs_paths(self, paths: list[str]) -> set[str]:
         return self._store.lfs_paths(paths) if self._attributes and paths else set()
 
-    def store_files(self, checkout: Path, files: dict[str, File]) -> dict[str, Entry]:
+    def store_files(self, checkout: Path, files: dict[str, File]) -> dict[str, TreeEntry]:
         """The entries of the files that could be stored. The others are added to `refused`."""
         entries, copied = {}, []
         for path, file in files.items():
@@ -43,7 +43,7 @@ class Stage:
                 # A copy of new attributes would take effect.
                 if path.rpartition("/")[2].lower() == ".gitattributes":
                     blob = self._store.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content.read())
-                    entries[path] = Entry(file.mode, blob.decode().strip(), file.size)
+                    entries[path] = TreeEntry(file.mode, blob.decode().strip(), file.size)
                     continue
                 copy = self._folder / path
                 copy.parent.mkdir(parents=True, exist_ok=True)
@@ -62,7 +62,7 @@ class Stage:
             if path not in ids:
                 self.refused.setdefault(path, BAD_PATH)
             elif path not in self.refused:
-                entries[path] = Entry(files[path].mode, ids[path], files[path].size)
+                entries[path] = TreeEntry(files[path].mode, ids[path], files[path].size)
         return entries
 
     def _add(self, paths: list[str]) -> None:

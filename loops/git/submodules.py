@@ -7,13 +7,13 @@ from collections.abc import Iterator
 from loops.git.commands import git, printable, split_records
 from loops.git.errors import GitError, Unreachable
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import SUBMODULE, Entry
+from loops.git.objects import SUBMODULE, TreeEntry
 from loops.git.remotes import is_local, local_path, shown
 
 _NETWORK_URL = re.compile(r"(https?|ssh|git)://[^-]|\w[\w.@-]*:(?!:|//)")
 
 
-def submodules(mirror: Mirror, base: str, entries: dict[str, Entry]) -> Iterator[tuple[str, Mirror, str]]:
+def submodules(mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> Iterator[tuple[str, Mirror, str]]:
     """The path, mirror and commit of each. Addresses come from the base, so that an agent cannot choose one."""
     pinned = {path: entry.id for path, entry in entries.items() if entry.mode == SUBMODULE}
     urls = urls_of(mirror, base) if pinned else {}

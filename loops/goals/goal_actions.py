@@ -13,7 +13,7 @@ from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Goal, GoalRevision, Installation, Loop
 from loops.models.queue import ITEM
 from loops.preflight.gates import require_branch
-from loops.preflight.report import Report
+from loops.preflight.report import PreflightReport
 from loops.preflight.service import before_start
 from loops.text import accept, first_line
 
@@ -68,7 +68,7 @@ def require_dispatchable(loop: Loop) -> None:
         raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
 
 
-def clear(loop: Loop, base: str) -> Report:
+def clear(loop: Loop, base: str) -> PreflightReport:
     """The preflight of a person's dispatch. Raises unless it may start."""
     require_dispatchable(loop)
     report = before_start(loop, accept(base, "base", 1000))
@@ -77,7 +77,15 @@ def clear(loop: Loop, base: str) -> Report:
 
 
 def start(
-    loop: Loop, text: str, cleared: Report, *, by: str, why: str, key: str = "", base: str = "", issue: str = ""
+    loop: Loop,
+    text: str,
+    cleared: PreflightReport,
+    *,
+    by: str,
+    why: str,
+    key: str = "",
+    base: str = "",
+    issue: str = "",
 ) -> Goal:
     """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
     assert not cleared.obstacles

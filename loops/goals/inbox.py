@@ -73,7 +73,7 @@ def _is_current(item: Escalation) -> bool:
 
 def gaps(item: Escalation, goal: Goal | None = None) -> dict[str, str]:
     """The limits that an answer must raise for the goal to run again."""
-    return goal_budget.of(goal or item.goal).gaps_before(step_to_redo(item))
+    return goal_budget.budget_for(goal or item.goal).gaps_before(step_to_redo(item))
 
 
 class LineNote(NamedTuple):
@@ -187,8 +187,8 @@ def _carry_out(
 
 
 def _raise_limits(goal: Goal, totals: Mapping[str, object]) -> dict[str, object]:
-    before = goal_budget.of(goal).limits.model_dump(mode="json")
-    after = raise_limits(goal_budget.of(goal).limits, totals).model_dump(mode="json")
+    before = goal_budget.budget_for(goal).limits.model_dump(mode="json")
+    after = raise_limits(goal_budget.budget_for(goal).limits, totals).model_dump(mode="json")
     raised = {name: value for name, value in after.items() if value != before[name]}
     goal.raised_limits |= raised
     return raised

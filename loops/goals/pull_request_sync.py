@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from loops.engine import goal_state, leases
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Problem, Refused
 from loops.goals import goal_actions, tracker_sync
 from loops.installation import audit_log, connections, secrets
@@ -25,8 +25,8 @@ MAX_REVIEW = 20_000
 CLOSED_FOR, CLOSED_POLL = timedelta(days=30), 600.0
 
 
-def watch(hold: Hold[PullRequest]) -> None:
-    pull, definition = hold.row, hold.row.goal.loop.revision.definition
+def watch(lease: Lease[PullRequest]) -> None:
+    pull, definition = lease.row, lease.row.goal.loop.revision.definition
     try:
         forge = connections.forge(pull.forge)
         state = forge.pull(pull.number).state
@@ -34,10 +34,10 @@ def watch(hold: Hold[PullRequest]) -> None:
         reviews, unconfirmed = forge.requested_changes(pull.number, pull.reviews) if follows else Requests([], [])
         held = _why_no_round(pull.goal) if reviews else ""
     except RateLimited as limit:
-        give_up(hold, str(limit), leases.seconds_until(limit))
+        give_up(lease, str(limit), leases.seconds_until(limit))
         return
     except Problem as problem:
-        give_up(hold, secrets.redact(str(problem)))
+        give_up(lease, secrets.redact(str(problem)))
         return
     # While a commit is being pushed, the goal cannot be changed. The next look finds the same news.
     with suppress(Refused):
@@ -46,21 +46,21 @@ def watch(hold: Hold[PullRequest]) -> None:
         elif state != pull.state:
             tracker_sync.note_end(pull, state)
         if reviews and not held:
-            _revise(hold, reviews)
-    _look_again(hold, " ".join(filter(None, [held, _why_not_followed(pull, unconfirmed)])))
+            _revise(lease, reviews)
+    _look_again(lease, " ".join(filter(None, [held, _why_not_followed(pull, unconfirmed)])))
 
 
-def give_up(hold: Hold[PullRequest], detail: str, wait: float = 0) -> None:
+def give_up(lease: Lease[PullRequest], detail: str, wait: float = 0) -> None:
     """Only of this look."""
-    _look_again(hold, f"It could not be read: {detail}", wait)
+    _look_again(lease, f"It could not be read: {detail}", wait)
 
 
-def _look_again(hold: Hold[PullRequest], failure: str, wait: float = 0) -> None:
-    closed_at = hold.mine.values_list("closed_at", flat=True).first()
+def _look_again(lease: Lease[PullRequest], failure: str, wait: float = 0) -> None:
+    closed_at = lease.mine.values_list("closed_at", flat=True).first()
     if closed_at and closed_at + CLOSED_FOR < timezone.now():
-        hold.repeat(0, step="", failure="")
+        lease.repeat(0, step="", failure="")
     else:
-        hold.repeat(max(_interval(hold.row), wait, CLOSED_POLL if closed_at else 0), failure=failure)
+        lease.repeat(max(_interval(lease.row), wait, CLOSED_POLL if closed_at else 0), failure=failure)
 
 
 def _why_no_round(goal: Goal) -> str:
@@ -91,13 +91,13 @@ def _interval(pull: PullRequest) -> float:
 
 
 @transaction.atomic
-def _revise(hold: Hold[PullRequest], reviews: list[Review]) -> None:
+def _revise(lease: Lease[PullRequest], reviews: list[Review]) -> None:
     Installation.lock()
-    pull, goal = hold.row, goal_state.lock(hold.row.goal_id)
+    pull, goal = lease.row, goal_state.lock(lease.row.goal_id)
     added = "\n\n".join(_as_text(pull, review) for review in reviews)
-    with hold.writing():
+    with lease.writing():
         taken = [*pull.reviews, *(review.id for review in reviews)]
-        hold.mine.update(reviews=taken, requests=f"{pull.requests}\n\n{added}".strip())
+        lease.mine.update(reviews=taken, requests=f"{pull.requests}\n\n{added}".strip())
     is_ending = goal.iterations.filter(settled_at=None, halt__in=goal_actions.FINAL_HALTS).exists()
     # What a person has stopped stays stopped.
     if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in ("cancelled", "out_of_scope")):

@@ -96,9 +96,9 @@ def read_item(goal: Goal) -> Item | None:
     return connections.queue(goal.ticket.spec).read([goal.ticket.item.id]).get(goal.ticket.item.id)
 
 
-def may_publish(hold: leases.Hold[Publication]) -> bool:
+def may_publish(lease: leases.Lease[Publication]) -> bool:
     """Reads the item and the pull request once more. If either has news, that takes the publication's place."""
-    goal = hold.row.artifact.goal
+    goal = lease.row.artifact.goal
     pull = goal.open_pull_request
     state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN
     item = read_item(goal) if goal.issue else None
@@ -107,7 +107,7 @@ def may_publish(hold: leases.Hold[Publication]) -> bool:
     with transaction.atomic():
         Installation.lock()
         goal_state.lock(goal.id)
-        hold.advance("")
+        lease.advance("")
         if pull and state != PullRequest.State.OPEN:
             note_end(pull, state)
         else:
@@ -117,7 +117,7 @@ def may_publish(hold: leases.Hold[Publication]) -> bool:
             goal_state.ask_about_edit(goal)
         elif goal.reason == "publishing":
             # The edit changed nothing in the goal, or the tracker's answer was older than one before it.
-            Publication.objects.filter(pk=hold.row.pk).update(step=Publication.PUBLISH, due_at=_soon())
+            Publication.objects.filter(pk=lease.row.pk).update(step=Publication.PUBLISH, due_at=_soon())
     return False
 
 

@@ -62,12 +62,14 @@ def issues_of(spec: ForgeSpec) -> Queue:
     return issues.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec))
 
 
-def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredMemory"]:
+def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredCredentialCache"]:
     if spec.implied.repository:
         _require_own_server(api_url, spec)
     token = secrets.value(spec.secret).strip()
     named = f"{api_url.lower()} {token}".encode()
-    return token, StoredMemory(hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), spec.secret)
+    return token, StoredCredentialCache(
+        hmac.new(keys.derive("credentials"), named, hashlib.sha256).hexdigest(), spec.secret
+    )
 
 
 def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
@@ -87,7 +89,7 @@ def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
             )
 
 
-class StoredMemory:
+class StoredCredentialCache:
     """The trackers' `Memory`, in the database. Two secrets that hold the same token share it."""
 
     def __init__(self, credential: str, secret: str) -> None:

@@ -21,7 +21,7 @@ RECENT = timedelta(seconds=15)
 MOST_MISSED = 5
 
 
-class Pulse:
+class HeartbeatWriter:
     """This process's sign of life, under an id that no other process has had."""
 
     def __init__(self, role: str) -> None:

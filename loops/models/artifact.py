@@ -3,7 +3,7 @@ import zlib
 from django.db import models
 from django.utils import timezone
 
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.models.goal import Goal
 
 
@@ -58,9 +58,9 @@ class Artifact(models.Model):
         return stored.get(artifact=self) if self.report_digest else ""
 
     @property
-    def work(self) -> Work:
+    def work(self) -> CommitBundle:
         bundle = ArtifactContent.objects.values_list("bundle", flat=True).get(artifact=self)
-        return Work(self.base, self.commit, bytes(bundle))
+        return CommitBundle(self.base, self.commit, bytes(bundle))
 
     @property
     def patch(self) -> bytes:

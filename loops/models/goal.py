@@ -6,7 +6,7 @@ from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.models.held import at_once
 from loops.models.loop import Loop
 
@@ -120,10 +120,10 @@ class Goal(models.Model):
         return self.pushed or self.published
 
     @property
-    def parent_work(self) -> Work:
+    def parent_work(self) -> CommitBundle:
         """What its next artifact goes on top of. After a merge, what it sent out is part of the new base."""
         below = self.sent_out
-        return below.work if below and below.base == self.base else Work(self.base, self.base)
+        return below.work if below and below.base == self.base else CommitBundle(self.base, self.base)
 
     @property
     def working_artifact(self) -> "Artifact | None":

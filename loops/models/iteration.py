@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from django.db import models
 from django.utils import timezone
 
-from harnesses.protocol.job import TROUBLE
+from harnesses.protocol.job import HARNESS_ERRORS
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
 from loops.models.held import Held
@@ -66,7 +66,7 @@ class Iteration(Held):
     rails = models.JSONField(default=list)
     checks = models.JSONField(default=list)
     protected = models.JSONField(default=list)
-    # Where the loop's procedure stands: see `loops.cycle.procedure_stages.Standing`.
+    # Where the loop's procedure stands: see `loops.cycle.procedure_stages.ProcedureProgress`.
     progress = models.JSONField(null=True)
     # The version of the loop's memory that its agent was given, and the progress notes that it left, once stored.
     memory = models.ForeignKey("Memory", models.PROTECT, null=True, related_name="+")
@@ -131,4 +131,4 @@ class Iteration(Held):
     def turned_away(self) -> "Execution | None":
         """Its own run, an agent's or a reviewer's, that the harness could not serve."""
         latest_first = self.executions.defer("prompt").order_by("-number")
-        return next((each for each in latest_first if each.result and each.result.cause in TROUBLE), None)
+        return next((each for each in latest_first if each.result and each.result.cause in HARNESS_ERRORS), None)

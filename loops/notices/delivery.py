@@ -13,7 +13,7 @@ TITLE, CONTINUED = "Looptower", "Looptower, continued"
 
 
 @dataclass(frozen=True)
-class Entry:
+class Paragraph:
     """A paragraph of a message: one notice, or the count of those that a burst does not list."""
 
     notices: list[Notice]
@@ -47,18 +47,18 @@ class Delivery:
     def _arrived(self, notice: Notice) -> int:
         return int(notice.delivered.get(self.key, 0))
 
-    def _entry(self, notice: Notice) -> Entry:
-        return Entry([notice], notice.text[self._arrived(notice) :], self.site + notice.path)
+    def _entry(self, notice: Notice) -> Paragraph:
+        return Paragraph([notice], notice.text[self._arrived(notice) :], self.site + notice.path)
 
-    def _entries(self, notices: list[Notice]) -> list[Entry]:
+    def _entries(self, notices: list[Notice]) -> list[Paragraph]:
         entries = [self._entry(notice) for notice in notices[:MOST_LISTED]]
         if rest := notices[MOST_LISTED:]:
-            entries.append(Entry(rest, f"And {len(rest)} more.", f"{self.site}/", is_count=True))
+            entries.append(Paragraph(rest, f"And {len(rest)} more.", f"{self.site}/", is_count=True))
         return entries
 
-    def _pack(self, entries: list[Entry]) -> list[list[Entry]]:
+    def _pack(self, entries: list[Paragraph]) -> list[list[Paragraph]]:
         """Groups that each fit in one message, except where a single entry does not."""
-        groups: list[list[Entry]] = []
+        groups: list[list[Paragraph]] = []
         for entry in entries:
             if groups and self.service.fits(*self._message([*groups[-1], entry])):
                 groups[-1].append(entry)
@@ -66,11 +66,11 @@ class Delivery:
                 groups.append([entry])
         return groups
 
-    def _message(self, group: list[Entry]) -> tuple[str, str]:
+    def _message(self, group: list[Paragraph]) -> tuple[str, str]:
         title = f"{TITLE}: {plural(sum(len(entry.notices) for entry in group), 'notice')}"
         return title, "\n\n".join(self.service.with_link(entry.text, entry.link) for entry in group)
 
-    def _send_together(self, group: list[Entry]) -> bool:
+    def _send_together(self, group: list[Paragraph]) -> bool:
         try:
             self._send(*self._message(group))
         except Refused:
@@ -79,7 +79,7 @@ class Delivery:
             self._record(entry, left=0)
         return True
 
-    def _send_alone(self, entry: Entry) -> None:
+    def _send_alone(self, entry: Paragraph) -> None:
         """Sends part after part. It stops at a part that fails, so that the next attempt repeats none."""
         text = entry.text
         while text:
@@ -99,7 +99,7 @@ class Delivery:
         self.before_message()
         self.service.send(title, body)
 
-    def _record(self, entry: Entry, *, left: int) -> None:
+    def _record(self, entry: Paragraph, *, left: int) -> None:
         """Stores that all but the last `left` characters have arrived."""
         for notice in entry.notices:
             notice.delivered[self.key] = len(notice.text) - left

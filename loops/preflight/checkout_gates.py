@@ -11,12 +11,12 @@ from loops.cycle import procedure_stages
 from loops.cycle.prompt import assemble, base_files
 from loops.cycle.rails import script_files
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.remove_tree import remove_tree
 from loops.installation import connections
 from loops.models import LoopRevision
 from loops.preflight.report import Gate, attempt
-from loops.sandbox.commands import Shell, Witness, ending
+from loops.sandbox.commands import CommandObserver, Shell, ending
 from loops.text import listed
 
 
@@ -55,13 +55,16 @@ def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
 
 
 def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
-    mirror, procedure = connections.mirror(revision.definition, base_ref=base_ref), procedures.of(revision.definition)
+    mirror, procedure = (
+        connections.mirror(revision.definition, base_ref=base_ref),
+        procedures.procedure_for(revision.definition),
+    )
     base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
-        checkout = clean_checkout(folder / "checkout", mirror, Work(base, base))
-        shell = Shell(revision, checkout, folder / "private", Witness())
+        checkout = clean_checkout(folder / "checkout", mirror, CommitBundle(base, base))
+        shell = Shell(revision, checkout, folder / "private", CommandObserver())
         if procedure:
-            with procedure_stages.place_of(shell, mirror, Work(base, base), base) as (place, _):
+            with procedure_stages.place_of(shell, mirror, CommitBundle(base, base), base) as (place, _):
                 yield attempt("procedure", lambda: Gate("procedure", "passed", procedure.readiness(place)))
         for gate in revision.definition.preflight:
             outcome = shell.gate(gate)

@@ -24,19 +24,19 @@ from loops.installation import connections, disk, heartbeats, pauses, secrets
 from loops.models import Loop, LoopRevision, Notice
 from loops.notices.outgoing import receivers
 from loops.preflight import checkout_gates, harness_gates, version_gates
-from loops.preflight.report import Gate, Report, attempt
+from loops.preflight.report import Gate, PreflightReport, attempt
 from loops.text import clip, listed
 
 MOST_RULES = 50
 LITTLE_ROOM = 1024 * MIB
 
 
-def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> Report:
+def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> PreflightReport:
     """`trigger` holds the template variables of the firing that would start the goal."""
     definition = revision.definition
     gates, base_ref = _repository(definition, base or definition.base, trigger)
     try:
-        gates += harness_gates.of(definition)
+        gates += harness_gates.check_harnesses(definition)
     except Problem as problem:
         gates.append(Gate("login", "failed", str(problem)))
     gates += [
@@ -54,15 +54,15 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         _workers(),
         _disk(),
     ]
-    needs_a_checkout = definition.preflight or procedures.of(definition)
-    if needs_a_checkout and not Report(gates).obstacles:
+    needs_a_checkout = definition.preflight or procedures.procedure_for(definition)
+    if needs_a_checkout and not PreflightReport(gates).obstacles:
         try:
             gates += checkout_gates.in_a_checkout(revision, base_ref)
         except Problem as problem:
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
         gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
-    return Report(gates, base_ref, not (base or definition.base)).redacted(secrets.redactor())
+    return PreflightReport(gates, base_ref, not (base or definition.base)).redacted(secrets.redactor())
 
 
 def require_branch(definition: Definition) -> None:

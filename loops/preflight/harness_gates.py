@@ -19,12 +19,12 @@ from loops.errors import Problem
 from loops.installation import heartbeats, secrets
 from loops.models import Heartbeat
 from loops.preflight import login_probe, uhp_gates, version_gates
-from loops.preflight.report import Gate, Report
+from loops.preflight.report import Gate, PreflightReport
 
 OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
 
 
-def of(definition: Definition) -> Iterator[Gate]:
+def check_harnesses(definition: Definition) -> Iterator[Gate]:
     box = () if definition.sandbox == "none" else bubblewrap.probe().command
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
@@ -40,13 +40,13 @@ def of(definition: Definition) -> Iterator[Gate]:
             yield from _context(harness, definition, f"context{suffix}")
 
 
-def test(harness: Harness) -> Report:
+def test(harness: Harness) -> PreflightReport:
     """Unlike a preflight, it also waits for a program that is slow to start."""
     try:
         gates = list(_connection(harness, "", bubblewrap.probe().command, set(), resumes=True, thorough=True))
     except Problem as problem:
         gates = [Gate("login", "failed", str(problem))]
-    return Report(gates).redacted(secrets.redactor())
+    return PreflightReport(gates).redacted(secrets.redactor())
 
 
 def _connection(
@@ -74,7 +74,7 @@ def _connection(
     elif unset := secrets.unset(harness.secret_names):
         yield Gate(name, "failed" if thorough else "warning", secrets.how_to_set(unset[0]))
     elif harness.is_remote:
-        yield from uhp_gates.of(harness, suffix, resumes=resumes)
+        yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
     else:
         yield _login(harness, name, box, thorough)
 

@@ -13,7 +13,7 @@ from harnesses import control
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
 from harnesses.protocol.job import Caps, Job, Result
-from loops import sandbox as isolation
+from loops import sandbox
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 
@@ -21,11 +21,11 @@ SECONDS = 25.0
 LOGIN_WORDS = ("auth", "cred", "token", "login")
 
 
-def run(harness: Harness, search_path: str | None, sandbox: tuple[str, ...]) -> Result:
+def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, ...]) -> Result:
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
-        job = _job(harness, folder, sandbox)
+        job = _job(harness, folder, sandbox_command)
         env = job.env | secrets.fill(harness.secrets) | ({"PATH": search_path} if search_path else {})
         control.start(folder / "trial", replace(job, env=env, redact=secrets.values()))
         while (result := control.collect(folder / "trial")) is None:
@@ -47,7 +47,7 @@ def links_out_of_reach(harness: Harness) -> Iterator[Path]:
                 yield entry
 
 
-def _job(harness: Harness, folder: Path, sandbox: tuple[str, ...]) -> Job:
-    around = isolation.for_trial(harness, folder / "private", sandbox)
+def _job(harness: Harness, folder: Path, sandbox_command: tuple[str, ...]) -> Job:
+    around = sandbox.for_trial(harness, folder / "private", sandbox_command)
     fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(SECONDS, SECONDS)
     return Job("trial", *fields, model=harness.model, env=harness.env, surroundings=around, trial=True)

@@ -26,7 +26,7 @@ class Gate:
 
 
 @dataclass(frozen=True)
-class Report:
+class PreflightReport:
     gates: list[Gate] = field(default_factory=list)
     # The branch, tag or commit that a goal would start from.
     base: str = ""
@@ -44,7 +44,7 @@ class Report:
     def why_not(self) -> str:
         return " ".join(f"{gate.name}: {gate.detail}" for gate in self.obstacles)
 
-    def redacted(self, redact: Callable[[str], str]) -> "Report":
+    def redacted(self, redact: Callable[[str], str]) -> "PreflightReport":
         return replace(self, gates=[replace(gate, detail=redact(gate.detail)) for gate in self.gates])
 
     def require_clear(self, *, base_was_given: bool) -> None:

@@ -15,41 +15,41 @@ from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Heartbeat, Loop, PreflightRequest
 from loops.preflight import harness_gates, tracker_gates
 from loops.preflight.gates import examine
-from loops.preflight.report import Report
+from loops.preflight.report import PreflightReport
 
-REPORT = TypeAdapter(Report)
+REPORT = TypeAdapter(PreflightReport)
 # Seconds that a worker gets, besides the timeouts of the loop's own gates.
-PATIENCE = 30.0
+WORKER_TIMEOUT_SECONDS = 30.0
 HOLD = timedelta(seconds=3 * heartbeats.EVERY)
 
 # The requests that this process's threads are answering.
 _answering: list[int] = []
 
 
-def preflight(loop: Loop) -> Report:
+def preflight(loop: Loop) -> PreflightReport:
     """The whole report, with what the trackers say. That takes too long to come before every goal."""
     report = before_start(loop, "")
-    asked = Report(list(tracker_gates.of(loop))).redacted(secrets.redactor())
+    asked = PreflightReport(list(tracker_gates.check_trackers(loop))).redacted(secrets.redactor())
     return replace(report, gates=report.gates + asked.gates)
 
 
-def before_start(loop: Loop, base: str) -> Report:
-    patience = PATIENCE + sum(gate.timeout for gate in loop.revision.definition.preflight)
+def before_start(loop: Loop, base: str) -> PreflightReport:
+    patience = WORKER_TIMEOUT_SECONDS + sum(gate.timeout for gate in loop.revision.definition.preflight)
     return _ask(PreflightRequest(revision=loop.revision, base=base), patience)
 
 
-def test_harness(harness: Harness) -> Report:
-    return _ask(PreflightRequest(harness=harness), 2 * PATIENCE)
+def test_harness(harness: Harness) -> PreflightReport:
+    return _ask(PreflightRequest(harness=harness), 2 * WORKER_TIMEOUT_SECONDS)
 
 
-def _answer(request: PreflightRequest) -> Report:
+def _answer(request: PreflightRequest) -> PreflightReport:
     if request.revision:
         return examine(request.revision, request.base)
     assert request.harness is not None
     return harness_gates.test(request.harness)
 
 
-def _ask(request: PreflightRequest, patience: float) -> Report:
+def _ask(request: PreflightRequest, patience: float) -> PreflightReport:
     hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
     if not hosts or settings.HOST in hosts:
         return _answer(request)

@@ -16,7 +16,7 @@ from loops.trackers import scope
 from loops.trackers.interface import Queue
 
 
-def of(loop: Loop) -> Iterator[Gate]:
+def check_trackers(loop: Loop) -> Iterator[Gate]:
     definition = loop.revision.definition
     if definition.github and (definition.forge or definition.publish == "pull_request"):
         pushes = definition.has_own_branch or definition.publish == "push"
@@ -56,7 +56,7 @@ def _require_states(spec: Spec, queue: Queue) -> None:
 def _queue(loop: Loop, spec: Spec) -> str:
     trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
     _require_states(spec, queue)
-    listing = queue_eligibility.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
+    listing = queue_eligibility.judge_items(trigger, spec, queue.items(spec.labels, spec.wanted_states))
     if not listing:
         return f"{spec.project} has no item with these labels and states, so nothing would be claimed."
     (room, why_no_more), lines = queue_eligibility.room(loop, spec), list[str]()

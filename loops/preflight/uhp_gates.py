@@ -16,7 +16,7 @@ WITHOUT = {
 }
 
 
-def of(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Gate]:
+def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Gate]:
     # Only installations with such a harness pay for loading an HTTP client.
     from harnesses.adapters.uhp import client
 

@@ -12,7 +12,7 @@ from harnesses.adapters import versions
 from harnesses.adapters.versions import Need, Program, Version, spelled
 from harnesses.launch import shell_command
 from harnesses.models import Harness
-from loops import sandbox as isolation
+from loops import sandbox
 from loops.definitions.schema import Definition
 from loops.errors import Problem
 from loops.git.commands import git
@@ -48,10 +48,15 @@ def needs_of(definition: Definition) -> set[Need]:
 
 
 def program_gate(
-    name: str, harness: Harness, program: Program, needs: set[Need], search_path: str | None, sandbox: tuple[str, ...]
+    name: str,
+    harness: Harness,
+    program: Program,
+    needs: set[Need],
+    search_path: str | None,
+    sandbox_command: tuple[str, ...],
 ) -> Gate:
     oldest, need = program.floor(needs)
-    version = _version_of(harness, oldest, search_path, sandbox)
+    version = _version_of(harness, oldest, search_path, sandbox_command)
     advice = f"Upgrade it, as with: npm install -g {program.package}@latest"
     return _judge(name, program.title, version, oldest, advice, f" with {need}" if need else "")
 
@@ -65,7 +70,9 @@ def _judge(name: str, title: str, version: Version | None, oldest: Version, advi
     return Gate(name, "passed", f"This is {title} {spelled(version)}. {floor}")
 
 
-def _version_of(harness: Harness, oldest: Version, search_path: str | None, sandbox: tuple[str, ...]) -> Version | None:
+def _version_of(
+    harness: Harness, oldest: Version, search_path: str | None, sandbox_command: tuple[str, ...]
+) -> Version | None:
     """A version that is too old is asked for anew each time, so that an upgrade behind a launcher counts at once."""
     env = versions.OFFLINE | harness.env | ({"PATH": search_path} if search_path else {})
     found = shutil.which(harness.arguments[0], path=search_path)
@@ -74,18 +81,18 @@ def _version_of(harness: Harness, oldest: Version, search_path: str | None, sand
         asked_at, version = _answers[key]
         if time.monotonic() - asked_at < REMEMBERED_SECONDS and (version is None or version >= oldest):
             return version
-    version = _ask(harness, env, sandbox)
+    version = _ask(harness, env, sandbox_command)
     _answers[key] = time.monotonic(), version
     return version
 
 
-def _ask(harness: Harness, env: dict[str, str], sandbox: tuple[str, ...]) -> Version | None:
+def _ask(harness: Harness, env: dict[str, str], sandbox_command: tuple[str, ...]) -> Version | None:
     """Runs the program in an empty folder, with none of the harness's secrets."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
         script = shlex.join(versions.asking(harness.arguments))
-        around = isolation.for_trial(harness, folder / "private", sandbox)
+        around = sandbox.for_trial(harness, folder / "private", sandbox_command)
         outcome = shell_command.run(
             shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], around)
         )

@@ -8,10 +8,10 @@ from loops.procedures.openspec import OpenSpec
 PROCEDURES: dict[str, Procedure] = {"openspec": OpenSpec()}
 
 
-def of(definition: Definition) -> Procedure | None:
+def procedure_for(definition: Definition) -> Procedure | None:
     return PROCEDURES.get(definition.procedure)
 
 
 def own_paths(definition: Definition) -> list[str]:
     """Gitignore patterns for the files that the loop's procedure needs in each artifact."""
-    return [f"/{procedure.folder}/**"] if (procedure := of(definition)) else []
+    return [f"/{procedure.folder}/**"] if (procedure := procedure_for(definition)) else []

@@ -125,7 +125,7 @@ def _demands(loops: list[Loop]) -> dict[int, list[Demand]]:
     metered = set(Harness.objects.filter(billing="metered").values_list("name", flat=True))
     raised = defaultdict(list)
     for goal in held_goals().filter(state=Goal.State.WAITING).exclude(raised_limits={}).select_related("loop__latest"):
-        raised[goal.loop_id].append(goal_budget.of(goal))
+        raised[goal.loop_id].append(goal_budget.budget_for(goal))
     demands = {}
     for loop in loops:
         definition = loop.revision.definition

@@ -19,7 +19,7 @@ GROUPS = {
 }
 
 
-class Run(NamedTuple):
+class ShownRun(NamedTuple):
     variant: str
     label: str
     status: str
@@ -37,18 +37,18 @@ class Group(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownCheck:
     entry: dict[str, Any]
     # Oldest first.
-    runs: list[Run]
+    runs: list[ShownRun]
 
     @property
-    def last(self) -> dict[str, Run]:
+    def last(self) -> dict[str, ShownRun]:
         """Each pass's last run."""
         return {run.variant: run for run in self.runs}
 
     @property
-    def deciding(self) -> Run | None:
+    def deciding(self) -> ShownRun | None:
         return self.last.get(self.entry.get("decided_by", ""))
 
     @property
@@ -98,9 +98,9 @@ class Shown:
         return next(words for matches, words in rows if matches)
 
 
-def of(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) -> Shown:
-    def shown(run: dict[str, Any], label: str) -> Run:
-        return Run(run["variant"], label, run["status"], run["exit_code"], outputs.get(run["output_digest"]))
+def describe_check(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) -> ShownCheck:
+    def shown(run: dict[str, Any], label: str) -> ShownRun:
+        return ShownRun(run["variant"], label, run["status"], run["exit_code"], outputs.get(run["output_digest"]))
 
     own = entry.get("runs", [])
     retried = {run["variant"] for run in own if run["attempt"] > 1}
@@ -111,7 +111,7 @@ def of(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) 
     if entry["status"] == "flaky" and (earlier := _earlier_failure(iteration, entry)):
         number, run = earlier
         runs.insert(0, shown(run | {"variant": "earlier"}, f"on the same files in iteration {number}"))
-    return Shown(entry, runs)
+    return ShownCheck(entry, runs)
 
 
 def _earlier_failure(iteration: Iteration, entry: dict[str, Any]) -> tuple[int, dict[str, Any]] | None:

@@ -38,9 +38,9 @@ class Evidence:
     receipt: Receipt
     # Why the receipt cannot be relied on, if it cannot.
     fault: str | None
-    checks: list[check_results.Shown]
+    checks: list[check_results.ShownCheck]
     diff: Diff | None
-    report: markdown.Report | None
+    report: markdown.RenderedReport | None
     since: Since | None
 
     @property
@@ -82,7 +82,7 @@ class Evidence:
                 return flag, ""
 
 
-def of(iteration: Iteration) -> Evidence:
+def gather_evidence(iteration: Iteration) -> Evidence:
     """The iteration must be settled."""
     receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
     entries, artifact = receipt.body["checks"], iteration.artifact
@@ -91,9 +91,9 @@ def of(iteration: Iteration) -> Evidence:
     return Evidence(
         receipt,
         chain.fault(receipt),
-        [check_results.of(iteration, entry, outputs) for entry in entries],
+        [check_results.describe_check(iteration, entry, outputs) for entry in entries],
         build_diff(sources.from_base(artifact), protected, iteration.origin.left_out) if artifact else None,
-        markdown.of(artifact),
+        markdown.report_for(artifact),
         find_changes_since(iteration, protected),
     )
 

@@ -48,7 +48,7 @@ class Plots:
         return len(self.trend) > 1 and self.trend[-1] < self.trend[-2]
 
 
-def of(goal: Goal) -> Plots | None:
+def build_plots(goal: Goal) -> Plots | None:
     """From its receipts. An iteration that was retried or redone has the last one's failures and the sum of costs."""
     rounds: dict[int, list[dict[str, Any]]] = {}
     for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MOST])[::-1]:

@@ -3,10 +3,10 @@
 from loops.errors import Problem
 from loops.goals import goal_actions
 from loops.models import Loop
-from loops.preflight.report import Gate, Report
+from loops.preflight.report import Gate, PreflightReport
 
 
-def headline(loop: Loop, report: Report) -> str:
+def headline(loop: Loop, report: PreflightReport) -> str:
     """What can start and what cannot, by the same rules that a dispatch follows."""
     if report.obstacles:
         return "No goal can start until this is mended."

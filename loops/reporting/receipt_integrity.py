@@ -16,7 +16,7 @@ class Finding(NamedTuple):
     detail: str
 
 
-def of(receipt: Receipt, evidence: Evidence | None) -> list[Finding]:
+def check_integrity(receipt: Receipt, evidence: Evidence | None) -> list[Finding]:
     """An answer's evidence is in another receipt."""
     findings = [_signed("Signature", chain.fault(receipt))]
     if evidence:

@@ -47,7 +47,7 @@ class Day(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Report:
+class SpendReport:
     total: Spend
     rows: list[Row]
     days: list[Day]
@@ -59,7 +59,7 @@ class Report:
         return {row.colour: OTHERS if row.colour == "rest" else row.name for row in self.rows if row.spend.known}
 
 
-def report(by: str) -> Report:
+def report(by: str) -> SpendReport:
     """`by` is `loop` or `harness`. Only loops have accepted results."""
     start = ledger.start_of("day") - timedelta(days=DAYS - 1)
     daily: dict[date, dict[str, Spend]] = defaultdict(dict)
@@ -80,7 +80,7 @@ def report(by: str) -> Report:
         Day(day, 100 * number / DAYS, sum(daily[day].values(), Spend()), _stack(daily[day], rows, top))
         for number, day in enumerate(dates)
     ]
-    return Report(sum(totals.values(), Spend()), rows, days, [top, top // 2, 0])
+    return SpendReport(sum(totals.values(), Spend()), rows, days, [top, top // 2, 0])
 
 
 def _round_up(most: int) -> int:

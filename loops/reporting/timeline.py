@@ -16,7 +16,7 @@ MOST = 100
 
 
 @dataclass(frozen=True)
-class Entry:
+class TimelineEntry:
     kind: str
     at: datetime
     subject: Iteration | Escalation | GoalRevision
@@ -37,14 +37,14 @@ class Span(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
-    entries: list[Entry]
+    entries: list[TimelineEntry]
     left_out: int
     spans: list[Span]
     # Seconds by kind of span, up to now or to the goal's end.
     totals: dict[str, float]
 
 
-def of(goal: Goal) -> Timeline:
+def build_timeline(goal: Goal) -> Timeline:
     iterations = (
         goal.iterations.select_related("artifact", "delta").defer("delta__zipped_patch").order_by("-sequence")[:MOST]
     )
@@ -55,15 +55,15 @@ def of(goal: Goal) -> Timeline:
     trigger = Firing.objects.filter(goal=goal).values_list("trigger__name", flat=True).first()
     entries = [
         *(
-            Entry("revision", each.created_at, each, trigger=trigger if each.number == 1 else None)
+            TimelineEntry("revision", each.created_at, each, trigger=trigger if each.number == 1 else None)
             for each in revisions
         ),
         *(
-            Entry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id)), each.id in reviews)
+            TimelineEntry("iteration", each.claimed_at, each, receipts.get(("iteration", each.id)), each.id in reviews)
             for each in iterations
         ),
         *(
-            Entry("answer", each.closed_at, each, receipts.get(("answer", str(each.pk))))
+            TimelineEntry("answer", each.closed_at, each, receipts.get(("answer", str(each.pk))))
             for each in items
             if each.closed_at
         ),

@@ -9,11 +9,11 @@ from typing import Any
 
 from harnesses.launch import shell_command
 from harnesses.launch.shell_command import Command, Outcome
-from harnesses.protocol.job import Surroundings
+from harnesses.protocol.job import SandboxSpec
 from loops import sandbox
 from loops.definitions.durations import format_duration
 from loops.definitions.rails import Rail
-from loops.definitions.schema import Check, Gate
+from loops.definitions.schema import Check, PreflightCommand
 from loops.errors import MachineFault
 from loops.git.remove_tree import remove_tree
 from loops.installation import machine_faults, secrets
@@ -23,7 +23,7 @@ REPORT_FILE = "LOOPTOWER_REPORT_FILE"
 PROGRAM_TIMEOUT = 120.0
 
 
-class Witness:
+class CommandObserver:
     """Hears of each command, and can end it. This one does neither."""
 
     def record(self, kind: str, /, **data: Any) -> None:
@@ -43,7 +43,7 @@ class Shell:
     checkout: Path
     # For temporary files and caches.
     private: Path
-    witness: Witness
+    observer: CommandObserver
     # What is being judged, in a loop that writes reports.
     report: str = ""
 
@@ -61,14 +61,14 @@ class Shell:
             remove_tree(self.private)
             raise
         status, seconds = "passed" if outcome.exit_code == 0 else "failed", round(outcome.seconds, 1)
-        self.witness.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
+        self.observer.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
         return None if outcome.exit_code == 0 else outcome
 
     def check(self, check: Check) -> Outcome:
         surroundings = sandbox.for_check(self.revision, self.private, check)
         return self._run(f"The check `{check.name}`", check.run, check.timeout, surroundings)
 
-    def gate(self, gate: Gate) -> Outcome:
+    def gate(self, gate: PreflightCommand) -> Outcome:
         surroundings = sandbox.for_rail(self.revision, self.private)
         return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, surroundings)
 
@@ -82,7 +82,7 @@ class Shell:
         outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, surroundings)
         return outcome.exit_code, outcome.output or outcome.could_not_run
 
-    def _run(self, subject: str, script: str, timeout: float, surroundings: Surroundings, stdin: str = "") -> Outcome:
+    def _run(self, subject: str, script: str, timeout: float, surroundings: SandboxSpec, stdin: str = "") -> Outcome:
         """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
         definition = self.revision.definition
         env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
@@ -100,19 +100,19 @@ class Shell:
         )
         try:
             with sandbox.guarding_histories(definition, self.checkout):
-                outcome = shell_command.run(command, self.witness.wants_stop)
+                outcome = shell_command.run(command, self.observer.wants_stop)
         except OSError as error:
             raise MachineFault(f"{subject} could not be started. {error}") from error
         # The signal that shuts Looptower down can reach the command first, and make it fail.
-        if outcome.stopped or (outcome.exit_code != 0 and self.witness.wants_stop()):
-            raise self.witness.stop()
+        if outcome.stopped or (outcome.exit_code != 0 and self.observer.wants_stop()):
+            raise self.observer.stop()
         if fault := machine_faults.fault_of_command(subject, outcome):
             raise fault
         output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
         return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
 
 
-def with_report(surroundings: Surroundings, file: Path, report: str) -> Surroundings:
+def with_report(surroundings: SandboxSpec, file: Path, report: str) -> SandboxSpec:
     """Writes it anew, since without a sandbox the last command could have changed it."""
     file.unlink(missing_ok=True)
     file.write_bytes(report.encode())

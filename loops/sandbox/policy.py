@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.models import Harness
-from harnesses.protocol.job import Services, Surroundings
+from harnesses.protocol.job import SandboxSpec, Services
 from harnesses.sandbox import masked_paths
 from loops.definitions.schema import Check, Definition
 from loops.git.remotes import local_path
@@ -17,43 +17,43 @@ from loops.sandbox import hidden_checks, visible_mirrors
 from loops.sandbox.backend import here
 
 
-def for_setup(revision: LoopRevision, private: Path) -> Surroundings:
+def for_setup(revision: LoopRevision, private: Path) -> SandboxSpec:
     return _around(revision, private)
 
 
-def for_check(revision: LoopRevision, private: Path, check: Check) -> Surroundings:
+def for_check(revision: LoopRevision, private: Path, check: Check) -> SandboxSpec:
     around = _around(revision, private, check)
     return replace(around, services=_services(revision.definition, private, required=True))
 
 
-def for_rail(revision: LoopRevision, private: Path) -> Surroundings:
+def for_rail(revision: LoopRevision, private: Path) -> SandboxSpec:
     """Also for the loop's own preflight gates."""
     return replace(_around(revision, private), read_only=True)
 
 
-def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> Surroundings:
+def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> SandboxSpec:
     """To see whether the harness's program can sign in, with no loop and no repository."""
     masked = list(map(str, _private_places()))
-    return Surroundings(str(private), sandbox=list(sandbox), masked=masked, writable=_writable(harness))
+    return SandboxSpec(str(private), sandbox=list(sandbox), masked=masked, writable=_writable(harness))
 
 
-def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> Surroundings:
+def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> SandboxSpec:
     """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
     around = _around(revision, private)
     services = _services(revision.definition, private, required=at_base)
     return replace(around, services=services, writable=_writable(harness))
 
 
-def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> Surroundings:
+def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> SandboxSpec:
     return replace(_around(revision, private), read_only=True, writable=_writable(harness))
 
 
-def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> Surroundings:
+def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> SandboxSpec:
     definition, folder = revision.definition, str(private.absolute())
     command = here(definition).command
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
     if not command:
-        return Surroundings(folder)
+        return SandboxSpec(folder)
     own = hidden_checks.named_by(definition, [check.run] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
     files, kept = _of_hidden_checks(revision)
@@ -61,7 +61,7 @@ def _around(revision: LoopRevision, private: Path, check: Check | None = None) -
     shared = {path for path in needed if any(map(path.is_relative_to, kept))}
     masked = [*_private_places(), *files, *kept, *_repository_objects(definition, needed)]
     readable = [*(history.objects for history in histories), *shared]
-    return Surroundings(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
+    return SandboxSpec(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
 
 
 def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:

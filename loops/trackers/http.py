@@ -19,7 +19,7 @@ from requests.auth import AuthBase
 
 from harnesses import url_safety
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
-from loops.trackers.interface import Memory
+from loops.trackers.interface import CredentialCache
 
 MAX_REPLY, MAX_PAGES = 32 * 1024 * 1024, 500
 # Seconds: to connect, between two pieces of a reply, and for all of one.
@@ -78,7 +78,7 @@ class Reply:
 
 
 class Transport:
-    def __init__(self, name: str, url: str, token: str, memory: Memory, scheme: str = "") -> None:
+    def __init__(self, name: str, url: str, token: str, memory: CredentialCache, scheme: str = "") -> None:
         self._name, self._url, self._token, self._memory = name, url, token.strip(), memory
         self._session = _Session(url, f"{scheme} {self._token}".strip())
 

@@ -50,7 +50,7 @@ class Item:
         return hashlib.sha256(self.text.encode()).hexdigest()
 
 
-class Memory(Protocol):
+class CredentialCache(Protocol):
     """What outlives a process, for one credential."""
 
     # The name of the secret that holds it.
@@ -142,7 +142,7 @@ class Requests(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Run:
+class WorkflowRun:
     """One run of a GitHub Actions workflow."""
 
     is_from_a_fork: bool

@@ -10,7 +10,7 @@ from pydantic.alias_generators import to_camel
 
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
 from loops.trackers.http import MAX_PAGES, Reply, Shape, Time, Transport
-from loops.trackers.interface import Blocker, Item, Memory
+from loops.trackers.interface import Blocker, CredentialCache, Item
 
 PAGE = 100
 HOURLY = {"Requests": 2500, "Complexity": 3_000_000}
@@ -140,7 +140,7 @@ class _Missing(TrackerError):
 
 
 class Issues:
-    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._url, self._slug = api_url, project.rpartition("-")[2]
         scheme = "Bearer" if token.strip().startswith("lin_oauth_") else ""
         self._transport = Transport("Linear", api_url, token, memory, scheme)

@@ -9,7 +9,7 @@ from pathspec import GitIgnoreSpec
 from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import template_variables
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Invalid, Problem
 from loops.git import remotes
 from loops.git.commands import split_records
@@ -18,7 +18,7 @@ from loops.goals import goal_actions
 from loops.installation import connections, secrets
 from loops.models import Firing, Goal, Installation, Loop, Trigger
 from loops.preflight.gates import examine
-from loops.preflight.report import Report
+from loops.preflight.report import PreflightReport
 from loops.text import clip, listed
 from loops.triggers import firings
 from loops.triggers.firings import Skip
@@ -27,8 +27,8 @@ from loops.triggers.webhooks import deliveries, origins, payloads, signatures
 ANY_GOAL = "Make the checks pass."
 
 
-def decide(hold: Hold[Firing]) -> None:
-    firing, trigger = hold.row, hold.row.trigger
+def decide(lease: Lease[Firing]) -> None:
+    firing, trigger = lease.row, lease.row.trigger
     loop, spec = trigger.loop, trigger.loop.revision.definition.trigger(trigger.name)
     try:
         if spec is None:
@@ -40,26 +40,26 @@ def decide(hold: Hold[Firing]) -> None:
         if report.obstacles:
             raise Skip(Firing.FAILED_PREFLIGHT, report.why_not)
         commit = _changed_base(loop, spec, report.base) if spec.only_if_changed else ""
-        _read_logs(hold, spec)
-        _start(hold, spec, report, commit)
+        _read_logs(lease, spec)
+        _start(lease, spec, report, commit)
     except Skip as reason:
-        _skip(hold, reason)
+        _skip(lease, reason)
 
 
-def give_up(hold: Hold[Firing], detail: str) -> None:
-    _skip(hold, Skip(Firing.FAILED_PREFLIGHT, detail))
+def give_up(lease: Lease[Firing], detail: str) -> None:
+    _skip(lease, Skip(Firing.FAILED_PREFLIGHT, detail))
 
 
 @transaction.atomic
-def _skip(hold: Hold[Firing], reason: Skip) -> None:
+def _skip(lease: Lease[Firing], reason: Skip) -> None:
     Installation.lock()
-    with hold.writing():
-        firings.skip(hold.row, reason)
+    with lease.writing():
+        firings.skip(lease.row, reason)
 
 
 @transaction.atomic
-def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
-    firing, loop = hold.row, hold.row.trigger.loop
+def _start(lease: Lease[Firing], spec: Spec, report: PreflightReport, base: str) -> None:
+    firing, loop = lease.row, lease.row.trigger.loop
     Installation.lock()
     # The preflight took time, and held no lock.
     loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
@@ -69,22 +69,22 @@ def _start(hold: Hold[Firing], spec: Spec, report: Report, base: str) -> None:
         text = secrets.refuse_tokens(loop.revision.definition.standing_goal or ANY_GOAL, "loop's goal")
     except Invalid as error:
         raise Skip(Firing.FAILED_PREFLIGHT, str(error)) from None
-    with hold.writing():
+    with lease.writing():
         goal = goal_actions.start(
             loop, text, report, by=f"trigger {spec.name}", why=f"Started by {spec.name}.", base=base
         )
-        hold.advance("", outcome=Firing.Outcome.STARTED, goal=goal, reason=f"started: the goal {goal.id}.")
+        lease.advance("", outcome=Firing.Outcome.STARTED, goal=goal, reason=f"started: the goal {goal.id}.")
 
 
-def _read_logs(hold: Hold[Firing], spec: Spec) -> None:
+def _read_logs(lease: Lease[Firing], spec: Spec) -> None:
     """Of the GitHub run that the delivery reports as failed. The goal starts without them, too."""
-    firing, forge = hold.row, hold.row.trigger.loop.revision.definition.github
+    firing, forge = lease.row, lease.row.trigger.loop.revision.definition.github
     run = payloads.failed_run(firing.payload) if spec.webhook == "github" else None
     if run and forge:
         try:
-            hold.mine.update(logs=[asdict(log) for log in connections.forge(forge).failed_jobs(run)], logs_failure="")
+            lease.mine.update(logs=[asdict(log) for log in connections.forge(forge).failed_jobs(run)], logs_failure="")
         except Problem as problem:
-            hold.mine.update(logs_failure=secrets.redact(str(problem)))
+            lease.mine.update(logs_failure=secrets.redact(str(problem)))
 
 
 def _base(trigger: Trigger, spec: Spec, key: str, payload: Any) -> str:
@@ -118,7 +118,7 @@ def _changed_base(loop: Loop, spec: Spec, base_ref: str) -> str:
 
 
 @dataclass(frozen=True)
-class Trial:
+class PayloadTrial:
     would_start: bool
     reason: str
     key: str = ""
@@ -126,7 +126,7 @@ class Trial:
     prompt: str = ""
 
 
-def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> Trial:
+def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> PayloadTrial:
     """What a signed delivery with this payload would do now, short of its preflight. Stores nothing."""
     definition, key, base, prompt = trigger.loop.revision.definition, "", "", ""
     headers = dict.fromkeys(("x-github-event", "x-gitlab-event", "linear-event"), event)
@@ -144,5 +144,5 @@ def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> Trial
         firings.require_allowed(trigger.loop)
         firings.require_room(Firing(trigger=trigger), spec)
     except (Skip, Problem) as reason:
-        return Trial(False, str(reason), key, base, prompt)
-    return Trial(True, "It would start a goal, if the preflight passes.", key, base, prompt)
+        return PayloadTrial(False, str(reason), key, base, prompt)
+    return PayloadTrial(True, "It would start a goal, if the preflight passes.", key, base, prompt)

@@ -4,7 +4,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from loops.engine import autonomy, proposals
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import NotFound, Refused
 from loops.goals import goal_actions
 from loops.models import Goal, Installation, Loop, Proposal
@@ -13,10 +13,10 @@ from loops.preflight.gates import examine
 Outcome, Level = Proposal.Outcome, Loop.Autonomy
 
 
-def spawn(hold: Hold[Proposal]) -> None:
+def spawn(lease: Lease[Proposal]) -> None:
     """The goal and the proposal's outcome are one transaction, so no crash doubles it."""
-    proposal, parent = hold.row, hold.row.iteration.goal
-    if _is_a_repeat(hold):
+    proposal, parent = lease.row, lease.row.iteration.goal
+    if _is_a_repeat(lease):
         return
     loop = Loop.named(proposal.loop)
     if loop is None:
@@ -31,20 +31,20 @@ def spawn(hold: Hold[Proposal]) -> None:
         # A person who approves a proposal dispatches it. With nobody asked, it is as if a trigger had fired.
         if proposal.unaided and autonomy.rank(loop.autonomy) < autonomy.rank(Level.SCHEDULED):
             raise Refused(f"No person saw it, and {loop.name} is at the level {loop.autonomy}.")
-        if not _is_a_repeat(hold):
+        if not _is_a_repeat(lease):
             why = f"Proposed by a goal of {parent.loop.name}."
             goal = goal_actions.start(loop, proposal.text, report, by=f"goal {parent.id}", why=why)
             Goal.objects.filter(pk=goal.pk).update(parent=parent, depth=parent.depth + 1)
-            hold.advance("", outcome=Outcome.STARTED, goal=goal, decided_at=timezone.now())
+            lease.advance("", outcome=Outcome.STARTED, goal=goal, decided_at=timezone.now())
 
 
-def give_up(hold: Hold[Proposal], detail: str) -> None:
-    hold.advance("", outcome=Outcome.SKIPPED, reason=detail, decided_at=timezone.now())
+def give_up(lease: Lease[Proposal], detail: str) -> None:
+    lease.advance("", outcome=Outcome.SKIPPED, reason=detail, decided_at=timezone.now())
 
 
-def _is_a_repeat(hold: Hold[Proposal]) -> bool:
+def _is_a_repeat(lease: Lease[Proposal]) -> bool:
     """Records it if so."""
-    if first := proposals.repeated_by(hold.row):
+    if first := proposals.repeated_by(lease.row):
         reason = "It has a goal already." if first.goal_id else f"It was proposed before. {first.reason}"
-        hold.advance("", outcome=Outcome.DUPLICATE, goal=first.goal_id, reason=reason, decided_at=timezone.now())
+        lease.advance("", outcome=Outcome.DUPLICATE, goal=first.goal_id, reason=reason, decided_at=timezone.now())
     return first is not None

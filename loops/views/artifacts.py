@@ -32,7 +32,7 @@ def changes(request: Request, id: str) -> HttpResponse:
     left_out = iteration.origin.left_out if iteration else []
     if artifact:
         source = sources.from_delta(artifact, delta) if delta else sources.from_base(artifact)
-        context |= {"diff": build_diff(source, protected, left_out), "report": markdown.of(artifact)}
+        context |= {"diff": build_diff(source, protected, left_out), "report": markdown.report_for(artifact)}
     return render(request, "goals/changes.html", context)
 
 

@@ -66,10 +66,10 @@ def show(request: Request, id: str) -> HttpResponse:
         "goal": goal,
         "item": item,
         "running": goal.iterations.filter(settled_at=None).first(),
-        "budget": goal_budget.of(goal),
+        "budget": goal_budget.budget_for(goal),
         "spend": daily_totals.sum_spend(iteration__goal=goal),
-        "timeline": timeline.of(goal),
-        "plots": goal_trend.of(goal),
+        "timeline": timeline.build_timeline(goal),
+        "plots": goal_trend.build_plots(goal),
         "standing": procedure_stages.standing_of(
             goal.iterations.exclude(progress=None).only("goal", "progress").last()
         ),
@@ -84,7 +84,7 @@ def show(request: Request, id: str) -> HttpResponse:
         return region.answer_poll(request)
     part, origin = transcripts.first_part(request, goal), firings.origin(goal=goal)
     # While an agent works, a draft on this page would go stale.
-    report = markdown.of(goal.artifact) if item or goal.state in Goal.ENDED else None
+    report = markdown.report_for(goal.artifact) if item or goal.state in Goal.ENDED else None
     context = {"goal": goal, "region": region, "part": part, "origin": origin, "report": report}
     return render(request, "goals/goal.html", context)
 

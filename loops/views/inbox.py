@@ -167,9 +167,9 @@ def _find(pk: int) -> Escalation:
 
 def _present(request: Request, item: Escalation, problem: Problem | None = None) -> HttpResponse:
     destinations.rebind(item)
-    budget = goal_budget.of(item.goal)
+    budget = goal_budget.budget_for(item.goal)
     previous, following = _neighbours(item)
-    history = [entry for entry in timeline.of(item.goal).entries if entry.at <= item.opened_at]
+    history = [entry for entry in timeline.build_timeline(item.goal).entries if entry.at <= item.opened_at]
     context = {
         "item": item,
         "goal": item.goal,
@@ -179,7 +179,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "blocked_call": blocked_call(item),
         "lost": inbox_details.lost_run(item),
         "waiting_behind": inbox_details.waiting_behind(item) if item.holds_id and not item.closed_at else None,
-        "evidence": item.iteration and evidence.of(item.iteration),
+        "evidence": item.iteration and evidence.gather_evidence(item.iteration),
         "standing": procedure_stages.standing_of(item.iteration),
         "proposals": _proposals(request, item),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
@@ -212,7 +212,9 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
             "edit": inbox_details.edit_offered(item),
             "still_failing": inbox_details.still_failing(item.iteration),
             "takes_notes": request.caller.role >= Role.OPERATOR,
-            "plots": goal_trend.of(item.goal) if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP) else None,
+            "plots": goal_trend.build_plots(item.goal)
+            if item.kind in (Escalation.Kind.BUDGET, Escalation.Kind.STOP)
+            else None,
             "only_review": inbox.step_to_redo(item) == "review",
         }
     return render(request, "inbox/item.html", context, status=problem.status if problem else 200)

@@ -79,7 +79,7 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
     context = {
         "loop": loop,
         "tab": "overview",
-        "triggers": triggers.of(loop),
+        "triggers": triggers.describe_triggers(loop),
         "definition": loop.revision.definition,
         "account": budget_bars.loop_accounts([loop])[0],
         "sandbox": _sandbox(loop),

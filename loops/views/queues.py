@@ -18,7 +18,7 @@ PAGE_SIZE = 50
 @page
 def index(request: Request, name: str) -> HttpResponse:
     loop, code = revisions.find(name), request.GET.get("standing", "")
-    queues = [each for each in triggers.of(loop) if each.spec.queue]
+    queues = [each for each in triggers.describe_triggers(loop) if each.spec.queue]
     shown = next((each for each in queues if request.GET.get("trigger", "") in ("", each.spec.name)), None)
     if not queues:
         return render(request, "loops/no_queue.html", {"loop": loop, "tab": "queue"})

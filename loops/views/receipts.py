@@ -41,8 +41,8 @@ def show(request: Request, id: str) -> HttpResponse:
     judged = receipt.body.get("iteration")
     iteration = judged and Iteration.objects.select_related("artifact").get(pk=judged["id"])
     approval = iteration and iteration.escalations.filter(action=Escalation.Action.APPROVE).first()
-    shown = evidence.of(iteration) if iteration else None
-    findings = receipt_integrity.of(receipt, shown)
+    shown = evidence.gather_evidence(iteration) if iteration else None
+    findings = receipt_integrity.check_integrity(receipt, shown)
     context = {
         "receipt": receipt,
         "body": receipt.body,

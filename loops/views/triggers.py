@@ -25,7 +25,7 @@ SENDERS = {"github": "GitHub", "gitlab": "GitLab", "linear": "Linear", "standard
 
 
 @dataclass(frozen=True)
-class Shown:
+class ShownTrigger:
     row: Trigger
     spec: Spec
 
@@ -64,10 +64,10 @@ class Shown:
         return list(self.row.firings.defer("payload_text").order_by("-id")[:RECENT_FIRINGS])
 
 
-def of(loop: Loop) -> list[Shown]:
+def describe_triggers(loop: Loop) -> list[ShownTrigger]:
     """In the order of its LOOP.md."""
     rows = {row.name: row for row in loop.triggers.filter(active=True)}
-    return [Shown(rows[spec.name], spec) for spec in loop.revision.definition.triggers if spec.name in rows]
+    return [ShownTrigger(rows[spec.name], spec) for spec in loop.revision.definition.triggers if spec.name in rows]
 
 
 @page
@@ -88,7 +88,7 @@ def try_payload(request: Request, name: str) -> HttpResponse:
 
 
 def _present(request: Request, loop: Loop, tried: dict[str, Any], status: int = 200) -> HttpResponse:
-    triggers = of(loop)
+    triggers = describe_triggers(loop)
     context = {
         "loop": loop,
         "tab": "triggers",

@@ -16,7 +16,7 @@ from receipts import events
 Step, Role = Iteration.Step, Heartbeat.Role
 
 # Ticks that a host gets to come back. Counting them, not time, means that no sleep or clock step is taken for a loss.
-PATIENCE = 10
+TICKS_BEFORE_LOST = 10
 
 
 def look_for_lost_hosts() -> None:
@@ -34,7 +34,7 @@ def look_for_lost_hosts() -> None:
             if iteration.unattended:
                 row.update(unattended=0)
                 goal_state.say_why(iteration.goal_id, "", "")
-        elif iteration.unattended < PATIENCE:
+        elif iteration.unattended < TICKS_BEFORE_LOST:
             row.update(unattended=F("unattended") + 1)
         else:
             _reconcile(iteration, host)

@@ -21,7 +21,7 @@ from loops.triggers import start_firing, start_proposal
 from loops.triggers.queues import polling
 
 Step = Iteration.Step
-Work = Callable[[leases.Hold[Iteration]], None]
+Work = Callable[[leases.Lease[Iteration]], None]
 
 WORK: dict[str, Work] = {
     Step.BASELINE: verify.baseline,
@@ -84,18 +84,18 @@ def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) ->
 
 def _unless_stopped() -> None:
     if held := pauses.why_held(None):
-        raise leases.NotYet("paused", held)
+        raise leases.RetryLater("paused", held)
 
 
-def _push(hold: leases.Hold[Publication]) -> None:
+def _push(lease: leases.Lease[Publication]) -> None:
     _unless_stopped()
-    if hold.row.cleared or tracker_sync.may_publish(hold):
-        publish.carry_out(hold)
+    if lease.row.cleared or tracker_sync.may_publish(lease):
+        publish.carry_out(lease)
 
 
-def _send(hold: leases.Hold[Write]) -> None:
+def _send(lease: leases.Lease[Write]) -> None:
     _unless_stopped()
-    tracker_writes.send(hold)
+    tracker_writes.send(lease)
 
 
 def _take(step: str, row_id: str | int, worker: leases.Worker) -> None:
@@ -107,19 +107,19 @@ def _take(step: str, row_id: str | int, worker: leases.Worker) -> None:
     leases.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason=endings.MACHINE_FAULT))
 
 
-def _until_halted(work: Work, hold: leases.Hold[Iteration]) -> None:
-    iteration = hold.row
+def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
+    iteration = lease.row
     starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
     if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
         # This spares the setup or checkout for a run that could not start. `executions.start` asks again.
         executions.require_leave_to_start()
     try:
-        work(hold)
+        work(lease)
     except iterations.Halted:
-        iterations.advance(hold, Step.SETTLE)
+        iterations.advance(lease, Step.SETTLE)
 
 
-IN_TURN: dict[str, tuple[type[Held], Callable[[leases.Hold[Any]], None], Callable[[leases.Hold[Any], str], None]]] = {
+IN_TURN: dict[str, tuple[type[Held], Callable[[leases.Lease[Any]], None], Callable[[leases.Lease[Any], str], None]]] = {
     Firing.FIRE: (Firing, start_firing.decide, start_firing.give_up),
     Proposal.SPAWN: (Proposal, start_proposal.spawn, start_proposal.give_up),
     Poll.POLL: (Poll, polling.poll, polling.give_up),

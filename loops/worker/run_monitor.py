@@ -15,8 +15,8 @@ from django.utils import timezone
 
 from harnesses import control
 from harnesses.protocol import run_folder
-from harnesses.protocol.job import Caps, Cause, Result, Status, Surroundings, Usage
-from harnesses.protocol.journal import Entry
+from harnesses.protocol.job import Caps, Cause, Result, SandboxSpec, Status, Usage
+from harnesses.protocol.journal import JournalEntry
 from loops.engine import leases
 from loops.engine.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
 from loops.errors import Problem
@@ -132,7 +132,7 @@ def _find_its_task(execution_id: str) -> bool:
     assert execution.deadline and execution.started_at
     seconds = (execution.deadline - execution.started_at - TIME_TO_END).total_seconds()
     try:
-        job = job_for(execution, folder_of(execution_id), "", Caps(seconds, seconds), Surroundings())
+        job = job_for(execution, folder_of(execution_id), "", Caps(seconds, seconds), SandboxSpec())
     except Problem:
         return False
     if job.remote:
@@ -141,7 +141,7 @@ def _find_its_task(execution_id: str) -> bool:
 
 
 @transaction.atomic
-def _copy(batches: Sequence[tuple[Run, list[Entry], int]]) -> set[str]:
+def _copy(batches: Sequence[tuple[Run, list[JournalEntry], int]]) -> set[str]:
     """Moves each cursor with its events. Returns the runs whose cursor another follower has moved first."""
     ours = Execution.objects.filter(pk__in=[run["id"] for run, _, _ in batches]).order_by("pk")
     cursors = dict(ours.select_for_update(no_key=True).values_list("id", "cursor"))

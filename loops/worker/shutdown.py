@@ -11,7 +11,7 @@ from loops.installation import heartbeats
 from loops.models import Heartbeat, Iteration
 from loops.worker import routing, run_monitor, sweep
 
-PATIENCE = 30.0
+DRAIN_TIMEOUT_SECONDS = 30.0
 
 
 def drain() -> int:
@@ -21,13 +21,13 @@ def drain() -> int:
     for execution in started:
         control.cancel(executions.folder_of(execution.id), Status.INTERRUPTED, why)
     unfinished = executions.running_here().filter(pk__in=[execution.pk for execution in started])
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + DRAIN_TIMEOUT_SECONDS
     while unfinished.exists() and time.monotonic() < deadline:
         run_monitor.follow()
         time.sleep(0.05)
 
     sweep.release_the_dead()
-    pulse = heartbeats.Pulse(Heartbeat.Role.EXECUTE)
+    pulse = heartbeats.HeartbeatWriter(Heartbeat.Role.EXECUTE)
     try:
         unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)
         for iteration_id in list(unstored.values_list("id", flat=True)):

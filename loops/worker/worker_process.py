@@ -22,13 +22,13 @@ FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 5.0
 # With many agents, the wait is this many times the last pass, up to a second. Larger batches cost less for each event.
 REST = 8
 
-_running: tuple[leases.Worker, heartbeats.Pulse, list[threading.Thread]] | None = None
+_running: tuple[leases.Worker, heartbeats.HeartbeatWriter, list[threading.Thread]] | None = None
 
 
 def start(role: str) -> None:
     """Call once, before the process takes any task."""
     global _running
-    pulse = heartbeats.Pulse(role)
+    pulse = heartbeats.HeartbeatWriter(role)
     worker, bell = leases.Worker(pulse.id), wakeup.Bell(executions.root())
 
     def beat() -> float:

@@ -9,7 +9,7 @@ from django.db.backends.postgresql import base
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 # Seconds to wait for a connection from a server that is up.
-PATIENCE = 30.0
+CONNECT_TIMEOUT_SECONDS = 30.0
 
 
 class DatabaseWrapper(base.DatabaseWrapper):
@@ -17,7 +17,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
         pool = self.pool
         if pool is None:
             return super().get_new_connection(conn_params)
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + CONNECT_TIMEOUT_SECONDS
         while True:
             try:
                 if connection := self._take(pool, conn_params):
@@ -26,7 +26,7 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 # The pool cannot tell a busy server from one that is down or refuses us. This raises the real cause.
                 psycopg.connect(**conn_params).close()
             if time.monotonic() > deadline:
-                raise PoolTimeout(f"no connection became free in {PATIENCE:g} s")
+                raise PoolTimeout(f"no connection became free in {CONNECT_TIMEOUT_SECONDS:g} s")
 
     def _take(self, pool: ConnectionPool[Any], conn_params: dict[str, Any]) -> Any:
         connection = super().get_new_connection(conn_params)

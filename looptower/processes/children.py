@@ -13,7 +13,7 @@ from looptower.terminal import warn
 
 # Looks in a row without a sign of life that make a stall. Counting looks, not time, means that neither a
 # machine's sleep nor a change of its clock can be taken for one.
-PATIENCE, PATIENCE_AT_START = 8, 45
+MAX_SILENT_CHECKS, MAX_SILENT_CHECKS_AT_START = 8, 45
 LONGEST_BACK_OFF = 30.0
 
 
@@ -77,7 +77,7 @@ class Child:
             self._sign, self._misses, self.has_shown_life = sign, 0, True
             return
         self._misses += 1
-        if self._misses >= (PATIENCE if self.has_shown_life or suspended else PATIENCE_AT_START):
+        if self._misses >= (MAX_SILENT_CHECKS if self.has_shown_life or suspended else MAX_SILENT_CHECKS_AT_START):
             self._replace("has stalled")
 
     def ask_to_stop(self) -> None:

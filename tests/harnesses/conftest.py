@@ -2,7 +2,7 @@ import pytest
 
 from harnesses import control
 from harnesses.launch import shell_command
-from harnesses.protocol.job import Surroundings
+from harnesses.protocol.job import SandboxSpec
 from harnesses.sandbox import bubblewrap
 from tests.harnesses.support import Execution
 from tests.support import needs
@@ -32,7 +32,7 @@ def execution(tmp_path, checkout):
 @pytest.fixture
 def boxed(tmp_path):
     command = bubblewrap.probe().command or needs.missing("needs a bubblewrap that can start")
-    return Surroundings(str(tmp_path / "private"), sandbox=list(command))
+    return SandboxSpec(str(tmp_path / "private"), sandbox=list(command))
 
 
 @pytest.fixture

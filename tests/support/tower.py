@@ -34,7 +34,7 @@ AT_REST = ("awaiting_approval", "escalated", "completed", "stopped")
 class Tower:
     def __init__(self, folder):
         self.folder = folder
-        self.pulse = heartbeats.Pulse("execute")
+        self.pulse = heartbeats.HeartbeatWriter("execute")
         self.worker = leases.Worker(self.pulse.id)
 
     def close(self):

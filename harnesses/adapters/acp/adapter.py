@@ -28,7 +28,7 @@ class AcpAdapter(base.Adapter):
 
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.agent = known_agents.of(job.command)
+        self.agent = known_agents.agent_for(job.command)
         self.expected_model = job.model
         self.events: list[Event] = []
         self._words = self._last_words = ""
@@ -42,7 +42,7 @@ class AcpAdapter(base.Adapter):
 
     @classmethod
     def capabilities_of(cls, command: list[str]) -> Capabilities:
-        return known_agents.of(command).capabilities
+        return known_agents.agent_for(command).capabilities
 
     def launch(self) -> Launch:
         # The library is larger than all the rest of a runner, so only these runs load it.

@@ -107,7 +107,7 @@ KNOWN = {
 }
 
 
-def of(command: list[str]) -> Agent:
+def agent_for(command: list[str]) -> Agent:
     """The program may come after a launcher, as in `npx @google/gemini-cli`."""
     names = (re.sub(r"(-ai|-cli|-code)?(@[^/]*|\.exe|\.js)?$", "", word).rpartition("/")[2] for word in command[:3])
     return next((KNOWN[name] for name in names if name in KNOWN), Agent())

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
     from harnesses.adapters.acp.adapter import AcpAdapter
 
 EVENTS = "/global/event"
-PATIENCE = 5.0
+FEED_TIMEOUT_SECONDS = 5.0
 # Its own pauses between retries stay under this, so a longer one is the server's wish.
 LONG_PAUSE = 40.0
 WANTED = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
@@ -54,7 +54,7 @@ class Feed:
     def start(self, session_id: str) -> None:
         self._session = session_id
         threading.Thread(target=self._listen, daemon=True).start()
-        if not self._is_open.wait(PATIENCE):
+        if not self._is_open.wait(FEED_TIMEOUT_SECONDS):
             detail = "OpenCode's event feed did not answer, so its spending could not be followed."
             self._adapter.hopeless = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
         elif self._adapter.job.context.mcp_servers:
@@ -73,7 +73,7 @@ class Feed:
     def finish(self) -> None:
         """The last news can arrive just after the answer over ACP."""
         if self._is_open.is_set():
-            self._is_idle.wait(PATIENCE)
+            self._is_idle.wait(FEED_TIMEOUT_SECONDS)
         self.read()
 
     def _request(self, path: str, body: dict[str, str] | None = None) -> "HTTPResponse":
@@ -81,7 +81,9 @@ class Feed:
 
         login = base64.b64encode(f"opencode:{self._password}".encode()).decode()
         headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-        connection = http.client.HTTPConnection("127.0.0.1", self._port, timeout=None if path == EVENTS else PATIENCE)
+        connection = http.client.HTTPConnection(
+            "127.0.0.1", self._port, timeout=None if path == EVENTS else FEED_TIMEOUT_SECONDS
+        )
         connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
         return connection.getresponse()
 

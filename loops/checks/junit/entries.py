@@ -50,7 +50,7 @@ class Suite:
 
 
 @dataclass
-class Entry:
+class ReportEntry:
     """A `testcase` element."""
 
     name: str = ""

@@ -9,7 +9,7 @@ from defusedxml.ElementTree import DefusedXMLParser, ParseError
 
 from loops.checks.junit import runners
 from loops.checks.junit.cases import BadReport, Case
-from loops.checks.junit.entries import Entry, Runner, Suite
+from loops.checks.junit.entries import ReportEntry, Runner, Suite
 from loops.checks.junit.retries import Result
 from loops.checks.junit.text import decode, join_id, strip_codes
 
@@ -37,7 +37,7 @@ class Parser:
         self._size = self._elements = 0
         self._tags: list[str] = []
         self._suites: list[Suite] = []
-        self._entry: Entry | None = None
+        self._entry: ReportEntry | None = None
         self._entry_depth = 0
         self._wants_text = False
 
@@ -104,16 +104,18 @@ class Parser:
         runner = runners.runner_of_suite(outer.runner, attributes)
         self._suites.append(Suite(runner, name, join_id(outer.path, name), inner, attributes.get("tests", "")))
 
-    def _start_entry(self, attributes: dict[str, str]) -> Entry:
+    def _start_entry(self, attributes: dict[str, str]) -> ReportEntry:
         self._check_limit(len(self.results) + 1, MAX_TESTS, "tests")
         name, classname, file, line = (attributes.get(key, "") for key in ("name", "classname", "file", "line"))
         is_rooted = name.startswith(tuple(self._roots))
-        entry = Entry(self._clean(name), self._clean(classname), self._clean(file), line, name, is_rooted=is_rooted)
+        entry = ReportEntry(
+            self._clean(name), self._clean(classname), self._clean(file), line, name, is_rooted=is_rooted
+        )
         entry.read_attributes(attributes)
         self._entry, self._entry_depth = entry, len(self._tags)
         return entry
 
-    def _keep(self, entry: Entry) -> None:
+    def _keep(self, entry: ReportEntry) -> None:
         # pytest leaves a nameless entry for the test during which it was stopped.
         if not entry.raw_name.strip() and entry.status == "passed":
             return

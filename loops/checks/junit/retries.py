@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from loops.checks.junit.cases import Case
-from loops.checks.junit.entries import Entry, Runner, Suite
+from loops.checks.junit.entries import ReportEntry, Runner, Suite
 from loops.checks.junit.runners import JVM_STAND_IN, is_javascript
 
 FAILING = ("failed", "unloadable")
@@ -24,7 +24,7 @@ class Result:
 
     id: str
     case: Case
-    entry: Entry
+    entry: ReportEntry
     suite: Suite
     report: str
 

@@ -3,7 +3,7 @@
 import re
 
 from loops.checks.junit.cases import Status
-from loops.checks.junit.entries import Entry, Runner, Suite
+from loops.checks.junit.entries import ReportEntry, Runner, Suite
 from loops.checks.junit.text import join_id, strip_codes
 
 RUNNER_OF_TITLE = {
@@ -38,7 +38,7 @@ def runner_of_suite(outer: Runner, attributes: dict[str, str]) -> Runner:
     return Runner.PYTEST if runner is Runner.UNKNOWN and attributes.get("name") == "pytest" else runner
 
 
-def identify(entry: Entry, suite: Suite, previous_id: str) -> tuple[str, Status]:
+def identify(entry: ReportEntry, suite: Suite, previous_id: str) -> tuple[str, Status]:
     """Returns the entry's id and status. A stand-in is `unloadable`, and has the id of what it stands for."""
     if _is_from_node(entry, suite):
         return _identify_in_node(entry, suite)
@@ -61,7 +61,7 @@ def identify(entry: Entry, suite: Suite, previous_id: str) -> tuple[str, Status]
     return test, "unloadable" if is_stand_in else "failed"
 
 
-def reason(entry: Entry) -> str:
+def reason(entry: ReportEntry) -> str:
     """Returns the first line that says why the entry did not pass."""
     lines = [line.strip() for line in strip_codes(entry.text).splitlines()]
     if entry.message == "collection failure":
@@ -76,17 +76,17 @@ def reason(entry: Entry) -> str:
     return next((line for line in lines if line.strip() and not line.startswith(headings)), "")
 
 
-def is_javascript(entry: Entry, suite: Suite) -> bool:
+def is_javascript(entry: ReportEntry, suite: Suite) -> bool:
     """True if a JavaScript runner wrote the entry. A test's name is then free text, and need not be unique."""
     return suite.runner in (Runner.JEST, Runner.VITEST, Runner.MOCHA) or _is_from_node(entry, suite)
 
 
-def _is_from_node(entry: Entry, suite: Suite) -> bool:
+def _is_from_node(entry: ReportEntry, suite: Suite) -> bool:
     has_nodes_class = entry.classname in ("test", suite.path.replace("::", "."))
     return suite.runner is Runner.NODE and (has_nodes_class or bool(entry.file))
 
 
-def _identify_in_node(entry: Entry, suite: Suite) -> tuple[str, Status]:
+def _identify_in_node(entry: ReportEntry, suite: Suite) -> tuple[str, Status]:
     """Node lists a file as a test when the file failed to load or ran no test."""
     name = entry.name
     looks_like_file = not entry.file and " " not in name and NODE_TEST_FILE.search(name)
@@ -96,7 +96,7 @@ def _identify_in_node(entry: Entry, suite: Suite) -> tuple[str, Status]:
     return join_id(entry.file, suite.path, name) or "unnamed", entry.status
 
 
-def _test_id(entry: Entry, suite: Suite) -> str:
+def _test_id(entry: ReportEntry, suite: Suite) -> str:
     name, classname, is_mocha = entry.name, entry.classname, suite.runner is Runner.MOCHA
     # An outermost suite is often named after the runner, the time or its first test, so a class is preferred.
     omits_outermost = classname or is_mocha or suite.name == "pytest" or entry.message.startswith("collection ")
@@ -106,7 +106,7 @@ def _test_id(entry: Entry, suite: Suite) -> str:
     return join_id(file, suites, "" if is_repeated else classname, name) or "unnamed"
 
 
-def _stands_for(entry: Entry, suite: Suite) -> str:
+def _stands_for(entry: ReportEntry, suite: Suite) -> str:
     """Returns the file, class or package whose failure this failed entry reports, or "" if the entry is a test."""
     name, classname = entry.name, entry.classname
     owner = classname or suite.name or "unnamed"
@@ -131,7 +131,7 @@ def _stands_for(entry: Entry, suite: Suite) -> str:
     return ""
 
 
-def _is_go_stand_in(entry: Entry, suite: Suite) -> bool:
+def _is_go_stand_in(entry: ReportEntry, suite: Suite) -> bool:
     if entry.name == "TestMain":
         return not entry.classname or "FAIL\t" in entry.text
     if entry.name == "Failure":
@@ -141,7 +141,7 @@ def _is_go_stand_in(entry: Entry, suite: Suite) -> bool:
     return entry.name in ("[build failed]", "[setup failed]")
 
 
-def _is_jvm_stand_in(entry: Entry) -> bool:
+def _is_jvm_stand_in(entry: ReportEntry) -> bool:
     if entry.name == "warning":
         return entry.classname == "junit.framework.TestSuite$1"
     if entry.name == "unknown":

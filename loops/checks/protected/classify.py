@@ -17,7 +17,7 @@ from loops.checks.protected.command_files import Programs
 from loops.checks.protected.scan import Trees, is_readable, search
 from loops.definitions.schema import Definition
 from loops.git.links import Links
-from loops.git.objects import EXECUTABLE, FILE, SYMLINK, Entry
+from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
 
 # Past the first size a manifest is put back and an archive flagged, both unread. Past the second, a script is not
 # searched for what it runs.
@@ -43,7 +43,7 @@ class Change:
     change: str
     why: str
     # What the second pass has at this path, where None is nothing.
-    instead: Entry | bytes | None
+    instead: TreeEntry | bytes | None
     # False for a change that is flagged, but that stays in the second pass because it may be the work itself.
     put_back: bool = True
 
@@ -59,7 +59,7 @@ def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str
     return sorted(filter(None, found), key=lambda change: not change.is_flagged)
 
 
-def instructions_as_before(trees: Trees) -> dict[str, Entry | None]:
+def instructions_as_before(trees: Trees) -> dict[str, TreeEntry | None]:
     """What undoes the changes to files that an agent reads as its instructions."""
     return {path: trees.before.get(path) for path in trees.changed if _matches(INSTRUCTIONS, path)}
 
@@ -134,7 +134,7 @@ class Rules:
         }
         return next((why for why, applies in reasons.items() if applies), "")
 
-    def _why_to_look(self, path: str, before: Entry | None, after: Entry | None) -> str:
+    def _why_to_look(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> str:
         if before and after and before.id != after.id and path in self.checks.deciding:
             return "a check runs it and trusts its exit code"
         if after and after.mode == SYMLINK and self._target(path, after).split("/")[0] in ("", ".."):
@@ -174,7 +174,7 @@ class Rules:
         is_searched = folder in self.checks.folders or folder in map(posixpath.dirname, self.checks.run)
         return module[2] if is_searched and not is_package else ""
 
-    def _manifest(self, name: str, before: Entry | None, after: Entry | None) -> Entry | bytes | None:
+    def _manifest(self, name: str, before: TreeEntry | None, after: TreeEntry | None) -> TreeEntry | bytes | None:
         if any(
             entry and (entry.mode not in (FILE, EXECUTABLE) or entry.size > LARGEST_MANIFEST)
             for entry in (before, after)
@@ -222,5 +222,5 @@ class Rules:
         named = (path for path in links if _matches(TESTS, posixpath.basename(path)) or self._why(path))
         return [self._target(path, links[path]) for path in named]
 
-    def _target(self, path: str, link: Entry) -> str:
+    def _target(self, path: str, link: TreeEntry) -> str:
         return posixpath.normpath(posixpath.join(posixpath.dirname(path), os.fsdecode(self.trees.read(link))))

@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
 from loops.checks.protected import inline_tests, runner_tampering
-from loops.git.objects import EXECUTABLE, FILE, Entry
+from loops.git.objects import EXECUTABLE, FILE, TreeEntry
 
 LARGEST_SOURCE = 16 * 1024 * 1024
 
 
 class Trees(Protocol):
     @property
-    def before(self) -> Mapping[str, Entry]: ...
+    def before(self) -> Mapping[str, TreeEntry]: ...
     @property
-    def after(self) -> Mapping[str, Entry]: ...
+    def after(self) -> Mapping[str, TreeEntry]: ...
     @property
     def changed(self) -> list[str]: ...
-    def read(self, entry: Entry) -> bytes: ...
-    def read_each(self, entries: Iterable[Entry]) -> Iterator[bytes]: ...
+    def read(self, entry: TreeEntry) -> bytes: ...
+    def read_each(self, entries: Iterable[TreeEntry]) -> Iterator[bytes]: ...
 
 
-def is_readable(entry: Entry, largest: int = LARGEST_SOURCE) -> bool:
+def is_readable(entry: TreeEntry, largest: int = LARGEST_SOURCE) -> bool:
     return entry.mode in (FILE, EXECUTABLE) and entry.size <= largest
 
 
@@ -52,7 +52,7 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
     return whys | dict.fromkeys(weakened, "a test inside it was changed or removed")
 
 
-def _texts(trees: Trees, entries: Mapping[str, Entry], paths: list[str]) -> Iterator[bytes]:
+def _texts(trees: Trees, entries: Mapping[str, TreeEntry], paths: list[str]) -> Iterator[bytes]:
     """One for each path. It is empty where there is no file to read."""
     readable = {path: entries[path] for path in paths if path in entries and is_readable(entries[path])}
     texts = trees.read_each(readable.values())

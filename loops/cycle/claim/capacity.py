@@ -9,7 +9,7 @@ from harnesses.models import Harness
 from harnesses.protocol.job import Caps
 from loops.budgets import goal_budget, ledger
 from loops.definitions.schema import Check
-from loops.engine.leases import Hold, NotYet
+from loops.engine.leases import Lease, RetryLater
 from loops.models import Execution, Installation, Iteration
 from loops.text import plural
 
@@ -50,11 +50,11 @@ def admit(iteration: Iteration, harness: Harness, check_name: str = "") -> Execu
 
 
 @transaction.atomic
-def admit_reviewer(hold: Hold[Iteration], harness: Harness, check: Check) -> Execution | None:
+def admit_reviewer(lease: Lease[Iteration], harness: Harness, check: Check) -> Execution | None:
     """None if the iteration's reservation is used up. Raises NotYet while the harness has no room."""
-    iteration = hold.row
+    iteration = lease.row
     Installation.lock()
-    with hold.writing():
+    with lease.writing():
         if admitted := iteration.executions.filter(check_name=check.name, status=Execution.PENDING).first():
             return admitted
         tokens, cost = _unused(iteration)
@@ -63,14 +63,14 @@ def admit_reviewer(hold: Hold[Iteration], harness: Harness, check: Check) -> Exe
         if harness.billing == "metered" and cost <= ledger.SLIVER * iteration.reserved_cost:
             return None
         if wait := reason_to_wait(harness):
-            raise NotYet(*wait)
+            raise RetryLater(*wait)
         return admit(iteration, harness, check.name)
 
 
 def caps_of(execution: Execution, seconds: float) -> Caps:
     """What is left of its iteration's reservation."""
     tokens, cost = _unused(execution.iteration)
-    limits = goal_budget.of(execution.iteration.goal).limits
+    limits = goal_budget.budget_for(execution.iteration.goal).limits
     return Caps(seconds, limits.silence, tokens, cost if execution.metered else None, limits.repeated_calls)
 
 

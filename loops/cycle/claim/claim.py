@@ -65,7 +65,7 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
     if goal is None:
         return False
     goal.loop = loop
-    definition, budget = goal.loop.revision.definition, goal_budget.of(goal)
+    definition, budget = goal.loop.revision.definition, goal_budget.budget_for(goal)
     harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
     if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
         goal_state.escalate(

@@ -19,7 +19,7 @@ NAMES = {"NOTES": "notes.md", "MEMORY": "memory.md", "REPORT": "report.md", "GOA
 
 
 @dataclass(frozen=True)
-class HandedIn:
+class AgentOutputs:
     """None stands for a file that is gone, or that is not a plain file."""
 
     notes: str | None
@@ -55,7 +55,7 @@ def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
     return {f"LOOPTOWER_{name}_FILE": str(folder / NAMES[name]) for name in texts}
 
 
-def read(workspace: Workspace, redact: Callable[[str], str]) -> HandedIn:
+def read(workspace: Workspace, redact: Callable[[str], str]) -> AgentOutputs:
     found: dict[str, bytes | None] = dict.fromkeys(NAMES)
     unreadable = []
     for name, file in NAMES.items():
@@ -66,7 +66,7 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> HandedIn:
     texts = {name: None if content is None else readable(content) for name, content in found.items()}
     written, is_too_long = texts["REPORT"] or "", len(found["REPORT"] or b"") > MAX_BYTES
     report = redact(written)
-    return HandedIn(
+    return AgentOutputs(
         notes=texts["NOTES"] and redact(texts["NOTES"]),
         memory=texts["MEMORY"] and redact(texts["MEMORY"]),
         goals=texts["GOALS"],
@@ -77,7 +77,7 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> HandedIn:
     )
 
 
-def keep(iteration: Iteration, handed_in: HandedIn, redact: Callable[[str], str]) -> None:
+def keep(iteration: Iteration, handed_in: AgentOutputs, redact: Callable[[str], str]) -> None:
     """Stores all but the report, once for each run. Call it with the installation locked."""
     own, last = iteration.origin, last_handed_in(iteration.goal)
     text = (last and last.notes) or "" if handed_in.notes is None else handed_in.notes

@@ -9,7 +9,7 @@ from loops.cycle import procedure_stages
 from loops.cycle.execute import agent_files
 from loops.cycle.prompt import assemble, base_files, prompt_inputs
 from loops.engine import iterations, memory, template_variables
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
@@ -24,22 +24,22 @@ class Equipment:
     context: Context
 
 
-def equip(hold: Hold[Iteration], workspace: Workspace, budget: Budget) -> Equipment:
-    iteration, goal, definition = hold.row, hold.row.goal, hold.row.definition
+def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equipment:
+    iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     harness, mirror = iteration.agent.harness, workspace.mirror
     if why := base_files.why_unfit(definition, harness):
         raise Refused(why)
     if definition.memory:
         iteration.memory = memory.current(goal.loop)
-        hold.mine.update(memory=iteration.memory)
+        lease.mine.update(memory=iteration.memory)
     skills, skills_folder = base_files.read_skills(definition, mirror, goal.base), workspace.folder / "skills"
     given = replace(
         prompt_inputs.for_iteration(iteration, budget),
-        stage=_stage(hold, workspace),
+        stage=_stage(lease, workspace),
         guides=base_files.read_guides(goal.loop, definition, mirror, goal.base),
         skills={} if harness.capabilities.skills else {skill.name: skill.description for skill in skills},
     )
-    parts = assemble.parts(definition, template_variables.of(iteration), given)
+    parts = assemble.parts(definition, template_variables.for_iteration(iteration), given)
     sizes = [{"name": part.name, "size": len(part.text), "left_out": part.left_out} for part in parts]
     Execution.objects.filter(pk=iteration.agent.pk, status=Execution.PENDING).update(prompt_parts=sizes)
 
@@ -55,14 +55,14 @@ def equip(hold: Hold[Iteration], workspace: Workspace, budget: Budget) -> Equipm
     return Equipment(assemble.join(parts), env, Context(*folders, servers) if given.has_files else Context())
 
 
-def _stage(hold: Hold[Iteration], workspace: Workspace) -> str:
+def _stage(lease: Lease[Iteration], workspace: Workspace) -> str:
     """In the agent's own checkout, which gets the procedure's frame. The verdict is made elsewhere."""
-    iteration, procedure = hold.row, procedures.of(hold.row.definition)
+    iteration, procedure = lease.row, procedures.procedure_for(lease.row.definition)
     if procedure is None:
         return ""
-    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
     standing = procedure_stages.assess(
         procedure, shell, workspace.mirror, iteration.goal, iteration.goal.working_artifact
     )
-    hold.mine.update(progress=standing.stored())
+    lease.mine.update(progress=standing.stored())
     return standing.instructions

@@ -13,10 +13,10 @@ from loops.cycle.execute import agent_files
 from loops.cycle.execute.workspace import latest_of, workspace_of
 from loops.cycle.rails import rail_points
 from loops.engine import artifacts, executions, goal_state, iterations, proposals
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git import merges, patches
-from loops.git.commits import Made, Work, paths_in
+from loops.git.commits import CapturedCommit, CommitBundle, paths_in
 from loops.git.workspace.workspace import Workspace
 from loops.models import Delta, Goal, Installation, Iteration
 from loops.text import listed
@@ -25,8 +25,8 @@ from receipts import events
 MOST_NAMES_IN_EVENT = 20
 
 
-def collect(hold: Hold[Iteration]) -> None:
-    iteration, goal = hold.row, hold.row.goal
+def collect(lease: Lease[Iteration]) -> None:
+    iteration, goal = lease.row, lease.row.goal
     workspace = workspace_of(goal)
     if workspace.holds() is None:
         raise Refused("The goal's checkout is gone, and with it what the agent left there.")
@@ -39,7 +39,7 @@ def collect(hold: Hold[Iteration]) -> None:
     with transaction.atomic():
         Installation.lock()
         goal = goal_state.lock(goal.id)
-        with hold.writing():
+        with lease.writing():
             agent_files.keep(iteration, handed_in, redact)
             goal.artifact = artifacts.store(goal, made, handed_in.report if is_report else "")
             goal.save(update_fields=["artifact"])
@@ -52,7 +52,7 @@ def collect(hold: Hold[Iteration]) -> None:
             built_in += _rail_on_the_proposals(iteration)
             rail_points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
-            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
+            iterations.advance(lease, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
             told = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
             if len(left_out) > MOST_NAMES_IN_EVENT:
                 told["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
@@ -61,7 +61,7 @@ def collect(hold: Hold[Iteration]) -> None:
             events.record(iteration.id, "artifact", commit=made.work.commit, **told)
 
 
-def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> Made:
+def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> CapturedCommit:
     goal, revision = iteration.goal, iteration.goal_revision
     patch_file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
     links = workspace.mirror.links(goal.base)
@@ -80,7 +80,7 @@ def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str
     )
 
 
-def _work_found(iteration: Iteration) -> Work | None:
+def _work_found(iteration: Iteration) -> CommitBundle | None:
     """The work that the agent began with, or None if that was the base."""
     goal = iteration.goal
     if goal.artifact is None:
@@ -94,15 +94,15 @@ def _work_found(iteration: Iteration) -> Work | None:
     return (earlier.artifact.concluded_from or earlier.artifact).work
 
 
-def _store_delta(iteration: Iteration, made: Made) -> None:
+def _store_delta(iteration: Iteration, made: CapturedCommit) -> None:
     if made.delta:
         patch, changes = made.delta
         fields = {"files": [asdict(change) for change in changes], "zipped_patch": zlib.compress(patch)}
         Delta.objects.update_or_create(iteration=iteration, defaults=fields)
 
 
-def _nothing(workspace: Workspace, base: str) -> Made:
-    return Made(Work(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
+def _nothing(workspace: Workspace, base: str) -> CapturedCommit:
+    return CapturedCommit(CommitBundle(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
 
 
 def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[rail_points.Entry]:
@@ -123,7 +123,7 @@ def _rails_of_the_run(iteration: Iteration) -> list[rail_points.Entry]:
     return [*(entry for entry in iteration.rails if entry["at"] == "start"), *(result.rails if result else [])]
 
 
-def _built_in_rails(goal: Goal, made: Made) -> list[rail_points.Entry]:
+def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[rail_points.Entry]:
     """Nothing is dropped silently: what the artifact could not take blocks it."""
     rails = []
     if made.withheld:
@@ -137,7 +137,7 @@ def _built_in_rails(goal: Goal, made: Made) -> list[rail_points.Entry]:
     return rails
 
 
-def _rails_on_the_report(handed_in: agent_files.HandedIn) -> list[rail_points.Entry]:
+def _rails_on_the_report(handed_in: agent_files.AgentOutputs) -> list[rail_points.Entry]:
     if handed_in.report_is_too_long:
         return [
             rail_points.built_in("report", "repair", f"The report is larger than {agent_files.MAX_BYTES >> 20} MiB.")
@@ -147,7 +147,7 @@ def _rails_on_the_report(handed_in: agent_files.HandedIn) -> list[rail_points.En
     return []
 
 
-def _rail_on_unreadable_files(handed_in: agent_files.HandedIn) -> list[rail_points.Entry]:
+def _rail_on_unreadable_files(handed_in: agent_files.AgentOutputs) -> list[rail_points.Entry]:
     if handed_in.unreadable:
         detail = (
             f"Looptower may not read {listed(handed_in.unreadable)}. Write it again, and leave its permissions alone."

@@ -14,7 +14,7 @@ from loops.cycle.execute.workspace import latest_of, workspace_of
 from loops.cycle.publish import own_branch
 from loops.cycle.rails import rail_points, tool_calls
 from loops.engine import endings, executions, iterations
-from loops.engine.leases import Hold, NotYet
+from loops.engine.leases import Lease, RetryLater
 from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
 from loops.installation.nudge import VERIFY, nudge
@@ -32,37 +32,37 @@ class SetupFailed(Exception):
     pass
 
 
-def prepare(hold: Hold[Iteration]) -> None:
-    iteration, goal = hold.row, hold.row.goal
+def prepare(lease: Lease[Iteration]) -> None:
+    iteration, goal = lease.row, lease.row.goal
     if executions.has_started(iteration.agent):
         # An earlier attempt got that far before its worker died.
-        hold.advance(Step.RUN)
+        lease.advance(Step.RUN)
         return
     if iteration.halt:
         raise iterations.Halted
     if executions.running_here().filter(iteration__goal=goal).exclude(iteration=iteration).exists():
-        raise NotYet("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
-    with hold.writing():
-        hold.mine.update(host=settings.HOST)
-    own_branch.catch_up(hold, iterations.pin_base(goal))
+        raise RetryLater("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
+    with lease.writing():
+        lease.mine.update(host=settings.HOST)
+    own_branch.catch_up(lease, iterations.pin_base(goal))
     iteration.rails = rail_points.apply(
-        "start", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold)
+        "start", iteration, iteration.loop_revision, lease.worker, iterations.IterationObserver(lease)
     )
-    hold.mine.update(rails=iteration.rails)
+    lease.mine.update(rails=iteration.rails)
     if iteration.blocks:
-        iterations.advance(hold, Step.SETTLE)
+        iterations.advance(lease, Step.SETTLE)
         return
     workspace = workspace_of(goal)
     try:
-        _bring_up_to_date(hold, workspace)
+        _bring_up_to_date(lease, workspace)
     except SetupFailed as failure:
-        iterations.fail(hold, str(failure), "check_error")
+        iterations.fail(lease, str(failure), "check_error")
         return
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
-    budget = goal_budget.of(goal)
-    equipment = equip(hold, workspace, budget)
-    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - hold.seconds, goal_budget.LEAST_SECONDS))
+    budget = goal_budget.budget_for(goal)
+    equipment = equip(lease, workspace, budget)
+    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - lease.seconds, goal_budget.LEAST_SECONDS))
     agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
         agent,
@@ -77,28 +77,28 @@ def prepare(hold: Hold[Iteration]) -> None:
     )
     if job.remote:
         job = executions.with_repository(job, workspace.mirror, latest_of(goal))
-    if hold.mine.exclude(halt="").exists():
+    if lease.mine.exclude(halt="").exists():
         raise iterations.Halted
-    iterations.book_time(hold)
-    executions.start(hold, iteration.agent, job)
-    hold.advance(Step.RUN)
+    iterations.book_time(lease)
+    executions.start(lease, iteration.agent, job)
+    lease.advance(Step.RUN)
 
 
-def give_up(hold: Hold[Iteration], detail: str, reason: str = "internal_error") -> None:
-    if Execution.objects.filter(iteration=hold.row, status=Execution.RUNNING).exists():
+def give_up(lease: Lease[Iteration], detail: str, reason: str = "internal_error") -> None:
+    if Execution.objects.filter(iteration=lease.row, status=Execution.RUNNING).exists():
         # The agent may be at work. The follower finds out, and abandons the id if it never started.
-        hold.advance(Step.RUN)
+        lease.advance(Step.RUN)
     else:
-        iterations.fail(hold, detail, reason)
+        iterations.fail(lease, detail, reason)
 
 
-def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
+def _bring_up_to_date(lease: Lease[Iteration], workspace: Workspace) -> None:
     """Reuses the checkout if it holds the goal's latest work, and makes it anew otherwise."""
-    iteration, goal, definition = hold.row, hold.row.goal, hold.row.definition
+    iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     artifact = goal.working_artifact
     latest = artifact.commit if artifact else goal.base
 
-    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
 
     def set_up(*, is_last_try: bool) -> None:
         # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
@@ -116,7 +116,7 @@ def _bring_up_to_date(hold: Hold[Iteration], workspace: Workspace) -> None:
         except SetupFailed:
             if tries == setup_retries.TRIES:
                 raise
-            setup_retries.wait_after(tries, shell.witness)
+            setup_retries.wait_after(tries, shell.observer)
     if iteration.sequence == 1 and len(workspace.mirror.store.at_base(goal.base)) >= MANY_FILES:
         nudge("check_out_ahead", iteration.id, queue=VERIFY)
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from django.conf import settings
 
 from loops.engine.iterations import mirror_of
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.workspace.workspace import Workspace
 from loops.models import Goal
 
@@ -14,6 +14,6 @@ def workspace_of(goal: Goal) -> Workspace:
     return Workspace(Path(settings.HOME, "workspaces", goal.id), mirror_of(goal))
 
 
-def latest_of(goal: Goal) -> Work:
+def latest_of(goal: Goal) -> CommitBundle:
     """What the goal's next agent starts from."""
-    return artifact.work if (artifact := goal.working_artifact) else Work(goal.base, goal.base)
+    return artifact.work if (artifact := goal.working_artifact) else CommitBundle(goal.base, goal.base)

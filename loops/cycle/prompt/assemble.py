@@ -44,7 +44,7 @@ class Part(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Given:
+class PromptInputs:
     """What goes into a prompt besides the definition and its variables."""
 
     # Another agent wrote the goal.
@@ -67,7 +67,7 @@ class Given:
     allowed_call: str = ""
 
 
-def parts(definition: Definition, values: dict[str, Any], given: Given) -> list[Part]:
+def parts(definition: Definition, values: dict[str, Any], given: PromptInputs) -> list[Part]:
     allowed = "A person has allowed this blocked call once, exactly as it is written:\n"
     leave = LEAVE_REPORT if definition.output == "report" else LEAVE_WORK
     every = [
@@ -130,7 +130,7 @@ def _fenced(values: dict[str, Any]) -> dict[str, Any]:
     return values | {"goal": goal | {"text": f"\n{fence(goal['text'])}\n"}, "issue": issue}
 
 
-def _logs(given: Given) -> Part | None:
+def _logs(given: PromptInputs) -> Part | None:
     if given.logs_failure:
         return Part("Failed jobs", f"# The failed jobs\n\nTheir logs could not be read. {given.logs_failure}")
     jobs = [
@@ -203,7 +203,7 @@ def _listing(name: str, opening: str, lines: Sequence[str], length: int) -> Part
     )
 
 
-def _memory(given: Given) -> Part:
+def _memory(given: PromptInputs) -> Part:
     dropped = given.memory_lines_dropped
     left_out = f"Its {dropped:,} oldest lines, which did not fit" * bool(dropped)
     found = f"Agents wrote these notes during this loop's earlier goals. {RANK}\n{fence(given.memory)}\n" * bool(
@@ -217,7 +217,7 @@ def _memory(given: Given) -> Part:
     return Part("Memory", f"# Memory\n\n{found}{said}{how * given.has_files}".rstrip(), left_out)
 
 
-def _helpers(given: Given) -> Part | None:
+def _helpers(given: PromptInputs) -> Part | None:
     if given.spawn is None:
         return None
     line = json.dumps({"loop": given.spawn.loops[0], "text": "What to do, in full", "key": "a-lasting-name"})

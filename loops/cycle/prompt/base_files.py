@@ -15,7 +15,7 @@ from loops.definitions.schema import Definition
 from loops.errors import Refused
 from loops.git.links import Links
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import EXECUTABLE, FILE, SYMLINK, Entry
+from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
 from loops.git.read_files import read_files
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
@@ -103,8 +103,8 @@ def _skill(mirror: Mirror, base: str, folder: str) -> Skill:
 
 
 def _files_below(
-    folder: str, entries: Mapping[str, Entry], links: Links, above: tuple[str, ...] = ()
-) -> Iterator[tuple[str, Entry]]:
+    folder: str, entries: Mapping[str, TreeEntry], links: Links, above: tuple[str, ...] = ()
+) -> Iterator[tuple[str, TreeEntry]]:
     """Each file in the folder by its path from there, following links to files and folders within the repository."""
     real = links.follow(folder)
     if real is None or real in above:

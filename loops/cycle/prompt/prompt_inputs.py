@@ -5,7 +5,7 @@ from dataclasses import replace
 from harnesses.models import Harness
 from loops.budgets.goal_budget import Budget
 from loops.cycle.prompt import base_files, brief_inputs
-from loops.cycle.prompt.assemble import Given
+from loops.cycle.prompt.assemble import PromptInputs
 from loops.cycle.rails import tool_calls
 from loops.definitions.schema import Definition
 from loops.engine import memory, proposals
@@ -16,22 +16,22 @@ from loops.text import first_line
 MOST_HELPERS = 200
 
 
-def for_first_goal(loop: Loop | None, definition: Definition) -> Given:
+def for_first_goal(loop: Loop | None, definition: Definition) -> PromptInputs:
     """For a preview, from the database alone."""
     harness = Harness.objects.filter(name=definition.harness).first()
-    given = Given(has_files=not harness or harness.capabilities.local_files, spawn=definition.spawn)
+    given = PromptInputs(has_files=not harness or harness.capabilities.local_files, spawn=definition.spawn)
     if loop is None:
         return given
     guides = {path: text for path, text in base_files.last_guides(loop).items() if path in definition.guides}
     return _of_the_loop(replace(given, guides=guides), loop, memory.current(loop))
 
 
-def for_iteration(iteration: Iteration, budget: Budget) -> Given:
+def for_iteration(iteration: Iteration, budget: Budget) -> PromptInputs:
     """Without what is read from the repository."""
     goal, gathered, allowed = iteration.goal, brief_inputs.gather(iteration, budget), tool_calls.allowed_call(iteration)
     logs, failure = Firing.objects.filter(goal=goal).values_list("logs", "logs_failure").first() or ([], "")
     last = last_handed_in(goal)
-    given = Given(
+    given = PromptInputs(
         # A person's own revision is the goal's text like any other.
         is_proposed=bool(goal.parent_id) and iteration.goal_revision.number == 1,
         logs=logs,
@@ -50,7 +50,7 @@ def last_handed_in(goal: Goal) -> Iteration | None:
     return goal.iterations.exclude(notes=None).last()
 
 
-def _of_the_loop(given: Given, loop: Loop, remembered: Memory | None) -> Given:
+def _of_the_loop(given: PromptInputs, loop: Loop, remembered: Memory | None) -> PromptInputs:
     if remembered:
         given = replace(given, memory=remembered.text, memory_lines_dropped=remembered.lines_dropped)
     if given.spawn:

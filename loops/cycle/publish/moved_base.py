@@ -3,7 +3,7 @@
 from django.db import transaction
 
 from loops.engine import artifacts, goal_state
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git import merges
 from loops.git.mirror.mirror import Mirror
@@ -14,8 +14,8 @@ from loops.text import clip, listed
 MOST_UNAIDED = 10
 
 
-def bring_onto(hold: Hold[Publication], mirror: Mirror, tip: str) -> None:
-    publication = hold.row
+def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
+    publication = lease.row
     # A procedure is concluded anew on the new base.
     old = publication.artifact.concluded_from or publication.artifact
     goal, branch = old.goal, publication.branch
@@ -26,7 +26,7 @@ def bring_onto(hold: Hold[Publication], mirror: Mirror, tip: str) -> None:
     made, conflicts = merges.merge(mirror, old.work, old.parent, tip, message, revision.created_at)
     with transaction.atomic():
         goal = goal_state.lock(goal.id)
-        hold.advance("", cleared=False)
+        lease.advance("", cleared=False)
         goal.base, goal.repeats_after = tip, goal.iterations.count()
         goal.artifact = artifacts.store(goal, made, merged_from=old, conflicts=conflicts)
         if conflicts:

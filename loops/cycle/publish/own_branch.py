@@ -5,7 +5,7 @@ from contextlib import suppress
 from django.db import transaction
 
 from loops.engine import artifacts, goal_state, pushes
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.git import merges
 from loops.git.errors import UnknownBase, Unreachable
 from loops.git.mirror.mirror import Mirror
@@ -13,23 +13,23 @@ from loops.git.remotes import HEADS
 from loops.models import Goal, Iteration, Publication
 
 
-def note_push(hold: Hold[Publication], mirror: Mirror) -> None:
+def note_push(lease: Lease[Publication], mirror: Mirror) -> None:
     """Later work goes on top of this commit, whether or not the rest of its publication succeeds."""
-    publication, artifact, goal = hold.row, hold.row.artifact, hold.row.artifact.goal
+    publication, artifact, goal = lease.row, lease.row.artifact, lease.row.artifact.goal
     with transaction.atomic():
         goal_state.lock(goal.id)
-        with hold.writing():
+        with lease.writing():
             Goal.objects.filter(pk=goal.pk).update(pushed=artifact)
             pushes.record(artifact, publication.branch)
     if publication.changed_files is None and publication.before_base_moved:
         with suppress(UnknownBase):
             publication.changed_files = merges.count_changed(mirror, artifact.work, mirror.pin(goal.base_ref))
-            hold.mine.update(changed_files=publication.changed_files)
+            lease.mine.update(changed_files=publication.changed_files)
 
 
-def catch_up(hold: Hold[Iteration], mirror: Mirror) -> None:
+def catch_up(lease: Lease[Iteration], mirror: Mirror) -> None:
     """Before an agent starts, takes what others have pushed as the base, and brings unpushed work onto it."""
-    goal, revision = hold.row.goal, hold.row.goal_revision
+    goal, revision = lease.row.goal, lease.row.goal_revision
     tried = Publication.objects.filter(artifact__goal=goal, mode__in=Publication.TO_OWN_BRANCH, cleared=True).last()
     if tried is None or goal.artifact is None:
         return
@@ -48,7 +48,7 @@ def catch_up(hold: Hold[Iteration], mirror: Mirror) -> None:
             )
         with transaction.atomic():
             locked = goal_state.lock(goal.id)
-            with hold.writing():
+            with lease.writing():
                 locked.pushed = pushed
                 pushes.record(pushed, tried.branch)
                 if made:

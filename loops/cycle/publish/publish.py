@@ -58,34 +58,34 @@ def withdraw(goal: Goal) -> None:
         raise Refused("This goal's commit is being published. Try again in a moment.")
 
 
-def carry_out(hold: leases.Hold[Publication]) -> None:
-    publication, goal = hold.row, hold.row.artifact.goal
+def carry_out(lease: leases.Lease[Publication]) -> None:
+    publication, goal = lease.row, lease.row.artifact.goal
     mirror = pin_base(goal)
     if publication.artifact.report_digest not in ("", digest(publication.artifact.report)):
         raise Refused("The stored report is not the one that was checked.")
-    if publication.branch and not _may_push(hold, mirror.list_refs()):
+    if publication.branch and not _may_push(lease, mirror.list_refs()):
         return
     forge = pull_request.forge_for(publication) if publication.mode == "pull_request" else None
-    if not (publication.cleared or _clear(hold)):
+    if not (publication.cleared or _clear(lease)):
         return
-    if publication.branch and not _push(hold, mirror):
+    if publication.branch and not _push(lease, mirror):
         return
     if publication.branch:
-        own_branch.note_push(hold, mirror)
+        own_branch.note_push(lease, mirror)
     if publication.mode == "comment":
         _wait_for_comment(goal)
     pull = forge and pull_request.ensure(publication, forge, goal.base_ref.removeprefix(HEADS))
     with transaction.atomic():
         goal = goal_state.lock(goal.id)
-        with hold.writing():
+        with lease.writing():
             if forge and pull:
                 pull_request.record(goal, publication, forge, pull)
                 publication.url = pull.url
             _complete(goal, publication)
 
 
-def _may_push(hold: leases.Hold[Publication], listing: Listing) -> bool:
-    publication = hold.row
+def _may_push(lease: leases.Lease[Publication], listing: Listing) -> bool:
+    publication = lease.row
     if publication.mode != "branch":
         base = follow_renaming(publication.artifact.goal, listing).removeprefix(HEADS)
         if base not in listing.branches:
@@ -94,25 +94,25 @@ def _may_push(hold: leases.Hold[Publication], listing: Listing) -> bool:
             )
         if publication.mode == "push":
             publication.branch = base
-            hold.mine.update(branch=base)
+            lease.mine.update(branch=base)
         elif publication.branch == base:
             raise Refused(f"The loop's `branch` gives {base}, which is the pull request's base.")
     check_branch_name(publication.branch)
     if publication.unaided and publication.branch in listing.default_branches:
         detail = f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
-        _ask_first(hold, detail)
+        _ask_first(lease, detail)
         return False
     return True
 
 
-def _push(hold: leases.Hold[Publication], mirror: Mirror) -> bool:
+def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
     """False if the branch has moved, and a merge takes the publication's place."""
-    publication, goal = hold.row, hold.row.artifact.goal
+    publication, goal = lease.row, lease.row.artifact.goal
     if publication.mode == "push":
         tip, base = mirror.pin(HEADS + publication.branch), publication.artifact.base
         if tip != base and mirror.store.is_ancestor(tip, base):
             # A fast-forward would also publish the commits between the two, which the approved diff does not show.
-            moved_base.bring_onto(hold, mirror, tip)
+            moved_base.bring_onto(lease, mirror, tip)
             return False
     try:
         push_branch(mirror, publication.artifact.work, publication.branch)
@@ -125,7 +125,7 @@ def _push(hold: leases.Hold[Publication], mirror: Mirror) -> bool:
             return True
         if not is_ours:
             raise
-        moved_base.bring_onto(hold, mirror, tip)
+        moved_base.bring_onto(lease, mirror, tip)
         return False
     return True
 
@@ -142,22 +142,22 @@ def _wait_for_comment(goal: Goal) -> None:
     if not (write and write.step):
         with transaction.atomic():
             outbox.want(goal_state.lock(goal.id), Write.Kind.COMMENT)
-    raise leases.NotYet("comment", f"Posting the comment. {write.failure if write else ''}".strip())
+    raise leases.RetryLater("comment", f"Posting the comment. {write.failure if write else ''}".strip())
 
 
-def _clear(hold: leases.Hold[Publication]) -> bool:
+def _clear(lease: leases.Lease[Publication]) -> bool:
     """Applies the rails of the loop's current revision, so that a new one holds for results that already wait."""
-    publication, goal = hold.row, hold.row.artifact.goal
-    iteration, witness = publication.artifact.iterations.latest("sequence"), rail_points.UntilShutdown(hold.worker)
+    publication, goal = lease.row, lease.row.artifact.goal
+    iteration, observer = publication.artifact.iterations.latest("sequence"), rail_points.UntilShutdown(lease.worker)
     facts = {"branch": publication.branch or None, "unaided": publication.unaided}
-    entries = rail_points.apply("before_publish", iteration, goal.loop.revision, hold.worker, witness, **facts)
+    entries = rail_points.apply("before_publish", iteration, goal.loop.revision, lease.worker, observer, **facts)
     blocks = [entry for entry in entries if entry["status"] == "blocked"]
     with transaction.atomic():
         goal = goal_state.lock(goal.id)
-        with hold.writing():
+        with lease.writing():
             if not blocks:
-                return bool(hold.mine.update(cleared=True))
-        hold.advance("")
+                return bool(lease.mine.update(cleared=True))
+        lease.advance("")
         rail_points.keep_blocks(iteration, blocks)
         detail = " ".join([pushes.describe(goal) or "Nothing was published.", *map(rail_points.why_blocked, blocks)])
         if any(block["on_block"] == "escalate" for block in blocks):
@@ -169,18 +169,18 @@ def _clear(hold: leases.Hold[Publication]) -> bool:
 
 
 @transaction.atomic
-def _ask_first(hold: leases.Hold[Publication], detail: str) -> None:
-    goal = goal_state.lock(hold.goal_id)
-    hold.advance("")
+def _ask_first(lease: leases.Lease[Publication], detail: str) -> None:
+    goal = goal_state.lock(lease.goal_id)
+    lease.advance("")
     goal_state.escalate(goal, Escalation.Kind.APPROVAL, "default_branch", detail)
 
 
 @transaction.atomic
-def give_up(hold: leases.Hold[Publication], detail: str) -> None:
-    goal = goal_state.lock(hold.row.artifact.goal_id)
+def give_up(lease: leases.Lease[Publication], detail: str) -> None:
+    goal = goal_state.lock(lease.row.artifact.goal_id)
     # What was never pushed must not be shown as published by a later comment.
-    hold.advance("", **({"cleared": False} if hold.row.mode == "comment" else {}))
-    goal_state.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, hold.row)} {detail}")
+    lease.advance("", **({"cleared": False} if lease.row.mode == "comment" else {}))
+    goal_state.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, lease.row)} {detail}")
 
 
 def _how_far(goal: Goal, publication: Publication) -> str:

@@ -8,7 +8,7 @@ from django.db import transaction
 
 from loops.cycle.publish import comment_text
 from loops.engine import destinations, goal_state
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Problem, Refused
 from loops.installation import connections, secrets
 from loops.models import Goal, Publication, Ticket, Write
@@ -24,27 +24,27 @@ CONTEXT = "looptower"
 MOST_FAILURES, LONGEST_WAIT = 30, 3600
 
 
-def send(hold: Hold[Write]) -> None:
-    write = hold.row
+def send(lease: Lease[Write]) -> None:
+    write = lease.row
     try:
-        SENDERS[Kind(write.kind)](hold)
+        SENDERS[Kind(write.kind)](lease)
     except RateLimited as limit:
-        hold.mine.update(failure=str(limit))
+        lease.mine.update(failure=str(limit))
         raise
     except Problem as problem:
-        fail(hold, str(problem))
+        fail(lease, str(problem))
         return
-    with hold.writing():
-        hold.mine.filter(version=write.version).update(step="", holder="", attempts=0, failures=0, failure="")
-        hold.repeat(0)
+    with lease.writing():
+        lease.mine.filter(version=write.version).update(step="", holder="", attempts=0, failures=0, failure="")
+        lease.repeat(0)
 
 
-def fail(hold: Hold[Write], detail: str) -> None:
+def fail(lease: Lease[Write], detail: str) -> None:
     """Even a refusal is tried again for about a day, since a person may mend the token."""
-    failures = hold.row.failures + 1
+    failures = lease.row.failures + 1
     wait = min(settings.RETRY_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
     step = Write.WRITE if failures < MOST_FAILURES else ""
-    hold.repeat(wait, step=step, failures=failures, failure=secrets.redact(detail))
+    lease.repeat(wait, step=step, failures=failures, failure=secrets.redact(detail))
 
 
 def comment_target(goal: Goal) -> tuple[Queue, str]:
@@ -58,15 +58,15 @@ def comment_target(goal: Goal) -> tuple[Queue, str]:
     raise Refused("The goal has no item to comment on: no queue gave it, nor an issue or pull request of `forge`.")
 
 
-def _comment(hold: Hold[Write]) -> None:
-    write = hold.row
+def _comment(lease: Lease[Write]) -> None:
+    write = lease.row
     body, token = comment_text.comment(write.goal), _token(write.goal_id)
     if digest(body) == write.digest:
         return
     queue, item_id = comment_target(write.goal)
-    with hold.writing():
+    with lease.writing():
         # Until the answer is in, the tracker may have either text.
-        hold.mine.update(digest="")
+        lease.mine.update(digest="")
     remote_id = _put(queue, item_id, token, body, write.remote_id)
     # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
     waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
@@ -74,7 +74,7 @@ def _comment(hold: Hold[Write]) -> None:
         # Linear may keep the id of a deleted comment taken.
         remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
     if remote_id:
-        hold.mine.update(remote_id=remote_id, digest=digest(body))
+        lease.mine.update(remote_id=remote_id, digest=digest(body))
 
 
 def _put(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
@@ -89,8 +89,8 @@ def _token(name: str) -> str:
     return str(uuid.UUID(bytes=hmac.digest(keys.derive("comments"), name.encode(), "sha256")[:16], version=4))
 
 
-def _mark(hold: Hold[Write]) -> None:
-    goal, mark = hold.row.goal, hold.row.subject
+def _mark(lease: Lease[Write]) -> None:
+    goal, mark = lease.row.goal, lease.row.subject
     ticket, spec = goal.ticket, goal.ticket.spec
     queue = connections.queue(spec)
     item = queue.read([ticket.item.id]).get(ticket.item.id)
@@ -111,13 +111,13 @@ def _mark(hold: Hold[Write]) -> None:
                 Ticket.objects.filter(goal=goal).update(left="state")
 
 
-def _link(hold: Hold[Write]) -> None:
-    ticket = hold.row.goal.ticket
-    connections.queue(ticket.spec).link(ticket.item.id, hold.row.subject, comment_text.pull_title(hold.row.goal))
+def _link(lease: Lease[Write]) -> None:
+    ticket = lease.row.goal.ticket
+    connections.queue(ticket.spec).link(ticket.item.id, lease.row.subject, comment_text.pull_title(lease.row.goal))
 
 
-def _status(hold: Hold[Write]) -> None:
-    write, goal = hold.row, hold.row.goal
+def _status(lease: Lease[Write]) -> None:
+    write, goal = lease.row, lease.row.goal
     forge = connections.forge(goal.pull_requests.latest("id").forge)
     if not forge.has_status(write.subject, CONTEXT):
         is_verified = goal.iterations.filter(artifact__commit=write.subject, reason="verified").exists()

@@ -14,21 +14,21 @@ from loops import procedures
 from loops.cycle.rails import diff_rules, script_files
 from loops.definitions.rails import Rail
 from loops.engine import iterations
-from loops.engine.leases import LetGo, Worker
+from loops.engine.leases import LeaseLost, Worker
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.compare import compared
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 from loops.models import Block, Iteration, LoopRevision
-from loops.sandbox.commands import Shell, Witness
+from loops.sandbox.commands import CommandObserver, Shell
 from loops.text import clip, first_line
 from receipts import events
 
 Entry = dict[str, Any]
 
 
-class UntilShutdown(Witness):
+class UntilShutdown(CommandObserver):
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
@@ -36,7 +36,7 @@ class UntilShutdown(Witness):
         return self._worker.stopping.is_set()
 
     def stop(self) -> Exception:
-        return LetGo()
+        return LeaseLost()
 
 
 def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
 
 
 def apply(
-    point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, witness: Witness, **facts: Any
+    point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, observer: CommandObserver, **facts: Any
 ) -> list[Entry]:
     """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
     artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
@@ -65,7 +65,7 @@ def apply(
         shell = None
         for rail in rails:
             if rail.run:
-                shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, witness))
+                shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, observer))
                 outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
                 entry = _entry(rail, *rail_verdict.verdict(outcome, may_block=rail.may_block))
                 entries.append(entry | {"on_block": rail_verdict.effect(outcome, rail.effect)})
@@ -117,7 +117,7 @@ def _entry(rail: Rail, status: str, detail: str) -> Entry:
     return entry | {"detail": secrets.redact(detail)}
 
 
-def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[Work | None, list[str]]:
+def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[CommitBundle | None, list[str]]:
     """The goal's work with the rails' own scripts as at the base, and those of them that it had changed."""
     artifact, rails = iteration.goal.artifact, [rail for rail in revision.definition.rails if rail.run]
     if not (artifact and artifact.files and rails):
@@ -129,16 +129,16 @@ def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[Work |
 
 @contextmanager
 def _shell(
-    iteration: Iteration, revision: LoopRevision, work: Work | None, worker: Worker, witness: Witness
+    iteration: Iteration, revision: LoopRevision, work: CommitBundle | None, worker: Worker, observer: CommandObserver
 ) -> Iterator[Shell]:
     """In a clean checkout of the work, or else of the base."""
     goal = iteration.goal
-    mirror, work = iterations.pin_base(goal), work or Work(goal.base, goal.base)
+    mirror, work = iterations.pin_base(goal), work or CommitBundle(goal.base, goal.base)
     place = Path(settings.HOME, "checks", worker.id)
     place.mkdir(parents=True, exist_ok=True)
     folder = Path(mkdtemp(dir=place, prefix="rails-"))
     try:
         report = goal.artifact.report if goal.artifact else ""
-        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", witness, report)
+        yield Shell(revision, clean_checkout(folder / "checkout", mirror, work), folder / "private", observer, report)
     finally:
         remove_tree(folder)

@@ -9,7 +9,7 @@ from loops.checks.protected.command_files import Programs
 from loops.definitions.rails import Rail
 from loops.git.compare import Comparison
 from loops.git.links import Links
-from loops.git.objects import SUBMODULE, Entry
+from loops.git.objects import SUBMODULE, TreeEntry
 
 MAX_SCRIPTS, MAX_BYTES = 200, 256 * 1024
 PYTHON_IMPORT = re.compile(r"^[ \t]*+(?:from \.?([\w.]*+) )?import ([\w., ]++)", re.MULTILINE)
@@ -42,7 +42,7 @@ def changed(rails: Iterable[Rail], trees: Comparison) -> list[str]:
     return sorted(path for path in parts if trees.before.get(path) != trees.after.get(path))
 
 
-def missing(rail: Rail, entries: Mapping[str, Entry], links: Links) -> list[str]:
+def missing(rail: Rail, entries: Mapping[str, TreeEntry], links: Links) -> list[str]:
     """The files of the repository that the rail's command runs, and that the commit does not have.
 
     Only a single plain command is judged, since a longer script may make a file, or test for it first.

@@ -10,7 +10,7 @@ from loops.definitions.rails import TOOL_POINTS
 from loops.definitions.schema import Definition
 from loops.errors import Refused
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
 from loops.models import Escalation, Iteration
@@ -41,7 +41,7 @@ def for_agent(iteration: Iteration, workspace: Workspace) -> ToolRails:
     if not any(rail.script for rail in rails):
         return compiled
     # Not the agent's checkout, where it could rewrite the script between two calls.
-    base = Work(iteration.goal.base, iteration.goal.base)
+    base = CommitBundle(iteration.goal.base, iteration.goal.base)
     folder = clean_checkout(workspace.folder / "rails" / "checkout", workspace.mirror, base)
     around = sandbox.for_rail(revision, folder.with_name("private"))
     ours = sandbox.base_variable(folder) | {"LOOPTOWER_CHECKOUT": str(workspace.checkout)}

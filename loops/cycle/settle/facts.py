@@ -4,7 +4,7 @@ from itertools import takewhile
 
 from django.db.models import Q
 
-from harnesses.protocol.job import TROUBLE, Cause
+from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops.budgets.goal_budget import Budget
 from loops.cycle import procedure_stages
 from loops.cycle.claim import capacity
@@ -130,7 +130,7 @@ def runs_that_worked(iteration: Iteration) -> list[Execution]:
         if (
             endings.agent_worked(iteration)
             if run.role == Execution.AGENT
-            else result.cause not in TROUBLE or result.usage
+            else result.cause not in HARNESS_ERRORS or result.usage
         )
     ]
 

@@ -64,7 +64,7 @@ def settle(iteration_id: str) -> None:
     iteration.counted = endings.uses_an_iteration(iteration)
     ledger.book(iteration, gathering.runs_that_worked(iteration))
     iteration.save()
-    budget = goal_budget.of(goal)
+    budget = goal_budget.budget_for(goal)
     facts = gathering.gather(iteration, budget)
     decision = decide(facts)
     if gathering.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:

@@ -12,31 +12,31 @@ from harnesses.sandbox.referenced_paths import left_outside
 from loops import sandbox
 from loops.checks import junit
 from loops.checks.baseline import Baseline
-from loops.checks.judge import NO_PROGRAM, Run
+from loops.checks.judge import NO_PROGRAM, CommandRun
 from loops.definitions.schema import Check
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
 from loops.git.setup_cache.cache import Pristine, turn_at
 from loops.git.workspace import check_outputs
 from loops.installation import secrets
 from loops.models import CheckResult, LoopRevision
-from loops.sandbox.commands import Shell, Witness, ending
+from loops.sandbox.commands import CommandObserver, Shell, ending
 from receipts.canonical import canonical, digest
 
 Variant = CheckResult.Variant
 # Each command's attempts, by the check's name.
-Runs = dict[str, list[Run]]
+Runs = dict[str, list[CommandRun]]
 
 UNKNOWN_REVISION = re.compile(r"^fatal: (?:bad revision|ambiguous argument) '([^'\n]{1,200})'", re.MULTILINE)
 
 
 @dataclass(frozen=True)
-class Pass:
+class CheckTarget:
     """One commit to run the commands on."""
 
     variant: CheckResult.Variant
-    work: Work
+    work: CommitBundle
     # For a report, its digest.
     tree: str
     # Whether it has the base's protected paths, so that every test of the base must still run.
@@ -45,11 +45,11 @@ class Pass:
 
 
 @dataclass
-class Bench:
+class CheckRunner:
     revision: LoopRevision
     mirror: Mirror
     folder: Path
-    witness: Witness
+    observer: CommandObserver
     # Each pass gets a checkout and a setup of its own.
     is_replay: bool = False
     # Its checkout is kept for the goal's next artifact.
@@ -76,13 +76,13 @@ class Bench:
         finally:
             self._turn.release()
 
-    def check_out_ahead(self, base: Work) -> None:
+    def check_out_ahead(self, base: CommitBundle) -> None:
         """Runs no command, since one might clash with the agent's over a port or a database."""
         self.is_needed_again = True
         if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
             self._pristine.create(base, lambda: True)
 
-    def run(self, target: Pass, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
+    def run(self, target: CheckTarget, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
         """Runs the checks in order, after a setup of their own."""
         definition, pristine, failed_setup = self.revision.definition, self._pristine, None
         shell = self._shell(target)
@@ -106,23 +106,23 @@ class Bench:
         return runs
 
     def run_on_reused_setup(
-        self, target: Pass, baselines: Mapping[str, Baseline], least_setup_seconds: float
+        self, target: CheckTarget, baselines: Mapping[str, Baseline], least_setup_seconds: float
     ) -> Runs | None:
         """Runs every command beside what an earlier setup made. None if there is no such setup to use."""
         may_reuse = self.revision.definition.setup and self._may_reuse
         if not (may_reuse and self._pristine.reuse(target.work, least_setup_seconds=least_setup_seconds)):
             return None
-        self.witness.record("setup", where=target.variant, status="reused")
+        self.observer.record("setup", where=target.variant, status="reused")
         return {name: [*self._attempts(self._shell(target), target, each)] for name, each in baselines.items()}
 
     @property
     def _may_reuse(self) -> bool:
         return self.revision.definition.reuse_setup and not self.is_replay
 
-    def _shell(self, target: Pass) -> Shell:
-        return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.witness, target.report)
+    def _shell(self, target: CheckTarget) -> Shell:
+        return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.observer, target.report)
 
-    def _attempts(self, shell: Shell, target: Pass, baseline: Baseline) -> Iterator[Run]:
+    def _attempts(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> Iterator[CommandRun]:
         """One run of the baseline's check, and its `reruns` while it fails."""
         check = baseline.check
         for _ in range(check.reruns + 1):
@@ -131,18 +131,18 @@ class Bench:
                 run = _with_advice(run)
             # Whether a test is missing is known only once the base has run again.
             status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
-            self.witness.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
+            self.observer.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
             yield run
             if status != "failed":
                 return
 
-    def _with_real_report_path(self, check: Check, target: Pass) -> Check:
+    def _with_real_report_path(self, check: Check, target: CheckTarget) -> Check:
         """The reader of reports follows no link, so those that the base has committed are followed here."""
         real = check.junit and self.mirror.links(target.work.base).follow(check.junit)
         return check.model_copy(update={"junit": real}) if real else check
 
 
-def _run(shell: Shell, check: Check) -> Run:
+def _run(shell: Shell, check: Check) -> CommandRun:
     fault = ""
     try:
         if check.junit:
@@ -167,9 +167,9 @@ def _run(shell: Shell, check: Check) -> Run:
     )
 
 
-def _as_run(subject: str, outcome: Outcome, timeout: float) -> Run:
+def _as_run(subject: str, outcome: Outcome, timeout: float) -> CommandRun:
     never_began = outcome.exit_code is None and not outcome.timed_out
-    return Run(
+    return CommandRun(
         outcome.exit_code,
         ending(subject, outcome, timeout),
         outcome.output,
@@ -180,7 +180,7 @@ def _as_run(subject: str, outcome: Outcome, timeout: float) -> Run:
     )
 
 
-def _with_advice(run: Run) -> Run:
+def _with_advice(run: CommandRun) -> CommandRun:
     """Only for the base, where no agent wrote the output: its code could otherwise ask which paths exist outside."""
     if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := left_outside(run.output)):
         advice = f"The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."

@@ -8,7 +8,7 @@ from django.db import transaction
 from loops import procedures
 from loops.cycle import procedure_stages
 from loops.engine import artifacts, goal_state, iterations
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git.workspace.workspace import Workspace
 from loops.models import Iteration
@@ -17,20 +17,22 @@ from loops.text import listed
 from receipts import events
 
 
-def conclude(hold: Hold[Iteration]) -> None:
-    iteration, goal, ready = hold.row, hold.row.goal, hold.row.artifact
-    procedure = procedures.of(iteration.definition)
+def conclude(lease: Lease[Iteration]) -> None:
+    iteration, goal, ready = lease.row, lease.row.goal, lease.row.artifact
+    procedure = procedures.procedure_for(iteration.definition)
     assert ready is not None
     if iteration.halt:
         raise iterations.Halted
     if procedure is None:
-        iterations.advance(hold, Iteration.Step.VERIFY)
+        iterations.advance(lease, Iteration.Step.VERIFY)
         return
     mirror, parent, revision = iterations.pin_base(goal), goal.parent_work, iteration.goal_revision
-    workspace = Workspace(Path(settings.HOME, "checks", hold.worker.id, iteration.id), mirror)
+    workspace = Workspace(Path(settings.HOME, "checks", lease.worker.id, iteration.id), mirror)
     try:
         workspace.create(parent, ready.work)
-        shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.Holder(hold))
+        shell = Shell(
+            iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease)
+        )
         with procedure_stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
             procedure.begin(place, name := procedure_stages.name_for(goal))
             procedure.conclude(place, name)
@@ -44,10 +46,10 @@ def conclude(hold: Hold[Iteration]) -> None:
         raise Refused(f"The procedure's last stage wrote {listed(lost)}, which cannot be stored.")
     with transaction.atomic():
         goal = goal_state.lock(goal.id)
-        with hold.writing():
+        with lease.writing():
             goal.artifact = artifacts.store(goal, made, concluded_from=ready)
             goal.save(update_fields=["artifact"])
             events.record(
                 iteration.id, "artifact", commit=made.work.commit, files=len(made.files), left_out=made.left_out
             )
-            iterations.advance(hold, Iteration.Step.VERIFY, artifact=goal.artifact)
+            iterations.advance(lease, Iteration.Step.VERIFY, artifact=goal.artifact)

@@ -9,10 +9,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from loops.checks.baseline import AGREEING_RUNS_IN_DOUBT, Baseline
-from loops.checks.judge import Run, judge
-from loops.checks.reruns import Trial
+from loops.checks.judge import CommandRun, judge
+from loops.checks.reruns import CheckRuns
 from loops.cycle.verify import result_rows
-from loops.cycle.verify.check_runner import Bench, Pass
+from loops.cycle.verify.check_runner import CheckRunner, CheckTarget
 from loops.definitions.schema import Check
 from loops.models import CheckResult
 from loops.sandbox import setup_retries
@@ -47,18 +47,22 @@ class Measurement:
     """`recall` reads what is stored, and `keep` stores the base's results. The work's are final only at the end."""
 
     def __init__(
-        self, bench: Bench, base: Pass, recall: Callable[[Check], Past], keep: Callable[[list[CheckResult]], object]
+        self,
+        runner: CheckRunner,
+        base: CheckTarget,
+        recall: Callable[[Check], Past],
+        keep: Callable[[list[CheckResult]], object],
     ) -> None:
-        self.bench, self.base, self.definition = bench, base, bench.revision.definition
+        self.runner, self.base, self.definition = runner, base, runner.revision.definition
         self._recall, self._keep = recall, keep
         self.past = {check.name: recall(check) for check in self.definition.commands}
         self.at_base = {name: list(each.at_base) for name, each in self.past.items()}
         self.baselines = {check.name: self._baseline(check) for check in self.definition.commands}
         # The results of a base that could not be set up. With these, nothing else is measured.
         self.base_faults: list[CheckResult] = []
-        self.targets: list[Pass] = []
+        self.targets: list[CheckTarget] = []
         self.is_on_reused_setup = False
-        self._runs: defaultdict[tuple[str, str], list[Run]] = defaultdict(list)
+        self._runs: defaultdict[tuple[str, str], list[CommandRun]] = defaultdict(list)
         self._runs_before_base: dict[tuple[str, str], int] = {}
         self._base_rounds = 0
 
@@ -76,7 +80,7 @@ class Measurement:
             self._note(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
             self._run_base([each.check for each in failing])
 
-    def run_work(self, targets: Sequence[Pass], *, may_reuse_setup: bool) -> None:
+    def run_work(self, targets: Sequence[CheckTarget], *, may_reuse_setup: bool) -> None:
         self.targets = list(targets)
         if may_reuse_setup and self._fails_on_a_reused_setup():
             return
@@ -85,16 +89,16 @@ class Measurement:
         while not self.base_faults and (self._settle_a_failure() or self._confirm_base()):
             pass
 
-    def trial(self, check: Check, target: Pass) -> Trial:
+    def trial(self, check: Check, target: CheckTarget) -> CheckRuns:
         key, past, baseline = (check.name, target.variant), self.past[check.name], self.baselines[check.name]
         earlier = past.failures.get(target.tree, frozenset())
         # What is tolerated fails at the base every time, which is no sign of flakiness.
         if target.tree == self.base.tree and not check.tolerate_existing:
             earlier |= baseline.always_failing
         before = self._runs_before_base.get(key, 0)
-        return Trial(baseline, [*self._runs[key]], target.strict, before, past.fingerprints, earlier)
+        return CheckRuns(baseline, [*self._runs[key]], target.strict, before, past.fingerprints, earlier)
 
-    def results_of(self, check: Check, target: Pass) -> list[CheckResult]:
+    def results_of(self, check: Check, target: CheckTarget) -> list[CheckResult]:
         trial = self.trial(check, target)
         return [
             result_rows.of_run(self.definition, check, target, run, judgement, on_reused_setup=self.is_on_reused_setup)
@@ -128,7 +132,7 @@ class Measurement:
         if len(self.targets) > 1 or not failing_at_base:
             return False
         for _ in range(2):
-            runs = self.bench.run_on_reused_setup(target, self.baselines, seconds - REUSE_MARGIN_SECONDS)
+            runs = self.runner.run_on_reused_setup(target, self.baselines, seconds - REUSE_MARGIN_SECONDS)
             if runs is None:
                 break
             for name, attempts in runs.items():
@@ -140,7 +144,7 @@ class Measurement:
                 self.is_on_reused_setup = True
                 return True
         if self._runs:
-            self.bench.witness.record("rerun", text="That result cannot rest on a reused setup, so setup runs again.")
+            self.runner.observer.record("rerun", text="That result cannot rest on a reused setup, so setup runs again.")
         self._runs.clear()
         return False
 
@@ -159,7 +163,7 @@ class Measurement:
                 self._run_base(needy)
                 return True
             if doubt.should_wait:
-                setup_retries.wait_after(len(self._runs[check.name, target.variant]), self.bench.witness)
+                setup_retries.wait_after(len(self._runs[check.name, target.variant]), self.runner.observer)
             self._run_target(target, needy)
             return True
         return False
@@ -187,8 +191,8 @@ class Measurement:
         is_same_tree = self.targets[0].tree == self.base.tree
         return not (is_same_tree or self.is_red_confirmed(check))
 
-    def _run_target(self, target: Pass, checks: Sequence[Check]) -> None:
-        for name, runs in self.bench.run(target, self._through(checks), self.baselines).items():
+    def _run_target(self, target: CheckTarget, checks: Sequence[Check]) -> None:
+        for name, runs in self.runner.run(target, self._through(checks), self.baselines).items():
             self._runs[name, target.variant] += runs
         self._update_failing_baselines()
 
@@ -197,7 +201,7 @@ class Measurement:
         checks, made = self._through(needy), list[CheckResult]()
         self._base_rounds += 1
         for tries in range(1, setup_retries.TRIES + 1):
-            runs = self.bench.run(self.base, checks, {check.name: Baseline(check) for check in checks})
+            runs = self.runner.run(self.base, checks, {check.name: Baseline(check) for check in checks})
             made += [
                 result_rows.of_run(self.definition, check, self.base, run, judge(check, run, None, strict=True))
                 for check in checks
@@ -209,7 +213,7 @@ class Measurement:
             if not is_fault and (tries > 1 or all(self.at_base[name] for name in stuck)):
                 break
             if is_fault and tries < setup_retries.TRIES:
-                setup_retries.wait_after(tries, self.bench.witness)
+                setup_retries.wait_after(tries, self.runner.observer)
         if is_fault:
             self.base_faults = made
             return
@@ -243,4 +247,4 @@ class Measurement:
 
     def _note(self, check: Check, reason: str, *, at_base: bool) -> None:
         again = "The base is run again." if at_base else "It is run again."
-        self.bench.witness.record("rerun", text=f"The check `{check.name}` {reason}. {again}")
+        self.runner.observer.record("rerun", text=f"The check `{check.name}` {reason}. {again}")

@@ -9,7 +9,7 @@ from loops.cycle.verify import flaky_tests, result_rows, summary
 from loops.cycle.verify.measure import Past
 from loops.definitions.schema import Check
 from loops.engine import endings, iterations
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.models import CheckResult, Iteration
 from loops.text import listed
 from receipts.canonical import digest
@@ -20,13 +20,13 @@ Variant = CheckResult.Variant
 MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 6
 
 
-def store(hold: Hold[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
+def store(lease: Lease[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
     """Each gets the next attempt's number for its check and variant."""
-    with hold.writing():
-        attempts = Counter(hold.row.check_results.values_list("name", "variant"))
+    with lease.writing():
+        attempts = Counter(lease.row.check_results.values_list("name", "variant"))
         for row in rows:
             attempts[row.name, row.variant] += 1
-            row.iteration, row.attempt = hold.row, attempts[row.name, row.variant]
+            row.iteration, row.attempt = lease.row, attempts[row.name, row.variant]
         return CheckResult.objects.bulk_create(rows)
 
 
@@ -74,22 +74,24 @@ def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dic
     return summary.of_review(check, result, failed_before=earlier.exists())
 
 
-def conclude(hold: Hold[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
+def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
     """Sends the iteration to be settled."""
     if broken := next((check for check in checks if check["status"] == "error"), None):
-        iterations.fail(hold, _why_broken(hold.row, broken), "check_error", checks=checks, **changes)
+        iterations.fail(lease, _why_broken(lease.row, broken), "check_error", checks=checks, **changes)
         return
     failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
     unsteady = [check for check in checks if check["status"] == "unsteady"]
-    if unsteady and not (failing or hold.row.blocks):
-        iterations.fail(hold, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes)
+    if unsteady and not (failing or lease.row.blocks):
+        iterations.fail(
+            lease, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes
+        )
         return
-    standing = procedure_stages.standing_of(hold.row)
+    standing = procedure_stages.standing_of(lease.row)
     if standing and not (standing.may_conclude or standing.is_concluded):
         # No check can have this name.
         failing["(stage)"] = standing.fingerprint
     iterations.advance(
-        hold, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
+        lease, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
     )
 
 

@@ -8,12 +8,12 @@ from typing import Any
 from django.conf import settings
 
 from loops.cycle.verify import summary, variants
-from loops.cycle.verify.check_runner import Bench
+from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement, Past
 from loops.engine import iterations
 from loops.errors import NotFound, Refused
 from loops.models import Artifact, Iteration
-from loops.sandbox.commands import Witness
+from loops.sandbox.commands import CommandObserver
 from receipts import chain
 from receipts.canonical import digest
 from receipts.models import Receipt
@@ -47,9 +47,9 @@ def replay(receipt_id: str) -> list[Replayed]:
     mirror = iterations.pin_base(iteration.goal)
     with (
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
-        Bench(iteration.loop_revision, mirror, Path(scratch, "run"), Witness(), is_replay=True) as bench,
+        CheckRunner(iteration.loop_revision, mirror, Path(scratch, "run"), CommandObserver(), is_replay=True) as runner,
     ):
-        measurement = Measurement(bench, variants.of_base(mirror, body["base"]), lambda _: Past(), keep=lambda _: None)
+        measurement = Measurement(runner, variants.of_base(mirror, body["base"]), lambda _: Past(), keep=lambda _: None)
         measurement.run_base()
         if artifact is None:
             measurement.confirm_base_alone()

@@ -1,8 +1,8 @@
 """Turns a run of a command into the row that is stored, and a stored row back into a run."""
 
-from loops.checks.judge import Judgement, Run, unnamed_failure
+from loops.checks.judge import CommandRun, Judgement, unnamed_failure
 from loops.checks.junit import Case
-from loops.cycle.verify.check_runner import Pass
+from loops.cycle.verify.check_runner import CheckTarget
 from loops.definitions.schema import Check, Definition
 from loops.installation import secrets
 from loops.models import CheckResult
@@ -13,7 +13,13 @@ MOST_TESTS = 200
 
 
 def of_run(
-    definition: Definition, check: Check, target: Pass, run: Run, judgement: Judgement, *, on_reused_setup: bool = False
+    definition: Definition,
+    check: Check,
+    target: CheckTarget,
+    run: CommandRun,
+    judgement: Judgement,
+    *,
+    on_reused_setup: bool = False,
 ) -> CheckResult:
     return CheckResult(
         name=check.name,
@@ -35,11 +41,13 @@ def of_run(
     )
 
 
-def as_run(check: Check, base: CheckResult) -> Run:
+def as_run(check: Check, base: CheckResult) -> CommandRun:
     """Only a result at the base keeps all that a run has."""
     cases = base.cases and {test: Case(*case) for test, case in base.cases.items()}
     fault = "It wrote no report." if check.junit and cases is None else ""
-    return Run(base.exit_code, base.detail, base.output, base.status == "error", cases, fault, seconds=base.seconds)
+    return CommandRun(
+        base.exit_code, base.detail, base.output, base.status == "error", cases, fault, seconds=base.seconds
+    )
 
 
 def failures(result: CheckResult) -> set[str]:

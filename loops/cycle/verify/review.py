@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from harnesses.models import Harness
-from harnesses.protocol.job import TROUBLE, Cause, Result, Status
+from harnesses.protocol.job import HARNESS_ERRORS, Cause, Result, Status
 from loops import sandbox
 from loops.checks import fingerprints, reviewer_prompt
 from loops.checks.protected.classify import instructions_as_before
@@ -15,7 +15,7 @@ from loops.cycle.verify import records
 from loops.cycle.verify.result_rows import recipe
 from loops.definitions.schema import Check
 from loops.engine import endings, executions, iterations
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git.checkouts import clean_checkout
 from loops.git.compare import compared
@@ -30,12 +30,12 @@ Step = Iteration.Step
 MOST_RUNS = 3
 
 
-def review(hold: Hold[Iteration]) -> None:
+def review(lease: Lease[Iteration]) -> None:
     """Reads the verdicts so far, and starts the next reviewer or ends the verification."""
-    iteration = hold.row
+    iteration = lease.row
     if iteration.executions.filter(status=Execution.RUNNING).exists():
         # An earlier attempt got that far before its worker died.
-        hold.advance(Step.REVIEWING)
+        lease.advance(Step.REVIEWING)
         return
     if iteration.halt:
         raise iterations.Halted
@@ -48,40 +48,40 @@ def review(hold: Hold[Iteration]) -> None:
         was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
         unasked = [run for run in runs if not (run.result and run.result.on_request)]
         is_due = result is None or (was_cut_short and len(unasked) < MOST_RUNS)
-        hold.mine.update(checks=list(checks.values()))
-        if is_due and _start(hold, check):
+        lease.mine.update(checks=list(checks.values()))
+        if is_due and _start(lease, check):
             return
-        if result is None or is_due or result.cause in (*TROUBLE, Cause.SPEND):
+        if result is None or is_due or result.cause in (*HARNESS_ERRORS, Cause.SPEND):
             # The harness or the budget was in the way. A later iteration takes up the review.
-            iterations.advance(hold, Step.SETTLE, fault_step=Step.REVIEW)
+            iterations.advance(lease, Step.SETTLE, fault_step=Step.REVIEW)
             return
         if was_cut_short:
             detail = f"The review `{check.name}` was cut short {MOST_RUNS} times. {result.detail}"
-            iterations.fail(hold, detail.strip(), endings.MACHINE_FAULT)
+            iterations.fail(lease, detail.strip(), endings.MACHINE_FAULT)
             return
         stored = iteration.check_results.filter(name=check.name).last()
-        stored = stored or records.store(hold, [_judge(iteration, check, result)])[0]
+        stored = stored or records.store(lease, [_judge(iteration, check, result)])[0]
         checks[check.name] = records.review_entry(iteration, check, stored) | {"execution": runs[-1].id}
         if stored.status != "passed":
             break
-    records.conclude(hold, list(checks.values()))
+    records.conclude(lease, list(checks.values()))
 
 
-def give_up(hold: Hold[Iteration], detail: str, reason: str = "check_error") -> None:
-    if hold.row.executions.filter(status=Execution.RUNNING).exists():
-        hold.advance(Step.REVIEWING)
+def give_up(lease: Lease[Iteration], detail: str, reason: str = "check_error") -> None:
+    if lease.row.executions.filter(status=Execution.RUNNING).exists():
+        lease.advance(Step.REVIEWING)
     else:
-        iterations.fail(hold, detail, reason)
+        iterations.fail(lease, detail, reason)
 
 
-def _start(hold: Hold[Iteration], check: Check) -> bool:
+def _start(lease: Lease[Iteration], check: Check) -> bool:
     """False if nothing is left to pay for it."""
-    iteration, artifact = hold.row, hold.row.artifact
+    iteration, artifact = lease.row, lease.row.artifact
     assert artifact is not None
     harness = Harness.objects.filter(name=check.reviewer).first()
     if harness is None:
         raise Refused(f"The reviewer {check.reviewer!r} of the check `{check.name}` no longer exists.")
-    execution = capacity.admit_reviewer(hold, harness, check)
+    execution = capacity.admit_reviewer(lease, harness, check)
     if execution is None:
         return False
     mirror, folder, work = iterations.pin_base(iteration.goal), executions.review_folder(execution.id), artifact.work
@@ -104,8 +104,8 @@ def _start(hold: Hold[Iteration], check: Check) -> bool:
         replace(job, env=job.env | env, rails=tool_calls.for_reviewer(iteration.definition, harness)), mirror, work
     )
     events.record(iteration.id, "review", name=check.name, harness=harness.name)
-    executions.start(hold, execution, job)
-    iterations.advance(hold, Step.REVIEWING)
+    executions.start(lease, execution, job)
+    iterations.advance(lease, Step.REVIEWING)
     return True
 
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from loops.checks.judge import UNNAMED
-from loops.checks.reruns import Trial
+from loops.checks.reruns import CheckRuns
 from loops.cycle.settle.decision import PASSING
 from loops.cycle.settle.receipt import not_run
 from loops.cycle.verify.measure import Measurement
@@ -79,7 +79,7 @@ def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
     }
 
 
-def _has_fixed(measurement: Measurement, check: Check, proof: Trial) -> bool:
+def _has_fixed(measurement: Measurement, check: Check, proof: CheckRuns) -> bool:
     """Whether a failure that the base has every time is gone."""
     red = measurement.baselines[check.name].red - measurement.flaky_failures(check)
     judgement = proof.judgements[proof.deciding]

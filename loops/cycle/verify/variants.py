@@ -6,10 +6,10 @@ from typing import Any
 from loops import procedures
 from loops.checks.baseline import Baseline
 from loops.checks.protected.classify import protected_changes
-from loops.cycle.verify.check_runner import Pass
+from loops.cycle.verify.check_runner import CheckTarget
 from loops.definitions.schema import Definition
 from loops.git.commands import printable
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.compare import compared
 from loops.git.mirror.mirror import Mirror
 from loops.models import Artifact, CheckResult
@@ -19,25 +19,25 @@ Variant = CheckResult.Variant
 MOST_CHANGES = 200
 
 
-def of_base(mirror: Mirror, base: str) -> Pass:
-    return Pass(Variant.BASE, Work(base, base), mirror.tree(base))
+def of_base(mirror: Mirror, base: str) -> CheckTarget:
+    return CheckTarget(Variant.BASE, CommitBundle(base, base), mirror.tree(base))
 
 
 def of_artifact(
     mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[Baseline]
-) -> tuple[list[Pass], list[dict[str, Any]]]:
+) -> tuple[list[CheckTarget], list[dict[str, Any]]]:
     """The passes, and the protected changes as a receipt lists them."""
-    work, procedure = artifact.work, procedures.of(definition)
+    work, procedure = artifact.work, procedures.procedure_for(definition)
     if artifact.report_digest:
-        return [Pass(Variant.ARTIFACT, work, artifact.report_digest, report=artifact.report)], []
+        return [CheckTarget(Variant.ARTIFACT, work, artifact.report_digest, report=artifact.report)], []
     cases = {test: case for baseline in at_base for test, case in (baseline.cases or {}).items()}
     with compared(mirror, work) as trees:
         changes = protected_changes(trees, definition, cases)
         changes = [each for each in changes if not (procedure and each.path.startswith(f"{procedure.folder}/"))]
         put_back = {change.path: change.instead for change in changes if change.put_back}
-        passes = [Pass(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
+        passes = [CheckTarget(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
         if put_back:
-            passes.append(Pass(Variant.PROTECTED, *trees.mix(put_back)))
+            passes.append(CheckTarget(Variant.PROTECTED, *trees.mix(put_back)))
     return passes, [
         {
             "path": printable(each.path),

@@ -9,7 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
-from harnesses.protocol.job import TROUBLE, Cause
+from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops import procedures
 from loops.cycle import procedure_stages
 from loops.cycle.rails import rail_points
@@ -17,63 +17,63 @@ from loops.cycle.settle.decision import PASSING
 from loops.cycle.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
 from loops.cycle.settle.receipt import not_run
 from loops.cycle.verify import flaky_tests, records, summary, unlisted_tests, variants
-from loops.cycle.verify.check_runner import Bench
+from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement
 from loops.engine import iterations
-from loops.engine.leases import Hold, Worker
+from loops.engine.leases import Lease, Worker
 from loops.errors import Problem
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.remove_tree import remove_tree
 from loops.git.workspace import check_outputs
 from loops.installation import heartbeats
 from loops.models import Artifact, CheckResult, Goal, Heartbeat, Iteration
-from loops.sandbox.commands import Shell, Witness
+from loops.sandbox.commands import CommandObserver, Shell
 
 Step = Iteration.Step
 
 
-def baseline(hold: Hold[Iteration]) -> None:
+def baseline(lease: Lease[Iteration]) -> None:
     """For `only_if_failing`: an agent starts only if a command fails at the base."""
-    iteration = hold.row
+    iteration = lease.row
     if iteration.halt:
         raise iterations.Halted
-    with _bench(hold) as bench:
-        measurement = _measure_base(hold, bench, is_base_reused=False)
+    with _bench(lease) as runner:
+        measurement = _measure_base(lease, runner, is_base_reused=False)
         measurement.confirm_base_alone()
         checks = _entries(iteration, measurement)
-        with hold.writing():
-            _store(hold, measurement)
+        with lease.writing():
+            _store(lease, measurement)
             if not iteration.definition.commands or any(check["status"] == "failed" for check in checks):
-                iterations.advance(hold, Step.PREPARE)
+                iterations.advance(lease, Step.PREPARE)
             else:
-                records.conclude(hold, checks)
+                records.conclude(lease, checks)
 
 
-def verify(hold: Hold[Iteration]) -> None:
-    if hold.row.halt or _never_got_going(hold.row):
+def verify(lease: Lease[Iteration]) -> None:
+    if lease.row.halt or _never_got_going(lease.row):
         raise iterations.Halted
-    with _bench(hold) as bench:
-        _verify(hold, bench)
+    with _bench(lease) as runner:
+        _verify(lease, runner)
 
 
-def _verify(hold: Hold[Iteration], bench: Bench) -> None:
-    iteration, artifact = hold.row, hold.row.artifact
+def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
+    iteration, artifact = lease.row, lease.row.artifact
     assert artifact is not None
-    measurement = _measure_base(hold, bench, is_base_reused=True)
-    has_leavings = not measurement.base_faults and _has_leavings(artifact, bench.leavings or [])
+    measurement = _measure_base(lease, runner, is_base_reused=True)
+    has_leavings = not measurement.base_faults and _has_leavings(artifact, runner.leavings or [])
     if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write.
-        iterations.advance(hold, Step.COLLECT)
+        iterations.advance(lease, Step.COLLECT)
         return
-    _apply_rails(hold)
-    standing = _standing(hold, bench)
+    _apply_rails(lease)
+    standing = _standing(lease, runner)
     if standing and not standing.wants_checks:
         iteration.progress = standing.stored()
-        records.conclude(hold, [*map(not_run, iteration.definition.checks)], progress=iteration.progress)
+        records.conclude(lease, [*map(not_run, iteration.definition.checks)], progress=iteration.progress)
         return
     baselines = measurement.baselines.values()
-    targets, protected = variants.of_artifact(bench.mirror, artifact, iteration.definition, baselines)
+    targets, protected = variants.of_artifact(runner.mirror, artifact, iteration.definition, baselines)
     if iteration.definition.commands and not measurement.base_faults:
         # The settlement sends an iteration back here if a failure on a reused setup would end the goal.
         measurement.run_work(targets, may_reuse_setup=not rests_on_reused_setup(iteration))
@@ -82,12 +82,12 @@ def _verify(hold: Hold[Iteration], bench: Bench) -> None:
     if standing and not standing.is_concluded:
         standing, may_go_on = replace(standing, may_conclude=standing.is_ready and may_go_on), False
     iteration.progress = standing and standing.stored()
-    with hold.writing():
-        _store(hold, measurement)
+    with lease.writing():
+        _store(lease, measurement)
         if may_go_on and iteration.definition.reviewers:
-            iterations.advance(hold, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
+            iterations.advance(lease, Step.REVIEW, checks=checks, protected=protected, progress=iteration.progress)
         else:
-            records.conclude(hold, checks, protected=protected, progress=iteration.progress)
+            records.conclude(lease, checks, protected=protected, progress=iteration.progress)
 
 
 def _has_leavings(artifact: Artifact, patterns: list[str]) -> bool:
@@ -96,43 +96,45 @@ def _has_leavings(artifact: Artifact, patterns: list[str]) -> bool:
     return not (artifact.merged_from_id or artifact.concluded_from_id) and check_outputs.matches_any(patterns, added)
 
 
-def _standing(hold: Hold[Iteration], bench: Bench) -> procedure_stages.Standing | None:
+def _standing(lease: Lease[Iteration], runner: CheckRunner) -> procedure_stages.ProcedureProgress | None:
     """Where the loop's procedure stands, by the stored commit alone."""
-    iteration, artifact, procedure = hold.row, hold.row.artifact, procedures.of(hold.row.definition)
+    iteration, artifact, procedure = lease.row, lease.row.artifact, procedures.procedure_for(lease.row.definition)
     if procedure is None or artifact is None:
         return None
     if artifact.concluded_from:
         before = procedure_stages.standing_of(artifact.concluded_from.iterations.exclude(progress=None).last())
         return before and replace(before, may_conclude=False, is_concluded=True)
-    folder = bench.folder.with_name(iteration.id)
+    folder = runner.folder.with_name(iteration.id)
     try:
-        checkout = clean_checkout(folder / "checkout", bench.mirror, artifact.work)
-        shell = Shell(bench.revision, checkout, folder / "private", bench.witness)
-        return procedure_stages.assess(procedure, shell, bench.mirror, iteration.goal, artifact)
+        checkout = clean_checkout(folder / "checkout", runner.mirror, artifact.work)
+        shell = Shell(runner.revision, checkout, folder / "private", runner.observer)
+        return procedure_stages.assess(procedure, shell, runner.mirror, iteration.goal, artifact)
     finally:
         remove_tree(folder)
 
 
-def _apply_rails(hold: Hold[Iteration]) -> None:
+def _apply_rails(lease: Lease[Iteration]) -> None:
     """An earlier attempt, or the iteration that this one takes up, may have applied them already."""
-    iteration, result = hold.row, hold.row.agent.result
+    iteration, result = lease.row, lease.row.agent.result
     told = {"message": result.message if result else ""}
     entries = rail_points.apply(
-        "before_done", iteration, iteration.loop_revision, hold.worker, iterations.Holder(hold), **told
+        "before_done", iteration, iteration.loop_revision, lease.worker, iterations.IterationObserver(lease), **told
     )
     earlier = (each for each in iteration.rails if each["at"] != "before_done" or "built_in" in each)
     iteration.rails = [*(each for each in earlier if each not in entries), *entries]
-    hold.mine.update(rails=iteration.rails)
+    lease.mine.update(rails=iteration.rails)
 
 
 @contextmanager
-def _bench(hold: Hold[Iteration]) -> Iterator[Bench]:
+def _bench(lease: Lease[Iteration]) -> Iterator[CheckRunner]:
     """Its checkout stays for the goal's next artifact, unless there is unlikely to be one."""
-    iteration, folder = hold.row, _folder(hold.worker, hold.row)
-    with Bench(iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.Holder(hold)) as bench:
-        yield bench
+    iteration, folder = lease.row, _folder(lease.worker, lease.row)
+    with CheckRunner(
+        iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.IterationObserver(lease)
+    ) as runner:
+        yield runner
         has_passed = iteration.checks and all(check["status"] in PASSING for check in iteration.checks)
-        bench.is_needed_again = not has_passed or bool(iteration.blocks)
+        runner.is_needed_again = not has_passed or bool(iteration.blocks)
 
 
 def check_out_ahead(iteration_id: str, worker: Worker) -> None:
@@ -142,8 +144,10 @@ def check_out_ahead(iteration_id: str, worker: Worker) -> None:
         try:
             with suppress(Problem):
                 mirror, base = iterations.pin_base(iteration.goal), iteration.goal.base
-                with Bench(iteration.loop_revision, mirror, _folder(worker, iteration), Witness()) as bench:
-                    bench.check_out_ahead(Work(base, base))
+                with CheckRunner(
+                    iteration.loop_revision, mirror, _folder(worker, iteration), CommandObserver()
+                ) as runner:
+                    runner.check_out_ahead(CommitBundle(base, base))
         finally:
             worker.slots.release()
 
@@ -154,34 +158,34 @@ def _folder(worker: Worker, iteration: Iteration) -> Path:
 
 def _never_got_going(iteration: Iteration) -> bool:
     result, artifact = iteration.agent.result, iteration.artifact
-    was_turned_away = result and result.cause in (*TROUBLE, Cause.SERVICES_FAILED)
+    was_turned_away = result and result.cause in (*HARNESS_ERRORS, Cause.SERVICES_FAILED)
     return bool(was_turned_away and artifact and not artifact.is_a_change)
 
 
-def _measure_base(hold: Hold[Iteration], bench: Bench, *, is_base_reused: bool) -> Measurement:
-    base = variants.of_base(bench.mirror, hold.row.goal.base)
-    recall = partial(records.past, hold.row, is_base_reused=is_base_reused)
-    measurement = Measurement(bench, base, recall, partial(_keep_base, hold, bench))
+def _measure_base(lease: Lease[Iteration], runner: CheckRunner, *, is_base_reused: bool) -> Measurement:
+    base = variants.of_base(runner.mirror, lease.row.goal.base)
+    recall = partial(records.past, lease.row, is_base_reused=is_base_reused)
+    measurement = Measurement(runner, base, recall, partial(_keep_base, lease, runner))
     measurement.run_base()
     return measurement
 
 
-def _keep_base(hold: Hold[Iteration], bench: Bench, results: list[CheckResult]) -> None:
-    if bench.leavings is not None:
-        Goal.objects.filter(pk=hold.row.goal_id).update(leavings=bench.leavings)
-    records.store(hold, results)
+def _keep_base(lease: Lease[Iteration], runner: CheckRunner, results: list[CheckResult]) -> None:
+    if runner.leavings is not None:
+        Goal.objects.filter(pk=lease.row.goal_id).update(leavings=runner.leavings)
+    records.store(lease, results)
 
 
-def _store(hold: Hold[Iteration], measurement: Measurement) -> None:
+def _store(lease: Lease[Iteration], measurement: Measurement) -> None:
     """Stores the results that the measurement has not kept yet, and the flaky tests that it met."""
     results = list(measurement.base_faults)
-    for check in hold.row.definition.commands:
+    for check in lease.row.definition.commands:
         at_base = measurement.flaky_failures(check, at_base=True)
-        flaky_tests.remember(hold.row.goal, check.name, at_base, at_base=True)
-        flaky_tests.remember(hold.row.goal, check.name, measurement.flaky_failures(check) - at_base, at_base=False)
+        flaky_tests.remember(lease.row.goal, check.name, at_base, at_base=True)
+        flaky_tests.remember(lease.row.goal, check.name, measurement.flaky_failures(check) - at_base, at_base=False)
         for target in () if measurement.base_faults else measurement.targets:
             results += measurement.results_of(check, target)
-    records.store(hold, results)
+    records.store(lease, results)
 
 
 def _entries(iteration: Iteration, measurement: Measurement) -> list[dict[str, Any]]:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from cachetools import LRUCache, cached
 
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.mirror.history import History
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store, Tag
@@ -25,7 +25,7 @@ class ReachedTags(NamedTuple):
     pack: bytes
 
 
-def write_refs(store: Store, mirror: Mirror, history: History, head: Work) -> None:
+def write_refs(store: Store, mirror: Mirror, history: History, head: CommitBundle) -> None:
     """Gives a new git directory a branch at the head, the names of the base, and the tags that the base reaches."""
     tags = mirror.store.tags()
     branches = _names_of_base(mirror, tags)

@@ -20,10 +20,10 @@ from weakref import WeakValueDictionary
 
 from loops.git.checkouts import check_out, lay_down_git
 from loops.git.commands import join_records
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import SUBMODULE, Changes, Entry, Store, changed
+from loops.git.objects import SUBMODULE, Changes, Store, TreeEntry, changed
 from loops.git.remove_tree import explained, remove_tree
 from loops.git.scan import FOLDER, differing, folders_of, is_within, let_clock_tick, stamp_of, stamps_in
 from loops.git.setup_cache import setup_inputs
@@ -75,7 +75,7 @@ class Pristine:
         self._index, self._stored = self.folder / "index", self.folder / "state.json"
         self._state: State | None = None
 
-    def create(self, work: Work, set_up: Callable[[], bool]) -> None:
+    def create(self, work: CommitBundle, set_up: Callable[[], bool]) -> None:
         """`set_up` says whether it passed."""
         self.remove()
         with explained("make a checkout"):
@@ -95,7 +95,7 @@ class Pristine:
                 let_clock_tick(self.folder / "clock")
             self._state = state
 
-    def reuse(self, work: Work, *, least_setup_seconds: float = 0) -> bool:
+    def reuse(self, work: CommitBundle, *, least_setup_seconds: float = 0) -> bool:
         """Whether the checkout now holds the work, beside what setup made. A quicker setup is not worth reusing."""
         with suppress(OSError, GitError, ValueError):
             state = self._take()
@@ -150,7 +150,7 @@ class Pristine:
             _remove(self._live / path for path in state.gone)
         remove_tree(self._live / GIT)
 
-    def _turn_into(self, state: State, work: Work) -> bool:
+    def _turn_into(self, state: State, work: CommitBundle) -> bool:
         self._sweep(state)
         store = lay_down_git(self.checkout, self._mirror, work)
         base, changes = store.at_base(work.base), store.changes(work.base, work.commit)
@@ -176,7 +176,7 @@ class Pristine:
         return True
 
     def _write(
-        self, store: Store, new: dict[str, Entry], paths: set[str], gone: set[str], stamps: dict[str, str]
+        self, store: Store, new: dict[str, TreeEntry], paths: set[str], gone: set[str], stamps: dict[str, str]
     ) -> None:
         """Has git write the files at these paths, and those that are gone, without a look at any other."""
         dropped = {path for path in paths if path not in new}

@@ -7,10 +7,10 @@ from pathlib import Path
 from harnesses.text.redaction import Redactor
 from loops.git import lfs
 from loops.git.commands import printable
-from loops.git.commits import Made, Refusal, Work, commit_tree, compare
-from loops.git.objects import SUBMODULE, SYMLINK, Changes, Entry, Store, changed, hash_name
+from loops.git.commits import CapturedCommit, CommitBundle, Refusal, commit_tree, compare
+from loops.git.objects import SUBMODULE, SYMLINK, Changes, Store, TreeEntry, changed, hash_name
 from loops.git.scan import SPECIAL, File, differing, digest, folders_of, is_within, let_clock_tick, scan
-from loops.git.staging import Stage
+from loops.git.staging import StagingArea
 from loops.git.workspace.file_selection import Patterns, Selection
 from loops.git.workspace.manifest import Notes
 from loops.git.workspace.secret_scan import find_leaks
@@ -22,7 +22,7 @@ class Capture:
     """One pass over a checkout. `store` is a new git directory that can read the parent and the notes' entries."""
 
     def __init__(
-        self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: Work, patterns: Patterns
+        self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: CommitBundle, patterns: Patterns
     ) -> None:
         self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
         self.base, published = store.at_base(parent.base), store.changes(parent.base, parent.commit)
@@ -42,9 +42,9 @@ class Capture:
         self.setup_edits = set(notes.setup_edits)
         self.has_changed_notes = False
 
-    def make(self, message: str, when: datetime, redactor: Redactor) -> Made:
+    def make(self, message: str, when: datetime, redactor: Redactor) -> CapturedCommit:
         self._find_changes()
-        self.stage = Stage(self.store, self.scratch / "stage", self.base, self.edited)
+        self.stage = StagingArea(self.store, self.scratch / "stage", self.base, self.edited)
         self._refuse_lfs_edits()
         self._refuse_excess()
         self.changes |= self.stage.store_files(self.checkout, self.edited)
@@ -58,7 +58,7 @@ class Capture:
         def shown(path: str) -> str:
             return printable(redactor.text(path))
 
-        return Made(
+        return CapturedCommit(
             work=work,
             parent=self.parent.commit,
             tree=tree,
@@ -144,7 +144,7 @@ class Capture:
         elif was_there:
             self.refused[path] = "it is in a submodule"
 
-    def _change(self, path: str, entry: Entry | None) -> None:
+    def _change(self, path: str, entry: TreeEntry | None) -> None:
         if entry != self.before.get(path):
             self.changes[path] = entry
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pathspec import GitIgnoreSpec
 
-from loops.git.objects import Entry, Store, hash_name
+from loops.git.objects import Store, TreeEntry, hash_name
 from loops.git.scan import folders_of, is_within
 from loops.git.workspace import tool_caches
 from loops.git.workspace.agent_index import read_index
@@ -38,7 +38,13 @@ class Selection:
     """Takes what `git status` shows the agent, less litter and what setup or the checks wrote."""
 
     def __init__(
-        self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: Mapping[str, Entry], patterns: Patterns
+        self,
+        checkout: Path,
+        scratch: Path,
+        store: Store,
+        notes: Notes,
+        parent: Mapping[str, TreeEntry],
+        patterns: Patterns,
     ) -> None:
         self._checkout, self._notes, self._parent, self._patterns = checkout, notes, parent, patterns
         self._rules_now = Ignores(store, scratch / "rules-now", partial(read_rules, checkout), notes.excludes)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
-from loops.git.objects import Changes, Entry
+from loops.git.objects import Changes, TreeEntry
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Notes:
 
 
 def as_changes(saved: dict[str, Any]) -> Changes:
-    return {path: entry and Entry(*entry) for path, entry in saved.items()}
+    return {path: entry and TreeEntry(*entry) for path, entry in saved.items()}
 
 
 def write(path: Path, text: str) -> None:

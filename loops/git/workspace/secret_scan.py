@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from harnesses.text.redaction import Redactor
-from loops.git.objects import SUBMODULE, Changes, Entry, Store
+from loops.git.objects import SUBMODULE, Changes, Store, TreeEntry
 
 
 def is_committed(store: Store, commit: str, word: str) -> bool:
@@ -12,12 +12,12 @@ def is_committed(store: Store, commit: str, word: str) -> bool:
     return bool(store.run("grep", "-I", "-l", "--fixed-strings", "-f", "-", commit, stdin=word.encode(), ok=(0, 1)))
 
 
-def find_leaks(redactor: Redactor, store: Store, base: Mapping[str, Entry], changes: Changes) -> list[str]:
+def find_leaks(redactor: Redactor, store: Store, base: Mapping[str, TreeEntry], changes: Changes) -> list[str]:
     """The paths whose new name or content holds a value that the same file did not hold at the base."""
     if not redactor.longest:
         return []
 
-    def search(entries: Mapping[str, Entry]) -> dict[str, set[bytes]]:
+    def search(entries: Mapping[str, TreeEntry]) -> dict[str, set[bytes]]:
         contents = store.blobs(entry.id for entry in entries.values())
         return {path: redactor.found_in(content) for path, content in zip(entries, contents, strict=True)}
 

@@ -13,10 +13,10 @@ from filelock import FileLock
 
 from harnesses.text.redaction import Redactor
 from loops.git.checkouts import check_out
-from loops.git.commits import Made, Work, compare
+from loops.git.commits import CapturedCommit, CommitBundle, compare
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
-from loops.git.objects import SUBMODULE, Entry, Store, hash_name
+from loops.git.objects import SUBMODULE, Store, TreeEntry, hash_name
 from loops.git.remove_tree import explained, remove_tree
 from loops.git.scan import SPECIAL, File, differing, digest, folders_of, let_clock_tick, scan
 from loops.git.workspace.capture import SIZE_LIMIT, Capture
@@ -41,7 +41,9 @@ class Workspace:
         """The commit that the files were created from or last captured as. None if absent or not yet ready."""
         return self._holding.read_text() if self._is_there() and self._holding.exists() else None
 
-    def create(self, parent: Work, work: Work | None = None, set_up: Callable[[], object] | None = None) -> None:
+    def create(
+        self, parent: CommitBundle, work: CommitBundle | None = None, set_up: Callable[[], object] | None = None
+    ) -> None:
         """Replaces whatever is here with a checkout at `parent`, with the files of `work` as uncommitted changes.
 
         All that changes during `set_up` is taken to be its doing. If it raises, the checkout is not ready.
@@ -69,7 +71,7 @@ class Workspace:
 
     def capture(
         self,
-        parent: Work,
+        parent: CommitBundle,
         *,
         message: str,
         when: datetime,
@@ -78,8 +80,8 @@ class Workspace:
         keep: Sequence[str] = (),
         patched: Sequence[str] = (),
         secrets: Sequence[str] = (),
-        found: Work | None = None,
-    ) -> Made:
+        found: CommitBundle | None = None,
+    ) -> CapturedCommit:
         """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
 
         `Patterns` describes `leave_out`, `reports`, `keep` and `patched`. `found` is the work that the agent began
@@ -94,7 +96,7 @@ class Workspace:
             made = capture.make(message, when, Redactor(secrets))
             if found and found.commit != parent.base:
                 store.unbundle(found.bundle)
-                made = replace(made, delta=compare(store, Work(found.commit, made.work.commit)))
+                made = replace(made, delta=compare(store, CommitBundle(found.commit, made.work.commit)))
             if capture.has_changed_notes:
                 notes.save(self._notes)
             write(self._holding, made.work.commit)
@@ -126,7 +128,7 @@ class Workspace:
             finally:
                 remove_tree(scratch)
 
-    def _remember_checkout(self, notes: Notes, given: dict[str, Entry]) -> None:
+    def _remember_checkout(self, notes: Notes, given: dict[str, TreeEntry]) -> None:
         notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
         let_clock_tick(self.folder / "clock")
         # Whatever git converts as it writes a file, such as its line ends, changes its size.
@@ -134,7 +136,7 @@ class Workspace:
         for path in converted:
             notes.digests[path] = self._digest(notes, path)
 
-    def _remember_setup(self, notes: Notes, given: dict[str, Entry]) -> None:
+    def _remember_setup(self, notes: Notes, given: dict[str, TreeEntry]) -> None:
         """Records what setup made, changed and deleted. Ignored paths count too, since the agent may lift the rule."""
         new_folders: list[str] = []
 

@@ -30,7 +30,7 @@ _MARKDOWN = _Markdown("js-default", {"maxNesting": MOST_NESTED}).disable(["image
 
 
 @dataclass(frozen=True)
-class Report:
+class RenderedReport:
     artifact: Artifact
     text: str
 
@@ -47,8 +47,8 @@ class Report:
         return as_html(self.text[:MOST_SHOWN])
 
 
-def of(artifact: Artifact | None) -> Report | None:
-    return Report(artifact, artifact.report) if artifact and artifact.report_digest else None
+def report_for(artifact: Artifact | None) -> RenderedReport | None:
+    return RenderedReport(artifact, artifact.report) if artifact and artifact.report_digest else None
 
 
 def as_html(text: str) -> SafeString:

@@ -60,7 +60,7 @@ def _last_judged(iteration: Iteration) -> Escalation | None:
 
 
 def _compare_reports(since: Since, artifact: Artifact) -> Since:
-    old, new = markdown.of(since.earlier), markdown.of(artifact)
+    old, new = markdown.report_for(since.earlier), markdown.report_for(artifact)
     if any(report and not report.is_intact for report in (old, new)):
         return replace(since, trouble="One of the two reports was altered after it was checked.")
     return replace(since, report_changes=list(compare(old.text if old else "", new.text if new else "")))

@@ -10,7 +10,7 @@ from requests.utils import parse_header_links
 
 from loops.trackers.errors import TrackerError, Unavailable
 from loops.trackers.http import MAX_PAGES, Reply, Shape, Transport, adapter
-from loops.trackers.interface import Memory
+from loops.trackers.interface import CredentialCache
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
 PAGE, HOURLY, MAX_BODY = 100, 5000, 65536
@@ -42,7 +42,7 @@ class Repository(Shape):
 class Api:
     """Paths follow `/repos/owner/name`."""
 
-    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self.project, self.spent, self._memory = project, 0.0, memory
         self.transport = Transport("GitHub", api_url, token, memory, "Bearer")
         # The token, as a message names it.

@@ -11,7 +11,7 @@ from loops.trackers.errors import TrackerError
 from loops.trackers.github.client import INSIDERS, MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.github.permissions import Writers
 from loops.trackers.http import Shape, Time
-from loops.trackers.interface import Blocker, Item, Memory
+from loops.trackers.interface import Blocker, CredentialCache, Item
 
 GONE = (*MOVED, 404, 410)
 MARKER = re.compile(r"<!-- looptower:[\w-]+ -->")
@@ -86,7 +86,7 @@ class _Comment(_Thing):
 
 
 class Issues:
-    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._api = Api(api_url, project, token, memory)
         self._writers = Writers(self._api, memory)
 

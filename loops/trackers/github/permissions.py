@@ -8,7 +8,7 @@ import time
 from loops.trackers.errors import RateLimited, TrackerError
 from loops.trackers.github.client import Api, Declined, segment
 from loops.trackers.http import Shape
-from loops.trackers.interface import Memory
+from loops.trackers.interface import CredentialCache
 
 # One list asks about at most this many authors, and takes an answer that is up to this many seconds old.
 MOST_ASKED_PER_LIST, REMEMBERED_SECONDS = 20, 3600
@@ -32,7 +32,7 @@ def may_write(api: Api, login: str) -> bool | None:
 class Writers:
     """Tells which authors of issues may write. A failure to find out counts as no, and is never remembered."""
 
-    def __init__(self, api: Api, memory: Memory) -> None:
+    def __init__(self, api: Api, memory: CredentialCache) -> None:
         self._api, self._memory = api, memory
         self._asked: dict[str, bool] = {}
 

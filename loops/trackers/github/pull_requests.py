@@ -8,7 +8,7 @@ from itertools import chain, islice
 from loops.trackers.github import permissions
 from loops.trackers.github.client import MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.http import Shape
-from loops.trackers.interface import JobLog, LineComment, Memory, Pull, Requests, Review, Run
+from loops.trackers.interface import CredentialCache, JobLog, LineComment, Pull, Requests, Review, WorkflowRun
 
 MAX_TITLE, MAX_DESCRIPTION, MAX_JOBS, MAX_TAIL = 256, 140, 5, 4000
 # More than a tail is kept until it has been redacted, so that no secret is cut in two before.
@@ -87,7 +87,7 @@ class _Run(Shape):
 
 
 class Forge:
-    def __init__(self, api_url: str, project: str, token: str, memory: Memory) -> None:
+    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._api = Api(api_url, project, token, memory)
 
     @property
@@ -159,10 +159,10 @@ class Forge:
         status = {"state": "success", "context": context, "description": description[:MAX_DESCRIPTION]}
         self._api.write("POST", f"/statuses/{segment(commit)}", status | ({"target_url": url} if url else {}))
 
-    def run(self, run_id: int) -> Run:
+    def run(self, run_id: int) -> WorkflowRun:
         run = self._api.get(f"/actions/runs/{run_id}", _Run)
         actor = run.actor or _User(login="")
-        return Run(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
+        return WorkflowRun(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
 
     def failed_jobs(self, run_id: int) -> list[JobLog]:
         jobs = self._api.each(f"/actions/runs/{segment(str(run_id))}/jobs", _Job, under="jobs")

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import leases, queue_eligibility
-from loops.engine.leases import Hold
+from loops.engine.leases import Lease
 from loops.errors import Problem, Refused
 from loops.goals import tracker_sync
 from loops.installation import connections, secrets
@@ -28,14 +28,18 @@ FOR_LISTS, FOR_ITEMS = 0.5, 0.25
 MOST_DEPARTURES = 50
 
 
-def poll(hold: Hold[Poll]) -> None:
-    trigger = hold.row.trigger
+def poll(lease: Lease[Poll]) -> None:
+    trigger = lease.row.trigger
     spec = trigger.loop.revision.definition.trigger(trigger.name)
-    if not (spec and spec.queue) and _has_ended(hold):
+    if not (spec and spec.queue) and _has_ended(lease):
         return
-    sharing, wait, failure = Poll.objects.filter(step=Poll.POLL, secret=hold.row.secret).count(), _interval(trigger), ""
+    sharing, wait, failure = (
+        Poll.objects.filter(step=Poll.POLL, secret=lease.row.secret).count(),
+        _interval(trigger),
+        "",
+    )
     try:
-        spent = _take_turn(hold, spec, sharing) if spec and spec.queue else 0.0
+        spent = _take_turn(lease, spec, sharing) if spec and spec.queue else 0.0
         # Goals from before the trigger was removed, or named another tracker, keep the scope that they were taken in.
         for former in {each.spec.source: each.spec for each in _open(trigger) if each.spec != spec}.values():
             queue = connections.queue(former)
@@ -46,24 +50,24 @@ def poll(hold: Hold[Poll]) -> None:
         wait, failure = max(wait, leases.seconds_until(limit)), str(limit)
         _record(trigger, Skip("rate_limit", failure))
     except Problem as problem:
-        give_up(hold, secrets.redact(str(problem)))
+        give_up(lease, secrets.redact(str(problem)))
         return
-    hold.repeat(wait, failure=failure)
+    lease.repeat(wait, failure=failure)
 
 
-def give_up(hold: Hold[Poll], detail: str) -> None:
+def give_up(lease: Lease[Poll], detail: str) -> None:
     """Only of this turn. A failed poll says nothing about any item, so no goal is touched."""
-    trigger = hold.row.trigger
+    trigger = lease.row.trigger
     _record(trigger, Skip("failed_poll", detail))
-    hold.repeat(_interval(trigger), failure=detail)
+    lease.repeat(_interval(trigger), failure=detail)
 
 
-def _take_turn(hold: Hold[Poll], spec: Spec, sharing: int) -> float:
+def _take_turn(lease: Lease[Poll], spec: Spec, sharing: int) -> float:
     """Returns the share of the quota that went on single items."""
-    trigger, queue = hold.row.trigger, connections.queue(spec)
+    trigger, queue = lease.row.trigger, connections.queue(spec)
     _follow(trigger, spec, queue)
-    if hold.row.list_due_at <= timezone.now():
-        _list(hold, spec, sharing)
+    if lease.row.list_due_at <= timezone.now():
+        _list(lease, spec, sharing)
     _note_departures(trigger, spec, queue)
     try:
         queue_dispatch.fill_room(trigger, spec, queue)
@@ -73,11 +77,11 @@ def _take_turn(hold: Hold[Poll], spec: Spec, sharing: int) -> float:
 
 
 @transaction.atomic
-def _has_ended(hold: Hold[Poll]) -> bool:
+def _has_ended(lease: Lease[Poll]) -> bool:
     """Ends a removed trigger's poll once it has no open goal. A goal that is reopened starts it again."""
     Installation.lock()
-    if is_idle := not _open(hold.row.trigger).exists():
-        hold.advance("", failure="")
+    if is_idle := not _open(lease.row.trigger).exists():
+        lease.advance("", failure="")
     return is_idle
 
 
@@ -98,15 +102,15 @@ def _follow(trigger: Trigger, spec: Spec, queue: Queue) -> None:
                 tracker_sync.follow(ticket.goal_id, item)
 
 
-def _list(hold: Hold[Poll], spec: Spec, sharing: int) -> None:
+def _list(lease: Lease[Poll], spec: Spec, sharing: int) -> None:
     queue, started = connections.queue(spec), timezone.now()
     try:
         items = queue.items(spec.labels, spec.wanted_states)
     finally:
-        hold.mine.update(list_due_at=started + timedelta(hours=queue.spent * sharing / FOR_LISTS))
-    with hold.writing():
-        queue_eligibility.keep(hold.row.trigger, spec, items)
-        hold.mine.update(listed_at=started)
+        lease.mine.update(list_due_at=started + timedelta(hours=queue.spent * sharing / FOR_LISTS))
+    with lease.writing():
+        queue_eligibility.keep(lease.row.trigger, spec, items)
+        lease.mine.update(listed_at=started)
 
 
 def _note_departures(trigger: Trigger, spec: Spec, queue: Queue) -> None:

@@ -6,14 +6,14 @@ from django.db import transaction
 
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import outbox, queue_eligibility, template_variables
-from loops.engine.queue_eligibility import READY, Standing
+from loops.engine.queue_eligibility import READY, Eligibility
 from loops.errors import Invalid, Refused
 from loops.goals import goal_actions, tracker_sync
 from loops.installation import audit_log, connections
 from loops.models import Firing, Goal, Installation, Loop, Ticket, Trigger
 from loops.models.queue import ITEM
 from loops.preflight.gates import examine
-from loops.preflight.report import Report
+from loops.preflight.report import PreflightReport
 from loops.text import accept, clip, listed
 from loops.trackers import scope
 from loops.trackers.interface import Item, Queue
@@ -43,7 +43,7 @@ def fill_room(trigger: Trigger, spec: Spec, queue: Queue) -> None:
             firings.require_allowed(current)
             if current.latest_id != loop.latest_id or not queue_eligibility.room(loop, spec)[0]:
                 return
-            [standing] = queue_eligibility.of(trigger, spec, [standing.item])
+            [standing] = queue_eligibility.judge_items(trigger, spec, [standing.item])
             if standing.code == READY and not _take_up_again(trigger, spec, standing, audit_log.TRACKER):
                 by, why = f"trigger {spec.name}", f"Taken from {spec.name}."
                 _record(trigger, _start(trigger, spec, standing.item, report, by=by, why=why))
@@ -71,7 +71,7 @@ def dispatch(
         Installation.lock()
         if earlier := goal_actions.started_by(loop, key):
             return earlier
-        [standing] = queue_eligibility.of(trigger, spec, [item])
+        [standing] = queue_eligibility.judge_items(trigger, spec, [item])
         if standing.code not in (READY, *(queue_eligibility.NEEDS_ASKING if typed else ())):
             raise Refused(f"{item.identifier} cannot be taken. {standing.reason}")
         taken_up = None if typed or key or base else _take_up_again(trigger, spec, standing, by)
@@ -91,7 +91,7 @@ def _next(loop: Loop) -> tuple[Trigger, Spec, Item]:
     passed_over = Counter[str]()
     for spec in loop.revision.definition.queues:
         trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
-        listing = queue_eligibility.of(trigger, spec, queue.items(spec.labels, spec.wanted_states))
+        listing = queue_eligibility.judge_items(trigger, spec, queue.items(spec.labels, spec.wanted_states))
         passed_over.update(each.code for each in listing if each.code != READY)
         for standing in queue_eligibility.reread(trigger, spec, queue, listing):
             if standing.code == READY:
@@ -103,7 +103,7 @@ def _next(loop: Loop) -> tuple[Trigger, Spec, Item]:
     raise Refused(f"No item of {loop.name} is ready: {counts}. To see each: looptower preflight {loop.name}")
 
 
-def _take_up_again(trigger: Trigger, spec: Spec, standing: Standing, by: str) -> Goal | None:
+def _take_up_again(trigger: Trigger, spec: Spec, standing: Eligibility, by: str) -> Goal | None:
     """An item whose last goal still has a pull request or an inbox item goes on in that goal."""
     last = trigger.loop.goals.filter(pk=standing.goal_id).first() if standing.goal_id else None
     if last and (last.open_pull_request or last.escalations.filter(closed_at=None).exists()):
@@ -113,7 +113,9 @@ def _take_up_again(trigger: Trigger, spec: Spec, standing: Standing, by: str) ->
     return None
 
 
-def _start(trigger: Trigger, spec: Spec, item: Item, report: Report, *, by: str, why: str, key: str = "") -> Goal:
+def _start(
+    trigger: Trigger, spec: Spec, item: Item, report: PreflightReport, *, by: str, why: str, key: str = ""
+) -> Goal:
     text, issue = item.text or item.identifier, scope.issue_of(spec, item.id)
     goal = goal_actions.start(trigger.loop, text, report, by=by, why=why, key=key, issue=issue)
     Ticket.objects.create(

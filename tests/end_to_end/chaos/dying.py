@@ -71,15 +71,15 @@ def watch(marks):
         vars(self).pop("boundary", None)
         real_rollback(self)
 
-    def step_left(hold, to):
-        connection.sequence = getattr(hold.row, "sequence", 0)
-        return f"review-{to}" if hold.row.step == "review" else hold.row.step
+    def step_left(lease, to):
+        connection.sequence = getattr(lease.row, "sequence", 0)
+        return f"review-{to}" if lease.row.step == "review" else lease.row.step
 
     BaseDatabaseWrapper.commit, BaseDatabaseWrapper.rollback = commit, rollback
     announce(claim, "_open_iteration", lambda *_: "claim")
     announce(executions, "start", lambda _hold, execution, _job: f"start-{execution.role}")
     announce(run_monitor, "_record_end", lambda run, _result: "reviewing" if run["check_name"] else "run")
-    announce(leases.Hold, "advance", step_left)
+    announce(leases.Lease, "advance", step_left)
     announce(settle, "_move_on", lambda *_: "settle")
     announce(publish, "_complete", lambda *_: "publish")
 

@@ -48,7 +48,7 @@ def play(tmp_path):
     ],
 )
 def test_a_known_agent_gets_the_arguments_that_its_command_lacks(given, model, added):
-    assert known_agents.of(given.split()).command(given.split(), model) == f"{given} {added}".split()
+    assert known_agents.agent_for(given.split()).command(given.split(), model) == f"{given} {added}".split()
 
 
 @pytest.mark.parametrize(

@@ -146,5 +146,5 @@ def test_each_harness_says_what_it_takes(kind, program, takes):
 
 
 def test_an_agent_whose_file_tools_keep_to_the_checkout_is_told_of_the_folders():
-    command = known_agents.of(["qwen"]).command(["qwen"], "", Context("/exchange", "/skills").folders)
+    command = known_agents.agent_for(["qwen"]).command(["qwen"], "", Context("/exchange", "/skills").folders)
     assert command[-2:] == ["--include-directories=/exchange", "--include-directories=/skills"]

@@ -82,7 +82,7 @@ def test_a_nursery_that_died_or_stalled_is_replaced(checkout, monkeypatch, numbe
     stalled, start = forkserver._current, forkserver._Nursery.start
 
     def start_with_little_patience(one, *arguments):
-        monkeypatch.setattr(forkserver, "PATIENCE", 0.2 if one is stalled else 60)
+        monkeypatch.setattr(forkserver, "REPLY_TIMEOUT_SECONDS", 0.2 if one is stalled else 60)
         return start(one, *arguments)
 
     monkeypatch.setattr(forkserver._Nursery, "start", start_with_little_patience)

@@ -9,7 +9,7 @@ import pytest
 
 from harnesses.pricing import estimates, price_table
 from harnesses.pricing.estimates import Charge, Estimator
-from harnesses.protocol.job import Caps, Cause, Status, Surroundings, Usage
+from harnesses.protocol.job import Caps, Cause, SandboxSpec, Status, Usage
 from tests.harnesses.runner.test_spend import endless, line
 from tests.harnesses.support import wait_for
 
@@ -61,7 +61,7 @@ def test_each_line_without_a_cost_is_priced_as_one_request(execution, lines, est
 
 @pytest.mark.parametrize("sandboxed", [False, True])
 def test_the_cap_acts_on_the_estimate_and_the_agent_waits_for_the_rates(execution, request, sandboxed):
-    around = request.getfixturevalue("boxed") if sandboxed else Surroundings()
+    around = request.getfixturevalue("boxed") if sandboxed else SandboxSpec()
     command = endless(0.1, input_tokens=100_000, model=MODEL)
     result = execution(command=command, caps=Caps(60, 60, cost=600_000), surroundings=around).start().result()
     assert result.detail == "The run reached its cost limit of $0.60, by estimate."

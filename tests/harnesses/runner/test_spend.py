@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from harnesses.protocol.job import Caps, Cause, Services, Status, Surroundings, Usage
+from harnesses.protocol.job import Caps, Cause, SandboxSpec, Services, Status, Usage
 from harnesses.runner.spend_cap import SpendCap
 
 
@@ -29,7 +29,7 @@ while True:
 
 @pytest.mark.parametrize("where", ["plain", "services", "boxed"])
 def test_an_endless_agent_is_stopped_within_a_report_and_all_it_reported_is_kept(execution, checkout, request, where):
-    around = Surroundings(services=Services("true", 60) if where == "services" else None)
+    around = SandboxSpec(services=Services("true", 60) if where == "services" else None)
     around = request.getfixturevalue("boxed") if where == "boxed" else around
     caps = Caps(60, 60, cost=450_000)
     run = execution(command=endless(0.15, input_tokens=1, cost=0.1), caps=caps, surroundings=around).start()

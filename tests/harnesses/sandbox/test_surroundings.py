@@ -15,7 +15,7 @@ import pytest
 from harnesses import control
 from harnesses.process import ports
 from harnesses.protocol import run_folder
-from harnesses.protocol.job import Cause, Services, Status, Surroundings
+from harnesses.protocol.job import Cause, SandboxSpec, Services, Status
 from tests.harnesses.support import wait_for
 from tests.support import needs
 from tests.support.repos import write
@@ -25,7 +25,7 @@ from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
 @pytest.fixture(params=["bubblewrap", "none"])
 def around(request, tmp_path):
     private = tmp_path / ("a long name " * 9) / "private"
-    base = request.getfixturevalue("boxed") if request.param == "bubblewrap" else Surroundings()
+    base = request.getfixturevalue("boxed") if request.param == "bubblewrap" else SandboxSpec()
     return replace(base, private=str(private))
 
 

@@ -5,22 +5,22 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.checks.baseline import Baseline
-from loops.checks.judge import Run
+from loops.checks.judge import CommandRun
 from loops.checks.junit import Case
-from loops.checks.reruns import MOST_RUNS, Trial
+from loops.checks.reruns import MOST_RUNS, CheckRuns
 from loops.definitions.schema import Check
 
 CHECK = Check(name="a", run="a", junit="a.xml")
 STATUSES = {"+": "passed", "-": "failed", "~": "skipped", "!": "unloadable", "?": "flaky"}
-TIMED_OUT, NOT_SET_UP = Run(None), Run(1, could_not_run=True, is_unprepared=True)
+TIMED_OUT, NOT_SET_UP = CommandRun(None), CommandRun(1, could_not_run=True, is_unprepared=True)
 
 
 def run(words):
     """Tests such as +a (passed), -b (failed), ~c (skipped), !m (not loaded) and ?d (passed on a retry)."""
-    if isinstance(words, Run):
+    if isinstance(words, CommandRun):
         return words
     cases = {test[1:].replace("_", " "): Case(STATUSES[test[0]]) for test in words.split()}
-    return Run(int(any(case.status in ("failed", "unloadable") for case in cases.values())), cases=cases)
+    return CommandRun(int(any(case.status in ("failed", "unloadable") for case in cases.values())), cases=cases)
 
 
 def base(*runs, **known):
@@ -113,8 +113,8 @@ def test_changing_ids_hide_no_lost_case(results, dropped):
     ],
 )
 def test_without_a_report_a_base_that_never_passes_is_not_unsteady_for_its_wording(at_base, on_work, status):
-    baseline = Baseline(Check(name="a", run="a"), [Run(1, output=each) for each in at_base])
-    assert Trial(baseline, [Run(1, output=each) for each in on_work], runs_before_base=1).status == status
+    baseline = Baseline(Check(name="a", run="a"), [CommandRun(1, output=each) for each in at_base])
+    assert CheckRuns(baseline, [CommandRun(1, output=each) for each in on_work], runs_before_base=1).status == status
 
 
 outcomes = st.sampled_from(["+a +b", "-a +b", "+a -b", "+a", TIMED_OUT, NOT_SET_UP]).map(run)
@@ -123,7 +123,7 @@ outcomes = st.sampled_from(["+a +b", "-a +b", "+a -b", "+a", TIMED_OUT, NOT_SET_
 @given(st.lists(outcomes, min_size=20, max_size=20), st.frozensets(st.sampled_from("ab")))
 def test_doubt_ends_and_a_new_failure_is_never_blamed_on_one_run(results, known_flaky):
     baseline, runs, before_base = base("+a +b", known_flaky=known_flaky), [results.pop()], 0
-    while doubt := (trial := Trial(baseline, runs, runs_before_base=before_base)).doubt:
+    while doubt := (trial := CheckRuns(baseline, runs, runs_before_base=before_base)).doubt:
         if doubt.at_base:
             assert before_base < len(runs)
             before_base = len(runs)

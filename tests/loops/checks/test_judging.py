@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from loops.checks import reviewer_prompt
 from loops.checks.compare_tests import compare
-from loops.checks.judge import Run, judge
+from loops.checks.judge import CommandRun, judge
 from loops.checks.junit import Case
 from loops.definitions.schema import Check
 
@@ -15,7 +15,7 @@ STRICT, TOLERANT = Check(name="a", run="a"), Check(name="a", run="a", tolerate_e
 def run(words):
     """An exit code, then tests such as +a (passed), -b (failed), ~c (skipped) and !m (could not be loaded)."""
     code, *tests = words.split()
-    return Run(int(code), cases={test[1:]: Case(STATUSES[test[0]]) for test in tests})
+    return CommandRun(int(code), cases={test[1:]: Case(STATUSES[test[0]]) for test in tests})
 
 
 @pytest.mark.parametrize(
@@ -57,29 +57,32 @@ def test_the_report_and_the_exit_code_must_both_pass(check, base, now, status):
     ("output", "status"), [("a: unused", "passed"), ("a: unused\nc: typo", "failed"), ("", "failed")]
 )
 def test_without_a_report_only_lines_from_the_base_are_tolerated(output, status):
-    assert judge(TOLERANT, Run(1, output=output), Run(1, output="a: unused\nb: unused"), strict=True).status == status
+    assert (
+        judge(TOLERANT, CommandRun(1, output=output), CommandRun(1, output="a: unused\nb: unused"), strict=True).status
+        == status
+    )
 
 
 def test_output_that_was_not_kept_whole_is_not_tolerated():
-    shortened = Run(1, output="a: unused\n[300,000 bytes left out]\nb: unused")
+    shortened = CommandRun(1, output="a: unused\n[300,000 bytes left out]\nb: unused")
     assert judge(TOLERANT, shortened, shortened, strict=True).status == "error"
 
 
 def test_a_module_whose_tests_may_be_deselected_is_not_lost():
-    now = Run(0, output="1 passed, 2 deselected", cases=run("0 +test_a::a").cases)
+    now = CommandRun(0, output="1 passed, 2 deselected", cases=run("0 +test_a::a").cases)
     assert judge(STRICT, now, run("2 !test_a !test_slow"), strict=True).status == "passed"
 
 
 def test_a_check_that_cannot_run_is_an_error_only_if_it_could_not_at_the_base():
-    broken = Run(127, could_not_run=True)
-    assert [judge(STRICT, broken, base, strict=True).status for base in (broken, Run(1))] == ["error", "failed"]
+    broken = CommandRun(127, could_not_run=True)
+    assert [judge(STRICT, broken, base, strict=True).status for base in (broken, CommandRun(1))] == ["error", "failed"]
 
 
 def test_fewer_failing_tests_is_progress_and_other_output_is_not():
     base = run("1 -a -b")
     prints = [
         judge(STRICT, each, base, strict=True).fingerprint
-        for each in (base, Run(1, "", "x", cases=base.cases), run("1 +a -b"))
+        for each in (base, CommandRun(1, "", "x", cases=base.cases), run("1 +a -b"))
     ]
     assert prints[0] == prints[1] != prints[2]
 
@@ -92,7 +95,7 @@ def test_a_pass_loses_no_test_and_breaks_none(base, now, check, code):
     tests = compare(base, now)
     groups = [tests.new, tests.already_failing, tests.fixed, tests.missing, tests.skipped, tests.added]
     assert sum(map(len, groups)) == len(set().union(*groups))
-    if judge(check, Run(code, cases=now), Run(1, cases=base), strict=True).status == "passed":
+    if judge(check, CommandRun(code, cases=now), CommandRun(1, cases=base), strict=True).status == "passed":
         for test, case in base.items():
             if case.status in ("passed", "failed"):
                 assert now[test].status == "passed" or (

@@ -9,7 +9,7 @@ from loops.checks.junit import Case
 from loops.checks.protected import defaults
 from loops.checks.protected.classify import protected_changes
 from loops.definitions.schema import Definition
-from loops.git.objects import FILE, SYMLINK, Entry
+from loops.git.objects import FILE, SYMLINK, TreeEntry
 from tests.support.needs import ROOT
 
 
@@ -19,7 +19,7 @@ class Trees:
     def __init__(self, base, edits):
         self.before, self.after = (
             {
-                path: Entry(SYMLINK if text.startswith("->") else FILE, text, len(text))
+                path: TreeEntry(SYMLINK if text.startswith("->") else FILE, text, len(text))
                 for path, text in files.items()
                 if text is not None
             }

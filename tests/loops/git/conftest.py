@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.mirror.mirror import Mirror
 from loops.git.workspace.workspace import Workspace
 from tests.support.repos import make_repo
@@ -17,7 +17,7 @@ class Project:
         self.folder, self.repository = folder, repository
         self.mirror = Mirror(folder / "mirrors", str(repository))
         commit = self.mirror.pin("main")
-        self.base = Work(commit, commit)
+        self.base = CommitBundle(commit, commit)
         self.workspace = Workspace(folder / "goal", self.mirror)
         self.checkout = self.workspace.checkout
         self.workspace.create(self.base, set_up=setup and (lambda: setup(self.checkout)))

@@ -4,7 +4,7 @@ import pytest
 
 from loops.git import checkouts
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.mirror.mirror import Mirror
 from loops.git.remove_tree import remove_tree
 from tests.support.repos import commit, git, make_repo, write
@@ -21,7 +21,7 @@ def check_out(tmp_path, source):
         mirror = Mirror(tmp_path / "mirrors", str(source))
         mirror.base_ref = ref
         base = mirror.pin(ref)
-        return clean_checkout(tmp_path / name, mirror, Work(base, base))
+        return clean_checkout(tmp_path / name, mirror, CommitBundle(base, base))
 
     return check_out
 
@@ -123,7 +123,7 @@ def test_a_shallow_repository_that_was_deepened_gives_whole_checkouts(tmp_path, 
     mirror = Mirror(tmp_path / "mirrors", str(tmp_path / "shallow"))
     for name in ("before", "after"):
         base = mirror.pin("main")
-        checkout = clean_checkout(tmp_path / name, mirror, Work(base, base))
+        checkout = clean_checkout(tmp_path / name, mirror, CommitBundle(base, base))
         assert git(checkout, "fsck") == ""
         git(tmp_path / "shallow", "fetch", "-q", "--deepen=5", "--tags")
         commit(tmp_path / "shallow", {"a": name})

@@ -8,7 +8,7 @@ import pytest
 
 from loops.errors import Problem
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.errors import Unreachable
 from loops.git.mirror.mirror import Mirror
 from loops.git.remove_tree import remove_tree
@@ -54,11 +54,11 @@ def test_damage_that_changes_no_size_or_time_is_repaired_by_the_next_try(start, 
 def test_a_history_is_not_rebuilt_from_a_damaged_pack_that_it_shared(start, source):
     project = start(source)
     later = commit(source, {"c": "3"})
-    clean_checkout(project.folder / "later", project.mirror, Work(later, later))
+    clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later))
     damage.to_objects(project.mirror.root, damage.rot, f"*.histories/{project.base.commit}")
     with pytest.raises(Problem, match="is fetched again at the next try"):
-        clean_checkout(project.folder / "later", project.mirror, Work(later, later))
-    git(clean_checkout(project.folder / "later", project.mirror, Work(later, later)), "fsck")
+        clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later))
+    git(clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later)), "fsck")
 
 
 @pytest.mark.parametrize("name", ["HEAD", "config", "refs/pins/*", "refs/tags/v1", "."])
@@ -88,8 +88,10 @@ def test_a_whole_base_that_the_repository_has_lost_stays_pinned(tmp_path, packed
         damage.scramble(next(mirror.path.glob("objects/pack/*.pack")))
     else:
         damage.delete(mirror.path / "objects" / blob[:2] / blob[2:])
-    assert (clean_checkout(tmp_path / "new", mirror, Work(new, new)) / "large").stat().st_size == 100_000
-    assert (clean_checkout(tmp_path / "old", mirror, Work(old, old)) / "a").read_text() == "only in the old base"
+    assert (clean_checkout(tmp_path / "new", mirror, CommitBundle(new, new)) / "large").stat().st_size == 100_000
+    assert (
+        clean_checkout(tmp_path / "old", mirror, CommitBundle(old, old)) / "a"
+    ).read_text() == "only in the old base"
 
 
 def test_a_base_is_saved_from_its_own_history_when_the_repository_is_gone(start):

@@ -7,7 +7,7 @@ import pytest
 
 from loops.git import patches
 from loops.git.checkouts import clean_checkout
-from loops.git.commits import Work
+from loops.git.commits import CommitBundle
 from loops.git.mirror.mirror import Mirror
 from tests.support.repos import git, make_repo
 
@@ -30,8 +30,8 @@ def apply(tmp_path):
     make_repo(tmp_path / "repo", {"a.txt": "a\n", "kept.txt": "kept\n"})
     mirror = Mirror(tmp_path / "mirrors", str(tmp_path / "repo"))
     base = mirror.pin(git(tmp_path / "repo", "rev-parse", "HEAD"))
-    checkout = clean_checkout(tmp_path / "checkout", mirror, Work(base, base))
-    return lambda patch: patches.apply(mirror, Work(base, base), patch.encode(), checkout)
+    checkout = clean_checkout(tmp_path / "checkout", mirror, CommitBundle(base, base))
+    return lambda patch: patches.apply(mirror, CommitBundle(base, base), patch.encode(), checkout)
 
 
 @pytest.mark.parametrize(

@@ -103,7 +103,7 @@ def test_a_missing_worker_is_told_once_for_each_absence(tower, chat, settings):
     for _ in range(2):
         for _ in range(outgoing.TICKS_MISSING + 3):
             outgoing.about_workers()
-        verify = heartbeats.Pulse("verify")
+        verify = heartbeats.HeartbeatWriter("verify")
         outgoing.about_workers()
         verify.end()
     assert [notice.text.startswith("The verify worker is not") for notice in Notice.objects.all()] == [True, True]

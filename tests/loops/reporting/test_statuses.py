@@ -78,7 +78,7 @@ def test_the_headline_of_a_failed_queue_gate_says_what_a_dispatch_does(
     github.loop(level="manual", queue={"project": "acme/no-such-project"}, **keys)
     if has_workers:
         heartbeats.record_tick()
-        verify = heartbeats.Pulse("verify")
+        verify = heartbeats.HeartbeatWriter("verify")
     api = tower.api("operator")
     report = api.post("/api/loops/fix/preflight").json()
     assert "failed" in [gate["status"] for gate in report["gates"] if gate["name"] == "queue"]

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from harnesses.launch import shell_command
-from harnesses.protocol.job import Surroundings
+from harnesses.protocol.job import SandboxSpec
 from harnesses.sandbox import bubblewrap as sandbox
 from tests.support.repos import write
 
@@ -15,7 +15,7 @@ def test_a_script_finds_its_temporary_paths_unless_they_are_masked_or_a_run_wrot
         write(root, {f"{each}/file": f"saw-{each}\n" for each in ("tool", "masked", "a", "b")})
         scripts = {"own/run.sh": "tool masked", "checkout/run.sh": "a", "state/run.sh": "b"}
         write(root, {path: "".join(f"cat {root}/{e}/file\n" for e in names.split()) for path, names in scripts.items()})
-        surroundings = Surroundings(
+        surroundings = SandboxSpec(
             f"{root}/private",
             sandbox=list(sandbox.probe().command),
             masked=[f"{root}/masked"],

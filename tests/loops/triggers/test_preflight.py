@@ -14,7 +14,7 @@ from tests.support.tower import FIX
 
 @pytest.fixture
 def api(tower):
-    verify = heartbeats.Pulse("verify")
+    verify = heartbeats.HeartbeatWriter("verify")
     heartbeats.record_tick()
     yield tower.api("operator")
     verify.end()

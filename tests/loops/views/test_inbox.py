@@ -28,7 +28,7 @@ def test_new_items_reload_an_empty_inbox_and_are_only_announced_in_a_full_one(to
 
 def test_a_banner_names_the_missing_processes_until_they_are_back(operator):
     assert "The verify worker and scheduler are not running." in words(operator.get("/"))
-    pulse = heartbeats.Pulse("verify")
+    pulse = heartbeats.HeartbeatWriter("verify")
     heartbeats.record_tick()
     assert "not running" not in words(operator.get("/status/"))
     pulse.end()

@@ -68,7 +68,7 @@ def test_each_iteration_has_its_own_changes_and_its_bar(tower, operator):
     assert lines("") == ["r41", "a42", "ax"]
     last = goal.iterations.last()
     assert b"-40\n+42" in operator.get(f"/artifacts/{last.artifact_id}/patch/?delta={last.id}").content
-    drawn = goal_trend.of(goal)
+    drawn = goal_trend.build_plots(goal)
     assert [bar.value for bar in drawn.failing] == [1, 1, 0]
     assert [(bar.value, bar.height) for bar in drawn.cost] == [(0.5, 100), (None, 0), (0.25, 50)]
 

@@ -20,7 +20,7 @@ TRY = "/loops/fix/triggers/try/"
 
 @pytest.fixture(autouse=True)
 def no_wait_for_a_worker(monkeypatch):
-    monkeypatch.setattr(hooks, "PATIENCE", 0)
+    monkeypatch.setattr(hooks, "OUTCOME_WAIT_SECONDS", 0)
 
 
 def test_a_schedule_shows_five_times_in_its_zone_from_the_stored_one(tower, operator):

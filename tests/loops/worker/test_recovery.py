@@ -61,7 +61,7 @@ def another_host(tower, settings):
     settings.HOME, settings.HOST, tower.pulse, tower.worker = first
 
 
-def ticks(tower, count=lost_hosts.PATIENCE + 2):
+def ticks(tower, count=lost_hosts.TICKS_BEFORE_LOST + 2):
     for _ in range(count):
         lost_hosts.look_for_lost_hosts()
         tower.turn()

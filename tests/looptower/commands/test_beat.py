@@ -34,7 +34,7 @@ def test_ticks_do_not_pile_up_while_no_worker_runs(ticks_over):
 
 
 def test_ticks_go_on_after_the_clock_is_set_back(ticks_over):
-    worker = heartbeats.Pulse("verify")
+    worker = heartbeats.HeartbeatWriter("verify")
     assert ticks_over(5) == 5
     assert ticks_over(5, after=timedelta(hours=-1)) >= 5
     worker.end()

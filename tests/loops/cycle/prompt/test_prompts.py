@@ -115,7 +115,7 @@ def test_only_the_goal_can_make_a_prompt_grow():
         values["goal"]["text"] = goal
         many = range(100 * times)
         failures = [brief.Failure(f"check-{each}", long, long, long, [long] * 9) for each in many]
-        given = assemble.Given(
+        given = assemble.PromptInputs(
             guides={f"guide-{each}.md": long for each in range(50)},
             skills={f"skill-{each}": "x" * 300 for each in range(50)},
             memory="m" * MAX_MEMORY,

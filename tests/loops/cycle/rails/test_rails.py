@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from harnesses import control
-from harnesses.runner.loop_detector import Supervisor
+from harnesses.runner.loop_detector import LoopDetector
 from loops.engine import executions
 from loops.errors import Refused
 from loops.goals import goal_actions, inbox
@@ -213,7 +213,7 @@ def test_the_supervisor_ends_a_circle_and_the_fallback_gets_its_diagnosis(tower,
     first = tower.receipts(goal)[0]
     assert (first["execution"]["status"], first["execution"]["cause"]) == ("limited", "circling")
     assert first["handover"] == "scripted"
-    from_the_log = Supervisor(4)
+    from_the_log = LoopDetector(4)
     for event in events.after(first["iteration"]["id"]):
         from_the_log.see(event.kind, event.data)
     assert "date +%T.%N` 4 times" in from_the_log.diagnosis

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from harnesses.protocol import tool_calls
-from harnesses.runner.loop_detector import Supervisor
+from harnesses.runner.loop_detector import LoopDetector
 from harnesses.text import shell_commands
 from loops.cycle.rails import diff_rules
 from loops.definitions.parser import DefinitionError, parse
@@ -76,7 +76,7 @@ def test_a_commands_folder_has_one_spelling(key, folder, before):
 
 
 def supervised(steps, limit=3):
-    supervisor = Supervisor(limit)
+    supervisor = LoopDetector(limit)
     for number, (command, result) in enumerate(steps):
         supervisor.see("tool_call", tool_calls.call(number, "Bash", {"description": number}, command=command))
         supervisor.see("tool_result", {"id": str(number), "text": result})

@@ -17,7 +17,7 @@ LOG = "".join(f"2027-01-04T09:00:00.0000000Z {line}\n" for line in ["noise"] * 9
 
 
 def test_a_failed_run_gets_a_fix_on_its_branch_and_that_fix_starts_no_other(github, client, monkeypatch):
-    monkeypatch.setattr(hooks, "PATIENCE", 0)
+    monkeypatch.setattr(hooks, "OUTCOME_WAIT_SECONDS", 0)
     tower, main_tip = github.tower, github.git.tip()
     secrets.store("ci-hook", SECRET)
     github.apply(github.example("repair-ci"))
