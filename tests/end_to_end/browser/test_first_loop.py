@@ -21,6 +21,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.fixture
 def claude_on_path(tmp_path, monkeypatch):
+    """Ask for it before `tower`, whose worker records its PATH when it starts."""
     with ScriptedModel([Shell("echo 42 > answer.txt"), Text("Fixed it.")]) as model:
         wrapper = tmp_path / "bin" / "claude"
         wrapper.parent.mkdir()
@@ -31,7 +32,7 @@ def claude_on_path(tmp_path, monkeypatch):
         yield
 
 
-def test_an_empty_installation_leads_to_an_approved_goal_with_every_default(tower, page_of, claude_on_path, tmp_path):
+def test_an_empty_installation_leads_to_an_approved_goal_with_every_default(claude_on_path, tower, page_of, tmp_path):
     repo = make_repo(tmp_path / "shop", FILES | {"Makefile": "test:\n\tsh check.sh\n"})
     page = page_of("admin", "root")
     page.get_by_role("link", name="Add an agent").click()
