@@ -7,7 +7,7 @@ COPY --from=node /usr/local/bin/node /usr/local/bin/
 COPY --from=node /usr/local/include/node /usr/local/include/node
 COPY --from=node /usr/local/lib/node_modules/npm /usr/local/lib/node_modules/npm
 
-# Agent programs and the toolchains that your checks need, separated by spaces. See docs/deployment.md.
+# Agent programs and the toolchains that your checks need, separated by spaces. See docs/reference/deployment.md.
 ARG APT_PACKAGES=""
 ARG NPM_PACKAGES=""
 

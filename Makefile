@@ -31,7 +31,7 @@ bench: .venv/.dev
 	$(BIN)/python -m benchmarks.costs $(ARGS)
 
 docs: .venv/.runtime
-	$(BIN)/python -m docs.reference
+	$(BIN)/python -m docs.generate
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

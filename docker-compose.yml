@@ -1,4 +1,4 @@
-# Looptower as one service per process. It needs three secrets: see docs/deployment.md.
+# Looptower as one service per process. It needs three secrets: see docs/reference/deployment.md.
 
 x-looptower: &looptower
   build:

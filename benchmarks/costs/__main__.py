@@ -1,4 +1,4 @@
-"""Measures what supervision costs, and prints the table in docs/performance.md."""
+"""Measures what supervision costs, and prints the table in docs/reference/measurements.md."""
 
 import argparse
 import os

@@ -1,1 +1,1 @@
-"""Scripted agents that game a check, and honest ones, through Looptower and a shell loop. See docs/gallery.md."""
+"""Runs scripted agents that game a check, and honest ones, through Looptower and through a shell loop."""

@@ -1,4 +1,4 @@
-"""Reads the JUnit reports that a check wrote. docs/junit.md describes the results."""
+"""Reads the JUnit reports that a check wrote. docs/reference/junit.md describes the results."""
 
 from pathlib import Path
 

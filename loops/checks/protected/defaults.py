@@ -1,4 +1,4 @@
-"""What every loop protects, as gitignore patterns that match at any depth. docs/protected-paths.md lists them."""
+"""What every loop protects, as gitignore patterns that match at any depth."""
 
 import sys
 

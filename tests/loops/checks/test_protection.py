@@ -412,7 +412,7 @@ def test_no_command_or_manifest_lifts_the_protection_of_a_test(run, text):
 
 
 def test_the_manual_lists_every_default():
-    manual = (ROOT / "docs" / "protected-paths.md").read_text()
+    manual = (ROOT / "docs/reference/protected-paths.md").read_text()
     listed = [*defaults.RUNNERS, *defaults.CI, *defaults.INSTRUCTIONS, *" ".join(defaults.OF_TOOLS.values()).split()]
     listed += defaults.TEST_SUPPORT
     endings = [*defaults.SCRIPT.split(), *defaults.C_SOURCE.split()]

@@ -7,13 +7,13 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from docs import reference
+from docs import generate
 from loops.definitions.json_schema import MEANINGS, json_schema, keys
 from loops.definitions.parser import parse, read
 from looptower import cli
 from tests.support.needs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 EXAMPLES = sorted((ROOT / "examples").glob("*.md"))
 LEAST = {"name": "a", "repository": "https://github.com/a/b", "harness": "a", "checks": "[{name: a, run: a}]"}
 
@@ -52,7 +52,7 @@ def test_the_manuals_commands_are_understood(line):
 
 
 def test_the_reference_and_the_schema_are_those_of_the_code():
-    assert [path.name for path, text in reference.files().items() if path.read_text() != text] == [], "run `make docs`"
+    assert [path.name for path, text in generate.files().items() if path.read_text() != text] == [], "run `make docs`"
     assert MEANINGS.keys() <= {key for key, _, _ in keys(json_schema())}
 
 

@@ -60,7 +60,7 @@ def tables(schema: Schema) -> str:
 
 
 def files() -> dict[Path, str]:
-    schema, page = json_schema(), DOCS / "loop-md.md"
+    schema, page = json_schema(), DOCS / "reference" / "loop-md.md"
     text = re.sub(
         r"(?s)(<!-- make docs -->\n).*?(\n<!-- end -->)", lambda at: at[1] + tables(schema) + at[2], page.read_text()
     )
