@@ -1,6 +1,6 @@
-"""Stores firings, with the reasons for not starting that the database alone can give.
+"""Stores a trigger's firings, and skips those that the database alone shows cannot start a goal.
 
-Call these with the installation locked.
+Call these functions with the installation locked.
 """
 
 from django.db.models import F
@@ -14,16 +14,16 @@ from loops.notices.outgoing import about_failed_preflight
 
 Outcome = Firing.Outcome
 
-# Past this many skips in a row for one reason, a trigger's last firing counts the rest.
+# After this many skips in a row for one reason, further skips are counted in the trigger's last firing.
 MOST_ROWS = 100
 # With `overlap: queue`, how many of a trigger's goals may be waiting for their first iteration.
 MOST_QUEUED = {"schedule": 10, "webhook": 1000}
-# A payload that started nothing is kept up to this length, to be looked at.
+# The payload of a skipped firing is kept for inspection if it has at most this many characters.
 MOST_KEPT = 64 * 1024
 
 
 class Skip(Exception):
-    """A reason for not starting. Its sentence opens with the code in plain words."""
+    """A reason why a firing starts no goal. The message opens with the code in plain words."""
 
     def __init__(self, code: str, why: str) -> None:
         super().__init__(f"{code.replace('_', ' ')}: {why}")
@@ -31,10 +31,14 @@ class Skip(Exception):
 
 
 def require_allowed(loop: Loop, stopper: str | None = None) -> None:
+    """Raises Skip if the loop is archived, paused or below the level `scheduled`, or if everything is stopped.
+
+    `stopper` is the installation's `stopped_by`, if the caller has read it already.
+    """
     if loop.archived_at:
         raise Skip("archived", f"{loop.archived_by} archived this loop.")
-    if held := pauses.why_held(loop, stopper):
-        raise Skip("paused", held)
+    if pause_reason := pauses.why_held(loop, stopper):
+        raise Skip("paused", pause_reason)
     if not _is_promoted(loop):
         raise Skip("not_promoted", f"the loop is at the level {loop.autonomy}. Triggers start goals from scheduled on.")
 
@@ -44,9 +48,12 @@ def _is_promoted(loop: Loop) -> bool:
 
 
 def require_room(firing: Firing, spec: Spec) -> None:
+    """Raises Skip if the trigger's `overlap` setting, or the limit on its waiting goals, allows no further goal."""
     trigger = firing.trigger
     open_goals = trigger.loop.goals.filter(state__in=Goal.OPEN)
-    earlier = trigger.firings.filter(outcome=Outcome.PENDING, **({"pk__lt": firing.pk} if firing.pk else {}))
+    earlier = trigger.firings.filter(outcome=Outcome.PENDING)
+    if firing.pk:
+        earlier = earlier.filter(pk__lt=firing.pk)
     if spec.skips_overlap:
         if goal := open_goals.order_by("created_at").first():
             raise Skip("overlap", f"the goal {goal.id} is still {Goal.State(goal.state).label.lower()}.")
@@ -58,9 +65,11 @@ def require_room(firing: Firing, spec: Spec) -> None:
 
 
 def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
-    """Stores it as a duplicate, as skipped, or as pending for a worker."""
+    """Stores the firing as a duplicate, as skipped, or as pending for a worker, and returns it."""
     acted_on = firing.trigger.firings.filter(outcome__in=Firing.ACTED_ON).only("trigger", "goal")
-    first = acted_on.filter(key=firing.key).first() or (firing.digest and acted_on.filter(digest=firing.digest).first())
+    first = acted_on.filter(key=firing.key).first()
+    if first is None and firing.digest:
+        first = acted_on.filter(digest=firing.digest).first()
     if first:
         started = f"started the goal {first.goal_id}" if first.goal_id else "is being started"
         return skip(firing, Skip("duplicate", f"the same one came before, and {started}."), Outcome.DUPLICATE)
@@ -76,27 +85,31 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
 
 
 def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
-    """Like `admit` for each, but those with nothing in their way are stored in a few queries for all."""
+    """Does what `admit` does for each due slot. Firings with nothing in their way are stored in one batch."""
     triggers = [firing.trigger for firing, _ in due]
     open_goals = Goal.objects.filter(state__in=Goal.OPEN, loop__in=[each.loop_id for each in triggers])
     busy_loops = set(open_goals.values_list("loop", flat=True))
-    theirs = Firing.objects.filter(trigger__in=triggers)
-    # Two queries, so that each has an index.
-    pending, alike = (
-        theirs.filter(step=Firing.FIRE),
-        theirs.filter(outcome__in=Firing.ACTED_ON, key__in={f.key for f, _ in due}),
-    )
-    taken = {*pending.values_list("trigger", flat=True), *alike.values_list("trigger", flat=True)}
+    their_firings = Firing.objects.filter(trigger__in=triggers)
+    # These are two queries, so that each can use an index.
+    pending = their_firings.filter(step=Firing.FIRE)
+    with_same_key = their_firings.filter(outcome__in=Firing.ACTED_ON, key__in={firing.key for firing, _ in due})
+    busy_triggers = {*pending.values_list("trigger", flat=True), *with_same_key.values_list("trigger", flat=True)}
     clear, others = [], []
     for firing, spec in due:
         loop = firing.trigger.loop
-        if stopper or loop.paused or not _is_promoted(loop) or loop.pk in busy_loops or firing.trigger_id in taken:
+        if (
+            stopper
+            or loop.paused
+            or not _is_promoted(loop)
+            or loop.pk in busy_loops
+            or firing.trigger_id in busy_triggers
+        ):
             others.append((firing, spec))
         else:
             firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
             clear.append(firing)
-            taken.add(firing.trigger_id)
-    # A worker that is woken for one goes on to the others.
+            busy_triggers.add(firing.trigger_id)
+    # A few nudges are enough, since a worker that is woken for one firing goes on to the others.
     for firing in Firing.objects.bulk_create(clear)[:4]:
         leases.wake(firing)
     for firing, spec in others:
@@ -104,12 +117,18 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
 
 
 def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED, *, as_one: bool = False) -> Firing:
-    """Records the reason. The firing may be stored already, as pending. `as_one` counts repeats from the first."""
+    """Records that the firing starts no goal, and why. The firing may already be stored as pending.
+
+    Repeats of one reason get rows of their own up to MOST_ROWS. With `as_one`, every repeat is counted in the first
+    row.
+    """
     trigger = firing.trigger
-    firing.outcome, firing.code, firing.reason, firing.step, firing.holder = outcome, reason.code, str(reason), "", ""
+    firing.outcome = outcome
+    firing.code, firing.reason = reason.code, str(reason)
+    firing.step = firing.holder = ""
     if len(firing.payload_text) > MOST_KEPT or outcome == Outcome.DUPLICATE:
         firing.payload_text = ""
-    # A pending firing is skipped some time after it was made, and a digest in between has not counted it.
+    # A pending firing is skipped some time after it was made. Dating the skip now lets the next digest count it.
     firing.last_at = timezone.now()
     decided = trigger.firings.exclude(outcome=Outcome.PENDING)
     last = decided.only("trigger", "reason", "count", "last_at").order_by("id").last()

@@ -1,4 +1,4 @@
-"""Keeps each trigger's next fire, and turns the slots that are due into firings."""
+"""Keeps the time at which each trigger fires next, and turns the slots that are due into firings."""
 
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -16,15 +16,15 @@ from loops.triggers import firings
 
 # A slot is missed once it is this late: a quarter of the time to the next one, within these bounds in seconds.
 LEAST_GRACE, MOST_GRACE = 2.5, 10.0
-# Triggers in one transaction, so that claims and answers get their turn when many are due at once.
+# How many triggers fire in one transaction. The limit lets claims and answers get the lock when many are due at once.
 BATCH = 100
 
 
 def sync(loop: Loop) -> None:
-    """Follows the loop's latest revision. A trigger whose timing is unchanged keeps its next fire."""
+    """Updates the loop's triggers to match its latest revision. One with unchanged timing keeps its next slot."""
     specs, now = loop.revision.definition.triggers, timezone.now().replace(microsecond=0)
     loop.triggers.exclude(name__in=[spec.name for spec in specs]).update(active=False, next_fire_at=None)
-    # A queue's scope may be another now, so a poll that is under way is dropped. That of a removed one ends itself.
+    # A queue's scope may have changed, so a poll under way loses its lease. The poll of a removed trigger ends itself.
     Poll.objects.filter(trigger__loop=loop).update(holder="", due_at=at_once(), list_due_at=at_once())
     for spec in specs:
         if loop.archived_at and not spec.webhook:
@@ -45,44 +45,51 @@ def sync(loop: Loop) -> None:
 
 
 def _hand_on_tickets(loop: Loop) -> None:
-    """Those of a removed trigger go to one that would have taken the item too, as after a renaming."""
+    """Moves each ticket of a removed trigger to a trigger that would also have taken its item, as after a rename."""
     specs = loop.revision.definition.queues
-    left = Ticket.objects.filter(trigger__loop=loop).exclude(trigger__name__in=[spec.name for spec in specs])
-    for goal_id, issue, item, place in left.values_list("goal", "goal__issue", "data", "taken_as") if specs else ():
-        ours = (spec for spec in specs if scope.issue_of(spec, item["id"]) == issue)
-        if heir := next((spec for spec in ours if not scope.outside(spec, scope.Place(*place))), None):
+    if not specs:
+        return
+    orphans = Ticket.objects.filter(trigger__loop=loop).exclude(trigger__name__in=[spec.name for spec in specs])
+    for goal_id, issue, item, place in orphans.values_list("goal", "goal__issue", "data", "taken_as"):
+        same_tracker = (spec for spec in specs if scope.issue_of(spec, item["id"]) == issue)
+        if heir := next((spec for spec in same_tracker if not scope.outside(spec, scope.Place(*place))), None):
             Ticket.objects.filter(goal=goal_id).update(trigger=loop.triggers.get(name=heir.name))
 
 
 def fire_due() -> None:
-    """A slot's firing and the move to the next slot are one transaction, so no crash or second tick repeats it."""
+    """Stores a firing for each slot that is due, and moves each trigger on to its next slot.
+
+    Both happen in one transaction, so neither a crash nor a second tick can repeat a slot.
+    """
     now = timezone.now()
     due = Trigger.objects.filter(next_fire_at__lte=now).select_related("loop__latest").order_by("next_fire_at")
     while due.exists():
         with transaction.atomic():
             stopper = Installation.lock().stopped_by
-            slots, moving = [], defaultdict(list)
+            slots, ids_by_next_slot = [], defaultdict(list)
             for trigger in due[:BATCH]:
                 spec = trigger.loop.revision.definition.trigger(trigger.name)
                 assert spec is not None
                 times, following = _slots(trigger, spec, now)
                 slots += [(Firing(trigger=trigger, key=key_of(slot)), spec) for slot in times]
-                moving[following].append(trigger.pk)
+                ids_by_next_slot[following].append(trigger.pk)
             firings.admit_slots(slots, stopper)
-            for following, ids in moving.items():
+            for following, ids in ids_by_next_slot.items():
                 Trigger.objects.filter(pk__in=ids).update(next_fire_at=following)
 
 
 def key_of(slot: datetime) -> str:
+    """Returns the key of a slot's firing, which is its time in UTC, such as `2026-01-31T09:00:00Z`."""
     return slot.astimezone(UTC).isoformat(timespec="milliseconds" if slot.microsecond else "seconds")[:-6] + "Z"
 
 
 def _slots(trigger: Trigger, spec: Spec, now: datetime) -> tuple[list[datetime], datetime | None]:
-    """Those to act on, and the next one. Missed ones are recorded."""
+    """Returns the slots to fire now and the slot that follows them, and records the slots that were missed."""
     first = trigger.next_fire_at
     assert first is not None
     following = spec.next_after(first)
-    grace = min(max((following - first).total_seconds() / 4 if following else MOST_GRACE, LEAST_GRACE), MOST_GRACE)
+    quarter_of_gap = (following - first).total_seconds() / 4 if following else MOST_GRACE
+    grace = min(max(quarter_of_gap, LEAST_GRACE), MOST_GRACE)
     on_time_from = now - timedelta(seconds=grace)
     count, latest = spec.slots(first, now)
     if first >= on_time_from:
@@ -98,7 +105,7 @@ def _slots(trigger: Trigger, spec: Spec, now: datetime) -> tuple[list[datetime],
 
 
 def _record_missed(trigger: Trigger, first: datetime, count: int, last: datetime) -> None:
-    """One firing for the whole outage."""
+    """Records all the slots that one outage missed as a single skipped firing."""
     which = (
         f"{plural(count, 'slot')} from {key_of(first)} to {key_of(last)}" if count > 1 else f"the slot {key_of(first)}"
     )

@@ -1,4 +1,4 @@
-"""A worker's decision on a pending firing: its base, what changed, its preflight, and then its goal."""
+"""Turns a pending firing into a goal, after checking its origin, its base, the preflight and `only_if_changed`."""
 
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -24,10 +24,12 @@ from loops.triggers import firings
 from loops.triggers.firings import Skip
 from loops.triggers.webhooks import deliveries, origins, payloads, signatures
 
+# The goal's text when the loop's definition has no `goal`.
 ANY_GOAL = "Make the checks pass."
 
 
 def decide(lease: Lease[Firing]) -> None:
+    """Starts a goal for the pending firing, or records why the firing is skipped."""
     firing, trigger = lease.row, lease.row.trigger
     loop, spec = trigger.loop, trigger.loop.revision.definition.trigger(trigger.name)
     try:
@@ -47,6 +49,7 @@ def decide(lease: Lease[Firing]) -> None:
 
 
 def give_up(lease: Lease[Firing], detail: str) -> None:
+    """Skips a firing whose step has failed for the last time. It is recorded as a failed preflight."""
     _skip(lease, Skip(Firing.FAILED_PREFLIGHT, detail))
 
 
@@ -61,7 +64,7 @@ def _skip(lease: Lease[Firing], reason: Skip) -> None:
 def _start(lease: Lease[Firing], spec: Spec, report: PreflightReport, base: str) -> None:
     firing, loop = lease.row, lease.row.trigger.loop
     Installation.lock()
-    # The preflight took time, and held no lock.
+    # The loop may have changed during the preflight, which held no lock.
     loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
     firings.require_allowed(loop)
     firings.require_room(firing, spec)
@@ -77,7 +80,7 @@ def _start(lease: Lease[Firing], spec: Spec, report: PreflightReport, base: str)
 
 
 def _read_logs(lease: Lease[Firing], spec: Spec) -> None:
-    """Of the GitHub run that the delivery reports as failed. The goal starts without them, too."""
+    """Stores the job logs of the GitHub run that the delivery reports as failed. The goal starts even without them."""
     firing, forge = lease.row, lease.row.trigger.loop.revision.definition.github
     run = payloads.failed_run(firing.payload) if spec.webhook == "github" else None
     if run and forge:
@@ -88,6 +91,7 @@ def _read_logs(lease: Lease[Firing], spec: Spec) -> None:
 
 
 def _base(trigger: Trigger, spec: Spec, key: str, payload: Any) -> str:
+    """Returns the trigger's `base`. If that is a template, it is filled in from the payload."""
     if "{" not in spec.base:
         return spec.base
     # Outside text may pick among the repository's own branches, and nothing else: no tag, commit or pull request.
@@ -98,7 +102,10 @@ def _base(trigger: Trigger, spec: Spec, key: str, payload: Any) -> str:
 
 
 def _changed_base(loop: Loop, spec: Spec, base_ref: str) -> str:
-    """The commit that the goal starts from. Raises Skip unless a wanted path has changed since the last completed."""
+    """Returns the commit that the goal starts from.
+
+    Raises Skip if no path in `only_if_changed` has changed since the base of the last completed goal.
+    """
     repository = loop.revision.definition.repository
     mirror = connections.mirror(loop.revision.definition)
     base = mirror.pin(base_ref)
@@ -127,8 +134,9 @@ class PayloadTrial:
 
 
 def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> PayloadTrial:
-    """What a signed delivery with this payload would do now, short of its preflight. Stores nothing."""
-    definition, key, base, prompt = trigger.loop.revision.definition, "", "", ""
+    """Returns what a signed delivery with this payload would do now. It runs no preflight and stores nothing."""
+    definition = trigger.loop.revision.definition
+    key = base = prompt = ""
     headers = dict.fromkeys(("x-github-event", "x-gitlab-event", "linear-event"), event)
     try:
         key = deliveries.screen(

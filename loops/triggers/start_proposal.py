@@ -14,24 +14,28 @@ Outcome, Level = Proposal.Outcome, Loop.Autonomy
 
 
 def spawn(lease: Lease[Proposal]) -> None:
-    """The goal and the proposal's outcome are one transaction, so no crash doubles it."""
+    """Starts the proposal's goal, unless the proposal repeats an earlier one.
+
+    The goal and the proposal's outcome are written in one transaction, so a crash cannot lead to a second goal.
+    """
     proposal, parent = lease.row, lease.row.iteration.goal
-    if _is_a_repeat(lease):
+    if _skip_if_duplicate(lease):
         return
     loop = Loop.named(proposal.loop)
     if loop is None:
         raise NotFound(f"There is no loop {proposal.loop!r}.")
     goal_actions.require_any_goal(loop)
-    if (report := examine(loop.revision)).obstacles:
+    report = examine(loop.revision)
+    if report.obstacles:
         raise Refused(f"The preflight of {loop.name} failed. {report.why_not}")
     with transaction.atomic():
         Installation.lock()
         loop.refresh_from_db(fields=["autonomy"])
         goal_actions.require_dispatchable(loop)
-        # A person who approves a proposal dispatches it. With nobody asked, it is as if a trigger had fired.
+        # A person's approval counts as a dispatch. A proposal that no person saw needs the same level as a trigger.
         if proposal.unaided and autonomy.rank(loop.autonomy) < autonomy.rank(Level.SCHEDULED):
             raise Refused(f"No person saw it, and {loop.name} is at the level {loop.autonomy}.")
-        if not _is_a_repeat(lease):
+        if not _skip_if_duplicate(lease):
             why = f"Proposed by a goal of {parent.loop.name}."
             goal = goal_actions.start(loop, proposal.text, report, by=f"goal {parent.id}", why=why)
             Goal.objects.filter(pk=goal.pk).update(parent=parent, depth=parent.depth + 1)
@@ -39,11 +43,12 @@ def spawn(lease: Lease[Proposal]) -> None:
 
 
 def give_up(lease: Lease[Proposal], detail: str) -> None:
+    """Records that the proposal starts no goal, with `detail` as the reason."""
     lease.advance("", outcome=Outcome.SKIPPED, reason=detail, decided_at=timezone.now())
 
 
-def _is_a_repeat(lease: Lease[Proposal]) -> bool:
-    """Records it if so."""
+def _skip_if_duplicate(lease: Lease[Proposal]) -> bool:
+    """Returns whether the proposal repeats an earlier one, and records it as a duplicate if so."""
     if first := proposals.repeated_by(lease.row):
         reason = "It has a goal already." if first.goal_id else f"It was proposed before. {first.reason}"
         lease.advance("", outcome=Outcome.DUPLICATE, goal=first.goal_id, reason=reason, decided_at=timezone.now())

@@ -1,4 +1,4 @@
-"""One turn of a queue trigger: its open goals' items, then the list, then new goals."""
+"""Polls a queue trigger: rereads the items of its open goals, lists the queue, and then starts new goals."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -22,33 +22,33 @@ from loops.triggers.firings import Skip
 from loops.triggers.queues import queue_dispatch
 from loops.triggers.schedules import key_of
 
-# Of a credential's quota, lists may use this much, and reading single items as much as the second. The rest is for
-# writing, and for whatever else has the token.
+# The shares of a credential's hourly quota that listing queues and reading single items may use. The rest is left for
+# writes, and for other programs that use the token.
 FOR_LISTS, FOR_ITEMS = 0.5, 0.25
+# How many items of ended goals one poll rereads, to see whether they have left the queue's scope.
 MOST_DEPARTURES = 50
 
 
 def poll(lease: Lease[Poll]) -> None:
+    """Polls once and schedules the next poll, later than the trigger's interval if the quota demands it."""
     trigger = lease.row.trigger
     spec = trigger.loop.revision.definition.trigger(trigger.name)
-    if not (spec and spec.queue) and _has_ended(lease):
+    if not (spec and spec.queue) and _end_if_idle(lease):
         return
-    sharing, wait, failure = (
-        Poll.objects.filter(step=Poll.POLL, secret=lease.row.secret).count(),
-        _interval(trigger),
-        "",
-    )
+    polls_on_secret = Poll.objects.filter(step=Poll.POLL, secret=lease.row.secret).count()
+    wait = _interval(trigger)
+    failure = ""
     try:
-        spent = _take_turn(lease, spec, sharing) if spec and spec.queue else 0.0
+        spent = _poll_queue(lease, spec, polls_on_secret) if spec and spec.queue else 0.0
         # Goals from before the trigger was removed, or named another tracker, keep the scope that they were taken in.
-        for former in {each.spec.source: each.spec for each in _open(trigger) if each.spec != spec}.values():
+        for former in {each.spec.source: each.spec for each in _open_tickets(trigger) if each.spec != spec}.values():
             queue = connections.queue(former)
-            _follow(trigger, former, queue)
+            _sync_open_goals(trigger, former, queue)
             spent += queue.spent
-        wait = max(wait, 3600 * spent * sharing / FOR_ITEMS)
+        wait = max(wait, 3600 * spent * polls_on_secret / FOR_ITEMS)
     except RateLimited as limit:
         wait, failure = max(wait, leases.seconds_until(limit)), str(limit)
-        _record(trigger, Skip("rate_limit", failure))
+        _record_skip(trigger, Skip("rate_limit", failure))
     except Problem as problem:
         give_up(lease, secrets.redact(str(problem)))
         return
@@ -56,84 +56,89 @@ def poll(lease: Lease[Poll]) -> None:
 
 
 def give_up(lease: Lease[Poll], detail: str) -> None:
-    """Only of this turn. A failed poll says nothing about any item, so no goal is touched."""
+    """Records a failed poll and schedules the next. A failure says nothing about any item, so no goal is touched."""
     trigger = lease.row.trigger
-    _record(trigger, Skip("failed_poll", detail))
+    _record_skip(trigger, Skip("failed_poll", detail))
     lease.repeat(_interval(trigger), failure=detail)
 
 
-def _take_turn(lease: Lease[Poll], spec: Spec, sharing: int) -> float:
-    """Returns the share of the quota that went on single items."""
+def _poll_queue(lease: Lease[Poll], spec: Spec, polls_on_secret: int) -> float:
+    """Polls the trigger's current queue. Returns the share of the hourly quota that was spent on single items."""
     trigger, queue = lease.row.trigger, connections.queue(spec)
-    _follow(trigger, spec, queue)
+    _sync_open_goals(trigger, spec, queue)
     if lease.row.list_due_at <= timezone.now():
-        _list(lease, spec, sharing)
+        _list_queue(lease, spec, polls_on_secret)
     _note_departures(trigger, spec, queue)
     try:
         queue_dispatch.fill_room(trigger, spec, queue)
     except Skip as reason:
-        _record(trigger, reason)
+        _record_skip(trigger, reason)
     return queue.spent
 
 
 @transaction.atomic
-def _has_ended(lease: Lease[Poll]) -> bool:
+def _end_if_idle(lease: Lease[Poll]) -> bool:
     """Ends a removed trigger's poll once it has no open goal. A goal that is reopened starts it again."""
     Installation.lock()
-    if is_idle := not _open(lease.row.trigger).exists():
+    if is_idle := not _open_tickets(lease.row.trigger).exists():
         lease.advance("", failure="")
     return is_idle
 
 
-def _open(trigger: Trigger) -> QuerySet[Ticket]:
+def _open_tickets(trigger: Trigger) -> QuerySet[Ticket]:
     return trigger.tickets.exclude(goal__state__in=Goal.ENDED).select_related("goal__loop__latest")
 
 
 def _interval(trigger: Trigger) -> float:
     spec = trigger.loop.revision.definition.trigger(trigger.name)
-    return spec.poll if spec and spec.queue else min((each.spec.poll for each in _open(trigger)), default=0)
+    return spec.poll if spec and spec.queue else min((each.spec.poll for each in _open_tickets(trigger)), default=0)
 
 
-def _follow(trigger: Trigger, spec: Spec, queue: Queue) -> None:
-    for ticket, item in _read(spec, queue, _open(trigger)):
+def _sync_open_goals(trigger: Trigger, spec: Spec, queue: Queue) -> None:
+    """Rereads the items of the trigger's open goals, and passes each change on to its goal."""
+    for ticket, item in _reread_items(spec, queue, _open_tickets(trigger)):
         if item != ticket.item or tracker_sync.is_news(ticket, item):
-            # While its commit is being pushed, it is too late. The next poll looks again.
+            # A goal refuses changes while its commit is being pushed. The next poll tries again.
             with suppress(Refused):
                 tracker_sync.follow(ticket.goal_id, item)
 
 
-def _list(lease: Lease[Poll], spec: Spec, sharing: int) -> None:
+def _list_queue(lease: Lease[Poll], spec: Spec, polls_on_secret: int) -> None:
+    """Lists the queue and stores its items. The more quota this takes, the later the next listing is due."""
     queue, started = connections.queue(spec), timezone.now()
     try:
         items = queue.items(spec.labels, spec.wanted_states)
     finally:
-        lease.mine.update(list_due_at=started + timedelta(hours=queue.spent * sharing / FOR_LISTS))
+        lease.mine.update(list_due_at=started + timedelta(hours=queue.spent * polls_on_secret / FOR_LISTS))
     with lease.writing():
         queue_eligibility.keep(lease.row.trigger, spec, items)
         lease.mine.update(listed_at=started)
 
 
 def _note_departures(trigger: Trigger, spec: Spec, queue: Queue) -> None:
-    """An item that has been out of scope is worked again when it comes back.
+    """Records which items of ended goals have left the scope, so that they are worked on again if they return.
 
-    Its absence from a list proves nothing, since pages shift while they are read. So it is asked for by id.
+    An item's absence from a list proves nothing, since pages shift while they are read. So each is read by its id.
     """
     is_listed = Exists(trigger.items.filter(issue=OuterRef("goal__issue"), listed=True))
     is_being_moved = Exists(Write.objects.filter(goal=OuterRef("goal"), kind=Write.Kind.MARK, step=Write.WRITE))
     absent = trigger.tickets.filter(~is_listed, ~is_being_moved, goal__state__in=Goal.ENDED, left="")
-    for ticket, item in _read(spec, queue, absent.order_by("-goal__changed_at")[:MOST_DEPARTURES]):
+    for ticket, item in _reread_items(spec, queue, absent.order_by("-goal__changed_at")[:MOST_DEPARTURES]):
         if outside := scope.outside(spec, item):
             absent.filter(pk=ticket.pk).update(left=outside.code)
 
 
-def _read(spec: Spec, queue: Queue, among: QuerySet[Ticket]) -> list[tuple[Ticket, Item | None]]:
-    """Each ticket with its item as it is now. The trigger may have named another tracker when a goal began."""
+def _reread_items(spec: Spec, queue: Queue, among: QuerySet[Ticket]) -> list[tuple[Ticket, Item | None]]:
+    """Pairs each ticket with its item as the tracker has it now, or with None if the item is gone.
+
+    Tickets from a time when the trigger named another tracker are left out.
+    """
     ours = [each for each in among.select_related("goal") if each.goal.issue == scope.issue_of(spec, each.item.id)]
     found = queue.read([each.item.id for each in ours]) if ours else {}
     return [(each, found.get(each.item.id)) for each in ours]
 
 
 @transaction.atomic
-def _record(trigger: Trigger, reason: Skip) -> None:
+def _record_skip(trigger: Trigger, reason: Skip) -> None:
     Installation.lock()
     firings.skip(Firing(trigger=trigger, key=key_of(timezone.now().replace(microsecond=0))), reason, as_one=True)

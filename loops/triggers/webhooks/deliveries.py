@@ -26,7 +26,7 @@ MOST_PER_MINUTE = 200
 
 
 def find(loop: str, name: str) -> tuple[Trigger, Spec]:
-    """The webhook at this address. An address with one of the loop's former names works too."""
+    """Returns the webhook trigger at this address, or raises NotFound. The loop's former names work too."""
     of_loop = Q(loop__name=loop) | Q(loop__former_names__name=loop)
     trigger = Trigger.objects.select_related("loop__latest").filter(of_loop, name=name, active=True).first()
     spec = trigger and trigger.loop.revision.definition.trigger(name)
@@ -36,7 +36,7 @@ def find(loop: str, name: str) -> tuple[Trigger, Spec]:
 
 
 def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: bytes) -> Firing:
-    """Returns the stored firing. A signed delivery that is refused is recorded before this raises."""
+    """Checks a delivery and returns its stored firing. A signed delivery that is refused is recorded, then raises."""
     body_digest = hashlib.sha256(body).hexdigest()
     firing = Firing(trigger=trigger, key=_as_key(signatures.delivery_id(spec.webhook, headers)) or body_digest)
     try:
@@ -51,10 +51,9 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
         raise
     _clear_refusal(trigger)
     events = signatures.event_names(spec.webhook, headers, payload)
-    firing.event, firing.payload_text = (
-        clip(secrets.redact("".join(events[:1])).replace("\0", ""), 100),
-        json.dumps(payload),
-    )
+    event = events[0] if events else ""
+    firing.event = clip(secrets.redact(event).replace("\0", ""), 100)
+    firing.payload_text = json.dumps(payload)
     firing.digest = body_digest if spec.webhook in signatures.UNSIGNED_IDS else ""
     reason = None
     try:
@@ -64,13 +63,17 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
     with transaction.atomic():
         Installation.lock()
         trigger.loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
-        if not _is_past_its_rate(firing):
+        if not _skip_if_over_rate(firing):
             return firings.skip(firing, reason) if reason else firings.admit(firing, spec)
     raise TooMany(f"This webhook takes {MOST_PER_MINUTE} deliveries a minute.")
 
 
 def screen(trigger: Trigger, spec: Spec, events: list[str], payload: Any, delivery_id: str) -> str:
-    """The delivery's key. Raises Skip unless the trigger asks for it."""
+    """Returns the delivery's key.
+
+    Raises Skip if it is a ping, does not match the trigger, comes from a fork, or is about a commit that Looptower
+    pushed.
+    """
     if spec.webhook == "github" and events[:1] == ["ping"]:
         raise Skip("ping", "the sender tried the address, and it works.")
     if spec.event and {name.lower() for name in spec.event}.isdisjoint(name.lower() for name in events):
@@ -78,11 +81,9 @@ def screen(trigger: Trigger, spec: Spec, events: list[str], payload: Any, delive
     if mismatch := payloads.mismatch(payload, spec.match):
         raise Skip("no_match", mismatch)
     origins.screen(spec, payload)
-    if (
-        own := Publication.objects.filter(artifact__commit__in=payloads.commits(payload)[:50])
-        .exclude(branch="")
-        .first()
-    ):
+    commits = payloads.commits(payload)[:50]
+    own = Publication.objects.filter(artifact__commit__in=commits).exclude(branch="").first()
+    if own:
         raise Skip(
             "own_commit", f"Looptower pushed {own.artifact.commit[:12]} itself, for the goal {own.artifact.goal_id}."
         )
@@ -90,7 +91,7 @@ def screen(trigger: Trigger, spec: Spec, events: list[str], payload: Any, delive
 
 
 def fill(template: str, what: str, trigger: Trigger, key: str, payload: Any) -> str:
-    """One of the trigger's own templates. Raises Skip if the payload does not fit it."""
+    """Renders the trigger's template for the field `what`. Raises Skip if that fails or gives only blank text."""
     values = template_variables.example(trigger.loop.name, template_variables.of_trigger(trigger.name, key, payload))
     try:
         text = render(
@@ -109,7 +110,10 @@ def _as_key(text: str) -> str:
 
 
 def _unauthenticated(trigger: Trigger, error: Exception) -> Problem:
-    """Anyone can send these, so they cost at most one write a second, and only the operator learns the cause."""
+    """Notes on the trigger why a signature was refused, and returns the error for the sender.
+
+    Anyone can send such a delivery, so it costs at most one write a second, and only the operator learns the cause.
+    """
     now = timezone.now()
     is_news = Q(refused_at=None) | ~Q(refused_at__range=(now - timedelta(seconds=1), now))
     if (row := Trigger.objects.filter(is_news, pk=trigger.pk)).exists():
@@ -126,12 +130,12 @@ def _clear_refusal(trigger: Trigger) -> None:
 @transaction.atomic
 def _refuse(firing: Firing, reason: Skip) -> None:
     Installation.lock()
-    if not _is_past_its_rate(firing):
+    if not _skip_if_over_rate(firing):
         firings.skip(firing, reason)
 
 
-def _is_past_its_rate(firing: Firing) -> bool:
-    """Records it if so."""
+def _skip_if_over_rate(firing: Firing) -> bool:
+    """Counts the delivery. Returns True, and records it as skipped, if the webhook is over its limit for a minute."""
     trigger, now = Trigger.objects.get(pk=firing.trigger_id), timezone.now()
     recent = [at for at in trigger.deliveries if 0 <= now.timestamp() - at < 60]
     if len(recent) >= MOST_PER_MINUTE:

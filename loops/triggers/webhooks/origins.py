@@ -18,7 +18,7 @@ from loops.trackers.github.pull_requests import Forge
 from loops.triggers.firings import Skip
 from loops.triggers.webhooks.payloads import texts_at
 
-# Where a change names the repository that it comes from, and the one that it is meant for.
+# Pairs of payload paths: the repository that a change comes from, and the repository that it is meant for.
 BUILD_ORIGINS = (
     ("workflow_run.head_repository.id", "repository.id"),
     ("workflow_run.head_repository.full_name", "repository.full_name"),
@@ -45,7 +45,7 @@ def screen(spec: Spec, payload: Any) -> None:
     """Raises Skip if the payload itself shows that it comes from a fork."""
     if _is_build_of_a_fork(payload):
         raise Skip("fork", FROM_A_FORK)
-    if _differ(payload, REQUEST_ORIGINS) or _text(payload, "pull_request.head.repo") == "null":
+    if _is_cross_repository(payload, REQUEST_ORIGINS) or _text(payload, "pull_request.head.repo") == "null":
         # A fork's branch may have the name of one of the repository's own, so it never chooses the base.
         if "{" in spec.base:
             raise Skip("fork", FROM_A_FORK)
@@ -70,7 +70,11 @@ def _is_build_of_a_fork(payload: Any) -> bool:
     nulls = ("workflow_run.head_repository", "check_suite.head_branch", "check_run.check_suite.head_branch")
     # A status lists the repository's branches that have its commit.
     is_on_no_branch = isinstance(payload, dict) and "sha" in payload and payload.get("branches") == []
-    return is_on_no_branch or _differ(payload, BUILD_ORIGINS) or any(_text(payload, path) == "null" for path in nulls)
+    return (
+        is_on_no_branch
+        or _is_cross_repository(payload, BUILD_ORIGINS)
+        or any(_text(payload, path) == "null" for path in nulls)
+    )
 
 
 def _confirm_build(definition: Definition, spec: Spec, payload: dict[str, Any]) -> None:
@@ -89,7 +93,7 @@ def _confirm_build(definition: Definition, spec: Spec, payload: dict[str, Any]) 
 
 
 def _confirm_reported_run(definition: Definition, spec: Spec, payload: dict[str, Any]) -> None:
-    """Within a deployment's payload, a run does not name the repository that it comes from."""
+    """Confirms a run that the payload describes. In a deployment's payload, the run names no source repository."""
     is_named = any(_text(payload, source) and _text(payload, target) for source, target in BUILD_ORIGINS)
     if not is_named:
         _confirm_commit(definition, _text(payload, "workflow_run.head_sha"), _text(payload, "workflow_run.head_branch"))
@@ -98,7 +102,7 @@ def _confirm_reported_run(definition: Definition, spec: Spec, payload: dict[str,
 
 
 def _confirm_run(definition: Definition, spec: Spec, run_id: str) -> None:
-    """A job's payload names a branch and a commit, but never their repository."""
+    """Asks GitHub where a job's run comes from, since a job's payload names a branch and commit but no source."""
     if not re.fullmatch("[0-9]{1,18}", run_id):
         raise Problem("It does not name the run that the job belongs to.")
     run = _forge(definition, "where a job's run comes from").run(int(run_id))
@@ -109,7 +113,10 @@ def _confirm_run(definition: Definition, spec: Spec, run_id: str) -> None:
 
 
 def _confirm_check(definition: Definition, payload: dict[str, Any]) -> None:
-    """A suite of GitHub Actions gives a fork's branch name as if it were the repository's own."""
+    """Confirms that a check's commit is the repository's own.
+
+    The branch name alone proves nothing: GitHub Actions gives a fork's branch name as if it were the repository's.
+    """
     suite = payload.get("check_suite") or _part(payload, "check_run").get("check_suite")
     commit = _text(suite, "head_sha") or _text(payload, "check_run.head_sha")
     requests = suite.get("pull_requests") if isinstance(suite, dict) else None
@@ -141,6 +148,7 @@ def _confirm_commit(definition: Definition, commit: str, ref: str) -> None:
 
 
 def _confirm_author(definition: Definition, event: str, payload: dict[str, Any]) -> None:
+    """Raises unless whoever wrote or caused the event belongs to the project, or someone there vouches for it."""
     if event in OPEN_EVENTS:
         _confirm_user(definition, payload, "sender")
         return
@@ -152,7 +160,10 @@ def _confirm_author(definition: Definition, event: str, payload: dict[str, Any])
 
 
 def _is_vouched_for(payload: dict[str, Any], writing: str) -> bool:
-    """Whether a person has labelled, assigned or merged it. An issue template labels in the author's name."""
+    """Whether the event merges the pull request, or is another person labelling, assigning or milestoning the text.
+
+    The author's own action does not count, since an issue template sets labels in the author's name.
+    """
     if writing == "pull_request" and _is_merged(payload):
         return True
     sender = _text(payload, "sender.login")
@@ -161,7 +172,10 @@ def _is_vouched_for(payload: dict[str, Any], writing: str) -> bool:
 
 
 def _confirm_user(definition: Definition, payload: dict[str, Any], path: str) -> None:
-    """An app acts only where it was installed, so it is no stranger."""
+    """Raises unless the user at `path` owns the repository, may write to it, or is an app.
+
+    An app acts only where it was installed, so it is no stranger.
+    """
     login = _text(payload, f"{path}.login")
     is_owner = login and login == _text(payload, "repository.owner.login")
     if not (is_owner or _text(payload, f"{path}.type") == "Bot"):
@@ -183,13 +197,16 @@ def _forge(definition: Definition, question: str) -> Forge:
     return connections.forge(definition.github)
 
 
-def _differ(payload: Any, origins: Sequence[tuple[str, str]]) -> bool:
+def _is_cross_repository(payload: Any, origins: Sequence[tuple[str, str]]) -> bool:
     pairs = ((_text(payload, source), _text(payload, target)) for source, target in origins)
     return any(source and target and source != target for source, target in pairs)
 
 
 def _is_merged(payload: Any) -> bool:
-    """Whether it reports a merge. The author of a merged request can still edit its text, which is another event."""
+    """Whether the event is the merge itself.
+
+    A merged request's author can still edit its text, which is another event.
+    """
     if _text(payload, "action") == "closed":
         return _text(payload, "pull_request.merged") == "true"
     return _text(payload, "object_attributes.action") == "merge"

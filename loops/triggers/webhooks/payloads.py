@@ -1,4 +1,4 @@
-"""Reads a delivery's JSON, and what a trigger asks of it. No Django."""
+"""Parses a delivery's JSON and looks up values in it. This module does not use Django."""
 
 import json
 import re
@@ -15,7 +15,7 @@ MAX_VALUES = 200_000
 MAX_DEPTH = 64
 TOO_DEEP = f"The payload is nested more than {MAX_DEPTH} deep."
 
-# Where builds and pushes name their commit.
+# The payload paths at which builds and pushes name their commit.
 COMMITS = (
     *(f"{event}.head_sha" for event in ("workflow_run", "workflow_job", "check_suite", "check_run")),
     *("after", "sha", "object_attributes.sha"),
@@ -23,12 +23,16 @@ COMMITS = (
 
 
 def read(body: bytes, redact: Callable[[str], str] = str) -> Any:
-    """JSON, or a form with JSON in its `payload` field. Raises TooLarge or Invalid."""
+    """Parses and redacts a body that is JSON, or a form with JSON in its `payload` field.
+
+    Raises TooLarge or Invalid.
+    """
     if len(body) > MAX_BYTES:
         raise TooLarge(f"The payload is larger than the limit of {MAX_BYTES:,} bytes.")
     if body.startswith(b"payload="):
         body = _unquoted(body.removeprefix(b"payload=").partition(b"&")[0])
-    # Parsed, a value takes some hundred bytes however short it was. Marks inside strings only make this cautious.
+    # A parsed value takes some hundred bytes of memory however short it is, so the values are counted first. Commas and
+    # brackets inside strings only make the count too high.
     if sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
         raise TooLarge(f"The payload has more than {MAX_VALUES:,} values.")
     try:
@@ -39,7 +43,7 @@ def read(body: bytes, redact: Callable[[str], str] = str) -> Any:
 
 
 def _unquoted(field: bytes) -> bytes:
-    """In pieces, since the library makes an object of every escape."""
+    """Decodes a form field in pieces, to bound memory: `unquote_to_bytes` makes an object for every escape."""
     pieces = re.finditer(rb"(?s).{1,65536}[^%]*", field.replace(b"+", b" "))
     return b"".join(unquote_to_bytes(piece[0]) for piece in pieces)
 
@@ -55,16 +59,23 @@ def _cleaned(value: Any, clean: Callable[[str], str], depth: int) -> Any:
 
 
 def texts_at(payload: Any, path: str) -> list[str]:
-    """The plain values at a dotted path, as JSON spells them. In a list, a number picks one and a name tries all."""
+    """Returns the scalar values at a dotted path as text, with those that are not strings spelled as in JSON.
+
+    Where the path meets a list, a number picks one element, and a name is looked up in every element.
+    """
     found = _walk(payload, path.split("."))
     return [value if isinstance(value, str) else json.dumps(value) for value in found if not isinstance(value, dict)]
 
 
 def _walk(value: Any, steps: list[str]) -> Iterator[Any]:
     if isinstance(value, list):
-        picks = bool(steps) and re.fullmatch("[0-9]{1,9}", steps[0])
-        for item in value[int(steps[0]) :][:1] if picks else value:
-            yield from _walk(item, steps[1:] if picks else steps)
+        if steps and re.fullmatch("[0-9]{1,9}", steps[0]):
+            index = int(steps[0])
+            if index < len(value):
+                yield from _walk(value[index], steps[1:])
+        else:
+            for item in value:
+                yield from _walk(item, steps)
     elif not steps:
         yield value
     elif isinstance(value, dict) and steps[0] in value:
@@ -72,7 +83,7 @@ def _walk(value: Any, steps: list[str]) -> Iterator[Any]:
 
 
 def mismatch(payload: Any, match: Mapping[str, Sequence[str]]) -> str:
-    """A sentence on the first field that has none of its wanted values, or ""."""
+    """Describes the first field in `match` that has none of its wanted values. Returns "" if every field matches."""
     for path, wanted in match.items():
         found = texts_at(payload, path)
         spellings = {*wanted, *(each.lower() for each in wanted if each.lower() in ("true", "false", "null"))}
@@ -83,16 +94,15 @@ def mismatch(payload: Any, match: Mapping[str, Sequence[str]]) -> str:
 
 
 def commits(payload: Any) -> list[str]:
-    is_new_request = texts_at(payload, "action") in (["opened"], ["synchronize"])
-    return [
-        text[:64]
-        for path in (*COMMITS, *["pull_request.head.sha"] * is_new_request)
-        for text in texts_at(payload, path)
-    ]
+    """Returns the ids of the commits that the payload reports as built, pushed or newly put in a pull request."""
+    paths = list(COMMITS)
+    if texts_at(payload, "action") in (["opened"], ["synchronize"]):
+        paths.append("pull_request.head.sha")
+    return [text[:64] for path in paths for text in texts_at(payload, path)]
 
 
 def failed_run(payload: Any) -> int | None:
-    """The id of the GitHub Actions run whose failure it reports."""
+    """Returns the id of the GitHub Actions run whose failure the payload reports, or None."""
     for event, field in (("workflow_run", "id"), ("workflow_job", "run_id")):
         has_failed = texts_at(payload, f"{event}.conclusion") in (["failure"], ["timed_out"])
         if has_failed and re.fullmatch("[0-9]{1,18}", run := " ".join(texts_at(payload, f"{event}.{field}"))):

@@ -1,4 +1,4 @@
-"""How each kind of sender signs a delivery, and where it names the event and the delivery. No Django."""
+"""How each kind of sender signs a delivery, and where it names the event and the delivery. It uses no Django."""
 
 import base64
 import hashlib
@@ -10,23 +10,23 @@ from typing import Any
 # How far a signed time may be from ours, in seconds.
 STANDARD_WINDOW, LINEAR_WINDOW = 300, 60
 
-# In order of preference.
+# The headers in which each sender gives a delivery's id, in order of preference.
 ID_HEADERS = {
     "github": ("x-github-delivery",),
     "gitlab": ("webhook-id", "idempotency-key"),
     "linear": ("linear-delivery",),
     "standard": ("webhook-id",),
 }
-# These sign the body alone, so anyone who saw a delivery could send it again under a new id.
+# These senders sign only the body, so anyone who saw a delivery could send it again under a new id.
 UNSIGNED_IDS = ("github", "linear")
 
 
 class Unauthentic(Exception):
-    """The delivery cannot show that the sender sent it just now."""
+    """The delivery's signature is missing or wrong, or its signed time is too far from ours."""
 
 
 def check_signature(sender: str, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
-    """`headers` have their names in lower case."""
+    """Raises Unauthentic unless the delivery was made with the secret. The names in `headers` are in lower case."""
     if sender == "standard" or (
         sender == "gitlab" and "webhook-signature" in headers and "x-gitlab-token" not in headers
     ):
@@ -42,7 +42,7 @@ def check_signature(sender: str, secret: str, headers: Mapping[str, str], body: 
 
 
 def check_body_time(sender: str, payload: Any, now: float) -> None:
-    """Linear signs its time as part of the body."""
+    """Raises Unauthentic if a delivery from Linear, which signs its time as part of the body, is not recent."""
     if sender == "linear":
         sent = payload.get("webhookTimestamp") if isinstance(payload, dict) else None
         _check_time(sent / 1000 if isinstance(sent, int | float) and abs(sent) < 1e18 else None, now, LINEAR_WINDOW)
@@ -53,7 +53,7 @@ def delivery_id(sender: str, headers: Mapping[str, str]) -> str:
 
 
 def event_names(sender: str, headers: Mapping[str, str], payload: Any) -> list[str]:
-    """What `event` may call it, the plainest name first: `issues`, then `issues.opened`."""
+    """Returns the names by which a trigger's `event` can match, the plainest first: `issues`, then `issues.opened`."""
     body = payload if isinstance(payload, dict) else {}
     found = {
         "github": [headers.get("x-github-event")],
@@ -62,7 +62,10 @@ def event_names(sender: str, headers: Mapping[str, str], payload: Any) -> list[s
         "standard": [body.get("type")],
     }[sender]
     names = [name for name in found if isinstance(name, str) and name]
-    return names + [f"{name}.{action}" for name in names if isinstance(action := body.get("action"), str)]
+    action = body.get("action")
+    if isinstance(action, str):
+        return names + [f"{name}.{action}" for name in names]
+    return names
 
 
 def _check_standard(secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
