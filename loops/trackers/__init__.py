@@ -1,1 +1,1 @@
-"""Clients of GitHub and Linear. Each is given a token and a `Memory`, and loads no Django."""
+"""Clients of GitHub and Linear. Each is given a token and a `CredentialCache`, and loads no Django."""

@@ -1,3 +1,5 @@
+"""The errors that a tracker's client raises."""
+
 from datetime import datetime
 
 from loops.errors import Refused
@@ -8,7 +10,7 @@ class TrackerError(Refused):
 
 
 class Unavailable(TrackerError):
-    """No answer, or a server's error. A write may have happened all the same."""
+    """The tracker gave no usable answer, or a server error. A write may have happened all the same."""
 
 
 class RateLimited(TrackerError):

@@ -21,18 +21,21 @@ from harnesses import url_safety
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
 from loops.trackers.interface import CredentialCache
 
-MAX_REPLY, MAX_PAGES = 32 * 1024 * 1024, 500
+# Bytes in one reply.
+MAX_REPLY = 32 * 1024 * 1024
+# Pages in one list.
+MAX_PAGES = 500
 # Seconds: to connect, between two pieces of a reply, and for all of one.
 TIMEOUTS, LONGEST_REPLY = (5, 30), 120
 MINUTE, HOUR, DAY = 60, 3600, 86400
-# A database holds neither.
+# NUL characters and lone surrogates, which a database cannot store.
 UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 T = TypeVar("T")
 
 
 class Shape(pydantic.BaseModel):
-    """The part of a reply that is used. `Transport.parse` cleans each field that is text."""
+    """The base of the models that describe the used part of a reply. `Transport.parse` cleans their text fields."""
 
     @pydantic.field_validator("*", mode="before")
     @classmethod
@@ -57,12 +60,13 @@ class Reply:
     content: bytes
 
     def json(self) -> Any:
-        """None if it is not JSON."""
+        """Returns the parsed body, or None if it is not JSON."""
         with suppress(ValueError, RecursionError):
             return json.loads(self.content.decode(errors="replace"))
         return None
 
     def number(self, header: str) -> float | None:
+        """Returns the header's value if it is a finite number that is not negative, and otherwise None."""
         with suppress(ValueError):
             if 0 <= (value := float(self.headers.get(header, ""))) < math.inf:
                 return value
@@ -70,6 +74,7 @@ class Reply:
 
     @property
     def retry_at(self) -> float | None:
+        """The time that the Retry-After header gives, in seconds since the epoch, or None."""
         if (seconds := self.number("Retry-After")) is not None:
             return time.time() + seconds
         with suppress(ValueError, OverflowError):
@@ -78,12 +83,17 @@ class Reply:
 
 
 class Transport:
+    """Sends requests to one tracker's server, and never sends the token to any other. `name` is for messages."""
+
     def __init__(self, name: str, url: str, token: str, memory: CredentialCache, scheme: str = "") -> None:
-        self._name, self._url, self._token, self._memory = name, url, token.strip(), memory
+        self._name = name
+        self._url = url
+        self._token = token.strip()
+        self._memory = memory
         self._session = _Session(url, f"{scheme} {self._token}".strip())
 
     def send(self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Reply:
-        """Follows no redirect."""
+        """Sends one request with the token and returns the reply, whatever its status. It follows no redirect."""
         if fault := url_safety.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
             raise TrackerError(fault)
         if not self._token:
@@ -102,10 +112,18 @@ class Transport:
         return Reply(response.status_code, response.headers, bytes(content))
 
     def download(self, url: str) -> Iterator[bytes]:
-        """A file at a signed address, fetched without the token. Nothing if it has gone or expired."""
+        """Yields the file at a signed address, fetched without the token.
+
+        Yields nothing if it is gone or has expired.
+        """
         for _ in range(4):
             scheme, _, _ = _origin(url)
-            if not (url_safety.is_loopback(self._url) if scheme and url_safety.is_loopback(url) else scheme == "https"):
+            if scheme and url_safety.is_loopback(url):
+                # Only a tracker on this machine may point to a file on this machine.
+                is_allowed = url_safety.is_loopback(self._url)
+            else:
+                is_allowed = scheme == "https"
+            if not is_allowed:
                 raise TrackerError(f"{self._name} pointed to a file that is not on an outside https server.")
             with _Session(url) as session, self._exchange(session, "GET", url) as response:
                 if response.status_code >= 500 or response.status_code == 429:
@@ -122,15 +140,19 @@ class Transport:
             with session.request(method, url, stream=True, timeout=TIMEOUTS, **options) as response:
                 yield response
         except (OSError, ValueError) as error:
-            # Its text may hold a header or a signed address.
+            # Only the error's type is shown, since its text may hold a header or a signed address.
             raise Unavailable(f"{self._name} did not answer ({type(error).__name__}).") from None
 
     def check_wait(self) -> None:
+        """Raises RateLimited while a stored wait for this token lasts."""
         if wait := self._memory.wait():
             raise wait
 
     def hold(self, until: float | None) -> RateLimited:
-        """Stores a wait until that epoch second."""
+        """Stores a wait for this token, and returns the error that reports it.
+
+        `until` is in seconds since the epoch, or None to back off. The wait lasts from a second to a day.
+        """
         now = time.time()
         moment = datetime.fromtimestamp(min(max(until or self._backed_off(now), now + 1), now + DAY), UTC)
         detail = f"{self._name}'s rate limit for this token is reached. Calls wait until {moment:%H:%M:%S} UTC."
@@ -138,7 +160,11 @@ class Transport:
         return RateLimited(detail, moment)
 
     def _backed_off(self, now: float) -> float:
-        """For a limit that names no time: a minute, and twice the last wait if that has only just ended."""
+        """Returns the end of the wait for a rate limit that names no time.
+
+        The wait is a minute. If the last such wait ended less than ten minutes ago, it is twice that one, up to an
+        hour.
+        """
         key, seconds = f"{self._url}#backoff", MINUTE
         match self._memory.recall(key):
             case (_, [int(ended), int(lasted)]) if now < ended + 10 * MINUTE:
@@ -147,6 +173,7 @@ class Transport:
         return now + seconds
 
     def refusal(self, status: int, said: str) -> TrackerError:
+        """Returns the error for a reply with this HTTP status. `said` is the tracker's own message."""
         if status == 401:
             refused = f"{self._name} refused the token in the secret {self._memory.secret!r}."
             return TrackerError(f"{refused} Store one that is valid and has not expired.")
@@ -155,10 +182,12 @@ class Transport:
         return kind(f"{self._name} answered {status}: {said}." if said else f"{self._name} answered {status}.")
 
     def clean(self, text: str) -> str:
+        """Makes the tracker's text safe to store, by removing secrets and the characters that a database refuses."""
         text = self._memory.redact(UNSTORABLE.sub("", text))
         return text.replace(self._token, "[token]") if len(self._token) >= 8 else text
 
     def parse(self, shape: type[T], value: Any) -> T:
+        """Validates JSON against `shape` and cleans its text fields. Raises Unavailable if it does not fit."""
         try:
             parsed: T = adapter(shape).validate_python(value, context=self.clean)
         except (pydantic.ValidationError, OverflowError):
@@ -168,9 +197,11 @@ class Transport:
 
 
 def _origin(url: str) -> tuple[str, str | None, int | None]:
+    """Returns the URL's scheme, host and port. The scheme is empty if the URL is malformed or ambiguous."""
     # Parsers disagree about the host where there is a login or a backslash.
     with suppress(ValueError):
-        if not {"@", "\\"} & {*(parts := urlsplit(url)).netloc}:
+        parts = urlsplit(url)
+        if "@" not in parts.netloc and "\\" not in parts.netloc:
             return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
     return "", None, None
 
@@ -191,11 +222,11 @@ class _Session(requests.Session):
         self.headers["User-Agent"] = "Looptower"
 
     def get_redirect_target(self, resp: requests.Response) -> None:
-        """Even told not to follow a redirect, `requests` would read all of its body."""
+        """Hides every redirect from `requests`, which would read all of its body even when told not to follow it."""
 
 
 class _Authorization(AuthBase):
-    """As a session's `auth`, it also keeps a login in .netrc from being sent."""
+    """Sets the Authorization header. As a session's `auth`, it also keeps a login in .netrc from being sent."""
 
     def __init__(self, value: str) -> None:
         self._value = value

@@ -19,7 +19,9 @@ class Blocker:
 
 @dataclass(frozen=True)
 class Item:
-    # GitHub's number, or Linear's UUID; and the name that people use, such as GH-12 or ENG-12.
+    """An issue in a tracker, with the same fields for every kind of tracker."""
+
+    # `id` is GitHub's number or Linear's UUID. `identifier` is the name that people use, such as GH-12 or ENG-12.
     id: str
     identifier: str
     title: str
@@ -36,9 +38,10 @@ class Item:
     created_at: str
     updated_at: str
     assignee_id: str | None
-    # Where the tracker says that it is: `owner/name`, or a Linear project's `slugId`. Empty if in none.
+    # The project that the tracker says the item is in: `owner/name`, or Linear's `slugId`. Empty if it is in none.
     project: str
-    # Its author is an owner, member or collaborator, or may write to the repository.
+    # On GitHub, the author is an owner, member or collaborator, or may write to the repository. On Linear, the creator
+    # is known and is not a guest, an app or an external user.
     is_trusted: bool
 
     @property
@@ -51,19 +54,19 @@ class Item:
 
 
 class CredentialCache(Protocol):
-    """What outlives a process, for one credential."""
+    """The state of one credential that outlives a process: its rate limit, its next write and its cached replies."""
 
-    # The name of the secret that holds it.
+    # The name of the secret that holds the credential.
     secret: str
 
     def wait(self) -> RateLimited | None:
-        """The stored wait, while it lasts. Asked before every request."""
+        """Returns the error to raise while a stored wait lasts, or None. It is called before every request."""
 
     def hold(self, until: datetime, detail: str) -> None:
         """Stores a wait for every user of the credential."""
 
     def before_write(self) -> None:
-        """Returns once it is this write's turn. GitHub asks for a second between two."""
+        """Sleeps until it is this write's turn. GitHub asks for a second between two writes."""
 
     def recall(self, url: str) -> tuple[str, Any] | None:
         """The ETag and the JSON value that were last remembered for the address."""
@@ -71,7 +74,7 @@ class CredentialCache(Protocol):
     def remember(self, url: str, etag: str, value: Any) -> None: ...
 
     def redact(self, text: str) -> str:
-        """Applied to all text from the tracker, before it is remembered or returned."""
+        """Removes secrets. It is applied to all text from the tracker, before that is cached or returned."""
 
 
 class Queue(Protocol):
@@ -82,19 +85,25 @@ class Queue(Protocol):
         """The share of the credential's hourly quota that this object's requests have used."""
 
     def items(self, labels: Sequence[str], states: Sequence[str]) -> list[Item]:
-        """All that the tracker gives for this filter, each once, in any order. It is whole, or it raises."""
+        """Returns every item that the tracker gives for this filter, once each, in any order.
+
+        It never returns a part.
+        """
 
     def read(self, ids: Sequence[str]) -> dict[str, Item]:
-        """These items as they are now, whatever their labels, state or project. One that is gone is left out."""
+        """Returns these items as they are now, whatever their labels, state or project. Gone items are left out."""
 
     def find(self, typed: str) -> Item | None:
         """The item that a person means by a number, an identifier or its address."""
 
     def states(self) -> list[str]:
-        """Those that an item of the project can be in."""
+        """Returns the names of the states that an item of the project can be in."""
 
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
-        """Moves it to that Linear state, or gives it that GitHub label in place of the other. Safe to repeat."""
+        """Moves the item to the Linear state `mark`, or swaps its GitHub label `instead_of` for `mark`.
+
+        Safe to repeat.
+        """
 
     def comment(self, item_id: str, token: str, body: str) -> str:
         """Adds a comment that `find_comment` finds by the token, a UUID. Returns its id."""
@@ -102,10 +111,10 @@ class Queue(Protocol):
     def find_comment(self, item_id: str, token: str) -> str | None: ...
 
     def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
-        """False, with nothing done, if a person has deleted it."""
+        """Replaces the comment's text. Returns False, and does nothing, if a person has deleted the comment."""
 
     def link(self, item_id: str, url: str, title: str) -> None:
-        """Shows a pull request on the item, where its text does not do that already. Safe to repeat."""
+        """Shows a pull request on the item, unless the request's own text already does that. Safe to repeat."""
 
 
 @dataclass(frozen=True)
@@ -136,8 +145,10 @@ class Review:
 
 
 class Requests(NamedTuple):
+    """The requests for changes that stand on a pull request."""
+
     by_writers: list[Review]
-    # Those who asked too, but whose permission GitHub would not tell.
+    # The logins of others who requested changes, but whose permission GitHub would not tell.
     unconfirmed: list[str]
 
 

@@ -13,13 +13,14 @@ from loops.trackers.http import MAX_PAGES, Reply, Shape, Time, Transport
 from loops.trackers.interface import Blocker, CredentialCache, Item
 
 PAGE = 100
+# Linear's two hourly quotas, assumed when a reply does not give them.
 HOURLY = {"Requests": 2500, "Complexity": 3_000_000}
 FINISHED = ("completed", "canceled", "duplicate")
 
 MORE = "pageInfo { hasNextPage endCursor }"
 LABELS = f"nodes {{ name }} {MORE}"
 RELATIONS = f"nodes {{ type issue {{ id identifier archivedAt trashed state {{ name type }} }} }} {MORE}"
-# Complexity counts what a list could hold, not what it does. So the nested lists are short, and paged when full.
+# Linear charges complexity for the size that a list could have. So nested lists are short, and are paged when full.
 FIELDS = f"""id identifier title description priority branchName url createdAt updatedAt archivedAt trashed
   state {{ name type }} project {{ slugId }} assignee {{ id }} creator {{ guest app }} externalUserCreator {{ id }}
   labels(first: 8) {{ {LABELS} }} inverseRelations(first: 3) {{ {RELATIONS} }}"""
@@ -70,7 +71,7 @@ class _Page(_Nodes[T], Generic[T]):
     page_info: _PageInfo
 
 
-class _Thing(_Shape):
+class _Identified(_Shape):
     id: str
 
 
@@ -78,7 +79,7 @@ class _Named(_Shape):
     name: str
 
 
-class _Choice(_Thing, _Named):
+class _TeamState(_Identified, _Named):
     pass
 
 
@@ -103,7 +104,7 @@ class _Creator(_Shape):
     app: bool = False
 
 
-class _Reference(_Thing):
+class _Reference(_Identified):
     identifier: str
     state: _State
     archived_at: str | None = None
@@ -128,9 +129,9 @@ class _Issue(_Reference):
     created_at: Time
     updated_at: Time
     project: _Project | None = None
-    assignee: _Thing | None = None
+    assignee: _Identified | None = None
     creator: _Creator | None = None
-    external_user_creator: _Thing | None = None
+    external_user_creator: _Identified | None = None
     labels: _Page[_Named]
     inverse_relations: _Page[_Relation]
 
@@ -140,6 +141,8 @@ class _Missing(TrackerError):
 
 
 class Issues:
+    """The `Queue` for the issues of one Linear project."""
+
     def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._url, self._slug = api_url, project.rpartition("-")[2]
         scheme = "Bearer" if token.strip().startswith("lin_oauth_") else ""
@@ -151,23 +154,23 @@ class Issues:
         return max(self._shares.values())
 
     def items(self, labels: Sequence[str], states: Sequence[str]) -> list[Item]:
-        tests: list[Any] = [{"project": {"slugId": {"eq": self._slug}}}]
-        tests += [{"labels": {"some": {"name": {"eqIgnoreCase": label.strip()}}}} for label in labels]
+        conditions: list[Any] = [{"project": {"slugId": {"eq": self._slug}}}]
+        conditions += [{"labels": {"some": {"name": {"eqIgnoreCase": label.strip()}}}} for label in labels]
         if states:
-            tests.append({"state": {"or": [{"name": {"eqIgnoreCase": state.strip()}} for state in states]}})
-        return list(self._list({"and": tests}, PAGE).values())
+            conditions.append({"state": {"or": [{"name": {"eqIgnoreCase": state.strip()}} for state in states]}})
+        return list(self._list({"and": conditions}, PAGE).values())
 
     def read(self, ids: Sequence[str]) -> dict[str, Item]:
         found: dict[str, Item] = {}
         for start in range(0, len(ids), PAGE):
-            some = list(ids[start : start + PAGE])
-            found |= self._list({"id": {"in": some}}, len(some))
+            batch = list(ids[start : start + PAGE])
+            found |= self._list({"id": {"in": batch}}, len(batch))
         return {each: found[each] for each in ids if each in found}
 
     def find(self, typed: str) -> Item | None:
         if number := re.fullmatch(r"(?a)#?(\d{1,9})", typed.strip()):
-            tests = {"project": {"slugId": {"eq": self._slug}}, "number": {"eq": int(number[1])}}
-            found = list(self._list(tests, 5).values())
+            conditions = {"project": {"slugId": {"eq": self._slug}}, "number": {"eq": int(number[1])}}
+            found = list(self._list(conditions, 5).values())
             if len(found) > 1:
                 raise TrackerError(f"Say which one: {' or '.join(item.identifier for item in found)}.")
             return found[0] if found else None
@@ -176,7 +179,7 @@ class Issues:
             return None
         try:
             key = name[1].lower() if len(name[1]) == 36 else name[1].upper()
-            issue = self._at(self._ask(ISSUE, id=key), "issue", _Issue)
+            issue = self._parse_at(self._ask(ISSUE, id=key), "issue", _Issue)
         except _Missing:
             return None
         return None if issue.is_gone else self._item(issue)
@@ -188,29 +191,30 @@ class Issues:
         return list(dict.fromkeys(state.name for team in _paged(fetch) for state in team.states.nodes))
 
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
-        states = list(self._nested(STATES, item.id, "team.states", _Page[_Choice]))
+        states = list(self._nested(STATES, item.id, "team.states", _Page[_TeamState]))
         for state in states:
             if state.name.strip().lower() == mark.strip().lower():
-                return self._change(MOVE, "issueUpdate", id=item.id, input={"stateId": state.id})
+                return self._mutate(MOVE, "issueUpdate", id=item.id, input={"stateId": state.id})
         names = ", ".join(state.name for state in states)
         raise TrackerError(f"The team of {item.identifier} has no state '{mark}'. Its states are {names}.")
 
     def comment(self, item_id: str, token: str, body: str) -> str:
-        made = _comment_id(token)
+        comment_id = _comment_id(token)
         try:
-            self._change(COMMENT, "commentCreate", input={"id": made, "issueId": item_id, "body": body})
+            self._mutate(COMMENT, "commentCreate", input={"id": comment_id, "issueId": item_id, "body": body})
         except TrackerError as error:
-            # Linear does not document its answer to an id that it has already.
-            if isinstance(error, Unavailable | RateLimited) or not self._has_comment(made):
+            # Linear does not document its error for an id that is already in use, so look for the comment itself.
+            if isinstance(error, Unavailable | RateLimited) or not self._has_comment(comment_id):
                 raise
-        return made
+        return comment_id
 
     def find_comment(self, item_id: str, token: str) -> str | None:
-        return made if self._has_comment(made := _comment_id(token)) else None
+        comment_id = _comment_id(token)
+        return comment_id if self._has_comment(comment_id) else None
 
     def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
         try:
-            self._change(EDIT_COMMENT, "commentUpdate", id=comment_id, input={"body": body})
+            self._mutate(EDIT_COMMENT, "commentUpdate", id=comment_id, input={"body": body})
         except TrackerError as error:
             if isinstance(error, Unavailable | RateLimited) or self._has_comment(comment_id):
                 raise
@@ -218,23 +222,24 @@ class Issues:
         return True
 
     def link(self, item_id: str, url: str, title: str) -> None:
-        self._change(LINK, "attachmentCreate", input={"issueId": item_id, "url": url, "title": title})
+        self._mutate(LINK, "attachmentCreate", input={"issueId": item_id, "url": url, "title": title})
 
     def _has_comment(self, comment_id: str) -> bool:
-        found = self._at(self._ask(FIND_COMMENT, id=comment_id), "comments", _Nodes[_Thing])
+        found = self._parse_at(self._ask(FIND_COMMENT, id=comment_id), "comments", _Nodes[_Identified])
         return any(comment.id == comment_id for comment in found.nodes)
 
-    def _list(self, tests: dict[str, Any], size: int) -> dict[str, Item]:
+    def _list(self, conditions: dict[str, Any], size: int) -> dict[str, Item]:
         def fetch(after: str | None) -> _Page[_Issue]:
-            data = self._ask(ISSUES, filter=tests, project=self._slug, first=size, after=after)
-            # Otherwise a wrong name, or a token that has lost its access, would read as issues that are gone.
-            self._project(data, _Nodes[_Thing])
-            return self._at(data, "issues", _Page[_Issue])
+            data = self._ask(ISSUES, filter=conditions, project=self._slug, first=size, after=after)
+            # This raises if the project is not found. Otherwise a wrong name, or a token that has lost its access,
+            # would look as if every issue were gone.
+            self._project(data, _Nodes[_Identified])
+            return self._parse_at(data, "issues", _Page[_Issue])
 
         return {issue.id: self._item(issue) for issue in _paged(fetch) if not issue.is_gone}
 
     def _project(self, data: Any, shape: type[_Nodes[T]]) -> T:
-        if found := self._at(data, "projects", shape).nodes:
+        if found := self._parse_at(data, "projects", shape).nodes:
             return found[0]
         raise TrackerError(
             f"Linear has no project {self._slug} that the token can see. Give the end of the project's address."
@@ -243,7 +248,10 @@ class Issues:
     def _nested(
         self, query: str, issue: str, path: str, shape: type[_Page[T]], first: _Page[T] | None = None
     ) -> Iterator[T]:
-        return _paged(lambda after: self._at(self._ask(query, id=issue, after=after), f"issue.{path}", shape), first)
+        """Yields every node of the paged list at `path` in an issue. `first` is its first page, if already read."""
+        return _paged(
+            lambda after: self._parse_at(self._ask(query, id=issue, after=after), f"issue.{path}", shape), first
+        )
 
     def _item(self, issue: _Issue) -> Item:
         labels = self._nested(MORE_LABELS, issue.id, "labels", _Page[_Named], issue.labels)
@@ -274,20 +282,23 @@ class Issues:
             is_trusted=not (creator.guest or creator.app or issue.external_user_creator),
         )
 
-    def _at(self, data: Any, path: str, shape: type[T]) -> T:
+    def _parse_at(self, data: Any, path: str, shape: type[T]) -> T:
+        """Parses the value at a dotted path of a reply's data."""
         for key in path.split("."):
             data = data.get(key) if isinstance(data, dict) else None
         return self._transport.parse(shape, data)
 
-    def _change(self, mutation: str, name: str, **variables: Any) -> None:
-        if not self._at(self._ask(mutation, **variables), f"{name}.success", bool):
+    def _mutate(self, mutation: str, name: str, **variables: Any) -> None:
+        if not self._parse_at(self._ask(mutation, **variables), f"{name}.success", bool):
             raise TrackerError(f"Linear did not carry out {name}.")
 
     def _ask(self, query: str, **variables: Any) -> Any:
+        """Sends a GraphQL request and returns its `data`. Raises a TrackerError if the reply reports any error."""
         reply = self._transport.send("POST", self._url, {"query": query, "variables": variables})
-        answer = found if isinstance(found := reply.json(), dict) else {}
+        body = reply.json()
+        answer = body if isinstance(body, dict) else {}
         kinds, said = _errors(answer.get("errors"))
-        self._account(reply, is_limited=reply.status == 429 or "ratelimited" in kinds)
+        self._track_quota(reply, is_limited=reply.status == 429 or "ratelimited" in kinds)
         if "authentication_error" in kinds:
             raise self._transport.refusal(401, "")
         if kinds & {"internal_server_error", "internal_error", "lock_timeout", "network_error"}:
@@ -297,15 +308,17 @@ class Issues:
             raise _Missing(str(error)) if said.lower().startswith("entity not found") else error
         return answer.get("data")
 
-    def _account(self, reply: Reply, is_limited: bool) -> None:
+    def _track_quota(self, reply: Reply, is_limited: bool) -> None:
+        """Adds the reply's cost to the spent quotas, and stores a wait if one has run out. Raises if `is_limited`."""
         resets, is_spent = [], False
         for quota, cost in (("Requests", 1), ("Complexity", reply.number("X-Complexity") or 0)):
             limit, left, reset = (reply.number(f"X-RateLimit-{quota}-{end}") for end in ("Limit", "Remaining", "Reset"))
             self._shares[quota] += cost / (limit or HOURLY[quota])
             if left is not None and left < max(cost if is_limited else 0, 1):
                 is_spent = True
-                # In milliseconds, unless it is far too small for that.
-                resets += [reset / 1000 if reset > 1e11 else reset] if reset else []
+                if reset:
+                    # The time is in milliseconds since the epoch, unless it is so small that it must be in seconds.
+                    resets.append(reset / 1000 if reset > 1e11 else reset)
         if is_limited:
             raise self._transport.hold(reply.retry_at or max(resets, default=None))
         if is_spent:
@@ -325,16 +338,17 @@ def _paged(fetch: Callable[[str | None], _Page[T]], first: _Page[T] | None = Non
 
 
 def _errors(errors: Any) -> tuple[set[str], str]:
-    """Their codes and types, spelled alike, and their messages."""
-    kinds, said = set[str](), []
+    """Returns the codes and types of GraphQL errors, in lower case with underscores, and their joined messages."""
+    kinds, messages = set[str](), []
     for error in errors if isinstance(errors, list) else []:
         if isinstance(error, dict):
-            more = found if isinstance(found := error.get("extensions"), dict) else {}
+            extensions = error.get("extensions")
+            more = extensions if isinstance(extensions, dict) else {}
             kinds |= {str(more.get(key)).lower().replace(" ", "_") for key in ("code", "type")}
-            said += [error.get("message"), more.get("userPresentableMessage")]
-    return kinds, ". ".join(dict.fromkeys(part.rstrip(".") for part in said if isinstance(part, str)))
+            messages += [error.get("message"), more.get("userPresentableMessage")]
+    return kinds, ". ".join(dict.fromkeys(part.rstrip(".") for part in messages if isinstance(part, str)))
 
 
 def _comment_id(token: str) -> str:
-    """Linear takes only version 4."""
+    """Turns the token into a version 4 UUID, the only kind that Linear accepts as a comment's id."""
     return str(uuid.UUID(token, version=4))

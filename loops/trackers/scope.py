@@ -1,4 +1,4 @@
-"""A queue's scope, judged here on the item's own fields, whatever filter the tracker was asked for."""
+"""Decides whether an item is in a queue's scope, from the item's own fields and not from the tracker's filter."""
 
 import hashlib
 from collections.abc import Iterable
@@ -10,13 +10,15 @@ from loops.trackers.interface import Item
 
 
 class Place(NamedTuple):
+    """The fields of an item that decide whether it is in a queue's scope."""
+
     project: str
     state: str
     labels: tuple[str, ...]
 
 
 class Outside(NamedTuple):
-    """`why` goes on from the item's name."""
+    """Why an item is out of scope: a code, and a phrase that completes a sentence after the item's name."""
 
     code: str
     why: str
@@ -26,6 +28,7 @@ GONE = Outside("gone", "was deleted, archived or moved away")
 
 
 def issue_of(spec: Spec, item_id: str) -> str:
+    """Returns the digest that identifies an item among all trackers and projects. A goal stores it as `issue`."""
     return hashlib.sha256(f"{spec.source} {item_id}".encode()).hexdigest()
 
 
@@ -42,21 +45,27 @@ def among(name: str, names: Iterable[str]) -> bool:
 
 
 def outside(spec: Spec, item: Item | Place | None, own_states: Iterable[str] = ()) -> Outside | None:
-    """`own_states` are those that Looptower moves the item to, which do not take it out of scope."""
+    """Returns why the item is outside the queue's scope, or None if it is inside.
+
+    `own_states` are the Linear states that Looptower itself moves the item to. They do not take it out of scope.
+    """
     if item is None:
         return GONE
     # In a Linear address, the project's name comes before its id.
     names = [spec.project, spec.project.rpartition("-")[2]] if spec.queue == "linear" else [spec.project]
     if not (item.project and among(item.project, names)):
         return Outside("project", f"is not in the project {spec.project}")
-    states = [*spec.wanted_states, *(filter(None, own_states) if spec.queue == "linear" else ())]
+    states = list(spec.wanted_states)
+    if spec.queue == "linear":
+        states += [state for state in own_states if state]
     if not among(item.state, states):
         return Outside("state", f"is {clip(item.state, 80)}, not {' or '.join(spec.wanted_states)}")
     if lacking := [label for label in spec.labels if not among(label, item.labels)]:
-        return Outside("label", f"lacks the label{'s' * (len(lacking) > 1)} {listed(lacking)}")
+        noun = "labels" if len(lacking) > 1 else "label"
+        return Outside("label", f"lacks the {noun} {listed(lacking)}")
     return None
 
 
 def rank(item: Item) -> tuple[int, str, int, str]:
-    """The most urgent first, then the oldest."""
+    """Returns a sort key that puts the most urgent item first, and then the oldest."""
     return item.priority or 5, item.created_at, len(item.identifier), item.identifier

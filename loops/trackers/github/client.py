@@ -13,7 +13,12 @@ from loops.trackers.http import MAX_PAGES, Reply, Shape, Transport, adapter
 from loops.trackers.interface import CredentialCache
 
 HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "2022-11-28"}
-PAGE, HOURLY, MAX_BODY = 100, 5000, 65536
+# Entries in one page of a list.
+PAGE = 100
+# Requests an hour, assumed when a reply does not give the limit.
+HOURLY = 5000
+# Characters in the body of a comment or a pull request.
+MAX_BODY = 65536
 MOVED = (301, 302, 307, 308)
 # Authors who belong to the project.
 INSIDERS = ("OWNER", "MEMBER", "COLLABORATOR")
@@ -22,7 +27,7 @@ T = TypeVar("T")
 
 
 class Declined(TrackerError):
-    """GitHub answered, and did not do it."""
+    """GitHub answered, but did not carry out the request. `answer` is the HTTP status of its reply."""
 
     def __init__(self, detail: str, status: int) -> None:
         super().__init__(detail)
@@ -40,17 +45,22 @@ class Repository(Shape):
 
 
 class Api:
-    """Paths follow `/repos/owner/name`."""
+    """A client for one repository. Each `path` is relative to `/repos/owner/name`.
+
+    `spent` is the share of the token's hourly quota that this client has used.
+    """
 
     def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
-        self.project, self.spent, self._memory = project, 0.0, memory
+        self.project = project
+        self.spent = 0.0
+        self._memory = memory
         self.transport = Transport("GitHub", api_url, token, memory, "Bearer")
-        # The token, as a message names it.
+        # How error messages refer to the token.
         self.whose = f"the token in the secret {memory.secret!r}"
         self._root = f"{api_url.rstrip('/')}/repos/{quote(project)}"
 
     def repository(self) -> Repository:
-        """Raises if the token cannot see it, or if it has another name now."""
+        """Returns the repository. Raises TrackerError if the token cannot see it, or if it has been renamed."""
         try:
             return self._fetch(self._root, Repository)[0]
         except Declined as error:
@@ -60,14 +70,15 @@ class Api:
                 ) from None
             if error.answer not in MOVED:
                 raise TrackerError(str(error)) from None
-        name = self._fetch(self._send("GET", self._root).headers.get("Location", self._root), Repository)[0].full_name
+        new_url = self._send("GET", self._root).headers.get("Location", self._root)
+        name = self._fetch(new_url, Repository)[0].full_name
         raise TrackerError(f"The repository {self.project} is now {name}. Give that as the project.")
 
     def get(self, path: str, shape: type[T]) -> T:
         return self._get(self._root + path, shape)[0]
 
     def each(self, path: str, shape: type[T], under: str = "", **query: str) -> Iterator[T]:
-        """The entries of every page. `under` is their key, where a page is an object."""
+        """Yields the entries of every page of a list. If a page is a JSON object, `under` is the key of its entries."""
         first = url = f"{self._root}{path}?{urlencode(query | {'per_page': PAGE})}"
         seen: set[str] = set()
         while url not in seen and len(seen) < MAX_PAGES:
@@ -76,11 +87,13 @@ class Api:
             yield from entries
             if not url and len(entries) < PAGE:
                 return
-            # A full last page keeps its ETag when a page is added after it, so its remembered link proves nothing.
+            # A full last page keeps its ETag when a page is added after it, so its cached links may lack the new page.
+            # That page is therefore asked for by number.
             url = url or f"{first}&page={len(seen) + 1}"
         raise TrackerError(f"GitHub's list does not end within {MAX_PAGES} pages. Narrow it with a label.")
 
     def write(self, method: str, path: str, body: Any = None) -> Any:
+        """Sends a request that changes something, once it is this write's turn, and returns the reply's JSON."""
         self.transport.check_wait()
         self._memory.before_write()
         reply = self._send(method, self._root + path, body)
@@ -89,18 +102,19 @@ class Api:
         return reply.json()
 
     def ask(self, path: str) -> Reply:
-        """For an answer that is a redirect, which has no ETag."""
+        """Sends a GET without the cache and returns the raw reply. It is for redirects, which have no ETag."""
         return self._send("GET", self._root + path)
 
     def refusal(self, reply: Reply) -> TrackerError:
-        error = self.transport.refusal(reply.status, _said(reply))
+        """Returns the error to raise for a reply that is not a success."""
+        error = self.transport.refusal(reply.status, _error_text(reply))
         if isinstance(error, Unavailable) or reply.status == 401:
             return error
         advice = f" Check what {self.whose} may do in {self.project}." if reply.status == 403 else ""
         return Declined(f"{error}{advice}", reply.status)
 
     def _explained(self, error: TrackerError) -> TrackerError:
-        """A thing looks moved or missing also when its whole repository is. That raises another error."""
+        """Returns the error, unless its cause is that the whole repository has moved or is missing. Then it raises."""
         if isinstance(error, Declined) and error.answer in (*MOVED, 404):
             self.repository()
         return error
@@ -112,16 +126,16 @@ class Api:
             raise self._explained(error) from None
 
     def _fetch(self, url: str, shape: type[T], under: str = "") -> tuple[T, str]:
-        """The value, and the address of the next page."""
-        known, headers = None, {}
+        """Returns the parsed value and the address of the next page. An unchanged page comes from the cache."""
+        cached, headers = None, {}
         match self._memory.recall(url):
             case (etag, {"value": value, "next": str(following)}):
-                # One that another version remembered may have another shape.
+                # A value that another version of Looptower cached may have another shape. It is then fetched again.
                 with suppress(TrackerError):
-                    known, headers = (self.transport.parse(shape, value), following), {"If-None-Match": etag}
+                    cached, headers = (self.transport.parse(shape, value), following), {"If-None-Match": etag}
         reply = self._send("GET", url, headers=headers)
-        if reply.status == 304 and known:
-            return known
+        if reply.status == 304 and cached:
+            return cached
         if reply.status >= 300:
             raise self.refusal(reply)
         value = reply.json()
@@ -140,7 +154,8 @@ class Api:
         is_spent = reply.number("X-RateLimit-Remaining") == 0
         reset = reply.number("X-RateLimit-Reset") if is_spent else None
         if reply.status == 429 or (
-            reply.status == 403 and (is_spent or reply.retry_at or re.search("(?i)rate limit|abuse", _said(reply)))
+            reply.status == 403
+            and (is_spent or reply.retry_at or re.search("(?i)rate limit|abuse", _error_text(reply)))
         ):
             raise self.transport.hold(reply.retry_at or reset)
         if is_spent:
@@ -149,21 +164,23 @@ class Api:
 
 
 def segment(text: str) -> str:
-    """One part of a path."""
+    """Quotes text for use as one segment of a URL's path."""
     if text in ("", ".", ".."):
         raise TrackerError(f"GitHub cannot be asked about '{text}'.")
     return quote(text, safe="", errors="replace")
 
 
-def _said(reply: Reply) -> str:
+def _error_text(reply: Reply) -> str:
+    """Joins the error messages in a reply's body into one text."""
     found = reply.json()
     if not isinstance(found, dict):
         return ""
-    said = [found.get("message")]
-    for error in errors if isinstance(errors := found.get("errors"), list) else []:
+    messages = [found.get("message")]
+    errors = found.get("errors")
+    for error in errors if isinstance(errors, list) else []:
         match error:
             case {"message": str(message)} | str(message):
-                said.append(message)
+                messages.append(message)
             case {"field": str(field), "code": str(code)}:
-                said.append(f"{field} is {code}")
-    return ". ".join(part.rstrip(".") for part in said if isinstance(part, str))
+                messages.append(f"{field} is {code}")
+    return ". ".join(part.rstrip(".") for part in messages if isinstance(part, str))

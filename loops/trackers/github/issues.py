@@ -23,7 +23,7 @@ class _Label(Shape):
     name: str = ""
 
 
-class _Thing(Shape):
+class _Identified(Shape):
     id: int
 
 
@@ -33,7 +33,7 @@ class _User(Shape):
 
 
 class _Dependencies(Shape):
-    # The open ones, and all.
+    # How many open issues block this one, and how many in any state.
     blocked_by: int | None = None
     total_blocked_by: int | None = None
 
@@ -55,7 +55,7 @@ class _Issue(_Reference):
     labels: list[_Label] = []
     created_at: Time
     updated_at: Time
-    assignee: _Thing | None = None
+    assignee: _Identified | None = None
     user: _User | None = None
     author_association: str | None = None
     pull_request: Shape | None = None
@@ -71,12 +71,12 @@ class _Issue(_Reference):
     @field_validator("labels", mode="before")
     @classmethod
     def _as_objects(cls, labels: Any) -> Any:
-        return (
-            [{"name": each} if isinstance(each, str) else each for each in labels] if type(labels) is list else labels
-        )
+        if type(labels) is not list:
+            return labels
+        return [{"name": each} if isinstance(each, str) else each for each in labels]
 
 
-class _Comment(_Thing):
+class _Comment(_Identified):
     body: str | None = None
 
     @field_validator("body")
@@ -86,6 +86,8 @@ class _Comment(_Thing):
 
 
 class Issues:
+    """The `Queue` for the issues of one GitHub repository."""
+
     def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._api = Api(api_url, project, token, memory)
         self._writers = Writers(self._api, memory)
@@ -98,7 +100,7 @@ class Issues:
         wanted = {state.strip().lower() for state in states}
         # Oldest first, so that a new issue changes only the last page.
         query = {"state": wanted.pop() if wanted in ({"open"}, {"closed"}) else "all", "sort": "created"}
-        # The filter cannot express a comma.
+        # GitHub's filter cannot express a label with a comma in its name, so such a label is left out of it.
         if named := ",".join(label for label in labels if "," not in label):
             query["labels"] = named
         listed = {issue.number: issue for issue in self._api.each("/issues", _Issue, direction="asc", **query)}
@@ -131,11 +133,11 @@ class Issues:
         if mark:
             self._api.write("POST", path, {"labels": [mark]})
         if instead_of and instead_of.lower() != mark.lower():
-            self._unless_missing("DELETE", f"{path}/{segment(instead_of)}")
+            self._write_unless_missing("DELETE", f"{path}/{segment(instead_of)}")
 
     def comment(self, item_id: str, token: str, body: str) -> str:
-        made = self._api.write("POST", f"/issues/{segment(item_id)}/comments", _marked(body, token))
-        return str(self._api.transport.parse(_Thing, made).id)
+        made = self._api.write("POST", f"/issues/{segment(item_id)}/comments", _body_with_marker(body, token))
+        return str(self._api.transport.parse(_Identified, made).id)
 
     def find_comment(self, item_id: str, token: str) -> str | None:
         comments = self._api.each(f"/issues/{segment(item_id)}/comments", _Comment)
@@ -147,12 +149,15 @@ class Issues:
         return None
 
     def edit_comment(self, comment_id: str, token: str, body: str) -> bool:
-        return self._unless_missing("PATCH", f"/issues/comments/{segment(comment_id)}", _marked(body, token))
+        return self._write_unless_missing(
+            "PATCH", f"/issues/comments/{segment(comment_id)}", _body_with_marker(body, token)
+        )
 
     def link(self, item_id: str, url: str, title: str) -> None:
-        """GitHub shows a pull request on each issue that its text names."""
+        """Does nothing, since GitHub itself shows a pull request on each issue that the request's text names."""
 
-    def _unless_missing(self, method: str, path: str, body: Any = None) -> bool:
+    def _write_unless_missing(self, method: str, path: str, body: Any = None) -> bool:
+        """Sends a write. Returns False if its target no longer exists."""
         try:
             self._api.write(method, path, body)
         except Declined as error:
@@ -188,15 +193,16 @@ class Issues:
             return ()
         blockers = []
         for each in found:
-            far = f"{each.project}#{each.number}" if each.project != issue.project else ""
-            blockers.append(
-                Blocker(far or str(each.number), far or f"GH-{each.number}", each.state, each.state == "open")
-            )
+            if each.project == issue.project:
+                blocker_id, identifier = str(each.number), f"GH-{each.number}"
+            else:
+                blocker_id = identifier = f"{each.project}#{each.number}"
+            blockers.append(Blocker(blocker_id, identifier, each.state, each.state == "open"))
         return tuple(blockers)
 
     def _item(self, issue: _Issue, *, is_blocked: bool, is_by_a_writer: bool) -> Item:
         labels = tuple(name for label in issue.labels if (name := label.name.strip().lower()))
-        plain = unicodedata.normalize("NFKD", issue.title).encode("ascii", "ignore").decode().lower()
+        ascii_title = unicodedata.normalize("NFKD", issue.title).encode("ascii", "ignore").decode().lower()
         return Item(
             id=str(issue.number),
             identifier=f"GH-{issue.number}",
@@ -204,7 +210,7 @@ class Issues:
             description=issue.body,
             priority=min(filter(None, map(_priority, labels)), default=None),
             state=issue.state,
-            branch_name="-".join([str(issue.number), *re.findall("[a-z0-9]+", plain)])[:60].rstrip("-"),
+            branch_name="-".join([str(issue.number), *re.findall("[a-z0-9]+", ascii_title)])[:60].rstrip("-"),
             url=issue.html_url,
             labels=labels,
             blocked_by=self._blockers(issue) if is_blocked else (),
@@ -226,6 +232,6 @@ def _marker(token: str) -> str:
     return f"<!-- looptower:{token} -->"
 
 
-def _marked(body: str, token: str) -> dict[str, str]:
+def _body_with_marker(body: str, token: str) -> dict[str, str]:
     end = f"\n\n{_marker(token)}"
     return {"body": body[: MAX_BODY - len(end)] + end}

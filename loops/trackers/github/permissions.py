@@ -10,7 +10,7 @@ from loops.trackers.github.client import Api, Declined, segment
 from loops.trackers.http import Shape
 from loops.trackers.interface import CredentialCache
 
-# One list asks about at most this many authors, and takes an answer that is up to this many seconds old.
+# One listing of a queue asks about at most this many authors, and reuses answers that are up to this many seconds old.
 MOST_ASKED_PER_LIST, REMEMBERED_SECONDS = 20, 3600
 
 
@@ -19,7 +19,10 @@ class _Permission(Shape):
 
 
 def may_write(api: Api, login: str) -> bool | None:
-    """None if GitHub does not say. Being a member proves nothing, since a member may only be able to read."""
+    """Returns whether the user may write to the repository, or None if GitHub does not say.
+
+    Being a member proves nothing, since a member may only be able to read.
+    """
     try:
         found = api.get(f"/collaborators/{segment(login)}/permission", _Permission)
     except Declined as error:
@@ -37,7 +40,10 @@ class Writers:
         self._asked: dict[str, bool] = {}
 
     def ask(self, login: str) -> bool:
-        """Asks GitHub, once in this object's life. Only a spent quota raises, since then nothing should be decided."""
+        """Returns whether the user may write. This object asks GitHub only once about each user.
+
+        Of the tracker's errors only RateLimited is raised, since nothing should be decided while the quota is spent.
+        """
         if login not in self._asked:
             try:
                 answer = may_write(self._api, login)
@@ -51,7 +57,10 @@ class Writers:
         return self._asked[login]
 
     def among(self, logins: list[str]) -> set[str]:
-        """The writers among a list's authors, by recent answers and a few new ones. Earlier logins come first."""
+        """Returns those of the users who may write, going by cached answers and a limited number of new requests.
+
+        Earlier logins are asked about first. A user about whom there is no answer counts as unable to write.
+        """
         answers = {login: self._recall(login) for login in dict.fromkeys(logins)}
         for login in [login for login, answer in answers.items() if answer is None][:MOST_ASKED_PER_LIST]:
             answers[login] = self.ask(login)

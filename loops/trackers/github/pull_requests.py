@@ -10,10 +10,14 @@ from loops.trackers.github.client import MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.http import Shape
 from loops.trackers.interface import CredentialCache, JobLog, LineComment, Pull, Requests, Review, WorkflowRun
 
-MAX_TITLE, MAX_DESCRIPTION, MAX_JOBS, MAX_TAIL = 256, 140, 5, 4000
-# More than a tail is kept until it has been redacted, so that no secret is cut in two before.
+# Characters in a pull request's title, and in the description of a commit status.
+MAX_TITLE, MAX_DESCRIPTION = 256, 140
+# How many of a run's failed jobs are read, and how many characters of each job's log are kept.
+MAX_JOBS, MAX_TAIL = 5, 4000
+# This many characters of a log are kept until it is redacted, so that the cut to MAX_TAIL cannot split a secret.
 WINDOW = 8 * MAX_TAIL
 FAILED = ("failure", "timed_out")
+# The time stamps, terminal escape codes and carriage returns in a job's log.
 NOISE = re.compile(r"(?m)^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ?|\x1b(?:\[[0-?]*[ -/]*[@-~])?|\r$")
 
 
@@ -36,7 +40,12 @@ class _Pull(Shape):
     merged_at: str | None = None
 
     def plain(self) -> Pull:
-        state = "merged" if self.merged_at else "open" if self.state == "open" else "closed"
+        if self.merged_at:
+            state = "merged"
+        elif self.state == "open":
+            state = "open"
+        else:
+            state = "closed"
         return Pull(self.number, self.html_url, state, self.head.sha, self.body or "")
 
 
@@ -87,6 +96,8 @@ class _Run(Shape):
 
 
 class Forge:
+    """A client for the pull requests, commit statuses and workflow runs of one GitHub repository."""
+
     def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._api = Api(api_url, project, token, memory)
 
@@ -95,12 +106,15 @@ class Forge:
         return self._api.spent
 
     def can_push(self) -> bool | None:
-        """None if GitHub does not say. Raises if the repository cannot be read."""
+        """Returns whether the token may push, or None if GitHub does not say.
+
+        Raises if it cannot read the repository.
+        """
         granted = self._api.repository().permissions
         return granted.push if granted else None
 
     def pulls(self, branch: str) -> list[Pull]:
-        """Those from this repository's branch, in any state, newest first."""
+        """Returns the pull requests from this repository's branch, in any state, newest first."""
         project = self._api.project
         found = {
             pull.number: pull.plain()
@@ -111,7 +125,7 @@ class Forge:
         return [found[number] for number in sorted(found, reverse=True)]
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
-        """If the branch has an open one already, returns that."""
+        """Opens a pull request and returns it. If the branch already has an open one, that one is returned."""
         wanted = {"head": branch, "base": base, "title": title[:MAX_TITLE], "body": body[:MAX_BODY]}
         try:
             return self._api.transport.parse(_Pull, self._api.write("POST", "/pulls", wanted)).plain()
@@ -126,10 +140,14 @@ class Forge:
         return self._api.get(f"/pulls/{number}", _Pull).plain()
 
     def describe(self, number: int, body: str) -> None:
+        """Replaces the pull request's description."""
         self._api.write("PATCH", f"/pulls/{number}", {"body": body[:MAX_BODY]})
 
     def requested_changes(self, number: int, known: Collection[int]) -> Requests:
-        """Those that still stand, by people who may write to the repository, oldest first."""
+        """Returns the requests for changes that still stand, by people who may write to the repository, oldest first.
+
+        Reviews whose ids are in `known` are left out.
+        """
         standing: list[tuple[str, _Review]] = []
         for review in self._api.each(f"/pulls/{number}/reviews", _Review):
             if review.user and review.state == "CHANGES_REQUESTED" and review.id not in known:
@@ -138,7 +156,7 @@ class Forge:
             elif review.user and review.state in ("APPROVED", "DISMISSED"):
                 standing = [each for each in standing if each[0] != review.user.login]
         may_write = {author: self.may_write(author) for author in dict(standing)}
-        # A review's own list of comments gives positions in the diff, not lines.
+        # The pull request's comments are read, since a review's own list gives positions in the diff instead of lines.
         comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if any(may_write.values()) else []
         reviews = [
             Review(review.id, author, review.body or "", _comments_of(review, comments))
@@ -148,7 +166,7 @@ class Forge:
         return Requests(reviews, [author for author, may in may_write.items() if may is None])
 
     def may_write(self, login: str) -> bool | None:
-        """None if GitHub does not say."""
+        """Returns whether the user may write to the repository, or None if GitHub does not say."""
         return permissions.may_write(self._api, login)
 
     def has_status(self, commit: str, context: str) -> bool:
@@ -156,8 +174,11 @@ class Forge:
         return any(status.context.lower() == context.lower() for status in statuses)
 
     def set_status(self, commit: str, context: str, description: str, url: str) -> None:
+        """Gives the commit a successful status with the name `context`."""
         status = {"state": "success", "context": context, "description": description[:MAX_DESCRIPTION]}
-        self._api.write("POST", f"/statuses/{segment(commit)}", status | ({"target_url": url} if url else {}))
+        if url:
+            status["target_url"] = url
+        self._api.write("POST", f"/statuses/{segment(commit)}", status)
 
     def run(self, run_id: int) -> WorkflowRun:
         run = self._api.get(f"/actions/runs/{run_id}", _Run)
@@ -165,6 +186,7 @@ class Forge:
         return WorkflowRun(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
 
     def failed_jobs(self, run_id: int) -> list[JobLog]:
+        """Returns the failed step and the end of the log for each of the run's first MAX_JOBS failed jobs."""
         jobs = self._api.each(f"/actions/runs/{segment(str(run_id))}/jobs", _Job, under="jobs")
         return [
             JobLog(
@@ -198,7 +220,7 @@ def _up_to_last_error(pieces: Iterable[bytes]) -> str:
     for text in codecs.iterdecode(chain(pieces, [b"\n"]), "utf-8", "replace"):
         lines, newline, unfinished = (unfinished + text).rpartition("\n")
         if len(unfinished) > 2 * WINDOW:
-            # Its start says whether the line is an error.
+            # The start of an overlong line is kept too, since it says whether the line is an error.
             unfinished = unfinished[:100] + unfinished[-WINDOW:]
         lines = NOISE.sub("", lines + newline)
         if (start := lines.rfind("##[error]")) >= 0:
