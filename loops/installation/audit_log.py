@@ -5,11 +5,11 @@ from loops.text import clip
 
 Area = Change.Area
 
-# No user can have a name with a space.
+# Names for changes that no person made. No user's name can have a space, so none can be taken for the tracker.
 TRACKER = "the tracker"
 LOOPTOWER = "Looptower"
 
 
 def record(by: str, area: Change.Area, subject: str, text: str) -> None:
-    """Call it in the transaction that makes the change."""
+    """Adds an entry to the audit log. Call it in the transaction that makes the change."""
     Change.objects.create(by=by, area=area, subject=subject, text=clip(text, 2500))

@@ -32,6 +32,7 @@ from receipts.canonical import digest
 
 
 def login(definition: Definition) -> Login | None:
+    """Returns git's login for the loop's repository, which uses the forge's token, or None if there is no `forge`."""
     forge = definition.forge
     return Login(definition.repository, lambda: secrets.value(forge.secret), forge.secret) if forge else None
 
@@ -45,7 +46,7 @@ def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> 
 
 
 def mirror_of(goal: Goal) -> Mirror:
-    """A goal stays with the repository that it began in, whatever a later revision says."""
+    """Returns the mirror of the repository that the goal began in, even if a later revision names another."""
     return mirror(goal.loop.revision.definition, goal.repository, goal.base_ref)
 
 
@@ -63,6 +64,7 @@ def issues_of(spec: ForgeSpec) -> Queue:
 
 
 def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredCredentialCache"]:
+    """Returns the token and its cache, which is found by a keyed hash of the server's address and the token."""
     if spec.implied.repository:
         _require_own_server(api_url, spec)
     token = secrets.value(spec.secret).strip()
@@ -73,7 +75,7 @@ def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredCrede
 
 
 def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
-    """Raises unless an API that nobody typed is on the server where the loop's repository really is."""
+    """Raises unless an API address that was inferred, not typed, belongs to the server that has the repository."""
     repository = spec.implied.repository
     found = [repository] if repository.startswith("http") else remote_location.addresses_of(repository)
     of_project = [address for address in found if project_in(address).lower() == spec.project.lower()]
@@ -90,7 +92,7 @@ def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
 
 
 class StoredCredentialCache:
-    """The trackers' `Memory`, in the database. Two secrets that hold the same token share it."""
+    """The trackers' `CredentialCache`, kept in the database. Two secrets that hold the same token share it."""
 
     def __init__(self, credential: str, secret: str) -> None:
         self._credential, self.secret = credential, secret
@@ -107,8 +109,9 @@ class StoredCredentialCache:
     def before_write(self) -> None:
         gap = timedelta(seconds=min(settings.RETRY_WAIT, 1.0))
         with transaction.atomic():
-            quota, now = Quota.objects.select_for_update().get_or_create(pk=self._credential)[0], timezone.now()
-            # The bound is for a host whose clock runs ahead.
+            quota, _ = Quota.objects.select_for_update().get_or_create(pk=self._credential)
+            now = timezone.now()
+            # The wait is capped, in case a host whose clock runs ahead stored the time of the next write.
             turn = min(max(quota.next_write_at, now), now + 30 * gap)
             Quota.objects.filter(pk=quota.pk).update(next_write_at=turn + gap)
         time.sleep((turn - now).total_seconds())

@@ -48,4 +48,5 @@ def days_to_keep_checkouts() -> float:
 
 
 def why_waiting() -> str:
+    """Returns the sentence that a goal shows while it waits for disk space."""
     return f"The disk of {settings.HOST} is full ({room()}). The goal goes on once there is room."

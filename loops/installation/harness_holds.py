@@ -23,11 +23,13 @@ def has_changed_since(harness: Harness, when: datetime) -> bool:
 
 
 def end_for_change(harness: Harness, changed_fields: list[str]) -> None:
+    """Ends the harness's hold if one of the changed fields is in ACCESS_FIELDS."""
     if reasons := [name for name in ACCESS_FIELDS if name in changed_fields]:
         end(harness, audit_log.LOOPTOWER, f"Ended its hold, because its {listed(reasons, 12)} changed.")
 
 
 def end_for_secret(name: str) -> None:
+    """Ends the hold on each harness that uses this secret."""
     for harness in Harness.objects.filter(held_until__gt=timezone.now()):
         if name in harness.secret_names:
             end(harness, audit_log.LOOPTOWER, f"Ended its hold, because the secret {name} has a new value.")
@@ -37,10 +39,11 @@ def end_for_secret(name: str) -> None:
 def end(harness: Harness, by: str, text: str) -> bool:
     """Ends the hold, records `text` as the change, and returns whether there was a hold."""
     Installation.lock()
-    harness.held_until, now = None, timezone.now()
+    harness.held_until = None
+    now = timezone.now()
     if not Harness.objects.filter(pk=harness.pk, held_until__gt=now).update(held_until=None):
         return False
-    # A goal that the harness turned away sleeps until the hold's end. The next claim says if it must still wait.
+    # Wake the goals that sleep until the hold's end. The next claim decides whether each must still wait.
     sleeping = Goal.objects.filter(state=Goal.State.WAITING, due_at__gt=now, iterations__executions__harness=harness)
     sleeping.update(due_at=at_once())
     audit_log.record(by, audit_log.Area.HARNESS, harness.name, text)

@@ -1,7 +1,8 @@
-"""Which workers are alive.
+"""Tells which workers are alive.
 
-On this host a file lock tells at once and for certain, whatever the clock does. Other hosts are judged by when they
-last wrote, and are given up only after several ticks: while everything sleeps or the database is down, none is counted.
+For a worker on this host, a file lock tells at once and for certain, whatever the clock does. A worker on another host
+is judged by its last heartbeat, and is forgotten only after several ticks without one. No tick is counted while every
+host sleeps or the database is down.
 """
 
 import fcntl
@@ -16,13 +17,16 @@ from django.db.models.functions import Now
 
 from loops.models import Heartbeat
 
+# Seconds between two heartbeats.
 EVERY = 2.0
+# A worker whose last heartbeat is older than this is silent.
 RECENT = timedelta(seconds=15)
+# A silent worker on another host is forgotten after this many ticks.
 MOST_MISSED = 5
 
 
 class HeartbeatWriter:
-    """This process's sign of life, under an id that no other process has had."""
+    """Writes this process's heartbeats and holds its lock file, under an id that no other process has had."""
 
     def __init__(self, role: str) -> None:
         self.id = f"{role}-{secrets.token_hex(6)}"
@@ -45,7 +49,10 @@ class HeartbeatWriter:
 
 
 def record_tick() -> bool:
-    """False for one that comes right after another, as from a second Beat or a queue that had backed up."""
+    """Records a tick of the scheduler, and returns whether it counts.
+
+    It does not count if it comes right after another, as from a second Beat or a queue that had backed up.
+    """
     last = Heartbeat.objects.filter(id=Heartbeat.Role.TICK)
     if last.exclude(seen_at__range=(Now() - timedelta(seconds=0.7), Now())).update(seen_at=Now()):
         return True
@@ -57,6 +64,7 @@ def alive() -> list[Heartbeat]:
 
 
 def has(role: str, host: str) -> bool:
+    """Whether a worker with the given role is alive on the given host."""
     return any((beat.role, beat.host) == (role, host) for beat in alive())
 
 
@@ -67,6 +75,7 @@ def missing() -> list[Heartbeat.Role]:
 
 
 def forget_the_dead() -> None:
+    """Deletes the heartbeats and lock files of this host's workers that have died."""
     for beat in Heartbeat.objects.filter(host=settings.HOST):
         if _has_died_here(beat):
             _lock_file(beat.id).unlink(missing_ok=True)
@@ -74,7 +83,10 @@ def forget_the_dead() -> None:
 
 
 def count_silence() -> None:
-    """Call once a tick. A worker that comes back after it was forgotten finds that its steps have moved on."""
+    """Counts a missed tick for each silent worker on another host, and forgets those with MOST_MISSED.
+
+    Call it once a tick. A worker that comes back after it was forgotten finds that it has lost its leases.
+    """
     silent = Heartbeat.objects.filter(seen_at__lte=Now() - RECENT).exclude(host__in=["", settings.HOST])
     if silent.exists():
         silent.update(missed=F("missed") + 1)

@@ -70,11 +70,11 @@ def fault_behind(error: Exception) -> MachineFault | None:
 def _is_from_the_system(error: Exception) -> bool:
     if isinstance(error, MemoryError) or (isinstance(error, OSError) and error.errno in ERRORS):
         return True
-    said = str(error)
+    message = str(error)
     # Git passes on the errors of the repository's server, which are not this machine's.
-    if not isinstance(error, OSError | GitError) or "remote:" in said:
+    if not isinstance(error, OSError | GitError) or "remote:" in message:
         return False
-    return bool(GIT_ERRORS.search(said) or ("Permission denied" in said and str(settings.HOME) in said))
+    return bool(GIT_ERRORS.search(message) or ("Permission denied" in message and str(settings.HOME) in message))
 
 
 def _unwritable_home() -> MachineFault | None:

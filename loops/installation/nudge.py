@@ -17,6 +17,7 @@ _paused_until = 0.0
 
 
 def queues(role: str, host: str) -> list[str]:
+    """Returns the names of the broker's queues that a worker with the given role and host reads."""
     return [CONTROL, role, f"{role}.{host}"]
 
 

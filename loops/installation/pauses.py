@@ -8,23 +8,34 @@ from loops.models import Installation, Loop
 
 
 def stopped_by() -> str:
+    """Returns the name of whoever stopped everything, or "" if the installation is not stopped."""
     return Installation.objects.values_list("stopped_by", flat=True).first() or ""
 
 
 def why_held(loop: Loop | None, stopper: str | None = None) -> str:
-    """Why nothing may start, or "". `stopper` spares a caller who asks for many loops a query each."""
-    if by := stopped_by() if stopper is None else stopper:
-        return f"{by} stopped everything."
+    """Returns a sentence on who stopped everything or paused the loop, or "" if nobody did.
+
+    A caller who asks about many loops passes the result of `stopped_by()` as `stopper`, to save a query for each.
+    """
+    if stopper is None:
+        stopper = stopped_by()
+    if stopper:
+        return f"{stopper} stopped everything."
     return f"{loop.paused_by} paused this loop." if loop and loop.paused else ""
 
 
 def how_to_resume(loop: Loop | None) -> str:
+    """Returns the command that ends the pause or the stop."""
     return f"looptower resume {loop.name if loop and not stopped_by() else '--all'}"
 
 
 @transaction.atomic
 def set_paused(loop: Loop | None, paused: bool, *, by: str) -> None:
-    """A paused loop lets its running iterations finish. With no loop, running agents are ended and their work kept."""
+    """Pauses or resumes one loop, or everything if `loop` is None.
+
+    A paused loop lets its running iterations finish. When everything stops, running agents are ended and their work is
+    kept.
+    """
     installation = Installation.lock()
     if loop:
         loop.paused, loop.paused_by = paused, by if paused else ""

@@ -25,7 +25,8 @@ from loops.models import Installation, Secret
 from receipts import keys
 
 MAX_BYTES = 64 * 1024
-# Any shorter value is a plain word. So is one word, or a short name made of several, up to these lengths.
+# Lengths in characters. A value shorter than SHORTEST_TOKEN is always a plain word. So is a single word of up to
+# LONGEST_WORD, and a name of up to LONGEST_NAME that is made of several words.
 SHORTEST_TOKEN, LONGEST_WORD, LONGEST_NAME = 8, 15, 12
 NAME_LIKE_A_TOKEN = "That name looks like a token. Give the secret a short name, and the token as its value."
 _WORD = r"(?:[A-Z]?[a-z]+|[A-Z]+)"
@@ -82,6 +83,7 @@ def unreadable() -> set[str]:
 
 
 def unset(names: Iterable[str]) -> list[str]:
+    """Returns those of the names under which no secret is stored, sorted."""
     wanted = set(names)
     return sorted(wanted - set(Secret.objects.filter(name__in=wanted).values_list("name", flat=True)))
 
@@ -109,7 +111,7 @@ def how_to_set(name: str) -> str:
 
 def fill(variables: Mapping[str, str]) -> dict[str, str]:
     """Turns {variable: a secret's name} into {variable: its value}."""
-    stored = {secret.name: _open(secret) for secret in Secret.objects.filter(name__in=variables.values())}
+    stored = {secret.name: _decrypt(secret) for secret in Secret.objects.filter(name__in=variables.values())}
     for name in variables.values():
         if name not in stored:
             raise Refused(how_to_set(name))
@@ -167,11 +169,11 @@ def refuse_tokens(typed: str, what: str) -> str:
 
 
 def _readable() -> dict[str, str]:
-    """The values by name. One that this key cannot open was given to no run."""
+    """Returns the stored values by name. A secret that this root key cannot decrypt is left out: no run gets it."""
     readable = {}
     for secret in Secret.objects.order_by("name"):
         with suppress(Refused):
-            readable[secret.name] = _open(secret)
+            readable[secret.name] = _decrypt(secret)
     return readable
 
 
@@ -193,7 +195,7 @@ def _cipher() -> Fernet:
     return Fernet(base64.urlsafe_b64encode(keys.derive("secrets")))
 
 
-def _open(secret: Secret) -> str:
+def _decrypt(secret: Secret) -> str:
     try:
         return _cipher().decrypt(secret.ciphertext).decode()
     except InvalidToken:

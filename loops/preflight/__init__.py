@@ -1,1 +1,1 @@
-"""Whether a loop is ready to run. It starts no agent and changes nothing but the mirror."""
+"""Checks whether a loop is ready to run. A preflight starts no agent and changes nothing but the mirror."""

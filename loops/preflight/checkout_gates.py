@@ -21,6 +21,7 @@ from loops.text import listed
 
 
 def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
+    """Yields the gates for the rails' scripts, the guides and the skills, which are read from the mirror."""
     definition, mirror = revision.definition, connections.mirror(revision.definition)
 
     def guides() -> Gate:
@@ -55,11 +56,11 @@ def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
 
 
 def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
-    mirror, procedure = (
-        connections.mirror(revision.definition, base_ref=base_ref),
-        procedures.procedure_for(revision.definition),
-    )
-    base, folder = mirror.pin(base_ref), Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
+    """Yields the procedure's gate and the loop's own gates, which run in a temporary checkout of the base."""
+    mirror = connections.mirror(revision.definition, base_ref=base_ref)
+    procedure = procedures.procedure_for(revision.definition)
+    base = mirror.pin(base_ref)
+    folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         checkout = clean_checkout(folder / "checkout", mirror, CommitBundle(base, base))
         shell = Shell(revision, checkout, folder / "private", CommandObserver())
@@ -68,10 +69,12 @@ def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
                 yield attempt("procedure", lambda: Gate("procedure", "passed", procedure.readiness(place)))
         for gate in revision.definition.preflight:
             outcome = shell.gate(gate)
-            how = f"{ending(f'`{gate.run[:200]}`', outcome, gate.timeout)} {outcome.output[-500:].strip()}".strip()
+            detail = f"{ending(f'`{gate.run[:200]}`', outcome, gate.timeout)} {outcome.output[-500:].strip()}".strip()
             if outcome.exit_code == 0:
-                yield Gate(gate.name, "passed", how)
+                yield Gate(gate.name, "passed", detail)
             else:
-                yield Gate(gate.name, "failed", f"{how}\nMake it pass on {base_ref}, or change it under `preflight`.")
+                yield Gate(
+                    gate.name, "failed", f"{detail}\nMake it pass on {base_ref}, or change it under `preflight`."
+                )
     finally:
         remove_tree(folder)

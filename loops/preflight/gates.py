@@ -1,4 +1,4 @@
-"""The gates, as this host sees them."""
+"""Runs a loop's preflight on this host. A gate is one check of the preflight, which passes, warns or fails."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -28,11 +28,15 @@ from loops.preflight.report import Gate, PreflightReport, attempt
 from loops.text import clip, listed
 
 MOST_RULES = 50
+# The disk gate warns when fewer bytes than this are free.
 LITTLE_ROOM = 1024 * MIB
 
 
 def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> PreflightReport:
-    """`trigger` holds the template variables of the firing that would start the goal."""
+    """Runs every gate but those of the trackers, and returns the redacted report.
+
+    `trigger` holds the template variables of the firing that would start the goal.
+    """
     definition = revision.definition
     gates, base_ref = _repository(definition, base or definition.base, trigger)
     try:
@@ -66,7 +70,10 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
 
 
 def require_branch(definition: Definition) -> None:
-    """For a goal with no trigger or item. `examine` lets a `branch` pass that only those can fill in."""
+    """Raises Invalid if the loop's `branch` gives no valid name for a goal that has no trigger or item.
+
+    `examine` lets a `branch` pass that only a trigger or an item can fill in.
+    """
     try:
         if branch := branch_for(definition, template_variables.example(definition.name)):
             remotes.check_branch_name(branch)
@@ -80,6 +87,7 @@ def require_branch(definition: Definition) -> None:
 
 
 def _repository(definition: Definition, base: str, trigger: dict[str, Any] | None) -> tuple[list[Gate], str]:
+    """Returns the gates for the repository, the base and the result's branch, with the base's name ("" if unusable)."""
     repository, mirror = definition.repository, connections.mirror(definition)
     try:
         listing = mirror.list_refs()
@@ -111,7 +119,7 @@ def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
 
 
 def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str, Any] | None) -> Iterator[Gate]:
-    """A failure if one of the repository's branches would keep the result's branch from being made."""
+    """Yields a failure if one of the repository's branches would keep the result's branch from being made."""
     try:
         branch = branch_for(definition, template_variables.sample(definition, trigger))
     except Problem:
@@ -146,8 +154,8 @@ def _secrets(definition: Definition) -> Iterator[Gate]:
 
 
 def _sandbox(definition: Definition) -> Gate:
-    applies = sandbox.here(definition)
-    return Gate("sandbox", "warning" if applies.kind == "none" else "passed", applies.note)
+    choice = sandbox.here(definition)
+    return Gate("sandbox", "warning" if choice.kind == "none" else "passed", choice.note)
 
 
 def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
@@ -158,7 +166,7 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
             remotes.check_branch_name(branch)
     except Problem as problem:
         if isinstance(problem, Invalid) and trigger is None and definition.triggers:
-            # It may well work for the triggers that it was written for.
+            # This is only a warning, since the template may work for the triggers that it was written for.
             return Gate(
                 "template",
                 "warning",
@@ -220,8 +228,8 @@ def _archived(loop: Loop) -> Iterator[Gate]:
 
 
 def _pause(loop: Loop) -> Iterator[Gate]:
-    if held := pauses.why_held(loop):
-        yield Gate("pause", "warning", f"{held} Nothing starts until: {pauses.how_to_resume(loop)}")
+    if reason := pauses.why_held(loop):
+        yield Gate("pause", "warning", f"{reason} Nothing starts until: {pauses.how_to_resume(loop)}")
 
 
 def _notices(loop: Loop) -> Iterator[Gate]:

@@ -21,11 +21,13 @@ from loops.models import Heartbeat
 from loops.preflight import login_probe, uhp_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport
 
+# Programs that keep a login of their own, which the sandbox hides when a `command` harness runs them.
 OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
 
 
 def check_harnesses(definition: Definition) -> Iterator[Gate]:
-    box = () if definition.sandbox == "none" else bubblewrap.probe().command
+    """Yields the gates of every harness that the loop uses."""
+    sandbox_command = () if definition.sandbox == "none" else bubblewrap.probe().command
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
         harness = Harness.objects.filter(name=name).first()
@@ -34,14 +36,14 @@ def check_harnesses(definition: Definition) -> Iterator[Gate]:
             continue
         does_the_work = name in (definition.harness, definition.fallback)
         needs = version_gates.needs_of(definition) if does_the_work else set()
-        yield from _connection(harness, suffix, box, needs, resumes=definition.context == "resume")
+        yield from _connection(harness, suffix, sandbox_command, needs, resumes=definition.context == "resume")
         if does_the_work:
             yield _enforcement(harness, definition, f"enforcement{suffix}")
             yield from _context(harness, definition, f"context{suffix}")
 
 
 def test(harness: Harness) -> PreflightReport:
-    """Unlike a preflight, it also waits for a program that is slow to start."""
+    """Checks that one harness can start and sign in. Unlike a preflight, it also waits for a slow program."""
     try:
         gates = list(_connection(harness, "", bubblewrap.probe().command, set(), resumes=True, thorough=True))
     except Problem as problem:
@@ -52,18 +54,22 @@ def test(harness: Harness) -> PreflightReport:
 def _connection(
     harness: Harness,
     suffix: str,
-    box: tuple[str, ...],
+    sandbox_command: tuple[str, ...],
     needs: set[versions.Need],
     *,
     resumes: bool,
     thorough: bool = False,
 ) -> Iterator[Gate]:
+    """Yields the gates for the harness's program, version and login, or for its server if it is remote."""
     if not harness.is_remote:
-        yield (program := _program(harness, f"harness{suffix}"))
+        program = _program(harness, f"harness{suffix}")
+        yield program
         if program.status != "passed":
             return
         if known := versions.program_of(harness.kind, harness.arguments):
-            version = version_gates.program_gate(f"version{suffix}", harness, known, needs, _search_path(harness), box)
+            version = version_gates.program_gate(
+                f"version{suffix}", harness, known, needs, _search_path(harness), sandbox_command
+            )
             yield version
             if version.status == "failed":
                 return
@@ -76,11 +82,11 @@ def _connection(
     elif harness.is_remote:
         yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
     else:
-        yield _login(harness, name, box, thorough)
+        yield _login(harness, name, sandbox_command, thorough)
 
 
 def _search_path(harness: Harness) -> str | None:
-    """That of this host's execute worker, which need not be the caller's."""
+    """Returns the PATH that a run would get: the harness's own, or else that of this host's execute worker."""
     workers = (beat for beat in heartbeats.alive() if (beat.role, beat.host) == (Heartbeat.Role.EXECUTE, settings.HOST))
     return harness.env.get("PATH") or next((beat.search_path for beat in workers), None)
 
@@ -97,30 +103,30 @@ def _program(harness: Harness, name: str) -> Gate:
     return Gate(name, "failed", f"{detail} Install it, or correct the harness's command.")
 
 
-def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) -> Gate:
+def _login(harness: Harness, name: str, sandbox_command: tuple[str, ...], thorough: bool) -> Gate:
     adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
-    given = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
-    if box and not given and (link := next(login_probe.links_out_of_reach(harness), None)):
-        how = "Put the file itself there, or add its folder to the harness's `writable`."
-        return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {how}")
+    credentials = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
+    if sandbox_command and not credentials and (link := next(login_probe.links_out_of_reach(harness), None)):
+        advice = "Put the file itself there, or add its folder to the harness's `writable`."
+        return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {advice}")
     if harness.kind == "command":
-        if box and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
+        if sandbox_command and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
             return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
         return Gate(name, "passed", "This kind of harness has no login to ask about.")
-    signs_in = f"It signs in with {given[0]}, which only a run can try." if given else ""
-    if not thorough and (given or not adapter.has_quick_trial):
+    signs_in = f"It signs in with {credentials[0]}, which only a run can try." if credentials else ""
+    if not thorough and (credentials or not adapter.has_quick_trial):
         return Gate(name, "passed", signs_in or "Its login is tried by a run, or by a test on the Harnesses page.")
-    result = login_probe.run(harness, _search_path(harness), box)
+    result = login_probe.run(harness, _search_path(harness), sandbox_command)
     if result.status is Status.FINISHED:
         own = "It is logged in as the user who runs Looptower." if adapter.credentials else "It opened a session."
         return Gate(name, "passed", signs_in or own)
-    if box and login_probe.run(harness, _search_path(harness), ()).status is Status.FINISHED:
-        how = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
-        return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {how}")
+    if sandbox_command and login_probe.run(harness, _search_path(harness), ()).status is Status.FINISHED:
+        advice = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
+        return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {advice}")
     if result.cause is Cause.CREDENTIALS_REFUSED:
         key = next(iter(adapter.credentials), "its key")
-        how = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
-        return Gate(name, "failed", f"{program} is not logged in. {how}")
+        advice = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
+        return Gate(name, "failed", f"{program} is not logged in. {advice}")
     return Gate(
         name, "failed" if thorough else "warning", f"It failed before its login could be tried. {result.detail}"
     )
@@ -129,17 +135,18 @@ def _login(harness: Harness, name: str, box: tuple[str, ...], thorough: bool) ->
 def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
     if why := why_ungated(definition, harness):
         return Gate(name, "failed", why)
-    able = harness.capabilities
-    gaps = [
-        not able.live_usage and "It gives its usage only at the end, so only time bounds a run.",
-        definition.context == "resume" and not able.resume and "It cannot resume, so `context: resume` has no effect.",
-        definition.rails_at("after_tool")
-        and not able.tool_events
-        and "It does not tell of tool calls as they happen, so rails at `after_tool` cannot follow it.",
-        harness.is_remote and "Its agent runs on the server, without the loop's setup, services or sandbox.",
-    ]
-    if any(gaps):
-        return Gate(name, "warning", " ".join(gap for gap in gaps if isinstance(gap, str)))
+    capabilities = harness.capabilities
+    gaps = []
+    if not capabilities.live_usage:
+        gaps.append("It gives its usage only at the end, so only time bounds a run.")
+    if definition.context == "resume" and not capabilities.resume:
+        gaps.append("It cannot resume, so `context: resume` has no effect.")
+    if definition.rails_at("after_tool") and not capabilities.tool_events:
+        gaps.append("It does not tell of tool calls as they happen, so rails at `after_tool` cannot follow it.")
+    if harness.is_remote:
+        gaps.append("Its agent runs on the server, without the loop's setup, services or sandbox.")
+    if gaps:
+        return Gate(name, "warning", " ".join(gaps))
     spend = "tokens" if harness.billing == "flat" else "tokens and money"
     return Gate(name, "passed", f"Time and silence are always enforced during a run; {spend} as it reports them.")
 
@@ -152,7 +159,7 @@ def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Ga
     gaps = [
         f"The MCP server {server} runs {program!r}, which was not found."
         for server, program in programs.items()
-        # One in the checkout cannot be looked for yet.
+        # A program with a relative path is in the checkout, which does not exist yet.
         if ("/" not in program or program.startswith("/")) and not shutil.which(program, path=_search_path(harness))
     ]
     if gaps:

@@ -17,11 +17,13 @@ from loops import sandbox
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 
+# How long the program may run.
 SECONDS = 25.0
 LOGIN_WORDS = ("auth", "cred", "token", "login")
 
 
 def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, ...]) -> Result:
+    """Starts the program in an empty folder, waits for it to end, and returns its result."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
@@ -36,7 +38,7 @@ def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, .
 
 
 def links_out_of_reach(harness: Harness) -> Iterator[Path]:
-    """Login files that are links to a place where a sandboxed agent cannot write, and so cannot renew its token."""
+    """Yields login files that link to a place where a sandboxed agent cannot write, and so cannot renew its token."""
     job = _job(harness, Path("/"), ())
     login = ADAPTERS[harness.kind](job).login({"HOME": str(Path.home())} | harness.env)
     folders = [path.resolve() for path in (*login.writable, *map(Path, job.surroundings.writable))]
@@ -48,6 +50,6 @@ def links_out_of_reach(harness: Harness) -> Iterator[Path]:
 
 
 def _job(harness: Harness, folder: Path, sandbox_command: tuple[str, ...]) -> Job:
-    around = sandbox.for_trial(harness, folder / "private", sandbox_command)
+    sandbox_spec = sandbox.for_trial(harness, folder / "private", sandbox_command)
     fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(SECONDS, SECONDS)
-    return Job("trial", *fields, model=harness.model, env=harness.env, surroundings=around, trial=True)
+    return Job("trial", *fields, model=harness.model, env=harness.env, surroundings=sandbox_spec, trial=True)

@@ -1,3 +1,5 @@
+"""The result of a preflight, and of each of its gates."""
+
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -10,9 +12,10 @@ from loops.errors import Invalid, MachineFault, Problem, Refused
 class Gate:
     name: str
     status: Literal["passed", "warning", "failed"]
-    # For a failure, also how to mend it.
+    # What the gate found. For a failure, it also says how to mend it.
     detail: str
-    # False for a failure that a goal can wait out, or that does not touch it.
+    # Whether a failure keeps a goal from being made. False if a goal can wait the failure out, or is not affected by
+    # it.
     blocks: bool = True
     # For a failure that goals do not wait for: a sentence that says what does not work meanwhile.
     consequence: str = ""
@@ -38,6 +41,7 @@ class PreflightReport:
 
     @property
     def obstacles(self) -> list[Gate]:
+        """The failed gates that keep a goal from being made."""
         return [gate for gate in self.gates if gate.status == "failed" and gate.blocks]
 
     @property
@@ -48,6 +52,7 @@ class PreflightReport:
         return replace(self, gates=[replace(gate, detail=redact(gate.detail)) for gate in self.gates])
 
     def require_clear(self, *, base_was_given: bool) -> None:
+        """Raises if there are obstacles: Invalid if the first is a base that the caller gave, and otherwise Refused."""
         if self.obstacles:
             is_bad_input = base_was_given and self.obstacles[0].name == "base"
             lines = (f"Preflight failed at {gate.name}: {gate.detail}" for gate in self.obstacles)
@@ -55,7 +60,7 @@ class PreflightReport:
 
 
 def attempt(name: str, gate: Callable[[], Gate]) -> Gate:
-    """The gate's result. A fault of the machine, such as a damaged mirror, gets a second try."""
+    """Runs a gate, and turns a Problem into its failure. A machine fault, such as a damaged mirror, is retried once."""
     try:
         with suppress(MachineFault):
             return gate()

@@ -20,6 +20,7 @@ from loops.preflight.report import PreflightReport
 REPORT = TypeAdapter(PreflightReport)
 # Seconds that a worker gets, besides the timeouts of the loop's own gates.
 WORKER_TIMEOUT_SECONDS = 30.0
+# How long a worker's lease on a request lasts unless `keep_holding` renews it.
 HOLD = timedelta(seconds=3 * heartbeats.EVERY)
 
 # The requests that this process's threads are answering.
@@ -27,15 +28,16 @@ _answering: list[int] = []
 
 
 def preflight(loop: Loop) -> PreflightReport:
-    """The whole report, with what the trackers say. That takes too long to come before every goal."""
+    """Returns the whole report, with the trackers' gates. Those take too long to run before every goal."""
     report = before_start(loop, "")
     asked = PreflightReport(list(tracker_gates.check_trackers(loop))).redacted(secrets.redactor())
     return replace(report, gates=report.gates + asked.gates)
 
 
 def before_start(loop: Loop, base: str) -> PreflightReport:
-    patience = WORKER_TIMEOUT_SECONDS + sum(gate.timeout for gate in loop.revision.definition.preflight)
-    return _ask(PreflightRequest(revision=loop.revision, base=base), patience)
+    """Returns the report that decides whether a goal may start from `base`. It asks no tracker."""
+    timeout_seconds = WORKER_TIMEOUT_SECONDS + sum(gate.timeout for gate in loop.revision.definition.preflight)
+    return _ask(PreflightRequest(revision=loop.revision, base=base), timeout_seconds)
 
 
 def test_harness(harness: Harness) -> PreflightReport:
@@ -49,15 +51,16 @@ def _answer(request: PreflightRequest) -> PreflightReport:
     return harness_gates.test(request.harness)
 
 
-def _ask(request: PreflightRequest, patience: float) -> PreflightReport:
+def _ask(request: PreflightRequest, timeout_seconds: float) -> PreflightReport:
+    """Answers the request in this process, unless only other hosts have execute workers. Then it waits for one."""
     hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
     if not hosts or settings.HOST in hosts:
         return _answer(request)
-    request.expires_at = Now() + timedelta(seconds=2 * patience)
+    request.expires_at = Now() + timedelta(seconds=2 * timeout_seconds)
     request.save()
     try:
         nudge("preflight", queue=EXECUTE)
-        deadline = time.monotonic() + patience
+        deadline = time.monotonic() + timeout_seconds
         while request.report is None:
             if time.monotonic() > deadline:
                 raise Refused("No execute worker answered the preflight. Look at the workers, and try again.")
@@ -69,7 +72,7 @@ def _ask(request: PreflightRequest, patience: float) -> PreflightReport:
 
 
 def answer_all() -> None:
-    """Execute workers also call it by themselves, so that a preflight needs no broker."""
+    """Answers every waiting request. Execute workers also call it without a nudge, so a preflight needs no broker."""
     PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
     waiting = PreflightRequest.objects.filter(held_until__lt=Now(), report__isnull=True)
     while request := waiting.select_related("revision").order_by("id").first():
@@ -83,6 +86,9 @@ def answer_all() -> None:
 
 
 def keep_holding() -> None:
-    """Call with each heartbeat. A preflight changes nothing, so one that a worker lost is simply made again."""
+    """Renews the leases on the requests that this process is answering. Call it with each heartbeat.
+
+    If a worker dies, another runs the preflight again, which is safe because a preflight changes nothing.
+    """
     if held := _answering.copy():
         PreflightRequest.objects.filter(pk__in=held).update(held_until=Now() + HOLD)

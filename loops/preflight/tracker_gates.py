@@ -1,4 +1,4 @@
-"""Asks the forge and each queue what a pass would find. It only reads."""
+"""The gates that ask the forge whether it accepts the token, and each queue what a poll would find. They only read."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -21,14 +21,16 @@ def check_trackers(loop: Loop) -> Iterator[Gate]:
     if definition.github and (definition.forge or definition.publish == "pull_request"):
         pushes = definition.has_own_branch or definition.publish == "push"
         ask = partial(_forge, definition.github, pushes=pushes)
-        yield _asking("forge", ask, "What needs the forge, such as a pull request, will fail.")
+        yield _tracker_gate("forge", ask, "What needs the forge, such as a pull request, will fail.")
     for spec in definition.queues:
         name = f"queue {spec.name}" if len(definition.queues) > 1 else "queue"
-        yield _asking(name, partial(_queue, loop, spec), f"The trigger {spec.name} may miss or fail to take items.")
+        yield _tracker_gate(
+            name, partial(_queue, loop, spec), f"The trigger {spec.name} may miss or fail to take items."
+        )
 
 
-def _asking(name: str, ask: Callable[[], str], consequence: str) -> Gate:
-    """A dispatch does not ask these gates, so their failure blocks none."""
+def _tracker_gate(name: str, ask: Callable[[], str], consequence: str) -> Gate:
+    """Makes a gate from what `ask` returns or raises. A dispatch does not run these gates, so a failure blocks none."""
     try:
         return Gate(name, "passed", ask())
     except Problem as problem:
@@ -42,11 +44,11 @@ def _forge(forge: Forge, *, pushes: bool) -> str:
 
 
 def _require_states(spec: Spec, queue: Queue) -> None:
-    """A filter on a state that does not exist matches nothing, and says nothing."""
+    """Raises if the trigger names a state that the tracker lacks, since such a filter silently matches nothing."""
     known, named = queue.states(), [("states", state) for state in spec.states]
     if not (spec.states or any(scope.among(state, known) for state in spec.wanted_states)):
         named = [("states", state) for state in spec.wanted_states]
-    # On GitHub these two are labels, which are made on first use.
+    # On GitHub, `on_start` and `on_publish` are labels, which are made on first use.
     if spec.queue == "linear":
         named += [("on_start", spec.on_start), ("on_publish", spec.on_publish)]
     if wrong := [f"{name!r} (`{key}`)" for key, name in named if name and not scope.among(name, known)]:
@@ -54,22 +56,24 @@ def _require_states(spec: Spec, queue: Queue) -> None:
 
 
 def _queue(loop: Loop, spec: Spec) -> str:
+    """Describes which items a poll would take now, and why it would pass over the others."""
     trigger, queue = loop.triggers.get(name=spec.name), connections.queue(spec)
     _require_states(spec, queue)
     listing = queue_eligibility.judge_items(trigger, spec, queue.items(spec.labels, spec.wanted_states))
     if not listing:
         return f"{spec.project} has no item with these labels and states, so nothing would be claimed."
-    (room, why_no_more), lines = queue_eligibility.room(loop, spec), list[str]()
+    room, why_no_more = queue_eligibility.room(loop, spec)
+    lines: list[str] = []
     others = {each.item.id: each for each in listing}
-    for standing in queue_eligibility.reread(trigger, spec, queue, listing) if room else ():
-        others[standing.item.id] = standing
-        if standing.code == READY:
-            lines.append(f"Would claim {standing.item.identifier}: {first_line(standing.item.title, 100)}")
-            del others[standing.item.id]
+    for eligibility in queue_eligibility.reread(trigger, spec, queue, listing) if room else ():
+        others[eligibility.item.id] = eligibility
+        if eligibility.code == READY:
+            lines.append(f"Would claim {eligibility.item.identifier}: {first_line(eligibility.item.title, 100)}")
+            del others[eligibility.item.id]
         if len(lines) == room:
             break
     by_reason: dict[str, list[str]] = {}
-    # Those that only wait are the many, and come last.
+    # Items that only wait for their turn are the most numerous, so they come last.
     for each in sorted(others.values(), key=lambda each: each.code == READY):
         reason = f"It waits for its turn: {why_no_more}." if each.code == READY else each.reason
         by_reason.setdefault(reason, []).append(each.item.identifier)

@@ -8,6 +8,7 @@ from loops.installation import secrets
 from loops.preflight.report import Gate
 from loops.text import listed
 
+# What does not work when a server lacks each of these optional capabilities.
 WITHOUT = {
     "cancellation": "a cancel or a time limit cannot stop its agent",
     "sessions": "`context: resume` has no effect",
@@ -17,6 +18,7 @@ WITHOUT = {
 
 
 def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Gate]:
+    """Yields the gates for the server's address, the token, and the server's capabilities."""
     # Only installations with such a harness pay for loading an HTTP client.
     from harnesses.adapters.uhp import client
 
@@ -42,13 +44,13 @@ def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Ga
     yield _capabilities(f"capabilities{suffix}", found.capabilities, client.NEEDED, resumes)
 
 
-def _capabilities(name: str, able: frozenset[str], needed: tuple[str, ...], resumes: bool) -> Gate:
+def _capabilities(name: str, offered: frozenset[str], needed: tuple[str, ...], resumes: bool) -> Gate:
     gaps = [
         f"Without `{each}`, {effect}."
         for each, effect in WITHOUT.items()
-        if each not in able and (resumes or each != "sessions")
+        if each not in offered and (resumes or each != "sessions")
     ]
-    if lacks := [f"`{each}`" for each in needed if each not in able]:
+    if lacks := [f"`{each}`" for each in needed if each not in offered]:
         why = "A loop needs files to send the repository in and to bring the change back. Use a server that has them."
         return Gate(name, "failed", " ".join([f"The server lacks {listed(lacks)}.", why, *gaps]))
     return Gate(name, "warning" if gaps else "passed", " ".join(gaps) or "The server has all that a loop needs.")

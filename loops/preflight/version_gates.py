@@ -24,7 +24,7 @@ ANSWER_SECONDS = 20.0
 # Every dispatch and firing runs a preflight, so a program's answer is used again for this long.
 REMEMBERED_SECONDS = 600.0
 
-# By command, environment and the program file's stamp: when the program was asked, and its version.
+# When each program was asked, and its version. The key is its command, its environment and its file's change time.
 _answers: dict[str, tuple[float, Version | None]] = {}
 
 
@@ -73,7 +73,10 @@ def _judge(name: str, title: str, version: Version | None, oldest: Version, advi
 def _version_of(
     harness: Harness, oldest: Version, search_path: str | None, sandbox_command: tuple[str, ...]
 ) -> Version | None:
-    """A version that is too old is asked for anew each time, so that an upgrade behind a launcher counts at once."""
+    """Returns the program's version, from the cache if it was read recently, or None if it cannot be read.
+
+    A version that is too old is read again each time, so that an upgrade behind a launcher counts at once.
+    """
     env = versions.OFFLINE | harness.env | ({"PATH": search_path} if search_path else {})
     found = shutil.which(harness.arguments[0], path=search_path)
     key = repr((harness.arguments, env, found and Path(found).stat().st_ctime_ns))
@@ -87,14 +90,14 @@ def _version_of(
 
 
 def _ask(harness: Harness, env: dict[str, str], sandbox_command: tuple[str, ...]) -> Version | None:
-    """Runs the program in an empty folder, with none of the harness's secrets."""
+    """Asks the program for its version. It runs in an empty folder, with none of the harness's secrets."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
         script = shlex.join(versions.asking(harness.arguments))
-        around = sandbox.for_trial(harness, folder / "private", sandbox_command)
+        sandbox_spec = sandbox.for_trial(harness, folder / "private", sandbox_command)
         outcome = shell_command.run(
-            shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], around)
+            shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], sandbox_spec)
         )
     except OSError:
         return None
