@@ -10,6 +10,7 @@ from harnesses.models import Harness
 from loops.budgets import goal_budget, ledger
 from loops.models import Goal, Loop
 
+# The standings that a limit or an account can have, the worst first.
 TROUBLE_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
 
 # What one run would reserve, by the name of each limit.
@@ -22,7 +23,7 @@ class Bar:
 
     period: str
     line: ledger.Line
-    # How much of it the next run needs. If too little is left for that, the limit holds goals.
+    # How much of the limit the next run needs. If less than that is left, goals wait.
     wanted: float
 
     def _share(self, amount: float) -> float:
@@ -79,11 +80,14 @@ def held_goals() -> QuerySet[Goal]:
 
 
 def installation_account(loops: list[Loop]) -> tuple[Account, dict[str, datetime]]:
-    """Also gives the time at which each period resets. Its money is shown even with no limit.
+    """Returns the installation's account, and the time at which each period resets.
 
-    A limit is used up if it holds a goal of one of these loops, or if it would hold a new goal of every one.
+    The account has a bar for money even if no limit is set. A limit counts as used up if a goal of one of these loops
+    waits for it, or if a new goal of every one of them would.
     """
-    allowances, held, demands = ledger.installation_allowances(), _count_held(), _demands(loops)
+    allowances = ledger.installation_allowances()
+    held = _count_held()
+    demands = _demands(loops)
     scopes = [ledger.scope(None, period, getattr(allowances, period)) for period in ledger.PERIODS]
 
     def wanted(name: str) -> float:
@@ -100,7 +104,7 @@ def installation_account(loops: list[Loop]) -> tuple[Account, dict[str, datetime
 
 
 def loop_accounts(loops: list[Loop]) -> list[Account]:
-    """Trouble first."""
+    """Returns each loop's account. Those with waiting goals come first, then the worst standing, then the fullest."""
     sums = {period: ledger.sums(period, loops[0] if len(loops) == 1 else None) for period in ledger.PERIODS}
     held, demands = _count_held(), _demands(loops)
     accounts = []
@@ -121,7 +125,7 @@ def _count_held() -> dict[int, int]:
 
 
 def _demands(loops: list[Loop]) -> dict[int, list[Demand]]:
-    """By loop: what a new goal would reserve, and then each waiting goal whose limits were raised beyond that."""
+    """Returns, by loop id, what a new goal would reserve, and then what each waiting goal with raised limits would."""
     metered = set(Harness.objects.filter(billing="metered").values_list("name", flat=True))
     raised = defaultdict(list)
     for goal in held_goals().filter(state=Goal.State.WAITING).exclude(raised_limits={}).select_related("loop__latest"):

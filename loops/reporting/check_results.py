@@ -8,7 +8,7 @@ from loops.cycle.settle.decision import PASSING
 from loops.models import Iteration
 
 WHERE = {"base": "at the base", "artifact": "on this commit", "protected": "with protected files as at the base"}
-# Each group of tests, the worst first: its words, and its tone if it needs a look.
+# The label and tone of each group of tests, the worst first. A group that needs no attention has no tone.
 GROUPS = {
     "new": ("newly failing", "bad"),
     "missing": ("missing", "warn"),
@@ -74,9 +74,10 @@ class ShownCheck:
 
     @property
     def finding(self) -> str:
-        """The rest of a sentence that starts with the check's name."""
+        """What the check showed, as the rest of a sentence that starts with the check's name."""
         entry, status = self.entry, self.entry["status"]
         failed, was_passing = status == "failed", entry.get("base") in PASSING
+        # The first row whose condition holds gives the words.
         rows = [
             (status == "not_run", "was not run"),
             (status == "error", "could not run"),
@@ -99,6 +100,8 @@ class ShownCheck:
 
 
 def describe_check(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) -> ShownCheck:
+    """Pairs a receipt's entry for a check with its runs. `outputs` has the stored output for each digest."""
+
     def shown(run: dict[str, Any], label: str) -> ShownRun:
         return ShownRun(run["variant"], label, run["status"], run["exit_code"], outputs.get(run["output_digest"]))
 
@@ -115,7 +118,7 @@ def describe_check(iteration: Iteration, entry: dict[str, Any], outputs: Mapping
 
 
 def _earlier_failure(iteration: Iteration, entry: dict[str, Any]) -> tuple[int, dict[str, Any]] | None:
-    """A flaky check's other result, where this receipt has only the pass."""
+    """Finds the earlier failed run of a flaky check whose receipt has only the pass, with its iteration's number."""
     trees = {run["tree"] for run in entry["runs"]} - {run["tree"] for run in entry["runs"] if run["status"] == "failed"}
     before = Iteration.objects.filter(goal=iteration.goal_id, sequence__lt=iteration.sequence).order_by("-sequence")
     failures = (

@@ -90,7 +90,7 @@ def summarise(user: str) -> Summary:
 
 
 def spend_by_loop(since: datetime) -> list[tuple[str, daily_totals.Spend]]:
-    """The parts of a summary's spend, the dearest loop first."""
+    """Returns each loop's part of a summary's spend, the most expensive first."""
     found = daily_totals.group_spend(daily_totals.LOOP_NAME, iteration__settled_at__gte=since)
     return sorted(((name, spend) for (name,), spend in found.items()), key=lambda each: -each[1].known)
 
@@ -100,7 +100,10 @@ def stopped_goals(since: datetime) -> QuerySet[Goal]:
 
 
 def unreviewed_results() -> QuerySet[Publication]:
-    """Those accepted unaided that nobody has looked at. A visit does not clear them."""
+    """The results that were accepted unaided and that nobody has reviewed.
+
+    A visit to the digest does not clear them.
+    """
     return result_counts.accepted().filter(unaided=True, reviewed_by="")
 
 

@@ -83,7 +83,7 @@ class Evidence:
 
 
 def gather_evidence(iteration: Iteration) -> Evidence:
-    """The iteration must be settled."""
+    """Collects the receipt, checks, diff and report of a settled iteration."""
     receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
     entries, artifact = receipt.body["checks"], iteration.artifact
     outputs = records.outputs(iteration, entries)

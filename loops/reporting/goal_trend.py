@@ -8,12 +8,13 @@ from loops.budgets import daily_totals
 from loops.models import Goal
 from receipts import chain
 
+# How many of a goal's latest iterations are plotted.
 MOST = 24
 
 
 class Bar(NamedTuple):
     number: int
-    # None if it is unknown. `height` is a percentage of the tallest.
+    # `value` is None if it is unknown. `height` is a percentage of the tallest bar.
     value: float | None
     height: float
 
@@ -49,12 +50,16 @@ class Plots:
 
 
 def build_plots(goal: Goal) -> Plots | None:
-    """From its receipts. An iteration that was retried or redone has the last one's failures and the sum of costs."""
+    """Builds a goal's plots from its receipts, or returns None if no receipt has a run.
+
+    An iteration that was retried or redone shows the failures of its last attempt and the cost of all of them.
+    """
     rounds: dict[int, list[dict[str, Any]]] = {}
     for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MOST])[::-1]:
         if receipt.body["execution"]:
             rounds.setdefault(receipt.body["iteration"]["number"], []).append(receipt.body)
-    if not (rounds := dict(list(rounds.items())[-MOST:])):
+    rounds = dict(list(rounds.items())[-MOST:])
+    if not rounds:
         return None
     failed = {number: _failed(bodies[-1]) for number, bodies in rounds.items()}
     by_test = all(check.get("tests") for checks in failed.values() for check in checks or [])
@@ -71,7 +76,7 @@ def build_plots(goal: Goal) -> Plots | None:
 
 
 def _failed(body: dict[str, Any]) -> list[dict[str, Any]] | None:
-    """None if no check gave an answer."""
+    """Returns the failed checks of a receipt's body, or None if no check gave an answer."""
     judged = [check for check in body["checks"] if check["status"] not in ("not_run", "error")]
     return [check for check in judged if check["status"] == "failed"] if judged else None
 

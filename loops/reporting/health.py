@@ -81,7 +81,7 @@ def abilities(harness: Harness) -> list[Ability]:
 
 
 def release(harness: Harness, *, by: str) -> bool:
-    """Ends the hold for a person, and returns whether there was one."""
+    """Ends the harness's hold at a person's request, and returns whether there was one."""
     if harness_holds.end(harness, by, "Ended its hold."):
         return True
     if has_refused_credentials(harness):
@@ -97,7 +97,7 @@ def find_programs(programs: Iterable[str]) -> dict[str, str]:
 
 
 def harnesses() -> QuerySet[Harness]:
-    """Held ones first, then the busiest."""
+    """Returns every harness with its current use. Refused and held ones come first, then the busiest."""
     refusals = Escalation.objects.filter(holds=OuterRef("pk"), closed_at=None)
     runs = Execution.objects.filter(harness=OuterRef("pk"))
     in_use = runs.filter(status__in=Execution.OPEN).values("harness").annotate(count=Count("id")).values("count")
@@ -110,7 +110,7 @@ def harnesses() -> QuerySet[Harness]:
 
 
 def workers() -> list[Worker]:
-    """A role that nothing has filled comes first, then each process that is known."""
+    """Returns an entry for each role that no process fills, and then one for each process with a heartbeat."""
     alive, beats = heartbeats.alive(), list(Heartbeat.objects.order_by("host", "role"))
     runs = dict(Execution.objects.filter(status=Execution.RUNNING).values_list("host").annotate(Count("id")))
     missing = [Worker(role, "missing", None) for role in Heartbeat.Role if all(beat.role != role for beat in beats)]

@@ -14,9 +14,9 @@ from receipts import events
 @dataclass(frozen=True)
 class LostRun:
     run: Execution
-    # Its last usage event, which has the totals up to then.
+    # The run's last usage event, which has the totals up to then.
     usage: dict[str, Any] | None
-    # Its id on a server, if it ran on one that gave it.
+    # The id that a remote server gave the run, or "".
     task: str
 
 
@@ -37,7 +37,10 @@ class UnchangedWork:
 
 
 def unchanged_work(item: Escalation) -> UnchangedWork | None:
-    """Set where the passing checks of the item's iteration would hide why the goal did not complete."""
+    """Describes work that passed its checks but had been turned down, which the checks alone would not explain.
+
+    Returns None if the item is not about such work.
+    """
     iteration, artifact = item.iteration, item.artifact
     if item.kind not in (Escalation.Kind.STOP, Escalation.Kind.BUDGET) or iteration is None or artifact is None:
         return None
@@ -67,6 +70,7 @@ def still_failing(iteration: Iteration | None) -> list[dict[str, Any]]:
 
 
 def edit_offered(item: Escalation) -> list[Line]:
+    """Returns the diff of an outsider's edit to the goal's tracker item, if that is what the inbox item is about."""
     if item.reason != goal_state.OUTSIDE_EDIT:
         return []
     ticket = item.goal.ticket

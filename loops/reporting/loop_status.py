@@ -43,7 +43,7 @@ class LoopStatus:
     # The latest firing of a trigger that fails its preflight.
     failed_firing: Firing | None
     poll_failed: bool
-    # By itself, or because everything is stopped.
+    # Whether the loop is paused, or everything is stopped.
     is_paused: bool
     changed_at: datetime | None
     next_fire_at: datetime | None
@@ -60,7 +60,7 @@ class LoopStatus:
 
     @property
     def state(self) -> str:
-        """The first of these that applies, which is what an operator most needs to know."""
+        """The first state in this table that applies. They are in the order of what an operator most needs to know."""
         states = {
             "archived": self.loop.archived_at,
             "inbox": self.inbox_items,
@@ -91,7 +91,10 @@ class LoopStatus:
 
 
 def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
-    """Trouble first, and then the busiest. Each query reads only what is open or recent, however old the loops are."""
+    """Returns each loop's status: those in trouble first, and then the busiest.
+
+    Each query reads only what is open or recent, however old the loops are.
+    """
     own = Goal.objects.filter(loop=OuterRef("pk"))
     schedules = Trigger.objects.filter(loop=OuterRef("pk"), active=True).exclude(next_fire_at=None)
     failed_polls = Poll.objects.filter(trigger__loop=OuterRef("pk"), step=Poll.POLL).exclude(failure="")
@@ -141,13 +144,13 @@ def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
 
 
 def _urgency(status: LoopStatus) -> tuple[object, ...]:
-    """A trigger that cannot start goals comes before all else, because no inbox item tells of it."""
+    """Returns a sort key. A trigger that cannot start goals comes first, because no inbox item reports it."""
     is_silently_broken = status.has_trouble and bool(status.failed_firing or status.poll_failed)
     return not is_silently_broken, not status.has_trouble, -status.inbox_items, -status.running, status.loop.name
 
 
 def _recent_goals(starts: dict[int, datetime | None], *, also: set[str]) -> dict[int, list[Goal]]:
-    """By loop: its goals that were created from its start on, or all if it has none, and those named in `also`."""
+    """Returns, by loop id, the goals created since the loop's time in `starts` (all for None), and those in `also`."""
     wanted = [Q(loop=loop, created_at__gte=start) if start else Q(loop=loop) for loop, start in starts.items()]
     found = defaultdict(list)
     for first in range(0, len(wanted), LOOPS_IN_A_QUERY):

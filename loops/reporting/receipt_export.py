@@ -16,7 +16,8 @@ LINES_PER_CHUNK = 100
 def stream_receipts(loop: Loop) -> StreamingHttpResponse:
     """The same bytes as `looptower receipts export` prints.
 
-    Raises Refused if one of the first receipts does not verify. A later one breaks the transfer off, without a head.
+    Raises Refused if one of the first receipts does not verify. A later one ends the transfer before the export's
+    signed head.
     """
     chunks = _join(export.lines(loop.chain))
     try:

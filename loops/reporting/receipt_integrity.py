@@ -17,7 +17,10 @@ class Finding(NamedTuple):
 
 
 def check_integrity(receipt: Receipt, evidence: Evidence | None) -> list[Finding]:
-    """An answer's evidence is in another receipt."""
+    """Checks the receipt's signature and, with `evidence`, the events and output that the evidence names.
+
+    An answer's evidence is in another receipt, whose signature is then checked too.
+    """
     findings = [_signed("Signature", chain.fault(receipt))]
     if evidence:
         if evidence.receipt != receipt:

@@ -13,9 +13,11 @@ FILLER = frozenset(re.findall(r"\w+", "a an and are as be for in is it line of o
 
 @dataclass
 class Lesson:
+    """A failure or a note that comes up again and again, with the goals that had it."""
+
     text: str
     detail: str = ""
-    # Each goal's id and loop.
+    # The name of each goal's loop, by the goal's id.
     goals: dict[str, str] = field(default_factory=dict)
     times: int = 0
 
@@ -24,7 +26,8 @@ class Lesson:
         return sorted(set(self.goals.values()))
 
     def add(self, goal: str, loop: str) -> None:
-        self.goals[goal], self.times = loop, self.times + 1
+        self.goals[goal] = loop
+        self.times += 1
 
 
 def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
@@ -32,7 +35,7 @@ def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
 
 
 def failures(iterations: Iterable[tuple[str, str, list[dict[str, Any]], list[dict[str, Any]]]]) -> list[Lesson]:
-    """Takes each iteration's goal, loop, checks and rails. Gives the failures that several goals had."""
+    """Returns the failures that several goals had, given each iteration's goal, loop, checks and rails."""
     found: dict[tuple[str, str], Lesson] = {}
     for goal, loop, checks, rails in iterations:
         for key, text, detail in _failures(checks, rails):
@@ -52,16 +55,19 @@ def _failures(checks: list[dict[str, Any]], rails: list[dict[str, Any]]) -> Iter
 
 
 def notes(written: Iterable[tuple[str, str, str]]) -> list[Lesson]:
-    """Takes each note's goal, loop and text. Paragraphs that are alike are grouped under the first of them."""
+    """Groups the paragraphs of notes that are alike under the first of them, given each note's goal, loop and text."""
     groups: list[tuple[set[str], Lesson]] = []
     for goal, loop, note in written:
         for paragraph in re.split(r"\n\s*\n", note)[:10]:
             text = re.sub(r'^On (removed )?line \d+ of "(\\.|[^"\\])*": ', "", paragraph.strip())
-            if not (words := set(re.findall(r"\w+", text[:1000].casefold())) - FILLER):
+            words = set(re.findall(r"\w+", text[:1000].casefold())) - FILLER
+            if not words:
                 continue
             alike = (each for theirs, each in groups if len(words & theirs) >= ALIKE * len(words | theirs))
-            if (lesson := next(alike, None)) is None:
-                groups.append((words, lesson := Lesson(text)))
+            lesson = next(alike, None)
+            if lesson is None:
+                lesson = Lesson(text)
+                groups.append((words, lesson))
             lesson.add(goal, loop)
     return _widest_first(lesson for _, lesson in groups)
 

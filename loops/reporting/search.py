@@ -21,7 +21,10 @@ SHORTEST_COMMIT = 7
 
 
 def goals(among: QuerySet[Goal], query: str) -> QuerySet[Goal]:
-    """Those with each word in their text or in their row of a list, or at the start of their id or of a commit."""
+    """Keeps the goals that match every word.
+
+    A word matches in a goal's text, in its row of a list, or at the start of its id or of one of its commits.
+    """
     for word in _split_words(query):
         texts = GoalRevision.objects.filter(_contains("text", word), goal=OuterRef("pk"), number=OuterRef("revision"))
         matches = Q(id__startswith=word.lower()) | _contains("detail", word) | Q(loop__name__icontains=word)
@@ -33,7 +36,10 @@ def goals(among: QuerySet[Goal], query: str) -> QuerySet[Goal]:
 
 
 def receipts(query: str = "", loop: str = "", decision: str = "") -> QuerySet[Receipt]:
-    """Those with each word in their JSON or in their row of a list, newest first. `loop` may be a former name."""
+    """Returns the receipts that have each word in their JSON or their row of a list, newest first.
+
+    `loop` may be a former name.
+    """
     found = Receipt.objects.order_by("-created_at", "-position")
     if loop:
         named = Loop.named(loop)

@@ -29,7 +29,7 @@ class Row(NamedTuple):
 
 
 class Block(NamedTuple):
-    """`y` and `height` are percentages of the plot."""
+    """One segment of a day's bar. `y` and `height` are percentages of the plot."""
 
     name: str
     colour: str
@@ -60,7 +60,7 @@ class SpendReport:
 
 
 def report(by: str) -> SpendReport:
-    """`by` is `loop` or `harness`. Only loops have accepted results."""
+    """Builds the chart and its table, grouped by `loop` or `harness`. Only loops have counts of accepted results."""
     start = ledger.start_of("day") - timedelta(days=DAYS - 1)
     daily: dict[date, dict[str, Spend]] = defaultdict(dict)
     totals: dict[str, Spend] = defaultdict(Spend)
@@ -84,7 +84,7 @@ def report(by: str) -> SpendReport:
 
 
 def _round_up(most: int) -> int:
-    """A round amount whose half is whole cents."""
+    """Returns the top of the chart's scale: a round amount of at least `most`, whose half is whole cents."""
     most = max(most, 100_000)
     unit = int(10 ** math.floor(math.log10(most)))
     return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= most)
@@ -99,6 +99,7 @@ def _stack(day: dict[str, Spend], rows: list[Row], top: int) -> list[Block]:
     for (name, colour), spend in series.items():
         for source in ("reported", "estimated", "flat"):
             if amount := getattr(spend, source):
-                y -= (height := 100 * amount / top)
+                height = 100 * amount / top
+                y -= height
                 blocks.append(Block(name, colour, source, amount, y, height))
     return blocks

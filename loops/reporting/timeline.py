@@ -12,6 +12,7 @@ from loops.models import Escalation, Firing, Goal, GoalRevision, Iteration
 from receipts import chain
 from receipts.models import Receipt
 
+# How many of the latest iterations, answers and revisions are shown, of each.
 MOST = 100
 
 
@@ -78,13 +79,16 @@ def _only_reviews(iteration: Iteration, before: Iteration) -> bool:
 
 
 def _time_spent(goal: Goal) -> tuple[list[Span], dict[str, float]]:
+    """Returns the spans in which the goal worked or waited for a person, and its seconds in these and in the queue."""
     periods = {
         "working": goal.iterations.values_list("claimed_at", "settled_at"),
         "person": goal.escalations.values_list("opened_at", "closed_at"),
     }
     now = None if goal.state in Goal.ENDED else timezone.now()
     ended = [(kind, start, until) for kind, pairs in periods.items() for start, end in pairs if (until := end or now)]
-    if not (whole := (now or max((end for _, _, end in ended), default=goal.created_at)) - goal.created_at):
+    last_moment = now or max((end for _, _, end in ended), default=goal.created_at)
+    whole = last_moment - goal.created_at
+    if not whole:
         return [], {}
     spans = [
         Span(kind, 100 * (start - goal.created_at) / whole, 100 * (end - start) / whole) for kind, start, end in ended

@@ -18,13 +18,13 @@ class Pushed:
 
     @property
     def show_command(self) -> str:
-        """Shows the commit where it is. It is empty unless the repository is a folder."""
+        """The command that shows the commit in its repository. It is empty unless the repository is a folder."""
         folder = remotes.local_path(self.repository)
         return shlex.join(["git", "-C", str(folder), "show", self.commit[:10]]) if folder else ""
 
     @property
     def fetch_command(self) -> str:
-        """Checks the commit out in any clone."""
+        """The command that checks the commit out in any clone."""
         return f"{shlex.join(['git', 'fetch', self.repository, self.branch])} && git switch --detach {self.commit[:10]}"
 
 
@@ -55,7 +55,7 @@ class Whereabouts:
 
 
 def whereabouts_of_goal(goal: Goal) -> Whereabouts | None:
-    """None until something has been pushed or published."""
+    """Returns where the goal's work has gone, or None until something has been pushed or published."""
     if goal.pushed_id is None and goal.published_id is None:
         return None
     publication = Publication.objects.filter(artifact__in=[goal.pushed_id, goal.published_id]).latest("pk")
@@ -63,7 +63,7 @@ def whereabouts_of_goal(goal: Goal) -> Whereabouts | None:
 
 
 def whereabouts_of_work(artifact: Artifact) -> Whereabouts | None:
-    """None unless a publication of that one commit or report has been begun."""
+    """Returns where one commit or report has gone, or None unless its publication has begun."""
     publication = Publication.objects.filter(artifact=artifact).first()
     if publication is None:
         return None

@@ -8,6 +8,7 @@ from loops.installation import connections
 from loops.models import Artifact
 from loops.reporting.diffs.patches import File, decode, split_files, split_lines
 
+# In bytes.
 LARGEST_FILE = 4 * 1024 * 1024
 
 
@@ -47,7 +48,7 @@ def read_versions(artifact: Artifact, files: Sequence[File]) -> dict[int, Versio
 
 
 def rebuild(file: File, content: bytes, maker: File | None = None) -> Versions:
-    """Both versions of a file, given its new content; or given the content from which `maker` makes that."""
+    """Returns both versions of a file. `content` is its new content or, with `maker`, what that patch applies to."""
     lines = split_lines(decode(content))
     new = _apply(maker, lines) if maker else lines
     return Versions(_apply(file, new, backwards=True), new)

@@ -105,10 +105,8 @@ def _mark_side(text: str, spans: list[Span], other: str, other_spans: list[Span]
     spaces: list[Span] = []
     codes: list[Span] = []
     for (first, last), (other_first, other_last) in zip(spans, other_spans, strict=True):
-        part, other_part = (
-            text[first:last][: markup.LONGEST_SHOWN],
-            other[other_first:other_last][: markup.LONGEST_SHOWN],
-        )
+        part = text[first:last][: markup.LONGEST_SHOWN]
+        other_part = other[other_first:other_last][: markup.LONGEST_SHOWN]
         if part.split() == other_part.split() or not part.strip():
             spaces += [(first + at, first + at + 1) for at, each in enumerate(part) if each in " \t"]
         codes += [(first + start, first + end) for start, end in characters.find_disguised(part, other_part)]

@@ -12,20 +12,21 @@ from loops.models import Artifact
 from loops.reporting.diffs.markup import render_text
 from receipts.canonical import digest
 
+# In characters.
 MOST_SHOWN = 100_000
 # The parser leaves out what is nested deeper.
 MOST_NESTED = 20
-# It fills up a table's short rows, so a few characters can ask for very many cells.
+# The parser fills up a table's short rows, so a few characters can ask for very many cells.
 MOST_CELLS = 20_000
 
 
 class _Markdown(MarkdownIt):
     def validateLink(self, url: str) -> bool:
-        """A relative link would lead into the dashboard."""
+        """Allows only web and mail addresses, since a relative link would lead into the dashboard."""
         return bool(re.match("(?i)https?://|mailto:", url))
 
 
-# A reference could hide text from the reader, or repeat one long address without end.
+# Link references are disabled, since one could hide text from the reader or repeat a long address without end.
 _MARKDOWN = _Markdown("js-default", {"maxNesting": MOST_NESTED}).disable(["image", "reference"])
 
 
@@ -52,13 +53,14 @@ def report_for(artifact: Artifact | None) -> RenderedReport | None:
 
 
 def as_html(text: str) -> SafeString:
+    """Renders Markdown safely. A text that nests too deep or has too many table cells is shown as plain text."""
     tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MOST_CELLS else None
     if tokens is None or any(token.level >= MOST_NESTED - 1 for token in tokens):
         return format_html("<pre>{}</pre>", render_text(text))
     for token in tokens:
         token.attrs.pop("style", None)
         if token.type.startswith("heading"):
-            # Below the page's own headings.
+            # The report's headings rank below the page's own.
             token.tag = f"h{min(int(token.tag[1]) + 2, 6)}"
         for child in token.children or []:
             if child.type == "link_open":
@@ -75,7 +77,7 @@ def _show_invisible(rendered: str) -> SafeString:
 
 
 def _cells_at_most(text: str) -> int:
-    """A table is as wide as its row of dashes, and ends at a blank line."""
+    """Returns an upper bound on the table cells. A table is as wide as its row of dashes, and ends at a blank line."""
     total = width = 0
     for line in re.split("\r\n?|\n", text):
         if not line.strip(" \t"):

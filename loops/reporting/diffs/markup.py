@@ -10,6 +10,7 @@ from django.utils.safestring import SafeString
 from loops.reporting.diffs import characters
 from loops.reporting.diffs.characters import Span
 
+# How many characters of one line are shown.
 LONGEST_SHOWN = 2000
 # A line is also cut after this many codes, each of which takes a hundred bytes of HTML.
 MOST_CODES = 100

@@ -39,8 +39,10 @@ class Hunk(NamedTuple):
 
 @dataclass(frozen=True)
 class File:
+    """One file's part of a patch."""
+
     index: int
-    # As a receipt spells them: its path, and then its old one if it was renamed.
+    # The file's path, and then its old path if it was renamed. They are spelled as in a receipt.
     paths: list[str]
     # Whatever happened to it that its lines do not show.
     remarks: list[str]
@@ -74,7 +76,7 @@ class File:
 
     @cached_property
     def usual_ending(self) -> str:
-        """How most of its lines ended before the change or, in a new file, end now."""
+        """The line ending that most of the file's lines had before the change or, in a new file, have now."""
         if b"\r\n" not in self.body or self.too_large:
             return "\n"
         lines = self.body.split(b"\n")
@@ -143,7 +145,7 @@ def split_files(patch: bytes) -> list[File]:
 
 
 def _covered(start: int, length: int) -> range:
-    """Git gives an empty range the number of the line before it."""
+    """Returns the line numbers that a hunk covers. Git gives an empty range the number of the line before it."""
     return range(start, start + length) if length else range(start + 1, start + 1)
 
 
@@ -179,6 +181,6 @@ def _remarks(fields: dict[bytes, bytes]) -> list[str]:
 
 
 def _name(written: bytes) -> str:
-    """git quotes an unusual name as C does."""
+    """Decodes a file's name in a patch, where git quotes an unusual one as a C string."""
     name = codecs.escape_decode(written[1:-1])[0] if written.startswith(b'"') else written
     return name.decode(errors="backslashreplace")

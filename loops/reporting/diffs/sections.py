@@ -11,7 +11,7 @@ from loops.reporting.diffs.sources import Source
 
 MOST_FILES = 200
 MOST_LEFT_OUT = 50
-# What a page shows unasked, in all and of one file.
+# How many lines a page shows before the reader asks for more: in all, and of one file.
 PAGE_LINES, FILE_LINES = 2000, 500
 UNASKED_BYTES = 64 * 1024
 # A small change comes with its colours. The page's script asks for those of a larger one as its files come into view.
@@ -20,7 +20,7 @@ COLOURED_FILES, COLOURED_LINES, COLOURING_SECONDS = 5, 600, 1.0
 
 class Table(NamedTuple):
     file: File
-    # Empty if they load on demand.
+    # Empty if the file's lines are loaded on demand.
     lines: list[Line]
     lacks_colours: bool = False
 

@@ -49,7 +49,10 @@ def find_changes_since(iteration: Iteration, protected: Mapping[str, str]) -> Si
 
 
 def _last_judged(iteration: Iteration) -> Escalation | None:
-    """Other answers, such as a higher budget, are given without reading the work, so they do not count as a look."""
+    """Finds the last earlier inbox item whose answer judged the work.
+
+    Other answers, such as a higher budget, are given without reading the work, so they do not count.
+    """
     is_judgement = Q(kind=Escalation.Kind.APPROVAL) | Q(reason__in=Escalation.APPROVABLE)
     is_judgement |= Q(action=Escalation.Action.SEND_BACK)
     earlier = Escalation.objects.filter(

@@ -39,7 +39,7 @@ def from_delta(artifact: Artifact, delta: Delta) -> Source:
 def from_earlier(artifact: Artifact, earlier: Artifact) -> Source:
     """What changed since an earlier artifact of the goal, without what a newer base brought.
 
-    Raises `lookups.Unavailable` if this host cannot work that out.
+    Raises `mirror_lookups.Unavailable` if this host cannot work that out.
     """
     found = _compare(earlier, artifact)
     files = [asdict(change) for change in found.files]

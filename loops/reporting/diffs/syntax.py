@@ -23,6 +23,7 @@ from loops.reporting.diffs.patches import File, split_ending
 
 log = logging.getLogger(__name__)
 
+# In characters. A longer text gets no colours.
 LARGEST_TEXT = 1024 * 1024
 MOST_PROCESSES = 2
 # The cache holds the program's output, which is about as large as the code that it describes.
@@ -137,7 +138,7 @@ def _lexers_for(path: str) -> Sequence[str]:
 
 @cache
 def _lexers_by_pattern() -> dict[str, list[str]]:
-    """Pygments' own search by file name tries every pattern and every installed plugin, which is slow for 200 files."""
+    """Maps each file name pattern to its lexers. Pygments' own search tries every pattern and plugin, which is slow."""
     found = defaultdict(list)
     for _, names, patterns, _ in get_all_lexers(plugins=False):
         if names and names[0] != "text":

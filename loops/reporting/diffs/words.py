@@ -97,7 +97,7 @@ def _match_words(before: Sequence[str], after: Sequence[str], offset: int) -> li
 
 
 def _count_shared(one: Sequence[str], other: Sequence[str]) -> int:
-    """How many words or characters two sequences share at their start. Halving keeps a line of megabytes quick."""
+    """How many words or characters two sequences share at their start. A binary search keeps huge lines quick."""
     low, high = 0, min(len(one), len(other))
     while low < high:
         middle = (low + high + 1) // 2
