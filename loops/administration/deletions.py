@@ -1,4 +1,4 @@
-"""Deletes a harness or a secret. One that something uses goes only once the caller has agreed to that."""
+"""Deletes a harness or a secret. One that is in use is deleted only if the caller agrees to that."""
 
 from collections.abc import Collection
 
@@ -33,8 +33,10 @@ def delete_harness(name: str, *, by: str, agreed: Agreed) -> None:
     harness_holds.end(harness, by, "Ended its hold.")
     audit_log.record(by, audit_log.Area.HARNESS, name, "Deleted it.")
     autonomy.note_harness(name, f"The harness {name} was deleted.")
-    # No harness can be given a name with a space, so the old name is free again. Variables may hold what is private.
-    harness.name, harness.deleted_at = f"{name[:40]} (deleted, no. {harness.pk})", timezone.now()
+    # The new name frees the old one. It has a space, which no live harness's name can have.
+    harness.name = f"{name[:40]} (deleted, no. {harness.pk})"
+    harness.deleted_at = timezone.now()
+    # The row is kept, but its variables may hold private values.
     harness.env = {}
     harness.save()
 

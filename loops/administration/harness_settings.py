@@ -105,7 +105,10 @@ def keys_in(text: str) -> list[str]:
 
 
 def refused_keys(harness: Harness, stored: Harness | None) -> dict[str, list[str]]:
-    """The keys that were pasted into each field. One that is stored there already does not stop other changes."""
+    """Returns the keys that were pasted into each field.
+
+    Text that is already stored is ignored, so other edits can be saved.
+    """
     known = {text for field in ("name", *FIELDS) for text in _texts(stored, field)} if stored else set()
     secret_names = set(Secret.objects.values_list("name", flat=True))
     found = {}
@@ -124,6 +127,7 @@ def refused_keys(harness: Harness, stored: Harness | None) -> dict[str, list[str
 
 
 def about_key_in(field: str) -> str:
+    """Returns the error message for a field into which a key was pasted."""
     if field in ("secret", "secrets"):
         return (
             "This takes the name of a stored secret, and was given what may be a key, which is not repeated here. "

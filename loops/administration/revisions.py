@@ -90,9 +90,12 @@ def _pasted_secrets(definition: Definition) -> list[Place]:
     named: list[tuple[Place, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
     named += [(("notify",), name) for name in definition.notify]
     named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
-    named += [(("forge", "secret"), definition.forge.secret)] if definition.forge else []
+    if definition.forge:
+        named.append((("forge", "secret"), definition.forge.secret))
     unset = set(secrets.unset(name for _, name in named if name))
-    pasted = unset and unset & {value.strip() for value in secrets.values()}
+    if not unset:
+        return []
+    pasted = unset & {value.strip() for value in secrets.values()}
     return [place for place, name in named if name in pasted]
 
 
@@ -132,7 +135,10 @@ def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Mistake]:
 
 @transaction.atomic
 def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[Loop, bool]:
-    """Returns the loop, and whether this made a new revision. A `seen_revision` of 0 expects a new loop."""
+    """Stores the draft as the loop's next revision. Returns the loop, and whether a revision was made.
+
+    With `seen_revision`, it raises Stale unless that is still the latest revision. A value of 0 expects a new loop.
+    """
     definition = draft.parsed.definition
     Installation.lock()
     loop = Loop.named(definition.name)
@@ -165,7 +171,10 @@ def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[L
 
 
 def review_edit(source: str, of: LoopRevision | None) -> Draft:
-    """Reviews a text that was typed over that revision, whose folder a relative `repository` starts at."""
+    """Reviews a text that was typed over the revision `of`.
+
+    A relative `repository` starts at that revision's folder.
+    """
     path = Path(of.path) if of and of.path else None
     parsed = parse(source, folder=path and path.parent)
     name = parsed.definition.name
@@ -201,4 +210,5 @@ def _how_to_add(name: str) -> str:
 
 
 def _nearest(name: str, known: list[str]) -> str:
+    """Returns a sentence that suggests the most similar known name, or "" if none is close."""
     return "".join(f" Did you mean {match!r}?" for match in difflib.get_close_matches(name[:100], known, n=1))

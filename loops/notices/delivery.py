@@ -26,7 +26,9 @@ class Delivery:
     """One attempt to give notices to a service. Afterwards, `failures` has the reason for each that did not arrive."""
 
     def __init__(self, service: Service, position: int, before_message: Callable[[], object]) -> None:
-        self.service, self.key, self.before_message = service, str(position), before_message
+        self.service = service
+        self.key = str(position)
+        self.before_message = before_message
         self.site = Installation.site()
         self.failures: dict[int, str] = {}
 
@@ -45,6 +47,7 @@ class Delivery:
             self._send_alone(self._entry(notice))
 
     def _arrived(self, notice: Notice) -> int:
+        """How many characters of the notice this service has already been given."""
         return int(notice.delivered.get(self.key, 0))
 
     def _entry(self, notice: Notice) -> Paragraph:
@@ -80,7 +83,10 @@ class Delivery:
         return True
 
     def _send_alone(self, entry: Paragraph) -> None:
-        """Sends part after part. It stops at a part that fails, so that the next attempt repeats none."""
+        """Sends one paragraph, in parts if it is long.
+
+        It stops at a part that fails, so the next attempt repeats none.
+        """
         text = entry.text
         while text:
             title = CONTINUED if self._arrived(entry.notices[0]) else TITLE

@@ -1,4 +1,4 @@
-"""What is worth a notice. Call these in the transaction that makes the change."""
+"""Stores a notice for each event that people should hear of. Call these functions in the transaction of the change."""
 
 from collections.abc import Iterable
 from datetime import timedelta
@@ -24,8 +24,9 @@ ASKS = {
     Kind.ERROR: "met an error",
     Kind.STOP: "was stopped, because its iterations kept ending in the same way",
 }
+# How many characters of a report are sent.
 MAX_REPORT = 8000
-# Ticks without a kind of worker before that is told. A restart takes fewer.
+# How many ticks a kind of worker must be missing before a notice says so. A restart takes fewer.
 TICKS_MISSING = 45
 
 
@@ -43,13 +44,11 @@ def receivers_under(definition: Definition) -> list[str]:
 
 
 def about_item(item: Escalation) -> None:
-    """With a reminder, for when it has waited as long as its goal may work."""
+    """Stores a notice of a new inbox item, and a reminder that is due after the loop's time limit for a goal."""
     goal, loop = item.goal, item.goal.loop
-    text, path, names = (
-        f"{loop.name}: “{goal.title}” {ASKS[Kind(item.kind)]}.",
-        item.get_absolute_url(),
-        receivers(loop),
-    )
+    text = f"{loop.name}: “{goal.title}” {ASKS[Kind(item.kind)]}."
+    path = item.get_absolute_url()
+    names = receivers(loop)
     later = timezone.now() + timedelta(seconds=loop.revision.definition.limits.time)
     _store(names, f"item {item.pk}", text, path, item=item)
     _store(names, f"reminder {item.pk}", f"Reminder: {text}", path, item=item, due_at=later)
@@ -68,14 +67,17 @@ def about_demotion(loop: Loop, receipt_id: str, reason: str) -> None:
 
 
 def about_failed_preflight(firing: Firing, last_passed: int) -> None:
-    """Tells once for each run of failures. `last_passed` is the id of the trigger's last firing that passed, or 0."""
+    """Stores one notice for each unbroken series of a trigger's failed preflights.
+
+    `last_passed` is the id of the trigger's last firing that passed, or 0.
+    """
     trigger, loop = firing.trigger, firing.trigger.loop
     text = f"{loop.name}: its trigger {trigger.name} could not start a goal, because of a {clip(firing.reason, 500)}"
     _store(receivers(loop), f"preflight {trigger.pk} {last_passed}", text, reverse("loop-firings", args=[loop.name]))
 
 
 def about_budgets(loop: Loop) -> None:
-    """Once for each limit and period that has reached the mark. A raised limit has a mark of its own."""
+    """Stores one notice for each limit and period that has reached the warning mark. A raised limit can warn again."""
     for scope in ledger.limited_scopes(loop):
         for line in scope.lines:
             if line.limit and line.spent >= ledger.WARNING_MARK * line.limit:
@@ -89,7 +91,7 @@ def about_budgets(loop: Loop) -> None:
 
 
 def about_workers() -> None:
-    """Call once a tick. It tells once for each absence, and the worker that is left does the telling."""
+    """Stores one notice for each absence of a kind of worker. A worker that is still running calls it once a tick."""
     tick, missing = Heartbeat.objects.filter(id=Heartbeat.Role.TICK), heartbeats.missing()
     if not missing:
         if tick.exclude(missed=0).exists():
@@ -100,5 +102,6 @@ def about_workers() -> None:
 
 
 def _store(names: Iterable[str], subject: str, text: str, path: str, **fields: object) -> None:
+    """Stores a notice for each receiver, unless that receiver already has one with this subject."""
     notices = [Notice(receiver=name, subject=subject, text=text, path=path, **fields) for name in names]
     Notice.objects.bulk_create(notices, ignore_conflicts=True)

@@ -1,4 +1,4 @@
-"""Sends a notice once more, on an admin's word."""
+"""Sends a notice again when an admin asks for it."""
 
 from django.db import transaction
 from django.db.models import QuerySet

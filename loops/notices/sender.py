@@ -12,7 +12,7 @@ from loops.models import Installation, Notice
 from loops.notices.delivery import Delivery
 from loops.notices.services import load_services
 
-# How many one attempt takes for a receiver. The rest stay due.
+# How many short notices and how many reports one attempt takes for a receiver. The rest stay due.
 MOST_NOTICES, MOST_REPORTS = 500, 10
 MOST_ATTEMPTS = 80
 LONGEST_WAIT_SECONDS = 3600
@@ -25,6 +25,7 @@ def due() -> QuerySet[Notice]:
 
 
 def send_due() -> None:
+    """Sends the notices that are due. Those whose inbox item has been closed are dropped."""
     due().filter(item__closed_at__isnull=False).update(due_at=None)
     for receiver in set(due().values_list("receiver", flat=True)):
         if batch := _take(receiver):
@@ -67,7 +68,7 @@ def _settle(batch: list[Notice], failures: dict[int, str]) -> None:
     for notice in batch:
         if notice.pk not in failures:
             continue
-        # The object was read before this attempt was counted.
+        # `notice.attempts` does not include this attempt, since the row was read before it was counted.
         wait = timedelta(seconds=min(settings.RETRY_WAIT * 2**notice.attempts, LONGEST_WAIT_SECONDS))
         is_last_attempt = notice.attempts + 1 >= MOST_ATTEMPTS
         _rows([notice]).update(failure=failures[notice.pk], due_at=None if is_last_attempt else now + wait)

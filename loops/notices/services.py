@@ -38,7 +38,7 @@ class Service:
             plugin.overflow_mode = OverflowMode.SPLIT
 
     def escape(self, text: str) -> str:
-        """The same text to a reader, which mentions nobody, hides no link and holds no markup on this service."""
+        """Changes the text so that it reads the same, but mentions nobody, hides no link and holds no markup."""
         text = _HIDDEN.sub("\ufffd", text.replace("\r\n", "\n"))
         if self.renders_markdown:
             text = _MARKDOWN.sub(r"\\\g<0>", text)
@@ -80,7 +80,10 @@ class Service:
         raise Refused(f"{subject} could not be reached, or did not take the message.")
 
     def _size(self, text: str) -> int:
-        """The text's size in the service's format. Services count bytes, characters or UTF-16 units: bytes are most."""
+        """The text's size in the service's format, in bytes.
+
+        Services that count characters or UTF-16 units count no more.
+        """
         from apprise import NotifyFormat
         from apprise.conversion import convert_between
 

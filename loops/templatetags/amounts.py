@@ -19,7 +19,7 @@ def usd(micro: float | None) -> str:
 
 @register.filter
 def amount(value: float, name: str) -> str:
-    """Seconds, micro-dollars, tokens or iterations, by the limit's name."""
+    """Formats seconds, micro-dollars, tokens or iterations, according to the limit's name."""
     if name == "cost":
         return usd(value)
     if name == "time":
@@ -32,7 +32,7 @@ def amount(value: float, name: str) -> str:
 
 @register.filter
 def limit_value(value: str | float, name: str) -> str:
-    """A limit as an answer's receipt gives it."""
+    """Formats a limit in the units in which an answer's receipt stores it."""
     if name == "cost":
         return money(str(value))
     return f"{value:,}" if name in ("iterations", "repeats", "tokens") else duration(float(value))
@@ -50,6 +50,7 @@ def percent(share: float) -> str:
 
 @register.filter
 def ahead(moment: datetime) -> str:
+    """Shows how far in the future a moment is, such as "in 5m"."""
     minutes = max(1, round((moment - timezone.now()).total_seconds() / 60))
     words = f"{minutes // 1440}d" if minutes >= 2880 else duration(60 * minutes)
     return format_html('<time datetime="{}" title="{} UTC">in {}</time>', moment.isoformat(), f"{moment:%F %T}", words)

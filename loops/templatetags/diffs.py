@@ -33,7 +33,10 @@ class GapLink(NamedTuple):
 def diff_rows(
     lines: Sequence[Line], source: Source | None = None, file: File | None = None, anchors: bool = False
 ) -> SafeString:
-    """The rows of a diff's table. With `anchors`, a link can name a line. A template's loop would take far longer."""
+    """Renders the rows of a diff's table, which a loop in a template would do far more slowly.
+
+    With `anchors`, each line of the new version gets an id that a link can name.
+    """
     rows, address = [], ""
     for line in lines:
         if line.gap and source and file:

@@ -52,7 +52,7 @@ def state(value: str, of: str = "", label: str = "", brief: bool = False) -> str
 
 @register.simple_tag
 def goal_state(goal: Goal) -> str:
-    """Its state, or the reason for it where that says more."""
+    """Shows the goal's state, or the reason for that state where the reason says more."""
     if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in LOOKS:
         return state(goal.reason, of="wait")
     return state("stopping" if goal.reason == "stopping" else goal.state)
@@ -60,7 +60,7 @@ def goal_state(goal: Goal) -> str:
 
 @register.simple_tag
 def item_state(item: Escalation) -> str:
-    """Its kind, or its reason where that tells an ending apart from a failure of the work."""
+    """Shows the inbox item's kind, or its reason if that is a machine fault or unsteady checks."""
     is_apart = item.reason in (endings.MACHINE_FAULT, endings.UNSTEADY_CHECKS)
     return state(item.reason if is_apart else item.kind, of="item")
 
@@ -84,6 +84,7 @@ def section(context: template.RequestContext) -> str:
 
 @register.simple_tag(takes_context=True)
 def entry(context: template.RequestContext, route: str, label: str, shape: str) -> str:
+    """Renders one link of the sidebar, marked as current on the pages of its section."""
     current = format_html(' aria-current="{}"', "page") if section(context) == route else ""
     return format_html('<a href="{}"{}>{}{}</a>', reverse(route), current, icon(shape), label)
 
@@ -103,10 +104,12 @@ def ago(moment: datetime) -> str:
 
 @register.filter
 def duration(seconds: float) -> str:
-    """Rounded to what matters at its size."""
-    return format_duration(
-        round(seconds, 1) if seconds < 10 else round(seconds) if seconds < 3600 else seconds // 60 * 60
-    )
+    """Formats seconds: to a tenth below ten seconds, to a second below an hour, and otherwise to whole minutes."""
+    if seconds < 10:
+        return format_duration(round(seconds, 1))
+    if seconds < 3600:
+        return format_duration(round(seconds))
+    return format_duration(seconds // 60 * 60)
 
 
 @register.filter

@@ -16,8 +16,9 @@ register = template.Library()
 
 @register.filter
 def wall_time(moment: datetime) -> str:
-    """In the moment's own zone, which Django's `date` would convert away."""
-    return f"{moment:%a} {moment.day} {moment:%b %Y, %H:%M}{f':{moment:%S}' if moment.second else ''} {moment:%Z}"
+    """Formats a moment in its own time zone, which Django's `date` filter would convert away."""
+    clock = f"{moment:%H:%M:%S}" if moment.second else f"{moment:%H:%M}"
+    return f"{moment:%a} {moment.day} {moment:%b %Y}, {clock} {moment:%Z}"
 
 
 @register.filter
@@ -30,7 +31,7 @@ def due(moment: datetime) -> str:
 
 @register.filter
 def only_records(loop: Loop) -> bool:
-    """Whether a promotion is what the loop's triggers wait for."""
+    """Whether the loop's triggers start no goals until the loop is promoted."""
     return not loop.archived_at and rank(loop.autonomy) < rank(Loop.Autonomy.SCHEDULED)
 
 
@@ -41,7 +42,7 @@ def direction(change: dict[str, Any]) -> str:
 
 @register.filter
 def pairs(mapping: dict[str, Any]) -> list[tuple[str, Any]]:
-    """In a template, `.items` would find a key of that name first."""
+    """Returns a dict's items. In a template, `.items` would find a key of that name first."""
     return list(mapping.items())
 
 
@@ -52,5 +53,5 @@ def priority(number: int) -> str:
 
 @register.filter
 def actor(name: str) -> str:
-    """At the start of a sentence. A person's name keeps its case."""
+    """Writes who made a change, for the start of a sentence. A person's name keeps its case."""
     return name.capitalize() if name == TRACKER else name

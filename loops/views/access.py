@@ -73,15 +73,17 @@ def log_out(request: HttpRequest) -> HttpResponse:
 
 
 def number(values: QueryDict, name: str, default: int | None = None) -> int:
+    """Reads a whole number from a query or a form. Raises Invalid if it is malformed, or is absent with no default."""
     if name not in values and default is not None:
         return default
-    if not re.fullmatch("[0-9]{1,9}", typed := values.get(name, "")):
+    typed = values.get(name, "")
+    if not re.fullmatch("[0-9]{1,9}", typed):
         raise Invalid(f"The {name} must be a whole number.")
     return int(typed)
 
 
 def text(values: QueryDict, name: str) -> str:
-    """A field as it was typed: browsers send each line break as CRLF."""
+    """Returns a field's text with LF line breaks, since browsers send each line break as CRLF."""
     return values.get(name, "").replace("\r\n", "\n")
 
 

@@ -23,7 +23,9 @@ def changes(request: Request, id: str) -> HttpResponse:
         "iterations": list(stored.reverse()[:MOST_ITERATIONS])[::-1],
         "shown": None,
     }
-    artifact, delta, iteration = goal.artifact, None, goal.iterations.exclude(artifact=None).last()
+    artifact = goal.artifact
+    delta = None
+    iteration = goal.iterations.exclude(artifact=None).last()
     if "iteration" in request.GET:
         iteration = get_object_or_404(goal.iterations.exclude(artifact=None), sequence=number(request.GET, "iteration"))
         artifact, delta = iteration.artifact, Delta.objects.filter(iteration=iteration).first()

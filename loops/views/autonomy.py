@@ -27,7 +27,7 @@ ALLOWS = {
 class Rung(NamedTuple):
     level: str
     allows: str
-    # The approvals that it takes, and their percentage of the latest verdicts.
+    # How many approvals the level needs, and what percentage of the latest verdicts must be approvals.
     approvals: int
     share: int
     lacks: str

@@ -60,8 +60,12 @@ def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
     return render(request, "budgets/index.html", context, status=problem.status if problem else 200)
 
 
-def _spell(limit: float, name: str) -> str:
-    return format_duration(limit) if name == "time" else f"{limit:,}" if name == "tokens" else str(limit)
+def _format_limit(limit: float, name: str) -> str:
+    if name == "time":
+        return format_duration(limit)
+    if name == "tokens":
+        return f"{limit:,}"
+    return str(limit)
 
 
 def _fields(request: Request) -> list[dict[str, Any]]:
@@ -70,7 +74,7 @@ def _fields(request: Request) -> list[dict[str, Any]]:
 
     def value(period: str, name: str) -> str:
         limit = getattr(getattr(stored, period), name)
-        return request.POST.get(f"{period}_{name}", "" if limit is None else _spell(limit, name))
+        return request.POST.get(f"{period}_{name}", "" if limit is None else _format_limit(limit, name))
 
     return [
         {"name": name, "example": example, "periods": [(period, value(period, name)) for period in ledger.PERIODS]}

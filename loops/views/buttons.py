@@ -12,7 +12,7 @@ from loops.text import listed, plural
 
 Action, Kind = Escalation.Action, Escalation.Kind
 
-# By the step that `continue` repeats.
+# The label and effect of the `continue` button, by the step that it repeats.
 REDO = {
     "collect": ("Store the work again", "Takes up what the agent left in its checkout, and checks it."),
     "review": ("Review again", "Asks the reviewer about the same commit."),
@@ -20,7 +20,7 @@ REDO = {
     "conclude": ("Conclude the work", "Runs the procedure's last stage, and then the checks."),
     "verify": ("Run the checks again", "Checks the same commit again."),
 }
-# By the item's kind.
+# The label and effect of a button that runs the agent again, by the item's kind.
 GO_ON = {
     "error": ("Try again", "Mend the cause first, or it will fail again."),
     "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
@@ -28,7 +28,7 @@ GO_ON = {
     "budget": ("Let the agent go on", "The agent goes on from its last work."),
     "stop": ("Let the agent go on", "The agent goes on from its last work."),
 }
-# By the destination's mode.
+# The label of the `approve` button, by the destination's mode.
 APPROVE = {
     "branch": "Approve and push",
     "push": "Approve and push",
@@ -51,7 +51,7 @@ class Button(NamedTuple):
 
 
 def buttons_for(item: Escalation, budget: goal_budget.Budget) -> list[Button]:
-    """The first is the primary one, which overruling a protected path or a rail should not be."""
+    """Returns the item's buttons, the primary one first. Overruling a protected path or a rail is not made primary."""
     offered = inbox.actions(item)
     if item.kind == Kind.BLOCKED:
         offered = sorted(offered, key=lambda each: each != Action.CONTINUE)

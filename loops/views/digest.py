@@ -60,7 +60,8 @@ def mark_reviewed(request: Request) -> HttpResponse:
 
 @page
 def week(request: Request) -> HttpResponse:
-    if (ago := number(request.GET, "ago", 0)) > MOST_WEEKS:
+    ago = number(request.GET, "ago", 0)
+    if ago > MOST_WEEKS:
         raise Invalid(f"A week can be at most {MOST_WEEKS} weeks ago.")
     end = timezone.now() - ago * WEEK
     period = (end - WEEK, end)

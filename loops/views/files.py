@@ -17,7 +17,7 @@ from loops.reporting.diffs.sources import Source
 from loops.views.access import Request, number, page
 from loops.views.artifacts import find_source
 
-# What one request adds at most.
+# The most lines, coloured files and seconds of colouring that one request gets.
 MORE_LINES = 2000
 MOST_COLOURED_FILES = 10
 COLOURING_SECONDS = 5.0
@@ -39,7 +39,7 @@ def lines(request: Request, pk: int, index: int) -> HttpResponse:
 
 @page
 def context(request: Request, pk: int, index: int) -> HttpResponse:
-    """The unchanged lines `from` and `to`, of a gap that reaches from line `first` to line `last` or the file's end."""
+    """The unchanged lines between `from` and `to`, in a gap from line `first` to `last` or the file's end."""
     source = find_source(request, pk)
     file = _find_file(source, index)
     gap = Gap(number(request.GET, "first", 1), number(request.GET, "last", 0) or None)
@@ -78,13 +78,13 @@ def _show_file(request: Request, source: Source, file: File, line: int | None) -
         every = tables.list_all_lines(file, versions)
         place = next((at for at, each in enumerate(every) if line and each.new == line), 0)
         part = Paginator(every, MORE_LINES).get_page(request.GET.get("page") or place // MORE_LINES + 1)
-        rows, count = render_lines(list(part), file.usual_ending, deadline, found), part.paginator.num_pages
-        shown = part.number
+        rows = render_lines(list(part), file.usual_ending, deadline, found)
+        shown, count = part.number, part.paginator.num_pages
     else:
         numbers = Paginator(range(tables.count_rows(file)), MORE_LINES).get_page(request.GET.get("page"))
         wanted = range(numbers.start_index() - 1, numbers.end_index())
-        rows, count = tables.render_hunks(file, wanted, found, deadline, can_expand=False), numbers.paginator.num_pages
-        shown = numbers.number
+        rows = tables.render_hunks(file, wanted, found, deadline, can_expand=False)
+        shown, count = numbers.number, numbers.paginator.num_pages
     context = {
         "source": source,
         "goal": source.artifact.goal,

@@ -29,9 +29,10 @@ class Origin:
 
 
 def origin(**which: Any) -> Origin | None:
-    """That firing, with the start of its payload."""
+    """Returns the first firing that matches the filter, with the start of its payload, or None."""
     firings = Firing.objects.filter(**which).select_related("trigger__loop").defer("payload_text")
-    if not (firing := firings.annotate(start=Left("payload_text", MOST_READ)).first()):
+    firing = firings.annotate(start=Left("payload_text", MOST_READ)).first()
+    if not firing:
         return None
     payload = firing.start
     if 0 < len(payload) < MOST_READ:

@@ -61,7 +61,8 @@ def index(request: Request) -> HttpResponse:
 @page
 def show(request: Request, id: str) -> HttpResponse:
     goal = goal_actions.find(id)
-    item, helpers = goal.escalations.filter(closed_at=None).first(), proposals.of_goal(goal)
+    item = goal.escalations.filter(closed_at=None).first()
+    helpers = proposals.of_goal(goal)
     context: dict[str, Any] = {
         "goal": goal,
         "item": item,

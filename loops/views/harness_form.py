@@ -115,7 +115,7 @@ class HarnessForm:
         return values
 
     def forget_keys(self) -> None:
-        """Takes each pasted key out of what will be shown again, and says so at its field."""
+        """Removes each pasted key from the text that the form will show again, and adds a fault to its field."""
         as_typed = Harness(name=self.typed["name"], **self.values())
         refused = harness_settings.refused_keys(as_typed, self.stored)
         # What could not be read, and a row with no secret picked, are in the form but not in the settings.
@@ -168,7 +168,7 @@ class HarnessForm:
 
 
 def split_command_line(line: str) -> list[str]:
-    """Splits it into words as a shell would. Raises Invalid if only a shell could do what it asks."""
+    """Splits a command line into words as a shell would. Raises Invalid if only a shell could do what it asks."""
     if len(line) > MAX_ARGUMENT_BYTES:
         raise TooLarge(f"This is longer than {MAX_ARGUMENT_BYTES:,} characters. Put it in a script, and name that.")
     # Outside single quotes, a backslash at the end of a line joins it to the next.
@@ -202,5 +202,5 @@ def _by_variable(rows: list[tuple[str, str]]) -> dict[str, str]:
 
 
 def _as_a_browser_sends(stored: str) -> str:
-    """A form cannot hold a carriage return, so text that has one would seem changed though nobody touched it."""
+    """Returns the text as it comes back from a form, which loses carriage returns, so that it does not seem edited."""
     return re.sub(r"\r\n?", "\n", stored)

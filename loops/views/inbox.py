@@ -146,7 +146,10 @@ def _whole_note(request: Request) -> str:
 
 
 def _proposals(request: Request, item: Escalation) -> list[Any]:
-    """Each with its `precedent` and whether it `is_ticked`. One that was dropped before starts out unticked."""
+    """Returns the item's proposals, each given a `precedent` and `is_ticked`.
+
+    One dropped before starts out unticked.
+    """
     found: list[Any] = list(item.iteration.origin.proposals.select_related("goal")) if item.iteration else []
     for each in found:
         each.precedent = proposals.precedent(each) if each.outcome == each.Outcome.PROPOSED else None
@@ -156,7 +159,7 @@ def _proposals(request: Request, item: Escalation) -> list[Any]:
 
 
 def _unticked(request: Request) -> set[int]:
-    """A browser does not send a box that is not ticked, so the form also names every proposal."""
+    """Returns the ids of the unticked proposals. Browsers send only ticked boxes, so the form also lists every id."""
     ids = set(request.POST.getlist("proposal")) - set(request.POST.getlist("start"))
     return {int(each) for each in ids if re.fullmatch("[0-9]{1,9}", each)}
 
@@ -221,6 +224,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
 
 
 def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
+    """Returns the ids of the open items before and after this one. A closed item is followed by the first open one."""
     queue = [None, *inbox.open_items().values_list("id", flat=True), None]
     if item.pk not in queue:
         return None, queue[1]
@@ -229,7 +233,7 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
 
 
 def _limit_fields(request: Request, item: Escalation, budget: goal_budget.Budget) -> list[LimitField]:
-    """One for each limit that is used up. It suggests the loop's allowance once more, on top of what was used."""
+    """Returns a field for each used-up limit. Each suggests what was used plus the loop's allowance once more."""
     allowance = item.goal.loop.revision.definition.limits
     suggested = {
         "iterations": str(budget.iterations_used + allowance.iterations),

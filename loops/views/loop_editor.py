@@ -32,7 +32,8 @@ def edit(request: Request, name: str) -> HttpResponse:
 
 def take(request: Request, loop: Loop | None) -> HttpResponse:
     """Checks or saves the editor's form. With no loop, saving creates one."""
-    source, seen = text(request.POST, "source"), number(request.POST, "revision") if loop else 0
+    source = text(request.POST, "source")
+    seen = number(request.POST, "revision") if loop else 0
     if "save" not in request.POST:
         return present(request, loop, source, seen)
     if not loop and (created := revisions.created_from(source, by=request.caller.name)):
@@ -42,10 +43,10 @@ def take(request: Request, loop: Loop | None) -> HttpResponse:
         draft = revisions.review_edit(source, loop.latest if loop else None)
         saved, is_changed = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
     except Problem as problem:
-        # The page now compares the text with the other person's, so sending it again is an informed choice.
-        return present(
-            request, loop, source, loop.revision.number if loop and isinstance(problem, Stale) else seen, problem
-        )
+        if loop and isinstance(problem, Stale):
+            # The page now compares the text with the other person's, so sending it again is an informed choice.
+            seen = loop.revision.number
+        return present(request, loop, source, seen, problem)
     if loop is None:
         _confirm(request, draft, f"Created {saved.name}.")
         return run_and_show(request, saved)

@@ -31,8 +31,10 @@ def save(request: Request, name: str) -> HttpResponse:
     if after is None or after == before:
         messages.success(request, "The text is unchanged.")
     else:
-        merged = " It is merged with what was written in the meantime." * (after.number != seen + 1)
-        messages.success(request, f"Saved version {after.number}.{merged}")
+        confirmation = f"Saved version {after.number}."
+        if after.number != seen + 1:
+            confirmation += " It is merged with what was written in the meantime."
+        messages.success(request, confirmation)
     return redirect("loop-memory", name)
 
 
@@ -41,12 +43,16 @@ def _present(request: Request, loop: Loop, problem: Problem | None = None) -> Ht
     if "version" in request.GET:
         shown = get_object_or_404(loop.memories, number=number(request.GET, "version"))
     before = shown and loop.memories.filter(number=shown.number - 1).first()
+    # A text that could not be saved stays in the editor.
+    typed = shown.text if shown else ""
+    if problem:
+        typed = text(request.POST, "text")
     context = {
         "loop": loop,
         "tab": "memory",
         "shown": shown,
         "latest": latest,
-        "typed": text(request.POST, "text") if problem else shown.text if shown else "",
+        "typed": typed,
         "seen": number(request.POST, "version", latest.number if latest else 0),
         "room": memory_merge.MAX_MEMORY,
         "changes": list(compare(before.text, shown.text)) if shown and before else [],

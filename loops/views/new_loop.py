@@ -14,7 +14,7 @@ FIELDS = ("repository", "harness", "name", "example")
 
 @admin_page
 def choose(request: Request) -> HttpResponse:
-    """Also takes the editor's form, so that the whole way to a new loop has one address."""
+    """Shows and takes the form for a new loop. It also takes the editor's form, so that every step has one address."""
     if request.method != "POST":
         return _present(request, {name: request.GET.get(name, "") for name in FIELDS})
     if "source" in request.POST:

@@ -15,7 +15,7 @@ from receipts.canonical import digest
 
 @dataclass(frozen=True)
 class Region:
-    """Polls `url` for its own replacement, until one comes that is `final`."""
+    """A part of a page that polls `url` for its own replacement, until it gets one that is `final`."""
 
     url: str
     html: str
@@ -34,6 +34,7 @@ class Region:
         return digest(f"{self.final}{self.html}")[:16]
 
     def answer_poll(self, request: HttpRequest) -> HttpResponse:
+        """Returns the region's HTML, or 204 if the browser already has this version."""
         if request.headers.get("Seen-Version") == self.version:
             return HttpResponse(status=204)
         return HttpResponse(render_to_string("parts/region.html", {"region": self}))

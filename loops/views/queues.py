@@ -27,7 +27,8 @@ def index(request: Request, name: str) -> HttpResponse:
     if code and code not in queue_eligibility.IN_SHORT:
         raise Invalid(f"The standing must be one of: {', '.join(queue_eligibility.IN_SHORT)}.")
     listing = queue_eligibility.stored(shown.row, shown.spec)
-    counts, (room, why_no_more) = Counter(each.code for each in listing), queue_eligibility.room(loop, shown.spec)
+    counts = Counter(each.code for each in listing)
+    room, why_no_more = queue_eligibility.room(loop, shown.spec)
     rows = sorted((each for each in listing if code in ("", each.code)), key=lambda each: each.code != "taken")
     context = {
         "loop": loop,

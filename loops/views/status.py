@@ -1,3 +1,5 @@
+"""The status region that every page polls."""
+
 from django.http import HttpResponse
 
 from loops.views import polling

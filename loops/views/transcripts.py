@@ -17,14 +17,17 @@ MOST_EVENTS = 200
 
 @dataclass(frozen=True)
 class Part:
+    """A stretch of one iteration's events, and where the transcript goes on."""
+
     goal: Goal
     iteration: Iteration | None
     after: int
     events: list[Event]
-    # Whether it goes on into later iterations.
+    # Whether the transcript goes on into later iterations.
     follow: bool
-    # How the rest arrives, if any can, and the iteration's sequence and position that it starts after.
+    # When the page fetches the next part. It is empty if no more can come.
     then: Literal["now", "on_request", "when_written", ""]
+    # The iteration's sequence number and the event position after which the next part starts.
     cursor: tuple[int, int]
 
 
@@ -48,7 +51,7 @@ def more(request: Request, id: str) -> HttpResponse:
 
 
 def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
-    # Read before its events: if it was settled by then, none can be missed.
+    # The iteration is read before its events. If it was already settled then, no event can be missed.
     iteration = goal.iterations.filter(sequence=sequence).first()
     if iteration is None:
         may_come = follow and _may_go_on(goal)
@@ -66,5 +69,5 @@ def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
 
 
 def _may_go_on(goal: Goal) -> bool:
-    """A stop decision can still be overruled from the inbox."""
+    """Whether the goal may get more iterations. A stop decision can still be overruled from the inbox."""
     return goal.state not in Goal.ENDED or goal.escalations.filter(closed_at=None).exists()

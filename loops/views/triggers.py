@@ -56,7 +56,7 @@ class ShownTrigger:
 
     @property
     def likely_event(self) -> str:
-        """A header has the event's name without its action."""
+        """The trigger's first event as a sender's header names it, which is without its action."""
         return "".join(self.spec.event[:1]).partition(".")[0]
 
     @property
@@ -65,7 +65,7 @@ class ShownTrigger:
 
 
 def describe_triggers(loop: Loop) -> list[ShownTrigger]:
-    """In the order of its LOOP.md."""
+    """Returns the loop's active triggers, in the order of its LOOP.md."""
     rows = {row.name: row for row in loop.triggers.filter(active=True)}
     return [ShownTrigger(rows[spec.name], spec) for spec in loop.revision.definition.triggers if spec.name in rows]
 
