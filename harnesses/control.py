@@ -16,27 +16,30 @@ from harnesses.protocol import journal, run_folder
 from harnesses.protocol.job import Job, Result, Status
 from harnesses.protocol.journal import JournalEntry
 
-# How many runners may try to see one remote task through.
+# The most runners that are started, one after another, to follow one task on a UHP server.
 MOST_RUNNERS = 4
 
 
 class State(StrEnum):
+    """Whether an execution was never started, has a living runner, or has ended."""
+
     ABSENT = "absent"
     RUNNING = "running"
     ENDED = "ended"
 
 
 def start(folder: Path, job: Job) -> None:
-    """Starts a detached runner, unless this id was started or abandoned before and `is_orphaned` does not hold.
+    """Starts a detached runner for the job.
 
-    Raises OSError if no runner could be started. `find` then tells whether the id is still free.
+    Does nothing if this execution was started or abandoned before, unless its runner has died and `is_orphaned` is
+    true. Raises OSError if no runner could be started. `find` then tells whether the execution can still be started.
     """
     request = json.dumps({"folder": str(folder.absolute()), "job": asdict(job)}).encode() + b"\n"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _turn(folder), (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
-        if not _take(checkpoint) or (_used(folder) and not is_orphaned(folder)):
+    with _probe_lock(folder), (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
+        if not _try_lock(checkpoint) or (_was_started_or_abandoned(folder) and not is_orphaned(folder)):
             return
-        if _used(folder):
+        if _was_started_or_abandoned(folder):
             _end_survivors(folder)
         with (folder / run_folder.LOG).open("ab") as log:
             runner, _ = forkserver.start(forkserver.RUNNER, log.fileno(), [checkpoint.fileno()])
@@ -49,7 +52,7 @@ def start(folder: Path, job: Job) -> None:
 
 
 def read(folder: Path, cursor: int) -> tuple[list[JournalEntry], int]:
-    """The next batch of events and the cursor after it. Start at 0, and read until a batch is empty."""
+    """Returns the next batch of events and the cursor after it. Start at 0, and read until a batch is empty."""
     return journal.read(folder / run_folder.JOURNAL, cursor)
 
 
@@ -66,14 +69,15 @@ def cancel(folder: Path, status: Status = Status.CANCELLED, why: str = "The run 
 
 
 def find(folder: Path) -> State:
+    """Returns the execution's state. A runner that died without writing a result counts as ended."""
     if (folder / run_folder.RESULT).exists():
         return State.ENDED
     if not folder.exists():
         return State.ABSENT
-    with _turn(folder):
-        if _runner_lives(folder):
+    with _probe_lock(folder):
+        if _is_runner_alive(folder):
             return State.RUNNING
-        return State.ENDED if _used(folder) else State.ABSENT
+        return State.ENDED if _was_started_or_abandoned(folder) else State.ABSENT
 
 
 def waits_for_room(folder: Path) -> bool:
@@ -86,19 +90,26 @@ def has_ended_its_agent(folder: Path) -> bool:
 
 
 def is_orphaned(folder: Path) -> bool:
-    """For a dead runner: whether it left a task on a server, which another runner must find before it is collected."""
+    """Whether a dead runner left a task on a server, which another runner must find before the run is collected.
+
+    Call it only once the runner is known to be dead. It is false after MOST_RUNNERS runners have tried.
+    """
     if (folder / run_folder.RESULT).exists() or not (folder / run_folder.TASK).exists():
         return False
     return bool(run_folder.read(folder / run_folder.STARTED)["runners"] < MOST_RUNNERS)
 
 
 def collect(folder: Path) -> Result | None:
-    """The result, or None while the runner lives. An id that was never started is abandoned for good."""
+    """Returns the result, or None while the runner lives.
+
+    If the runner died, this kills what it left and writes a result from its saved progress. An execution that was never
+    started is marked as abandoned, so that it can never start.
+    """
     if result := run_folder.read_result(folder / run_folder.RESULT):
         return result
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _turn(folder):
-        if _runner_lives(folder):
+    with _probe_lock(folder):
+        if _is_runner_alive(folder):
             return None
         # The runner may have finished since the first look.
         if result := run_folder.read_result(folder / run_folder.RESULT):
@@ -120,6 +131,7 @@ def _end_survivors(folder: Path) -> None:
 
 
 def _salvage(folder: Path) -> Result:
+    """Kills what a dead runner left, and builds a result from the progress that it saved."""
     _end_survivors(folder)
     started = run_folder.read(folder / run_folder.STARTED)
     progress = run_folder.read_result(folder / run_folder.PROGRESS) or Result(Status.INTERRUPTED)
@@ -133,13 +145,16 @@ def _salvage(folder: Path) -> Result:
     return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"], salvaged=True)
 
 
-def _used(folder: Path) -> bool:
+def _was_started_or_abandoned(folder: Path) -> bool:
     return (folder / run_folder.STARTED).exists() or (folder / run_folder.RESULT).exists()
 
 
 @contextmanager
-def _turn(folder: Path) -> Iterator[None]:
-    """A probe holds the checkpoint for an instant. Taking turns keeps others from mistaking it for a runner."""
+def _probe_lock(folder: Path) -> Iterator[None]:
+    """Lets one process at a time take or probe the checkpoint lock.
+
+    A probe holds the checkpoint lock for an instant, and a second probe would mistake the first for a runner.
+    """
     with (folder / run_folder.TURN).open("ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)
         try:
@@ -149,15 +164,15 @@ def _turn(folder: Path) -> Iterator[None]:
             fcntl.flock(file, fcntl.LOCK_UN)
 
 
-def _runner_lives(folder: Path) -> bool:
+def _is_runner_alive(folder: Path) -> bool:
     with (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
-        if not _take(checkpoint):
+        if not _try_lock(checkpoint):
             return True
         fcntl.flock(checkpoint, fcntl.LOCK_UN)
         return False
 
 
-def _take(checkpoint: IO[bytes]) -> bool:
+def _try_lock(checkpoint: IO[bytes]) -> bool:
     try:
         fcntl.flock(checkpoint, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -1,4 +1,4 @@
-"""Watches the room on a disk while a program runs, so that the program is ended before the database has none left."""
+"""Watches a disk's free space while a program runs, to end the program before the database has no space left."""
 
 import os
 import tempfile
@@ -17,7 +17,7 @@ MAX_FLOOR_BYTES = 256 * MIB
 MAX_FLOOR_INODES = 2000
 # With less than this share of the floor left, the disk has run out, and every run on it is ended.
 LAST_SHARE = 1 / 4
-# The fastest that a program is expected to use up a disk. The less room is left, the sooner the next look comes.
+# The fastest that a program is expected to fill a disk. The less room is left, the sooner the disk is checked again.
 BYTES_PER_SECOND = 4096 * MIB
 INODES_PER_SECOND = 200_000
 MIN_SECONDS_BETWEEN_LOOKS = 0.005
@@ -26,7 +26,7 @@ RESERVE_BYTES = MIB
 
 @dataclass(frozen=True)
 class Room:
-    """What is free on one disk, and its floor."""
+    """The free space on one disk, and its floor: the space that is kept for Looptower's own records."""
 
     free_bytes: int
     floor_bytes: int
@@ -83,7 +83,10 @@ def write_error(folder: Path, size: int = 1) -> OSError | None:
 
 
 def reserve(file: Path) -> None:
-    """Takes up a little room if it can. Removing the file after a run has filled the disk lets its end be recorded."""
+    """Fills a file with RESERVE_BYTES if it can.
+
+    Removing it after a run has filled the disk makes room for the result.
+    """
     with suppress(OSError), file.open("wb") as taken:
         if hasattr(os, "posix_fallocate"):
             os.posix_fallocate(taken.fileno(), 0, RESERVE_BYTES)
@@ -92,7 +95,7 @@ def reserve(file: Path) -> None:
 
 
 def changed_since(folders: Sequence[Path], since: float) -> Iterator[tuple[Path, os.stat_result]]:
-    """Each file and folder below these that was written since that time. No link is followed."""
+    """Yields each file and folder below `folders` that has changed since the Unix time `since`. Follows no link."""
     unread = list(folders)
     while unread:
         with suppress(OSError), os.scandir(unread.pop()) as entries:
@@ -106,7 +109,7 @@ def changed_since(folders: Sequence[Path], since: float) -> Iterator[tuple[Path,
 
 
 class DiskWatch:
-    """Decides whether one run must end for want of room.
+    """Decides whether one run must end for lack of disk space.
 
     Below the floor, a run is ended only if it has written much itself, so that the other runs on the disk go on.
     Once the disk has run out, every run is ended, because any of its writes may have failed.
@@ -124,7 +127,10 @@ class DiskWatch:
         self.shortage: Room | None = None
 
     def look(self, run: RunningProgram | None = None) -> Room | None:
-        """Returns `shortage`. Pass the run while it lasts, so that it is suspended while its writes are measured."""
+        """Checks the disk, and returns the room that is left if the run must end, or else None.
+
+        Pass the run while it lasts, so that it is suspended while its writes are measured.
+        """
         if self.shortage or not self._folders:
             return self.shortage
         try:

@@ -1,7 +1,30 @@
-"""Starts runners and keepers by forking a process that has imported them already.
+"""The fork server, which starts the processes that supervise agents and shell commands.
 
-That takes milliseconds where a new Python takes hundreds, and they share its memory. It sees only descriptors, so no
-secret passes through it. It ends with the process that started it, and what it has forked lives on.
+    worker (or any other caller of `start`)
+      fork server             one for each calling process
+        runner (lt-runner)    one for each agent run; it detaches at once
+          the agent
+          keeper              one for each run of a tool rail's script
+        keeper (lt-keeper)    one for each shell command, such as setup or a check
+          /bin/sh -c SCRIPT
+
+The *fork server* is a Python process that has imported the code of runners and keepers, and forks one on request. A
+fork takes milliseconds where a new Python takes hundreds, and the forks share the server's memory. The caller passes
+the server only file descriptors. It sends the job straight to the new process over a socket, so no secret passes
+through the server. The server exits when its caller does, and the processes that it has forked live on.
+
+A *runner* (`harnesses.runner.main`) runs one agent, enforces its limits, and writes the journal and the result. It
+outlives the worker that started it. After the start, the two talk through files (`harnesses.protocol.run_folder`).
+
+A *keeper* (`harnesses.launch.shell_command`) runs one shell command, enforces its timeout, and sends the outcome back
+over the socket. Unlike a runner, it ends its command if the caller dies.
+
+The *reaper* is a role, and no further process. Each runner and keeper takes it by creating a `process_tree.Reaper`. On
+Linux it then adopts its orphaned descendants, so it can find and kill everything that its program started. If the
+runner or keeper is itself killed, `process_tree.end_survivors` finds what is left by a mark in its environment.
+
+With a sandbox or services, `harnesses.process.sandbox_init` stands between the runner or keeper and its program. In a
+sandbox it is the first process inside bubblewrap.
 """
 
 import gc
@@ -25,12 +48,15 @@ from harnesses.process.process_tree import close_all_but, inherited_environment
 # Each module's `main` is run with the caller's socket as its stdin.
 RUNNER, KEEPER = b"r", b"k"
 MODULES = {RUNNER: "harnesses.runner.main", KEEPER: "harnesses.launch.shell_command"}
-# Seconds after which a nursery that has not answered is replaced.
+# A fork server that has not answered within this time is replaced.
 REPLY_TIMEOUT_SECONDS = 30.0
+# The process names that `ps` shows on Linux.
 NAMES = {RUNNER: "lt-runner", KEEPER: "lt-keeper"}
 
 
 class _Nursery:
+    """The caller's handle on one fork server process."""
+
     def __init__(self) -> None:
         self.environment = inherited_environment()
         self.orders, theirs = socket.socketpair()
@@ -46,9 +72,9 @@ class _Nursery:
             )
 
     def start(self, kind: bytes, *descriptors: int) -> tuple[socket.socket, int]:
-        """After a failure it is ended, since it may be dying or stalled."""
+        """Asks the server for a new process. After a failure it kills the server, which may be dying or stalled."""
         try:
-            return _ordered(partial(socket.send_fds, self.orders, [kind]), *descriptors)
+            return _start_with_socket(partial(socket.send_fds, self.orders, [kind]), *descriptors)
         except OSError:
             self.process.kill()
             self.process.wait()
@@ -60,33 +86,40 @@ class _Nursery:
 
 
 _current: _Nursery | None = None
-_turn = threading.Lock()
-# True in what a nursery has forked. That may have no child that outlasts its work, so it has no nursery of its own.
+_server_lock = threading.Lock()
+# True in the fork server and its forks. A runner or keeper may have no child that outlasts its work, so it starts no
+# fork server of its own.
 _forks_by_itself = False
 
 
-def _forget() -> None:
-    """In a fork, which must not share its parent's."""
-    global _current, _turn
-    _current, _turn = None, threading.Lock()
+def _forget_server() -> None:
+    """Runs in every fork, which must share neither its parent's fork server nor its lock."""
+    global _current, _server_lock
+    _current, _server_lock = None, threading.Lock()
 
 
-os.register_at_fork(after_in_child=_forget)
+os.register_at_fork(after_in_child=_forget_server)
 
 
 def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socket.socket, int]:
-    """Returns a socket to the new process and its pid, or raises OSError. It holds `keep` open until it ends."""
+    """Starts a runner or keeper, and returns a socket to it and its pid. Raises OSError if that fails.
+
+    The new process writes its stdout and stderr to the descriptor `errors`, and holds the descriptors in `keep` open
+    until it ends.
+    """
     if _forks_by_itself:
         # A fork beside another thread can deadlock, and macOS may end it. Such a process starts a new Python instead.
-        return _ordered(partial(_fork if threading.active_count() == 1 else _spawn, kind), errors, *keep)
+        return _start_with_socket(partial(_fork if threading.active_count() == 1 else _spawn, kind), errors, *keep)
     with suppress(OSError):
-        return _living().start(kind, errors, *keep)
-    return _living().start(kind, errors, *keep)
+        return _running_server().start(kind, errors, *keep)
+    # The failure ended that server, so this second try gets a new one.
+    return _running_server().start(kind, errors, *keep)
 
 
-def _living() -> _Nursery:
+def _running_server() -> _Nursery:
+    """Returns this process's fork server. Starts a new one if it has died or the inherited variables have changed."""
     global _current
-    with _turn:
+    with _server_lock:
         if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
             _current.close()
             _current = None
@@ -94,7 +127,8 @@ def _living() -> _Nursery:
         return _current
 
 
-def _ordered(order: Callable[[list[int]], object], *descriptors: int) -> tuple[socket.socket, int]:
+def _start_with_socket(order: Callable[[list[int]], object], *descriptors: int) -> tuple[socket.socket, int]:
+    """Has `order` start a process with one end of a new socket. Returns the other end, and the pid that it sends."""
     ours, theirs = socket.socketpair()
     try:
         with theirs:
@@ -110,12 +144,13 @@ def _ordered(order: Callable[[list[int]], object], *descriptors: int) -> tuple[s
 
 
 def request() -> Any:
-    """In the new process: the line of JSON that its caller sends."""
+    """Reads the line of JSON that the caller sends. A new runner or keeper calls this first."""
     with os.fdopen(0, "rb", closefd=False) as caller:
         return json.loads(caller.readline())
 
 
 def serve() -> None:
+    """The fork server's main loop: forks once for each request on stdin, until the caller closes that socket."""
     global _forks_by_itself
     for module in MODULES.values():
         importlib.import_module(module)
@@ -139,6 +174,7 @@ def _fork(kind: bytes, descriptors: list[int]) -> None:
 
 
 def _spawn(kind: bytes, descriptors: list[int]) -> None:
+    """Starts the runner or keeper as a new Python, for a caller that cannot fork safely."""
     copies = [os.dup(descriptor) for descriptor in descriptors]
     try:
         for copy in copies:
@@ -153,9 +189,9 @@ def _spawn(kind: bytes, descriptors: list[int]) -> None:
 def become(kind: bytes, descriptors: list[int]) -> None:
     """Turns a new process into a runner or a keeper, and never returns."""
     try:
-        # A collection would copy every shared page, and could close a descriptor whose number is in use again.
+        # A garbage collection would copy every shared page, and could close a descriptor whose number is in use again.
         gc.freeze()
-        _cut_loose(*descriptors)
+        _detach(*descriptors)
         with suppress(OSError):
             Path("/proc/self/comm").write_text(NAMES[kind])
         os.write(0, os.getpid().to_bytes(4))
@@ -166,7 +202,8 @@ def become(kind: bytes, descriptors: list[int]) -> None:
         os._exit(0)
 
 
-def _cut_loose(caller: int, errors: int, *keep: int) -> None:
+def _detach(caller: int, errors: int, *keep: int) -> None:
+    """Starts a new session, resets signals, makes the caller's socket stdin, and closes inherited descriptors."""
     os.setsid()
     signal.set_wakeup_fd(-1)
     for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):

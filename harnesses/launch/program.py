@@ -1,4 +1,4 @@
-"""Runs one program in its surroundings: the sandbox, the private folder and the services."""
+"""Runs one program with its sandbox, its private folder and its services."""
 
 import ast
 import marshal
@@ -25,115 +25,126 @@ STARTER = Path(__file__).resolve().parents[1] / "process" / "sandbox_init.py"
 
 @dataclass(frozen=True)
 class Program:
+    """A command to run, with its folder, variables and sandbox."""
+
     command: list[str]
     checkout: str
     env: dict[str, str] = field(repr=False)
     surroundings: SandboxSpec
-    # None for a pipe.
+    # The file to read as stdin. With None, stdin is a pipe that gets what `Tree.send` is given.
     stdin: Path | None = Path(os.devnull)
     merge_streams: bool = False
+    # Given the program's variables, returns the agent's own files that a sandbox must show.
     login: Callable[[Mapping[str, str]], Login] = lambda env: Login()
-    # The program starts these, so a sandbox must show what they name.
+    # The program starts these MCP servers, so a sandbox must show the paths that they name.
     servers: list[McpServer] = field(default_factory=list)
 
 
 class RunningProgram:
-    """Entering starts it, or raises CouldNotStart. Leaving kills whatever is left of the program and its services."""
+    """A context manager for one running program.
+
+    Entering starts the program, or raises CouldNotStart. Leaving kills whatever is left of it and of its services.
+    """
 
     def __init__(
-        self, keeper: Reaper, program: Program, redactor: Redactor, on_output: Callable[[str, bytes], None]
+        self, reaper: Reaper, program: Program, redactor: Redactor, on_output: Callable[[str, bytes], None]
     ) -> None:
-        self._keeper = keeper
+        self._reaper = reaper
         self._program = program
         self._on_output = on_output
         self._services_log = Transcript(redactor)
-        self._reports = b""
-        # Output can be read before the report that the program began. Without that report, it is bubblewrap's.
-        self._early: list[tuple[str, bytes]] = []
-        self._held = ExitStack()
-        self._news: dict[str, Any] = {}
+        self._partial_report = b""
+        # Output that was read before the report that the program began. If that report never comes, the output is
+        # bubblewrap's.
+        self._early_output: list[tuple[str, bytes]] = []
+        self._cleanup = ExitStack()
+        # Everything that `sandbox_init` has reported so far, such as `pid` and `exit_code`.
+        self._reported: dict[str, Any] = {}
         self.on_hold = False
         # When the program itself began, on the monotonic clock.
         self.began: float | None = None
 
     def __enter__(self) -> Self:
-        with self._held:
+        with self._cleanup:
             try:
                 self.tree = self._start()
             except OSError as error:
                 raise CouldNotStart(f"Could not prepare the run: {error}.") from error
-            self._held = self._held.pop_all()
+            self._cleanup = self._cleanup.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._held.close()
+        self._cleanup.close()
 
     @property
     def ended(self) -> bool:
-        return "exit_code" in self._news or self.tree.exit_code is not None
+        return "exit_code" in self._reported or self.tree.exit_code is not None
 
     @property
     def exit_code(self) -> int | None:
-        """The program's own, negative for a signal. None if it has not ended, or never began."""
-        return None if self.began is None else self._news.get("exit_code", self.tree.exit_code)
+        """The program's exit code, negative for a signal. None if it has not ended, or never began."""
+        return None if self.began is None else self._reported.get("exit_code", self.tree.exit_code)
 
     @property
     def services_failure(self) -> str:
-        return str(self._news.get("services_failed", ""))
+        return str(self._reported.get("services_failed", ""))
 
     def why_killed(self, subject: str) -> str:
         """A sentence on the signal from outside that ended the program or kept it from beginning, or "" if none did."""
         if self.began is not None:
             return why_killed(subject, self.exit_code)
-        services = why_killed("The services script", self._news.get("services_exit_code"))
+        services = why_killed("The services script", self._reported.get("services_exit_code"))
         return services or why_killed(subject, self.tree.exit_code)
 
     def services_output(self) -> str:
         return self._services_log.finish()
 
     def why_not_begun(self) -> str:
-        said = " ".join(plain(b"".join(chunk for _, chunk in self._early).decode(errors="replace")).split())
+        """A sentence on why the program never began: it was not found, its services failed, or the sandbox did."""
+        said = " ".join(plain(b"".join(chunk for _, chunk in self._early_output).decode(errors="replace")).split())
         what = "The sandbox" if self._program.surroundings.sandbox else "The run"
         otherwise = f"{what} could not start: {said or f'exit code {self.tree.exit_code}'}"
-        return str(self._news.get("could_not_start") or self.services_failure or otherwise)
+        return str(self._reported.get("could_not_start") or self.services_failure or otherwise)
 
     def pump(self, timeout: float = TICK) -> None:
+        """Waits up to `timeout` seconds for output, and passes it to `on_output`."""
         self.tree.pump(timeout)
         if self.tree.exit_code is not None:
             self.tree.drain()
 
     def kill(self) -> None:
-        """Ends the program now, with no grace period. A sandbox goes with its wrapper."""
+        """Kills the program with no grace period. Killing bubblewrap also kills everything in its sandbox."""
         self._signal_program(signal.SIGKILL)
         self.tree.signal_group(signal.SIGKILL)
 
     def hold(self, held: bool, spared: int | None = None) -> None:
-        """Suspends every process, or lets them go on. The time between is not silence."""
+        """Suspends every process but the pid `spared`, or resumes them. Suspended time does not count as silence."""
         if held != self.on_hold:
-            self.on_hold, number = held, signal.SIGSTOP if held else signal.SIGCONT
+            self.on_hold = held
+            number = signal.SIGSTOP if held else signal.SIGCONT
             self._signal_program(number)
             self.tree.signal_all(number, spared)
             self.tree.last_output = time.monotonic()
 
     def _signal_program(self, number: int) -> None:
-        # A pid from inside a sandbox means nothing out here.
-        if "pid" in self._news and not (self._program.surroundings.sandbox or self.ended):
+        # A sandbox has its own pid namespace, so a pid that is reported from inside it cannot be used here.
+        if "pid" in self._reported and not (self._program.surroundings.sandbox or self.ended):
             with suppress(OSError):
-                os.killpg(self._news["pid"], number)
+                os.killpg(self._reported["pid"], number)
 
     def _start(self) -> Tree:
         program, surroundings = self._program, self._program.surroundings
         if not Path(program.checkout).is_dir():
             raise CouldNotStart(f"Could not start {program.command[0]} in {program.checkout}: No such folder.")
         services = surroundings.services
-        own = {MARK: self._keeper.mark}
+        own = {MARK: self._reaper.mark}
         if services:
-            own["LOOPTOWER_PORT"] = str(self._held.enter_context(ports.reserved()))
+            own["LOOPTOWER_PORT"] = str(self._cleanup.enter_context(ports.reserved()))
         environment = self._environment()
         env = environment(program.env) | own
         if not (services or surroundings.sandbox):
             self.began = time.monotonic()
-            return self._tree(program.command, program.checkout, env)
+            return self._start_tree(program.command, program.checkout, env)
         order = {
             "command": program.command,
             "checkout": program.checkout,
@@ -142,21 +153,22 @@ class RunningProgram:
         }
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        return self._through_starter([*self._sandbox(starter), *starter], marshal.dumps(order))
+        return self._start_through_init([*self._sandbox_prefix(starter), *starter], marshal.dumps(order))
 
     def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:
-        """Prepares the private folder, and returns what completes a program's variables."""
+        """Prepares the private folder, and returns a function that adds the defaults to a program's variables."""
         surroundings, inherited = self._program.surroundings, inherited_environment()
         if not surroundings.private:
             return lambda env: inherited | dict(env)
         private, home = Path(surroundings.private), Path(inherited.get("HOME", "/"))
         caches.prepare(private, home)
-        folder = bubblewrap.PRIVATE if surroundings.sandbox else self._held.enter_context(caches.short_name(private))
+        folder = bubblewrap.PRIVATE if surroundings.sandbox else self._cleanup.enter_context(caches.short_name(private))
         tmp = bubblewrap.TMP if surroundings.sandbox else folder / "tmp"
         inherited |= bubblewrap.variables(surroundings) | caches.installed(home)
         return lambda env: inherited | caches.pointed_at(folder, tmp, env)
 
-    def _sandbox(self, starter: list[str]) -> list[str]:
+    def _sandbox_prefix(self, starter: list[str]) -> list[str]:
+        """Returns the bubblewrap command that goes before the program, or an empty list without a sandbox."""
         program, surroundings = self._program, self._program.surroundings
         if not surroundings.sandbox:
             return []
@@ -173,41 +185,42 @@ class RunningProgram:
         home = Path("/", env.get("HOME", ""))
         return bubblewrap.command(surroundings, Path(program.checkout).absolute(), home, named, program.login(env))
 
-    def _through_starter(self, command: list[str], order: bytes) -> Tree:
+    def _start_through_init(self, command: list[str], order: bytes) -> Tree:
+        """Starts `sandbox_init` with three pipes: for its order, for its reports and for the services' output."""
         (orders, to_starter), (reports, to_reports), (log, to_log) = os.pipe(), os.pipe(), os.pipe()
         for descriptor in (reports, log):
-            self._held.callback(os.close, descriptor)
+            self._cleanup.callback(os.close, descriptor)
         given = (orders, to_reports, to_log)
-        # The starter may be gone before it has read its order. Its end says why.
+        # `sandbox_init` may be gone before it has read its order. Its exit code and output then say why.
         with suppress(BrokenPipeError), os.fdopen(to_starter, "wb") as pipe:
             try:
                 streams = {log: "services", reports: "reports"}
-                tree = self._tree([*command, *map(str, given)], "/", {}, pass_fds=given, side_streams=streams)
+                tree = self._start_tree([*command, *map(str, given)], "/", {}, pass_fds=given, side_streams=streams)
             finally:
                 for descriptor in given:
                     os.close(descriptor)
             pipe.write(order)
         return tree
 
-    def _tree(self, command: list[str], cwd: str, env: dict[str, str], **options: Any) -> Tree:
+    def _start_tree(self, command: list[str], cwd: str, env: dict[str, str], **options: Any) -> Tree:
         program = self._program
         options |= {"stdin": program.stdin, "merge_streams": program.merge_streams}
         is_wrapper = bool(program.surroundings.sandbox)
-        tree = Tree(self._keeper, command, cwd=cwd, env=env, on_output=self._receive, is_wrapper=is_wrapper, **options)
-        return self._held.enter_context(tree)
+        tree = Tree(self._reaper, command, cwd=cwd, env=env, on_output=self._receive, is_wrapper=is_wrapper, **options)
+        return self._cleanup.enter_context(tree)
 
     def _receive(self, stream: str, chunk: bytes) -> None:
         if stream == "services":
             self._services_log.feed(chunk)
         elif stream == "reports":
-            *lines, self._reports = (self._reports + chunk).split(b"\n")
+            *lines, self._partial_report = (self._partial_report + chunk).split(b"\n")
             for line in lines:
-                self._news |= ast.literal_eval(line.decode())
-            if self.began is None and "began" in self._news:
+                self._reported |= ast.literal_eval(line.decode())
+            if self.began is None and "began" in self._reported:
                 self.began = time.monotonic()
-                while self._early:
-                    self._on_output(*self._early.pop(0))
+                while self._early_output:
+                    self._on_output(*self._early_output.pop(0))
         elif self.began is None:
-            self._early.append((stream, chunk))
+            self._early_output.append((stream, chunk))
         else:
             self._on_output(stream, chunk)

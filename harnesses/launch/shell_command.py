@@ -1,7 +1,7 @@
 """Runs a shell command, such as setup or a check, and leaves none of its processes behind.
 
 Each command gets a keeper, which is this module's `main` in a process of its own. It enforces the timeout, and ends the
-command if the caller dies.
+command if the caller dies. `harnesses.launch.forkserver` describes how the processes relate.
 """
 
 import json
@@ -22,13 +22,16 @@ from harnesses.protocol.job import SandboxSpec
 from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
 
+# Seconds between two calls of `should_stop`.
 POLL = 0.5
-# How long past the timeout a keeper may take before it counts as stuck.
+# Seconds past the timeout after which a keeper counts as stuck, and is killed.
 KEEPER_MARGIN = 60.0
 
 
 @dataclass(frozen=True)
 class Command:
+    """A shell script, with the folder, variables and sandbox in which it runs. `timeout` is in seconds."""
+
     script: str
     checkout: str
     timeout: float
@@ -39,12 +42,14 @@ class Command:
 
     @property
     def longest(self) -> float:
-        """The timeout, with that of the services."""
+        """The most seconds that the command may take, including the timeout of its services."""
         return self.timeout + (self.surroundings.services.timeout if self.surroundings.services else 0)
 
 
 @dataclass(frozen=True)
 class Outcome:
+    """How a command ended, and its redacted output."""
+
     # 128 + N after signal N, as in a shell. None if the command timed out, was stopped or could not be run.
     exit_code: int | None
     timed_out: bool
@@ -63,7 +68,9 @@ class Outcome:
 
 def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
     """Blocks until the command and all that it started have ended. Safe to call from any thread."""
-    began, mark, stopping = time.monotonic(), process_tree.new_mark(), False
+    began = time.monotonic()
+    mark = process_tree.new_mark()
+    stopping = False
     request = json.dumps({"command": asdict(command), "mark": mark}).encode() + b"\n"
     keeper, pid = forkserver.start(forkserver.KEEPER)
     with keeper:
@@ -88,6 +95,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
         if outcome.stopped and not stopping:
             return replace(outcome, stopped=False, machine_fault="The process that watched it was ended from outside.")
         return outcome
+    # The keeper sent no complete outcome, so it may have left processes behind.
     process_tree.end_survivors(mark)
     seconds = time.monotonic() - began
     fault = "" if stopping else "The process that watched it died or stalled."
@@ -95,7 +103,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
 
 
 def _receive(keeper: socket.socket, reply: bytearray) -> bool:
-    """Whether the keeper has ended."""
+    """Adds what the keeper has sent to `reply`, and returns whether the keeper has ended."""
     keeper.settimeout(POLL)
     try:
         while chunk := keeper.recv(1 << 16):
@@ -108,22 +116,26 @@ def _receive(keeper: socket.socket, reply: bytearray) -> bool:
 
 
 def _hang_up(keeper: socket.socket) -> None:
-    """It ends the command, as it would if this process had died."""
+    """Closes the sending side of the socket. The keeper then ends the command, as it would if this process had died."""
     with suppress(OSError):
         keeper.shutdown(socket.SHUT_WR)
 
 
-def _keep(command: Command, keeper: process_tree.Reaper) -> Outcome:
-    began, redactor = time.monotonic(), Redactor(command.redact)
-    transcript, disk = Transcript(redactor), DiskWatch(command.checkout, command.surroundings.private)
+def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
+    """Runs the command to its end and returns the outcome. This is the keeper's side of `run`."""
+    began = time.monotonic()
+    redactor = Redactor(command.redact)
+    transcript = Transcript(redactor)
+    disk = DiskWatch(command.checkout, command.surroundings.private)
     program = Program(
         ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
     )
-    program = replace(program, stdin=None) if command.stdin else program
+    if command.stdin:
+        program = replace(program, stdin=None)
     try:
-        with RunningProgram(keeper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
+        with RunningProgram(reaper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
             run.tree.send(command.stdin.encode(errors="replace"), last=True)
-            outcome = _watch(command, run, keeper, disk)
+            outcome = _watch(command, run, reaper, disk)
     except process_tree.CouldNotStart as error:
         why = redactor.text(plain(error.reason))
         outcome = Outcome(None, False, False, why, 0, could_not_run=why, machine_fault=why)
@@ -138,14 +150,15 @@ def _keep(command: Command, keeper: process_tree.Reaper) -> Outcome:
     return replace(outcome, seconds=time.monotonic() - began, sandbox=command.surroundings.kind, room_left=room_left)
 
 
-def _watch(command: Command, run: RunningProgram, keeper: process_tree.Reaper, disk: DiskWatch) -> Outcome:
+def _watch(command: Command, run: RunningProgram, reaper: process_tree.Reaper, disk: DiskWatch) -> Outcome:
     """Waits until the command ends, or ends it. The caller adds the output and the time to the outcome."""
     unfinished = Outcome(exit_code=None, timed_out=False, stopped=False, output="", seconds=0)
-    # The starter bounds the services, and the command's own time begins after them.
+    # `sandbox_init` enforces the services' timeout. The command's own time begins after the services.
     services_deadline = time.monotonic() + command.longest + KEEPER_MARGIN / 2
     while not run.ended:
         left = (services_deadline if run.began is None else run.began + command.timeout) - time.monotonic()
-        stopped = keeper.signalled or bool(select.select([0], [], [], 0)[0])
+        # Stdin is the caller's socket, which becomes readable when the caller hangs up or dies.
+        stopped = reaper.signalled or bool(select.select([0], [], [], 0)[0])
         if stopped or left <= 0:
             run.tree.terminate()
             return replace(unfinished, stopped=stopped, timed_out=not stopped)
@@ -153,7 +166,7 @@ def _watch(command: Command, run: RunningProgram, keeper: process_tree.Reaper, d
             run.kill()
             return unfinished
         run.pump(min(left, disk.seconds_to_next_look))
-    if keeper.signalled:
+    if reaper.signalled:
         # The signal may have reached the command too, which can then exit with any code.
         return replace(unfinished, stopped=True)
     code = run.exit_code
@@ -163,8 +176,9 @@ def _watch(command: Command, run: RunningProgram, keeper: process_tree.Reaper, d
 
 
 def main() -> None:
+    """The keeper's entry point: reads the command from the caller's socket, runs it, and sends the outcome back."""
     request = forkserver.request()
     fields = request["command"]
     command = Command(**fields | {"surroundings": SandboxSpec.load(fields["surroundings"])})
     with suppress(ConnectionError), socket.socket(fileno=0) as caller:
-        caller.sendall(json.dumps(asdict(_keep(command, process_tree.Reaper(request["mark"])))).encode())
+        caller.sendall(json.dumps(asdict(_run_in_keeper(command, process_tree.Reaper(request["mark"])))).encode())

@@ -13,9 +13,9 @@ PORTS = range(20_000, 30_000)
 
 @contextmanager
 def reserved() -> Iterator[int]:
-    """A free TCP port, which no other run on this host gets until the block ends."""
+    """Yields a free TCP port, which no other run on this host gets until the block ends."""
     for port in random.sample(PORTS, len(PORTS)):
-        # The lock is a UDP port that stands for it: all installations see that, and it ends with its holder.
+        # Each TCP port is locked by binding a UDP port. Every installation sees that lock, and it ends with its holder.
         with socket.socket(type=socket.SOCK_DGRAM) as lock:
             try:
                 lock.bind(("127.0.0.1", port - len(PORTS)))

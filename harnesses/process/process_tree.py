@@ -15,12 +15,15 @@ import psutil
 
 from harnesses.process.sandbox_init import why_not_started
 
+# Seconds between SIGTERM and SIGKILL.
 GRACE = 2.0
+# The longest that `pump` waits, in seconds.
 TICK = 0.25
-# Caps are checked between reads, and every line of a read becomes an event, so reads are small.
+# Bytes in one read. Caps are checked between reads, and every line of a read becomes an event, so reads are small.
 CHUNK = 8 * 1024
+# The most bytes that a pipe is expected to hold.
 LARGEST_PIPE = 1024 * 1024
-# Set to a random value for each run, by which survivors can be found if their keeper is killed.
+# A variable with a random value for each run. It identifies the run's processes if their runner or keeper is killed.
 MARK = "LOOPTOWER_RUN_MARK"
 
 _PROXIES = ("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY")
@@ -40,11 +43,12 @@ Identity = tuple[int, float]
 
 
 def inherited_environment() -> dict[str, str]:
+    """Returns the few variables of this process that the programs it starts may inherit."""
     return {name: os.environ[name] for name in INHERITED if name in os.environ}
 
 
 def close_all_but(descriptors: Iterable[int]) -> None:
-    """After a fork, as an exec would. The three standard ones stay."""
+    """Closes every file descriptor but these and the three standard ones. A fork calls it in place of an exec."""
     for descriptor in {*map(int, os.listdir("/dev/fd"))} - {0, 1, 2, *descriptors}:  # noqa: PTH208
         with suppress(OSError):
             os.close(descriptor)
@@ -67,13 +71,20 @@ def why_killed(subject: str, exit_code: int | None) -> str:
 
 
 class CouldNotStart(Exception):
+    """A program could not be started. `reason` is a sentence for the operator."""
+
     def __init__(self, reason: str, output: str = "") -> None:
         super().__init__(reason)
         self.reason, self.output = reason, output
 
 
 class Reaper:
-    """Makes this process the keeper of all its descendants. Only for a process that has no other children."""
+    """Makes this process responsible for all its descendants. Use it only in a process that has no other children.
+
+    On Linux the process becomes a subreaper, which adopts its orphaned descendants. SIGTERM, SIGINT and SIGHUP only set
+    `signalled`. These signals, and the end of a child, make the descriptor `wakeups` readable.
+    `harnesses.launch.forkserver` describes the processes that use this.
+    """
 
     def __init__(self, mark: str) -> None:
         self.mark = mark
@@ -93,14 +104,15 @@ class Reaper:
 class Tree:
     """A running program and its descendants. Leaving the `with` block kills whatever is left of them.
 
-    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams`
-    are further pipes to read, by descriptor. A wrapper gets no SIGTERM, as it would take the rest with it at once.
-    With no file as `stdin`, the program reads what is given to `send`.
+    `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams` names
+    further pipes to read, by descriptor. With `is_wrapper`, the first process is bubblewrap. It gets no SIGTERM,
+    because its end would kill the other processes at once. If `stdin` is None, the program reads what is given to
+    `send`.
     """
 
     def __init__(
         self,
-        keeper: Reaper,
+        reaper: Reaper,
         command: list[str],
         *,
         cwd: str,
@@ -113,9 +125,9 @@ class Tree:
         is_wrapper: bool = False,
     ) -> None:
         self._is_wrapper = is_wrapper
-        self._keeper = keeper
+        self._reaper = reaper
         self._on_output = on_output
-        env = {**inherited_environment(), **env, MARK: keeper.mark}
+        env = {**inherited_environment(), **env, MARK: reaper.mark}
         try:
             with stdin.open("rb") if stdin else nullcontext(subprocess.PIPE) as source:
                 self._process = subprocess.Popen(
@@ -149,7 +161,10 @@ class Tree:
             self._on_output(name, b"")
 
     def send(self, data: bytes, *, last: bool = False) -> None:
-        """Never blocks: what the pipe has no room for follows later. After the `last`, the pipe is closed."""
+        """Writes to the program's stdin without blocking. What the pipe has no room for is sent later.
+
+        With `last`, the pipe is closed once everything is sent.
+        """
         pipe = self._process.stdin
         if pipe is None or pipe.closed:
             return
@@ -166,27 +181,27 @@ class Tree:
 
     def drain(self) -> None:
         """Passes on the output that is waiting."""
-        # The bound is for a writer that goes on.
+        # The number of reads is bounded, because a process may still be writing.
         for _read in range(LARGEST_PIPE // CHUNK + 1):
             if not self._read(0):
                 break
 
     @property
     def exit_code(self) -> int | None:
-        """The program's own, negative for a signal. None while it runs."""
+        """The first process's exit code, negative for a signal. None while it runs."""
         return self._process.returncode
 
     def pump(self, timeout: float = TICK) -> None:
-        """Passes on output. Returns early when there was some, a child ended or a signal came."""
+        """Waits for output and passes it on. Returns early if there is output, a child ends or a signal arrives."""
         self._read(min(max(timeout, 0), TICK))
         self._reap()
-        if not self._keeper.adopts_orphans and time.monotonic() - self._last_look > 1:
-            # An orphan will not be recognisable as a descendant later.
+        if not self._reaper.adopts_orphans and time.monotonic() - self._last_look > 1:
+            # Without a subreaper an orphan cannot be recognised as a descendant later, so they are listed now.
             self._last_look = time.monotonic()
             self.known = _identities(process.pid for process in self._living())
 
     def terminate(self, cut_short: Callable[[], bool] = lambda: False) -> None:
-        """Asks every process to end, and gives them the grace period to do so."""
+        """Sends SIGTERM to every process, and waits until all have ended, GRACE has passed or `cut_short` is true."""
         spared = self._process.pid if self._is_wrapper else None
         _signal([process for process in self._living() if process.pid != spared], signal.SIGTERM)
         until = time.monotonic() + GRACE
@@ -194,19 +209,20 @@ class Tree:
             self._read(0.05)
 
     def signal_group(self, number: int) -> None:
-        """Reaches the program without the search for its descendants, which takes milliseconds."""
+        """Signals the program's process group. This skips the search for descendants, which takes milliseconds."""
         if self.exit_code is None:
             with suppress(OSError):
                 os.killpg(self._process.pid, number)
 
     def signal_all(self, number: int, spared: int | None = None) -> None:
+        """Signals the program's process group, and then every descendant but the pid `spared`."""
         self.signal_group(number)
         _signal([process for process in self._living() if process.pid != spared], number)
 
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)
-        # A sandbox goes with its wrapper within moments, which spares a search of all the host's processes.
-        until = time.monotonic() + 0.05 * self._is_wrapper
+        # A sandbox's processes die moments after bubblewrap. Waiting for that saves a search of the host's processes.
+        until = time.monotonic() + (0.05 if self._is_wrapper else 0)
         while self._any_left() and time.monotonic() < until:
             time.sleep(0.001)
         until = time.monotonic() + 5 * GRACE
@@ -215,12 +231,12 @@ class Tree:
             time.sleep(0.005)
 
     def _any_left(self) -> bool:
-        return self._reap() or (not self._keeper.adopts_orphans and bool(self._living()))
+        return self._reap() or (not self._reaper.adopts_orphans and bool(self._living()))
 
     def _living(self) -> Iterable[psutil.Process]:
-        if self._keeper.adopts_orphans:
+        if self._reaper.adopts_orphans:
             return psutil.Process().children(recursive=True)
-        return _survivors(self._keeper.mark, self.known)
+        return _survivors(self._reaper.mark, self.known)
 
     def _reap(self) -> bool:
         """Collects every child that has ended, adopted ones too. True if any still runs."""
@@ -234,7 +250,7 @@ class Tree:
 
     def _read(self, timeout: float) -> bool:
         waiting = [self._process.stdin] if self._unsent and self._process.stdin else []
-        ready, has_room, _ = select.select([self._keeper.wakeups, *self._streams], waiting, [], timeout)
+        ready, has_room, _ = select.select([self._reaper.wakeups, *self._streams], waiting, [], timeout)
         if has_room:
             self.send(b"")
         for descriptor in ready:
@@ -248,7 +264,10 @@ class Tree:
 
 
 def end_survivors(mark: str, known: Iterable[Identity] = ()) -> None:
-    """Kills what a dead keeper left. Misses a process that cleared its environment and left its relatives."""
+    """Kills the processes that a dead runner or keeper left.
+
+    It misses a process that has cleared its environment and shares no parent or session with those that it finds.
+    """
     identities = set(known)
     until = time.monotonic() + GRACE
     while (survivors := _survivors(mark, identities)) and time.monotonic() < until:
@@ -269,7 +288,7 @@ def _survivors(mark: str, known: set[Identity]) -> set[psutil.Process]:
                 if (pid, process.create_time()) in known or process.environ().get(MARK) == mark:
                     found.add(process)
     while True:
-        # The program began a session of its own, so no stranger can be in any of these.
+        # The program began a session of its own, so no unrelated process can be in any of these sessions.
         pids, sessions = {each.pid for each in found}, {relatives[each][1] for each in found} - {0}
         more = {each for each, (parent, session) in relatives.items() if parent in pids or session in sessions}
         if more <= found:

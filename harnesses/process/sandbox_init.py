@@ -1,7 +1,7 @@
-"""Runs a loop's services to their end, then the program that needs them, and reports on both.
+"""Runs a loop's services script to its end, then the program that needs the services, and reports on both.
 
-In a sandbox it is the first process, which nothing inside can kill. It is run by its path, without site packages.
-It starts with every run and lasts as long, so it imports next to nothing: `json` alone would double its start.
+In a sandbox this is the first process, which nothing inside can kill. It is run by its path, without site packages. It
+starts with each such run and lasts as long, so it imports very little: `json` alone would double its start time.
 """
 
 import _signal  # type: ignore[import-not-found]
@@ -18,6 +18,8 @@ _PR_SET_DUMPABLE = 4
 
 
 class Starter:
+    """Starts the services and the program, and writes reports to a pipe that `launch.program` reads."""
+
     def __init__(self, reports: int) -> None:
         self.reports = reports
         self.stopping = False
@@ -28,10 +30,11 @@ class Starter:
         self.stopping = True
 
     def report(self, **news: object) -> None:
+        """Writes one report, as a line that holds a Python dict literal."""
         os.write(self.reports, f"{news!a}\n".encode())
 
     def services(self, services: "dict[str, Any]", checkout: str, log: int) -> bool:
-        """Whether the program may begin."""
+        """Runs the services script, and returns whether the program may begin."""
         import subprocess
 
         code = None
@@ -57,16 +60,17 @@ class Starter:
         return not (self.stopping or (failure and services["required"]))
 
     def program(self, command: list[str], checkout: str, env: dict[str, str]) -> None:
+        """Starts the program, reports its pid and exit code, and returns once no child is left."""
         try:
             os.chdir(checkout)
             os.environ["PATH"] = env.get("PATH", os.defpath)
-            # Python ignores these two, which a program would inherit.
+            # Python ignores SIGPIPE and SIGXFSZ, and the program would inherit that.
             child = os.posix_spawnp(command[0], command, env, setsid=True, setsigdef=[_signal.SIGPIPE, _signal.SIGXFSZ])
         except (OSError, ValueError) as error:
             self.report(could_not_start=why_not_started(command[0], checkout, env, error))
             return
         self.report(began=True, pid=child)
-        # Leaving before the last descendant would take the sandbox down, and with it their time to end cleanly.
+        # If this process exited before its last descendant, the sandbox would end and kill the rest at once.
         while True:
             try:
                 pid, status = os.wait()
@@ -78,6 +82,7 @@ class Starter:
 
 
 def why_not_started(program: str, cwd: str, env: "Mapping[str, str]", error: Exception) -> str:
+    """A sentence on why the program could not be started, which tells a missing interpreter from a missing program."""
     from contextlib import suppress
     from pathlib import Path
 

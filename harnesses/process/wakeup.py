@@ -1,4 +1,7 @@
-"""Wakes the processes that watch a folder, so that they need not look often. A ring that is lost only delays them."""
+"""Wakes the processes that watch a folder, so that they need not poll it often.
+
+Each watcher has a named pipe, its *bell*, and `ring` writes a byte to every bell. A lost ring only delays a watcher.
+"""
 
 import errno
 import os
@@ -6,7 +9,7 @@ import selectors
 from contextlib import suppress
 from pathlib import Path
 
-# Seconds between looks on a file system that has no named pipes.
+# Seconds between polls on a file system that has no named pipes.
 WITHOUT_A_BELL = 0.05
 
 
@@ -15,6 +18,7 @@ def _bells_of(folder: Path) -> Path:
 
 
 def ring(folder: Path) -> None:
+    """Wakes every process that waits on a bell for this folder, and removes the bells of dead processes."""
     for path in _bells_of(folder).glob("*.bell"):
         try:
             pipe = os.open(path, os.O_WRONLY | os.O_NONBLOCK)
@@ -24,12 +28,12 @@ def ring(folder: Path) -> None:
                 os.close(pipe)
         except OSError as error:
             if error.errno == errno.ENXIO:
-                # Its process is gone.
+                # The pipe has no reader, so its process is gone.
                 path.unlink(missing_ok=True)
 
 
 class Bell:
-    """For as long as the process lives."""
+    """One process's named pipe for a folder. It is never closed, and lasts as long as the process."""
 
     def __init__(self, folder: Path) -> None:
         self._selector = selectors.DefaultSelector()
@@ -41,6 +45,6 @@ class Bell:
             draft.rename(draft.with_suffix(".bell"))
 
     def wait(self, seconds: float) -> None:
-        """Returns at once if it has rung since the last wait."""
+        """Waits for a ring, for at most `seconds`. Returns at once if the bell has rung since the last wait."""
         for key, _ in self._selector.select(seconds if self._selector.get_map() else min(seconds, WITHOUT_A_BELL)):
             os.read(key.fd, 1 << 16)
