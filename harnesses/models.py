@@ -1,3 +1,5 @@
+"""The Harness model, and the validators of its fields."""
+
 import re
 
 from django.core.exceptions import ValidationError
@@ -70,6 +72,7 @@ class Harness(models.Model):
     capacity = models.PositiveIntegerField(default=4, validators=[MinValueValidator(1), MaxValueValidator(100_000)])
     # With flat billing, such as a subscription, money is shown but counts against no limit.
     billing = models.CharField(max_length=20, choices=[("metered", "metered"), ("flat", "flat")], default="metered")
+    # When the harness's hold ends, such as one after a rate limit.
     held_until = models.DateTimeField(null=True, blank=True, editable=False)
     # The row of a deleted harness stays, under another name, for the runs and the spend that refer to it.
     deleted_at = models.DateTimeField(null=True, blank=True, editable=False)
@@ -112,4 +115,5 @@ class Harness(models.Model):
 
     @property
     def arguments(self) -> list[str]:
+        """The program to run and its arguments: the harness's own command, or else its kind's default."""
         return list(self.command or ADAPTERS[self.kind].default_command)

@@ -13,7 +13,10 @@ def is_loopback(url: str) -> bool:
 
 
 def fault(url: str, example: str = "https://agents.example.com/api/harness") -> str:
-    """Why it cannot be a server's address, or "" if it can. The answer does not repeat it, as it may hold a token."""
+    """Returns why the URL cannot be a server's address, or "" if it can.
+
+    The answer never repeats the URL, which may hold a token.
+    """
     try:
         parts = urlsplit(url)
         is_whole = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0

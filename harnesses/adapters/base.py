@@ -13,16 +13,18 @@ from harnesses.protocol.journal import MAX_EVENT
 from harnesses.protocol.tool_calls import Call
 from harnesses.text.output import Line
 
-# A figure past these is a mistake, not a measurement.
+# A reported figure above these limits is taken for an error, and ignored.
 MAX_TOKENS = 10**12
 MAX_DOLLARS = 10**6
+# These two limits are in characters.
 MAX_MESSAGE = 64 * 1024
 MAX_INSTRUCTIONS = 32 * 1024
+# The longest wait that a server may ask for, in seconds.
 MAX_WAIT = 31 * 24 * 3600
-# For a protocol in which one line can hold a whole file or an image.
+# The limit on a line, in bytes, for a protocol in which one line can hold a whole file or an image.
 LONG_LINE = 8 * 1024 * 1024
 
-# A prompt that begins with a slash would be run as a command.
+# Goes before the prompt, because an agent would run a prompt that begins with a slash as a command.
 PREAMBLE = "Your task:\n\n"
 CONVERSATION_GONE = "The conversation to resume is gone, so the agent starts a new one."
 NOT_LOGGED_IN = Result(Status.FAILED, Cause.CREDENTIALS_REFUSED, "It is not logged in.")
@@ -33,19 +35,22 @@ Event = tuple[str, dict[str, Any]]
 
 @dataclass(frozen=True)
 class Launch:
+    """How the runner starts an agent's program."""
+
     command: list[str]
-    # None for a pipe, which gets what the adapter sends.
+    # The text for stdin. With None, stdin is a pipe that gets what the adapter sends.
     stdin: str | None
     # Defaults, which the harness's own variables override.
     env: dict[str, str] = field(default_factory=dict)
-    # These override the harness's.
+    # Variables that override the harness's own.
     forced_env: dict[str, str] = field(default_factory=dict)
-    # By name in the adapter's `folder`: the text of a file, or where a link leads. They go with the run.
+    # Files to create in the adapter's `folder`, by name: a file's text, or a link's target. They are removed after the
+    # run.
     files: dict[str, str | Path] = field(default_factory=dict, repr=False)
 
 
 class Ask(NamedTuple):
-    """The agent waits for leave to make a call. `answer` takes the reason against it, or "" to allow it."""
+    """A tool call for which the agent awaits permission. `answer` takes the reason to refuse it, or "" to allow it."""
 
     call: Call
     answer: Callable[[str], None]
@@ -56,10 +61,11 @@ class Adapter(ABC):
 
     capabilities: ClassVar[Capabilities]
     default_command: ClassVar[list[str]] = []
-    # Variables that sign the program in, and whether a trial tells quickly if it is signed in without them.
+    # The variables that can sign the program in.
     credentials: ClassVar[tuple[str, ...]] = ()
+    # Whether a trial run tells quickly if the program is signed in without those variables.
     has_quick_trial: ClassVar[bool] = False
-    # Whether no setting of the program's can let a call past the gate.
+    # If true, the program asks before every tool call, whatever its settings say.
     always_asks: ClassVar[bool] = False
     # Bytes of one line that are kept for `parse`.
     max_line: ClassVar[int] = MAX_EVENT
@@ -71,19 +77,21 @@ class Adapter(ABC):
         # The runner reads these after every line. They are replaced, never changed in place.
         self.usage: Usage | None = None
         self.session: dict[str, Any] | None = None
-        # The runner takes these away after every line, and prices them.
+        # The runner empties this list after every line, and prices the charges.
         self.charges: list[Charge] = []
         # A model whose rates will be needed, so that they can be fetched ahead.
         self.expected_model = ""
         # Whether the agent has said that it will spend no more. None if its harness has no way to say so.
         self.closing: bool | None = None
-        # Set to have the runner end the agent now, with this result.
+        # The adapter sets this to make the runner end the agent now and report this result.
         self.hopeless: Result | None = None
         # Set once the outcome is known. The program's stdin is closed, and it has a moment to exit.
         self.ending: Result | None = None
-        # The runner takes these away too.
+        # The runner answers these requests, and removes them.
         self.asks: list[Ask] = []
+        # Bytes that the runner has yet to write to the program's stdin.
         self.outbox = bytearray()
+        # If true, the runner closes the program's stdin once the outbox is sent.
         self.has_said_all = False
         self.last_stderr = ""
         self._dollars: float | None = None
@@ -91,10 +99,12 @@ class Adapter(ABC):
 
     @classmethod
     def capabilities_of(cls, command: list[str]) -> Capabilities:
+        """Returns what the harness can do with this command. For ACP, that depends on the agent."""
         return cls.capabilities
 
     @abstractmethod
-    def launch(self) -> Launch: ...
+    def launch(self) -> Launch:
+        """Returns how to start the program."""
 
     def login(self, env: Mapping[str, str]) -> Login:
         """The agent's own files, made ready for a sandbox."""
@@ -105,7 +115,8 @@ class Adapter(ABC):
         return []
 
     @abstractmethod
-    def parse(self, line: Line) -> list[Event]: ...
+    def parse(self, line: Line) -> list[Event]:
+        """Takes one line of the program's output, and returns the events to record for it."""
 
     def poll(self) -> list[Event]:
         """Events that have come about without a line of output."""
@@ -131,20 +142,27 @@ class Adapter(ABC):
 
     @abstractmethod
     def conclude(self, exit_code: int) -> Result:
-        """The status, cause and detail of an agent that ended by itself."""
+        """Returns the status, cause and detail for an agent that ended by itself."""
 
     def start_over(self) -> str:
-        """After a failure: prepares a second launch and says why, or returns "" if there is to be none."""
+        """Prepares a second launch after a failure, and returns the reason for it.
+
+        Returns "" if there is to be none.
+        """
         return ""
 
     def send(self, **message: Any) -> None:
+        """Queues the message for the program's stdin, as one line of JSON."""
         self.outbox += json.dumps(message).encode() + b"\n"
 
     def end(self, result: Result) -> None:
-        self.ending, self.has_said_all, self.closing = self.ending or result, True, True
+        """Records the run's outcome, unless one is known already, and has the program's stdin closed."""
+        self.ending = self.ending or result
+        self.has_said_all = True
+        self.closing = True
 
     def chatter(self, line: Line) -> list[Event]:
-        """For a line that is no part of the protocol."""
+        """Returns an `output` event for a line that is no part of the protocol, and remembers the last of stderr."""
         if line.stream == "stderr" and line.text.strip():
             self.last_stderr = line.text
         return [output(line)]
@@ -152,7 +170,7 @@ class Adapter(ABC):
     def count(
         self, tokens: Mapping[str, Any], model: str, dollars: float | None = None, *, whole: bool = False
     ) -> None:
-        """Adds one request's usage or, with `whole`, that of many."""
+        """Adds one request's usage to the run's. With `whole`, the figures cover many requests."""
         counts: dict[str, Any] = {name: int(tokens[name]) if is_count(tokens.get(name)) else 0 for name in COUNTS}
         if not dollars and any(counts.values()):
             self._some_unpriced = True
@@ -171,7 +189,10 @@ class Adapter(ABC):
 
 
 def instructions(job: Job) -> str:
-    """AGENTS.md, for a program that was told to ignore the repository. The agent may have made it a link."""
+    """Returns AGENTS.md as text for a prompt, or "". It is for a program that was told to ignore the repository.
+
+    An agent may have made the file a link, so one that leads outside the checkout is not read.
+    """
     try:
         path = Path(job.checkout, "AGENTS.md").resolve()
         if not (path.is_relative_to(Path(job.checkout).resolve()) and path.is_file()):
@@ -183,7 +204,7 @@ def instructions(job: Job) -> str:
 
 
 def mcp_config(job: Job) -> str:
-    """The servers in the usual `mcpServers` form."""
+    """Returns the job's MCP servers as JSON, in the usual `mcpServers` form."""
     return json.dumps({"mcpServers": {server.name: mcp_entry(server) for server in job.context.mcp_servers}})
 
 
@@ -196,7 +217,7 @@ def mcp_failure(name: object, said: object = None) -> Event:
 
 
 def cause_of(status: object) -> Cause:
-    """What an HTTP status from a model's server means."""
+    """Returns the cause that an HTTP status from a model's server stands for, or Cause.NONE."""
     if status in (401, 402, 403):
         return Cause.CREDENTIALS_REFUSED
     if status == 429:
@@ -213,7 +234,7 @@ def output(line: Line) -> Event:
 
 
 def json_object(line: Line) -> dict[str, Any]:
-    """The object on a whole line of stdout. Empty for any other line."""
+    """Returns the JSON object on a complete line of stdout, or an empty dict for any other line."""
     if line.stream != "stdout" or line.cut or not line.text.lstrip().startswith("{"):
         return {}
     try:
@@ -231,5 +252,6 @@ def is_count(value: object) -> bool:
 
 
 def bad_exit(exit_code: int, said: str = "") -> Result:
+    """Returns the failure for an agent that exited unexpectedly. `said` is its last line on stderr."""
     how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with code {exit_code}"
     return Result(Status.FAILED, Cause.EXIT, f"The agent {how}: {said}" if said else f"The agent {how}.")

@@ -23,39 +23,41 @@ CODEX_CONVERSATIONS = ("sessions", "archived_sessions", "shell_snapshots", "thre
 
 
 def claude(env: Mapping[str, str]) -> Login:
+    """Returns how a sandbox shows Claude Code's own files, and creates those that are missing."""
     home, moved = home_of(env), env.get("CLAUDE_CONFIG_DIR")
-    folder = _made(Path(moved or home / ".claude"), (*CLAUDE_FOLDERS, *CLAUDE_CONVERSATIONS), CLAUDE_FILES)
+    folder = _create_missing(Path(moved or home / ".claude"), (*CLAUDE_FOLDERS, *CLAUDE_CONVERSATIONS), CLAUDE_FILES)
     if folder is None:
         return Login()
     # The login and its locks are dot files. Any other entry may be a script that the settings name.
     others = [path for path in folder.iterdir() if not path.name.startswith(".") or path.name == ".git"]
     return Login(
         writable=[Path(moved)] if moved else [home / ".claude", home / ".claude.json"],
-        read_only=_real(path for path in others if path.suffix != ".lock"),
+        read_only=_existing_non_links(path for path in others if path.suffix != ".lock"),
         per_goal=[folder / name for name in CLAUDE_CONVERSATIONS],
-        masked=_real([folder / "history.jsonl"]),
+        masked=_existing_non_links([folder / "history.jsonl"]),
     )
 
 
 def codex(env: Mapping[str, str]) -> Login:
+    """Returns how a sandbox shows Codex's own files, and creates those that are missing."""
     named = Path(env.get("CODEX_HOME") or home_of(env) / ".codex")
-    folder = _made(named, (*CODEX_FOLDERS, *CODEX_CONVERSATIONS), CODEX_FILES)
+    folder = _create_missing(named, (*CODEX_FOLDERS, *CODEX_CONVERSATIONS), CODEX_FILES)
     if folder is None:
         return Login()
     return Login(
         writable=[named],
-        read_only=_real(folder / name for name in (*CODEX_FILES, *CODEX_FOLDERS, "hooks.json")),
+        read_only=_existing_non_links(folder / name for name in (*CODEX_FILES, *CODEX_FOLDERS, "hooks.json")),
         per_goal=[folder / name for name in CODEX_CONVERSATIONS],
-        masked=_real([folder / "history.jsonl", *folder.glob("*.sqlite*")]),
+        masked=_existing_non_links([folder / "history.jsonl", *folder.glob("*.sqlite*")]),
     )
 
 
 def of_folders(env: Mapping[str, str], writable: Iterable[str], obeyed: Iterable[str]) -> Login:
-    """For folders and files below the home."""
+    """Returns a Login with `writable` folders and read-only `obeyed` paths, both given relative to the home."""
     home = home_of(env)
     return Login(
-        writable=[home / name for name in writable if _made(home / name, (), {})],
-        read_only=_real((home / name).parent.resolve() / Path(name).name for name in obeyed),
+        writable=[home / name for name in writable if _create_missing(home / name, (), {})],
+        read_only=_existing_non_links((home / name).parent.resolve() / Path(name).name for name in obeyed),
     )
 
 
@@ -63,7 +65,8 @@ def home_of(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"))
 
 
-def _made(folder: Path, folders: Iterable[str], files: Mapping[str, str]) -> Path | None:
+def _create_missing(folder: Path, folders: Iterable[str], files: Mapping[str, str]) -> Path | None:
+    """Creates the folder and its missing entries. Returns its real path, or None if the path is not absolute."""
     if not folder.is_absolute():
         return None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -77,5 +80,5 @@ def _made(folder: Path, folders: Iterable[str], files: Mapping[str, str]) -> Pat
     return folder
 
 
-def _real(paths: Iterable[Path]) -> list[Path]:
+def _existing_non_links(paths: Iterable[Path]) -> list[Path]:
     return [path for path in paths if path.exists() and not path.is_symlink()]

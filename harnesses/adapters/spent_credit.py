@@ -26,12 +26,15 @@ def is_spent(said: str) -> bool:
 
 
 def refusal(detail: str) -> Result:
-    """The result for an adapter that sees its program about to retry in vain."""
+    """Returns the result for an agent that is about to retry although the account's credit is spent."""
     return Result(Status.FAILED, Cause.CREDENTIALS_REFUSED, detail)
 
 
 def reclassified(result: Result) -> Result:
-    """The result as a refusal of credentials, which asks a person at once, if it is a failure for lack of credit."""
+    """Turns a failure for lack of credit into a refusal of credentials, which asks a person at once.
+
+    Any other result is returned unchanged.
+    """
     if result.status is not Status.FAILED or result.cause is Cause.SERVICES_FAILED or not is_spent(result.detail):
         return result
     return replace(result, cause=Cause.CREDENTIALS_REFUSED, retry_after=None, detail=f"{ADVICE} {result.detail}")

@@ -28,6 +28,8 @@ class Need(StrEnum):
 
 @dataclass(frozen=True)
 class Program:
+    """An agent program, and the oldest versions of it that work."""
+
     title: str
     # Its package on npm.
     package: str
@@ -61,12 +63,12 @@ def program_of(kind: str, command: list[str]) -> Program | None:
 
 
 def asking(command: list[str]) -> list[str]:
-    """The command that prints the program's version. The harness's own may name a subcommand, which has none."""
+    """Returns the command that prints the program's version, without any subcommand in the harness's command."""
     return [*(word for word in command if word not in ("app-server", "acp")), "--version"]
 
 
 def read(output: str) -> Version | None:
-    """The version in a program's answer. A build from source says 0.0.0, which tells nothing."""
+    """Returns the version in a program's output, or None. The 0.0.0 of a build from source counts as none."""
     found = VERSION_LINE.findall(output)
     version = tuple(map(int, found[-1])) if found else None
     return version if version and any(version) else None

@@ -17,6 +17,7 @@ from harnesses.protocol.job import Usage
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 MAX_MODELS = 16
 MAX_NAME = 200
+# Seconds that one lookup of prices may take.
 LOOKUP_TIMEOUT = 20.0
 
 
@@ -32,17 +33,21 @@ class Charge(NamedTuple):
 
 
 class Tier(NamedTuple):
+    """A model's prices for prompts of at least `shortest_prompt` tokens."""
+
     shortest_prompt: int
     # Micro-dollars for a million of each of `COUNTS`, and then for a million written to the cache for an hour.
     prices: list[int]
 
 
 class Rates(NamedTuple):
+    """A model's price tiers. A prompt longer than `longest_prompt` tokens cannot be one request, and gets the first."""
+
     tiers: list[Tier]
     longest_prompt: int
 
     def price(self, charge: Charge) -> int:
-        """In millionths of a micro-dollar, so that charges add up without rounding."""
+        """Returns the charge's price in millionths of a micro-dollar, so that charges add up without rounding."""
         prompt = charge.usage.tokens - charge.usage.output_tokens
         if not charge.one_request or prompt > self.longest_prompt:
             prompt = 0
@@ -54,7 +59,7 @@ class Rates(NamedTuple):
 
 
 class Lookup:
-    """One run of `harnesses.pricing.price_table`. Its end wakes a keeper, as any child's does."""
+    """One run of `harnesses.pricing.price_table` as a child process. Its exit wakes the runner, as any child's does."""
 
     def __init__(self, names: list[str]) -> None:
         self.names = names
@@ -73,7 +78,7 @@ class Lookup:
             request.write(json.dumps(names).encode())
 
     def answer(self, wait: bool) -> dict[str, Rates | None] | None:
-        """None while it runs, and empty if it failed."""
+        """Returns the rates by model name. Returns None while the lookup runs, and an empty dict if it failed."""
         while select.select([self._pipe], [], [], max(self._until - time.monotonic(), 0) if wait else 0)[0]:
             if not (chunk := os.read(self._pipe.fileno(), 65536)):
                 break
@@ -91,7 +96,7 @@ class Lookup:
 
 
 class Estimator:
-    """Adds up charges. Those of a model whose rates have not come yet wait for them."""
+    """Adds up the prices of charges. A charge waits until its model's rates have been looked up."""
 
     def __init__(self) -> None:
         self._rates: dict[str, Rates | None] = {}
@@ -105,9 +110,11 @@ class Estimator:
 
     @property
     def behind(self) -> bool:
+        """Whether any charge is still waiting for its model's rates."""
         return any(self._waiting.values())
 
     def expect(self, model: str) -> None:
+        """Has the next lookup include this model, if its rates are not known yet."""
         room = len(self._rates) + len(self._waiting) < MAX_MODELS
         if room and 0 < len(model) <= MAX_NAME and model not in self._rates:
             self._waiting.setdefault(model, [])
@@ -135,12 +142,13 @@ class Estimator:
             self._learn(names, answer)
 
     def finish(self) -> None:
+        """Blocks until no charge is waiting for rates."""
         while self.behind:
             self.poll(wait=True)
 
     def _learn(self, names: list[str], answer: dict[str, Rates | None]) -> None:
         for name in names:
-            # The end of an agent takes a lookup with it, so there is a second try.
+            # Ending an agent kills all the runner's children, including a lookup, so each gets a second try.
             if name in answer or self._tries[name] > 1:
                 self.failed |= name not in answer
                 self._rates[name] = answer.get(name)
@@ -148,6 +156,7 @@ class Estimator:
                     self.add(charge)
 
     def priced(self, usage: Usage) -> Usage:
+        """Returns the usage with an `estimate` added, if it has no reported cost and every charge could be priced."""
         if usage.cost is not None or self.behind or self._unknown_tokens or not self._total:
             return usage
         return replace(usage, estimate=usage.reported_part + max(round(self._total / 1_000_000), 1))

@@ -14,11 +14,13 @@ from genai_prices.types import ModelPrice, TieredPrices
 
 from harnesses.pricing.estimates import Rates, Tier
 
-# No prompt is taken to be too long for one request below this, as the table lists some windows without their extension.
+# Tokens. Every model is assumed to take a prompt this long, because the table lists some context windows without their
+# extension.
 LONG_WINDOW = 1_000_000
 
 
 def rates(name: str) -> Rates | None:
+    """Returns the model's rates, or None if the table lacks the model or its price for input or output."""
     for provider, model in _spellings(name):
         with suppress(LookupError):
             found = calc_price(Usage(), model, provider_id=provider)
@@ -46,17 +48,21 @@ def _spellings(name: str) -> Iterator[tuple[str | None, str]]:
 
 
 def _by_count(price: ModelPrice) -> list[Decimal | TieredPrices | None]:
-    """In the order of `COUNTS`. To the table, cache tokens are input tokens, unless they have a price of their own."""
+    """Returns the prices in the order of `COUNTS`. Cache tokens cost as much as input, unless the table prices them."""
     cache = (price.input_mtok if each is None else each for each in (price.cache_read_mtok, price.cache_write_mtok))
     return [price.input_mtok, price.output_mtok, *cache]
 
 
 def _one_hour_write(price: ModelPrice, prompt: int) -> int:
-    """Anthropic charges twice the price of input, which the table does not give for each of its resellers."""
+    """Returns the price of writing to the one-hour cache.
+
+    Anthropic charges twice the price of input. That is the fallback, because the table lacks it for some resellers.
+    """
     return _at(price.cache_write_1h_mtok, prompt) or 2 * _at(price.input_mtok, prompt)
 
 
 def _at(price: Decimal | TieredPrices | None, prompt: int) -> int:
+    """Returns the price for a prompt of this many tokens, in micro-dollars for a million tokens."""
     if isinstance(price, TieredPrices):
         price = next((tier.price for tier in reversed(price.tiers) if prompt > tier.start), price.base)
     return round((price or 0) * 1_000_000)

@@ -7,6 +7,11 @@ from typing import Any, Self
 
 
 class Status(StrEnum):
+    """How an agent run ended.
+
+    LIMITED means that a limit ended it, and UNKNOWN that its outcome could not be learned.
+    """
+
     FINISHED = "finished"
     FAILED = "failed"
     LIMITED = "limited"
@@ -31,12 +36,13 @@ class Cause(StrEnum):
     SERVICES_FAILED = "services_failed"
     # The runner ended it because the disk was running out of room.
     DISK_FULL = "disk_full"
-    # A rail asked for a person; the supervisor found it going round in circles.
+    # A tool rail ended the run to ask a person.
     RAIL = "rail"
+    # The loop detector found that the agent was repeating itself.
     CIRCLING = "circling"
 
 
-# The harness turned the run away, which is no fault of the agent's.
+# The harness refused the run or could not start it, which is no fault of the agent's.
 HARNESS_ERRORS = (Cause.RATE_LIMITED, Cause.UNAVAILABLE, Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
 
 
@@ -45,9 +51,11 @@ class Caps:
     """Bounds that the runner enforces by itself. Times are seconds and money is micro-dollars."""
 
     seconds: float
+    # The longest that the agent may go without output.
     silence: float
     tokens: int | None = None
     cost: int | None = None
+    # The limit of `runner.loop_detector`. None turns the detector off.
     repeated_calls: int | None = None
 
 
@@ -77,7 +85,7 @@ class Services:
     script: str
     timeout: float
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    # Whether its failure keeps the program from starting.
+    # If true, the program does not start when the script fails.
     required: bool = True
 
 
@@ -86,7 +94,7 @@ class Login:
     """An agent's own files, as a sandbox shows them."""
 
     writable: list[Path] = field(default_factory=list)
-    # These three are inside the writable ones. Each goal gets its own of the folders in `per_goal`.
+    # The next three lists name paths inside the writable ones. Each goal has its own folder for each in `per_goal`.
     read_only: list[Path] = field(default_factory=list)
     per_goal: list[Path] = field(default_factory=list)
     masked: list[Path] = field(default_factory=list)
@@ -94,17 +102,18 @@ class Login:
 
 @dataclass(frozen=True)
 class SandboxSpec:
-    """Where a program runs, apart from its checkout."""
+    """A program's private folder, services and sandbox."""
 
     # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
     private: str = ""
     services: Services | None = None
-    # The command that starts bubblewrap, from `sandbox.probe`. If it is empty, the fields below have no effect.
+    # The command that starts bubblewrap, from `bubblewrap.probe`. If it is empty, the fields below have no effect.
     sandbox: list[str] = field(default_factory=list)
-    # Whether the checkout is.
+    # If true, the program cannot write to its checkout.
     read_only: bool = False
+    # Paths that the program cannot see.
     masked: list[str] = field(default_factory=list)
-    # These two are shown even inside a masked folder.
+    # Paths in `readable` and `writable` are shown even inside a masked folder.
     readable: list[str] = field(default_factory=list)
     writable: list[str] = field(default_factory=list)
 
@@ -120,7 +129,7 @@ class SandboxSpec:
 
 @dataclass(frozen=True)
 class ToolRail:
-    """Either patterns of commands, or a script."""
+    """A rail on tool calls. It has either patterns of forbidden commands or a script."""
 
     name: str
     at: str = "before_tool"
@@ -137,7 +146,7 @@ class ToolRails:
     rails: list[ToolRail] = field(default_factory=list)
     # The identity of a call that a person has allowed once.
     allowed_once: str = ""
-    # For the scripts: what they are told besides the call, and where and how they run.
+    # The rest is for script rails: the facts that they get besides the call, and where and how they run.
     facts: dict[str, Any] = field(default_factory=dict)
     folder: str = ""
     env: dict[str, str] = field(default_factory=dict, repr=False)
@@ -155,7 +164,7 @@ class ToolRails:
 
 @dataclass(frozen=True)
 class Remote:
-    """The server that runs the agent."""
+    """The UHP server that runs the agent, and what is sent to it."""
 
     url: str
     # The execution's folder. It has the bundle to send, and gets the task's record and the patch.
@@ -216,7 +225,7 @@ class Job:
     rails: ToolRails = field(default_factory=ToolRails)
     remote: Remote | None = None
     context: Context = field(default_factory=Context)
-    # It only finds out whether the program answers and is signed in. No model is asked anything.
+    # If true, the run only checks that the program answers and is signed in. No model is asked anything.
     trial: bool = False
 
     @classmethod
@@ -233,6 +242,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
+    """How one agent run ended, and what it used."""
+
     status: Status
     cause: Cause = Cause.NONE
     # One sentence for the operator on why the run ended as it did.
@@ -246,7 +257,7 @@ class Result:
     # Seconds until the harness says that it can be used again.
     retry_after: float | None = None
     seconds: float = 0.0
-    # False if the id was abandoned before any runner took it, so nothing can have been spent.
+    # False if the execution was abandoned before any runner took it, so nothing can have been spent.
     started: bool = True
     # True if the runner died or a reply was lost, and this was put together from what could be found.
     salvaged: bool = False
@@ -261,20 +272,27 @@ class Result:
 
     @property
     def was_cut_short(self) -> bool:
-        """Whether a crash, a shutdown or a full disk ended it, which is no fault of the agent's."""
+        """Whether a crash, a shutdown or a full disk ended the run, which is no fault of the agent's."""
         return self.status is Status.INTERRUPTED or self.cause is Cause.DISK_FULL
 
 
 @dataclass(frozen=True)
 class Capabilities:
+    """What a harness can do."""
+
+    # It can continue an earlier conversation.
     resume: bool
+    # It reports usage while it runs, not only at the end.
     live_usage: bool
+    # It reports money as well as tokens.
     cost: bool
-    # It tells of each tool call as it happens; and it waits for leave before it makes one.
+    # It reports each tool call as it happens.
     tool_events: bool = False
+    # It waits for permission before it makes a tool call.
     tool_gating: bool = False
-    # Of a `Context`: it finds the skills by itself, with no word in the prompt; it starts the MCP servers, or is told
-    # of them; and it can reach the exchange folder and the skills' folder at all.
+    # It finds the skills by itself, so the prompt need not list them.
     skills: bool = False
+    # It starts the job's MCP servers, or is told of them.
     mcp_servers: bool = False
+    # It can reach the exchange folder and the skills folder.
     local_files: bool = True

@@ -10,25 +10,29 @@ from typing import Any
 from harnesses.text.output import plain
 from harnesses.text.redaction import Redactor
 
+# Bytes in one event, and in the whole journal.
 MAX_EVENT = 64 * 1024
 MAX_JOURNAL = 16 * 1024 * 1024
 MAX_EVENTS = 50_000
 MAX_DEPTH = 20
 MAX_SUMMARY = 200
+# Bytes that one `read` takes.
 BATCH = 1024 * 1024
-# How much waits in memory while the file cannot be written.
+# Bytes that may wait in memory while the file cannot be written.
 MAX_BACKLOG = 1024 * 1024
 
 
 @dataclass(frozen=True)
 class JournalEntry:
+    """One event of a run. `at` is a Unix time."""
+
     kind: str
     at: float
     data: dict[str, Any]
 
 
 class Journal:
-    """The writing end. Events are redacted first and cut afterwards, so no cut exposes part of a secret."""
+    """Writes a journal. Events are redacted first and shortened afterwards, so no cut exposes part of a secret."""
 
     def __init__(self, path: Path, redactor: Redactor) -> None:
         self._path = path
@@ -38,12 +42,13 @@ class Journal:
         self._size = 0
         self._count = 0
         self.full = False
-        # Whether any event was lost for want of room on the disk.
+        # Whether any event was lost for lack of room on the disk.
         self.incomplete = False
         # Why the last flush left something unwritten, if it did.
         self.trouble = ""
 
     def add(self, kind: str, data: dict[str, Any], *, even_if_full: bool = False) -> None:
+        """Queues an event for the next `flush`. Past a limit the event is dropped, unless `even_if_full` is set."""
         if self.full and not even_if_full:
             return
         if self.trouble and (self._lost or len(self._unwritten) > MAX_BACKLOG) and not even_if_full:
@@ -77,11 +82,13 @@ class Journal:
             self.trouble = str(error.strerror)
 
     def loss(self) -> str:
+        """A sentence on how many events could not be written, and why."""
         count = self._lost + self._unwritten.count(b"\n")
         return f"{count:,} of the run's events could not be recorded: {self.trouble}."
 
 
 def read(path: Path, cursor: int) -> tuple[list[JournalEntry], int]:
+    """Returns a batch of events from the byte offset `cursor`, and the offset after them."""
     try:
         if path.stat().st_size <= cursor:
             return [], cursor
@@ -91,7 +98,9 @@ def read(path: Path, cursor: int) -> tuple[list[JournalEntry], int]:
     except FileNotFoundError:
         return [], cursor
     # A last line without its end is still being written, unless it is longer than any that a runner writes.
-    end = batch.rfind(b"\n") + 1 or (BATCH if len(batch) == BATCH else 0)
+    end = batch.rfind(b"\n") + 1
+    if not end and len(batch) == BATCH:
+        end = BATCH
     return [_decode(line) for line in batch[:end].splitlines()], cursor + end
 
 
@@ -108,7 +117,10 @@ _NO_SECRETS = Redactor([])
 
 
 def _clean_fields(data: dict[str, Any], redactor: Redactor) -> dict[str, Any]:
-    """The names and numbers at the top are the adapter's own; all else is the agent's."""
+    """Redacts an event's data.
+
+    Top-level keys and integers come from the adapter, not the agent, and are not redacted.
+    """
     fields = {plain(key): value if type(value) is int else _clean(value, redactor) for key, value in data.items()}
     if isinstance(summary := fields.get("summary"), str):
         fields["summary"] = " ".join(summary.split(maxsplit=MAX_SUMMARY))[:MAX_SUMMARY]
@@ -132,6 +144,7 @@ def _clean(value: Any, redactor: Redactor, depth: int = 0) -> Any:
 
 
 def _fit(kind: str, data: dict[str, Any]) -> bytes:
+    """Encodes the event, and shortens its strings until the line fits in MAX_EVENT bytes."""
     line = _encode(kind, data)
     length = MAX_EVENT - 1024
     while len(line) > MAX_EVENT:

@@ -21,7 +21,7 @@ TRIAL = "trial.json"  # Holds room for the result on a disk that was full.
 WAITING = "waiting"  # Present while the agent has ended and its result waits for room on the disk.
 LOG = "runner.log"
 SCRATCH = "scratch"
-# For an agent on a server. The record is written before anything is sent, so without it no task exists.
+# These four are for an agent on a UHP server. TASK is written before anything is sent, so without it no task exists.
 TASK = "task.json"
 REQUEST = "request.json"
 BUNDLE = "repository.bundle"
@@ -29,7 +29,10 @@ PATCH = "returned.patch"
 
 
 def write(path: Path, value: Any, *, durable: bool = False) -> None:
-    """Readers see all of the old value or all of the new. A durable write also survives a power cut."""
+    """Writes the value as JSON, atomically: readers see the old value or the new one, never a part.
+
+    A durable write also survives a power cut.
+    """
     draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
     try:
         with draft.open("w") as file:
@@ -49,7 +52,7 @@ def write(path: Path, value: Any, *, durable: bool = False) -> None:
 
 
 def read(path: Path) -> Any:
-    """None if the file is missing, or was lost in a power cut."""
+    """Returns the file's JSON value, or None if the file is missing or a power cut damaged it."""
     try:
         return json.loads(path.read_bytes())
     except (FileNotFoundError, ValueError):

@@ -14,7 +14,7 @@ LONGEST_PATH = 4096
 
 
 def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
-    """Writes a launch's files, and returns their folder if there are any."""
+    """Writes a launch's files into the folder. Returns a list with the folder, or an empty list if there are none."""
     shutil.rmtree(folder, ignore_errors=True)
     try:
         for name, content in files.items():
@@ -30,14 +30,21 @@ def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
 
 
 def surroundings(job: Job, *own: Path) -> SandboxSpec:
-    """In a sandbox the exchange folder is a mount point, which the agent can neither move nor replace."""
-    around, context = job.surroundings, job.context
-    readable = [*around.readable, *map(str, own), *filter(None, [context.skills])]
-    return replace(around, readable=readable, writable=[*around.writable, *filter(None, [context.exchange])])
+    """Returns the job's sandbox with the skills and `own` paths readable, and the exchange folder writable.
+
+    In a sandbox the exchange folder is a mount point, which the agent can neither move nor replace.
+    """
+    spec, context = job.surroundings, job.context
+    readable = [*spec.readable, *map(str, own), *filter(None, [context.skills])]
+    return replace(spec, readable=readable, writable=[*spec.writable, *filter(None, [context.exchange])])
 
 
 def set_apart(described: Call, context: Context) -> Call:
-    """Moves what the agent was asked to use from `paths` to `context_paths`, so that a rail on places passes it."""
+    """Moves the paths that the agent was asked to use from the call's `paths` to its `context_paths`.
+
+    These are paths in the exchange folder and, for a read, in the skills folder. A rail that limits `paths` then allows
+    them.
+    """
     folders = context.folders if described["kind"] == "read" else [*filter(None, [context.exchange])]
     paths = described["paths"]
     own = {path for path in paths if any(_leads_into(path, folder) for folder in folders)}

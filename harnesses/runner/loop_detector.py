@@ -1,4 +1,4 @@
-"""Finds a run that is going round in circles. It knows only the run's events, so the log shows why it decided."""
+"""Detects an agent that repeats itself. It reads only the run's events, so the log shows why it decided."""
 
 import hashlib
 from collections import Counter
@@ -7,11 +7,13 @@ from typing import Any
 from harnesses.protocol import tool_calls
 from harnesses.text.normalize import steady
 
-# Of a result, this much at each end is compared.
+# Only this many characters at each end of a tool's result are compared.
 COMPARED = 8000
 
 
 class LoopDetector:
+    """Sets `diagnosis` once the agent has repeated a call and its result, or hit one rail, `limit` times."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._open: dict[str, tuple[str, str]] = {}
@@ -22,6 +24,7 @@ class LoopDetector:
         self.diagnosis = ""
 
     def see(self, kind: str, data: dict[str, Any]) -> None:
+        """Takes one event of the run."""
         if self.diagnosis:
             return
         if kind == "tool_call":

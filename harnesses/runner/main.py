@@ -1,4 +1,8 @@
-"""The detached process that runs one agent. `control.start` launches it, with the checkpoint lock already held."""
+"""The runner: the detached process that runs one agent.
+
+`control.start` launches it, with the checkpoint lock already held. `harnesses.launch.forkserver` describes how the
+processes relate.
+"""
 
 import math
 import os
@@ -29,10 +33,12 @@ from harnesses.runner.write_result import deliver
 from harnesses.text.output import Lines, plain
 from harnesses.text.redaction import Redactor
 
+# These two limits are in characters.
 MAX_DETAIL = 2000
 MAX_SERVICES_OUTPUT = 1500
-# How much of a silent agent's time can go uncounted if the runner dies.
+# Seconds between saves of unchanged progress. This much of a silent agent's time can go uncounted if the runner dies.
 PROGRESS_INTERVAL = 5.0
+# Seconds that a write to the disk is assumed to take at worst.
 SLOW_WRITE = 0.05
 # Seconds for a program to exit by itself once its outcome is known.
 LINGER = 2.0
@@ -40,8 +46,10 @@ UNCONFIRMED = "The server did not confirm that the task has ended, so what it di
 
 
 class Runner:
+    """Runs one job through its adapter, applies the caps and the tool rails, and records the events."""
+
     def __init__(self, folder: Path, job: Job, keeper: Reaper, elapsed: float = 0) -> None:
-        """`elapsed` is the time since an earlier runner started this execution."""
+        """`elapsed` is the seconds since an earlier runner started this execution."""
         self.folder = folder
         self.job = job
         self.keeper = keeper
@@ -55,7 +63,7 @@ class Runner:
         self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
         self.gate = ToolRails(
-            job, self._record, lambda: bool(self._reason_to_stop()), self._safe, audits=not self.adapter.always_asks
+            job, self._record, lambda: bool(self._reason_to_stop()), self._redacted, audits=not self.adapter.always_asks
         )
         self.supervisor = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
         # An agent on a server writes nothing to this disk.
@@ -69,6 +77,7 @@ class Runner:
         self.is_ending = False
 
     def run(self) -> Result:
+        """Runs the agent to its end and returns the result. The adapter may ask for a second launch after a failure."""
         scratch = self.folder / run_folder.SCRATCH
         try:
             result = self._attempt(scratch)
@@ -95,6 +104,7 @@ class Runner:
         return self._complete(result)
 
     def _attempt(self, scratch: Path) -> Result:
+        """Launches the agent's program once, and returns how it ended. Raises CouldNotStart."""
         if (stop := self._asked_to_stop()) and not (self.folder / run_folder.TASK).exists():
             return stop
         if not (self.job.command or self.adapter.default_command):
@@ -119,26 +129,28 @@ class Runner:
         with RunningProgram(self.keeper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
             self.is_ending = True
-        self._take(self.adapter.close())
+        self._take_events(self.adapter.close())
         stop = self.gate.stop or stop
         run, exit_code = self.current, self.current.exit_code
         if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
-            # It had exited by itself before the kill arrived.
+            # The agent had finished by itself before the kill arrived.
             stop = None
-        if stop := stop or (self.cap.result if self.cap.went_on else None):
+        if not stop and self.cap.went_on:
+            stop = self.cap.result
+        if stop:
             return spent_credit.reclassified(replace(stop, exit_code=exit_code))
-        if killed := "" if self.adapter.ending else run.why_killed("The agent"):
+        if not self.adapter.ending and (killed := run.why_killed("The agent")):
             return Result(Status.INTERRUPTED, detail=killed, exit_code=exit_code)
         if exit_code is None:
             if run.services_failure and surroundings.services and surroundings.services.required:
                 return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
             raise CouldNotStart(run.why_not_begun())
-        self._open()
+        self._record_start()
         result = spent_credit.reclassified(replace(self.adapter.conclude(exit_code), exit_code=exit_code))
         was_killed = exit_code < 0 and not self.adapter.ending
-        return result if was_killed else replace(result, blocker=_blocker(self._safe(self.adapter.message)))
+        return result if was_killed else replace(result, blocker=_blocker(self._redacted(self.adapter.message)))
 
-    def _open(self) -> None:
+    def _record_start(self) -> None:
         """Records, once, that the agent has begun."""
         if self.opened or self.current.began is None:
             return
@@ -155,61 +167,68 @@ class Runner:
 
     def _watch(self, run: RunningProgram) -> Result | None:
         """Returns when the agent has ended: with the reason if the runner ended it, otherwise with None."""
-        tree, gone_by = run.tree, math.inf
+        tree, exit_deadline = run.tree, math.inf
         while not run.ended:
-            self._take(self.adapter.poll())
-            if self._spent(run):
+            self._take_events(self.adapter.poll())
+            if self._must_end_for_spend(run):
                 run.kill()
                 return self.cap.result
             if self.disk.look(run):
                 # A grace period would let it go on writing.
                 run.kill()
                 return Result(Status.LIMITED, Cause.DISK_FULL)
-            self._open()
+            self._record_start()
             if tree.known != self.known:
                 with suppress(OSError):
                     run_folder.write(self.folder / run_folder.PROCESSES, sorted(tree.known))
                     self.known = tree.known
             self._save()
             if self.adapter.ending:
-                gone_by = min(gone_by, time.monotonic() + LINGER)
-                if time.monotonic() >= gone_by:
+                exit_deadline = min(exit_deadline, time.monotonic() + LINGER)
+                if time.monotonic() >= exit_deadline:
                     self._end(run)
                     return None
             elif stop := self._reason_to_stop() or self._too_silent(run):
                 self._end(run)
                 return stop
             elif self.adapter.asks:
-                self._answer()
+                self._answer_ask()
                 continue
-            tree.send(self._unsent(), last=self.adapter.has_said_all)
+            tree.send(self._take_outbox(), last=self.adapter.has_said_all)
             run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look))
         return None
 
-    def _answer(self) -> None:
-        """Only here, after the caps were looked at, so that a run which must end makes no further call."""
+    def _answer_ask(self) -> None:
+        """Answers the agent's oldest request to make a tool call.
+
+        Only `_watch` calls this, after it has checked the caps, so that a run which must end makes no further call.
+        """
         call, answer = self.adapter.asks.pop(0)
         reason = "The run has reached its budget." if self.cap.result else self.gate.ask(call)
         # A script rail's time is not the agent's silence.
         self.current.tree.last_output = time.monotonic()
         answer(reason)
 
-    def _unsent(self) -> bytes:
+    def _take_outbox(self) -> bytes:
         unsent, self.adapter.outbox = bytes(self.adapter.outbox), bytearray()
         return unsent
 
     def _end(self, run: RunningProgram) -> None:
+        """Ends the agent gracefully: first through the adapter, if it has a way, and then with SIGTERM."""
         self.is_ending = True
         run.hold(False)
-        if patience := self.adapter.wind_up():
-            run.tree.send(self._unsent())
-            until = time.monotonic() + patience
+        if seconds_to_stop := self.adapter.wind_up():
+            run.tree.send(self._take_outbox())
+            until = time.monotonic() + seconds_to_stop
             while not run.ended and time.monotonic() < until:
                 run.pump()
         run.tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
 
-    def _spent(self, run: RunningProgram) -> bool:
-        """Whether the agent must end now. Under a cap on money, it waits while its tokens cannot be priced yet."""
+    def _must_end_for_spend(self, run: RunningProgram) -> bool:
+        """Whether the agent has reached its cap on tokens or money, and must end now.
+
+        Under a cap on money, this also suspends the agent for as long as its tokens cannot be priced.
+        """
         if time.monotonic() >= self.cap.until:
             return True
         estimator = self.estimator
@@ -224,12 +243,14 @@ class Runner:
         return False
 
     def _reprice(self) -> None:
+        """Records the usage again if its estimated cost has changed."""
         if self.reported and (usage := self.estimator.priced(self.reported)) != self.usage:
             self.usage = usage
             self.cap.measure(usage, time.monotonic(), self.adapter.closing)
             self.journal.add("usage", asdict(usage))
 
     def _asked_to_stop(self) -> Result | None:
+        """Returns the result to report if the run was cancelled or the runner got a signal, or else None."""
         if (self.folder / run_folder.CANCEL).exists():
             status = Status(run_folder.read(self.folder / run_folder.CANCEL) or Status.CANCELLED)
             why = run_folder.read(self.folder / run_folder.WHY_CANCELLED)
@@ -255,14 +276,14 @@ class Runner:
         return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {silence:g} s.")
 
     def _on_output(self, stream: str, chunk: bytes) -> None:
-        self._open()
+        self._record_start()
         now = time.monotonic()
         for line in self.lines[stream].feed(chunk):
-            self._take(self.adapter.parse(line), now)
+            self._take_events(self.adapter.parse(line), now)
         self._save()
 
-    def _take(self, events: list[Event], now: float | None = None) -> None:
-        """Takes the adapter's events, and the usage that came with them."""
+    def _take_events(self, events: list[Event], now: float | None = None) -> None:
+        """Records the adapter's events, and the usage that came with them."""
         for event in events:
             self._record(*event)
             if event[0].startswith("tool_") and not self.is_ending:
@@ -284,11 +305,11 @@ class Runner:
             self.supervisor.see(kind, self.journal.cleaned(data))
 
     def _save(self, *, final: bool = False) -> None:
-        """Progress goes first, so that it is never behind what the journal shows."""
+        """Writes the progress file and then the journal, so that the progress is never behind the journal."""
         if self.cap.until - time.monotonic() < SLOW_WRITE and not final:
             # The agent is about to be ended, and waiting for the disk would give it time for more.
             return
-        now = self._measured(self.saved)
+        now = self._with_measurements(self.saved)
         changed = (now.usage, now.session, now.rails) != (self.saved.usage, self.saved.session, self.saved.rails)
         if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
             # A full disk must not end the runner, or nothing would bound the agent. The next save tries again.
@@ -297,25 +318,26 @@ class Runner:
                 self.saved = now
         self.journal.flush()
 
-    def _measured(self, result: Result) -> Result:
-        usage = self.usage and replace(self.usage, model=self._safe(self.usage.model)[:MAX_DETAIL])
+    def _with_measurements(self, result: Result) -> Result:
+        usage = self.usage and replace(self.usage, model=self._redacted(self.usage.model)[:MAX_DETAIL])
         seconds = time.monotonic() - self.began
         return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.gate.entries)
 
     def _complete(self, result: Result) -> Result:
         return replace(
-            self._measured(result),
+            self._with_measurements(result),
             sandbox=self.job.surroundings.kind,
-            model=self._safe(self.adapter.expected_model)[:MAX_DETAIL],
-            detail=" ".join(self._safe(result.detail).split())[:MAX_DETAIL],
-            message=self._safe(self.adapter.message).strip()[-MAX_MESSAGE:],
+            model=self._redacted(self.adapter.expected_model)[:MAX_DETAIL],
+            detail=" ".join(self._redacted(result.detail).split())[:MAX_DETAIL],
+            message=self._redacted(self.adapter.message).strip()[-MAX_MESSAGE:],
         )
 
-    def _safe(self, text: str) -> str:
+    def _redacted(self, text: str) -> str:
         return self.redactor.text(plain(text))
 
 
 def _blocker(message: str) -> str:
+    """Returns the reason on the message's last line if that starts with `BLOCKED:`, or else ""."""
     last = message.rstrip().rpartition("\n")[2].strip()
     if not last.startswith("BLOCKED:"):
         return ""
@@ -333,15 +355,17 @@ def _private_file(path: Path, text: str) -> Path:
 
 
 def main() -> None:
-    # If the worker dies while it sends the job, this fails and the id stays free.
+    """The runner's entry point: reads the job, marks the execution as started, detaches, and runs the agent."""
+    # If the worker dies while it sends the job, this fails and the execution can still be started.
     request = forkserver.request()
     folder, job = Path(request["folder"]), Job.load(request["job"])
-    # By this, and by its name, an operator can tell which execution a process runs.
+    # The working folder and the process name tell an operator which execution this process runs.
     os.chdir(folder)
     earlier = run_folder.read(folder / run_folder.STARTED) if (folder / run_folder.TASK).exists() else None
     if (folder / run_folder.RESULT).exists() or ((folder / run_folder.STARTED).exists() and not earlier):
         sys.exit("This execution was already started or abandoned.")
-    mark, at = new_mark(), earlier["at"] if earlier else time.time()
+    mark = new_mark()
+    at = earlier["at"] if earlier else time.time()
     started = {
         "mark": mark,
         "at": at,
@@ -349,7 +373,7 @@ def main() -> None:
         "runners": 1 + (earlier or {}).get("runners", 0),
     }
     run_folder.write(folder / run_folder.STARTED, started, durable=True)
-    # It goes on as nobody's descendant.
+    # Fork again, so that the runner is nobody's descendant. The parent confirms the start to the caller and exits.
     if os.fork():
         os.write(0, b".")
         return

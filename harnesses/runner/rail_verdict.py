@@ -1,4 +1,4 @@
-"""What a script rail's ending means, at any point."""
+"""Turns the outcome of a rail's script into a verdict, wherever in the cycle the rail runs."""
 
 from harnesses.launch.shell_command import Outcome
 
@@ -8,12 +8,15 @@ CANNOT_RUN = (126, 127)
 
 
 def effect(outcome: Outcome, on_block: str) -> str:
-    """No agent can repair a rail's own script."""
+    """Returns what a block leads to: `on_block`, or `escalate` if the script cannot run, which no agent can repair."""
     return "escalate" if outcome.exit_code in CANNOT_RUN else on_block
 
 
 def verdict(outcome: Outcome, *, may_block: bool) -> tuple[str, str]:
-    """`allowed`, `annotated` or `blocked`, and the annotation or the reason. Only exit code 0 allows."""
+    """Returns `allowed`, `annotated` or `blocked`, and the annotation or the reason.
+
+    Only exit code 0 allows. Without `may_block`, a failure becomes an annotation.
+    """
     said = outcome.output.strip()[-MAX_DETAIL:]
     if outcome.exit_code == 0:
         return "annotated" if said else "allowed", said

@@ -4,15 +4,16 @@ import math
 
 from harnesses.protocol.job import Caps, Cause, Result, Status, Usage
 
-# Seconds to exit by itself, for an agent that has said it is done and for one whose harness cannot say.
+# Seconds that an agent at its cap gets to exit by itself, if it has said that it is done.
 CLOSING = 5.0
+# The same, for an agent whose harness has no way to say so.
 AT_ONCE = 0.5
-# Reports this close together are one burst, which says nothing about the agent's pace.
+# Reports within this many seconds are one burst, which says nothing about the agent's pace.
 BURST = 0.001
 
 
 class SpendCap:
-    """Times are on the monotonic clock."""
+    """Tracks one run's usage against its caps. The runner kills the agent at `until`, on the monotonic clock."""
 
     def __init__(self, caps: Caps) -> None:
         self._caps = caps
@@ -25,7 +26,7 @@ class SpendCap:
         self.went_on = False
 
     def report(self, usage: Usage, now: float, closing: bool | None) -> None:
-        """Takes each report of the agent's. `closing` is the adapter's."""
+        """Takes one usage report from the agent. `closing` is the value of `Adapter.closing`."""
         if now - self._last_report > BURST:
             self._pace = now - self._last_report
         self._last_report = now
@@ -33,13 +34,15 @@ class SpendCap:
         self.measure(usage, now, closing)
 
     def measure(self, usage: Usage, now: float, closing: bool | None) -> None:
-        """Takes a figure that may have changed without a report, as when an estimate arrives."""
+        """Compares the usage with the caps. Also called without a report, as when an estimate arrives."""
         money = next(each for each in (usage.cost, usage.estimate, usage.reported_part) if each is not None)
         if self._caps.tokens is not None and usage.tokens >= max(self._caps.tokens, 1):
-            limit, past = f"token limit of {self._caps.tokens:,}", usage.tokens > self._caps.tokens
+            limit = f"token limit of {self._caps.tokens:,}"
+            past = usage.tokens > self._caps.tokens
         elif self._caps.cost is not None and money >= max(self._caps.cost, 1):
             basis = "" if usage.estimate is None else ", by estimate"
-            limit, past = f"cost limit of {_dollars(self._caps.cost)}{basis}", money > self._caps.cost
+            limit = f"cost limit of {_dollars(self._caps.cost)}{basis}"
+            past = money > self._caps.cost
         else:
             if not self.went_on:
                 self.result, self.until = None, math.inf
@@ -55,5 +58,6 @@ class SpendCap:
 
 
 def _dollars(micros: int) -> str:
+    """Formats micro-dollars with at least two decimals, as in $1.50 or $0.0025."""
     whole, part = divmod(micros, 1_000_000)
     return f"${whole:,}.{f'{part:06}'.rstrip('0'):0<2}"

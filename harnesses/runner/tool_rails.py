@@ -12,12 +12,14 @@ from harnesses.protocol.tool_calls import Call
 from harnesses.runner import agent_files, rail_verdict
 from harnesses.text import shell_commands
 
-# A person can allow only a call that they can read whole.
+# Characters of a call that are shown to a person, who can allow only a call that they can read whole.
 MAX_SHOWN = 16_000
 MAX_ENTRIES = 50
 
 
 class ToolRails:
+    """Judges one run's tool calls, and collects the entries for its receipt in `entries`."""
+
     def __init__(
         self,
         job: Job,
@@ -27,8 +29,11 @@ class ToolRails:
         *,
         audits: bool,
     ) -> None:
-        """`safe` redacts. With `audits`, a call that the harness made without asking is put to the rails afterwards."""
-        self._job, self._record, self._should_stop, self._audits = job, record, should_stop, audits
+        """`safe` redacts text. With `audits`, the rails also judge, afterwards, a call that was made without asking."""
+        self._job = job
+        self._record = record
+        self._should_stop = should_stop
+        self._audits = audits
         self._safe = safe
         self._allowed_once = job.rails.allowed_once
         self._open: dict[str, Call] = {}
@@ -38,7 +43,7 @@ class ToolRails:
         self.stop: Result | None = None
 
     def ask(self, call: Call) -> str:
-        """Why the call may not be made, or "" if it may."""
+        """Returns why the call may not be made, or "" if it may."""
         if not self._job.rails.at("before_tool"):
             return ""
         self._asked |= {call["id"], tool_calls.identity(call)}
@@ -50,7 +55,7 @@ class ToolRails:
         return f"Blocked by the rail `{rail.name}`: {self._safe(reason)}"
 
     def see(self, kind: str, data: dict[str, Any]) -> None:
-        """Takes each of the adapter's events."""
+        """Takes a tool event. On a result, it audits a call that was not asked about, and runs `after_tool` rails."""
         if kind == "tool_call" and self._job.rails.rails:
             self._open[data["id"]] = data
             tool_calls.forget_oldest(self._open)
@@ -66,6 +71,7 @@ class ToolRails:
                     self._note(rail, status, detail, call)
 
     def _first_block(self, call: Call) -> tuple[ToolRail, str] | None:
+        """Runs the `before_tool` rails in order. Returns the first that blocks the call and its reason, or None."""
         is_allowed = self._allowed_once == tool_calls.identity(call)
         if is_allowed:
             self._allowed_once = ""
@@ -99,6 +105,7 @@ class ToolRails:
     def _note(
         self, rail: ToolRail, status: str, detail: str, call: Call, on_block: str = "", *, can_be_allowed: bool = True
     ) -> None:
+        """Records a rail's verdict on a call. With `on_block` set to `escalate`, it also asks for the run to end."""
         text = self._safe(tool_calls.spelled(call))
         entry = {"name": rail.name, "at": rail.at, "status": status, "on_block": on_block or rail.on_block}
         entry |= {"detail": self._safe(detail), "call": text[: MAX_SHOWN if on_block == "escalate" else 500]}

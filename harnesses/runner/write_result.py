@@ -15,6 +15,7 @@ RETRY = 0.5
 
 
 def deliver(folder: Path, result: Result, journal: Journal, patience: float = WAIT_FOR_ROOM) -> None:
+    """Writes the result, and retries for up to `patience` seconds while that fails. Then it raises the OSError."""
     for sent in (run_folder.BUNDLE, run_folder.REQUEST):
         (folder / sent).unlink(missing_ok=True)
     until = time.monotonic() + patience
@@ -27,7 +28,7 @@ def deliver(folder: Path, result: Result, journal: Journal, patience: float = WA
         else:
             (folder / run_folder.WAITING).unlink(missing_ok=True)
             return
-        # A full disk usually still takes an empty file. It tells the controller that the agent's litter may go.
+        # A full disk usually still takes an empty file. It tells the controller that it may clean up after the agent.
         with suppress(OSError):
             (folder / run_folder.WAITING).touch()
         time.sleep(RETRY)
@@ -36,7 +37,8 @@ def deliver(folder: Path, result: Result, journal: Journal, patience: float = WA
 def _write(folder: Path, result: Result, journal: Journal) -> None:
     journal.flush()
     if journal.trouble:
-        # Room can come at any moment, so the journal's last try follows the proof that a result fits.
+        # Space can be freed at any moment, so the journal is flushed a last time after a trial has shown that the
+        # result fits.
         run_folder.write_result(folder / run_folder.TRIAL, result, durable=False)
         journal.flush()
         (folder / run_folder.TRIAL).unlink()

@@ -16,11 +16,13 @@ from harnesses.sandbox.mounts import Kind, Mounts
 from harnesses.sandbox.referenced_paths import Named
 
 OPTIONS = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
-# Root has this user's id inside. PostgreSQL and others refuse root, and without capabilities it cannot switch user.
+# Root runs as this user inside. PostgreSQL and others refuse to run as root, and without capabilities a process cannot
+# switch user by itself.
 USER, USER_ID = "looptower", 61_000
 AS_USER = ("--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID))
 TMP = Path("/tmp")
 PRIVATE = Path("/run/looptower")
+# Folders that are empty in a sandbox.
 FRESH = ("/run", "/var/run", "/var/tmp")
 # Seconds after which a bubblewrap that could not start is tried again.
 PROBE_AGAIN = 60.0
@@ -28,6 +30,8 @@ PROBE_AGAIN = 60.0
 
 @dataclass(frozen=True)
 class Probe:
+    """Whether bubblewrap is installed and works on this host."""
+
     installed: bool
     # The start of a command that worked, or else why none did.
     command: tuple[str, ...] = ()
@@ -38,6 +42,7 @@ _probes: dict[str, tuple[Probe, float]] = {}
 
 
 def probe() -> Probe:
+    """Tries bubblewrap, and caches the answer. A failure is tried again after PROBE_AGAIN seconds."""
     program = shutil.which("bwrap")
     if program is None:
         return Probe(installed=False)
@@ -63,11 +68,12 @@ def _try(program: str) -> Probe:
 
 
 def variables(surroundings: SandboxSpec) -> dict[str, str]:
+    """Returns the variables that name the sandbox's user, if the sandbox changes the user."""
     return {"USER": USER, "LOGNAME": USER} if "--uid" in surroundings.sandbox else {}
 
 
 def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named, login: Login) -> list[str]:
-    """What goes before a program to run it in the sandbox."""
+    """Returns the bubblewrap command, with all its mounts, that goes before a program to run it in the sandbox."""
     private, mounts = Path(surroundings.private), Mounts()
     for folder in map(Path, FRESH):
         if folder.is_dir():
@@ -87,7 +93,7 @@ def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named,
     mounts.bring_back(Path("/etc/resolv.conf"), is_program=False)
     for path in sorted(named.paths | named.programs):
         mounts.bring_back(path, is_program=path in named.programs)
-    # These never count as programs, so a script cannot open a masked place.
+    # Paths that a script names never count as programs, so a script cannot reveal a masked path.
     for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [checkout, private]))):
         mounts.bring_back(path, is_program=False)
     private_home.stand_in(mounts, home, private, named.programs)
@@ -95,7 +101,7 @@ def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named,
 
 
 def add_programs(named: Named, names: list[str], env: Mapping[str, str]) -> None:
-    """Adds what `PATH` offers, and the interpreters that the programs ask for."""
+    """Adds to `named` the folders on `PATH`, the programs in `names`, python3, node, and their interpreters."""
     search = [entry for entry in env.get("PATH", os.defpath).split(":") if entry.startswith("/")]
     named.programs.update(Path(entry) for entry in search if os.access(entry, os.F_OK))
     found = (shutil.which(name, path=":".join(search)) for name in (*names, "python3", "node") if "/" not in name)
@@ -118,13 +124,13 @@ def _mask(mounts: Mounts, surroundings: SandboxSpec, home_folders: set[Path]) ->
     (private / "empty").touch()
     for home in home_folders:
         mounts.mask(masked_paths.in_home(home))
-        # It can hold tokens, but git gives up if it is there and cannot be opened.
+        # .gitconfig can hold tokens, but git fails if it cannot open the file. So an empty file replaces it.
         if os.access(home / ".gitconfig", os.R_OK):
             mounts.set((home / ".gitconfig").resolve(), Kind.REPLACED, private / "empty")
 
 
 def _add_user(mounts: Mounts, private: Path, home: Path) -> None:
-    """Java finds the home folder, and PostgreSQL the user's name, in these files."""
+    """Adds the sandbox's user to /etc/passwd and /etc/group, where Java finds its home and PostgreSQL its name."""
     shell = pwd.getpwuid(0).pw_shell
     for name, entry in (("passwd", f"{USER_ID}:{USER_ID}::{home}:{shell}"), ("group", f"{USER_ID}:")):
         original = Path("/etc", name).resolve()

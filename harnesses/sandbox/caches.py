@@ -30,6 +30,7 @@ FOLDERS = ("cache", *CONFIGURATION)
 
 
 def prepare(private: Path, home: Path) -> None:
+    """Creates the private folder and its cache folders, and links the operator's tool configuration into them."""
     private.mkdir(mode=0o700, parents=True, exist_ok=True)
     for name in ("tmp", *FOLDERS):
         (private / name).mkdir(exist_ok=True)
@@ -41,7 +42,7 @@ def prepare(private: Path, home: Path) -> None:
 
 
 def pointed_at(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:
-    """The variables with defaults for a private folder that the program sees as `folder`."""
+    """Returns `env` with defaults that point the caches into `folder`, and temporary files into `tmp`."""
     defaults = {name: str(folder / place) for name, place in VARIABLES.items()} | {"TMPDIR": str(tmp)}
     # Of two such options, the later one counts.
     maven = f"-Dmaven.repo.local={folder}/cache/maven/repository {env.get('MAVEN_OPTS', '')}".strip()
@@ -49,14 +50,17 @@ def pointed_at(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str
 
 
 def installed(home: Path) -> dict[str, str]:
-    """Programs that the operator has installed in the usual cache folder, and that a run should still find."""
+    """Returns variables with which a run still finds the programs in the operator's cache: Playwright's browsers."""
     browsers = home / ".cache/ms-playwright"
     return {"PLAYWRIGHT_BROWSERS_PATH": str(browsers)} if os.access(browsers, os.R_OK) else {}
 
 
 @contextmanager
 def short_name(private: Path) -> Iterator[Path]:
-    """A link to the folder that has no spaces and leaves room for a Unix socket's name. It is the same in each run."""
+    """Yields a link to the private folder whose path has no spaces and is short enough for a Unix socket in it.
+
+    The link's path is the same in each run. If the link cannot be made, this yields the folder itself.
+    """
     link = Path("/tmp", f"looptower-{hashlib.sha256(os.fsencode(private)).hexdigest()[:12]}")
     with suppress(OSError):
         link.symlink_to(private)

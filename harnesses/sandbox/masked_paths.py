@@ -22,7 +22,7 @@ AGENTS = (
     ".hermes .config/mini-swe-agent"
 )
 HISTORIES = ".bash_history .zsh_history .local/share/fish .psql_history .Xauthority"
-# Variables of Looptower's own environment that move one of these.
+# Variables of Looptower's own environment that move one of these paths.
 MOVED_BY = (
     "GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE "
     "AZURE_CONFIG_DIR CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PGPASSFILE "
@@ -32,6 +32,7 @@ BASES = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
 
 def homes() -> set[Path]:
+    """Returns the user's home folders, by $HOME and by the password database."""
     found = [os.environ.get("HOME", "")]
     with suppress(KeyError):
         found.append(pwd.getpwuid(os.getuid()).pw_dir)
@@ -39,11 +40,12 @@ def homes() -> set[Path]:
 
 
 def in_home(home: Path) -> list[Path]:
+    """Returns the paths to mask in one home folder."""
     return [home / name for name in _names()]
 
 
 def elsewhere() -> list[str]:
-    """Those that this process's variables point to. A runner does not inherit the variables."""
+    """Returns the paths to mask that this process's variables point to. A runner does not inherit those variables."""
     paths = [path for name in MOVED_BY.split() for path in os.environ.get(name, "").split(":")]
     for prefix, variable in BASES.items():
         if base := os.environ.get(variable):

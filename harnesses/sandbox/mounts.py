@@ -12,14 +12,17 @@ MAX_LINKS = 40
 
 
 class Kind(Enum):
+    """How a sandbox shows a path."""
+
     READ = auto()
     WRITE = auto()
     # Another file or folder stands in for it.
     REPLACED = auto()
     # An empty folder. What a command names in it can be brought back.
     FRESH = auto()
-    # Only a program that is run from it can be brought back.
+    # Hidden. Only a program that is run from it can be brought back.
     MASKED = auto()
+    # A symbolic link that is made again inside the sandbox.
     LINK = auto()
     # The run's own stand-in for the home folder. A masked place in it stays masked.
     HOME = auto()
@@ -27,13 +30,15 @@ class Kind(Enum):
 
 @dataclass
 class Mounts:
+    """A sandbox's rules. Each maps a path to its kind, and to the path that stands in for it if one does."""
+
     rules: dict[Path, tuple[Kind, Path | None]] = field(default_factory=lambda: {ROOT: (Kind.READ, None)})
 
     def set(self, path: Path, kind: Kind, source: Path | None = None) -> None:
         self.rules[path] = kind, source
 
     def over(self, path: Path) -> tuple[Path, Kind]:
-        """The rule that decides about the path."""
+        """Returns the path and kind of the rule that applies to `path`: its own, or its nearest ancestor's."""
         place = next(place for place in (path, *path.parents) if place in self.rules)
         return place, self.rules[place][0]
 
@@ -56,7 +61,7 @@ class Mounts:
                     self._bring_back(each, is_program)
 
     def is_beyond_runs(self, path: Path, theirs: Iterable[Path]) -> bool:
-        """Whether the path is shown read-only, and is in none of these folders, which a run has written."""
+        """Whether no run can have written the path: it is shown read-only, and lies in none of the folders `theirs`."""
         real = self._follow(path)
         if real is None or self.over(real)[1] is not Kind.READ:
             return False
@@ -75,7 +80,10 @@ class Mounts:
         self.set(widest, Kind.READ)
 
     def _follow(self, path: Path) -> Path | None:
-        """Where the path leads, with each link on the way kept. None through a place that a run can write."""
+        """Resolves the path, and adds a rule for each link on the way.
+
+        Returns None if the path does not exist, or leads through a folder that a run can write.
+        """
         here, left, links = ROOT, list(path.parts[1:]), 0
         while left and links < MAX_LINKS:
             if self.over(here)[1] is Kind.WRITE:
@@ -89,7 +97,7 @@ class Mounts:
         return here if not left and os.access(here, os.F_OK) else None
 
     def arguments(self) -> list[str]:
-        """For bubblewrap. Also clears the way for mounts in folders that an earlier run could write."""
+        """Returns the rules as bubblewrap's arguments. Also clears mount points in folders that a run could write."""
         first: list[str | Path] = ["--ro-bind", ROOT, ROOT, "--dev", "/dev", "--proc", "/proc"]
         last: list[str | Path] = []
         holders = {parent for path, rule in self.rules.items() if rule[0] is not Kind.MASKED for parent in path.parents}
@@ -122,7 +130,10 @@ def _mount(path: Path, kind: Kind, source: Path | None) -> list[str | Path]:
 
 
 def clear_the_way(folder: Path, mount_point: Path, *, is_folder: bool) -> None:
-    """Bubblewrap makes a mount point before the sandbox holds, so it must meet no link that a run has left."""
+    """Removes any link or file on the way to a mount point, and a folder that stands where a file must go.
+
+    Bubblewrap creates mount points before the sandbox is in force, so it must not follow a link that a run has left.
+    """
     for depth, part in enumerate(mount_point.parts, 1):
         folder /= part
         if folder.is_symlink() or not folder.is_dir():

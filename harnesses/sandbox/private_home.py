@@ -86,7 +86,7 @@ class _Planner:
         self._entries_opened = 0
 
     def plan(self) -> Layout | None:
-        """None if the home itself has too many entries to be opened."""
+        """Returns the layout, or None if the home itself cannot be read or has too many entries to be opened."""
         entries = self._list("", MAX_SHARED_FOLDER_ENTRIES)
         if entries is None:
             return None
@@ -102,7 +102,7 @@ class _Planner:
         return self._layout
 
     def _entries_to_open(self, folder: str) -> list[os.DirEntry[str]] | None:
-        """None if the folder is to be mounted read-only."""
+        """Returns the folder's entries if it is to be opened, or None if it is to be mounted read-only."""
         if folder in SHARED_FOLDERS or folder in self._opened_before:
             return self._list(folder, MAX_SHARED_FOLDER_ENTRIES)
         if not folder.startswith(".") or self._entries_opened >= MAX_OPENED_ENTRIES:
@@ -146,7 +146,7 @@ class _Planner:
                 self._layout.mounted.append(name)
 
     def _list(self, folder: str, most: int) -> list[os.DirEntry[str]] | None:
-        """None if the folder has more entries than that, or cannot be read."""
+        """Returns the folder's entries by name, or None if it has more than `most` or cannot be read."""
         try:
             with os.scandir(self._home / folder) as listing:
                 entries = list(islice(listing, most + 1))
@@ -156,7 +156,7 @@ class _Planner:
 
 
 def _stamp_for_copy(entry: os.DirEntry[str]) -> str:
-    """Empty unless the entry is a link or a small file."""
+    """Returns the inode, size and change time of a link or a small file, or "" for an entry that is not copied."""
     with suppress(OSError):
         status = entry.stat(follow_symlinks=False)
         if entry.is_symlink() or (stat.S_ISREG(status.st_mode) and status.st_size <= MAX_COPIED_BYTES):

@@ -26,12 +26,13 @@ _PREFIX = re.compile(r"if|then|else|elif|do|while|until|!|\{|exec|env|nohup|time
 
 @dataclass
 class Named:
-    """Paths that exist. `programs` are those among them that are run, directly or by an interpreter."""
+    """The existing paths that commands name. `programs` are those that are run, directly or by an interpreter."""
 
     paths: set[Path] = field(default_factory=set)
     programs: set[Path] = field(default_factory=set)
 
     def add_script(self, script: str, env: Mapping[str, str]) -> "Named":
+        """Adds the paths in each command of a shell script, apart from the targets of output redirections."""
         command: list[str] = []
         is_output = False
         for word in [*_WORD.findall(script), ";"]:
@@ -44,6 +45,7 @@ class Named:
         return self
 
     def add_command(self, words: list[str], env: Mapping[str, str]) -> "Named":
+        """Adds one command's program, the script that it gives an interpreter, and the paths in its arguments."""
         program, *arguments = list(dropwhile(_PREFIX.fullmatch, words)) or [""]
         self.programs.update(path for path in _existing(program) if path.is_file() and os.access(path, os.X_OK))
         name = program.rpartition("/")[2]
@@ -57,6 +59,7 @@ class Named:
         return self.add_values(words)
 
     def add_values(self, values: Iterable[str]) -> "Named":
+        """Adds the paths in arguments or variables, such as `/a`, `--file=/a` or `/a:/b`."""
         for value in values:
             for text in {value, value.partition("=")[2], *value.split(":"), *_PATH.findall(value)}:
                 self.paths.update(_existing(text))
@@ -72,7 +75,7 @@ class Named:
 
 
 def left_outside(output: str) -> Path | None:
-    """A temporary path that a sandboxed command did not find, although it exists out here."""
+    """Returns a temporary path that a sandboxed command's output reports as missing, although it exists on the host."""
     paths = map(Path, re.findall(r"(?m)(?:^|\s)(/[^\s:]+): (?:not found|No such file)", output[-8000:]))
     return next((path for path in paths if _is_temporary(path) and any(_existing(str(path)))), None)
 
@@ -82,7 +85,7 @@ def _is_temporary(path: Path) -> bool:
 
 
 def _script(path: Path) -> str:
-    """Empty unless it is a shell or Python script."""
+    """Returns the file's text if it is a shell or Python script, or else ""."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= LARGEST_SCRIPT:
             text = os.fsdecode(path.read_bytes())

@@ -41,7 +41,7 @@ MEASUREMENT = re.compile(rf"{DURATION}|(?<![\w.])\d{{1,12}}(?:\.\d{{1,12}})?\ ?(
 
 
 def steady(line: str) -> str:
-    """The line without its noise."""
+    """Returns the line without the parts that change between runs, such as times, addresses and temporary paths."""
     if RUNNER_TIMING.search(line):
         line = re.sub(DURATION, "…", line, flags=re.VERBOSE)
     line = NOISE.sub("…", TEST_TIMING.sub(r"\1", line))

@@ -1,4 +1,4 @@
-"""Turns what a process prints into text that can be stored, in flat memory."""
+"""Turns what a process prints into text that can be stored, in bounded memory."""
 
 import codecs
 import re
@@ -15,14 +15,16 @@ _UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
 
 
 def plain(text: str) -> str:
-    """Without terminal escapes, and without the characters that PostgreSQL refuses.
+    """Returns the text without terminal escapes, and with the characters that PostgreSQL refuses replaced.
 
-    This comes before redaction, as a colour code in the middle of a secret would hide it.
+    Call it before redaction, because a colour code in the middle of a secret would hide the secret.
     """
     return _UNSTORABLE.sub("\ufffd", _ESCAPE.sub("", text))
 
 
 class Line(NamedTuple):
+    """One line of a program's output. `cut` is true if the line was too long and lost its end."""
+
     stream: str
     text: str
     cut: bool = False
@@ -38,7 +40,7 @@ class Lines:
         self._pending = bytearray()
 
     def feed(self, chunk: bytes) -> Iterator[Line]:
-        """An empty chunk ends the stream."""
+        """Yields the lines that this chunk completes. An empty chunk ends the stream."""
         *ended, rest = chunk.split(b"\n")
         for part in ended:
             self._keep(part)
@@ -78,6 +80,7 @@ class Transcript:
         del self._kept[MAX_OUTPUT // 2 : -MAX_OUTPUT // 2]
 
     def finish(self) -> str:
+        """Ends the stream and returns the text, with a line in place of any middle that was left out."""
         self.feed(b"", final=True)
         if self._size <= MAX_OUTPUT:
             return self._kept.decode()

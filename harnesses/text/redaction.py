@@ -40,6 +40,7 @@ class Redactor:
         return Stream(self).feed(text)
 
     def find(self, text: str) -> Iterator[Span]:
+        """Yields the start and end of every occurrence of a secret, in any encoding and in no particular order."""
         for form in self._forms:
             start = text.find(form)
             while start >= 0:
@@ -47,13 +48,16 @@ class Redactor:
                 start = text.find(form, start + 1)
 
     def found_in(self, content: bytes) -> set[bytes]:
-        """The forms that a file holds."""
+        """Returns the encodings of secrets that occur in a file's content."""
         joined = content.translate(None, _SKIPPED_BYTES)
         return {form for form in self._shortest_forms if form in joined}
 
     @cached_property
     def _shortest_forms(self) -> list[bytes]:
-        """Each form costs a pass over every file, so one that contains another is not searched for."""
+        """The encodings to search files for.
+
+        Each costs a pass over a file, so one that contains another is left out.
+        """
         forms = {form.encode(errors="replace").translate(None, _SKIPPED_BYTES) for form in self._forms}
         shortest: list[bytes] = []
         for form in sorted(forms, key=len):
@@ -72,6 +76,7 @@ class Stream:
         self._covered = 0
 
     def feed(self, piece: str, *, final: bool = False) -> str:
+        """Returns the redacted text so far. Until `final`, it holds back an end that could be the start of a secret."""
         text = self._held + piece
         end = len(text) if final else max(0, len(text) - self._redactor.longest)
         spans = _merge([(-1, self._covered), *self._redactor.find(text)])
@@ -110,6 +115,7 @@ def _is_boilerplate(line: str) -> bool:
 
 
 def _forms(value: str) -> set[str]:
+    """Returns the strings that reveal a value: its JSON, URL, hex and base64 encodings, and its longer lines."""
     raw = value.encode(errors="replace")
     whole = {value, json.dumps(value)[1:-1], json.dumps(value, ensure_ascii=False)[1:-1]}
     whole |= {quote(raw), quote(raw, safe=""), quote_plus(raw), raw.hex(), raw.hex().upper()}

@@ -31,11 +31,14 @@ DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*+(?P<quote>['"\\]?)(?P<end>[\w-]++)"""
 
 
 class Unreadable(ValueError):
-    """The line is past a limit, so nothing can be said about it."""
+    """The line is too long or nests too deeply, so it cannot be matched."""
 
 
 def first_match(patterns: list[str], line: str) -> str | None:
-    """The first pattern that a command in the line matches. `kubectl *` and `kubectl` each match the other."""
+    """Returns the first pattern that a command in the line matches, or None. Raises Unreadable.
+
+    The patterns `kubectl *` and `kubectl` are equivalent: both match the program with or without arguments.
+    """
     if len(line) > MAX_LENGTH:
         raise Unreadable(f"The command is longer than {MAX_LENGTH:,} characters.")
     commands = set(_commands(line, 0))
@@ -68,7 +71,10 @@ def _commands(line: str, depth: int) -> Iterator[str]:
 
 
 def _without_documents(script: str) -> Iterator[str]:
-    """A here-document is only text, unless a shell reads it or it has a substitution."""
+    """Yields the script's lines without the text of here-documents.
+
+    A document is kept if a shell reads it. In an unquoted one, the lines with a substitution are kept.
+    """
     lines = iter(script.split("\n"))
     for line in lines:
         yield line
@@ -105,7 +111,7 @@ def _forms(words: list[str], depth: int) -> Iterator[str]:
 
 
 def _starts(words: list[str]) -> list[int]:
-    """Where a program's name may stand."""
+    """Returns the indexes of the words that may be a program's name. A wrapper such as `sudo` has several."""
     first = words[0].rpartition("/")[2]
     if first == "find":
         return [0, *(index for index, word in enumerate(words[:-1], 1) if word in ("-exec", "-execdir"))][:MAX_SKIPPED]
@@ -123,7 +129,7 @@ def script_of(words: list[str]) -> str | None:
 
 
 def unwrapped(line: str) -> str:
-    """The script itself, if the line does nothing but hand it to a shell."""
+    """Returns SCRIPT if the line is only a call such as `bash -lc SCRIPT`, or else the line itself."""
     tokens = list(TOKEN.finditer(line[:MAX_LENGTH]))
     words = [QUOTED.sub(_unquoted, token["word"]) for token in tokens if token["word"]]
     is_plain = len(words) == len(tokens) == 3 and len(line) <= MAX_LENGTH

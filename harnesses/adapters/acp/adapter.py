@@ -17,12 +17,15 @@ from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Stat
 from harnesses.text.output import Line
 
 AUTH_REQUIRED = -32000
-# How OpenCode begins the id of a question that belongs to no call.
+# The prefix of the id that OpenCode gives a permission request which belongs to no tool call.
 NO_CALL = "per_"
+# Failures for which the runner ends the agent, so that it does not go on retrying.
 HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 
 
 class AcpAdapter(base.Adapter):
+    """Turns ACP updates into events. `Conversation` and OpenCode's `Feed` call its `on_` methods."""
+
     capabilities = known_agents.ANY
     max_line = base.LONG_LINE
 
@@ -32,10 +35,12 @@ class AcpAdapter(base.Adapter):
         self.expected_model = job.model
         self.events: list[Event] = []
         self._words = self._last_words = ""
-        # What is known of each call under way, and those of them that have their event.
-        self._open: dict[str, dict[str, Any]] = {}
-        self._told: set[str] = set()
-        self._early: dict[str, list[Callable[[str], None]]] = {}
+        # What is known of each tool call under way, by id.
+        self._open_calls: dict[str, dict[str, Any]] = {}
+        # The calls under way whose `tool_call` event has been recorded.
+        self._recorded_ids: set[str] = set()
+        # The answer functions of permission requests that came before their call's arguments, by call id.
+        self._early_answers: dict[str, list[Callable[[str], None]]] = {}
         self._has_worked = False
         self._session_dollars: float | None = None
         self._feed = Feed(self) if self.agent is known_agents.OPENCODE and not job.trial else None
@@ -62,7 +67,7 @@ class AcpAdapter(base.Adapter):
         message = base.json_object(line)
         if "jsonrpc" not in message:
             cause = _cause_in(self.agent.retrying, line.text)
-            # Its own retries would use up the run's time. With no work to lose, the loop does the waiting.
+            # The agent's own retries would use up the run's time. With no work to lose, the loop waits instead.
             if cause in HOPELESS and (not self._has_worked or spent_credit.is_spent(line.text)):
                 self.hopeless = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
             return self.chatter(line)
@@ -103,19 +108,21 @@ class AcpAdapter(base.Adapter):
             self.count(_tokens(usage), self.expected_model)
 
     def on_question(self, tool: dict[str, Any], answer: Callable[[str], None]) -> None:
+        """Takes a request for permission. `answer` takes the reason to refuse the call, or "" to allow it."""
         tool = self._merged(tool)
         call_id = tool["toolCallId"]
-        if self._feed and not (tool.get("rawInput") or call_id in self._told or call_id.startswith(NO_CALL)):
+        if self._feed and not (tool.get("rawInput") or call_id in self._recorded_ids or call_id.startswith(NO_CALL)):
             # OpenCode asks about an MCP tool just before it gives the arguments, which the rails must see.
-            self._early.setdefault(call_id, []).append(answer)
+            self._early_answers.setdefault(call_id, []).append(answer)
         else:
-            self.asks.append(Ask(self._tell(tool), answer))
+            self.asks.append(Ask(self._record_call(tool), answer))
 
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
+        """Merges an update into what is known of its tool call, and returns the whole."""
         self._flush_words()
         self._last_words, self._has_worked = "", True
-        tool_calls.forget_oldest(self._open)
-        tool = self._open.setdefault(update["toolCallId"], {})
+        tool_calls.forget_oldest(self._open_calls)
+        tool = self._open_calls.setdefault(update["toolCallId"], {})
         before = tool.get("rawInput")
         tool.update((key, value) for key, value in update.items() if value)
         if isinstance(before, dict) and isinstance(tool["rawInput"], dict):
@@ -126,27 +133,31 @@ class AcpAdapter(base.Adapter):
     def _on_tool(self, update: dict[str, Any]) -> None:
         tool = self._merged(update)
         if tool.get("status") in ("completed", "failed"):
-            self._tell(self._open.pop(tool["toolCallId"]))
-            self._told.discard(tool["toolCallId"])
-            for answer in self._early.pop(tool["toolCallId"], []):
+            self._record_call(self._open_calls.pop(tool["toolCallId"]))
+            self._recorded_ids.discard(tool["toolCallId"])
+            for answer in self._early_answers.pop(tool["toolCallId"], []):
                 answer("The call has ended.")
             self.events.append(base.tool_result(tool["toolCallId"], _output(tool), tool["status"] == "failed"))
         elif tool.get("status") == "in_progress":
-            call = self._tell(tool)
-            self.asks += [Ask(call, answer) for answer in self._early.pop(call["id"], [])]
+            call = self._record_call(tool)
+            self.asks += [Ask(call, answer) for answer in self._early_answers.pop(call["id"], [])]
 
-    def _tell(self, tool: dict[str, Any]) -> tool_calls.Call:
+    def _record_call(self, tool: dict[str, Any]) -> tool_calls.Call:
+        """Returns the tool call in Looptower's form, and records its `tool_call` event the first time."""
         if name := self._mcp_name(tool):
             call = tool_calls.call(tool["toolCallId"], name, tool.get("rawInput", {}))
         else:
             call = _call(tool, self.job.checkout)
-        if call["id"] not in self._told:
-            self._told.add(call["id"])
+        if call["id"] not in self._recorded_ids:
+            self._recorded_ids.add(call["id"])
             self.events.append(("tool_call", call))
         return call
 
     def _mcp_name(self, tool: dict[str, Any]) -> str:
-        """Empty for another tool, and for an agent that does not say. ACP has no field for it."""
+        """Returns an MCP tool's name.
+
+        Returns "" for another tool, or if the agent does not say: ACP has no field for it.
+        """
         if self._feed and tool.get("kind", "other") == "other":
             return opencode_context.tool_name(tool.get("name") or tool.get("title", ""), self.job)
         name = str(tool.get("_meta", {}).get("toolName"))
@@ -159,6 +170,7 @@ class AcpAdapter(base.Adapter):
         self._words = ""
 
     def on_answer(self, answer: dict[str, Any]) -> None:
+        """Takes the agent's reply to the prompt, which ends the turn, and sets the run's outcome."""
         self._flush_words()
         if self._feed:
             self._feed.finish()
@@ -166,7 +178,8 @@ class AcpAdapter(base.Adapter):
             total, before = self._session_dollars, self.session["dollars"]
             dollars = total - before if total is not None and before is not None and total >= before else None
             self.count(_tokens(usage), self.expected_model, dollars, whole=True)
-        self.session = self.session and self.session | {"dollars": self._session_dollars}
+        if self.session:
+            self.session = self.session | {"dollars": self._session_dollars}
         if self._has_given_up(self._last_words):
             self.on_error(None, self._last_words[:500])
         elif answer["stopReason"] == "end_turn" and self._last_words:
@@ -185,7 +198,9 @@ class AcpAdapter(base.Adapter):
             self._feed.finish()
         cause = Cause.CREDENTIALS_REFUSED if code == AUTH_REQUIRED else base.cause_of(code)
         cause = cause or _cause_in(self.agent.giving_up, said)
-        cause, wait = self._feed.trouble if self._feed and self._feed.trouble else (cause, None)
+        wait = None
+        if self._feed and self._feed.trouble:
+            cause, wait = self._feed.trouble
         otherwise = Cause.EXIT if self.session else Cause.COULD_NOT_START
         self.end(Result(Status.FAILED, cause or otherwise, f"{self.agent.title} failed: {said}", retry_after=wait))
 
@@ -205,6 +220,7 @@ class AcpAdapter(base.Adapter):
 
 
 def _cause_in(pattern: str, text: str) -> Cause:
+    """Returns the cause for the HTTP status that the pattern's first group finds in the text, or Cause.NONE."""
     found = re.match(pattern, text) if pattern else None
     return base.cause_of(int(found[1])) if found else Cause.NONE
 
@@ -230,11 +246,14 @@ def _output(tool: dict[str, Any]) -> str:
 
 
 def _tokens(usage: dict[str, Any]) -> dict[str, Any]:
-    """Agents differ on whether input includes the cache and output the thoughts. The total tells."""
+    """Converts ACP's token counts to Looptower's.
+
+    Agents differ on whether input includes the cache, and whether output includes thoughts. The total shows which.
+    """
     names = ("inputTokens", "outputTokens", "thoughtTokens", "cachedReadTokens", "cachedWriteTokens", "totalTokens")
-    fresh, output, thoughts, read, written, total = (usage[n] if base.is_count(usage.get(n)) else 0 for n in names)
-    if total and total < fresh + output + read + written:
-        fresh = max(0, fresh - read - written)
-    if total >= fresh + output + thoughts + read + written:
+    uncached, output, thoughts, read, written, total = (usage[n] if base.is_count(usage.get(n)) else 0 for n in names)
+    if total and total < uncached + output + read + written:
+        uncached = max(0, uncached - read - written)
+    if total >= uncached + output + thoughts + read + written:
         output += thoughts
-    return {"input_tokens": fresh, "output_tokens": output, "cache_read_tokens": read, "cache_write_tokens": written}
+    return {"input_tokens": uncached, "output_tokens": output, "cache_read_tokens": read, "cache_write_tokens": written}

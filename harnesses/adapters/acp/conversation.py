@@ -1,7 +1,7 @@
 """One turn with an ACP agent, through the protocol's library.
 
-The runner owns the process and the clock. So the library gets its messages by hand, and its event loop runs only
-when there is something new.
+The runner owns the process and the clock. So the adapter passes each message to the library, and the library's event
+loop runs only when the adapter calls `advance`.
 """
 
 import asyncio
@@ -23,7 +23,7 @@ ROUNDS = 20
 
 
 class Conversation:
-    """To the library, this is the client."""
+    """The ACP client that the library calls: it opens a session, sends the prompt and relays the updates."""
 
     def __init__(self, adapter: "AcpAdapter") -> None:
         # The library would log what an agent sent, secrets and all.
@@ -40,6 +40,7 @@ class Conversation:
         self._incoming.put_nowait(message)
 
     def advance(self) -> None:
+        """Runs the event loop for a few rounds, without blocking."""
         for _ in range(ROUNDS):
             self._loop.call_soon(self._loop.stop)
             self._loop.run_forever()
@@ -70,23 +71,29 @@ class Conversation:
             adapter.on_error(None, f"{type(error).__name__}: {error}")
 
     async def _open(self, agent: Any) -> str:
+        """Resumes the job's session or opens a new one, sets its mode and model, and returns its id."""
         adapter, job = self._adapter, self._adapter.job
-        me = schema.Implementation(name="looptower", version="1")
-        greeting = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=me)
+        client = schema.Implementation(name="looptower", version="1")
+        greeting = await agent.initialize(protocol_version=acp.PROTOCOL_VERSION, client_info=client)
         if greeting.protocol_version != acp.PROTOCOL_VERSION:
             raise acp.RequestError(0, f"it speaks version {greeting.protocol_version} of ACP.")
-        session, able = None, greeting.agent_capabilities
-        where = {"cwd": job.checkout, "mcp_servers": list(map(_stdio, job.context.mcp_servers))}
-        takes_folders = able and able.session_capabilities and able.session_capabilities.additional_directories
+        session = None
+        capabilities = greeting.agent_capabilities
+        session_options = {"cwd": job.checkout, "mcp_servers": list(map(_stdio, job.context.mcp_servers))}
+        takes_folders = (
+            capabilities
+            and capabilities.session_capabilities
+            and capabilities.session_capabilities.additional_directories
+        )
         if job.context.folders and takes_folders:
-            where["additional_directories"] = job.context.folders
-        if job.resume and able and able.load_session:
+            session_options["additional_directories"] = job.context.folders
+        if job.resume and capabilities and capabilities.load_session:
             try:
-                session = await agent.load_session(session_id=job.resume["id"], **where)
+                session = await agent.load_session(session_id=job.resume["id"], **session_options)
             except acp.RequestError:
                 adapter.events.append(("notice", {"text": base.CONVERSATION_GONE}))
         earlier = job.resume["id"] if job.resume and session else None
-        session = session or await agent.new_session(**where)
+        session = session or await agent.new_session(**session_options)
         session_id = str(earlier or session.session_id)
         if adapter.agent.mode:
             await agent.set_session_mode(session_id=session_id, mode_id=adapter.agent.mode)
@@ -101,7 +108,7 @@ class Conversation:
         return session_id
 
     async def session_update(self, session_id: str, update: BaseModel, **_: Any) -> None:
-        # Loading a session plays its history again.
+        # Loading a session replays its history, so updates before the prompt are ignored.
         if self._has_prompted:
             self._adapter.on_update(_plain(update))
 

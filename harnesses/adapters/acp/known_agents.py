@@ -8,25 +8,31 @@ from pathlib import Path
 
 from harnesses.protocol.job import Capabilities
 
+# What an ACP agent is assumed to be able to do, unless its entry below says otherwise.
 ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True, mcp_servers=True)
-# In a settings file, the words of the keys that can approve a call ahead.
+# Words in a settings file that may approve a tool call in advance. A `\u` escape could hide one of them.
 APPROVING = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
 MAX_SETTINGS = 1024 * 1024
 
 
 @dataclass(frozen=True)
 class Agent:
+    """How to start one ACP agent, and how it differs from the others."""
+
     title: str = "The agent"
-    # What makes it speak ACP, and ask. Each group is added unless the harness's command has its first word.
+    # Arguments that make it speak ACP and ask before tool calls. Each group is added unless the harness's command
+    # already has the group's first word.
     arguments: tuple[tuple[str, ...], ...] = ()
     env: dict[str, str] = field(default_factory=dict)
-    # The session mode in which it asks, and its option for a model, if it takes none through the protocol.
+    # The session mode in which it asks before tool calls.
     mode: str = ""
+    # Its option for choosing a model, if it takes none through the protocol.
     model_option: str = ""
     # Its option for a further folder, if its file tools keep to the checkout.
     folder_option: str = ""
-    # Below the home: the folders of its login and state, and what it obeys in them or beside them.
+    # The folders of its login and state, relative to the home.
     writable: tuple[str, ...] = ()
+    # Its settings and plugins, relative to the home. A sandbox shows them read-only.
     obeyed: tuple[str, ...] = ()
     # Files in a repository that it cannot be told to ignore.
     repository_settings: tuple[str, ...] = ()
@@ -35,18 +41,22 @@ class Agent:
     needs_instructions: bool = False
     # Whether it ends its turn when a call is refused. It is then told why, and goes on.
     stops_when_refused: bool = False
-    # Patterns for the model's HTTP status: in a line of stderr before it retries, and in its last words if it gives up.
+    # A pattern that captures the model server's HTTP status in the line of stderr that announces a retry.
     retrying: str = ""
+    # A pattern that captures that status in the agent's last message, when it gives up.
     giving_up: str = ""
 
     def command(self, given: list[str], model: str, folders: Iterable[str] = ()) -> list[str]:
-        groups = [*self.arguments, *([(self.model_option, model)] if self.model_option and model else [])]
+        """Returns the harness's command with the arguments added for ACP, the model and further folders."""
+        groups = list(self.arguments)
+        if self.model_option and model:
+            groups.append((self.model_option, model))
         words = {word.partition("=")[0] for word in given}
         further = [f"{self.folder_option}={folder}" for folder in folders if self.folder_option]
         return [*given, *(word for group in groups if group[0] not in words for word in group), *further]
 
     def unsafe_settings(self, checkout: Path) -> str:
-        """A file in the checkout that may keep the agent from asking."""
+        """Returns the path of a settings file in the checkout that may keep the agent from asking, or ""."""
         for path in (path for pattern in self.repository_settings for path in checkout.glob(pattern)):
             is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_SETTINGS
             if not is_plain or APPROVING.search(path.read_bytes()):
@@ -59,7 +69,7 @@ OPENCODE = Agent(
     (("acp",),),
     {
         "OPENCODE_PERMISSION": json.dumps(dict.fromkeys(("*", "bash", "edit", "webfetch", "task"), "ask")),
-        # A repository's opencode.json would override that.
+        # A repository's opencode.json would override those permissions.
         "OPENCODE_DISABLE_PROJECT_CONFIG": "1",
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
     },
@@ -108,6 +118,9 @@ KNOWN = {
 
 
 def agent_for(command: list[str]) -> Agent:
-    """The program may come after a launcher, as in `npx @google/gemini-cli`."""
+    """Returns the settings for the agent that the command runs, or the defaults for an unknown one.
+
+    The program may come after a launcher, as in `npx @google/gemini-cli`.
+    """
     names = (re.sub(r"(-ai|-cli|-code)?(@[^/]*|\.exe|\.js)?$", "", word).rpartition("/")[2] for word in command[:3])
     return next((KNOWN[name] for name in names if name in KNOWN), Agent())

@@ -28,40 +28,47 @@ if TYPE_CHECKING:
 
 EVENTS = "/global/event"
 FEED_TIMEOUT_SECONDS = 5.0
-# Its own pauses between retries stay under this, so a longer one is the server's wish.
+# Seconds. OpenCode's own pauses between retries are shorter, so the model's server asked for any longer one.
 LONG_PAUSE = 40.0
 WANTED = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
 
 
 class Feed:
+    """Reads the feed in a thread, and passes its events to the adapter on each call of `read`."""
+
     def __init__(self, adapter: "AcpAdapter") -> None:
         self._adapter = adapter
-        self._held = ExitStack()
-        self._port = self._held.enter_context(ports.reserved())
+        self._cleanup = ExitStack()
+        self._port = self._cleanup.enter_context(ports.reserved())
         self._password = os.urandom(16).hex()
         self._session = ""
-        self._news: deque[dict[str, Any]] = deque()
+        self._unread: deque[dict[str, Any]] = deque()
         self._counted: set[str] = set()
         self._is_open, self._is_idle = threading.Event(), threading.Event()
         # The cause of a failure, and the wait that the server asked for.
         self.trouble: tuple[Cause, float | None] | None = None
 
     def added_to(self, launch: base.Launch) -> base.Launch:
+        """Returns the launch with the options and variables for the feed and for the job's context."""
         command = [*launch.command, "--hostname", "127.0.0.1", "--port", str(self._port)]
         env = opencode_context.variables(self._adapter.job, launch.env) | {"OPENCODE_SERVER_PASSWORD": self._password}
         return replace(launch, command=command, forced_env=env)
 
     def start(self, session_id: str) -> None:
+        """Connects to the feed. If it does not answer, the run is ended, because its spending could not be followed."""
         self._session = session_id
         threading.Thread(target=self._listen, daemon=True).start()
         if not self._is_open.wait(FEED_TIMEOUT_SECONDS):
             detail = "OpenCode's event feed did not answer, so its spending could not be followed."
             self._adapter.hopeless = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
         elif self._adapter.job.context.mcp_servers:
-            self._note_servers()
+            self._note_failed_servers()
 
-    def _note_servers(self) -> None:
-        """A session opens once they have all started or failed, and ACP does not say which."""
+    def _note_failed_servers(self) -> None:
+        """Records a notice for each MCP server that failed to start.
+
+        A session opens once all the servers have started or failed, and ACP does not say which failed.
+        """
         import http.client
 
         path = f"/mcp?directory={quote(self._adapter.job.checkout)}"
@@ -71,7 +78,7 @@ class Feed:
                     self._adapter.events.append(base.mcp_failure(name, server.get("error")))
 
     def finish(self) -> None:
-        """The last news can arrive just after the answer over ACP."""
+        """Waits until the session is idle, and reads the last events. They can arrive after the answer over ACP."""
         if self._is_open.is_set():
             self._is_idle.wait(FEED_TIMEOUT_SECONDS)
         self.read()
@@ -100,29 +107,29 @@ class Feed:
         self._is_idle.set()
 
     def _take(self, event: dict[str, Any]) -> None:
-        self._news.append(event)
+        self._unread.append(event)
         if event["type"] == "session.idle" and event["properties"]["sessionID"] == self._session:
             self._is_idle.set()
-        # The runner sleeps until there is output or a signal, and takes this one as a reason to look again.
+        # The runner sleeps until there is output or a signal, and SIGCHLD makes it poll the adapter again.
         os.kill(os.getpid(), signal.SIGCHLD)
 
     def read(self) -> None:
-        while self._news:
-            event = self._news.popleft()
+        while self._unread:
+            event = self._unread.popleft()
             with suppress(AttributeError, KeyError, TypeError):
                 match event["type"], event["properties"]:
                     case "message.part.updated", {"part": {"type": "step-finish"} as step}:
                         self._on_step(step)
-                    case "message.part.updated", {"part": {"type": "tool"} as part} if self._is_subagents(part):
+                    case "message.part.updated", {"part": {"type": "tool"} as part} if self._is_from_subagent(part):
                         self._on_tool(part)
-                    case "permission.asked", question if self._is_subagents(question):
+                    case "permission.asked", question if self._is_from_subagent(question):
                         self._on_question(question)
                     case "session.status", {"status": {"type": "retry", "next": due, "message": said}}:
                         self._on_retry(due / 1000 - time.time(), said)
                     case "session.error", {"sessionID": self._session, "error": error}:
                         self._on_error(error["name"], error.get("data") or {})
 
-    def _is_subagents(self, news: dict[str, Any]) -> bool:
+    def _is_from_subagent(self, news: dict[str, Any]) -> bool:
         return bool(news["sessionID"] != self._session)
 
     def _on_tool(self, part: dict[str, Any]) -> None:
@@ -141,8 +148,14 @@ class Feed:
             with suppress(OSError, http.client.HTTPException):
                 self._request(path, {"reply": "reject", "message": reason} if reason else {"reply": "once"}).close()
 
-        is_shell, subjects = question["permission"] == "bash", question["patterns"]
-        known = {"command": "\n".join(subjects)} if is_shell else {} if subjects == ["*"] else {"patterns": subjects}
+        is_shell = question["permission"] == "bash"
+        subjects = question["patterns"]
+        if is_shell:
+            known = {"command": "\n".join(subjects)}
+        elif subjects == ["*"]:
+            known = {}
+        else:
+            known = {"patterns": subjects}
         known |= question["metadata"]
         call_id = (question.get("tool") or {}).get("callID") or question["id"]
         self._adapter.on_question({"toolCallId": call_id, "name": question["permission"], "rawInput": known}, answer)
@@ -173,5 +186,8 @@ class Feed:
     def _on_error(self, name: str, data: dict[str, Any]) -> None:
         cause = Cause.CREDENTIALS_REFUSED if name == "ProviderAuthError" else base.cause_of(data.get("statusCode"))
         wait = str((data.get("responseHeaders") or {}).get("retry-after", ""))[:7]
-        if cause := cause or (Cause.UNAVAILABLE if data.get("isRetryable") else Cause.NONE):
-            self.trouble = cause, min(int(wait), base.MAX_WAIT) if wait.isdecimal() else None
+        if not cause and data.get("isRetryable"):
+            cause = Cause.UNAVAILABLE
+        if cause:
+            seconds = min(int(wait), base.MAX_WAIT) if wait.isdecimal() else None
+            self.trouble = cause, seconds

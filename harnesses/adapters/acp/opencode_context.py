@@ -18,12 +18,15 @@ _STRING = r'("(?:[^"\\]|\\.)*")'
 
 
 def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
-    """Its settings with Looptower's added. Settings that cannot be read stay as they are, for it to complain of."""
+    """Returns the variables that hold OpenCode's settings, with Looptower's additions.
+
+    Settings that cannot be parsed are left as they are, so that OpenCode reports the error itself.
+    """
     env = process_tree.inherited_environment() | defaults | job.env
     changed = {}
     with suppress(ValueError, TypeError, AttributeError):
         config = _parsed(env.get(CONFIG, "{}"))
-        # A refused call would end the turn.
+        # Without this, a refused call would end the turn.
         config.setdefault("experimental", {}).setdefault("continue_loop_on_deny", True)
         if job.context.skills:
             # This list replaces the one in the operator's files.
@@ -31,7 +34,7 @@ def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
         changed[CONFIG] = json.dumps(config)
     if folders := job.context.folders:
         with suppress(ValueError, TypeError):
-            # It still asks about the read, the edit or the command itself.
+            # OpenCode still asks about the read, the edit or the command itself.
             outside = {f"{folder}/*": "allow" for folder in folders}
             rules = json.loads(env[PERMISSION])
             changed[PERMISSION] = json.dumps(rules | {"external_directory": outside} | rules)
@@ -39,7 +42,7 @@ def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
 
 
 def tool_name(given: str, job: Job) -> str:
-    """For an MCP tool, which it calls SERVER_TOOL. Empty for any other."""
+    """Returns Looptower's name for an MCP tool that OpenCode calls SERVER_TOOL, or "" for any other tool."""
     for name in sorted((server.name for server in job.context.mcp_servers), key=len, reverse=True):
         if given.startswith(f"{name}_") and given != "apply_patch":
             return tool_calls.mcp_name(name, given.removeprefix(f"{name}_"))
@@ -47,6 +50,7 @@ def tool_name(given: str, job: Job) -> str:
 
 
 def _own_skills(env: dict[str, str]) -> list[str]:
+    """Returns the skill folders that the operator's OpenCode settings name."""
     home = login_files.home_of(env)
     usual = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
     later = filter(None, (str(home / ".opencode"), env.get("OPENCODE_CONFIG_DIR")))
@@ -60,7 +64,7 @@ def _own_skills(env: dict[str, str]) -> list[str]:
 
 
 def _parsed(text: str) -> Any:
-    """JSON that may have comments and trailing commas."""
+    """Parses JSON that may have comments and trailing commas."""
     for extra in (r"//[^\n]*|/\*.*?\*/", r",(?=\s*[]}])"):
         text = re.sub(f"{_STRING}|{extra}", r"\1", text, flags=re.DOTALL)
     return json.loads(text)

@@ -22,9 +22,10 @@ OPTIONS = [
     # which comes back by naming the checkout as a further directory, together with ENVIRONMENT.
     *("--setting-sources", "user", "--add-dir", "."),
 ]
-# Skipping permissions altogether is refused for root.
+# Options for a run without such rails. Claude Code refuses to skip permissions altogether when it runs as root.
 UNGATED = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
-# Hooks fail open. A question on the pipe does not, and an `ask` rule outranks whatever any settings allow.
+# Options for a run with `before_tool` rails. A hook that fails allows the call, but a permission request on stdio does
+# not, and an `ask` rule outranks whatever any settings allow.
 GATED = [
     *("--input-format", "stream-json", "--permission-prompt-tool", "stdio", "--permission-mode", "manual"),
     *("--settings", '{"permissions": {"ask": ["*"]}}'),
@@ -42,7 +43,7 @@ CAUSES = {
     "server_error": Cause.UNAVAILABLE,
     "connection_failed": Cause.UNAVAILABLE,
 }
-# The program's own pauses stay well under this during its first retries, so a longer one is the server's wish.
+# Seconds. Claude Code's own pauses before its first retries are much shorter, so the server asked for any longer one.
 LONG_PAUSE = 10.0
 
 
@@ -60,6 +61,7 @@ class ClaudeCodeAdapter(base.Adapter):
         self._begin(job.resume if job.resume and SESSION_ID.fullmatch(str(job.resume.get("id", ""))) else None)
 
     def _begin(self, session: dict[str, Any] | None) -> None:
+        """Resets the state for one launch. `session` is the conversation to resume, or None."""
         self.session = session
         self._resuming = session is not None
         self._meter = Meter(session.get("totals", {}) if session else {}, self.charges)
@@ -76,7 +78,8 @@ class ClaudeCodeAdapter(base.Adapter):
         self._is_logged_in: bool | None = None
 
     def launch(self) -> Launch:
-        program, is_gated = self.job.command or self.default_command, bool(self.job.rails.at("before_tool"))
+        program = self.job.command or self.default_command
+        is_gated = bool(self.job.rails.at("before_tool"))
         if self.job.trial:
             return Launch([*program, "auth", "status"], "")
         options, files = context.given(self.job, self.folder, is_gated=is_gated)
@@ -126,7 +129,8 @@ class ClaudeCodeAdapter(base.Adapter):
                 known = info.get("status") == "rejected" and base.is_amount(info.get("resetsAt"), 10**11)
                 self._resets_at = info["resetsAt"] if known else None
             case {"type": "result"}:
-                self._result, self.closing, self.has_said_all = event, True, True
+                self._result = event
+                self.closing = self.has_said_all = True
                 self._meter.count_result(event, self._model)
                 self._measure()
         return []
@@ -148,9 +152,12 @@ class ClaudeCodeAdapter(base.Adapter):
         if SESSION_ID.fullmatch(event["session_id"]):
             self.session = {"id": event["session_id"], "totals": self._meter.totals()}
         self._model = self.expected_model = str(event.get("model") or self._model)
-        # It comes again for each further turn, as when a background task wakes the agent.
-        again, self._initialised, self._result = self._initialised, True, None
-        return [] if again else [("started", {"model": self._model}), *context.failures(event)]
+        self._result = None
+        if self._initialised:
+            # `init` comes again for each further turn, as when a background task wakes the agent.
+            return []
+        self._initialised = True
+        return [("started", {"model": self._model}), *context.failures(event)]
 
     def _on_partial(self, event: dict[str, Any]) -> None:
         match event["event"]:
@@ -165,7 +172,7 @@ class ClaudeCodeAdapter(base.Adapter):
     def _on_assistant(self, event: dict[str, Any]) -> list[Event]:
         message = event["message"]
         if event.get("error") or message.get("model") == "<synthetic>":
-            # The program's own words, not the model's.
+            # Claude Code wrote this message itself. It is not the model's.
             if not event.get("parent_tool_use_id"):
                 self._api_error = _cause(event)
             return [("notice", {"text": _text(message["content"])})]

@@ -12,12 +12,12 @@ from harnesses.adapters import base
 from harnesses.protocol.job import Job
 
 PLUGIN = "loop"
-# It expands `${NAME}` in a server's settings, once, and has no escape. This expands to `${`.
+# Claude Code expands `${NAME}` in an MCP server's settings, once, and has no escape. This text expands to `${`.
 LITERAL = "${LOOPTOWER_UNSET:-$}{"
 
 
 def given(job: Job, folder: Path, *, is_gated: bool) -> tuple[list[str], dict[str, str | Path]]:
-    """Its options, and the files in `folder` that they name."""
+    """Returns the options for the job's skills and MCP servers, and the files in `folder` that they name."""
     context = job.context
     options: list[str] = []
     files: dict[str, str | Path] = {}
@@ -30,8 +30,11 @@ def given(job: Job, folder: Path, *, is_gated: bool) -> tuple[list[str], dict[st
     if context.mcp_servers:
         files["mcp.json"] = base.mcp_config(job).replace("${", LITERAL)
         options += ["--mcp-config", str(folder / "mcp.json")]
-    return options + (["--allowedTools", *allowed] if allowed and not is_gated else []), files
+    if allowed and not is_gated:
+        options += ["--allowedTools", *allowed]
+    return options, files
 
 
 def failures(init: dict[str, Any]) -> list[base.Event]:
+    """Returns a notice for each MCP server that the `init` event lists as failed."""
     return [base.mcp_failure(each["name"]) for each in init.get("mcp_servers", []) if each["status"] == "failed"]

@@ -17,10 +17,10 @@ COUNTS = (
 
 
 class Meter:
-    """Messages give tokens as the run goes. A result replaces those with its own figures, and adds the cost."""
+    """Counts tokens from messages as the run goes. A result event replaces them with its figures, and adds the cost."""
 
     def __init__(self, totals: dict[str, Any], charges: list[Charge]) -> None:
-        """`totals` are the session's before this run, and empty for a new session. It adds to `charges`."""
+        """`totals` are the session's before this run, or empty for a new one. The meter appends to `charges`."""
         self._charges = charges
         # The charge for each message since the last result.
         self._open: dict[str, Charge] = {}
@@ -33,7 +33,7 @@ class Meter:
         self._unsettled: Counter[str] = Counter()
 
     def count_message(self, message_id: str, usage: dict[str, Any], model: str) -> bool:
-        """Whether it added anything."""
+        """Counts a message's usage, which may repeat earlier figures. Returns whether any count grew."""
         seen = self._messages.get(message_id, Counter())
         now = seen | Counter({name: int(usage[key]) for name, key, _ in COUNTS if is_count(usage.get(key))})
         self._messages[message_id] = now
@@ -49,6 +49,7 @@ class Meter:
         return now != seen
 
     def count_result(self, result: dict[str, Any], model: str) -> None:
+        """Takes a result event's tokens and cost. A reported cost withdraws the charges for its messages."""
         session_tokens, session_dollars = _tokens(result.get("modelUsage") or {}), _dollars(result, "total_cost_usd")
         if own := result.get("model_usage_since_last_result"):
             tokens, costs = _tokens(own), [_dollars(row, "costUSD") for row in own.values()]
@@ -69,13 +70,15 @@ class Meter:
             self._session_tokens, self._session_dollars = session_tokens, session_dollars
 
     def _growth(self, tokens: Counter[str], dollars: float | None) -> tuple[Counter[str], float | None]:
-        """For a result that gives only the session's totals."""
+        """Returns the tokens and dollars added since the last result, for a result that gives only session totals."""
         before = self._session_dollars
         if not tokens >= self._session_tokens:
             # The program did not carry the totals over, so what they cover is not known.
             return Counter(), None
-        unknown = dollars is None or before is None or dollars < before
-        return tokens - self._session_tokens, None if unknown else (dollars or 0) - (before or 0)
+        added = tokens - self._session_tokens
+        if dollars is None or before is None or dollars < before:
+            return added, None
+        return added, (dollars or 0) - (before or 0)
 
     def usage(self, model: str) -> Usage:
         reported = round(self._dollars * 1_000_000)
@@ -83,6 +86,7 @@ class Meter:
         return Usage(**(self._settled + self._unsettled), cost=cost, model=model, reported_part=part)
 
     def totals(self) -> dict[str, Any]:
+        """Returns the session's totals so far, which a run that resumes the session starts from."""
         dollars = None if self._unsettled else self._session_dollars
         return {**(self._session_tokens + self._unsettled), "dollars": dollars}
 

@@ -1,4 +1,7 @@
-"""Codex, through `codex app-server`: JSON-RPC lines, with usage after each request and a question before each act."""
+"""Codex, through `codex app-server`.
+
+It speaks JSON-RPC lines, reports usage after each model request, and asks before each action.
+"""
 
 import time
 from collections.abc import Callable, Mapping
@@ -46,7 +49,7 @@ class CodexAdapter(base.Adapter):
             # It asks before it opens a terminal, but not about what the model then types into it.
             command += ["--disable", "unified_exec_tty"]
         if self.job.context.skills:
-            # The model would see only their names.
+            # Otherwise the model would see only the skills' names.
             command += ["--disable", "omit_skill_descriptions"]
         # Its databases hold every conversation, so a sandbox gets its own.
         env = {"CODEX_SQLITE_HOME": str(bubblewrap.PRIVATE / "cache/codex")} if self.job.surroundings.sandbox else {}
@@ -56,6 +59,10 @@ class CodexAdapter(base.Adapter):
         return login_files.codex(env)
 
     def _request(self, method: str, params: dict[str, Any], then: Reply, otherwise: Reply | None = None) -> None:
+        """Sends a JSON-RPC request.
+
+        `then` gets its result, and `otherwise` its error, which by default ends the run.
+        """
         self._sent += 1
         self._replies[self._sent] = then, otherwise or self._on_refusal
         self.send(id=self._sent, method=method, params=params)
@@ -95,10 +102,10 @@ class CodexAdapter(base.Adapter):
             return []
         self._thread, self.expected_model = reply["thread"]["id"], str(reply.get("model") or self.job.model)
         self.session = {"id": self._thread}
-        self._request("turn/start", self._saying(self.job.prompt), _ignore)
+        self._request("turn/start", self._user_input(self.job.prompt), _ignore)
         return [("started", {"model": self.expected_model})]
 
-    def _saying(self, text: str) -> dict[str, Any]:
+    def _user_input(self, text: str) -> dict[str, Any]:
         return {"threadId": self._thread, "input": [{"type": "text", "text": text}]}
 
     def parse(self, line: Line) -> list[Event]:
@@ -126,8 +133,8 @@ class CodexAdapter(base.Adapter):
 
         def answer(reason: str) -> None:
             if reason and params.get("threadId") == self._thread:
-                # A refusal carries no reason, so that goes to the model as a message.
-                self._request("turn/steer", self._saying(reason) | {"expectedTurnId": self._turn}, _ignore, _ignore)
+                # A refusal has no field for a reason, so the reason goes to the model as a message.
+                self._request("turn/steer", self._user_input(reason) | {"expectedTurnId": self._turn}, _ignore, _ignore)
             key = "action" if method == ELICITATION else "decision"
             self.send(id=request_id, result={key: "decline" if reason else "accept"})
 
@@ -166,11 +173,13 @@ class CodexAdapter(base.Adapter):
         if is_over:
             self._calls.pop(call["id"], None)
             return [*events, messages.result_of(item)]
-        self._calls[call["id"]], self._last_words, self.closing = call, "", False
+        self._calls[call["id"]] = call
+        self._last_words = ""
+        self.closing = False
         return events
 
     def _on_usage(self, thread: str, usage: dict[str, Any]) -> None:
-        """Totals run over a thread's whole life, and are sent again when it is resumed."""
+        """Counts what a thread's totals have grown by. They cover its whole life, and are sent again on a resume."""
         total, before = messages.tokens(usage["total"]), self._totals.get(thread)
         self._totals[thread] = total
         if self._turn and total != before:
@@ -178,7 +187,10 @@ class CodexAdapter(base.Adapter):
             self.count(added or messages.tokens(usage["last"]), self.expected_model)
 
     def _on_retry(self, error: dict[str, Any]) -> list[Event]:
-        """One retry lets a login be renewed. Other waits are worth sitting out only to save work under way."""
+        """Records a retry, and gives up on the run if retrying is pointless.
+
+        One retry lets a login be renewed. Other waits are worth sitting out only to save work under way.
+        """
         self._retries += 1
         failure = self._failure(error)
         if spent_credit.is_spent(failure.detail):
@@ -197,8 +209,9 @@ class CodexAdapter(base.Adapter):
 
     def _failure(self, error: dict[str, Any]) -> Result:
         cause = messages.cause_of(error.get("codexErrorInfo")) or Cause.EXIT
-        is_timed = cause is Cause.RATE_LIMITED and self._resets_at
-        wait = min(max((self._resets_at or 0) - time.time(), 0), base.MAX_WAIT) if is_timed else None
+        wait = None
+        if cause is Cause.RATE_LIMITED and self._resets_at:
+            wait = min(max(self._resets_at - time.time(), 0), base.MAX_WAIT)
         said = error.get("additionalDetails") or error["message"]
         return Result(Status.FAILED, cause, f"Codex failed: {said}", retry_after=wait)
 

@@ -1,4 +1,4 @@
-"""Translates between Codex's messages and Looptower's words."""
+"""Translates between Codex's messages and Looptower's calls, events and causes."""
 
 import json
 from collections.abc import Mapping
@@ -15,10 +15,12 @@ from harnesses.text import shell_commands
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
+# The variables that Codex is told to pass on to MCP servers, besides the job's own.
 PASSED_ON = (
     *(*process_tree.INHERITED, *caches.VARIABLES, "MAVEN_OPTS"),
     *(process_tree.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
 )
+# Seconds that Codex waits for MCP servers to start.
 MCP_STARTUP = 30
 CAUSES = {
     Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
@@ -30,7 +32,10 @@ CAUSES = {
 
 
 def thread_settings(job: Job, key: str) -> dict[str, Any]:
-    """`key` names the variable to sign in with, in place of the operator's login."""
+    """Returns the parameters that start or resume a Codex thread.
+
+    `key` names the variable that holds an API key. If it is empty, Codex uses the operator's login.
+    """
     # Codex would otherwise trust the checkout, whose rules can let commands run unasked.
     config: dict[str, Any] = {"projects": {str(Path(job.checkout).resolve()): {"trust_level": "untrusted"}}}
     settings = {
@@ -40,15 +45,15 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         "approvalsReviewer": "user",
         # Its own sandbox cannot start inside Looptower's.
         "sandbox": "danger-full-access",
-        # It leaves AGENTS.md out where it has no trust.
+        # Codex does not read AGENTS.md in an untrusted project.
         "developerInstructions": base.instructions(job) or None,
         "config": config,
     }
     if servers := job.context.mcp_servers:
-        # By itself it gives a server only a few variables, and asks about no tool that calls itself harmless.
+        # By default Codex gives a server only a few variables, and asks about no tool that calls itself harmless.
         common = {"env_vars": sorted({*PASSED_ON, *job.env}), "default_tools_approval_mode": "prompt"}
         config["mcp_servers"] = {server.name: base.mcp_entry(server) | common for server in servers}
-        # It would begin after a second, without the tools of a slower server.
+        # By default Codex begins after one second, without the tools of a slower server.
         config["mcp_optional_startup_grace_ms"] = MCP_STARTUP * 1000
     if key:
         # Logging in with the key would overwrite the operator's own login.
@@ -59,6 +64,7 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
 
 
 def call_of(item: dict[str, Any], checkout: str) -> Call | None:
+    """Returns the tool call that a Codex item describes, or None if the item is no tool call."""
     if item["type"] == "commandExecution":
         return _shell(item["id"], item, checkout)
     if item["type"] == "fileChange":
@@ -74,12 +80,16 @@ def call_of(item: dict[str, Any], checkout: str) -> Call | None:
 
 
 def call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], checkout: str) -> Call | None:
+    """Returns the call that an approval request is about, or None. `begun` holds the calls under way, by id."""
     item_id = params["itemId"]
     return _shell(item_id, params, checkout) if isinstance(params.get("command"), str) else begun.get(item_id)
 
 
 def mcp_call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], job: Job) -> Call | None:
-    """None for a server's own question, and for the operator's servers, which keep the approvals that they have."""
+    """Returns the MCP call that an elicitation request asks to approve.
+
+    Returns None for a server's own question, and for the operator's servers, which keep the approvals that they have.
+    """
     about, server = params.get("_meta") or {}, params["serverName"]
     is_ours = any(each.name == server for each in job.context.mcp_servers)
     if not is_ours or about.get("codex_approval_kind") != "mcp_tool_call":
@@ -111,7 +121,7 @@ def _said(outcome: Any) -> str:
 
 
 def tokens(usage: dict[str, Any]) -> dict[str, int]:
-    """Codex counts the cache as input, and reasoning as output."""
+    """Converts Codex's token counts to Looptower's. Codex includes the cache in input, and reasoning in output."""
     read, written = usage["cachedInputTokens"], usage.get("cacheWriteInputTokens", 0)
     return {
         "input_tokens": max(0, usage["inputTokens"] - read - written),
@@ -130,7 +140,7 @@ def cause_of(info: object) -> Cause:
 
 
 def reset_time(limits: dict[str, Any]) -> float | None:
-    """When the last of a subscription's used-up windows opens again."""
+    """Returns the Unix time at which the last of a subscription's used-up windows opens again, or None."""
     windows = (limits.get(name) or {} for name in ("primary", "secondary"))
     times = (window.get("resetsAt") for window in windows if window.get("usedPercent", 0) >= 100)
     return max((each for each in times if base.is_amount(each, 10**11)), default=None)

@@ -31,16 +31,18 @@ CAUSES = {
 
 
 class Failure(Exception):
+    """A request to the server failed. `retry_after` is the seconds that the server asked the client to wait."""
+
     cause = Cause.UNAVAILABLE
     retry_after: float | None = None
 
 
 class NoAnswer(Failure):
-    """Nothing tells whether the request took effect."""
+    """The request got no usable answer, so it may or may not have taken effect."""
 
 
 class Refusal(Failure):
-    """The server did not do it."""
+    """The request did not take effect: the server refused it, or it was never sent."""
 
     def __init__(self, detail: str, cause: Cause = Cause.COULD_NOT_START, status: int = 0, code: str = "") -> None:
         super().__init__(detail)
@@ -49,6 +51,8 @@ class Refusal(Failure):
 
 @dataclass(frozen=True)
 class Discovery:
+    """What a server says about itself, and the protocol version that both sides use."""
+
     version: str
     capabilities: frozenset[str]
     implementation: str
@@ -61,6 +65,8 @@ def cause_of(error: dict[str, Any]) -> Cause:
 
 
 class Server:
+    """A client for one UHP server. Call `discover` first: until then, requests carry no token."""
+
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token = url.rstrip("/").removesuffix("/v1"), token.strip()
         self._session = requests.Session()
@@ -68,7 +74,7 @@ class Server:
         self._version = ""
 
     def discover(self) -> Discovery:
-        """Pins the newest version that both sides know."""
+        """Asks the server what it supports, and uses the newest version that both sides know from then on."""
         if fault := url_safety.fault(self._url):
             raise Refusal(fault)
         if not (self._token.isascii() and self._token.isprintable()):
@@ -78,7 +84,8 @@ class Server:
                 if not (shared := [version for version in VERSIONS if version in offered]):
                     theirs = ", ".join(map(str, offered[:10]))
                     raise Refusal(f"The server speaks UHP {theirs}, and Looptower {VERSIONS[0]} to {VERSIONS[-1]}.")
-                self._version, maker = shared[-1], found.get("implementation")
+                self._version = shared[-1]
+                maker = found.get("implementation")
                 named = (
                     " ".join(str(maker.get(key, "")) for key in ("name", "version")) if isinstance(maker, dict) else ""
                 )
@@ -88,7 +95,10 @@ class Server:
         raise Refusal("The address does not answer as a UHP server.")
 
     def require_harness(self, harness_id: str) -> None:
-        """It also tries the token. Some servers would run a task for an unknown harness on another."""
+        """Raises a Failure unless the server accepts the token and knows the harness.
+
+        Some servers would run a task for an unknown harness on another one.
+        """
         self.get("harnesses", *filter(None, [harness_id]))
 
     def get(self, *path: str, **query: str) -> dict[str, Any]:
@@ -99,6 +109,7 @@ class Server:
         return _object(self.fetch("POST", path, data=body, headers=headers))
 
     def fetch(self, method: str, path: tuple[str, ...], **options: Any) -> bytes:
+        """Sends one request and returns the reply's body. Raises a Failure for any status from 300 up."""
         if {"", ".", ".."} & {*path}:
             raise Refusal("The server gave an id that cannot be used.")
         url = "/".join([self._url, "v1", *(quote(part, safe="", errors="replace") for part in path)])
@@ -120,11 +131,14 @@ class Server:
 
 
 class TooLarge(NoAnswer):
-    pass
+    """The reply is larger than MAX_REPLY bytes."""
 
 
 class _Headers(AuthBase):
-    """As a request's `auth`, it also keeps a login in .netrc from being sent. Discovery gets neither header."""
+    """Adds the version and the token to each request after discovery.
+
+    As a request's `auth`, it also keeps `requests` from sending a login from .netrc.
+    """
 
     def __init__(self, token: str, version: str) -> None:
         self._token, self._version = token, version
@@ -150,7 +164,8 @@ def _failure(response: requests.Response, content: bytes) -> Failure:
         if isinstance(given := _object(content).get("error"), dict):
             error = given
     code = str(error.get("code") or "")[:100]
-    detail = f"The server answered {status}{code and f' ({code})'}. {str(error.get('message') or '')[:500]}".strip()
+    answer = f"{status} ({code})" if code else f"{status}"
+    detail = f"The server answered {answer}. {str(error.get('message') or '')[:500]}".strip()
     failure: Failure = NoAnswer(detail)
     if status < 500 and status != 408:
         failure = Refusal(detail, cause_of(error) or base.cause_of(status) or Cause.COULD_NOT_START, status, code)

@@ -9,12 +9,12 @@ from harnesses.adapters.uhp.client import Refusal, Server
 from harnesses.adapters.uhp.messages import objects
 
 MAX_PAGES = 100
-# Sessions whose title does not tell, and whose turns are therefore read.
+# If no session's title has the marker, the turns of this many of the newest sessions are read.
 MAX_OPENED = 200
 
 
 def tasks_with(server: Server, marker: str, harness_id: str, session_id: str) -> list[str]:
-    """The ids of the responses whose input has the marker. `session_id` is that of a continuation."""
+    """Returns the ids of the responses whose input has the marker. `session_id` is the resumed session's, or ""."""
     if session_id and (found := _in_session(server, session_id, marker)):
         return found
     sessions = list(_sessions(server, harness_id))

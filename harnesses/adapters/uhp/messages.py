@@ -28,14 +28,20 @@ Only one patch comes back from you, so make it your last step, even if you are b
 
 
 def name_of(record: Record) -> str:
-    """Unique to the attempt, since a server may give an old file's bytes for a name that it has seen."""
+    """Returns the base name of the bundle, the clone and the patch.
+
+    It is unique to the attempt, since a server may give an old file's bytes for a name that it has seen.
+    """
     return f"looptower-{record.key[:13]}"
 
 
 def request(job: Job, record: Record, previous: str | None) -> dict[str, Any]:
+    """Returns the body of the request that creates the task. `previous` is the id of the response to continue."""
     remote, name = job.remote, name_of(record)
     assert remote is not None
-    steps = (CLONE + (HAND_BACK if remote.wants_patch else "")) if remote.commit else ""
+    steps = ""
+    if remote.commit:
+        steps = CLONE + HAND_BACK if remote.wants_patch else CLONE
     text = f"{record.marker}\n{job.prompt}{steps.format(name=name, commit=remote.commit)}"
     content = [{"type": "input_text", "text": text}]
     if remote.commit:
@@ -57,12 +63,12 @@ def request(job: Job, record: Record, previous: str | None) -> dict[str, Any]:
 
 
 def objects(value: object) -> list[dict[str, Any]]:
-    """The objects in what should be a list of them."""
+    """Returns the JSON objects in a list, or an empty list if the value is no list."""
     return [each for each in value if isinstance(each, dict)] if isinstance(value, list) else []
 
 
 def part(fields: dict[str, Any], key: str) -> dict[str, Any]:
-    """What should be an object, or else an empty one."""
+    """Returns the JSON object under the key, or an empty dict if the value is missing or is no object."""
     return value if isinstance(value := fields.get(key), dict) else {}
 
 
@@ -92,7 +98,7 @@ def _text(message: dict[str, Any]) -> str:
 
 
 def closing_message(response: dict[str, Any]) -> str:
-    """A question for a person is a blocker."""
+    """Returns the agent's last message. A question for a person is returned as a `BLOCKED:` line."""
     for item in reversed(objects(response.get("output"))):
         if item.get("type") == "input_request":
             return f"BLOCKED: {' '.join(str(item.get('prompt', '')).split())}"
@@ -108,6 +114,7 @@ def citations(response: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def result(response: dict[str, Any]) -> Result:
+    """Returns the status, cause and detail for a task that has ended."""
     status, error = response["status"], part(response, "error")
     reason = part(response, "incomplete_details").get("reason")
     if status == "completed" or (status == "incomplete" and reason == "input_required"):

@@ -1,7 +1,8 @@
-"""The program that sees one task through on a server. A runner starts it, and starts it again after a crash.
+"""The program that sends one task to a UHP server and follows it to its end.
 
-Its job is the first line of stdin, and a second line asks it to stop. It writes JSON lines for the adapter. It sends
-a task once: any later request carries the same key and body, and only while the server should still know that key.
+A runner starts it, and starts it again after a crash. Its job is the first line of stdin, and a second line asks it to
+stop. It writes JSON lines for the adapter. It creates a task only once: any repeated request carries the same
+idempotency key and body, and is sent only while the server should still know that key.
 """
 
 import hashlib
@@ -31,8 +32,9 @@ T = TypeVar("T")
 FINAL = ("completed", "incomplete", "failed", "cancelled")
 # Seconds. Servers need not say how long they keep a key, and one is known to keep it for an hour.
 KEY_LIFETIME = 50 * 60
+# Seconds between polls. The pause grows from the first value to the second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
-# A server may list a task only seconds after accepting it.
+# How often a lost task is searched for. A server may list a task only seconds after accepting it.
 LOOKS = 8
 SESSION_GONE = ("response_not_found", "session_expired", "harness_mismatch")
 
@@ -42,6 +44,8 @@ class Uncertain(Exception):
 
 
 class Task:
+    """One task on a server, with the record on disk from which a later process can continue."""
+
     def __init__(self, job: Job, stopping: threading.Event) -> None:
         assert job.remote is not None
         self.job, self.remote, self.stopping = job, job.remote, stopping
@@ -53,25 +57,27 @@ class Task:
         self.pause = FIRST_PAUSE
 
     def run(self) -> dict[str, Any]:
-        """The outcome. Raises Uncertain."""
+        """Sends the task or finds it again, waits for its end, and returns the outcome. Raises Uncertain."""
         if (earlier := Record.load(self.folder)) is None:
             try:
                 self._begin()
             except Failure as failure:
-                return self._close(Result(Status.FAILED, failure.cause, str(failure), retry_after=failure.retry_after))
+                return self._save_outcome(
+                    Result(Status.FAILED, failure.cause, str(failure), retry_after=failure.retry_after)
+                )
         elif earlier.outcome:
             return earlier.outcome
         elif earlier.server != self.digest:
             raise Uncertain("The harness's address or token was changed while its task ran.")
         else:
             self.record = replace(earlier, reconciled=True)
-            self.able = self._patiently(self.server.discover).capabilities
+            self.able = self._retry_read(self.server.discover).capabilities
         if not self.record.id:
             self._find()
-        return self._bring_back(self._follow())
+        return self._collect_outcome(self._follow())
 
     def _begin(self) -> None:
-        """Raises only if no task exists."""
+        """Checks the server and sends the task. Raises a Failure only if no task was created."""
         self.able = self.server.discover().capabilities
         if self.remote.commit and (lacks := [name for name in client.NEEDED if name not in self.able]):
             raise Refusal(f"The server lacks {' and '.join(lacks)}, so the repository cannot be worked on there.")
@@ -109,13 +115,14 @@ class Task:
     def _adopt(self, task_id: str) -> None:
         self.record.id, self.pause = task_id, FIRST_PAUSE
         self.record.save(self.folder)
-        _say(event=["task", {"id": task_id, "reconciled": self.record.reconciled}])
+        _emit(event=["task", {"id": task_id, "reconciled": self.record.reconciled}])
 
     def _find(self) -> None:
+        """Learns the id of a task whose reply was lost, by searching or by sending it again. Raises Uncertain."""
         looks = 0
         while not self.record.id:
             try:
-                if found := self._look():
+                if found := self._search():
                     self._adopt_one(found)
                 elif self._may_replay():
                     self._replay()
@@ -126,7 +133,7 @@ class Task:
             except NoAnswer as error:
                 self._wait(error.retry_after)
 
-    def _look(self) -> list[str]:
+    def _search(self) -> list[str]:
         with suppress(Refusal):
             if "session_listing" in self.able:
                 record = self.record
@@ -168,13 +175,16 @@ class Task:
                 with suppress(Failure):
                     self.server.post("responses", self.record.id, "cancel")
                     is_cancelled = True
-            response = self._patiently(lambda: self.server.get("responses", self.record.id))
+            response = self._retry_read(lambda: self.server.get("responses", self.record.id))
             if response.get("status") in FINAL:
                 return response
             self._wait()
 
-    def _patiently(self, request: Callable[[], T]) -> T:
-        """For a request that only reads. The runner ends the wait at the run's deadline."""
+    def _retry_read(self, request: Callable[[], T]) -> T:
+        """Repeats a read-only request while the server is unavailable or rate-limited.
+
+        The runner ends the wait at the run's deadline.
+        """
         while True:
             try:
                 return request()
@@ -184,24 +194,25 @@ class Task:
                 self._wait(failure.retry_after)
 
     def _wait(self, asked: float | None = None) -> None:
-        # Any line keeps the silence limit off: a server tells nothing while its agent works.
-        _say()
+        # A server says nothing while its agent works, so an empty message keeps the runner's silence limit from ending
+        # the run.
+        _emit()
         if self.stopping.is_set():
             time.sleep(0.5)
         else:
             self.stopping.wait(min(asked or 0, 60) + self.pause * random.uniform(0.8, 1.2))
         self.pause = min(self.pause * 1.5, LONGEST_PAUSE)
 
-    def _bring_back(self, response: dict[str, Any]) -> dict[str, Any]:
+    def _collect_outcome(self, response: dict[str, Any]) -> dict[str, Any]:
         session_id, result = str(part(response, "metadata").get("session_id") or ""), messages.result(response)
         if self.record.session_id not in ("", session_id):
             _notice("The server opened a new session in place of the one to resume.")
         for event in messages.events(response):
-            _say(event=event)
+            _emit(event=event)
         if self.remote.wants_patch and (fault := self._fetch_patch(response, session_id)):
             _notice(fault)
             result = Result(Status.FAILED, Cause.UNFINISHED, fault) if result.status is Status.FINISHED else result
-        return self._close(
+        return self._save_outcome(
             replace(result, salvaged=self.record.reconciled),
             message=messages.closing_message(response)[-base.MAX_MESSAGE :],
             model=str(response.get("model") or ""),
@@ -210,19 +221,22 @@ class Task:
         )
 
     def _fetch_patch(self, response: dict[str, Any], session_id: str) -> str:
-        """Why there is none, if there is none. No name or address from the server is used, only its ids."""
+        """Saves the agent's patch in the run's folder. Returns "" on success, or else why there is no patch.
+
+        It uses only the server's ids, never a file name or an address that the server gives.
+        """
         name = f"{messages.name_of(self.record)}.patch"
         found = [each for each in messages.citations(response) if str(each.get("filename")).endswith(name)]
         try:
             if not found and session_id:
                 listed = messages.objects(
-                    self._patiently(lambda: self.server.get("sessions", session_id, "files"))["files"]
+                    self._retry_read(lambda: self.server.get("sessions", session_id, "files"))["files"]
                 )
                 found = [each for each in listed if str(each.get("filename")).endswith(name)]
             if not found:
                 return f"The agent did not write {name}, so none of its work came back."
             ids = str(found[-1].get("container_id")), str(found[-1].get("file_id") or found[-1].get("id"))
-            patch = self._patiently(
+            patch = self._retry_read(
                 lambda: self.server.fetch("GET", ("containers", ids[0], "files", ids[1], "content"))
             )
         except (Uncertain, KeyError) as error:
@@ -230,7 +244,7 @@ class Task:
         (self.folder / run_folder.PATCH).write_bytes(patch)
         return ""
 
-    def _close(self, result: Result, **facts: Any) -> dict[str, Any]:
+    def _save_outcome(self, result: Result, **facts: Any) -> dict[str, Any]:
         fields = ("status", "cause", "detail", "retry_after", "salvaged")
         outcome = {"result": {name: getattr(result, name) for name in fields}, **facts}
         if record := Record.load(self.folder):
@@ -238,12 +252,12 @@ class Task:
         return outcome
 
 
-def _say(**news: Any) -> None:
+def _emit(**news: Any) -> None:
     print(json.dumps(news), flush=True)
 
 
 def _notice(text: str) -> None:
-    _say(event=["notice", {"text": text}])
+    _emit(event=["notice", {"text": text}])
 
 
 def _listen(stopping: threading.Event) -> None:
@@ -257,9 +271,9 @@ def main() -> None:
     job, stopping = Job.load(json.loads(sys.stdin.readline())), threading.Event()
     threading.Thread(target=_listen, args=[stopping], daemon=True).start()
     try:
-        _say(outcome=Task(job, stopping).run())
+        _emit(outcome=Task(job, stopping).run())
     except Uncertain as error:
-        _say(outcome={"result": {"status": Status.UNKNOWN, "cause": Cause.NONE, "detail": str(error)}})
+        _emit(outcome={"result": {"status": Status.UNKNOWN, "cause": Cause.NONE, "detail": str(error)}})
     # The listener holds stdin, which a normal exit would wait for.
     os._exit(0)
 

@@ -11,12 +11,12 @@ from harnesses.protocol import run_folder
 class Record:
     # The idempotency key. The prompt opens with it too, which is how a session is recognised.
     key: str
-    # A digest of the server's address and the token. With others, a task that exists would look lost.
+    # A digest of the server's address and the token. If either changed, a task that exists would look lost.
     server: str
     sent_at: float
     id: str = ""
     session_id: str = ""
-    # It was found again, after a lost reply or a crash.
+    # True if the task had to be found again, after a lost reply or a crash.
     reconciled: bool = False
     # Set once the task is known to have ended, or never to have begun.
     outcome: dict[str, Any] | None = None
