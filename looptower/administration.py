@@ -48,6 +48,7 @@ def index(request: Request) -> HttpResponse:
 
 @admin_page
 def former_page(request: Request, rest: str) -> HttpResponse:
+    """Redirects an address of Django's admin to the page that does the same job."""
     route = next((route for prefix, route in FORMER_PAGES.items() if rest.startswith(prefix)), None)
     if route is None or request.method == "POST":
         raise NotFound("There is no such page. An admin's pages are listed at /admin/.")

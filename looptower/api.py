@@ -35,7 +35,7 @@ api = NinjaAPI(title="Looptower", description=ABOUT, version=version("looptower"
 
 
 def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
-    """Gives each route the means to look up a token, which `loops` cannot import."""
+    """Adds `caller_for` to each request. Routes in `loops` need it to look up a token, and cannot import it."""
 
     @wraps(view)
     def identified(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:

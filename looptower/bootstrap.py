@@ -15,6 +15,7 @@ KNOWN_AGENTS = {"claude": "claude-code", "codex": "codex"}
 
 
 def make_home() -> Path:
+    """Creates the home folder if it is missing, and returns it. Raises Refused if it cannot be written."""
     folder = home.location()
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -26,12 +27,14 @@ def make_home() -> Path:
 
 
 def load_django() -> None:
+    """Sets Django up without touching the database. Raises Refused for a bad setting."""
     import django
     from django.core.exceptions import ImproperlyConfigured
 
     make_home()
     os.environ["DJANGO_SETTINGS_MODULE"] = "looptower.settings"
-    # What is imported lives as long as the process. Searching it for garbage took a quarter of a short command.
+    # Imported objects live as long as the process. Searching them for garbage would take a quarter of a short command's
+    # time.
     gc.disable()
     try:
         django.setup()
@@ -44,7 +47,10 @@ def load_django() -> None:
 
 
 def open_database(*, wait: bool = False, any_key: bool = False) -> None:
-    """Loads Django, migrates if that is needed, and checks the root key. With `wait`, the database may be down yet."""
+    """Loads Django, migrates if that is needed, and checks the root key.
+
+    With `wait`, it first waits for the database to come up. With `any_key`, it does not check the key.
+    """
     load_django()
     from looptower import database, rootkey
 
@@ -57,7 +63,7 @@ def open_database(*, wait: bool = False, any_key: bool = False) -> None:
 
 
 def rejoin_database() -> None:
-    """For a process whose supervisor has opened the database already."""
+    """Loads Django and waits for the database, in a process whose supervisor has migrated it and checked the key."""
     load_django()
     from looptower import database
 
@@ -67,6 +73,7 @@ def rejoin_database() -> None:
 
 @contextmanager
 def _naming_the_database() -> Iterator[None]:
+    """Turns a database error into Refused, with a message that says which database failed."""
     from django.db import DatabaseError, connection
 
     try:
@@ -77,6 +84,7 @@ def _naming_the_database() -> Iterator[None]:
 
 
 def add_known_harnesses() -> None:
+    """Adds a harness for each known agent program on PATH, unless one has that name."""
     from harnesses.models import Harness
 
     for program, kind in KNOWN_AGENTS.items():

@@ -19,11 +19,14 @@ log = logging.getLogger(__name__)
 
 # Seconds. A worker notices a request to stop only between two waits.
 LONGEST_WAIT = 0.5
-# Messages can lie there while this worker has no room for them, and no bell tells when it has.
+# Seconds between polls while messages wait. This worker may have no free thread for them, and nothing wakes it when it
+# has one.
 WHILE_MESSAGES_WAIT = 0.05
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
+    """Keeps each message in a file. Writing a message and taking it are each one atomic rename."""
+
     # Messages go straight to a named queue. Without fanout, kombu keeps no routing files, which it writes in place.
     supports_fanout = False
     # The sweep sends again whatever a stopping worker had not begun.
@@ -67,6 +70,8 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
 
 class Transport(filesystem.Transport):  # type: ignore[misc]
+    """Waits for a wake-up from a sender, where kombu's own transport would poll."""
+
     Channel = Channel
 
     @cached_property

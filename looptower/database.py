@@ -21,23 +21,28 @@ RETIRED_APPS = {"admin"}
 
 
 def wait_until_up() -> None:
-    """Raises the last error once DATABASE_WAIT has passed."""
-    deadline, said = time.monotonic() + settings.DATABASE_WAIT, False
+    """Waits until PostgreSQL accepts a connection. Raises the last error once DATABASE_WAIT seconds have passed."""
+    deadline = time.monotonic() + settings.DATABASE_WAIT
+    has_warned = False
     while connection.vendor == "postgresql":
         try:
             return connection.ensure_connection()
         except OperationalError as error:
             if time.monotonic() >= deadline:
                 raise
-            if not said:
+            if not has_warned:
                 warn(f"Waiting up to {settings.DATABASE_WAIT:g} s for the database: {str(error).splitlines()[0]}")
-            said = True
+            has_warned = True
             time.sleep(0.25)
     return None
 
 
 def migrate() -> None:
-    with _alone():
+    """Applies any missing migrations, one process at a time.
+
+    Raises Refused if a newer version has used the database.
+    """
+    with _migration_lock():
         executor = MigrationExecutor(connection)
         _refuse_newer(executor.loader)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
@@ -45,7 +50,7 @@ def migrate() -> None:
 
 
 @contextmanager
-def _alone() -> Iterator[None]:
+def _migration_lock() -> Iterator[None]:
     if connection.vendor != "postgresql":
         with locks.holding("migrate"):
             yield

@@ -15,6 +15,7 @@ SHORTEST_KEY = 32
 
 
 def number(name: str, default: Number, *, least: Number, most: Number) -> Number:
+    """Returns the variable as a number of the default's type, from `least` to `most`."""
     text = os.environ.get(name, "").strip()
     try:
         value = type(default)(text or default)
@@ -34,7 +35,7 @@ def log_level(name: str) -> str:
 
 
 def choice(name: str, choices: tuple[str, ...]) -> str:
-    """The first is the default."""
+    """Returns the variable's value, which must be one of `choices`. The first is the default."""
     chosen = os.environ.get(name, "").strip().lower() or choices[0]
     if chosen not in choices:
         raise ImproperlyConfigured(f"{name} must be {' or '.join(choices)}, not {chosen!r}.")
@@ -42,6 +43,7 @@ def choice(name: str, choices: tuple[str, ...]) -> str:
 
 
 def address(name: str) -> str:
+    """Returns the variable as a URL with no path, or "" if it is unset."""
     url = os.environ.get(name, "").strip().lower().rstrip("/")
     if url and not re.fullmatch(r"https?://([a-z0-9.-]+|\[[0-9a-f:]+\])(:[0-9]{1,5})?", url):
         raise ImproperlyConfigured(f"{name} must look like https://loops.example.com, with no path.")
@@ -49,6 +51,7 @@ def address(name: str) -> str:
 
 
 def provider(issuer_name: str, client_name: str) -> tuple[str, str]:
+    """Returns the OpenID Connect issuer and client id. Both must be set, or neither."""
     issuer, client = (os.environ.get(name, "").strip() for name in (issuer_name, client_name))
     if bool(issuer) != bool(client):
         raise ImproperlyConfigured(f"Set both {issuer_name} and {client_name}, or neither.")
@@ -58,7 +61,7 @@ def provider(issuer_name: str, client_name: str) -> tuple[str, str]:
 
 
 def strong_key(key: str, name: str) -> str:
-    """Anyone with one exported receipt can test guesses at the root key."""
+    """Returns the root key if it is long enough. Anyone with one exported receipt can test guesses at it."""
     if len(key.strip()) < SHORTEST_KEY:
         source = name if os.environ.get(name) else "The key in the home's keys/root.key"
         raise ImproperlyConfigured(
@@ -68,7 +71,7 @@ def strong_key(key: str, name: str) -> str:
 
 
 def database(name: str) -> dict[str, Any]:
-    """The message leaves out the URL, which may hold a password."""
+    """Returns Django's settings for the database URL in the variable. An error never shows the URL or its password."""
     try:
         with warnings.catch_warnings(action="ignore"):
             config: dict[str, Any] = environ.Env.db_url_config(os.environ[name].strip())

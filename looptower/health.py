@@ -9,7 +9,7 @@ from loops.installation import heartbeats
 @never_cache
 @require_safe
 def healthz(request: HttpRequest) -> JsonResponse:
-    """200 only while the database, both workers and a recent tick are there."""
+    """Answers 200 if the database, both workers and a recent tick are there, or else 503 with what is missing."""
     try:
         missing = [role.value for role in heartbeats.missing()]
     except Error:

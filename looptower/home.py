@@ -13,23 +13,32 @@ import platformdirs
 
 
 def location() -> Path:
+    """Returns the home's path: LOOPTOWER_HOME, or else a folder in the user's data folder."""
     return Path(os.environ.get("LOOPTOWER_HOME") or platformdirs.user_data_dir("looptower")).expanduser().resolve()
 
 
 def root_key(home: Path) -> str:
-    """The key from which those for sessions, stored secrets and signatures are derived."""
-    return os.environ.get("LOOPTOWER_KEY") or _kept(home / "keys" / "root.key", lambda: secrets.token_urlsafe(48))
+    """Returns the key from which those for sessions, stored secrets and signatures are derived.
+
+    It is LOOPTOWER_KEY, or else a key file in the home, which is created on first use.
+    """
+    return os.environ.get("LOOPTOWER_KEY") or _read_or_create(
+        home / "keys" / "root.key", lambda: secrets.token_urlsafe(48)
+    )
 
 
 def host_name(home: Path) -> str:
-    """Names the disk that holds this home. It is kept in a file because laptops and containers get renamed."""
-    name = os.environ.get("LOOPTOWER_HOST") or _kept(
+    """Returns this host's name, which stands for the disk that holds the home.
+
+    Unless LOOPTOWER_HOST sets it, the name is kept in a file, because laptops and containers get renamed.
+    """
+    name = os.environ.get("LOOPTOWER_HOST") or _read_or_create(
         home / "host", lambda: f"{socket.gethostname().partition('.')[0][:40]}-{secrets.token_hex(2)}"
     )
     return re.sub(r"[^A-Za-z0-9_-]", "-", name)
 
 
-def _kept(path: Path, make: Callable[[], str]) -> str:
+def _read_or_create(path: Path, make: Callable[[], str]) -> str:
     """The file's text, written with mode 0600 on first use. Processes that race all get the winner's."""
     if not path.exists():
         path.parent.mkdir(mode=0o700, exist_ok=True)

@@ -6,7 +6,7 @@ View = Callable[[HttpRequest], HttpResponse]
 
 
 def refuse_nul(view: View) -> View:
-    """PostgreSQL cannot look for text with a NUL character in it, and no name or id has one."""
+    """Answers 422 to a URL with a NUL character. PostgreSQL cannot search for such text, and no name or id has one."""
 
     def guarded(request: HttpRequest) -> HttpResponse:
         if "\0" in request.path or "%00" in request.META.get("QUERY_STRING", ""):

@@ -13,12 +13,15 @@ from receipts.models import Receipt
 
 
 def ours() -> str:
-    """The fingerprint that receipts show."""
+    """Returns the fingerprint of this host's signing key, which receipts show."""
     return envelopes.fingerprint(keys.signing_key().public_key())
 
 
 def recorded() -> str:
-    """Empty until first use. Data from before fingerprints were recorded goes by its latest receipt."""
+    """Returns the fingerprint that the database holds, or "" before first use.
+
+    For a database from before fingerprints were recorded, it is that of the latest receipt's key.
+    """
     if key_id := Installation.objects.values_list("key_id", flat=True).first():
         return key_id
     signer = Receipt.objects.order_by("created_at").values_list("key_id", flat=True).last()
@@ -26,7 +29,7 @@ def recorded() -> str:
 
 
 def require() -> None:
-    """Records this key on first use, and refuses any other from then on."""
+    """Records this host's key on first use. From then on, raises Refused if this host has another key."""
     if not Installation.objects.exclude(key_id="").exists():
         with transaction.atomic():
             Installation.lock()
@@ -42,6 +45,7 @@ def require() -> None:
 
 @transaction.atomic
 def adopt() -> None:
+    """Makes this host's key the installation's. Raises Refused while any worker still runs."""
     Installation.lock()
     if hosts := sorted({beat.host for beat in heartbeats.alive() if beat.host}):
         raise Refused(

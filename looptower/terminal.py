@@ -13,10 +13,12 @@ def plain(text: str) -> str:
 
 
 def say(text: str) -> None:
+    """Prints a line to stdout, without control characters."""
     _write(1, text)
 
 
 def warn(text: str) -> None:
+    """Prints a line to stderr, without control characters."""
     _write(2, text)
 
 

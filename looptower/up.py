@@ -17,11 +17,12 @@ from looptower.terminal import say, warn
 
 
 def up(address: web.Address, *, demo: bool) -> None:
+    """Runs the dashboard, Beat and both workers until a signal stops them."""
     stop = Stop()
     bootstrap.require_git()
     bootstrap.make_home()
     with ExitStack() as stack:
-        held = _move_in(address)
+        held = _take_instance_lock(address)
         stack.callback(held.end)
         listener = stack.enter_context(address.listen())
         bootstrap.open_database()
@@ -34,7 +35,8 @@ def up(address: web.Address, *, demo: bool) -> None:
     say("Looptower has stopped.")
 
 
-def _move_in(address: web.Address) -> instance_lock.Tenancy:
+def _take_instance_lock(address: web.Address) -> instance_lock.Tenancy:
+    """Takes the home's instance lock, or raises Refused with the command that has it."""
     try:
         return instance_lock.Tenancy(instance_lock.Tenant("up", address.url))
     except instance_lock.Occupied:

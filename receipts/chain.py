@@ -18,7 +18,10 @@ FORMAT = 1
 
 @transaction.atomic
 def append(chain: str, *, kind: str, subject: str, goal: str, facts: dict[str, Any]) -> Receipt:
-    """Stores the one receipt of this kind for this subject. A second raises IntegrityError."""
+    """Signs a new receipt and adds it to the end of the chain.
+
+    A subject has one receipt of each kind. A second raises IntegrityError.
+    """
     head = Head.lock(f"receipts:{chain}")
     receipt = Receipt(
         id=secrets.token_hex(8),
@@ -65,7 +68,7 @@ def is_intact(receipt: Receipt) -> bool:
 
 
 def fault(receipt: Receipt) -> str | None:
-    """Why the receipt cannot be relied on, if it has lost its signature or its links to its neighbours."""
+    """Returns why the receipt cannot be relied on, or None if its signature and its links to its neighbours hold."""
     try:
         check(receipt, keys.signing_key().public_key())
     except Unproven as error:
@@ -81,7 +84,7 @@ def fault(receipt: Receipt) -> str | None:
 
 
 def check(receipt: Receipt, key: Ed25519PublicKey) -> envelopes.Envelope:
-    """The receipt's envelope, if this key signed it and its columns agree with its text."""
+    """Returns the receipt's envelope. Raises Unproven unless this key signed it and its columns agree with its text."""
     if receipt.key_id != envelopes.key_id(key):
         # Whoever can write a row can also write its key, so the stored key is only named, never trusted.
         raise Unproven(

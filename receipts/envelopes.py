@@ -16,20 +16,24 @@ PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
 class Unproven(Exception):
-    """Something does not verify. The message says why, for people."""
+    """A receipt, an export or a key does not verify. The message tells a person why."""
 
 
 @dataclass(frozen=True)
 class Envelope:
+    """A payload with one signature."""
+
     payload: bytes
     key_id: str
     signature: str  # in base64
 
     def line(self) -> str:
+        """Returns the envelope as one line of JSON, as an export holds it."""
         signatures = [{"keyid": self.key_id, "sig": self.signature}]
         return canonical({"payload": _encode(self.payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures})
 
     def verify(self, key: Ed25519PublicKey) -> None:
+        """Raises Unproven unless this key signed the payload."""
         if self.key_id != key_id(key):
             raise Unproven(
                 f"It is signed with the key {fingerprint(key_named(self.key_id))}, not with {fingerprint(key)}."
@@ -51,7 +55,10 @@ def sign(payload: bytes, key: Ed25519PrivateKey) -> Envelope:
 
 
 def parse(line: str) -> Envelope:
-    """Refuses added and repeated fields: no signature covers them, yet another reader might believe them."""
+    """Reads an envelope from one line of JSON, without verifying it. Raises Unproven if the line is no envelope.
+
+    Added and repeated fields are refused: no signature covers them, yet another reader might believe them.
+    """
     try:
         match json.loads(line, object_pairs_hook=_without_repeats):
             case {
@@ -69,11 +76,12 @@ def parse(line: str) -> Envelope:
 
 
 def key_id(key: Ed25519PublicKey) -> str:
-    """The public key itself, so that each line of an export can be checked as it is read."""
+    """Returns a key's id: the public key itself in hex, so that each line of an export can be checked as it is read."""
     return key.public_bytes_raw().hex()
 
 
 def key_named(id: str) -> Ed25519PublicKey:
+    """Returns the public key that a key id spells out. Raises Unproven if the id is no key."""
     try:
         return Ed25519PublicKey.from_public_bytes(bytes.fromhex(id))
     except ValueError:
@@ -104,7 +112,7 @@ def _encode(content: bytes) -> str:
 
 
 def _decode(text: str) -> bytes:
-    """Takes both alphabets, as DSSE requires, but no other spelling of the same bytes."""
+    """Decodes base64 in either alphabet, as DSSE requires. Raises ValueError for any other spelling of the bytes."""
     standard = text.replace("-", "+").replace("_", "/")
     content = base64.b64decode(standard)
     if _encode(content) != standard:

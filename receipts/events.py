@@ -21,12 +21,13 @@ def append(stream: str, entries: Entries) -> None:
 
 @transaction.atomic(savepoint=False)
 def append_all(streams: Mapping[str, Entries]) -> None:
-    """In the same few queries however many streams there are."""
+    """Appends entries to several streams. Streams that exist share the same few queries, however many there are."""
     names = {stream: f"events:{stream}" for stream in sorted(streams)}
     found = {
         head.name: head for head in Head.objects.select_for_update().filter(name__in=names.values()).order_by("pk")
     }
-    heads, batch = [found.get(name) or Head.lock(name) for name in names.values()], []
+    heads = [found.get(name) or Head.lock(name) for name in names.values()]
+    batch = []
     for stream, head in zip(names, heads, strict=True):
         for kind, at, data in streams[stream]:
             head.position += 1
@@ -40,10 +41,12 @@ def append_all(streams: Mapping[str, Entries]) -> None:
 
 
 def record(stream: str, kind: str, /, **data: Any) -> None:
+    """Appends one event with the current time."""
     append(stream, [(kind, timezone.now(), data)])
 
 
 def after(stream: str, position: int = 0) -> QuerySet[Event]:
+    """Returns the stream's events after this position, in order."""
     return Event.objects.filter(stream=stream, position__gt=position).order_by("position")
 
 
@@ -62,5 +65,6 @@ def is_intact(stream: str, summary: Mapping[str, Any]) -> bool:
 
 
 def _fold(running: str, event: Event) -> str:
+    """Returns the stream's running digest after this event, given the digest before it."""
     at = event.at.astimezone(UTC).isoformat(timespec="microseconds")
     return digest(canonical([running, event.position, event.kind, at, event.text]))

@@ -14,11 +14,16 @@ BATCH = 100
 
 
 def lines(name: str) -> Iterator[str]:
-    """The chain as it was at the start. Raises Unproven, and signs no head, if any of it does not verify."""
-    key, walk = keys.signing_key(), Walk(name)
+    """Yields the export of the chain, as it was when the export began.
+
+    Raises Unproven, and signs no head, if any receipt does not verify.
+    """
+    key = keys.signing_key()
+    walk = Walk(name)
     public_key = key.public_key()
     stored = Receipt.objects.filter(chain=name)
-    # In this order: a receipt that is added between the two reads can only put the head further on.
+    # The highest position is read before the head, so a receipt that is added in between can only put the head further
+    # on.
     highest = stored.aggregate(highest=Max("position"))["highest"] or 0
     at = timezone.now()
     head = Head.objects.filter(name=f"receipts:{name}").first() or Head()

@@ -23,7 +23,10 @@ END $$
 
 
 def install(using: str, **signal: Any) -> None:
-    """Runs after every migrate, because SQLite drops a table's triggers when a migration rebuilds it."""
+    """Creates the triggers.
+
+    It runs after every migrate, because SQLite drops them when a migration rebuilds a table.
+    """
     connection = connections[using]
     statements = {"sqlite": _sqlite, "postgresql": _postgresql}[connection.vendor]
     with transaction.atomic(using), connection.cursor() as cursor:

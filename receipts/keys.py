@@ -7,6 +7,7 @@ from django.conf import settings
 
 
 def derive(purpose: str) -> bytes:
+    """Returns 32 bytes derived from the root key with HKDF. Each purpose gets a different key."""
     return HKDF(SHA256(), length=32, salt=None, info=f"looptower {purpose}".encode()).derive(settings.ROOT_KEY.encode())
 
 

@@ -1,3 +1,5 @@
+"""The tables of events and receipts. `receipts.guards` makes the database refuse changes to their rows."""
+
 import json
 from functools import cached_property
 from typing import Any
@@ -17,10 +19,13 @@ class Head(models.Model):
 
     @classmethod
     def lock(cls, name: str) -> "Head":
+        """Returns the head with this name, created if need be, and locks its row until the transaction ends."""
         return cls.objects.select_for_update().get_or_create(name=name)[0]
 
 
 class Event(models.Model):
+    """One entry of an append-only stream."""
+
     stream = models.CharField(max_length=64)
     position = models.PositiveBigIntegerField()
     kind = models.CharField(max_length=40)
@@ -40,6 +45,8 @@ class Event(models.Model):
 
 
 class Receipt(models.Model):
+    """A signed record at one position of a chain. `previous` is the digest of the receipt before it."""
+
     id = models.CharField(primary_key=True, max_length=32)
     chain = models.CharField(max_length=64)
     position = models.PositiveBigIntegerField()

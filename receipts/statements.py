@@ -34,6 +34,7 @@ class End:
 
 
 def of_receipt(text: str) -> bytes:
+    """Returns the statement that is signed for a receipt. Its subject is the report, or else the commit."""
     try:
         body = json.loads(text)
         if report := (body.get("artifact") or {}).get("report"):
@@ -47,11 +48,13 @@ def of_receipt(text: str) -> bytes:
 
 
 def of_head(chain: str, count: int, last: str | None, at: datetime) -> bytes:
+    """Returns the statement that ends an export: the number of receipts, and the digest of the last."""
     predicate = {"chain": chain, "count": count, "digest": last, "at": at.isoformat(timespec="seconds")}
     return _statement(HEAD, {"name": chain, "digest": {"sha256": last or digest("")}}, predicate)
 
 
 def read(payload: bytes) -> Link | End:
+    """Parses a signed statement: a Link for a receipt, or an End for a head. Raises Unproven for anything else."""
     try:
         statement = json.loads(payload)
         kind = statement["predicateType"] if statement["_type"] == STATEMENT else None

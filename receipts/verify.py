@@ -13,6 +13,8 @@ MAX_LINE_BYTES = 64 * 1024 * 1024
 
 
 class BadLine(Unproven):
+    """A line of an export does not verify. `number` counts from 1."""
+
     def __init__(self, number: int, reason: str) -> None:
         super().__init__(f"line {number}: {reason}")
         self.number = number
@@ -27,6 +29,7 @@ class Walk:
     digest: str | None = None
 
     def take(self, step: Link | End) -> None:
+        """Advances by one receipt, or checks the head. Raises Unproven if it does not follow from what came before."""
         if self.chain not in (None, step.chain):
             raise Unproven(f"It is of the loop {step.chain[:64]!r}, but follows receipts of {str(self.chain)[:64]!r}.")
         self.chain = step.chain
@@ -45,8 +48,13 @@ class Walk:
 
 
 def verify(file: IO[bytes], key: Ed25519PublicKey | None = None) -> tuple[End, Ed25519PublicKey]:
-    """The export's head and the key that signed every line: the one given, or else that of the first line."""
-    walk, head, last = Walk(), None, 0
+    """Verifies an export, and returns its head and the key that signed every line. Raises BadLine.
+
+    Without `key`, the first line's key is used, which shows that the file is consistent but not who signed it.
+    """
+    walk = Walk()
+    head = None
+    last_line = 0
     for number, raw in enumerate(iter(lambda: file.readline(MAX_LINE_BYTES + 1), b""), 1):
         try:
             if not (line := _text(raw)):
@@ -56,12 +64,15 @@ def verify(file: IO[bytes], key: Ed25519PublicKey | None = None) -> tuple[End, E
             envelope = envelopes.parse(line)
             key = key or envelopes.key_named(envelope.key_id)
             envelope.verify(key)
-            walk.take(step := statements.read(envelope.payload))
+            step = statements.read(envelope.payload)
+            walk.take(step)
         except Unproven as error:
             raise BadLine(number, str(error)) from None
-        head, last = step if isinstance(step, End) else None, number
+        head = step if isinstance(step, End) else None
+        last_line = number
     if not (head and key):
-        raise BadLine(last + 1, "The signed head is missing: the file was cut off." if last else "The file is empty.")
+        reason = "The signed head is missing: the file was cut off." if last_line else "The file is empty."
+        raise BadLine(last_line + 1, reason)
     return head, key
 
 

@@ -11,6 +11,8 @@ from looptower.accounts.models import Invitation, Token
 
 @dataclass(frozen=True)
 class Dependents:
+    """What a user's removal would end, and what it would leave for someone else."""
+
     # These end with the removal.
     logins: int
     tokens: list[Token]

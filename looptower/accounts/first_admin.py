@@ -1,4 +1,4 @@
-"""There is no default password: the first admin is created through a link that only the terminal shows."""
+"""Creates the first admin through a one-time link that only the terminal shows. There is no default password."""
 
 import secrets
 
@@ -25,7 +25,7 @@ from receipts.canonical import digest
 
 @transaction.atomic
 def link_path() -> str | None:
-    """A new link, which replaces any earlier one. None once an admin can log in."""
+    """Makes a new link, which replaces any earlier one, and returns its path. Returns None once an admin can log in."""
     FirstAdminLink.objects.all().delete()
     if _admin_exists():
         return None
@@ -37,6 +37,7 @@ def link_path() -> str | None:
 @never_cache
 @require_http_methods(["GET", "POST"])
 def welcome(request: HttpRequest, token: str) -> HttpResponse:
+    """The page behind the link, which asks for the first admin's name and password."""
     if not _is_open(token):
         return render(request, "accounts/welcome.html", {"form": None}, status=404)
     # `token create` may have made this user already, with no password.
@@ -56,7 +57,7 @@ def welcome(request: HttpRequest, token: str) -> HttpResponse:
 
 @transaction.atomic
 def _make_admin(token: str, wanted: User) -> User:
-    """Uses the link up. `wanted` is the form's user, whose name and password are not stored yet."""
+    """Creates or promotes the admin, and deletes the link. `wanted` is the form's user, which is not saved yet."""
     Installation.lock()
     if not _is_open(token):
         raise NotFound("This link was used a moment ago.")

@@ -1,3 +1,5 @@
+"""API tokens, one-time links and OpenID Connect identities. Users are Django's own."""
+
 from django.contrib.auth.models import User
 from django.db import models
 
@@ -7,11 +9,11 @@ class Token(models.Model):
 
     user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
     digest = models.CharField(max_length=64, unique=True, editable=False)
-    # The most that it may do. It never does more than its user may.
+    # The highest role that the token grants. It never grants more than its user has.
     role = models.CharField(max_length=20, editable=False)
     label = models.CharField(max_length=100, blank=True)
     created_at = models.DateTimeField(auto_now_add=True)
-    # To the nearest hour, so that reading stays free of writes.
+    # Updated at most once an hour, so that requests which only read seldom write.
     used_at = models.DateTimeField(null=True, editable=False)
 
     def __str__(self) -> str:

@@ -25,7 +25,7 @@ def clean(typed: str) -> str:
 
 
 def folded(name: str) -> str:
-    """What two names share if they count as one.
+    """Returns a form of the name that is equal for all names that count as one.
 
     The comparison happens here and not in a query, because SQLite folds only the case of ASCII letters.
     """

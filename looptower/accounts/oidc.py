@@ -56,6 +56,7 @@ def _failure(error: Exception) -> Problem:
 @never_cache
 @require_GET
 def start(request: HttpRequest) -> HttpResponse:
+    """Redirects to the provider's login, and keeps the next page and any invitation in the session."""
     provider = _provider()
     token = request.GET.get("join", "")
     request.session["oidc"] = {"next": request.GET.get("next", ""), "invitation": digest(token) if token else ""}
@@ -69,6 +70,7 @@ def start(request: HttpRequest) -> HttpResponse:
 @never_cache
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
+    """The page to which the provider sends a person back. It logs them in, or shows why not."""
     provider, asked = _provider(), request.session.pop("oidc", {})
     try:
         user = _user_for(provider, _exchange_code(provider, request), asked.get("invitation", ""))

@@ -1,6 +1,6 @@
 """The one way to change people: pages, the API, commands and OpenID Connect all come through here.
 
-Every change first locks the installation's row, so that a rule such as "one admin stays" holds for requests at once.
+Every change first locks the installation's row, so that a rule such as "one admin stays" holds under concurrency.
 """
 
 import secrets
@@ -101,7 +101,7 @@ def change(username: str, *, by: str, role: Role | None = None, active: bool | N
         user.is_active = active
         user.save(update_fields=["is_active"])
         _record(by, username, "Gave access back." if active else "Took access away.")
-        # This also runs when access returns: an earlier release, or a login during the removal, may have left some.
+        # This also runs when access returns: an earlier release, or a login during the removal, can leave logins.
         user.tokens.all().delete()
         Session.objects.filter(pk__in=logins(user)).delete()
         _links_of(user).delete()

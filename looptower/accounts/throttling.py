@@ -18,6 +18,8 @@ from loops.models import Installation
 
 @dataclass(frozen=True)
 class Lock:
+    """A locked name, with the failed logins that locked it. `is_user` is false if no user has the name."""
+
     name: str
     is_user: bool
     failures: int

@@ -53,7 +53,7 @@ def _role_in_effect(token: Token) -> Role:
 
 
 def within_reach(caller: Caller) -> QuerySet[Token]:
-    """An admin sees and revokes everyone's, and anyone else their own."""
+    """Returns the tokens that the caller may see and revoke: everyone's for an admin, and otherwise their own."""
     every = Token.objects.select_related("user").order_by("-id")
     return every if caller.role is Role.ADMIN else every.filter(user__username=caller.name)
 
@@ -70,6 +70,7 @@ def revoke(token_id: int, caller: Caller) -> None:
 
 
 def caller_for(token: str) -> Caller | None:
+    """Returns who is calling with this token, or None if the token is unknown or its user has no access."""
     found = Token.objects.select_related("user").filter(digest=digest(token), user__is_active=True).first()
     if found is None:
         return None

@@ -35,11 +35,13 @@ class Login(LoginView):
 
 
 def link_to(request: HttpRequest, path: str) -> str:
+    """Returns the absolute URL of a path, under LOOPTOWER_URL if that is set."""
     return settings.PUBLIC_URL + path if settings.PUBLIC_URL else request.build_absolute_uri(path)
 
 
 @admin_page
 def index(request: Request) -> HttpResponse:
+    """The People page: lists users, links and tokens, and takes the admin's changes to them."""
     if request.method != "POST":
         return _show_people(request)
     try:
@@ -63,6 +65,7 @@ def _show_people(request: Request, *, problem: Problem | None = None, **shown_on
 
 
 def _manage(request: Request) -> HttpResponse:
+    """Carries out the action that the form's `do` field names."""
     name, by = request.POST.get("username", "").replace("\0", ""), request.caller.name
     with people.acting_as(request.caller, Role.ADMIN):
         match request.POST.get("do"):
@@ -90,7 +93,7 @@ def _manage(request: Request) -> HttpResponse:
 
 @admin_page
 def remove(request: Request, user_id: int) -> HttpResponse:
-    """Names what depends on a person and asks. The POST takes their access away."""
+    """Shows what depends on a person and asks for confirmation. The POST takes their access away."""
     person = get_object_or_404(User, pk=user_id)
     if request.method == "POST":
         with people.acting_as(request.caller, Role.ADMIN):
@@ -107,7 +110,7 @@ def remove(request: Request, user_id: int) -> HttpResponse:
 
 @admin_page
 def reset_password(request: Request, user_id: int) -> HttpResponse:
-    """Says what a reset link allows and asks. The POST makes the link and shows it once."""
+    """Says what a reset link allows and asks for confirmation. The POST makes the link and shows it once."""
     person = get_object_or_404(User, pk=user_id)
     people.refuse_if_removed(person)
     context: dict[str, Any] = {"person": person, "role": str(roles.role_of(person))}
@@ -121,6 +124,7 @@ def reset_password(request: Request, user_id: int) -> HttpResponse:
 
 @admin_page
 def locked_logins(request: Request) -> HttpResponse:
+    """Lists the names that are locked after wrong passwords. The POST unlocks one."""
     if request.method == "POST":
         name = request.POST.get("username", "").replace("\0", "")
         was_locked = throttling.unlock(name, by=request.caller.name)
@@ -132,6 +136,7 @@ def locked_logins(request: Request) -> HttpResponse:
 
 @own_page
 def account(request: Request) -> HttpResponse:
+    """The caller's own page, where they change their password and make or revoke their tokens."""
     assert isinstance(request.user, User)
     caller, verb = request.caller, request.POST.get("do")
     form = PasswordChangeForm(request.user, request.POST if verb == "password" else None)

@@ -1,1 +1,1 @@
-"""Backups: `saving` writes one, and `restoring` makes an installation of it."""
+"""Backups: `create_backup` writes one, and `restore_backup` makes an installation from it."""

@@ -16,7 +16,8 @@ from looptower.backup.archive import DEMO, MIRRORS
 
 Step = Iteration.Step
 
-# The other steps need only the stored artifact, and are simply done again.
+# Why an iteration at each of these steps is uncertain. The other steps need only the stored artifact, and are done
+# again.
 UNCERTAIN = {
     Step.BASELINE: "The backup was made just before the agent's run, which the original may then have started.",
     Step.PREPARE: "The backup was made just before the agent's run, which the original may then have started.",
@@ -28,7 +29,10 @@ DURING_REVIEW = "The backup was made during a review, so its verdict and what it
 
 @transaction.atomic
 def end_what_ran() -> int:
-    """Sends each iteration whose work is not in the backup to be settled as `uncertain`. Returns how many."""
+    """Clears all leases, and marks each iteration whose work is not in the backup to be settled as `uncertain`.
+
+    Returns how many iterations it marked.
+    """
     Heartbeat.objects.all().delete()
     for rows in leases.unfinished():
         rows.update(holder="", attempts=0, due_at=at_once())
@@ -50,7 +54,10 @@ def end_what_ran() -> int:
 
 
 def move_the_demo(old_home: Path, new_home: Path) -> None:
-    """Its goals follow its repository, or approving one would push into the old home."""
+    """Points the demo's mirror and goals at its repository in the new home.
+
+    Otherwise, approving a demo goal would push into the old home.
+    """
     mirrors = Path(settings.HOME, MIRRORS)
     for repository in Path(settings.HOME, DEMO).glob("*"):
         old, new = (Mirror(mirrors, str(home / DEMO / repository.name)) for home in (old_home, new_home))

@@ -35,6 +35,8 @@ class Manifest(BaseModel):
 
 
 class Writer:
+    """Adds files to a backup's archive. `finish` must come last."""
+
     def __init__(self, archive: zipfile.ZipFile) -> None:
         self._archive = archive
 
@@ -43,7 +45,10 @@ class Writer:
         self._archive.write(path, name, zipfile.ZIP_STORED if "/objects/" in name else zipfile.ZIP_DEFLATED)
 
     def add_folder(self, folder: Path, name: str) -> None:
-        """Its folders and plain files. Git's objects come last, so that a push meanwhile leaves no ref without them."""
+        """Adds the folder with its subfolders and regular files, without links or git's lock files.
+
+        Git's objects come last, so that a push during the backup leaves no ref without its objects.
+        """
         self.add(folder, name)
         for path in sorted(folder.iterdir(), key=lambda path: (path.name == "objects", path.name)):
             with suppress(FileNotFoundError):
@@ -55,6 +60,7 @@ class Writer:
                     self.add(path, f"{name}/{path.name}")
 
     def finish(self, home: Path, key: str) -> None:
+        """Adds the root key and the manifest."""
         self._archive.writestr(KEY, os.fsencode(key))
         manifest = Manifest(
             format=FORMAT,
@@ -67,7 +73,10 @@ class Writer:
 
 
 def unpack(file: Path, folder: Path) -> Manifest:
-    """Writes nothing outside the folder, and no link. Raises Invalid unless the whole backup is sound."""
+    """Extracts the backup into the folder, and returns its manifest. Raises Invalid unless the whole backup is sound.
+
+    It writes nothing outside the folder, and creates no link.
+    """
     if file.exists() and not file.is_file():
         raise Invalid(f"{file} is not a file.")
     with file.open("rb") as stream:
@@ -92,7 +101,7 @@ def _read_manifest(archive: zipfile.ZipFile, file: Path) -> Manifest:
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.header_offset < 0:
             raise zipfile.BadZipFile("its list of files is unreadable")
     fields = json.loads(archive.read(MANIFEST))
-    # Asked first, since a later format may have other fields.
+    # The format is checked first, since a later format may have other fields.
     if isinstance(fields, dict) and isinstance(fields.get("format"), int) and fields["format"] > FORMAT:
         raise Refused(f"{file} was made by a newer Looptower, in format {fields['format']}. Upgrade to restore it.")
     try:

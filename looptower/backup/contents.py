@@ -11,7 +11,7 @@ TABLES = {"loops_loop": "loops", "auth_user": "users", "loops_secret": "secrets"
 
 
 def data_in(cursor: Any, tables: Collection[str]) -> str:
-    """What it holds, in words, or "" for nothing but what `up` adds by itself."""
+    """Returns what the database holds, in words such as "loops and users", or "" if it has only what `up` adds."""
     found = []
     for table, word in TABLES.items():
         if table in tables:

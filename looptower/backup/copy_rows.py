@@ -19,13 +19,13 @@ BATCH = 200
 
 @contextmanager
 def loaded(file: Path) -> Iterator[None]:
-    """One transaction, which commits when the block ends."""
+    """Copies every row from the SQLite file in one transaction, which commits when the `with` block ends."""
     if connection.vendor != "postgresql":
         raise Refused("DATABASE_URL must name a PostgreSQL database. Unset it to restore an embedded installation.")
     source = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": file}}
     connections.settings[SOURCE] = connections.configure_settings(source)["default"]
-    every = [each for each in apps.get_models(include_auto_created=True) if not each._meta.proxy]
-    tables = [connection.ops.quote_name(model._meta.db_table) for model in every]
+    all_models = [each for each in apps.get_models(include_auto_created=True) if not each._meta.proxy]
+    tables = [connection.ops.quote_name(model._meta.db_table) for model in all_models]
     try:
         _require_no_data()
         database.migrate()
@@ -37,9 +37,9 @@ def loaded(file: Path) -> Iterator[None]:
             # Migrating adds rows, such as permissions, under other ids than the backup's. Keys are checked at the end.
             for table in tables:
                 cursor.execute(f"DELETE FROM {table}")
-            for model, table in zip(every, tables, strict=True):
+            for model, table in zip(all_models, tables, strict=True):
                 _copy(model, table)
-            for statement in connection.ops.sequence_reset_sql(no_style(), every):
+            for statement in connection.ops.sequence_reset_sql(no_style(), all_models):
                 cursor.execute(statement)
             yield
     except Error as error:
@@ -55,7 +55,7 @@ def _require_no_data() -> None:
 
 
 def _copy(model: type[models.Model], table: str) -> None:
-    """Column by column: saving models would give some of them today's time."""
+    """Copies one table's rows with COPY. Saving model instances would give some of their fields today's time."""
     fields = [field for field in model._meta.fields if field.column]
     columns = ", ".join(connection.ops.quote_name(str(field.column)) for field in fields)
     rows = model._base_manager.using(SOURCE).order_by().values_list(*(field.attname for field in fields))

@@ -15,7 +15,7 @@ from looptower.backup.archive import DATABASE, DEMO, MIRRORS, Writer
 
 
 def save(file: Path) -> None:
-    """The file appears whole or not at all, and replaces nothing."""
+    """Writes a backup to the file. The file appears whole or not at all, and never replaces another."""
     source = home.location()
     _check(source, file)
     # Nothing is migrated, so that an older version can still restore a backup made just after an upgrade.
@@ -31,7 +31,8 @@ def save(file: Path) -> None:
                 _write(Writer(archive), source, Path(scratch))
             stream.flush()
             os.fsync(stream.fileno())
-        # Takes the name, or fails. A hard link would do both at once, but many backup disks have none.
+        # Creating the file claims its name, or fails. A hard link would claim and fill it at once, but many backup
+        # disks have no hard links.
         file.touch(mode=0o600, exist_ok=False)
         draft.replace(file)
     flush(file.parent)
@@ -63,7 +64,8 @@ def _check(source: Path, file: Path) -> None:
 
 
 def _write(writer: Writer, source: Path, scratch: Path) -> None:
-    # The database comes first. A base is pinned before a row names it, and no pin is ever removed.
+    # The database is copied before the mirrors. A base commit is pinned in its mirror before a row names it, and no pin
+    # is ever removed, so the mirrors hold every base that the copy names.
     try:
         with closing(sqlite3.connect(source / DATABASE, timeout=30)) as database:
             database.execute("VACUUM INTO CAST(? AS TEXT)", [os.fsencode(scratch / DATABASE)])

@@ -1,4 +1,4 @@
-"""Makes an installation from a backup. All is made ready in a folder of its own, and only then moved into place."""
+"""Makes an installation from a backup. Everything is prepared in a staging folder, and only then moved into place."""
 
 import os
 import sqlite3
@@ -18,24 +18,26 @@ from looptower.backup.create_backup import flush
 from looptower.processes import locks
 
 STAGE = "restoring"
-# In the stage from the first move on. If a restore is killed then, the next knows whose folders the home has.
+# A marker file in the staging folder, from the first move on. If a restore is killed after that, the marker tells the
+# next restore that the folders in the home came from the backup.
 MOVING = "moving"
 
 
 def restore(file: Path) -> tuple[archive.Manifest, str]:
-    """Returns the manifest, and what a person should know about the iterations that were running."""
+    """Restores the backup into an empty home. Returns its manifest, and a message on iterations that were running."""
     target = bootstrap.make_home()
-    stage, alone = target / STAGE, locks.take("up")
-    if alone is None:
+    stage = target / STAGE
+    home_lock = locks.take("up")
+    if home_lock is None:
         raise Refused(f"Looptower is running on the home {target}. Stop it, or set LOOPTOWER_HOME to a new folder.")
-    with alone, locks.holding("migrate"):
+    with home_lock, locks.holding("migrate"):
         _clear_after_a_kill(target)
         _require_no_data(target)
         stage.mkdir(mode=0o700)
         try:
             manifest = archive.unpack(file, stage)
             key = _key_in(stage)
-            news = _make_ready(stage, key, manifest.home, target)
+            message = _make_ready(stage, key, manifest.home, target)
             for path in stage.rglob("*"):
                 flush(path)
             if os.environ.get("DATABASE_URL"):
@@ -47,10 +49,11 @@ def restore(file: Path) -> tuple[archive.Manifest, str]:
         finally:
             (stage / MOVING).unlink(missing_ok=True)
             remove_tree(stage)
-    return manifest, news
+    return manifest, message
 
 
 def _clear_after_a_kill(target: Path) -> None:
+    """Removes what an earlier restore left behind when it was killed."""
     stage = target / STAGE
     if (stage / MOVING).exists() and (stage / DATABASE).exists():
         _require_empty_database(target)
@@ -98,7 +101,10 @@ def _key_in(stage: Path) -> str:
 
 
 def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
-    """In a process whose home is the stage, so that migrations and models see nothing but the backup."""
+    """Runs `backup.migrate` on the staging folder, and returns what it printed.
+
+    That process has the staging folder as its home, so migrations and models see nothing but the backup.
+    """
     env = {name: value for name, value in os.environ.items() if name not in ("DATABASE_URL", "BROKER_URL")}
     done = subprocess.run(
         [sys.executable, "-P", "-m", "looptower.backup.migrate", old_home, target],
@@ -114,6 +120,7 @@ def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
 
 
 def _into_the_server(stage: Path, target: Path, key: str) -> None:
+    """Loads the backup's rows into PostgreSQL, and moves its files into the home."""
     os.environ["LOOPTOWER_KEY"] = key
     bootstrap.load_django()
     from looptower.backup import copy_rows
@@ -144,6 +151,7 @@ def _moved(stage: Path, target: Path, names: list[str]) -> Iterator[None]:
 
 
 def _aside(stage: Path, target: Path, name: str) -> Path:
+    """Returns where to move the home's own copy of `name`. An existing root key is kept, and the rest is discarded."""
     if name == KEY and (target / KEY).exists():
         # It may be the only copy of the key to some other database.
         return Path(tempfile.mkdtemp(dir=(target / KEY).parent, prefix="replaced-"), "root.key")

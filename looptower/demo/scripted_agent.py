@@ -16,7 +16,7 @@ def say(line: str) -> None:
 
 
 def report_usage(prompt: str, iteration: int) -> None:
-    """Made-up figures, under a model name that says so. Nothing is paid."""
+    """Prints made-up usage, under a model name that says so. Nothing is paid."""
     tokens = {"input_tokens": 30 * len(prompt), "output_tokens": 900 * iteration}
     cost = round((3 * tokens["input_tokens"] + 15 * tokens["output_tokens"]) / 1e6, 4)
     print(json.dumps({"looptower": "usage", "model": "scripted (made-up usage)", "cost": cost} | tokens), flush=True)

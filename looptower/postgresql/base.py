@@ -29,12 +29,13 @@ class DatabaseWrapper(base.DatabaseWrapper):
                 raise PoolTimeout(f"no connection became free in {CONNECT_TIMEOUT_SECONDS:g} s")
 
     def _take(self, pool: ConnectionPool[Any], conn_params: dict[str, Any]) -> Any:
+        """Returns a working connection from the pool. If it is broken, empties the pool and returns None."""
         connection = super().get_new_connection(conn_params)
         try:
             pool.check_connection(connection)
         except psycopg.Error:
-            # A restart breaks them all. The pool's own check would find that out one by one, with longer and longer
-            # waits in between.
+            # A restart of the server breaks every connection. The pool's own check would find that out one by one, with
+            # longer and longer waits in between.
             pool.putconn(connection)
             pool.drain()
             return None
@@ -43,7 +44,10 @@ class DatabaseWrapper(base.DatabaseWrapper):
 
 @atexit.register
 def close_pools() -> None:
-    """A pool's threads survive neither a fork nor the interpreter's end. The next query opens a new one."""
+    """Closes the connection pools, whose threads survive neither a fork nor the interpreter's exit.
+
+    The next query opens a new pool.
+    """
     pools = DatabaseWrapper._connection_pools  # type: ignore[attr-defined]
     while pools:
         pools.popitem()[1].close(timeout=1)

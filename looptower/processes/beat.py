@@ -17,6 +17,7 @@ from looptower.processes import shutdown
 
 log = logging.getLogger(__name__)
 
+# Seconds between two queries for a changed schedule, and between two checks that a worker is alive.
 ASK_EVERY = 5.0
 
 
@@ -29,7 +30,7 @@ class Entry(ModelEntry):  # type: ignore[misc]
 
 
 class Scheduler(DatabaseScheduler):  # type: ignore[misc]
-    """Spares an idle machine: it asks the database only every few seconds."""
+    """Beat's database scheduler, made to query only every few seconds and to survive outages and clock changes."""
 
     Entry = Entry
 

@@ -11,19 +11,23 @@ import psutil
 from looptower.processes import forks
 from looptower.terminal import warn
 
-# Looks in a row without a sign of life that make a stall. Counting looks, not time, means that neither a
-# machine's sleep nor a change of its clock can be taken for one.
+# A process has stalled after this many checks in a row without a sign of life. Checks are counted in place of time, so
+# that neither a machine's sleep nor a change of its clock looks like a stall.
 MAX_SILENT_CHECKS, MAX_SILENT_CHECKS_AT_START = 8, 45
+# The longest wait before a restart, in seconds.
 LONGEST_BACK_OFF = 30.0
 
 
 class Child:
+    """Runs `looptower` with the given arguments, and restarts it with a growing delay when it ends or stalls."""
+
     def __init__(self, role: str, title: str, arguments: Sequence[str], descriptors: Sequence[int]) -> None:
         self.role, self.title = role, title
         self._command = [*arguments, "--supervised"]
         self._descriptors = descriptors
         self._process: psutil.Process | None = None
-        # The end of its stdin that only this process holds.
+        # The write end of the child's stdin. Only the supervisor holds it, so the child sees it close if the supervisor
+        # dies.
         self._lifeline = -1
         self._start_at = self._started_at = self._back_off = 0.0
         self._sign: object = None
@@ -42,6 +46,7 @@ class Child:
             return False
 
     def keep_running(self) -> None:
+        """Starts the process if none runs and the delay after the last one's end has passed."""
         if self._process and (code := self._exit_code(0)) is not None:
             self._replace(f"ended with exit code {code}" if code >= 0 else f"was ended by signal {-code}")
         if self._process is None and time.monotonic() >= self._start_at:
@@ -52,7 +57,7 @@ class Child:
                 self._replace(f"could not start ({error.strerror})")
 
     def _start(self) -> None:
-        """In its own session it does not get the terminal's Ctrl-C, so the supervisor decides the order."""
+        """Starts the process in its own session. It gets no Ctrl-C there, so the supervisor decides who stops first."""
         theirs, self._lifeline = os.pipe()
         try:
             self._process = forks.start(self._command, self._descriptors, theirs)
@@ -62,14 +67,17 @@ class Child:
                 os.close(self._lifeline)
 
     def _exit_code(self, within: float | None) -> int | None:
-        """Negative for a signal."""
+        """Waits up to `within` seconds. Returns the exit code, negative for a signal, or None if the process runs."""
         assert self._process is not None
         with suppress(psutil.TimeoutExpired):
             return int(self._process.wait(within) or 0)
         return None
 
     def note(self, sign: object) -> None:
-        """Takes any value that changes while the process works, or None. Call it at a steady pace."""
+        """Takes a sign of life, and replaces the process if it has stalled. Call it at a steady pace.
+
+        `sign` is any value that changes while the process works, or None if there is no sign.
+        """
         if self._process is None:
             return
         suspended = self.is_suspended
@@ -87,14 +95,14 @@ class Child:
                 self._process.resume()
 
     def end(self, *, within: float = 0) -> None:
-        """Waits that long, then ends by force whatever is left of its process group."""
+        """Waits up to `within` seconds for the process to exit, then kills whatever is left of its process group."""
         if self._process is None:
             return
         self._exit_code(within)
         # macOS answers with a permission error if only zombies are left.
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)
-        # It may be too young to have a group of its own.
+        # A process that has only just started may not have its own group yet.
         with suppress(psutil.NoSuchProcess):
             self._process.kill()
         self._exit_code(None)
@@ -105,6 +113,7 @@ class Child:
         self.end()
         if time.monotonic() - self._started_at > 2 * LONGEST_BACK_OFF:
             self._back_off = 0
-        warn(f"{self.title} {why}. Starting another{f' in {self._back_off:g} s' if self._back_off else ''}.")
+        when = f" in {self._back_off:g} s" if self._back_off else ""
+        warn(f"{self.title} {why}. Starting another{when}.")
         self._start_at = time.monotonic() + self._back_off
         self._back_off = min(2 * self._back_off or 0.5, LONGEST_BACK_OFF)

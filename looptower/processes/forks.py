@@ -1,4 +1,4 @@
-"""Starts a supervisor's child as a copy of it, which shares the memory of all that is imported and starts at once."""
+"""Starts a supervisor's children. On Linux each is a fork, which starts at once and shares the imported modules."""
 
 import gc
 import importlib
@@ -33,10 +33,10 @@ def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -
         return psutil.Popen([*COMMAND, *arguments], stdin=lifeline, pass_fds=descriptors, start_new_session=True)
     for module in SHARED:
         importlib.import_module(module)
-    _let_go_of_connections()
+    _close_connections()
     sys.stdout.flush()
     sys.stderr.flush()
-    # A collection would write to every shared page.
+    # A garbage collection would write to every shared page.
     gc.freeze()
     if pid := os.fork():
         return psutil.Process(pid)
@@ -54,15 +54,15 @@ def prepare_to_fork(arguments: Sequence[str], descriptor: int) -> None:
 
     On macOS only a new program is safe, so there it becomes `looptower` with the arguments, and keeps `descriptor`.
     """
-    _let_go_of_connections()
+    _close_connections()
     if sys.platform != "linux":
         sys.stdout.flush()
         os.set_inheritable(descriptor, True)
         os.execv(sys.executable, [*COMMAND, *arguments])
 
 
-def _let_go_of_connections() -> None:
-    """None can be shared with a fork. The next use opens another."""
+def _close_connections() -> None:
+    """Closes the database and broker connections, which a fork cannot share. The next use opens new ones."""
     connection.close()
     if connection.vendor == "postgresql":
         importlib.import_module("looptower.postgresql.base").close_pools()
@@ -71,6 +71,7 @@ def _let_go_of_connections() -> None:
 
 
 def _run(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> int:
+    """Runs the command in the new fork, and returns its exit code."""
     os.setsid()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
@@ -86,7 +87,10 @@ def _run(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) ->
 
 
 def _show_as(command: list[str]) -> None:
-    """For `ps` and `pkill`. Installing setproctitle instead would make gunicorn overwrite the environment in /proc."""
+    """Overwrites this process's command line, so that `ps` and `pkill` see `command`.
+
+    Installing setproctitle instead would make gunicorn overwrite the environment in /proc.
+    """
     with suppress(OSError), Path("/proc/self/mem").open("r+b", buffering=0) as memory:
         first, end = map(int, Path("/proc/self/stat").read_text().rpartition(")")[2].split()[45:47])
         memory.seek(first)

@@ -13,14 +13,18 @@ from looptower.processes.shutdown import GRACE
 
 @dataclass(frozen=True)
 class Tenant:
+    """The command that holds a home's instance lock, as the lock file records it."""
+
     command: str
     address: str = ""
     pid: int = field(default_factory=os.getpid)
 
 
 class Tenancy:
+    """A held instance lock. Child processes must inherit `descriptors`."""
+
     def __init__(self, tenant: Tenant) -> None:
-        """Raises Occupied."""
+        """Takes the lock, or raises Occupied if another command has it."""
         lock = locks.take("up")
         if lock is None:
             raise Occupied
@@ -36,6 +40,7 @@ class Tenancy:
         self.descriptors = [children.fileno()] if children else []
 
     def end(self) -> None:
+        """Releases the lock."""
         if self._children:
             self._children.close()
         self._lock.truncate(0)
@@ -43,11 +48,11 @@ class Tenancy:
 
 
 class Occupied(Exception):
-    """Another command is the tenant."""
+    """Another command holds the instance lock."""
 
 
 def current() -> Tenant | None:
-    """For messages only: it does not touch the lock, and can be a moment out of date."""
+    """Returns the command that holds the lock, or None. Use it only for messages: it can be a moment out of date."""
     try:
         tenant = Tenant(**json.loads(locks.path("up").read_text()))
     except (FileNotFoundError, ValueError):

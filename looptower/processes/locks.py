@@ -26,7 +26,7 @@ def take(name: str) -> IO[str] | None:
 
 @contextmanager
 def holding(name: str, *, shared: bool = False) -> Iterator[IO[str]]:
-    """Waits for the lock."""
+    """Waits for the lock, and holds it until the `with` block ends."""
     with path(name).open("a") as file:
         fcntl.flock(file, fcntl.LOCK_SH if shared else fcntl.LOCK_EX)
         yield file

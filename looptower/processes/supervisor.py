@@ -22,11 +22,12 @@ log = logging.getLogger(__name__)
 Role = Heartbeat.Role
 WEB = "web"
 WORKERS = (Role.EXECUTE, Role.VERIFY)
+# Seconds between two checks for stalled children.
 LOOK_EVERY = 2.0
 
 
 class Supervisor:
-    """Starts with both workers. Every child inherits `descriptors`."""
+    """Supervises both workers, and Beat and the web process if they are added. Every child inherits `descriptors`."""
 
     def __init__(self, descriptors: Sequence[int] = ()) -> None:
         self._descriptors = descriptors
@@ -34,24 +35,24 @@ class Supervisor:
             Child(role, f"The {role.label}", ["worker", "--role", role.value], descriptors) for role in WORKERS
         ]
         self._address: Address | None = None
-        self._look_at = 0.0
+        self._next_check_at = 0.0
 
     def add_beat(self) -> None:
         self._children.append(Child(Role.TICK, "Beat", ["beat"], self._descriptors))
 
     def add_web(self, address: Address, listener: socket.socket) -> None:
-        """The socket stays open here, so requests wait while the web process is replaced."""
+        """Adds the web process. The supervisor keeps the socket open, so requests wait while it is replaced."""
         self._address = address
         arguments = ["web", "--socket", str(listener.fileno())]
         self._children.append(Child(WEB, "The web process", arguments, [*self._descriptors, listener.fileno()]))
 
     def tend(self) -> None:
-        """Call a few times a second."""
+        """Starts missing children and replaces stalled ones. Call it a few times a second."""
         for child in self._children:
             child.keep_running()
-        if time.monotonic() >= self._look_at:
-            self._look_at = time.monotonic() + LOOK_EVERY
-            self._look()
+        if time.monotonic() >= self._next_check_at:
+            self._next_check_at = time.monotonic() + LOOK_EVERY
+            self._check_for_stalls()
 
     def tend_until(self, stop: Stop) -> None:
         while not stop.asked:
@@ -59,7 +60,7 @@ class Supervisor:
             time.sleep(0.25)
 
     def stop(self) -> None:
-        """First those that bring new work, then the workers. Agents go on."""
+        """Stops Beat and the web process, which bring new work, and then the workers. Running agents are left alone."""
         workers = [child for child in self._children if child.role in WORKERS]
         for group in ([child for child in self._children if child not in workers], workers):
             deadline = time.monotonic() + GRACE
@@ -68,14 +69,14 @@ class Supervisor:
             for child in group:
                 child.end(within=max(0, deadline - time.monotonic()))
 
-    def _look(self) -> None:
+    def _check_for_stalls(self) -> None:
         if disk.room().has_run_out:
-            # Showing life takes a write to the database, so silence on a full disk is no sign of a stall.
+            # A heartbeat is a write to the database, so silence on a full disk is no sign of a stall.
             return
         try:
             beats = list(Heartbeat.objects.values_list("role", "host", "pid", "seen_at"))
         except Error as error:
-            # Nobody can show life without the database, and a new process would not help.
+            # No child can write a heartbeat without the database, and a new process would not help.
             log.warning("The database does not answer: %s", error)
             connection.close()
             return

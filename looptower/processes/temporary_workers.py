@@ -21,13 +21,14 @@ class _Workers:
         self.held: Tenancy | None = None
         self.supervisor: Supervisor | None = None
 
-    def move_in(self) -> Tenancy | None:
+    def take_lock(self) -> Tenancy | None:
+        """Returns the instance lock, taking it if it is free, or None if another command has it."""
         with suppress(Occupied):
             self.held = self.held or Tenancy(Tenant("run"))
         return self.held
 
     def tend(self) -> None:
-        if self.supervisor is None and heartbeats.missing() and (held := self.move_in()):
+        if self.supervisor is None and heartbeats.missing() and (held := self.take_lock()):
             warn("Starting workers for this run.")
             self.supervisor = Supervisor(held.descriptors)
             self.supervisor.add_beat()
@@ -37,7 +38,7 @@ class _Workers:
 
 @contextmanager
 def workers() -> Iterator[Callable[[], None]]:
-    """Gives a function to call a few times a second, which starts Beat and the workers whenever none run."""
+    """Yields a function to call a few times a second, which starts Beat and the workers whenever none run."""
     ours = _Workers()
     with locks.holding("runs", shared=True) as presence:
         try:
@@ -48,7 +49,7 @@ def workers() -> Iterator[Callable[[], None]]:
             # Runs leave one at a time, or two could each count on the other.
             with locks.holding("leaving"):
                 presence.close()
-                if _is_last() and ours.move_in():
+                if _is_last() and ours.take_lock():
                     store_work()
                 if ours.held:
                     ours.held.end()

@@ -20,6 +20,8 @@ WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 @dataclass(frozen=True)
 class Address:
+    """The host and port on which the dashboard listens."""
+
     host: str
     port: int
 
@@ -58,13 +60,13 @@ class Address:
     def _names(self) -> list[str]:
         if self.host not in WILDCARDS:
             return [self.host]
-        cards = [card for cards in psutil.net_if_addrs().values() for card in cards]
-        addresses = [card.address for card in cards if card.family in (socket.AF_INET, socket.AF_INET6)]
+        assigned = [entry for interface in psutil.net_if_addrs().values() for entry in interface]
+        addresses = [entry.address for entry in assigned if entry.family in (socket.AF_INET, socket.AF_INET6)]
         return [self.host, socket.gethostname(), *addresses]
 
 
 def exposure(listener: socket.socket) -> str | None:
-    """The warning that a socket needs if other machines can reach it."""
+    """Returns a warning if other machines can reach the socket, or else None."""
     host = listener.getsockname()[0]
     if ipaddress.ip_address(host).is_loopback:
         return None

@@ -14,6 +14,7 @@ from looptower.processes import shutdown
 
 
 def run(role: str) -> None:
+    """Runs a worker for this role's queues until a signal stops it."""
     signals.task_prerun.connect(_release_connection)
     signals.task_postrun.connect(_release_connection)
     # Unlike `app.Worker`, this leaves logging and signals alone, and prints no banner.
