@@ -16,9 +16,13 @@ from tests.support.installation import Installation
 IMAGES = Path(__file__).with_name("images")
 MOST_BYTES = 250_000
 
-# The demo's checks name Python by its full path, which says nothing to a reader.
-SHORTEN = """python => {
-    for (const code of document.querySelectorAll("code")) code.textContent = code.textContent.replace(python, "python");
+# The demo names Python and its own repository by their full paths, which say nothing to a reader.
+SHORTEN = """replacements => {
+    for (const code of document.querySelectorAll("code")) {
+        for (const [long, short] of replacements) {
+            if (code.textContent.includes(long)) code.textContent = code.textContent.replace(long, short);
+        }
+    }
 }"""
 
 
@@ -41,10 +45,10 @@ def shoot(page: Page, site: Installation, name: str, width: int, height: int, sc
     page.emulate_media(color_scheme=scheme)
     page.wait_for_load_state()
     page.mouse.move(0, 0)
-    page.evaluate(SHORTEN, sys.executable)
+    page.evaluate(SHORTEN, [[sys.executable, "python"], [str(site.home / "demo"), "~/demo"]])
     shown = page.inner_text("body")
     if any(str(path) in shown for path in (sys.prefix, site.home, IMAGES.parents[1])):
-        sys.exit("The page shows a local path.")
+        sys.exit(f"The page for {name}.png shows a local path.")
     image = page.screenshot()
     if len(image) > MOST_BYTES:
         sys.exit(f"The image takes {len(image):,} bytes, and may take {MOST_BYTES:,}.")
@@ -66,6 +70,12 @@ def main() -> None:
         page.get_by_role("link", name="Timeline and transcript").click()
         expect(page.get_by_role("heading", name="Timeline")).to_be_visible()
         shoot(page, site, "goal", 1280, 900, "dark")
+        page.goto(site.url)
+        page.get_by_role("link", name="demo-refunds").click()
+        expect(page.get_by_role("button", name="Continue with a note")).to_be_visible()
+        shoot(page, site, "protected", 1440, 980)
+        page.goto(f"{site.url}/loops/demo-delivery/triggers/")
+        shoot(page, site, "triggers", 1280, 640)
 
 
 if __name__ == "__main__":
