@@ -23,7 +23,7 @@ NO_LIMIT = {"day": {"iterations": 1_000_000, "cost": 1_000_000}}
 
 class Site(Installation):
     def processes(self) -> list[psutil.Process]:
-        """With those that show no sign of the home, such as a nursery."""
+        """With those that show no sign of the home, such as a fork server."""
         found = {*super().processes()}
         parents = {each: each.info["ppid"] for each in psutil.process_iter(["ppid"])}
         more = found

@@ -54,7 +54,7 @@ REPLY_TIMEOUT_SECONDS = 30.0
 NAMES = {RUNNER: "lt-runner", KEEPER: "lt-keeper"}
 
 
-class _Nursery:
+class _ForkServer:
     """The caller's handle on one fork server process."""
 
     def __init__(self) -> None:
@@ -85,7 +85,7 @@ class _Nursery:
         self.process.wait()
 
 
-_current: _Nursery | None = None
+_current: _ForkServer | None = None
 _server_lock = threading.Lock()
 # True in the fork server and its forks. A runner or keeper may have no child that outlasts its work, so it starts no
 # fork server of its own.
@@ -116,14 +116,14 @@ def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socke
     return _running_server().start(kind, errors, *keep)
 
 
-def _running_server() -> _Nursery:
+def _running_server() -> _ForkServer:
     """Returns this process's fork server. Starts a new one if it has died or the inherited variables have changed."""
     global _current
     with _server_lock:
         if _current and (_current.process.poll() is not None or _current.environment != inherited_environment()):
             _current.close()
             _current = None
-        _current = _current or _Nursery()
+        _current = _current or _ForkServer()
         return _current
 
 

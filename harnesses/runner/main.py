@@ -28,7 +28,7 @@ from harnesses.protocol.journal import Journal
 from harnesses.runner import agent_files
 from harnesses.runner.loop_detector import LoopDetector
 from harnesses.runner.spend_cap import SpendCap
-from harnesses.runner.tool_rails import ToolRails
+from harnesses.runner.tool_rails import ToolCallGuard
 from harnesses.runner.write_result import deliver
 from harnesses.text.output import Lines, plain
 from harnesses.text.redaction import Redactor
@@ -62,7 +62,7 @@ class Runner:
         self.reported: Usage | None = None
         self.estimator = Estimator()
         self.cap = SpendCap(job.caps)
-        self.gate = ToolRails(
+        self.gate = ToolCallGuard(
             job, self._record, lambda: bool(self._reason_to_stop()), self._redacted, audits=not self.adapter.always_asks
         )
         self.supervisor = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None

@@ -17,7 +17,7 @@ MAX_SHOWN = 16_000
 MAX_ENTRIES = 50
 
 
-class ToolRails:
+class ToolCallGuard:
     """Judges one run's tool calls, and collects the entries for its receipt in `entries`."""
 
     def __init__(

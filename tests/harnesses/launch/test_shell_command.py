@@ -76,16 +76,16 @@ def test_a_killed_keeper_is_no_pass_and_leaves_nothing(checkout):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_nursery_that_died_or_stalled_is_replaced(checkout, monkeypatch, number):
+def test_a_fork_server_that_died_or_stalled_is_replaced(checkout, monkeypatch, number):
     run(command("true", checkout))
     forkserver._current.process.send_signal(number)
-    stalled, start = forkserver._current, forkserver._Nursery.start
+    stalled, start = forkserver._current, forkserver._ForkServer.start
 
     def start_with_little_patience(one, *arguments):
         monkeypatch.setattr(forkserver, "REPLY_TIMEOUT_SECONDS", 0.2 if one is stalled else 60)
         return start(one, *arguments)
 
-    monkeypatch.setattr(forkserver._Nursery, "start", start_with_little_patience)
+    monkeypatch.setattr(forkserver._ForkServer, "start", start_with_little_patience)
     assert run(command("echo again", checkout)).output == "again\n"
 
 
@@ -99,10 +99,10 @@ def test_long_output_keeps_its_head_and_tail_and_counts_the_rest(checkout):
 
 def test_descendants_are_ended_on_a_system_without_subreapers(checkout):
     source = f"""
-from harnesses import processes
-processes._become_subreaper = lambda: False
-keeper, command = processes.Keeper(processes.new_mark()), ["/bin/sh", "-c", {ESCAPING_CHILDREN!r}]
-with processes.Tree(keeper, command, cwd=".", env={{}}, on_output=print) as tree:
+from harnesses.process import process_tree
+process_tree._become_subreaper = lambda: False
+keeper, command = process_tree.Reaper(process_tree.new_mark()), ["/bin/sh", "-c", {ESCAPING_CHILDREN!r}]
+with process_tree.Tree(keeper, command, cwd=".", env={{}}, on_output=print) as tree:
     while tree.exit_code is None:
         tree.pump()
 """

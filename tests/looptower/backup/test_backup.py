@@ -28,7 +28,7 @@ import json, subprocess, sys
 from pathlib import Path
 from looptower import bootstrap
 bootstrap.open_database()
-from loops.roles import Role
+from loops.installation.roles import Role
 from looptower.accounts import tokens
 from tests.support.tower import FIX, Tower
 

@@ -46,7 +46,7 @@ def prepared_home(tmp_path_factory):
 from looptower import bootstrap
 bootstrap.open_database()
 from harnesses.models import Harness
-from loops.roles import Role
+from loops.installation.roles import Role
 from looptower.accounts import tokens
 Harness.objects.create(name="scripted", kind="command", command={[sys.executable, str(folder / "agent.py")]!r})
 print(tokens.create("test-admin", Role.ADMIN))

@@ -69,13 +69,14 @@ def test_on_macos_a_web_process_forks_only_as_a_program_that_has_not_used_the_da
 def test_a_runner_with_a_thread_runs_a_rails_script_without_a_fork(tmp_path):
     script = """
 import os, threading, time
-from harnesses import commands, jobs, nursery
-nursery._forks_by_itself = True
+from harnesses.launch import forkserver, shell_command
+from harnesses.protocol.job import SandboxSpec
+forkserver._forks_by_itself = True
 os.register_at_fork(before=lambda: print("forked with", threading.active_count(), flush=True))
-command = commands.Command("echo ran", os.getcwd(), 60, {}, [], jobs.Surroundings(os.path.abspath("private")))
-print(commands.run(command).output.strip(), flush=True)
+command = shell_command.Command("echo ran", os.getcwd(), 60, {}, [], SandboxSpec(os.path.abspath("private")))
+print(shell_command.run(command).output.strip(), flush=True)
 threading.Thread(target=time.sleep, args=[60], daemon=True).start()
-print(commands.run(command).output.strip(), flush=True)
+print(shell_command.run(command).output.strip(), flush=True)
 """
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
     assert done.stdout.splitlines() == ["forked with 1", "ran", "ran"], done.stderr
