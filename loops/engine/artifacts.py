@@ -13,15 +13,19 @@ from receipts.canonical import digest
 
 
 def message_for(goal: Goal, revision: GoalRevision) -> str:
-    """A commit's message can close an issue too, so a title from an item or an agent is made harmless."""
+    """Returns the message of the goal's commit.
+
+    A commit message can close an issue, so a title that comes from a queue item or an agent is made inert.
+    """
     title = first_line(secrets.redact(revision.text), 72)
     return f"{inert(title) if goal.issue or goal.parent_id else title}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"
 
 
 def values_to_withhold(iteration: Iteration, mirror: Mirror) -> list[str]:
-    """The secrets that the iteration's work may not hold: every token, and the loop's own plain words.
+    """Returns the secret values that the iteration's work may not contain.
 
-    A plain word does not count if the agent could read it in its instructions or at the base.
+    These are the values of `secrets.values`, except for plain words that the agent could read in its instructions
+    or at the base.
     """
     goal, definition = iteration.goal, iteration.definition
 
@@ -37,6 +41,10 @@ def values_to_withhold(iteration: Iteration, mirror: Mirror) -> list[str]:
 
 
 def store(goal: Goal, made: CapturedCommit, report: str = "", **fields: object) -> Artifact:
+    """Stores the commit and its report as an artifact of the goal, or returns the artifact that has both already.
+
+    A new artifact starts out rejected if one with the same tree and report was rejected.
+    """
     report_digest = report and digest(report)
     artifact, is_new = goal.artifacts.get_or_create(
         commit=made.work.commit,
@@ -58,6 +66,6 @@ def store(goal: Goal, made: CapturedCommit, report: str = "", **fields: object) 
 
 
 def reject(artifact: Artifact) -> None:
-    """The same files, or the same report, can no longer complete the goal."""
+    """Marks the artifact as rejected, so that the same files or the same report can no longer complete the goal."""
     for each in filter(None, [artifact, artifact.concluded_from]):
         artifact.goal.artifacts.filter(tree=each.tree, report_digest=each.report_digest).update(rejected=True)

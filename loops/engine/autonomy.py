@@ -1,6 +1,6 @@
-"""The autonomy ladder: a loop's record, what that supports, and every change of level with its receipt.
+"""The autonomy ladder: a loop's track record, the level that it supports, and each change of level with its receipt.
 
-Call the functions that write with the installation locked, which `change` does by itself.
+Call the functions that write with the installation locked. Only `change` takes that lock itself.
 """
 
 import secrets as random
@@ -25,14 +25,18 @@ from receipts.models import Receipt
 
 Level, Action = Loop.Autonomy, Escalation.Action
 
-# The approvals that a level needs among a person's latest verdicts, and their share of those.
+# For each level: how many of the latest verdicts by people must be approvals, and what share of those verdicts.
 LATEST_VERDICTS = 20
 NEEDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
+# An autonomous loop holds back one in this many unflagged results for a person.
 ONE_SAMPLE_IN = 10
+# A loop is demoted once this many of its goals in a row have stopped.
 MOST_STOPPED_IN_A_ROW = 3
-# Rejections among this many latest verdicts that demote a loop.
-REJECTIONS_WINDOW, MOST_REJECTIONS = 5, {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
-# The keys that decide what is checked, what can be reached and who does the work.
+# A loop is demoted once this many of its latest REJECTIONS_WINDOW verdicts are rejections.
+MOST_REJECTIONS = {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
+REJECTIONS_WINDOW = 5
+# The LOOP.md keys that decide what is checked, what can be reached and who does the work. A change to one of them
+# demotes an autonomous loop.
 TRUSTED_KEYS = {
     *("checks", "protect", "allow_protected_changes", "allow_no_change"),
     *("setup", "reuse_setup", "services", "env", "secrets"),
@@ -45,24 +49,24 @@ HARMLESS_HARNESS_FIELDS = {"capacity", "billing"}
 
 @dataclass(frozen=True)
 class Record:
-    """Since the loop's last demotion."""
+    """A loop's track record since its last demotion."""
 
     verified: int
     approved: int
     sent_back: int
     stopped: int
     unaided: int
-    # Its pull requests that were merged, and closed without that.
+    # The numbers of its pull requests that were merged, and that were closed without a merge.
     merged: int
     closed: int
-    # Counted money, and whether some of that stands in for unknown usage.
+    # The dollars booked against budgets, and whether a part of them stands in for unknown usage.
     cost: str | None
     cost_is_partly_unknown: bool
     # Whether each of a person's latest verdicts was an approval, newest first.
     verdicts: list[bool]
 
     def lacks(self, level: str) -> str:
-        """Why it does not support that level, or "" if it does."""
+        """Returns why the record does not support that level, or "" if it does."""
         least, share = NEEDS.get(Level(level), (0, 0))
         approvals = sum(self.verdicts)
         if approvals < least:
@@ -97,14 +101,20 @@ def record_of(loop: Loop) -> Record:
 
 
 def _verdicts(loop: Loop) -> QuerySet[Escalation]:
-    """Cancelling or revising a goal that waits for approval rejects its result, as an answer would."""
+    """Returns the loop's approval items that a person has closed, newest first.
+
+    Cancelling or revising a goal that waits for approval counts as a rejection of its result.
+    """
     answered = Escalation.objects.filter(goal__loop=loop, kind=Escalation.Kind.APPROVAL).exclude(closed_at=None)
     return answered.exclude(closed_by=audit_log.TRACKER).order_by("-closed_at")
 
 
 @transaction.atomic
 def change(loop: Loop, level: str, *, by: str, reason: str = "") -> Receipt | None:
-    """A person sets the level. Going ahead of the record takes a reason. None if it is at that level already."""
+    """Sets the loop's level for a person, and returns the receipt, or None if the loop is at that level already.
+
+    A promotion that the loop's record does not support needs a reason.
+    """
     level, reason = level.strip().lower(), secrets.redact(accept(reason, "reason", 2000).strip())
     if level not in Level.values:
         raise Invalid(f"The level must be one of: {', '.join(Level.values)}.")
@@ -115,10 +125,10 @@ def change(loop: Loop, level: str, *, by: str, reason: str = "") -> Receipt | No
     lacks = record_of(loop).lacks(level) if rank(level) > rank(loop.autonomy) else ""
     if lacks and not reason:
         raise Refused(f"The loop's record does not support this. {lacks} Give a reason to go ahead of the record.")
-    return _set(loop, level, by, reason, ahead_of_record=bool(lacks))
+    return _set_level(loop, level, by, reason, ahead_of_record=bool(lacks))
 
 
-def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool = False) -> Receipt:
+def _set_level(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool = False) -> Receipt:
     facts: dict[str, Any] = {
         "loop": {"name": loop.name, "revision": loop.revision.number},
         "from": loop.autonomy,
@@ -130,21 +140,29 @@ def _set(loop: Loop, level: str, by: str, reason: str, *, ahead_of_record: bool 
     }
     audit_log.record(by, audit_log.Area.LOOP, loop.name, f"Moved it from {loop.autonomy} to {level}. {reason}".strip())
     now = timezone.now()
-    loop.record_since = now if rank(level) < rank(loop.autonomy) else loop.record_since
-    loop.autonomy, loop.level_since, loop.stopped_in_a_row, loop.unflagged_results = level, now, 0, 0
+    if rank(level) < rank(loop.autonomy):
+        loop.record_since = now
+    loop.autonomy = level
+    loop.level_since = now
+    loop.stopped_in_a_row = 0
+    loop.unflagged_results = 0
     loop.save(update_fields=["autonomy", "record_since", "level_since", "stopped_in_a_row", "unflagged_results"])
     nudge("claim", queue=EXECUTE)
     return chain.append(loop.chain, kind="autonomy", subject=random.token_hex(8), goal="", facts=facts)
 
 
 def _demote(loop: Loop, reason: str) -> None:
-    """One level down, and never below `manual`."""
+    """Moves the loop one level down, but never below `manual`, and sends a notice about it."""
     if rank(loop.autonomy) > rank(Level.MANUAL):
-        about_demotion(loop, _set(loop, Level.values[rank(loop.autonomy) - 1], LOOPTOWER, reason).id, reason)
+        about_demotion(loop, _set_level(loop, Level.values[rank(loop.autonomy) - 1], LOOPTOWER, reason).id, reason)
 
 
 def changed_keys(old: Definition, new: Definition) -> list[str]:
-    """The trusted keys that differ. A webhook or queue decides what outside text reaches the agent, so it is one."""
+    """Returns the trusted keys that differ between two definitions.
+
+    `triggers` is among them if a trigger with a webhook, a queue or a base differs in more than its `poll`. Such a
+    trigger decides what outside text reaches the agent.
+    """
     changed = sorted(key for key in TRUSTED_KEYS if getattr(old, key) != getattr(new, key))
     scopes = [
         {
@@ -154,28 +172,34 @@ def changed_keys(old: Definition, new: Definition) -> list[str]:
         }
         for side in (old, new)
     ]
-    return changed + ["triggers"] * (scopes[0] != scopes[1])
+    if scopes[0] != scopes[1]:
+        changed.append("triggers")
+    return changed
 
 
 def note_revision(loop: Loop, old: Definition) -> None:
+    """Demotes an autonomous loop whose new revision changes a trusted key."""
     if loop.autonomy == Level.AUTONOMOUS and (keys := changed_keys(old, loop.revision.definition)):
         _demote(loop, f"Revision {loop.revision.number} changes {listed(keys)}.")
 
 
 def demoted_by_harness(name: str) -> list[Loop]:
-    """The loops whose autonomy was earned with this harness as it is, and which a change of it demotes."""
+    """Returns the autonomous loops that use this harness, which a change to the harness would demote."""
     autonomous = Loop.objects.filter(autonomy=Level.AUTONOMOUS).select_related("latest")
     return [loop for loop in autonomous if name in loop.revision.definition.harnesses.values()]
 
 
 def note_harness(name: str, reason: str) -> None:
-    """Demotes the loops that trusted the harness. Another program or model under the same name has earned nothing."""
+    """Demotes the autonomous loops that use a harness that has changed. They earned their level with the old one."""
     for loop in demoted_by_harness(name):
         _demote(loop, reason)
 
 
 def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:
-    """Why a verified result waits for a person, or "" if it is published unaided. Ask once for each result."""
+    """Returns why a verified result waits for a person, or "" if it is published unaided.
+
+    Call it once for each result, since it also counts the results from which samples are taken.
+    """
     goal, loop = iteration.goal, iteration.goal.loop
     reasons = {
         "level": loop.autonomy != Level.AUTONOMOUS,
@@ -192,6 +216,7 @@ def why_ask(iteration: Iteration, flags: list[str], *, held: str) -> str:
 
 
 def note_iteration(iteration: Iteration) -> None:
+    """Updates the loop's count of stopped goals after a settlement, and demotes the loop if that is due."""
     loop = iteration.goal.loop
     if iteration.decision == "complete":
         Loop.objects.filter(pk=loop.pk).update(stopped_in_a_row=0)
@@ -209,7 +234,10 @@ def note_iteration(iteration: Iteration) -> None:
 
 
 def note_answer(loop: Loop, item: Escalation, action: str) -> None:
-    """`action` is empty for an item that was withdrawn."""
+    """Counts a person's answer against the loop if it is a stop or a rejection, and demotes the loop if that is due.
+
+    `action` is empty for an item that was withdrawn.
+    """
     if item.kind != Escalation.Kind.APPROVAL:
         # A `stop` item's goal was counted when it stopped.
         if action == Action.STOP and item.kind != Escalation.Kind.STOP:

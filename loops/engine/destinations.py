@@ -1,4 +1,4 @@
-"""Where a result is published to, and binding an inbox item to that.
+"""Works out where a result is published to, and binds an inbox item to that destination.
 
 An item stores the destination that it shows. When the loop names another, the item's version rises, so that an answer
 to what was shown before is refused. A publication stores what was approved, and the worker reads only that.
@@ -58,7 +58,7 @@ class Destination:
 
     @property
     def phrase(self) -> str:
-        """The place in words that can follow "goes", with names in backticks."""
+        """Describes the destination in words that can follow "goes", with names in backticks."""
         pushed = f"to the branch `{self.branch}` of `{self.repository}`"
         if self.fault:
             return f"to a branch of `{self.repository}` that has no name"
@@ -83,7 +83,7 @@ class Destination:
         return dict(_STORED.dump_python(self, mode="json"))
 
     def to_public(self) -> dict[str, Any]:
-        """As the API and an answer's receipt give it. What does not apply to its mode is null."""
+        """Returns the destination as the API and an answer's receipt give it. Keys that do not apply are null."""
         return {
             "mode": self.mode,
             "repository": self.repository or None,
@@ -104,7 +104,7 @@ def load(stored: Mapping[str, Any] | None) -> Destination | None:
 
 
 def branch_for(definition: Definition, values: Mapping[str, Any]) -> str:
-    """The branch of its own that a result goes to, or "" if the loop makes none."""
+    """Returns the name of the branch that the loop makes for a result, or "" if the loop makes none."""
     if not definition.has_own_branch:
         return ""
     if branch := render(definition.branch, values).strip():
@@ -124,15 +124,19 @@ def issue_of_webhook(goal: Goal, forge: Forge) -> str:
 
 
 def current(goal: Goal, iteration: Iteration) -> Destination:
-    """Where the loop's current revision sends the iteration's result. So an edit can mend a bad branch name."""
-    return _under(goal.loop.revision.definition, goal, iteration)
+    """Returns where the loop's current revision sends the iteration's result.
+
+    The current revision is used so that an edit of the loop can mend a bad branch name.
+    """
+    return _destination_under(goal.loop.revision.definition, goal, iteration)
 
 
 def approved(publication: Publication) -> Destination:
     """Where a publication goes. Its branch is the one that was pushed to, which follows a renamed default branch."""
     destination = load(publication.destination)
     if destination is None:
-        # An older row stored only its mode and branch. Whom its report has gone to cannot be told from the loop.
+        # An older row stored only its mode and branch. If its report has been sent, the loop's current receivers may
+        # not be those who got it.
         if publication.mode == "notice" and publication.published_at:
             return Destination(publication.mode)
         goal = publication.artifact.goal
@@ -141,11 +145,12 @@ def approved(publication: Publication) -> Destination:
 
 
 def forge_to_use(publication: Publication) -> Forge | None:
-    """The approved forge. The loop's current token is used if the loop still names that forge."""
-    then, now = approved(publication).forge, publication.artifact.goal.loop.revision.definition.github
-    if then and now and (now.api_url, now.project) == (then.api_url, then.project):
+    """Returns the approved forge, with the loop's current token if the loop still names that forge."""
+    approved_forge = approved(publication).forge
+    now = publication.artifact.goal.loop.revision.definition.github
+    if approved_forge and now and (now.api_url, now.project) == (approved_forge.api_url, approved_forge.project):
         return now
-    return then
+    return approved_forge
 
 
 def bind_new(item: Escalation) -> None:
@@ -197,17 +202,20 @@ def _tried_before(item: Escalation) -> Destination | None:
 
 
 def _shown_before_binding(item: Escalation, destination: Destination) -> Destination | None:
-    """For an item that was opened before items stored their destination: another one that it may have shown."""
+    """Returns another destination that the item may have shown, if it was opened before items stored theirs."""
     assert item.iteration is not None
     loop = item.goal.loop
     at_opening = loop.revisions.filter(created_at__lte=item.opened_at).order_by("-number").first()
     revisions = loop.revisions.filter(number__gte=at_opening.number if at_opening else 1).order_by("number")
-    shown = [_tried_before(item), *(_under(each.definition, item.goal, item.iteration) for each in revisions)]
+    shown = [
+        _tried_before(item),
+        *(_destination_under(each.definition, item.goal, item.iteration) for each in revisions),
+    ]
     return next((each for each in shown if each and each != destination), None)
 
 
-def _under(definition: Definition, goal: Goal, iteration: Iteration) -> Destination:
-    """Where that definition sends the result, as far as its `publish` fits what the iteration made."""
+def _destination_under(definition: Definition, goal: Goal, iteration: Iteration) -> Destination:
+    """Returns where that definition sends the result. The mode is `none` if its `publish` does not fit the result."""
     mode, is_report = definition.publish, bool(iteration.artifact and iteration.artifact.report_digest)
     fits = mode == "comment" or (mode == "notice") == is_report
     if not fits or iteration.reason == "nothing_to_do" or (mode == "notice" and not _receivers(definition)):
@@ -233,17 +241,17 @@ def _with_mode(mode: str, branch: str, definition: Definition, goal: Goal) -> De
         return Destination(mode, issue=str(goal.ticket))
     if mode == "comment":
         number = issue_of_webhook(goal, forge) if forge else ""
-        return _on(forge, Destination(mode, issue=f"#{number}")) if number else Destination(mode)
+        return _with_forge(forge, Destination(mode, issue=f"#{number}")) if number else Destination(mode)
     pushed = Destination(mode, remotes.shown(goal.repository), branch)
     if mode != "pull_request":
         return pushed
     pushed = replace(pushed, base=goal.base_ref.removeprefix(remotes.HEADS))
     if pull := goal.open_pull_request:
-        return _on(pull.forge, replace(pushed, pull_request=pull.number))
-    return _on(forge, pushed)
+        return _with_forge(pull.forge, replace(pushed, pull_request=pull.number))
+    return _with_forge(forge, pushed)
 
 
-def _on(forge: Forge | None, destination: Destination) -> Destination:
+def _with_forge(forge: Forge | None, destination: Destination) -> Destination:
     if forge is None:
         return destination
     return replace(

@@ -1,4 +1,4 @@
-"""Three kinds of ending, kept apart: the work failed, the project's checks are unsteady, or the machine failed.
+"""Tells three kinds of ending apart: the work failed, the project's checks are unsteady, or the machine failed.
 
 Only an agent's run that was left to work, and whose work was then judged, uses one of the goal's iterations.
 """
@@ -12,7 +12,10 @@ UNSTEADY_CHECKS, MACHINE_FAULT = "unsteady_checks", "machine_fault"
 
 
 def uses_an_iteration(iteration: Iteration) -> bool:
-    """If a fault kept the work from being judged, the iteration that takes it up is charged in its place."""
+    """Whether the iteration counts against the goal's limit of iterations.
+
+    If a fault kept the work from being judged, the iteration that takes the work up again is counted instead.
+    """
     origin = iteration.origin
     if iteration.fault or was_cut_short(origin) or not agent_worked(origin):
         return False
@@ -21,26 +24,35 @@ def uses_an_iteration(iteration: Iteration) -> bool:
 
 
 def was_cut_short(iteration: Iteration) -> bool:
-    """Whether its own agent's run was ended by a crash, a shutdown or a full disk."""
+    """Whether a crash, a shutdown or a full disk ended the run of the iteration's own agent."""
     result = None if iteration.redoes_id else iteration.agent.result
     return bool(result and result.was_cut_short)
 
 
 def was_ended_on_request(iteration: Iteration) -> bool:
-    """Whether a person or a shutdown ended its own agent's run, which says nothing against the machine."""
+    """Whether a person or a shutdown ended the run of the iteration's own agent. That is no fault of the machine."""
     result = None if iteration.redoes_id else iteration.agent.result
     return bool(result and result.on_request)
 
 
 def agent_worked(iteration: Iteration) -> bool:
-    """Whether its own agent got to work. One that the harness turned away, with nothing spent or changed, did not."""
+    """Whether the iteration's own agent got to work.
+
+    It did not if the harness refused the run or the services failed, and the run left no usage, rail entry or change.
+    """
     result = iteration.agent.result
     if iteration.redoes_id or result is None or not result.started:
         return False
     if result.cause not in (*HARNESS_ERRORS, Cause.SERVICES_FAILED):
         return True
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
-    found, left = before and before.artifact, iteration.artifact
-    has_worked = left and (left not in (found, found.concluded_from) if found else left.is_a_change)
+    found = before and before.artifact
+    left = iteration.artifact
+    if not left:
+        has_worked = False
+    elif found:
+        has_worked = left not in (found, found.concluded_from)
+    else:
+        has_worked = left.is_a_change
     spent = result.usage and (result.usage.tokens or result.usage.cost)
     return bool(spent or result.rails or has_worked)

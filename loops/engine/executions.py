@@ -1,4 +1,4 @@
-"""Starts runners, and knows where each keeps its files."""
+"""Builds the jobs of agents and reviewers, starts their runners, and names the folders that the runners use."""
 
 from dataclasses import replace
 from datetime import timedelta
@@ -19,7 +19,7 @@ from loops.git.mirror.mirror import Mirror
 from loops.installation import disk, machine_faults, pauses, secrets
 from loops.models import Execution, Installation, Iteration
 
-# What a runner needs, past its time limit, to start and to end all that the agent started.
+# The time that a runner gets, beyond its run's time limit, to start up and to end every process of the agent.
 TIME_TO_END = timedelta(seconds=10)
 
 
@@ -32,7 +32,7 @@ def folder_of(execution_id: str) -> Path:
 
 
 def review_folder(execution_id: str) -> Path:
-    """Holds a reviewer's checkout until it ends."""
+    """Returns the folder that holds a reviewer's checkout until the review ends."""
     return Path(settings.HOME, "reviews", execution_id)
 
 
@@ -48,6 +48,7 @@ def job_for(
     surroundings: SandboxSpec,
     resume: dict[str, object] | None = None,
 ) -> Job:
+    """Builds the job that a runner needs for this execution. A harness on a server gets no local sandbox."""
     harness, iteration = execution.harness, execution.iteration
     ours = {"LOOPTOWER_GOAL_ID": iteration.goal_id, "LOOPTOWER_ITERATION": str(iteration.number)}
     ours["LOOPTOWER_BASE"] = iteration.goal.base
@@ -74,7 +75,7 @@ def _remote(execution: Execution) -> Remote:
 
 
 def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
-    """An agent on a server cannot see the checkout, so the work is packed for it."""
+    """Adds a git bundle of the work to a remote job, whose agent cannot see the checkout. A local job is unchanged."""
     if job.remote is None:
         return job
     return replace(
@@ -83,7 +84,7 @@ def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
 
 
 def require_leave_to_start() -> None:
-    """Makes the step wait while everything is stopped, or while the disk is below its floor."""
+    """Raises if no agent may start now, because everything is stopped or the disk is below its floor of free space."""
     if held := pauses.why_held(None):
         raise leases.RetryLater("paused", held)
     if (room := disk.room()).is_below_floor:
@@ -112,5 +113,5 @@ def start(lease: leases.Lease[Iteration], execution: Execution, job: Job) -> Non
 
 
 def running_here() -> QuerySet[Execution]:
-    """With those that were given up as unknown while this host was out of reach."""
+    """Returns this host's unfinished runs, including those given up as unknown while the host was out of reach."""
     return Execution.objects.filter(status__in=[Execution.RUNNING, Status.UNKNOWN], ended_at=None, host=settings.HOST)

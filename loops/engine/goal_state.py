@@ -22,6 +22,7 @@ OUTSIDE_EDIT = "outside_edit"
 
 
 def lock(goal_id: str) -> Goal:
+    """Loads the goal and locks its row until the transaction ends."""
     goal = Goal.objects.select_for_update(no_key=True).filter(pk=goal_id).first()
     if goal is None:
         raise NotFound(f"There is no goal {goal_id!r}.")
@@ -29,7 +30,10 @@ def lock(goal_id: str) -> Goal:
 
 
 def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: datetime | None = None) -> None:
-    """Saves the goal, with whatever else the caller changed on it."""
+    """Moves the goal to a state, and saves it with whatever else the caller changed on it.
+
+    It also queues what the move calls for: teardown rails, writes to the tracker and a claim.
+    """
     ends = state in Goal.ENDED and goal.state not in Goal.ENDED
     if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
         Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
@@ -50,17 +54,21 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
 
 
 def working_on(issue: str) -> Goal | None:
+    """Returns the open goal that works on this queue item, if there is one."""
     return Goal.objects.filter(issue=issue).exclude(state__in=Goal.ENDED).first()
 
 
 def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
-    """Says why these claimable goals are not running. Writes nothing if they say so already."""
+    """Marks these claimable goals as waiting, with the reason. Goals that already say so are not written."""
     waiting = {"state": State.WAITING, "reason": reason, "detail": detail}
     goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
 
 
 def say_why(goal_id: str, reason: str, detail: str) -> None:
-    """Says what a running goal's step waits for, or with no reason that it has moved on. Needs no lock."""
+    """Records what a running goal's step waits for. An empty reason clears that. It needs no lock.
+
+    A goal that is stopping is left alone, and a goal that is publishing keeps its reason and gets only the detail.
+    """
     running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason="stopping")
     if reason:
         running.filter(reason="publishing").exclude(detail=detail).update(detail=detail)
@@ -68,6 +76,10 @@ def say_why(goal_id: str, reason: str, detail: str) -> None:
 
 
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
+    """Takes the goal out of the cycle and opens an inbox item for it.
+
+    `holds` is a harness that takes no run while the item is open.
+    """
     states = {Escalation.Kind.APPROVAL: State.AWAITING_APPROVAL, Escalation.Kind.STOP: State.STOPPED}
     move(goal, states.get(kind, State.ESCALATED), reason, detail)
     item = Escalation(
@@ -86,6 +98,7 @@ def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, hol
 
 
 def ask_about_edit(goal: Goal) -> None:
+    """Opens an inbox item that asks whether to take an outsider's edit of the goal's queue item."""
     detail = (
         f"{goal.ticket} was edited, and its author is not an owner, member or collaborator. "
         "The agent sees the new text only if you take it."

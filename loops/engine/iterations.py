@@ -38,7 +38,7 @@ def pin_base(goal: Goal) -> Mirror:
 
 
 def follow_renaming(goal: Goal, listing: Listing) -> str:
-    """The name that the goal's base has now."""
+    """Returns the goal's base ref, after updating it if the default branch that it follows was renamed."""
     if goal.on_default_branch and goal.base_ref not in listing.branches and "HEAD" in listing.symbolic:
         goal.base_ref = listing.default()
         Goal.objects.filter(pk=goal.pk).update(base_ref=goal.base_ref)
@@ -49,24 +49,25 @@ class IterationObserver(CommandObserver):
     """Puts commands in the iteration's log, and ends them if the goal is halted or the step is lost."""
 
     def __init__(self, lease: Lease[Iteration]) -> None:
-        self._hold = lease
+        self._lease = lease
 
     def record(self, kind: str, /, **data: Any) -> None:
-        events.record(self._hold.row.id, kind, **data)
+        events.record(self._lease.row.id, kind, **data)
 
     def wants_stop(self) -> bool:
-        return self._hold.worker.stopping.is_set() or not self._hold.mine.filter(halt="").exists()
+        return self._lease.worker.stopping.is_set() or not self._lease.mine.filter(halt="").exists()
 
     def stop(self) -> Exception:
-        return Halted() if self._hold.mine.exclude(halt="").exists() else LeaseLost()
+        return Halted() if self._lease.mine.exclude(halt="").exists() else LeaseLost()
 
 
 def book_time(lease: Lease[Iteration]) -> None:
-    """Books the step so far as working time."""
+    """Adds the time that the step has taken so far to the iteration's working time."""
     lease.mine.update(seconds=F("seconds") + lease.seconds)
 
 
 def advance(lease: Lease[Iteration], step: Iteration.Step, **changes: Any) -> None:
+    """Books the step's working time, and moves the iteration to the next step."""
     lease.advance(step, seconds=F("seconds") + lease.seconds, **changes)
 
 

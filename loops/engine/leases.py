@@ -1,7 +1,7 @@
-"""How a worker takes one step of an iteration, a publication, a firing or other held work.
+"""Leases: how a worker takes one step of an iteration, a publication, a firing or another `Held` row.
 
-Any task is safe to run twice. A step is held by a guarded write. Its holder's later writes carry the same guard, so a
-worker that was given up for dead changes nothing when it wakes.
+Any task is safe to run twice. A worker takes the lease on a step with a guarded write. Its later writes carry the same
+guard, so a worker that was given up for dead changes nothing when it wakes.
 """
 
 import logging
@@ -35,15 +35,15 @@ Step = Iteration.Step
 Row = TypeVar("Row", bound=Held)
 
 MAX_ATTEMPTS = 5
-# What every step of one reads.
+# The relations that every step of an iteration reads, and that are loaded with it.
 OF_AN_ITERATION = ("goal__loop__latest", "loop_revision")
-# These need the disk that holds the goal's checkout.
+# These steps need the disk that holds the goal's checkout.
 ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
-# These run a preflight, and then start a goal.
+# These steps run a preflight, and then start a goal.
 STARTS = (Firing.FIRE, Proposal.SPAWN)
-# These only talk to a tracker.
+# These steps only talk to a tracker.
 CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
-# A wait for a quota is looked at again this often, since the secret may get another token.
+# Seconds. A step that waits for a rate limit is tried at least this often, since its secret may get another token.
 LONGEST_WAIT = 60.0
 # A step waits this many times RETRY_WAIT for room on a full disk, which is an hour by default. Then it is given up.
 RETRY_WAITS_FOR_ROOM = 120
@@ -58,9 +58,9 @@ class Worker:
     preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     calls: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     stopping: threading.Event = field(default_factory=threading.Event)
-    # A long step was turned away since one last ended.
+    # Set when a long step finds no free slot, and cleared when a long step ends.
     was_full: threading.Event = field(default_factory=threading.Event)
-    # A step has ended here since the last look for dropped ones.
+    # Set when a step ends here, and cleared when the worker looks for dropped leases.
     has_worked: threading.Event = field(default_factory=threading.Event)
     # The rows that its threads are working on. Only touched under `lock`.
     busy: list[tuple[type, object]] = field(default_factory=list)
@@ -81,16 +81,20 @@ class RetryLater(Exception):
 
 
 class Lease(Generic[Row]):
+    """A worker's exclusive right to do the current step of one row."""
+
     def __init__(self, row: Row, worker: Worker) -> None:
         self.row: Row = row
         self.worker = worker
         self._mine = type(row)._default_manager.filter(
             pk=row.pk, step=row.step, holder=worker.id, attempts=row.attempts
         )
-        self._since, self._is_writing = time.monotonic(), False
+        self._since = time.monotonic()
+        self._is_writing = False
 
     @property
     def mine(self) -> QuerySet[Row]:
+        """A queryset that matches the row only while this lease is valid. Updates through it are guarded."""
         return self._mine.all()
 
     @property
@@ -102,11 +106,12 @@ class Lease(Generic[Row]):
 
     @property
     def seconds(self) -> float:
+        """How long ago the lease was taken."""
         return time.monotonic() - self._since
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        """A transaction that happens only while the step is still held."""
+        """Opens a transaction that locks the row. Raises LeaseLost if the lease is no longer valid."""
         if self._is_writing:
             yield
             return
@@ -120,26 +125,30 @@ class Lease(Generic[Row]):
                 self._is_writing = False
 
     def advance(self, step: str, **changes: Any) -> None:
-        """Ends this step, and hands over to the next."""
+        """Ends this step, releases the lease, and wakes a worker for the next step. An empty `step` ends the work."""
         with self.writing():
             self.mine.update(step=step, holder="", attempts=0, due_at=at_once(), **changes)
             self.row.refresh_from_db()
-            # Afterwards, because a goal's row is always locked before its iteration's.
+            # The goal is written after the commit, because a goal's row must always be locked before its iteration's.
             if self.goal_id:
                 transaction.on_commit(partial(goal_state.say_why, self.goal_id, "", ""))
             wake(self.row)
 
     def repeat(self, wait: float, **changes: Any) -> None:
-        """Ends this turn of a step that comes round again."""
+        """Releases the lease on a recurring step, which is due again after `wait` seconds with no attempt counted."""
         self.mine.update(holder="", attempts=0, due_at=timezone.now() + timedelta(seconds=wait), **changes)
 
     def release(self, *, wait: float = 0, refund: bool = False) -> None:
+        """Gives the step back unfinished, to be due after `wait` seconds.
+
+        With `refund`, this attempt is not counted.
+        """
         due_at = timezone.now() + timedelta(seconds=wait)
         self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
 
 
 def queue_of(row: Held) -> str | None:
-    """The queue of the workers that can take its step. None while it waits for an agent, or is done."""
+    """Returns the Celery queue for the row's step, or None if the row waits for an agent or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.CONCLUDE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
@@ -150,11 +159,13 @@ def queue_of(row: Held) -> str | None:
 
 
 def wake(row: Held) -> None:
+    """Nudges a worker to take the row's step."""
     if queue := queue_of(row):
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
 def unfinished() -> tuple[QuerySet[Any], ...]:
+    """Returns a queryset for each `Held` model, of the rows that still have a step to do."""
     return (
         Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
         Publication.objects.filter(step=Publication.PUBLISH),
@@ -176,9 +187,10 @@ def take(
     give_up: Callable[[Lease[Row], str], None],
     give_up_on_machine: Callable[[Lease[Row], str], None] | None = None,
 ) -> None:
-    """Does `work` on the row if that step of it is due and no worker has it.
+    """Takes the lease and runs `work` on the row, if that step is due and no worker holds it.
 
-    Its last failure goes to `give_up`, or to `give_up_on_machine` if that is given and the fault is the machine's.
+    A failure that is not tried again goes to `give_up`. It goes to `give_up_on_machine` instead if that is given and
+    the machine is at fault.
     """
     row = model._default_manager.filter(pk=pk, step=step)
     if step in ON_ITS_HOST:
@@ -214,6 +226,7 @@ def take(
 
 
 def seconds_until(limit: RateLimited) -> float:
+    """Returns how many seconds to wait for a rate limit before trying again, at most LONGEST_WAIT."""
     return min(max((limit.until - timezone.now()).total_seconds(), 0.01), LONGEST_WAIT)
 
 
@@ -256,7 +269,10 @@ def _attempt(
 
 
 def _wait_for_room(lease: Lease[Row], since: float, give_up: Callable[[Lease[Row], str], None]) -> None:
-    """The disk is still full after the step has removed its files, so another attempt would show nothing."""
+    """Makes the step wait for room on the disk without using an attempt, and gives up once it has waited too long.
+
+    The disk is still full after the step has removed its files, so another attempt would fail in the same way.
+    """
     if time.monotonic() - since <= RETRY_WAITS_FOR_ROOM * max(settings.RETRY_WAIT, 0.05):
         lease.worker.waiting_for_room[type(lease.row), lease.row.pk] = since
         raise RetryLater("disk_full", disk.why_waiting())
@@ -276,14 +292,14 @@ def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable
 
 
 def _retry_after_error(lease: Lease[Row], error: Exception, give_up: Callable[[Lease[Row], str], None]) -> None:
-    is_surprise = not isinstance(error, Problem)
-    if is_surprise:
+    is_unexpected = not isinstance(error, Problem)
+    if is_unexpected:
         log.error("The %s step of %s failed", lease.row.step, lease.row, exc_info=error)
-    # A refusal would only be repeated. A server out of reach, or a surprise, may pass.
-    if lease.row.attempts < MAX_ATTEMPTS and (is_surprise or isinstance(error, Unreachable | Unavailable)):
+    # A refusal would only be repeated, but an unreachable server or an unexpected exception may be temporary.
+    if lease.row.attempts < MAX_ATTEMPTS and (is_unexpected or isinstance(error, Unreachable | Unavailable)):
         _back_off(lease)
     else:
-        message = f"{type(error).__name__}: {error}" if is_surprise else str(error)
+        message = f"{type(error).__name__}: {error}" if is_unexpected else str(error)
         give_up(lease, clip(secrets.redact(message), 2000))
 
 

@@ -14,13 +14,16 @@ def current(loop: Loop) -> Memory | None:
 
 
 def take_from(iteration: Iteration, text: str) -> None:
-    """What its agent left in the memory file. Call it with the installation locked."""
+    """Merges the text that the iteration's agent left into the loop's memory. Call it with the installation locked."""
     _save(iteration.goal.loop, iteration.memory, text, iteration=iteration)
 
 
 @transaction.atomic
 def edit(loop: Loop, text: str, *, by: str, seen_version: int | None = None) -> Memory | None:
-    """What agents have written since `seen_version` is kept. Without one, the text replaces all."""
+    """Saves a person's edit of the memory, and returns the latest version.
+
+    Changes made since `seen_version` are merged in. Without `seen_version`, the text replaces the whole memory.
+    """
     text = memory_merge.tidy(secrets.refuse_tokens(accept(text, "memory", 8 * memory_merge.MAX_MEMORY), "memory"))
     if memory_merge.newest(text, memory_merge.MAX_MEMORY)[0] != text:
         raise TooLarge(
@@ -38,11 +41,12 @@ def edit(loop: Loop, text: str, *, by: str, seen_version: int | None = None) -> 
 
 
 def _save(loop: Loop, given: Memory | None, text: str, **who: object) -> None:
+    """Applies the edit from `given` to `text` to the latest version, and stores a new version if that changes it."""
     latest = current(loop)
-    now, (edited, dropped) = latest.text if latest else "", memory_merge.newest(text, memory_merge.MAX_MEMORY)
-    merged, more = memory_merge.newest(
-        memory_merge.merge(given.text if given else "", edited, now), memory_merge.MAX_MEMORY
-    )
+    now = latest.text if latest else ""
+    edited, dropped = memory_merge.newest(text, memory_merge.MAX_MEMORY)
+    merged = memory_merge.merge(given.text if given else "", edited, now)
+    merged, more = memory_merge.newest(merged, memory_merge.MAX_MEMORY)
     if merged != now:
         number = latest.number + 1 if latest else 1
         loop.memories.create(number=number, text=merged, lines_dropped=dropped + more, **who)

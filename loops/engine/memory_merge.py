@@ -1,4 +1,4 @@
-"""The rules for an agent's notes: how two edits are merged, and what goes when they are too long."""
+"""Merges two edits of an agent's notes, and cuts notes that are too long."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -6,7 +6,9 @@ from difflib import SequenceMatcher
 
 from loops.text import clip
 
-MAX_MEMORY, MAX_NOTES, MOST_LINES = 16_000, 8000, 500
+# The limits, in characters, of a loop's memory and of a goal's progress notes.
+MAX_MEMORY, MAX_NOTES = 16_000, 8000
+MOST_LINES = 500
 
 
 def tidy(text: str) -> str:
@@ -14,21 +16,26 @@ def tidy(text: str) -> str:
 
 
 def newest(text: str, length: int) -> tuple[str, int]:
-    """The last lines that fit, and how many went. Notes grow at their end."""
-    lines, size, count = tidy(text).splitlines(), -1, 0
+    """Returns the last lines that fit in `length` characters, and how many were dropped. The oldest lines go first."""
+    lines = tidy(text).splitlines()
+    count = 0
+    size = -1  # The last line has no newline.
     for line in reversed(lines[-MOST_LINES:]):
-        if (size := size + len(line) + 1) > length and count:
+        size += len(line) + 1
+        if size > length and count:
             break
         count += 1
     return clip("\n".join(lines[len(lines) - count :]), length), len(lines) - count
 
 
 def merge(given: str, edited: str, current: str) -> str:
-    """Does to `current` what turned `given` into `edited`. A line that either side removed stays removed."""
+    """Applies the edit from `given` to `edited` to `current`. A line that either side removed stays removed."""
     if current == given:
         return edited
     old, new, now = given.splitlines(), edited.splitlines(), current.splitlines()
-    removed, added, theirs = Counter(old) - Counter(new), Counter(new) - Counter(old), Counter(now) - Counter(old)
+    removed = Counter(old) - Counter(new)
+    added = Counter(new) - Counter(old)
+    theirs = Counter(now) - Counter(old)
     # A line that was moved is taken out, and put in again.
     stayed = {new[at] for at in _matches(new, old)}
     moved = {line for line in {*new} & {*old} & {*now} - stayed if line and new.count(line) == 1}
@@ -52,6 +59,6 @@ def merge(given: str, edited: str, current: str) -> str:
 
 
 def _matches(lines: Sequence[str | None], others: Sequence[str]) -> dict[int, int]:
-    """For each line that both have in the same order, its place among the others."""
+    """Maps each index in `lines` to its index in `others`, for the lines that both have in the same order."""
     blocks = SequenceMatcher(None, lines, others, autojunk=False).get_matching_blocks()
     return {at + step: to + step for at, to, size in blocks for step in range(size)}

@@ -1,4 +1,4 @@
-"""What a tracker is to be told. Call these in the transaction that makes the change, with the goal locked."""
+"""Queues writes to a tracker. Call these in the transaction that makes the change, with the goal locked."""
 
 from django.db.models import F
 
@@ -10,6 +10,7 @@ Kind, State = Write.Kind, Goal.State
 
 
 def want(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
+    """Queues a write of this kind for the goal. It replaces an earlier one of the same kind."""
     write, is_new = goal.writes.get_or_create(kind=kind, defaults={"subject": subject, "step": Write.WRITE})
     if not is_new:
         again = {"step": Write.WRITE, "due_at": at_once(), "failures": 0, "failure": ""}
@@ -18,22 +19,24 @@ def want(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
 
 
 def about_start(goal: Goal) -> None:
+    """Queues the state or label that the trigger's `on_start` gives the goal's queue item, if it names one."""
     if mark := goal.ticket.spec.on_start:
         want(goal, Kind.MARK, mark)
 
 
 def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
-    """For a goal with a ticket."""
+    """Queues the writes that follow a change of the goal's state. The goal must have a ticket."""
     if reopens:
         about_start(goal)
-        # Its trigger may have been removed, and its item must be followed all the same.
+        # The goal's trigger may have been removed, but its queue item must still be polled.
         Poll.objects.filter(trigger=goal.ticket.trigger_id, step="").update(step=Poll.POLL)
     if ends:
-        # Only what the item does from here on can ask for it again.
-        Ticket.objects.filter(goal=goal).update(offered=None, **({} if goal.reason == "out_of_scope" else {"left": ""}))
+        # Only a change to the item after this point can make the loop take it again.
+        forgotten = {} if goal.reason == "out_of_scope" else {"left": ""}
+        Ticket.objects.filter(goal=goal).update(offered=None, **forgotten)
     if ends and goal.state == State.COMPLETED and goal.published_id and goal.ticket.spec.on_publish:
         want(goal, Kind.MARK, goal.ticket.spec.on_publish)
-    # A wait for approval is no news, unless the comment still says something else.
+    # A wait for approval gets no comment of its own, but an earlier comment must be brought up to date.
     is_outdated = goal.state == State.AWAITING_APPROVAL and goal.writes.filter(kind=Kind.COMMENT).exists()
     if ends or goal.state == State.ESCALATED or is_outdated:
         want(goal, Kind.COMMENT)

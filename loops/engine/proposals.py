@@ -17,6 +17,7 @@ from receipts.canonical import digest
 
 Outcome = Proposal.Outcome
 
+# The deepest chain of helper goals, the most characters of a proposal, and the most refused lines that are stored.
 MAX_DEPTH, MAX_TEXT, MOST_REFUSED = 3, 16_000, 20
 # For this long after a helper goal has ended, proposing it again starts nothing.
 REMEMBERED = timedelta(days=30)
@@ -34,6 +35,7 @@ class _Line(BaseModel):
 
 
 def offered_to(iteration: Iteration) -> Spawn | None:
+    """Returns the loop's `spawn` if this iteration's agent may propose goals, and otherwise None."""
     return iteration.definition.spawn if iteration.goal.depth < MAX_DEPTH else None
 
 
@@ -51,7 +53,8 @@ def take_from(iteration: Iteration, text: str, redact: Callable[[str], str]) -> 
             proposal.reason = "An earlier line has the same key."
         elif not proposal.reason and proposal.key not in kept and len(kept) == spawn.max:
             proposal.reason = f"A goal of this loop may propose {spawn.max}."
-        proposal.iteration, proposal.outcome = iteration, Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
+        proposal.iteration = iteration
+        proposal.outcome = Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
         if not proposal.reason:
             kept.setdefault(proposal.key, proposal)
         elif len(refused) < MOST_REFUSED:
@@ -67,7 +70,7 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
         given = _Line.model_validate_json(line)
     except ValidationError:
         return Proposal(text=clip(redact(line), MAX_TEXT), reason=UNREADABLE)
-    # An escape in JSON can hide a NUL or a secret from the reading of the file.
+    # A JSON escape can hide a NUL or a secret until the line is parsed, so both are looked for here.
     written = [str(each).replace("\0", "").strip() for each in given.values]
     name, text, label = map(redact, written)
     loop = next((each for each in spawn.loops if each.lower() == name.lower()), "")
@@ -83,7 +86,7 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
 
 
 def as_lines(iteration: Iteration) -> str:
-    """Those that still stand and the lines to be mended, as the file that the goal's next agent finds."""
+    """Returns the goals file for the goal's next agent: the open proposals, then the lines that could not be read."""
     fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in standing(iteration))
     lines = [json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) for each in fields]
     return "".join(f"{line}\n" for line in [*lines, *(each.text for each in unreadable(iteration))])
@@ -94,42 +97,50 @@ def unreadable(iteration: Iteration) -> QuerySet[Proposal]:
 
 
 def are_new(iteration: Iteration) -> bool:
-    """Whether a person who sent this work back has yet to see it with these proposals."""
+    """Whether a person has sent this goal back before, and has not yet seen it with this set of proposals."""
 
-    def said(each: Iteration) -> set[tuple[str, ...]]:
+    def proposed_by(each: Iteration) -> set[tuple[str, ...]]:
         return set(standing(each).values_list("loop", "text", "label"))
 
     if not iteration.definition.spawn or iteration.artifact is None:
         return False
     earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence)
-    seen = [*map(said, earlier.filter(escalations__action=Escalation.Action.SEND_BACK))]
-    return bool(seen) and said(iteration) not in seen
+    seen = [*map(proposed_by, earlier.filter(escalations__action=Escalation.Action.SEND_BACK))]
+    return bool(seen) and proposed_by(iteration) not in seen
 
 
 def standing(iteration: Iteration) -> QuerySet[Proposal]:
+    """Returns the proposals of the iteration's agent that are still undecided."""
     return iteration.origin.proposals.filter(outcome=Outcome.PROPOSED)
 
 
 def drop(iteration: Iteration | None, ids: Collection[int], by: str) -> None:
+    """Drops the proposals that a person does not want. Raises Invalid unless all are undecided and this iteration's."""
     found = standing(iteration).filter(pk__in=ids) if iteration and ids else Proposal.objects.none()
     if found.update(outcome=Outcome.DROPPED, reason=f"{by} dropped it.", decided_at=timezone.now()) != len(set(ids)):
         raise Invalid("Only this item's own proposals can be dropped.")
 
 
 def accept(iteration: Iteration, *, unaided: bool) -> None:
-    """Call it in the transaction that completes the goal."""
+    """Accepts the undecided proposals, so that their goals start.
+
+    Call it in the transaction that completes the goal.
+    """
     if standing(iteration).update(outcome=Outcome.ACCEPTED, unaided=unaided, step=Proposal.SPAWN):
         nudge("step", Proposal.SPAWN, 0, queue=EXECUTE)
 
 
 def repeated_by(proposal: Proposal) -> Proposal | None:
-    """The earlier one that makes this one needless. Without a person to ask, so does one that a person dropped."""
+    """Returns the earlier proposal that makes this one a duplicate, or None.
+
+    One that started a goal always does. One that a person dropped does only if this one was accepted unaided.
+    """
     earlier = precedent(proposal)
     return earlier if earlier and (earlier.goal_id or proposal.unaided) else None
 
 
 def precedent(proposal: Proposal) -> Proposal | None:
-    """A recent one like it that has a goal or, failing that, that was dropped."""
+    """Returns a recent proposal with the same key that started a goal or, failing that, that a person dropped."""
     since = timezone.now() - REMEMBERED
     has_a_goal = Q(outcome=Outcome.STARTED) & (~Q(goal__state__in=Goal.ENDED) | Q(goal__changed_at__gte=since))
     was_dropped = Q(outcome=Outcome.DROPPED, decided_at__gte=since)
@@ -138,12 +149,15 @@ def precedent(proposal: Proposal) -> Proposal | None:
 
 
 def decided(**which: object) -> QuerySet[Proposal]:
-    """With the goals that they started. What a later iteration replaced is not among them."""
+    """Returns the accepted or dropped proposals that match the filters, with their goals loaded.
+
+    A proposal that a later iteration replaced was never decided, so it is not among them.
+    """
     found = Proposal.objects.filter(**which).exclude(outcome__in=[Outcome.PROPOSED, Outcome.REFUSED])
     return found.select_related("goal")
 
 
 def of_goal(goal: Goal) -> QuerySet[Proposal]:
-    """All that were decided, and what its latest agent left."""
+    """Returns the goal's decided proposals, and all those of its latest agent."""
     last = goal.iterations.exclude(notes=None).values_list("id", flat=True).last()
     return decided(iteration__goal=goal) | Proposal.objects.filter(iteration=last)

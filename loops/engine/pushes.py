@@ -40,7 +40,10 @@ def _with_publications() -> QuerySet[Artifact]:
 
 
 def describe(goal: Goal) -> str:
-    """A sentence for each branch, or "" if nothing was pushed. It leaves out the repository, as trackers read it."""
+    """Returns a sentence for each branch that the goal pushed to, or "" if it pushed nothing.
+
+    The repository's address is left out, since the text is also posted on trackers.
+    """
     return " ".join(f"The commit {push.commit[:10]} was pushed to the branch {push.branch}." for push in latest(goal))
 
 

@@ -26,11 +26,15 @@ IN_SHORT = {
     "project": "in another project",
     "gone": "gone",
 }
-# A person who names the item overrules these.
+# The loop takes an item with one of these codes only if a person dispatches it by name.
 NEEDS_ASKING = ("worked", "outside_edit")
-# A loop whose every goal fails must not work through the whole queue.
+# A loop takes no item while this many of its goals wait for a person. Otherwise a loop whose every goal fails would
+# work through the whole queue.
 MOST_WAITING_FOR_PEOPLE = 20
-MOST_REREAD, BATCH = 100, 500
+# The most items that one call of `reread` reads from the tracker.
+MOST_REREAD = 100
+# Rows in one database query.
+BATCH = 500
 
 
 @dataclass(frozen=True)
@@ -44,11 +48,13 @@ class Seen:
 
 @dataclass(frozen=True)
 class Eligibility:
+    """Whether a loop would take one queue item, and why."""
+
     seen: Seen
     # A fixed word for programs, and a sentence for people.
     code: str
     reason: str
-    # The last goal on it.
+    # The latest goal that worked on the item.
     goal_id: str | None = None
 
     @property
@@ -57,44 +63,47 @@ class Eligibility:
 
 
 def stored(trigger: Trigger, spec: Spec) -> list[Eligibility]:
-    """Of the items that the last poll listed."""
+    """Returns the eligibility of each item that the trigger's last poll listed, in the order of taking."""
     rows = trigger.items.filter(listed=True).values_list("issue", "data", "digest", "first_digest")
     current = (row[1:] for row in rows if row[0] == scope.issue_of(spec, row[1]["id"]))
-    return _judged(trigger, spec, [Seen(ITEM.validate_python(data), *digests) for data, *digests in current])
+    return _judge_all(trigger, spec, [Seen(ITEM.validate_python(data), *digests) for data, *digests in current])
 
 
 def judge_items(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Eligibility]:
-    """Of items that were just read. It stores nothing."""
+    """Returns the eligibility of items that were just read from the tracker. It stores nothing."""
     by_issue = {scope.issue_of(spec, item.id): item for item in items}
     first = _first_digests(by_issue)
     seen = [Seen(item, item.digest, first.get(issue, item.digest)) for issue, item in by_issue.items()]
-    return _judged(trigger, spec, seen)
+    return _judge_all(trigger, spec, seen)
 
 
 def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Eligibility]) -> Iterator[Eligibility]:
-    """The ready ones in order, each as the tracker has it at that moment. It may be ready no longer."""
-    for standing in islice((each for each in standings if each.code == READY), MOST_REREAD):
-        item = queue.read([standing.item.id]).get(standing.item.id)
-        yield (
-            judge_items(trigger, spec, [item])[0]
-            if item
-            else replace(standing, code="gone", reason=f"It {scope.GONE.why}.")
-        )
+    """Reads each ready item from the tracker again, in order, and yields its eligibility, which may have changed."""
+    for eligibility in islice((each for each in standings if each.code == READY), MOST_REREAD):
+        item = queue.read([eligibility.item.id]).get(eligibility.item.id)
+        if item:
+            yield judge_items(trigger, spec, [item])[0]
+        else:
+            yield replace(eligibility, code="gone", reason=f"It {scope.GONE.why}.")
 
 
 def correct(trigger: Trigger, spec: Spec, standing: Eligibility) -> None:
     """Stores what `reread` found, so that the item is not read again on every poll."""
-    fields = {"data": _slim(standing.item), "digest": standing.seen.digest, "listed": standing.code != "gone"}
+    fields = {
+        "data": _dump_without_description(standing.item),
+        "digest": standing.seen.digest,
+        "listed": standing.code != "gone",
+    }
     trigger.items.filter(issue=scope.issue_of(spec, standing.item.id)).update(**fields)
 
 
 def keep(trigger: Trigger, spec: Spec, items: list[Item]) -> None:
-    """Stores a whole listing. It writes only what has changed."""
+    """Stores a whole listing of the queue, writing only the rows that have changed."""
     fresh = {scope.issue_of(spec, item.id): item for item in items}
     rows = {row.issue: row for row in trigger.items.all()}
     changed, first = [], _first_digests(fresh.keys() - rows.keys())
     for issue, item in fresh.items():
-        data, row = _slim(item), rows.pop(issue, None)
+        data, row = _dump_without_description(item), rows.pop(issue, None)
         if row is None or (row.data, row.digest, row.listed) != (data, item.digest, True):
             digests = {"digest": item.digest, "first_digest": first.get(issue, item.digest)}
             changed.append(QueueItem(trigger=trigger, issue=issue, data=data, **digests))
@@ -103,12 +112,13 @@ def keep(trigger: Trigger, spec: Spec, items: list[Item]) -> None:
         changed, BATCH, update_conflicts=True, unique_fields=["trigger", "issue"], update_fields=fields
     )
     for issues in _batches(issue for issue, row in rows.items() if row.listed):
+        # An outsider's item keeps its row, so that its first digest is still known if it is listed again.
         trigger.items.filter(issue__in=issues, data__is_trusted=True).delete()
         trigger.items.filter(issue__in=issues).update(listed=False)
 
 
 def room(loop: Loop, spec: Spec) -> tuple[int, str]:
-    """How many items the trigger may take now, and why no more."""
+    """Returns how many items the trigger may take now, and a phrase that says why it may take no more."""
     open_goals, concurrency = loop.goals.exclude(state__in=Goal.ENDED), loop.revision.definition.concurrency
     if spec.skips_overlap:
         return int(not open_goals.exists()), "with `overlap: skip`, the loop has one open goal at a time"
@@ -119,17 +129,18 @@ def room(loop: Loop, spec: Spec) -> tuple[int, str]:
     return max(0, concurrency - under_way), f"the loop works on {plural(concurrency, 'goal')} at a time"
 
 
-def _judged(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Eligibility]:
+def _judge_all(trigger: Trigger, spec: Spec, seen: list[Seen]) -> list[Eligibility]:
     by_issue = {scope.issue_of(spec, each.item.id): each for each in sorted(seen, key=lambda s: scope.rank(s.item))}
     history: dict[str, list[Any]] = {}
     fields = ("goal", "goal__issue", "goal__state", "goal__loop", "goal__loop__name", "taken_as", "digest", "left")
     for issues in _batches(by_issue):
         for ticket in Ticket.objects.filter(goal__issue__in=issues).order_by("-goal__created_at").values(*fields):
             history.setdefault(ticket["goal__issue"], []).append(ticket)
-    return [_standing(trigger, spec, each, history.get(issue, [])) for issue, each in by_issue.items()]
+    return [_eligibility_of(trigger, spec, each, history.get(issue, [])) for issue, each in by_issue.items()]
 
 
-def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> Eligibility:
+def _eligibility_of(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> Eligibility:
+    """Judges one item. `tickets` are those of the goals that have worked on it, newest first."""
     item = seen.item
     if taken := next((each for each in tickets if each["goal__state"] not in Goal.ENDED), None):
         return Eligibility(seen, "taken", f"A goal of {taken['goal__loop__name']} has it.", taken["goal"])
@@ -137,14 +148,16 @@ def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> E
         return Eligibility(seen, outside.code, f"It {outside.why}.")
     if blockers := [blocker.identifier for blocker in item.blocked_by if blocker.is_open]:
         return Eligibility(seen, "blocked", f"It is blocked by {listed(blockers)}.")
-    # Another loop's goal counts if this loop could have had the item then. Otherwise it was handed on.
+    # Another loop's goal counts as work on the item only if the item was in this loop's scope too when that goal took
+    # it. Otherwise the item has been handed on from that loop to this one.
     rivals = (
         each
         for each in tickets
         if each["goal__loop"] == trigger.loop_id or not scope.outside(spec, scope.Place(*each["taken_as"]))
     )
     last = next(rivals, None)
-    goal_id, is_edited = last and last["goal"], not last or last["digest"] != seen.digest
+    goal_id = last and last["goal"]
+    is_edited = not last or last["digest"] != seen.digest
     if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):
         why = "It was edited, and its author is not an owner, member or collaborator. Dispatch it by name to take it."
         return Eligibility(seen, "outside_edit", why, goal_id)
@@ -157,14 +170,17 @@ def _standing(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]) -> E
 
 
 def _first_digests(issues: Iterable[str]) -> dict[str, str]:
-    """From any trigger, so that a new name for one does not make an edited text the first."""
+    """Returns the digest of each issue's text when it was first seen.
+
+    It looks at all triggers, so that renaming a trigger does not make an edited text count as the first.
+    """
     first: dict[str, str] = {}
     for batch in _batches(issues):
         first.update(QueueItem.objects.filter(issue__in=batch).order_by("-id").values_list("issue", "first_digest"))
     return first
 
 
-def _slim(item: Item) -> Any:
+def _dump_without_description(item: Item) -> Any:
     return ITEM.dump_python(replace(item, description=None), mode="json")
 
 

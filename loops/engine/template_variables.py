@@ -39,7 +39,7 @@ def for_iteration(iteration: Iteration) -> dict[str, Any]:
 
 
 def of_item(item: Item) -> dict[str, Any]:
-    """The names are Symphony's, so that its prompts keep working."""
+    """Returns the `issue` variable. Its keys are named as in Symphony, so that Symphony's prompts keep working."""
     return {**ITEM.dump_python(item, mode="json"), "native_ref": None, "dispatchable": True}
 
 
@@ -48,7 +48,7 @@ def of_trigger(name: str, key: str, payload: object) -> dict[str, Any]:
 
 
 def example(loop_name: str, trigger: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Stand-ins, to try a template before any goal exists."""
+    """Returns placeholder values, for trying a template before any goal exists."""
     return {
         "goal": {"id": "0123456789ab", "text": "goal", "revision": 1},
         "loop": {"name": loop_name, "revision": 1},
@@ -60,6 +60,6 @@ def example(loop_name: str, trigger: dict[str, Any] | None = None) -> dict[str, 
 
 
 def sample(definition: Definition, trigger: dict[str, Any] | None = None) -> dict[str, Any]:
-    """Stand-ins for a goal of that trigger. Without one, a loop with a queue is taken to work on an item."""
+    """Returns placeholder values for a goal of that trigger. With no trigger, a loop with a queue gets an item."""
     has_item = definition.queues and (not trigger or trigger["name"] in [each.name for each in definition.queues])
     return example(definition.name, trigger) | {"issue": of_item(SAMPLE_ITEM) if has_item else None}
