@@ -1,4 +1,4 @@
-"""Drives a loop's procedure in a checkout, and keeps where it stands."""
+"""Runs a loop's procedure in a checkout, and records how far it has got."""
 
 import re
 import unicodedata
@@ -28,22 +28,26 @@ class ProcedureProgress:
     name: str
     stages: list[Stage]
     conclusion: str
-    # What was judged, and what an agent who goes on from there is to do.
+    # The commit that was assessed, and the instructions for an agent that continues from it.
     commit: str
     instructions: str
     tasks: list[Task] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     wants_checks: bool = False
     is_ready: bool = False
-    # The commands pass as well, so the conclusion is next; and that has been done.
+    # The commands pass as well, so the conclusion is next.
     may_conclude: bool = False
     is_concluded: bool = False
 
     @property
     def all_stages(self) -> list[Stage]:
-        has_passed = self.may_conclude or self.is_concluded
-        checks = Stage("checks", "done" if has_passed else "current" if self.is_ready else "waiting")
-        last = Stage(self.conclusion, "done" if self.is_concluded else "current" if has_passed else "waiting")
+        """The procedure's own stages, followed by the checks and the conclusion."""
+        if self.is_concluded:
+            checks, last = Stage("checks", "done"), Stage(self.conclusion, "done")
+        elif self.may_conclude:
+            checks, last = Stage("checks", "done"), Stage(self.conclusion, "current")
+        else:
+            checks, last = Stage("checks", "current" if self.is_ready else "waiting"), Stage(self.conclusion, "waiting")
         return [*self.stages, checks, last]
 
     @property
@@ -52,7 +56,7 @@ class ProcedureProgress:
 
     @property
     def fingerprint(self) -> str:
-        """Another for each step forward."""
+        """A digest that changes whenever a stage or a task advances, or the list of problems changes."""
         return digest(canonical([[each.state for each in self.stages], self.tasks_done, self.problems]))
 
     def stored(self) -> object:
@@ -63,13 +67,19 @@ STANDING = TypeAdapter(ProcedureProgress)
 
 
 def standing_of(iteration: Iteration | None) -> ProcedureProgress | None:
+    """Returns the procedure's progress that the iteration has stored, if any."""
     return STANDING.validate_python(iteration.progress) if iteration and iteration.progress else None
 
 
 def name_for(goal: Goal) -> str:
-    """It lasts until the work is published. What a later revision asks for is a new piece of work."""
-    wish = goal.revisions.annotate(start=Left("text", 200)).values_list("start", flat=True).get(number=1)
-    plain = unicodedata.normalize("NFKD", wish.strip().partition("\n")[0]).encode("ascii", "ignore").decode().lower()
+    """Returns the name under which the procedure keeps this goal's work, made from the goal's first words and its id.
+
+    The name changes once the work is pushed or published, since a later revision then asks for a new piece of work.
+    """
+    first_text = goal.revisions.annotate(start=Left("text", 200)).values_list("start", flat=True).get(number=1)
+    plain = (
+        unicodedata.normalize("NFKD", first_text.strip().partition("\n")[0]).encode("ascii", "ignore").decode().lower()
+    )
     words = re.findall("[a-z0-9]+", re.sub("^[^a-z]+", "", plain))[:6] or ["change"]
     after = [goal.sent_out.commit[:4]] if goal.sent_out else []
     return "-".join(["-".join(words)[:48].rstrip("-"), goal.id[:6], *after])
@@ -77,7 +87,7 @@ def name_for(goal: Goal) -> str:
 
 @contextmanager
 def place_of(shell: Shell, mirror: Mirror, work: CommitBundle, parent: str) -> Iterator[tuple[Place, list[str]]]:
-    """For a shell in a checkout of the work: the place, and the paths that differ from the parent."""
+    """Yields the procedure's view of the shell's checkout, and the paths in which the work differs from `parent`."""
     with scratch_store(mirror, work) as store:
         changed = split_records(store.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", parent, work.commit))
         yield Place(shell.checkout, shell.program, lambda path: read_files(store, parent, [path])[0]), changed
@@ -86,23 +96,27 @@ def place_of(shell: Shell, mirror: Mirror, work: CommitBundle, parent: str) -> I
 def assess(
     procedure: Procedure, shell: Shell, mirror: Mirror, goal: Goal, artifact: Artifact | None
 ) -> ProcedureProgress:
-    """In a checkout that holds the artifact, or else what the goal's next one goes on top of."""
+    """Returns the procedure's progress. The shell's checkout must hold the artifact or, if there is none, the base."""
     is_new = artifact is not None and artifact != goal.sent_out
     work = artifact.work if artifact else CommitBundle(goal.base, goal.base)
-    with place_of(shell, mirror, work, artifact.parent if artifact and is_new else work.commit) as (place, changed):
-        procedure.begin(place, name := name_for(goal))
-        return _known(goal, work.commit, name) or _as_standing(procedure, procedure.assess(place, name, changed), work)
+    parent = artifact.parent if artifact and is_new else work.commit
+    with place_of(shell, mirror, work, parent) as (place, changed):
+        name = name_for(goal)
+        procedure.begin(place, name)
+        if known := _stored_progress(goal, work.commit, name):
+            return known
+        return _to_record(procedure, procedure.assess(place, name, changed), work)
 
 
-def _known(goal: Goal, commit: str, name: str) -> ProcedureProgress | None:
-    """The same files stand at the same point, so the procedure's program is asked once."""
+def _stored_progress(goal: Goal, commit: str, name: str) -> ProcedureProgress | None:
+    """Returns the progress that is stored for this commit, so that the procedure's program assesses it only once."""
     last = standing_of(
         goal.iterations.filter(progress__commit=commit, progress__name=name).only("goal", "progress").last()
     )
     return last and replace(last, may_conclude=False, is_concluded=False)
 
 
-def _as_standing(procedure: Procedure, progress: Progress, work: CommitBundle) -> ProcedureProgress:
+def _to_record(procedure: Procedure, progress: Progress, work: CommitBundle) -> ProcedureProgress:
     redact = secrets.redactor()
     return ProcedureProgress(
         progress.name,

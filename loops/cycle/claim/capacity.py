@@ -13,7 +13,7 @@ from loops.engine.leases import Lease, RetryLater
 from loops.models import Execution, Installation, Iteration
 from loops.text import plural
 
-# A loop's fallback takes over at once from a harness that asks for a longer wait.
+# If a harness is held for longer than this, the loop's fallback takes over at once.
 LONG_WAIT = timedelta(minutes=15)
 
 
@@ -22,13 +22,14 @@ def has_refused_credentials(harness: Harness) -> bool:
 
 
 def is_out_for_long(harness: Harness) -> bool:
+    """Whether the harness's credentials were refused, or it is held for longer than LONG_WAIT."""
     return has_refused_credentials(harness) or bool(
         harness.held_until and harness.held_until > timezone.now() + LONG_WAIT
     )
 
 
 def reason_to_wait(harness: Harness) -> tuple[str, str] | None:
-    """Call it with the installation locked."""
+    """Returns a reason and a sentence if the harness cannot take a run now. Call it with the installation locked."""
     if has_refused_credentials(harness):
         return "harness_held", f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
     if harness.held_until and harness.held_until > timezone.now():
@@ -40,6 +41,7 @@ def reason_to_wait(harness: Harness) -> tuple[str, str] | None:
 
 
 def admit(iteration: Iteration, harness: Harness, check_name: str = "") -> Execution:
+    """Creates a pending run, which takes one of the harness's places. With `check_name`, the run is a reviewer's."""
     return iteration.executions.create(
         number=iteration.executions.count() + 1,
         role=Execution.REVIEWER if check_name else Execution.AGENT,
@@ -51,7 +53,10 @@ def admit(iteration: Iteration, harness: Harness, check_name: str = "") -> Execu
 
 @transaction.atomic
 def admit_reviewer(lease: Lease[Iteration], harness: Harness, check: Check) -> Execution | None:
-    """None if the iteration's reservation is used up. Raises NotYet while the harness has no room."""
+    """Returns a pending run for the check's reviewer, or None if the iteration's reservation is used up.
+
+    Raises RetryLater while the harness cannot take a run.
+    """
     iteration = lease.row
     Installation.lock()
     with lease.writing():
@@ -68,7 +73,7 @@ def admit_reviewer(lease: Lease[Iteration], harness: Harness, check: Check) -> E
 
 
 def caps_of(execution: Execution, seconds: float) -> Caps:
-    """What is left of its iteration's reservation."""
+    """Returns the run's caps. It may use the tokens and the money that are left of its iteration's reservation."""
     tokens, cost = _unused(execution.iteration)
     limits = goal_budget.budget_for(execution.iteration.goal).limits
     return Caps(seconds, limits.silence, tokens, cost if execution.metered else None, limits.repeated_calls)

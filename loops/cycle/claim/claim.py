@@ -22,13 +22,13 @@ def due_goals() -> QuerySet[Goal]:
 
 
 def claim_due() -> None:
-    """Claims all that can run. Loops take turns, so a long queue on one does not starve the others."""
-    loops = _in_turn()
+    """Claims every goal that can run. Loops take turns, so that one loop's long queue does not starve the others."""
+    loops = _loops_in_turn()
     while loops:
         loops = [loop_id for loop_id in loops if _claim_next(loop_id)]
 
 
-def _in_turn() -> list[int]:
+def _loops_in_turn() -> list[int]:
     """Loops with a due goal: those with the fewest running first, then those that have waited longest for a turn."""
     loops = list(
         Loop.objects.filter(pk__in=due_goals().values("loop")).order_by("claimed_at").values_list("id", flat=True)
@@ -40,10 +40,10 @@ def _in_turn() -> list[int]:
 
 @transaction.atomic
 def _claim_next(loop_id: int) -> bool:
-    """Moves one of the loop's due goals on, the oldest that can move. Returns False once none can."""
+    """Claims or escalates the oldest of the loop's due goals that can move on. Returns False if none can."""
     Installation.lock()
     due = due_goals().filter(loop=loop_id)
-    # Goals that need the same harnesses wait for the same reason, so the oldest of each kind speaks for the rest.
+    # Goals that need the same harnesses wait for the same reason, so only the oldest of each such group is tried.
     kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
     if not kinds:
         return False
@@ -61,11 +61,13 @@ def _claim_next(loop_id: int) -> bool:
 
 
 def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
+    """Claims or escalates the oldest of these goals. If it must wait, marks them all as waiting and returns False."""
     goal = alike.select_for_update(no_key=True).filter(created_at=oldest).first()
     if goal is None:
         return False
     goal.loop = loop
-    definition, budget = goal.loop.revision.definition, goal_budget.budget_for(goal)
+    definition = goal.loop.revision.definition
+    budget = goal_budget.budget_for(goal)
     harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
     if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
         goal_state.escalate(
@@ -80,8 +82,14 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
         return True
     agent = None if goal.redo_step else _agent_for(goal, harnesses)
     reviewers = [harnesses[check.reviewer] for check in definition.reviewers]
-    first_needed = [agent] if agent else reviewers if goal.redo_step == Step.REVIEW else []
-    wait, granted = _reason_to_wait(goal.loop, first_needed), dict[str, float]()
+    if agent:
+        first_needed = [agent]
+    elif goal.redo_step == Step.REVIEW:
+        first_needed = reviewers
+    else:
+        first_needed = []
+    wait = _reason_to_wait(goal.loop, first_needed)
+    granted: dict[str, float] = {}
     if wait is None:
         granted, shortage = ledger.reserve(goal.loop, _wanted(budget, agent, reviewers))
         wait = ("budget", shortage) if shortage and first_needed else None
@@ -99,7 +107,7 @@ def _agent_for(goal: Goal, harnesses: dict[str, Harness]) -> Harness:
 
 
 def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | None:
-    # A harness's trouble is the more useful reason to give.
+    # The harnesses come first, since their reasons tell the operator more than the loop's concurrency does.
     if wait := next(filter(None, map(capacity.reason_to_wait, harnesses)), None):
         return wait
     concurrency = loop.revision.definition.concurrency
@@ -115,11 +123,12 @@ def _wanted(budget: goal_budget.Budget, agent: Harness | None, reviewers: list[H
 
 
 def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
-    """Makes the iteration go on from the last one's work, with no agent."""
+    """Saves the iteration so that it continues from the last iteration's work at that step, with no agent."""
     iteration.redoes, iteration.number = last.origin, last.number
     iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
     if step == Goal.MERGED:
-        iteration.artifact, step = iteration.goal.artifact, Step.VERIFY
+        iteration.artifact = iteration.goal.artifact
+        step = Step.VERIFY
     if step == Step.REVIEW and last.loop_revision_id != iteration.loop_revision_id:
         step = Step.VERIFY
     if step == Step.REVIEW:

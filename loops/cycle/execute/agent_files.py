@@ -20,7 +20,7 @@ NAMES = {"NOTES": "notes.md", "MEMORY": "memory.md", "REPORT": "report.md", "GOA
 
 @dataclass(frozen=True)
 class AgentOutputs:
-    """None stands for a file that is gone, or that is not a plain file."""
+    """The text of the files that an agent left. None stands for a file that is gone or is not a regular file."""
 
     notes: str | None
     memory: str | None
@@ -29,7 +29,7 @@ class AgentOutputs:
     report: str
     report_is_too_long: bool
     report_had_a_secret: bool
-    # The variables that name files which are there, but which Looptower may not read.
+    # The environment variables that name files which exist, but which Looptower has no permission to read.
     unreadable: list[str]
 
 
@@ -38,7 +38,10 @@ def folder_of(workspace: Workspace) -> Path:
 
 
 def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
-    """Writes the files from the database, so that any host can go on. Returns the variables that name them."""
+    """Writes the agent's files, and returns the environment variables that name them.
+
+    Their content comes from the database, so that the goal can continue on any host.
+    """
     definition, goal, folder = iteration.definition, iteration.goal, folder_of(workspace)
     last = last_handed_in(goal)
     texts = {"NOTES": _as_lines(last.notes if last else None)}
@@ -64,7 +67,8 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> AgentOutputs:
         except PermissionError:
             unreadable.append(f"$LOOPTOWER_{name}_FILE")
     texts = {name: None if content is None else readable(content) for name, content in found.items()}
-    written, is_too_long = texts["REPORT"] or "", len(found["REPORT"] or b"") > MAX_BYTES
+    written = texts["REPORT"] or ""
+    is_too_long = len(found["REPORT"] or b"") > MAX_BYTES
     report = redact(written)
     return AgentOutputs(
         notes=texts["NOTES"] and redact(texts["NOTES"]),
@@ -78,11 +82,14 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> AgentOutputs:
 
 
 def keep(iteration: Iteration, handed_in: AgentOutputs, redact: Callable[[str], str]) -> None:
-    """Stores all but the report, once for each run. Call it with the installation locked."""
+    """Stores the agent's notes, memory and proposals, once for each run. Call it with the installation locked."""
     own, last = iteration.origin, last_handed_in(iteration.goal)
-    text = (last and last.notes) or "" if handed_in.notes is None else handed_in.notes
+    text = handed_in.notes
+    if text is None:
+        text = (last and last.notes) or ""
     kept, dropped = memory_merge.newest(text, memory_merge.MAX_NOTES)
-    kept = f"[Earlier lines are left out.]\n{kept}" if dropped else kept
+    if dropped:
+        kept = f"[Earlier lines are left out.]\n{kept}"
     if not Iteration.objects.filter(pk=own.pk, notes=None).update(notes=kept):
         return
     if own.definition.memory and handed_in.memory is not None:
@@ -96,7 +103,10 @@ def _as_lines(text: str | None) -> str:
 
 
 def _read(path: Path, *, from_end: bool) -> bytes | None:
-    """At most one byte past the limit. A link could lead to Looptower's own files, and a pipe would never end."""
+    """Reads up to MAX_BYTES + 1 bytes of a regular file, or returns None if there is no such file.
+
+    A symlink is not followed, since it could lead to Looptower's own files. A pipe is not read, since it may never end.
+    """
     try:
         with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK)) as file:
             facts = os.fstat(file.fileno())

@@ -19,12 +19,15 @@ from loops.sandbox.commands import Shell
 
 @dataclass(frozen=True)
 class Equipment:
+    """What an agent's job gets from its loop: the prompt, more environment variables, and its folders and servers."""
+
     prompt: str
     env: dict[str, str]
     context: Context
 
 
 def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equipment:
+    """Builds the agent's prompt, and writes the files and the skills that it gets beside its checkout."""
     iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     harness, mirror = iteration.agent.harness, workspace.mirror
     if why := base_files.why_unfit(definition, harness):
@@ -32,7 +35,8 @@ def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equi
     if definition.memory:
         iteration.memory = memory.current(goal.loop)
         lease.mine.update(memory=iteration.memory)
-    skills, skills_folder = base_files.read_skills(definition, mirror, goal.base), workspace.folder / "skills"
+    skills = base_files.read_skills(definition, mirror, goal.base)
+    skills_folder = workspace.folder / "skills"
     given = replace(
         prompt_inputs.for_iteration(iteration, budget),
         stage=_stage(lease, workspace),
@@ -56,13 +60,17 @@ def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equi
 
 
 def _stage(lease: Lease[Iteration], workspace: Workspace) -> str:
-    """In the agent's own checkout, which gets the procedure's frame. The verdict is made elsewhere."""
+    """Returns the instructions for the procedure's current stage, or "" if the loop has no procedure.
+
+    It runs in the agent's own checkout, where the procedure also sets up its files. The verdict is made in a clean
+    checkout.
+    """
     iteration, procedure = lease.row, procedures.procedure_for(lease.row.definition)
     if procedure is None:
         return ""
     shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
-    standing = procedure_stages.assess(
+    progress = procedure_stages.assess(
         procedure, shell, workspace.mirror, iteration.goal, iteration.goal.working_artifact
     )
-    lease.mine.update(progress=standing.stored())
-    return standing.instructions
+    lease.mine.update(progress=progress.stored())
+    return progress.instructions

@@ -26,16 +26,18 @@ MOST_NAMES_IN_EVENT = 20
 
 
 def collect(lease: Lease[Iteration]) -> None:
+    """The `collect` step: commits the agent's work, stores its files, and applies the built-in rails."""
     iteration, goal = lease.row, lease.row.goal
     workspace = workspace_of(goal)
     if workspace.holds() is None:
         raise Refused("The goal's checkout is gone, and with it what the agent left there.")
     secret_values = artifacts.values_to_withhold(iteration, workspace.mirror)
     redact = Redactor(secret_values).text
-    refused_patch, handed_in = _bring_in_patch(iteration, workspace), agent_files.read(workspace, redact)
-    # A report is judged beside the base, since nobody would get the files that its agent changed.
+    refused_patch = _apply_remote_patch(iteration, workspace)
+    handed_in = agent_files.read(workspace, redact)
+    # A report is checked in a checkout of the base, since the agent's changes to files are never published with it.
     is_report = iteration.origin.definition.output == "report"
-    made = _nothing(workspace, goal.base) if is_report else _capture(iteration, workspace, secret_values)
+    made = _unchanged_base(workspace, goal.base) if is_report else _capture(iteration, workspace, secret_values)
     with transaction.atomic():
         Installation.lock()
         goal = goal_state.lock(goal.id)
@@ -53,12 +55,12 @@ def collect(lease: Lease[Iteration]) -> None:
             rail_points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(lease, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
-            told = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
+            event_data = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
             if len(left_out) > MOST_NAMES_IN_EVENT:
-                told["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
+                event_data["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
             if is_report:
-                told["report"] = goal.artifact.report_digest
-            events.record(iteration.id, "artifact", commit=made.work.commit, **told)
+                event_data["report"] = goal.artifact.report_digest
+            events.record(iteration.id, "artifact", commit=made.work.commit, **event_data)
 
 
 def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str]) -> CapturedCommit:
@@ -69,7 +71,7 @@ def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str
     return workspace.capture(
         goal.parent_work,
         message=artifacts.message_for(goal, revision),
-        # With the goal's own time, the same files give the same commit, in any iteration and after any crash.
+        # The commit gets the revision's time, so the same files give the same commit in any iteration or after a crash.
         when=revision.created_at,
         leave_out=goal.leavings,
         reports=[f"/{links.follow(report) or report}" for report in reports],
@@ -101,12 +103,15 @@ def _store_delta(iteration: Iteration, made: CapturedCommit) -> None:
         Delta.objects.update_or_create(iteration=iteration, defaults=fields)
 
 
-def _nothing(workspace: Workspace, base: str) -> CapturedCommit:
+def _unchanged_base(workspace: Workspace, base: str) -> CapturedCommit:
     return CapturedCommit(CommitBundle(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
 
 
-def _bring_in_patch(iteration: Iteration, workspace: Workspace) -> list[rail_points.Entry]:
-    """Makes the checkout what an agent on a server left, or blocks. The work may be stored twice, but not patched."""
+def _apply_remote_patch(iteration: Iteration, workspace: Workspace) -> list[rail_points.Entry]:
+    """Applies the patch of an agent on a server to the checkout. Returns a blocking entry if the patch is unusable.
+
+    The step can run twice for the same work. The patch is then not applied again, and the earlier entry is returned.
+    """
     file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
     if iteration.artifact and iteration.artifact == iteration.goal.artifact:
         return [entry for entry in iteration.rails if entry["name"] == "patch" and entry.get("built_in")]
@@ -124,7 +129,7 @@ def _rails_of_the_run(iteration: Iteration) -> list[rail_points.Entry]:
 
 
 def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[rail_points.Entry]:
-    """Nothing is dropped silently: what the artifact could not take blocks it."""
+    """Returns a blocking entry for edits that the artifact could not take, and for conflict markers left in it."""
     rails = []
     if made.withheld:
         detail = f"A stored secret's value is in {listed(made.withheld)}. Remove it: such a file is never stored."

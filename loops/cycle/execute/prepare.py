@@ -24,7 +24,7 @@ from loops.sandbox.commands import Shell, ending
 
 Step = Iteration.Step
 
-# From this many on, a checkout takes long enough to be worth making ahead.
+# In a repository with at least this many files, the checks' checkout is made while the first agent works.
 MANY_FILES = 1000
 
 
@@ -33,9 +33,10 @@ class SetupFailed(Exception):
 
 
 def prepare(lease: Lease[Iteration]) -> None:
+    """The `prepare` step: applies the `start` rails, brings the checkout up to date, and starts the agent."""
     iteration, goal = lease.row, lease.row.goal
     if executions.has_started(iteration.agent):
-        # An earlier attempt got that far before its worker died.
+        # An earlier attempt at this step started the agent before its worker died.
         lease.advance(Step.RUN)
         return
     if iteration.halt:
@@ -63,7 +64,8 @@ def prepare(lease: Lease[Iteration]) -> None:
     budget = goal_budget.budget_for(goal)
     equipment = equip(lease, workspace, budget)
     seconds = min(iteration.reserved_seconds, max(budget.seconds_left - lease.seconds, goal_budget.LEAST_SECONDS))
-    agent, at_base = iteration.agent, goal.artifact is None or goal.artifact.commit == goal.base
+    agent = iteration.agent
+    at_base = goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
         agent,
         workspace.checkout,
@@ -86,7 +88,7 @@ def prepare(lease: Lease[Iteration]) -> None:
 
 def give_up(lease: Lease[Iteration], detail: str, reason: str = "internal_error") -> None:
     if Execution.objects.filter(iteration=lease.row, status=Execution.RUNNING).exists():
-        # The agent may be at work. The follower finds out, and abandons the id if it never started.
+        # The agent may be running. The run monitor finds out, and abandons the execution's id if it never started.
         lease.advance(Step.RUN)
     else:
         iterations.fail(lease, detail, reason)
@@ -101,7 +103,8 @@ def _bring_up_to_date(lease: Lease[Iteration], workspace: Workspace) -> None:
     shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
 
     def set_up(*, is_last_try: bool) -> None:
-        # Past the base, the agent's own work may be what breaks setup, and it should get the chance to mend that.
+        # Past the base, the agent's own work may be what breaks setup. So after the last try the agent starts anyway,
+        # to get the chance to mend it.
         if (failed := shell.set_up("agent")) and (latest == goal.base or not is_last_try):
             how = ending("At the base, setup", failed, definition.setup_timeout)
             raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())
@@ -133,7 +136,7 @@ def _has_same_setup(iteration: Iteration) -> bool:
 
 
 def _session(iteration: Iteration) -> dict[str, Any] | None:
-    """The conversation to go on with. It lives on one host, with one harness."""
+    """Returns the conversation to resume, or None. A conversation exists only on one host and with one harness."""
     if iteration.definition.context != "resume":
         return None
     earlier = Execution.objects.filter(

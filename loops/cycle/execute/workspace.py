@@ -15,5 +15,5 @@ def workspace_of(goal: Goal) -> Workspace:
 
 
 def latest_of(goal: Goal) -> CommitBundle:
-    """What the goal's next agent starts from."""
+    """Returns the commit that the goal's next agent starts from."""
     return artifact.work if (artifact := goal.working_artifact) else CommitBundle(goal.base, goal.base)

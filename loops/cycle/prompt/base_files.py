@@ -1,4 +1,4 @@
-"""A loop's guides and skills, as they are at a base. No agent's edit to them counts."""
+"""Reads a loop's guides and skills from the base commit, so that an agent's edits to them have no effect."""
 
 import posixpath
 import re
@@ -22,7 +22,7 @@ from loops.installation import secrets
 from loops.models import Guides, Loop
 from loops.text import first_line, listed, readable
 
-# Of each guide, one character more is kept than a prompt can hold, so that a cut is noticed.
+# Characters of all guides in one prompt. One character more of each guide is read, so that a cut is noticed.
 MAX_GUIDES = 48_000
 MOST_SKILL_FILES, MAX_SKILL_BYTES = 1000, 20 * 1024 * 1024
 
@@ -37,21 +37,22 @@ class Skill:
 
 def why_unfit(definition: Definition, harness: Harness) -> str:
     """Why the harness cannot take what the loop gives its agent, or "" if it can."""
-    able = harness.capabilities
+    capabilities = harness.capabilities
     needs_files: dict[str, object] = {
         "`skills`": definition.skills,
         "`memory`": definition.memory,
         "`spawn`": definition.spawn,
     }
     needs_files["`output: report`"] = definition.output == "report"
-    lacking = [key for key, is_used in needs_files.items() if is_used and not able.local_files]
-    lacking += ["`mcp_servers`"] * bool(definition.mcp_servers and not able.mcp_servers)
+    lacking = [key for key, is_used in needs_files.items() if is_used and not capabilities.local_files]
+    if definition.mcp_servers and not capabilities.mcp_servers:
+        lacking.append("`mcp_servers`")
     how = "Choose another harness, or take that out."
     return f"The harness {harness.name} cannot take {listed(lacking)}. {how}" if lacking else ""
 
 
 def read_guides(loop: Loop, definition: Definition, mirror: Mirror, base: str) -> dict[str, str]:
-    """Also keeps them for the loop's pages."""
+    """Returns the text of each guide at the base by its path, and stores the texts for the loop's pages."""
     if not definition.guides:
         return {}
     mirror.ensure(base)
@@ -77,6 +78,7 @@ def read_skills(definition: Definition, mirror: Mirror, base: str) -> list[Skill
 
 
 def lay_out(skills: list[Skill], folder: Path) -> None:
+    """Replaces the folder's content with the skills' files, in one subfolder for each skill."""
     remove_tree(folder)
     for skill in skills:
         for path, (content, is_executable) in skill.files.items():
@@ -96,7 +98,7 @@ def _skill(mirror: Mirror, base: str, folder: str) -> Skill:
     if "SKILL.md" not in files:
         _require_inside(mirror, base, "skill", f"{folder}/SKILL.md")
         raise Refused(f"The skill {folder} has no SKILL.md at the base {base[:10]}. Commit it, or correct `skills`.")
-    # Agent programs pass over a skill whose file starts with a BOM.
+    # Agent programs ignore a skill whose file starts with a byte order mark, so the file is written without one.
     text = readable(files["SKILL.md"][0]).lstrip()
     files["SKILL.md"] = text.encode(), False
     return Skill(posixpath.basename(folder), _description(folder, text), files)
@@ -111,7 +113,7 @@ def _files_below(
         return
     prefix = f"{real}/" if real else ""
     for path, entry in entries.items():
-        # A tree made by hand can hold any name.
+        # A crafted git tree can hold names such as `..`, which would lead out of the folder.
         if not path.startswith(prefix) or not {"", ".", ".."}.isdisjoint(path.split("/")):
             continue
         name, target = path.removeprefix(prefix), entries.get(links.follow(path) or "")

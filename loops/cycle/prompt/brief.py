@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from loops.text import clip, fence, listed, plural
 
+# The lengths are in characters.
 MAX_LENGTH = 41_500
 MOST_FAILURES = 8
 MOST_ATTEMPTS = 5
@@ -17,8 +18,10 @@ TELLING = re.compile(r"\b(FAIL|FAILED|ERROR|[Ee]rror|panicked|AssertionError)\b|
 
 @dataclass(frozen=True)
 class Failure:
+    """A check that failed."""
+
     name: str
-    # A hidden check has none of these.
+    # For a hidden check, all of the following fields are empty.
     command: str = ""
     detail: str = ""
     output: str = ""
@@ -46,7 +49,7 @@ class Brief:
     notes: list[str] = field(default_factory=list)
     # The changes that were undone for the second pass of a check that then failed.
     protected: list[str] = field(default_factory=list)
-    # Of the last iteration: what rails blocked, and why the supervisor ended its run.
+    # From the last iteration: what rails blocked, and why the loop detector ended its run.
     blocked: list[str] = field(default_factory=list)
     diagnosis: str = ""
     # The paths that a merge with the moved base left in conflict.
@@ -56,7 +59,7 @@ class Brief:
 
 
 def write(brief: Brief) -> str:
-    """Each part has a share of MAX_LENGTH, and says so where it leaves something out."""
+    """Returns the brief's text. Each section has a share of MAX_LENGTH, and says so where it leaves something out."""
     parts = [
         "# Repair brief from Looptower",
         "The goal above is not met yet. The checkout holds the work so far. "
@@ -77,7 +80,7 @@ def write(brief: Brief) -> str:
 
 
 def left_out(brief: Brief) -> str:
-    """In a few words, for people."""
+    """Tells people in a few words what the brief leaves out, or returns "" if it leaves out nothing."""
     counts = {
         "earlier iteration": len(brief.attempts) - MOST_ATTEMPTS,
         "failing check": len(brief.failures) - MOST_FAILURES,
@@ -99,6 +102,8 @@ def excerpt(output: str, length: int) -> str:
     telling = [index for index in last_first if TELLING.search(lines[index])]
     kept: set[int] = set()
     used = 0
+    # Three passes fill the room: the last lines up to a third of it, then lines that name a failure, then more of the
+    # end.
     for indexes, room in ((last_first, length // 3), (telling, length - 4), (last_first, length - 4)):
         for index in (index for index in indexes if index not in kept):
             # A line costs its newline, and perhaps a marker for the gap before it.
@@ -135,7 +140,9 @@ def _diagnosis(diagnosis: str) -> list[str]:
 
 
 def _blocked(reasons: list[str]) -> list[str]:
-    shown = [clip(reason, 900) for reason in reasons[:5]] + [f"[{len(reasons) - 5} more]"] * (len(reasons) > 5)
+    shown = [clip(reason, 900) for reason in reasons[:5]]
+    if len(reasons) > 5:
+        shown.append(f"[{len(reasons) - 5} more]")
     return ["## What rails blocked\n" + fence("\n".join(shown))] if reasons else []
 
 

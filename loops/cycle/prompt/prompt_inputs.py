@@ -12,27 +12,29 @@ from loops.engine import memory, proposals
 from loops.models import Firing, Goal, Iteration, Loop, Memory, Proposal
 from loops.text import first_line
 
-# More than a prompt has room for.
+# The most earlier proposals that are loaded. It is more than a prompt has room for.
 MOST_HELPERS = 200
 
 
 def for_first_goal(loop: Loop | None, definition: Definition) -> PromptInputs:
-    """For a preview, from the database alone."""
+    """Returns the inputs for a preview of a new goal's prompt. It reads only the database."""
     harness = Harness.objects.filter(name=definition.harness).first()
     given = PromptInputs(has_files=not harness or harness.capabilities.local_files, spawn=definition.spawn)
     if loop is None:
         return given
     guides = {path: text for path, text in base_files.last_guides(loop).items() if path in definition.guides}
-    return _of_the_loop(replace(given, guides=guides), loop, memory.current(loop))
+    return _with_memory_and_helpers(replace(given, guides=guides), loop, memory.current(loop))
 
 
 def for_iteration(iteration: Iteration, budget: Budget) -> PromptInputs:
-    """Without what is read from the repository."""
-    goal, gathered, allowed = iteration.goal, brief_inputs.gather(iteration, budget), tool_calls.allowed_call(iteration)
+    """Returns the inputs of the iteration's prompt, except the stage, guides and skills, which need the repository."""
+    goal = iteration.goal
+    gathered = brief_inputs.gather(iteration, budget)
+    allowed = tool_calls.allowed_call(iteration)
     logs, failure = Firing.objects.filter(goal=goal).values_list("logs", "logs_failure").first() or ([], "")
     last = last_handed_in(goal)
     given = PromptInputs(
-        # A person's own revision is the goal's text like any other.
+        # Only the first revision of a helper goal was written by an agent.
         is_proposed=bool(goal.parent_id) and iteration.goal_revision.number == 1,
         logs=logs,
         logs_failure=failure,
@@ -43,14 +45,15 @@ def for_iteration(iteration: Iteration, budget: Budget) -> PromptInputs:
         allowed_call=allowed["call"] if allowed else "",
     )
     refused = last.proposals.filter(outcome=Proposal.Outcome.REFUSED) if last and given.spawn else []
-    return _of_the_loop(replace(given, helpers=[*map(_outcome, refused)]), goal.loop, iteration.memory)
+    return _with_memory_and_helpers(replace(given, helpers=[*map(_outcome, refused)]), goal.loop, iteration.memory)
 
 
 def last_handed_in(goal: Goal) -> Iteration | None:
+    """Returns the goal's latest iteration whose agent's files were stored."""
     return goal.iterations.exclude(notes=None).last()
 
 
-def _of_the_loop(given: PromptInputs, loop: Loop, remembered: Memory | None) -> PromptInputs:
+def _with_memory_and_helpers(given: PromptInputs, loop: Loop, remembered: Memory | None) -> PromptInputs:
     if remembered:
         given = replace(given, memory=remembered.text, memory_lines_dropped=remembered.lines_dropped)
     if given.spawn:
@@ -60,6 +63,7 @@ def _of_the_loop(given: PromptInputs, loop: Loop, remembered: Memory | None) -> 
 
 
 def _outcome(proposal: Proposal) -> str:
-    goal, key = proposal.goal, f" (key: {first_line(proposal.label, 80)})" * bool(proposal.label)
+    goal = proposal.goal
+    key = f" (key: {first_line(proposal.label, 80)})" if proposal.label else ""
     how = f"{goal.state}. {goal.detail}" if goal else f"{proposal.outcome}. {proposal.reason}"
     return f"{proposal.loop}: {first_line(proposal.text, 160)}{key} -> {first_line(how, 200)}"

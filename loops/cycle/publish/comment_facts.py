@@ -5,8 +5,8 @@ from typing import Any
 from loops.models import Artifact, Escalation, Goal, Iteration, Publication
 from receipts.models import Receipt
 
-# The details of these are Looptower's own sentences, or the agent's BLOCKED line. Any other can hold a command's
-# output, a path or an address, which may not be for everyone who reads the tracker.
+# For these reasons, a goal's detail is Looptower's own sentence or the agent's BLOCKED line, and is posted in full. Any
+# other detail can hold a command's output, a path or an address, which not every reader of the tracker may see.
 TOLD_IN_FULL = (
     *("published", "approved", "nothing_to_do", "pull_merged", "pull_closed", "cancelled", "out_of_scope"),
     *("blocked", "protected_paths", "unlisted_tests", "outside_edit"),
@@ -23,6 +23,7 @@ IN_SHORT = {
 
 
 def why(goal: Goal) -> str:
+    """Returns why the goal is in its state, in words that are safe to post on a tracker."""
     if goal.reason in TOLD_IN_FULL:
         return goal.detail
     if goal.reason == Escalation.PUBLISH_FAILED and goal.artifact_id == goal.pushed_id:
@@ -31,22 +32,32 @@ def why(goal: Goal) -> str:
 
 
 def speaking_for(goal: Goal) -> Iteration | None:
-    """The last one; but once the goal is completed, the one whose commit it published, whatever a later round did."""
+    """Returns the iteration that the comment reports on.
+
+    That is the last settled one. For a completed goal it is the one whose commit was published, whatever a later round
+    did.
+    """
     if goal.state == Goal.State.COMPLETED and goal.published:
         return approved(goal.published.publication)
     return goal.iterations.exclude(settled_at=None).last()
 
 
 def approved(publication: Publication) -> Iteration:
-    """A later iteration that changed nothing has the same artifact."""
+    """Returns the iteration whose result was approved for this publication.
+
+    It is not always the artifact's last iteration, since a later one that changed nothing has the same artifact.
+    """
     settled = publication.artifact.iterations.exclude(settled_at=None)
-    return settled.filter(reason__in=["verified", "protected_paths", "unlisted_tests"]).last() or settled.latest(
-        "sequence"
-    )
+    approvable = settled.filter(reason__in=["verified", "protected_paths", "unlisted_tests"])
+    return approvable.last() or settled.latest("sequence")
 
 
 def measured(iteration: Iteration) -> dict[str, Any]:
-    """Its receipt. Where that judges only what came after a person's push, it is widened to the whole branch."""
+    """Returns the body of the iteration's receipt.
+
+    After a person's push to the goal's branch, a receipt covers only the work since that push. The results at the base,
+    the evidence and the flag for protected paths are then widened to cover the whole branch.
+    """
     receipt = _receipt(iteration)
     publication = Publication.objects.filter(artifact=iteration.artifact_id, cleared=True).first()
     if not (publication and (earlier := publication.before_base_moved)):

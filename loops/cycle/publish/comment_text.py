@@ -14,7 +14,7 @@ from loops.text import clip, fence, first_line, inert, listed, plural
 
 State = Goal.State
 
-# GitHub takes 65,536 characters.
+# GitHub limits a comment to 65,536 characters. The first two limits here are in characters too.
 MAX_PATCH, MAX_ACCOUNT, MOST_CHECKS = 50_000, 3000, 40
 EVIDENCE = {
     "fixed": "a check went from failing to passing",
@@ -30,15 +30,13 @@ FLAGS = {
 
 
 def comment(goal: Goal) -> str:
-    """The goal as it stands."""
+    """Returns the evidence comment for the goal's current state."""
     iteration = comment_facts.speaking_for(goal)
     publication = Publication.objects.filter(artifact=goal.artifact_id).first()
     patch = []
     if goal.artifact and publication and publication.mode == "comment" and publication.cleared:
-        headline, patch = (
-            "Verified and approved.",
-            [_report(goal.artifact) if goal.artifact.report_digest else _patch(goal.artifact)],
-        )
+        headline = "Verified and approved."
+        patch = [_report(goal.artifact) if goal.artifact.report_digest else _patch(goal.artifact)]
     else:
         headline = _headline(goal) + _whereabouts(goal, iteration)
     parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
@@ -63,7 +61,9 @@ def pull_body(goal: Goal, iteration: Iteration, forge: Forge) -> str:
 
 
 def address(goal: Goal) -> str:
-    return (site := Installation.site()) and site + goal.get_absolute_url()
+    """Returns the URL of the goal's page, or "" if the installation's address is not known."""
+    site = Installation.site()
+    return site + goal.get_absolute_url() if site else ""
 
 
 def _ticket(goal: Goal, forge: Forge) -> str:
@@ -75,6 +75,7 @@ def _ticket(goal: Goal, forge: Forge) -> str:
 
 
 def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
+    """Returns sentences that say where an unpublished commit is, and that link to the pull request."""
     artifact, pull = iteration and iteration.artifact, goal.pull_requests.last()
     sentences = []
     if artifact and artifact.commit != artifact.base and artifact != goal.published:
@@ -133,9 +134,10 @@ def _cost(goal: Goal) -> str:
 
 
 def _report(artifact: Artifact) -> str:
-    """As a quotation, so that nothing in it can pass for Looptower's words or swallow them."""
+    """Formats the report as a block quotation, so that nothing in it can pass for Looptower's words or hide them."""
     report = "\n".join(f"> {line}" for line in inert(artifact.report[:MAX_PATCH]).splitlines())
-    rest = "\n\nThe goal's page has the rest." * (max(len(report), len(artifact.report)) > MAX_PATCH)
+    is_cut = max(len(report), len(artifact.report)) > MAX_PATCH
+    rest = "\n\nThe goal's page has the rest." if is_cut else ""
     return f"### The agent's report\n\n{report[:MAX_PATCH]}{rest}"
 
 
@@ -148,7 +150,9 @@ def _patch(artifact: Artifact) -> str:
 
 def _footer(goal: Goal) -> str:
     name = f"goal {goal.id}"
-    return f"From the loop `{goal.loop.name}`: {f'[{name}]({url})' if (url := address(goal)) else name}."
+    if url := address(goal):
+        name = f"[{name}]({url})"
+    return f"From the loop `{goal.loop.name}`: {name}."
 
 
 def _line(text: str, length: int) -> str:

@@ -1,4 +1,4 @@
-"""Where a push is no longer a fast-forward: the work goes onto the branch's new tip, to be verified again."""
+"""Merges the work onto the new tip of a branch that has moved, so that it can be verified again there."""
 
 from django.db import transaction
 
@@ -10,11 +10,16 @@ from loops.git.mirror.mirror import Mirror
 from loops.models import Goal, Publication
 from loops.text import clip, listed
 
-# With nobody approving, a branch that moves faster than the checks would be merged for ever.
+# The most merges of one goal's unaided work. Without a limit, a branch that moves faster than the checks run would be
+# merged for ever.
 MOST_UNAIDED = 10
 
 
 def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
+    """Ends the publication, makes `tip` the goal's base, and queues the goal with its work merged onto that.
+
+    A clean merge is only verified again. If there are conflicts, an agent resolves them first.
+    """
     publication = lease.row
     # A procedure is concluded anew on the new base.
     old = publication.artifact.concluded_from or publication.artifact
@@ -27,7 +32,8 @@ def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
     with transaction.atomic():
         goal = goal_state.lock(goal.id)
         lease.advance("", cleared=False)
-        goal.base, goal.repeats_after = tip, goal.iterations.count()
+        goal.base = tip
+        goal.repeats_after = goal.iterations.count()
         goal.artifact = artifacts.store(goal, made, merged_from=old, conflicts=conflicts)
         if conflicts:
             paths = listed([f"`{clip(path, 80)}`" for path in conflicts])

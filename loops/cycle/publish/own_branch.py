@@ -14,7 +14,7 @@ from loops.models import Goal, Iteration, Publication
 
 
 def note_push(lease: Lease[Publication], mirror: Mirror) -> None:
-    """Later work goes on top of this commit, whether or not the rest of its publication succeeds."""
+    """Records that the commit is on its branch. Later work goes on top of it, even if the publication then fails."""
     publication, artifact, goal = lease.row, lease.row.artifact, lease.row.artifact.goal
     with transaction.atomic():
         goal_state.lock(goal.id)
@@ -28,21 +28,28 @@ def note_push(lease: Lease[Publication], mirror: Mirror) -> None:
 
 
 def catch_up(lease: Lease[Iteration], mirror: Mirror) -> None:
-    """Before an agent starts, takes what others have pushed as the base, and brings unpushed work onto it."""
+    """If others have pushed to the goal's branch, makes its tip the goal's base and merges unpushed work onto it.
+
+    Call it before an agent starts.
+    """
     goal, revision = lease.row.goal, lease.row.goal_revision
     tried = Publication.objects.filter(artifact__goal=goal, mode__in=Publication.TO_OWN_BRANCH, cleared=True).last()
     if tried is None or goal.artifact is None:
         return
-    # If the repository is out of reach, the agent can still work, and the push finds what has moved.
+    # If the repository is out of reach, the agent can still work. The next push then finds out that the branch moved.
     with suppress(Unreachable):
         listing, ref = mirror.list_refs(), HEADS + tried.branch
-        # The answer to a push may have been lost.
+        # The last push may have succeeded although its answer was lost.
         pushed = tried.artifact if listing.ids.get(ref) == tried.artifact.commit else goal.pushed
         if not (pushed and pushed.publication.branch == tried.branch and ref in listing.ids):
             return
-        old, made, conflicts = goal.artifact, None, list[str]()
-        if listing.ids[ref] != (pushed.commit if pushed.base == goal.base else goal.base):
-            since, message = old.commit if old == pushed else old.parent, artifacts.message_for(goal, revision)
+        old = goal.artifact
+        made = None
+        conflicts: list[str] = []
+        expected_tip = pushed.commit if pushed.base == goal.base else goal.base
+        if listing.ids[ref] != expected_tip:
+            since = old.commit if old == pushed else old.parent
+            message = artifacts.message_for(goal, revision)
             made, conflicts = merges.merge(
                 mirror, old.work, since, mirror.pin(ref, listing), message, revision.created_at
             )

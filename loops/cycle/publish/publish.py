@@ -51,7 +51,7 @@ def begin(goal: Goal, iteration: Iteration, destination: Destination | None = No
 
 
 def withdraw(goal: Goal) -> None:
-    """Drops a publication that no worker has tried. One that may have reached the repository must finish."""
+    """Drops the goal's publication if no worker has tried it. Raises Refused if it may have reached the repository."""
     pending = Publication.objects.filter(artifact__goal=goal, step=Publication.PUBLISH)
     pending.filter(attempts=0, cleared=False).update(step="")
     if pending.exists():
@@ -59,6 +59,7 @@ def withdraw(goal: Goal) -> None:
 
 
 def carry_out(lease: leases.Lease[Publication]) -> None:
+    """The `publish` step: applies the rails, pushes, adds the comment or pull request, and completes the goal."""
     publication, goal = lease.row, lease.row.artifact.goal
     mirror = pin_base(goal)
     if publication.artifact.report_digest not in ("", digest(publication.artifact.report)):
@@ -66,7 +67,7 @@ def carry_out(lease: leases.Lease[Publication]) -> None:
     if publication.branch and not _may_push(lease, mirror.list_refs()):
         return
     forge = pull_request.forge_for(publication) if publication.mode == "pull_request" else None
-    if not (publication.cleared or _clear(lease)):
+    if not (publication.cleared or _apply_rails(lease)):
         return
     if publication.branch and not _push(lease, mirror):
         return
@@ -85,6 +86,7 @@ def carry_out(lease: leases.Lease[Publication]) -> None:
 
 
 def _may_push(lease: leases.Lease[Publication], listing: Listing) -> bool:
+    """Checks the branch's name and the base. Returns False if a person must approve the push, and has been asked."""
     publication = lease.row
     if publication.mode != "branch":
         base = follow_renaming(publication.artifact.goal, listing).removeprefix(HEADS)
@@ -106,7 +108,7 @@ def _may_push(lease: leases.Lease[Publication], listing: Listing) -> bool:
 
 
 def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
-    """False if the branch has moved, and a merge takes the publication's place."""
+    """Pushes the commit. Returns False if the branch has moved, and the work was merged onto it instead."""
     publication, goal = lease.row, lease.row.artifact.goal
     if publication.mode == "push":
         tip, base = mirror.pin(HEADS + publication.branch), publication.artifact.base
@@ -120,7 +122,7 @@ def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
         earlier = Publication.objects.filter(artifact__goal=goal, branch=publication.branch, cleared=True)
         is_ours = publication.branch == goal.base_ref.removeprefix(HEADS) or earlier.exclude(pk=publication.pk).exists()
         tip = mirror.pin(HEADS + publication.branch)
-        # An attempt that died had pushed it, and the branch has gone on from there.
+        # An earlier attempt pushed the commit before it died, and others have pushed on top of it since.
         if mirror.store.is_ancestor(publication.artifact.commit, tip):
             return True
         if not is_ours:
@@ -131,7 +133,7 @@ def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
 
 
 def _wait_for_comment(goal: Goal) -> None:
-    """The evidence comment, which now holds the patch, is the publication."""
+    """Raises RetryLater until the evidence comment is posted. With `publish: comment`, that is the publication."""
     tracker_writes.comment_target(goal)
     write = goal.writes.filter(kind=Write.Kind.COMMENT).first()
     if write and write.digest == digest(comment_text.comment(goal)):
@@ -145,10 +147,14 @@ def _wait_for_comment(goal: Goal) -> None:
     raise leases.RetryLater("comment", f"Posting the comment. {write.failure if write else ''}".strip())
 
 
-def _clear(lease: leases.Lease[Publication]) -> bool:
-    """Applies the rails of the loop's current revision, so that a new one holds for results that already wait."""
+def _apply_rails(lease: leases.Lease[Publication]) -> bool:
+    """Applies the `before_publish` rails, and returns whether they allow the publication. A block ends it.
+
+    The rails come from the loop's current revision, so that a new rail also applies to results that already wait.
+    """
     publication, goal = lease.row, lease.row.artifact.goal
-    iteration, observer = publication.artifact.iterations.latest("sequence"), rail_points.UntilShutdown(lease.worker)
+    iteration = publication.artifact.iterations.latest("sequence")
+    observer = rail_points.UntilShutdown(lease.worker)
     facts = {"branch": publication.branch or None, "unaided": publication.unaided}
     entries = rail_points.apply("before_publish", iteration, goal.loop.revision, lease.worker, observer, **facts)
     blocks = [entry for entry in entries if entry["status"] == "blocked"]
@@ -177,8 +183,9 @@ def _ask_first(lease: leases.Lease[Publication], detail: str) -> None:
 
 @transaction.atomic
 def give_up(lease: leases.Lease[Publication], detail: str) -> None:
+    """Ends a publication that has failed, and opens an inbox item that says how far it got."""
     goal = goal_state.lock(lease.row.artifact.goal_id)
-    # What was never pushed must not be shown as published by a later comment.
+    # An evidence comment includes the patch of a cleared publication, which a later comment must not do for this one.
     lease.advance("", **({"cleared": False} if lease.row.mode == "comment" else {}))
     goal_state.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, lease.row)} {detail}")
 

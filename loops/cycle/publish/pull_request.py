@@ -21,11 +21,14 @@ def forge_for(publication: Publication) -> ForgeSpec:
 
 
 def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
-    """The branch's pull request, opened if there is none. Its `body` is Looptower's, even where a person's stands."""
+    """Returns the branch's pull request, after opening it if there is none.
+
+    An existing description is updated unless a person has edited it. The returned `body` is always Looptower's text.
+    """
     artifact, forge = publication.artifact, connections.forge(spec)
     goal = artifact.goal
     body = comment_text.pull_body(goal, artifact.iterations.latest("sequence"), spec)
-    # One that an attempt opened before it died may have been merged or closed since.
+    # An earlier attempt may have opened a pull request before it died, and that may have been merged or closed since.
     ours = (pull for pull in forge.pulls(publication.branch) if pull.state == "open" or pull.head == artifact.commit)
     pull = next(ours, None) or forge.open_pull(publication.branch, base, comment_text.pull_title(goal), body)
     if pull.body != body and goal.pull_requests.filter(number=pull.number, digest=digest(pull.body)).exists():
@@ -34,7 +37,7 @@ def ensure(publication: Publication, spec: ForgeSpec, base: str) -> Pull:
 
 
 def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) -> None:
-    """Call it with the goal locked."""
+    """Stores the pull request to be watched, and queues its commit status and link. Call it with the goal locked."""
     fields = {"url": pull.url, "branch": publication.branch, "digest": digest(pull.body)}
     watched = fields | {
         "step": PullRequest.WATCH,
@@ -44,7 +47,7 @@ def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) ->
     }
     goal.pull_requests.update_or_create(
         number=pull.number,
-        # It may have been closed and reopened.
+        # A pull request that is stored as closed may have been reopened.
         defaults=watched if pull.state == "open" else fields,
         create_defaults=watched | {"opened_under": spec.model_dump()},
     )

@@ -1,4 +1,8 @@
-"""Sends a recorded write. It is looked for first: an earlier attempt, or a backup's original, may have sent it."""
+"""Sends the outbox's writes to trackers: comments, states or labels, links and commit statuses.
+
+A write may have been sent already, by an earlier attempt or by the installation that a backup was made from. So the
+tracker is asked first whether it has the comment, the mark or the status.
+"""
 
 import hmac
 import uuid
@@ -20,11 +24,15 @@ from receipts.canonical import digest
 
 Kind = Write.Kind
 
+# The name of Looptower's commit status on GitHub.
 CONTEXT = "looptower"
-MOST_FAILURES, LONGEST_WAIT = 30, 3600
+MOST_FAILURES = 30
+# Seconds between two tries.
+LONGEST_WAIT = 3600
 
 
 def send(lease: Lease[Write]) -> None:
+    """The `write` step. If the write was queued again while it was being sent, it stays due."""
     write = lease.row
     try:
         SENDERS[Kind(write.kind)](lease)
@@ -40,7 +48,10 @@ def send(lease: Lease[Write]) -> None:
 
 
 def fail(lease: Lease[Write], detail: str) -> None:
-    """Even a refusal is tried again for about a day, since a person may mend the token."""
+    """Records a failure and schedules the next try.
+
+    Even a refusal is tried again for about a day, since a person may mend the token.
+    """
     failures = lease.row.failures + 1
     wait = min(settings.RETRY_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
     step = Write.WRITE if failures < MOST_FAILURES else ""
@@ -48,7 +59,10 @@ def fail(lease: Lease[Write], detail: str) -> None:
 
 
 def comment_target(goal: Goal) -> tuple[Queue, str]:
-    """Its queue item, or else the issue or pull request that its webhook was about, on the forge that was approved."""
+    """Returns the tracker and the id of the item that gets the goal's comment.
+
+    That is the goal's queue item, or else the issue or pull request on the approved forge that its webhook was about.
+    """
     if goal.issue:
         return connections.queue(goal.ticket.spec), goal.ticket.item.id
     publication = Publication.objects.filter(artifact__goal=goal, mode="comment").last()
@@ -65,48 +79,55 @@ def _comment(lease: Lease[Write]) -> None:
         return
     queue, item_id = comment_target(write.goal)
     with lease.writing():
-        # Until the answer is in, the tracker may have either text.
+        # Until the tracker answers, it may have the old text or the new one.
         lease.mine.update(digest="")
     remote_id = _put(queue, item_id, token, body, write.remote_id)
     # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
     waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
     if not remote_id and (publication := waiting.first()):
-        # Linear may keep the id of a deleted comment taken.
+        # The new comment gets another token, since Linear may not let the id of a deleted comment be used again.
         remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
     if remote_id:
         lease.mine.update(remote_id=remote_id, digest=digest(body))
 
 
 def _put(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
-    """Edits the comment or adds it, and returns its id. Empty if it has been deleted."""
+    """Edits the comment or adds it. Returns its id, or "" if it has been deleted."""
     if found := known or queue.find_comment(item_id, token):
         return found if queue.edit_comment(found, token, body) else ""
     return queue.comment(item_id, token, body)
 
 
 def _token(name: str) -> str:
-    """The same in a restored copy, and keyed, so that nobody can plant a comment that passes for Looptower's."""
+    """Returns the UUID by which Looptower finds its own comment.
+
+    It is the same in a restored backup. It is derived from the installation's key, so that nobody can plant a comment
+    that passes for Looptower's.
+    """
     return str(uuid.UUID(bytes=hmac.digest(keys.derive("comments"), name.encode(), "sha256")[:16], version=4))
 
 
 def _mark(lease: Lease[Write]) -> None:
+    """Gives the goal's queue item the label on GitHub, or the state on Linear, that the write names."""
     goal, mark = lease.row.goal, lease.row.subject
     ticket, spec = goal.ticket, goal.ticket.spec
     queue = connections.queue(spec)
     item = queue.read([ticket.item.id]).get(ticket.item.id)
     outside = scope.outside(spec, item, [*ticket.own_states, mark])
-    # Where a person has put it meanwhile, it stays. A label moves nothing, so an issue that a merge closed gets it.
+    # An item that a person has moved out of the loop's scope is left alone. The exception is the closed GitHub issue of
+    # a completed goal, which a merge may have closed: a label does not move it.
     is_done = outside and (outside.code, spec.queue, goal.state) == ("state", "github", Goal.State.COMPLETED)
     if item is None or goal.state == Goal.State.STOPPED or (outside and not is_done):
         return
-    has = item.labels if spec.queue == "github" else (item.state,)
+    current_marks = item.labels if spec.queue == "github" else (item.state,)
     others = (each for each in (spec.on_start, spec.on_publish) if not scope.among(each, [mark, *spec.labels]))
-    outdated = next((each for each in others if spec.queue == "github" and scope.among(each, has)), "")
-    if outdated or not scope.among(mark, has):
-        queue.mark(item, "" if scope.among(mark, has) else mark, outdated)
+    outdated = next((each for each in others if spec.queue == "github" and scope.among(each, current_marks)), "")
+    if outdated or not scope.among(mark, current_marks):
+        queue.mark(item, "" if scope.among(mark, current_marks) else mark, outdated)
     if spec.queue == "linear" and not scope.among(mark, spec.wanted_states):
         with transaction.atomic():
-            # A person who moves it back before the next poll is asking again, too.
+            # This records that the item left the scope, so that the loop takes it again even if a person moves it back
+            # before the next poll.
             if goal_state.lock(goal.id).state in Goal.ENDED:
                 Ticket.objects.filter(goal=goal).update(left="state")
 

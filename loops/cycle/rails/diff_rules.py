@@ -1,4 +1,4 @@
-"""The rails that need only an artifact's list of changes. Each gives its reason to block, or ""."""
+"""The rails that need only an artifact's list of changes. Each function returns a reason to block, or ""."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -13,7 +13,10 @@ Changes = Sequence[dict[str, Any]]
 
 
 def reason_against(rail: Rail, changes: Changes, always_allowed: Sequence[str] = (), links: Links | None = None) -> str:
-    """A pattern in `paths` also covers the files that it reaches through the base's `links`."""
+    """Applies a rail's `paths` and `max_changed_lines`.
+
+    A pattern in `paths` also covers the files that it reaches through the base's symlinks, which `links` holds.
+    """
     if rail.paths:
         allowed = GitIgnoreSpec.from_lines([*rail.paths, *always_allowed])
         links = links or Links({})
@@ -30,7 +33,7 @@ def reason_against_scripts(paths: list[str]) -> str:
 
 
 def _paths(changes: Changes) -> list[str]:
-    """A rename changes both of its paths."""
+    """Returns the changed paths. A rename counts with both its old and its new path."""
     return sorted({path for change in changes for path in (change["path"], change["old_path"]) if path})
 
 

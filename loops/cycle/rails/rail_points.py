@@ -25,10 +25,13 @@ from loops.sandbox.commands import CommandObserver, Shell
 from loops.text import clip, first_line
 from receipts import events
 
+# What one rail found, as `Iteration.rails` and the receipt keep it.
 Entry = dict[str, Any]
 
 
 class UntilShutdown(CommandObserver):
+    """Ends a command when the worker shuts down, and logs nothing."""
+
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
 
@@ -40,7 +43,7 @@ class UntilShutdown(CommandObserver):
 
 
 def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
-    """What every script rail is told."""
+    """Returns the facts that every script rail gets as JSON."""
     goal = iteration.goal_revision
     return {
         "loop": {"name": revision.definition.name, "revision": revision.number},
@@ -53,14 +56,20 @@ def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
 def apply(
     point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, observer: CommandObserver, **facts: Any
 ) -> list[Entry]:
-    """Every rail's entry, in order. One block does not spare the others, so that a brief can give all the reasons."""
-    artifact, rails, entries = iteration.goal.artifact, revision.definition.rails_at(point), []
-    goal, changes = iteration.goal, artifact.files if artifact else []
+    """Applies the rails of one point, logs their entries, and returns the entries in order.
+
+    The remaining rails still run after one has blocked, so that a brief can give all the reasons.
+    """
+    goal = iteration.goal
+    artifact = goal.artifact
+    changes = artifact.files if artifact else []
+    rails = revision.definition.rails_at(point)
+    entries = []
     work, undone = _work_to_judge(iteration, revision) if rails or point == "before_done" else (None, [])
     if undone and point == "before_done":
         entries.append(built_in("rail-scripts", "repair", diff_rules.reason_against_scripts(undone)))
-    told = artifact and {**artifact.identity, "files": changes}
-    facts |= facts_of(iteration, revision) | {"at": point, "artifact": told}
+    artifact_facts = artifact and {**artifact.identity, "files": changes}
+    facts |= facts_of(iteration, revision) | {"at": point, "artifact": artifact_facts}
     with ExitStack() as stack:
         shell = None
         for rail in rails:
@@ -78,25 +87,32 @@ def apply(
 
 
 def built_in(name: str, on_block: str, detail: str) -> Entry:
+    """Returns the entry for a block by one of Looptower's own rails, which every loop has."""
     entry = {"name": name, "at": "before_done", "status": "blocked", "on_block": on_block, "built_in": True}
     return entry | {"detail": secrets.redact(detail)}
 
 
 def why_blocked(entry: Entry) -> str:
+    """Returns a sentence that says what the entry's rail blocked, and why."""
     if "built_in" in entry:
         return str(entry["detail"])
-    what = (
-        f" `{first_line(entry['call'], 200)}`" if "call" in entry else {"start": " the start"}.get(entry["at"], " it")
-    )
+    if "call" in entry:
+        what = f" `{first_line(entry['call'], 200)}`"
+    elif entry["at"] == "start":
+        what = " the start"
+    else:
+        what = " it"
     return f"The rail `{entry['name']}` blocked{what}: {clip(entry['detail'], 600)}"
 
 
 def record(iteration: Iteration, entries: list[Entry]) -> None:
+    """Adds the entries to the iteration's event log."""
     for entry in entries:
         events.record(iteration.id, "rail", **entry)
 
 
 def keep_blocks(iteration: Iteration, entries: list[Entry]) -> None:
+    """Stores a `Block` row for each entry that blocked."""
     Block.objects.bulk_create(
         Block(
             loop_id=iteration.goal.loop_id,
@@ -118,20 +134,25 @@ def _entry(rail: Rail, status: str, detail: str) -> Entry:
 
 
 def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[CommitBundle | None, list[str]]:
-    """The goal's work with the rails' own scripts as at the base, and those of them that it had changed."""
+    """Returns the goal's work with the rails' scripts put back as at the base, and the paths that were put back.
+
+    The work is None if it changes no file, or if the loop has no script rail.
+    """
     artifact, rails = iteration.goal.artifact, [rail for rail in revision.definition.rails if rail.run]
     if not (artifact and artifact.files and rails):
         return None, []
     with compared(iterations.pin_base(iteration.goal), artifact.work) as trees:
         undone = script_files.changed(rails, trees)
-        return trees.mix({path: trees.before.get(path) for path in undone})[0] if undone else artifact.work, undone
+        if not undone:
+            return artifact.work, undone
+        return trees.mix({path: trees.before.get(path) for path in undone})[0], undone
 
 
 @contextmanager
 def _shell(
     iteration: Iteration, revision: LoopRevision, work: CommitBundle | None, worker: Worker, observer: CommandObserver
 ) -> Iterator[Shell]:
-    """In a clean checkout of the work, or else of the base."""
+    """Yields a shell in a temporary clean checkout of the work, or of the base if `work` is None."""
     goal = iteration.goal
     mirror, work = iterations.pin_base(goal), work or CommitBundle(goal.base, goal.base)
     place = Path(settings.HOME, "checks", worker.id)

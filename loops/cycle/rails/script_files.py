@@ -18,6 +18,7 @@ OWN_FOLDER = re.compile(r"""\$\(dirname [^()\n]{1,40}\)|\$\{0%/\*\}""")
 
 
 def changed(rails: Iterable[Rail], trees: Comparison) -> list[str]:
+    """Returns the files of the rails' scripts, their helpers and symlinks to them, that the work has changed."""
     programs = Programs()
     for rail in rails:
         programs.read(rail.run)
@@ -31,8 +32,8 @@ def changed(rails: Iterable[Rail], trees: Comparison) -> list[str]:
         if entry is None or entry.mode == SUBMODULE or entry.size > MAX_BYTES:
             continue
         text = trees.read(entry).decode(errors="replace")
-        # A shell script looks beside the link, and Python and Node beside its target. At the top, a script's
-        # neighbours are the whole project.
+        # A shell script finds helpers beside its symlink, and Python and Node beside the symlink's target. The root
+        # folder is skipped, since there a script's neighbours are the whole project.
         for folder in {posixpath.dirname(named), posixpath.dirname(real)} - {""}:
             loaded = map(posixpath.normpath, _loaded(text, folder))
             helpers = {each for each in loaded if each.startswith(f"{folder}/")} - found
@@ -64,7 +65,7 @@ def missing(rail: Rail, entries: Mapping[str, TreeEntry], links: Links) -> list[
 
 
 def _loaded(text: str, folder: str) -> Iterator[str]:
-    """Paths that it may load, whether it is shell, Python or JavaScript."""
+    """Yields the paths that a script in `folder` may load, reading it as shell, as Python and as JavaScript."""
     programs = Programs()
     programs.read(OWN_FOLDER.sub(lambda _: folder, re.sub(r"(?m)^\s*+#.*", "", text)))
     yield from programs.run

@@ -1,4 +1,4 @@
-"""The last point: a goal has completed or stopped."""
+"""Runs the `teardown` rails after a goal has completed or stopped."""
 
 from loops.cycle.rails import rail_points
 from loops.engine.leases import Lease
@@ -9,7 +9,8 @@ from receipts import events
 def tear_down(lease: Lease[Teardown]) -> None:
     row = lease.row
     if iteration := row.goal.iterations.last():
-        observer, ending = rail_points.UntilShutdown(lease.worker), {"state": row.state, "reason": row.reason}
+        observer = rail_points.UntilShutdown(lease.worker)
+        ending = {"state": row.state, "reason": row.reason}
         rail_points.apply("teardown", iteration, row.goal.loop.revision, lease.worker, observer, **ending)
     lease.advance("")
 

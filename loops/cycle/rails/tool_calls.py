@@ -29,6 +29,7 @@ def why_ungated(definition: Definition, harness: Harness) -> str:
 
 
 def for_agent(iteration: Iteration, workspace: Workspace) -> ToolRails:
+    """Compiles the rails on the agent's tool calls. Raises Refused if the harness cannot enforce them."""
     revision, definition = iteration.loop_revision, iteration.definition
     if why := why_ungated(definition, iteration.agent.harness):
         raise Refused(why)
@@ -40,22 +41,25 @@ def for_agent(iteration: Iteration, workspace: Workspace) -> ToolRails:
     compiled = ToolRails(rails, allowed["identity"] if allowed else "")
     if not any(rail.script for rail in rails):
         return compiled
-    # Not the agent's checkout, where it could rewrite the script between two calls.
+    # Scripts run in a clean checkout of the base. In its own checkout, the agent could rewrite one between two calls.
     base = CommitBundle(iteration.goal.base, iteration.goal.base)
     folder = clean_checkout(workspace.folder / "rails" / "checkout", workspace.mirror, base)
-    around = sandbox.for_rail(revision, folder.with_name("private"))
+    sandbox_spec = sandbox.for_rail(revision, folder.with_name("private"))
     ours = sandbox.base_variable(folder) | {"LOOPTOWER_CHECKOUT": str(workspace.checkout)}
     return replace(
         compiled,
         facts=facts_of(iteration, revision),
         folder=str(folder),
         env=definition.env | secrets.fill(definition.secrets) | ours,
-        surroundings=replace(around, readable=[*around.readable, str(workspace.checkout)]),
+        surroundings=replace(sandbox_spec, readable=[*sandbox_spec.readable, str(workspace.checkout)]),
     )
 
 
 def for_reviewer(definition: Definition, harness: Harness) -> ToolRails:
-    """A reviewer is refused the denied commands too, where it can be. It has no work to show a person."""
+    """Compiles the `deny_commands` rails for a reviewer, if its harness asks before tool calls.
+
+    A block only refuses the call and never escalates, since a reviewer has no work to show a person.
+    """
     gated = definition.rails_at("before_tool") if harness.capabilities.tool_gating else []
     return ToolRails([ToolRail(rail.name, deny_commands=list(rail.deny_commands)) for rail in gated if not rail.run])
 
@@ -67,7 +71,10 @@ def blocked_call(item: Escalation) -> Entry | None:
 
 
 def allowed_call(iteration: Iteration) -> Entry | None:
-    """It holds for the next run that gets to work, whether or not that makes the call."""
+    """Returns the blocked call that a person has allowed for this iteration's run, or None.
+
+    The permission lasts for the next run that gets to work, whether or not that run makes the call.
+    """
     goal = iteration.goal
     item = goal.escalations.filter(reason="rail", action=Escalation.Action.APPROVE).order_by("id").last()
     if not (item and item.iteration and item.iteration.goal_revision_id == iteration.goal_revision_id):

@@ -1,4 +1,4 @@
-"""The decision table: from what was measured, what happens next."""
+"""The decision table, which says from the facts about an iteration what happens next."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -17,6 +17,8 @@ class Decision(NamedTuple):
 
 @dataclass(frozen=True)
 class Facts:
+    """Everything about an iteration that its decision depends on. `facts.gather` fills it in."""
+
     # None if no agent was started.
     status: Status | None = Status.FINISHED
     cause: Cause = Cause.NONE
@@ -26,8 +28,9 @@ class Facts:
     halt: str = ""
     # `check_error`, `internal_error`, `machine_fault` or `unsteady_checks`.
     fault: str = ""
-    # A crash, a shutdown or a full disk ended the agent's run; and did so too often in a row to try again.
+    # A crash, a shutdown or a full disk ended the agent's run.
     cut_short: bool = False
+    # Too many runs in a row were cut short to try again.
     keeps_being_cut_short: bool = False
     # `repair` or `escalate`, if a rail blocked.
     rail: str = ""
@@ -38,28 +41,33 @@ class Facts:
     flaky: bool = False
     # The base gave no full list of its tests, so the change may have removed one unnoticed.
     unlisted_tests: bool = False
-    # It changes protected paths, other than by adding tests; its checks pass only with that; and did so before.
+    # The work changes protected paths, other than by adding tests.
     touches_protected: bool = False
+    # The checks pass only with the changes to protected paths.
     needs_protected: bool = False
+    # The same was true of an earlier agent's work.
     needed_protected_before: bool = False
-    # The tree differs from the one it started on; and a person sent that tree back or superseded it.
+    # The artifact is a change, and the goal has not published it yet.
     differs: bool = False
+    # A person or a rail sent the same content back, or a revision of the goal superseded it.
     rejected: bool = False
     allow_no_change: bool = False
     # No agent ran: the work was brought onto a new base, which may hold it already.
     merged: bool = False
     may_retry: bool = True
-    # The harness asks for a long wait; another goal's item already reports its credentials.
+    # The harness asks for a long wait.
     long_wait: bool = False
+    # Another goal's inbox item already reports that the harness's credentials were refused.
     already_reported: bool = False
     has_fallback: bool = False
     # The commands pass, but the budget ran out before the review was done.
     review_due: bool = False
-    # The loop's procedure has stages left; and only its conclusion, which takes no agent.
+    # The loop's procedure has stages left.
     stages_left: bool = False
+    # Only the procedure's conclusion is left, which takes no agent.
     conclusion_due: bool = False
     repeating: bool = False
-    # The supervisor ended the run.
+    # The loop detector ended the run.
     circling: bool = False
     has_budget: bool = True
 
@@ -73,7 +81,7 @@ class Facts:
 
 
 def decide(facts: Facts) -> Decision:
-    """The first row that matches wins."""
+    """Returns the decision of the first row of the table whose condition holds."""
     passing = facts.checks_pass and not (facts.rail or facts.stages_left)
     nothing_needed = facts.status is None or facts.merged or (facts.finished_normally and facts.allow_no_change)
     retry = RETRY_REASONS.get(facts.cause, "")
@@ -120,14 +128,18 @@ def hands_over(facts: Facts) -> bool:
 
 
 def evidence(facts: Facts) -> str | None:
-    """How strong a pass is. None unless the checks passed."""
+    """Returns how strong a pass is: `fixed`, `reviewed` or `no_regression`. It is None unless the checks passed."""
     if not facts.checks_pass:
         return None
-    return "fixed" if facts.went_green else "reviewed" if facts.reviewed else "no_regression"
+    if facts.went_green:
+        return "fixed"
+    if facts.reviewed:
+        return "reviewed"
+    return "no_regression"
 
 
 def flags(facts: Facts) -> list[str]:
-    """What a person must look at before trusting the result."""
+    """Returns the flags, which name what a person must look at before trusting the result."""
     raised = {
         "protected_paths": facts.touches_protected,
         "flaky": facts.flaky,

@@ -20,9 +20,10 @@ NOT_CHARGED = "No iteration is used."
 def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budget) -> str:
     result = iteration.agent.result
     ending = result.detail if result and not facts.finished_normally else ""
+    merge_note = MERGED if facts.merged else ""
     match decision.reason:
         case "verified":
-            sentences = [MERGED * facts.merged, _passed(iteration, facts), ending]
+            sentences = [merge_note, _passed(iteration, facts), ending]
         case "nothing_to_do":
             how = "with no change" if result else "at the base, so no agent was started"
             sentences = [f"The checks pass {'at the new base, which has this work already' if facts.merged else how}."]
@@ -39,7 +40,7 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
             said = (
                 f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
             )
-            sentences = [_gap(iteration, facts) if decision.reason == "protected_paths" else "", said]
+            sentences = [_what_is_missing(iteration, facts) if decision.reason == "protected_paths" else "", said]
         case "rail" if result is None or result.cause is Cause.RAIL:
             sentences = [why_blocked(rail) for rail in iteration.blocks if rail["on_block"] == "escalate"]
         case "repeated_failure":
@@ -47,11 +48,11 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
         case "budget":
             sentences = [
                 f"The goal has used {listed(list(gaps(iteration, budget).values()))}.",
-                _gap(iteration, facts),
+                _what_is_missing(iteration, facts),
                 ending,
             ]
         case _:
-            sentences = [MERGED * facts.merged, _gap(iteration, facts), ending]
+            sentences = [merge_note, _what_is_missing(iteration, facts), ending]
     handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
     return " ".join(filter(None, [*sentences, handover]))
 
@@ -63,7 +64,7 @@ def _harness_trouble(iteration: Iteration) -> str:
 
 
 def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[str]:
-    """The words for an ending that says nothing against the work."""
+    """Returns the sentences for an ending that is no failure of the work."""
     if decision.reason == "unsteady_checks":
         return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
     if decision.reason == "unlisted_tests":
@@ -87,15 +88,19 @@ def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[s
 def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
     if repetition(iteration, limit) == "failure":
         if not facts.checks_fail:
-            return [f"The procedure stood at the same point {plural(limit, 'time')}.", _gap(iteration, facts)]
+            return [
+                f"The procedure stood at the same point {plural(limit, 'time')}.",
+                _what_is_missing(iteration, facts),
+            ]
         return _how_they_failed(iteration, f"in the same way {plural(limit, 'time')}", plural(limit, "time"))
     return [
         f"The agent left the same {'report' if _wants_report(iteration) else 'files'} {plural(max(limit, 2), 'time')}.",
-        _gap(iteration, facts),
+        _what_is_missing(iteration, facts),
     ]
 
 
 def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
+    """Names the checks whose entries pass `wanted`, as the subject of a sentence. Returns "" if there are none."""
     names = [f"`{check['name']}`" for check in iteration.checks if wanted(check)]
     return f"The check{'s' if len(names) > 1 else ''} {listed(names)}" if names else ""
 
@@ -117,11 +122,9 @@ def _passed(iteration: Iteration, facts: Facts) -> str:
         return f"{needy} passed only with {_protected_changes(iteration)}, which this loop allows."
     if fixed := _the_checks(iteration, lambda check: check.get("went_green")):
         return f"{fixed} went from failing to passing."
-    return (
-        "The checks pass, and a reviewer passed the change."
-        if facts.reviewed
-        else "The checks pass, but none went from failing to passing."
-    )
+    if facts.reviewed:
+        return "The checks pass, and a reviewer passed the change."
+    return "The checks pass, but none went from failing to passing."
 
 
 def _protected_changes(iteration: Iteration) -> str:
@@ -129,8 +132,8 @@ def _protected_changes(iteration: Iteration) -> str:
     return f"the changes to {listed(paths, 3)}"
 
 
-def _gap(iteration: Iteration, facts: Facts) -> str:
-    """What stands between this iteration and `complete`."""
+def _what_is_missing(iteration: Iteration, facts: Facts) -> str:
+    """Says what keeps this iteration from the decision `complete`."""
     if facts.review_due:
         return "The commands pass, but too little budget was left for the review."
     found = [*map(why_blocked, iteration.blocks), *_stage(iteration)]
@@ -141,7 +144,7 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
     elif facts.checks_fail:
         found += _how_they_failed(iteration)
         if not facts.differs:
-            found[-1] = f"{found[-1].removesuffix('.')}, and {_nothing(iteration)}."
+            found[-1] = f"{found[-1].removesuffix('.')}, and {_no_change_phrase(iteration)}."
     if found:
         return " ".join(found)
     if not facts.finished_normally:
@@ -153,23 +156,23 @@ def _gap(iteration: Iteration, facts: Facts) -> str:
             else "The files are the same as those that were"
         )
         return f"{same} sent back, by a person or a rail, or superseded."
-    return f"The checks pass, but {_nothing(iteration)}."
+    return f"The checks pass, but {_no_change_phrase(iteration)}."
 
 
 def _wants_report(iteration: Iteration) -> bool:
     return iteration.definition.output == "report"
 
 
-def _nothing(iteration: Iteration) -> str:
+def _no_change_phrase(iteration: Iteration) -> str:
     return "no new report was written" if _wants_report(iteration) else "nothing was changed"
 
 
 def _stage(iteration: Iteration) -> list[str]:
-    standing = procedure_stages.standing_of(iteration)
-    if standing is None or standing.is_concluded:
+    progress = procedure_stages.standing_of(iteration)
+    if progress is None or progress.is_concluded:
         return []
-    if standing.may_conclude:
-        return [f"The tasks are done, and the commands pass. Next is `{standing.conclusion}`, with no agent."]
-    current = listed([f"`{each.name}`" for each in standing.all_stages if each.state == "current"])
-    tasks = f", with {standing.tasks_done} of {plural(len(standing.tasks), 'task')} done" * bool(standing.tasks)
-    return [f"The work stands at {current}{tasks}.", *(clip(each, 300) for each in standing.problems[:3])]
+    if progress.may_conclude:
+        return [f"The tasks are done, and the commands pass. Next is `{progress.conclusion}`, with no agent."]
+    current = listed([f"`{each.name}`" for each in progress.all_stages if each.state == "current"])
+    tasks = f", with {progress.tasks_done} of {plural(len(progress.tasks), 'task')} done" if progress.tasks else ""
+    return [f"The work stands at {current}{tasks}.", *(clip(each, 300) for each in progress.problems[:3])]

@@ -12,6 +12,7 @@ from loops.cycle.settle.decision import PASSING, RETRY_REASONS, Facts, is_repeat
 from loops.engine import endings, proposals
 from loops.models import Execution, Iteration
 
+# The most retries in a row on a harness that is rate-limited or unavailable.
 MAX_RETRIES = 6
 # A person is asked once this many runs in a row were cut short.
 MOST_CUT_SHORT = 3
@@ -19,7 +20,7 @@ MOST_CUT_SHORT = 3
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
     checks, result = iteration.checks, iteration.agent.result
-    # With nothing new to read, reviewers are not asked.
+    # Reviewers do not run if the work is unchanged, so `not_run` does not count against it then.
     statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.blocks}
     refused = iteration.turned_away
@@ -36,7 +37,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         fault=iteration.fault or ("check_error" if services_failed else ""),
         cut_short=endings.was_cut_short(iteration),
         keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MOST_CUT_SHORT,
-        rail="escalate" if "escalate" in blocks else "repair" if blocks else "",
+        rail=_strongest_effect(blocks),
         checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
         checks_fail="failed" in statuses,
         went_green=any(check.get("went_green") for check in checks),
@@ -64,22 +65,33 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     )
 
 
+def _strongest_effect(effects: set[str]) -> str:
+    if "escalate" in effects:
+        return "escalate"
+    return "repair" if effects else ""
+
+
 def may_change_nothing(iteration: Iteration) -> bool:
-    """Also where the goal has published, and nobody has asked for other files than those that are there."""
+    """Whether the iteration may complete the goal without a change.
+
+    It may if the loop has `allow_no_change`, or if the goal has published before and nobody has rejected its files.
+    """
     stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
     return iteration.definition.allow_no_change or bool(stands)
 
 
 def is_review_due(iteration: Iteration) -> bool:
+    """Whether the iteration's review was put off, because the reviewer's harness or the budget was in the way."""
     return iteration.fault_step == Iteration.Step.REVIEW and not iteration.fault
 
 
 def gaps(iteration: Iteration, budget: Budget) -> dict[str, str]:
-    """The limits that keep the goal from what it would do next."""
+    """Returns the used-up limits that keep the goal from its next iteration, each with a phrase that describes it."""
     return budget.gaps_before(Iteration.Step.REVIEW if is_review_due(iteration) else "")
 
 
 def is_changed(iteration: Iteration) -> bool:
+    """Whether the artifact is a change that has been neither published nor rejected."""
     return _differs(iteration) and not _is_rejected(iteration)
 
 
@@ -109,7 +121,7 @@ def rests_on_reused_setup(iteration: Iteration) -> bool:
 
 
 def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
-    """This iteration's run, and those just before it that were started again for the same cause."""
+    """Counts this iteration's run and those just before it that the machine cut short. It is 0 if this one was not."""
     if not endings.was_cut_short(iteration) or endings.was_ended_on_request(iteration):
         return 0
     earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MOST_CUT_SHORT]
@@ -122,22 +134,22 @@ def _was_started_again_after_a_fault(iteration: Iteration) -> bool:
 
 
 def runs_that_worked(iteration: Iteration) -> list[Execution]:
-    """Its own runs that may have spent something."""
+    """Returns the iteration's own runs that may have spent something."""
     runs = [(run, run.result) for run in iteration.executions.defer("prompt") if run.result and run.result.started]
-    return [
-        run
-        for run, result in runs
-        if (
-            endings.agent_worked(iteration)
-            if run.role == Execution.AGENT
-            else result.cause not in HARNESS_ERRORS or result.usage
-        )
-    ]
+    worked = []
+    for run, result in runs:
+        if run.role == Execution.AGENT:
+            if endings.agent_worked(iteration):
+                worked.append(run)
+        elif result.cause not in HARNESS_ERRORS or result.usage:
+            worked.append(run)
+    return worked
 
 
 def retries_in_a_row(iteration: Iteration) -> int:
-    """How often the harness that turned this iteration away did so just before."""
-    count, harness = 0, iteration.turned_away and iteration.turned_away.harness_id
+    """Counts the retries just before this iteration on the same harness that refused this iteration's run."""
+    count = 0
+    harness = iteration.turned_away and iteration.turned_away.harness_id
     for earlier in iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MAX_RETRIES]:
         run = earlier.turned_away if earlier.decision == "retry" else None
         if not (run and run.result and run.result.cause in RETRY_REASONS and run.harness_id == harness):
@@ -147,7 +159,10 @@ def retries_in_a_row(iteration: Iteration) -> int:
 
 
 def repetition(iteration: Iteration, limit: int) -> str:
-    """`failure` or `tree`, if this iteration makes `limit` with the same one. Runs cut short don't count."""
+    """Returns `failure` or `tree` if the goal has now had the same failure or content `limit` times, and else "".
+
+    Runs that were cut short do not count.
+    """
     goal = iteration.goal
     since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
     if not _is_a_try(iteration):
@@ -161,6 +176,7 @@ def repetition(iteration: Iteration, limit: int) -> str:
 
 
 def _is_a_try(iteration: Iteration) -> bool:
+    """Whether the agent was left to work and its work was checked, so that the iteration counts towards repetition."""
     result = iteration.agent.result
     was_cut_short = result and (result.was_cut_short or result.cause in (Cause.SPEND, Cause.RAIL))
     return bool(iteration.checks) and not (iteration.fault or iteration.fault_step or was_cut_short)

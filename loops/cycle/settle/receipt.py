@@ -60,6 +60,7 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
 
 
 def not_run(check: Check) -> dict[str, Any]:
+    """Returns the receipt's entry for a check that did not run."""
     what = {"command": check.run} if check.run else {"reviewer": check.reviewer, "criteria": check.criteria}
     return {"name": check.name, "status": "not_run", "hidden": check.hidden, **what}
 
@@ -80,7 +81,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
         "status": agent.status,
         "cause": agent.result.cause or None,
         "ended_because": agent.result.detail if agent.result.on_request else None,
-        # An agent ends with its conclusion.
+        # This keeps the end of the message, since an agent puts its conclusion last.
         "claim": clip(agent.result.message[::-1], 2000)[::-1],
         "sandbox": agent.result.sandbox,
         "reconciled": agent.result.salvaged,
@@ -88,7 +89,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
 
 
 def _usage(iteration: Iteration) -> dict[str, Any]:
-    """The sum over its own agent and reviewers. If none ran, it is known to have cost nothing."""
+    """Sums the usage of the iteration's own agent and reviewers. If none ran, it is known to have cost nothing."""
     runs = [each for each in iteration.executions.defer("prompt") if each.result and each.result.started]
     tokens, costs = [each.tokens for each in runs], [each.cost for each in runs]
     sources = {each.cost_source for each in runs}

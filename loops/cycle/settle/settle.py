@@ -29,6 +29,7 @@ log = logging.getLogger(__name__)
 State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
 
 LONGEST_WAIT = timedelta(days=7)
+# The longest that a harness is held, whatever wait it asks for.
 WHY_ASK = {
     "flagged": "It is flagged, so it is not published unaided.",
     "paused": "Nothing is published unaided during a pause.",
@@ -50,14 +51,17 @@ ITEM_KINDS = {
 
 @transaction.atomic
 def settle(iteration_id: str) -> None:
-    """Needs no hold: it either happens whole or not at all, and does nothing the second time."""
+    """The `settle` step: books the usage, decides, writes the receipt and moves the goal on.
+
+    It needs no lease, since it is one transaction and does nothing when it runs a second time.
+    """
     Installation.lock()
     goal = goal_state.lock(Iteration.objects.values_list("goal", flat=True).get(pk=iteration_id))
     iteration = goal.iterations.filter(pk=iteration_id, step=Iteration.Step.SETTLE).first()
     if iteration is None:
         return
     if running := iteration.executions.filter(status=Execution.RUNNING).first():
-        # The table's first row, `reconcile`: nothing is booked or decided while a run may be spending.
+        # This is the table's `reconcile` row: nothing is booked or decided while a run may be spending.
         goal.iterations.filter(pk=iteration_id).update(step=Step.REVIEWING if running.check_name else Step.RUN)
         return
     before_booking = transaction.savepoint()
@@ -68,7 +72,8 @@ def settle(iteration_id: str) -> None:
     facts = gathering.gather(iteration, budget)
     decision = decide(facts)
     if gathering.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:
-        # A failure on a reused setup may send the agent round again, and nothing more.
+        # A failure on a reused setup may only lead to another try. For any other decision, the work is first verified
+        # again with a fresh setup.
         transaction.savepoint_rollback(before_booking)
         goal.iterations.filter(pk=iteration_id).update(step=Step.VERIFY)
         leases.wake(goal.iterations.get(pk=iteration_id))
@@ -79,7 +84,7 @@ def settle(iteration_id: str) -> None:
     iteration.step, iteration.settled_at = "", timezone.now()
     iteration.save()
     iteration.executions.filter(status=Execution.PENDING).update(status=Execution.NOT_STARTED)
-    # One that takes up another's work has that one's entries too.
+    # An iteration that takes up another's work has copied its rail entries, whose blocks are stored already.
     known = goal.iterations.get(sequence=iteration.sequence - 1).rails if iteration.redoes_id else []
     rail_points.keep_blocks(iteration, [entry for entry in iteration.rails if entry not in known])
     daily_totals.add(iteration)
@@ -92,12 +97,12 @@ def settle(iteration_id: str) -> None:
     chain.append(goal.loop.chain, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
     autonomy.note_iteration(iteration)
     about_budgets(goal.loop)
-    told = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}
-    transaction.on_commit(lambda: log.info("Goal %s: %s (%s)", goal.id, *decision, extra=told))
+    log_fields = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}
+    transaction.on_commit(lambda: log.info("Goal %s: %s (%s)", goal.id, *decision, extra=log_fields))
 
 
 def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
-    """Returns `unaided`, or why a person is asked."""
+    """Publishes the result or opens an approval item. Returns `unaided`, or the reason why a person is asked."""
     why = autonomy.why_ask(iteration, flags, held=pauses.why_held(goal.loop))
     if not why:
         try:
@@ -111,11 +116,13 @@ def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
 
 
 def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
+    """Moves the goal to the state that the decision calls for, where the decision involves no approval."""
     reason, detail = iteration.reason, iteration.detail
     if goal.revisions.filter(number__gt=iteration.goal_revision.number, rejects_work=True).exists():
         goal.artifacts.update(rejected=True)
     if hands_over(facts):
-        goal.on_fallback, goal.repeats_after = True, iteration.sequence
+        goal.on_fallback = True
+        goal.repeats_after = iteration.sequence
     if facts.review_due and iteration.decision in ("continue", "retry"):
         goal.redo_step = Step.REVIEW
     if facts.conclusion_due and iteration.decision == "continue":
@@ -123,7 +130,7 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     if iteration.decision == "continue" or reason == "superseded":
         goal_state.move(goal, State.QUEUED, reason, detail)
     elif iteration.decision == "retry" and facts.cause is Cause.CREDENTIALS_REFUSED:
-        # The open item holds the harness.
+        # Another goal's open inbox item holds the harness, so this goal waits until that is answered.
         goal_state.move(goal, State.WAITING, reason, detail)
     elif iteration.decision == "retry":
         _wait_for_harness(goal, iteration, facts)

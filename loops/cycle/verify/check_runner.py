@@ -37,22 +37,24 @@ class CheckTarget:
 
     variant: CheckResult.Variant
     work: CommitBundle
-    # For a report, its digest.
+    # The id of the commit's tree. For a report, it is the report's digest.
     tree: str
-    # Whether it has the base's protected paths, so that every test of the base must still run.
+    # If true, the commit has the base's protected paths, so every test that ran at the base must still run.
     strict: bool = True
     report: str = ""
 
 
 @dataclass
 class CheckRunner:
+    """Runs checks in one folder. Use it as a context manager, which locks the folder and cleans it up afterwards."""
+
     revision: LoopRevision
     mirror: Mirror
     folder: Path
     observer: CommandObserver
-    # Each pass gets a checkout and a setup of its own.
+    # If true, no checkout or setup is reused.
     is_replay: bool = False
-    # Its checkout is kept for the goal's next artifact.
+    # If true, the checkout is kept for the goal's next artifact.
     is_needed_again: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
     leavings: list[str] | None = None
@@ -60,13 +62,16 @@ class CheckRunner:
     def __enter__(self) -> Self:
         definition = self.revision.definition
         recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
-        self._turn = turn_at(self.folder)
-        self._turn.acquire()
+        self._folder_lock = turn_at(self.folder)
+        self._folder_lock.acquire()
         self._pristine = Pristine(self.folder, self.mirror, recipe, definition.setup)
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
-        """This can take seconds, so hand the results over first. Upkeep sees to what it fails to remove."""
+        """Removes the checkout, or puts it away for reuse.
+
+        This can take seconds, so store the results first. The periodic clean-up removes whatever this fails to remove.
+        """
         try:
             with suppress(OSError, GitError):
                 if self.is_needed_again and self._may_reuse and not error:
@@ -74,17 +79,22 @@ class CheckRunner:
                 else:
                     self._pristine.remove()
         finally:
-            self._turn.release()
+            self._folder_lock.release()
 
     def check_out_ahead(self, base: CommitBundle) -> None:
-        """Runs no command, since one might clash with the agent's over a port or a database."""
+        """Makes a checkout of the base for later reuse, if the loop has no setup.
+
+        It runs no command, since a command might clash with the agent's over a port or a database.
+        """
         self.is_needed_again = True
         if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
             self._pristine.create(base, lambda: True)
 
     def run(self, target: CheckTarget, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
         """Runs the checks in order, after a setup of their own."""
-        definition, pristine, failed_setup = self.revision.definition, self._pristine, None
+        definition = self.revision.definition
+        pristine = self._pristine
+        failed_setup = None
         shell = self._shell(target)
 
         def set_up() -> bool:
@@ -92,7 +102,7 @@ class CheckRunner:
             failed_setup = shell.set_up(target.variant)
             return failed_setup is None
 
-        # With no setup, a checkout that is put back is the same as a new one.
+        # If the loop has no setup, a checkout that is reset is as good as a new one.
         if definition.setup or not (self._may_reuse and pristine.reuse(target.work)):
             pristine.create(target.work, set_up)
         if failed_setup:
@@ -108,7 +118,7 @@ class CheckRunner:
     def run_on_reused_setup(
         self, target: CheckTarget, baselines: Mapping[str, Baseline], least_setup_seconds: float
     ) -> Runs | None:
-        """Runs every command beside what an earlier setup made. None if there is no such setup to use."""
+        """Runs every command in a checkout that keeps an earlier setup's files. Returns None if none can be reused."""
         may_reuse = self.revision.definition.setup and self._may_reuse
         if not (may_reuse and self._pristine.reuse(target.work, least_setup_seconds=least_setup_seconds)):
             return None
@@ -123,13 +133,13 @@ class CheckRunner:
         return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.observer, target.report)
 
     def _attempts(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> Iterator[CommandRun]:
-        """One run of the baseline's check, and its `reruns` while it fails."""
+        """Runs the baseline's check once, and up to `reruns` more times while it fails. Yields each run."""
         check = baseline.check
         for _ in range(check.reruns + 1):
             run = _run(shell, self._with_real_report_path(check, target))
             if target.variant == Variant.BASE:
                 run = _with_advice(run)
-            # Whether a test is missing is known only once the base has run again.
+            # This is not strict, since a test is known to be missing only once the base has run again.
             status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
             self.observer.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
             yield run
@@ -137,12 +147,13 @@ class CheckRunner:
                 return
 
     def _with_real_report_path(self, check: Check, target: CheckTarget) -> Check:
-        """The reader of reports follows no link, so those that the base has committed are followed here."""
+        """Resolves the base's symlinks in the check's `junit` path, since the reader of reports follows no symlink."""
         real = check.junit and self.mirror.links(target.work.base).follow(check.junit)
         return check.model_copy(update={"junit": real}) if real else check
 
 
 def _run(shell: Shell, check: Check) -> CommandRun:
+    """Runs one check, and reads its JUnit report if it has one."""
     fault = ""
     try:
         if check.junit:
@@ -181,7 +192,11 @@ def _as_run(subject: str, outcome: Outcome, timeout: float) -> CommandRun:
 
 
 def _with_advice(run: CommandRun) -> CommandRun:
-    """Only for the base, where no agent wrote the output: its code could otherwise ask which paths exist outside."""
+    """Adds advice to a run whose program was not found because the sandbox hid it.
+
+    Use it only at the base. Elsewhere an agent's code writes the output, and could use the advice to find out which
+    paths exist outside the sandbox.
+    """
     if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := left_outside(run.output)):
         advice = f"The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
         return replace(run, ending=f"{run.ending} {advice}")

@@ -18,6 +18,7 @@ from receipts import events
 
 
 def conclude(lease: Lease[Iteration]) -> None:
+    """The `conclude` step: runs the procedure's conclusion in a clean checkout, and sends the result to `verify`."""
     iteration, goal, ready = lease.row, lease.row.goal, lease.row.artifact
     procedure = procedures.procedure_for(iteration.definition)
     assert ready is not None
@@ -34,12 +35,13 @@ def conclude(lease: Lease[Iteration]) -> None:
             iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease)
         )
         with procedure_stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
-            procedure.begin(place, name := procedure_stages.name_for(goal))
+            name = procedure_stages.name_for(goal)
+            procedure.begin(place, name)
             procedure.conclude(place, name)
         message = artifacts.message_for(goal, revision)
-        keep, when = procedures.own_paths(iteration.definition), revision.created_at
+        keep = procedures.own_paths(iteration.definition)
         withheld = artifacts.values_to_withhold(iteration, mirror)
-        made = workspace.capture(parent, message=message, when=when, keep=keep, secrets=withheld)
+        made = workspace.capture(parent, message=message, when=revision.created_at, keep=keep, secrets=withheld)
     finally:
         workspace.remove()
     if lost := [*made.withheld, *(refusal.path for refusal in made.refused)]:

@@ -10,11 +10,12 @@ from loops.models import FlakyTest, Goal
 from receipts.canonical import digest
 
 REMEMBERED_FOR = timedelta(days=14)
-# When more tests than this fail and then pass together, something that they all need was away. They are not flaky.
+# If more tests than this fail and then pass together, the cause is taken to be an outage, and none is remembered.
 MOST_AT_ONCE = 20
 
 
 def known(goal: Goal, check_name: str, *, at_base: bool) -> frozenset[str]:
+    """Returns the check's tests that were recently flaky: at a base or, without `at_base`, on an agent's work."""
     recent = FlakyTest.objects.filter(
         repository=_repository(goal), check_name=check_name, seen_at__gte=timezone.now() - REMEMBERED_FOR
     )

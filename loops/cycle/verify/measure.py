@@ -19,7 +19,7 @@ from loops.sandbox import setup_retries
 
 Variant = CheckResult.Variant
 
-# In one measurement. It leaves room for runs that confirm nothing, such as one that times out.
+# The most runs at the base in one measurement. It leaves room for runs that confirm nothing, such as a timeout.
 MOST_BASE_RUNS = AGREEING_RUNS_IN_DOUBT + 2
 # Checks that take this much longer than setup are not tried on a reused one, since a pass would have to be repeated.
 REUSE_MARGIN_SECONDS = 5.0
@@ -27,16 +27,18 @@ REUSE_MARGIN_SECONDS = 5.0
 
 @dataclass(frozen=True)
 class Past:
-    """What is stored about one check."""
+    """What the database knows about one check from earlier runs."""
 
-    # This goal's results at the base, oldest first; and the latest of other goals.
+    # This goal's results at the base, oldest first.
     at_base: Sequence[CheckResult] = ()
+    # The latest results of other goals at the same base.
     shared: Sequence[CheckResult] = ()
-    # The id of one of those goals whose work made this check go from a confirmed red to green.
+    # The id of one of those other goals whose work made this check go from a confirmed red to green.
     confirmed_by: str = ""
+    # The tests that were recently flaky at a base, and those that were flaky on an agent's work.
     known_flaky: frozenset[str] = frozenset()
     suspected: frozenset[str] = frozenset()
-    # Of this goal's failures: their fingerprints, and what failed on each tree.
+    # The fingerprints of this goal's earlier failures, and what failed on each tree.
     fingerprints: frozenset[str] = frozenset()
     failures: Mapping[str, frozenset[str]] = field(default_factory=dict)
     # Whether the base has run in this iteration, and so only moments ago.
@@ -44,7 +46,11 @@ class Past:
 
 
 class Measurement:
-    """`recall` reads what is stored, and `keep` stores the base's results. The work's are final only at the end."""
+    """All runs of a loop's commands for one verification, at the base and on the work.
+
+    `recall` reads a check's stored results, and `keep` stores the base's results as they come. The results on the work
+    are final only at the end, so the caller stores those.
+    """
 
     def __init__(
         self,
@@ -67,38 +73,44 @@ class Measurement:
         self._base_rounds = 0
 
     def run_base(self) -> None:
-        """Once, unless the goal has run every command there before."""
+        """Runs the commands at the base once, unless the goal already has a result there for each."""
         if not all(self.at_base.values()):
             self._run_base(self.definition.commands)
 
     def confirm_base_alone(self) -> None:
-        """With no work to compare it with: runs a failing base again until it passes or its failures are confirmed."""
+        """Runs a failing base again until it passes or its failures are confirmed.
+
+        It is used when there is no work yet.
+        """
         while not self.base_faults and self._base_rounds < MOST_BASE_RUNS:
             failing = [each for each in self.baselines.values() if each.status != "error" and not each.has_passed]
             if not failing or any(each.red and each.is_confirmed for each in failing):
                 return
-            self._note(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
+            self._log_rerun(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
             self._run_base([each.check for each in failing])
 
     def run_work(self, targets: Sequence[CheckTarget], *, may_reuse_setup: bool) -> None:
+        """Runs the commands on each target, and then makes further runs until no result is in doubt."""
         self.targets = list(targets)
         if may_reuse_setup and self._fails_on_a_reused_setup():
             return
         for target in targets:
             self._run_target(target, self.definition.commands)
-        while not self.base_faults and (self._settle_a_failure() or self._confirm_base()):
+        while not self.base_faults and (self._rerun_a_doubtful_failure() or self._confirm_base()):
             pass
 
     def trial(self, check: Check, target: CheckTarget) -> CheckRuns:
+        """Returns the check's runs on the target so far, with what is needed to judge them."""
         key, past, baseline = (check.name, target.variant), self.past[check.name], self.baselines[check.name]
         earlier = past.failures.get(target.tree, frozenset())
-        # What is tolerated fails at the base every time, which is no sign of flakiness.
+        # A tolerated failure occurs at the base every time, so it is no sign of flakiness.
         if target.tree == self.base.tree and not check.tolerate_existing:
             earlier |= baseline.always_failing
         before = self._runs_before_base.get(key, 0)
         return CheckRuns(baseline, [*self._runs[key]], target.strict, before, past.fingerprints, earlier)
 
     def results_of(self, check: Check, target: CheckTarget) -> list[CheckResult]:
+        """Returns an unsaved row for each run of the check on the target."""
         trial = self.trial(check, target)
         return [
             result_rows.of_run(self.definition, check, target, run, judgement, on_reused_setup=self.is_on_reused_setup)
@@ -113,19 +125,24 @@ class Measurement:
         return (baseline.is_confirmed and ran_since) or self.is_confirmed_by_others(check)
 
     def is_confirmed_by_others(self, check: Check) -> bool:
+        """Whether other goals have confirmed the check's failure at this base, and it has just been seen again."""
         is_recent = self._base_rounds > 0 or self.past[check.name].is_base_recent
         # Failures that no goal has confirmed after a pass of its work may all be one long outage.
         was_confirmed = bool(self.past[check.name].confirmed_by)
         return is_recent and was_confirmed and self.baselines[check.name].is_confirmed_by_others
 
     def flaky_failures(self, check: Check, *, at_base: bool = False) -> frozenset[str]:
-        """Those that came and went on any tree or, with `at_base`, on the base's own."""
+        """Returns the failures that came and went on any tree or, with `at_base`, on the base's own tree."""
         targets = [target for target in self.targets if not at_base or target.tree == self.base.tree]
         on_work = (self.trial(check, target).flaky for target in targets)
         return self.baselines[check.name].flaky.union(*on_work)
 
     def _fails_on_a_reused_setup(self) -> bool:
-        """True only for a failure that the base has too, and that has changed: so the checks saw the new files."""
+        """Tries the work on a reused setup, and returns whether it failed there in a way that can be relied on.
+
+        That is so only for a failure that the base has too, and that has changed, which shows that the checks saw the
+        new files. Otherwise these runs are discarded.
+        """
         checks, target = self.definition.commands, self.targets[0]
         failing_at_base = [each for each in self.baselines.values() if each.status == "failed"]
         seconds = sum(each.runs[-1].seconds for each in self.baselines.values())
@@ -148,8 +165,8 @@ class Measurement:
         self._runs.clear()
         return False
 
-    def _settle_a_failure(self) -> bool:
-        """Makes one further run for a failure that is in doubt. False if there is none."""
+    def _rerun_a_doubtful_failure(self) -> bool:
+        """Makes one further run for a failure that is in doubt. Returns False if there is no such failure."""
         for target in self.targets:
             doubts = [
                 (check, doubt) for check in self.definition.commands if (doubt := self.trial(check, target).doubt)
@@ -157,48 +174,49 @@ class Measurement:
             if not doubts:
                 continue
             check, doubt = doubts[0]
-            self._note(check, doubt.reason, at_base=doubt.at_base)
-            needy = [check for check, other in doubts if other.at_base == doubt.at_base]
+            self._log_rerun(check, doubt.reason, at_base=doubt.at_base)
+            to_run = [check for check, other in doubts if other.at_base == doubt.at_base]
             if doubt.at_base:
-                self._run_base(needy)
+                self._run_base(to_run)
                 return True
             if doubt.should_wait:
                 setup_retries.wait_after(len(self._runs[check.name, target.variant]), self.runner.observer)
-            self._run_target(target, needy)
+            self._run_target(target, to_run)
             return True
         return False
 
     def _confirm_base(self) -> bool:
-        """Runs the base again if the work passes, and that rests on a failure at the base. False if it does not."""
+        """Runs the base again if the work passes and a failure at the base is unconfirmed. Returns whether it ran."""
         checks = self.definition.commands
         if self._base_rounds >= MOST_BASE_RUNS or not all(
             self.trial(each, self.targets[0]).has_passed for each in checks
         ):
             return False
-        needy = [check for check in checks if self._needs_confirming(check)]
-        if needy:
-            self._note(needy[0], "failed at the base, which counts only once it is confirmed", at_base=True)
-            self._run_base(needy)
-        return bool(needy)
+        to_run = [check for check in checks if self._needs_confirming(check)]
+        if to_run:
+            self._log_rerun(to_run[0], "failed at the base, which counts only once it is confirmed", at_base=True)
+            self._run_base(to_run)
+        return bool(to_run)
 
     def _needs_confirming(self, check: Check) -> bool:
         baseline = self.baselines[check.name]
         if baseline.has_passed or baseline.status == "error":
             return False
         if not baseline.red:
-            # Its failures are no evidence, but a run that failed may not have listed every test.
+            # The base's failures are no evidence here, but a run that failed may not have listed every test.
             return len(baseline.runs) < 2
         is_same_tree = self.targets[0].tree == self.base.tree
         return not (is_same_tree or self.is_red_confirmed(check))
 
     def _run_target(self, target: CheckTarget, checks: Sequence[Check]) -> None:
-        for name, runs in self.runner.run(target, self._through(checks), self.baselines).items():
+        for name, runs in self.runner.run(target, self._with_earlier_checks(checks), self.baselines).items():
             self._runs[name, target.variant] += runs
         self._update_failing_baselines()
 
-    def _run_base(self, needy: Sequence[Check]) -> None:
-        """One run. It is tried again if setup or the services fail, or if a program is not found."""
-        checks, made = self._through(needy), list[CheckResult]()
+    def _run_base(self, to_run: Sequence[Check]) -> None:
+        """Runs the checks at the base, and tries again if setup or the services fail, or if a program is not found."""
+        checks = self._with_earlier_checks(to_run)
+        made: list[CheckResult] = []
         self._base_rounds += 1
         for tries in range(1, setup_retries.TRIES + 1):
             runs = self.runner.run(self.base, checks, {check.name: Baseline(check) for check in checks})
@@ -227,7 +245,10 @@ class Measurement:
             self._update_failing_baselines()
 
     def _update_failing_baselines(self) -> None:
-        """Other goals may have run the same base meanwhile, and seen it pass."""
+        """Reloads the stored results of checks that have not passed at the base.
+
+        Another goal may have seen one pass.
+        """
         for check in self.definition.commands:
             if not self.baselines[check.name].has_passed:
                 self.past[check.name] = self._recall(check)
@@ -235,16 +256,15 @@ class Measurement:
 
     def _baseline(self, check: Check) -> Baseline:
         past = self.past[check.name]
-        own, shared = (
-            [result_rows.as_run(check, each) for each in rows] for rows in (self.at_base[check.name], past.shared)
-        )
+        own = [result_rows.as_run(check, each) for each in self.at_base[check.name]]
+        shared = [result_rows.as_run(check, each) for each in past.shared]
         return Baseline(check, own, shared, past.known_flaky, past.suspected)
 
-    def _through(self, checks: Sequence[Check]) -> list[Check]:
+    def _with_earlier_checks(self, checks: Sequence[Check]) -> list[Check]:
         """These checks and all that come before them, since a check may use what an earlier one built."""
         commands = self.definition.commands
         return commands[: max(map(commands.index, checks)) + 1]
 
-    def _note(self, check: Check, reason: str, *, at_base: bool) -> None:
+    def _log_rerun(self, check: Check, reason: str, *, at_base: bool) -> None:
         again = "The base is run again." if at_base else "It is run again."
         self.runner.observer.record("rerun", text=f"The check `{check.name}` {reason}. {again}")

@@ -16,12 +16,12 @@ from receipts.canonical import digest
 
 Variant = CheckResult.Variant
 
-# How many of a check's latest runs at the base are read: of the goal itself, and of other goals.
+# How many of a check's latest runs at the base are read, from the goal itself and from other goals.
 MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 6
 
 
 def store(lease: Lease[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
-    """Each gets the next attempt's number for its check and variant."""
+    """Stores the results for the lease's iteration. Each gets the next attempt number for its check and variant."""
     with lease.writing():
         attempts = Counter(lease.row.check_results.values_list("name", "variant"))
         for row in rows:
@@ -31,7 +31,11 @@ def store(lease: Lease[Iteration], rows: list[CheckResult]) -> list[CheckResult]
 
 
 def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
-    """Unless `is_base_reused`, only this iteration's own runs at the base count. A person's answer ends them too."""
+    """Returns the stored results that bear on this check.
+
+    With `is_base_reused`, the goal's runs at the base count from `repeats_after`, which a person's answer moves on.
+    Without it, only this iteration's own runs at the base count.
+    """
     goal = iteration.goal
     alike = CheckResult.objects.filter(recipe=result_rows.recipe(iteration.definition, check)).order_by("-id")
     at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
@@ -67,7 +71,10 @@ def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> s
 
 
 def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dict[str, Any]:
-    """A reviewer judges the tree against the goal, so another revision of the goal is another question."""
+    """Returns the receipt's entry for a review.
+
+    A reviewer judges the tree against the goal's text, so an earlier failure counts only under the same revision.
+    """
     earlier = CheckResult.objects.filter(
         iteration__goal_revision=iteration.goal_revision_id, recipe=result.recipe, tree=result.tree, status="failed"
     )
@@ -75,7 +82,7 @@ def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dic
 
 
 def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
-    """Sends the iteration to be settled."""
+    """Sends the iteration to be settled, with a fault if a check could not run or the only failures are unsteady."""
     if broken := next((check for check in checks if check["status"] == "error"), None):
         iterations.fail(lease, _why_broken(lease.row, broken), "check_error", checks=checks, **changes)
         return
@@ -88,7 +95,7 @@ def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: A
         return
     standing = procedure_stages.standing_of(lease.row)
     if standing and not (standing.may_conclude or standing.is_concluded):
-        # No check can have this name.
+        # The procedure's progress is part of the fingerprint, under a name that no check can have.
         failing["(stage)"] = standing.fingerprint
     iterations.advance(
         lease, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
@@ -96,7 +103,7 @@ def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: A
 
 
 def _why_broken(iteration: Iteration, check: dict[str, Any]) -> str:
-    """A later brief quotes this, so it tells nothing of a hidden check."""
+    """Says which check could not run. A later brief quotes this, so a hidden check is only named."""
     where = " at the base" if check["decided_by"] == Variant.BASE else ""
     sentence = f"The check `{check['name']}` could not run{where}."
     if check["hidden"]:

@@ -21,6 +21,8 @@ from receipts.models import Receipt
 
 @dataclass(frozen=True)
 class Replayed:
+    """One check's status in the receipt, and its status in the replay."""
+
     name: str
     recorded: str
     # Empty for a reviewer, which is not asked again.
@@ -36,7 +38,10 @@ class Replayed:
 
 
 def replay(receipt_id: str) -> list[Replayed]:
-    """Stores nothing, and starts no agent."""
+    """Runs the receipt's commands again, and returns both statuses of each check.
+
+    It stores no result and starts no agent.
+    """
     receipt = _find(receipt_id)
     body, iteration = receipt.body, Iteration.objects.get(pk=receipt.subject)
     if not any(check["status"] != "not_run" and "command" in check for check in body["checks"]):
@@ -57,15 +62,18 @@ def replay(receipt_id: str) -> list[Replayed]:
             targets = variants.of_artifact(mirror, artifact, definition, measurement.baselines.values())[0]
             measurement.run_work(targets, may_reuse_setup=False)
     now = {check.name: summary.of_command(measurement, check) for check in definition.commands}
-    return [
-        Replayed(name, check["status"], now[name]["status"], now[name].get("detail", ""))
-        if (name := check["name"]) in now
-        else Replayed(name, check["status"], "")
-        for check in body["checks"]
-    ]
+    replayed = []
+    for check in body["checks"]:
+        name = check["name"]
+        if name in now:
+            replayed.append(Replayed(name, check["status"], now[name]["status"], now[name].get("detail", "")))
+        else:
+            replayed.append(Replayed(name, check["status"], ""))
+    return replayed
 
 
 def _is_named(artifact: Artifact | None, named: dict[str, Any] | None) -> bool:
+    """Whether the stored artifact is the one that a receipt's `artifact` entry names."""
     if artifact is None or named is None:
         return artifact is None and named is None
     identity = {key: named[key] for key in ("base", "commit", "tree", "report") if key in named}

@@ -42,7 +42,7 @@ def of_run(
 
 
 def as_run(check: Check, base: CheckResult) -> CommandRun:
-    """Only a result at the base keeps all that a run has."""
+    """Rebuilds a run from a stored result at the base. Only those results keep every test case."""
     cases = base.cases and {test: Case(*case) for test, case in base.cases.items()}
     fault = "It wrote no report." if check.junit and cases is None else ""
     return CommandRun(
@@ -58,10 +58,14 @@ def failures(result: CheckResult) -> set[str]:
 
 
 def recipe(definition: Definition, check: Check) -> str:
-    """Results for one tree can stand in for each other only if this is the same."""
+    """Returns a digest of the settings that decide how the check runs, including the commands before it.
+
+    Results for one tree can stand in for each other only if they have the same digest.
+    """
     before = definition.commands[: definition.commands.index(check)] if check.run else []
     shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
-    shared |= {"output": "report"} if definition.output == "report" else {}
+    if definition.output == "report":
+        shared["output"] = "report"
     return digest(
         canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
     )

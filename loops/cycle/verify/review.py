@@ -26,7 +26,7 @@ from receipts import events
 
 Step = Iteration.Step
 
-# A review that a shutdown or a crash cut short is started again, up to this many runs in all.
+# A review that was cut short is started again, up to this many runs. Runs that were ended on request do not count.
 MOST_RUNS = 3
 
 
@@ -34,7 +34,7 @@ def review(lease: Lease[Iteration]) -> None:
     """Reads the verdicts so far, and starts the next reviewer or ends the verification."""
     iteration = lease.row
     if iteration.executions.filter(status=Execution.RUNNING).exists():
-        # An earlier attempt got that far before its worker died.
+        # An earlier attempt at this step started a reviewer before its worker died.
         lease.advance(Step.REVIEWING)
         return
     if iteration.halt:
@@ -46,8 +46,9 @@ def review(lease: Lease[Iteration]) -> None:
         runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
         result = runs[-1].result if runs else None
         was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
-        unasked = [run for run in runs if not (run.result and run.result.on_request)]
-        is_due = result is None or (was_cut_short and len(unasked) < MOST_RUNS)
+        # A run that a person or a shutdown ended does not count towards MOST_RUNS.
+        counted_runs = [run for run in runs if not (run.result and run.result.on_request)]
+        is_due = result is None or (was_cut_short and len(counted_runs) < MOST_RUNS)
         lease.mine.update(checks=list(checks.values()))
         if is_due and _start(lease, check):
             return
@@ -75,7 +76,7 @@ def give_up(lease: Lease[Iteration], detail: str, reason: str = "check_error") -
 
 
 def _start(lease: Lease[Iteration], check: Check) -> bool:
-    """False if nothing is left to pay for it."""
+    """Starts the check's reviewer in a clean checkout. Returns False if the iteration's reservation is used up."""
     iteration, artifact = lease.row, lease.row.artifact
     assert artifact is not None
     harness = Harness.objects.filter(name=check.reviewer).first()
@@ -84,22 +85,26 @@ def _start(lease: Lease[Iteration], check: Check) -> bool:
     execution = capacity.admit_reviewer(lease, harness, check)
     if execution is None:
         return False
-    mirror, folder, work = iterations.pin_base(iteration.goal), executions.review_folder(execution.id), artifact.work
+    mirror = iterations.pin_base(iteration.goal)
+    folder = executions.review_folder(execution.id)
+    work = artifact.work
     with compared(mirror, work) as trees:
-        # The first agent must not get to brief its own reviewer. The diff still shows what it wrote there.
+        # The instruction files are put back as at the base, so that an agent cannot brief its own reviewer. The diff
+        # still shows what the agent wrote in them.
         if instructions := instructions_as_before(trees):
             work = trees.mix(instructions)[0]
-    checkout, asked = clean_checkout(folder / "checkout", mirror, work), (check.criteria, iteration.goal_revision.text)
-    around, env = sandbox.for_reviewer(iteration.loop_revision, folder / "private", harness), {}
+    checkout = clean_checkout(folder / "checkout", mirror, work)
+    goal_text = iteration.goal_revision.text
+    sandbox_spec = sandbox.for_reviewer(iteration.loop_revision, folder / "private", harness)
+    env = {}
     if report := artifact.report:
-        env[REPORT_FILE], around = str(folder / "report.md"), with_report(around, folder / "report.md", report)
-    request = (
-        reviewer_prompt.request_on_report(*asked, report)
-        if report
-        else reviewer_prompt.request(*asked, artifact.patch, artifact.base)
-    )
+        env[REPORT_FILE] = str(folder / "report.md")
+        sandbox_spec = with_report(sandbox_spec, folder / "report.md", report)
+        request = reviewer_prompt.request_on_report(check.criteria, goal_text, report)
+    else:
+        request = reviewer_prompt.request(check.criteria, goal_text, artifact.patch, artifact.base)
     request = secrets.redact(request)
-    job = executions.job_for(execution, checkout, request, capacity.caps_of(execution, check.timeout), around)
+    job = executions.job_for(execution, checkout, request, capacity.caps_of(execution, check.timeout), sandbox_spec)
     job = executions.with_repository(
         replace(job, env=job.env | env, rails=tool_calls.for_reviewer(iteration.definition, harness)), mirror, work
     )

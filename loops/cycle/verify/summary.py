@@ -20,21 +20,27 @@ MOST_TESTS = 50
 
 
 def of_command(measurement: Measurement, check: Check) -> dict[str, Any]:
+    """Returns the receipt's entry for a check that runs a command."""
     if faults := [result for result in measurement.base_faults if result.status == "error"]:
         own = [result for result in faults if result.name == check.name]
-        return _entry(check, "error", own[-1], own) | {"base": "error"} if own else not_run(check)
+        if not own:
+            return not_run(check)
+        return _entry(check, "error", own[-1], own) | {"base": "error"}
     entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
     flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
     return entry | {"base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
 
 
 def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> dict[str, Any]:
-    """`failed_before` says whether the reviewer failed the same tree in an earlier iteration."""
+    """Returns the entry for a review.
+
+    A pass is `flaky` if the reviewer failed the same tree before (`failed_before`).
+    """
     return _entry(check, "flaky" if failed_before and result.status == "passed" else result.status, result, [result])
 
 
 def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str]:
-    """The failures that were met, here or at the base, and that are not held against the work."""
+    """Returns the flaky failures that occurred on the work or at the base, which are not held against the work."""
     baseline = measurement.baselines[check.name]
     on_work = frozenset[str]().union(*(measurement.trial(check, target).failures for target in measurement.targets))
     if status == "unsteady":
@@ -45,7 +51,7 @@ def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str
 
 
 def _at_the_base(measurement: Measurement, check: Check) -> dict[str, Any]:
-    """With `only_if_failing` and no agent, the base is all that was judged."""
+    """Returns the entry for a check that ran only at the base, as it does under `only_if_failing` with no agent."""
     baseline, runs = measurement.baselines[check.name], measurement.at_base[check.name]
     status = baseline.status if baseline.has_passed or baseline.status == "error" else "failed"
     passing = [result for result in runs if result.status in PASSING]
@@ -62,7 +68,7 @@ def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
         variant, status = Variant.PROTECTED, "failed"
     elif committed.has_passed and protected and protected.status in ("flaky", "unsteady"):
         variant, status = Variant.PROTECTED, protected.status
-    # Only tests that the agent did not write are evidence, unless the loop takes its protected changes.
+    # Only tests that the agent did not write are evidence, unless the checks pass only with its protected changes.
     proof = Variant.PROTECTED if protected and not needs_protected else Variant.ARTIFACT
     is_another_tree = stored[proof][0].tree != measurement.base.tree
     went_green = status in PASSING and is_another_tree and _has_fixed(measurement, check, trials[proof])
@@ -80,7 +86,7 @@ def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
 
 
 def _has_fixed(measurement: Measurement, check: Check, proof: CheckRuns) -> bool:
-    """Whether a failure that the base has every time is gone."""
+    """Whether the work has removed a failure that occurs in every run at the base."""
     red = measurement.baselines[check.name].red - measurement.flaky_failures(check)
     judgement = proof.judgements[proof.deciding]
     if judgement.tolerated:
@@ -89,7 +95,8 @@ def _has_fixed(measurement: Measurement, check: Check, proof: CheckRuns) -> bool
 
 
 def _entry(check: Check, status: str, deciding: CheckResult, runs: Sequence[CheckResult]) -> dict[str, Any]:
-    attempts, listed = Counter[str](), []
+    attempts = Counter[str]()
+    listed = []
     for result in runs:
         attempts[result.variant] += 1
         listed.append(_run(result, attempts[result.variant]))

@@ -13,7 +13,7 @@ MOST_PATHS = 10
 
 
 def entry(baseline: Baseline, artifact: Artifact) -> dict[str, Any]:
-    """The keys for the check's entry in the receipt.
+    """Returns the keys of the check's receipt entry that say whether a lost test could go unnoticed.
 
     A base that does not build has no tests to list, and mending it is ordinary work unless data is removed too.
     """

@@ -26,7 +26,7 @@ def of_base(mirror: Mirror, base: str) -> CheckTarget:
 def of_artifact(
     mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[Baseline]
 ) -> tuple[list[CheckTarget], list[dict[str, Any]]]:
-    """The passes, and the protected changes as a receipt lists them."""
+    """Returns the commits to run the checks on, and the changes to protected paths as a receipt lists them."""
     work, procedure = artifact.work, procedures.procedure_for(definition)
     if artifact.report_digest:
         return [CheckTarget(Variant.ARTIFACT, work, artifact.report_digest, report=artifact.report)], []
@@ -35,10 +35,10 @@ def of_artifact(
         changes = protected_changes(trees, definition, cases)
         changes = [each for each in changes if not (procedure and each.path.startswith(f"{procedure.folder}/"))]
         put_back = {change.path: change.instead for change in changes if change.put_back}
-        passes = [CheckTarget(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
+        targets = [CheckTarget(Variant.ARTIFACT, work, artifact.tree, strict=not put_back)]
         if put_back:
-            passes.append(CheckTarget(Variant.PROTECTED, *trees.mix(put_back)))
-    return passes, [
+            targets.append(CheckTarget(Variant.PROTECTED, *trees.mix(put_back)))
+    return targets, [
         {
             "path": printable(each.path),
             "change": each.change,

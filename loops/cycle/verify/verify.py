@@ -34,11 +34,11 @@ Step = Iteration.Step
 
 
 def baseline(lease: Lease[Iteration]) -> None:
-    """For `only_if_failing`: an agent starts only if a command fails at the base."""
+    """The `baseline` step of a loop with `only_if_failing`: an agent starts only if a command fails at the base."""
     iteration = lease.row
     if iteration.halt:
         raise iterations.Halted
-    with _bench(lease) as runner:
+    with _check_runner(lease) as runner:
         measurement = _measure_base(lease, runner, is_base_reused=False)
         measurement.confirm_base_alone()
         checks = _entries(iteration, measurement)
@@ -51,9 +51,10 @@ def baseline(lease: Lease[Iteration]) -> None:
 
 
 def verify(lease: Lease[Iteration]) -> None:
+    """The `verify` step: applies the `before_done` rails, runs the commands, and moves on to review or settlement."""
     if lease.row.halt or _never_got_going(lease.row):
         raise iterations.Halted
-    with _bench(lease) as runner:
+    with _check_runner(lease) as runner:
         _verify(lease, runner)
 
 
@@ -61,15 +62,16 @@ def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
     iteration, artifact = lease.row, lease.row.artifact
     assert artifact is not None
     measurement = _measure_base(lease, runner, is_base_reused=True)
-    has_leavings = not measurement.base_faults and _has_leavings(artifact, runner.leavings or [])
-    if has_leavings and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
-        # The agent ran the checks too, and only now is it known which files they write.
+    has_check_outputs = not measurement.base_faults and _has_check_outputs(artifact, runner.leavings or [])
+    if has_check_outputs and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
+        # The agent ran the checks too, and only now is it known which files they write. So the work is stored again,
+        # without those files.
         iterations.advance(lease, Step.COLLECT)
         return
     _apply_rails(lease)
-    standing = _standing(lease, runner)
-    if standing and not standing.wants_checks:
-        iteration.progress = standing.stored()
+    progress = _assess_procedure(lease, runner)
+    if progress and not progress.wants_checks:
+        iteration.progress = progress.stored()
         records.conclude(lease, [*map(not_run, iteration.definition.checks)], progress=iteration.progress)
         return
     baselines = measurement.baselines.values()
@@ -79,9 +81,10 @@ def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
         measurement.run_work(targets, may_reuse_setup=not rests_on_reused_setup(iteration))
     checks = _entries(iteration, measurement)
     may_go_on = _could_reach_a_person(iteration, checks)
-    if standing and not standing.is_concluded:
-        standing, may_go_on = replace(standing, may_conclude=standing.is_ready and may_go_on), False
-    iteration.progress = standing and standing.stored()
+    if progress and not progress.is_concluded:
+        progress = replace(progress, may_conclude=progress.is_ready and may_go_on)
+        may_go_on = False
+    iteration.progress = progress and progress.stored()
     with lease.writing():
         _store(lease, measurement)
         if may_go_on and iteration.definition.reviewers:
@@ -90,14 +93,14 @@ def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
             records.conclude(lease, checks, protected=protected, progress=iteration.progress)
 
 
-def _has_leavings(artifact: Artifact, patterns: list[str]) -> bool:
+def _has_check_outputs(artifact: Artifact, patterns: list[str]) -> bool:
     """Whether an agent's artifact adds a file that the checks have just been seen to write at the base."""
     added = [file["path"] for file in artifact.files if file["status"] == "added"]
     return not (artifact.merged_from_id or artifact.concluded_from_id) and check_outputs.matches_any(patterns, added)
 
 
-def _standing(lease: Lease[Iteration], runner: CheckRunner) -> procedure_stages.ProcedureProgress | None:
-    """Where the loop's procedure stands, by the stored commit alone."""
+def _assess_procedure(lease: Lease[Iteration], runner: CheckRunner) -> procedure_stages.ProcedureProgress | None:
+    """Returns the progress of the loop's procedure, judged in a clean checkout of the stored commit."""
     iteration, artifact, procedure = lease.row, lease.row.artifact, procedures.procedure_for(lease.row.definition)
     if procedure is None or artifact is None:
         return None
@@ -114,11 +117,11 @@ def _standing(lease: Lease[Iteration], runner: CheckRunner) -> procedure_stages.
 
 
 def _apply_rails(lease: Lease[Iteration]) -> None:
-    """An earlier attempt, or the iteration that this one takes up, may have applied them already."""
+    """Applies the `before_done` rails, and replaces any entries from an earlier attempt or iteration on this work."""
     iteration, result = lease.row, lease.row.agent.result
-    told = {"message": result.message if result else ""}
+    facts = {"message": result.message if result else ""}
     entries = rail_points.apply(
-        "before_done", iteration, iteration.loop_revision, lease.worker, iterations.IterationObserver(lease), **told
+        "before_done", iteration, iteration.loop_revision, lease.worker, iterations.IterationObserver(lease), **facts
     )
     earlier = (each for each in iteration.rails if each["at"] != "before_done" or "built_in" in each)
     iteration.rails = [*(each for each in earlier if each not in entries), *entries]
@@ -126,8 +129,8 @@ def _apply_rails(lease: Lease[Iteration]) -> None:
 
 
 @contextmanager
-def _bench(lease: Lease[Iteration]) -> Iterator[CheckRunner]:
-    """Its checkout stays for the goal's next artifact, unless there is unlikely to be one."""
+def _check_runner(lease: Lease[Iteration]) -> Iterator[CheckRunner]:
+    """Yields the goal's check runner. Its checkout is kept unless the work passed and no rail blocked it."""
     iteration, folder = lease.row, _folder(lease.worker, lease.row)
     with CheckRunner(
         iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.IterationObserver(lease)
@@ -157,6 +160,7 @@ def _folder(worker: Worker, iteration: Iteration) -> Path:
 
 
 def _never_got_going(iteration: Iteration) -> bool:
+    """Whether the harness refused the run or the services failed, and the artifact is no change."""
     result, artifact = iteration.agent.result, iteration.artifact
     was_turned_away = result and result.cause in (*HARNESS_ERRORS, Cause.SERVICES_FAILED)
     return bool(was_turned_away and artifact and not artifact.is_a_change)
@@ -199,7 +203,10 @@ def _entries(iteration: Iteration, measurement: Measurement) -> list[dict[str, A
 
 
 def _could_reach_a_person(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
-    """Only then is a review paid for, or a procedure concluded."""
+    """Whether the work, as measured so far, could be shown to a person for a decision.
+
+    Only then is a review paid for, or a procedure concluded.
+    """
     result = iteration.agent.result
     commands = [check for check in checks if "command" in check]
     if iteration.blocks:
