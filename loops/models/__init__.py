@@ -1,3 +1,5 @@
+"""The database models of loops, their goals and iterations, and the installation."""
+
 from loops.models.artifact import Artifact, ArtifactContent, Delta
 from loops.models.check import CheckResult, FlakyTest
 from loops.models.context import Guides, Memory, Proposal

@@ -12,20 +12,20 @@ class Artifact(models.Model):
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="artifacts")
     base = models.CharField(max_length=64)
-    # The base, or what the goal had published by then.
+    # The commit's parent: the base, or the commit that the goal had pushed or published by then.
     parent = models.CharField(max_length=64)
     commit = models.CharField(max_length=64)
     tree = models.CharField(max_length=64)
     # `loops.git.commits.FileChange` records, against the base.
     files = models.JSONField(default=list)
-    # Of its report, in UTF-8. Empty if it has none.
+    # The digest of its report's UTF-8 text. Empty if it has no report.
     report_digest = models.CharField(max_length=64, blank=True)
-    # A person sent this tree back, or asked for more after it was made: it can no longer complete the goal.
+    # A person or a rail sent this content back, or the goal was revised after it. It can no longer complete the goal.
     rejected = models.BooleanField(default=False)
-    # No agent made it: it is that artifact, brought onto a new base. These paths were left in conflict.
+    # Set if Looptower made it by merging that artifact onto a new base. `conflicts` has the paths left in conflict.
     merged_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     conflicts = models.JSONField(default=list)
-    # No agent made it: it is that artifact, after the procedure's last stage.
+    # Set if Looptower made it by running the procedure's last stage on that artifact.
     concluded_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -39,7 +39,7 @@ class Artifact(models.Model):
 
     @property
     def content(self) -> str:
-        """What tells one result from another."""
+        """The digest of its report, or else the id of its tree. Two artifacts with the same one are the same result."""
         return self.report_digest or self.tree
 
     @property
@@ -48,7 +48,7 @@ class Artifact(models.Model):
 
     @property
     def identity(self) -> dict[str, str]:
-        """As a receipt names it."""
+        """The keys by which a receipt names this artifact."""
         named = {"base": self.base, "commit": self.commit, "tree": self.tree}
         return named | {"report": self.report_digest} if self.report_digest else named
 
@@ -68,7 +68,7 @@ class Artifact(models.Model):
 
 
 class ArtifactContent(models.Model):
-    """An artifact's bulk, apart so that joins never load it. With the patch here, pages need no mirror."""
+    """An artifact's large data, in its own table so that joins never load it. With the patch, pages need no mirror."""
 
     artifact = models.OneToOneField(Artifact, models.PROTECT, primary_key=True)
     bundle = models.BinaryField()
@@ -80,7 +80,7 @@ class ArtifactContent(models.Model):
 
 
 class Delta(models.Model):
-    """What one iteration changed in the work that it found. One that began at the base has only its artifact."""
+    """What one iteration changed in the work that it found. An iteration that began at the base has no such row."""
 
     iteration = models.OneToOneField("Iteration", models.PROTECT, primary_key=True)
     files = models.JSONField()

@@ -18,11 +18,11 @@ class CheckResult(models.Model):
     variant = models.CharField(max_length=20, choices=Variant)
     attempt = models.PositiveIntegerField(default=1)
     commit = models.CharField(max_length=64)
-    # For a report, its digest.
+    # The id of the commit's tree. For a report, it is the report's digest.
     tree = models.CharField(max_length=64)
-    # A digest of all in the loop's definition that decides how this check runs.
+    # A digest of everything in the loop's definition that decides how this check runs.
     recipe = models.CharField(max_length=64)
-    # Setup ran on another commit's files. Such a result only ever sends the agent round again.
+    # Setup ran on another commit's files. Such a result can lead to another try, but to no other decision.
     on_reused_setup = models.BooleanField(default=False)
     # As `loops.checks.judge.Judgement` gives it. `detail` says why in a few words.
     status = models.CharField(max_length=20)
@@ -32,7 +32,8 @@ class CheckResult(models.Model):
     fingerprint = models.CharField(max_length=64, blank=True)
     exit_code = models.IntegerField(null=True)
     output = models.TextField(blank=True)
-    # With a report: how its tests compare with the base's. The base also keeps every case, to be compared with.
+    # For a check with a JUnit report, `tests` says how its tests compare with the base's. A result at the base also
+    # keeps every case in `cases`, for later results to be compared with.
     tests = models.JSONField(null=True)
     cases = models.JSONField(null=True)
     sandbox = models.CharField(max_length=20)

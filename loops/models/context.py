@@ -13,10 +13,10 @@ class Memory(models.Model):
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="memories")
     number = models.PositiveIntegerField()
     text = models.TextField(blank=True)
-    # One of the two: the iteration whose agent wrote it, or the person who did.
+    # Only one of these is set: the iteration whose agent wrote it, or the person who did.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="+")
     author = models.CharField(max_length=150, blank=True)
-    # The oldest lines that had to go, for it to fit.
+    # How many of the oldest lines were dropped to make it fit.
     lines_dropped = models.PositiveIntegerField(default=0)
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -39,13 +39,13 @@ class Guides(models.Model):
 
 
 class Proposal(Held):
-    """A goal that an agent asks for. Its step is due once its own goal has been accepted."""
+    """A goal that an agent proposes. Its step is due once the proposing goal's result has been accepted."""
 
     SPAWN = "spawn"
 
     class Outcome(models.TextChoices):
         PROPOSED = "proposed"
-        # It broke the loop's `spawn`, so nobody is asked.
+        # It is unreadable or breaks the rules of the loop's `spawn`, so nobody is asked about it.
         REFUSED = "refused"
         DROPPED = "dropped"
         ACCEPTED = "accepted"
@@ -54,17 +54,18 @@ class Proposal(Held):
         SKIPPED = "skipped"
 
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="proposals")
-    # The target's name, which need not exist.
+    # The name of the loop that is to get the goal. That loop need not exist.
     loop = models.CharField(max_length=64, blank=True)
     text = models.TextField()
-    # The agent's own name for the piece of work, if it gave one; and what tells it from others.
+    # The agent's own name for the piece of work, if it gave one.
     label = models.CharField(max_length=200, blank=True)
+    # A digest of the loop and the label, or else the text. Proposals with the same key are duplicates.
     key = models.CharField(max_length=64, db_index=True)
     outcome = models.CharField(max_length=20, choices=Outcome)
     reason = models.TextField(blank=True)
-    # No person saw it.
+    # It was accepted without a person seeing it.
     unaided = models.BooleanField(default=False)
-    # The goal that it started, or that it repeats.
+    # The goal that it started, or the goal that it duplicates.
     goal = models.ForeignKey(Goal, models.PROTECT, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
 

@@ -34,7 +34,7 @@ class Escalation(models.Model):
     kind = models.CharField(max_length=20, choices=Kind)
     reason = models.CharField(max_length=40)
     detail = models.TextField()
-    # Rises with each of the goal's items and with each change of destination, so that an answer fits only what it saw.
+    # Rises with each of the goal's items and with each change of destination. An answer must name the current version.
     version = models.PositiveIntegerField()
     # The goal's last iteration and artifact when the item was opened.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")

@@ -18,7 +18,8 @@ def execution_id() -> str:
 class Execution(models.Model):
     """One run on a harness, under an id that is chosen when it is claimed."""
 
-    # Before it ends with one of `harnesses.protocol.job.Status`, or is settled without having started.
+    # The statuses of a run that has not ended, and of one whose iteration was settled before it started. A run that has
+    # ended has a `harnesses.protocol.job.Status`.
     PENDING, RUNNING, NOT_STARTED = "pending", "running", "not_started"
     OPEN = (PENDING, RUNNING)
     AGENT, REVIEWER = "agent", "reviewer"
@@ -37,8 +38,9 @@ class Execution(models.Model):
     prompt = models.TextField(blank=True)
     # The name and size of each part of an agent's prompt, with what was left out of it.
     prompt_parts = models.JSONField(default=list)
-    # How much of the runner's journal is in the event log.
+    # How far the runner's journal has been copied to the event log, as a byte offset.
     cursor = models.PositiveBigIntegerField(default=0)
+    # The run's `Result` as JSON, once it has ended. Read it through `result`.
     ended_with = models.JSONField(null=True)
     # Null means unknown. Cost is in micro-dollars.
     tokens = models.PositiveBigIntegerField(null=True)
@@ -47,7 +49,7 @@ class Execution(models.Model):
     # False if its harness had flat billing, so that its cost is shown but not counted.
     metered = models.BooleanField(default=True)
     started_at = models.DateTimeField(null=True)
-    # By then its runner has ended it, whether or not its host can be reached.
+    # The runner ends the run by this time, whether or not its host can be reached.
     deadline = models.DateTimeField(null=True)
     heard_at = models.DateTimeField(null=True)
     # Stays null for an `unknown` run until its host is back and has seen it end.

@@ -24,6 +24,8 @@ def goal_id() -> str:
 
 
 class Goal(models.Model):
+    """One piece of work for a loop. It is worked on in iterations until it is completed or stopped."""
+
     class State(models.TextChoices):
         QUEUED = "queued"
         RUNNING = "running"
@@ -35,8 +37,9 @@ class Goal(models.Model):
 
     CLAIMABLE = (State.QUEUED, State.WAITING)
     ENDED = (State.COMPLETED, State.STOPPED)
-    # Asking for these can use an index, where leaving out the ended ones cannot.
+    # A filter on these states can use an index, while one that excludes ENDED cannot.
     OPEN = (*CLAIMABLE, State.RUNNING, State.AWAITING_APPROVAL, State.ESCALATED)
+    # A value of `redo_step`, beside the steps of an iteration.
     MERGED = "merged"
 
     id = models.CharField(primary_key=True, max_length=32, default=goal_id)
@@ -52,14 +55,14 @@ class Goal(models.Model):
     detail = models.TextField(blank=True)
     due_at = models.DateTimeField(default=at_once)
 
-    # Fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base`, and only a
-    # merge with the branch that it is published to moves it.
+    # `repository` is fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base` to
+    # the commit at `base_ref`, and only a merge with the branch that the goal is published to moves it.
     repository = models.TextField()
     base_ref = models.TextField()
     base = models.CharField(max_length=64, blank=True)
     # No base was named, so `base_ref` follows the default branch if that is renamed.
     on_default_branch = models.BooleanField(default=False)
-    # Names its queue item among those of all trackers. `ticket` has the rest.
+    # The key of its queue item, which is unique across all trackers. Its `Ticket` has the item's other data.
     issue = models.CharField(max_length=64, blank=True, db_index=True)
     # The goal that proposed it, and how many goals there are above it.
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
@@ -67,7 +70,7 @@ class Goal(models.Model):
     # The host that has its checkout.
     host = models.CharField(max_length=100, blank=True)
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
-    # The last one that reached a branch, even if its publication then failed.
+    # The last artifact that reached a branch, even if its publication then failed.
     pushed = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
     published = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
 
@@ -116,18 +119,24 @@ class Goal(models.Model):
 
     @property
     def sent_out(self) -> "Artifact | None":
-        """The last one that it pushed or published."""
+        """The last artifact that the goal pushed or, if it has pushed none, published."""
         return self.pushed or self.published
 
     @property
     def parent_work(self) -> CommitBundle:
-        """What its next artifact goes on top of. After a merge, what it sent out is part of the new base."""
+        """The parent commit of the goal's next artifact: what it sent out, or else its base.
+
+        After a merge it is the base again, since what the goal sent out is then part of the new base.
+        """
         below = self.sent_out
         return below.work if below and below.base == self.base else CommitBundle(self.base, self.base)
 
     @property
     def working_artifact(self) -> "Artifact | None":
-        """What its next agent goes on from. Until it is sent out, that is the work before its conclusion."""
+        """The artifact that the goal's next agent continues from.
+
+        Until a concluded artifact is pushed or published, this is the artifact from before the procedure's conclusion.
+        """
         artifact = self.artifact
         return artifact.concluded_from or artifact if artifact and artifact != self.sent_out else artifact
 
@@ -141,11 +150,14 @@ class Goal(models.Model):
 
 
 class GoalRevision(models.Model):
+    """One version of a goal's text."""
+
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="revisions")
     number = models.PositiveIntegerField()
     text = models.TextField()
     author = models.CharField(max_length=150)
-    # False if it only follows a queue item, whose new text the work so far may still satisfy.
+    # If true, earlier artifacts can no longer complete the goal. It is false for a revision that only follows an edit
+    # of the queue item, whose new text the work so far may still satisfy.
     rejects_work = models.BooleanField(default=True)
     created_at = models.DateTimeField(default=timezone.now)
 

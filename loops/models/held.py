@@ -9,10 +9,11 @@ def at_once() -> datetime:
 
 
 class Held(models.Model):
-    """Work that moves through steps, each done by the one worker that holds it. See `loops.engine.leases`."""
+    """A row that moves through steps. Each step is done by the one worker with its lease: see `loops.engine.leases`."""
 
     # Empty once nothing is left to do.
     step = models.CharField(max_length=20, blank=True, db_index=True)
+    # The id of the worker that has the lease. Empty if no worker has it.
     holder = models.CharField(max_length=64, blank=True)
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField(default=at_once)

@@ -4,13 +4,16 @@ from django.db.models.functions import Now
 
 
 class Installation(models.Model):
-    """One row. Every claim locks it first, so that claims happen one at a time on either database."""
+    """The installation's settings, in a single row.
 
-    # `loops.definitions.schema.Allowances`, over all loops.
+    Every claim locks the row first, so that claims happen one at a time on both SQLite and PostgreSQL.
+    """
+
+    # The day and month budgets of all loops together, as `loops.definitions.schema.Allowances`.
     budget = models.JSONField(default=dict)
     # Where `looptower up` last served the pages, for links when LOOPTOWER_URL is not set.
     address = models.CharField(max_length=300, blank=True)
-    # Who threw the switch that stops everything. Empty while it runs.
+    # Who stopped everything. Empty while the installation runs.
     stopped_by = models.CharField(max_length=150, blank=True)
     # The fingerprint of the key that every process must have.
     key_id = models.CharField(max_length=100, blank=True)
@@ -20,11 +23,12 @@ class Installation(models.Model):
 
     @classmethod
     def site(cls) -> str:
-        """What a link to a page starts with. Empty if that is not known."""
+        """Returns the address that a link to a page starts with, or "" if it is not known."""
         return settings.PUBLIC_URL or cls.objects.values_list("address", flat=True).first() or ""
 
     @classmethod
     def lock(cls) -> "Installation":
+        """Locks the row until the transaction ends, and returns it. Take this lock before a goal's."""
         return cls.objects.select_for_update().get_or_create(pk=1)[0]
 
 
@@ -54,9 +58,9 @@ class Heartbeat(models.Model):
     pid = models.PositiveIntegerField(null=True)
     # Where this worker looks for programs.
     search_path = models.TextField(blank=True)
-    # By the database's clock, which is the same for every host.
+    # This time comes from the database's clock, which is the same for every host.
     seen_at = models.DateTimeField(db_default=Now())
-    # Ticks on which another host found it silent.
+    # The number of ticks on which another host found this process silent.
     missed = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:

@@ -33,7 +33,7 @@ class Iteration(Held):
         REVIEWING = "reviewing", "The reviewer is reading"
         SETTLE = "settle", "Deciding"
 
-    # In these steps a runner works, and only the follower moves the iteration on.
+    # In these steps a runner works, and no worker has a lease. The run monitor moves the iteration on.
     FOLLOWED = (Step.RUN, Step.REVIEWING)
 
     id = models.CharField(primary_key=True, max_length=32, default=iteration_id)
@@ -51,7 +51,7 @@ class Iteration(Held):
     # Ticks in a row on which the host that it needs had no worker.
     unattended = models.PositiveIntegerField(default=0)
 
-    # The reason of its `stop` decision, once it has been asked to end; and why, if no person asked.
+    # Set once the iteration has been asked to end: the reason that its `stop` decision gets, and a sentence on why.
     halt = models.CharField(max_length=20, blank=True)
     halt_detail = models.TextField(blank=True)
     # A step that could not be done: the decision's reason, the step, and what went wrong.
@@ -68,9 +68,11 @@ class Iteration(Held):
     protected = models.JSONField(default=list)
     # Where the loop's procedure stands: see `loops.cycle.procedure_stages.ProcedureProgress`.
     progress = models.JSONField(null=True)
-    # The version of the loop's memory that its agent was given, and the progress notes that it left, once stored.
+    # The version of the loop's memory that its agent was given.
     memory = models.ForeignKey("Memory", models.PROTECT, null=True, related_name="+")
+    # The progress notes that its agent left. Null until the agent's files are stored.
     notes = models.TextField(null=True)  # noqa: DJ001 (an agent can also leave none)
+    # A digest of how its checks failed, by which repeated failures are recognised.
     fingerprint = models.CharField(max_length=64, blank=True)
     # Working time: setup, the agent and the checks.
     seconds = models.FloatField(default=0)
@@ -80,7 +82,7 @@ class Iteration(Held):
     reserved_cost = models.PositiveBigIntegerField(default=0)
     tokens = models.PositiveBigIntegerField(default=0)
     cost = models.PositiveBigIntegerField(default=0)
-    # The part of each that stands in for usage which nobody reported.
+    # The parts of `tokens` and `cost` that stand in for usage which nobody reported.
     assumed_tokens = models.PositiveBigIntegerField(default=0)
     assumed_cost = models.PositiveBigIntegerField(default=0)
 
@@ -108,7 +110,10 @@ class Iteration(Held):
 
     @property
     def blocks(self) -> list[dict[str, Any]]:
-        """What keeps it from completing. A tool call that was only refused does not, since it was never made."""
+        """The rail entries that keep the iteration from completing.
+
+        A tool call that was refused without an escalation is not among them, since the call was never made.
+        """
         blocked = (rail for rail in self.rails if rail["status"] == "blocked")
         return [rail for rail in blocked if rail["at"] != "before_tool" or rail["on_block"] == "escalate"]
 
@@ -129,6 +134,9 @@ class Iteration(Held):
 
     @cached_property
     def turned_away(self) -> "Execution | None":
-        """Its own run, an agent's or a reviewer's, that the harness could not serve."""
+        """The iteration's latest run, of its agent or a reviewer, that the harness could not serve.
+
+        None if there is none.
+        """
         latest_first = self.executions.defer("prompt").order_by("-number")
         return next((each for each in latest_first if each.result and each.result.cause in HARNESS_ERRORS), None)

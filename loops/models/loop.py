@@ -12,8 +12,10 @@ from loops.models.held import at_once
 
 
 class Loop(models.Model):
+    """A named loop and its state. Its definition is in its latest `LoopRevision`."""
+
     class Autonomy(models.TextChoices):
-        """Lowest first."""
+        """The levels of autonomy, lowest first."""
 
         READINESS = "readiness"
         MANUAL = "manual"
@@ -26,7 +28,8 @@ class Loop(models.Model):
     # Null only inside the transaction that creates the loop.
     latest = models.ForeignKey("LoopRevision", models.PROTECT, null=True, related_name="+")
     autonomy = models.CharField(max_length=20, choices=Autonomy, default=Autonomy.MANUAL)
-    # Its record starts at its last demotion. What can demote it counts from its last change of level.
+    # Its track record starts at its last demotion. The rejections that can demote it count from its last change of
+    # level.
     record_since = models.DateTimeField(default=at_once)
     level_since = models.DateTimeField(default=at_once)
     stopped_in_a_row = models.PositiveIntegerField(default=0)
@@ -38,7 +41,7 @@ class Loop(models.Model):
     archived_at = models.DateTimeField(null=True)
     archived_by = models.CharField(max_length=150, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
-    # When it last had a turn, for sharing a harness fairly.
+    # When one of its goals was last claimed, so that loops can take turns.
     claimed_at = models.DateTimeField(default=timezone.now)
 
     class Meta:
@@ -57,7 +60,7 @@ class Loop(models.Model):
         return loops.filter(name=name).first() or loops.filter(former_names__name=name).first()
 
     def require_live(self) -> None:
-        """Raises Refused if the loop is archived now, whenever this object was loaded."""
+        """Raises Refused if the loop is archived. It asks the database, since this object may be out of date."""
         if Loop.objects.filter(pk=self.pk).exclude(archived_at=None).exists():
             raise Refused(f"The loop {self.name} is archived. To bring it back: looptower unarchive {self.name}")
 

@@ -22,7 +22,7 @@ class Notice(models.Model):
 
     # The stored secret that holds the receiver's Apprise URL.
     receiver = models.CharField(max_length=64)
-    # What it is about, so that nothing is told twice.
+    # Names what the notice is about, so that no receiver gets the same notice twice.
     subject = models.CharField(max_length=200)
     text = models.TextField()
     path = models.CharField(max_length=200)

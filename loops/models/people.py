@@ -5,7 +5,7 @@ from django.utils import timezone
 
 
 class Change(models.Model):
-    """Who changed a setting, and when. It never holds a secret's value."""
+    """An entry of the audit log: who changed what, and when. It never holds a secret's value."""
 
     class Area(models.TextChoices):
         LOOP = "loop"

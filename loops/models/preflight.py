@@ -7,16 +7,19 @@ from loops.models.loop import Loop, LoopRevision
 
 
 class PreflightRequest(models.Model):
-    """Asks an execute worker for a preflight, from a host that has none. It is deleted once it is answered."""
+    """A request for a preflight, from a host with no execute worker to one that has one.
 
-    # One of the two: a loop, or a harness whose connection is to be tested.
+    It is deleted once answered.
+    """
+
+    # Only one of these is set: a loop's revision, or a harness whose connection is to be tested.
     revision = models.ForeignKey(LoopRevision, models.CASCADE, null=True, related_name="+")
     harness = models.ForeignKey(Harness, models.CASCADE, null=True, related_name="+")
     base = models.TextField(blank=True)
-    # The worker that is answering moves this on. Once it has passed, any worker may take the request.
+    # The worker that is answering keeps extending this time. Once it has passed, any worker may take the request.
     held_until = models.DateTimeField(default=at_once)
     report = models.JSONField(null=True)
-    # By then nobody is waiting for the answer.
+    # After this time, nobody is waiting for the answer.
     expires_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:

@@ -13,13 +13,13 @@ class Publication(Held):
     artifact = models.OneToOneField(Artifact, models.PROTECT, related_name="publication")
     mode = models.CharField(max_length=20)
     branch = models.TextField(blank=True)
-    # All that was approved, with the forge and the receivers. It is null in rows that are older than this column.
+    # The approved `Destination`, with its forge and receivers. It is null in rows that are older than this column.
     destination = models.JSONField(null=True)
     # The branches that the commit has reached, whether or not the rest of the publication succeeded.
     pushed_to = models.JSONField(default=list)
-    # Of its pull request.
+    # The address of its pull request.
     url = models.TextField(blank=True)
-    # How many files its whole branch changes, where the goal's base has moved along that branch.
+    # How many files the whole branch changes. It is set only if the goal's base has moved along that branch.
     changed_files = models.PositiveIntegerField(null=True)
     # No person approved it: the loop is autonomous.
     unaided = models.BooleanField(default=False)
@@ -43,7 +43,10 @@ class Publication(Held):
 
     @property
     def before_base_moved(self) -> list["Publication"]:
-        """The goal's earlier ones to its own branch, from before another's push there became its base. Oldest first."""
+        """The goal's earlier publications to the same own branch that had another base, oldest first.
+
+        There are some if another person's push to that branch has become the goal's base.
+        """
         same = Publication.objects.filter(artifact__goal=self.artifact.goal_id, branch=self.branch, pk__lt=self.pk)
         earlier = same.filter(mode__in=self.TO_OWN_BRANCH, cleared=True).exclude(artifact__base=self.artifact.base)
         return list(earlier.select_related("artifact").order_by("pk"))

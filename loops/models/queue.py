@@ -13,7 +13,7 @@ ITEM = TypeAdapter(Item)
 
 
 class Poll(Held):
-    """The standing work of one queue trigger. Its step is due again while the trigger exists or has an open goal."""
+    """The recurring poll of one queue trigger. It recurs while the trigger exists or has an open goal."""
 
     POLL = "poll"
 
@@ -23,7 +23,7 @@ class Poll(Held):
     # A long queue is listed less often than it is polled.
     listed_at = models.DateTimeField(null=True)
     list_due_at = models.DateTimeField(default=at_once)
-    # Of the last poll, if it failed.
+    # Why the last poll failed. Empty if it did not.
     failure = models.TextField(blank=True)
 
     def __str__(self) -> str:
@@ -36,7 +36,8 @@ class QueueItem(models.Model):
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="items")
     issue = models.CharField(max_length=64, db_index=True)
     data = models.JSONField()
-    # Of its text: now, and when any trigger first saw it. For the latter, an outsider's item is kept when it leaves.
+    # The digests of its text now, and of its text when any trigger first saw it. An outsider's item keeps its row after
+    # it leaves the queue, so that `first_digest` is not lost.
     digest = models.CharField(max_length=64)
     first_digest = models.CharField(max_length=64)
     listed = models.BooleanField(default=True)
@@ -57,11 +58,11 @@ class Ticket(models.Model):
     taken_under = models.JSONField()
     taken_as = models.JSONField()
     data = models.JSONField()
-    # Of the last text that was dealt with.
+    # The digest of the item's last text that was dealt with.
     digest = models.CharField(max_length=64)
     # The item with an edit that waits for a person.
     offered = models.JSONField(null=True)
-    # How it has left the scope since the goal ended: `gone`, `project`, `state` or `label`.
+    # How the item has left the loop's scope, if it has: `gone`, `project`, `state` or `label`.
     left = models.CharField(max_length=20, blank=True)
 
     def __str__(self) -> str:
@@ -73,12 +74,12 @@ class Ticket(models.Model):
 
     @cached_property
     def spec(self) -> Spec:
-        """The loop's current entry, unless that is gone or names another tracker."""
+        """The trigger's current entry in LOOP.md, or `taken_under` if that entry is gone or names another tracker."""
         then, now = Spec.model_validate(self.taken_under), self.goal.loop.revision.definition.trigger(self.trigger.name)
         return now if now and now.queue and now.source == then.source else then
 
     @property
     def own_states(self) -> list[str]:
-        """Those that Looptower has moved it to."""
+        """The states that Looptower moves the item to: `on_start` and, once the goal has published, `on_publish`."""
         specs = [self.spec.model_dump(), self.taken_under]
         return [spec[key] for spec in specs for key in ("on_start", "on_publish")[: 1 + bool(self.goal.published_id)]]

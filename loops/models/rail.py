@@ -27,12 +27,12 @@ class Block(models.Model):
 
 
 class Teardown(Held):
-    """The `teardown` rails are due, since the goal has ended."""
+    """A goal's pending run of its `teardown` rails, which is created when the goal ends."""
 
     TEARDOWN = "teardown"
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="+")
-    # The goal's as it ended. It may have been reopened since.
+    # The goal's state and reason when it ended. It may have been reopened since.
     state = models.CharField(max_length=20)
     reason = models.CharField(max_length=40)
 

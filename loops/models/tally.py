@@ -26,7 +26,10 @@ class Booked(models.Model):
 
 
 class Spent(models.Model):
-    """What those iterations' runs on one harness cost, by where each figure came from."""
+    """What a loop's runs on one harness cost on one day, in micro-dollars, by the source of each figure.
+
+    A run belongs to the day on which its iteration was claimed.
+    """
 
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="+")
     harness = models.ForeignKey(Harness, models.PROTECT, related_name="+")
@@ -34,7 +37,7 @@ class Spent(models.Model):
     reported = models.PositiveBigIntegerField(default=0)
     estimated = models.PositiveBigIntegerField(default=0)
     flat = models.PositiveBigIntegerField(default=0)
-    # Numbers of runs: those with no price, and all.
+    # The number of runs with no price, and the number of all runs.
     unknown = models.PositiveBigIntegerField(default=0)
     runs = models.PositiveBigIntegerField(default=0)
 

@@ -9,7 +9,7 @@ from loops.models.held import Held, at_once
 
 
 class Quota(models.Model):
-    """One credential's wait, shared by every loop and process that uses it."""
+    """The rate-limit state of one credential, shared by every loop and process that uses it."""
 
     # A keyed digest of the API's address and the token.
     credential = models.CharField(primary_key=True, max_length=64)
@@ -22,7 +22,7 @@ class Quota(models.Model):
 
 
 class Reply(models.Model):
-    """What an address last answered, for conditional requests."""
+    """The last response from one address of a tracker's API, kept for conditional requests."""
 
     # A digest of the credential and the address.
     key = models.CharField(primary_key=True, max_length=64)
@@ -35,7 +35,7 @@ class Reply(models.Model):
 
 
 class Write(Held):
-    """Something to be said on a tracker, recorded before it is sent. A later wish of the same kind replaces it."""
+    """A write to a tracker, recorded before it is sent. The goal's next write of the same kind reuses the row."""
 
     WRITE = "write"
 
@@ -47,11 +47,11 @@ class Write(Held):
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="writes")
     kind = models.CharField(max_length=20, choices=Kind)
-    # The state or label, the address, or the commit.
+    # What is written: the state or label of a mark, the address of a link, or the commit of a status.
     subject = models.TextField(blank=True)
-    # Counts the wishes, so that one made during a send is not lost.
+    # Rises each time that the write is queued, so that a request made during a send is not lost.
     version = models.PositiveIntegerField(default=1)
-    # Of a comment: its id once known, and the digest of its text.
+    # For a comment: its id on the tracker, once that is known, and the digest of the text that was posted.
     remote_id = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, blank=True)
     failures = models.PositiveIntegerField(default=0)
@@ -65,7 +65,7 @@ class Write(Held):
 
 
 class PullRequest(Held):
-    """One that a goal opened. Its step is due again while it is open, and for a while after it was closed."""
+    """A pull request that a goal opened. It is watched while it is open, and for a while after it was closed."""
 
     WATCH = "watch"
 
@@ -75,17 +75,18 @@ class PullRequest(Held):
         CLOSED = "closed"
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="pull_requests")
+    # The loop's `forge` when the pull request was opened.
     opened_under = models.JSONField()
     number = models.PositiveBigIntegerField()
     url = models.TextField()
     branch = models.TextField()
     state = models.CharField(max_length=20, choices=State, default=State.OPEN)
-    # Of the body as Looptower wrote it. One that a person has edited is left alone.
+    # The digest of the body as Looptower wrote it. A body that a person has edited is left alone.
     digest = models.CharField(max_length=64)
     # The reviews that have revised the goal, and what they added to its text.
     reviews = models.JSONField(default=list)
     requests = models.TextField(blank=True)
-    # Why the last look failed, or why a request for changes starts no round.
+    # Why it could not be read the last time, or why a request for changes starts no review round.
     failure = models.TextField(blank=True)
     closed_at = models.DateTimeField(null=True)
 
@@ -97,6 +98,6 @@ class PullRequest(Held):
 
     @property
     def forge(self) -> Forge:
-        """The loop's current one, for its secret, unless that is gone or names another project."""
+        """The loop's current forge, for its secret, or `opened_under` if that is gone or names another project."""
         then, now = Forge.model_validate(self.opened_under), self.goal.loop.revision.definition.github
         return now if now and (now.api_url, now.project) == (then.api_url, then.project) else then

@@ -11,7 +11,7 @@ from loops.models.loop import Loop
 
 
 class Trigger(models.Model):
-    """The state of one entry of a loop's `triggers`. It outlives revisions, and its own removal."""
+    """The state of one entry of a loop's `triggers`. The row stays across revisions, even if the entry is removed."""
 
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="triggers")
     name = models.CharField(max_length=64)
@@ -19,8 +19,8 @@ class Trigger(models.Model):
     # What `next_fire_at` was worked out from.
     timing = models.JSONField(default=dict)
     next_fire_at = models.DateTimeField(null=True, db_index=True)
-    # The latest delivery that could not show that it came from the sender. Those are no firings.
-    # The next signed delivery clears it.
+    # When and why a delivery was last refused because it could not prove its sender. Such a delivery is not a firing.
+    # The next signed delivery clears both.
     refused_at = models.DateTimeField(null=True)
     refused_why = models.TextField(blank=True)
     # The Unix times of the last minute's deliveries, for the rate limit.
@@ -36,7 +36,7 @@ class Trigger(models.Model):
 
 
 class Firing(Held):
-    """One waking of a trigger, or a run of them that were skipped for the same reason."""
+    """One firing of a trigger, or a series of firings that were skipped for the same reason."""
 
     FIRE = "fire"
 
@@ -69,7 +69,7 @@ class Firing(Held):
     # The failed jobs of the GitHub run that it reports, as `JobLog` records; or why they could not be read.
     logs = models.JSONField(default=list)
     logs_failure = models.TextField(blank=True)
-    # Of the signed body, where the delivery's id is not signed with it.
+    # The digest of the signed body, for senders whose signature does not cover the delivery's id.
     digest = models.CharField(max_length=64, blank=True)
     created_at = models.DateTimeField(default=timezone.now)
     last_at = models.DateTimeField(default=timezone.now, db_index=True)
