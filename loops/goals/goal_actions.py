@@ -18,6 +18,7 @@ from loops.preflight.service import before_start
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
+# The reasons to halt an iteration that end its goal. A tracker's news does not replace one of them.
 FINAL_HALTS = ("cancelled", "out_of_scope", "pull_closed", "pull_merged")
 
 
@@ -50,11 +51,15 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
 
 
 def started_by(loop: Loop, key: str) -> Goal | None:
+    """Returns the loop's goal with this idempotency key, or None. An empty key matches no goal."""
     return loop.goals.filter(idempotency_key=key).first() if accept(key, "idempotency key", 255) else None
 
 
 def require_any_goal(loop: Loop) -> None:
-    """Raises if the loop can run only what its own triggers give it. The preflight lets that pass."""
+    """Raises if the loop can run only goals from its own triggers, and not a person's.
+
+    The preflight allows such loops.
+    """
     definition = loop.revision.definition
     render(definition.prompt, template_variables.example(loop.name))
     require_branch(definition)
@@ -69,7 +74,7 @@ def require_dispatchable(loop: Loop) -> None:
 
 
 def clear(loop: Loop, base: str) -> PreflightReport:
-    """The preflight of a person's dispatch. Raises unless it may start."""
+    """Runs the preflight for a person's dispatch, and returns its report. Raises if no goal may start."""
     require_dispatchable(loop)
     report = before_start(loop, accept(base, "base", 1000))
     report.require_clear(base_was_given=bool(base))
@@ -87,10 +92,13 @@ def start(
     base: str = "",
     issue: str = "",
 ) -> Goal:
-    """The one way in, for people and triggers alike: `cleared` is its preflight. Needs the installation locked."""
+    """Creates and queues a goal, for people and triggers alike. Call it with the installation locked.
+
+    `cleared` is the report of the goal's preflight, which must have no obstacles.
+    """
     assert not cleared.obstacles
     loop.require_live()
-    # A person's text has been refused by now. Other text may have been read before the secret was stored.
+    # A person's text with a token in it was refused earlier. Other text may have been read before a secret was stored.
     text = secrets.redact(text)
     goal = loop.goals.create(
         title=first_line(text),
@@ -109,8 +117,9 @@ def start(
 
 
 def warnings(loop: Loop) -> list[str]:
-    """What a person who dispatches this loop should know."""
-    repository, held = loop.revision.definition.repository, pauses.why_held(loop)
+    """Returns the warnings for a person who dispatches this loop."""
+    repository = loop.revision.definition.repository
+    held = pauses.why_held(loop)
     found = [f"{held} A goal waits until it is resumed."] if held else []
     if remotes.has_uncommitted_changes(repository):
         found.append(f"{repository} has uncommitted changes. The agent starts from the last commit, without them.")
@@ -119,7 +128,10 @@ def warnings(loop: Loop) -> list[str]:
 
 @transaction.atomic
 def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None, rejects: bool = True) -> Goal:
-    """Gives the goal a new text, in any state. Its work is kept, but if it `rejects`, cannot complete it as it is."""
+    """Gives the goal a new text and queues it again, whatever its state. A running iteration is ended first.
+
+    The work so far is kept. With `rejects`, that work can no longer complete the goal unless it is changed.
+    """
     text = _accept_text(text)
     Installation.lock()
     goal = goal_state.lock(goal_id)
@@ -134,10 +146,13 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
     audit_log.record(by, audit_log.Area.GOAL, goal.id, f"Saved revision {goal.revision} of its text.")
     if rejects:
         goal.artifacts.update(rejected=True)
-    goal.repeats_after, goal.redo_step, goal.on_fallback = goal.iterations.count(), "", False
+    goal.repeats_after = goal.iterations.count()
+    goal.redo_step = ""
+    goal.on_fallback = False
     if goal.issue and goal.ticket.offered and by != audit_log.TRACKER:
-        # This text is the answer to the edit that waited.
-        goal.ticket.digest, goal.ticket.offered = ITEM.validate_python(goal.ticket.offered).digest, None
+        # The person's text settles the outsider's edit that was waiting for a decision.
+        goal.ticket.digest = ITEM.validate_python(goal.ticket.offered).digest
+        goal.ticket.offered = None
         goal.ticket.save()
     _withdraw_item(goal, by)
     if _halt(goal, "superseded", f"Revised by {by}."):
@@ -165,13 +180,16 @@ def cancel(goal_id: str, *, by: str) -> Goal:
 
 
 def stop(goal: Goal, reason: str, why: str) -> None:
-    """A tracker ends an open goal, and its work is kept. Call it with the installation and the goal locked."""
+    """Ends the goal because of news from a tracker, and keeps its work.
+
+    Call it with the installation and the goal locked.
+    """
     if not _interrupt(goal, reason, why):
         goal_state.move(goal, Goal.State.COMPLETED if reason == "pull_merged" else Goal.State.STOPPED, reason, why)
 
 
 def hold_for_edit(goal: Goal) -> None:
-    """Asks a person about the ticket's `offered` text. An inbox item that is about something else comes first."""
+    """Asks a person about the ticket's `offered` text, unless the goal is already escalated for another reason."""
     if goal.state == Goal.State.ESCALATED and goal.reason != goal_state.OUTSIDE_EDIT:
         return
     if not _interrupt(goal, "superseded", f"{goal.ticket} was edited."):
@@ -179,7 +197,7 @@ def hold_for_edit(goal: Goal) -> None:
 
 
 def _interrupt(goal: Goal, reason: str, why: str) -> bool:
-    """True if an iteration must be settled first."""
+    """Withdraws the goal's publication and item, and halts its iteration. Returns whether one must be settled first."""
     publish.withdraw(goal)
     _withdraw_item(goal, audit_log.TRACKER)
     unsettled = goal.iterations.filter(settled_at=None)
@@ -196,6 +214,7 @@ def _withdraw_item(goal: Goal, by: str) -> None:
 
 
 def _halt(goal: Goal, reason: str, why: str) -> bool:
+    """Asks the goal's unsettled iteration to end. Returns whether there is one."""
     return bool(goal.iterations.filter(settled_at=None).update(halt=reason, halt_detail=why))
 
 

@@ -25,6 +25,7 @@ from receipts.models import Receipt
 Kind, Action = Escalation.Kind, Escalation.Action
 
 MAX_NOTE_BYTES = 10_000
+# The failed steps that `continue` repeats without running an agent.
 REDONE = (Iteration.Step.COLLECT, Iteration.Step.CONCLUDE, Iteration.Step.VERIFY, Iteration.Step.REVIEW)
 MOST_URGENT_FIRST = [Kind.UNCERTAIN, Kind.ERROR, Kind.BLOCKED, Kind.APPROVAL, Kind.BUDGET, Kind.STOP]
 
@@ -35,6 +36,7 @@ def open_items() -> QuerySet[Escalation]:
 
 
 def actions(item: Escalation) -> list[Escalation.Action]:
+    """Returns the answers that the item offers."""
     if item.kind == Kind.APPROVAL:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
     if item.can_approve_work or blocked_call(item):
@@ -58,16 +60,17 @@ def step_to_redo(item: Escalation) -> str:
         return "publish"
     if item.kind != Kind.APPROVAL and item.goal.redo_step in (Goal.MERGED, Iteration.Step.CONCLUDE):
         return item.goal.redo_step
-    step = (
-        item.iteration.fault_step
-        if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration
-        else ""
-    )
-    return step if step in REDONE else ""
+    if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration:
+        step = item.iteration.fault_step
+        return step if step in REDONE else ""
+    return ""
 
 
 def _is_current(item: Escalation) -> bool:
-    """An item that a claim opened can point at an iteration from before the goal was revised."""
+    """Whether the item's iteration worked on the goal's current revision.
+
+    An item that a claim opened can point at an iteration from before the goal was revised.
+    """
     return item.iteration is not None and item.iteration.goal_revision.number == item.goal.revision
 
 
@@ -77,7 +80,10 @@ def gaps(item: Escalation, goal: Goal | None = None) -> dict[str, str]:
 
 
 class LineNote(NamedTuple):
-    """`line` counts in the commit's file or, if it was `removed`, in the base's."""
+    """A note on one line of a diff.
+
+    `line` is its number in the commit's file or, if it was `removed`, in the base's.
+    """
 
     path: str
     line: int
@@ -86,7 +92,10 @@ class LineNote(NamedTuple):
 
 
 def with_line_notes(note: str, line_notes: Iterable[LineNote]) -> str:
-    """One note, as the receipt keeps it and the agent reads it. An agent chose the paths, so they are quoted."""
+    """Joins a note and the notes on lines into the one text that the receipt keeps and the agent reads.
+
+    The paths are quoted, since an agent chose them.
+    """
     parts = [
         f"On {'removed line' if each.removed else 'line'} {each.line} of {_quote_path(each.path)}: {each.text.strip()}"
         for each in line_notes

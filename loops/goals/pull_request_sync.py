@@ -1,4 +1,4 @@
-"""Watches a pull request, for its end, its reopening and for requested changes."""
+"""Watches a pull request for a merge, a closing, a reopening and requested changes."""
 
 from contextlib import suppress
 from datetime import timedelta
@@ -20,12 +20,16 @@ from loops.trackers.interface import Requests, Review
 
 State = PullRequest.State
 
+# Characters of one review that are added to the goal's text.
 MAX_REVIEW = 20_000
-# A closed one is looked at for this long, with this many seconds between two looks.
-CLOSED_FOR, CLOSED_POLL = timedelta(days=30), 600.0
+# How long a closed pull request is still watched.
+CLOSED_FOR = timedelta(days=30)
+# Seconds between two reads of a closed pull request.
+CLOSED_POLL = 600.0
 
 
 def watch(lease: Lease[PullRequest]) -> None:
+    """The `watch` step: reads the pull request once, acts on any news, and schedules the next read."""
     pull, definition = lease.row, lease.row.goal.loop.revision.definition
     try:
         forge = connections.forge(pull.forge)
@@ -39,7 +43,7 @@ def watch(lease: Lease[PullRequest]) -> None:
     except Problem as problem:
         give_up(lease, secrets.redact(str(problem)))
         return
-    # While a commit is being pushed, the goal cannot be changed. The next look finds the same news.
+    # While a commit is being pushed, changes to the goal are refused. The next read finds the same news.
     with suppress(Refused):
         if state != pull.state and state == State.OPEN:
             tracker_sync.note_reopening(pull)
@@ -47,15 +51,15 @@ def watch(lease: Lease[PullRequest]) -> None:
             tracker_sync.note_end(pull, state)
         if reviews and not held:
             _revise(lease, reviews)
-    _look_again(lease, " ".join(filter(None, [held, _why_not_followed(pull, unconfirmed)])))
+    _schedule_next_read(lease, " ".join(filter(None, [held, _why_not_followed(pull, unconfirmed)])))
 
 
 def give_up(lease: Lease[PullRequest], detail: str, wait: float = 0) -> None:
-    """Only of this look."""
-    _look_again(lease, f"It could not be read: {detail}", wait)
+    """Records that this read failed, and schedules the next one. The pull request is still watched."""
+    _schedule_next_read(lease, f"It could not be read: {detail}", wait)
 
 
-def _look_again(lease: Lease[PullRequest], failure: str, wait: float = 0) -> None:
+def _schedule_next_read(lease: Lease[PullRequest], failure: str, wait: float = 0) -> None:
     closed_at = lease.mine.values_list("closed_at", flat=True).first()
     if closed_at and closed_at + CLOSED_FOR < timezone.now():
         lease.repeat(0, step="", failure="")
@@ -64,14 +68,14 @@ def _look_again(lease: Lease[PullRequest], failure: str, wait: float = 0) -> Non
 
 
 def _why_no_round(goal: Goal) -> str:
-    """The request waits, since the round's result could not be published."""
+    """Returns why requested changes must wait, or "". They wait while a review round could not be published."""
     if goal.loop.archived_at:
         return "Changes were requested, but the loop is archived. The round starts once it is unarchived."
     outside = goal.issue and scope.outside(goal.ticket.spec, tracker_sync.read_item(goal), goal.ticket.own_states)
     if not outside:
         return ""
     is_moved_on = (outside.code, goal.ticket.spec.queue, goal.ticket.spec.on_publish) == ("state", "linear", "")
-    advice = " If items go there for review, name that state in `on_publish`." * is_moved_on
+    advice = " If items go there for review, name that state in `on_publish`." if is_moved_on else ""
     return f"Changes were requested, but {goal.ticket} {outside.why}. The round starts once it is in scope.{advice}"
 
 
@@ -85,13 +89,18 @@ def _why_not_followed(pull: PullRequest, people: list[str]) -> str:
 
 
 def _interval(pull: PullRequest) -> float:
-    """As often as the loop's queue is polled, but on average no more than one pull request a second."""
+    """Returns the seconds until the next read.
+
+    That is the interval of the loop's queue, or else REVIEW_POLL. It grows with the number of open pull requests, so
+    that on average at most one is read each second.
+    """
     asked = min((spec.poll for spec in pull.goal.loop.revision.definition.queues), default=settings.REVIEW_POLL)
     return max(asked, PullRequest.objects.filter(step=PullRequest.WATCH, state=State.OPEN).count())
 
 
 @transaction.atomic
 def _revise(lease: Lease[PullRequest], reviews: list[Review]) -> None:
+    """Records the reviews as taken, and adds the changes that they request to the goal's text."""
     Installation.lock()
     pull, goal = lease.row, goal_state.lock(lease.row.goal_id)
     added = "\n\n".join(_as_text(pull, review) for review in reviews)
@@ -99,7 +108,7 @@ def _revise(lease: Lease[PullRequest], reviews: list[Review]) -> None:
         taken = [*pull.reviews, *(review.id for review in reviews)]
         lease.mine.update(reviews=taken, requests=f"{pull.requests}\n\n{added}".strip())
     is_ending = goal.iterations.filter(settled_at=None, halt__in=goal_actions.FINAL_HALTS).exists()
-    # What a person has stopped stays stopped.
+    # A goal that a person has stopped stays stopped, but its work can no longer complete it.
     if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in ("cancelled", "out_of_scope")):
         goal.artifacts.update(rejected=True)
     else:

@@ -16,19 +16,23 @@ from loops.trackers.interface import Item
 
 
 def text_of(goal: Goal, item: Item) -> str:
+    """Returns the goal's text for this item, followed by the changes that were requested on its open pull request."""
     pull = goal.open_pull_request
     return "\n\n".join(filter(None, [item.text or item.identifier, pull.requests if pull else ""]))
 
 
 def is_news(ticket: Ticket, item: Item | None) -> bool:
-    """Whether the goal cannot go on as it is."""
+    """Whether the item is gone, was edited or has left the loop's scope, so that the goal cannot go on as it is."""
     expected = ITEM.validate_python(ticket.offered).digest if ticket.offered else ticket.digest
     return item is None or item.digest != expected or bool(scope.outside(ticket.spec, item, ticket.own_states))
 
 
 @transaction.atomic
 def follow(goal_id: str, item: Item | None) -> None:
-    """Acts on the item as it was just read. Raises Refused while the goal's commit is being pushed."""
+    """Stops or revises the goal, or asks a person, according to the item as it was just read. None is a missing item.
+
+    Raises Refused while the goal's commit is being pushed.
+    """
     Installation.lock()
     goal = goal_state.lock(goal_id)
     ticket = goal.ticket
@@ -40,7 +44,8 @@ def follow(goal_id: str, item: Item | None) -> None:
         ticket.left = outside.code
         ticket.save()
         goal_actions.stop(goal, "out_of_scope", f"{ticket} left the loop's scope: it {outside.why}.")
-    # An edit is offered to a person also when the tracker could not say, at that time, that its author is trusted.
+    # An edit that waits for a person is taken too, since the tracker may have confirmed only now that its author is
+    # trusted.
     elif item and item.is_trusted and (is_news(ticket, item) or ticket.offered):
         take_text(goal, item, by=audit_log.TRACKER)
     elif item and is_news(ticket, item):
@@ -60,14 +65,15 @@ def take_text(goal: Goal, item: Item, *, by: str) -> Goal:
 
 @transaction.atomic
 def note_end(pull: PullRequest, state: str) -> None:
-    """The pull request was merged or closed, so a review round has nowhere to go."""
+    """Records that the pull request was merged or closed, and ends an open goal that has no other pull request."""
     Installation.lock()
     goal = goal_state.lock(pull.goal_id)
-    is_merged, why = state == PullRequest.State.MERGED, f"Its pull request {pull} was {state}."
-    # A closed one is still watched, since it can be reopened.
-    ended = {"state": state, "closed_at": timezone.now(), "failure": ""} | (
-        {"step": "", "holder": ""} if is_merged else {}
-    )
+    is_merged = state == PullRequest.State.MERGED
+    why = f"Its pull request {pull} was {state}."
+    ended = {"state": state, "closed_at": timezone.now(), "failure": ""}
+    # Only a merge ends the watch, since a closed pull request can be reopened.
+    if is_merged:
+        ended |= {"step": "", "holder": ""}
     if not goal.pull_requests.filter(pk=pull.pk).exclude(state=state).update(**ended):
         return
     audit_log.record(audit_log.TRACKER, audit_log.Area.GOAL, goal.id, why)
@@ -97,7 +103,10 @@ def read_item(goal: Goal) -> Item | None:
 
 
 def may_publish(lease: leases.Lease[Publication]) -> bool:
-    """Reads the item and the pull request once more. If either has news, that takes the publication's place."""
+    """Reads the goal's item and pull request once more, and returns whether the publication may go ahead.
+
+    If either has news, the publication is ended and the news is acted on instead.
+    """
     goal = lease.row.artifact.goal
     pull = goal.open_pull_request
     state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN

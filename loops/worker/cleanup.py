@@ -25,17 +25,20 @@ from loops.installation.nudge import nudge
 from loops.models import Execution, Goal, Heartbeat, Iteration
 from loops.worker.retention import days_ago, ended_before, lock_if_ended
 
+# Seconds.
 HOUR, DAY = 3600, 86400
-# The rails with which storing an artifact says that it could not take every edit.
+# The built-in rails that block when an artifact could not take every edit in the checkout.
 LEFT_EDITS_OUT = ("secrets", "storable")
 
 
 @dataclass
 class Cleaned:
+    """What one clean-up removed, and what it could not."""
+
     checkouts: int = 0
     executions: int = 0
     leftovers: int = 0
-    # Old checkouts that stay.
+    # Old checkouts that are kept, because they may hold work that was never stored.
     unstored: list[Path] = field(default_factory=list)
     failures: list[str] = field(default_factory=list)
 
@@ -47,23 +50,26 @@ def nudge_every_host() -> None:
 
 
 def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
-    """A folder that cannot be removed holds up no other."""
+    """Removes this host's old checkouts, journals and leftovers. It stops early once `goes_on` returns false.
+
+    A folder that cannot be removed is noted in the result, and does not keep the others from being removed.
+    """
     done = Cleaned()
     with FileLock(Path(settings.HOME, "upkeep.lock")):
         for folder in takewhile(lambda _: goes_on(), _inside("workspaces")):
-            with _noting(done):
+            with _collecting_failures(done):
                 _clean_checkout(folder, done)
         for folder in takewhile(lambda _: goes_on(), _inside("executions")):
-            with _noting(done):
-                if _is_copied(folder):
+            with _collecting_failures(done):
+                if _is_removable_run_folder(folder):
                     remove_tree(folder)
                     done.executions += 1
         for path in takewhile(lambda _: goes_on(), _leftovers()):
-            with _noting(done):
+            with _collecting_failures(done):
                 remove_tree(path)
                 done.leftovers += 1
         for history in takewhile(lambda _: goes_on(), _spare_histories()):
-            with _noting(done):
+            with _collecting_failures(done):
                 if history.remove_if_unused(HOUR):
                     done.leftovers += 1
     return done
@@ -96,7 +102,10 @@ def _clean_checkout(folder: Path, done: Cleaned) -> None:
 
 
 def _may_hold_unstored_work(goal_id: str) -> bool:
-    """Judged by the last run in this host's checkout, since storing takes all that earlier ones left there."""
+    """Whether the goal's checkout on this host may hold edits that no artifact has.
+
+    Only the last run here matters, since storing its work also stores all that earlier runs left.
+    """
     ran = Iteration.objects.filter(
         Q(redoes__isnull=False) | Q(executions__role=Execution.AGENT, executions__started_at__isnull=False),
         goal=goal_id,
@@ -109,8 +118,11 @@ def _may_hold_unstored_work(goal_id: str) -> bool:
     )
 
 
-def _is_copied(folder: Path) -> bool:
-    """The folder also keeps its id from being started again, so it stays for as long as a checkout would."""
+def _is_removable_run_folder(folder: Path) -> bool:
+    """Whether a run's folder can be removed: its iteration was settled long ago, and its journal is fully copied.
+
+    The folder also keeps its run from being started again, so it stays for as long as a checkout would.
+    """
     settled = Execution.objects.filter(iteration__settled_at__lt=days_ago(settings.KEEP_CHECKOUTS_DAYS))
     cursor = settled.filter(pk=folder.name).exclude(ended_at=None).values_list("cursor", flat=True).first()
     if cursor is None or control.find(folder) is control.State.RUNNING:
@@ -119,6 +131,7 @@ def _is_copied(folder: Path) -> bool:
 
 
 def _leftovers() -> Iterator[Path]:
+    """Yields the paths that dead processes and finished work have left. It renames goals' idle check folders first."""
     yield from _inside("workspaces", "discarded-*")
     yield from (folder for folder in _inside("checks") if not _worker_lives(folder.name))
     moving = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
@@ -131,11 +144,11 @@ def _leftovers() -> Iterator[Path]:
     yield from _inside("checks", "*/discarded-*")
     over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))
     yield from (folder for folder in _inside("reviews") if over.filter(pk=folder.name).exists())
-    # These name no owner, so only their age tells.
+    # The names of these folders do not say who uses them, so they are removed by age.
     scratch = [*_inside("", "replay-*"), *_inside("", "preflight-*"), *_inside("", "snapshot-*")]
     scratch += _inside("mirrors", "scratch-*")
     yield from (folder for folder in scratch if _is_older(folder, DAY))
-    # A queue that is read is empty within moments, and the sweep sends again whatever is still due.
+    # A broker message this old is in a queue that nobody reads. The sweep sends again whatever is still due.
     yield from (message for message in _inside("broker") if _is_older(message, HOUR))
     yield from filter(_is_dead_link, Path("/tmp").glob(f"looptower-{'[0-9a-f]' * 12}"))
 
@@ -145,7 +158,10 @@ def _inside(name: str, pattern: str = "*") -> list[Path]:
 
 
 def _worker_lives(worker_id: str) -> bool:
-    """By its lock, since a worker that has only stalled will go on with its checks."""
+    """Whether the worker still holds its lock file.
+
+    A stalled worker has no heartbeat, but will go on with its checks.
+    """
     try:
         with Path(settings.HOME, "workers", f"{worker_id}.lock").open() as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
@@ -161,7 +177,7 @@ def _is_older(path: Path, seconds: float) -> bool:
 
 
 def _is_dead_link(link: Path) -> bool:
-    """A short name for one of this home's `private` folders, which is gone."""
+    """Whether this is an old symlink, made as a short name for a `private` folder of this home that is now gone."""
     with suppress(OSError):
         is_ours = link.lstat().st_uid == os.getuid() and link.readlink().is_relative_to(settings.HOME)
         return is_ours and not link.exists() and _is_older(link, HOUR)
@@ -169,7 +185,7 @@ def _is_dead_link(link: Path) -> bool:
 
 
 @contextmanager
-def _noting(done: Cleaned) -> Iterator[None]:
+def _collecting_failures(done: Cleaned) -> Iterator[None]:
     try:
         yield
     except (OSError, GitError) as error:

@@ -36,11 +36,13 @@ log = logging.getLogger(__name__)
 
 # A file of at least this share of the disk's floor counts as large.
 LARGE_SHARE = 1 / 16
-# If removing the large files leaves less room than this many floors, the small ones go too.
+# If removing the large files leaves less free space than this many times the disk's floor, the small ones go too.
 ENOUGH_FLOORS = 2
 
 
 class Litter(NamedTuple):
+    """A file or folder that a run wrote and that may be removed. `size` is its space on the disk, in bytes."""
+
     path: Path
     size: int
     is_folder: bool
@@ -48,7 +50,8 @@ class Litter(NamedTuple):
 
 def after_run(execution: Execution) -> str:
     """Removes the litter of an agent that has ended. Returns a sentence on what was removed, or "" if nothing was."""
-    found, room = _litter_of(execution), disk.room()
+    found = _litter_of(execution)
+    room = disk.room()
     if not room.is_much([each.size for each in found]):
         return ""
     removed = _remove(each for each in found if each.size >= room.floor_bytes * LARGE_SHARE and not each.is_folder)
@@ -62,7 +65,7 @@ def after_run(execution: Execution) -> str:
 
 
 def after_ended_runs() -> int:
-    """On a full disk, does the same for the last run in each idle checkout. Returns how many runs had litter."""
+    """On a full disk, removes the litter of the last run in each idle checkout. Returns how many runs had some."""
     if not disk.room().is_below_floor:
         return 0
     started = Execution.objects.filter(role=Execution.AGENT, host=settings.HOST).exclude(started_at=None)
@@ -132,7 +135,7 @@ class _IgnoreRules:
         self._folders: dict[str, bool] = {}
 
     def ignores(self, path: str, is_folder: bool) -> bool:
-        """As in git, nothing below an ignored folder can be taken back."""
+        """Whether the path is ignored. As in git, no rule can include a path below an ignored folder again."""
         parts = path.split("/")
         for depth in range(1, len(parts)):
             folder = "/".join(parts[:depth])

@@ -11,12 +11,12 @@ from django.utils import timezone
 from loops.engine import leases
 from loops.models import Goal, Notice, Trigger
 
-# Stands for the present in the query.
+# A placeholder in the cached query, which is replaced by the current time on each call.
 NOW = datetime(2999, 1, 2, 3, 4, 5, tzinfo=UTC)
 
 
 def has_work() -> bool:
-    query, values = _question()
+    query, values = _build_query()
     placeholder, now = (connection.ops.adapt_datetimefield_value(each) for each in (NOW, timezone.now()))
     with connection.cursor() as cursor:
         cursor.execute(query, [now if value == placeholder else value for value in values])
@@ -24,8 +24,8 @@ def has_work() -> bool:
 
 
 @cache
-def _question() -> tuple[str, list[Any]]:
-    """Built once: Django takes ten times as long to build these as the database takes to answer them."""
+def _build_query() -> tuple[str, list[Any]]:
+    """Returns the SQL and its parameters. It is cached, since building it takes ten times as long as running it."""
     wanted = [rows.filter(Q(due_at__lte=NOW) | ~Q(holder="")) for rows in leases.unfinished()]
     wanted += [
         Goal.objects.filter(state__in=Goal.CLAIMABLE, due_at__lte=NOW),

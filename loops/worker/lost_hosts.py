@@ -1,4 +1,7 @@
-"""Iterations whose host has gone quiet. Nothing proves their agent dead, so only a person runs them again."""
+"""Handles iterations whose host has gone quiet.
+
+Nothing proves that their agent is dead, so only a person can run them again.
+"""
 
 from django.conf import settings
 from django.db import transaction
@@ -15,19 +18,20 @@ from receipts import events
 
 Step, Role = Iteration.Step, Heartbeat.Role
 
-# Ticks that a host gets to come back. Counting them, not time, means that no sleep or clock step is taken for a loss.
+# Ticks that a host gets to come back. Ticks are counted instead of time, so that a suspend or a jump of the clock is
+# not taken for a lost host.
 TICKS_BEFORE_LOST = 10
 
 
 def look_for_lost_hosts() -> None:
-    """Call once a tick."""
+    """Counts how long each iteration's host has been silent, and handles those of lost hosts. Call it once a tick."""
     heartbeats.count_silence()
     attended = {(beat.role, beat.host) for beat in heartbeats.alive()}
     bound = Iteration.objects.filter(step__in=[Step.PREPARE, Step.RUN, Step.COLLECT, Step.REVIEWING])
     for iteration in bound.only("goal", "step", "host", "unattended"):
         role, host = _needed_worker(iteration)
         row = Iteration.objects.filter(pk=iteration.pk)
-        # On this host the runner's lock tells the truth, as soon as a worker is there to ask it.
+        # This host is never taken for lost: once a worker is up, the runner's lock file shows whether the run lives.
         if host in ("", settings.HOST):
             continue
         if (role, host) in attended:
@@ -43,13 +47,13 @@ def look_for_lost_hosts() -> None:
 def _needed_worker(iteration: Iteration) -> tuple[str, str]:
     if iteration.step != Step.REVIEWING:
         return Role.EXECUTE, iteration.host
-    return Role.VERIFY, iteration.executions.filter(status=Execution.RUNNING).values_list(
-        "host", flat=True
-    ).first() or ""
+    running = iteration.executions.filter(status=Execution.RUNNING)
+    return Role.VERIFY, running.values_list("host", flat=True).first() or ""
 
 
 @transaction.atomic
 def _reconcile(seen: Iteration, host: str) -> None:
+    """Moves on an iteration whose host is lost, or makes it wait until its run's deadline."""
     goal_state.lock(seen.goal_id)
     iteration = Iteration.objects.select_for_update(no_key=True).filter(pk=seen.pk, step=seen.step, holder="").first()
     if iteration is None:
@@ -73,6 +77,7 @@ def _reconcile(seen: Iteration, host: str) -> None:
 
 
 def give_up_on(execution: Execution, detail: str) -> None:
+    """Records the run's status as unknown. `ended_at` stays null until its host is back and sees it end."""
     result = RESULT.dump_python(
         Result(Status.UNKNOWN, detail=detail, salvaged=True, sandbox=execution.sandbox), mode="json"
     )

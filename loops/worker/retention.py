@@ -16,15 +16,18 @@ from receipts.models import Event
 
 # The kind of the event that stays in place of those that were removed.
 EXPIRED = "expired"
-# A tracker's reply that is still in use is then asked for once more in full.
+# A tracker's cached reply is deleted after this long. One that is still in use is then fetched again in full.
 KEEP_REPLIES_DAYS = 7
 BATCH = 500
-# Between batches, so that a writer who waits for SQLite gets its turn.
+# Seconds between two full batches, so that a writer that waits for SQLite gets its turn.
 PAUSE = 0.05
 
 
 def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
-    """Removes the old events of goals that ended long ago, and returns how many."""
+    """Removes the old events of goals that ended long ago, and returns how many.
+
+    It also removes old payloads of skipped deliveries, cached replies and firing checkpoints.
+    """
     cutoff = days_ago(settings.KEEP_EVENTS_DAYS)
     # A skipped delivery's payload is kept only to be looked at.
     Firing.objects.filter(outcome=Firing.Outcome.SKIPPED, created_at__lt=cutoff).exclude(payload_text="").update(
@@ -55,7 +58,10 @@ def _thin_checkpoints() -> None:
 
 
 def expired_through(stream: str) -> int:
-    """Events up to this position were given up under the retention. One that is missing after it was not."""
+    """Returns the position up to which retention removed the stream's events, or 0.
+
+    An event that is missing after that position was not removed by retention.
+    """
     trace = Event.objects.filter(stream=stream, kind=EXPIRED).order_by("position").last()
     return int(trace.data["through"]) if trace else 0
 
@@ -77,12 +83,18 @@ def days_ago(days: float) -> datetime:
 
 
 def ended_before(cutoff: datetime) -> QuerySet[Goal]:
-    """A stopped goal has not ended while its item in the inbox can still be answered."""
+    """Returns the goals that ended before the cutoff.
+
+    A goal does not count until its last inbox item was closed, too.
+    """
     asking = Escalation.objects.filter(Q(closed_at=None) | Q(closed_at__gte=cutoff), goal=OuterRef("pk"))
     return Goal.objects.filter(~Exists(asking), state__in=Goal.ENDED, changed_at__lt=cutoff)
 
 
 def lock_if_ended(goal_id: str, cutoff: datetime) -> bool:
-    """Revising and continuing take the same lock, so either comes wholly before or wholly after."""
+    """Locks the goal, and returns whether it ended before the cutoff.
+
+    Revising and continuing a goal take the same lock, so neither can overlap with a removal.
+    """
     goal_state.lock(goal_id)
     return ended_before(cutoff).filter(pk=goal_id).exists()

@@ -1,4 +1,4 @@
-"""Which function does which step."""
+"""Routes each step to the function that does it, within the worker's limits on threads."""
 
 import threading
 from collections.abc import Callable
@@ -62,39 +62,43 @@ def take_step(step: str, row_id: str | int, worker: leases.Worker) -> None:
 
 
 def _wake_the_waiting() -> None:
-    """A few of the steps that found no free slot, so that they need not wait for the sweep."""
+    """Wakes a few of the steps that found no free slot, so that they need not wait for the sweep."""
     due = Iteration.objects.filter(step__in=WORK, holder="", due_at__lte=timezone.now())
     for iteration in due.only("step", "host").order_by("claimed_at")[:4]:
         leases.wake(iteration)
 
 
 def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) -> None:
-    """Takes all that are due, oldest first, so that a burst does not wait for the sweep."""
+    """Takes this step of every row that is due, oldest first, so that a burst does not wait for the sweep."""
     if not threads.acquire(blocking=False):
         return
     try:
         model, work, give_up = IN_TURN[step]
         due = model._default_manager.filter(step=step, holder="", due_at__lte=timezone.now())
-        ids, last = due.order_by("pk").values_list("pk", flat=True), 0
-        while not worker.stopping.is_set() and (last := ids.filter(pk__gt=last).first() or 0):
+        ids = due.order_by("pk").values_list("pk", flat=True)
+        last = 0
+        while not worker.stopping.is_set():
+            last = ids.filter(pk__gt=last).first() or 0
+            if not last:
+                break
             leases.take(model, last, step, worker, work, give_up)
     finally:
         threads.release()
 
 
-def _unless_stopped() -> None:
+def _wait_if_stopped() -> None:
     if held := pauses.why_held(None):
         raise leases.RetryLater("paused", held)
 
 
 def _push(lease: leases.Lease[Publication]) -> None:
-    _unless_stopped()
+    _wait_if_stopped()
     if lease.row.cleared or tracker_sync.may_publish(lease):
         publish.carry_out(lease)
 
 
 def _send(lease: leases.Lease[Write]) -> None:
-    _unless_stopped()
+    _wait_if_stopped()
     tracker_writes.send(lease)
 
 
@@ -108,10 +112,12 @@ def _take(step: str, row_id: str | int, worker: leases.Worker) -> None:
 
 
 def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
+    """Does the step's work, and sends the iteration to be settled if it is halted meanwhile."""
     iteration = lease.row
     starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
     if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
-        # This spares the setup or checkout for a run that could not start. `executions.start` asks again.
+        # This saves the setup or checkout for a run that could not start. `executions.start` checks again, under the
+        # lock.
         executions.require_leave_to_start()
     try:
         work(lease)
@@ -119,6 +125,7 @@ def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
         iterations.advance(lease, Step.SETTLE)
 
 
+# The steps whose due rows one task takes in turn, each with its model, its work and its `give_up`.
 IN_TURN: dict[str, tuple[type[Held], Callable[[leases.Lease[Any]], None], Callable[[leases.Lease[Any], str], None]]] = {
     Firing.FIRE: (Firing, start_firing.decide, start_firing.give_up),
     Proposal.SPAWN: (Proposal, start_proposal.spawn, start_proposal.give_up),

@@ -1,4 +1,4 @@
-"""Follows the runners on this host: their journals, their cancels and their results."""
+"""Monitors the runners on this host: copies their journals, passes on cancels and records their results."""
 
 import logging
 from collections import defaultdict
@@ -36,18 +36,19 @@ Run = Mapping[str, Any]
 
 
 def follow(role: str | None = None) -> int:
-    """One pass over this host's runners, in one transaction however many wrote. Returns how many there are."""
+    """Makes one pass over this host's runners, and returns how many there are. One transaction copies all journals."""
     followed = running_here().filter(role=role) if role else running_here()
-    # Until the step that starts a reviewer has handed over, its end could not be told from the next one's start.
+    # A reviewer is left out until the step that starts it has handed over. Before that, its end could not be told from
+    # the next reviewer's start.
     followed = followed.exclude(iteration__step=Step.REVIEW)
     of_iteration = ("iteration_id", "iteration__halt", "iteration__halt_detail", "iteration__step")
     runs = list(followed.values("id", "status", "cursor", "check_name", *of_iteration))
     why_stopped = pauses.why_held(None) if runs else ""
     batches, over = [], []
     for run in runs:
-        with _going_on(run):
-            # Asked before reading: once a runner has ended, an empty read means that its journal is all copied.
-            state = _steer(run, why_stopped)
+        with _logging_failure(run):
+            # The state is read before the journal: once a runner has ended, an empty read means that all is copied.
+            state = _cancel_if_unwanted(run, why_stopped)
             if _needs_room(run, state):
                 # This comes before any write to the database, which may need that room.
                 _make_room(run["id"])
@@ -56,24 +57,24 @@ def follow(role: str | None = None) -> int:
                 batches.append((run, entries, cursor))
             if _is_over(run, state) and control.read(folder_of(run["id"]), cursor)[1] == cursor:
                 over.append(run)
-    overtaken = _copy(batches) if batches else set()
+    overtaken = _copy_journals(batches) if batches else set()
     for run in over:
         if run["id"] not in overtaken:
-            with _going_on(run):
+            with _logging_failure(run):
                 _collect(run)
     return len(runs)
 
 
 @contextmanager
-def _going_on(run: Run) -> Iterator[None]:
+def _logging_failure(run: Run) -> Iterator[None]:
     try:
         yield
     except (OSError, GitError) as error:
-        # Such as a full disk. It must not keep the other runs from being followed.
+        # An error in one run, such as a full disk, must not keep the other runs from being followed.
         log.warning("Cannot follow the execution %s for now: %s", run["id"], error)
 
 
-def _steer(run: Run, why_stopped: str) -> control.State:
+def _cancel_if_unwanted(run: Run, why_stopped: str) -> control.State:
     """Asks the runner to end if its run is no longer wanted, or everything is stopped. Returns the runner's state."""
     folder = folder_of(run["id"])
     state = control.find(folder)
@@ -118,16 +119,23 @@ def _is_over(run: Run, state: control.State) -> bool:
 
 def _collect(run: Run) -> None:
     folder = folder_of(run["id"])
-    if not (control.is_orphaned(folder) and _find_its_task(run["id"])) and (result := control.collect(folder)):
-        if run["check_name"]:
-            remove_tree(review_folder(run["id"]))
-        if result.cause is Cause.DISK_FULL:
-            result = replace(result, detail=f"{result.detail} {_make_room(run['id'])}".strip())
-        _record_end(run, result)
+    if control.is_orphaned(folder) and _reattach_remote_task(run["id"]):
+        return
+    result = control.collect(folder)
+    if not result:
+        return
+    if run["check_name"]:
+        remove_tree(review_folder(run["id"]))
+    if result.cause is Cause.DISK_FULL:
+        result = replace(result, detail=f"{result.detail} {_make_room(run['id'])}".strip())
+    _record_end(run, result)
 
 
-def _find_its_task(execution_id: str) -> bool:
-    """Starts another runner for a task on a server. It sends nothing new, and ends by the first one's deadline."""
+def _reattach_remote_task(execution_id: str) -> bool:
+    """Starts a new runner to follow a task on a server whose runner has died. Returns whether it started one.
+
+    The new runner sends no new task, and ends by the first runner's deadline.
+    """
     execution = Execution.objects.select_related("harness", "iteration").get(pk=execution_id)
     assert execution.deadline and execution.started_at
     seconds = (execution.deadline - execution.started_at - TIME_TO_END).total_seconds()
@@ -141,8 +149,11 @@ def _find_its_task(execution_id: str) -> bool:
 
 
 @transaction.atomic
-def _copy(batches: Sequence[tuple[Run, list[JournalEntry], int]]) -> set[str]:
-    """Moves each cursor with its events. Returns the runs whose cursor another follower has moved first."""
+def _copy_journals(batches: Sequence[tuple[Run, list[JournalEntry], int]]) -> set[str]:
+    """Appends the journals' new entries to the event log, and moves each run's cursor in the same transaction.
+
+    Returns the ids of the runs that were skipped, because another process moved their cursor first.
+    """
     ours = Execution.objects.filter(pk__in=[run["id"] for run, _, _ in batches]).order_by("pk")
     cursors = dict(ours.select_for_update(no_key=True).values_list("id", "cursor"))
     current = [batch for batch in batches if cursors[batch[0]["id"]] == batch[0]["cursor"]]
@@ -153,26 +164,33 @@ def _copy(batches: Sequence[tuple[Run, list[JournalEntry], int]]) -> set[str]:
         move = 'UPDATE loops_execution SET "cursor" = %s, heard_at = %s WHERE id = %s'
         database.executemany(move, [(cursor, now, run["id"]) for run, _, cursor in current])
     for run, entries, _ in current:
-        timed = ((entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _whose(run)) for entry in entries)
+        timed = (
+            (entry.kind, datetime.fromtimestamp(entry.at, UTC), entry.data | _reviewer_tag(run)) for entry in entries
+        )
         streams[run["iteration_id"]] += timed
     events.append_all(streams)
     return cursors.keys() - {run["id"] for run, _, _ in current}
 
 
-def _whose(run: Run) -> dict[str, str]:
-    """Tells a reviewer's events from the agent's, with which they share the iteration's stream."""
+def _reviewer_tag(run: Run) -> dict[str, str]:
+    """Returns the key that marks a reviewer's events, which share the iteration's stream with the agent's."""
     return {"review": run["check_name"]} if run["check_name"] else {}
 
 
 @transaction.atomic
 def _record_end(run: Run, result: Result) -> None:
+    """Stores the run's result, and moves its iteration on. For a run that was given up, it only logs the result."""
     iteration = Iteration.objects.select_for_update(no_key=True).get(pk=run["iteration_id"])
-    unended, now = Execution.objects.filter(pk=run["id"], ended_at=None), timezone.now()
-    ending = {"status": result.status, "cause": result.cause, "detail": result.detail, **_whose(run)}
+    unended = Execution.objects.filter(pk=run["id"], ended_at=None)
+    now = timezone.now()
+    ending = {"status": result.status, "cause": result.cause, "detail": result.detail, **_reviewer_tag(run)}
     if unended.filter(status=Status.UNKNOWN).update(ended_at=now):
-        events.record(iteration.id, "late_result", **ending, **_used(result.usage))
+        events.record(iteration.id, "late_result", **ending, **_usage_fields(result.usage))
     elif unended.update(
-        status=result.status, ended_with=RESULT.dump_python(result, mode="json"), ended_at=now, **_used(result.usage)
+        status=result.status,
+        ended_with=RESULT.dump_python(result, mode="json"),
+        ended_at=now,
+        **_usage_fields(result.usage),
     ):
         events.record(iteration.id, "ended", **ending)
         # A quick agent can end before the step that started it has handed over.
@@ -187,15 +205,17 @@ def _record_end(run: Run, result: Result) -> None:
         leases.wake(iteration)
 
 
-def _used(usage: Usage | None) -> dict[str, object]:
+def _usage_fields(usage: Usage | None) -> dict[str, object]:
     if usage is None:
         return {}
     # A cost of zero beside real tokens means that the harness does not know the price.
     if usage.cost is not None and (usage.cost or not usage.tokens):
-        # And a cost beside no tokens means that it does not count them.
+        # A cost with no tokens means that the harness does not count tokens.
         return {
             "tokens": None if usage.cost and not usage.tokens else usage.tokens,
             "cost": usage.cost,
             "cost_source": "reported",
         }
-    return {"tokens": usage.tokens} | ({"cost": usage.estimate, "cost_source": "estimated"} if usage.estimate else {})
+    if usage.estimate:
+        return {"tokens": usage.tokens, "cost": usage.estimate, "cost_source": "estimated"}
+    return {"tokens": usage.tokens}

@@ -15,7 +15,10 @@ DRAIN_TIMEOUT_SECONDS = 30.0
 
 
 def drain() -> int:
-    """Call after this host's workers have stopped. Returns how many agents it ended."""
+    """Ends this host's agents and stores their work.
+
+    Returns how many it ended. Call it after the workers have stopped.
+    """
     started = [execution for execution in executions.running_here() if executions.has_started(execution)]
     why = f"Looptower was shut down on the host {settings.HOST}."
     for execution in started:
@@ -27,11 +30,11 @@ def drain() -> int:
         time.sleep(0.05)
 
     sweep.release_the_dead()
-    pulse = heartbeats.HeartbeatWriter(Heartbeat.Role.EXECUTE)
+    heartbeat = heartbeats.HeartbeatWriter(Heartbeat.Role.EXECUTE)
     try:
         unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)
         for iteration_id in list(unstored.values_list("id", flat=True)):
-            routing.take_step(Iteration.Step.COLLECT, iteration_id, leases.Worker(pulse.id))
+            routing.take_step(Iteration.Step.COLLECT, iteration_id, leases.Worker(heartbeat.id))
     finally:
-        pulse.end()
+        heartbeat.end()
     return len(started)

@@ -1,4 +1,4 @@
-"""Finds the work that is due, from the database alone. This is why a lost message costs only a second."""
+"""Finds due work from the database alone, and wakes workers for it. So a lost message costs only a second."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -15,20 +15,22 @@ from loops.models.held import Held
 
 def sweep() -> None:
     release_the_dead()
-    # A queue that nobody reads would only fill up.
-    read = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
-    if EXECUTE in read and due_goals().exists():
+    # Only queues that a live worker reads get messages, since any other would only fill up.
+    served_queues = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
+    if EXECUTE in served_queues and due_goals().exists():
         nudge("claim", queue=EXECUTE)
     woken = Counter[str]()
     for row in due():
         woken[row.step] += 1
-        # A worker that is woken for one of these goes on to the others.
-        if leases.queue_of(row) in read and not (row.step in (*leases.STARTS, *leases.CALLS) and woken[row.step] > 4):
+        # A worker that is woken for one start or tracker call goes on to all that are due, so four messages are enough.
+        if leases.queue_of(row) in served_queues and not (
+            row.step in (*leases.STARTS, *leases.CALLS) and woken[row.step] > 4
+        ):
             leases.wake(row)
 
 
 def release_the_dead() -> None:
-    """Frees the steps of workers that are gone. The attempt stays counted."""
+    """Releases the leases of workers that are gone. Each such attempt stays counted."""
     heartbeats.forget_the_dead()
     for rows in leases.unfinished():
         orphaned = rows.exclude(holder="").exclude(holder__in=Heartbeat.objects.values("id"))

@@ -17,22 +17,24 @@ from loops.worker import run_monitor, sweep
 
 log = logging.getLogger(__name__)
 
-# Seconds between passes. A runner that starts or ends rings for one at once.
+# Seconds between two passes of the run monitor. A runner that starts or ends wakes it at once.
 FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 5.0
-# With many agents, the wait is this many times the last pass, up to a second. Larger batches cost less for each event.
+# With many agents, the wait is this many times as long as the last pass took, up to a second. Larger batches cost less
+# for each event.
 REST = 8
 
 _running: tuple[leases.Worker, heartbeats.HeartbeatWriter, list[threading.Thread]] | None = None
 
 
 def start(role: str) -> None:
-    """Call once, before the process takes any task."""
+    """Starts the process's background threads. Call it once, before the process takes any task."""
     global _running
-    pulse = heartbeats.HeartbeatWriter(role)
-    worker, bell = leases.Worker(pulse.id), wakeup.Bell(executions.root())
+    heartbeat = heartbeats.HeartbeatWriter(role)
+    worker = leases.Worker(heartbeat.id)
+    bell = wakeup.Bell(executions.root())
 
     def beat() -> float:
-        pulse.beat()
+        heartbeat.beat()
         service.keep_holding()
         if worker.has_worked.is_set():
             worker.has_worked.clear()
@@ -44,7 +46,8 @@ def start(role: str) -> None:
         return heartbeats.EVERY
 
     def follow() -> float:
-        began, is_busy = time.monotonic(), run_monitor.follow(followed)
+        began = time.monotonic()
+        is_busy = run_monitor.follow(followed)
         close_old_connections()
         bell.wait(min(max(FOLLOW_BUSY, REST * (time.monotonic() - began)), 1) if is_busy else FOLLOW_IDLE)
         return 0
@@ -54,11 +57,11 @@ def start(role: str) -> None:
         return heartbeats.EVERY
 
     followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
-    # On one host, whoever wants a preflight makes it.
-    is_asked = role == Heartbeat.Role.EXECUTE and not settings.EMBEDDED
-    chores = [beat, follow, answer_preflights] if is_asked else [beat, follow]
+    # In an embedded installation, the process that wants a preflight runs it itself.
+    answers_preflights = role == Heartbeat.Role.EXECUTE and not settings.EMBEDDED
+    chores = [beat, follow, answer_preflights] if answers_preflights else [beat, follow]
     threads = [threading.Thread(target=_repeat, args=[chore, worker.stopping], daemon=True) for chore in chores]
-    _running = worker, pulse, threads
+    _running = worker, heartbeat, threads
     for thread in threads:
         thread.start()
     sweep.sweep()
@@ -76,17 +79,18 @@ def wind_down() -> None:
 
 
 def end() -> None:
-    """Call once the last task has returned."""
+    """Stops the background threads and ends the heartbeat. Call it once the last task has returned."""
     wind_down()
     if _running:
-        _, pulse, threads = _running
+        _, heartbeat, threads = _running
         wakeup.ring(executions.root())
         for thread in threads:
             thread.join()
-        pulse.end()
+        heartbeat.end()
 
 
 def _repeat(chore: Callable[[], float], stopping: threading.Event) -> None:
+    """Runs `chore` until the worker stops. It returns the seconds to wait before its next run."""
     wait = 0.0
     while not stopping.wait(wait):
         try:
