@@ -2,6 +2,8 @@
 
 
 class Problem(Exception):
+    """The base of all such failures. `status` is the HTTP status that a request gets."""
+
     status = 409
 
 

@@ -5,12 +5,12 @@ import re
 
 from loops.errors import Invalid, TooLarge
 
-# What comes just before a name, a tag, an entity, an issue's number, a host or a link's target.
+# Matches the start of a mention, an HTML tag or entity, an issue's number, an address or a link's target.
 _TRACKER_SYNTAX = re.compile(r"[@<&](?=\S)|#(?=\d)|:(?=//)|\](?=[(\[:])|\b[A-Za-z][A-Za-z0-9]{0,9}-(?=\d+\b)|www(?=\.)")
 
 
 def accept(text: str, what: str, max_bytes: int) -> str:
-    """The text, if both databases can store it and it is within its limit."""
+    """Returns the text, or raises if it is over `max_bytes` or if SQLite or PostgreSQL could not store it."""
     if len(text) > max_bytes or len(text.encode(errors="replace")) > max_bytes:
         raise TooLarge(f"The {what} is larger than the limit of {max_bytes:,} bytes.")
     if re.search("[\0\ud800-\udfff]", text):
@@ -19,6 +19,7 @@ def accept(text: str, what: str, max_bytes: int) -> str:
 
 
 def clip(text: str, length: int) -> str:
+    """Cuts the text to at most `length` characters, and ends it with an ellipsis if it was cut."""
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
@@ -37,17 +38,17 @@ def listed(names: list[str], most: int = 5) -> str:
 
 
 def inert(text: str) -> str:
-    """The same to a reader, but on GitHub or Linear it mentions nobody, links and closes nothing, and holds no HTML."""
+    """Adds zero-width spaces, so that GitHub and Linear find no mention, link, issue number or HTML in the text."""
     return _TRACKER_SYNTAX.sub("\\g<0>\u200b", text)
 
 
 def fence(text: str) -> str:
-    """A block that nothing in the text can close."""
+    """Wraps the text in a Markdown code fence that nothing in the text can close."""
     text = re.sub(r"`{9,}", "`" * 8, text)
     bar = "`" * max([3, *(len(run) + 1 for run in re.findall(r"`+", text))])
     return f"{bar}\n{text.strip(chr(10))}\n{bar}"
 
 
 def readable(content: bytes) -> str:
-    """A file as text that both databases can store."""
+    """Decodes a file's bytes into text that SQLite and PostgreSQL can store, replacing NULs and invalid UTF-8."""
     return io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "replace").read().replace("\0", "\ufffd")

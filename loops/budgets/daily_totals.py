@@ -27,7 +27,7 @@ class Spend:
     reported: int = 0
     estimated: int = 0
     flat: int = 0
-    # Numbers of runs: those with no price, and all.
+    # The number of runs with no price, and the number of all runs.
     unknown: int = 0
     runs: int = 0
 
@@ -52,12 +52,12 @@ class Spend:
 class Booking:
     """What some iterations count against budgets."""
 
-    # Only those that use up one of a budget's iterations.
+    # This counts only the iterations that count against a budget.
     iterations: int
     seconds: float
     tokens: int
     cost: int
-    # The part of each that stands in for unknown usage, and how many iterations have such a part.
+    # The parts of `tokens` and `cost` that stand in for unknown usage, and how many iterations have such a part.
     assumed_tokens: int
     assumed_cost: int
     with_assumed_tokens: int
@@ -65,7 +65,7 @@ class Booking:
 
 
 def ended_runs() -> QuerySet[Execution]:
-    """The runs that started and have ended. One that was launched but whose agent never started is no run."""
+    """Returns the runs that started and have ended. It leaves out those whose runner could not start the agent."""
     # Asking for no cost first spares the database from parsing most results.
     never_started = Q(cost=None) & Q(ended_with__has_key="started", ended_with__started=False)
     ended = Execution.objects.exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED])

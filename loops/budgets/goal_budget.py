@@ -9,17 +9,17 @@ from loops.definitions.schema import Limits, raise_limits
 from loops.models import Goal, Iteration
 from loops.text import plural
 
-# An agent can do nothing with less.
+# An agent can do nothing in less time than this.
 LEAST_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
 class Meter:
-    """A goal's tokens, or its money."""
+    """A goal's limit on tokens or on money, and what it is known to have used."""
 
     limit: int
     known: int
-    # How many of its iterations did not say what they used, and how many it has left.
+    # How many of the goal's iterations did not report their usage, and how many iterations it has left.
     unknown_runs: int
     runs_left: int
 
@@ -29,18 +29,27 @@ class Meter:
 
     @property
     def left(self) -> int:
-        """Each unknown run takes an equal share with those to come, so they never run out before the iterations do."""
+        """What the goal may still use.
+
+        The unused amount is shared equally between the runs with unknown usage and the runs to come. So unknown usage
+        never exhausts the limit before the iterations run out.
+        """
         free = max(0, self.limit - self.known)
         return free * self.runs_left // (self.unknown_runs + self.runs_left) if self.unknown_runs else free
 
     @property
     def for_next_run(self) -> int:
-        """As `left`, but a review can still follow the last iteration."""
+        """What the next run may use.
+
+        This is `left`, except that a review after the last iteration still gets a share.
+        """
         return self.left or max(0, self.limit - self.known) // (self.unknown_runs + 1)
 
 
 @dataclass(frozen=True)
 class Budget:
+    """A goal's limits, and what it has used of each."""
+
     limits: Limits
     iterations_used: int
     seconds_used: float
@@ -63,7 +72,7 @@ class Budget:
             used, limit = plural(self.iterations_used, "iteration"), plural(limits.iterations, "iteration")
             gaps["iterations"] = _used_up(used, limit, str(limits.iterations))
         if self.seconds_left < min(LEAST_SECONDS, limits.time):
-            # Less than a second either way is not worth a second figure.
+            # If the time used is within a second of the limit, only the limit is named.
             seconds = round(self.seconds_used) if self.seconds_used >= limits.time + LEAST_SECONDS else limits.time
             used, limit = format_duration(seconds), format_duration(limits.time)
             gaps["time"] = _used_up(f"{used} of working time", f"{limit} of working time", limit)
@@ -76,7 +85,10 @@ class Budget:
         return gaps
 
     def gaps_before(self, redo_step: str) -> dict[str, str]:
-        """Those that matter to an iteration which takes up the last one's work at that step, or to a new one."""
+        """Returns the `gaps` that block the next iteration, which redoes `redo_step` or else runs an agent.
+
+        Only tokens and money can block a redone review, and nothing blocks any other redone step.
+        """
         if not redo_step:
             return self.gaps
         matter = ("tokens", "cost") if redo_step == Iteration.Step.REVIEW else ()
@@ -84,12 +96,12 @@ class Budget:
 
 
 def _used_up(used: str, limit: str, bare_limit: str) -> str:
-    """Words that follow "has used". A run can pass a limit, and a limit can be lowered, so the two may differ."""
+    """Returns the words that follow "has used". Usage can exceed a limit, as a run can pass it or a person lower it."""
     return f"its {limit}" if used == limit else f"{used} against a limit of {bare_limit}"
 
 
 def budget_for(goal: Goal) -> Budget:
-    """Under the loop's current limits and any that a person raised, less what its iterations have booked."""
+    """Returns the goal's budget: the loop's current limits, with any that a person raised, and what has been booked."""
     used = daily_totals.sum_booked(goal=goal)
     limits = raise_limits(goal.loop.revision.definition.limits, goal.raised_limits)
     runs_left = max(0, limits.iterations - used.iterations)
@@ -99,11 +111,12 @@ def budget_for(goal: Goal) -> Budget:
 
 
 def micro(amount: Decimal) -> int:
+    """Converts dollars to micro-dollars."""
     return int(amount.scaleb(6))
 
 
 def dollars(micro: int | None) -> str | None:
-    """Micro-dollars as an exact decimal with at least two places. Unknown stays unknown."""
+    """Formats micro-dollars as exact dollars with at least two decimal places. None, for unknown, stays None."""
     if micro is None:
         return None
     whole, fraction = f"{Decimal(micro).scaleb(-6):.6f}".split(".")

@@ -1,6 +1,6 @@
 """Day and month budgets: a claim reserves, and a settlement books what was used.
 
-Both happen with the installation locked. Periods are in UTC, and an iteration belongs to that of its claim.
+Both happen with the installation locked. Periods are in UTC, and an iteration belongs to the period of its claim.
 """
 
 from collections import Counter, defaultdict
@@ -24,15 +24,15 @@ PERIODS = ("day", "month")
 WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens", "cost": "money"}
 _FIELDS = {"iterations": "iterations", "time": "seconds", "tokens": "tokens", "cost": "cost"}
 _BOOKED, _RESERVED = ("iterations", *daily_totals.BOOKED), ("reserved_seconds", "reserved_tokens", "reserved_cost")
-# A run that could get only this part of what it may use would be cut off before it had done anything.
+# No run starts with less than this fraction of what it may use, since it would be cut off before it did anything.
 SLIVER = 0.05
-# The part of a limit from which the pages and the notices warn.
+# The fraction of a limit from which the pages and the notices warn.
 WARNING_MARK = 0.8
 
 
 @dataclass(frozen=True)
 class Line:
-    """Iterations, seconds, tokens or micro-dollars, in one scope."""
+    """One limit of a scope, with its usage. The unit is iterations, seconds, tokens or micro-dollars."""
 
     name: str
     limit: float | None
@@ -59,6 +59,8 @@ class Line:
 
 @dataclass(frozen=True)
 class Scope:
+    """The budget of one loop, or of the installation, for the current day or month."""
+
     # None for the whole installation.
     loop: Loop | None
     period: str
@@ -98,12 +100,13 @@ def start_of(period: str) -> datetime:
 
 
 def sums(period: str, loop: Loop | None = None) -> dict[int, Counter[str]]:
-    """By loop, for one or for all: what is booked under each field's name, and what is reserved."""
-    start, found = start_of(period), defaultdict[int, Counter[str]](Counter)
+    """Returns the period's booked and reserved amounts by field name, for each loop's id or only for `loop`'s."""
+    start = start_of(period)
+    found = defaultdict[int, Counter[str]](Counter)
     booked = Booked.objects.filter(day__gte=start.date(), **({"loop": loop} if loop else {}))
     for loop_id, *amounts in booked.values_list("loop").annotate(*(Sum(name) for name in _BOOKED)):
         found[loop_id].update(dict(zip(_BOOKED, amounts, strict=True)))
-    # With no other condition, this reads only the iterations that are under way.
+    # The other conditions are applied in Python, so that the query reads only the iterations that are under way.
     unsettled = Iteration.objects.filter(settled_at=None).order_by()
     for loop_id, claimed_at, redoes, *amounts in unsettled.values_list(
         "goal__loop", "claimed_at", "redoes", *_RESERVED
@@ -122,6 +125,7 @@ def lines(allowance: Allowance, totals: Counter[str]) -> list[Line]:
 
 
 def limited_scopes(loop: Loop) -> Iterator[Scope]:
+    """Yields the scopes that apply to the loop and have a limit: its own first, and then the installation's."""
     for owner, allowances in ((loop, loop.revision.definition.budget), (None, installation_allowances())):
         for period in PERIODS:
             if (allowance := getattr(allowances, period)) != Allowance():
@@ -148,7 +152,10 @@ def wanted_by(
 
 
 def reserve(loop: Loop, wanted: Mapping[str, float]) -> tuple[dict[str, float], str]:
-    """The smallest remainder of each wanted amount over all scopes, and a sentence if one is too small to use."""
+    """Returns how much of each wanted amount every scope can grant, and a sentence if one is too small to use.
+
+    It stores nothing. The claim stores the granted amounts on the iteration.
+    """
     granted, shortage = dict(wanted), ""
     for each in limited_scopes(loop):
         for line in each.lines:
@@ -168,14 +175,17 @@ def _describe_shortage(scope: Scope, line: Line, kind: str) -> str:
 
 
 def known_use(iteration: Iteration) -> tuple[int, int]:
-    """The tokens and the counted money that its own runs are known to have used so far."""
+    """Returns the tokens and the metered money that the iteration's own runs are known to have used so far."""
     runs = [(run, run.result.usage) for run in iteration.executions.defer("prompt") if run.result and run.result.usage]
     costs = (usage.reported_part if run.cost is None else run.cost for run, usage in runs if run.metered)
     return sum(run.tokens or 0 for run, _ in runs), sum(costs)
 
 
 def book(iteration: Iteration, worked: list[Execution]) -> None:
-    """Sets the iteration's booked amounts. `worked` are its runs that may have spent something."""
+    """Sets the iteration's booked amounts, without saving it. `worked` are its runs that may have spent something.
+
+    Unknown usage is booked as an equal share of the goal's remaining budget, up to what was reserved.
+    """
     budget = goal_budget.budget_for(iteration.goal)
     shares = max(1, budget.iterations_left + bool(iteration.redoes))
     is_lost = any(run.role == Execution.AGENT and run.status == Status.UNKNOWN for run in worked)
@@ -183,8 +193,14 @@ def book(iteration: Iteration, worked: list[Execution]) -> None:
     for name, known, is_unknown in zip(("tokens", "cost"), known_use(iteration), unknown, strict=True):
         reserved = getattr(iteration, f"reserved_{name}")
         share = min(reserved, max(0, getattr(budget, name).for_next_run) // shares)
-        # A lost run may have used all that it was given, so the goal cannot count on any of that.
-        booked = max(known, reserved if is_lost and is_unknown else share if is_unknown else 0)
+        if not is_unknown:
+            stand_in = 0
+        elif is_lost:
+            # A lost run may have used all that it was given, so the goal cannot count on any of that.
+            stand_in = reserved
+        else:
+            stand_in = share
+        booked = max(known, stand_in)
         setattr(iteration, name, booked)
         setattr(iteration, f"assumed_{name}", 0 if is_lost else booked - known)
     if is_lost:

@@ -15,7 +15,10 @@ from loops.sandbox.backend import here
 
 
 def warnings(parsed: Parsed, path: Path | None) -> list[Mistake]:
-    definition, found, exposed = parsed.definition, [], []
+    """Returns the warnings about a loop's sandbox and its hidden checks. `path` is its LOOP.md, if it has a file."""
+    definition = parsed.definition
+    found = []
+    exposed = []
     try:
         applies = here(definition)
     except Refused as error:
@@ -42,18 +45,23 @@ def _exposures(definition: Definition, path: Path | None) -> Iterator[str]:
 
 
 def _in_git(path: Path) -> str:
-    """How a repository around the path gives it away. A sandbox masks the file, but not git's copies of it."""
+    """Says how a git repository around the path exposes it, or returns "".
+
+    A sandbox masks the file, but not git's copies of it.
+    """
     root = next((folder for folder in path.parents if (folder / ".git").exists()), None)
     if root is None:
         return ""
 
-    def ask(*args: str) -> bytes:
+    def run_git(*args: str) -> bytes:
         return git(*args, git_dir=root / ".git", work_tree=root, as_operator=True, ok=(0, 1))
 
     name, where = str(path.relative_to(root)), printable(str(root))
     with suppress(GitError):
-        if ask("rev-list", "--all", "-1", "--", f":(literal){name}") or ask("ls-files", "--", f":(literal){name}"):
+        if run_git("rev-list", "--all", "-1", "--", f":(literal){name}") or run_git(
+            "ls-files", "--", f":(literal){name}"
+        ):
             return f"is committed or staged in {where}. Keep it outside any repository"
-        if not ask("check-ignore", "--", f"./{name}"):
+        if not run_git("check-ignore", "--", f"./{name}"):
             return f"is in {where} and not ignored, so it may get committed. Move it out, or ignore it"
     return ""

@@ -11,7 +11,7 @@ UNCONFINED = "Agents and checks can reach whatever Looptower's user can."
 
 @dataclass(frozen=True)
 class Isolation:
-    # `bubblewrap` or `none`, as a receipt says it.
+    # `bubblewrap` or `none`, as a receipt records it.
     kind: str
     # A sentence for the operator on what applies and why.
     note: str
@@ -20,7 +20,7 @@ class Isolation:
 
 
 def here(definition: Definition) -> Isolation:
-    """What applies to the loop on this host. Raises Refused if it requires a sandbox that cannot start."""
+    """Returns the sandbox that the loop gets on this host. Raises Refused if it requires one that cannot start."""
     if definition.sandbox == "none":
         return Isolation("none", f"The loop has `sandbox: none`. {UNCONFINED}")
     probe = bubblewrap.probe()

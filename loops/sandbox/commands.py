@@ -1,6 +1,6 @@
 """Runs a loop's setup, checks and script rails in one checkout.
 
-An outcome is always the command's own. If the machine kept a command from one, MachineFault is raised instead.
+A returned outcome is always the command's own doing. If the machine made the command fail, MachineFault is raised.
 """
 
 from dataclasses import dataclass, replace
@@ -20,11 +20,11 @@ from loops.installation import machine_faults, secrets
 from loops.models import LoopRevision
 
 REPORT_FILE = "LOOPTOWER_REPORT_FILE"
-PROGRAM_TIMEOUT = 120.0
+PROGRAM_TIMEOUT = 120.0  # Seconds, for a procedure's program.
 
 
 class CommandObserver:
-    """Hears of each command, and can end it. This one does neither."""
+    """Logs events about commands, and can end a running command. This base class does neither."""
 
     def record(self, kind: str, /, **data: Any) -> None:
         pass
@@ -33,18 +33,20 @@ class CommandObserver:
         return False
 
     def stop(self) -> Exception:
-        """What to raise once a command was ended early."""
+        """Returns the exception to raise after a command was ended early."""
         return InterruptedError("The command was stopped from outside.")
 
 
 @dataclass(frozen=True)
 class Shell:
+    """Runs a loop's commands in one checkout, with the loop's environment and sandbox."""
+
     revision: LoopRevision
     checkout: Path
-    # For temporary files and caches.
+    # The folder for temporary files and caches.
     private: Path
     observer: CommandObserver
-    # What is being judged, in a loop that writes reports.
+    # The text of the report that is being checked, in a loop with `output: report`.
     report: str = ""
 
     def set_up(self, where: str) -> Outcome | None:
@@ -77,7 +79,7 @@ class Shell:
         return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, surroundings, facts)
 
     def program(self, script: str) -> tuple[int | None, str]:
-        """For a procedure."""
+        """Runs a procedure's program. Returns its exit code, and its output or else why it could not run."""
         surroundings = sandbox.for_setup(self.revision, self.private)
         outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, surroundings)
         return outcome.exit_code, outcome.output or outcome.could_not_run
@@ -85,10 +87,12 @@ class Shell:
     def _run(self, subject: str, script: str, timeout: float, surroundings: SandboxSpec, stdin: str = "") -> Outcome:
         """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
         definition = self.revision.definition
-        env, report = definition.env | secrets.fill(definition.secrets), self.private.with_name("report.md")
+        env = definition.env | secrets.fill(definition.secrets)
+        report = self.private.with_name("report.md")
         env |= sandbox.base_variable(self.checkout)
         if definition.output == "report":
-            env[REPORT_FILE], surroundings = str(report), with_report(surroundings, report, self.report)
+            env[REPORT_FILE] = str(report)
+            surroundings = with_report(surroundings, report, self.report)
         command = Command(
             script=script,
             checkout=str(self.checkout),
@@ -113,7 +117,10 @@ class Shell:
 
 
 def with_report(surroundings: SandboxSpec, file: Path, report: str) -> SandboxSpec:
-    """Writes it anew, since without a sandbox the last command could have changed it."""
+    """Writes the report to `file`, and returns the sandbox with that file readable.
+
+    The file is written anew each time, since without a sandbox the last command could have changed it.
+    """
     file.unlink(missing_ok=True)
     file.write_bytes(report.encode())
     return replace(surroundings, readable=[*surroundings.readable, str(file)])

@@ -1,4 +1,4 @@
-"""The files that hidden checks are made of."""
+"""Finds the files that a loop's hidden checks use, so that a sandbox can mask them."""
 
 import os
 import shutil
@@ -24,7 +24,7 @@ def checks_of(definition: Definition) -> list[Check]:
 
 
 def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
-    """The real paths that the scripts name, apart from the system's."""
+    """Returns the resolved paths that the scripts name, without those of the system and its toolchains."""
     named = Named()
     for script in scripts:
         named.add_script(script, inherited_environment() | definition.env)
@@ -32,17 +32,18 @@ def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
 
 
 def open_scripts(definition: Definition) -> list[str]:
-    """What these name cannot be kept from an agent's code."""
+    """Returns the loop's scripts that are not hidden. The paths that they name cannot be kept from an agent's code."""
     checks = (check.run for check in definition.checks if not check.hidden)
     return [definition.setup, definition.services, *checks, *(rail.run for rail in definition.rails)]
 
 
 def paths_of(definition: Definition) -> set[Path]:
+    """Returns the paths that the loop's hidden checks name."""
     return named_by(definition, [check.run for check in checks_of(definition)])
 
 
 def _is_common(path: Path, definition: Definition) -> bool:
-    """Whether it is a part of the system or of a toolchain, or holds one."""
+    """Whether the path is a part of the system or of a toolchain, or is a folder that contains one."""
     real = path.resolve()
     if any(map(real.is_relative_to, SYSTEM)) and not any(map(real.is_relative_to, LOCAL)):
         return True

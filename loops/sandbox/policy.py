@@ -1,4 +1,4 @@
-"""The surroundings of each kind of run. A run's checkout is the folder `checkout` beside its private folder."""
+"""Builds the sandbox of each kind of run. A run's checkout is the folder `checkout` beside its private folder."""
 
 import os
 from dataclasses import replace
@@ -18,37 +18,45 @@ from loops.sandbox.backend import here
 
 
 def for_setup(revision: LoopRevision, private: Path) -> SandboxSpec:
-    return _around(revision, private)
+    return _base_spec(revision, private)
 
 
 def for_check(revision: LoopRevision, private: Path, check: Check) -> SandboxSpec:
-    around = _around(revision, private, check)
-    return replace(around, services=_services(revision.definition, private, required=True))
+    spec = _base_spec(revision, private, check)
+    return replace(spec, services=_services(revision.definition, private, required=True))
 
 
 def for_rail(revision: LoopRevision, private: Path) -> SandboxSpec:
-    """Also for the loop's own preflight gates."""
-    return replace(_around(revision, private), read_only=True)
+    """Returns the read-only sandbox of a script rail, which the loop's own preflight gates get too."""
+    return replace(_base_spec(revision, private), read_only=True)
 
 
 def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> SandboxSpec:
-    """To see whether the harness's program can sign in, with no loop and no repository."""
+    """Returns the sandbox for testing whether the harness's program can sign in, with no loop and no repository."""
     masked = list(map(str, _private_places()))
     return SandboxSpec(str(private), sandbox=list(sandbox), masked=masked, writable=_writable(harness))
 
 
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> SandboxSpec:
-    """Past the base the agent starts even if the services fail, since its own work may be what it has to mend."""
-    around = _around(revision, private)
+    """Returns the agent's sandbox, with the loop's services.
+
+    Past the base, the agent starts even if the services fail, since it may have to mend its own work.
+    """
+    spec = _base_spec(revision, private)
     services = _services(revision.definition, private, required=at_base)
-    return replace(around, services=services, writable=_writable(harness))
+    return replace(spec, services=services, writable=_writable(harness))
 
 
 def for_reviewer(revision: LoopRevision, private: Path, harness: Harness) -> SandboxSpec:
-    return replace(_around(revision, private), read_only=True, writable=_writable(harness))
+    return replace(_base_spec(revision, private), read_only=True, writable=_writable(harness))
 
 
-def _around(revision: LoopRevision, private: Path, check: Check | None = None) -> SandboxSpec:
+def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None) -> SandboxSpec:
+    """Returns the sandbox that every run starts from.
+
+    It masks Looptower's own data, the files of hidden checks, and a local repository's objects. A hidden `check` still
+    sees the paths that it names itself.
+    """
     definition, folder = revision.definition, str(private.absolute())
     command = here(definition).command
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
@@ -56,10 +64,10 @@ def _around(revision: LoopRevision, private: Path, check: Check | None = None) -
         return SandboxSpec(folder)
     own = hidden_checks.named_by(definition, [check.run] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
-    files, kept = _of_hidden_checks(revision)
-    kept = {path for path in kept - needed if not any(map(path.is_relative_to, own))}
-    shared = {path for path in needed if any(map(path.is_relative_to, kept))}
-    masked = [*_private_places(), *files, *kept, *_repository_objects(definition, needed)]
+    files, hidden_paths = _of_hidden_checks(revision)
+    hidden_paths = {path for path in hidden_paths - needed if not any(map(path.is_relative_to, own))}
+    shared = {path for path in needed if any(map(path.is_relative_to, hidden_paths))}
+    masked = [*_private_places(), *files, *hidden_paths, *_repository_objects(definition, needed)]
     readable = [*(history.objects for history in histories), *shared]
     return SandboxSpec(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
 
@@ -89,7 +97,10 @@ def _checkout_beside(private: Path) -> Path:
 
 
 def _repository_objects(definition: Definition, named: set[Path]) -> list[Path]:
-    """A local repository's own objects hold its later history. They stay in view only if a command names it."""
+    """Returns the folders to mask that hold a local repository's objects, and with them its history after the base.
+
+    They stay in view only if a command names the repository.
+    """
     top = local_path(definition.repository)
     if top is None or not named.isdisjoint([top.resolve(), top.resolve() / ".git"]):
         return []

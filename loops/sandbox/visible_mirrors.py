@@ -14,7 +14,10 @@ from loops.models import Goal
 
 
 def provide_histories(definition: Definition, checkout: Path) -> list[History]:
-    """Call it just before a run. It rebuilds any history that was damaged or removed since the checkout was made."""
+    """Returns the histories that the checkout borrows objects from. Call it just before a run.
+
+    It rebuilds any history that was damaged or removed since the checkout was made.
+    """
     if not read_loans(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
         # A goal's checkout from release 0.1.0 has no record, and borrows the whole mirror.
         replace_git(checkout, connections.mirror_of(goal), goal.parent_work)
@@ -29,7 +32,7 @@ def base_variable(checkout: Path) -> dict[str, str]:
 
 @contextmanager
 def guarding_histories(definition: Definition, checkout: Path) -> Iterator[None]:
-    """Raises Damaged after a run during which git may have been broken, since the run's outcome then shows nothing."""
+    """Raises Damaged if a borrowed history was damaged or rebuilt during the block, since a run then proves nothing."""
     built_at = {history: history.built_at for history in provide_histories(definition, checkout)}
     yield
     if not all(history.is_intact() and history.built_at == then for history, then in built_at.items()):
