@@ -1,4 +1,4 @@
-"""Checkouts that borrow their base's history, and share no refs, configuration or hooks with anything."""
+"""Makes checkouts. Each borrows its base's objects, and has refs and configuration of its own and no hooks."""
 
 from pathlib import Path
 from typing import NamedTuple
@@ -18,10 +18,12 @@ IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 
 
 class Filled(NamedTuple):
-    # Both have the files in submodules too. The changes are against the base.
+    """Describes the files that were written into a new checkout."""
+
+    # `entries` has every file, and `changes` has those that differ from the base. Both include files in submodules.
     entries: dict[str, TreeEntry]
     changes: Changes
-    # Git wrote every file by itself: none is in a submodule or comes from LFS.
+    # True if git wrote every file itself: none is in a submodule or comes from LFS.
     is_plain: bool
 
 
@@ -43,7 +45,7 @@ def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBun
 
 
 def lay_down_git(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
-    """Makes a new `.git` in the folder, with no index."""
+    """Creates a `.git` directory at `head` in the folder, with no index, and returns it."""
     store = _create_git(folder, mirror, head, [head.base])
     write_loans(folder, [Loan(mirror.repository, head.base)])
     return store
@@ -58,7 +60,7 @@ def replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> None:
 def _fill(
     folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle, loans: list[Loan], depth: int
 ) -> Filled:
-    """Also adds what the checkout borrows to `loans`."""
+    """Makes one checkout, and those of its submodules. Appends the histories that they borrow to `loans`."""
     if depth > SUBMODULE_DEPTH:
         raise GitError(f"Submodules are nested more than {SUBMODULE_DEPTH} deep.")
     bases = list(dict.fromkeys([head.base, files.base]))
@@ -73,7 +75,8 @@ def _fill(
     entries = changed(store.at_base(files.base), changes)
     is_plain = not lfs.fill_in(folder, store, mirror, files.base, entries)
     for path, source, commit in submodules(mirror, files.base, entries):
-        pinned, is_plain = CommitBundle(commit, commit), False
+        pinned = CommitBundle(commit, commit)
+        is_plain = False
         inner = _fill(folder / path, source, pinned, pinned, loans, depth + 1).entries
         changes |= {f"{path}/{name}": entry for name, entry in inner.items()}
     return Filled(changed(entries, changes), changes, is_plain)
@@ -91,6 +94,7 @@ def _create_git(folder: Path, mirror: Mirror, head: CommitBundle, bases: list[st
 
 
 def _replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> list[Loan]:
+    """Replaces the `.git` of one checkout and of its submodules, and returns the histories that they borrow."""
     # An agent may have put a link or a file where a folder was, and nothing may be written through a link.
     if folder.resolve() != folder or not folder.is_dir():
         return []

@@ -1,4 +1,4 @@
-"""Runs the git program: bounded in time, never prompting, and blind to the caller's own repository."""
+"""Runs the git program with a time limit and no prompts, ignoring any repository that the calling process is in."""
 
 import contextlib
 import os
@@ -12,6 +12,7 @@ from loops.errors import MachineFault
 from loops.git.credentials import Login, offered
 from loops.git.errors import GitError
 
+# The time limits, in seconds, for a local command, for listing a remote's refs, and for fetching, pushing or packing.
 TIMEOUT = 600
 LISTING_TIMEOUT = 60
 TRANSFER_TIMEOUT = 3600
@@ -42,7 +43,7 @@ _ISOLATED_SETTINGS = (
 
 
 class CommandFailed(GitError):
-    """Git ran and exited with an error; `cause` is what it said."""
+    """Git exited with an error or ran out of time. `cause` is its error message, without credentials."""
 
     def __init__(self, command: str, cause: str) -> None:
         super().__init__(command, cause)
@@ -65,9 +66,14 @@ def git(
     ok: tuple[int, ...] = (0,),
     timeout: float = TIMEOUT,
 ) -> bytes:
-    """Returns the output. Only `as_operator` reads the system's and the user's configuration and credentials."""
-    with offered(login) as (signing_in, pipes):
-        settings = (*_SETTINGS, *(() if as_operator else _ISOLATED_SETTINGS), *settings, *signing_in)
+    """Runs a git command and returns its standard output.
+
+    Git reads the system's and the user's configuration and credentials only if `as_operator` is true. `settings` are
+    passed with `-c`. An exit status that is not in `ok`, or a timeout, raises CommandFailed. If a signal kills git,
+    this raises MachineFault.
+    """
+    with offered(login) as (login_settings, pipes):
+        settings = (*_SETTINGS, *(() if as_operator else _ISOLATED_SETTINGS), *settings, *login_settings)
         argv = ["git", "-C", str(work_tree or "/"), *(part for setting in settings for part in ("-c", setting))]
         if git_dir:
             argv.append(f"--git-dir={git_dir}")
@@ -114,9 +120,10 @@ def _environment(as_operator: bool) -> dict[str, str]:
 
 
 def _cause(errors: bytes) -> str:
+    """Turns git's standard error into one line, without hints or credentials. Only the last 2,000 characters stay."""
     lines = (line.strip() for line in errors.decode(errors="replace").splitlines())
-    said = (line.removeprefix("fatal: ").removeprefix("error: ") for line in lines if not line.startswith("hint:"))
-    return without_credentials(" ".join(filter(None, said)).replace("\0", ""))[-2000:]
+    messages = (line.removeprefix("fatal: ").removeprefix("error: ") for line in lines if not line.startswith("hint:"))
+    return without_credentials(" ".join(filter(None, messages)).replace("\0", ""))[-2000:]
 
 
 def without_credentials(text: str) -> str:
@@ -131,10 +138,10 @@ def printable(name: str) -> str:
 
 
 def join_records(records: Iterable[str]) -> bytes:
-    """Input for a command's `-z`."""
+    """Encodes the records as NUL-terminated input for a git command that is given `-z`."""
     return b"".join(os.fsencode(record) + b"\0" for record in records)
 
 
 def split_records(output: bytes) -> list[str]:
-    """The output of a command's `-z`."""
+    """Splits the NUL-terminated output of a git command that was given `-z`."""
     return os.fsdecode(output).split("\0")[:-1]

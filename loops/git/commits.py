@@ -1,4 +1,4 @@
-"""The commit that Looptower makes from what an agent left, and its account of what changed."""
+"""The records that describe a captured commit, and the functions that create a commit and list its changes."""
 
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -16,7 +16,7 @@ _STATUSES: dict[str, Status] = {"A": "added", "D": "deleted", "R": "renamed"}
 
 @dataclass(frozen=True)
 class CommitBundle:
-    """A commit, and the thin bundle of base..commit, which is empty when they are the same."""
+    """A commit and its base, with a thin git bundle of base..commit. The bundle is empty if the two are the same."""
 
     base: str
     commit: str
@@ -45,10 +45,10 @@ class Refusal:
 
 @dataclass(frozen=True)
 class CapturedCommit:
-    """What one capture stored. `patch` and `files` are against the base.
+    """The commit that one capture made from a checkout. `patch` and `files` compare it with the base.
 
-    `left_out` names what was taken for output of setup or the checks, or what a new ignore rule hides. `withheld` names
-    the files whose edits hold a secret.
+    `left_out` lists the paths that count as output of setup or the checks, or that a new ignore rule hides. `refused`
+    lists the edits that cannot be stored. `withheld` lists the files whose edits contain a secret.
     """
 
     work: CommitBundle
@@ -59,18 +59,18 @@ class CapturedCommit:
     left_out: list[str]
     refused: list[Refusal]
     withheld: list[str]
-    # The patch and the files against the work that the agent found, if that was not the base.
+    # The patch and the changed files, compared with the work that the agent started from. None if that was the base.
     delta: tuple[bytes, list[FileChange]] | None = field(default=None, repr=False)
 
 
 def authored(when: datetime) -> dict[str, str]:
-    """The variables that make a commit Looptower's, at that time."""
+    """Returns the environment variables that make Looptower a commit's author and committer, at the given time."""
     details = {"NAME": NAME, "EMAIL": EMAIL, "DATE": f"@{int(when.timestamp())} +0000"}
     return {f"GIT_{role}_{key}": value for role in ("AUTHOR", "COMMITTER") for key, value in details.items()}
 
 
 def commit_tree(store: Store, parent: CommitBundle, tree: str, message: str, when: datetime) -> CommitBundle:
-    """The tree as one commit on top of the parent, or the parent itself if it has that tree."""
+    """Commits the tree on top of the parent. Returns the parent itself if it already has that tree."""
     if tree == store.tree_of(parent.commit):
         return parent
     env = authored(when)
@@ -80,11 +80,14 @@ def commit_tree(store: Store, parent: CommitBundle, tree: str, message: str, whe
 
 
 def compare(store: Store, work: CommitBundle) -> tuple[bytes, list[FileChange]]:
-    """The patch and the changed files. The store must be bare and without an index, so that no attribute applies."""
-    files = _changes(
+    """Returns the patch and the changed files between the work's base and its commit.
+
+    The store must be bare and have no index, so that no `.gitattributes` rule applies.
+    """
+    files = _parse_changes(
         split_records(store.run("diff-tree", "-r", "-M", "-z", "--raw", "--numstat", work.base, work.commit))
     )
-    # `git apply` trips over a rename where a file and a folder change places.
+    # `git apply` fails on a rename where a file and a folder change places, so such a patch has no renames.
     paths = {path for change in files for path in (change.path, change.old_path)}
     swapped = any(str(folder) in paths for path in paths for folder in PurePosixPath(path).parents)
     options = ("--patch", "--binary", "--full-index", "--no-renames" if swapped else "-M")
@@ -92,13 +95,13 @@ def compare(store: Store, work: CommitBundle) -> tuple[bytes, list[FileChange]]:
 
 
 def paths_in(store: Store, patch: bytes) -> list[str]:
-    """The paths that a patch changes. One that git cannot read has none."""
+    """Returns the paths that a patch changes, or an empty list if git cannot read the patch."""
     records = split_records(store.run("apply", "--numstat", "-z", stdin=patch, ok=(0, 1, 128)))
     return [record.split("\t", 2)[-1] for record in records]
 
 
-def _changes(records: list[str]) -> list[FileChange]:
-    """Reads git's raw records, which are followed by its line counts in the same order."""
+def _parse_changes(records: list[str]) -> list[FileChange]:
+    """Parses `diff-tree --raw --numstat -z`: all raw records come first, then the line counts in the same order."""
     records.reverse()
     found = []
     while records and records[-1].startswith(":"):

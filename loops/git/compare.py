@@ -1,4 +1,4 @@
-"""A stored artifact beside its base, and commits that mix the two."""
+"""Compares a stored artifact with its base, and makes commits that take some paths from each."""
 
 import contextlib
 import tempfile
@@ -18,11 +18,14 @@ BATCH_BYTES = 16 * 1024 * 1024
 
 
 class Comparison:
+    """The files of the base (`before`) and of the artifact (`after`), and the sorted paths that differ (`changed`)."""
+
     def __init__(self, store: Store, scratch: Path, work: CommitBundle) -> None:
         self._store, self._scratch, self._base = store, scratch, work.base
         self._commit = work.commit
         self.before: Mapping[str, TreeEntry] = store.at_base(work.base)
-        self.changed = sorted(changes := store.changes(work.base, work.commit))
+        changes = store.changes(work.base, work.commit)
+        self.changed = sorted(changes)
         self.after: Mapping[str, TreeEntry] = changed(self.before, changes)
 
     @cached_property
@@ -34,7 +37,7 @@ class Comparison:
         return next(self._store.blobs([entry.id]))
 
     def read_each(self, entries: Iterable[TreeEntry]) -> Iterator[bytes]:
-        """Their contents in order, with one git process for as many as fit in a batch."""
+        """Yields the content of each entry in order. One git process reads up to BATCH_BYTES of them."""
         batch: list[str] = []
         size = 0
         for entry in entries:
@@ -46,12 +49,17 @@ class Comparison:
         yield from self._store.blobs(batch)
 
     def mix(self, changes: Mapping[str, TreeEntry | bytes | None]) -> tuple[CommitBundle, str]:
-        """A commit on the base, and its tree: the artifact's with these changes. None deletes a path."""
+        """Applies the changes to the artifact's tree, and commits the result on the base.
+
+        A change is an existing entry, new content for the path, or None to delete it. Returns the commit and its tree's
+        id.
+        """
         entries = {
             path: self._write(path, change) if isinstance(change, bytes) else change for path, change in changes.items()
         }
         tree = StagingArea(self._store, self._scratch / "stage", {}).write_tree(self._commit, entries)
-        message, when = "The work, with protected paths as at the base", datetime(2000, 1, 1, tzinfo=UTC)
+        message = "The work, with protected paths as at the base"
+        when = datetime(2000, 1, 1, tzinfo=UTC)
         return commit_tree(self._store, CommitBundle(self._base, self._base), tree, message, when), tree
 
     def _write(self, path: str, content: bytes) -> TreeEntry:
@@ -61,7 +69,7 @@ class Comparison:
 
 @contextlib.contextmanager
 def scratch_store(mirror: Mirror, work: CommitBundle) -> Iterator[Store]:
-    """A git directory with the work in it, inside a folder that is removed afterwards."""
+    """Yields a temporary git directory that can read the work's commit and everything in the mirror."""
     with tempfile.TemporaryDirectory(dir=mirror.root, prefix="scratch-") as scratch:
         store = mirror.lend(Path(scratch, "git"), work.base)
         store.unbundle(work.bundle)
@@ -70,5 +78,6 @@ def scratch_store(mirror: Mirror, work: CommitBundle) -> Iterator[Store]:
 
 @contextlib.contextmanager
 def compared(mirror: Mirror, work: CommitBundle) -> Iterator[Comparison]:
+    """Yields a Comparison of the work with its base. It can read files only inside the `with` block."""
     with explained("read the artifact"), scratch_store(mirror, work) as store:
         yield Comparison(store, store.path.parent, work)

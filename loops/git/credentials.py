@@ -10,22 +10,29 @@ from urllib.parse import urlsplit
 from harnesses.url_safety import is_loopback
 from loops.git.errors import GitError
 
-# Git LFS asks once for each of its requests. Together the copies fit into any pipe.
+# Git LFS asks for the token once for each request, so the pipe holds several copies. MAX_LENGTH, in characters, keeps
+# them small enough together to fit into any pipe.
 COPIES, MAX_LENGTH = 8, 2000
 
 
 @dataclass(frozen=True)
 class Login:
-    """Only the repository's own server is given the token. `token` is called when git is about to go there."""
+    """A token for one repository. Only that repository's own server receives it.
+
+    `token` is a function, which is called just before each git command that may contact the server.
+    """
 
     repository: str
     token: Callable[[], str]
-    # The name of the secret that holds it.
+    # The name of the secret that holds the token.
     secret: str
 
     @property
     def origin(self) -> str:
-        """Empty for SSH, a local path, and plain HTTP to another host."""
+        """The scheme and host that may receive the token.
+
+        Empty for SSH, a local path, and plain HTTP to another host.
+        """
         if self.repository.startswith("https://") or (
             self.repository.startswith("http://") and is_loopback(self.repository)
         ):
@@ -35,7 +42,7 @@ class Login:
 
 
 def advised(cause: str, login: Login | None) -> str:
-    """Git's reason for failing, with the secret's name if the server turned the token down."""
+    """Returns git's error message. If the server seems to have rejected the token, it adds the secret's name."""
     if (
         login
         and login.origin
@@ -47,7 +54,11 @@ def advised(cause: str, login: Login | None) -> str:
 
 @contextmanager
 def offered(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
-    """Git's settings for one command, and the pipe from which their helper reads the token."""
+    """Yields the git settings and the file descriptors that let one command sign in.
+
+    The settings define a credential helper, which reads the token from a pipe. Both lists are empty if no token
+    applies.
+    """
     if login is None or not login.origin:
         yield [], []
         return

@@ -1,3 +1,5 @@
+"""The errors that git operations raise."""
+
 from loops.errors import MachineFault, Refused
 
 

@@ -29,7 +29,7 @@ class Inventory:
 
     @property
     def file(self) -> Path:
-        """It lies beside the git directory, so that readers can update it while a backup copies the directory."""
+        """The record's file. It is outside the git directory, so readers can update it while a backup copies that."""
         return self.git_dir.with_suffix(".inventory")
 
     def is_intact(self) -> bool:
@@ -88,7 +88,7 @@ def is_sound(file: Path) -> bool:
 
 
 def write_atomically(file: Path, text: str) -> None:
-    """Several processes may write the file at once. A reader sees one whole version."""
+    """Replaces the file's content in one step. Several processes may write at once, and a reader sees one version."""
     draft = file.with_name(f"{file.name}.{secrets.token_hex(8)}.draft")
     try:
         draft.write_bytes(os.fsencode(text))

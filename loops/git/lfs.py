@@ -16,7 +16,7 @@ _POINTER = re.compile(rb"version https://git-lfs\S+\noid sha256:([0-9a-f]{64})\n
 
 
 def pointers(store: Store, entries: dict[str, TreeEntry]) -> dict[str, tuple[str, int]]:
-    """The SHA-256 and size of the content that each entry stands for, of those that are LFS pointers."""
+    """Returns, for each entry that is an LFS pointer, the SHA-256 and size of the content that it points to."""
     small = {
         path: entry.id for path, entry in entries.items() if entry.mode in (FILE, EXECUTABLE) and entry.size < 1024
     }
@@ -25,16 +25,17 @@ def pointers(store: Store, entries: dict[str, TreeEntry]) -> dict[str, tuple[str
 
 
 def pointers_among(store: Store, entries: Mapping[str, TreeEntry]) -> dict[str, tuple[str, int]]:
-    """The pointers at paths that the attributes in the index hand to Git LFS."""
+    """Like `pointers`, but only for the paths that the attributes in the index assign to Git LFS."""
     if not any(path.endswith(".gitattributes") for path in entries):
         return {}
     return pointers(store, {path: entries[path] for path in store.lfs_paths(entries)})
 
 
 def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> bool:
-    """Replaces each pointer in a new checkout with its content. False if it has none, or `git-lfs` is not installed.
+    """Replaces each LFS pointer in a new checkout with its content.
 
-    Raises Unreachable if the content cannot be fetched. Paths in the operator's `lfs.fetchexclude` stay pointers.
+    Returns False if the checkout has no pointers or `git-lfs` is not installed. Raises Unreachable if the content
+    cannot be fetched. Paths in the operator's `lfs.fetchexclude` stay pointers.
     """
     wanted = pointers_among(store, entries) if shutil.which("git-lfs") else {}
     if not wanted:
@@ -50,7 +51,7 @@ def fill_in(folder: Path, store: Store, mirror: Mirror, base: str, entries: dict
 
 
 def hide_from_status(store: Store, paths: Iterable[str]) -> None:
-    """The checkout has no LFS filter, so its `git status` would otherwise call the filled files modified."""
+    """Marks the paths as unchanged. The checkout has no LFS filter, so `git status` would call them modified."""
     store.run("update-index", "--assume-unchanged", "-z", "--stdin", stdin=join_records(paths))
 
 
@@ -65,7 +66,7 @@ def _is_sound(source: Path) -> bool:
 def _fetch(mirror: Mirror, commit: str, absent: list[Path]) -> None:
     path = local_path(mirror.repository)
     url = path.as_uri() if path else mirror.repository
-    # Given for this call only, so that a URL with credentials is never written to the mirror.
+    # The URL is set for this call only, so that credentials in it are never written to the mirror.
     settings = [f"remote.origin.url={url}", "lfs.storage=lfs"]
     with mirror.lock():
         for source in absent:

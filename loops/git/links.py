@@ -13,6 +13,8 @@ MAX_LINKS = 40
 
 
 class Links:
+    """The symbolic links of one tree, with lookups that resolve paths through them."""
+
     def __init__(self, targets: Mapping[str, str]) -> None:
         """`targets` maps the path of each link to the text that it holds."""
         self._targets = targets
@@ -20,11 +22,15 @@ class Links:
 
     @classmethod
     def among(cls, store: Store, entries: Mapping[str, TreeEntry]) -> Self:
+        """Reads the targets of those entries that are symbolic links."""
         ids = {path: entry.id for path, entry in entries.items() if entry.mode == SYMLINK}
         return cls(dict(zip(ids, map(os.fsdecode, store.blobs(ids.values())), strict=True)))
 
     def follow(self, path: str) -> str | None:
-        """Where the path leads, whether or not anything is there. None if it leaves the repository or never ends."""
+        """Returns the path that this one resolves to, whether or not it exists.
+
+        Returns None if it leaves the repository or passes through more than MAX_LINKS links.
+        """
         return self._walk(path)[0]
 
     def on_the_way(self, path: str) -> list[str]:
@@ -32,7 +38,7 @@ class Links:
         return self._walk(path)[1]
 
     def names_of(self, path: str) -> list[str]:
-        """The path of a file, and the other paths that reach it through links. None of them passes a link twice."""
+        """Returns the file's own path, then the other paths that reach it through links. None uses a link twice."""
         names: dict[str, frozenset[str]] = {path: frozenset()}
         unread = [path]
         while unread and len(names) < MAX_LINKS:
@@ -46,7 +52,7 @@ class Links:
         return list(names)
 
     def matches(self, patterns: PathSpec[Any], path: str) -> bool:
-        """Whether the patterns match the file. If none speaks of its own path, one that reaches it by a link counts."""
+        """Whether the patterns match the file. If no pattern matches its own path, its paths through links count."""
         own = patterns.check_file(path).include
         if own is not None:
             return own
@@ -58,6 +64,7 @@ class Links:
         return any(map(placed.match_file, aliases))
 
     def _walk(self, path: str) -> tuple[str | None, list[str]]:
+        """Returns the resolved path, or None as `follow` does, and the links that were followed."""
         reached: list[str] = []
         followed: list[str] = []
         left = path.split("/")
@@ -80,5 +87,6 @@ class Links:
 
 
 def _names_a_place(pattern: Pattern) -> bool:
+    """Whether the pattern is a negation, or has a path component with no wildcard."""
     text = str(getattr(pattern, "pattern", ""))
     return text.startswith("!") or any(not set(part) & set("*?[") for part in text.split("/") if part)

@@ -19,7 +19,10 @@ _MARKER_OR_FILE = re.compile(rf'(?m)^\+\+\+ "?b/(.*?)"?\t?$|^\+(?:<{{7,}} {THEIR
 def merge(
     mirror: Mirror, work: CommitBundle, parent: str, tip: str, message: str, when: datetime
 ) -> tuple[CapturedCommit, list[str]]:
-    """What the work changed in `parent`, as one commit on `tip`; and the paths that conflict."""
+    """Applies the changes from `parent` to the work onto `tip`.
+
+    Returns the one new commit and the conflicting paths.
+    """
     with explained("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
         store = mirror.lend(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
@@ -29,8 +32,8 @@ def merge(
 
 
 def merge_trees(store: Store, commit: str, parent: str, tip: str) -> tuple[str, list[str]]:
-    """The tip's tree with what the commit changed in `parent`, and the paths that conflict."""
-    # With the tip's files put directly on the parent, a rewritten history is merged like any other.
+    """Applies the changes from `parent` to `commit` onto `tip`. Returns the tree's id and the conflicting paths."""
+    # The tip's tree is committed directly on the parent, so that a rewritten history merges like any other.
     env = authored(datetime(2000, 1, 1, tzinfo=UTC))
     theirs = store.run("commit-tree", f"{tip}^{{tree}}", "-p", parent, "-m", "base", env=env)
     store.run("update-ref", f"refs/heads/{THEIRS}", theirs.decode().strip())
@@ -46,16 +49,16 @@ def count_changed(mirror: Mirror, work: CommitBundle, target: str) -> int | None
         store = mirror.lend(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
         fork = store.run("merge-base", target, work.commit, ok=(0, 1)).decode().strip()
-        return (
-            len(split_records(store.run("diff-tree", "-r", "-M", "-z", "--name-only", fork, work.commit)))
-            if fork
-            else None
-        )
+        if not fork:
+            return None
+        return len(split_records(store.run("diff-tree", "-r", "-M", "-z", "--name-only", fork, work.commit)))
 
 
 def with_markers(patch: bytes) -> list[str]:
     """The files to which the patch adds a conflict marker from `merge`."""
-    path, found = b"", {}
+    path = b""
+    found = {}
+    # A match is either a file's header, whose group 1 is the path, or a marker in that file.
     for match in _MARKER_OR_FILE.finditer(patch):
         if match[1] is None:
             found[path.decode(errors="replace")] = True

@@ -12,7 +12,7 @@ from loops.git.merges import merge_trees
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store, hash_name
 
-# The two bundles of a comparison may take this much together, since a page waits for it.
+# The most bytes that the two bundles of a comparison may take together, since a page waits for the result.
 LARGEST_COMPARED = 16 * 1024 * 1024
 NO_MIRROR = "The dashboard's host has no copy of the repository at this base."
 
@@ -29,6 +29,7 @@ class Difference(NamedTuple):
 
 
 def has_commits(mirror: Mirror, *commits: str) -> bool:
+    """Whether all of the commits are pinned in the mirror. False if the mirror cannot be read."""
     try:
         return all(map(mirror.has, commits))
     except (GitError, MachineFault, OSError):
@@ -61,7 +62,8 @@ def compare_works(mirror: Mirror, earlier: CommitBundle, earlier_parent: str, la
             store.borrow(mirror.store)
             store.unbundle(earlier.bundle)
             store.unbundle(later.bundle)
-            start, conflicts = earlier.commit, list[str]()
+            start = earlier.commit
+            conflicts: list[str] = []
             if earlier.base != later.base:
                 start, conflicts = merge_trees(store, earlier.commit, earlier_parent, later.base)
             return Difference(*compare(store, CommitBundle(start, later.commit)), conflicts)

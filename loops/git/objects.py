@@ -1,4 +1,4 @@
-"""A git directory that Looptower made itself, and so can trust."""
+"""Reads and writes objects in the git directories that Looptower creates itself, and so can trust."""
 
 import io
 import os
@@ -18,9 +18,9 @@ from loops.git.errors import Damaged
 from loops.git.integrity import Inventory
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
-# Of all the bases that a process remembers. Each entry takes about 300 bytes.
+# The most tree entries that a process caches, across all bases. Each entry takes about 300 bytes.
 MOST_ENTRIES_KEPT = 300_000
-# A ref is then a file that can be written without git.
+# This makes git store each ref as a file, which Looptower can write without starting git.
 FILE_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
 # How git reports a damaged object file or ref.
 CORRUPTION = re.compile(
@@ -40,16 +40,19 @@ class TreeEntry(NamedTuple):
 
 
 class Tag(NamedTuple):
+    """A tag's own object id, and the id of the object that it points at."""
+
     # The two are the same for a lightweight tag.
     id: str
     target: str
 
 
-# What makes one tree of another. None deletes.
+# The difference between two trees: the new entry at each changed path, or None where the path is deleted.
 Changes = dict[str, TreeEntry | None]
 
 
 def changed(entries: Mapping[str, TreeEntry], changes: Changes) -> dict[str, TreeEntry]:
+    """Returns a copy of the entries with the changes applied."""
     result = dict(entries)
     for path, entry in changes.items():
         if entry:
@@ -60,24 +63,32 @@ def changed(entries: Mapping[str, TreeEntry], changes: Changes) -> dict[str, Tre
 
 
 def hash_name(object_id: str) -> str:
+    """Returns the name of the hash algorithm that made the id, judging by its length."""
     return "sha256" if len(object_id) == 64 else "sha1"
 
 
-def _ids(_store: "Store", *ids: str) -> tuple[str, ...]:
-    """What objects' ids say holds in every store."""
+def _key_by_ids(_store: "Store", *ids: str) -> tuple[str, ...]:
+    """A cache key that leaves the store out, since an object id means the same content in every store."""
     return ids
 
 
 @dataclass(frozen=True)
 class Store:
+    """A git directory that Looptower created, with an optional work tree."""
+
     path: Path
     work_tree: Path | None = None
-    # Only a mirror or a history has one. In it and its borrowers, a failure due to damage is raised as Damaged.
+    # Only a mirror or a history has an inventory. In such a store, and in those that borrow from it, a command that
+    # fails because of damage raises Damaged.
     inventory: Inventory | None = None
 
     @classmethod
     def create(cls, path: Path, algorithm: str, work_tree: Path | None = None) -> Self:
-        """Git tries out the file system for a work tree. A bare one is written directly, which is far quicker."""
+        """Creates an empty git directory.
+
+        With a work tree it runs `git init`, which probes the file system. A bare directory is written directly, which
+        is far quicker.
+        """
         if work_tree:
             git(
                 "init",
@@ -102,7 +113,7 @@ class Store:
         return cls(path)
 
     def borrow(self, lender: "Store", *others: "Store") -> None:
-        """Makes the lenders' objects readable here, and nothing else of them."""
+        """Makes the lenders' objects readable here through git's alternates. Their refs and settings are not shared."""
         folders = (os.fsencode(each.path / "objects") + b"\n" for each in (lender, *others))
         (self.path / "objects/info/alternates").write_bytes(b"".join(folders))
         if (lender.path / "shallow").exists():
@@ -118,6 +129,7 @@ class Store:
         ok: tuple[int, ...] = (0,),
         timeout: float = TIMEOUT,
     ) -> bytes:
+        """Runs a git command in this store, and returns its output. Raises Damaged if damaged objects made it fail."""
         try:
             return git(
                 command,
@@ -142,9 +154,9 @@ class Store:
             self.run("rev-parse", "--verify", "--quiet", "--end-of-options", name, ok=(0, 1)).decode().strip() or None
         )
 
-    @cached(LRUCache(1000), key=_ids, lock=threading.Lock())
+    @cached(LRUCache(1000), key=_key_by_ids, lock=threading.Lock())
     def tree_of(self, commit: str) -> str:
-        """For a full commit id."""
+        """Returns the id of the commit's tree. The result is cached, so `commit` must be a full id."""
         return self.run("rev-parse", f"{commit}^{{tree}}").decode().strip()
 
     def tags(self) -> dict[str, Tag]:
@@ -159,6 +171,7 @@ class Store:
         return self.run("merge-base", commit, descendant, ok=(0, 1)).decode().strip() == commit
 
     def entries(self, tree: str) -> dict[str, TreeEntry]:
+        """Returns every file, link and submodule in the tree or commit, by path."""
         entries = {}
         for record in split_records(self.run("ls-tree", "-r", "-l", "-z", "--end-of-options", tree)):
             details, path = record.split("\t", 1)
@@ -168,16 +181,23 @@ class Store:
             )
         return entries
 
-    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_ids, lock=threading.Lock())
+    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_key_by_ids, lock=threading.Lock())
     def at_base(self, base: str) -> Mapping[str, TreeEntry]:
-        """The entries of a full commit id that will be asked for again."""
+        """Like `entries`, but cached for up to an hour. `base` must be a full commit id."""
         return self.entries(base)
 
     def changes(self, base: str, commit: str) -> Changes:
-        """Between two full commit ids, in a time that grows with their number and not with the tree."""
+        """Returns the changes between two full commit ids.
+
+        The time grows with the changes, not with the tree's size.
+        """
         return {} if base == commit else dict(self._changes(base, commit))
 
-    @cached(LRUCache(MOST_ENTRIES_KEPT // 10, getsizeof=lambda found: len(found) + 1), key=_ids, lock=threading.Lock())
+    @cached(
+        LRUCache(MOST_ENTRIES_KEPT // 10, getsizeof=lambda found: len(found) + 1),
+        key=_key_by_ids,
+        lock=threading.Lock(),
+    )
     def _changes(self, base: str, commit: str) -> Changes:
         records = split_records(
             self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, commit)
@@ -186,6 +206,7 @@ class Store:
         blobs = [object_id for mode, object_id in found.values() if mode in (FILE, EXECUTABLE, SYMLINK)]
         answer = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode()) if blobs else b""
         sizes = {blob: self._size(blob, size) for blob, size in zip(blobs, answer.decode().splitlines(), strict=True)}
+        # A deleted path has the mode 000000.
         return {
             path: TreeEntry(mode, id, sizes.get(id, 0)) if int(mode) else None for path, (mode, id) in found.items()
         }
@@ -200,14 +221,14 @@ class Store:
             answer.read(1)
 
     def put_in_index(self, changes: Mapping[str, TreeEntry | None], env: Mapping[str, str] | None = None) -> None:
-        """A path that git does not allow is left out."""
-        none = "0" * (64 if "sha256" in (self.path / "config").read_text() else 40)
-        records = [f"0 {none}\t{path}" for path, entry in changes.items() if entry is None]
+        """Applies the changes to the index. A path that git does not allow is skipped without an error."""
+        null_id = "0" * (64 if "sha256" in (self.path / "config").read_text() else 40)
+        records = [f"0 {null_id}\t{path}" for path, entry in changes.items() if entry is None]
         records += [f"{entry.mode} {entry.id}\t{path}" for path, entry in changes.items() if entry]
         self.run("update-index", "-z", "--index-info", stdin=join_records(records), env=env)
 
     def lfs_paths(self, paths: Iterable[str]) -> set[str]:
-        """Those that the attributes in the index hand to Git LFS."""
+        """Returns those of the paths that the attributes in the index assign to Git LFS."""
         found = split_records(self.run("check-attr", "--cached", "-z", "--stdin", "filter", stdin=join_records(paths)))
         return {path for path, value in zip(found[::3], found[2::3], strict=True) if value == "lfs"}
 
@@ -221,17 +242,18 @@ class Store:
         return f"{version}\n-{base}\n{commit} refs/heads/artifact\n\n".encode() + pack
 
     def unbundle(self, bundle: bytes) -> None:
+        """Adds the bundle's objects to the store, and creates no ref."""
         if bundle:
             self.run("index-pack", "--stdin", "--fix-thin", stdin=bundle.partition(b"\n\n")[2])
 
     def _size(self, object_id: str, reported: str) -> int:
-        """Git succeeds when it cannot read an object, and prints a word in place of the size."""
+        """Parses a size that git reported. For an unreadable object git prints a word instead, and still succeeds."""
         if not reported.isdigit():
             raise self._damaged(f"the object {object_id} is missing.")
         return int(reported)
 
     def _find_inventory(self) -> Inventory | None:
-        """This store's own, or that of the store which it borrows from."""
+        """Returns the inventory of the first store that this one borrows from, or else its own."""
         try:
             lender = (self.path / "objects/info/alternates").read_bytes().partition(b"\n")[0]
         except OSError:
@@ -239,6 +261,7 @@ class Store:
         return Inventory(Path(os.fsdecode(lender)).parent)
 
     def _damaged(self, cause: str) -> Damaged:
+        """Returns the error to raise, and discards the inventory so that the next use checks every object."""
         if inventory := self._find_inventory():
             inventory.discard()
         return Damaged(cause)

@@ -1,4 +1,4 @@
-"""Work that goes to another machine as a bundle, and comes back as a patch that nothing vouches for."""
+"""Sends work to another machine as a bundle, and applies the untrusted patch that comes back."""
 
 import base64
 import re
@@ -20,7 +20,7 @@ BINARY = re.compile(rb"^(literal|delta) (\d+)\n((?:[A-Za-z]\S+\n){0,20})", re.MU
 
 
 class BadPatch(GitError):
-    pass
+    """The patch does not apply, is too large, or changes a submodule."""
 
 
 def pack(mirror: Mirror, work: CommitBundle, file: Path) -> str:
@@ -38,9 +38,10 @@ def pack(mirror: Mirror, work: CommitBundle, file: Path) -> str:
 
 
 def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> None:
-    """Brings a patch against the work into a checkout of it: all of it or, with BadPatch, none. It can be repeated.
+    """Applies a patch against the work to a checkout of that work. It is safe to repeat.
 
-    Git applies it to an index alone, which takes no path outside the tree, in `.git` or through a link.
+    It applies all of the patch, or raises BadPatch and applies none. Git first applies it to an index alone, which
+    accepts no path outside the tree, in `.git` or through a link.
     """
     if not patch.strip():
         return
@@ -67,19 +68,23 @@ def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> N
 
 
 def _stage(store: Store, entries: dict[str, TreeEntry]) -> None:
+    """Replaces the index with exactly these entries."""
     store.run("read-tree", "--empty")
     records = (f"{entry.mode} {entry.id}\t{path}" for path, entry in entries.items())
     store.run("update-index", "-z", "--index-info", stdin=join_records(records))
 
 
 def _unpacked_size(kind: bytes, size: bytes, lines: bytes) -> int:
-    """What a binary hunk says that it makes. A delta says so in its second number, of seven bits to the byte."""
+    """Returns the size in bytes that a binary hunk declares for its result.
+
+    A delta declares it in the second number of its header, which is encoded with seven bits to the byte.
+    """
     stated = int(size[:20])
     if kind == b"literal":
         return stated
     try:
         start = zlib.decompressobj().decompress(b"".join(base64.b85decode(line[1:]) for line in lines.split()), 32)
-        _, made, *_ = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", start)
+        _, result_size, *_ = re.findall(rb"[\x80-\xff]*[\x00-\x7f]", start)
     except (ValueError, zlib.error):
         raise BadPatch("One of its binary files is damaged.") from None
-    return max(stated, sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(made)))
+    return max(stated, sum((byte & 0x7F) << (7 * place) for place, byte in enumerate(result_size)))

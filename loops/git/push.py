@@ -53,13 +53,14 @@ def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
             now = mirror.list_refs().ids.get(ref)
             if now != work.commit:
                 moved = now is not None and not store.is_ancestor(now, work.commit)
-                raise (NotFastForward if moved else GitError)(
-                    f"{failure}: {advised(error.cause, mirror.login)}"
-                ) from None
+                message = f"{failure}: {advised(error.cause, mirror.login)}"
+                if moved:
+                    raise NotFastForward(message) from None
+                raise GitError(message) from None
 
 
 def checked_out_in(repository: str, branch: str) -> str | None:
-    """The working tree that has the branch, which no push may then move."""
+    """Returns the local working tree in which the branch is checked out, or None. No push may move such a branch."""
     folder = _local_folder(repository)
     return _checked_out_in(folder, branch) if folder else None
 
@@ -71,13 +72,14 @@ def _local_folder(repository: str) -> Path | None:
 
 
 def _obstacle(listing: Listing, branch: str, folder: Path | None) -> str | None:
+    """Returns the reason why the branch cannot be pushed to, or None."""
     if target := listing.symbolic.get(HEADS + branch):
         return f"it is only another name for {printable(target)}"
     for other in listing.branches:
         if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
             return f"git cannot have it beside the branch {other!r}"
-    if folder and (user := _checked_out_in(folder, branch)):
-        return f"it is checked out in {printable(user)}. Switch to another branch there, or publish to another"
+    if folder and (work_tree := _checked_out_in(folder, branch)):
+        return f"it is checked out in {printable(work_tree)}. Switch to another branch there, or publish to another"
     return None
 
 

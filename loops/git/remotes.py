@@ -22,9 +22,11 @@ class Listing:
     """A repository's HEAD, branches and tags at one moment."""
 
     repository: str
+    # The object that each ref points at, by the ref's full name. An annotated tag gives its target.
     ids: dict[str, str]
+    # The ref that each symbolic ref, such as HEAD, points at.
     symbolic: dict[str, str]
-    # By their short names.
+    # The tags, by their short names.
     tags: dict[str, Tag]
 
     @property
@@ -37,6 +39,10 @@ class Listing:
         return [self.symbolic["HEAD"].removeprefix(HEADS)] if "HEAD" in self.symbolic else self.branches
 
     def default(self) -> str:
+        """Returns the default branch's name, or the commit's id if HEAD is detached.
+
+        If HEAD points at nothing, a repository's only branch counts. Otherwise it raises UnknownBase.
+        """
         if "HEAD" in self.ids:
             return self.symbolic.get("HEAD", self.ids["HEAD"]).removeprefix(HEADS)
         if len(self.branches) == 1:
@@ -44,7 +50,10 @@ class Listing:
         raise UnknownBase(f"{shown(self.repository)} has no default branch, so name a base. {self._choices()}")
 
     def full_name(self, ref: str) -> str | None:
-        """The branch or else the tag of that name; None for what can only be a commit id."""
+        """Returns the full name of the branch, or else the tag, of that name.
+
+        Returns None if there is neither and `ref` looks like a commit id. Otherwise it raises UnknownBase.
+        """
         for name in (HEADS + ref, TAGS + ref, ref):
             if name in self.ids:
                 return name
@@ -66,11 +75,12 @@ def are_in_conflict(branch: str, other: str) -> bool:
 
 
 def shown(repository: str) -> str:
-    """The repository's name as a message may give it."""
+    """Returns the repository's address without credentials, for use in a message."""
     return printable(without_credentials(repository))
 
 
 def local_path(repository: str) -> Path | None:
+    """Returns the folder that an absolute path or a `file://` URL names, or None for any other address."""
     if repository.startswith("file://"):
         return Path(unquote(urlsplit(repository).path))
     return Path(repository) if repository.startswith("/") else None
@@ -81,6 +91,7 @@ def is_local(repository: str) -> bool:
 
 
 def list_refs(repository: str, login: Login | None = None) -> Listing:
+    """Asks the repository for its HEAD, branches and tags. Raises Unreachable or EmptyRepository."""
     _check_repository(repository)
     patterns = ("HEAD", "refs/heads/*", "refs/tags/*")
     try:
@@ -155,9 +166,9 @@ def promisor_of(repository: str) -> tuple[str, str] | None:
 
 
 def resolve_base(repository: str, ref: str | None, login: Login | None = None) -> str:
-    """The ref, if it is a branch or tag or looks like a commit id.
+    """Returns `ref` if it is a branch or tag or looks like a commit id, and otherwise raises UnknownBase.
 
-    For None it is the default branch's name or, where HEAD is detached, the id of that commit.
+    For None it returns the default branch's name or, where HEAD is detached, the id of that commit.
     """
     listing = list_refs(repository, login)
     if ref is None:
@@ -176,6 +187,7 @@ def has_uncommitted_changes(repository: str) -> bool:
 
 
 def check_branch_name(name: str) -> None:
+    """Raises GitError unless the name is valid for a branch. Simple names are accepted without starting git."""
     if re.fullmatch(r"(?!refs/)[a-z0-9][a-z0-9_-]*(/[a-z0-9_-]+)*", name):
         return
     plain = name not in ("HEAD", "@") and not name.startswith(("-", "refs/")) and name.isprintable()

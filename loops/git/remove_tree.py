@@ -1,4 +1,4 @@
-"""Folders that agents and checks have written to."""
+"""Removes folders that agents and checks have written to, and turns disk errors into messages."""
 
 import contextlib
 import os
@@ -18,7 +18,8 @@ def remove_tree(folder: Path) -> None:
     with contextlib.suppress(OSError, RecursionError):
         shutil.rmtree(folder)
         return
-    # These programs cope with any depth. Files keep their modes, as they may be hard links.
+    # Unlike `shutil.rmtree`, these programs cope with any depth. Only folders are made writable, because a file may be
+    # a hard link to one elsewhere.
     remove = ["rm", "-rf", str(folder.absolute())]
     unlock = ["find", remove[-1], "-type", "d", "!", "-perm", "-700", "-exec", "chmod", "u+rwx", "{}", ";"]
     if _run(remove).returncode:

@@ -8,7 +8,7 @@ from loops.git.remove_tree import remove_tree
 
 
 def create_repository(folder: Path, files: Mapping[str, str], message: str) -> None:
-    """One commit on `main`. The folder appears whole or not at all."""
+    """Creates a repository with the files in one commit on `main`. The folder appears whole or not at all."""
     draft = folder.with_name(f"{folder.name}.draft")
     remove_tree(draft)
     for name, text in files.items():

@@ -13,15 +13,19 @@ from typing import BinaryIO, NamedTuple, Self
 
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK
 
+# The mode given to a pipe, socket or device, which git cannot store.
 SPECIAL = "special"
 # The first character of a folder's stamp.
 FOLDER = "d"
-# With the checkout's own path in front, a longer one may not open on macOS.
+# In bytes. With the checkout's own path in front, a longer path may not open on macOS.
 PATH_LIMIT = 768
 
 
 class File(NamedTuple):
-    """`stamp` has the change time, which no edit can keep or set back, so an equal stamp means equal content."""
+    """A file's git mode, its size in bytes, and its stamp (see `stamp_of`).
+
+    The stamp includes the change time, which no edit can keep or set back, so an equal stamp means equal content.
+    """
 
     mode: str
     size: int
@@ -29,6 +33,7 @@ class File(NamedTuple):
 
     @classmethod
     def of(cls, stamp: str) -> Self:
+        """Parses the stamp of anything but a folder."""
         kind, size = map(int, stamp.split(" ", 2)[:2])
         if stat.S_ISREG(kind):
             return cls(EXECUTABLE if kind & stat.S_IXUSR else FILE, size, stamp)
@@ -37,21 +42,29 @@ class File(NamedTuple):
 
 @dataclass
 class Scan:
-    # By path. Plain text is quick to make, compare and store for every file of a large checkout.
+    """The files that a scan found in a checkout."""
+
+    # Each file's stamp, by path. A string is quick to make, compare and store for every file of a large checkout.
     stamps: dict[str, str] = field(default_factory=dict)
+    # The reason why each of these paths could not be read.
     unreadable: dict[str, str] = field(default_factory=dict)
 
 
 def stamp_of(facts: os.stat_result) -> str:
-    """A folder's stays the same whatever is put into it."""
+    """Returns a stamp: a string made from `lstat`, which changes whenever the file does.
+
+    A file's stamp has its mode, size, inode and change time. A folder's has only its mode and inode, so it stays the
+    same whatever is put into the folder.
+    """
     if stat.S_ISDIR(mode := facts.st_mode):
         return f"{FOLDER}{mode} {facts.st_ino}"
     return f"{mode} {facts.st_size} {facts.st_ino} {facts.st_ctime_ns}"
 
 
 def stamps_in(root: Path, folder: str) -> dict[str, str]:
-    """Of what lies directly in the folder, by its path below the root."""
-    prefix, handle = f"{folder}/" if folder else "", os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
+    """Returns the stamps of the entries directly in the folder, by their paths relative to the root."""
+    prefix = f"{folder}/" if folder else ""
+    handle = os.open(f"{root}/{folder}", os.O_RDONLY | os.O_DIRECTORY)
     try:
         return {prefix + name: stamp_of(os.lstat(name, dir_fd=handle)) for name in os.listdir(handle)}  # noqa: PTH208
     finally:
@@ -98,7 +111,9 @@ def scan(
                     folders.append(path)
                 else:
                     new[path] = stamp
-        for path in admit({path: stamp[0] == FOLDER for path, stamp in new.items()}) if new else ():
+        if not new:
+            break
+        for path in admit({path: stamp[0] == FOLDER for path, stamp in new.items()}):
             if len(os.fsencode(path)) > PATH_LIMIT:
                 found.unreadable[path] = f"its path is longer than {PATH_LIMIT} bytes"
             elif new[path][0] == FOLDER:
@@ -123,7 +138,8 @@ def _list(root: Path, folder: str, found: Scan) -> dict[str, str]:
 def let_clock_tick(probe: Path) -> int:
     """Waits for the file system's coarse clock to move on, so that any later edit gets a new stamp.
 
-    Returns a time, in nanoseconds, that no earlier change is after and every later change is after.
+    Returns a time in nanoseconds. Every change before the call has a change time up to it, and every change after the
+    call has a greater one.
     """
     probe.touch()
     start = probe.stat().st_ctime_ns
@@ -135,7 +151,7 @@ def let_clock_tick(probe: Path) -> int:
 
 
 def read(path: Path, file: File) -> BinaryIO:
-    """The content as git sees it: for a symlink, its target's name."""
+    """Opens the content that git would store for the file. For a symlink, that is its target's name."""
     if file.mode == SYMLINK:
         return io.BytesIO(os.readlink(os.fsencode(path)))  # noqa: PTH115 (a Path would tidy the target)
     return os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb")
@@ -155,7 +171,7 @@ def read_plain(path: Path, most_bytes: int) -> bytes | None:
 
 
 def digest(path: Path, file: File, algorithm: str, *, as_blob: bool = True) -> str:
-    """The id that git gives these very bytes, or without `as_blob` their plain hash."""
+    """Returns git's blob id for the file's bytes, with no filter applied, or their plain hash if `as_blob` is false."""
     hasher = hashlib.new(algorithm, b"blob %d\0" % file.size if as_blob else b"")
     with read(path, file) as content:
         while chunk := content.read(1 << 18):

@@ -1,4 +1,4 @@
-"""A repository's committed files in a folder, without its history."""
+"""Copies a repository's committed files into a folder, without its history."""
 
 import os
 from pathlib import Path

@@ -14,7 +14,11 @@ BAD_PATH = "git does not allow this path"
 
 
 class StagingArea:
-    """Git sees only copies of the changed files, and an index with the base's attributes and its entries for those."""
+    """A scratch work tree and index, in which changed files become blobs.
+
+    Git sees only copies of the changed files. If the base has `.gitattributes` files, the index starts with those and
+    with the base's entries for `paths`. `refused` gives the reason for each path that could not be stored.
+    """
 
     def __init__(self, store: Store, folder: Path, base: Mapping[str, TreeEntry], paths: Iterable[str] = ()) -> None:
         folder.mkdir()
@@ -31,7 +35,7 @@ class StagingArea:
         return self._store.lfs_paths(paths) if self._attributes and paths else set()
 
     def store_files(self, checkout: Path, files: dict[str, File]) -> dict[str, TreeEntry]:
-        """The entries of the files that could be stored. The others are added to `refused`."""
+        """Stores the checkout's files as blobs, and returns their entries. Those that fail are added to `refused`."""
         entries, copied = {}, []
         for path, file in files.items():
             try:
@@ -40,7 +44,7 @@ class StagingArea:
                 self.refused[path] = f"it cannot be read ({error.strerror})"
                 continue
             with content:
-                # A copy of new attributes would take effect.
+                # A copy of an edited `.gitattributes` would apply to the other files, so it is stored directly.
                 if path.rpartition("/")[2].lower() == ".gitattributes":
                     blob = self._store.run("hash-object", "-w", "--no-filters", "--stdin", stdin=content.read())
                     entries[path] = TreeEntry(file.mode, blob.decode().strip(), file.size)
@@ -66,7 +70,7 @@ class StagingArea:
         return entries
 
     def _add(self, paths: list[str]) -> None:
-        """One file that breaks its declared encoding fails the whole call, so it is found by halving."""
+        """Adds the paths to the index. One file in the wrong encoding fails the whole call, so bisection finds it."""
         try:
             self._store.run("update-index", "--add", "--replace", "-z", "--stdin", stdin=join_records(paths))
         except CommandFailed as error:
@@ -83,20 +87,26 @@ class StagingArea:
         return {path: details.split()[1] for details, path in records}
 
     def write_tree(self, parent: str, changes: Changes) -> str:
-        """The parent's tree with the changes. This ends the stage, and removes its index."""
+        """Applies the changes to the parent's tree, and returns the new tree's id.
+
+        Call it last: it removes the index.
+        """
         added = {path: entry for path, entry in changes.items() if entry}
         if unseen := {path: entry for path, entry in added.items() if path not in self._accepted}:
             self._store.put_in_index(unseen)
-            self.refused |= dict.fromkeys(bad := unseen.keys() - self._index().keys(), BAD_PATH)
+            # Git skips a path that it does not allow, so such a path is missing from the index.
+            bad = unseen.keys() - self._index().keys()
+            self.refused |= dict.fromkeys(bad, BAD_PATH)
             added = {path: entry for path, entry in added.items() if path not in bad}
         (self._store.path / "index").unlink(missing_ok=True)
-        orders = [f"D {_quoted(path)}" for path, entry in changes.items() if entry is None]
-        orders += [f"M {entry.mode} {entry.id} {_quoted(path)}" for path, entry in added.items()]
-        if not orders:
+        commands = [f"D {_quoted(path)}" for path, entry in changes.items() if entry is None]
+        commands += [f"M {entry.mode} {entry.id} {_quoted(path)}" for path, entry in added.items()]
+        if not commands:
             return self._store.tree_of(parent)
-        # Unlike an index, this reads only the folders that change.
-        stream = ["commit refs/staged", "committer <> 0 +0000", "data 0", f"from {parent}", *orders, 'ls ""', ""]
-        settings, request = ["core.ignoreCase=false", "fastimport.unpackLimit=0"], os.fsencode("\n".join(stream))
+        # Unlike `write-tree` from an index, `fast-import` reads only the folders that change.
+        stream = ["commit refs/staged", "committer <> 0 +0000", "data 0", f"from {parent}", *commands, 'ls ""', ""]
+        settings = ["core.ignoreCase=false", "fastimport.unpackLimit=0"]
+        request = os.fsencode("\n".join(stream))
         return self._store.run("fast-import", "--quiet", stdin=request, settings=settings).split()[2].decode()
 
 

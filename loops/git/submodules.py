@@ -14,7 +14,10 @@ _NETWORK_URL = re.compile(r"(https?|ssh|git)://[^-]|\w[\w.@-]*:(?!:|//)")
 
 
 def submodules(mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> Iterator[tuple[str, Mirror, str]]:
-    """The path, mirror and commit of each. Addresses come from the base, so that an agent cannot choose one."""
+    """Yields the path, mirror and pinned commit of each submodule among the entries.
+
+    The URLs come from the base's `.gitmodules`, so that an agent cannot choose one.
+    """
     pinned = {path: entry.id for path, entry in entries.items() if entry.mode == SUBMODULE}
     urls = urls_of(mirror, base) if pinned else {}
     for path, commit in pinned.items():
@@ -28,6 +31,7 @@ def submodules(mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> Iter
 
 
 def urls_of(mirror: Mirror, base: str) -> dict[str, str]:
+    """Returns each submodule's URL by its path, from the base's `.gitmodules`. It skips those with `update = none`."""
     text = mirror.read_file(base, ".gitmodules") or b""
     sections: dict[str, dict[str, str]] = defaultdict(dict)
     for record in split_records(git("config", "--file", "-", "--no-includes", "--list", "-z", stdin=text)):
@@ -42,7 +46,10 @@ def urls_of(mirror: Mirror, base: str) -> dict[str, str]:
 
 
 def sources_of(mirror: Mirror, path: str, url: str) -> list[str]:
-    """Where the submodule may be had, nearest first."""
+    """Returns the addresses from which the submodule can be fetched, nearest first.
+
+    Raises GitError for an address that is not allowed, such as a local one in a remote repository.
+    """
     folder = local_path(mirror.repository)
     relative = url.startswith(("./", "../"))
     sources = [resolve_url(mirror.repository, url) if relative else url]
@@ -72,6 +79,7 @@ def resolve_url(repository: str, relative: str) -> str:
 
 
 def _first_with(commit: str, mirrors: list[Mirror]) -> Mirror:
+    """Returns the first mirror that has or can fetch the commit. Those that already have it are tried first."""
     failures = []
     for mirror in sorted(mirrors, key=lambda mirror: not mirror.has(commit)):
         try:

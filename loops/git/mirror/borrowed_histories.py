@@ -13,12 +13,14 @@ from loops.git.integrity import write_atomically
 
 
 class Loan(NamedTuple):
+    """Identifies one borrowed history by its repository and its base commit."""
+
     repository: str
     base: str
 
 
 def read_loans(checkout: Path) -> list[Loan]:
-    """The checkout's own base comes first, and those of its submodules follow. Empty if there is no record."""
+    """Returns the histories that the checkout borrows: its own base's, then its submodules'. Empty with no record."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
         return [Loan(*entry) for entry in json.loads(_record_of(checkout).read_bytes())]
     return []

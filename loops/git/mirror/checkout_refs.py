@@ -20,18 +20,23 @@ WORK_BRANCH = "work"
 
 
 class ReachedTags(NamedTuple):
+    """The tags that point at the base or one of its ancestors."""
+
     tags: dict[str, Tag]
     # A pack of the annotated tags' own objects. It is empty if there are none.
     pack: bytes
 
 
 def write_refs(store: Store, mirror: Mirror, history: History, head: CommitBundle) -> None:
-    """Gives a new git directory a branch at the head, the names of the base, and the tags that the base reaches."""
+    """Writes a new git directory's refs: a work branch at the head, branches at the base, and the base's tags.
+
+    The base's tags are those that point at it or at one of its ancestors.
+    """
     tags = mirror.store.tags()
     branches = _names_of_base(mirror, tags)
-    own = WORK_BRANCH
-    while any(own == branch or are_in_conflict(own, branch) for branch in branches):
-        own = f"looptower-{own}"
+    work_branch = WORK_BRANCH
+    while any(work_branch == branch or are_in_conflict(work_branch, branch) for branch in branches):
+        work_branch = f"looptower-{work_branch}"
 
     refs = {f"{prefix}{branch}": head.base for branch in branches for prefix in (HEADS, "refs/remotes/origin/")}
     # A command may name a branch under another remote, such as `upstream/main`.
@@ -49,19 +54,19 @@ def write_refs(store: Store, mirror: Mirror, history: History, head: CommitBundl
     files = {
         "packed-refs": "".join(f"{object_id} {name}\n" for name, object_id in refs.items()),
         "refs/remotes/origin/HEAD": f"ref: refs/remotes/origin/{branches[0]}\n" if branches else f"{head.base}\n",
-        HEADS + own: f"{head.commit}\n",
-        "HEAD": f"ref: {HEADS}{own}\n",
+        HEADS + work_branch: f"{head.commit}\n",
+        "HEAD": f"ref: {HEADS}{work_branch}\n",
     }
     for name, text in files.items():
         (store.path / name).write_bytes(os.fsencode(text))
     if branches:
-        _set_upstream(store, own, branches[0])
+        _set_upstream(store, work_branch, branches[0])
 
 
-def _set_upstream(store: Store, own: str, base_branch: str) -> None:
+def _set_upstream(store: Store, work_branch: str, base_branch: str) -> None:
     """Makes `@{upstream}` name the base, and `git fetch origin BRANCH` fetch from the checkout itself."""
     merge = (HEADS + base_branch).replace('"', '\\"')
-    settings = f'[branch "{own}"]\n\tremote = .\n\tmerge = "{merge}"\n[url "."]\n\tinsteadOf = origin\n'
+    settings = f'[branch "{work_branch}"]\n\tremote = .\n\tmerge = "{merge}"\n[url "."]\n\tinsteadOf = origin\n'
     with (store.path / "config").open("ab") as config:
         config.write(os.fsencode(settings))
 
@@ -73,7 +78,7 @@ def words_in(scripts: Iterable[str]) -> frozenset[str]:
 
 
 def _names_of_base(mirror: Mirror, tags: Collection[str]) -> list[str]:
-    """The branches that name the base in a checkout, with its own branch first."""
+    """Returns the names of the branches that point at the base in a checkout. The base's own branch comes first."""
     known, ref = mirror.known_refs(), mirror.base_ref.removeprefix(HEADS)
     is_branch = ref in known.branches or not (ref in tags or ref.startswith(TAGS) or COMMIT_ID.fullmatch(ref))
     wanted = [ref] if is_branch else []

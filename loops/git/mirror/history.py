@@ -1,7 +1,7 @@
-"""The objects that one base reaches, kept apart from the mirror so that a checkout can borrow nothing else.
+"""Stores the objects that one base commit reaches apart from the mirror, so that a checkout can borrow only those.
 
-A history is a list of packs, each of which adds what one commit reaches beyond the packs before it. A new history
-shares the packs of another for as long as their commits are its ancestors, so it takes only the room of what is new.
+A history is a list of packs. Each pack adds the objects that one commit reaches beyond the packs before it. A new
+history reuses another's packs as far as their commits are its ancestors, so only its new objects take disk space.
 """
 
 import json
@@ -28,6 +28,8 @@ SHARED_PACK_DISTANCE = 200
 
 
 class Pack(NamedTuple):
+    """One pack file of a history. With the packs before it, it holds every object that `commit` reaches."""
+
     commit: str
     # The file name, without `.pack` or `.idx`.
     name: str
@@ -35,7 +37,7 @@ class Pack(NamedTuple):
 
 @dataclass(frozen=True)
 class History:
-    """A bare git directory with no refs, named after its base."""
+    """A bare git directory with no refs, which holds one base's objects and is named after that commit's id."""
 
     path: Path
 
@@ -80,7 +82,10 @@ class History:
         (self.path / "used").touch()
 
     def remove_if_unused(self, seconds: float) -> bool:
-        """Removes the history if nothing has asked for it for that long. Others keep the packs that they share."""
+        """Removes the history if it was not used for that long, and returns whether it did.
+
+        Other histories keep the packs that they share with it.
+        """
         with self._lock():
             if self.last_used > time.time() - seconds:
                 return False
@@ -100,9 +105,10 @@ class History:
     def _build(self, mirror: Store) -> None:
         # Damage to this history is also damage to the others that share the same files.
         corrupt = {file.name for file in self._inventory.find_corrupt()}
-        for other in list_histories(self.path.parent) if corrupt else ():
-            if not all(is_sound(file) for file in (other.objects / "pack").glob("*") if file.name in corrupt):
-                other._inventory.discard()
+        if corrupt:
+            for other in list_histories(self.path.parent):
+                if not all(is_sound(file) for file in (other.objects / "pack").glob("*") if file.name in corrupt):
+                    other._inventory.discard()
         self._inventory.discard()
         # The folders stay, because a running sandbox has them mounted.
         Store.create(self.path, hash_name(self.base))
@@ -122,7 +128,7 @@ class History:
         self._inventory.record()
 
     def _share_packs(self, mirror: Store) -> list[Pack]:
-        """Links the longest run of packs that another history has of this base's ancestors, and returns them."""
+        """Hard-links the longest run of packs that another history has of this base's ancestors, and returns them."""
         others = [other for other in list_histories(self.path.parent) if other != self][:MAX_CANDIDATES]
         others = [other for other in others if _shallow_commits(other.path) == _shallow_commits(self.path)]
         if not others:

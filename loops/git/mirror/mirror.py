@@ -35,16 +35,19 @@ _FETCH_SETTINGS = (
 
 
 class KnownRefs(NamedTuple):
-    """What the repository had when it was last listed."""
+    """The repository's default branch and branch names, from the last time that its refs were listed."""
 
     default: str
     branches: list[str]
-    # A repair has dropped tags, so no checkout may be made until they are fetched again.
+    # True if a repair has dropped tags. No checkout may be made until they are fetched again.
     has_lost_tags: bool = False
 
 
 class Mirror:
-    """Safe to use from several threads and processes: writers take a lock, and readers need none."""
+    """The local bare copy of one repository.
+
+    It is safe to use from several threads and processes: writers take a lock, and readers need none.
+    """
 
     def __init__(
         self,
@@ -54,7 +57,7 @@ class Mirror:
         base_ref: str = "",
         words: frozenset[str] = frozenset(),
     ) -> None:
-        """`base_ref` and the `words` of the loop's commands decide which branches name the base in a checkout."""
+        """`base_ref` and `words` (from the loop's commands) decide which branches point at the base in a checkout."""
         self.base_ref, self.words = base_ref, words
         self.root = root.absolute()
         self.repository, self.login = repository, login
@@ -69,11 +72,14 @@ class Mirror:
         self.store = Store(self.path, inventory=self._inventory)
 
     def list_refs(self) -> Listing:
-        """The repository's, as they are now."""
+        """Asks the repository itself for its current refs."""
         return list_refs(self.repository, self.login)
 
     def pin(self, ref: str, listing: Listing | None = None) -> str:
-        """The commit that a branch, tag or commit id names now. It stays here whatever the repository does later."""
+        """Resolves a branch, tag or commit id, fetches the commit if needed, and returns its full id.
+
+        The commit is pinned: a ref of its own keeps it in the mirror, whatever happens to the repository later.
+        """
         listing = listing or self.list_refs()
         name = listing.full_name(ref)
         wanted = listing.ids[name] if name else ref.lower()
@@ -82,7 +88,14 @@ class Mirror:
             self._follow_refs(listing)
             return wanted
         with self._writing(listing):
-            commit = wanted if self.has(wanted) else self._fetch_ref(name) if name else self._fetch_commit(wanted)
+            commit: str | None
+            if self.has(wanted):
+                # Another worker pinned it while this one waited for the lock.
+                commit = wanted
+            elif name:
+                commit = self._fetch_ref(name)
+            else:
+                commit = self._fetch_commit(wanted)
             if commit is None:
                 raise UnknownBase(f"{ref!r} does not name one commit in {shown(self.repository)}.")
             # The tags come before the pin, so that whoever finds the pin also finds them.
@@ -95,19 +108,19 @@ class Mirror:
         """Whether the commit is pinned here."""
         if not _FULL_ID.fullmatch(commit) or not self.path.exists():
             return False
-        # Git is needed only once it has packed the pin.
+        # A loose ref can be read without starting git. Git is asked only if that fails, as it does for a packed ref.
         with contextlib.suppress(OSError):
             if (self.path / PINS / commit).read_bytes() == f"{commit}\n".encode():
                 return True
         return self.store.resolve(PINS + commit) == commit
 
     def ensure(self, commit: str) -> None:
-        """Has the commit pinned and whole, and asks the repository only for what is not here."""
+        """Makes sure that the commit is pinned and undamaged. It fetches only if something is missing."""
         if not _FULL_ID.fullmatch(commit):
             raise GitError(f"{commit[:200]!r} is not a full commit id.")
         self._repair_if_damaged()
         if not self.has(commit):
-            if self.path.exists() and self._complete(commit):
+            if self.path.exists() and self._resolve_if_complete(commit):
                 with self.lock():
                     self.store.run("update-ref", PINS + commit, commit)
             elif self.pin(commit) != commit:
@@ -116,9 +129,9 @@ class Mirror:
             self._follow_refs(self.list_refs())
 
     def refresh_refs(self, since: float) -> None:
-        """Takes the repository's tags and branch names, unless that was tried here after the given Unix time.
+        """Updates the mirror's tags and branch names, unless this host has tried that since the given Unix time.
 
-        If the repository is out of reach, those from the last listing stay.
+        If the repository cannot be reached, those from the last listing stay.
         """
         with explained(f"update the mirror of {shown(self.repository)}"):
             if self._known_refs.exists() and self._known_refs.stat().st_mtime >= since:
@@ -155,6 +168,7 @@ class Mirror:
         return history
 
     def tree(self, commit: str) -> str:
+        """Returns the id of the commit's tree."""
         self.ensure(commit)
         return self.store.tree_of(commit)
 
@@ -173,7 +187,10 @@ class Mirror:
         return next(self.store.blobs([found[2].decode()])) if found and found[1] == b"blob" else None
 
     def lend(self, path: Path, commit: str, work_tree: Path | None = None) -> Store:
-        """A new git directory that can read the commit and all else in the mirror. No run may be given it."""
+        """Creates a git directory at `path` that can read the commit and every other object in the mirror.
+
+        Never give it to a run, which may see only its own base's history.
+        """
         self.ensure(commit)
         store = Store.create(path, hash_name(commit), work_tree)
         store.borrow(self.store)
@@ -181,6 +198,7 @@ class Mirror:
 
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
+        """Holds the mirror's write lock, and first removes any lock files that a killed git left."""
         with explained(f"update the mirror of {shown(self.repository)}"):
             self.root.mkdir(parents=True, exist_ok=True)
             with FileLock(self.path.with_suffix(".lock")):
@@ -191,6 +209,7 @@ class Mirror:
 
     @contextlib.contextmanager
     def _writing(self, listing: Listing) -> Iterator[None]:
+        """Holds the write lock, and creates the mirror if it does not exist yet."""
         with self.lock():
             if not self.path.exists():
                 draft = self.path.with_suffix(".new")
@@ -249,7 +268,11 @@ class Mirror:
         write_atomically(self._known_refs, json.dumps(_known_refs_of(listing)))
 
     def _differing_tags(self, listing: Listing) -> tuple[list[str], list[str]]:
-        """The tags here that the repository has moved or deleted, and its other tags whose commits are here."""
+        """Returns the names of the tags to delete and of the tags to fetch.
+
+        The first are those that the repository has moved or deleted. The second are its new or moved tags whose commits
+        are already in the mirror.
+        """
         stored = self.store.tags()
         outdated = [name for name, tag in stored.items() if listing.tags.get(name) != tag]
         new = {name: tag.target for name, tag in listing.tags.items() if stored.get(name) != tag}
@@ -263,18 +286,21 @@ class Mirror:
         return self.store.resolve(f"{_INCOMING}/base^{{commit}}")
 
     def _fetch_commit(self, commit: str) -> str | None:
-        if found := self._complete(commit):
+        if found := self._resolve_if_complete(commit):
             return found
         if _FULL_ID.fullmatch(commit):
             # Some servers give out a commit only as part of a branch or tag.
             with contextlib.suppress(Unreachable):
                 return self._fetch_ref(commit)
         self._fetch(f"+refs/heads/*:{_INCOMING}/heads/*", f"+refs/tags/*:{_INCOMING}/tags/*")
-        return self._complete(commit)
+        return self._resolve_if_complete(commit)
 
-    def _complete(self, commit: str) -> str | None:
-        """The commit's full id, if it is here with all that it refers to. A killed fetch can leave less."""
-        # Missing objects are an answer here, and no sign of damage.
+    def _resolve_if_complete(self, commit: str) -> str | None:
+        """Returns the commit's full id if the mirror has every object that it reaches, and otherwise None.
+
+        A killed fetch can leave a commit with objects missing.
+        """
+        # This store has no inventory, because missing objects are expected here and are no sign of damage.
         store = Store(self.path)
         try:
             if found := store.resolve(f"{commit}^{{commit}}"):
@@ -298,10 +324,10 @@ class Mirror:
             self._fetch_from(url, (f"+{HEADS}*:{_INCOMING}/promisor/heads/*", f"+{TAGS}*:{_INCOMING}/promisor/tags/*"))
             self._fetch_from(self.repository, refspecs)
         except Unreachable as failure:
-            at = f"git -C {shlex.quote(str(local_path(self.repository)))}"
+            git_command = f"git -C {shlex.quote(str(local_path(self.repository)))}"
             raise Unreachable(
                 f"{shown(self.repository)} is a partial clone, and the files that it lacks could not be fetched. "
-                f"Make it whole with `{at} fetch --refetch --no-filter {shlex.quote(remote)}`, "
+                f"Make it whole with `{git_command} fetch --refetch --no-filter {shlex.quote(remote)}`, "
                 f"or set `repository` to the address that it was cloned from. {failure}"
             ) from None
 

@@ -15,7 +15,7 @@ _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 def repair(path: Path, inventory: Inventory, histories: Path) -> list[str]:
-    """Leaves only sound files, and only refs whose objects are all there. Returns the names of the refs that were lost.
+    """Removes corrupt files, and the refs whose objects cannot be restored. Returns the names of those refs.
 
     The caller holds the mirror's lock. It records the inventory afterwards, so an interrupted repair is done again.
     """
@@ -29,7 +29,7 @@ def repair(path: Path, inventory: Inventory, histories: Path) -> list[str]:
     usable = {name: object_id for name, object_id in refs.items() if _OBJECT_ID.fullmatch(object_id)}
     whole = usable
     if quarantine.exists() or not _is_whole(store, [*usable.values()], []):
-        # These files list objects, and would vouch for ones that are gone.
+        # These files list objects, so git would trust them about objects that are gone.
         for name in ("info/commit-graph", "pack/multi-pack-index"):
             (path / "objects" / name).unlink(missing_ok=True)
         whole = _salvage(store, usable, quarantine, histories)
@@ -56,7 +56,7 @@ def _index_packs(store: Store) -> None:
 
 
 def _salvage(store: Store, refs: dict[str, str], quarantine: Path, histories: Path) -> dict[str, str]:
-    """The refs that are whole, or that could be made whole from the base's own history or from a corrupt pack."""
+    """Returns the refs whose objects are all present, after restoring what it can from histories and corrupt packs."""
     whole: dict[str, str] = {}
     # Pins come first, because saving one also saves the commits of the tags that it reaches.
     for name, object_id in sorted(refs.items(), key=lambda ref: not ref[0].startswith(PINS)):
@@ -68,6 +68,7 @@ def _salvage(store: Store, refs: dict[str, str], quarantine: Path, histories: Pa
 
 
 def _is_whole(store: Store, ids: list[str], known: list[str]) -> bool:
+    """Whether the store has every object that `ids` reach. The objects that `known` reach are not checked."""
     try:
         store.run("rev-list", "--quiet", "--objects", "--stdin", stdin=_revisions(ids, known))
     except CommandFailed as error:
@@ -77,7 +78,7 @@ def _is_whole(store: Store, ids: list[str], known: list[str]) -> bool:
 
 
 def _copy(store: Store, source: Path, object_id: str, known: list[str]) -> bool:
-    """Copies what the object reaches into the mirror, with the source's objects in view. False if any is missing."""
+    """Packs all that the object reaches into the mirror, also reading from `source`. False if anything is missing."""
     reader = Store.create(store.path / "quarantine/reader", hash_name(object_id))
     reader.borrow(store, Store(source))
     try:
@@ -95,7 +96,7 @@ def _copy(store: Store, source: Path, object_id: str, known: list[str]) -> bool:
 
 
 def _raise_unless_unreadable(error: CommandFailed) -> None:
-    """A full disk or a time-out says nothing about the objects, so no pin may be given up for it."""
+    """Raises the error again if it is a full disk or a timeout. Those say nothing of the objects, so no pin may go."""
     if re.search("No space left|Out of diskspace|quota exceeded|no result within", error.cause):
         raise error
 
@@ -105,7 +106,7 @@ def _revisions(ids: list[str], known: list[str]) -> bytes:
 
 
 def _read_refs(path: Path) -> dict[str, str]:
-    """Reads the files themselves, since git stops at a broken ref. A pin's name says what it should hold."""
+    """Reads the refs from their files, since git stops at a broken ref. A pin's value is taken from its name."""
     packed = re.findall(r"(?m)^([0-9a-f]+) (refs/.+)$", _read(path / "packed-refs"))
     refs = {name: object_id for object_id, name in packed}
     refs |= {name: _read(file) for name, file in _loose_refs(path).items()}

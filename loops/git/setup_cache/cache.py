@@ -1,8 +1,8 @@
-"""A checkout for checks that is put back as setup left it, which is far quicker than making another.
+"""Restores a checkout for checks to the state in which setup left it, which is far quicker than making another.
 
 A file's stamp shows any change to it, so whatever a check has touched is removed, and git writes the committed files
-again. If a check has touched what setup made in the checkout, or at any other doubt, the checkout is made anew.
-Without a setup the result equals a new checkout. With one it may not, since setup ran on other files.
+again. If a check has touched what setup made in the checkout, or at any other doubt, the checkout is made anew. Without
+a setup the result equals a new checkout. With one it may not, since setup ran on other files.
 """
 
 import json
@@ -32,22 +32,26 @@ from loops.git.workspace.manifest import as_changes
 CHECKOUT = "checkout"
 GIT = f"{CHECKOUT}/.git"
 
-_GUARD = threading.Lock()
-_TURNS: "WeakValueDictionary[Path, threading.Lock]" = WeakValueDictionary()
+_FOLDER_LOCKS_GUARD = threading.Lock()
+_FOLDER_LOCKS: "WeakValueDictionary[Path, threading.Lock]" = WeakValueDictionary()
 
 
 @dataclass
 class State:
-    """Paths are relative to the folder that holds the checkout and its private folder."""
+    """A record of the checkout before any check ran in it.
 
-    # Only the same recipe and base can use it.
+    The paths in `stamps`, `made` and `gone` are relative to the folder that holds the checkout and its private folder.
+    """
+
+    # The recipe and the base commit. The checkout is reused only if both are the same.
     key: list[str]
+    # How the checkout's committed files differ from the base.
     changes: Changes
     stamps: dict[str, str]
     # The topmost paths that setup made, changed or removed.
     made: list[str] = field(default_factory=list)
     setup_seconds: float = 0
-    # What a sweep found missing or had to remove. None until there has been one.
+    # The topmost paths that a sweep found missing or had to remove. None until a sweep has run.
     gone: list[str] | None = None
 
     @classmethod
@@ -60,13 +64,16 @@ class State:
 
 
 def turn_at(folder: Path) -> threading.Lock:
-    """Such a folder belongs to one process, whose threads take turns."""
-    with _GUARD:
-        return _TURNS.setdefault(folder, threading.Lock())
+    """Returns the lock for a cache folder. Only one process uses the folder, so a thread lock is enough."""
+    with _FOLDER_LOCKS_GUARD:
+        return _FOLDER_LOCKS.setdefault(folder, threading.Lock())
 
 
 class Pristine:
-    """Use it while holding `turn_at`. Another instance can use the checkout only after `put_away`."""
+    """A reusable checkout in which setup has run. `recipe` identifies the configuration, and `setup` is the script.
+
+    Hold the lock from `turn_at` while using it. Another instance can use the checkout only after `put_away`.
+    """
 
     def __init__(self, folder: Path, mirror: Mirror, recipe: str, setup: str) -> None:
         self.folder, self._mirror, self._recipe, self._setup = folder.absolute(), mirror, recipe, setup
@@ -76,7 +83,10 @@ class Pristine:
         self._state: State | None = None
 
     def create(self, work: CommitBundle, set_up: Callable[[], bool]) -> None:
-        """`set_up` says whether it passed."""
+        """Makes a new checkout of the work and calls `set_up`, which returns whether setup passed.
+
+        The checkout can be reused later only if setup passed and it has no submodules or LFS files.
+        """
         self.remove()
         with explained("make a checkout"):
             _, changes, is_plain = check_out(self.checkout, self._mirror, work, work)
@@ -87,7 +97,7 @@ class Pristine:
         if not (set_up() and is_plain):
             return
         state.setup_seconds = time.monotonic() - began
-        # Such as an unreadable folder among what setup made.
+        # An error here, such as an unreadable folder that setup made, only means that the checkout is not reused.
         with suppress(OSError):
             if self._setup:
                 before, state.stamps = state.stamps, self._survey()
@@ -96,20 +106,26 @@ class Pristine:
             self._state = state
 
     def reuse(self, work: CommitBundle, *, least_setup_seconds: float = 0) -> bool:
-        """Whether the checkout now holds the work, beside what setup made. A quicker setup is not worth reusing."""
+        """Tries to update the cached checkout to the work, keeping what setup made. Returns whether it did.
+
+        If setup took less than `least_setup_seconds`, the checkout is not worth reusing.
+        """
         with suppress(OSError, GitError, ValueError):
-            state = self._take()
+            state = self._take_state()
             is_fit = state and state.key == [self._recipe, work.base] and state.setup_seconds >= least_setup_seconds
-            if state and is_fit and self._turn_into(state, work):
+            if state and is_fit and self._update_to(state, work):
                 self._state = state
         return self._state is not None
 
     def put_away(self, *, is_sealed: bool) -> None:
-        """Keeps it for another use. If it `is_sealed`, nothing can write here until then, so it is swept now."""
+        """Saves the checkout's state for a later use, or removes the checkout if it cannot be reused.
+
+        `is_sealed` says that nothing can write here until that use, so the checks' changes can be swept away now.
+        """
         with suppress(OSError, GitError, ValueError):
-            if state := self._take():
+            if state := self._take_state():
                 if is_sealed:
-                    # The goal's settlement shares this interpreter, and goes first.
+                    # The goal is settled in this same interpreter, so the sweep waits briefly to let that go first.
                     time.sleep(min(0.15, len(state.stamps) / 30_000))
                     self._sweep(state)
                 self._stored.write_text(str(state))
@@ -121,7 +137,8 @@ class Pristine:
         self._stored.unlink(missing_ok=True)
         remove_tree(self.folder)
 
-    def _take(self) -> State | None:
+    def _take_state(self) -> State | None:
+        """Returns the state from memory or the disk, and clears it there, so that a failure leaves none to reuse."""
         state, self._state = self._state, None
         if state is None and self._stored.exists():
             text = self._stored.read_bytes()
@@ -130,7 +147,7 @@ class Pristine:
         return state
 
     def _survey(self, known: dict[str, str] | None = None) -> dict[str, str]:
-        """With `known`, it enters no folder that is new or has changed."""
+        """Returns the stamp of every path but `.git`. With `known` stamps, it enters no new or changed folder."""
         stamps, folders = dict[str, str](), [""]
         while folders:
             found = stamps_in(self._live, folders.pop())
@@ -144,23 +161,28 @@ class Pristine:
         return stamps
 
     def _sweep(self, state: State) -> None:
+        """Removes every path that differs from the recorded stamps, and the checkout's `.git`."""
         if state.gone is None:
             state.gone = _topmost(differing(self._survey(state.stamps), state.stamps))
-            # If the checkout itself is a link by now, it has to go before anything below it is named.
+            # Only topmost paths are removed. A check may have replaced the checkout with a link, which must go before
+            # any path below it is used.
             _remove(self._live / path for path in state.gone)
         remove_tree(self._live / GIT)
 
-    def _turn_into(self, state: State, work: CommitBundle) -> bool:
+    def _update_to(self, state: State, work: CommitBundle) -> bool:
+        """Updates the checkout's files to those of the work. Returns False if a new checkout is needed instead."""
         self._sweep(state)
         store = lay_down_git(self.checkout, self._mirror, work)
-        base, changes = store.at_base(work.base), store.changes(work.base, work.commit)
+        base = store.at_base(work.base)
+        changes = store.changes(work.base, work.commit)
         old, new = changed(base, state.changes), changed(base, changes)
         paths = {path for path in state.changes | changes if old.get(path) != new.get(path)}
         placed = {f"{CHECKOUT}/{path}" for path in paths}
-        # The private folder holds caches, and mount points that each sandbox makes anew. It can do without them.
+        # The private folder holds caches, and mount points that each sandbox makes anew. Losing those is harmless, so
+        # only what setup made in the checkout counts.
         made = {path for path in state.made if is_within(path, {CHECKOUT})}
         gone = {*(state.gone or ())}
-        # What a check added was only removed. What it changed or removed must be written again.
+        # A path that a check added has been removed by the sweep. One that it changed or removed must be written again.
         to_write = placed | (gone & state.stamps.keys())
         if (
             any(path.endswith(".gitattributes") or (path in new and new[path].mode == SUBMODULE) for path in paths)
@@ -178,7 +200,7 @@ class Pristine:
     def _write(
         self, store: Store, new: dict[str, TreeEntry], paths: set[str], gone: set[str], stamps: dict[str, str]
     ) -> None:
-        """Has git write the files at these paths, and those that are gone, without a look at any other."""
+        """Has git write or delete the files at `paths`, and restore those that are `gone`. It reads no other file."""
         dropped = {path for path in paths if path not in new}
         _remove(self.checkout / path for path in dropped)
         for folder in sorted(folders_of(dropped), reverse=True):
@@ -195,7 +217,7 @@ class Pristine:
         shutil.copyfile(self._index, store.path / "index")
 
     def _stamp_again(self, stamps: dict[str, str], paths: set[str], around: set[str]) -> None:
-        """The paths with all that is below them, and the folders `around` them by themselves."""
+        """Updates the stamps of `paths` and all below them, and of the folders in `around` without their contents."""
         if folders := {path for path in paths if stamps.get(path, " ")[0] == FOLDER}:
             for path in [path for path in stamps if is_within(path, folders)]:
                 del stamps[path]
@@ -209,11 +231,15 @@ class Pristine:
                 continue
             if stamps[path][0] == FOLDER:
                 stamps[path] += _attributes(self._live / path)
-                left += stamps_in(self._live, path).keys() - {GIT} if is_within(path, paths) else ()
+                if is_within(path, paths):
+                    left += stamps_in(self._live, path).keys() - {GIT}
 
 
 def _attributes(folder: Path) -> str:
-    """Extended ones, such as ACLs. A folder's change time cannot tell of these, since each new entry moves it too."""
+    """Returns a folder's extended attributes, such as ACLs, as text to append to its stamp.
+
+    A folder's change time cannot show that these changed, since each new entry moves it too.
+    """
     with suppress(OSError):
         if sys.platform == "linux":
             return "".join(f" {name}={os.getxattr(folder, name).hex()}" for name in sorted(os.listxattr(folder)))

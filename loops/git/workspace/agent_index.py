@@ -18,13 +18,15 @@ HAS_EXTENDED_FLAGS = 0x4000
 
 
 class Index(NamedTuple):
+    """The paths that an agent's index lists."""
+
     paths: frozenset[str] = frozenset()
     # If false, a path that is missing from `paths` may be tracked all the same.
     is_complete: bool = False
 
 
 def read_index(checkout: Path, algorithm: str) -> Index:
-    """Returns an empty, incomplete index if the checkout has none that can be read."""
+    """Reads the paths in the checkout's index. Returns an empty, incomplete Index if it cannot be read."""
     if (checkout / ".git").is_symlink():
         return Index()
     try:
@@ -37,7 +39,9 @@ def _parse(data: bytes, id_bytes: int) -> Index:
     signature, version, count = struct.unpack_from(">4sII", data)
     if signature != b"DIRC" or version not in (2, 3, 4):
         raise ValueError("This is not an index.")
-    paths, name, position = set(), b"", 12
+    paths = set()
+    name = b""
+    position = 12  # The entries follow the header.
     for _ in range(count):
         start = position
         position += STAT_BYTES + id_bytes
@@ -69,7 +73,10 @@ def _read_number(data: bytes, start: int) -> tuple[int, int]:
 
 
 def _has_entries_elsewhere(data: bytes, position: int, end: int) -> bool:
-    """A split or sparse index says so in an extension whose name starts with a lower-case letter."""
+    """Whether the index is split or sparse, or its extensions do not end where they should.
+
+    A split or sparse index has an extension whose name starts with a lower-case letter.
+    """
     while position < end:
         name, size = struct.unpack_from(">4sI", data, position)
         if not name[:1].isupper():

@@ -15,19 +15,26 @@ from loops.git.workspace.file_selection import Patterns, Selection
 from loops.git.workspace.manifest import Notes
 from loops.git.workspace.secret_scan import find_leaks
 
+# The most bytes of changed content in one artifact.
 SIZE_LIMIT = 100 * 1024 * 1024
 
 
 class Capture:
-    """One pass over a checkout. `store` is a new git directory that can read the parent and the notes' entries."""
+    """Turns the files of a checkout into one commit on `parent`. Call `make` once.
+
+    It compares the disk with three sets of entries: `base` is the base commit's, `before` is the parent's, and `given`
+    is what the checkout was created with. `store` is a new git directory that can read all of them.
+    """
 
     def __init__(
         self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: CommitBundle, patterns: Patterns
     ) -> None:
         self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
-        self.base, published = store.at_base(parent.base), store.changes(parent.base, parent.commit)
-        self.before, self.given = changed(self.base, published), changed(store.at_base(notes.base), notes.changes)
-        # Only these differ between the parent and what was given.
+        self.base = store.at_base(parent.base)
+        published = store.changes(parent.base, parent.commit)
+        self.before = changed(self.base, published)
+        self.given = changed(store.at_base(notes.base), notes.changes)
+        # `unlike` has the paths at which the parent and the given entries differ. Only `suspects` need comparing.
         suspects = published.keys() | notes.changes if notes.base == parent.base else differing(self.before, self.given)
         self.unlike = {path for path in suspects if self.before.get(path) != self.given.get(path)}
         in_parent = {path: self.before[path] for path in self.unlike if path in self.before}
@@ -35,7 +42,8 @@ class Capture:
         self.submodules = {*notes.submodules, *(path for path, entry in in_parent.items() if entry.mode == SUBMODULE)}
         self.above_submodules = folders_of(self.submodules)
         self.refused: dict[str, str] = {}
-        # What differs from the parent: already stored, or still to be read from the disk.
+        # The paths that differ from the parent. `changes` has stored entries and deletions, and `edited` has the files
+        # that are still to be read from the disk.
         self.changes: Changes = {}
         self.edited: dict[str, File] = {}
         self.selection = Selection(checkout, scratch, store, notes, self.before, patterns)
@@ -43,6 +51,7 @@ class Capture:
         self.has_changed_notes = False
 
     def make(self, message: str, when: datetime, redactor: Redactor) -> CapturedCommit:
+        """Stores the changed files and commits them. A file whose edit contains a secret is withheld."""
         self._find_changes()
         self.stage = StagingArea(self.store, self.scratch / "stage", self.base, self.edited)
         self._refuse_lfs_edits()
@@ -76,7 +85,8 @@ class Capture:
         in_submodules = {path for path in added if is_within(path, self.submodules)}
         earlier_work = {path for path in added - in_submodules if not self.selection.is_output(path)}
         tracked = self.before.keys() | in_submodules | earlier_work
-        found, known = scan(self.checkout, tracked, self.folders, self.selection.admit), self.notes.stamps
+        found = scan(self.checkout, tracked, self.folders, self.selection.admit)
+        known = self.notes.stamps
         # A file that the agent has told git to forget counts as deleted, though it is still on the disk.
         forgotten = self.selection.newly_ignored(earlier_work & found.stamps.keys())
         forgotten |= self.selection.untracked(self.base.keys() & found.stamps.keys())
@@ -84,7 +94,7 @@ class Capture:
             del found.stamps[path]
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable
-        # Any other path is as it was given, and was given as the parent has it.
+        # Every path outside this set is unchanged since the checkout was made, and equals the parent's.
         for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys() | self.setup_edits:
             if path in found.stamps:
                 try:
@@ -95,6 +105,7 @@ class Capture:
                 self._note_absence(path)
 
     def _note_file(self, path: str, file: File) -> None:
+        """Decides whether a file on the disk is refused, left out, equal to a stored entry, or an edit to store."""
         given, before = self.given.get(path), self.before.get(path)
         in_submodule = is_within(path, self.submodules) or path in self.above_submodules
         if file.mode == SPECIAL:
@@ -117,6 +128,7 @@ class Capture:
             self.edited[path] = file
 
     def _is_as_given(self, path: str, file: File) -> bool:
+        """Whether the file has the mode and content that the agent was given. If so, its recorded stamp is updated."""
         known = self.notes.stamps.get(path)
         if known is None or File.of(known).mode != file.mode or not self._has_given_content(path, file):
             return False
@@ -129,13 +141,14 @@ class Capture:
         known = File.of(stamp) if (stamp := self.notes.stamps.get(path)) else None
         if known is None or known.size != file.size or (known.mode == SYMLINK) != (file.mode == SYMLINK):
             return False
-        then = self.notes.digests[path] if path in self.notes.digests else self.given[path].id
-        return known == file or then == self._digest(path, file)
+        given_digest = self.notes.digests[path] if path in self.notes.digests else self.given[path].id
+        return known == file or given_digest == self._digest(path, file)
 
     def _digest(self, path: str, file: File) -> str:
         return digest(self.checkout / path, file, hash_name(self.parent.base))
 
     def _note_absence(self, path: str) -> None:
+        """Handles a tracked path that is not on the disk. It counts as deleted only if the agent was given the file."""
         was_there = path in self.notes.stamps
         if not was_there and path in self.setup_edits:
             self.selection.name(path)
@@ -162,7 +175,10 @@ class Capture:
             self.refused[path] = "it is a Git LFS path"
 
     def _refuse_excess(self) -> None:
-        """Takes the smallest files first, so that one huge file does not crowd out the rest of the work."""
+        """Refuses the edits that pass SIZE_LIMIT.
+
+        The smallest are kept first, so one huge file crowds out no others.
+        """
         old_blobs = {entry.id for entry in self.before.values()} if self.changes else ()
         total = sum(entry.size for entry in self.changes.values() if entry and entry.id not in old_blobs)
         for path, file in sorted(self.edited.items(), key=lambda item: (item[1].size, item[0])):

@@ -13,11 +13,12 @@ from loops.git.workspace.tool_caches import LITTER_FOLDERS
 
 # A new folder with this many files is build output, whose names differ from run to run.
 CROWDED = 100
+# The most patterns that `written` returns.
 MOST_PATTERNS = 500
 
 
 def listing(checkout: Path) -> set[str]:
-    """Every file's path. No symlink is followed."""
+    """Returns the path of every file in the checkout, outside `.git` and tools' caches. No symlink is followed."""
     paths: set[str] = set()
     for folder, folders, files in os.walk(checkout):
         folders[:] = [name for name in folders if name != ".git" and name not in LITTER_FOLDERS]
@@ -27,14 +28,14 @@ def listing(checkout: Path) -> set[str]:
 
 
 def written(before: set[str], after: set[str]) -> list[str]:
-    """Gitignore patterns for the new files."""
+    """Returns gitignore patterns for the files that are new in `after`. A crowded new folder gets a single pattern."""
     old_folders = folders_of(before)
+    # The topmost new folder above each new file, or "" if the file is directly in an old folder.
     tops = {path: min(folders_of([path]) - old_folders, key=len, default="") for path in after - before}
     sizes = Counter(tops.values())
     names = {f"{top}/" if top and sizes[top] >= CROWDED else path for path, top in tops.items()}
-    return [f"/{GitIgnoreSpecPattern.escape(name)}" for name in sorted(names) if name == printable(name)][
-        :MOST_PATTERNS
-    ]
+    patterns = [f"/{GitIgnoreSpecPattern.escape(name)}" for name in sorted(names) if name == printable(name)]
+    return patterns[:MOST_PATTERNS]
 
 
 def matches_any(patterns: list[str], paths: list[str]) -> bool:

@@ -13,7 +13,8 @@ HEADER = b"# The operator's ignore rules, copied by Looptower. Edits here do not
 
 def read_excludes(repository: str) -> str:
     """The rules that `git status` would use in the operator's clone, with the stronger ones last."""
-    top, git_dir = local_path(repository), None
+    top = local_path(repository)
+    git_dir = None
     if top and top.is_dir():
         git_dir = top / ".git" if (top / ".git").exists() else top
     files = [_global_file(top or Path.home(), git_dir)]
@@ -33,7 +34,7 @@ def write_excludes(checkout: Path, excludes: str) -> None:
 
 
 def has_original_git(checkout: Path) -> bool:
-    """False once the agent has replaced the `.git` that `write_excludes` wrote to."""
+    """Whether the checkout still has the `.git` that `write_excludes` wrote to. An agent may have replaced it."""
     return read_plain(checkout / ".git/info/exclude", len(HEADER)) == HEADER
 
 

@@ -24,18 +24,21 @@ MOST_NAMES_PER_FOLDER = 20
 class Patterns:
     """The new files that get special treatment, as gitignore patterns unless a comment says otherwise."""
 
-    # What the checks write. It is left out and named.
+    # The files that the checks write. They are left out, and listed as left out.
     leave_out: Sequence[str] = ()
     # Where the checks write their JUnit reports. Those are left out without mention.
     reports: Sequence[str] = ()
     # No ignore rule applies to these.
     keep: Sequence[str] = ()
-    # The plain paths in a patch that the agent handed in. They are named even if they are ignored.
+    # The paths, not patterns, in a patch that the agent returned. If one is ignored, it is listed as left out.
     patched: Sequence[str] = ()
 
 
 class Selection:
-    """Takes what `git status` shows the agent, less litter and what setup or the checks wrote."""
+    """Selects the new files that `git status` shows the agent, except litter and what setup or the checks wrote.
+
+    Litter is the caches and environments that `tool_caches` recognises. To name a path is to list it in `left_out`.
+    """
 
     def __init__(
         self,
@@ -80,7 +83,10 @@ class Selection:
             elif path in ignored and not is_staged and not self._is_kept(path, is_folder):
                 if path not in always_ignored or path in self._patched:
                     self._name_hidden(path, is_folder)
-            elif self._admit_folder(path) if is_folder else self._admit_file(path):
+            elif is_folder:
+                if self._admit_folder(path):
+                    admitted.append(path)
+            elif self._admit_file(path):
                 admitted.append(path)
         return admitted
 
@@ -89,7 +95,7 @@ class Selection:
         return self._leave_out.match_file(path) or self._reports.match_file(path)
 
     def newly_ignored(self, earlier_work: Iterable[str]) -> set[str]:
-        """Of the files that an earlier iteration added, those that the agent has since ignored. They are named."""
+        """Returns the files that an earlier iteration added and the agent has since ignored, and names them."""
         unstaged = {path: False for path in earlier_work if path not in self._staged and not self._is_kept(path, False)}
         ignored = self._rules_now.ignored(unstaged)
         ignored -= self._rules_given.ignored(dict.fromkeys(ignored, False))
@@ -97,17 +103,17 @@ class Selection:
         return ignored
 
     def untracked(self, tracked: Iterable[str]) -> set[str]:
-        """Of the base's files, those that the agent both removed from its index and ignores."""
+        """Returns those of the base's files that the agent has both removed from its index and ignored."""
         if not (self._index.is_complete and has_original_git(self._checkout)):
             return set()
         return self._rules_now.ignored({path: False for path in tracked if path not in self._index.paths})
 
     def name(self, path: str) -> None:
-        """Records that the artifact does not have what the checkout has at this path."""
+        """Lists the path as left out: the artifact does not have what the checkout has there."""
         self._left_out.add(path)
 
     def left_out(self) -> list[str]:
-        """The sorted names. A folder's ends in a slash."""
+        """Returns the sorted paths that were left out. A folder's path ends in a slash."""
         folders = self._setup_folders | self._output_folders
         groups = defaultdict(list)
         for path in self._left_out:
@@ -163,7 +169,10 @@ class Selection:
         return self._keep.match_file(f"{path}/x" if is_folder else path)
 
     def _is_report(self, path: str) -> bool:
-        """A wildcard or a folder can match other files than reports, so the content decides there."""
+        """Whether the file is a check's JUnit report.
+
+        A pattern with a wildcard or a folder can also match other files, so in that case the content decides.
+        """
         if f"/{path}" in self._patterns.reports:
             return True
         return self._reports.match_file(path) and tool_caches.is_junit_report(self._checkout / path)

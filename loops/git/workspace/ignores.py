@@ -33,7 +33,7 @@ class Rule:
 
 
 def read_rules(checkout: Path, path: str) -> str:
-    """The text of a `.gitignore`. As for git, a link, a special file or an unreadable one has no rules."""
+    """Returns the text of a `.gitignore`. As in git, a link, a special file or an unreadable file has no rules."""
     return os.fsdecode(read_plain(checkout / path, MAX_RULES_BYTES) or b"")
 
 

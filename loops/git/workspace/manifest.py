@@ -11,9 +11,11 @@ from loops.git.objects import Changes, TreeEntry
 
 @dataclass
 class Notes:
-    """While a path has its stamp, or is absent from both the stamps and the disk, it stands for its given entry.
+    """A record of the checkout as the agent was given it, which a capture compares with the disk.
 
-    That one rule covers line endings, encodings, LFS content and whatever setup made, changed or deleted.
+    A path counts as unchanged, and keeps its given tree entry, while it has its recorded stamp or is absent from both
+    `stamps` and the disk. That one rule covers line endings, encodings, LFS content and whatever setup made, changed or
+    deleted.
     """
 
     # The given entries are those of this commit with these changes, which include the files in submodules.
@@ -24,16 +26,17 @@ class Notes:
     # The text of each `.gitignore` as the agent was given it, and the operator's own rules at that time.
     ignore_rules: dict[str, str] = field(default_factory=dict)
     excludes: str = ""
-    # Each file as the agent was given it, with the id of its bytes where that is not its entry's.
+    # The stamp of each file as the agent was given it. `digests` has the blob id of its bytes on the disk, where that
+    # may differ from its tree entry's id.
     stamps: dict[str, str] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
-    # The new folders that setup filled, by whether they were ignored then, and its new files outside those.
+    # The new folders that setup filled, split by whether they were ignored then, and its new files outside those.
     setup_folders: list[str] = field(default_factory=list)
     ignored_setup_folders: list[str] = field(default_factory=list)
     setup_files: list[str] = field(default_factory=list)
     # The given files that setup changed or deleted.
     setup_edits: list[str] = field(default_factory=list)
-    # By the file system's clock. A file whose change time is later was written after setup.
+    # When setup ended, by the file system's clock. A file with a later change time was written after setup.
     setup_ended_ns: int = 0
 
     def save(self, path: Path) -> None:
@@ -46,11 +49,12 @@ class Notes:
 
 
 def as_changes(saved: dict[str, Any]) -> Changes:
+    """Converts changes that were saved as JSON back to tree entries."""
     return {path: entry and TreeEntry(*entry) for path, entry in saved.items()}
 
 
 def write(path: Path, text: str) -> None:
-    """All of it or none, even after a power cut."""
+    """Replaces the file's content atomically, so that even a power cut leaves the old text or the new."""
     draft = path.with_suffix(".new")
     with draft.open("w") as file:
         file.write(text)

@@ -27,26 +27,28 @@ from loops.git.workspace.manifest import Notes, write
 
 
 class Workspace:
+    """The checkout in which a goal's agent works. `create` makes it, and `capture` turns its files into a commit."""
+
     def __init__(self, folder: Path, mirror: Mirror) -> None:
         self.folder = folder.absolute()
         self.mirror = mirror
         self.checkout = self.folder / "checkout"
         self.private = self.folder / "private"
         self._notes = self.folder / "notes.json"
-        # Present once the checkout is ready.
-        self._holding = self.folder / "holds"
+        # This file holds the commit id that `holds` returns. It exists only once the checkout is ready.
+        self._commit_file = self.folder / "holds"
         self._given_bundle = self.folder / "given.bundle"
 
     def holds(self) -> str | None:
-        """The commit that the files were created from or last captured as. None if absent or not yet ready."""
-        return self._holding.read_text() if self._is_there() and self._holding.exists() else None
+        """Returns the commit that the files were created from or last captured as. None if no checkout is ready."""
+        return self._commit_file.read_text() if self._is_there() and self._commit_file.exists() else None
 
     def create(
         self, parent: CommitBundle, work: CommitBundle | None = None, set_up: Callable[[], object] | None = None
     ) -> None:
         """Replaces whatever is here with a checkout at `parent`, with the files of `work` as uncommitted changes.
 
-        All that changes during `set_up` is taken to be its doing. If it raises, the checkout is not ready.
+        Every change made while `set_up` runs is attributed to setup. If `set_up` raises, the checkout is not ready.
         """
         work = work or parent
         with explained("make the checkout"):
@@ -67,7 +69,7 @@ class Workspace:
             if set_up:
                 self._remember_setup(notes, given)
             notes.save(self._notes)
-            write(self._holding, work.commit)
+            write(self._commit_file, work.commit)
 
     def capture(
         self,
@@ -82,10 +84,10 @@ class Workspace:
         secrets: Sequence[str] = (),
         found: CommitBundle | None = None,
     ) -> CapturedCommit:
-        """One commit on top of `parent`, made from the files alone. The same files and arguments give the same one.
+        """Commits the checkout's files on top of `parent`, whatever the agent has committed itself.
 
-        `Patterns` describes `leave_out`, `reports`, `keep` and `patched`. `found` is the work that the agent began
-        with.
+        The same files and arguments give the same commit. `Patterns` describes `leave_out`, `reports`, `keep` and
+        `patched`. `found` is the work that the agent started from.
         """
         with explained("store the work"), self._scratch() as scratch:
             notes = self._load()
@@ -93,14 +95,14 @@ class Workspace:
             for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
                 store.unbundle(bundle)
             capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep, patched))
-            made = capture.make(message, when, Redactor(secrets))
+            captured = capture.make(message, when, Redactor(secrets))
             if found and found.commit != parent.base:
                 store.unbundle(found.bundle)
-                made = replace(made, delta=compare(store, CommitBundle(found.commit, made.work.commit)))
+                captured = replace(captured, delta=compare(store, CommitBundle(found.commit, captured.work.commit)))
             if capture.has_changed_notes:
                 notes.save(self._notes)
-            write(self._holding, made.work.commit)
-            return made
+            write(self._commit_file, captured.work.commit)
+            return captured
 
     def remove(self) -> None:
         # The notes go first, so that a half-removed checkout is never taken for an agent's deletions.
@@ -118,7 +120,7 @@ class Workspace:
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
-        """A new folder for each use, so that nothing left by a killed one, such as git's locks, is in the way."""
+        """Yields a new scratch folder under a lock, so that nothing left by a killed process is in the way."""
         with FileLock(self.folder / "lock"):
             for stale in self.folder.glob("scratch-*"):
                 remove_tree(stale)
@@ -129,6 +131,7 @@ class Workspace:
                 remove_tree(scratch)
 
     def _remember_checkout(self, notes: Notes, given: dict[str, TreeEntry]) -> None:
+        """Records each file's stamp, and a digest of each file that git converted as it wrote it."""
         notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
         let_clock_tick(self.folder / "clock")
         # Whatever git converts as it writes a file, such as its line ends, changes its size.
@@ -148,7 +151,8 @@ class Workspace:
         notes.setup_ended_ns = let_clock_tick(self.folder / "clock")
         touched = differing(found, notes.stamps)
         special = {path for path in touched & found.keys() if File.of(found[path]).mode == SPECIAL}
-        before, notes.stamps = notes.stamps, {path: stamp for path, stamp in found.items() if path not in special}
+        before = notes.stamps
+        notes.stamps = {path: stamp for path, stamp in found.items() if path not in special}
         for path in sorted(touched):
             if path not in notes.stamps:
                 if path in before:
@@ -171,7 +175,7 @@ class Workspace:
         notes.setup_folders, notes.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
 
     def _digest(self, notes: Notes, path: str) -> str:
-        """Empty for a file that cannot be read, so that it equals no content later."""
+        """Returns the file's blob id. For an unreadable file it returns "", which equals no content later."""
         try:
             return digest(self.checkout / path, File.of(notes.stamps[path]), hash_name(notes.base))
         except PermissionError:
