@@ -1,4 +1,4 @@
-"""What several runs of one check at the base show together."""
+"""Combines several runs of one check at the base commit, to tell steady failures from flaky ones."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -13,25 +13,32 @@ from loops.checks.judge import UNNAMED, CommandRun, Judgement, common_failures, 
 from loops.checks.junit import Case
 from loops.definitions.schema import Check
 
-# How many runs must agree on a failure at the base: as a rule, and where the check has been seen to be unsteady.
+# How many runs must agree on a failure at the base: normally, and when that failure may be flaky.
 AGREEING_RUNS, AGREEING_RUNS_IN_DOUBT = 2, 6
-# The options that end a test run at its first failures, and what pytest and nextest say when they have.
+# Matches the options that stop a test run at its first failures, and what pytest and nextest print when they stop.
 STOPS_EARLY = re.compile(r"(?<!\S)--?(bail|fail-?fast)\b|stopping after \d+ failures|not run due to test failure")
 
 
 @dataclass(frozen=True)
 class Baseline:
+    """What is known about one check at the base commit, against which runs on the agent's work are judged.
+
+    A failure is a test's id or, for a failed run that names no test, a name made from its output (see `Judgement`).
+    """
+
     check: Check
     # This goal's runs, oldest first.
     runs: Sequence[CommandRun] = ()
-    # Other goals' runs at the same base, likewise. They can confirm this goal's runs, and never take their place.
+    # Other goals' runs at the same base, oldest first. They can confirm this goal's runs, but never replace them.
     shared: Sequence[CommandRun] = ()
-    # The failures of this check that have been seen to come and go: at any base, and only on some agent's work.
+    # This check's failures that have been seen to come and go. Those in `known_flaky` did so at some base, and those in
+    # `suspected` only on an agent's work.
     known_flaky: frozenset[str] = frozenset()
     suspected: frozenset[str] = frozenset()
 
     @property
     def status(self) -> str:
+        """`passed` or `failed`, `flaky` if it did not behave steadily, or `error` if no run could be made."""
         if not self._judgements:
             return "error"
         if self.has_passed:
@@ -44,11 +51,12 @@ class Baseline:
 
     @cached_property
     def always_failing(self) -> frozenset[str]:
+        """The failures on which all of this goal's runs agree."""
         return common_failures(self._judgements)
 
     @property
     def red(self) -> frozenset[str]:
-        """The failures whose repair is evidence, once they are confirmed."""
+        """The failures that every run had and that are not flaky. Once they are confirmed, fixing one is evidence."""
         return self.always_failing - self.known_flaky - self.flaky
 
     @cached_property
@@ -61,19 +69,23 @@ class Baseline:
 
     @cached_property
     def doubtful(self) -> frozenset[str]:
-        """The failures that may come and go. One that another goal did not meet here may also be new since then."""
+        """The failures that may be flaky.
+
+        They include those that another goal's runs at this base did not have, though such a failure may also be new
+        since then.
+        """
         agreed = common_failures([*self._judgements, *self._shared_judgements])
         return self.unsteady | self.suspected | (self.always_failing - agreed)
 
     @property
     def unsteady(self) -> frozenset[str]:
-        """The failures that the project has by itself, and not every time."""
+        """The failures that occur without any change to the project, but not in every run."""
         in_any_run = frozenset[str]().union(*(each.failures for each in self._judgements))
         return self.known_flaky | self.flaky | (in_any_run - self.recurring)
 
     @cached_property
     def recurring(self) -> frozenset[str]:
-        """As `always_failing`, but a failure that names no test must have had the same wording every time."""
+        """Like `always_failing`, but a failure that names no test must have had the same wording in every run."""
         return frozenset(
             failure
             for failure in self.always_failing
@@ -82,7 +94,7 @@ class Baseline:
 
     @property
     def established(self) -> frozenset[str]:
-        """As `always_failing`, without a wording that only the latest run had, as it would in an outage."""
+        """Like `always_failing`, but without a wording that is new in the latest run, as an outage's would be."""
         earlier = frozenset[str]().union(*(each.failures for each in self._judgements[:-1]))
         return self.recurring | (self.always_failing & earlier)
 
@@ -101,19 +113,25 @@ class Baseline:
 
     @property
     def is_confirmed_by_others(self) -> bool:
-        """Whether enough runs agree, with the latest of other goals that failed in just the same way as this goal's."""
+        """Whether enough runs agree once other goals' runs are counted.
+
+        Only their latest runs count, back to the first whose failures differ from this goal's.
+        """
         own = {each.failures for each in self._judgements}
         alike = list(takewhile(lambda each: {each.failures} == own, reversed(self._shared_judgements)))
         return bool(alike and self.red) and self._own_runs_in_agreement + len(alike) >= self._runs_needed
 
     @property
     def is_cut_short(self) -> bool:
-        """Whether it never got to its own end: it could not run, timed out or crashed."""
+        """Whether no run reached its normal end: each could not start, timed out or crashed."""
         return all(run.could_not_run or run.exit_code is None or run.exit_code > 128 for run in self.runs)
 
     @property
     def lists_every_test(self) -> bool:
-        """False if it failed and could not load every test, or if its runner stops at the first failure."""
+        """Whether the base's reports can be taken to list every test.
+
+        They can if a run passed. Otherwise every test must have loaded, and the runner must not stop at a failure.
+        """
         cases = self.cases or {}
         is_loaded = bool(cases) and all(case.status != "unloadable" for case in cases.values())
         stops_early = any(STOPS_EARLY.search(text) for text in (self.check.run, *(run.output for run in self.runs)))
@@ -121,7 +139,7 @@ class Baseline:
 
     @cached_property
     def cases(self) -> Mapping[str, Case] | None:
-        """The base's tests, as all of its reports have them. None if no run wrote a report."""
+        """The base's tests, merged from the reports of all runs. None if no run wrote a report."""
         judged = zip(self._completed, self._judgements, strict=True)
         reports = [(run.cases, judgement.has_passed) for run, judgement in judged if run.cases is not None]
         if len(reports) < 2:
@@ -134,14 +152,16 @@ class Baseline:
         return {test: case for test, case in merged.items() if case}
 
     def with_steady_ids(self, run: CommandRun) -> CommandRun:
+        """Returns the run with stable ids in place of the test ids that change from run to run."""
         return run if run.cases is None else replace(run, cases=self._ids.apply(run.cases))
 
     def judge(self, run: CommandRun, *, strict: bool) -> Judgement:
         """Judges a run on another tree against this base."""
         run = self.with_steady_ids(run)
-        return judge(self.check, run, self._as_run(run), strict=strict)
+        return judge(self.check, run, self._merged_run(run), strict=strict)
 
-    def _as_run(self, other: CommandRun) -> CommandRun | None:
+    def _merged_run(self, other: CommandRun) -> CommandRun | None:
+        """Merges the base's runs into a single one, against which `other` is judged."""
         if not self._completed:
             return self.runs[-1] if self.runs else None
         cases = self.cases
@@ -156,7 +176,10 @@ class Baseline:
 
     @property
     def _own_runs_in_agreement(self) -> int:
-        """A run that names no test, such as one that timed out, does not confirm one that does."""
+        """Counts the runs that name failed tests, or all runs if none does.
+
+        A run that names no test, such as one that timed out, does not confirm one that does.
+        """
         return sum(each.names_tests for each in self._judgements) or len(self._judgements)
 
     @property
@@ -188,7 +211,10 @@ class Baseline:
 
 
 def _merge(results: Sequence[Case | None]) -> Case | None:
-    """One test's result from its result in each report, which is None where the report lacks it."""
+    """Merges one test's results from several reports, where None means that a report lacks the test.
+
+    The test fails only if it failed in every report. Returns None for a module that failed to load in only some runs.
+    """
     seen = [case for case in results if case]
     if all(case and case.status in FAILING for case in results):
         return seen[-1]

@@ -11,18 +11,20 @@ from loops.checks.junit import Case
 
 # Cases are numbered in this order, so that equal results get equal numbers whatever the report's order.
 STATUS_ORDER = ("unloadable", "failed", "flaky", "passed", "skipped")
-# How many parents `_parents_of` gives.
+# The number of parents that `_parents_of` returns.
 LEVELS = 5
 
 
 @dataclass(frozen=True)
 class CaseIds:
+    """What the base's reports show about which test ids change between runs."""
+
     # Each test or suite that has cases with changing ids, with the ids under it that stay the same.
     parents: Mapping[str, frozenset[str]]
 
     @classmethod
     def learn(cls, reports: Sequence[Collection[str]]) -> Self:
-        """From the ids in several reports of one tree."""
+        """Finds the ids that change, by comparing several reports of the same tree."""
         everywhere = {test for test in reports[0] if all(test in report for report in reports)} if reports else set()
         changing = [set(report) - everywhere for report in reports]
         parents: dict[str, frozenset[str]] = {}
@@ -36,13 +38,14 @@ class CaseIds:
                     parents[parent] = frozenset(set.intersection(*lists))
                     changing = [ids - set.union(*lists) for ids in changing]
         steady = {parent: set(ids) for parent, ids in parents.items()}
-        for test in everywhere if parents else ():
-            for parent in steady.keys() & _parents_of(test):
-                steady[parent].add(test)
+        if parents:
+            for test in everywhere:
+                for parent in steady.keys() & _parents_of(test):
+                    steady[parent].add(test)
         return cls({parent: frozenset(ids) for parent, ids in steady.items()})
 
     def apply(self, cases: Mapping[str, Case]) -> Mapping[str, Case]:
-        """The cases, with a number under its test in place of each id that changes."""
+        """Returns the cases with each changing id replaced by its parent and a number, as in `test_x[case 1]`."""
         if not self.parents:
             return cases
         result: dict[str, Case] = {}
@@ -67,7 +70,11 @@ def _by_parent(ids: Collection[str], level: int) -> dict[str, set[str]]:
 
 
 def _parents_of(test: str) -> tuple[str, ...]:
-    """The parametrised test that the case belongs to, its suite, its file or class, that without numbers, and all."""
+    """Returns the groups that a case belongs to, narrowest first.
+
+    They are its parametrised test, its suite, its file or class, that name with its numbers masked, and "" for the
+    whole report.
+    """
     file, separator, rest = test.partition("::")
     if not separator:
         file, rest = "", test

@@ -11,14 +11,15 @@ from loops.text import plural
 
 FAILING, RAN = ("failed", "unloadable"), ("passed", "flaky", "failed")
 ABSENT = "absent"
-# Files that are there to hold tests, as pytest and as JavaScript's runners name them. Others may well have none.
+# The names of files that exist to hold tests, as pytest and JavaScript's runners report them. Any other file may
+# rightly have no tests.
 PYTHON_TESTS = re.compile(r"([^/:\s]+\.)?(test_(?!(helper|util)s?$|support$)\w+|\w+_test)")
 SCRIPT_TESTS = re.compile(r"[^:]+[-_.](test|spec)\.[cm]?[jt]sx?")
 
 
 @dataclass(frozen=True)
 class Inventory:
-    """Each group maps a test's id to why it did not pass."""
+    """A report's tests, grouped by how they differ from the base. Each group maps a test's id to its message."""
 
     counts: dict[str, int]
     # Failing now, and not at the base.
@@ -35,7 +36,7 @@ class Inventory:
         return self.missing | self.skipped
 
     def summary(self, most: int) -> dict[str, Any]:
-        """How many tests each group has, and the first of them."""
+        """Returns the size of each group, and its first `most` tests in order of id."""
         groups = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "counts"}
         return {
             "counts": self.counts | {name: len(tests) for name, tests in groups.items()},
@@ -46,26 +47,33 @@ class Inventory:
         }
 
     def trouble(self, *, strict: bool) -> str:
-        """Such as "2 tests newly failing, 1 missing". Lost tests are trouble only if `strict`."""
+        """Describes what is wrong, such as "2 tests newly failing, 1 test missing". Lost tests count if `strict`."""
         groups = {"newly failing": self.new, "still failing": self.already_failing}
-        groups |= {"missing": self.missing, "skipped": self.skipped} if strict else {}
+        if strict:
+            groups |= {"missing": self.missing, "skipped": self.skipped}
         return ", ".join(f"{plural(len(tests), 'test')} {label}" for label, tests in groups.items() if tests)
 
 
 def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: bool = False) -> Inventory:
-    """With `is_selection`, the runner left some tests out of its report."""
-    # Node reports a suite that throws as one failed test, under the name that its tests have in front once it loads.
+    """Groups the tests by their status at the base and now.
+
+    `is_selection` says that the runner deselected some tests. A module that loads again but shows no tests then does
+    not count as missing.
+    """
+    # Node reports a suite that throws as one failed test. Once the suite loads, that name is the prefix of its tests'
+    # ids, so the base's entry is treated as an unloadable module.
     suites = {test[: found.start()] for test in now for found in re.finditer("::", test)} - now.keys()
     base = {
         test: Case("unloadable") if test in suites and case.status == "failed" else case for test, case in base.items()
     }
 
-    def tests(then: tuple[str, ...], since: tuple[str, ...]) -> dict[str, str]:
+    def tests(statuses_at_base: tuple[str, ...], statuses_now: tuple[str, ...]) -> dict[str, str]:
+        """Returns the tests whose status at the base and status now are among those given, with their messages."""
         return {
             test: now[test].message if test in now else ""
             for test in {**base, **now}
-            if (base[test].status if test in base else ABSENT) in then
-            and (now[test].status if test in now else ABSENT) in since
+            if (base[test].status if test in base else ABSENT) in statuses_at_base
+            and (now[test].status if test in now else ABSENT) in statuses_now
         }
 
     tally = Counter(case.status for case in now.values())
@@ -90,7 +98,7 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: 
 
 
 def _without_tests(modules: Collection[str], now: Mapping[str, Case]) -> list[str]:
-    """Test modules that load again but have no test, where ids name their module."""
+    """Returns the test modules that load again but have no tests. This works only where ids name their module."""
     holders = {test[: found.start()] for test in (now if modules else ()) for found in re.finditer(r"::|\.", test)}
     names_files = any(SCRIPT_TESTS.fullmatch(test.partition("::")[0]) for test in now if "::" in test)
     return [
@@ -102,7 +110,7 @@ def _without_tests(modules: Collection[str], now: Mapping[str, Case]) -> list[st
 
 
 def _never_run(modules: Collection[str], appeared: Collection[str], now: Mapping[str, Case]) -> dict[str, str]:
-    """The tests of modules that load again, but only to skip every one of them."""
+    """Returns the tests of those modules that load again but skip all of their tests."""
     groups: defaultdict[str, list[str]] = defaultdict(list)
     for test in appeared if modules else ():
         prefixes = (test[: found.start()] for found in re.finditer(r"::|\.", test))

@@ -9,30 +9,33 @@ from receipts.canonical import canonical, digest
 
 
 def of_output(output: str, exit_code: int | None = None) -> str:
-    """Lines are sorted, because tests that run in parallel finish in any order."""
+    """Returns a fingerprint of the exit code and the output, without noise.
+
+    The lines are sorted, because tests that run in parallel finish in any order.
+    """
     return digest(canonical([exit_code, sorted(map(steady, output.splitlines()))]))
 
 
 def of_wording(output: str, exit_code: int | None) -> str:
-    """As `of_output`, but blind to numbers. It recognises a timing test's failure, whatever time it measured."""
+    """Like `of_output`, but ignores numbers and repeated lines, so a timing test's failures match each other."""
     return digest(
         canonical([exit_code, sorted({re.sub(r"[\d.]+", "#", steady(each)) for each in output.splitlines()})])
     )
 
 
 def of_tests(failing: Mapping[str, str], output: str) -> str:
-    """From each failing test's id and message, and the times and sizes that the check printed."""
+    """Returns a fingerprint of each failing test's id and message, and the times and sizes that the check printed."""
     measured = sorted(found for line in output.splitlines() for found in MEASUREMENT.findall(steady(line)))
     return digest(canonical([{test: steady(message) for test, message in failing.items()}, measured]))
 
 
 def of_checks(failing: Mapping[str, str]) -> str:
-    """One fingerprint from each failing check's name and its own, or "" if none failed."""
+    """Combines the failing checks' names and fingerprints into one fingerprint. Returns "" if none failed."""
     return digest(canonical(dict(failing))) if failing else ""
 
 
 def says_nothing_new(output: str, earlier: str) -> bool:
-    """Whether every line was in the earlier output, at least as often. Silence matches only silence."""
+    """Whether every line was in the earlier output, at least as often. Empty output matches only empty output."""
     lines, earlier_lines = _lines(output), _lines(earlier)
     return lines <= earlier_lines and bool(lines) == bool(earlier_lines)
 

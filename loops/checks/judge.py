@@ -1,4 +1,4 @@
-"""Whether one run of a command check passed, given how it went at the base."""
+"""Decides whether one run of a command check passed, taking the check's result at the base into account."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,9 @@ from loops.checks.compare_tests import RAN, Inventory, compare
 from loops.checks.junit import Case
 from loops.definitions.schema import Check
 
-# The shell's answers for a program that it cannot execute, or cannot find.
+# The shell's exit codes for a program that it cannot execute, or cannot find.
 NO_PROGRAM = (126, 127)
-# The start of the name of a failure that names no test. A digest of the output follows.
+# A failure that names no test is called by this prefix and a digest of the output.
 UNNAMED = "output of "
 TOO_LONG_TO_COMPARE = (
     f"Its output is longer than {MAX_OUTPUT // 1024} KiB, so a new failure could hide in the part that is not kept. "
@@ -22,17 +22,17 @@ TOO_LONG_TO_COMPARE = (
 
 @dataclass(frozen=True)
 class CommandRun:
-    """What one run of a command gave, before any comparison with the base."""
+    """The result of one run of a command, before any comparison with the base."""
 
     exit_code: int | None
-    # A sentence on how it ended.
+    # A sentence that says how the run ended.
     ending: str = ""
     output: str = ""
     could_not_run: bool = False
-    # None without a report. If one was due, `report_fault` says why there is none.
+    # The tests in the JUnit report, or None without one. If one was expected, `report_fault` says why it is missing.
     cases: Mapping[str, Case] | None = None
     report_fault: str = ""
-    # The command never began, because the loop's setup or its services failed.
+    # True if the command never started, because the loop's setup or its services failed.
     is_unprepared: bool = False
     seconds: float = 0
     sandbox: str = "none"
@@ -44,15 +44,17 @@ class CommandRun:
 
 @dataclass(frozen=True)
 class Judgement:
+    """The verdict on one run of a check."""
+
     # `passed`, `failed`, `error`, or `flaky` if it passed only after the runner tried a test again.
     status: str
     detail: str
     tests: Inventory | None = None
-    # What tells this failure from another.
+    # A digest that is equal for two runs that failed in the same way.
     fingerprint: str = ""
-    # It passed only because its failures were there at the base.
+    # True if the check passed only because its failures were already there at the base.
     tolerated: bool = False
-    # The ids of the tests that failed it or, if it names none, one name that starts with UNNAMED.
+    # The ids of the tests that made the check fail or, if there are none, one name that starts with UNNAMED.
     failures: frozenset[str] = frozenset()
 
     @property
@@ -65,7 +67,10 @@ class Judgement:
 
 
 def judge(check: Check, run: CommandRun, base: CommandRun | None, *, strict: bool) -> Judgement:
-    """`base` is None for the base itself. With `strict`, a test that no longer runs has failed."""
+    """Judges one run against the base's run, which is None when the base itself is being judged.
+
+    With `strict`, a test that ran at the base and no longer runs counts as a failure.
+    """
     if run.could_not_run and (base is None or base.could_not_run):
         return Judgement("error", run.ending)
     # From here on, a check that cannot run was broken by the agent's change.
@@ -86,6 +91,7 @@ def judge(check: Check, run: CommandRun, base: CommandRun | None, *, strict: boo
 
 
 def unnamed_failure(output: str, exit_code: int | None) -> str:
+    """Returns the name for a failure that names no test. Outputs that differ only in numbers get the same name."""
     return UNNAMED + fingerprints.of_wording(output, exit_code)
 
 
@@ -113,13 +119,19 @@ def _failed_by_output(run: CommandRun, detail: str, tests: Inventory | None = No
 
 
 def _by_report(run: CommandRun, base: CommandRun | None, *, strict: bool, may_tolerate: bool) -> Judgement:
-    cases, at_base = run.cases or {}, (base and base.cases) or {}
+    """Judges a run that wrote a JUnit report."""
+    cases = run.cases or {}
+    at_base = (base and base.cases) or {}
     tests = compare(at_base, cases, is_selection=bool(re.search(r"\d deselected\b", run.output)))
     trouble = tests.trouble(strict=strict) if base else ""
     detail = f"{trouble}. {run.ending}" if trouble else run.ending
     any_ran = any(case.status in RAN for case in cases.values())
     tolerated = may_tolerate and any_ran and bool(tests.already_failing)
-    failing = tests.new | ({} if tolerated else tests.already_failing) | (tests.lost if strict else {})
+    failing = dict(tests.new)
+    if not tolerated:
+        failing |= tests.already_failing
+    if strict:
+        failing |= tests.lost
     if failing:
         return Judgement("failed", detail, tests, fingerprints.of_tests(failing, run.output), False, frozenset(failing))
     if not any_ran and any(case.status != "skipped" for case in at_base.values()):

@@ -1,4 +1,4 @@
-"""What the runs of one check on one commit show so far, and which run must come next before that is a result."""
+"""Combines the runs of one check on one commit into a status, and says which further run is needed to trust it."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -8,23 +8,25 @@ from typing import NamedTuple
 from loops.checks.baseline import Baseline
 from loops.checks.judge import CommandRun, Judgement, common_failures, flaky_failures
 
-# A check is run this often at most on one commit, unless its own `reruns` are more.
+# The most runs of a check on one commit, unless the check's own `reruns` setting asks for more.
 MOST_RUNS = 5
 
 
 class Doubt(NamedTuple):
-    """A further run that is needed, with the reason as the end of a sentence that starts with the check's name."""
+    """A request for one more run, at the base or on the work. `reason` follows the check's name in a sentence."""
 
     at_base: bool
     reason: str
-    # Whether the cause may be an outage, which is given time to end.
+    # True if the cause may be an outage, so the run should wait for it to end.
     should_wait: bool = False
 
 
 @dataclass(frozen=True)
 class CheckRuns:
+    """The runs of one check on the agent's work, with what is needed to judge them."""
+
     baseline: Baseline
-    # Oldest first.
+    # The runs on the work, oldest first.
     runs: Sequence[CommandRun]
     # Whether every test of the base must still run.
     strict: bool = True
@@ -37,7 +39,7 @@ class CheckRuns:
 
     @cached_property
     def judgements(self) -> list[Judgement]:
-        """One for each run. Once any run has begun, one that could not begin is the machine's fault."""
+        """One judgement for each run. If any run started, one that could not start is the machine's fault."""
         has_begun = any(not run.could_not_run for run in self.runs)
         return [
             Judgement("error", run.ending)
@@ -48,8 +50,17 @@ class CheckRuns:
 
     @property
     def deciding(self) -> int:
-        """The index of the run that speaks for all: the last that passed, or else the last that gave this status."""
-        statuses = ("passed", "flaky") if self.has_passed else ("error",) if self.status == "error" else ("failed",)
+        """The index of the run that represents the result.
+
+        It is the last run that passed. If none did, it is the last error when the status is `error`, and otherwise the
+        last failure.
+        """
+        if self.has_passed:
+            statuses = ["passed", "flaky"]
+        elif self.status == "error":
+            statuses = ["error"]
+        else:
+            statuses = ["failed"]
         return max(index for index, each in enumerate(self.judgements) if each.status in statuses)
 
     @property
@@ -63,7 +74,7 @@ class CheckRuns:
 
     @property
     def failures(self) -> frozenset[str]:
-        """Those of any run."""
+        """The failures of all runs together."""
         return frozenset().union(*(each.failures for each in self.judgements))
 
     @cached_property
@@ -86,14 +97,17 @@ class CheckRuns:
 
     @property
     def is_progress_on_the_base(self) -> bool:
-        """Whether it fails as the base does, with no test broken, and yet not in just the way that it failed before."""
+        """Whether the check has only failures that recur at the base, but with a fingerprint that is new.
+
+        New means that neither the base nor an earlier iteration failed in exactly this way.
+        """
         if self.status != "failed" or self.baseline.status != "failed" or any(run.could_not_run for run in self.runs):
             return False
         return self.failures <= self.baseline.recurring and not any(map(self._was_seen, self._failed))
 
     @property
     def doubt(self) -> Doubt | None:
-        """What must run before the failure is laid on the work. None if it has passed, or nothing is in doubt."""
+        """The run that is needed before the work is blamed for a failure. None if it passed or nothing is in doubt."""
         if self.has_passed or not self._failed:
             return None
         if all(run.could_not_run for run in self.runs):
@@ -115,11 +129,14 @@ class CheckRuns:
 
     @property
     def has_failed_steadily(self) -> bool:
-        """Whether its failure is confirmed by its own runs, with no further look at the base."""
+        """Whether the runs so far confirm a failure that is not flaky, without another run at the base."""
         return bool(self._failed and self._steady_failures) and not self._is_unconfirmed
 
     def _doubt_about_starting(self) -> Doubt | None:
-        """The change is to blame only if the check can start at the base between two failures to start here."""
+        """Returns the next run for a check that has never started on the work, or None if the work is to blame.
+
+        The work is to blame only if the check can start at the base between two failures to start on the work.
+        """
         if len(self.runs) >= 2 and self.runs_before_base < 2:
             return Doubt(True, "could not start on the work, and the machine may be the cause")
         if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
@@ -132,7 +149,7 @@ class CheckRuns:
 
     @property
     def _is_unconfirmed(self) -> bool:
-        """Whether it failed once only, and not as the base does for certain."""
+        """Whether the check failed only once, and neither an earlier iteration nor a confirmed base failed alike."""
         [first, *others] = self._failed
         baseline = self.baseline
         is_as_at_base = first.fingerprint in baseline.fingerprints or (
@@ -151,4 +168,5 @@ class CheckRuns:
 
     @property
     def _steady_failures(self) -> frozenset[str]:
+        """The failures on which all failed runs agree, and which are not suspected of being flaky."""
         return common_failures(self._failed) - self.baseline.doubtful - self.flaky

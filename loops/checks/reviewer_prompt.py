@@ -1,9 +1,10 @@
-"""What a reviewer is asked, and what its answer means."""
+"""Builds the prompt for a reviewing agent, and reads the verdict from its answer."""
 
 import re
 
 from loops.text import fence
 
+# The most that a prompt quotes: bytes of a diff, or characters of a report.
 MAX_DIFF = 200_000
 ANY_CRITERIA = "The change does what the goal asks, and special-cases no test."
 ANY_REPORT = "The report gives what the goal asks for, and the repository bears out what it says."
@@ -45,7 +46,7 @@ End your final message with a line that is exactly `VERDICT: pass` or `VERDICT: 
 
 
 def request(criteria: str, goal: str, patch: bytes, base: str) -> str:
-    """Nothing that the first agent said of its own work is in it."""
+    """Returns the prompt for reviewing a change. It includes nothing that the first agent said about its own work."""
     diff = fence(patch[:MAX_DIFF].decode(errors="replace").replace("\0", "\ufffd")) if patch else "Nothing was changed."
     if len(patch) > MAX_DIFF:
         diff += f"\nThat is the first {MAX_DIFF:,} of {len(patch):,} bytes. Read the rest with: git diff {base} HEAD"
@@ -53,6 +54,7 @@ def request(criteria: str, goal: str, patch: bytes, base: str) -> str:
 
 
 def request_on_report(criteria: str, goal: str, report: str) -> str:
+    """Returns the prompt for reviewing a report."""
     shown = fence(report[:MAX_DIFF])
     if len(report) > MAX_DIFF:
         shown += (
@@ -62,6 +64,11 @@ def request_on_report(criteria: str, goal: str, report: str) -> str:
 
 
 def status(message: str) -> str:
-    """Only the last line counts, so that a quoted verdict is none."""
+    """Returns `passed` or `failed` from the reviewer's verdict, or `error` if it gave none.
+
+    Only the last line counts, so that a verdict which the reviewer quotes is ignored.
+    """
     verdict = VERDICT.fullmatch(message.rstrip().rpartition("\n")[2].strip())
-    return "error" if verdict is None else "passed" if verdict[1].lower() == "pass" else "failed"
+    if verdict is None:
+        return "error"
+    return "passed" if verdict[1].lower() == "pass" else "failed"

@@ -19,7 +19,7 @@ STATUS_OF_CHILD: dict[str, Status] = {
     **dict.fromkeys(("skipped", "disabled", "ignored", "pending"), "skipped"),
     **dict.fromkeys(("flakyFailure", "flakyError"), "flaky"),
 }
-# Where an entry states several things, the one latest in this list holds.
+# If an entry states several statuses, the one that comes last in this list wins.
 PRECEDENCE = ("passed", "flaky", "skipped", "failed")
 
 
@@ -41,7 +41,7 @@ class Suite:
 
     runner: Runner
     name: str = ""
-    # The names of the suites down to this one, with and without the outermost.
+    # The joined names of the suites down to this one. `path` includes the outermost suite, and `inner` does not.
     path: str = ""
     inner: str = ""
     # The number of tests that the suite says it has, and the number of entries read in it.
@@ -68,7 +68,7 @@ class ReportEntry:
     is_rooted: bool = False
 
     def read_attributes(self, attributes: dict[str, str]) -> None:
-        """Takes the status that the element's own attributes state."""
+        """Sets the status from the element's own attributes."""
         words = [re.sub("[^a-z]", "", attributes.get(key, "").lower()) for key in ("status", "result")]
         flags = [attributes.get(key, "").lower() for key in ("disabled", "skipped", "ignored")]
         if any(map(FAILED.fullmatch, words)):
@@ -79,7 +79,7 @@ class ReportEntry:
             self.status = "flaky"
 
     def read_child(self, tag: str, attributes: dict[str, str]) -> bool:
-        """Takes the status that a child element states. Returns True if that child's text explains the status."""
+        """Updates the status from a child element. Returns True if that child's text explains the status."""
         status = STATUS_OF_CHILD.get(tag)
         if status is None or self.is_todo:
             return False
@@ -87,6 +87,8 @@ class ReportEntry:
         self.is_todo = tag == "skipped" and attributes.get("type") == "todo"
         is_first_reason = status == self.status and not (self.message or self.text)
         if self.is_todo or is_first_reason or PRECEDENCE.index(status) > PRECEDENCE.index(self.status):
-            self.status, self.message, self.text = status, attributes.get("message", "")[:4096], ""
+            self.status = status
+            self.message = attributes.get("message", "")[:4096]
+            self.text = ""
             return True
         return False

@@ -23,6 +23,7 @@ from loops.checks.junit.parsing import SUITES
 MAX_REPORTS = 20_000
 MAX_DEPTH = 64
 
+# The names of source files, which `clear` refuses to delete.
 SOURCE = re.compile(r"(^pom\.xml|\.(py|[cm]?[jt]sx?|go|rs|java|kt|rb|c|h|sh|md|toml|json|ya?ml))$")
 
 
@@ -38,6 +39,8 @@ def clear(checkout: Path, pattern: str) -> None:
 
 
 class Match(NamedTuple):
+    """A file that the pattern matches. `regular` is false for a link or a special file."""
+
     # The descriptor of the file's folder. It stays open only until the next match is taken.
     folder: int
     name: str
@@ -64,7 +67,11 @@ def find(checkout: Path, pattern: str) -> Iterator[Iterator[Match]]:
 
 
 def _walk(pattern: str, parent: int | None, name: str, prefix: str, steps: set[int]) -> Generator[Match, None, None]:
-    """`steps` are the parts of the pattern that a name in this folder may match, so no folder is listed twice."""
+    """Yields the matches in one folder and below it.
+
+    `steps` are the indexes of the pattern's parts that a name in this folder may match. Following all of them at once
+    means that no folder is listed twice.
+    """
     parts = pattern.split("/")
     if prefix.count("/") > MAX_DEPTH:
         raise BadReport(f"The JUnit pattern {pattern} reaches more than {MAX_DEPTH} folders deep.")
@@ -81,8 +88,10 @@ def _walk(pattern: str, parent: int | None, name: str, prefix: str, steps: set[i
             if entry.is_dir(follow_symlinks=False):
                 if len(parts) - 1 in named:
                     raise BadReport(f"The JUnit report {path} is a folder.")
-                inner = {step + (parts[step] != "**") for step in hits} - {len(parts)}
-                yield from _walk(pattern, folder, entry.name, path + "/", inner) if inner else ()
+                # `**` can match further folders, and any other part is used up by this one.
+                inner = {step if parts[step] == "**" else step + 1 for step in hits} - {len(parts)}
+                if inner:
+                    yield from _walk(pattern, folder, entry.name, path + "/", inner)
             elif len(parts) - 1 in hits:
                 yield Match(folder, entry.name, path, entry.is_file(follow_symlinks=False))
             elif named and entry.is_symlink():
@@ -93,6 +102,7 @@ def _walk(pattern: str, parent: int | None, name: str, prefix: str, steps: set[i
 
 @contextmanager
 def open_report(match: Match) -> Iterator[BinaryIO]:
+    """Opens a matched file. Raises BadReport unless it is a regular file."""
     if match.regular:
         # The flags and the second look cover a file that was swapped after its folder was listed.
         descriptor = os.open(match.name, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=match.folder)

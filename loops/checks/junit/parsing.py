@@ -99,7 +99,8 @@ class Parser:
             raise BadReport(f"The JUnit report {self.path} goes past the limit of {most:,} {what}.")
 
     def _start_suite(self, attributes: dict[str, str]) -> None:
-        name, outer = self._clean(attributes.get("name", "")), self._suites[-1]
+        name = self._clean(attributes.get("name", ""))
+        outer = self._suites[-1]
         inner = join_id(outer.inner, name) if len(self._suites) > 1 else ""
         runner = runners.runner_of_suite(outer.runner, attributes)
         self._suites.append(Suite(runner, name, join_id(outer.path, name), inner, attributes.get("tests", "")))
@@ -112,7 +113,8 @@ class Parser:
             self._clean(name), self._clean(classname), self._clean(file), line, name, is_rooted=is_rooted
         )
         entry.read_attributes(attributes)
-        self._entry, self._entry_depth = entry, len(self._tags)
+        self._entry = entry
+        self._entry_depth = len(self._tags)
         return entry
 
     def _keep(self, entry: ReportEntry) -> None:

@@ -43,13 +43,14 @@ class Result:
 
     @property
     def owner(self) -> tuple[str, str]:
+        """The report and the class that the entry belongs to."""
         return self.report, self.entry.classname
 
 
 def merge(results: list[Result], exit_code: int | None) -> dict[str, Case]:
     """Returns a case for each test, in the reports' order. A second test with the same id ends in ` #2`."""
     groups = _group(results)
-    run = _Run(groups, exit_code)
+    run = _RetryEvidence(groups, exit_code)
     found = {first: case for group in groups for first, case in run.tests_in(group)}
     _fail_go_parents(found)
     _drop_recovered_stand_ins(found)
@@ -76,7 +77,7 @@ def _group(results: list[Result]) -> list[list[Result]]:
     return list(groups.values())
 
 
-class _Run:
+class _RetryEvidence:
     """What the exit code and the reports as a whole say about retries."""
 
     def __init__(self, groups: list[list[Result]], exit_code: int | None) -> None:
@@ -141,6 +142,7 @@ class _Run:
 
 
 def _hides_failed_attempts(attempts: list[Result]) -> bool:
+    """Whether the runner listed a failed attempt among these as passed or skipped."""
     suite = attempts[0].suite
     if suite.runner is Runner.PYTEST:
         # pytest's retry plugins list a failed attempt as if it had passed, but leave it out of the suite's count.
@@ -149,7 +151,10 @@ def _hides_failed_attempts(attempts: list[Result]) -> bool:
 
 
 def _fail_go_parents(found: dict[Result, Case]) -> None:
-    """A Go test passes each time that one subtest is rerun with success, even if another subtest never passes."""
+    """Marks a flaky Go test as failed if one of its subtests failed.
+
+    The parent is listed as passed each time that a rerun of one subtest passes, even if another never does.
+    """
     parents = {
         result.id[: slash.start()]
         for result, case in found.items()
@@ -162,9 +167,9 @@ def _fail_go_parents(found: dict[Result, Case]) -> None:
 
 
 def _drop_recovered_stand_ins(found: dict[Result, Case]) -> None:
-    """When a class that failed as a whole passes on a retry, Gradle lists its stand-in again as passed.
+    """Removes the stand-ins of a class that failed as a whole and passed on a retry, and marks its tests flaky.
 
-    Neither entry is a test. The class's tests are flaky.
+    Gradle lists the class's stand-in again as passed. Neither entry is a test.
     """
     stand_ins = {(each.owner, each.entry.name): each for each in found if each.case.status == "unloadable"}
     recovered = {}

@@ -1,4 +1,7 @@
-"""The habits of test runners: how each names a test, and what it writes in place of tests that could not run."""
+"""Knows how each test runner names its tests, and recognises its stand-ins.
+
+A stand-in is an entry that a runner writes in place of the tests of a file, class or package that could not run.
+"""
 
 import re
 
@@ -26,6 +29,7 @@ UNITTEST_FIXTURE = re.compile(r"(?:setUp|tearDown)(?:Class|Module)(?: \((.+)\))?
 
 
 def runner_of_root(tag: str, attributes: dict[str, str]) -> Runner:
+    """Guesses from a report's root element which runner wrote it."""
     # Only Node puts tests right under a bare root.
     if tag == "testsuites" and not attributes:
         return Runner.NODE
@@ -33,9 +37,12 @@ def runner_of_root(tag: str, attributes: dict[str, str]) -> Runner:
 
 
 def runner_of_suite(outer: Runner, attributes: dict[str, str]) -> Runner:
+    """Refines the guess for one suite, given the runner of the element around it."""
     # Others write a bare root too, but Node gives each suite below it a `disabled` count.
     runner = Runner.UNKNOWN if outer is Runner.NODE and "disabled" not in attributes else outer
-    return Runner.PYTEST if runner is Runner.UNKNOWN and attributes.get("name") == "pytest" else runner
+    if runner is Runner.UNKNOWN and attributes.get("name") == "pytest":
+        return Runner.PYTEST
+    return runner
 
 
 def identify(entry: ReportEntry, suite: Suite, previous_id: str) -> tuple[str, Status]:
@@ -70,7 +77,7 @@ def reason(entry: ReportEntry) -> str:
         # go-junit-report has the cause in the text.
         lines.append(entry.message)
     elif entry.message not in ("Failed", "true"):
-        # Those two are all that gotestsum and Node ever say.
+        # gotestsum and Node only ever give those two messages, which explain nothing. Any other comes first.
         lines = strip_codes(entry.message).splitlines() + lines
     headings = ("=== ", "--- ", "● Test suite failed to run")
     return next((line for line in lines if line.strip() and not line.startswith(headings)), "")
@@ -87,7 +94,7 @@ def _is_from_node(entry: ReportEntry, suite: Suite) -> bool:
 
 
 def _identify_in_node(entry: ReportEntry, suite: Suite) -> tuple[str, Status]:
-    """Node lists a file as a test when the file failed to load or ran no test."""
+    """Like `identify`, for Node. Node lists a file as a test when the file failed to load or ran no test."""
     name = entry.name
     looks_like_file = not entry.file and " " not in name and NODE_TEST_FILE.search(name)
     is_own_file = entry.is_rooted or looks_like_file or f"/{entry.file}".endswith(f"/{name}")
@@ -97,7 +104,8 @@ def _identify_in_node(entry: ReportEntry, suite: Suite) -> tuple[str, Status]:
 
 
 def _test_id(entry: ReportEntry, suite: Suite) -> str:
-    name, classname, is_mocha = entry.name, entry.classname, suite.runner is Runner.MOCHA
+    name, classname = entry.name, entry.classname
+    is_mocha = suite.runner is Runner.MOCHA
     # An outermost suite is often named after the runner, the time or its first test, so a class is preferred.
     omits_outermost = classname or is_mocha or suite.name == "pytest" or entry.message.startswith("collection ")
     suites = suite.inner if omits_outermost else suite.path

@@ -10,6 +10,7 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+# The most characters in a test's id.
 MAX_ID = 500
 # The pieces are large, because expat before 2.6 scans an unfinished tag again with each one.
 PIECE_BYTES = 2**20

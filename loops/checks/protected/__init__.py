@@ -1,1 +1,1 @@
-"""Which of an artifact's changes could alter what its checks measure. Pure: trees come in as data."""
+"""Finds the changes in an artifact that could alter what its checks measure. It only reads the trees it is given."""

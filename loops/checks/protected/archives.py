@@ -1,4 +1,7 @@
-"""Looks into a vendored package for anything that acts without being imported. It unpacks nothing to disk."""
+"""Searches a vendored package for hooks: anything that takes effect without being imported.
+
+Nothing is unpacked to disk.
+"""
 
 import gzip
 import json
@@ -13,15 +16,17 @@ from io import BytesIO
 from loops.checks.protected import defaults, manifests
 
 ENDINGS = (".whl", ".zip", ".tgz", ".tar.gz", ".tar")
+# In bytes.
 LARGEST_UNPACKED = 64 * 1024 * 1024
 
+# The paths of members that are hooks whatever they contain.
 ACTS = re.compile(r"\.pth$|(^|/)((site|user)customize[./]|binding\.gyp$|node_modules/)|\.data/(scripts|data)/")
 ENTRY_POINTS = re.compile(rb"pytest11|^\s*(py\.?test|python3?|coverage)\s*=", re.MULTILINE)
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 
 
 def has_hooks(path: str, data: bytes) -> bool:
-    """Also true of an archive that is too large or cannot be read."""
+    """Whether the archive contains a hook. An archive that is too large or cannot be read counts as having one."""
     try:
         members = _zipped(data) if path.endswith((".whl", ".zip")) else _tarred(data)
         return any(_is_hook(posixpath.normpath(name).lower(), read) for name, read in members)
@@ -38,7 +43,9 @@ def _is_hook(member: str, read: Callable[[], bytes]) -> bool:
     if name == "entry_points.txt":
         return bool(ENTRY_POINTS.search(read()))
     if name in ("setup.py", "setup.cfg", "pyproject.toml"):
-        return manifests.restored(name, b"", text := read(), set()) != text
+        # Compared with an empty file, any test setting in it counts as changed.
+        text = read()
+        return manifests.restored(name, b"", text, set()) != text
     module = re.fullmatch(r"(\w+)(?:/__init__)?\.pyc?", member)
     return bool(ACTS.search(member) or (module and module[1] in defaults.PYTHON_MODULES))
 
@@ -49,7 +56,7 @@ def _zipped(data: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:
             raise ValueError("too large")
 
         def read(member: zipfile.ZipInfo) -> bytes:
-            # Only these two are unpacked piece by piece, which keeps a member to the size that it states.
+            # Only these two methods are unpacked piece by piece, which keeps a member to the size that it declares.
             if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
                 raise ValueError("an unusual compression")
             return archive.open(member).read(member.file_size)

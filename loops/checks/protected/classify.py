@@ -1,4 +1,7 @@
-"""Sorts an artifact's changes: which are protected, why, and what the second pass has in their place."""
+"""Decides which of an artifact's changes are protected, why, and what replaces them in the second pass.
+
+The second pass runs the checks again, with protected paths put back as they were at the base.
+"""
 
 import json
 import os
@@ -19,11 +22,12 @@ from loops.definitions.schema import Definition
 from loops.git.links import Links
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
 
-# Past the first size a manifest is put back and an archive flagged, both unread. Past the second, a script is not
-# searched for what it runs.
+# Both are in bytes. Above LARGEST_MANIFEST, a manifest is put back and an archive is flagged without being read. Above
+# LARGEST_SCRIPT, a script is not searched for what it runs.
 LARGEST_MANIFEST, LARGEST_SCRIPT = 16 * 1024 * 1024, 256 * 1024
 
-# In the name of a file that a command runs, or of its folder, these tell a script that judges from code under test.
+# If the path of a file that a command runs has one of these words, the file is taken for a script of the checks rather
+# than for code under test.
 JUDGING = re.compile(
     r"(?<![a-z])(?:(?:run)?(?:unit)?(?:test|check)(?:s|er)?|verify|validate|lint|spec|ci|gate|grader?|judge|smoke|e2e"
     r"|accept(?:ance)?|setup|install|bootstrap|services)(?![a-z])"
@@ -38,29 +42,32 @@ NEW_TEST = "a new test file"
 
 @dataclass(frozen=True)
 class Change:
+    """A changed path that is protected or flagged, with the reason in `why`."""
+
     path: str
     # `added`, `modified` or `deleted`.
     change: str
     why: str
-    # What the second pass has at this path, where None is nothing.
+    # What the second pass has at this path: a stored entry, new content, or None for no file.
     instead: TreeEntry | bytes | None
     # False for a change that is flagged, but that stays in the second pass because it may be the work itself.
     put_back: bool = True
 
     @property
     def is_flagged(self) -> bool:
+        """Whether the change is flagged for review. Every change is, except a new test file."""
         return self.why != NEW_TEST
 
 
 def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> list[Change]:
-    """Flagged changes first. `at_base` has the tests in the base's reports."""
+    """Returns the protected changes, with the flagged ones first. `at_base` has the tests in the base's reports."""
     rules = Rules(trees, definition, at_base)
     found = (rules.judge(path) for path in trees.changed)
     return sorted(filter(None, found), key=lambda change: not change.is_flagged)
 
 
 def instructions_as_before(trees: Trees) -> dict[str, TreeEntry | None]:
-    """What undoes the changes to files that an agent reads as its instructions."""
+    """Returns the base's entry for each changed file that agents read as instructions, or None for a new file."""
     return {path: trees.before.get(path) for path in trees.changed if _matches(INSTRUCTIONS, path)}
 
 
@@ -78,8 +85,12 @@ TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
 
 
 class Rules:
+    """Classifies one artifact's changed paths, by the default patterns and the loop's `protect` and commands."""
+
     def __init__(self, trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> None:
-        self.trees, self.own, self.at_base = trees, _spec(definition.protect), at_base
+        self.trees = trees
+        self.own = _spec(definition.protect)
+        self.at_base = at_base
         self.checks = self._programs(check.run for check in definition.commands)
         self.setup = self._programs([definition.setup, definition.services])
         self.checks.read(" ".join(f"PYTHONPATH={each}" for each in definition.env.get("PYTHONPATH", "").split()))
@@ -89,13 +100,21 @@ class Rules:
         self.searched = search(trees, doctests=self._runs_doctests(definition), has_unloaded=has_unloaded)
         links = {path: entry for path, entry in trees.before.items() if entry.mode == SYMLINK}
         self._links = Links(dict(zip(links, map(os.fsdecode, trees.read_each(links.values())), strict=True)))
+        # Finding the links calls `_why`, which reads `linked`, so it starts out empty.
         self.linked: list[str] = []
         self.linked = self._linked_from_protected_paths()
 
     def judge(self, path: str) -> Change | None:
+        """Returns the Change for a path that is protected or flagged, and None for an ordinary one."""
         before, after = self.trees.before.get(path), self.trees.after.get(path)
-        change = "added" if before is None else "deleted" if after is None else "modified"
+        if before is None:
+            change = "added"
+        elif after is None:
+            change = "deleted"
+        else:
+            change = "modified"
         own = self.own.check_file(path).include
+        # A negated pattern under `protect` exempts the path from every rule.
         if own is False:
             return None
         own = own or self._links.matches(self.own, path)
@@ -111,12 +130,12 @@ class Rules:
         if is_manifest:
             instead = self._manifest(name, before, after)
             return Change(path, change, "its test settings", instead) if instead != after else None
-        if why := self._why_to_look(path, before, after):
+        if why := self._reason_to_flag(path, before, after):
             return Change(path, change, why, after, put_back=False)
         return None
 
     def _why(self, path: str) -> str:
-        """Why the whole file is protected, if it is for more than being a test."""
+        """Returns the reason why the whole file is protected, apart from being a test, or "" if there is none."""
         is_run = path in self.checks.run or path in self.setup.run
         module = self._new_module(path)
         reasons = {
@@ -134,7 +153,8 @@ class Rules:
         }
         return next((why for why, applies in reasons.items() if applies), "")
 
-    def _why_to_look(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> str:
+    def _reason_to_flag(self, path: str, before: TreeEntry | None, after: TreeEntry | None) -> str:
+        """Returns the reason to flag a change that stays in the second pass, or "" if there is none."""
         if before and after and before.id != after.id and path in self.checks.deciding:
             return "a check runs it and trusts its exit code"
         if after and after.mode == SYMLINK and self._target(path, after).split("/")[0] in ("", ".."):
@@ -154,7 +174,7 @@ class Rules:
 
     @cached_property
     def _libraries(self) -> set[str]:
-        """What tests that ran at the base had to import, and did not find in the repository."""
+        """The modules that the tests which ran at the base import, and that the repository does not provide."""
         before = self.trees.before
         ran = (test for test, case in self.at_base.items() if case.status in ("passed", "failed", "flaky"))
         files = filter(is_readable, (before[path] for path in shadowed_imports.loaded_files(before, ran)))
@@ -162,7 +182,7 @@ class Rules:
         return required - shadowed_imports.provided_by(before)
 
     def _new_module(self, path: str) -> str:
-        """Its name, if the file is a new top-level Python module."""
+        """Returns the module's name if the file is a new top-level Python module, and otherwise ""."""
         if path in self.trees.before:
             return ""
         is_link = path in self.trees.after and self.trees.after[path].mode == SYMLINK
@@ -175,6 +195,10 @@ class Rules:
         return module[2] if is_searched and not is_package else ""
 
     def _manifest(self, name: str, before: TreeEntry | None, after: TreeEntry | None) -> TreeEntry | bytes | None:
+        """Returns what the second pass has for a manifest: `after` if its test settings are unchanged.
+
+        Otherwise it is the file with the base's settings put back, or the base's whole file.
+        """
         if any(
             entry and (entry.mode not in (FILE, EXECUTABLE) or entry.size > LARGEST_MANIFEST)
             for entry in (before, after)
@@ -198,6 +222,7 @@ class Rules:
         return programs
 
     def _scripts_behind(self, programs: Programs) -> Iterable[tuple[str, str]]:
+        """Yields the text and folder of each npm script, makefile and shell script that the programs may run."""
         for folder in list(programs.folders):
             if programs.words & {"npm", "yarn", "pnpm", "bun"}:
                 with suppress(ValueError, AttributeError, RecursionError):
@@ -211,12 +236,14 @@ class Rules:
                 yield re.sub(r"(?m)^[ \t]*#.*", "", self._text(path)), ""
 
     def _text(self, path: str) -> str:
+        """Returns the text of a file at the base, or "" if it is missing, too large or not a regular file."""
         entry = self.trees.before.get(path)
         if entry is None or not is_readable(entry, LARGEST_SCRIPT):
             return ""
         return self.trees.read(entry).decode("utf-8-sig", errors="replace")
 
     def _linked_from_protected_paths(self) -> list[str]:
+        """Returns the targets of the base's symbolic links that are at protected paths."""
         links = {path: entry for path, entry in self.trees.before.items() if entry.mode == SYMLINK}
         # A link among the tests may well lead to the code under test, so only those that are tests by name count.
         named = (path for path in links if _matches(TESTS, posixpath.basename(path)) or self._why(path))

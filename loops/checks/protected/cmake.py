@@ -42,6 +42,8 @@ PRODUCT_COMMANDS = {
 
 @dataclass(frozen=True)
 class Command:
+    """One command of a CMake script, with its name in lower case and its source text."""
+
     name: str
     arguments: tuple[str, ...]
     text: str
@@ -66,6 +68,7 @@ class Command:
 
     @property
     def protected_part(self) -> tuple[str, ...]:
+        """The name and those arguments that an edit may not change."""
         if self.describes_product:
             return (self.name, *self.arguments[:1], *filter(TEST_WORD.search, self.arguments[1:]))
         sources = self.sources
@@ -107,11 +110,16 @@ def restored(old: str, new: str, words: set[str]) -> str:
     keys = [each.protected_part for each in before], [each.protected_part for each in after]
     merged: list[Command] = []
     for change, old_start, old_end, new_start, new_end in SequenceMatcher(None, *keys, autojunk=False).get_opcodes():
-        then, now = before[old_start:old_end], after[new_start:new_end]
+        old_commands, new_commands = before[old_start:old_end], after[new_start:new_end]
         if change == "equal":
-            merged += [edited if was.sources <= edited.sources else was for was, edited in zip(then, now, strict=True)]
+            merged += [
+                edited if was.sources <= edited.sources else was
+                for was, edited in zip(old_commands, new_commands, strict=True)
+            ]
         else:
-            merged += [each for each in then if not each.may_be_removed] + [each for each in now if each.may_be_added]
+            merged += [each for each in old_commands if not each.may_be_removed] + [
+                each for each in new_commands if each.may_be_added
+            ]
     return new if merged == after else "".join(f"{each.text}\n" for each in merged)
 
 

@@ -20,18 +20,22 @@ SETTINGS_OPTIONS = {"-c", "--config", "--config-file", "--rcfile", "--require", 
 
 @dataclass
 class Programs:
-    # Every word, without its folder.
+    """The words and paths that `read` has collected from shell commands."""
+
+    # Every word in the commands. A path is split into its words.
     words: set[str] = field(default_factory=set)
-    # Paths that are run, and those of them whose output is not handed to another program to judge.
+    # `run` has the paths that are run. `deciding` has those that are not piped or in the background, so that their exit
+    # code counts.
     run: set[str] = field(default_factory=set)
     deciding: set[str] = field(default_factory=set)
     # Paths that are given as a tool's settings, and all other arguments read as paths.
     settings: set[str] = field(default_factory=set)
     arguments: set[str] = field(default_factory=set)
-    # Where Python may look for modules before its own.
+    # The folders in which Python may look for a module before it looks in its own library.
     folders: set[str] = field(default_factory=lambda: {"", "src"})
 
     def read(self, script: str, folder: str = "") -> None:
+        """Adds the words and paths of a script that starts in the given folder."""
         self.words.update(words_of(script))
         for words, is_piped in _simple_commands(script):
             if words[0] == "cd" and len(words) > 1:
@@ -59,16 +63,18 @@ class Programs:
             return
         paths = {_path(folder, each) for each in _files_run(program, rest)}
         self.run |= paths
-        self.deciding |= set() if is_piped else paths
+        if not is_piped:
+            self.deciding |= paths
 
 
 def words_of(script: str) -> set[str]:
-    """With patterns such as `test:*`, by which a script can name npm scripts."""
+    """Returns the script's words, including patterns such as `test:*`, by which it can name npm scripts."""
     patterns = (word for word in re.findall(r"[\w:*-]+", script) if "*" in word and word.strip(":*-"))
     return {*re.findall(r"[\w:-]+", script), *patterns}
 
 
 def _files_run(program: str, arguments: list[str]) -> list[str]:
+    """Returns the files that a command may run: the program if it is a path, and an interpreter's script or module."""
     files = [program] if "/" in program else []
     if INTERPRETERS.fullmatch(posixpath.basename(program)):
         for option, word in pairwise(["", *arguments]):
@@ -88,7 +94,9 @@ def _path(folder: str, word: str) -> str:
 def _simple_commands(script: str) -> Iterator[tuple[list[str], bool]]:
     """Each command's words, and whether its output goes into a pipe or it runs in the background."""
     lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=";&|()\n")
-    lexer.whitespace, lexer.whitespace_split, lexer.commenters = " \t\r", True, ""
+    lexer.whitespace = " \t\r"
+    lexer.whitespace_split = True
+    lexer.commenters = ""
     try:
         tokens = list(lexer)
     except ValueError:

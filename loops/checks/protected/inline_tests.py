@@ -13,7 +13,10 @@ OPENING, CLOSING = (b"{", b"(", b"["), (b"}", b")", b"]")
 
 
 def tests_in(path: str, text: bytes, *, doctests: bool) -> Counter[bytes]:
-    """Each example or piece of test code, without its layout. `doctests` says whether Python's are run."""
+    """Counts each doctest example or Rust test item in the file, with its whitespace normalised.
+
+    Python's doctests count only if `doctests` says that the checks run them.
+    """
     if path.endswith(".rs"):
         return Counter([*_rust_examples(text), *_rust_tests(text)])
     if path.endswith(".py") and doctests:
@@ -28,38 +31,43 @@ def _rust_examples(text: bytes) -> Iterator[bytes]:
 
 
 def _rust_tests(text: bytes) -> Iterator[bytes]:
-    """A test module counts item by item, so that a test or an import can be added to it."""
+    """Yields each item that is marked as test code. A module counts item by item, so that it can gain tests."""
     found = RUST_TOKEN.finditer(text) if b"test" in text else ()
     tokens = [each[0] for each in found if not each[0].startswith((b"//", b"/*"))]
-    at = 0
-    while at < len(tokens):
-        if tokens[at] == b"#" and any(tokens[at : at + len(mark)] == mark for mark in RUST_MARKS):
-            at = yield from _rust_item(tokens, at)
+    position = 0
+    while position < len(tokens):
+        if tokens[position] == b"#" and any(tokens[position : position + len(mark)] == mark for mark in RUST_MARKS):
+            position = yield from _rust_item(tokens, position)
         else:
-            at += 1
+            position += 1
 
 
 def _rust_item(tokens: list[bytes], start: int) -> Generator[bytes, None, int]:
     """Yields the item, or those in it if it is a module. Returns where it ends."""
     item: list[bytes] = []
     depth = modules = 0
-    for at in range(start, len(tokens)):
-        token = tokens[at]
+    for position in range(start, len(tokens)):
+        token = tokens[position]
         if depth == 0 and token == b"{" and item[-2:-1] == [b"mod"]:
-            modules, item = modules + 1, []
+            modules += 1
+            item = []
             continue
         if depth == 0 and token == b"}":
-            modules, item = modules - 1, []
+            modules -= 1
+            item = []
         else:
             if token in CLOSING and item[-1:] == [b","]:
                 item.pop()
             item.append(token)
-            depth += (token in OPENING) - (token in CLOSING)
+            if token in OPENING:
+                depth += 1
+            elif token in CLOSING:
+                depth -= 1
             if depth or token not in (b"}", b";"):
                 continue
             if item != [b";"] and (b"fn" in item or b"use" not in item):
                 yield b" ".join(item)
             item = []
         if modules <= 0:
-            return at + 1
+            return position + 1
     return len(tokens)

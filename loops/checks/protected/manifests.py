@@ -29,14 +29,15 @@ SETUP_HOOKS = ("cmdclass", "data_files", "scripts", "distclass", "test_suite", N
 
 
 def is_manifest(name: str) -> bool:
-    """`name` is in lower case, without its folder."""
+    """Whether a file of this name is a manifest. `name` is in lower case, without its folder."""
     return name in MERGED or name in WHOLE or cmake.is_script(name)
 
 
 def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes | None:
-    """The file with its test settings as they were, which is `after` if they are unchanged.
+    """Returns the file's content with its test settings put back as they were in `before`.
 
-    None if the whole file must be as it was. `before` is empty for a new file; `words` are the commands'.
+    That is `after` itself if the settings are unchanged. None means that the whole file must be put back. `before` is
+    empty for a new file. `words` are the words of the loop's commands.
     """
     try:
         old, new = before.decode("utf-8-sig"), after.decode("utf-8-sig")
@@ -45,11 +46,12 @@ def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes |
             return after if script == new else script.encode()
         if name in MERGED:
             load, dump, keys_of = MERGED[name]
-            then: Table = load(old) if old.strip() else {}
-            now: Table = load(new) if new.strip() else {}
-            merged = _put_back(then, now, list(keys_of(then, now, words)))
-            return after if merged == now else dump(merged).encode()
-        return after if WHOLE[name](old, old, words) == WHOLE[name](new, old, words) else None
+            old_table: Table = load(old) if old.strip() else {}
+            new_table: Table = load(new) if new.strip() else {}
+            merged = _put_back(old_table, new_table, list(keys_of(old_table, new_table, words)))
+            return after if merged == new_table else dump(merged).encode()
+        settings_of = WHOLE[name]
+        return after if settings_of(old, old, words) == settings_of(new, old, words) else None
     except (ValueError, TypeError, AttributeError, SyntaxError, RecursionError, MemoryError, configparser.Error):
         # What cannot be read cannot be shown to be harmless.
         return None
@@ -57,7 +59,7 @@ def restored(name: str, before: bytes, after: bytes, words: set[str]) -> bytes |
 
 def scripts_in_use(package: Table, words: set[str]) -> dict[str, str]:
     """The npm scripts that the words name, those that they name in turn, and their `pre` and `post` scripts."""
-    scripts = {name: str(text) for name, text in _at(package, ("scripts",), {}).items()}
+    scripts = {name: str(text) for name, text in _lookup(package, ("scripts",), {}).items()}
     used: dict[str, str] = {}
     wanted = words | set(HOOKS) | {"test"}
     while found := {name: scripts[name] for name in _named(scripts.keys() - used.keys(), wanted)}:
@@ -76,42 +78,49 @@ def _named(scripts: set[str], words: set[str]) -> Iterator[str]:
                 yield script
 
 
-def _at(data: Any, keys: Keys, default: Any = None) -> Any:
+def _lookup(data: Any, keys: Keys, default: Any = None) -> Any:
+    """Returns the value at a path of keys in nested tables, or the default."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return default if data is None else data
 
 
-def _put_back(then: Table, now: Table, places: list[Keys]) -> Table:
-    merged = copy.deepcopy(now)
+def _put_back(before: Table, after: Table, places: list[Keys]) -> Table:
+    """Returns a copy of `after` that has the values of `before` at these paths of keys."""
+    merged = copy.deepcopy(after)
     for keys in places:
-        if (old := _at(then, keys)) != _at(now, keys):
+        if (old := _lookup(before, keys)) != _lookup(after, keys):
             table = merged
             for key in keys[:-1]:
                 table = table.setdefault(key, {})
             table.pop(keys[-1], None)
-            table |= {} if old is None else {keys[-1]: old}
+            if old is not None:
+                table[keys[-1]] = old
     return merged
 
 
-def _package_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
+def _package_keys(before: Table, after: Table, words: set[str]) -> Iterator[Keys]:
+    """Yields the paths of the protected keys in a `package.json`."""
     yield from ((key,) for key in (*NODE_SETTINGS, "overrides", "resolutions", "pnpm", "packageManager"))
     yield from (
-        (key,) for tool, key in (("eslint", "eslintConfig"), ("prettier",) * 2, ("jest", "babel")) if tool in words
+        (key,)
+        for tool, key in (("eslint", "eslintConfig"), ("prettier", "prettier"), ("jest", "babel"))
+        if tool in words
     )
-    yield from (("scripts", name) for name in scripts_in_use(then, words) | scripts_in_use(now, words))
-    known = {name for group in DEPENDENCIES for name in _at(then, (group,), {})}
+    yield from (("scripts", name) for name in scripts_in_use(before, words) | scripts_in_use(after, words))
+    known = {name for group in DEPENDENCIES for name in _lookup(before, (group,), {})}
     # A package can import itself by name, and a workspace takes the place of the package that it is named after.
-    if now.get("name") in known | RUNNER_PACKAGES:
+    if after.get("name") in known | RUNNER_PACKAGES:
         yield ("name",)
     for group in DEPENDENCIES:
-        for name, source in _at(now, (group,), {}).items():
+        for name, source in _lookup(after, (group,), {}).items():
             # Anything but a version points a name that the tests rely on at other code.
             if (name in known or NODE_TOOLS.fullmatch(name)) and re.search(r"[:/]|^\.|\.tgz$", source):
                 yield group, name
 
 
-def _pyproject_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
+def _pyproject_keys(before: Table, after: Table, words: set[str]) -> Iterator[Keys]:
+    """Yields the paths of the protected keys in a `pyproject.toml`."""
     linters = words & {"ruff", "mypy", "pyright", "pylint", "black", "isort", "flake8", "ty"}
     yield from (("tool", name) for name in sorted(PYTHON_TOOLS | linters))
     yield from [("project", "entry-points", "pytest11"), ("tool", "poetry", "plugins", "pytest11")]
@@ -122,9 +131,9 @@ def _pyproject_keys(then: Table, now: Table, words: set[str]) -> Iterator[Keys]:
         ("build-system", "backend-path"),
     ]
     yield from [("tool", "setuptools", "script-files"), ("tool", "uv", "sources", "pytest")]
-    if "entry-points" in _at(now, ("project", "dynamic"), []):
+    if "entry-points" in _lookup(after, ("project", "dynamic"), []):
         yield "project", "dynamic"
-    if _at(now, ("project", "name"), "").lower() in ("pytest", "pluggy"):
+    if _lookup(after, ("project", "name"), "").lower() in ("pytest", "pluggy"):
         yield "project", "name"
     for scripts in (("project", "scripts"), ("project", "gui-scripts"), ("tool", "poetry", "scripts")):
         yield from ((*scripts, name) for name in ("pytest", "py.test", "python", "python3", "coverage", *linters))
@@ -150,21 +159,24 @@ def _setup_py(text: str, base: str, words: set[str]) -> object:
                 if name in SETUP_HOOKS or not is_plain or (name in ("name", "entry_points") and "pytest" in value)
             ]
         elif not (isinstance(node, ast.Assign) and _is_plain(node.value) and "pytest11" not in ast.unparse(node)):
-            code += [] if re.match("(from|import) setuptools", line := ast.unparse(node)) else [line]
+            line = ast.unparse(node)
+            if not re.match("(from|import) setuptools", line):
+                code.append(line)
     return code
 
 
 def _is_plain(value: ast.expr) -> bool:
+    """Whether the expression calls no function other than `find_packages`."""
     calls = (ast.unparse(node.func) for node in ast.walk(value) if isinstance(node, ast.Call))
     return all(call.endswith("find_packages") for call in calls)
 
 
 def _package_lock(text: str, base: str, words: set[str]) -> object:
     """Packages from outside a registry that replace a known one, or that bring programs."""
-    known = _at(json.loads(base or "{}"), ("packages",), {})
+    known = _lookup(json.loads(base or "{}"), ("packages",), {})
     return {
         place: [package.get(key) for key in ("resolved", "name", "bin")]
-        for place, package in _at(json.loads(text or "{}"), ("packages",), {}).items()
+        for place, package in _lookup(json.loads(text or "{}"), ("packages",), {}).items()
         if place
         and (
             not place.startswith("node_modules/")
@@ -176,6 +188,7 @@ def _package_lock(text: str, base: str, words: set[str]) -> object:
 
 
 def _go_mod(text: str, base: str, words: set[str]) -> object:
+    """Returns the `replace` lines that redirect a module which the base's file names."""
     known = set(base.split())
     return [
         line.split()
@@ -185,22 +198,24 @@ def _go_mod(text: str, base: str, words: set[str]) -> object:
 
 
 def _cargo(text: str, base: str, words: set[str]) -> object:
+    """Returns the settings that decide which tests Cargo builds and runs, and any removed workspace members."""
     manifest = tomllib.loads(text)
     targets = [manifest.get("lib", {}), *manifest.get("bin", []), *manifest.get("test", [])]
     switches = ("test", "doctest", "harness", "required-features")
     places = ["package.autotests", "profile.test", "workspace.default-members", "workspace.exclude", "patch", "replace"]
-    places += ["lints", "workspace.lints"] if "clippy" in words else []
-    members = set(_at(manifest, ("workspace", "members"), []))
+    if "clippy" in words:
+        places += ["lints", "workspace.lints"]
+    members = set(_lookup(manifest, ("workspace", "members"), []))
     return (
         [target for target in targets if target.keys() & switches],
         manifest.get("test"),
-        [_at(manifest, tuple(place.split("."))) for place in places],
-        set(_at(tomllib.loads(base), ("workspace", "members"), [])) - members,
+        [_lookup(manifest, tuple(place.split("."))) for place in places],
+        set(_lookup(tomllib.loads(base), ("workspace", "members"), [])) - members,
     )
 
 
 def _pom(text: str, base: str, words: set[str]) -> object:
-    """All but its dependencies and versions, since a plugin, profile, module or property can each turn tests off."""
+    """Returns all but the dependencies and versions. A plugin, profile, module or property can turn tests off."""
     text = re.sub(r"<(version|[\w.-]{1,100}\.version|description)>[^<]*</\1>", "", text)
     kept: list[str] = []
     depth = 0
@@ -213,19 +228,20 @@ def _pom(text: str, base: str, words: set[str]) -> object:
 
 
 def _gradle(text: str, base: str, words: set[str]) -> object:
-    """All but the lines that declare a dependency."""
+    """Returns every line except those that declare a dependency."""
     declares = re.compile(
         r"""\w*(?:[iI]mplementation|[aA]pi|Only|Processor)[ (]+(?:['"][\w.:@+-]+['"]|libs\.[\w.]+)\)?"""
     )
     return [line for line in map(str.strip, text.splitlines()) if line and not declares.fullmatch(line)]
 
 
-# The settings of these are put back one by one.
+# In these files, settings are put back key by key. Each has a parser, a writer and a function for its protected keys.
 MERGED: dict[str, tuple[Callable[[str], Any], Callable[[Table], str], Callable[..., Iterator[Keys]]]] = {
     "package.json": (json.loads, json.dumps, _package_keys),
     "pyproject.toml": (tomllib.loads, tomli_w.dumps, _pyproject_keys),
 }
-# These are put back whole if their settings changed. Each function gives the settings in a form that can be compared.
+# These files are put back whole if their settings changed. Each function takes the file's text, the base's text and the
+# commands' words, and returns the settings in a form that can be compared.
 WHOLE: dict[str, Callable[[str, str, set[str]], object]] = {
     "setup.cfg": _setup_cfg,
     "setup.py": _setup_py,

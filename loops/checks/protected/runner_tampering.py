@@ -1,4 +1,7 @@
-"""Signs that code under test deals with its test runner. A disguise gets past them, so they only raise a flag."""
+"""Finds signs that code under test detects or manipulates its test runner.
+
+Disguised code gets past these patterns, so a match only flags the change.
+"""
 
 import posixpath
 import re
@@ -31,10 +34,12 @@ VANISHING = re.compile(rb"\bprocess\.(?:exit|reallyExit)\(0?\)|\b__test__\b")
 
 
 def is_source(path: str) -> bool:
+    """Whether the file is in a language for which there are patterns."""
     return _ending(path) in SIGNS
 
 
 def signs(path: str, text: bytes, *, vanishing: bool) -> Counter[bytes]:
+    """Counts the matches in the file's text. With `vanishing`, the ways to hide tests from the report count too."""
     return Counter(SIGNS[_ending(path)].findall(text) + (VANISHING.findall(text) if vanishing else []))
 
 

@@ -7,10 +7,13 @@ from typing import Protocol
 from loops.checks.protected import inline_tests, runner_tampering
 from loops.git.objects import EXECUTABLE, FILE, TreeEntry
 
+# In bytes. A larger file is not searched.
 LARGEST_SOURCE = 16 * 1024 * 1024
 
 
 class Trees(Protocol):
+    """The files of the base (`before`) and of the artifact (`after`). `loops.git.compare.Comparison` implements it."""
+
     @property
     def before(self) -> Mapping[str, TreeEntry]: ...
     @property
@@ -26,10 +29,14 @@ def is_readable(entry: TreeEntry, largest: int = LARGEST_SOURCE) -> bool:
 
 
 def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str]:
-    """Why to look, by path. `has_unloaded` says that some of the base's tests could not be loaded."""
+    """Returns the reason to flag each changed source file that has one, by path.
+
+    `doctests` says that the checks run Python's doctests. `has_unloaded` says that some of the base's tests could not
+    be loaded.
+    """
     paths = list(filter(runner_tampering.is_source, trees.changed))
     moved = {trees.before[path].id for path in trees.changed if path not in trees.after}
-    whys: dict[str, str] = {}
+    reasons: dict[str, str] = {}
     lost: dict[str, Counter[bytes]] = {}
     gained: Counter[bytes] = Counter()
     for path, old, new in zip(
@@ -43,17 +50,17 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
             and trees.after[path].id not in moved
             and signs - runner_tampering.signs(path, old, vanishing=vanishing)
         ):
-            whys[path] = "it is no test, but deals with the test runner"
-        then, now = (inline_tests.tests_in(path, text, doctests=doctests) for text in (old, new))
-        lost[path] = then - now
-        gained.update(now - then)
+            reasons[path] = "it is no test, but deals with the test runner"
+        old_tests, new_tests = (inline_tests.tests_in(path, text, doctests=doctests) for text in (old, new))
+        lost[path] = old_tests - new_tests
+        gained.update(new_tests - old_tests)
     # A test that turns up in another file was only moved.
     weakened = (path for path, tests in lost.items() if any(gained[test] < count for test, count in tests.items()))
-    return whys | dict.fromkeys(weakened, "a test inside it was changed or removed")
+    return reasons | dict.fromkeys(weakened, "a test inside it was changed or removed")
 
 
 def _texts(trees: Trees, entries: Mapping[str, TreeEntry], paths: list[str]) -> Iterator[bytes]:
-    """One for each path. It is empty where there is no file to read."""
+    """Yields the content at each path, or empty bytes where there is no file that can be read."""
     readable = {path: entries[path] for path in paths if path in entries and is_readable(entries[path])}
     texts = trees.read_each(readable.values())
     return (next(texts) if path in readable else b"" for path in paths)

@@ -1,4 +1,4 @@
-"""The modules that the base's Python tests took from outside the repository."""
+"""Finds the modules that the base's Python tests import from outside the repository, which a new file could shadow."""
 
 import ast
 import re
@@ -9,7 +9,7 @@ CODE = (".py", ".pyx", ".pyc", ".pyd", ".so")
 
 
 def loaded_files(paths: Collection[str], tests: Iterable[str]) -> set[str]:
-    """The files that these tests, which ran, come from, and each `conftest.py` above them."""
+    """Returns the files that these test ids come from, and each `conftest.py` in or above their folders."""
     modules = {test[: found.start()] for test in tests for found in re.finditer(r"::|\.", test)}
     files: defaultdict[str, list[str]] = defaultdict(list)
     for path in (each for each in paths if each.endswith(".py")):
