@@ -12,7 +12,8 @@ from loops.definitions import field_types
 from loops.definitions.errors import Place, quoted
 
 MOST_FILES, MOST_PROPOSALS = 50, 20
-# Planning takes three runs before any code is written, and an agent may take the tasks a few at a time.
+# The default for `limits.iterations` with `procedure: openspec`. Planning takes three runs before any code is written,
+# and an agent may take the tasks a few at a time.
 STAGED_ITERATIONS = 20
 
 
@@ -23,14 +24,15 @@ def _path(typed: str) -> str:
     return path
 
 
-def _few(paths: tuple[str, ...]) -> tuple[str, ...]:
+def _limited_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
+    """Refuses more than MOST_FILES paths, and drops repeated ones."""
     if len(paths) > MOST_FILES:
         raise ValueError(f"takes at most {MOST_FILES} paths")
     return tuple(dict.fromkeys(paths))
 
 
 def _skill_folders(paths: tuple[str, ...]) -> tuple[str, ...]:
-    folders = _few(tuple(path.removesuffix("/SKILL.md") for path in paths))
+    folders = _limited_paths(tuple(path.removesuffix("/SKILL.md") for path in paths))
     for name, count in Counter(posixpath.basename(folder).lower() for folder in folders).items():
         if count > 1:
             raise ValueError(f"two folders are named {quoted(name)}, and an agent tells skills apart by that")
@@ -44,7 +46,7 @@ def _filled(entries: tuple[str, ...]) -> tuple[str, ...]:
 
 
 Paths = Annotated[tuple[Annotated[field_types.FilledText, AfterValidator(_path)], ...], field_types.ONE_OR_MANY]
-Guides = Annotated[Paths, AfterValidator(_few)]
+Guides = Annotated[Paths, AfterValidator(_limited_paths)]
 Skills = Annotated[Paths, AfterValidator(_skill_folders)]
 AS_A_SHELL_SPLITS = BeforeValidator(
     lambda value: shlex.split(value) if isinstance(value, str) else value, json_schema_input_type=str | list[str]
@@ -67,16 +69,22 @@ class Spawn(BaseModel):
 
 
 def with_defaults(data: dict[str, Any]) -> dict[str, Any]:
-    """The defaults that depend on another key. They are stored, so a revision never changes its meaning."""
+    """Returns the front matter with the defaults that depend on another key filled in.
+
+    They are stored with the revision, so its meaning stays the same if a later release changes them.
+    """
     limits = data.get("limits", {})
     if field_types.word(data, "procedure") == "openspec" and isinstance(limits, dict):
         data = data | {"limits": {"iterations": STAGED_ITERATIONS} | limits}
-    return {"publish": "notice"} | data if field_types.word(data, "output") == "report" else data
+    if field_types.word(data, "output") == "report":
+        return {"publish": "notice"} | data
+    return data
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
-    """Rules across `output` and other keys, as typed."""
-    mode, is_report = field_types.word(data, "publish"), field_types.word(data, "output") == "report"
+    """Yields the place and message of each conflict between `output` and another key, in the raw front matter."""
+    mode = field_types.word(data, "publish")
+    is_report = field_types.word(data, "output") == "report"
     if is_report and mode in ("branch", "pull_request", "push"):
         yield ("publish",), "publish: a report is no commit. Use notice, comment or none"
     if not is_report and mode == "notice":

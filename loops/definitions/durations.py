@@ -1,10 +1,11 @@
-"""Durations as people type them, in seconds."""
+"""Converts between durations as people type them and seconds."""
 
 import re
 from decimal import Decimal
 
 from loops.definitions.errors import quoted
 
+# The spellings of each unit, by its length in seconds.
 SPELLINGS = {
     "0.001": "ms msec msecs millisecond milliseconds",
     "1": "s sec secs second seconds",
@@ -45,7 +46,7 @@ def parse_duration(typed: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """As in "1h 30m" or "45s", to the millisecond. A negative duration reads "0s"."""
+    """Returns text such as "1h 30m" or "45s", rounded to the millisecond. A negative duration gives "0s"."""
     minutes, milliseconds = divmod(max(0, round(seconds * 1000)), 60_000)
     hours, minutes = divmod(minutes, 60)
     days, hours = divmod(hours, 24)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from loops.errors import Invalid
 
-# The way to a value in the front matter, such as ("checks", 0, "run").
+# The path of keys and indexes to a value in the front matter, such as ("checks", 0, "run").
 Place = tuple[str | int, ...]
 
 MAX_MISTAKES = 100
@@ -14,6 +14,8 @@ MAX_MISTAKES = 100
 
 @dataclass(frozen=True)
 class Mistake:
+    """A message about a file, with its line number if that is known."""
+
     line: int | None
     message: str
 
@@ -22,7 +24,7 @@ class Mistake:
 
 
 class DefinitionError(Invalid):
-    """The mistakes of one file, in the order of their lines."""
+    """A definition is invalid. `problems` has its mistakes, in the order of their lines."""
 
     def __init__(self, problems: Iterable[Mistake]) -> None:
         self.problems = sorted(dict.fromkeys(problems), key=lambda mistake: mistake.line or 0)
@@ -35,10 +37,11 @@ class DefinitionError(Invalid):
 
 
 def quoted(value: object) -> str:
-    """A user's text as a message shows it: short and on one line."""
+    """Quotes a user's text for a message: on one line, and cut to 60 characters."""
     text = str(value)
     return repr(text if len(text) <= 60 else f"{text[:57]}...")
 
 
 def nearest(word: str, known: Iterable[str]) -> str:
+    """Returns the known word that is most like this one, however different. `known` must not be empty."""
     return difflib.get_close_matches(word[:64], list(known), n=1, cutoff=0)[0]

@@ -1,4 +1,4 @@
-"""The kinds of value in a definition. Each takes the text that a person typed, or its own stored JSON."""
+"""The types of a definition's values. Each accepts both the text that a person typed and its own stored JSON."""
 
 import posixpath
 import re
@@ -31,12 +31,12 @@ NOT_ITS_VALUE = "must be the name of a stored secret (see the page /secrets/, or
 
 
 def looks_like_a_token(name: str) -> bool:
-    """Many tokens would pass as a name."""
+    """Whether the text has the shape of an API token. Many tokens would otherwise pass as valid names."""
     return re.match(rf"(?:{TOKEN_PREFIX}|lin_wh_|whsec_)\w{{16}}|.*[^\W_]{{32}}", name[:200]) is not None
 
 
 def check_name(name: str) -> str:
-    """The rule for names of loops, checks, harnesses and secrets. Raises ValueError."""
+    """Returns the name if it is valid for a loop, check, harness or secret, and otherwise raises ValueError."""
     if len(name) > MAX_NAME or not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name):
         raise ValueError(
             f"{quoted(name)} is not a valid name: use up to {MAX_NAME} letters (a to z), digits, '-' and '_', "
@@ -46,12 +46,12 @@ def check_name(name: str) -> str:
 
 
 def word(section: Mapping[str, object], key: str) -> str:
-    """A choice as it was typed, for a rule that is applied before the values are converted."""
+    """Returns a key's raw value, stripped and in lower case, for rules that run before the values are converted."""
     return str(section.get(key, "")).strip().lower()
 
 
 def is_remote(repository: str) -> bool:
-    """As git decides it: a colon before any slash makes a URL or an scp-style address."""
+    """Whether the repository is a URL or an scp-style address. As in git, that means a colon before any slash."""
     return re.match(r"[^/]+?:", repository) is not None
 
 
@@ -129,7 +129,7 @@ def _report(path: str) -> str:
 
 def _pattern(pattern: str) -> str:
     pattern = re.sub(r"^(!?)\./", r"\1/", pattern)
-    # Matching takes time that grows with the power of the number of wildcards.
+    # The time to match grows exponentially with the number of wildcards.
     if len(pattern) > 500 or len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
         raise ValueError(f"a pattern has up to 500 characters and {MAX_WILDCARDS} wildcards")
     if re.search(r"\\[\w*]{2}", pattern):
@@ -155,7 +155,7 @@ def _seconds(value: object) -> float:
 
 
 def count(*, most: int, least: int = 1) -> BeforeValidator:
-    """A whole number from `least` to `most`."""
+    """Returns a validator that accepts a whole number from `least` to `most`."""
 
     def convert(value: object) -> int:
         whole = re.fullmatch(r"([+-]?[0-9]{1,100})(\.0{1,2})?", str(value).strip())
@@ -177,7 +177,9 @@ def _tokens(value: object) -> int:
     )
     if not typed:
         raise ValueError(f"must be a number of tokens such as 500000, 500k or 2M, not {quoted(value)}")
-    tokens = int(re.sub(r"\D", "", typed[1]) if typed[1] else Decimal(typed[2]) * {"k": 10**3, "m": 10**6}[typed[3]])
+    digits, amount, suffix = typed.groups()
+    multipliers = {"k": 10**3, "m": 10**6}
+    tokens = int(re.sub(r"\D", "", digits)) if digits else int(Decimal(amount) * multipliers[suffix])
     if not 0 < tokens <= MAX_TOKENS:
         raise ValueError(f"must be at most {MAX_TOKENS:,}" if tokens else NOT_UNLIMITED)
     return tokens
@@ -197,6 +199,7 @@ def _dollars(value: object) -> Decimal:
 
 
 ANY_CASE = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+# Accepts text in place of a list, with one entry on each line.
 ONE_OR_MANY = BeforeValidator(
     lambda value: value.splitlines() or [""] if isinstance(value, str) else value,
     json_schema_input_type=str | list[str],

@@ -14,7 +14,7 @@ NOT_GITHUB = "must be a GitHub repository as owner/name"
 
 
 def project_in(typed: str) -> str:
-    """People paste the address of a Linear project or a GitHub repository, too."""
+    """Returns the project in a pasted address of a Linear project or a GitHub repository, or else the text itself."""
     typed = typed.strip()
     in_linear = re.match(r"https://linear\.app/[^/]+/project/([^/?#]+)", typed)
     in_github = re.match(r"(?i)(?:(?:https?|ssh|git)://[^/]+/|(?:[\w.-]+@)?[\w.-]+:/?)([^/]+/[^/?#]+)", typed)
@@ -72,10 +72,13 @@ class Forge(OnServer):
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Rules across `publish`, `forge` and `follow_reviews`, as typed."""
-    forge, triggers, mode = data.get("forge"), data.get("triggers"), field_types.word(data, "publish")
+    """Yields the place and message of each conflict among the raw `publish`, `forge` and `follow_reviews`."""
+    forge = data.get("forge")
+    triggers = data.get("triggers")
+    mode = field_types.word(data, "publish")
     entries = [each for each in triggers if isinstance(each, dict)] if isinstance(triggers, list) else []
-    queues, hooks = ({field_types.word(each, key) for each in entries} - {""} for key in ("queue", "webhook"))
+    queues = {field_types.word(each, "queue") for each in entries} - {""}
+    hooks = {field_types.word(each, "webhook") for each in entries} - {""}
     if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
         if not is_github_project(project_in(project)):
             yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
@@ -85,12 +88,6 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
         yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
     if mode == "comment" and not (queues or (forge and "github" in hooks)):
         yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
-    if mode != "pull_request" and field_types.word(data, "follow_reviews") in (
-        "true",
-        "yes",
-        "on",
-        "y",
-        "t",
-        "1",
-    ):
+    follows_reviews = field_types.word(data, "follow_reviews") in ("true", "yes", "on", "y", "t", "1")
+    if follows_reviews and mode != "pull_request":
         yield ("follow_reviews",), "follow_reviews: needs `publish: pull_request`"

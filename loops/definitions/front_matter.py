@@ -13,7 +13,7 @@ from loops.definitions.errors import DefinitionError, Mistake, Place, quoted
 
 MAX_DEPTH = 10
 MAX_ENTRIES = 5000
-# Their keys name environment variables and a payload's fields, where letter case matters.
+# The sections whose keys keep their letter case, because they name environment variables or a payload's fields.
 CASE_SENSITIVE = {("env",), ("secrets",), ("match",)}
 QUOTE_IT = "put the whole value in quotes, or below the key after `|`"
 UNQUOTED_TEMPLATE = f"a value that starts with '{{{{' is not text to YAML: {QUOTE_IT}"
@@ -23,7 +23,11 @@ COMMENT = re.compile(r" +#(.*)")
 
 
 class FrontMatter:
-    """`data` and `lines`, and the `mistakes` that reading could go past. Any other raises DefinitionError."""
+    """Parses the YAML of a front matter.
+
+    `data` has the values, and `lines` has the line of each key and list entry. `mistakes` has those that did not stop
+    the parsing. Any other mistake raises DefinitionError.
+    """
 
     def __init__(self, text: str) -> None:
         self.lines: dict[Place, int] = {}
@@ -34,7 +38,8 @@ class FrontMatter:
         self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
         if directive := re.search("^%", text, re.MULTILINE):
             raise DefinitionError([Mistake(self._line_at(directive.start()), "YAML directives (%) are not allowed")])
-        # Pasted from a web page, it looks like the space that YAML needs, and would join a key to its value.
+        # A no-break space that is pasted from a web page looks like the space that YAML needs, but would join a key to
+        # its value.
         if pasted := re.search(r"^[ -]*(?:\w+:)?\xa0", text, re.MULTILINE):
             raise DefinitionError([Mistake(self._line_at(pasted.start()), NO_BREAK_SPACE)])
         try:
@@ -109,7 +114,8 @@ class FrontMatter:
         return text
 
     def _syntax(self, error: MarkedYAMLError) -> Mistake:
-        # These fail where the parser gave up, which may be far below the line that is wrong.
+        """Turns a YAML syntax error into a message that names its likely cause."""
+        # These errors are reported where the parser gave up, which may be far below the line that is wrong.
         unfinished = re.search("simple key|quoted scalar|flow (sequence|mapping)", error.context or "")
         mark = error.context_mark if unfinished else error.problem_mark
         number = self._line_at(mark.index)
@@ -141,5 +147,6 @@ class FrontMatter:
         self.mistakes.append(Mistake(self._line_at(event.start_mark.index), message))
 
     def _stop(self, event: Any, message: str) -> DefinitionError:
+        """Records the mistake, and returns an error with all mistakes so far for the caller to raise."""
         self._note(event, message)
         return DefinitionError(self.mistakes)

@@ -60,14 +60,17 @@ ANY_SCALAR = ["string", "number", "boolean"]
 
 
 def json_schema() -> Schema:
-    """For editors. It knows each key's usual spelling, and `apply` checks the rules between keys."""
-    made = Definition.model_json_schema()
-    del made["properties"]["prompt"]
-    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | _plain(made, made.pop("$defs"), "")
+    """Returns the JSON Schema of LOOP.md's front matter, for editors.
+
+    It covers only the usual spelling of each key and value. `looptower apply` checks the rules between keys.
+    """
+    schema = Definition.model_json_schema()
+    del schema["properties"]["prompt"]
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema"} | _simplified(schema, schema.pop("$defs"), "")
 
 
 def keys(schema: Schema, within: str = "") -> Iterator[tuple[str, Schema, bool]]:
-    """Each key's dotted name, its schema and whether it is required, with those below it."""
+    """Yields each key's dotted name, its schema and whether it is required, followed by the keys below it."""
     below = schema.get("items") or schema.get("additionalProperties")
     if isinstance(below, dict) and "properties" not in schema:
         yield from keys(below, within)
@@ -76,30 +79,36 @@ def keys(schema: Schema, within: str = "") -> Iterator[tuple[str, Schema, bool]]
         yield from keys(each, f"{within}{name}.")
 
 
-def _plain(schema: Schema, named: Schema, path: str) -> Schema:
-    """Without references and nulls, and with defaults as a person would type them."""
+def _simplified(schema: Schema, named: Schema, path: str) -> Schema:
+    """Simplifies a schema from pydantic: it inlines references, drops nulls and writes defaults as a person would."""
     if "$ref" in schema:
-        return _plain(named[schema["$ref"].rpartition("/")[2]], named, path)
+        return _simplified(named[schema["$ref"].rpartition("/")[2]], named, path)
     choices = [each for each in schema.get("anyOf", ()) if each != {"type": "null"}]
     if len(choices) == 1:
-        return _plain(choices[0], named, path)
+        return _simplified(choices[0], named, path)
     plain = {key: value for key, value in schema.items() if key not in ("title", "description", "default")}
     if choices:
-        plain["anyOf"] = [_plain(each, named, "") for each in choices]
+        plain["anyOf"] = [_simplified(each, named, "") for each in choices]
     if "enum" in plain:
         plain["enum"] = [*filter(None, plain["enum"])]
     elif plain.get("type") == "string" and "format" not in plain:
         plain["type"] = ANY_SCALAR
     for key in ("items", "additionalProperties"):
         if isinstance(plain.get(key), dict):
-            plain[key] = _plain(plain[key], named, path)
+            plain[key] = _simplified(plain[key], named, path)
     if "properties" in plain:
-        plain["properties"] = {name: _key(each, named, path + name) for name, each in plain["properties"].items()}
+        plain["properties"] = {
+            name: _schema_of_key(each, named, path + name) for name, each in plain["properties"].items()
+        }
     return plain
 
 
-def _key(schema: Schema, named: Schema, path: str) -> Schema:
-    plain, default = _plain(schema, named, f"{path}."), schema.get("default")
+def _schema_of_key(schema: Schema, named: Schema, path: str) -> Schema:
+    """Returns one key's simplified schema, with its default and its meaning. A top-level key must be in MEANINGS."""
+    plain = _simplified(schema, named, f"{path}.")
+    default = schema.get("default")
     if isinstance(default, str | int | float) and default != "":
         plain["default"] = format_duration(default) if isinstance(default, float) else default
-    return plain | ({"description": MEANINGS[path]} if path in MEANINGS or "." not in path else {})
+    if path in MEANINGS or "." not in path:
+        return plain | {"description": MEANINGS[path]}
+    return plain

@@ -35,6 +35,8 @@ SAMPLE_GOAL = {
 
 @dataclass(frozen=True)
 class Parsed:
+    """A valid LOOP.md: its text with normalised line ends, its definition, and the line of each key."""
+
     source: str
     definition: Definition
     lines: Mapping[Place, int] = field(default_factory=dict, repr=False)
@@ -62,7 +64,10 @@ def read(path: Path) -> Parsed:
 
 
 def parse(source: str, *, folder: Path | None = None) -> Parsed:
-    """Raises DefinitionError or TooLarge. Without a folder, a local `repository` must be absolute."""
+    """Parses the text of a LOOP.md. Raises DefinitionError with all of its mistakes, or TooLarge.
+
+    A relative `repository` starts at `folder`. Without a folder, a local `repository` must be absolute.
+    """
     if len(source) > MAX_BYTES or len(source.encode(errors="replace")) > MAX_BYTES:
         raise TooLarge(TOO_LARGE)
     source = _normalised(source)
@@ -71,7 +76,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
         raise DefinitionError([Mistake(line, "this holds a NUL or a broken character: save the file as UTF-8 text")])
     yaml, prompt, prompt_line = split(source)
     front = FrontMatter(yaml)
-    # A section whose entries are all commented out is an absent one.
+    # A section whose entries are all commented out counts as absent.
     data = {key: value for key, value in front.data.items() if value != "" or key not in SECTIONS}
 
     faults = [*_conflicts(data), *forges.faults(data), *agent_inputs.faults(data), *_branch_faults(data.get("branch"))]
@@ -112,7 +117,10 @@ def _lines(source: str) -> list[str]:
 
 
 def split(source: str) -> tuple[str, str, int]:
-    """The front matter, padded so that its lines keep their numbers, then the body and its first line."""
+    """Returns the front matter, the body, and the number of the body's first line.
+
+    The front matter is padded with blank lines, so that its lines keep their numbers.
+    """
     lines = _lines(source)
     start = next((index for index, line in enumerate(lines) if line), 0)
     if lines[start].lstrip() != FENCE:
@@ -144,7 +152,7 @@ def locate_repository(repository: str, folder: Path | None) -> str:
 
 
 def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
-    """Rules across keys. They read the raw data, so that they are reported along with every other mistake."""
+    """Yields the conflicts between keys. It reads the raw data, so that they are reported with every other mistake."""
     if "prompt" in data:
         yield ("prompt",), "unknown key 'prompt': the prompt is the text after the closing `---`"
     checks, env, secrets = data.get("checks"), data.get("env"), data.get("secrets")
@@ -167,6 +175,7 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
 def _entry_faults(
     section: str, entries: object, rules: Callable[[dict[str, Any]], Iterable[tuple[str, str]]]
 ) -> Iterator[tuple[Place, str]]:
+    """Yields the duplicate names in a section that is a list, and what `rules` finds in each of its entries."""
     seen = set()
     for index, entry in enumerate(entries if isinstance(entries, list) else []):
         if not isinstance(entry, dict):
@@ -197,7 +206,7 @@ def _branch_faults(branch: object) -> list[tuple[Place, str]]:
     try:
         sample = templates.render(branch.strip(), SAMPLE_GOAL)
     except Invalid:
-        # It reads a trigger or an issue, which only a real goal has.
+        # The template may use a trigger or an issue, which only a real goal has.
         return []
     if BAD_REF.search(sample):
         return [(("branch",), f"branch: gives names such as {quoted(sample)}, which git does not take")]
@@ -205,7 +214,7 @@ def _branch_faults(branch: object) -> list[tuple[Place, str]]:
 
 
 def _closest_line(lines: Mapping[Place, int], place: Place) -> int:
-    """A missing key is reported at the entry that lacks it, or else at the first key."""
+    """Returns the line of a place. A missing key gets that of the entry which lacks it, or else of the first key."""
     while place and place not in lines:
         place = place[:-1]
     return lines.get(place) or next(iter(lines.values()), 1)

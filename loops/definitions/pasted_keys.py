@@ -28,13 +28,13 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 
 
 def can_be_a_name(name: str) -> bool:
-    """Whether it is a valid name that a person may have chosen. Only such a name is repeated in a message."""
+    """Whether the text is a valid name that does not look like a key. Only such a name is repeated in a message."""
     is_valid = len(name) <= MAX_NAME and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name)
     return bool(is_valid) and not (looks_like_a_token(name) or _KNOWN_KEY.search(name) or looks_random(name))
 
 
 def looks_random(text: str) -> bool:
-    """Whether it is long enough for a key, and is not mostly words and numbers."""
+    """Whether the text is long enough for a key, and has a UUID or at least ten characters that form no words."""
     if len(text) < SHORTEST_KEY:
         return False
     parts = re.findall(r"[^\W_]+", text[:500])

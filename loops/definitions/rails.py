@@ -8,9 +8,10 @@ from pydantic import BaseModel, ConfigDict
 
 from loops.definitions import field_types
 
-# In the order in which they come.
+# The points at which a rail can act, in the order in which they occur.
 POINTS = ("start", "before_tool", "after_tool", "before_done", "before_publish", "teardown")
 TOOL_POINTS = ("before_tool", "after_tool")
+# At these points a rail cannot block anything.
 ONLY_ANNOTATE = ("after_tool", "teardown")
 # The points at which each kind of rail can act. The first is its default.
 KINDS = {
@@ -41,6 +42,7 @@ class Rail(BaseModel):
 
     @property
     def point(self) -> str:
+        """The point at which the rail acts: its `at`, or else the default for its kind."""
         return self.at or next(points[0] for kind, points in KINDS.items() if getattr(self, kind))
 
     @property
@@ -49,13 +51,15 @@ class Rail(BaseModel):
 
     @property
     def effect(self) -> str:
-        """At `start` there is no agent yet to repair anything."""
+        """What happens when the rail blocks. At `start` it always escalates, since there is no agent yet to repair."""
         return "escalate" if self.point == "start" else self.on_block
 
 
 def faults(rail: dict[str, Any]) -> Iterator[tuple[str, str]]:
+    """Yields the key and message of each conflict among the raw keys of one rail."""
     given = {key for key, value in rail.items() if value and str(value).strip()}
-    kinds, point = [kind for kind in KINDS if kind in given], str(rail.get("at", "")).strip().lower()
+    kinds = [kind for kind in KINDS if kind in given]
+    point = str(rail.get("at", "")).strip().lower()
     if not kinds:
         yield "name", f"the rail needs one of {', '.join(KINDS)}, with a value"
         return
@@ -65,14 +69,15 @@ def faults(rail: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "at", f"a rail with {kinds[0]} acts at {' or '.join(KINDS[kinds[0]])}"
     if "timeout" in given and "run" not in given:
         yield "timeout", "is for a rail with `run`"
-    for key in sorted(given & {"on_block", "enforces"}) if point in ONLY_ANNOTATE else []:
-        yield key, f"a rail at {point} only annotates, and blocks nothing"
+    if point in ONLY_ANNOTATE:
+        for key in sorted(given & {"on_block", "enforces"}):
+            yield key, f"a rail at {point} only annotates, and blocks nothing"
     if kinds[0] in ("paths", "deny_commands"):
         yield from ((kinds[0], fault) for fault in _pattern_faults(kinds[0], rail[kinds[0]]))
 
 
 def _pattern_faults(kind: str, value: object) -> Iterator[str]:
-    """Patterns that would never do what their writer meant."""
+    """Yields a message for each common way of writing patterns that would not do what their writer meant."""
     patterns = [str(each).strip() for each in (value if isinstance(value, list) else [value])]
     if any(re.search(r"[*/], ", each) for each in patterns):
         yield "write several patterns as a list: [a, b]"

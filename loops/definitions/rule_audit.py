@@ -1,4 +1,4 @@
-"""Which of the rules that a loop tells its agent are enforced, and which are only wishes."""
+"""Finds the rules that a loop's texts give its agent, and which of them a rail or a check enforces."""
 
 import re
 from collections.abc import Mapping
@@ -20,8 +20,10 @@ SENTENCE_END = re.compile(r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\betc\.)(?<!\bvs\.)(?:
 
 @dataclass(frozen=True)
 class Rule:
+    """A sentence that says "always", "never" or "must", or that some `enforces` quotes."""
+
     sentence: str
-    # Where it stands, and the rails and checks that name it.
+    # The text that has the sentence (the prompt, the goal or a guide), and the rails and checks that quote it.
     source: str
     enforced_by: list[str]
 
@@ -29,16 +31,17 @@ class Rule:
 @dataclass(frozen=True)
 class Audit:
     rules: list[Rule]
-    # Each `enforces` that is no sentence of the loop's texts, with its rail or check.
+    # The rail or check, and the sentence, of each `enforces` that matches nothing in the loop's texts.
     strays: list[tuple[str, str]]
 
     @property
     def wishes(self) -> list[Rule]:
+        """The rules that nothing enforces."""
         return [rule for rule in self.rules if not rule.enforced_by]
 
 
 def audit(definition: Definition, guides: Mapping[str, str] | None = None) -> Audit:
-    """`guides` has their texts by path."""
+    """Matches the rules in the prompt, the goal and the guides with each `enforces`. `guides` has texts by path."""
     claims: dict[str, list[tuple[str, str]]] = {}
     for kind, entries in (("rail", definition.rails), ("check", definition.checks)):
         for entry in entries:
@@ -58,13 +61,14 @@ def audit(definition: Definition, guides: Mapping[str, str] | None = None) -> Au
 
 
 def sentences(text: str) -> list[str]:
-    """The items of a list under a line such as "You must never:" each get that line in front."""
+    """Splits Markdown into sentences. List items under a line such as "You must never:" get that line in front."""
     paragraphs = [(marker, SENTENCE_END.split(" ".join(words))) for marker, words in _paragraphs(text) if words]
     found: list[str] = []
     lead = ""
     for (marker, parts), (following, _) in pairwise([*paragraphs, ("", [])]):
         if _is_item(marker):
-            parts[0] = f"{lead}: {parts[0]}" if lead and not _is_rule(parts[0]) else parts[0]
+            if lead and not _is_rule(parts[0]):
+                parts[0] = f"{lead}: {parts[0]}"
         else:
             is_lead = _is_item(following) and (marker.startswith("#") or parts[-1].rstrip("*_").endswith(":"))
             lead = parts.pop().strip("*_:")[:200] if is_lead and _is_rule(parts[-1]) else ""
@@ -73,21 +77,27 @@ def sentences(text: str) -> list[str]:
 
 
 def _paragraphs(text: str) -> list[tuple[str, list[str]]]:
-    """Each one's marker and words. Wrapped lines are joined. Code blocks, Liquid tags and comments are left out."""
+    """Returns each paragraph's marker and words, with wrapped lines joined.
+
+    Code blocks, Liquid tags and Liquid comments are left out.
+    """
     paragraphs: list[tuple[str, list[str]]] = [("", [])]
-    in_code, before = False, ""
+    in_code = False
+    previous_line = ""
     for line in map(str.strip, TAG.sub("\n", COMMENT.sub("\n", text)).splitlines()):
-        marker, is_fence = MARKER.match(line), bool(FENCE.match(line))
-        in_code ^= is_fence
-        is_new = line.startswith(("Always", "Never")) or (line[:1].isupper() and len(before) < SHORT_LINE)
-        if marker or is_fence or is_new or not line or before.startswith(("#", "|")):
+        marker = MARKER.match(line)
+        is_fence = bool(FENCE.match(line))
+        if is_fence:
+            in_code = not in_code
+        is_new = line.startswith(("Always", "Never")) or (line[:1].isupper() and len(previous_line) < SHORT_LINE)
+        if marker or is_fence or is_new or not line or previous_line.startswith(("#", "|")):
             paragraphs.append((marker[0].strip() if marker else "", []))
         if not (in_code or is_fence):
             if line.startswith("|"):
                 paragraphs += [("", cell.split()) for cell in line.split("|")]
             else:
                 paragraphs[-1][1].extend(line[marker.end() if marker else 0 :].split())
-        before = line
+        previous_line = line
     return paragraphs
 
 
@@ -100,12 +110,12 @@ def _is_rule(sentence: str) -> bool:
 
 
 def _names_of(sentence: str) -> list[str]:
-    """What `enforces` may say: the sentence, with or without words of a label such as "Important:" before it."""
+    """Returns the forms in which `enforces` may quote the sentence: with or without a label such as "Important:"."""
     label, _, rest = sentence.partition(":")
     words = _key(label).split() if _key(rest) else []
     return [_key(sentence), *(" ".join([*words[start:], _key(rest)]) for start in range(1, len(words[:12]) + 1))]
 
 
 def _key(sentence: str) -> str:
-    """Letter case, punctuation and emphasis make no difference."""
+    """Normalises a sentence for comparison, so that letter case, punctuation and emphasis make no difference."""
     return " ".join(re.findall(r"[^\W_]+", sentence.casefold()))

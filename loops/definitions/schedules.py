@@ -1,4 +1,4 @@
-"""When a schedule fires. Times go in and come out in UTC."""
+"""Works out when a schedule fires. Times are passed and returned in UTC. A slot is one time at which it is due."""
 
 import heapq
 import re
@@ -56,7 +56,7 @@ def _zone(name: str) -> str:
 
 
 def read_time(text: str) -> datetime:
-    """An ISO date and time, which may have no offset. Raises ValueError."""
+    """Parses an ISO date and time. The result is naive if the text has no offset. Raises ValueError."""
     try:
         time = datetime.fromisoformat(re.sub(r" ?(UTC|GMT|Z)$", "Z", re.sub(r" (?=[+-]\d)", "", text.strip().upper())))
     except ValueError:
@@ -105,28 +105,40 @@ class Schedule(BaseModel):
 
     @property
     def has_fixed_hour(self) -> bool:
+        """Whether a cron schedule names its hours. Only then do `repeated_hour` and `skipped_hour` apply."""
         return bool(self.cron) and not self.cron.split()[1].startswith("*")
 
     def times_after(self, after: datetime) -> Iterator[datetime]:
-        """Strictly later, and strictly increasing. An interval counts from `after`."""
+        """Yields the slots that are strictly later than `after`, in increasing order.
+
+        An interval counts from `after`.
+        """
         after = after.astimezone(UTC)
         if self.cron:
             for time in self._cron_times(after):
                 if time > after:
-                    yield (after := time)
+                    after = time
+                    yield time
         elif self.every:
             while after.year <= LAST_YEAR:
-                yield (after := after + timedelta(seconds=self.every))
+                after += timedelta(seconds=self.every)
+                yield after
         elif self.at:
             typed = datetime.fromisoformat(self.at)
-            if (time := (typed if typed.tzinfo else typed.replace(tzinfo=self.zone)).astimezone(UTC)) > after:
+            if not typed.tzinfo:
+                typed = typed.replace(tzinfo=self.zone)
+            time = typed.astimezone(UTC)
+            if time > after:
                 yield time
 
     def next_after(self, after: datetime) -> datetime | None:
         return next(self.times_after(after), None)
 
     def slots(self, first: datetime, until: datetime) -> tuple[int, datetime]:
-        """How many slots there are from the slot `first` up to `until`, and the last of them, without walking all."""
+        """Returns how many slots there are from the slot `first` up to `until`, and the last of them.
+
+        A cron schedule's count stops at MOST_COUNTED. The last slot is then found by searching back from `until`.
+        """
         if self.every:
             later = (until - first) // timedelta(seconds=self.every)
             return later + 1, first + later * timedelta(seconds=self.every)
@@ -147,7 +159,11 @@ class Schedule(BaseModel):
         return f"Once, on {time.astimezone(self.zone):%Y-%m-%d at %H:%M:%S} ({self.zone.key})" if time else ""
 
     def clock_change(self, after: datetime) -> str:
-        """A warning, if the clocks change within a year on one of its times or else within its next five."""
+        """Returns a warning about a change of the clocks, or "" if none matters.
+
+        A change matters if it repeats or skips a fixed hour of the schedule within a year, or if it comes before the
+        schedule's fifth next slot.
+        """
         days = [after + number * DAY for number in range(367)] if self.cron else []
         soon = max(islice(self.times_after(after), 5), default=after)
         for before in (day for day in days if _offset(day, self.zone) != _offset(day + DAY, self.zone)):
@@ -170,7 +186,10 @@ class Schedule(BaseModel):
         return takewhile(lambda time: time <= until, self.times_after(after))
 
     def _cron_times(self, after: datetime) -> Iterator[datetime]:
-        """In order, from a little before `after`. Cron is read in wall time, and each match is then made real."""
+        """Yields the cron slots in order, from a little before `after`.
+
+        The expression is matched against wall-clock time, and each match is then converted to UTC.
+        """
         zone = self.zone
         # If the clocks are about to go back, wall times that have passed will come again.
         start = after + min(_offset(after, zone), _offset(after + DAY, zone))
@@ -178,6 +197,7 @@ class Schedule(BaseModel):
         for wall in takewhile(lambda wall: wall.year <= LAST_YEAR, CronSim(self.cron, start.replace(tzinfo=None))):
             first, second = _readings(wall, zone)
             if first > second:
+                # The clocks go forward over this wall time, so it does not exist.
                 is_shifted = self.has_fixed_hour and self.skipped_hour == "shift"
                 first = second = _change_between(second, first, zone)
                 times = {first} if is_shifted else set()
@@ -191,7 +211,10 @@ class Schedule(BaseModel):
 
 
 def _readings(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
-    """Equal on most days. The first is earlier if the wall time comes twice, and later if it never does."""
+    """Returns the two instants in UTC that a wall-clock time can mean, which are equal unless the clocks change.
+
+    The first is the earlier if the wall time comes twice, and the later if it is skipped.
+    """
     return wall.replace(tzinfo=zone).astimezone(UTC), wall.replace(tzinfo=zone, fold=1).astimezone(UTC)
 
 
@@ -200,7 +223,7 @@ def _offset(time: datetime, zone: ZoneInfo) -> timedelta:
 
 
 def _change_between(early: datetime, late: datetime, zone: ZoneInfo) -> datetime:
-    """The first second with the later offset."""
+    """Returns the first second between the two times that has the later one's UTC offset."""
     low, high = int(early.timestamp()), int(late.timestamp())
     while high - low > 1:
         middle = (low + high) // 2

@@ -132,7 +132,10 @@ class Definition(Section):
                 queue.imply(self._api_of_queue(queue))
 
     def _api_of_forge(self, forge: Forge) -> servers.Implied:
-        """A token belongs to one server, so a queue with the same secret may say which. Else it is the repository's."""
+        """Returns the forge's API: its `api_url`, that of a queue with the same secret, or the repository's.
+
+        A token belongs to one server, so a queue that uses the same secret shows which server that is.
+        """
         if forge.api_url:
             return servers.Implied(forge.api_url)
         for queue in self.queues:
@@ -154,13 +157,18 @@ class Definition(Section):
 
     @property
     def commands(self) -> list[Check]:
-        """In the order in which they run. Hidden ones come last, so that no other can show what they leave behind."""
+        """The checks that run a command, in running order.
+
+        Hidden checks come last, so that no other check can reveal what they leave behind.
+        """
         return sorted((check for check in self.checks if check.run), key=lambda check: check.hidden)
 
     @property
     def standing_goal(self) -> str:
-        """The loop's `goal`. A prompt that never asks for one is the goal itself."""
-        return self.goal or ("" if "goal.text" in self.prompt else self.prompt)
+        """The loop's `goal`. Without one, a prompt that does not use `goal.text` is itself the goal."""
+        if self.goal:
+            return self.goal
+        return "" if "goal.text" in self.prompt else self.prompt
 
     def rails_at(self, *points: str) -> list[Rail]:
         return [rail for rail in self.rails if rail.point in points]
@@ -178,10 +186,11 @@ class Definition(Section):
 
     @property
     def github(self) -> Forge | None:
-        """The loop's `forge` with nothing left to a default, or else what its first GitHub queue gives."""
+        """The loop's `forge` with its defaults filled in, or else one made from its first GitHub queue, or None."""
         queue = next((each for each in self.queues if each.queue == "github"), None)
         if self.forge:
-            secret, project = self.forge.secret, self.forge.project or project_in(self.repository)
+            secret = self.forge.secret
+            project = self.forge.project or project_in(self.repository)
             api = self._api_of_forge(self.forge)
         elif queue:
             secret, project = queue.secret, queue.project
@@ -194,7 +203,7 @@ class Definition(Section):
 
     @property
     def harnesses(self) -> dict[Place, str]:
-        """Each harness that it names, by where it does so."""
+        """The name of each harness that the definition uses, by the place of the key that names it."""
         named: dict[Place, str] = {("harness",): self.harness, ("fallback",): self.fallback}
         named |= {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
         return {place: name for place, name in named.items() if name}
@@ -204,6 +213,7 @@ class Definition(Section):
         return [check for check in self.checks if check.reviewer]
 
 
+# The keys of each section, where "" is the top level. They are used to explain an unknown key.
 KEYS = {
     "": [key for key in Definition.model_fields if key != "prompt"],
     "checks": list(Check.model_fields),
@@ -217,6 +227,7 @@ KEYS = {
     "budget": list(Allowances.model_fields),
     **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
 }
+# The message for each of pydantic's error types.
 EXPECTED = {
     "missing": "is required",
     "string_type": "must be text: put the whole value in quotes, or below the key after `|`",
@@ -229,7 +240,7 @@ EXPECTED = {
 
 
 class InvalidLimits(Invalid):
-    """Its message names each limit by its key, as the API does. `mistakes` lets a page name its fields instead."""
+    """Some limits are invalid. The message names each by its API key, and `mistakes` lets a page name its fields."""
 
     def __init__(self, mistakes: list[tuple[Place, str]]) -> None:
         super().__init__("\n".join(message for _, message in mistakes))
@@ -237,7 +248,10 @@ class InvalidLimits(Invalid):
 
 
 def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
-    """The limits with these new totals. A number is seconds where a duration is due; a blank changes nothing."""
+    """Returns the limits with these new totals. Raises InvalidLimits.
+
+    A number that is given for a duration is in seconds, and a blank value changes nothing.
+    """
     try:
         return Limits.model_validate(current.model_dump() | _given(changes))
     except ValidationError as error:
@@ -257,7 +271,7 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
 
 
 def explain(error: ValidationError, within: Place = ()) -> list[tuple[Place, str]]:
-    """Each failure's place, and a message for the person who typed it."""
+    """Turns pydantic's errors into the place of each, and a message for the person who typed the value."""
     found = []
     for failure in error.errors(include_url=False)[: MAX_MISTAKES + 1]:
         place = (*within, *(step for step in failure["loc"] if step != "[key]"))
@@ -292,5 +306,6 @@ def _unknown_key(section: str, key: str) -> str:
         return f"unknown key {quoted(key)}: a server speaks over stdio, and `command` lists its program and arguments"
     for home, keys in KEYS.items():
         if key in keys:
-            return f"unknown key {quoted(key)} here: it belongs {f'under {home}' if home else 'at the top level'}"
+            where = f"under {home}" if home else "at the top level"
+            return f"unknown key {quoted(key)} here: it belongs {where}"
     return f"unknown key {quoted(key)}; the nearest known key is {nearest(key, KEYS[section])!r}"

@@ -40,10 +40,10 @@ class Server(NamedTuple):
 
 
 class Implied(NamedTuple):
-    """The API of a forge or queue that has no `api_url`."""
+    """The API that is inferred for a forge or queue that has no `api_url`."""
 
     api_url: str = PUBLIC_API
-    # The repository that it was taken from. No token is sent unless that repository really is on this API's server.
+    # The repository that the API was inferred from. No token is sent unless it really is on this API's server.
     repository: str = ""
 
 

@@ -19,7 +19,7 @@ from loops.errors import Invalid
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
 MAX_LOOP_STEPS = 100_000
 
-# Each variable's fields. None: they come from outside, and are known only when the template is rendered.
+# Each variable's fields. None means that they are known only when the template is rendered.
 VARIABLES = {
     "goal": ("id", "text", "revision"),
     "loop": ("name", "revision"),
@@ -33,7 +33,7 @@ OPENING = re.compile(r"\{%-?\s*(raw|doc)\s*-?%\}|\{%|\{\{")
 
 
 def _bounded(function: Callable[..., object]) -> Callable[..., object]:
-    """Liquid limits what is written and assigned, but not what passes from one filter to the next."""
+    """Wraps a filter in size limits. Liquid limits what is written and assigned, but not what a filter passes on."""
 
     @functools.wraps(function)
     def bounded(*args: object, **kwargs: object) -> object:
@@ -48,6 +48,8 @@ def _bounded(function: Callable[..., object]) -> Callable[..., object]:
 
 
 class Strict(Environment):
+    """A Liquid environment that refuses unknown variables and filters, includes no files, and limits its work."""
+
     loop_iteration_limit = MAX_LOOP_STEPS
     output_stream_limit = MAX_OUTPUT_BYTES
     local_namespace_limit = 8 * MAX_OUTPUT_BYTES
@@ -62,7 +64,7 @@ LIQUID = Strict()
 
 
 def render(template: str, variables: Mapping[str, object]) -> str:
-    """Fills the template in. Values stay text, whatever they hold. Raises Invalid."""
+    """Renders the template. Liquid markup inside a value is not evaluated. Raises Invalid."""
     try:
         compiled = _compile(template)
         # Liquid's own buffer would rewrite the line ends in a goal's text.
@@ -82,7 +84,10 @@ def render(template: str, variables: Mapping[str, object]) -> str:
 
 
 def find_mistakes(template: str, only: Collection[str] = VARIABLES) -> list[Mistake]:
-    """What is wrong whatever the values are, with lines counted from the template's first."""
+    """Returns the mistakes that show without rendering, with lines counted from the template's first.
+
+    `only` has the variables that the template may use.
+    """
     found = []
     for index, message in _faults(template, only):
         found.append(Mistake(template.count("\n", 0, index) + 1, message))

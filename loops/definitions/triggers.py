@@ -27,7 +27,7 @@ Texts = Annotated[tuple[field_types.Text, ...], field_types.ONE_OR_MANY]
 class Trigger(Schedule, forges.OnServer):
     name: field_types.Name
     missed: Annotated[Literal["latest", "skip"], field_types.ANY_CASE] = "latest"
-    # By default a schedule skips, and the others queue.
+    # If this is empty, a schedule skips, and webhooks and queues use `queue`.
     overlap: Annotated[Literal["", "skip", "queue"], field_types.ANY_CASE] = ""
     only_if_changed: field_types.Patterns = ()
     webhook: Annotated[Literal["", "github", "gitlab", "linear", "standard"], field_types.ANY_CASE] = ""
@@ -63,7 +63,7 @@ class Trigger(Schedule, forges.OnServer):
 
     @property
     def source(self) -> str:
-        """Within this, a queue item's id is unique."""
+        """Identifies the tracker that a queue reads. An item's id is unique within one source."""
         return f"{self.queue} {self.endpoint} {self.project if self.queue == 'github' else ''}".lower()
 
     @property
@@ -72,16 +72,18 @@ class Trigger(Schedule, forges.OnServer):
 
     @property
     def timing(self) -> dict[str, Any]:
-        """All that decides when it fires."""
+        """The keys that decide when the trigger fires, as JSON values."""
         return self.model_dump(mode="json", include=set(Schedule.model_fields))
 
 
 def faults(trigger: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    """Rules across the keys of one entry, as typed. Each comes with the key at which it is reported."""
+    """Yields the key and message of each conflict among the raw keys of one trigger."""
     given = [key for key, value in trigger.items() if str(value).strip()]
     kinds = [key for key in given if key in KINDS]
     if len(kinds) != 1:
-        yield [*kinds, "name"][len(kinds) > 1], "a trigger has exactly one of cron, every, at, webhook and queue"
+        # The mistake is reported at the second kind, or at the name if there is no kind.
+        key = kinds[1] if kinds else "name"
+        yield key, "a trigger has exactly one of cron, every, at, webhook and queue"
     else:
         for key in given:
             if kinds[0] not in ONLY_FOR.get(key, KINDS):

@@ -36,6 +36,8 @@ NPM_RUNNER = re.compile(r"(?:(?:\w+=\S*|npx|cross-env|c8|nyc) +)*(vitest|jest|mo
 
 @dataclass(frozen=True)
 class Recipe:
+    """The setup commands and the check for one kind of project. `note` is advice for the operator."""
+
     name: str
     check: str
     setup: tuple[str, ...] = ()
@@ -118,7 +120,8 @@ def _npm(folder: Path) -> Recipe | None:
     script = _table(package, "scripts").get("test")
     if not isinstance(script, str) or not script.strip() or "no test specified" in script:
         return None
-    recipe, runner = _npm_install(folder), _npm_runner(script)
+    recipe = _npm_install(folder)
+    runner = _npm_runner(script)
     if runner == "jest" and "jest-junit" not in _table(package, "devDependencies") | _table(package, "dependencies"):
         return replace(recipe, junit_hint="add jest-junit to devDependencies and name its report in `junit`")
     return replace(recipe, check=NPM_CHECKS[runner], junit=NPM_REPORT) if runner else recipe
@@ -132,7 +135,8 @@ def _npm_runner(script: str) -> str | None:
     # An earlier run would be left out of the report, or overwritten in it.
     if any(NPM_RUNNER.match(command) or re.search(r"\brun test", command) for command in before):
         return None
-    return match[1] if (match := NPM_RUNNER.match(last)) else None
+    match = NPM_RUNNER.match(last)
+    return match[1] if match else None
 
 
 def _npm_install(folder: Path) -> Recipe:
@@ -189,12 +193,14 @@ def _text(path: Path) -> str:
 
 def _manifest(path: Path, load: Callable[[str], object]) -> dict[str, Any]:
     try:
-        return _table(load(text)) if (text := _text(path)) else {}
+        text = _text(path)
+        return _table(load(text)) if text else {}
     except (ValueError, RecursionError) as error:
         raise Invalid(f"Cannot read {path}: {error}") from None
 
 
 def _table(data: object, *keys: str) -> dict[str, Any]:
+    """Returns the table at a path of keys, or an empty one if anything else is there."""
     for key in keys:
         data = data.get(key) if isinstance(data, dict) else None
     return data if isinstance(data, dict) else {}

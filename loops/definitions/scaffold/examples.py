@@ -14,10 +14,11 @@ class Example:
 
     @property
     def purpose(self) -> str:
-        """Its first comment."""
+        """The comment on the example's second line, which says what it is for."""
         return self.source.split("\n")[1].removeprefix("# ")
 
     def filled_in(self, name: str, repository: str, harness: str) -> str:
+        """Returns the example's text with this name, repository and harness. Reviewers get the same harness."""
         source = self.source
         values = {"name": name, "repository": repository, "harness": harness, "    reviewer": harness}
         for key, value in values.items():
@@ -26,6 +27,6 @@ class Example:
 
 
 def read(folder: Path) -> dict[str, Example]:
-    """The shortest first."""
+    """Returns the examples in the folder by name, with the shortest first."""
     found = [Example(path.stem, path.read_text(encoding="utf-8")) for path in folder.glob("*.md")]
     return {each.name: each for each in sorted(found, key=lambda each: len(each.source))}

@@ -54,14 +54,16 @@ If something that you cannot change is in the way, end with a line that starts w
 
 @dataclass(frozen=True)
 class Starter:
+    """The text of a new LOOP.md, and what the operator should know about it."""
+
     text: str
     notes: list[str]
 
 
 def starter(folder: Path, harness: str, *, name: str = "", repository: str = "") -> Starter:
-    """The file's text, and what the operator should know about it. Writes nothing and runs nothing.
+    """Proposes a LOOP.md for the repository whose files are in the folder. It writes nothing and runs nothing.
 
-    The folder holds the repository's files. Without a `repository`, the text is for a LOOP.md in that folder.
+    Without a `repository`, the text is for a LOOP.md in that folder.
     """
     try:
         check_name(harness)

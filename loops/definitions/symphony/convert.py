@@ -66,23 +66,34 @@ LEFT_OUT = {
 UNKNOWN = "Symphony ignores it too. If you run a fork that reads it, look for its match among the keys of LOOP.md"
 # A key under `tracker` that narrows the queue, in Symphony or in a fork of it.
 FILTER = re.compile(r"tracker\..*(assignee|label|filter|team|quer|milestone|author|exclude|(dispatch|start)\w*_states)")
+# Signs that a prompt has the agent use the tracker or the remote itself, which Looptower does for it.
 AGENTS_OWN = re.compile(r"linear_graphql|github_api|Linear MCP|\bgh (pr|api|issue)\b|\bgit (push|pull|fetch)\b|orkpad")
 
 
 @dataclass(frozen=True)
 class Imported:
+    """The text of the new LOOP.md, and the notes for the operator."""
+
     text: str
-    # Under each heading, remarks with their line in WORKFLOW.md.
+    # The notes under each heading, each with its line in WORKFLOW.md.
     notes: dict[str, list[Mistake]]
 
 
 def convert(content: bytes) -> Imported:
-    """The text always parses, and starts no agent until it is edited. Raises DefinitionError or TooLarge."""
+    """Converts the content of a WORKFLOW.md. Raises DefinitionError or TooLarge.
+
+    The resulting text always parses, and starts no agent until it is edited.
+    """
     return _Import(workflow_file.read(content)).result()
 
 
 class _Import:
-    """Takes settings one by one, so that those which remain are the ones to report."""
+    """One conversion. Each setting is removed from `unused` as it is read, and those that remain are reported.
+
+    `mistakes` make the import fail. The other lists are notes: `wider` says where the loop would take more issues than
+    Symphony did, `to_do` what the operator must finish, `left_out` what is not carried over, and `differs` what works
+    differently.
+    """
 
     def __init__(self, workflow: Workflow) -> None:
         self.workflow, self.unused = workflow, dict(workflow.settings)
@@ -93,7 +104,9 @@ class _Import:
         self.differs: list[Mistake] = []
 
     def result(self) -> Imported:
-        self._say(self.to_do, "", "Add a check: only checks complete a goal. Replace the placeholder under `checks`")
+        self._add_note(
+            self.to_do, "", "Add a check: only checks complete a goal. Replace the placeholder under `checks`"
+        )
         queue = self._queue()
         hook = hooks.split(self._text("hooks.after_create"))
         repository, base = self._repository(hook, queue)
@@ -119,7 +132,9 @@ class _Import:
         self._report_unused()
         if self.mistakes:
             raise DefinitionError(self.mistakes)
-        self._say(self.to_do, "", "Last, delete the `unfinished-import` gate under `preflight`, which stops any start")
+        self._add_note(
+            self.to_do, "", "Last, delete the `unfinished-import` gate under `preflight`, which stops any start"
+        )
         text = f"---\n{_dumped(keys)}---\n{self.workflow.prompt}".rstrip() + "\n"
         try:
             parser.parse(text)
@@ -137,7 +152,7 @@ class _Import:
         kind = self._text("tracker.kind").lower()
         if kind not in TRACKERS:
             why = f"Looptower has no queue for {quoted(kind)}" if kind else "is required"
-            self._say(self.mistakes, "tracker.kind", f"{why}; linear and github can be imported")
+            self._add_note(self.mistakes, "tracker.kind", f"{why}; linear and github can be imported")
             raise DefinitionError(self.mistakes[:1])
         project, token, address = map(self._provider_key, TRACKERS[kind][:3])
         written = self._text(token)
@@ -146,7 +161,7 @@ class _Import:
             store = f"is a token written into the file, and is not repeated here. {store}"
         elif written:
             store += f" that is in {written}"
-        self._say(self.to_do, token if written else "", f"{store} {_where_to_store(f'{kind}-token')}")
+        self._add_note(self.to_do, token if written else "", f"{store} {_where_to_store(f'{kind}-token')}")
         interval = self._number("polling.interval_ms", 30_000, 1000, field_types.MAX_SECONDS * 1000)
         return {
             "name": "issues",
@@ -160,20 +175,21 @@ class _Import:
         }
 
     def _provider_key(self, name: str) -> str:
+        """Returns the key under which the file has a tracker setting: `tracker.provider.NAME` or the older form."""
         current, older = f"tracker.provider.{name}", f"tracker.{name}"
         if current not in self.unused:
             return older if older in self.unused else current
         if self.unused.pop(older, None):
-            self._say(self.left_out, older, f"{current} is used instead")
+            self._add_note(self.left_out, older, f"{current} is used instead")
         return current
 
     def _project(self, key: str, kind: str) -> str:
         project = forges.project_in(self._text(key))
         if project.startswith("$"):
-            self._say(self.to_do, key, f"comes from the environment. Write it in place of {NO_PROJECT}")
+            self._add_note(self.to_do, key, f"comes from the environment. Write it in place of {NO_PROJECT}")
             return NO_PROJECT
         if not project or (kind == "github" and not forges.is_github_project(project)):
-            self._say(self.mistakes, key, forges.NOT_GITHUB if project else "is required")
+            self._add_note(self.mistakes, key, forges.NOT_GITHUB if project else "is required")
         return project
 
     def _labels(self, kind: str) -> list[str]:
@@ -181,102 +197,112 @@ class _Import:
         labels = self._list(key, ())
         if "" in labels:
             why = "has a blank entry, with which Symphony takes no issue at all. It is dropped, so check `labels`"
-            self._say(self.wider, key, why)
+            self._add_note(self.wider, key, why)
         if not any(labels):
-            self._say(self.differs, "", "No label is required: as in Symphony, every issue in `states` is taken")
+            self._add_note(self.differs, "", "No label is required: as in Symphony, every issue in `states` is taken")
         if kind == "linear":
-            self._say(self.differs, "", "If you set LINEAR_ASSIGNEE, this loop takes MORE issues: add `labels`")
+            self._add_note(self.differs, "", "If you set LINEAR_ASSIGNEE, this loop takes MORE issues: add `labels`")
         return [label for label in labels if label]
 
     def _states(self, kind: str) -> list[str]:
-        key, ended = "tracker.active_states", "tracker.terminal_states"
-        is_given = ended in self.unused
-        terminal = {state.lower() for state in self._list(ended, TRACKERS[kind][3])}
+        key = "tracker.active_states"
+        terminal_key = "tracker.terminal_states"
+        is_given = terminal_key in self.unused
+        terminal = {state.lower() for state in self._list(terminal_key, TRACKERS[kind][3])}
         active = [state for state in self._list(key, DEFAULT_STATES[kind]) if state]
         states = [state for state in active if state.lower() not in terminal]
         if is_given and states == active:
-            self._say(self.left_out, ended, LEFT_OUT[ended])
+            self._add_note(self.left_out, terminal_key, LEFT_OUT[terminal_key])
         if not states:
-            self._say(self.mistakes, key, "has no state that is not also terminal, so no issue would be taken")
+            self._add_note(self.mistakes, key, "has no state that is not also terminal, so no issue would be taken")
         elif kind == "github" and {state.lower() for state in states} - {"open", "closed"}:
-            self._say(self.mistakes, key, "must be open or closed on GitHub. Use required_labels for anything finer")
+            self._add_note(
+                self.mistakes, key, "must be open or closed on GitHub. Use required_labels for anything finer"
+            )
         elif later := [state for state in states if re.search("merg|rework|review", state.lower())]:
             why = "would be taken as new work, as the agent cannot merge or read reviews. Take that out of `states`"
-            self._say(self.to_do, key, f"an issue in {' or '.join(map(quoted, later))} {why}, and see `follow_reviews`")
+            self._add_note(
+                self.to_do, key, f"an issue in {' or '.join(map(quoted, later))} {why}, and see `follow_reviews`"
+            )
         return states
 
     def _repository(self, hook: hooks.Hook, queue: dict[str, Any]) -> tuple[str, str]:
         key = "hooks.after_create"
         repository, base = (hook.clone.repository, hook.clone.base) if hook.clone else ("", "")
         if re.search(r"[$`{]", base):
-            self._say(self.to_do, key, "takes its branch from a variable. Set `base`, or goals start from the default")
+            self._add_note(
+                self.to_do, key, "takes its branch from a variable. Set `base`, or goals start from the default"
+            )
             base = ""
         if not repository and queue["queue"] == "github":
             repository = f"{_site(queue['api_url'])}/{queue['project']}.git"
             if hook.clone:
-                self._say(self.to_do, key, "clones an address that only a shell can work out. Check `repository`")
+                self._add_note(self.to_do, key, "clones an address that only a shell can work out. Check `repository`")
         if not repository:
             why = f"no `git clone` of a fixed address was found. Write your repository in place of {NO_REPOSITORY}"
-            self._say(self.to_do, key, why)
-        return self._valid(key, field_types.Repository, repository or NO_REPOSITORY), self._valid(
-            key, field_types.Base, base
-        )
+            self._add_note(self.to_do, key, why)
+        repository = self._valid(key, field_types.Repository, repository or NO_REPOSITORY)
+        return repository, self._valid(key, field_types.Base, base)
 
     def _setup(self, hook: hooks.Hook) -> dict[str, str]:
         key = "hooks.after_create"
         if hook.dropped:
             why = "Looptower makes the checkout, with one branch and no remote. Check `base`, and see `branch`"
-            self._say(self.left_out, key, f"{', '.join(hook.dropped)}: {why}")
+            self._add_note(self.left_out, key, f"{', '.join(hook.dropped)}: {why}")
         if hook.clone and hook.clone.folder not in hooks.HERE:
             why = "but Looptower works at the repository's top. Correct the paths in `setup` and the prompt"
-            self._say(self.to_do, key, f"clones into {quoted(hook.clone.folder)}, {why}")
+            self._add_note(self.to_do, key, f"clones into {quoted(hook.clone.folder)}, {why}")
         if not hook.setup:
             if not hook.clone and key in self.workflow.settings:
-                self._say(self.left_out, key, "Looptower makes the checkout. Put what installs dependencies in `setup`")
+                self._add_note(
+                    self.left_out, key, "Looptower makes the checkout. Put what installs dependencies in `setup`"
+                )
             return {}
         if REMOVED in hook.setup:
             why = "Store it on the Secrets page or with `looptower secret set`, name it under `secrets` and use that"
-            self._say(self.to_do, key, f"holds a token, which reads {REMOVED} in `setup`. {why}")
+            self._add_note(self.to_do, key, f"holds a token, which reads {REMOVED} in `setup`. {why}")
         why = (
             "is now `setup`, so read it. It also runs in each checkout for checks, in the sandbox, with no login "
             "shell or remote. Give it variables by `env` and `secrets`, and enough `setup_timeout` for a cold cache"
         )
-        self._say(self.to_do, key, why)
+        self._add_note(self.to_do, key, why)
         timeout = self._number("hooks.timeout_ms", 60_000, 1, field_types.MAX_SECONDS * 1000)
         return {"setup": hook.setup, "setup_timeout": format_duration(timeout / 1000)}
 
     def _publishing(self, repository: str, queue: dict[str, Any]) -> dict[str, Any]:
         found = re.match(r"(?:\w+://)?(?:[^/@]+@)?([^/:]+)", repository)
-        host, project = found[1].lower() if found else "", forges.project_in(repository)
+        host = found[1].lower() if found else ""
+        project = forges.project_in(repository)
         is_own = queue["queue"] == "github" and host == urlsplit(_site(queue["api_url"])).hostname
         if not (forges.is_github_project(project) and (is_own or host == "github.com")):
             why = "Work is published as a branch. For a repository on GitHub, set `publish: pull_request` and `forge`"
-            self._say(self.differs, "", why)
+            self._add_note(self.differs, "", why)
             return {"publish": "branch"}
-        # A token is for one server.
+        # A token is valid on one server only, so a GitHub queue on another server cannot share its secret.
         secret = "github-token" if is_own or queue["queue"] != "github" else "forge-token"
         if not is_own:
-            self._say(self.to_do, "", f"Store a GitHub token for pull requests {_where_to_store(secret)}")
+            self._add_note(self.to_do, "", f"Store a GitHub token for pull requests {_where_to_store(secret)}")
         forge = {"secret": secret, "project": project, "api_url": queue["api_url"] if is_own else ""}
         return {"publish": "pull_request", "forge": forge}
 
     def _limits(self) -> dict[str, Any]:
-        turns, default = self._number("agent.max_turns", 20, 1, 10_000), Limits()
+        turns = self._number("agent.max_turns", 20, 1, 10_000)
+        default = Limits()
         why = f"is no total in Symphony, which starts another session. Here {turns} iterations are all an issue gets"
-        self._say(self.differs, "agent.max_turns", why)
+        self._add_note(self.differs, "agent.max_turns", why)
         added = (
             f"Looptower adds limits: {format_duration(default.time)}, ${default.cost} and {default.tokens:,} tokens an "
             f"issue, {format_duration(default.iteration_time)} a run, a daily budget, and the harness's `capacity`. "
             "See `limits` and `budget`"
         )
-        self._say(self.differs, "", added)
+        self._add_note(self.differs, "", added)
         most = field_types.MAX_SECONDS * 1000
         turn, stall = "codex.turn_timeout_ms", "codex.stall_timeout_ms"
         waits = {turn: self._number(turn, 3_600_000, 1, most), stall: self._number(stall, 300_000, 0, most)}
         silence = min(filter(None, waits.values()))
         for key, wait in waits.items():
             if wait > silence and key in self.workflow.settings:
-                self._say(self.left_out, key, "`limits.silence` is the shorter of the turn and stall timeouts")
+                self._add_note(self.left_out, key, "`limits.silence` is the shorter of the turn and stall timeouts")
         return {"iterations": turns, "silence": format_duration(silence / 1000)}
 
     def _read_prompt(self) -> None:
@@ -294,8 +320,10 @@ class _Import:
         )
         self.to_do.append(Mistake(next((number for number, line in lines if AGENTS_OWN.search(line)), None), why))
         if not prompt:
-            self._say(self.differs, "", "The prompt is empty, so the agent gets the issue's title and description")
-        self._say(self.differs, "", "An issue is done when its checks pass, and a new loop publishes once you approve")
+            self._add_note(self.differs, "", "The prompt is empty, so the agent gets the issue's title and description")
+        self._add_note(
+            self.differs, "", "An issue is done when its checks pass, and a new loop publishes once you approve"
+        )
 
     def _report_unused(self) -> None:
         reported = set()
@@ -318,7 +346,7 @@ class _Import:
 
     def _text(self, key: str) -> str:
         if isinstance(value := self._take(key, "one value"), list):
-            self._say(self.mistakes, key, "must be one value, not a list")
+            self._add_note(self.mistakes, key, "must be one value, not a list")
         return value if isinstance(value, str) else ""
 
     def _list(self, key: str, default: tuple[str, ...]) -> list[str]:
@@ -328,32 +356,36 @@ class _Import:
         return list(default if value is None else value)
 
     def _number(self, key: str, default: int, least: int, most: int) -> int:
-        """Where `least` is 0, zero or less turns the setting off."""
+        """Takes a whole number, and brings it into the range. If `least` is 0, zero or less turns the setting off."""
         text = self._text(key) or str(default)
         if not (whole := re.fullmatch(r"([+-]?[0-9]{1,18}(?:_[0-9]{3}){0,5})(?:\.0{1,2})?", text)):
-            self._say(self.mistakes, key, f"must be a whole number, in digits only, not {quoted(text)}")
+            self._add_note(self.mistakes, key, f"must be a whole number, in digits only, not {quoted(text)}")
             return default
         number = max(int(whole[1]), 0)
         if least and not number:
-            self._say(self.mistakes, key, "must be more than zero")
+            self._add_note(self.mistakes, key, "must be more than zero")
         elif not least <= number <= most:
-            self._say(self.differs, key, f"is changed to the nearest that Looptower takes, from {least} to {most}")
+            self._add_note(self.differs, key, f"is changed to the nearest that Looptower takes, from {least} to {most}")
         return min(max(number, least), most)
 
     def _valid(self, key: str, kind: Any, text: str) -> str:
         try:
             return str(TypeAdapter(kind).validate_python(text))
         except ValidationError as error:
-            self._say(self.mistakes, key, str(error.errors()[0]["ctx"]["error"]))
+            self._add_note(self.mistakes, key, str(error.errors()[0]["ctx"]["error"]))
             return ""
 
-    def _say(self, notes: list[Mistake], key: str, message: str) -> None:
+    def _add_note(self, notes: list[Mistake], key: str, message: str) -> None:
+        """Appends the message to one of the lists, with the name and line of the setting that it is about, if any."""
         setting = self.workflow.settings.get(key)
         notes.append(Mistake(setting.line if setting else None, f"{key}: {message}" if key else message))
 
 
 def _unknown_fields(prompt: str) -> Iterator[tuple[int, str]]:
-    """The parser leaves an issue's fields to the moment of rendering. Lines count from 0."""
+    """Yields the line, counted from 0, and a message for each use of a field that an issue or a blocker lacks.
+
+    The parser does not check these, so they would fail only when the prompt is rendered.
+    """
     known = dict.fromkeys(re.findall(r"\bfor +(\w+) +in +issue\.blocked_by", prompt), BLOCKER_FIELDS)
     uses = templates.LIQUID.from_string(prompt).analyze(include_partials=False).variables
     for name, fields in {**known, "issue": ISSUE_FIELDS}.items():
@@ -368,7 +400,7 @@ def _where_to_store(secret: str) -> str:
 
 
 def _site(api_url: str) -> str:
-    """Where the repositories of a GitHub API are."""
+    """Returns the address of the site that hosts the repositories of a GitHub API."""
     parts = urlsplit(api_url or forges.API_URLS["github"])
     return f"{parts.scheme}://{parts.netloc.removeprefix('api.')}"
 
@@ -379,17 +411,19 @@ def _name(repository: str) -> str:
 
 
 def _dumped(keys: dict[str, Any]) -> str:
-    yaml, out = YAML(pure=True), io.StringIO()
+    yaml = YAML(pure=True)
+    out = io.StringIO()
     yaml.width = 10 * parser.MAX_BYTES
     yaml.indent(mapping=2, sequence=4, offset=2)
     for key, value in _styled(keys).items():
-        out.write(f"\n# {COMMENTS[key]}\n" if key in COMMENTS else "")
+        if key in COMMENTS:
+            out.write(f"\n# {COMMENTS[key]}\n")
         yaml.dump({key: value}, out)
     return out.getvalue()
 
 
 def _styled(value: Any) -> Any:
-    """Without empty values, with scripts as blocks, and with whatever cannot be seen as an escape."""
+    """Prepares a value for YAML: it drops empty keys, makes scripts blocks, and escapes unprintable characters."""
     if isinstance(value, dict):
         return {key: _styled(each) for key, each in value.items() if each}
     if isinstance(value, list):

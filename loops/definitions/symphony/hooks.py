@@ -21,13 +21,14 @@ WITH_VALUE = re.compile(
     r"-[bcjou]|--(branch|config|depth|filter|jobs|origin|reference(-if-able)?|separate-git-dir|shallow-(since|exclude)"
     r"|template|upload-pack|upstream-remote-name)"
 )
+# The ways to name the current folder as a clone's destination.
 HERE = (".", "./", "$PWD", "${PWD}", "$(pwd)")
 NEEDS_BASH = re.compile(r"pipefail|\[\[ |<<<|<\(|&>|\w=\(|(?:^|[\s;])(?:source|pushd|shopt) ")
 
 
 @dataclass(frozen=True)
 class Clone:
-    """An empty `repository` is one that only a shell could work out."""
+    """What a clone command clones, and into which folder. `repository` is empty if only a shell could work it out."""
 
     repository: str
     base: str
@@ -36,37 +37,48 @@ class Clone:
 
 @dataclass(frozen=True)
 class Hook:
+    """The parts of a hook: its clone, the script that is left for `setup`, and the git commands that were dropped."""
+
     clone: Clone | None
     setup: str
     dropped: list[str]
 
 
 def split(script: str) -> Hook:
+    """Takes the clone, the `cd` into it, and the git commands that Looptower replaces out of the script."""
     commands = [match for match in COMMAND.finditer(script) if match["command"]]
     clones = {match: clone for match in commands if (clone := _clone(match["command"]))}
     if not clones:
-        # It gets its checkout in some other way, which must not be repeated in Looptower's.
+        # A script that uses git but clones nothing gets its checkout some other way, which `setup` must not repeat.
         return Hook(None, "" if re.search(r"\bgit\b", script) else _tidied(script), [])
-    own, clone = next((each for each in clones.items() if each[1].folder in HERE), next(iter(clones.items())))
-    gone, dropped = {own.span()}, set()
+    # The loop's repository is the one that is cloned into the current folder, or else the first.
+    into_current_folder = (match for match, clone in clones.items() if clone.folder in HERE)
+    main_clone = next(into_current_folder, next(iter(clones)))
+    clone = clones[main_clone]
+    removed_spans = {main_clone.span()}
+    dropped = set()
     for match in commands:
         command = match["command"].strip()
         if command.replace('"', "").rstrip("/") == f"cd {clone.folder}":
-            gone.add(match.span())
+            removed_spans.add(match.span())
         # Beside a second clone, there is no telling which repository a command is for.
         elif len(clones) == 1 and (work := GIT_WORK.match(command)):
-            gone.add(match.span())
+            removed_spans.add(match.span())
             dropped.add(f"git {work[1]}")
             if (switch := SWITCH.fullmatch(command)) and not BAD_REF.search(switch[1]):
                 clone = Clone(clone.repository, switch[1], clone.folder)
 
     def replaced(match: re.Match[str]) -> str:
-        return match["lead"] + "true" + " " * match[0].endswith(" ") if match.span() in gone else match[0]
+        if match.span() not in removed_spans:
+            return match[0]
+        trailing_space = " " if match[0].endswith(" ") else ""
+        return match["lead"] + "true" + trailing_space
 
     return Hook(clone, _tidied(COMMAND.sub(replaced, script)), sorted(dropped))
 
 
 def _clone(command: str) -> Clone | None:
+    """Parses a `git clone` or `gh repo clone` command. Returns None for any other command."""
     if not (found := CLONE.match(command.replace("\\\n", " "))):
         return None
     try:
@@ -90,7 +102,10 @@ def _clone(command: str) -> Clone | None:
 
 
 def _tidied(script: str) -> str:
-    """Without the stand-ins for removed commands, up to the first block, whose syntax may need them."""
+    """Removes each `true` that replaced a command, up to the first block, whose syntax may need them.
+
+    Returns "" if nothing that acts is left. A script that needs bash is wrapped in `bash -c`.
+    """
     block = re.search(r"\b(?:then|do)\b|[{(]\s|(?:&&|\|)\s*\n", script)
     cut = script.rfind("\n", 0, block.start()) + 1 if block else len(script)
     head = re.sub(r"(?m)^(?:true *(?:(?:&&|;) *|(?:\|\| true *)?(?:#.*)?(?:\n|\Z)))+", "", script[:cut])

@@ -18,7 +18,7 @@ from loops.definitions.parser import FENCE, MAX_BYTES
 REMOVED = "TOKEN_REMOVED"
 TOO_MUCH = f"the front matter is too large or nested too deeply, with its aliases written out ({MAX_ENTRIES:,} entries)"
 SECRET_NAME = r"(?:api[_-]?key|token|secret|password|_pat)"
-# In each of these, the group is what stays.
+# In each of these patterns, the captured group is the text that stays in front of the removed token.
 TOKEN = re.compile(
     rf"\b(){TOKEN_PREFIX}[\w-]{{8,}}"
     r"|(https?://)[^\s/@$]+(?=@)"
@@ -38,14 +38,14 @@ class Setting:
 
 @dataclass(frozen=True)
 class Workflow:
-    # By dotted key. A key with no value is absent.
+    # The settings, by dotted key. A key with no value is left out.
     settings: dict[str, Setting]
     prompt: str
     prompt_line: int
 
 
 def read(content: bytes) -> Workflow:
-    """Raises DefinitionError."""
+    """Parses the content of a WORKFLOW.md, with its tokens replaced by REMOVED. Raises DefinitionError."""
     if len(content) > MAX_BYTES:
         raise _stop(None, f"the file is larger than {MAX_BYTES // 1024} KiB, which is the most that a LOOP.md may be")
     source = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "surrogateescape"))
@@ -55,7 +55,8 @@ def read(content: bytes) -> Workflow:
     filled = [index for index, line in enumerate(lines) if line.strip()]
     if not filled or lines[filled[0]].strip() != FENCE:
         raise _stop(1, "no front matter: the file must start with a line `---`, and give at least tracker.kind")
-    start, end = filled[0], next((index for index in filled[1:] if lines[index].rstrip() == FENCE), None)
+    start = filled[0]
+    end = next((index for index in filled[1:] if lines[index].rstrip() == FENCE), None)
     if end is None:
         raise _stop(start + 1, "the front matter is not closed: add a line `---`, not indented, after the last key")
     yaml = "\n" * (start + 1) + "".join(line.rstrip(" \t") + "\n" for line in lines[start + 1 : end])
@@ -83,13 +84,17 @@ def _settings(yaml: str) -> dict[str, Setting]:
         return {}
     if not isinstance(root, MappingNode):
         raise _stop(_line(root), "the front matter must be `key: value` lines, with a space after the colon")
-    _measure(root)
+    _check_limits(root)
     return dict(_flattened(root, "", 1))
 
 
-def _measure(root: Any) -> None:
-    """Aliases let a small file stand for a huge or endless one."""
-    waiting, entries, size = [(root, 0)], 0, 0
+def _check_limits(root: Any) -> None:
+    """Refuses a document that is too large or too deep with its aliases expanded, or that has an invalid escape.
+
+    Aliases let a small file stand for a huge or endless one.
+    """
+    waiting = [(root, 0)]
+    entries = size = 0
     while waiting:
         node, depth = waiting.pop()
         if isinstance(node, ScalarNode):
@@ -138,7 +143,10 @@ def _entries(mapping: Any) -> dict[str, tuple[int, Any]]:
 
 
 def _without_tokens(workflow: Workflow) -> Workflow:
-    """A token is known by its key or its shape. One that is too short to tell from a word stays in other places."""
+    """Returns the workflow with each token, recognised by its key or its shape, replaced by REMOVED.
+
+    The value of a secret's key is also removed wherever else it occurs, unless it is too short to tell from a word.
+    """
     secret = {key for key in workflow.settings if re.search(f"{SECRET_NAME}$", key)}
     written = {str(workflow.settings[key].value).removeprefix("Bearer ") for key in secret}
     tokens = sorted((each for each in written if len(each) >= 8 and each[0] != "$"), key=len, reverse=True)
