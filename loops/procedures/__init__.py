@@ -1,17 +1,19 @@
-"""Ways of working that lead an agent through stages. Each gets a folder, and loads no Django."""
+"""Procedures: ways of working that lead an agent through stages. Each has a folder here, and none imports Django."""
 
 from loops.definitions.schema import Definition
 from loops.procedures.interface import Procedure
 from loops.procedures.openspec import OpenSpec
 
-# `repair` has no stages: the checks and the brief are all that leads the agent.
+# `repair` is not listed, because it has no stages: only the checks and the brief lead the agent.
 PROCEDURES: dict[str, Procedure] = {"openspec": OpenSpec()}
 
 
 def procedure_for(definition: Definition) -> Procedure | None:
+    """Returns the loop's procedure, or None for `repair`."""
     return PROCEDURES.get(definition.procedure)
 
 
 def own_paths(definition: Definition) -> list[str]:
     """Gitignore patterns for the files that the loop's procedure needs in each artifact."""
-    return [f"/{procedure.folder}/**"] if (procedure := procedure_for(definition)) else []
+    procedure = procedure_for(definition)
+    return [f"/{procedure.folder}/**"] if procedure else []

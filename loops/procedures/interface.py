@@ -1,4 +1,7 @@
-"""What a procedure looks like to the controller. All of its state is in the files, so any step can be done again."""
+"""The interface between the controller and a procedure.
+
+All of a procedure's state is in the checkout's files, so any step can be repeated.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +10,7 @@ from typing import Literal, Protocol
 
 from loops.errors import Refused
 
+# In characters.
 MAX_INSTRUCTIONS = 24_000
 
 
@@ -22,7 +26,7 @@ class Place:
     # Runs a shell script there, in the loop's sandbox, with a TMPDIR of its own. Returns the exit code, which is None
     # after a timeout, and stdout with stderr. A long output loses its middle, and paths are relative to the folder.
     run: Callable[[str], tuple[int | None, str]]
-    # A file as it was before the goal's work, or None.
+    # Returns a file's content from before the goal's work, or None if there was no such file.
     before: Callable[[str], bytes | None]
 
 
@@ -40,7 +44,7 @@ class Task:
 
 @dataclass(frozen=True)
 class Progress:
-    """The same files give the same one, and a step forward gives another."""
+    """How far the work has come. The same files give an equal value, and it changes when a stage or task advances."""
 
     # The name of the piece of work, such as an OpenSpec change.
     name: str
@@ -51,26 +55,37 @@ class Progress:
     tasks: list[Task] = field(default_factory=list)
     # What is wrong with the files so far, a sentence each.
     problems: list[str] = field(default_factory=list)
-    # There is code for the loop's checks to judge; and nothing but they stands before `conclude`.
+    # True if there is code for the loop's checks to judge.
     wants_checks: bool = False
+    # True if only the checks remain before `conclude`.
     is_ready: bool = False
 
 
 class Procedure(Protocol):
-    """Each method may raise CouldNotRun."""
+    """The methods that a procedure implements. Each may raise CouldNotRun."""
 
-    # The folder whose files it judges by itself, so that they are no protected paths; and the name of its last stage.
+    # The folder whose files the procedure judges itself, so that they do not count as protected paths.
     folder: str
+    # The name of its last stage.
     conclusion: str
 
     def readiness(self, place: Place) -> str:
-        """For preflight, at the base: a sentence on the program that was found. It changes no file."""
+        """Checks at the base, for preflight, that the procedure can run, and describes the program that it found.
+
+        It changes no file.
+        """
 
     def begin(self, place: Place, name: str) -> None:
-        """Makes whatever of the work's frame is missing. With all of it there, it starts no program."""
+        """Creates any missing files that the work starts from. If all are there, it starts no program."""
 
     def assess(self, place: Place, name: str, changed: Sequence[str]) -> Progress:
-        """After `begin`. `changed` has every path that the goal's work adds, edits or removes. It changes no file."""
+        """Returns the work's progress, and changes no file. Call it after `begin`.
+
+        `changed` has every path that the goal's work adds, edits or removes.
+        """
 
     def conclude(self, place: Place, name: str) -> None:
-        """After `begin`, in a throwaway checkout of work that is ready. What it leaves is verified and published."""
+        """Carries out the last stage, in a throwaway checkout of work that is ready. Call it after `begin`.
+
+        The files that it leaves are verified and published.
+        """

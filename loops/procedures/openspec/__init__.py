@@ -12,6 +12,8 @@ from loops.text import clip, listed
 
 
 class OpenSpec:
+    """The procedure for `procedure: openspec`. `Procedure` describes its methods."""
+
     folder = ROOT
     conclusion = "archive"
 
@@ -30,11 +32,11 @@ class OpenSpec:
         files = Files(place, name)
         if files.metadata in files.sizes or files.archived or files.odd or files.is_crowded:
             return
-        # The program refuses a folder that exists, so the frame is made in the copy.
+        # The program refuses a change whose folder exists, so the first files are made in a copy and brought over.
         is_first = all(place.before(path) is None and path not in files.sizes for path in CONFIGS)
         frame = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
         answers = program.run(place, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
-        # Only `assess` can tell whether the agent's files are to blame.
+        # A failure is ignored here, because only `assess` can tell whether the agent's files are to blame.
         with suppress(Failed):
             answers["new"]
 
@@ -52,9 +54,10 @@ class OpenSpec:
 
     def conclude(self, place: Place, name: str) -> None:
         try:
-            if not (files := _safe(place, name)).archived:
+            files = _safe_files(place, name)
+            if not files.archived:
                 program.run(place, program.in_checkout(ask("archive", "archive", name, "-y")))["archive"]
-                files = _safe(place, name)
+                files = _safe_files(place, name)
             _check_archived(files)
         except Failed as error:
             reason = str(error).replace(f"{place.folder}/", "")
@@ -62,13 +65,15 @@ class OpenSpec:
 
 
 def _try_to_create(files: Files) -> None:
+    """Raises CouldNotRun unless the program can create the change in a temporary copy."""
     try:
         program.run(files.place, ask("new", "new", "change", files.name))["new"]
     except Failed as error:
         raise CouldNotRun(f"OpenSpec cannot make a change in this repository. {clip(str(error), 600)}") from error
 
 
-def _safe(place: Place, name: str) -> Files:
+def _safe_files(place: Place, name: str) -> Files:
+    """Surveys the change's files. Raises Failed if the program must not be given them."""
     files = Files(place, name)
     if problems := files.unsafe():
         raise Failed(problems[0])
@@ -76,6 +81,7 @@ def _safe(place: Place, name: str) -> Files:
 
 
 def _check_archived(files: Files) -> None:
+    """Raises Failed unless the change is archived exactly once, and its new specs pass strict validation."""
     if len(files.archived) != 1 or files.under(files.change):
         raise Failed("The change is not in the archive once, and only there.")
     # Specs that were there before may have had faults, and the trial archive has shown that they gain none.

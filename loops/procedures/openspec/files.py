@@ -19,6 +19,7 @@ ROOT = "openspec"
 SPECS, SCHEMAS, CHANGES, ARCHIVE = (f"{ROOT}/{each}" for each in ("specs", "schemas", "changes", "changes/archive"))
 CONFIGS = (f"{ROOT}/config.yaml", f"{ROOT}/config.yml")
 DEFAULT_SCHEMA = "spec-driven"
+# The most entries that are surveyed in `openspec/`, the most files in a change, and the most bytes in one file.
 MAX_ENTRIES = 20_000
 MAX_FILES = 100
 MAX_BYTES = 256 * 1024
@@ -29,7 +30,7 @@ _SCAFFOLD = re.compile(r"^[ \t]*#.*|<[^<>\n]*>|\*\*[^*\n]*\*\*|\[[xX]\]", re.MUL
 
 
 def substance(text: str) -> set[str]:
-    """The lines that say something."""
+    """Returns the words of each line that has any outside comments, headings, placeholders and labels."""
     lines = _SCAFFOLD.sub("", _COMMENT.sub("", text)).splitlines()
     return {" ".join(words) for line in lines if (words := re.findall(r"[^\W\d_]+", line))}
 
@@ -42,10 +43,11 @@ class Files:
         self.change = f"{CHANGES}/{name}"
         self.metadata = f"{self.change}/.openspec.yaml"
         self.sizes: dict[str, int] = {}
-        # Links, FIFOs and the like, and files where a folder belongs or the reverse.
+        # The paths that are links, FIFOs and the like, or files where a folder belongs, or the reverse.
         self.odd: list[str] = []
+        # True if there are more than MAX_ENTRIES entries, so the survey is incomplete.
         self.is_crowded = False
-        # Where this change lies, if it has been archived.
+        # This change's folders in the archive, if it has been archived.
         self.archived: list[str] = []
         if self._is_folder(ROOT):
             self._survey()
@@ -70,9 +72,11 @@ class Files:
         self.is_crowded = next(entries, None) is not None
 
     def _is_folder(self, path: str) -> bool:
+        """Whether the path is a real folder. Anything else that exists there is added to `odd`."""
         if not os.path.lexists(self.place.folder / path):
             return False
-        if not (is_folder := stat.S_ISDIR((self.place.folder / path).lstat().st_mode)):
+        is_folder = stat.S_ISDIR((self.place.folder / path).lstat().st_mode)
+        if not is_folder:
             self.odd.append(path)
         return is_folder
 
@@ -85,7 +89,8 @@ class Files:
             path = paths.pop()
             try:
                 found = (self.place.folder / path).lstat()
-                paths += self._children(path) if stat.S_ISDIR(found.st_mode) else []
+                if stat.S_ISDIR(found.st_mode):
+                    paths += self._children(path)
             except FileNotFoundError:
                 continue
             except OSError:
@@ -94,10 +99,11 @@ class Files:
             yield path, found
 
     def under(self, folder: str) -> list[str]:
+        """Returns the sorted paths of the surveyed files below the folder."""
         return sorted(path for path in self.sizes if path.startswith(f"{folder}/"))
 
     def read(self, path: str) -> str:
-        """Empty unless the survey met it as a plain file, which it reached through plain folders."""
+        """Returns up to MAX_BYTES of a file as text, or "" unless the survey found a plain file in plain folders."""
         if path in self.sizes:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
             with suppress(OSError), os.fdopen(os.open(self.place.folder / path, flags), "rb") as file:
@@ -105,12 +111,15 @@ class Files:
         return ""
 
     def capabilities(self, change: str) -> list[str]:
-        """Those that the change has a delta for."""
+        """Returns the capabilities for which the change in that folder has a delta spec."""
         deltas = [Path(path) for path in self.under(f"{change}/specs") if path.endswith("/spec.md")]
         return [str(delta.parent.relative_to(f"{change}/specs")) for delta in deltas]
 
     def settings(self) -> dict[str, Any]:
-        """The repository's own, from before the work. The program too ignores a file that it cannot parse."""
+        """Returns the repository's OpenSpec settings from before the work.
+
+        Like the program, it ignores a file that cannot be parsed.
+        """
         text = next((text for path in CONFIGS if (text := self.place.before(path)) is not None), b"")
         with suppress(YAMLError):
             if isinstance(found := YAML(typ="base", pure=True).load(text), dict):
@@ -122,13 +131,16 @@ class Files:
         return found if found and isinstance(found, str) else DEFAULT_SCHEMA
 
     def hollow(self, paths: Sequence[str]) -> list[str]:
-        """Those that say nothing beyond the schema's templates."""
+        """Returns those of the files that have no content beyond the schema's templates."""
         templates = self.under(f"{SCHEMAS}/{self.schema()}/templates")[:MAX_FILES]
         given = {line for path in templates for line in substance(self.read(path))}
         return [path for path in paths if substance(self.read(path)) <= given]
 
     def unsafe(self, changed: Sequence[str] = ()) -> list[str]:
-        """Why the program must not be given these files."""
+        """Returns the reasons why the program must not be given these files.
+
+        Raises CouldNotRun if a link or special file was there before the work, since the agent is not to blame for it.
+        """
         if old := [path for path in self.odd if path not in changed and self.place.before(path) is not None]:
             raise CouldNotRun(f"OpenSpec needs plain files and folders. Replace {listed(old)} in the repository.")
         own = self.under(self.change)
@@ -142,7 +154,10 @@ class Files:
         return problems
 
     def bent_rules(self, changed: Sequence[str]) -> list[str]:
-        """What would make the program judge by the agent's rules, or find no change to judge."""
+        """Returns a problem if the agent edited OpenSpec's settings or schemas, or archived the change itself.
+
+        The program would then judge by the agent's rules, or find no change to judge.
+        """
         edited = [path for path in changed if path in CONFIGS or f"{path}/".startswith(f"{SCHEMAS}/")]
         edited = sorted(path for path in edited if not self._is_first_config(path))
         problems = [
@@ -154,12 +169,12 @@ class Files:
         return problems
 
     def _is_first_config(self, path: str) -> bool:
-        """As the program writes it for a repository that had none."""
+        """Whether the file is the default configuration that the program writes for a repository that had none."""
         lines = [text for line in self.read(path).splitlines() if (text := line.partition("#")[0].strip())]
         return lines == [f"schema: {DEFAULT_SCHEMA}"] and all(self.place.before(each) is None for each in CONFIGS)
 
     def strays(self, changed: Sequence[str]) -> list[str]:
-        """Work in the folder that belongs to no stage of this change."""
+        """Returns the problems with edits in `openspec/` that are outside this change's folder."""
         known = (f"{self.change}/", f"{SCHEMAS}/", *(f"{path}/" for path in (*CONFIGS, *self.archived)))
         paths = sorted(path for path in changed if path.startswith(f"{ROOT}/") and not f"{path}/".startswith(known))
         specs = [path for path in paths if path.startswith(f"{SPECS}/")]

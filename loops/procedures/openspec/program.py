@@ -1,4 +1,8 @@
-"""Runs the OpenSpec program: several calls to a script, on a copy of the files unless a step says otherwise."""
+"""Runs the OpenSpec program, with several calls in one shell script.
+
+The script works on a temporary copy of the files, unless a step says otherwise. `take`, `ask`, `keep` and the other
+builders return steps, which are lines of shell, and `run` runs them.
+"""
 
 import json
 import re
@@ -50,17 +54,24 @@ class Failed(Exception):
 
 @dataclass(frozen=True)
 class Answers:
+    """The JSON answers of one script, by the key that each `ask` step gave."""
+
     place: Place
     lines: dict[str, str]
     timed_out: bool
 
     def __getitem__(self, key: str) -> dict[str, Any]:
+        """Returns one answer.
+
+        Raises Failed if it is unreadable or an error, or CouldNotRun if the program is broken.
+        """
         text = self.lines.get(key, "")
         try:
             answer = json.loads(text)
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
+            # This raises CouldNotRun if the program itself is at fault, and not the files.
             version(self.place)
             raise Failed(self._why_unreadable(text))
         if errors := [each["message"] for each in answer.get("status", []) if each["severity"] == "error"]:
@@ -94,6 +105,7 @@ def version(place: Place) -> str:
 
 
 def run(place: Place, *steps: str) -> Answers:
+    """Runs the steps as one script, in a temporary copy that starts with OpenSpec's settings and schemas."""
     code, output = place.run("\n".join([_PRELUDE, take(*CONFIGS, SCHEMAS), *steps]))
     lines = dict(re.findall(r"^@(\S+) (.*)", output, re.MULTILINE))
     if not (copy := lines.pop("copy", "")):
@@ -103,38 +115,43 @@ def run(place: Place, *steps: str) -> Answers:
 
 
 def take(*paths: str) -> str:
-    """Brings them from the checkout into the copy."""
+    """Returns a step that copies the paths from the checkout into the copy."""
     return shlex.join(["take", *paths])
 
 
 def ask(key: str, *arguments: str) -> str:
+    """Returns a step that runs `openspec` with the arguments, and reports its JSON answer under the key."""
     return shlex.join(["ask", key, *arguments])
 
 
 def keep(*paths: str) -> str:
-    """Brings them from the copy into the checkout, unless they are there."""
-    each = 'for path in {}; do [ -e "$checkout/$path" ] || copy "$path" "$checkout/$path"; done'
-    return each.format(shlex.join(paths))
+    """Returns a step that copies the paths from the copy into the checkout, unless they are already there."""
+    template = 'for path in {}; do [ -e "$checkout/$path" ] || copy "$path" "$checkout/$path"; done'
+    return template.format(shlex.join(paths))
 
 
 def in_checkout(step: str) -> str:
+    """Returns a step that runs the given one in the checkout itself."""
     return f'(cd "$checkout" && {step})'
 
 
 def set_aside(label: str, capabilities: Sequence[str]) -> str:
-    """Puts the copy's specs of these capabilities where `validate_set_aside` calls them LABEL/CAPABILITY."""
+    """Returns a step that saves the copy's specs of these capabilities, for validation as LABEL/CAPABILITY."""
     source, target = f'"{SPECS}/$each/spec.md"', f'"$scratch/aside/{SPECS}/{label}/$each/spec.md"'
     return f"for each in {shlex.join(capabilities)}; do copy {source} {target}; done"
 
 
 def validate_set_aside(key: str) -> str:
-    """One call judges the specs before and after archiving, and none that the change leaves alone."""
+    """Returns a step that strictly validates the specs which `set_aside` saved.
+
+    One call thus judges the specs from before and after archiving, and none that the change leaves alone.
+    """
     validate = ask(key, "validate", "--specs", "--strict")
     return f'(mkdir -p "$scratch/aside/{ROOT}/specs" && cd "$scratch/aside" && {validate})'
 
 
 def faults(answer: dict[str, Any]) -> dict[str, Counter[str]]:
-    """What fails each item of a strict validation."""
+    """Returns the messages of each item's errors and warnings, counted, from the answer of a strict validation."""
     return {
         item["id"]: Counter(issue["message"] for issue in item["issues"] if issue["level"] != "INFO")
         for item in answer["items"]

@@ -1,4 +1,4 @@
-"""Words the next agent's instructions, within their limit."""
+"""Writes the instructions for the next run of the agent, within MAX_INSTRUCTIONS characters."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -7,7 +7,7 @@ from harnesses.text.output import plain
 from loops.procedures.interface import MAX_INSTRUCTIONS, Task
 from loops.text import clip, fence
 
-# Words of ours, and the text that they introduce, which is fenced and may be cut.
+# A part of the instructions: Looptower's own lead-in, and the text that it introduces, which is fenced and may be cut.
 Part = tuple[str, str]
 
 _CUT = "\n[The rest was left out.]"
@@ -32,7 +32,10 @@ code, and keep the change's specs and tasks true to it."""
 
 
 def write(change: str, artifacts: Sequence[dict[str, Any]]) -> list[Part]:
-    """From the program's `instructions` for each artifact that is due."""
+    """Returns the parts that tell the agent to write each planning file that is due.
+
+    `artifacts` has the answer of `openspec instructions` for each.
+    """
     parts: list[Part] = []
     for each in artifacts:
         parts.append((f"### Write `{clip(change + '/' + each['outputPath'], 300)}`", ""))
@@ -43,6 +46,7 @@ def write(change: str, artifacts: Sequence[dict[str, Any]]) -> list[Part]:
 
 
 def implement(apply: dict[str, Any], tasks: Sequence[Task], is_done: bool) -> list[Part]:
+    """Returns the parts that tell the agent to do the open tasks or, if `is_done`, to mend what was found wrong."""
     parts = [(_MEND if is_done else _IMPLEMENT, "")]
     if not is_done:
         parts += _given("Follow OpenSpec's instruction:", apply.get("instruction"))
@@ -61,6 +65,7 @@ def _given(lead: str, text: str | Sequence[str] | None) -> list[Part]:
 
 
 def compose(change: str, problems: Sequence[str], work: Sequence[Part]) -> str:
+    """Joins the general rules, the problems and the work into the instructions, and cuts the longest texts to fit."""
     parts = [(_FRAME.format(change=change), ""), *_given("### Problems to mend", problems), *work]
     # Each text gets an equal share of the room, and the short ones pass on what they do not need.
     room = MAX_INSTRUCTIONS - sum(len(lead) + len(_CUT) + 24 for lead, _ in parts)

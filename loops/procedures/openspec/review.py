@@ -18,13 +18,14 @@ MAX_PROBLEMS = 15
 
 
 def halted(files: Files, problems: Sequence[str]) -> Progress:
-    """When the program cannot be asked, and so not even the schema's stages are known."""
+    """Returns the Progress for a change that the program cannot judge, whose schema's stages are therefore unknown."""
     problems = _bounded(problems)
     stages = [Stage("plan", "current"), Stage(IMPLEMENT, "waiting")]
     return Progress(files.name, stages, prompt.compose(files.change, problems, []), problems=problems)
 
 
 def _bounded(problems: Sequence[str]) -> list[str]:
+    """Returns at most MAX_PROBLEMS distinct one-line problems. If there are more, the last line counts the rest."""
     lines = list(dict.fromkeys(_line(problem, 600) for problem in problems))
     shown = MAX_PROBLEMS - 1
     return lines if len(lines) <= MAX_PROBLEMS else [*lines[:shown], f"There are {len(lines) - shown} more problems."]
@@ -34,8 +35,14 @@ def _line(text: str, length: int) -> str:
     return clip(" ".join(plain(text).split()), length)
 
 
+def _stage(name: str, *, is_done: bool, is_due: bool) -> Stage:
+    if is_done:
+        return Stage(name, "done")
+    return Stage(name, "current" if is_due else "waiting")
+
+
 class Review:
-    """Raises Failed if the program cannot read the change."""
+    """One assessment of a change. Raises Failed if the program cannot read the change."""
 
     def __init__(self, files: Files, changed: Sequence[str]) -> None:
         self.files, self.changed = files, changed
@@ -43,7 +50,7 @@ class Review:
         self.artifacts: dict[str, dict[str, Any]] = {each["id"]: each for each in self.status["artifacts"]}
         self.written = {key: self.status["artifactPaths"][key]["existingOutputPaths"] for key in self.artifacts}
         self.specs = [key for key, each in self.artifacts.items() if re.match(r"(\./)*specs/", each["outputPath"])]
-        # By stage. Any at all keeps that stage from being done.
+        # The problems of each planning stage. A stage with any problem is not done.
         self.problems: dict[str, list[str]] = {key: [] for key in self.artifacts}
         self.apply: dict[str, Any] = {}
 
@@ -74,7 +81,7 @@ class Review:
         work = prompt.implement(self.apply, tasks, is_implemented) if is_planned else self._to_write(stages)
         return Progress(
             files.name,
-            [*stages, Stage(IMPLEMENT, "done" if is_ready else "current" if is_planned else "waiting")],
+            [*stages, _stage(IMPLEMENT, is_done=is_ready, is_due=is_planned)],
             prompt.compose(files.change, problems, work),
             tasks[:MAX_TASKS],
             problems,
@@ -83,6 +90,7 @@ class Review:
         )
 
     def _judge_files(self) -> None:
+        """Records a problem for each planning file that has no content, and for specs that the agent waived."""
         files = self.files
         for key, paths in self.written.items():
             self.problems[key] += [
@@ -95,7 +103,9 @@ class Review:
                 self.problems[key].append(f"Specs are not yours to waive. Remove `skip_specs` from {files.metadata}.")
 
     def _judge_content(self) -> None:
-        name, touched = self.files.name, self.files.capabilities(self.files.change)
+        """Has the program read the tasks, validate the deltas and try an archive, and records the problems."""
+        name = self.files.name
+        touched = self.files.capabilities(self.files.change)
         last = [*self.artifacts][-1]
         tasks = "tasks" if "tasks" in self.artifacts else [last, *self.status["applyRequires"]][-1]
         has_tasks = bool(self.written[tasks])
@@ -160,11 +170,14 @@ class Review:
             is_due = done.issuperset(artifact["requires"])
             if is_due and self.written[key] and not self.problems[key]:
                 done.add(key)
-            stages.append(Stage(key, "done" if key in done else "current" if is_due else "waiting"))
+            stages.append(_stage(key, is_done=key in done, is_due=is_due))
         return stages
 
     def _to_write(self, stages: Sequence[Stage]) -> list[prompt.Part]:
-        """Any more that are due than one script has room for wait for the next run."""
+        """Returns the instructions for the planning files that are due.
+
+        One script has room for only LARGE_ANSWERS answers, so any further files wait for the next run.
+        """
         due = [stage.name for stage in stages if stage.state == "current"][: program.LARGE_ANSWERS]
         steps = {str(n): ask(str(n), "instructions", key, "--change", self.files.name) for n, key in enumerate(due)}
         answers = self._run(*steps.values())
