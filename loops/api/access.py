@@ -14,16 +14,22 @@ from loops.installation.roles import Caller, Role
 Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)
 
+# The largest value that an integer column holds.
 LARGEST_NUMBER = 2**31 - 1
 
 
 class Request(HttpRequest):
+    """The type of a route's request. `caller_for` looks up a token, and `auth` is the caller that it found."""
+
     caller_for: Callable[[str], Caller | None]
     auth: Caller
 
 
 class Bearer(HttpBearer):
-    """Checks the role before the body is read, so a caller who may not act learns nothing from validation."""
+    """Requires a bearer token with at least this role.
+
+    The role is checked before the body is read, so a caller who may not act learns nothing from validation errors.
+    """
 
     def __init__(self, role: Role) -> None:
         super().__init__()
@@ -53,4 +59,5 @@ class Page(Schema):
     offset: int = Field(0, ge=0, le=LARGEST_NUMBER)
 
     def of(self, rows: QuerySet[Row], present: Callable[[Row], Item]) -> dict[str, Iterable[Item]]:
+        """Returns this page of the rows as a reply, with `present` applied to each row."""
         return {"items": [present(row) for row in rows[self.offset : self.offset + self.limit]]}

@@ -1,3 +1,5 @@
+"""Routes for the installation's budget, its spend and its metrics."""
+
 from datetime import date
 from typing import Any
 
@@ -20,23 +22,26 @@ class BudgetIn(Body):
 
 @router.get("/budget", response=Allowances)
 def get_budget(request: Request) -> Allowances:
-    """The installation's limits for a day and for a month."""
+    """Returns the installation's limits for a day and for a month."""
     return ledger.installation_allowances()
 
 
 @router.put("/budget", response=Allowances, auth=ADMIN)
 def put_budget(request: Request, body: BudgetIn) -> Allowances:
-    """Replaces the limits over all loops. Each period takes `iterations`, `time`, `tokens` and `cost`."""
+    """Replaces the limits that apply to all loops together.
+
+    Each period takes any of `iterations`, `time`, `tokens` and `cost`. What is left out has no limit.
+    """
     return ledger.set_installation_allowances(body.model_dump(), by=request.auth.name)
 
 
 @router.get("/spend.csv")
 def get_spend(request: Request, loop: str | None = None, since: date | None = None) -> StreamingHttpResponse:
-    """One row for each run that has ended, oldest first. An empty cell is unknown."""
+    """Returns CSV with one row for each run that has ended, oldest first. An empty cell means unknown."""
     return spend_csv.download(loop, since)
 
 
 @router.get("/metrics")
 def get_metrics(request: Request) -> HttpResponse:
-    """In Prometheus's text format."""
+    """Returns the metrics in Prometheus's text format."""
     return HttpResponse(generate_latest(metrics.Installation()), content_type=CONTENT_TYPE_PLAIN_0_0_4)

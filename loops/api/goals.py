@@ -1,3 +1,5 @@
+"""Routes for goals and their iterations."""
+
 from datetime import datetime
 from typing import Any
 
@@ -69,6 +71,7 @@ class EventPage(Page):
 
 
 def present(goal: Goal) -> GoalOut:
+    pull_requests = list(goal.pull_requests.all())
     return GoalOut(
         id=goal.id,
         loop=goal.loop.name,
@@ -82,25 +85,25 @@ def present(goal: Goal) -> GoalOut:
         report=(goal.artifact and goal.artifact.report_digest) or None,
         parent=goal.parent_id,
         issue=str(goal.ticket) if goal.issue else None,
-        pull_request=pulls[-1].url if (pulls := list(goal.pull_requests.all())) else None,
+        pull_request=pull_requests[-1].url if pull_requests else None,
         pushed=[PushOut(branch=push.branch, commit=push.commit) for push in pushes.latest(goal)],
         created_at=goal.created_at,
     )
 
 
-def present_iteration(each: Iteration) -> IterationOut:
+def present_iteration(iteration: Iteration) -> IterationOut:
     return IterationOut(
-        id=each.id,
-        number=each.number,
-        step=each.step or None,
-        decision=each.decision or None,
-        reason=each.reason or None,
+        id=iteration.id,
+        number=iteration.number,
+        step=iteration.step or None,
+        decision=iteration.decision or None,
+        reason=iteration.reason or None,
     )
 
 
 @router.get("/goals", response=Items[GoalOut])
 def list_goals(request: Request, page: Query[GoalPage]) -> Any:
-    """Newest first."""
+    """Lists goals, newest first. `q` searches them."""
     found = Goal.objects.all()
     if page.loop:
         found = found.filter(loop=Loop.named(page.loop))
@@ -113,50 +116,50 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
 
 @router.get("/goals/{id}", response=GoalOut)
 def get_goal(request: Request, id: str) -> GoalOut:
-    """With its state, the reason for that, and its latest commit."""
+    """Returns the goal, with its state, the reason for that state, and its latest commit."""
     return present(goal_actions.find(id))
 
 
 @router.post("/goals/{id}/revise", response=GoalOut, auth=OPERATOR)
 def revise(request: Request, id: str, body: ReviseIn) -> GoalOut:
-    """Replaces the goal's text. An open inbox item of the goal is withdrawn."""
+    """Replaces the goal's text, and withdraws its open inbox item."""
     return present(goal_actions.revise(id, body.text, by=request.auth.name))
 
 
 @router.post("/goals/{id}/cancel", response=GoalOut, auth=OPERATOR)
 def cancel(request: Request, id: str) -> GoalOut:
-    """Ends a running agent and stops the goal. Its work is kept."""
+    """Stops the goal and ends its running agent. Its work is kept."""
     return present(goal_actions.cancel(id, by=request.auth.name))
 
 
 @router.get("/goals/{id}/receipts", response=Items[dict[str, Any]])
 def list_receipts(request: Request, id: str, page: Query[Page]) -> Any:
-    """Oldest first."""
+    """Lists the goal's receipts, oldest first."""
     return page.of(chain.of_goal(goal_actions.find(id).id), lambda receipt: receipt.body)
 
 
 @router.get("/goals/{id}/iterations", response=Items[IterationOut])
 def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
-    """Oldest first, with the one that is running, which has no receipt yet."""
+    """Lists the goal's iterations, oldest first. This includes a running one, which has no receipt yet."""
     return page.of(goal_actions.find(id).iterations.all(), present_iteration)
 
 
 @router.get("/goals/{id}/proposals", response=Items[ProposalOut])
 def list_proposals(request: Request, id: str, page: Query[Page]) -> Any:
-    """The helper goals that its agent asked for, and what became of each."""
+    """Lists the helper goals that the goal's agent proposed, and what became of each."""
     return page.of(proposals.of_goal(goal_actions.find(id)), ProposalOut.from_orm)
 
 
 @router.get("/iterations/{id}/events", response=Items[EventOut])
 def list_events(request: Request, id: str, page: Query[EventPage]) -> Any:
-    """The transcript, in order. To follow it, pass the last `position` as `after`."""
-    return page.of(events.after(_iteration(id).id, page.after), EventOut.from_orm)
+    """Lists the events of the iteration's transcript, in order. To follow it, pass the last `position` as `after`."""
+    return page.of(events.after(_find_iteration(id).id, page.after), EventOut.from_orm)
 
 
 @router.get("/iterations/{id}/patch")
 def get_patch(request: Request, id: str) -> HttpResponse:
-    """The artifact against its base, as `git apply` takes it. Empty if nothing changed."""
-    artifact = _iteration(id).artifact
+    """Returns the artifact's changes to its base, as a patch for `git apply`. It is empty if nothing changed."""
+    artifact = _find_iteration(id).artifact
     if artifact is None:
         raise NotFound("This iteration has no artifact.")
     return HttpResponse(artifact.patch, content_type="text/x-diff")
@@ -164,14 +167,14 @@ def get_patch(request: Request, id: str) -> HttpResponse:
 
 @router.get("/iterations/{id}/report")
 def get_report(request: Request, id: str) -> HttpResponse:
-    """The bytes whose SHA-256 the receipt has."""
-    artifact = _iteration(id).artifact
+    """Returns the iteration's report in Markdown. The receipt has the SHA-256 of these bytes."""
+    artifact = _find_iteration(id).artifact
     if not (artifact and artifact.report_digest):
         raise NotFound("This iteration has no report.")
     return HttpResponse(artifact.report, content_type="text/markdown; charset=utf-8")
 
 
-def _iteration(iteration_id: str) -> Iteration:
+def _find_iteration(iteration_id: str) -> Iteration:
     iteration = Iteration.objects.filter(pk=iteration_id).first()
     if iteration is None:
         raise NotFound(f"There is no iteration {iteration_id!r}.")

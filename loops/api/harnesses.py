@@ -1,4 +1,4 @@
-"""Harnesses, and the secrets that they and loops refer to."""
+"""Routes for harnesses, and for the secrets that harnesses and loops refer to."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -85,31 +85,38 @@ class SecretOut(Schema):
 
 @router.get("/harnesses", response=Items[HarnessOut], auth=ADMIN)
 def list_harnesses(request: Request, page: Query[Page]) -> Any:
-    """For admins, since `env` may hold what others should not read."""
+    """Lists the harnesses. Only admins may, since `env` can hold values that others should not read."""
     return page.of(Harness.objects.all(), HarnessOut.from_orm)
 
 
 @router.get("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
 def get_harness(request: Request, name: str) -> Harness:
-    """Its settings, what it can do, and when a rate limit's hold ends."""
+    """Returns the harness's settings, what it can do, and when a rate limit's hold on it ends."""
     return harness_settings.find(name)
 
 
 @router.post("/harnesses/{name}/test", response=HarnessTestOut, auth=ADMIN)
 def test_harness(request: Request, name: str) -> PreflightReport:
-    """Whether its program or server answers and is signed in. No model is asked anything."""
+    """Tests whether the harness's program or server answers and is signed in. No model is called."""
     return service.test_harness(harness_settings.find(name))
 
 
 @router.post("/harnesses/{name}/release", response=ReleaseOut, auth=OPERATOR)
 def release_harness(request: Request, name: str) -> ReleaseOut:
-    """Ends a rate limit's hold, and wakes the goals that wait for it."""
+    """Ends the hold that a rate limit put on the harness, and wakes the goals that wait for it.
+
+    The reply is 409 if the harness is held only because its credentials were refused.
+    """
     return ReleaseOut(name=name, was_held=health.release(harness_settings.find(name), by=request.auth.name))
 
 
 @router.put("/harnesses/{name}", response=SavedHarnessOut, auth=ADMIN)
 def put_harness(request: Request, name: str, body: HarnessIn, dry_run: bool = False) -> Harness:
-    """Creates or replaces the harness. With `dry_run`, it only checks it and says which loops it would demote."""
+    """Creates or replaces the harness. `demoted` names the loops that lose the level `autonomous` as a result.
+
+    If you send the `version` that you read and the harness has changed since, nothing is saved. With `dry_run`, the
+    harness is only checked, and `demoted` says what saving it would do.
+    """
     values = {field: value for field, value in body.model_dump(exclude={"version"}).items() if value is not None}
     if dry_run:
         edit = harness_settings.review(name, values)
@@ -121,7 +128,10 @@ def put_harness(request: Request, name: str, body: HarnessIn, dry_run: bool = Fa
 
 @router.delete("/harnesses/{name}", response={204: None}, auth=ADMIN)
 def delete_harness(request: Request, name: str, confirm: bool = False) -> Status[None]:
-    """If loops use it, the answer is 409 and names them, unless `confirm` is true. Its past runs stay."""
+    """Deletes the harness, and keeps its past runs.
+
+    If loops use it, the reply is 409 and names them, unless `confirm` is true.
+    """
     with _explaining_confirm():
         deletions.delete_harness(name, by=request.auth.name, agreed=confirm)
     return Status(204, None)
@@ -129,20 +139,20 @@ def delete_harness(request: Request, name: str, confirm: bool = False) -> Status
 
 @router.get("/secrets", response=Items[SecretOut], auth=ADMIN)
 def list_secrets(request: Request, page: Query[Page]) -> Any:
-    """Names only. A value is never readable again."""
+    """Lists the names of the secrets, without their values."""
     return page.of(Secret.objects.all(), SecretOut.from_orm)
 
 
 @router.put("/secrets/{name}", response=SecretOut, auth=ADMIN)
 def put_secret(request: Request, name: str, body: SecretIn) -> SecretOut:
-    """Stores the value encrypted. It is never readable again."""
+    """Stores the value, of up to 64 KiB, encrypted. It can never be read back."""
     secrets.store(name, body.value, by=request.auth.name)
     return SecretOut(name=name)
 
 
 @router.delete("/secrets/{name}", response={204: None}, auth=ADMIN)
 def delete_secret(request: Request, name: str, confirm: bool = False) -> Status[None]:
-    """If anything uses it, the answer is 409 and names that, unless `confirm` is true."""
+    """Deletes the secret. If anything uses it, the reply is 409 and names those uses, unless `confirm` is true."""
     with _explaining_confirm():
         deletions.delete_secret(name, by=request.auth.name, agreed=confirm)
     return Status(204, None)
@@ -150,6 +160,7 @@ def delete_secret(request: Request, name: str, confirm: bool = False) -> Status[
 
 @contextmanager
 def _explaining_confirm() -> Iterator[None]:
+    """Turns a request for confirmation into a 409 that says how to confirm over HTTP."""
     try:
         yield
     except Unconfirmed as consequences:

@@ -1,3 +1,5 @@
+"""Routes that list and answer inbox items."""
+
 from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
@@ -71,7 +73,8 @@ class AnswerIn(Body):
 
 
 def present(item: Escalation) -> ItemOut:
-    # Saving a loop rebinds its items. That leaves older items, and reports, whose receivers can be a setting.
+    # Saving a loop updates the destinations of its items. Two cases are left to update here: an older item that has
+    # no stored destination, and a report, whose receivers can come from a setting.
     if item.destination is None or (item.artifact and item.artifact.report_digest):
         destinations.rebind(item)
     destination = destinations.load(item.destination)
@@ -81,7 +84,7 @@ def present(item: Escalation) -> ItemOut:
         goal_id=item.goal_id,
         kind=Escalation.Kind(item.kind),
         reason=item.reason,
-        # A client that does not know of `destination` still shows the change.
+        # The change of destination is also in `detail`, for clients that do not read `destination`.
         detail=f"{item.detail} {destinations.describe_change(item)}".strip(),
         version=item.version,
         commit=item.artifact.commit if item.artifact else None,
@@ -94,7 +97,7 @@ def present(item: Escalation) -> ItemOut:
 
 @router.get("/inbox", response=Items[ItemOut])
 def list_items(request: Request, page: Query[ItemPage]) -> Any:
-    """Open items, the most urgent first."""
+    """Lists the open items, the most urgent first. `destination` is null unless an answer would publish."""
     items = (
         inbox.open_items()
         .select_related("iteration__redoes")
@@ -105,10 +108,12 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
 
 @router.post("/inbox/{id}/answer", response=dict[str, Any], auth=OPERATOR)
 def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
-    """Replies with the answer's receipt. `limits` are the goal's new totals, such as `{"iterations": 8}`.
+    """Answers the item, and returns the answer's receipt.
 
-    `drop` has the ids of the item's proposals that are to start no goal. `send_back` needs a note.
-    An item's `version` rises when its destination changes, so an answer to the earlier one gets 409.
+    `send_back` needs a note. `limits` are the goal's new totals, such as `{"iterations": 8}`. `drop` has the ids of the
+    item's proposals that should start no goal.
+
+    An answer to an earlier `version` of the item gets 409. The version rises when the item's destination changes.
     """
     by = request.auth.name
     note = inbox.with_line_notes(body.note or "", (inbox.LineNote(**dict(each)) for each in body.line_notes))

@@ -1,3 +1,5 @@
+"""Routes for the state of the workers and for the audit log."""
+
 from datetime import datetime
 from typing import Any
 
@@ -27,7 +29,7 @@ class ChangeOut(Schema):
 
 @router.get("/workers", response=Items[WorkerOut])
 def list_workers(request: Request, page: Query[Page]) -> Any:
-    """A state is `alive`, `silent` or `missing`."""
+    """Lists the workers. A `state` is `alive`, `silent` or `missing`."""
     shown = health.workers()[page.offset : page.offset + page.limit]
     return {
         "items": [
@@ -39,5 +41,5 @@ def list_workers(request: Request, page: Query[Page]) -> Any:
 
 @router.get("/changes", response=Items[ChangeOut], auth=ADMIN)
 def list_changes(request: Request, page: Query[Page]) -> Any:
-    """Who changed what, newest first."""
+    """Lists who changed what, newest first."""
     return page.of(Change.objects.order_by("-id"), ChangeOut.from_orm)

@@ -1,3 +1,5 @@
+"""Routes that define, archive, rename and dispatch loops, and that read and edit their memory."""
+
 from datetime import datetime
 from typing import Any
 
@@ -55,7 +57,7 @@ class MemoryIn(Body):
 class MemoryOut(Schema):
     version: int = 0
     text: str = ""
-    # One of the two wrote it.
+    # Who wrote this version: either an iteration's agent or a person.
     iteration: str | None = None
     author: str | None = None
 
@@ -95,13 +97,13 @@ def present_memory(found: Memory | None) -> MemoryOut:
 
 @router.get("/loops", response=Items[LoopOut])
 def list_loops(request: Request, page: Query[Page]) -> Any:
-    """Each at its latest revision, archived ones too."""
+    """Lists the loops at their latest revisions, including archived ones."""
     return page.of(Loop.objects.select_related("latest").prefetch_related("former_names"), present)
 
 
 @router.post("/loops", response=LoopOut, auth=ADMIN)
 def apply_loop(request: Request, body: LoopIn) -> LoopOut:
-    """Creates or revises a loop from the text of a LOOP.md. Unchanged text makes no revision."""
+    """Creates or revises a loop from `source`, the text of a `LOOP.md`. Unchanged text makes no revision."""
     draft = revisions.review(parse(body.source))
     loop, _ = revisions.apply(draft, by=request.auth.name)
     return present(loop).model_copy(update={"warnings": [warning.message for warning in draft.warnings]})
@@ -109,13 +111,16 @@ def apply_loop(request: Request, body: LoopIn) -> LoopOut:
 
 @router.get("/loops/{name}", response=LoopOut)
 def get_loop(request: Request, name: str) -> LoopOut:
-    """At its latest revision, with the text of its `LOOP.md`."""
+    """Returns the loop at its latest revision, with the text of its `LOOP.md`."""
     return present(revisions.find(name))
 
 
 @router.post("/loops/{name}/archive", response=LoopOut, auth=ADMIN)
 def archive_loop(request: Request, name: str, body: ArchiveIn = KEEP_GOALS) -> LoopOut:
-    """Takes the loop out of use, and keeps its history. With unfinished goals it is 409, unless `cancel_goals`."""
+    """Takes the loop out of use, and keeps its history.
+
+    If it has unfinished goals, the reply is 409, unless `cancel_goals` is true.
+    """
     loop = revisions.find(name)
     may_cancel = list(archiving.unfinished_goals(loop).values_list("id", flat=True)) if body.cancel_goals else []
     return present(archiving.archive(loop, by=request.auth.name, may_cancel=may_cancel))
@@ -123,38 +128,42 @@ def archive_loop(request: Request, name: str, body: ArchiveIn = KEEP_GOALS) -> L
 
 @router.post("/loops/{name}/unarchive", response=LoopOut, auth=ADMIN)
 def unarchive_loop(request: Request, name: str) -> LoopOut:
-    """Brings the loop back at the level that it had."""
+    """Brings an archived loop back into use, at the level that it had."""
     return present(archiving.unarchive(revisions.find(name), by=request.auth.name))
 
 
 @router.post("/loops/{name}/rename", response=LoopOut, auth=ADMIN)
 def rename_loop(request: Request, name: str, body: RenameIn) -> LoopOut:
-    """The old name joins `former_names`, and goes on working in every route and webhook address."""
+    """Renames the loop. The old name joins `former_names`, and still works in every route and webhook address."""
     return present(renaming.rename(revisions.find(name), body.name, by=request.auth.name))
 
 
 @router.delete("/loops/{name}/former-names/{former}", response={204: None}, auth=ADMIN)
 def free_former_name(request: Request, name: str, former: str) -> Any:
-    """Its addresses stop working, and another loop may take it."""
+    """Frees a former name. Addresses with that name stop working, and another loop may take it."""
     renaming.free_name(revisions.find(name), former, by=request.auth.name)
     return Status(204, None)
 
 
 @router.get("/loops/{name}/revisions", response=Items[RevisionOut])
 def list_revisions(request: Request, name: str, page: Query[Page]) -> Any:
-    """Oldest first. To roll back, send an earlier `source` to `POST /loops`."""
+    """Lists the loop's revisions, oldest first. To roll back, send an earlier `source` to `POST /api/loops`."""
     return page.of(revisions.find(name).revisions.order_by("number"), RevisionOut.from_orm)
 
 
 @router.get("/loops/{name}/memory", response=MemoryOut)
 def get_memory(request: Request, name: str) -> MemoryOut:
-    """The notes that pass from goal to goal."""
+    """Returns the loop's memory: the notes that pass from goal to goal."""
     return present_memory(memory.current(revisions.find(name)))
 
 
 @router.put("/loops/{name}/memory", response=MemoryOut, auth=ADMIN)
 def put_memory(request: Request, name: str, body: MemoryIn) -> MemoryOut:
-    """With the `version` that you read, what was written since is kept. Without it, the text replaces all."""
+    """Edits the loop's memory.
+
+    If you send the `version` that you read, notes that were written since are kept. Otherwise the text replaces them
+    all.
+    """
     return present_memory(memory.edit(revisions.find(name), body.text, by=request.auth.name, seen_version=body.version))
 
 
@@ -165,10 +174,11 @@ def dispatch(
     body: DispatchIn = STANDING_GOAL,
     key: str = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Any:
-    """Starts one goal: on a queue loop with no `goal`, for that `issue` or else the next item.
+    """Starts one goal. On a queue loop, a request with no `goal` takes the given `issue`, or else the next item.
 
-    Repeating an `Idempotency-Key` returns the goal that it started.
+    Repeating an `Idempotency-Key` returns the goal that it started, or 409 if the goal's text differs.
     """
-    loop, issue = revisions.find(name), None if body.issue is None else str(body.issue)
+    loop = revisions.find(name)
+    issue = None if body.issue is None else str(body.issue)
     goal = queue_dispatch.dispatch(loop, by=request.auth.name, text=body.goal, base=body.base, issue=issue, key=key)
     return Status(202, DispatchOut(goal_id=goal.id, warnings=goal_actions.warnings(loop)))

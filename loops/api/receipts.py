@@ -1,4 +1,4 @@
-"""Receipts, and the key with which anyone can check this installation's receipts."""
+"""Routes for receipts, and for the public key that verifies them."""
 
 from typing import Any
 
@@ -21,7 +21,7 @@ class SigningKeyOut(Schema):
 
 @router.get("/signing-key", response=SigningKeyOut)
 def get_signing_key(request: Request) -> SigningKeyOut:
-    """The Ed25519 public key, in PEM."""
+    """Returns the Ed25519 public key that verifies this installation's receipts, in PEM."""
     return SigningKeyOut(public_key=envelopes.to_pem(keys.signing_key().public_key()))
 
 
@@ -33,9 +33,10 @@ class ReceiptPage(Page):
 
 @router.get("/receipts", response=Items[dict[str, Any]])
 def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
-    """Newest first. Every word of `q` must be in the receipt or in its row on the page.
+    """Searches all receipts, newest first.
 
-    `decision` also takes `answer` and `autonomy`.
+    Every word of `q` must be in the receipt or in its row on the receipts page. Besides the decisions of iterations,
+    `decision` takes `answer` and `autonomy`.
     """
     return page.of(search.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
 
@@ -45,13 +46,13 @@ EXPORT = {"description": "JSON Lines", "content": {"application/jsonl": {"schema
 
 @router.get("/loops/{name}/receipts/export", openapi_extra={"responses": {200: EXPORT}})
 def export_receipts(request: Request, name: str) -> StreamingHttpResponse:
-    """Each receipt's signed envelope and then a signed head, which `looptower receipts verify` checks."""
+    """Streams the loop's signed receipts and then a signed head, as JSON Lines for `looptower receipts verify`."""
     return receipt_export.stream_receipts(revisions.find(name))
 
 
 @router.get("/receipts/{id}", response=dict[str, Any])
 def get_receipt(request: Request, id: str) -> dict[str, Any]:
-    """The receipt as it was signed."""
+    """Returns the receipt as it was signed."""
     if receipt := Receipt.objects.filter(pk=id).first():
         return receipt.body
     raise NotFound(f"There is no receipt {id!r}.")

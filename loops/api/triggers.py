@@ -1,4 +1,4 @@
-"""Preflight, firings, schedules and autonomy."""
+"""Routes for preflight, firings, queues, schedules, autonomy and pausing."""
 
 from datetime import datetime
 from itertools import islice
@@ -93,7 +93,10 @@ def present_firing(firing: Firing) -> dict[str, Any]:
 
 @router.post("/loops/{name}/preflight", response=ReportOut, auth=OPERATOR)
 def run_preflight(request: Request, name: str) -> Any:
-    """Starts no agent. A gate's status is `passed`, `warning` or `failed`. `headline` says what can start."""
+    """Checks whether the loop is ready to run, and starts no agent.
+
+    `headline` says what can start. A gate's `status` is `passed`, `warning` or `failed`.
+    """
     loop = revisions.find(name)
     report = preflight(loop)
     return {"ready": report.ready, "headline": readiness.headline(loop, report), "gates": report.gates}
@@ -101,15 +104,16 @@ def run_preflight(request: Request, name: str) -> Any:
 
 @router.get("/loops/{name}/firings", response=Items[FiringOut])
 def list_firings(request: Request, name: str, page: Query[FiringPage]) -> Any:
-    """Oldest first. One that still waits for a worker is not listed yet."""
+    """Lists the firings of the loop's triggers, oldest first. One that still waits for a worker is left out."""
     firings = Firing.objects.filter(trigger__loop=revisions.find(name)).exclude(outcome=Firing.Outcome.PENDING)
-    firings = firings.filter(trigger__name=page.trigger) if page.trigger else firings
+    if page.trigger:
+        firings = firings.filter(trigger__name=page.trigger)
     return page.of(firings.select_related("trigger").defer("payload_text").order_by("id"), present_firing)
 
 
 @router.get("/loops/{name}/queue", response=Items[QueueItemOut])
 def list_queue(request: Request, name: str, page: Query[Page]) -> Any:
-    """The items of the last poll in the order in which they would be taken, each with why it is or is not `ready`."""
+    """Lists the items of the last poll in the order in which they would be taken, with why each is ready or not."""
     loop = revisions.find(name)
     rows = [
         vars(each.item) | vars(each) | {"trigger": spec.name}
@@ -121,8 +125,12 @@ def list_queue(request: Request, name: str, page: Query[Page]) -> Any:
 
 @router.post("/schedules/preview", response=PreviewOut)
 def preview(request: Request, body: PreviewIn) -> PreviewOut:
-    """The next times after `after`, which is now by default. An interval counts from there."""
-    # A whole trigger may be sent. Its other keys have no say in its times.
+    """Returns a schedule's next `count` times, up to 1,000.
+
+    The body also takes the schedule's keys, as in a trigger. The times follow `after`, which is now by default, and an
+    interval counts from there.
+    """
+    # The caller may send a whole trigger. The keys that do not affect its times are ignored.
     others = Trigger.model_fields.keys() - Schedule.model_fields.keys()
     fields = {key: value for key, value in (body.model_extra or {}).items() if value is not None and key not in others}
     try:
@@ -142,7 +150,7 @@ def preview(request: Request, body: PreviewIn) -> PreviewOut:
 
 @router.get("/loops/{name}/autonomy", response=dict[str, Any])
 def get_autonomy(request: Request, name: str) -> dict[str, Any]:
-    """The level, the record, and for each level whether the record supports it."""
+    """Returns the loop's `level` and `record`. `supports` says for each level whether the record supports it."""
     loop = revisions.find(name)
     record = autonomy.record_of(loop)
     supports = {level: not record.lacks(level) for level in Loop.Autonomy.values}
@@ -151,7 +159,7 @@ def get_autonomy(request: Request, name: str) -> dict[str, Any]:
 
 @router.post("/loops/{name}/autonomy", response=LoopOut, auth=ADMIN)
 def set_autonomy(request: Request, name: str, body: AutonomyIn) -> LoopOut:
-    """A promotion that the record does not support needs a `reason`."""
+    """Sets the loop's level of autonomy. A promotion that the record does not support needs a `reason`."""
     loop = revisions.find(name)
     autonomy.change(loop, body.level, by=request.auth.name, reason=body.reason or "")
     return present(loop)
@@ -159,7 +167,7 @@ def set_autonomy(request: Request, name: str, body: AutonomyIn) -> LoopOut:
 
 @router.get("/loops/{name}/receipts", response=Items[dict[str, Any]])
 def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
-    """Oldest first, with those for changes of autonomy, which belong to no goal."""
+    """Lists the loop's receipts, oldest first. This includes changes of autonomy, which belong to no goal."""
     return page.of(
         Receipt.objects.filter(chain=revisions.find(name).chain).order_by("position"), lambda each: each.body
     )
@@ -167,33 +175,39 @@ def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
 
 @router.post("/loops/{name}/pause", response=LoopOut, auth=OPERATOR)
 def pause(request: Request, name: str) -> LoopOut:
-    """Its triggers start no goal until it is resumed."""
-    pauses.set_paused(loop := revisions.find(name), True, by=request.auth.name)
+    """Pauses the loop. Its running iterations finish, and nothing new starts until it is resumed."""
+    loop = revisions.find(name)
+    pauses.set_paused(loop, True, by=request.auth.name)
     return present(loop)
 
 
 @router.post("/loops/{name}/resume", response=LoopOut, auth=OPERATOR)
 def resume(request: Request, name: str) -> LoopOut:
-    """Lifts the loop's own pause."""
-    pauses.set_paused(loop := revisions.find(name), False, by=request.auth.name)
+    """Resumes the loop. This does not undo `POST /api/pause`."""
+    loop = revisions.find(name)
+    pauses.set_paused(loop, False, by=request.auth.name)
     return present(loop)
 
 
 @router.get("/pause", response=SwitchOut)
 def get_switch(request: Request) -> SwitchOut:
-    """Whether everything is stopped, and by whom."""
-    return SwitchOut(paused=bool(by := pauses.stopped_by()), by=by)
+    """Returns whether everything is stopped, and by whom."""
+    by = pauses.stopped_by()
+    return SwitchOut(paused=bool(by), by=by)
 
 
 @router.post("/pause", response=SwitchOut, auth=OPERATOR)
 def stop_everything(request: Request) -> SwitchOut:
-    """Ends running agents, keeps their work, and starts or publishes nothing until `/resume`."""
+    """Stops every loop, ends running agents and keeps their work.
+
+    Nothing starts or is published until `POST /api/resume`.
+    """
     pauses.set_paused(None, True, by=request.auth.name)
     return get_switch(request)
 
 
 @router.post("/resume", response=SwitchOut, auth=OPERATOR)
 def resume_everything(request: Request) -> SwitchOut:
-    """Loops that were paused one by one stay paused."""
+    """Undoes `POST /api/pause`. Loops that were paused by name stay paused."""
     pauses.set_paused(None, False, by=request.auth.name)
     return get_switch(request)

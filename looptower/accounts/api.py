@@ -1,4 +1,4 @@
-"""Users, invitations and tokens, for programs."""
+"""API routes for users, invitations and tokens."""
 
 from datetime import datetime
 from typing import Any, Literal
@@ -57,13 +57,13 @@ def present_token(token: Token) -> dict[str, Any]:
 
 @router.get("/users", response=Items[UserOut], auth=ADMIN)
 def list_users(request: Request, page: Query[Page]) -> Any:
-    """Also those whose access was taken away."""
+    """Lists the users, including those whose access was taken away."""
     return page.of(people.everyone(), present)
 
 
 @router.put("/users/{name}", response=UserOut, auth=ADMIN)
 def put_user(request: Request, name: str, body: UserIn) -> UserOut:
-    """Changes a user's role, or takes their access away. What is left out stays."""
+    """Changes a user's role, or whether they have access. A field that is left out stays as it is."""
     role = Role.named(body.role) if body.role else None
     with people.acting_as(request.auth, Role.ADMIN):
         return present(people.change(name, by=request.auth.name, role=role, active=body.active))
@@ -71,7 +71,7 @@ def put_user(request: Request, name: str, body: UserIn) -> UserOut:
 
 @router.post("/users/{name}/password-reset", response={201: InvitationOut}, auth=ADMIN)
 def reset_password(request: Request, name: str) -> Any:
-    """A link that sets the user's password and logs in as them. It works once, for seven days."""
+    """Returns a link that sets the user's password and logs in as them. It works once, within seven days."""
     with people.acting_as(request.auth, Role.ADMIN):
         path = people.reset_password(name, by=request.auth.name)
     return Status(201, InvitationOut(url=link_to(request, path)))
@@ -79,7 +79,10 @@ def reset_password(request: Request, name: str) -> Any:
 
 @router.post("/invitations", response={201: InvitationOut}, auth=ADMIN)
 def invite(request: Request, body: InvitationIn) -> Any:
-    """A link that makes a new account. It works once, for seven days. A name that is taken gets 409."""
+    """Returns a link that makes a new account. It works once, within seven days.
+
+    The reply is 409 if a user already has the name, in any spelling.
+    """
     with people.acting_as(request.auth, Role.ADMIN):
         path = people.invite(body.name, Role.named(body.role), by=request.auth.name)
     return Status(201, InvitationOut(url=link_to(request, path)))
@@ -87,12 +90,15 @@ def invite(request: Request, body: InvitationIn) -> Any:
 
 @router.get("/tokens", response=Items[TokenOut])
 def list_tokens(request: Request, page: Query[Page]) -> Any:
-    """The caller's own, or everyone's for an admin. Newest first."""
+    """Lists the caller's own tokens, or everyone's for an admin, newest first."""
     return page.of(tokens.within_reach(request.auth), present_token)
 
 
 @router.delete("/tokens/{id}", response={204: None})
 def revoke_token(request: Request, id: int = Path(ge=0, le=LARGEST_NUMBER)) -> Any:  # type: ignore[type-arg]
-    """One of the caller's own or, for an admin, anyone's. A token that may do more than the caller's gets 403."""
+    """Revokes one of the caller's own tokens or, for an admin, anyone's.
+
+    The reply is 403 if that token has a higher role than the caller's.
+    """
     tokens.revoke(id, request.auth)
     return Status(204, None)

@@ -20,7 +20,10 @@ def secret() -> None:
 @secret.command("set")
 @click.argument("name")
 def set_secret(name: str) -> None:
-    """Store the secret NAME, from stdin or a hidden prompt."""
+    """Store the secret NAME.
+
+    The value comes from a hidden prompt, or from stdin without its final newline.
+    """
     bootstrap.open_database()
     from loops.installation import secrets
 
@@ -36,7 +39,7 @@ def set_secret(name: str) -> None:
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Delete it even if something uses it.")
 def delete_secret(name: str, yes: bool) -> None:
-    """Delete the secret NAME. If something uses it, name that and ask first."""
+    """Delete the secret NAME. If anything uses it, list those uses and ask first."""
     bootstrap.open_database()
     from loops.administration import deletions
 
@@ -51,9 +54,13 @@ def token() -> None:
 
 @token.command("create")
 @click.argument("user")
-@click.option("--role", type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False))
+@click.option(
+    "--role",
+    type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False),
+    help="The token's role. A user with a lower role is raised to it. Default: the user's role, or viewer for a new user.",
+)
 def create_token(user: str, role: str | None) -> None:
-    """Print a new token for USER, who is created if needed."""
+    """Print a new API token for USER, and nothing else. The user is created if needed."""
     bootstrap.open_database()
     from loops.installation.roles import Role
     from looptower.accounts import tokens
@@ -65,7 +72,7 @@ def create_token(user: str, role: str | None) -> None:
 @click.argument("user")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def reset_password(user: str, yes: bool) -> None:
-    """Print a link that sets a new password for USER."""
+    """Print a link that sets a new password for USER. Asks first."""
     bootstrap.open_database()
     from loops.models import Installation
     from looptower.accounts import people

@@ -1,4 +1,4 @@
-"""Commands that ask whether a loop is ready, and decide what it may do."""
+"""Commands that check whether a loop is ready, set its level of autonomy, and pause it."""
 
 import json
 import sys
@@ -15,7 +15,7 @@ from looptower.terminal import say
 @click.argument("name")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as the API gives it.")
 def preflight(name: str, as_json: bool) -> None:
-    """Say whether the loop NAME is ready to run. Starts no agent."""
+    """Check whether the loop NAME is ready to run, and exit 1 if it is not. Starts no agent."""
     bootstrap.require_git()
     bootstrap.open_database()
     from loops.administration import revisions
@@ -39,7 +39,7 @@ def preflight(name: str, as_json: bool) -> None:
 @click.command("autonomy")
 @click.argument("name")
 @click.argument("level", required=False)
-@click.option("--reason", default="", help="Why, if the loop's record does not support the level yet.")
+@click.option("--reason", default="", help="Why you set the level. Needed if the record does not support it yet.")
 def set_autonomy(name: str, level: str | None, reason: str) -> None:
     """Show the record of the loop NAME, or set its LEVEL: readiness, manual, scheduled or autonomous."""
     bootstrap.open_database()
@@ -51,16 +51,20 @@ def set_autonomy(name: str, level: str | None, reason: str) -> None:
         autonomy.change(loop, level, by=author(), reason=reason)
     record = autonomy.record_of(loop)
     say(f"{loop.name} is at the level {loop.autonomy}.")
-    cost = f"${record.cost}{', partly unknown' if record.cost_is_partly_unknown else ''}"
+    cost = f"${record.cost}"
+    if record.cost_is_partly_unknown:
+        cost += ", partly unknown"
     counts = f"{record.verified} verified, {record.approved} approved, {record.sent_back} sent back"
     say(f"Record: {counts}, {record.stopped} stopped, {record.unaided} published unaided, {cost}.")
     if record.merged or record.closed:
         say(f"Pull requests: {record.merged} merged, {record.closed} closed without merging.")
-    for higher in autonomy.Level.values[autonomy.rank(loop.autonomy) + 1 :][:1]:
-        say(record.lacks(higher) or f"That supports {higher}.")
+    higher_levels = autonomy.Level.values[autonomy.rank(loop.autonomy) + 1 :]
+    if higher_levels:
+        next_level = higher_levels[0]
+        say(record.lacks(next_level) or f"That supports {next_level}.")
 
 
-def _switch(name: str | None, everything: bool, paused: bool) -> None:
+def _set_paused(name: str | None, everything: bool, paused: bool) -> None:
     if (name is None) != everything:
         raise click.UsageError("Give either a loop's name or --all.")
     bootstrap.open_database()
@@ -70,25 +74,30 @@ def _switch(name: str | None, everything: bool, paused: bool) -> None:
     loop = None if name is None else revisions.find(name)
     pauses.set_paused(loop, paused, by=author())
     held = pauses.why_held(loop)
-    say(f"{held} Undo that with: {pauses.how_to_resume(loop)}" if held else f"{name or 'Everything'} may run again.")
+    if held:
+        say(f"{held} Undo that with: {pauses.how_to_resume(loop)}")
+    else:
+        say(f"{name or 'Everything'} may run again.")
 
 
 @click.command()
 @click.argument("name", required=False)
 @click.option(
-    "--all", "everything", is_flag=True, help="Stop everything: also ends running agents, and keeps their work."
+    "--all", "everything", is_flag=True, help="Stop every loop. This also ends running agents, and keeps their work."
 )
 def pause(name: str | None, everything: bool) -> None:
-    """Start nothing more on the loop NAME."""
-    _switch(name, everything, True)
+    """Pause the loop NAME. Its running iterations finish, and nothing new starts."""
+    _set_paused(name, everything, True)
 
 
 @click.command()
 @click.argument("name", required=False)
-@click.option("--all", "everything", is_flag=True, help="Undo `pause --all`. Loops that were paused by name stay so.")
+@click.option(
+    "--all", "everything", is_flag=True, help="Undo `pause --all`. Loops that were paused by name stay paused."
+)
 def resume(name: str | None, everything: bool) -> None:
-    """Undo `pause`."""
-    _switch(name, everything, False)
+    """Resume the loop NAME after `pause`."""
+    _set_paused(name, everything, False)
 
 
 COMMANDS = [preflight, set_autonomy, pause, resume]

@@ -14,7 +14,7 @@ from looptower.terminal import say
 @click.command()
 @click.argument("file", type=click.Path(path_type=Path, readable=False))
 def backup(file: Path) -> None:
-    """Write the whole embedded installation to FILE. Safe while it runs."""
+    """Write the whole embedded installation to FILE. This is safe while it runs."""
     from looptower.backup.create_backup import save
 
     save(file)
@@ -38,14 +38,18 @@ def restore(file: Path) -> None:
 
 @click.command()
 def clean() -> None:
-    """Remove old checkouts, old events and leftovers now, as Looptower does every ten minutes."""
+    """Remove old checkouts, old events and leftovers now, as Looptower does every ten minutes.
+
+    If the disk is full, also remove the ignored and temporary files of runs that have ended.
+    """
     bootstrap.open_database()
     from loops.installation import disk
     from loops.worker import cleanup, disk_reclaim, retention
 
     if runs := disk_reclaim.after_ended_runs():
         say(f"The disk was full. Removed the ignored and temporary files of {plural(runs, 'run')}: now {disk.room()}.")
-    done, events = cleanup.clean_this_host(), retention.expire_events()
+    done = cleanup.clean_this_host()
+    events = retention.expire_events()
     counts = [plural(done.checkouts, "checkout"), plural(done.executions, "execution folder")]
     say(f"Removed {', '.join(counts)}, {plural(done.leftovers, 'leftover')} and {plural(events, 'event')}.")
     for folder in done.unstored:

@@ -19,18 +19,22 @@ if TYPE_CHECKING:
     from loops.administration.revisions import Draft
     from loops.models import Loop
 
-# What is wrong with a path is reported along with every other mistake, not as a usage error.
+# Click does not check these paths, so that a bad one is listed with the other mistakes and not as a usage error.
 PATH = click.Path(path_type=Path, readable=False)
 
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=PATH)
 def init(folder: Path) -> None:
-    """Write a starting LOOP.md for the repository in DIR."""
+    """Write a starting LOOP.md for the git repository in DIR.
+
+    DIR is the top of the repository, and the current folder by default. An existing file is never overwritten.
+    """
     from loops.definitions.scaffold.generate import starter
 
     _require_repository(folder.resolve())
-    start, path = starter(folder, "claude"), folder / "LOOP.md"
+    start = starter(folder, "claude")
+    path = folder / "LOOP.md"
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(start.text)
@@ -62,7 +66,7 @@ def import_symphony(file: Path) -> None:
     try:
         imported = convert.convert(content)
     except DefinitionError as error:
-        faults = [f"{_place(file, mistake)}: {mistake.message}" for mistake in error.problems]
+        faults = [f"{_location(file, mistake)}: {mistake.message}" for mistake in error.problems]
         raise Invalid("\n".join([*faults, "Nothing was imported."])) from None
     if sys.stdout.isatty():
         say(imported.text)
@@ -81,7 +85,7 @@ def apply(files: tuple[Path, ...]) -> None:
 
 
 def apply_files(files: Sequence[Path]) -> list["Loop"]:
-    """Applies all of the files or, if one has a mistake, none."""
+    """Applies the files and returns their loops. If any file has a mistake, raises Invalid and applies none."""
     bootstrap.require_git()
     bootstrap.open_database()
     bootstrap.add_known_harnesses()
@@ -94,41 +98,41 @@ def apply_files(files: Sequence[Path]) -> list["Loop"]:
         applied = [revisions.apply(draft, by=author()) for draft in drafts]
     for loop, is_new in applied:
         number = loop.revision.number
-        say(
-            f"Applied {loop.name} as revision {number}."
-            if is_new
-            else f"{loop.name} is unchanged at revision {number}."
-        )
+        if is_new:
+            say(f"Applied {loop.name} as revision {number}.")
+        else:
+            say(f"{loop.name} is unchanged at revision {number}.")
     return [loop for loop, _ in applied]
 
 
 def _review(files: Sequence[Path]) -> list["Draft"]:
+    """Parses and validates the files, and prints their warnings. Raises Invalid with the mistakes of all files."""
     from loops.administration import revisions
     from loops.definitions import parser
 
     drafts, faults = [], []
-    named: dict[str, Path] = {}
+    file_by_name: dict[str, Path] = {}
     for file in dict.fromkeys(files):
         try:
             parsed = parser.read(file)
             name = parsed.definition.name
-            if named.setdefault(name, file) != file:
-                clash = f"The loop {name!r} is also defined in {named[name]}."
+            if file_by_name.setdefault(name, file) != file:
+                clash = f"The loop {name!r} is also defined in {file_by_name[name]}."
                 raise DefinitionError([Mistake(parsed.line_of("name"), clash)])
             drafts.append(revisions.review(parsed, file.absolute()))
         except DefinitionError as error:
-            faults += [f"{_place(file, mistake)}: {mistake.message}" for mistake in error.problems]
+            faults += [f"{_location(file, mistake)}: {mistake.message}" for mistake in error.problems]
         except Problem as problem:
             faults.append(f"{file}: {problem}")
         else:
             for warning in drafts[-1].warnings:
-                warn(f"{_place(file, warning)}: warning: {warning.message}")
+                warn(f"{_location(file, warning)}: warning: {warning.message}")
     if faults:
         raise Invalid("\n".join([*faults, "Nothing was applied."]))
     return drafts
 
 
-def _place(file: Path, mistake: Mistake) -> str:
+def _location(file: Path, mistake: Mistake) -> str:
     return f"{file}:{mistake.line}" if mistake.line else str(file)
 
 

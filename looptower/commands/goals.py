@@ -25,7 +25,7 @@ goal_file_option = click.option("--goal-file", metavar="FILE", help="Read the go
 @goal_option
 @goal_file_option
 @click.option("--base", metavar="REF", help="The branch, tag or commit to start from. Default: the loop's base.")
-@click.option("--issue", metavar="ID", help="The queue item to work on, such as 12 or ENG-12. Default: the next.")
+@click.option("--issue", metavar="ID", help="The queue item to work on, such as 12 or ENG-12. Default: the next one.")
 @click.option("--wait", is_flag=True, help="Show progress, and exit 0 only if the goal is verified.")
 def dispatch(
     name: str, goal: str | None, goal_file: str | None, base: str | None, issue: str | None, wait: bool
@@ -35,7 +35,7 @@ def dispatch(
     from loops.administration import revisions
     from looptower.commands import progress
 
-    goal_id = _dispatch(revisions.find(name), _text(goal, goal_file), base, issue)
+    goal_id = _dispatch(revisions.find(name), _goal_text(goal, goal_file), base, issue)
     notice = progress.WorkerNotice()
     if wait:
         sys.exit(progress.conclude(goal_id, progress.follow(goal_id, Stop(), meanwhile=notice)))
@@ -49,13 +49,13 @@ def dispatch(
 def run(file: Path, goal: str | None, goal_file: str | None) -> None:
     """Apply FILE, start a goal and wait for it.
 
-    FILE is ./LOOP.md by default. If no workers are running, this runs them for that long.
+    FILE is ./LOOP.md by default. If no workers are running, this command runs them while it waits.
     """
     bootstrap.load_django()
     from looptower.commands import progress
     from looptower.processes import temporary_workers
 
-    text = _text(goal, goal_file)
+    text = _goal_text(goal, goal_file)
     [loop] = apply_files([file])
     goal_id = _dispatch(loop, text)
     stop = Stop()
@@ -64,7 +64,8 @@ def run(file: Path, goal: str | None, goal_file: str | None) -> None:
     sys.exit(progress.conclude(goal_id, outcome))
 
 
-def _text(goal: str | None, file: str | None) -> str | None:
+def _goal_text(goal: str | None, file: str | None) -> str | None:
+    """Returns the text from --goal or --goal-file, or None if neither was given."""
     from loops.goals.goal_actions import MAX_BYTES
 
     if file is not None:
@@ -79,6 +80,7 @@ def _text(goal: str | None, file: str | None) -> str | None:
 
 
 def _dispatch(loop: "Loop", text: str | None, base: str | None = None, issue: str | None = None) -> str:
+    """Starts the goal, prints any warnings, and returns the goal's id."""
     from loops.goals import goal_actions
     from loops.triggers.queues import queue_dispatch
 
@@ -86,7 +88,8 @@ def _dispatch(loop: "Loop", text: str | None, base: str | None = None, issue: st
     goal = queue_dispatch.dispatch(loop, by=author(), text=text, base=base, issue=issue)
     for warning in warnings:
         warn(f"Warning: {warning}")
-    say(f"Dispatched goal {goal.id} on {loop.name}{f', for {goal.ticket}' if goal.issue else ''}.")
+    for_issue = f", for {goal.ticket}" if goal.issue else ""
+    say(f"Dispatched goal {goal.id} on {loop.name}{for_issue}.")
     return goal.id
 
 

@@ -29,7 +29,7 @@ def release(name: str) -> None:
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Delete it even if loops use it.")
 def delete(name: str, yes: bool) -> None:
-    """Delete the harness NAME. If loops use it, name them and ask first."""
+    """Delete the harness NAME. If loops use it, list them and ask first."""
     bootstrap.open_database()
     from loops.administration import deletions
 

@@ -10,7 +10,7 @@ from looptower.terminal import say, warn
 @click.command()
 @click.argument("process", type=click.Choice(["execute", "verify", "beat"], case_sensitive=False))
 def health(process: str) -> None:
-    """Exit 0 if this home's worker of that role is alive, or for `beat`, if ticks arrive."""
+    """Exit 0 if this home's worker of the given role is alive. For `beat`, exit 0 if ticks arrive."""
     bootstrap.load_django()
     from django.conf import settings
     from django.db import ProgrammingError
@@ -18,7 +18,10 @@ def health(process: str) -> None:
     from loops.installation import heartbeats
     from loops.models import Heartbeat
 
-    role, host = (Heartbeat.Role.TICK, "") if process == "beat" else (process, settings.HOST)
+    role, host = process, settings.HOST
+    if process == "beat":
+        # The tick's heartbeat belongs to no host.
+        role, host = Heartbeat.Role.TICK, ""
     try:
         alive = heartbeats.has(role, host)
     except ProgrammingError:
@@ -31,7 +34,7 @@ def health(process: str) -> None:
 @click.command("adopt-key")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 def adopt_key(yes: bool) -> None:
-    """Go on with this host's root key, after the installation's was lost."""
+    """Switch the installation to this host's root key, after the old key was lost. Asks first."""
     bootstrap.open_database(any_key=True)
     from loops.installation import secrets
     from loops.models import Secret

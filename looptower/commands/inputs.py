@@ -1,4 +1,4 @@
-"""What commands take from the person who runs them."""
+"""Reads what commands need from the person who runs them: a name, and text from a file or stdin."""
 
 import getpass
 import os
@@ -8,6 +8,7 @@ from loops.errors import Invalid, TooLarge
 
 
 def author() -> str:
+    """Returns the operating system's user name, which is recorded as the author of a change."""
     try:
         return getpass.getuser()[:150]
     except (KeyError, OSError):
@@ -16,7 +17,11 @@ def author() -> str:
 
 
 def read_text(file: IO[bytes], what: str, max_bytes: int) -> str:
-    """Reads little more than the limit, so an endless input is refused at once. The exact check comes later."""
+    """Reads UTF-8 text from the file. `what` names the text in error messages.
+
+    It stops a few bytes past `max_bytes`, so an endless input is refused at once. Those bytes allow for a BOM and a
+    final line end, so the exact size must still be checked when the text is stored.
+    """
     room = max_bytes + len("\ufeff\r\n".encode())
     content = file.read(room + 1)
     if len(content) > room:

@@ -32,7 +32,7 @@ def archive(name: str, cancel_goals: bool) -> None:
 @click.command()
 @click.argument("name")
 def unarchive(name: str) -> None:
-    """Undo `archive`."""
+    """Bring the archived loop NAME back into use."""
     bootstrap.open_database()
     from loops.administration import archiving, revisions
 
@@ -44,7 +44,7 @@ def unarchive(name: str) -> None:
 @click.argument("name")
 @click.argument("new")
 def rename(name: str, new: str) -> None:
-    """Give the loop NAME the name NEW. Its history and receipts stay, and its old addresses keep working."""
+    """Rename the loop NAME to NEW. Its history and receipts stay, and its old addresses keep working."""
     bootstrap.open_database()
     from loops.administration import renaming, revisions
 

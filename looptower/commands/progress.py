@@ -14,33 +14,38 @@ from looptower.terminal import say, warn
 
 State = Goal.State
 UNDER_WAY = (State.QUEUED, State.WAITING, State.RUNNING)
+# The exit code that shells use for Ctrl-C.
 INTERRUPTED = 130
 
 
 class WorkerNotice:
-    """When called, says so if a process that the goal needs is not running, and then not again until that changes."""
+    """When called, warns if a process that the goal needs is not running. It warns once for each outage."""
 
     def __init__(self) -> None:
-        self._said = False
+        self._has_warned = False
 
     def __call__(self) -> None:
         missing = [str(role.label) for role in heartbeats.missing()]
-        if missing and not self._said:
+        if missing and not self._has_warned:
             what = "No worker is running" if len(missing) > 1 else f"The {listed(missing)} is not running"
             warn(f"{what}. The goal waits until you start `looptower up`.")
-        self._said = bool(missing)
+        self._has_warned = bool(missing)
 
 
 def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal | None:
-    """The goal as it came to rest, or None if the person stopped waiting."""
-    settled, shown = 0, ""
+    """Prints the goal's progress until it needs a person or ends, and calls `meanwhile` between polls.
+
+    Returns the goal in its final state, or None if the person stopped waiting.
+    """
+    last_settled = 0
+    shown = ""
     while not stop.asked:
-        # Read first: a goal at rest has all of its iterations settled.
+        # The goal is read before its iterations. If it has stopped by now, they are all settled, and none is missed.
         goal = Goal.objects.get(pk=goal_id)
         doing = f"Waiting: {goal.detail}" if goal.state == State.WAITING else ""
-        for iteration in goal.iterations.filter(sequence__gt=settled):
+        for iteration in goal.iterations.filter(sequence__gt=last_settled):
             if iteration.settled_at:
-                settled = iteration.sequence
+                last_settled = iteration.sequence
                 say(f"Iteration {iteration.number}: {iteration.decision} ({iteration.reason})")
                 say(textwrap.indent(iteration.detail, "  "))
                 if iteration.left_out:
@@ -52,14 +57,15 @@ def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal |
         if goal.state == State.RUNNING and goal.reason in (endings.MACHINE_FAULT, "disk_full"):
             doing = f"The machine failed, not the work: {goal.detail}"
         if doing and doing != shown:
-            say(shown := doing)
+            shown = doing
+            say(doing)
         meanwhile()
         time.sleep(0.2)
     return None
 
 
 def conclude(goal_id: str, goal: Goal | None) -> int:
-    """Says what to do next, and returns the exit code."""
+    """Prints how the goal ended and what to do next, and returns the command's exit code."""
     if goal is None:
         say(f"Stopped waiting. Goal {goal_id} is still open, and goes on whenever workers run.")
         return INTERRUPTED
@@ -67,8 +73,8 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
     detail = "" if last and last.detail == goal.detail else goal.detail
     say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())
     if item := goal.escalations.filter(closed_at=None).first():
-        tenant = instance_lock.current()
-        inbox = f"at {tenant.address}/" if tenant and tenant.address else "after starting `looptower up`"
+        instance = instance_lock.current()
+        inbox = f"at {instance.address}/" if instance and instance.address else "after starting `looptower up`"
         verb = "Review and approve it" if goal.state == State.AWAITING_APPROVAL else f"Answer its {item.kind} item"
         say(f"{verb} in the inbox, {inbox}")
     verified = last and last.decision == "complete" and goal.state in (State.AWAITING_APPROVAL, State.COMPLETED)

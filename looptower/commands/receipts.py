@@ -23,7 +23,7 @@ def receipts() -> None:
 @receipts.command("export")
 @click.argument("loop")
 def export_receipts(loop: str) -> None:
-    """Print LOOP's signed receipts as JSON Lines, then a signed head."""
+    """Print the signed receipts of LOOP as JSON Lines, followed by a signed head."""
     bootstrap.open_database()
     from loops.administration import revisions
     from receipts import envelopes, export
@@ -37,9 +37,9 @@ def export_receipts(loop: str) -> None:
 
 @receipts.command("verify")
 @click.argument("file")
-@click.option("--key", "key_file", metavar="PUBLIC_KEY_FILE", help="The key that must have signed it, in PEM.")
+@click.option("--key", "key_file", metavar="PUBLIC_KEY_FILE", help="The key that must have signed the export, in PEM.")
 def verify_receipts(file: str, key_file: str | None) -> None:
-    """Check the export in FILE, or on stdin for -. Needs no installation."""
+    """Check the export in FILE, or on stdin if FILE is -. Needs no installation."""
     from receipts import envelopes, verify
 
     trusted = None

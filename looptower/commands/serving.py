@@ -14,8 +14,10 @@ host_option = click.option(
     callback=lambda _context, _option, host: host.strip("[] ") or "127.0.0.1",
     help="The address to listen on.",
 )
-port_option = click.option("--port", default=8000, show_default=True, type=click.IntRange(1, 65535))
-# Given by a supervisor, which has migrated already.
+port_option = click.option(
+    "--port", default=8000, show_default=True, type=click.IntRange(1, 65535), help="The port to listen on."
+)
+# A supervisor passes this flag to the processes that it starts. It has migrated the database already.
 supervised_option = click.option("--supervised", is_flag=True, hidden=True)
 
 
@@ -24,7 +26,7 @@ supervised_option = click.option("--supervised", is_flag=True, hidden=True)
 @port_option
 @click.option("--demo", is_flag=True, help="Add a small repository and loops that a scripted agent runs.")
 def up(host: str, port: int, demo: bool) -> None:
-    """Run the pages, Beat and both workers until Ctrl-C."""
+    """Run a whole installation until Ctrl-C: the pages, the API, Beat and both workers."""
     from looptower.processes.web import Address
     from looptower.up import up
 
@@ -53,7 +55,7 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
         if path := link_path():
             say(f"Create the first admin with this one-time link:\n  {address.url}{path}")
         descriptor = listener.detach()
-        # Gunicorn forks.
+        # Gunicorn forks its workers from this process.
         forks.prepare_to_fork(["web", "--socket", str(descriptor)], descriptor)
     web.Server(descriptor, is_supervised=supervised).run()
 
@@ -61,7 +63,7 @@ def web(host: str, port: int, descriptor: int | None, supervised: bool) -> None:
 @click.command()
 @supervised_option
 def beat(supervised: bool) -> None:
-    """Run only Beat, which sends the tick."""
+    """Run only Beat, which sends a tick to the workers every second."""
     _prepare(supervised)
     from looptower.processes import beat
 
@@ -69,10 +71,14 @@ def beat(supervised: bool) -> None:
 
 
 @click.command()
-@click.option("--role", type=click.Choice(["execute", "verify"], case_sensitive=False), help="Default: one of each.")
+@click.option(
+    "--role",
+    type=click.Choice(["execute", "verify"], case_sensitive=False),
+    help="The kind of worker to run. Default: one of each.",
+)
 @supervised_option
 def worker(role: str | None, supervised: bool) -> None:
-    """Run only workers. Agents go on when these stop."""
+    """Run only workers. Running agents go on when the workers stop."""
     bootstrap.require_git()
     _prepare(supervised)
     if not supervised:
@@ -92,6 +98,7 @@ def worker(role: str | None, supervised: bool) -> None:
 
 
 def _prepare(supervised: bool) -> None:
+    """Opens the database. A supervised process also arranges to end when its supervisor does."""
     if supervised:
         shutdown.watch_supervisor()
         bootstrap.rejoin_database()
