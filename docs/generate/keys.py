@@ -1,13 +1,10 @@
-"""Rewrites the tables of keys in loop-md.md, and loop.schema.json, from the code's own schema: `make docs`."""
+"""The tables of LOOP.md keys, from the JSON Schema."""
 
 import json
-import re
-from itertools import groupby
-from pathlib import Path
 
+from docs.generate.markdown import code_list, table
 from loops.definitions.json_schema import Schema, json_schema, keys
 
-DOCS = Path(__file__).parent
 # The keys that each page explains.
 PAGES = {
     "budgets.md": "fallback budget",
@@ -25,48 +22,42 @@ PAGES = {
 KINDS = {"boolean": "switch", "integer": "number", "array": "list", "object": "keys"}
 
 
-def named(key: str) -> str:
-    page = next((page for page, explained in PAGES.items() if key in explained.split()), None)
-    return f"[`{key}`]({page})" if page else f"`{key}`"
+def tables() -> str:
+    """Returns a table of the keys that have a description, and one of the nested keys that have none."""
+    described = []
+    nested: dict[str, list[str]] = {}
+    for key, schema, is_required in keys(json_schema()):
+        default = _default(schema, is_required)
+        if "description" in schema:
+            described.append((_linked(key), _type(schema), default, schema["description"]))
+        elif "properties" not in schema:
+            parent, _, name = key.rpartition(".")
+            nested.setdefault(parent, []).append(f"`{name}` ({default})" if default else f"`{name}`")
+    nested_rows = [(_linked(parent), ", ".join(names)) for parent, names in nested.items()]
+    first = table(("Key", "Takes", "Default", "Meaning"), described)
+    second = table(("Under", "Keys, with their defaults"), nested_rows)
+    return f"{first}\n\n{second}"
 
 
-def takes(schema: Schema) -> str:
+def _linked(key: str) -> str:
+    for page, explained in PAGES.items():
+        if key in explained.split():
+            return f"[`{key}`]({page})"
+    return f"`{key}`"
+
+
+def _type(schema: Schema) -> str:
     if "enum" in schema:
-        return ", ".join(f"`{choice}`" for choice in schema["enum"])
+        return code_list(schema["enum"])
     if "anyOf" in schema:
-        return "one or a list" if any("items" in each for each in schema["anyOf"]) else "amount"
-    return "duration" if "format" in schema else KINDS.get(str(schema["type"]), "text")
+        return "one or a list" if any("items" in choice for choice in schema["anyOf"]) else "amount"
+    if "format" in schema:
+        return "duration"
+    return KINDS.get(str(schema["type"]), "text")
 
 
-def default(schema: Schema, is_required: bool) -> str:
+def _default(schema: Schema, is_required: bool) -> str:
     if "default" not in schema:
         return "required" if is_required else ""
-    return f"`{json.dumps(schema['default']).strip(chr(34))}`"
-
-
-def tables(schema: Schema) -> str:
-    found = list(keys(schema))
-    lines = ["| Key | Takes | Default | Meaning |", "|---|---|---|---|"]
-    for key, each, is_required in found:
-        if "description" in each:
-            lines.append(f"| {named(key)} | {takes(each)} | {default(each, is_required)} | {each['description']} |")
-    lines += ["", "| Under | Keys, with their defaults |", "|---|---|"]
-    inner = (each for each in found if "description" not in each[1] and "properties" not in each[1])
-    for section, members in groupby(inner, key=lambda each: each[0].rpartition(".")[0]):
-        cells = [(key.rpartition(".")[2], default(each, is_required)) for key, each, is_required in members]
-        listed = ", ".join(f"`{name}`" + f" ({given})" * bool(given) for name, given in cells)
-        lines.append(f"| {named(section)} | {listed} |")
-    return "\n".join(lines)
-
-
-def files() -> dict[Path, str]:
-    schema, page = json_schema(), DOCS / "reference" / "loop-md.md"
-    text = re.sub(
-        r"(?s)(<!-- make docs -->\n).*?(\n<!-- end -->)", lambda at: at[1] + tables(schema) + at[2], page.read_text()
-    )
-    return {page: text, DOCS / "loop.schema.json": json.dumps(schema, indent=1) + "\n"}
-
-
-if __name__ == "__main__":
-    for path, text in files().items():
-        path.write_text(text)
+    text = json.dumps(schema["default"]).strip('"')
+    return f"`{text}`"

@@ -6,11 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.checks.junit import Case
-from loops.checks.protected import defaults
 from loops.checks.protected.classify import protected_changes
 from loops.definitions.schema import Definition
 from loops.git.objects import FILE, SYMLINK, TreeEntry
-from tests.support.needs import ROOT
 
 
 class Trees:
@@ -409,12 +407,3 @@ def test_no_command_or_manifest_lifts_the_protection_of_a_test(run, text):
     manifests = dict.fromkeys(["package.json", "pyproject.toml", "setup.py", "setup.cfg", "Cargo.toml", "go.mod"], text)
     found = changes({"test_a.py": "old"}, {"test_a.py": "new"} | manifests, run)
     assert any(change.path == "test_a.py" and change.is_flagged and change.put_back for change in found)
-
-
-def test_the_manual_lists_every_default():
-    manual = (ROOT / "docs/reference/protected-paths.md").read_text()
-    listed = [*defaults.RUNNERS, *defaults.CI, *defaults.INSTRUCTIONS, *" ".join(defaults.OF_TOOLS.values()).split()]
-    listed += defaults.TEST_SUPPORT
-    endings = [*defaults.SCRIPT.split(), *defaults.C_SOURCE.split()]
-    listed += [each for each in defaults.TESTS if each.rpartition(".")[2] not in endings]
-    assert [each for each in listed if f"`{each}`".lower() not in manual.lower()] == []

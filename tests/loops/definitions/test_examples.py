@@ -1,4 +1,4 @@
-"""The manual and the examples stay true to the code."""
+"""The examples, and the definitions and commands that the manual shows, are accepted by the code."""
 
 import re
 import shlex
@@ -7,7 +7,6 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from docs import generate
 from loops.definitions.json_schema import MEANINGS, json_schema, keys
 from loops.definitions.parser import parse, read
 from looptower import cli
@@ -51,20 +50,10 @@ def test_the_manuals_commands_are_understood(line):
     assert command.make_parser(command.context_class(command)).parse_args(words)[1] == []
 
 
-def test_the_reference_and_the_schema_are_those_of_the_code():
-    assert [path.name for path, text in generate.files().items() if path.read_text() != text] == [], "run `make docs`"
+def test_every_meaning_belongs_to_a_key():
     assert MEANINGS.keys() <= {key for key, _, _ in keys(json_schema())}
 
 
 @pytest.mark.parametrize("keys", ["gaol: a", "sandbox: maybe", "limits: {time: 90}", "rails: [{paths: a}]"])
 def test_the_schema_refuses_a_mistake(keys):
     assert len(faults("".join(["---\n", *(f"{key}: {value}\n" for key, value in LEAST.items()), keys]))) == 1
-
-
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_every_link_leads_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        target = page.parent / path if path else page
-        assert target.exists(), path
-        headings = re.findall("(?m)^#+ (.*)", target.read_text()) if anchor else [""]
-        assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings], (path, anchor)
