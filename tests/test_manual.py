@@ -18,8 +18,8 @@ from tests.support.needs import ROOT
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = ROOT / "docs/reference"
 SOURCE_FOLDERS = "loops looptower harnesses receipts benchmarks templates static examples docs tests".split()  # noqa: SIM905
-# Paths in the manual that look like this repository's, but stand for files in the reader's own.
-EXAMPLE_PATHS = set()
+# These look like source paths, but are a goal's branch and an example of a file in the reader's own repository.
+NOT_SOURCE = re.compile(r"looptower/[\w-]+/(GOAL|\d+)|docs/style\.md")
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
@@ -80,7 +80,7 @@ def missing_paths(page):
     missing = []
     for word in words:
         path = word.partition("::")[0]
-        if not re.fullmatch(r"\w+/[\w./-]*", path) or path in EXAMPLE_PATHS:
+        if not re.fullmatch(r"\w+/[\w./-]*", path) or NOT_SOURCE.fullmatch(path):
             continue
         top = path.partition("/")[0]
         roots = [ROOT] if top in SOURCE_FOLDERS else []

@@ -161,8 +161,7 @@ def get_memory(request: Request, name: str) -> MemoryOut:
 def put_memory(request: Request, name: str, body: MemoryIn) -> MemoryOut:
     """Edits the loop's memory.
 
-    If you send the `version` that you read, notes that were written since are kept. Otherwise the text replaces them
-    all.
+    If you send the `version` that you read, notes written since then are kept. Otherwise the text replaces them all.
     """
     return present_memory(memory.edit(revisions.find(name), body.text, by=request.auth.name, seen_version=body.version))
 

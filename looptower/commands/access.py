@@ -57,7 +57,7 @@ def token() -> None:
 @click.option(
     "--role",
     type=click.Choice(["viewer", "operator", "admin"], case_sensitive=False),
-    help="The token's role. A user with a lower role is raised to it. Default: the user's role, or viewer for a new user.",
+    help="The token's role. A user with a lower role is raised to it. Default: the user's own, or viewer if new.",
 )
 def create_token(user: str, role: str | None) -> None:
     """Print a new API token for USER, and nothing else. The user is created if needed."""
