@@ -15,7 +15,7 @@ from loops.engine import destinations, goal_state
 from loops.engine.leases import Lease
 from loops.errors import Problem, Refused
 from loops.installation import connections, secrets
-from loops.models import Goal, Publication, Ticket, Write
+from loops.models import Escalation, Goal, Publication, Ticket, Write
 from loops.trackers import scope
 from loops.trackers.errors import RateLimited
 from loops.trackers.interface import Queue
@@ -141,9 +141,18 @@ def _status(lease: Lease[Write]) -> None:
     write, goal = lease.row, lease.row.goal
     forge = connections.forge(goal.pull_requests.latest("id").forge)
     if not forge.has_status(write.subject, CONTEXT):
-        is_verified = goal.iterations.filter(artifact__commit=write.subject, reason="verified").exists()
-        said = "Its checks passed on this commit." if is_verified else "A person accepted its protected changes."
-        forge.set_status(write.subject, CONTEXT, said, comment_text.address(goal))
+        forge.set_status(write.subject, CONTEXT, _why_accepted(goal, write.subject), comment_text.address(goal))
+
+
+def _why_accepted(goal: Goal, commit: str) -> str:
+    """Returns the description of a published commit's status."""
+    iterations = goal.iterations.filter(artifact__commit=commit)
+    if iterations.filter(reason="verified").exists():
+        return "Its checks passed on this commit."
+    approved = iterations.filter(reason__in=Escalation.APPROVABLE).last()
+    if approved and approved.reason == "unlisted_tests":
+        return "Its checks passed, and a person accepted it without the base's full list of tests."
+    return "A person accepted its protected changes."
 
 
 SENDERS = {Kind.COMMENT: _comment, Kind.MARK: _mark, Kind.LINK: _link, Kind.STATUS: _status}
