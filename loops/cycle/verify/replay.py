@@ -86,6 +86,8 @@ def _find(receipt_id: str) -> Receipt:
         raise NotFound(f"There is no receipt {receipt_id!r}.")
     if fault := chain.fault(receipt):
         raise Refused(f"This receipt does not verify. {fault}")
-    if receipt.kind != "iteration":
+    if receipt.kind == "answer":
         raise Refused("This receipt records a person's answer. Replay the receipt of its iteration.")
+    if receipt.kind != "iteration":
+        raise Refused("This receipt records a change of autonomy. Only the receipt of an iteration can be replayed.")
     return receipt
