@@ -43,6 +43,7 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
     if reopens and goal.issue and (other := working_on(goal.issue)):
         raise Refused(f"The goal {other.id} is working on {goal.ticket} now. Revise that one, or cancel it first.")
     goal.state, goal.reason, goal.detail = state, reason, detail
+    goal.awaited_harness = ""
     goal.changed_at = timezone.now()
     goal.due_at = due_at or at_once()
     goal.save()
@@ -58,13 +59,16 @@ def working_on(issue: str) -> Goal | None:
     return Goal.objects.filter(issue=issue).exclude(state__in=Goal.ENDED).first()
 
 
-def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str) -> None:
-    """Marks these claimable goals as waiting, with the reason. Goals that already say so are not written."""
-    waiting = {"state": State.WAITING, "reason": reason, "detail": detail}
+def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str, *, harness: str = "") -> None:
+    """Marks these claimable goals as waiting, with the reason. Goals that already say so are not written.
+
+    `harness` is the name of the harness that they wait for, if they wait for one.
+    """
+    waiting = {"state": State.WAITING, "reason": reason, "detail": detail, "awaited_harness": harness}
     goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
 
 
-def say_why(goal_id: str, reason: str, detail: str) -> None:
+def say_why(goal_id: str, reason: str, detail: str, *, harness: str = "") -> None:
     """Records what a running goal's step waits for. An empty reason clears that. It needs no lock.
 
     A goal that is stopping is left alone, and a goal that is publishing keeps its reason and gets only the detail.
@@ -72,7 +76,8 @@ def say_why(goal_id: str, reason: str, detail: str) -> None:
     running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason="stopping")
     if reason:
         running.filter(reason="publishing").exclude(detail=detail).update(detail=detail)
-    running.exclude(reason="publishing").exclude(reason=reason, detail=detail).update(reason=reason, detail=detail)
+    why = {"reason": reason, "detail": detail, "awaited_harness": harness}
+    running.exclude(reason="publishing").exclude(**why).update(**why)
 
 
 def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:

@@ -74,10 +74,13 @@ class LeaseLost(Exception):
 
 
 class RetryLater(Exception):
-    """The step must wait for something outside it. That uses none of its attempts."""
+    """The step must wait for something outside it. That uses none of its attempts.
 
-    def __init__(self, reason: str, detail: str, seconds: float = 0) -> None:
-        self.reason, self.detail, self.seconds = reason, detail, seconds
+    `harness` is the name of the harness that the step waits for, if it waits for one.
+    """
+
+    def __init__(self, reason: str, detail: str, seconds: float = 0, *, harness: str = "") -> None:
+        self.reason, self.detail, self.seconds, self.harness = reason, detail, seconds, harness
 
 
 class Lease(Generic[Row]):
@@ -210,7 +213,7 @@ def take(
         except LeaseLost:
             lease.release(refund=True)
         except RetryLater as wait:
-            goal_state.say_why(lease.goal_id, wait.reason, wait.detail)
+            goal_state.say_why(lease.goal_id, wait.reason, wait.detail, harness=wait.harness)
             lease.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
         except OperationalError:
             # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.

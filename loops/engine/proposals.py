@@ -93,7 +93,8 @@ def as_lines(iteration: Iteration) -> str:
 
 
 def unreadable(iteration: Iteration) -> QuerySet[Proposal]:
-    return iteration.origin.proposals.filter(reason__startswith=UNREADABLE)
+    """Returns the lines of the iteration's agent that could not be parsed. Every other proposal has a key."""
+    return iteration.origin.proposals.filter(key="")
 
 
 def are_new(iteration: Iteration) -> bool:

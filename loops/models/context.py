@@ -60,6 +60,7 @@ class Proposal(Held):
     # The agent's own name for the piece of work, if it gave one.
     label = models.CharField(max_length=200, blank=True)
     # A digest of the loop and the label, or else the text. Proposals with the same key are duplicates.
+    # It is empty only for a line that could not be parsed.
     key = models.CharField(max_length=64, db_index=True)
     outcome = models.CharField(max_length=20, choices=Outcome)
     reason = models.TextField(blank=True)

@@ -53,6 +53,8 @@ class Goal(models.Model):
     # Why it is in that state: a fixed word for programs, and a sentence for people.
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
+    # The name of the harness that the goal waits for, if its reason is `harness_held` or `capacity`.
+    awaited_harness = models.CharField(max_length=64, blank=True)
     due_at = models.DateTimeField(default=at_once)
 
     # `repository` is fixed for the goal's life, whatever later revisions of the loop say. The first step pins `base` to

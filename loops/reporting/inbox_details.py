@@ -61,8 +61,7 @@ def waiting_behind(item: Escalation) -> int:
     if item.holds is None:
         return 0
     waiting = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.RUNNING], reason="harness_held")
-    # A loop may use several harnesses, and only the goal's sentence says which one it waits for.
-    return waiting.filter(detail__contains=f" harness {item.holds.name} ").exclude(pk=item.goal_id).count()
+    return waiting.filter(awaited_harness=item.holds.name).exclude(pk=item.goal_id).count()
 
 
 def still_failing(iteration: Iteration | None) -> list[dict[str, Any]]:

@@ -1,5 +1,6 @@
 """Whether a harness can take another run, and what that run may use."""
 
+from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
@@ -17,6 +18,16 @@ from loops.text import plural
 LONG_WAIT = timedelta(minutes=15)
 
 
+@dataclass(frozen=True)
+class Wait:
+    """Why a run cannot start yet: a fixed word for programs, and a sentence for people."""
+
+    reason: str
+    detail: str
+    # The name of the harness that cannot take the run, or "" if the cause is another.
+    harness: str = ""
+
+
 def has_refused_credentials(harness: Harness) -> bool:
     return harness.escalations.filter(closed_at=None).exists()
 
@@ -28,15 +39,18 @@ def is_out_for_long(harness: Harness) -> bool:
     )
 
 
-def reason_to_wait(harness: Harness) -> tuple[str, str] | None:
-    """Returns a reason and a sentence if the harness cannot take a run now. Call it with the installation locked."""
+def reason_to_wait(harness: Harness) -> Wait | None:
+    """Returns why the harness cannot take a run now, or None if it can. Call it with the installation locked."""
     if has_refused_credentials(harness):
-        return "harness_held", f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
+        detail = f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
+        return Wait("harness_held", detail, harness.name)
     if harness.held_until and harness.held_until > timezone.now():
         held = f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
-        return "harness_held", f"{held} To end that sooner: looptower harness release {harness.name}"
+        detail = f"{held} To end that sooner: looptower harness release {harness.name}"
+        return Wait("harness_held", detail, harness.name)
     if harness.executions.filter(status__in=Execution.OPEN).count() >= harness.capacity:
-        return "capacity", f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
+        detail = f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
+        return Wait("capacity", detail, harness.name)
     return None
 
 
@@ -68,7 +82,7 @@ def admit_reviewer(lease: Lease[Iteration], harness: Harness, check: Check) -> E
         if harness.billing == "metered" and cost <= ledger.SLIVER * iteration.reserved_cost:
             return None
         if wait := reason_to_wait(harness):
-            raise RetryLater(*wait)
+            raise RetryLater(wait.reason, wait.detail, harness=wait.harness)
         return admit(iteration, harness, check.name)
 
 

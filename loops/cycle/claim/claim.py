@@ -92,9 +92,9 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
     granted: dict[str, float] = {}
     if wait is None:
         granted, shortage = ledger.reserve(goal.loop, _wanted(budget, agent, reviewers))
-        wait = ("budget", shortage) if shortage and first_needed else None
+        wait = capacity.Wait("budget", shortage) if shortage and first_needed else None
     if wait:
-        goal_state.keep_waiting(alike, *wait)
+        goal_state.keep_waiting(alike, wait.reason, wait.detail, harness=wait.harness)
         return False
     _open_iteration(goal, agent, granted)
     return True
@@ -106,13 +106,13 @@ def _agent_for(goal: Goal, harnesses: dict[str, Harness]) -> Harness:
     return fallback if fallback and (goal.on_fallback or capacity.is_out_for_long(first)) else first
 
 
-def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> tuple[str, str] | None:
+def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> capacity.Wait | None:
     # The harnesses come first, since their reasons tell the operator more than the loop's concurrency does.
     if wait := next(filter(None, map(capacity.reason_to_wait, harnesses)), None):
         return wait
     concurrency = loop.revision.definition.concurrency
     if Iteration.objects.filter(settled_at=None, goal__loop=loop, goal__state__in=Goal.OPEN).count() >= concurrency:
-        return "concurrency", f"This loop runs {plural(concurrency, 'goal')} at once."
+        return capacity.Wait("concurrency", f"This loop runs {plural(concurrency, 'goal')} at once.")
     return None
 
 
