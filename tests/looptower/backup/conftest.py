@@ -5,7 +5,9 @@ import pytest
 
 from tests.support.installation import Installation
 
-BACKUPS = sorted(Path(__file__).with_name("stored").glob("*.zip"))
+STORED = Path(__file__).with_name("stored")
+BACKUPS = sorted(STORED.glob("[0-9]*.zip"))
+QUEUE_BACKUPS = sorted(STORED.glob("queue-*.zip"))
 
 
 def expected_of(backup):

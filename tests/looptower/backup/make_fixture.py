@@ -1,8 +1,10 @@
-"""Writes this version's stored data to tests/data/stored/, by running goals with a scripted agent and backing them up.
+"""Writes this version's stored data to stored/, by running goals with a scripted agent and backing them up.
 
-    .venv/bin/python -m tests.data.make_fixture
+    .venv/bin/python -m tests.looptower.backup.make_fixture
+    .venv/bin/python -m tests.looptower.backup.make_fixture queue
 
-Once a version is released, its two files never change: every later version must open them.
+With `queue`, the goals come from a queue trigger and a test double of GitHub.
+Once a version is released, its files never change: every later version must open them.
 """
 
 import json
@@ -69,7 +71,41 @@ esac"""
     }
 
 
+def fill_from_queue():
+    """Works through a queue until one item has a pull request, one awaits approval, one is queued and one is blocked.
+
+    Returns what a later version must find.
+    """
+    from loops.models import Goal
+    from receipts import envelopes, keys
+    from tests.loops.triggers.queues.support import Team
+    from tests.support.tower import Tower
+
+    tower = Tower(HOME / "scratch")
+    tower.user(name=USER)
+    with Team(tower, "github") as team:
+        loop = team.loop()
+        published = team.approve(team.verified("Fix the answer")[1])
+        awaiting = team.verified("Fix the answer again")[1]
+        team.hub.add("Fix it for an outsider", trusted=False)
+        team.hub.add("Fix it afterwards", blocked_by=["GH-2"])
+        team.poll()
+        team.written()
+        tower.close()
+    return {
+        "user": USER,
+        "public_key": envelopes.to_pem(keys.signing_key().public_key()),
+        "loop": loop.name,
+        "pull_request": published.published.publication.url,
+        "published": published.id,
+        "to_approve": awaiting.id,
+        "goals": {goal.id: {"title": goal.title, "state": goal.state} for goal in Goal.objects.order_by("created_at")},
+    }
+
+
 def main():
+    from_queue = sys.argv[1:] == ["queue"]
+    stem = f"queue-{version('looptower')}" if from_queue else version("looptower")
     for name in [name for name in os.environ if name.startswith(("LOOPTOWER_", "DATABASE_URL", "BROKER_URL"))]:
         del os.environ[name]
     os.environ.update(LOOPTOWER_HOME=str(HOME), LOOPTOWER_HOST="fixture", LOOPTOWER_KEY=KEY)
@@ -78,15 +114,16 @@ def main():
         bootstrap.open_database()
         from looptower.backup.create_backup import save
 
-        expected, backup = fill(), HOME / "fixture.zip"
+        expected = fill_from_queue() if from_queue else fill()
+        backup = HOME / "fixture.zip"
         save(backup)
         with zipfile.ZipFile(backup) as archive:
             content = b"".join(name.encode() + archive.read(name) for name in archive.namelist())
         for local in (socket.gethostname(), f"{Path.home()}/", sys.prefix, str(STORED.parents[2])):
             assert len(local) < 5 or local.encode() not in content, f"The backup names {local}."
         STORED.mkdir(exist_ok=True)
-        shutil.copyfile(backup, STORED / f"{version('looptower')}.zip")
-        (STORED / f"{version('looptower')}.json").write_text(json.dumps(expected, indent=1) + "\n")
+        shutil.copyfile(backup, STORED / f"{stem}.zip")
+        (STORED / f"{stem}.json").write_text(json.dumps(expected, indent=1) + "\n")
     finally:
         shutil.rmtree(HOME)
 
