@@ -20,6 +20,23 @@ State = Goal.State
 
 OUTSIDE_EDIT = "outside_edit"
 
+# At any time, an open goal can be revised, escalated for an outsider's edit, completed by a merge, or stopped.
+_FROM_ANY_OPEN = frozenset({State.QUEUED, State.ESCALATED, State.COMPLETED, State.STOPPED})
+# The states that a goal can move to, by the state that it is in. A goal with an unsettled iteration or an unfinished
+# publication is always running, so settling and publishing move only running goals.
+TRANSITIONS: dict[str, frozenset[Goal.State]] = {
+    # The claim starts an iteration, or makes the goal wait.
+    State.QUEUED: _FROM_ANY_OPEN | {State.RUNNING, State.WAITING},
+    State.WAITING: _FROM_ANY_OPEN | {State.RUNNING, State.WAITING},
+    State.RUNNING: _FROM_ANY_OPEN | {State.RUNNING, State.WAITING, State.AWAITING_APPROVAL},
+    # An answer can start a publication.
+    State.AWAITING_APPROVAL: _FROM_ANY_OPEN | {State.RUNNING},
+    State.ESCALATED: _FROM_ANY_OPEN | {State.RUNNING},
+    # An ended goal is reopened only by queueing it. A stopped goal's pull request can still be merged.
+    State.COMPLETED: frozenset({State.QUEUED}),
+    State.STOPPED: frozenset({State.QUEUED, State.COMPLETED}),
+}
+
 
 def lock(goal_id: str) -> Goal:
     """Loads the goal and locks its row until the transaction ends."""
@@ -33,7 +50,10 @@ def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: dat
     """Moves the goal to a state, and saves it with whatever else the caller changed on it.
 
     It also queues what the move calls for: teardown rails, writes to the tracker and a claim.
+    Raises Refused if TRANSITIONS does not allow the move.
     """
+    if state not in TRANSITIONS[goal.state]:
+        raise Refused(f"The goal {goal.id} cannot go from the state {goal.state} to {state}.")
     ends = state in Goal.ENDED and goal.state not in Goal.ENDED
     if ends and goal.base and goal.loop.revision.definition.rails_at("teardown"):
         Teardown.objects.create(goal=goal, state=state, reason=reason, step=Teardown.TEARDOWN)
