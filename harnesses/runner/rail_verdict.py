@@ -1,6 +1,7 @@
 """Turns the outcome of a rail's script into a verdict, wherever in the cycle the rail runs."""
 
 from harnesses.launch.shell_command import Outcome
+from harnesses.protocol.rail_entry import RailStatus
 
 MAX_DETAIL = 2000
 # A shell's codes for a program that is not executable, or not there.
@@ -12,7 +13,7 @@ def effect(outcome: Outcome, on_block: str) -> str:
     return "escalate" if outcome.exit_code in CANNOT_RUN else on_block
 
 
-def verdict(outcome: Outcome, *, may_block: bool) -> tuple[str, str]:
+def verdict(outcome: Outcome, *, may_block: bool) -> tuple[RailStatus, str]:
     """Returns `allowed`, `annotated` or `blocked`, and the annotation or the reason.
 
     Only exit code 0 allows. Without `may_block`, a failure becomes an annotation.

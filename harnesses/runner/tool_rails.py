@@ -8,6 +8,7 @@ from typing import Any
 from harnesses.launch import shell_command
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Cause, Job, Result, Status, ToolRail
+from harnesses.protocol.rail_entry import RailEntry, RailStatus
 from harnesses.protocol.tool_calls import Call
 from harnesses.runner import agent_files, rail_verdict
 from harnesses.text import shell_commands
@@ -103,22 +104,35 @@ class ToolCallGuard:
             return shell_command.Outcome(None, False, False, str(error), 0)
 
     def _note(
-        self, rail: ToolRail, status: str, detail: str, call: Call, on_block: str = "", *, can_be_allowed: bool = True
+        self,
+        rail: ToolRail,
+        status: RailStatus,
+        detail: str,
+        call: Call,
+        on_block: str = "",
+        *,
+        can_be_allowed: bool = True,
     ) -> None:
         """Records a rail's verdict on a call. With `on_block` set to `escalate`, it also asks for the run to end."""
         text = self._safe(tool_calls.spelled(call))
-        entry = {"name": rail.name, "at": rail.at, "status": status, "on_block": on_block or rail.on_block}
-        entry |= {"detail": self._safe(detail), "call": text[: MAX_SHOWN if on_block == "escalate" else 500]}
+        entry: RailEntry = {
+            "name": rail.name,
+            "at": rail.at,
+            "status": status,
+            "on_block": on_block or rail.on_block,
+            "detail": self._safe(detail),
+            "call": text[: MAX_SHOWN if on_block == "escalate" else 500],
+        }
         if on_block == "escalate":
             self.stop = Result(Status.LIMITED, Cause.RAIL, f"The rail `{rail.name}` ended the run.")
             if can_be_allowed and len(text) <= MAX_SHOWN:
                 entry["identity"] = tool_calls.identity(call)
         if status != "annotated" and (len(self.entries) < MAX_ENTRIES or entry["on_block"] == "escalate"):
-            self.entries = [*self.entries, entry]
-        self._record("rail", entry)
+            self.entries = [*self.entries, dict(entry)]
+        self._record("rail", dict(entry))
 
 
-def _match(rail: ToolRail, call: Call) -> tuple[str, str]:
+def _match(rail: ToolRail, call: Call) -> tuple[RailStatus, str]:
     try:
         pattern = shell_commands.first_match(rail.deny_commands, call["command"]) if "command" in call else None
     except shell_commands.Unreadable as error:

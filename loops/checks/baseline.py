@@ -11,6 +11,7 @@ from loops.checks.case_ids import CaseIds
 from loops.checks.compare_tests import FAILING
 from loops.checks.judge import UNNAMED, CommandRun, Judgement, common_failures, flaky_failures, judge
 from loops.checks.junit import Case
+from loops.checks.results import CheckStatus
 from loops.definitions.schema import Check
 
 # How many runs must agree on a failure at the base: normally, and when that failure may be flaky.
@@ -37,7 +38,7 @@ class Baseline:
     suspected: frozenset[str] = frozenset()
 
     @property
-    def status(self) -> str:
+    def status(self) -> CheckStatus:
         """`passed` or `failed`, `flaky` if it did not behave steadily, or `error` if no run could be made."""
         if not self._judgements:
             return "error"

@@ -8,6 +8,7 @@ from harnesses.text.output import MAX_OUTPUT, is_shortened
 from loops.checks import fingerprints
 from loops.checks.compare_tests import RAN, Inventory, compare
 from loops.checks.junit import Case
+from loops.checks.results import CheckStatus
 from loops.definitions.schema import Check
 
 # The shell's exit codes for a program that it cannot execute, or cannot find.
@@ -47,7 +48,7 @@ class Judgement:
     """The verdict on one run of a check."""
 
     # `passed`, `failed`, `error`, or `flaky` if it passed only after the runner tried a test again.
-    status: str
+    status: CheckStatus
     detail: str
     tests: Inventory | None = None
     # A digest that is equal for two runs that failed in the same way.

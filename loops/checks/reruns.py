@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from loops.checks.baseline import Baseline
 from loops.checks.judge import CommandRun, Judgement, common_failures, flaky_failures
+from loops.checks.results import CheckStatus
 
 # The most runs of a check on one commit, unless the check's own `reruns` setting asks for more.
 MOST_RUNS = 5
@@ -78,7 +79,7 @@ class CheckRuns:
         return frozenset().union(*(each.failures for each in self.judgements))
 
     @cached_property
-    def status(self) -> str:
+    def status(self) -> CheckStatus:
         """`passed`, `flaky`, `failed`, `error`, or `unsteady` if all of its failures come and go."""
         if self.has_passed:
             return "flaky" if self.flaky else "passed"

@@ -2,6 +2,7 @@
 
 import re
 
+from loops.checks.results import CheckStatus
 from loops.text import fence
 
 # The most that a prompt quotes: bytes of a diff, or characters of a report.
@@ -63,7 +64,7 @@ def request_on_report(criteria: str, goal: str, report: str) -> str:
     return REPORT_REQUEST.format(criteria=criteria or ANY_REPORT, goal=fence(goal), report=shown) + ENDING
 
 
-def status(message: str) -> str:
+def status(message: str) -> CheckStatus:
     """Returns `passed` or `failed` from the reviewer's verdict, or `error` if it gave none.
 
     Only the last line counts, so that a verdict which the reviewer quotes is ignored.

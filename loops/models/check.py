@@ -1,6 +1,7 @@
 from django.db import models
 from django.utils import timezone
 
+from loops.checks.results import CheckStatus
 from loops.models.iteration import Iteration
 
 
@@ -25,7 +26,7 @@ class CheckResult(models.Model):
     # Setup ran on another commit's files. Such a result can lead to another try, but to no other decision.
     on_reused_setup = models.BooleanField(default=False)
     # As `loops.checks.judge.Judgement` gives it. `detail` says why in a few words.
-    status = models.CharField(max_length=20)
+    status: "models.CharField[CheckStatus, CheckStatus]" = models.CharField(max_length=20)
     detail = models.TextField(blank=True)
     # It passed only because its failures were there at the base.
     tolerated = models.BooleanField(default=False)

@@ -1,11 +1,13 @@
 import secrets
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from django.db import models
 from django.utils import timezone
 
 from harnesses.protocol.job import HARNESS_ERRORS
+from harnesses.protocol.rail_entry import RailEntry
+from loops.checks.results import ProtectedChange
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
 from loops.models.held import Held
@@ -63,9 +65,9 @@ class Iteration(Held):
     # The paths that the agent left in its checkout and that the artifact does not have, apart from ignored files.
     left_out = models.JSONField(default=list)
     # What rails and checks found, as the receipt gives it.
-    rails = models.JSONField(default=list)
+    rails: "models.JSONField[list[RailEntry], list[RailEntry]]" = models.JSONField(default=list)
     checks = models.JSONField(default=list)
-    protected = models.JSONField(default=list)
+    protected: "models.JSONField[list[ProtectedChange], list[ProtectedChange]]" = models.JSONField(default=list)
     # Where the loop's procedure stands: see `loops.cycle.procedure_stages.ProcedureProgress`.
     progress = models.JSONField(null=True)
     # The version of the loop's memory that its agent was given.
@@ -109,7 +111,7 @@ class Iteration(Held):
         return self.loop_revision.definition
 
     @property
-    def blocks(self) -> list[dict[str, Any]]:
+    def blocks(self) -> list[RailEntry]:
         """The rail entries that keep the iteration from completing.
 
         A tool call that was refused without an escalation is not among them, since the call was never made.

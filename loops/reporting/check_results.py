@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from loops.cycle.settle.decision import PASSING
+from loops.checks.results import PASSING, CaseEntry, CaseGroup, CheckEntry, RunEntry, has_flag, is_review
 from loops.models import Iteration
 
 WHERE = {"base": "at the base", "artifact": "on this commit", "protected": "with protected files as at the base"}
 # The label and tone of each group of tests, the worst first. A group that needs no attention has no tone.
-GROUPS = {
+GROUPS: dict[CaseGroup, tuple[str, str]] = {
     "new": ("newly failing", "bad"),
     "missing": ("missing", "warn"),
     "skipped": ("skipped", "warn"),
@@ -32,13 +32,13 @@ class Group(NamedTuple):
     words: str
     tone: str
     total: int
-    named: list[dict[str, str]]
+    named: list[CaseEntry]
     left_out: int
 
 
 @dataclass(frozen=True)
 class ShownCheck:
-    entry: dict[str, Any]
+    entry: CheckEntry
     # Oldest first.
     runs: list[ShownRun]
 
@@ -55,9 +55,10 @@ class ShownCheck:
     def passes(self) -> list[tuple[str, str]]:
         """Each pass's name and status."""
         entry = self.entry
-        base = [] if "reviewer" in entry else [("Base", entry.get("base") or "not_run")]
+        base = [] if is_review(entry) else [("Base", entry.get("base") or "not_run")]
         committed = entry["as_committed"] if "artifact" in self.last else "not_run"
-        protected = [("Protected pass", entry["protected"])] if entry.get("protected") else []
+        protected_status = entry.get("protected")
+        protected = [("Protected pass", protected_status)] if protected_status else []
         return [*base, ("This work", committed), *protected]
 
     @property
@@ -69,7 +70,7 @@ class ShownCheck:
             if tests and (total := tests["counts"][name]) and not (tone and self.entry["status"] == "unsteady")
         ]
         if flaky := self.entry.get("flaky_tests"):
-            groups.append(Group("flaky", "warn", len(flaky), [{"id": test} for test in flaky], 0))
+            groups.append(Group("flaky", "warn", len(flaky), [{"id": test, "message": ""} for test in flaky], 0))
         return groups
 
     @property
@@ -82,15 +83,15 @@ class ShownCheck:
             (status == "not_run", "was not run"),
             (status == "error", "could not run"),
             (status == "unsteady", "is unsteady: only failures that come and go keep it from passing"),
-            (entry.get("needs_protected_changes"), "passes only with the protected changes"),
+            (has_flag(entry, "needs_protected_changes"), "passes only with the protected changes"),
             (status == "flaky", "both failed and passed on the same files"),
-            ("reviewer" in entry, f"was {status} by the reviewer"),
+            (is_review(entry), f"was {status} by the reviewer"),
             ("artifact" not in self.last, f"{status} at the base"),
-            (failed and entry.get("timed_out"), "timed out"),
+            (failed and has_flag(entry, "timed_out"), "timed out"),
             (failed and entry.get("base") == "error", "fails, and could not run at the base"),
             (failed and entry.get("base") == "flaky", "fails, and is flaky at the base"),
             (failed, "passed at the base, and now fails" if was_passing else "still fails"),
-            (entry.get("went_green"), "went from failing to passing"),
+            (has_flag(entry, "went_green"), "went from failing to passing"),
             (entry.get("base") == "flaky", "passes, but is flaky at the base, so that is no evidence"),
             (entry.get("base") == "error", "passes, but could not run at the base, so that is no evidence"),
             (was_passing, "passes, as at the base"),
@@ -99,10 +100,10 @@ class ShownCheck:
         return next(words for matches, words in rows if matches)
 
 
-def describe_check(iteration: Iteration, entry: dict[str, Any], outputs: Mapping[str, str]) -> ShownCheck:
+def describe_check(iteration: Iteration, entry: CheckEntry, outputs: Mapping[str, str]) -> ShownCheck:
     """Pairs a receipt's entry for a check with its runs. `outputs` has the stored output for each digest."""
 
-    def shown(run: dict[str, Any], label: str) -> ShownRun:
+    def shown(run: RunEntry, label: str) -> ShownRun:
         return ShownRun(run["variant"], label, run["status"], run["exit_code"], outputs.get(run["output_digest"]))
 
     own = entry.get("runs", [])
@@ -113,11 +114,11 @@ def describe_check(iteration: Iteration, entry: dict[str, Any], outputs: Mapping
     ]
     if entry["status"] == "flaky" and (earlier := _earlier_failure(iteration, entry)):
         number, run = earlier
-        runs.insert(0, shown(run | {"variant": "earlier"}, f"on the same files in iteration {number}"))
+        runs.insert(0, shown({**run, "variant": "earlier"}, f"on the same files in iteration {number}"))
     return ShownCheck(entry, runs)
 
 
-def _earlier_failure(iteration: Iteration, entry: dict[str, Any]) -> tuple[int, dict[str, Any]] | None:
+def _earlier_failure(iteration: Iteration, entry: CheckEntry) -> tuple[int, RunEntry] | None:
     """Finds the earlier failed run of a flaky check whose receipt has only the pass, with its iteration's number."""
     trees = {run["tree"] for run in entry["runs"]} - {run["tree"] for run in entry["runs"] if run["status"] == "failed"}
     before = Iteration.objects.filter(goal=iteration.goal_id, sequence__lt=iteration.sequence).order_by("-sequence")

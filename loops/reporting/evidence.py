@@ -1,8 +1,10 @@
 """What an iteration's receipt says, with the output and the diff behind it."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
+from loops.checks.results import ProtectedChange, has_flag
+from loops.cycle.settle.receipt_types import IterationReceipt
 from loops.cycle.verify import records
 from loops.cycle.verify.variants import MOST_CHANGES
 from loops.models import Iteration
@@ -44,8 +46,12 @@ class Evidence:
     since: Since | None
 
     @property
+    def _body(self) -> IterationReceipt:
+        return cast(IterationReceipt, self.receipt.body)
+
+    @property
     def level(self) -> str:
-        return str(self.receipt.body["evidence"] or "unverified")
+        return self._body["evidence"] or "unverified"
 
     @property
     def meaning(self) -> str:
@@ -53,17 +59,17 @@ class Evidence:
 
     @property
     def flags(self) -> list[Flag]:
-        return [Flag(name, *self._explain(name)) for name in self.receipt.body["flags"]]
+        return [Flag(name, *self._explain(name)) for name in self._body["flags"]]
 
     @property
     def protected(self) -> list[dict[str, Any]]:
         """The changes behind the flag, each with its file in the diff. A new test counts if a check needs it."""
         files = {path: each.file for each in (self.diff.shown if self.diff else []) for path in each.file.paths}
-        return [each | {"file": files.get(each["path"])} for each in _flagged(self.receipt.body)]
+        return [{**each, "file": files.get(each["path"])} for each in _flagged(self._body)]
 
     @property
     def may_have_more_protected(self) -> bool:
-        return len(_flagged(self.receipt.body)) >= MOST_CHANGES
+        return len(_flagged(self._body)) >= MOST_CHANGES
 
     def _explain(self, flag: str) -> tuple[str, str]:
         match flag:
@@ -85,9 +91,10 @@ class Evidence:
 def gather_evidence(iteration: Iteration) -> Evidence:
     """Collects the receipt, checks, diff and report of a settled iteration."""
     receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
-    entries, artifact = receipt.body["checks"], iteration.artifact
+    body = cast(IterationReceipt, receipt.body)
+    entries, artifact = body["checks"], iteration.artifact
     outputs = records.outputs(iteration, entries)
-    protected = {each["path"]: each["why"] for each in _flagged(receipt.body)}
+    protected = {each["path"]: each["why"] for each in _flagged(body)}
     return Evidence(
         receipt,
         chain.fault(receipt),
@@ -98,6 +105,6 @@ def gather_evidence(iteration: Iteration) -> Evidence:
     )
 
 
-def _flagged(body: dict[str, Any]) -> list[dict[str, Any]]:
-    is_needed = any(check.get("needs_protected_changes") for check in body["checks"])
+def _flagged(body: IterationReceipt) -> list[ProtectedChange]:
+    is_needed = any(has_flag(check, "needs_protected_changes") for check in body["checks"])
     return [each for each in body["protected"] if each["flagged"] or is_needed]

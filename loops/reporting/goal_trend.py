@@ -2,9 +2,11 @@
 
 from dataclasses import dataclass
 from statistics import mean
-from typing import Any, NamedTuple
+from typing import NamedTuple, cast
 
 from loops.budgets import daily_totals
+from loops.checks.results import CheckEntry
+from loops.cycle.settle.receipt_types import IterationReceipt
 from loops.models import Goal
 from receipts import chain
 
@@ -54,10 +56,11 @@ def build_plots(goal: Goal) -> Plots | None:
 
     An iteration that was retried or redone shows the failures of its last attempt and the cost of all of them.
     """
-    rounds: dict[int, list[dict[str, Any]]] = {}
+    rounds: dict[int, list[IterationReceipt]] = {}
     for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MOST])[::-1]:
-        if receipt.body["execution"]:
-            rounds.setdefault(receipt.body["iteration"]["number"], []).append(receipt.body)
+        body = cast(IterationReceipt, receipt.body)
+        if body["execution"]:
+            rounds.setdefault(body["iteration"]["number"], []).append(body)
     rounds = dict(list(rounds.items())[-MOST:])
     if not rounds:
         return None
@@ -75,17 +78,21 @@ def build_plots(goal: Goal) -> Plots | None:
     )
 
 
-def _failed(body: dict[str, Any]) -> list[dict[str, Any]] | None:
+def _failed(body: IterationReceipt) -> list[CheckEntry] | None:
     """Returns the failed checks of a receipt's body, or None if no check gave an answer."""
     judged = [check for check in body["checks"] if check["status"] not in ("not_run", "error")]
     return [check for check in judged if check["status"] == "failed"] if judged else None
 
 
-def _count(failed: list[dict[str, Any]] | None, by_test: bool) -> float | None:
+def _count(failed: list[CheckEntry] | None, by_test: bool) -> float | None:
     if failed is None:
         return None
-    lost = (sum(check["tests"]["counts"][group] for group in ("failed", "missing", "skipped")) for check in failed)
-    return sum(max(1, each) for each in lost) if by_test else len(failed)
+    return sum(max(1, _count_bad_tests(check)) for check in failed) if by_test else len(failed)
+
+
+def _count_bad_tests(check: CheckEntry) -> int:
+    tests = check["tests"]
+    return sum(tests["counts"][group] for group in ("failed", "missing", "skipped")) if tests else 0
 
 
 def _bars(values: dict[int, float | None]) -> list[Bar]:

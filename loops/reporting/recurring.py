@@ -3,9 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
 
-FAILING = ("new", "already_failing", "missing", "skipped")
+from harnesses.protocol.rail_entry import RailEntry
+from loops.checks.results import CaseEntry, CaseGroup, CheckEntry
+
+FAILING: tuple[CaseGroup, ...] = ("new", "already_failing", "missing", "skipped")
 # Two notes are alike if they share this part of their words.
 ALIKE = 0.5
 FILLER = frozenset(re.findall(r"\w+", "a an and are as be for in is it line of on please the this that to you your"))
@@ -30,11 +32,12 @@ class Lesson:
         self.times += 1
 
 
-def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
-    return [test for group in FAILING for test in (check.get("tests") or {}).get(group, [])]
+def failing_tests(check: CheckEntry) -> list[CaseEntry]:
+    tests = check.get("tests")
+    return [test for group in FAILING for test in tests.get(group, [])] if tests else []
 
 
-def failures(iterations: Iterable[tuple[str, str, list[dict[str, Any]], list[dict[str, Any]]]]) -> list[Lesson]:
+def failures(iterations: Iterable[tuple[str, str, list[CheckEntry], list[RailEntry]]]) -> list[Lesson]:
     """Returns the failures that several goals had, given each iteration's goal, loop, checks and rails."""
     found: dict[tuple[str, str], Lesson] = {}
     for goal, loop, checks, rails in iterations:
@@ -43,7 +46,7 @@ def failures(iterations: Iterable[tuple[str, str, list[dict[str, Any]], list[dic
     return _widest_first(each for each in found.values() if len(each.goals) > 1)
 
 
-def _failures(checks: list[dict[str, Any]], rails: list[dict[str, Any]]) -> Iterator[tuple[str, str, str]]:
+def _failures(checks: list[CheckEntry], rails: list[RailEntry]) -> Iterator[tuple[str, str, str]]:
     for check in (check for check in checks if check["status"] == "failed"):
         name, tests = check["name"], failing_tests(check)
         for test in tests:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from loops.budgets import goal_budget
+from loops.checks.results import CaseEntry, CheckEntry
 from loops.definitions.durations import format_duration
 from loops.definitions.schema import InvalidLimits
 from loops.engine import endings
@@ -129,7 +130,7 @@ def change_size(artifact: Artifact | Delta) -> str:
 
 
 @register.filter
-def failing_tests(check: dict[str, Any]) -> list[dict[str, str]]:
+def failing_tests(check: CheckEntry) -> list[CaseEntry]:
     return recurring.failing_tests(check)
 
 

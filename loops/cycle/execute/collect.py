@@ -3,10 +3,12 @@
 import posixpath
 import zlib
 from dataclasses import asdict
+from typing import cast
 
 from django.db import transaction
 
 from harnesses.protocol import run_folder
+from harnesses.protocol.rail_entry import RailEntry
 from harnesses.text.redaction import Redactor
 from loops import procedures
 from loops.cycle.execute import agent_files
@@ -107,7 +109,7 @@ def _unchanged_base(workspace: Workspace, base: str) -> CapturedCommit:
     return CapturedCommit(CommitBundle(base, base), base, workspace.mirror.tree(base), b"", [], [], [], [])
 
 
-def _apply_remote_patch(iteration: Iteration, workspace: Workspace) -> list[rail_points.Entry]:
+def _apply_remote_patch(iteration: Iteration, workspace: Workspace) -> list[RailEntry]:
     """Applies the patch of an agent on a server to the checkout. Returns a blocking entry if the patch is unusable.
 
     The step can run twice for the same work. The patch is then not applied again, and the earlier entry is returned.
@@ -123,12 +125,13 @@ def _apply_remote_patch(iteration: Iteration, workspace: Workspace) -> list[rail
     return []
 
 
-def _rails_of_the_run(iteration: Iteration) -> list[rail_points.Entry]:
+def _rails_of_the_run(iteration: Iteration) -> list[RailEntry]:
     result = iteration.agent.result
-    return [*(entry for entry in iteration.rails if entry["at"] == "start"), *(result.rails if result else [])]
+    on_tool_calls = cast(list[RailEntry], result.rails) if result else []
+    return [*(entry for entry in iteration.rails if entry["at"] == "start"), *on_tool_calls]
 
 
-def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[rail_points.Entry]:
+def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[RailEntry]:
     """Returns a blocking entry for edits that the artifact could not take, and for conflict markers left in it."""
     rails = []
     if made.withheld:
@@ -142,7 +145,7 @@ def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[rail_points.Entry]
     return rails
 
 
-def _rails_on_the_report(handed_in: agent_files.AgentOutputs) -> list[rail_points.Entry]:
+def _rails_on_the_report(handed_in: agent_files.AgentOutputs) -> list[RailEntry]:
     if handed_in.report_is_too_long:
         return [
             rail_points.built_in("report", "repair", f"The report is larger than {agent_files.MAX_BYTES >> 20} MiB.")
@@ -152,7 +155,7 @@ def _rails_on_the_report(handed_in: agent_files.AgentOutputs) -> list[rail_point
     return []
 
 
-def _rail_on_unreadable_files(handed_in: agent_files.AgentOutputs) -> list[rail_points.Entry]:
+def _rail_on_unreadable_files(handed_in: agent_files.AgentOutputs) -> list[RailEntry]:
     if handed_in.unreadable:
         detail = (
             f"Looptower may not read {listed(handed_in.unreadable)}. Write it again, and leave its permissions alone."
@@ -161,7 +164,7 @@ def _rail_on_unreadable_files(handed_in: agent_files.AgentOutputs) -> list[rail_
     return []
 
 
-def _rail_on_the_proposals(iteration: Iteration) -> list[rail_points.Entry]:
+def _rail_on_the_proposals(iteration: Iteration) -> list[RailEntry]:
     if iteration.origin.definition.spawn and proposals.unreadable(iteration).exists():
         how = 'Give each proposal in $LOOPTOWER_GOALS_FILE one whole line, like {"loop": "NAME", "text": "GOAL"}.'
         return [rail_points.built_in("proposals", "repair", f"A line of the proposals cannot be read. {how}")]

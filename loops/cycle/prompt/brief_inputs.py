@@ -1,9 +1,8 @@
 """Gathers what a goal's earlier iterations and answers say, for the repair brief."""
 
-from typing import Any
-
 from harnesses.protocol.job import Cause
 from loops.budgets.goal_budget import Budget, dollars
+from loops.checks.results import CheckEntry, is_command
 from loops.cycle.prompt import brief
 from loops.definitions.durations import format_duration
 from loops.engine import endings
@@ -30,7 +29,7 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     failed = [check for check in earlier[-1].checks if check["status"] == "failed"] if is_current else []
     # A check may have been hidden since it failed.
     hidden = {check.name for check in iteration.definition.checks if check.hidden}
-    failed = [check | {"hidden": check["hidden"] or check["name"] in hidden} for check in failed]
+    failed = [{**check, "hidden": check["hidden"] or check["name"] in hidden} for check in failed]
     money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
     last = earlier[-1].agent.result if is_current else None
     blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
@@ -54,10 +53,10 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     )
 
 
-def _flaky(check: dict[str, Any], hidden: set[str]) -> list[str]:
+def _flaky(check: CheckEntry, hidden: set[str]) -> list[str]:
     """A line for each test of the check that fails by itself, or one for the check if no test can be named."""
     tests = [] if check["hidden"] or check["name"] in hidden else check.get("flaky_tests", [])
-    if not tests and check["status"] in ("flaky", "unsteady") and "command" in check:
+    if not tests and check["status"] in ("flaky", "unsteady") and is_command(check):
         return [f"the check {check['name']}"]
     return [f"{test}, in the check {check['name']}" for test in tests]
 
@@ -81,7 +80,7 @@ def _account(iteration: Iteration) -> str:
     return iteration.agent.result.message if iteration.agent.result else ""
 
 
-def _failure(goal: Goal, check: dict[str, Any]) -> brief.Failure:
+def _failure(goal: Goal, check: CheckEntry) -> brief.Failure:
     if check["hidden"]:
         return brief.Failure(check["name"])
     run = [run for run in check["runs"] if run["variant"] == check["decided_by"]][-1]

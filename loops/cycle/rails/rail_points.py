@@ -9,6 +9,7 @@ from typing import Any
 
 from django.conf import settings
 
+from harnesses.protocol.rail_entry import RailEntry, RailStatus
 from harnesses.runner import rail_verdict
 from loops import procedures
 from loops.cycle.rails import diff_rules, script_files
@@ -24,9 +25,6 @@ from loops.models import Block, Iteration, LoopRevision
 from loops.sandbox.commands import CommandObserver, Shell
 from loops.text import clip, first_line
 from receipts import events
-
-# What one rail found, as `Iteration.rails` and the receipt keep it.
-Entry = dict[str, Any]
 
 
 class UntilShutdown(CommandObserver):
@@ -55,7 +53,7 @@ def facts_of(iteration: Iteration, revision: LoopRevision) -> dict[str, Any]:
 
 def apply(
     point: str, iteration: Iteration, revision: LoopRevision, worker: Worker, observer: CommandObserver, **facts: Any
-) -> list[Entry]:
+) -> list[RailEntry]:
     """Applies the rails of one point, logs their entries, and returns the entries in order.
 
     The remaining rails still run after one has blocked, so that a brief can give all the reasons.
@@ -77,7 +75,7 @@ def apply(
                 shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, observer))
                 outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
                 entry = _entry(rail, *rail_verdict.verdict(outcome, may_block=rail.may_block))
-                entries.append(entry | {"on_block": rail_verdict.effect(outcome, rail.effect)})
+                entries.append({**entry, "on_block": rail_verdict.effect(outcome, rail.effect)})
             else:
                 links = iterations.pin_base(goal).links(goal.base) if rail.paths and changes else None
                 reason = diff_rules.reason_against(rail, changes, procedures.own_paths(revision.definition), links)
@@ -86,16 +84,22 @@ def apply(
     return entries
 
 
-def built_in(name: str, on_block: str, detail: str) -> Entry:
+def built_in(name: str, on_block: str, detail: str) -> RailEntry:
     """Returns the entry for a block by one of Looptower's own rails, which every loop has."""
-    entry = {"name": name, "at": "before_done", "status": "blocked", "on_block": on_block, "built_in": True}
-    return entry | {"detail": secrets.redact(detail)}
+    return {
+        "name": name,
+        "at": "before_done",
+        "status": "blocked",
+        "on_block": on_block,
+        "built_in": True,
+        "detail": secrets.redact(detail),
+    }
 
 
-def why_blocked(entry: Entry) -> str:
+def why_blocked(entry: RailEntry) -> str:
     """Returns a sentence that says what the entry's rail blocked, and why."""
     if "built_in" in entry:
-        return str(entry["detail"])
+        return entry["detail"]
     if "call" in entry:
         what = f" `{first_line(entry['call'], 200)}`"
     elif entry["at"] == "start":
@@ -105,13 +109,13 @@ def why_blocked(entry: Entry) -> str:
     return f"The rail `{entry['name']}` blocked{what}: {clip(entry['detail'], 600)}"
 
 
-def record(iteration: Iteration, entries: list[Entry]) -> None:
+def record(iteration: Iteration, entries: list[RailEntry]) -> None:
     """Adds the entries to the iteration's event log."""
     for entry in entries:
         events.record(iteration.id, "rail", **entry)
 
 
-def keep_blocks(iteration: Iteration, entries: list[Entry]) -> None:
+def keep_blocks(iteration: Iteration, entries: list[RailEntry]) -> None:
     """Stores a `Block` row for each entry that blocked."""
     Block.objects.bulk_create(
         Block(
@@ -128,9 +132,14 @@ def keep_blocks(iteration: Iteration, entries: list[Entry]) -> None:
     )
 
 
-def _entry(rail: Rail, status: str, detail: str) -> Entry:
-    entry = {"name": rail.name, "at": rail.point, "status": status, "on_block": rail.effect}
-    return entry | {"detail": secrets.redact(detail)}
+def _entry(rail: Rail, status: RailStatus, detail: str) -> RailEntry:
+    return {
+        "name": rail.name,
+        "at": rail.point,
+        "status": status,
+        "on_block": rail.effect,
+        "detail": secrets.redact(detail),
+    }
 
 
 def _work_to_judge(iteration: Iteration, revision: LoopRevision) -> tuple[CommitBundle | None, list[str]]:

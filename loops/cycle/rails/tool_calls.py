@@ -4,8 +4,9 @@ from dataclasses import replace
 
 from harnesses.models import Harness
 from harnesses.protocol.job import ToolRail, ToolRails
+from harnesses.protocol.rail_entry import RailEntry
 from loops import sandbox
-from loops.cycle.rails.rail_points import Entry, facts_of
+from loops.cycle.rails.rail_points import facts_of
 from loops.definitions.rails import TOOL_POINTS
 from loops.definitions.schema import Definition
 from loops.errors import Refused
@@ -64,13 +65,13 @@ def for_reviewer(definition: Definition, harness: Harness) -> ToolRails:
     return ToolRails([ToolRail(rail.name, deny_commands=list(rail.deny_commands)) for rail in gated if not rail.run])
 
 
-def blocked_call(item: Escalation) -> Entry | None:
+def blocked_call(item: Escalation) -> RailEntry | None:
     """The call that approving this item allows."""
     blocks = item.iteration.blocks if item.reason == "rail" and item.iteration else []
     return next((block for block in blocks if "identity" in block), None)
 
 
-def allowed_call(iteration: Iteration) -> Entry | None:
+def allowed_call(iteration: Iteration) -> RailEntry | None:
     """Returns the blocked call that a person has allowed for this iteration's run, or None.
 
     The permission lasts for the next run that gets to work, whether or not that run makes the call.

@@ -2,16 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from harnesses.protocol.job import Cause, Status
+
+Action = Literal["complete", "continue", "retry", "escalate", "stop", "reconcile"]
+EvidenceLevel = Literal["fixed", "reviewed", "no_regression"]
 
 PASSING = ("passed", "flaky")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
 
 
 class Decision(NamedTuple):
-    action: str
+    action: Action
     reason: str
 
 
@@ -88,7 +91,7 @@ def decide(facts: Facts) -> Decision:
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
     insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)
     is_verified = passing and facts.changed and (facts.finished_normally or facts.went_green)
-    rows = [
+    rows: list[tuple[object, Action, str]] = [
         (facts.status is Status.UNKNOWN, "escalate", "uncertain"),
         (facts.may_be_running, "reconcile", ""),
         (facts.halt, "stop", facts.halt),
@@ -127,7 +130,7 @@ def hands_over(facts: Facts) -> bool:
     return facts.has_fallback and (is_stuck or is_unavailable)
 
 
-def evidence(facts: Facts) -> str | None:
+def evidence(facts: Facts) -> EvidenceLevel | None:
     """Returns how strong a pass is: `fixed`, `reviewed` or `no_regression`. It is None unless the checks passed."""
     if not facts.checks_pass:
         return None

@@ -1,10 +1,10 @@
 """Puts a decision into a sentence or two, for the operator and for the next agent."""
 
 from collections.abc import Callable
-from typing import Any
 
 from harnesses.protocol.job import Cause
 from loops.budgets.goal_budget import Budget
+from loops.checks.results import CheckEntry, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.rails.rail_points import why_blocked
 from loops.cycle.settle.decision import Decision, Facts, hands_over
@@ -68,7 +68,7 @@ def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[s
     if decision.reason == "unsteady_checks":
         return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
     if decision.reason == "unlisted_tests":
-        names = _the_checks(iteration, lambda check: check.get("unlisted_tests"))
+        names = _the_checks(iteration, lambda check: has_flag(check, "unlisted_tests"))
         paths = sorted(
             {f"`{clip(path, 80)}`" for check in iteration.checks for path in check.get("shortened_data", [])}
         )
@@ -99,7 +99,7 @@ def _repeated(iteration: Iteration, facts: Facts, limit: int) -> list[str]:
     ]
 
 
-def _the_checks(iteration: Iteration, wanted: Callable[[dict[str, Any]], object]) -> str:
+def _the_checks(iteration: Iteration, wanted: Callable[[CheckEntry], object]) -> str:
     """Names the checks whose entries pass `wanted`, as the subject of a sentence. Returns "" if there are none."""
     names = [f"`{check['name']}`" for check in iteration.checks if wanted(check)]
     return f"The check{'s' if len(names) > 1 else ''} {listed(names)}" if names else ""
@@ -111,16 +111,16 @@ def _failed(iteration: Iteration) -> str:
 
 def _how_they_failed(iteration: Iteration, after_failed: str = "", after_timed_out: str = "") -> list[str]:
     """A sentence for the checks that failed, and one for those that ran out of time, each with its own ending."""
-    failed = _the_checks(iteration, lambda check: check["status"] == "failed" and not check.get("timed_out"))
-    timed_out = _the_checks(iteration, lambda check: check["status"] == "failed" and check.get("timed_out"))
+    failed = _the_checks(iteration, lambda check: check["status"] == "failed" and not has_flag(check, "timed_out"))
+    timed_out = _the_checks(iteration, lambda check: check["status"] == "failed" and has_flag(check, "timed_out"))
     clauses = [(failed, f"failed {after_failed}"), (timed_out, f"timed out {after_timed_out}")]
     return [f"{names} {how.strip()}." for names, how in clauses if names]
 
 
 def _passed(iteration: Iteration, facts: Facts) -> str:
-    if needy := _the_checks(iteration, lambda check: check.get("needs_protected_changes")):
+    if needy := _the_checks(iteration, lambda check: has_flag(check, "needs_protected_changes")):
         return f"{needy} passed only with {_protected_changes(iteration)}, which this loop allows."
-    if fixed := _the_checks(iteration, lambda check: check.get("went_green")):
+    if fixed := _the_checks(iteration, lambda check: has_flag(check, "went_green")):
         return f"{fixed} went from failing to passing."
     if facts.reviewed:
         return "The checks pass, and a reviewer passed the change."

@@ -6,10 +6,11 @@ from django.db.models import Q
 
 from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops.budgets.goal_budget import Budget
+from loops.checks.results import PASSING, has_flag, is_review
 from loops.cycle import procedure_stages
 from loops.cycle.claim import capacity
-from loops.cycle.settle.decision import PASSING, RETRY_REASONS, Facts, is_repeating
-from loops.engine import endings, proposals
+from loops.cycle.settle.decision import RETRY_REASONS, Facts, is_repeating
+from loops.engine import endings, work_facts
 from loops.models import Execution, Iteration
 
 # The most retries in a row on a harness that is rate-limited or unavailable.
@@ -21,7 +22,7 @@ MOST_CUT_SHORT = 3
 def gather(iteration: Iteration, budget: Budget) -> Facts:
     checks, result = iteration.checks, iteration.agent.result
     # Reviewers do not run if the work is unchanged, so `not_run` does not count against it then.
-    statuses = [each["status"] for each in checks if each["status"] != "not_run" or is_changed(iteration)]
+    statuses = [each["status"] for each in checks if each["status"] != "not_run" or work_facts.is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.blocks}
     refused = iteration.turned_away
     turned_away = refused and refused.result
@@ -40,17 +41,17 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         rail=_strongest_effect(blocks),
         checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
         checks_fail="failed" in statuses,
-        went_green=any(check.get("went_green") for check in checks),
-        reviewed=any("reviewer" in check and check["status"] in PASSING for check in checks),
+        went_green=any(has_flag(check, "went_green") for check in checks),
+        reviewed=any(is_review(check) and check["status"] in PASSING for check in checks),
         flaky="flaky" in statuses,
-        unlisted_tests=any(check.get("unlisted_tests") for check in checks),
+        unlisted_tests=any(has_flag(check, "unlisted_tests") for check in checks),
         touches_protected=any(each["flagged"] for each in iteration.protected)
-        or any(check.get("needs_protected_changes") for check in checks),
-        needs_protected=_needs_protected(iteration) and "not_run" not in statuses,
-        needed_protected_before=has_needed_protected_changes(iteration),
-        differs=_differs(iteration),
-        rejected=_is_rejected(iteration),
-        allow_no_change=may_change_nothing(iteration),
+        or any(has_flag(check, "needs_protected_changes") for check in checks),
+        needs_protected=work_facts.needs_protected(iteration) and "not_run" not in statuses,
+        needed_protected_before=work_facts.has_needed_protected_changes(iteration),
+        differs=work_facts.differs(iteration),
+        rejected=work_facts.is_rejected(iteration),
+        allow_no_change=work_facts.may_change_nothing(iteration),
         merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
         long_wait=bool(turned_away and (turned_away.retry_after or 0) > capacity.LONG_WAIT.total_seconds()),
@@ -71,15 +72,6 @@ def _strongest_effect(effects: set[str]) -> str:
     return "repair" if effects else ""
 
 
-def may_change_nothing(iteration: Iteration) -> bool:
-    """Whether the iteration may complete the goal without a change.
-
-    It may if the loop has `allow_no_change`, or if the goal has published before and nobody has rejected its files.
-    """
-    stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
-    return iteration.definition.allow_no_change or bool(stands)
-
-
 def is_review_due(iteration: Iteration) -> bool:
     """Whether the iteration's review was put off, because the reviewer's harness or the budget was in the way."""
     return iteration.fault_step == Iteration.Step.REVIEW and not iteration.fault
@@ -88,36 +80,6 @@ def is_review_due(iteration: Iteration) -> bool:
 def gaps(iteration: Iteration, budget: Budget) -> dict[str, str]:
     """Returns the used-up limits that keep the goal from its next iteration, each with a phrase that describes it."""
     return budget.gaps_before(Iteration.Step.REVIEW if is_review_due(iteration) else "")
-
-
-def is_changed(iteration: Iteration) -> bool:
-    """Whether the artifact is a change that has been neither published nor rejected."""
-    return _differs(iteration) and not _is_rejected(iteration)
-
-
-def _is_rejected(iteration: Iteration) -> bool:
-    return bool(iteration.artifact and iteration.artifact.rejected) and not proposals.are_new(iteration)
-
-
-def _differs(iteration: Iteration) -> bool:
-    artifact = iteration.artifact
-    return bool(artifact and artifact.is_a_change and artifact != iteration.goal.published)
-
-
-def has_needed_protected_changes(iteration: Iteration) -> bool:
-    """Whether an earlier agent's checks passed only with its protected changes, since a person last answered."""
-    goal = iteration.goal
-    earlier = goal.iterations.filter(sequence__gt=goal.repeats_after, number__lt=iteration.number)
-    return any(map(_needs_protected, earlier.only("checks", "goal")))
-
-
-def _needs_protected(iteration: Iteration) -> bool:
-    failing = [check for check in iteration.checks if check["status"] in ("failed", "error", "unsteady")]
-    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
-
-
-def rests_on_reused_setup(iteration: Iteration) -> bool:
-    return any(check.get("on_reused_setup") for check in iteration.checks)
 
 
 def _runs_cut_short_in_a_row(iteration: Iteration) -> int:

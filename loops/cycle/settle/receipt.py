@@ -1,11 +1,19 @@
 """What an iteration's receipt says. Exported receipts are kept for ever: add keys, and never change one's meaning."""
 
-from typing import Any
+from typing import cast
 
 from loops.budgets.goal_budget import Budget, dollars
+from loops.checks.results import not_run
 from loops.cycle import procedure_stages
 from loops.cycle.settle import decision
-from loops.definitions.schema import Check
+from loops.cycle.settle.receipt_types import (
+    IterationFields,
+    ReceiptArtifact,
+    ReceiptEvents,
+    ReceiptExecution,
+    ReceiptProcedure,
+    ReceiptUsage,
+)
 from loops.engine import proposals
 from loops.models import Firing, Iteration
 from loops.text import clip
@@ -15,28 +23,27 @@ from receipts.canonical import digest
 MOST_LEFT_OUT = 200
 
 
-def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dict[str, Any]:
-    goal, artifact, standing = iteration.goal, iteration.artifact, procedure_stages.standing_of(iteration)
+def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> IterationFields:
+    goal, artifact = iteration.goal, iteration.artifact
     firing = Firing.objects.filter(goal=goal).defer("payload_text").first()
     return {
         "loop": {"name": goal.loop.name, "revision": iteration.loop_revision.number},
-        "trigger": firing and {"name": firing.trigger.name, "key": firing.key},
+        "trigger": {"name": firing.trigger.name, "key": firing.key} if firing else None,
         "goal": {
             "id": goal.id,
             "revision": iteration.goal_revision.number,
             "digest": digest(iteration.goal_revision.text),
         },
         "parent": goal.parent_id,
-        "issue": {key: goal.ticket.data[key] for key in ("identifier", "url")} if goal.issue else None,
+        "issue": {"identifier": goal.ticket.data["identifier"], "url": goal.ticket.data["url"]} if goal.issue else None,
         "iteration": {"id": iteration.id, "number": iteration.number},
         "counted": iteration.counted,
         "execution": _execution(iteration),
         "base": goal.base or None,
-        "artifact": artifact and artifact.identity | _left_out(iteration),
+        "artifact": _artifact(iteration),
         "merged_from": artifact.merged_from.commit if artifact and artifact.merged_from else None,
         "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
-        "procedure": standing
-        and {"name": standing.name, "stages": {each.name: each.state for each in standing.all_stages}},
+        "procedure": _procedure(iteration),
         "proposals": [
             {"id": each.pk, "loop": each.loop, "digest": digest(each.text)} for each in proposals.standing(iteration)
         ],
@@ -51,26 +58,29 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> dic
             "cost": dollars(budget.cost.left),
             "tokens": budget.tokens.left,
         },
-        "events": events.summary(iteration.id),
-        "decision": iteration.decision,
+        "events": cast(ReceiptEvents, events.summary(iteration.id)),
+        "decision": cast(decision.Action, iteration.decision),
         "reason": iteration.reason,
         "detail": iteration.detail,
         "handover": iteration.definition.fallback if decision.hands_over(facts) else None,
     }
 
 
-def not_run(check: Check) -> dict[str, Any]:
-    """Returns the receipt's entry for a check that did not run."""
-    what = {"command": check.run} if check.run else {"reviewer": check.reviewer, "criteria": check.criteria}
-    return {"name": check.name, "status": "not_run", "hidden": check.hidden, **what}
+def _artifact(iteration: Iteration) -> ReceiptArtifact | None:
+    if iteration.artifact is None:
+        return None
+    identity, paths = cast(ReceiptArtifact, iteration.artifact.identity), iteration.origin.left_out
+    return {**identity, "left_out": paths[:MOST_LEFT_OUT], "left_out_count": len(paths)}
 
 
-def _left_out(iteration: Iteration) -> dict[str, Any]:
-    paths = iteration.origin.left_out
-    return {"left_out": paths[:MOST_LEFT_OUT], "left_out_count": len(paths)}
+def _procedure(iteration: Iteration) -> ReceiptProcedure | None:
+    standing = procedure_stages.standing_of(iteration)
+    if standing is None:
+        return None
+    return {"name": standing.name, "stages": {each.name: each.state for each in standing.all_stages}}
 
 
-def _execution(iteration: Iteration) -> dict[str, Any] | None:
+def _execution(iteration: Iteration) -> ReceiptExecution | None:
     agent = iteration.agent
     if agent.result is None:
         return None
@@ -88,7 +98,7 @@ def _execution(iteration: Iteration) -> dict[str, Any] | None:
     }
 
 
-def _usage(iteration: Iteration) -> dict[str, Any]:
+def _usage(iteration: Iteration) -> ReceiptUsage:
     """Sums the usage of the iteration's own agent and reviewers. If none ran, it is known to have cost nothing."""
     runs = [each for each in iteration.executions.defer("prompt") if each.result and each.result.started]
     tokens, costs = [each.tokens for each in runs], [each.cost for each in runs]

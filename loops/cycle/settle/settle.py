@@ -17,7 +17,7 @@ from loops.cycle.settle import facts as gathering
 from loops.cycle.settle import receipt
 from loops.cycle.settle.decision import Facts, decide, hands_over
 from loops.cycle.settle.explain import explain
-from loops.engine import autonomy, endings, goal_state, leases
+from loops.engine import autonomy, endings, goal_state, leases, work_facts
 from loops.errors import Invalid
 from loops.installation import harness_holds, pauses
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
@@ -71,7 +71,7 @@ def settle(iteration_id: str) -> None:
     budget = goal_budget.budget_for(goal)
     facts = gathering.gather(iteration, budget)
     decision = decide(facts)
-    if gathering.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:
+    if work_facts.rests_on_reused_setup(iteration) and decision.action not in ("continue", "retry") and not facts.halt:
         # A failure on a reused setup may only lead to another try. For any other decision, the work is first verified
         # again with a fresh setup.
         transaction.savepoint_rollback(before_booking)
@@ -94,7 +94,7 @@ def settle(iteration_id: str) -> None:
         body["approval"] = _approve_or_ask(goal, iteration, body["flags"])
     else:
         _move_on(goal, iteration, facts)
-    chain.append(goal.loop.chain, kind="iteration", subject=iteration.id, goal=goal.id, facts=body)
+    chain.append(goal.loop.chain, kind="iteration", subject=iteration.id, goal=goal.id, facts=dict(body))
     autonomy.note_iteration(iteration)
     about_budgets(goal.loop)
     log_fields = {"loop": goal.loop.name, "goal": goal.id, "iteration": iteration.id, **decision._asdict()}

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from loops.checks import fingerprints
+from loops.checks.results import CheckEntry, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.verify import flaky_tests, result_rows, summary
 from loops.cycle.verify.measure import Past
@@ -65,12 +66,12 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
 def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> str:
     judged = Iteration.objects.filter(pk__in={row.iteration_id for row in results_at_base})
     for goal_id, entries in judged.values_list("goal", "checks"):
-        if any(entry["name"] == check.name and entry.get("went_green") for entry in entries):
+        if any(entry["name"] == check.name and has_flag(entry, "went_green") for entry in entries):
             return str(goal_id)
     return ""
 
 
-def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dict[str, Any]:
+def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> CheckEntry:
     """Returns the receipt's entry for a review.
 
     A reviewer judges the tree against the goal's text, so an earlier failure counts only under the same revision.
@@ -81,7 +82,7 @@ def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> dic
     return summary.of_review(check, result, failed_before=earlier.exists())
 
 
-def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: Any) -> None:
+def conclude(lease: Lease[Iteration], checks: list[CheckEntry], **changes: Any) -> None:
     """Sends the iteration to be settled, with a fault if a check could not run or the only failures are unsteady."""
     if broken := next((check for check in checks if check["status"] == "error"), None):
         iterations.fail(lease, _why_broken(lease.row, broken), "check_error", checks=checks, **changes)
@@ -102,7 +103,7 @@ def conclude(lease: Lease[Iteration], checks: list[dict[str, Any]], **changes: A
     )
 
 
-def _why_broken(iteration: Iteration, check: dict[str, Any]) -> str:
+def _why_broken(iteration: Iteration, check: CheckEntry) -> str:
     """Says which check could not run. A later brief quotes this, so a hidden check is only named."""
     where = " at the base" if check["decided_by"] == Variant.BASE else ""
     sentence = f"The check `{check['name']}` could not run{where}."
@@ -112,14 +113,14 @@ def _why_broken(iteration: Iteration, check: dict[str, Any]) -> str:
     return f"{sentence} {check['detail']}\n{output[-1500:]}".strip()
 
 
-def _why_unsteady(check: dict[str, Any]) -> str:
+def _why_unsteady(check: CheckEntry) -> str:
     runs = sum(run["variant"] == check["decided_by"] for run in check["runs"])
     tests = [] if check["hidden"] else [f"`{test}`" for test in check["flaky_tests"]]
     what = f"in tests that also fail by themselves: {listed(tests, 3)}" if tests else "as it also does by itself"
     return f"The check `{check['name']}` failed {runs} times on this work, but only {what}."
 
 
-def outputs(iteration: Iteration, checks: list[dict[str, Any]]) -> dict[str, str]:
+def outputs(iteration: Iteration, checks: list[CheckEntry]) -> dict[str, str]:
     """The stored output of the runs that these receipt entries name, by its digest. Altered output is not found."""
     trees = {run["tree"] for check in checks for run in check.get("runs", [])}
     stored = CheckResult.objects.filter(iteration__goal=iteration.goal_id, tree__in=trees)

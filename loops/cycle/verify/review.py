@@ -1,16 +1,15 @@
 """Runs a loop's reviewers on the artifact, one after another, each under a runner like any agent."""
 
 from dataclasses import replace
-from typing import Any
 
 from harnesses.models import Harness
 from harnesses.protocol.job import HARNESS_ERRORS, Cause, Result, Status
 from loops import sandbox
 from loops.checks import fingerprints, reviewer_prompt
 from loops.checks.protected.classify import instructions_as_before
+from loops.checks.results import PASSING, CheckStatus
 from loops.cycle.claim import capacity
 from loops.cycle.rails import tool_calls
-from loops.cycle.settle.decision import PASSING
 from loops.cycle.verify import records
 from loops.cycle.verify.result_rows import recipe
 from loops.definitions.schema import Check
@@ -62,7 +61,7 @@ def review(lease: Lease[Iteration]) -> None:
             return
         stored = iteration.check_results.filter(name=check.name).last()
         stored = stored or records.store(lease, [_judge(iteration, check, result)])[0]
-        checks[check.name] = records.review_entry(iteration, check, stored) | {"execution": runs[-1].id}
+        checks[check.name] = {**records.review_entry(iteration, check, stored), "execution": runs[-1].id}
         if stored.status != "passed":
             break
     records.conclude(lease, list(checks.values()))
@@ -116,8 +115,8 @@ def _start(lease: Lease[Iteration], check: Check) -> bool:
 
 def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:
     assert iteration.artifact is not None
-    status = reviewer_prompt.status(result.message) if result.status is Status.FINISHED else "error"
-    details: dict[str, Any] = {
+    status: CheckStatus = reviewer_prompt.status(result.message) if result.status is Status.FINISHED else "error"
+    details: dict[CheckStatus, str] = {
         "passed": "The reviewer passed it.",
         "failed": "The reviewer failed it.",
         "error": result.detail or "The reviewer did not end with `VERDICT: pass` or `VERDICT: fail`.",

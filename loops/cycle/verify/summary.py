@@ -2,12 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from typing import cast
 
 from loops.checks.judge import UNNAMED
 from loops.checks.reruns import CheckRuns
-from loops.cycle.settle.decision import PASSING
-from loops.cycle.settle.receipt import not_run
+from loops.checks.results import PASSING, CaseGroups, CheckEntry, CheckStatus, RunEntry, not_run
 from loops.cycle.verify.measure import Measurement
 from loops.definitions.schema import Check
 from loops.models import CheckResult
@@ -19,19 +18,19 @@ Variant = CheckResult.Variant
 MOST_TESTS = 50
 
 
-def of_command(measurement: Measurement, check: Check) -> dict[str, Any]:
+def of_command(measurement: Measurement, check: Check) -> CheckEntry:
     """Returns the receipt's entry for a check that runs a command."""
     if faults := [result for result in measurement.base_faults if result.status == "error"]:
         own = [result for result in faults if result.name == check.name]
         if not own:
             return not_run(check)
-        return _entry(check, "error", own[-1], own) | {"base": "error"}
+        return {**_entry(check, "error", own[-1], own), "base": "error"}
     entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
     flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
-    return entry | {"base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
+    return {**entry, "base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
 
 
-def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> dict[str, Any]:
+def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> CheckEntry:
     """Returns the entry for a review.
 
     A pass is `flaky` if the reviewer failed the same tree before (`failed_before`).
@@ -39,7 +38,7 @@ def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> dict
     return _entry(check, "flaky" if failed_before and result.status == "passed" else result.status, result, [result])
 
 
-def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str]:
+def _flaky(measurement: Measurement, check: Check, status: CheckStatus) -> frozenset[str]:
     """Returns the flaky failures that occurred on the work or at the base, which are not held against the work."""
     baseline = measurement.baselines[check.name]
     on_work = frozenset[str]().union(*(measurement.trial(check, target).failures for target in measurement.targets))
@@ -50,15 +49,15 @@ def _flaky(measurement: Measurement, check: Check, status: str) -> frozenset[str
     return measurement.flaky_failures(check) | (met & baseline.known_flaky)
 
 
-def _at_the_base(measurement: Measurement, check: Check) -> dict[str, Any]:
+def _at_the_base(measurement: Measurement, check: Check) -> CheckEntry:
     """Returns the entry for a check that ran only at the base, as it does under `only_if_failing` with no agent."""
     baseline, runs = measurement.baselines[check.name], measurement.at_base[check.name]
-    status = baseline.status if baseline.has_passed or baseline.status == "error" else "failed"
+    status: CheckStatus = baseline.status if baseline.has_passed or baseline.status == "error" else "failed"
     passing = [result for result in runs if result.status in PASSING]
     return _entry(check, status, (passing or runs)[-1], runs)
 
 
-def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
+def _on_the_work(measurement: Measurement, check: Check) -> CheckEntry:
     trials = {target.variant: measurement.trial(check, target) for target in measurement.targets}
     stored = {target.variant: measurement.results_of(check, target) for target in measurement.targets}
     committed, protected = trials[Variant.ARTIFACT], trials.get(Variant.PROTECTED)
@@ -75,7 +74,8 @@ def _on_the_work(measurement: Measurement, check: Check) -> dict[str, Any]:
     runs = [*measurement.at_base[check.name], *(result for results in stored.values() for result in results)]
     deciding = trials[variant].deciding
     is_shared = went_green and measurement.is_confirmed_by_others(check)
-    return _entry(check, status, stored[variant][deciding], runs) | {
+    return {
+        **_entry(check, status, stored[variant][deciding], runs),
         "as_committed": committed.status,
         "protected": protected.status if protected else None,
         "needs_protected_changes": needs_protected,
@@ -94,13 +94,14 @@ def _has_fixed(measurement: Measurement, check: Check, proof: CheckRuns) -> bool
     return bool(red) and measurement.is_red_confirmed(check)
 
 
-def _entry(check: Check, status: str, deciding: CheckResult, runs: Sequence[CheckResult]) -> dict[str, Any]:
+def _entry(check: Check, status: CheckStatus, deciding: CheckResult, runs: Sequence[CheckResult]) -> CheckEntry:
     attempts = Counter[str]()
     listed = []
     for result in runs:
         attempts[result.variant] += 1
         listed.append(_run(result, attempts[result.variant]))
-    return not_run(check) | {
+    return {
+        **not_run(check),
         "status": status,
         "base": None,
         "as_committed": status,
@@ -110,7 +111,7 @@ def _entry(check: Check, status: str, deciding: CheckResult, runs: Sequence[Chec
         "decided_by": deciding.variant,
         "detail": deciding.detail,
         "exit_code": deciding.exit_code,
-        "tests": deciding.tests and {name: _first(group) for name, group in deciding.tests.items()},
+        "tests": deciding.tests and _first_tests(deciding.tests),
         "fingerprint": deciding.fingerprint or None,
         "on_reused_setup": deciding.on_reused_setup,
         "sandbox": deciding.sandbox,
@@ -119,11 +120,13 @@ def _entry(check: Check, status: str, deciding: CheckResult, runs: Sequence[Chec
     }
 
 
-def _first(group: list[object] | dict[str, int]) -> object:
-    return group[:MOST_TESTS] if isinstance(group, list) else group
+def _first_tests(tests: CaseGroups) -> CaseGroups:
+    """Returns the groups cut to MOST_TESTS each, with their counts unchanged."""
+    shortened = {name: group[:MOST_TESTS] if isinstance(group, list) else group for name, group in tests.items()}
+    return cast(CaseGroups, shortened)
 
 
-def _run(result: CheckResult, attempt: int) -> dict[str, Any]:
+def _run(result: CheckResult, attempt: int) -> RunEntry:
     return {
         "variant": result.variant,
         "attempt": attempt,

@@ -4,6 +4,7 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from loops.checks.baseline import Baseline
+from loops.checks.results import CheckEntry
 from loops.git.setup_cache.setup_inputs import MANIFESTS
 from loops.models import Artifact
 
@@ -12,16 +13,16 @@ DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", 
 MOST_PATHS = 10
 
 
-def entry(baseline: Baseline, artifact: Artifact) -> dict[str, Any]:
-    """Returns the keys of the check's receipt entry that say whether a lost test could go unnoticed.
+def mark(entry: CheckEntry, baseline: Baseline, artifact: Artifact) -> CheckEntry:
+    """Returns the check's entry with the keys that say whether a lost test could go unnoticed.
 
     A base that does not build has no tests to list, and mending it is ordinary work unless data is removed too.
     """
     if not baseline.check.junit or baseline.lists_every_test or not artifact.files:
-        return {"unlisted_tests": False}
+        return {**entry, "unlisted_tests": False}
     shortened = [file["old_path"] or file["path"] for file in artifact.files if _loses_data(file)]
     is_unknown = baseline.is_cut_short and not baseline.cases
-    return {"unlisted_tests": is_unknown or bool(shortened), "shortened_data": shortened[:MOST_PATHS]}
+    return {**entry, "unlisted_tests": is_unknown or bool(shortened), "shortened_data": shortened[:MOST_PATHS]}
 
 
 def _loses_data(file: dict[str, Any]) -> bool:

@@ -1,11 +1,11 @@
 """The commits that an artifact is judged on: itself, and a copy without any changes to protected paths."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from loops import procedures
 from loops.checks.baseline import Baseline
 from loops.checks.protected.classify import protected_changes
+from loops.checks.results import ProtectedChange
 from loops.cycle.verify.check_runner import CheckTarget
 from loops.definitions.schema import Definition
 from loops.git.commands import printable
@@ -25,7 +25,7 @@ def of_base(mirror: Mirror, base: str) -> CheckTarget:
 
 def of_artifact(
     mirror: Mirror, artifact: Artifact, definition: Definition, at_base: Iterable[Baseline]
-) -> tuple[list[CheckTarget], list[dict[str, Any]]]:
+) -> tuple[list[CheckTarget], list[ProtectedChange]]:
     """Returns the commits to run the checks on, and the changes to protected paths as a receipt lists them."""
     work, procedure = artifact.work, procedures.procedure_for(definition)
     if artifact.report_digest:

@@ -5,22 +5,20 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from django.conf import settings
 
 from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops import procedures
+from loops.checks.results import PASSING, CheckEntry, is_command, not_run
 from loops.cycle import procedure_stages
 from loops.cycle.rails import rail_points
-from loops.cycle.settle.decision import PASSING
-from loops.cycle.settle.facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
-from loops.cycle.settle.receipt import not_run
 from loops.cycle.verify import flaky_tests, records, summary, unlisted_tests, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement
 from loops.engine import iterations
 from loops.engine.leases import Lease, Worker
+from loops.engine.work_facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
 from loops.errors import Problem
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
@@ -192,23 +190,23 @@ def _store(lease: Lease[Iteration], measurement: Measurement) -> None:
     records.store(lease, results)
 
 
-def _entries(iteration: Iteration, measurement: Measurement) -> list[dict[str, Any]]:
+def _entries(iteration: Iteration, measurement: Measurement) -> list[CheckEntry]:
     entries = []
     for check in iteration.definition.checks:
         entry = summary.of_command(measurement, check) if check.run else not_run(check)
         if check.run and iteration.artifact:
-            entry |= unlisted_tests.entry(measurement.baselines[check.name], iteration.artifact)
+            entry = unlisted_tests.mark(entry, measurement.baselines[check.name], iteration.artifact)
         entries.append(entry)
     return entries
 
 
-def _could_reach_a_person(iteration: Iteration, checks: list[dict[str, Any]]) -> bool:
+def _could_reach_a_person(iteration: Iteration, checks: list[CheckEntry]) -> bool:
     """Whether the work, as measured so far, could be shown to a person for a decision.
 
     Only then is a review paid for, or a procedure concluded.
     """
     result = iteration.agent.result
-    commands = [check for check in checks if "command" in check]
+    commands = [check for check in checks if is_command(check)]
     if iteration.blocks:
         return False
     if not is_changed(iteration):

@@ -1,0 +1,209 @@
+"""The shape of each kind of receipt.
+
+Stored receipts never change, so a key that version 0.1.0 did not write is `NotRequired`, as any further key must be.
+"""
+
+from typing import Any, Literal, NotRequired
+
+# Pydantic, which describes these types in the API's document, refuses `typing.TypedDict` before Python 3.12.
+from typing_extensions import TypedDict
+
+from harnesses.protocol.rail_entry import RailEntry
+from loops.checks.results import CheckEntry, ProtectedChange
+from loops.cycle.settle.decision import Action, EvidenceLevel
+
+
+class ReceiptLoop(TypedDict):
+    name: str
+    revision: int
+
+
+class ReceiptGoal(TypedDict):
+    """The goal. Only an iteration's receipt has the `digest` of its text."""
+
+    id: str
+    revision: int
+    digest: NotRequired[str]
+
+
+class ReceiptIteration(TypedDict):
+    id: str
+    number: int
+
+
+class ReceiptTrigger(TypedDict):
+    name: str
+    key: str
+
+
+class ReceiptIssue(TypedDict):
+    identifier: str
+    url: str
+
+
+class ReceiptExecution(TypedDict):
+    """The agent's run. `claim` is the end of its closing message."""
+
+    id: str
+    harness: str
+    model: NotRequired[str | None]
+    status: str
+    cause: str | None
+    ended_because: NotRequired[str | None]
+    claim: str
+    sandbox: str
+    reconciled: bool
+
+
+class ReceiptArtifact(TypedDict):
+    """The work. `report` is a report's digest. Only an iteration's receipt lists the paths that were left out."""
+
+    base: str
+    commit: str
+    tree: str
+    report: NotRequired[str]
+    left_out: NotRequired[list[str]]
+    left_out_count: NotRequired[int]
+
+
+class ReceiptProcedure(TypedDict):
+    name: str
+    stages: dict[str, str]
+
+
+class ReceiptProposal(TypedDict):
+    id: int
+    loop: str
+    digest: str
+
+
+class ReceiptBooking(TypedDict):
+    """What counts against budgets. `cost` is in dollars."""
+
+    tokens: int
+    cost: str | None
+
+
+class ReceiptUsage(TypedDict):
+    """What the agent and any reviewers used. `cost` is in dollars, and null means unknown."""
+
+    tokens: int | None
+    cost: str | None
+    cost_source: str
+    booked: ReceiptBooking
+    seconds: float
+
+
+class ReceiptRemaining(TypedDict):
+    """What is left of the goal's budget. `cost` is in dollars."""
+
+    iterations: int
+    seconds: float
+    cost: str | None
+    tokens: int | None
+
+
+class ReceiptEvents(TypedDict):
+    count: int
+    digest: str | None
+
+
+class ReceiptItem(TypedDict):
+    """The inbox item that was answered."""
+
+    id: int
+    kind: str
+    reason: str
+    version: int
+
+
+class ReceiptCall(TypedDict):
+    """A blocked tool call that an answer allows once."""
+
+    rail: str
+    call: str
+
+
+class ChainFields(TypedDict):
+    """The keys that `receipts.chain.append` adds to every receipt, besides `kind`."""
+
+    format: int
+    id: str
+    at: str
+    chain: str
+    position: int
+    previous: str | None
+
+
+class IterationFields(TypedDict):
+    """The keys that the settlement gives to an iteration's receipt."""
+
+    loop: ReceiptLoop
+    trigger: ReceiptTrigger | None
+    goal: ReceiptGoal
+    parent: NotRequired[str | None]
+    issue: NotRequired[ReceiptIssue | None]
+    iteration: ReceiptIteration
+    counted: NotRequired[bool]
+    execution: ReceiptExecution | None
+    base: str | None
+    artifact: ReceiptArtifact | None
+    merged_from: NotRequired[str | None]
+    checks: list[CheckEntry]
+    procedure: NotRequired[ReceiptProcedure | None]
+    proposals: NotRequired[list[ReceiptProposal]]
+    protected: list[ProtectedChange]
+    rails: list[RailEntry]
+    evidence: EvidenceLevel | None
+    flags: list[str]
+    usage: ReceiptUsage
+    remaining: ReceiptRemaining
+    events: ReceiptEvents
+    decision: Action
+    reason: str
+    detail: str
+    handover: str | None
+    # Only a verified result, or a completed one that proposes goals, has this key.
+    approval: NotRequired[str]
+
+
+class IterationReceipt(ChainFields, IterationFields):
+    """The record of one iteration."""
+
+    kind: Literal["iteration"]
+
+
+class AnswerReceipt(ChainFields):
+    """The record of a person's answer to an inbox item."""
+
+    kind: Literal["answer"]
+    loop: ReceiptLoop
+    goal: ReceiptGoal
+    iteration: ReceiptIteration | None
+    artifact: ReceiptArtifact | None
+    item: ReceiptItem
+    action: str
+    by: str
+    note: str
+    limits: dict[str, Any]
+    dropped: NotRequired[list[int]]
+    destination: NotRequired[dict[str, Any] | None]
+    allowed_call: NotRequired[ReceiptCall]
+
+
+# `from` is a keyword, so a class body cannot declare it.
+LevelChange = TypedDict("LevelChange", {"from": str, "to": str})
+
+
+class AutonomyReceipt(ChainFields, LevelChange):
+    """The record of a change to a loop's level of autonomy, with the loop's track record at that time."""
+
+    kind: Literal["autonomy"]
+    loop: ReceiptLoop
+    by: str
+    reason: str
+    ahead_of_record: bool
+    record: dict[str, Any]
+
+
+AnyReceipt = IterationReceipt | AnswerReceipt | AutonomyReceipt

@@ -1,0 +1,47 @@
+"""Facts about an iteration's work that both its verification and its settlement need."""
+
+from loops.checks.results import has_flag
+from loops.engine import proposals
+from loops.models import Iteration
+
+
+def may_change_nothing(iteration: Iteration) -> bool:
+    """Whether the iteration may complete the goal without a change.
+
+    It may if the loop has `allow_no_change`, or if the goal has published before and nobody has rejected its files.
+    """
+    stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
+    return iteration.definition.allow_no_change or bool(stands)
+
+
+def is_changed(iteration: Iteration) -> bool:
+    """Whether the artifact is a change that has been neither published nor rejected."""
+    return differs(iteration) and not is_rejected(iteration)
+
+
+def is_rejected(iteration: Iteration) -> bool:
+    """Whether the artifact was rejected before, and comes with no new proposals."""
+    return bool(iteration.artifact and iteration.artifact.rejected) and not proposals.are_new(iteration)
+
+
+def differs(iteration: Iteration) -> bool:
+    """Whether the artifact is a change that the goal has not published."""
+    artifact = iteration.artifact
+    return bool(artifact and artifact.is_a_change and artifact != iteration.goal.published)
+
+
+def has_needed_protected_changes(iteration: Iteration) -> bool:
+    """Whether an earlier agent's checks passed only with its protected changes, since a person last answered."""
+    goal = iteration.goal
+    earlier = goal.iterations.filter(sequence__gt=goal.repeats_after, number__lt=iteration.number)
+    return any(map(needs_protected, earlier.only("checks", "goal")))
+
+
+def needs_protected(iteration: Iteration) -> bool:
+    """Whether some checks do not pass, and each of them would pass with the changes to protected paths."""
+    failing = [check for check in iteration.checks if check["status"] in ("failed", "error", "unsteady")]
+    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
+
+
+def rests_on_reused_setup(iteration: Iteration) -> bool:
+    return any(has_flag(check, "on_reused_setup") for check in iteration.checks)
