@@ -2,7 +2,10 @@
 
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from docs.generate.markdown import code_list, table
+from loops.cycle.settle.receipt_types import AnyReceipt
 from looptower.api import api
 
 Json = dict[str, Any]
@@ -40,10 +43,16 @@ def object_table() -> str:
     operations = [operation for methods in document["paths"].values() for operation in methods.values()]
     bodies = {_body_name(operation) for operation in operations}
     parameter_sets = {name for name in schemas if name.endswith("Page")}
+    receipt_types = TypeAdapter(AnyReceipt).json_schema()["$defs"]
     rows = [
-        (_object_name(name), _fields(schema, schemas, mark_optional=name.endswith("In")))
+        (_object_name(name), _fields(schema, schemas, mark_optional=name.endswith("In") or name in receipt_types))
         for name, schema in schemas.items()
         if "properties" in schema and name not in bodies | parameter_sets and not name.startswith("Items_")
+    ]
+    rows += [
+        (_object_name(name), "One of " + ", ".join(_type(each, schemas) for each in schema["anyOf"]))
+        for name, schema in schemas.items()
+        if "anyOf" in schema
     ]
     return table(("Object", "Fields"), sorted(rows))
 
@@ -100,7 +109,7 @@ def _type(schema: Json, schemas: Json) -> str:
         item = _type(schema["items"], schemas)
         return f"list of {item}" if item else ""
     name = _referenced(schema)
-    if name is None or "properties" not in schemas[name]:
+    if name is None or not schemas[name].keys() & {"properties", "anyOf"}:
         return ""
     if name.startswith("Items_"):
         return f"List of {_type(schemas[name]['properties']['items']['items'], schemas) or 'JSON objects'}"

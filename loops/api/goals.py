@@ -8,6 +8,7 @@ from ninja import Field, Query, Router, Schema
 
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
 from loops.api.inbox import ProposalOut
+from loops.api.receipt_schema import ReceiptOut
 from loops.engine import proposals, pushes
 from loops.errors import NotFound
 from loops.goals import goal_actions
@@ -132,7 +133,7 @@ def cancel(request: Request, id: str) -> GoalOut:
     return present(goal_actions.cancel(id, by=request.auth.name))
 
 
-@router.get("/goals/{id}/receipts", response=Items[dict[str, Any]])
+@router.get("/goals/{id}/receipts", response=Items[ReceiptOut])
 def list_receipts(request: Request, id: str, page: Query[Page]) -> Any:
     """Lists the goal's receipts, oldest first."""
     return page.of(chain.of_goal(goal_actions.find(id).id), lambda receipt: receipt.body)

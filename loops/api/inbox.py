@@ -5,6 +5,7 @@ from typing import Annotated, Any
 from ninja import Field, Query, Router, Schema
 
 from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.api.receipt_schema import ReceiptOut
 from loops.definitions.agent_inputs import MOST_PROPOSALS
 from loops.engine import destinations
 from loops.goals import inbox
@@ -106,7 +107,7 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
     return page.of(items.filter(goal=page.goal) if page.goal else items, present)
 
 
-@router.post("/inbox/{id}/answer", response=dict[str, Any], auth=OPERATOR)
+@router.post("/inbox/{id}/answer", response=ReceiptOut, auth=OPERATOR)
 def answer(request: Request, id: int, body: AnswerIn) -> dict[str, Any]:
     """Answers the item, and returns the answer's receipt.
 

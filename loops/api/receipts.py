@@ -7,6 +7,7 @@ from ninja import Query, Router, Schema
 
 from loops.administration import revisions
 from loops.api.access import Items, Page, Request
+from loops.api.receipt_schema import ReceiptOut
 from loops.errors import NotFound
 from loops.reporting import receipt_export, search
 from receipts import envelopes, keys
@@ -31,7 +32,7 @@ class ReceiptPage(Page):
     decision: str = ""
 
 
-@router.get("/receipts", response=Items[dict[str, Any]])
+@router.get("/receipts", response=Items[ReceiptOut])
 def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
     """Searches all receipts, newest first.
 
@@ -50,7 +51,7 @@ def export_receipts(request: Request, name: str) -> StreamingHttpResponse:
     return receipt_export.stream_receipts(revisions.find(name))
 
 
-@router.get("/receipts/{id}", response=dict[str, Any])
+@router.get("/receipts/{id}", response=ReceiptOut)
 def get_receipt(request: Request, id: str) -> dict[str, Any]:
     """Returns the receipt as it was signed."""
     if receipt := Receipt.objects.filter(pk=id).first():

@@ -11,6 +11,7 @@ from pydantic import ConfigDict, Field, ValidationError
 from loops.administration import revisions
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.loops import LoopOut, present
+from loops.api.receipt_schema import ReceiptOut
 from loops.definitions.schedules import Schedule, read_time
 from loops.definitions.schema import explain
 from loops.definitions.triggers import Trigger
@@ -165,7 +166,7 @@ def set_autonomy(request: Request, name: str, body: AutonomyIn) -> LoopOut:
     return present(loop)
 
 
-@router.get("/loops/{name}/receipts", response=Items[dict[str, Any]])
+@router.get("/loops/{name}/receipts", response=Items[ReceiptOut])
 def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
     """Lists the loop's receipts, oldest first. This includes changes of autonomy, which belong to no goal."""
     return page.of(
