@@ -13,6 +13,7 @@ from pydantic_core import ErrorDetails
 
 from loops.definitions import field_types, servers
 from loops.definitions.agent_inputs import Guides, McpServer, Skills, Spawn
+from loops.definitions.effects import Affects
 from loops.definitions.errors import MAX_MISTAKES, Place, nearest, quoted
 from loops.definitions.forges import Forge, project_in
 from loops.definitions.rails import Rail
@@ -50,14 +51,32 @@ class PreflightCommand(Section):
 class Limits(Section):
     """What one goal may use. Durations are seconds."""
 
-    iterations: Annotated[int, field_types.count(most=10_000)] = 5
-    time: field_types.Duration = 7200.0
-    iteration_time: field_types.Duration = 1800.0
-    silence: field_types.Duration = 600.0
-    tokens: field_types.Tokens = 20_000_000
-    cost: field_types.Dollars = Decimal("10.00")
-    repeats: Annotated[int, field_types.count(most=10_000)] = 3
-    repeated_calls: Annotated[int, field_types.count(least=2, most=10_000)] = 8
+    iterations: Annotated[
+        int,
+        field_types.count(most=10_000),
+        Field(description="The goal's iterations. The default is 20 with `procedure: openspec`"),
+    ] = 5
+    time: Annotated[field_types.Duration, Field(description="The goal's working time. Waiting does not count")] = 7200.0
+    iteration_time: Annotated[field_types.Duration, Field(description="One run of the agent")] = 1800.0
+    silence: Annotated[field_types.Duration, Field(description="How long the agent may give no output")] = 600.0
+    tokens: Annotated[
+        field_types.Tokens,
+        Field(description="The goal's tokens, cached ones included. Write `500000`, `500,000` or `500k`"),
+    ] = 20_000_000
+    cost: Annotated[
+        field_types.Dollars,
+        Field(description="The goal's money, in US dollars, with no comma"),
+    ] = Decimal("10.00")
+    repeats: Annotated[
+        int,
+        field_types.count(most=10_000),
+        Field(description="How often the same failure may occur before the goal stops"),
+    ] = 3
+    repeated_calls: Annotated[
+        int,
+        field_types.count(least=2, most=10_000),
+        Field(description="How often a run may repeat itself before the supervisor ends it"),
+    ] = 8
 
 
 class Allowance(Section):
@@ -84,47 +103,162 @@ class LoopAllowances(Allowances):
 
 
 class Definition(Section):
-    name: field_types.Name
-    repository: field_types.Repository
-    base: field_types.Base = ""
-    harness: field_types.Name
-    fallback: field_types.OptionalName = ""
-    goal: field_types.Text = ""
-    setup: field_types.Script = ""
-    setup_timeout: field_types.Duration = 900.0
-    reuse_setup: field_types.Switch = True
-    services: field_types.Script = ""
-    env: dict[field_types.Variable, field_types.VariableValue] = Field(default_factory=dict)
-    secrets: dict[field_types.Variable, field_types.SecretName] = Field(default_factory=dict)
-    checks: tuple[Check, ...]
-    protect: field_types.Patterns = ()
-    allow_protected_changes: field_types.Switch = False
-    only_if_failing: field_types.Switch = False
-    allow_no_change: field_types.Switch = False
-    output: Annotated[Literal["changes", "report"], field_types.ANY_CASE] = "changes"
-    procedure: Annotated[Literal["repair", "openspec"], field_types.ANY_CASE] = "repair"
-    guides: Guides = ()
-    skills: Skills = ()
-    mcp_servers: dict[field_types.Name, McpServer] = Field(default_factory=dict)
-    memory: field_types.Switch = False
-    spawn: Spawn | None = None
-    context: Annotated[Literal["fresh", "resume"], field_types.ANY_CASE] = "fresh"
-    sandbox: Annotated[Literal["auto", "required", "none"], field_types.ANY_CASE] = "auto"
-    concurrency: Annotated[int, field_types.count(most=1000)] = 1
-    limits: Limits = Limits()
-    budget: LoopAllowances = LoopAllowances()
-    preflight: tuple[PreflightCommand, ...] = ()
-    rails: tuple[Rail, ...] = ()
-    triggers: tuple[Trigger, ...] = ()
-    publish: Annotated[Literal["branch", "pull_request", "push", "comment", "notice", "none"], field_types.ANY_CASE] = (
-        "branch"
-    )
-    branch: field_types.FilledText = "looptower/{{ loop.name }}/{{ goal.id }}"
-    forge: Forge | None = None
-    follow_reviews: field_types.Switch = False
-    notify: Annotated[tuple[field_types.SecretName, ...], field_types.ONE_OR_MANY] = ()
+    """A whole LOOP.md. Each field says what a change to its key affects, and what the key means for the manual."""
+
+    name: Annotated[field_types.Name, Affects.NOTHING, Field(description="The loop's name")]
+    repository: Annotated[
+        field_types.Repository,
+        Affects.TRUST,
+        Field(description="A git URL, an address such as `git@host:path`, or a local path"),
+    ]
+    base: Annotated[
+        field_types.Base,
+        Affects.TRUST,
+        Field(description="The branch, tag or commit that goals start from, if not the default branch"),
+    ] = ""
+    harness: Annotated[field_types.Name, Affects.TRUST, Field(description="The name of a configured harness")]
+    fallback: Annotated[
+        field_types.OptionalName,
+        Affects.TRUST,
+        Field(description="A harness that takes over when the first is stuck or unavailable"),
+    ] = ""
+    goal: Annotated[
+        field_types.Text, Affects.NOTHING, Field(description="The standing goal, used when a dispatch gives none")
+    ] = ""
+    setup: Annotated[
+        field_types.Script, Affects.SETUP, Field(description="A shell command that runs in each new checkout")
+    ] = ""
+    setup_timeout: Annotated[
+        field_types.Duration,
+        Affects.NOTHING,
+        Field(description="How long `setup` may take"),
+    ] = 900.0
+    reuse_setup: Annotated[
+        field_types.Switch,
+        Affects.TRUST,
+        Field(description="An earlier `setup` may serve to find a failure sooner. Other verdicts need a fresh one"),
+    ] = True
+    services: Annotated[
+        field_types.Script,
+        Affects.RESULTS,
+        Field(description="A shell command that starts what a run needs, before each agent or check run"),
+    ] = ""
+    env: Annotated[
+        dict[field_types.Variable, field_types.VariableValue],
+        Affects.SETUP,
+        Field(description="Variables for setup, services and checks. The agent does not get them"),
+    ] = Field(default_factory=dict)
+    secrets: Annotated[
+        dict[field_types.Variable, field_types.SecretName],
+        Affects.SETUP,
+        Field(description="Like `env`, but filled from stored secrets: `NPM_TOKEN: npm-token`"),
+    ] = Field(default_factory=dict)
+    # A stored result also depends on its own check and on those before it. `result_rows.recipe` adds them.
+    checks: Annotated[
+        tuple[Check, ...],
+        Affects.TRUST,
+        Field(description="Commands and reviewers that judge an artifact. At least one"),
+    ]
+    protect: Annotated[
+        field_types.Patterns,
+        Affects.TRUST,
+        Field(description="Gitignore patterns that add to or lift the default protected paths"),
+    ] = ()
+    allow_protected_changes: Annotated[
+        field_types.Switch,
+        Affects.TRUST,
+        Field(description="A result that needs protected changes goes straight to approval, flagged"),
+    ] = False
+    only_if_failing: Annotated[
+        field_types.Switch,
+        Affects.NOTHING,
+        Field(description="Start no agent if the commands already pass at the base"),
+    ] = False
+    allow_no_change: Annotated[
+        field_types.Switch, Affects.TRUST, Field(description="Passing checks complete the goal even if nothing changed")
+    ] = False
+    output: Annotated[
+        Literal["changes", "report"],
+        field_types.ANY_CASE,
+        Affects.RESULTS,
+        Field(description="Whether the result is a commit or a document"),
+    ] = "changes"
+    procedure: Annotated[
+        Literal["repair", "openspec"],
+        field_types.ANY_CASE,
+        Affects.TRUST,
+        Field(description="`openspec` leads the agent through an OpenSpec change"),
+    ] = "repair"
+    guides: Annotated[Guides, Affects.NOTHING, Field(description="Files at the base that go into the prompt")] = ()
+    skills: Annotated[Skills, Affects.TRUST, Field(description="Folders at the base, each with a `SKILL.md`")] = ()
+    mcp_servers: Annotated[
+        dict[field_types.Name, McpServer], Affects.TRUST, Field(description="MCP servers for the agent, by name")
+    ] = Field(default_factory=dict)
+    memory: Annotated[field_types.Switch, Affects.NOTHING, Field(description="Notes pass from goal to goal")] = False
+    spawn: Annotated[
+        Spawn | None, Affects.TRUST, Field(description="The loops for which the agent may propose helper goals")
+    ] = None
+    context: Annotated[
+        Literal["fresh", "resume"],
+        field_types.ANY_CASE,
+        Affects.NOTHING,
+        Field(description="`resume` continues the agent's conversation from one iteration to the next"),
+    ] = "fresh"
+    sandbox: Annotated[
+        Literal["auto", "required", "none"],
+        field_types.ANY_CASE,
+        Affects.SETUP,
+        Field(description="`auto` uses the sandbox where it works"),
+    ] = "auto"
+    concurrency: Annotated[
+        int,
+        field_types.count(most=1000),
+        Affects.NOTHING,
+        Field(description="How many of this loop's goals run at once"),
+    ] = 1
+    limits: Annotated[Limits, Affects.NOTHING, Field(description="What one goal may use")] = Limits()
+    budget: Annotated[
+        LoopAllowances, Affects.NOTHING, Field(description="What the loop may use in a day and in a month")
+    ] = LoopAllowances()
+    preflight: Annotated[
+        tuple[PreflightCommand, ...], Affects.NOTHING, Field(description="The repository's own read-only gates")
+    ] = ()
+    rails: Annotated[
+        tuple[Rail, ...],
+        Affects.TRUST,
+        Field(description="Rules that Looptower enforces on calls, changes and publishing"),
+    ] = ()
+    # Only some triggers are trusted, so `autonomy.changed_keys` compares them one by one.
+    triggers: Annotated[
+        tuple[Trigger, ...], Affects.NOTHING, Field(description="Schedules, webhooks and queues that start goals")
+    ] = ()
+    publish: Annotated[
+        Literal["branch", "pull_request", "push", "comment", "notice", "none"],
+        field_types.ANY_CASE,
+        Affects.TRUST,
+        Field(description="Where the approved result goes. For a report the default is `notice`"),
+    ] = "branch"
+    branch: Annotated[
+        field_types.FilledText, Affects.TRUST, Field(description="A template for the name of the goal's own branch")
+    ] = "looptower/{{ loop.name }}/{{ goal.id }}"
+    forge: Annotated[
+        Forge | None,
+        Affects.TRUST,
+        Field(description="The GitHub token and project for git, pull requests and CI logs"),
+    ] = None
+    follow_reviews: Annotated[
+        field_types.Switch,
+        Affects.TRUST,
+        Field(description="Changes that are requested on its pull request revise the goal"),
+    ] = False
+    notify: Annotated[
+        tuple[field_types.SecretName, ...],
+        field_types.ONE_OR_MANY,
+        Affects.NOTHING,
+        Field(description="Stored secrets that hold the Apprise URLs for notices"),
+    ] = ()
     # The file's body, not a key.
-    prompt: str = ""
+    prompt: Annotated[str, Affects.NOTHING] = ""
 
     def model_post_init(self, _: Any) -> None:
         for queue in self.queues:

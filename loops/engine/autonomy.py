@@ -12,6 +12,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from loops.budgets import daily_totals, goal_budget
+from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
 from loops.installation import audit_log, secrets
@@ -35,14 +36,6 @@ MOST_STOPPED_IN_A_ROW = 3
 # A loop is demoted once this many of its latest REJECTIONS_WINDOW verdicts are rejections.
 MOST_REJECTIONS = {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
 REJECTIONS_WINDOW = 5
-# The LOOP.md keys that decide what is checked, what can be reached and who does the work. A change to one of them
-# demotes an autonomous loop.
-TRUSTED_KEYS = {
-    *("checks", "protect", "allow_protected_changes", "allow_no_change"),
-    *("setup", "reuse_setup", "services", "env", "secrets"),
-    *("repository", "base", "publish", "branch", "sandbox", "harness", "fallback", "rails", "forge"),
-    *("follow_reviews", "output", "procedure", "skills", "mcp_servers", "spawn"),
-}
 # A change to any other field of a harness demotes: a variable or a secret can choose the model as well as `model` can.
 HARMLESS_HARNESS_FIELDS = {"capacity", "billing"}
 
@@ -163,7 +156,7 @@ def changed_keys(old: Definition, new: Definition) -> list[str]:
     `triggers` is among them if a trigger with a webhook, a queue or a base differs in more than its `poll`. Such a
     trigger decides what outside text reaches the agent.
     """
-    changed = sorted(key for key in TRUSTED_KEYS if getattr(old, key) != getattr(new, key))
+    changed = sorted(key for key in keys_affecting(Affects.TRUST, new) if getattr(old, key) != getattr(new, key))
     scopes = [
         {
             each.name: each.model_dump(exclude={"poll"})

@@ -13,6 +13,7 @@ from loops import sandbox
 from loops.checks import junit
 from loops.checks.baseline import Baseline
 from loops.checks.judge import NO_PROGRAM, CommandRun
+from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Check
 from loops.git.commits import CommitBundle
 from loops.git.errors import GitError
@@ -61,7 +62,8 @@ class CheckRunner:
 
     def __enter__(self) -> Self:
         definition = self.revision.definition
-        recipe = digest(canonical(definition.model_dump(mode="json", include={"setup", "env", "secrets", "sandbox"})))
+        setup_keys = keys_affecting(Affects.SETUP, definition)
+        recipe = digest(canonical(definition.model_dump(mode="json", include=setup_keys)))
         self._folder_lock = turn_at(self.folder)
         self._folder_lock.acquire()
         self._pristine = Pristine(self.folder, self.mirror, recipe, definition.setup)

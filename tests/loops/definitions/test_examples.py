@@ -7,7 +7,7 @@ import jsonschema_rs
 import pytest
 from ruamel.yaml import YAML
 
-from loops.definitions.json_schema import MEANINGS, json_schema, keys
+from loops.definitions.json_schema import json_schema, keys
 from loops.definitions.parser import parse, read
 from looptower import cli
 from tests.support.needs import ROOT
@@ -50,8 +50,9 @@ def test_the_manuals_commands_are_understood(line):
     assert command.make_parser(command.context_class(command)).parse_args(words)[1] == []
 
 
-def test_every_meaning_belongs_to_a_key():
-    assert MEANINGS.keys() <= {key for key, _, _ in keys(json_schema())}
+def test_every_top_level_key_and_every_limit_has_a_meaning():
+    unexplained = [key for key, schema, _ in keys(json_schema()) if not schema.get("description")]
+    assert [key for key in unexplained if "." not in key or key.startswith("limits.")] == []
 
 
 @pytest.mark.parametrize("keys", ["gaol: a", "sandbox: maybe", "limits: {time: 90}", "rails: [{paths: a}]"])
