@@ -75,7 +75,7 @@ class Limits(Section):
     repeated_calls: Annotated[
         int,
         field_types.count(least=2, most=10_000),
-        Field(description="How often a run may repeat itself before the supervisor ends it"),
+        Field(description="How often a run may repeat itself before the loop detector ends it"),
     ] = 8
 
 
