@@ -8,26 +8,23 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, PrivateAttr, model_v
 
 from harnesses import url_safety
 from loops.definitions import field_types, servers
+from loops.trackers.registry import FORGE, TRACKERS
 
-API_URLS = {"github": servers.PUBLIC_API, "linear": "https://api.linear.app/graphql"}
-NOT_GITHUB = "must be a GitHub repository as owner/name"
+REPOSITORY_ADDRESS = re.compile(r"(?i)(?:(?:https?|ssh|git)://[^/]+/|(?:[\w.-]+@)?[\w.-]+:/?)([^/]+/[^/?#]+)")
 
 
 def project_in(typed: str) -> str:
-    """Returns the project in a pasted address of a Linear project or a GitHub repository, or else the text itself."""
+    """Returns the project in a pasted address of a tracker's project or a repository, or else the text itself."""
     typed = typed.strip()
-    in_linear = re.match(r"https://linear\.app/[^/]+/project/([^/?#]+)", typed)
-    in_github = re.match(r"(?i)(?:(?:https?|ssh|git)://[^/]+/|(?:[\w.-]+@)?[\w.-]+:/?)([^/]+/[^/?#]+)", typed)
-    found = in_linear or in_github
+    for tracker in TRACKERS.values():
+        if project := tracker.project_in(typed):
+            return project.removesuffix(".git")
+    found = REPOSITORY_ADDRESS.match(typed)
     return found[1].removesuffix(".git") if found else typed
 
 
-def is_github_project(project: str) -> bool:
-    return re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$)[A-Za-z0-9_.-]{1,100}", project) is not None
-
-
 def _api_url(url: str) -> str:
-    if url and (fault := url_safety.fault(url, example=API_URLS["github"])):
+    if url and (fault := url_safety.fault(url, example=servers.PUBLIC_API)):
         raise ValueError(fault[0].lower() + fault[1:].rstrip("."))
     return url.rstrip("/")
 
@@ -53,7 +50,10 @@ class OnServer(BaseModel):
     @classmethod
     def _keep_the_projects_server(cls, data: Any) -> Any:
         """A `project` that is pasted as an address on GitHub Enterprise also says where the API is."""
-        if not isinstance(data, dict) or data.get("api_url") or field_types.word(data, "queue") == "linear":
+        if not isinstance(data, dict) or data.get("api_url"):
+            return data
+        tracker = TRACKERS.get(field_types.word(data, "queue"))
+        if tracker and not tracker.is_forge:
             return data
         server = servers.server_of(str(data.get("project", "")).strip())
         if server and not server.is_alias and server.api_url != servers.PUBLIC_API:
@@ -80,12 +80,13 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
     queues = {field_types.word(each, "queue") for each in entries} - {""}
     hooks = {field_types.word(each, "webhook") for each in entries} - {""}
     if isinstance(forge, dict) and (project := str(forge.get("project", "")).strip()):
-        if not is_github_project(project_in(project)):
-            yield ("forge", "project"), f"forge.project: {NOT_GITHUB}"
-    elif isinstance(forge, dict) and not is_github_project(project_in(str(data.get("repository", "")))):
+        if fault := FORGE.project_fault(project_in(project)):
+            yield ("forge", "project"), f"forge.project: {fault}"
+    elif isinstance(forge, dict) and FORGE.project_fault(project_in(str(data.get("repository", "")))):
         yield ("forge",), "forge.project: is required, since the repository's address does not give an owner/name"
-    if mode == "pull_request" and not (forge or "github" in queues):
-        yield ("publish",), "publish: a pull request needs `forge`, with the secret that holds a GitHub token"
+    has_queue_on_forge = any(TRACKERS[name].is_forge for name in queues & TRACKERS.keys())
+    if mode == "pull_request" and not (forge or has_queue_on_forge):
+        yield ("publish",), f"publish: a pull request needs `forge`, with the secret that holds a {FORGE.token_title}"
     if mode == "comment" and not (queues or (forge and "github" in hooks)):
         yield ("publish",), "publish: a comment needs an item to go on: add a queue, or a GitHub webhook and `forge`"
     follows_reviews = field_types.word(data, "follow_reviews") in ("true", "yes", "on", "y", "t", "1")

@@ -1,12 +1,14 @@
 """The entries of `triggers`."""
 
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field
 
 from loops.definitions import field_types, forges, templates
 from loops.definitions.schedules import Schedule, at_least_a_second
+from loops.trackers.registry import TRACKERS
+from loops.trackers.tracker import Tracker
 
 KINDS = ("cron", "every", "at", "webhook", "queue")
 # The keys that only some kinds have.
@@ -19,9 +21,13 @@ ONLY_FOR = {
     **dict.fromkeys(("event", "match", "key", "allow_outsiders"), ("webhook",)),
     **dict.fromkeys(("project", "labels", "states", "api_url", "poll", "on_start", "on_publish"), ("queue",)),
 }
-DEFAULT_STATES = {"github": ("open",), "linear": ("Todo", "In Progress")}
 
 Texts = Annotated[tuple[field_types.Text, ...], field_types.ONE_OR_MANY]
+# A type checker cannot read a Literal that is built from a table.
+if TYPE_CHECKING:
+    TrackerName = str
+else:
+    TrackerName = Literal["", *TRACKERS]
 
 
 class Trigger(Schedule, forges.OnServer):
@@ -37,7 +43,7 @@ class Trigger(Schedule, forges.OnServer):
     key: field_types.Text = ""
     allow_outsiders: field_types.Switch = False
     base: field_types.Text = ""
-    queue: Annotated[Literal["", "github", "linear"], field_types.ANY_CASE] = ""
+    queue: Annotated[TrackerName, field_types.ANY_CASE] = ""
     project: forges.Project = ""
     labels: field_types.Lines = ()
     states: field_types.Lines = ()
@@ -55,20 +61,23 @@ class Trigger(Schedule, forges.OnServer):
         return self.overlap == "skip" if self.overlap else not (self.webhook or self.queue)
 
     @property
+    def tracker(self) -> Tracker:
+        """The kind of tracker that a queue reads. Other triggers have none, and raise KeyError."""
+        return TRACKERS[self.queue]
+
+    @property
     def endpoint(self) -> str:
         """The address of a queue's API."""
-        if self.api_url:
-            return self.api_url
-        return self.implied.api_url if self.queue == "github" else forges.API_URLS[self.queue]
+        return self.api_url or self.tracker.api_url or self.implied.api_url
 
     @property
     def source(self) -> str:
         """Identifies the tracker that a queue reads. An item's id is unique within one source."""
-        return f"{self.queue} {self.endpoint} {self.project if self.queue == 'github' else ''}".lower()
+        return f"{self.queue} {self.endpoint} {self.project if self.tracker.has_ids_per_project else ''}".lower()
 
     @property
     def wanted_states(self) -> tuple[str, ...]:
-        return self.states or DEFAULT_STATES[self.queue]
+        return self.states or self.tracker.default_states
 
     @property
     def timing(self) -> dict[str, Any]:
@@ -99,16 +108,17 @@ def faults(trigger: dict[str, Any]) -> Iterator[tuple[str, str]]:
 
 
 def _queue_faults(trigger: dict[str, Any], given: list[str]) -> Iterator[tuple[str, str]]:
-    is_github = str(trigger["queue"]).strip().lower() == "github"
+    # An unknown tracker is reported when the `queue` key is converted.
+    tracker = TRACKERS.get(field_types.word(trigger, "queue"))
     if "secret" not in given:
         yield "secret", "is required: name the stored secret that holds the tracker's token"
     if "project" not in given:
-        yield "project", f"is required: {'owner/name' if is_github else 'the last part of its address in Linear'}"
-    elif is_github and not forges.is_github_project(forges.project_in(str(trigger["project"]))):
-        yield "project", forges.NOT_GITHUB
+        yield "project", f"is required: {tracker.project_hint}" if tracker else "is required"
+    elif tracker and (fault := tracker.project_fault(forges.project_in(str(trigger["project"])))):
+        yield "project", fault
     states = trigger.get("states") or []
-    typed = {str(state).strip().lower() for state in (states.splitlines() if isinstance(states, str) else states)}
-    if is_github and typed - {"open", "closed"}:
-        yield "states", "must be open or closed on GitHub. Use `labels` for anything finer"
+    typed = {str(state).strip() for state in (states.splitlines() if isinstance(states, str) else states)}
+    if tracker and (fault := tracker.states_fault(typed)):
+        yield "states", f"{fault}. Use `labels` for anything finer"
     if "{" in str(trigger.get("base", "")):
         yield "base", "cannot be a template for a queue: an item does not choose its base"

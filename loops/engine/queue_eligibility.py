@@ -161,8 +161,9 @@ def _eligibility_of(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]
     if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):
         why = "It was edited, and its author is not an owner, member or collaborator. Dispatch it by name to take it."
         return Eligibility(seen, "outside_edit", why, goal_id)
-    # On GitHub, an outsider can close and reopen their own item.
-    came_back = last and last["left"] and (item.is_trusted or (spec.queue, last["left"]) != ("github", "state"))
+    # On some trackers an outsider can close and reopen their own item, which must not start the work again.
+    author_may_reopen = spec.tracker.outsiders_change_state and not item.is_trusted
+    came_back = last and last["left"] and not (author_may_reopen and last["left"] == "state")
     if not (is_edited or came_back):
         why = "It was worked on, and has not changed since. Dispatch it by name to have it done again."
         return Eligibility(seen, "worked", why, goal_id)

@@ -74,7 +74,8 @@ def _why_no_round(goal: Goal) -> str:
     outside = goal.issue and scope.outside(goal.ticket.spec, tracker_sync.read_item(goal), goal.ticket.own_states)
     if not outside:
         return ""
-    is_moved_on = (outside.code, goal.ticket.spec.queue, goal.ticket.spec.on_publish) == ("state", "linear", "")
+    spec = goal.ticket.spec
+    is_moved_on = outside.code == "state" and spec.tracker.marks_are_states and not spec.on_publish
     advice = " If items go there for review, name that state in `on_publish`." if is_moved_on else ""
     return f"Changes were requested, but {goal.ticket} {outside.why}. The round starts once it is in scope.{advice}"
 

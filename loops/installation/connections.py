@@ -22,11 +22,9 @@ from loops.git.mirror.checkout_refs import words_in
 from loops.git.mirror.mirror import Mirror
 from loops.installation import secrets
 from loops.models import Goal, Quota, Reply
-from loops.trackers import linear
 from loops.trackers.errors import RateLimited, TrackerError
-from loops.trackers.github import issues
-from loops.trackers.github.pull_requests import Forge
-from loops.trackers.interface import Queue
+from loops.trackers.interface import Forge, Queue
+from loops.trackers.registry import FORGE
 from receipts import keys
 from receipts.canonical import digest
 
@@ -51,16 +49,15 @@ def mirror_of(goal: Goal) -> Mirror:
 
 
 def queue(spec: Spec) -> Queue:
-    client = issues.Issues if spec.queue == "github" else linear.Issues
-    return client(spec.endpoint, spec.project, *_credential(spec.endpoint, spec))
+    return spec.tracker.queue(spec.endpoint, spec.project, *_credential(spec.endpoint, spec))
 
 
 def forge(spec: ForgeSpec) -> Forge:
-    return Forge(spec.api_url, spec.project, *_credential(spec.api_url, spec))
+    return FORGE.forge(spec.api_url, spec.project, *_credential(spec.api_url, spec))
 
 
 def issues_of(spec: ForgeSpec) -> Queue:
-    return issues.Issues(spec.api_url, spec.project, *_credential(spec.api_url, spec))
+    return FORGE.queue(spec.api_url, spec.project, *_credential(spec.api_url, spec))
 
 
 def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredCredentialCache"]:

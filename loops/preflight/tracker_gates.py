@@ -48,8 +48,7 @@ def _require_states(spec: Spec, queue: Queue) -> None:
     known, named = queue.states(), [("states", state) for state in spec.states]
     if not (spec.states or any(scope.among(state, known) for state in spec.wanted_states)):
         named = [("states", state) for state in spec.wanted_states]
-    # On GitHub, `on_start` and `on_publish` are labels, which are made on first use.
-    if spec.queue == "linear":
+    if spec.tracker.marks_are_states:
         named += [("on_start", spec.on_start), ("on_publish", spec.on_publish)]
     if wrong := [f"{name!r} (`{key}`)" for key, name in named if name and not scope.among(name, known)]:
         raise Problem(f"{spec.project} has no state {' or '.join(wrong)}. Its states are {listed(known, 30)}.")

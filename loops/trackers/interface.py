@@ -1,7 +1,7 @@
-"""What every tracker looks like to the controller. Each method may raise a TrackerError."""
+"""What the client of every tracker and forge looks like to the controller. Each method may raise a TrackerError."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple, Protocol
@@ -100,9 +100,9 @@ class Queue(Protocol):
         """Returns the names of the states that an item of the project can be in."""
 
     def mark(self, item: Item, mark: str, instead_of: str = "") -> None:
-        """Moves the item to the Linear state `mark`, or swaps its GitHub label `instead_of` for `mark`.
+        """Moves the item to the state `mark`, or swaps its label `instead_of` for `mark`.
 
-        Safe to repeat.
+        `Tracker.marks_are_states` says which. Safe to repeat.
         """
 
     def comment(self, item_id: str, token: str, body: str) -> str:
@@ -148,13 +148,13 @@ class Requests(NamedTuple):
     """The requests for changes that stand on a pull request."""
 
     by_writers: list[Review]
-    # The logins of others who requested changes, but whose permission GitHub would not tell.
+    # The logins of others who requested changes, but whose permission the forge would not tell.
     unconfirmed: list[str]
 
 
 @dataclass(frozen=True)
 class WorkflowRun:
-    """One run of a GitHub Actions workflow."""
+    """One run of the forge's CI, such as a GitHub Actions workflow."""
 
     is_from_a_fork: bool
     # The event that started it, and the login of whoever caused that event.
@@ -169,3 +169,50 @@ class JobLog:
     # The name of the step that failed, and the end of what the job printed up to its last error. Either may be empty.
     step: str
     tail: str
+
+
+class Forge(Protocol):
+    """The pull requests, commit statuses and CI runs of one repository."""
+
+    @property
+    def spent(self) -> float:
+        """The share of the credential's hourly quota that this object's requests have used."""
+
+    def can_push(self) -> bool | None:
+        """Returns whether the token may push, or None if the forge does not say.
+
+        Raises if the token cannot read the repository.
+        """
+
+    def may_write(self, login: str) -> bool | None:
+        """Returns whether the user may write to the repository, or None if the forge does not say."""
+
+    def pulls(self, branch: str) -> list[Pull]:
+        """Returns the pull requests from this repository's branch, in any state, newest first."""
+
+    def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
+        """Opens a pull request and returns it. If the branch already has an open one, that one is returned."""
+
+    def pull(self, number: int) -> Pull:
+        """Returns the pull request as it is now."""
+
+    def describe(self, number: int, body: str) -> None:
+        """Replaces the pull request's description."""
+
+    def requested_changes(self, number: int, known: Collection[int]) -> Requests:
+        """Returns the requests for changes that still stand, by people who may write to the repository, oldest first.
+
+        Reviews whose ids are in `known` are left out.
+        """
+
+    def has_status(self, commit: str, context: str) -> bool:
+        """Returns whether the commit has a status with the name `context`."""
+
+    def set_status(self, commit: str, context: str, description: str, url: str) -> None:
+        """Gives the commit a successful status with the name `context`."""
+
+    def run(self, run_id: int) -> WorkflowRun:
+        """Returns where a CI run comes from, and who caused it."""
+
+    def failed_jobs(self, run_id: int) -> list[JobLog]:
+        """Returns the failed step and the end of the log for the first few of the run's failed jobs."""

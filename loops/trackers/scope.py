@@ -2,11 +2,30 @@
 
 import hashlib
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from loops.definitions.triggers import Trigger as Spec
 from loops.text import clip, listed
 from loops.trackers.interface import Item
+from loops.trackers.tracker import Tracker
+
+
+class Spec(Protocol):
+    """The settings of a queue that decide its scope. A trigger in LOOP.md has them."""
+
+    @property
+    def tracker(self) -> Tracker: ...
+
+    @property
+    def source(self) -> str: ...
+
+    @property
+    def project(self) -> str: ...
+
+    @property
+    def labels(self) -> tuple[str, ...]: ...
+
+    @property
+    def wanted_states(self) -> tuple[str, ...]: ...
 
 
 class Place(NamedTuple):
@@ -47,16 +66,14 @@ def among(name: str, names: Iterable[str]) -> bool:
 def outside(spec: Spec, item: Item | Place | None, own_states: Iterable[str] = ()) -> Outside | None:
     """Returns why the item is outside the queue's scope, or None if it is inside.
 
-    `own_states` are the Linear states that Looptower itself moves the item to. They do not take it out of scope.
+    `own_states` are the marks that Looptower itself gives the item. If they are states, they keep it in scope.
     """
     if item is None:
         return GONE
-    # In a Linear address, the project's name comes before its id.
-    names = [spec.project, spec.project.rpartition("-")[2]] if spec.queue == "linear" else [spec.project]
-    if not (item.project and among(item.project, names)):
+    if not (item.project and among(item.project, spec.tracker.project_names(spec.project))):
         return Outside("project", f"is not in the project {spec.project}")
     states = list(spec.wanted_states)
-    if spec.queue == "linear":
+    if spec.tracker.marks_are_states:
         states += [state for state in own_states if state]
     if not among(item.state, states):
         return Outside("state", f"is {clip(item.state, 80)}, not {' or '.join(spec.wanted_states)}")

@@ -32,7 +32,7 @@ class ShownTrigger:
     @property
     def words(self) -> str:
         if self.spec.queue:
-            return f"Items of {self.spec.project} on {SENDERS[self.spec.queue]}"
+            return f"Items of {self.spec.project} on {self.spec.tracker.title}"
         return f"Deliveries from {SENDERS[self.spec.webhook]}" if self.spec.webhook else self.spec.in_words()
 
     @property

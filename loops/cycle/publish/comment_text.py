@@ -44,7 +44,7 @@ def comment(goal: Goal) -> str:
 
 
 def pull_title(goal: Goal) -> str:
-    name = f"{goal.ticket}: " if goal.issue and goal.ticket.spec.queue == "linear" else ""
+    name = f"{goal.ticket}: " if goal.issue and goal.ticket.spec.tracker.needs_pull_request_link else ""
     return name + inert(first_line(goal.text, 120))
 
 
@@ -69,9 +69,8 @@ def address(goal: Goal) -> str:
 def _ticket(goal: Goal, forge: Forge) -> str:
     item, spec = goal.ticket.item, goal.ticket.spec
     link = f"[{item.identifier}](<{re.sub(r'[<> ]', '', item.url)}>): {_line(item.title, 200)}"
-    if spec.queue != "github":
-        return f"For {link}"
-    return f"For {link}\n\nCloses {'' if spec.project.lower() == forge.project.lower() else spec.project}#{item.id}"
+    closing = spec.tracker.closing_line(spec.project, item.id, forge.project)
+    return f"For {link}\n\n{closing}" if closing else f"For {link}"
 
 
 def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:

@@ -52,5 +52,6 @@ def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) ->
         create_defaults=watched | {"opened_under": spec.model_dump()},
     )
     outbox.want(goal, Write.Kind.STATUS, publication.artifact.commit)
-    if goal.issue and goal.ticket.spec.queue == "linear" and not goal.writes.filter(subject=pull.url).exists():
+    needs_link = goal.issue and goal.ticket.spec.tracker.needs_pull_request_link
+    if needs_link and not goal.writes.filter(subject=pull.url).exists():
         outbox.want(goal, Write.Kind.LINK, pull.url)

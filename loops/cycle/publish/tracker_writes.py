@@ -24,7 +24,7 @@ from receipts.canonical import digest
 
 Kind = Write.Kind
 
-# The name of Looptower's commit status on GitHub.
+# The name of Looptower's commit status on the forge.
 CONTEXT = "looptower"
 MOST_FAILURES = 30
 # Seconds between two tries.
@@ -85,7 +85,7 @@ def _comment(lease: Lease[Write]) -> None:
     # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
     waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
     if not remote_id and (publication := waiting.first()):
-        # The new comment gets another token, since Linear may not let the id of a deleted comment be used again.
+        # The new comment gets another token, since a tracker may not let the id of a deleted comment be used again.
         remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
     if remote_id:
         lease.mine.update(remote_id=remote_id, digest=digest(body))
@@ -108,23 +108,23 @@ def _token(name: str) -> str:
 
 
 def _mark(lease: Lease[Write]) -> None:
-    """Gives the goal's queue item the label on GitHub, or the state on Linear, that the write names."""
+    """Gives the goal's queue item the label or the state that the write names."""
     goal, mark = lease.row.goal, lease.row.subject
     ticket, spec = goal.ticket, goal.ticket.spec
-    queue = connections.queue(spec)
+    queue, is_state = connections.queue(spec), spec.tracker.marks_are_states
     item = queue.read([ticket.item.id]).get(ticket.item.id)
     outside = scope.outside(spec, item, [*ticket.own_states, mark])
-    # An item that a person has moved out of the loop's scope is left alone. The exception is the closed GitHub issue of
+    # An item that a person has moved out of the loop's scope is left alone. The exception is a label for the item of
     # a completed goal, which a merge may have closed: a label does not move it.
-    is_done = outside and (outside.code, spec.queue, goal.state) == ("state", "github", Goal.State.COMPLETED)
+    is_done = outside and outside.code == "state" and not is_state and goal.state == Goal.State.COMPLETED
     if item is None or goal.state == Goal.State.STOPPED or (outside and not is_done):
         return
-    current_marks = item.labels if spec.queue == "github" else (item.state,)
+    current_marks = (item.state,) if is_state else item.labels
     others = (each for each in (spec.on_start, spec.on_publish) if not scope.among(each, [mark, *spec.labels]))
-    outdated = next((each for each in others if spec.queue == "github" and scope.among(each, current_marks)), "")
+    outdated = next((each for each in others if not is_state and scope.among(each, current_marks)), "")
     if outdated or not scope.among(mark, current_marks):
         queue.mark(item, "" if scope.among(mark, current_marks) else mark, outdated)
-    if spec.queue == "linear" and not scope.among(mark, spec.wanted_states):
+    if is_state and not scope.among(mark, spec.wanted_states):
         with transaction.atomic():
             # This records that the item left the scope, so that the loop takes it again even if a person moves it back
             # before the next poll.

@@ -17,13 +17,15 @@ from loops.definitions.errors import MAX_MISTAKES, DefinitionError, Mistake, quo
 from loops.definitions.schema import Limits
 from loops.definitions.symphony import hooks, workflow_file
 from loops.definitions.symphony.workflow_file import REMOVED, Workflow
-from loops.definitions.triggers import DEFAULT_STATES
+from loops.trackers.registry import FORGE, TRACKERS
 
-# Each tracker's names for the project, the token and the address, and its terminal states by default.
-TRACKERS = {
+# Symphony's names, for each tracker, of the project, the token and the address, and its terminal states by default.
+PROVIDERS = {
     "linear": ("project_slug", "api_key", "endpoint", ("Closed", "Cancelled", "Canceled", "Duplicate", "Done")),
     "github": ("repo", "token", "api_url", ()),
 }
+# Notes about Symphony's settings for a tracker that are not in the file.
+OUTSIDE_SETTINGS = {"linear": "If you set LINEAR_ASSIGNEE, this loop takes MORE issues: add `labels`"}
 ISSUE_FIELDS = (
     *("id", "identifier", "title", "description", "priority", "state", "branch_name", "url", "labels", "blocked_by"),
     *("created_at", "updated_at", "assignee_id", "native_ref", "dispatchable"),
@@ -111,7 +113,8 @@ class _Import:
         hook = hooks.split(self._text("hooks.after_create"))
         repository, base = self._repository(hook, queue)
         server = servers.server_of(repository)
-        if queue["queue"] == "github" and not queue["api_url"] and server and server.api_url != servers.PUBLIC_API:
+        is_on_forge = TRACKERS[queue["queue"]].is_forge
+        if is_on_forge and not queue["api_url"] and server and server.api_url != servers.PUBLIC_API:
             # Symphony's default is github.com, where a loop's would be the repository's server.
             queue["api_url"] = servers.PUBLIC_API
         keys = {
@@ -150,13 +153,13 @@ class _Import:
 
     def _queue(self) -> dict[str, Any]:
         kind = self._text("tracker.kind").lower()
-        if kind not in TRACKERS:
+        if kind not in PROVIDERS:
             why = f"Looptower has no queue for {quoted(kind)}" if kind else "is required"
             self._add_note(self.mistakes, "tracker.kind", f"{why}; linear and github can be imported")
             raise DefinitionError(self.mistakes[:1])
-        project, token, address = map(self._provider_key, TRACKERS[kind][:3])
+        project, token, address = map(self._provider_key, PROVIDERS[kind][:3])
         written = self._text(token)
-        store = f"Store the {'GitHub token' if kind == 'github' else 'Linear API key'}"
+        store = f"Store the {TRACKERS[kind].token_title}"
         if written == REMOVED:
             store = f"is a token written into the file, and is not repeated here. {store}"
         elif written:
@@ -188,8 +191,8 @@ class _Import:
         if project.startswith("$"):
             self._add_note(self.to_do, key, f"comes from the environment. Write it in place of {NO_PROJECT}")
             return NO_PROJECT
-        if not project or (kind == "github" and not forges.is_github_project(project)):
-            self._add_note(self.mistakes, key, forges.NOT_GITHUB if project else "is required")
+        if fault := TRACKERS[kind].project_fault(project) if project else "is required":
+            self._add_note(self.mistakes, key, fault)
         return project
 
     def _labels(self, kind: str) -> list[str]:
@@ -200,25 +203,23 @@ class _Import:
             self._add_note(self.wider, key, why)
         if not any(labels):
             self._add_note(self.differs, "", "No label is required: as in Symphony, every issue in `states` is taken")
-        if kind == "linear":
-            self._add_note(self.differs, "", "If you set LINEAR_ASSIGNEE, this loop takes MORE issues: add `labels`")
+        if kind in OUTSIDE_SETTINGS:
+            self._add_note(self.differs, "", OUTSIDE_SETTINGS[kind])
         return [label for label in labels if label]
 
     def _states(self, kind: str) -> list[str]:
         key = "tracker.active_states"
         terminal_key = "tracker.terminal_states"
         is_given = terminal_key in self.unused
-        terminal = {state.lower() for state in self._list(terminal_key, TRACKERS[kind][3])}
-        active = [state for state in self._list(key, DEFAULT_STATES[kind]) if state]
+        terminal = {state.lower() for state in self._list(terminal_key, PROVIDERS[kind][3])}
+        active = [state for state in self._list(key, TRACKERS[kind].default_states) if state]
         states = [state for state in active if state.lower() not in terminal]
         if is_given and states == active:
             self._add_note(self.left_out, terminal_key, LEFT_OUT[terminal_key])
         if not states:
             self._add_note(self.mistakes, key, "has no state that is not also terminal, so no issue would be taken")
-        elif kind == "github" and {state.lower() for state in states} - {"open", "closed"}:
-            self._add_note(
-                self.mistakes, key, "must be open or closed on GitHub. Use required_labels for anything finer"
-            )
+        elif fault := TRACKERS[kind].states_fault(states):
+            self._add_note(self.mistakes, key, f"{fault}. Use required_labels for anything finer")
         elif later := [state for state in states if re.search("merg|rework|review", state.lower())]:
             why = "would be taken as new work, as the agent cannot merge or read reviews. Take that out of `states`"
             self._add_note(
@@ -234,7 +235,7 @@ class _Import:
                 self.to_do, key, "takes its branch from a variable. Set `base`, or goals start from the default"
             )
             base = ""
-        if not repository and queue["queue"] == "github":
+        if not repository and TRACKERS[queue["queue"]].is_forge:
             repository = f"{_site(queue['api_url'])}/{queue['project']}.git"
             if hook.clone:
                 self._add_note(self.to_do, key, "clones an address that only a shell can work out. Check `repository`")
@@ -273,13 +274,14 @@ class _Import:
         found = re.match(r"(?:\w+://)?(?:[^/@]+@)?([^/:]+)", repository)
         host = found[1].lower() if found else ""
         project = forges.project_in(repository)
-        is_own = queue["queue"] == "github" and host == urlsplit(_site(queue["api_url"])).hostname
-        if not (forges.is_github_project(project) and (is_own or host == "github.com")):
+        is_on_forge = TRACKERS[queue["queue"]].is_forge
+        is_own = is_on_forge and host == urlsplit(_site(queue["api_url"])).hostname
+        if FORGE.project_fault(project) or not (is_own or host == "github.com"):
             why = "Work is published as a branch. For a repository on GitHub, set `publish: pull_request` and `forge`"
             self._add_note(self.differs, "", why)
             return {"publish": "branch"}
         # A token is valid on one server only, so a GitHub queue on another server cannot share its secret.
-        secret = "github-token" if is_own or queue["queue"] != "github" else "forge-token"
+        secret = "github-token" if is_own or not is_on_forge else "forge-token"
         if not is_own:
             self._add_note(self.to_do, "", f"Store a GitHub token for pull requests {_where_to_store(secret)}")
         forge = {"secret": secret, "project": project, "api_url": queue["api_url"] if is_own else ""}
@@ -401,7 +403,7 @@ def _where_to_store(secret: str) -> str:
 
 def _site(api_url: str) -> str:
     """Returns the address of the site that hosts the repositories of a GitHub API."""
-    parts = urlsplit(api_url or forges.API_URLS["github"])
+    parts = urlsplit(api_url or servers.PUBLIC_API)
     return f"{parts.scheme}://{parts.netloc.removeprefix('api.')}"
 
 

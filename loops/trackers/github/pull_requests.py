@@ -95,8 +95,8 @@ class _Run(Shape):
     actor: _User | None = None
 
 
-class Forge:
-    """A client for the pull requests, commit statuses and workflow runs of one GitHub repository."""
+class PullRequests:
+    """The `Forge` for the pull requests, commit statuses and workflow runs of one GitHub repository."""
 
     def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
         self._api = Api(api_url, project, token, memory)
@@ -106,15 +106,10 @@ class Forge:
         return self._api.spent
 
     def can_push(self) -> bool | None:
-        """Returns whether the token may push, or None if GitHub does not say.
-
-        Raises if it cannot read the repository.
-        """
         granted = self._api.repository().permissions
         return granted.push if granted else None
 
     def pulls(self, branch: str) -> list[Pull]:
-        """Returns the pull requests from this repository's branch, in any state, newest first."""
         project = self._api.project
         found = {
             pull.number: pull.plain()
@@ -125,7 +120,6 @@ class Forge:
         return [found[number] for number in sorted(found, reverse=True)]
 
     def open_pull(self, branch: str, base: str, title: str, body: str) -> Pull:
-        """Opens a pull request and returns it. If the branch already has an open one, that one is returned."""
         wanted = {"head": branch, "base": base, "title": title[:MAX_TITLE], "body": body[:MAX_BODY]}
         try:
             return self._api.transport.parse(_Pull, self._api.write("POST", "/pulls", wanted)).plain()
@@ -140,14 +134,9 @@ class Forge:
         return self._api.get(f"/pulls/{number}", _Pull).plain()
 
     def describe(self, number: int, body: str) -> None:
-        """Replaces the pull request's description."""
         self._api.write("PATCH", f"/pulls/{number}", {"body": body[:MAX_BODY]})
 
     def requested_changes(self, number: int, known: Collection[int]) -> Requests:
-        """Returns the requests for changes that still stand, by people who may write to the repository, oldest first.
-
-        Reviews whose ids are in `known` are left out.
-        """
         standing: list[tuple[str, _Review]] = []
         for review in self._api.each(f"/pulls/{number}/reviews", _Review):
             if review.user and review.state == "CHANGES_REQUESTED" and review.id not in known:
@@ -166,7 +155,6 @@ class Forge:
         return Requests(reviews, [author for author, may in may_write.items() if may is None])
 
     def may_write(self, login: str) -> bool | None:
-        """Returns whether the user may write to the repository, or None if GitHub does not say."""
         return permissions.may_write(self._api, login)
 
     def has_status(self, commit: str, context: str) -> bool:
@@ -174,7 +162,6 @@ class Forge:
         return any(status.context.lower() == context.lower() for status in statuses)
 
     def set_status(self, commit: str, context: str, description: str, url: str) -> None:
-        """Gives the commit a successful status with the name `context`."""
         status = {"state": "success", "context": context, "description": description[:MAX_DESCRIPTION]}
         if url:
             status["target_url"] = url
@@ -186,7 +173,6 @@ class Forge:
         return WorkflowRun(run.head_repository != run.repository, run.event, actor.login, actor.type == "Bot")
 
     def failed_jobs(self, run_id: int) -> list[JobLog]:
-        """Returns the failed step and the end of the log for each of the run's first MAX_JOBS failed jobs."""
         jobs = self._api.each(f"/actions/runs/{segment(str(run_id))}/jobs", _Job, under="jobs")
         return [
             JobLog(

@@ -14,7 +14,7 @@ from loops.git import remotes
 from loops.installation import connections, secrets
 from loops.text import clip
 from loops.trackers.github.client import INSIDERS
-from loops.trackers.github.pull_requests import Forge
+from loops.trackers.interface import Forge
 from loops.triggers.firings import Skip
 from loops.triggers.webhooks.payloads import texts_at
 

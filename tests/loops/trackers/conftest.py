@@ -3,9 +3,9 @@ from datetime import UTC, datetime
 
 import pytest
 
-from loops.trackers import linear
 from loops.trackers.errors import RateLimited
 from loops.trackers.github import issues, pull_requests
+from loops.trackers.linear.issues import Issues as LinearIssues
 from tests.support.github import GitHub
 from tests.support.linear import Linear
 
@@ -49,7 +49,7 @@ def hub(request):
 @pytest.fixture
 def connect(hub, memory):
     """Makes a new client, as another process would."""
-    usual = issues.Issues if isinstance(hub, GitHub) else linear.Issues
+    usual = issues.Issues if isinstance(hub, GitHub) else LinearIssues
 
     def make(kind=usual, **changed):
         return kind(**{"api_url": hub.url, "project": hub.project, "token": hub.TOKEN, "memory": memory} | changed)
@@ -64,4 +64,4 @@ def queue(connect):
 
 @pytest.fixture
 def client(connect):
-    return connect(pull_requests.Forge)
+    return connect(pull_requests.PullRequests)

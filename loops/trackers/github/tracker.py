@@ -1,0 +1,41 @@
+"""GitHub as a tracker and a forge."""
+
+import re
+from collections.abc import Iterable
+
+from loops.trackers.interface import CredentialCache, Forge, Queue
+from loops.trackers.tracker import ForgeTracker
+
+PROJECT = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,99}/(?!\.\.?$)[A-Za-z0-9_.-]{1,100}")
+
+
+class GitHub(ForgeTracker):
+    name = "github"
+    title = "GitHub"
+    token_title = "GitHub token"
+    project_hint = "owner/name"
+    api_url = ""
+    default_states = ("open",)
+    has_ids_per_project = True
+    marks_are_states = False
+    outsiders_change_state = True
+    needs_pull_request_link = False
+
+    def queue(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Queue:
+        from loops.trackers.github.issues import Issues
+
+        return Issues(api_url, project, token, memory)
+
+    def forge(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Forge:
+        from loops.trackers.github.pull_requests import PullRequests
+
+        return PullRequests(api_url, project, token, memory)
+
+    def project_fault(self, project: str) -> str:
+        return "" if PROJECT.fullmatch(project) else "must be a GitHub repository as owner/name"
+
+    def states_fault(self, states: Iterable[str]) -> str:
+        return "must be open or closed on GitHub" if {state.lower() for state in states} - {"open", "closed"} else ""
+
+    def closing_line(self, project: str, item_id: str, forge_project: str) -> str:
+        return f"Closes {'' if project.lower() == forge_project.lower() else project}#{item_id}"
