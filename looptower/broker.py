@@ -13,6 +13,7 @@ from typing import Any
 from kombu.transport import filesystem
 from kombu.utils import json
 
+from harnesses.atomic_write import write_atomically
 from harnesses.process import wakeup
 
 log = logging.getLogger(__name__)
@@ -34,10 +35,8 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
 
     def _put(self, queue: str, payload: dict[str, Any], **kwargs: Any) -> None:
         message = Path(self.data_folder_out, f"{time.time_ns()}_{uuid.uuid4().hex}.{queue}.msg")
-        draft = message.with_suffix(".draft")
         message.parent.mkdir(exist_ok=True)
-        draft.write_text(json.dumps(payload))
-        draft.rename(message)
+        write_atomically(message, json.dumps(payload))
         wakeup.ring(message.parent)
 
     def _get(self, queue: str) -> Any:

@@ -1,11 +1,11 @@
 """The files in an execution's folder, through which the runner and the controller talk."""
 
 import json
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from harnesses.atomic_write import write_atomically
 from harnesses.protocol.job import Cause, Result, Status, Usage
 
 CHECKPOINT = "checkpoint.lock"  # Held for as long as the runner lives. Never unlinked, or it would look free.
@@ -33,22 +33,7 @@ def write(path: Path, value: Any, *, durable: bool = False) -> None:
 
     A durable write also survives a power cut.
     """
-    draft = path.with_name(f".{path.name}.{os.urandom(8).hex()}")
-    try:
-        with draft.open("w") as file:
-            json.dump(value, file)
-            if durable:
-                file.flush()
-                os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    if durable:
-        directory = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(directory)
-        finally:
-            os.close(directory)
+    write_atomically(path, json.dumps(value), durable=durable)
 
 
 def read(path: Path) -> Any:

@@ -4,11 +4,12 @@ import hashlib
 import json
 import os
 import re
-import secrets
 import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+
+from harnesses.atomic_write import write_atomically
 
 CHUNK_BYTES = 1024 * 1024
 # Loose objects, and the files that end in a checksum of their own content. Git's temporary files do not match.
@@ -85,16 +86,6 @@ def is_sound(file: Path) -> bool:
         return _matches_name(file)
     except (OSError, zlib.error):
         return False
-
-
-def write_atomically(file: Path, text: str) -> None:
-    """Replaces the file's content in one step. Several processes may write at once, and a reader sees one version."""
-    draft = file.with_name(f"{file.name}.{secrets.token_hex(8)}.draft")
-    try:
-        draft.write_bytes(os.fsencode(text))
-        draft.replace(file)
-    finally:
-        draft.unlink(missing_ok=True)
 
 
 def _list_folder(folder: str) -> list[os.DirEntry[str]]:

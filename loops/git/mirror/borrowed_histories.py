@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from loops.git.integrity import write_atomically
+from harnesses.atomic_write import write_atomically
 
 
 class Loan(NamedTuple):

@@ -15,8 +15,9 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT
-from loops.git.integrity import Inventory, is_sound, write_atomically
+from loops.git.integrity import Inventory, is_sound
 from loops.git.objects import Store, hash_name
 from loops.git.remove_tree import remove_tree
 

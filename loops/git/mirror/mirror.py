@@ -13,10 +13,11 @@ from typing import NamedTuple
 
 from filelock import FileLock
 
+from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.credentials import Login
 from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable
-from loops.git.integrity import Inventory, write_atomically
+from loops.git.integrity import Inventory
 from loops.git.links import Links
 from loops.git.mirror.history import History
 from loops.git.mirror.repair import PINS, repair

@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
-from loops.git.integrity import Inventory, is_sound, write_atomically
+from loops.git.integrity import Inventory, is_sound
 from loops.git.objects import Store, hash_name
 from loops.git.remove_tree import remove_tree
 

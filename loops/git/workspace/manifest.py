@@ -1,11 +1,11 @@
 """What Looptower remembers about a checkout, kept where the agent does not work."""
 
 import json
-import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from harnesses.atomic_write import write_atomically
 from loops.git.objects import Changes, TreeEntry
 
 
@@ -40,7 +40,7 @@ class Notes:
     setup_ended_ns: int = 0
 
     def save(self, path: Path) -> None:
-        write(path, json.dumps(vars(self)))
+        write_atomically(path, json.dumps(vars(self)), durable=True)
 
     @classmethod
     def load(cls, path: Path) -> Self:
@@ -51,13 +51,3 @@ class Notes:
 def as_changes(saved: dict[str, Any]) -> Changes:
     """Converts changes that were saved as JSON back to tree entries."""
     return {path: entry and TreeEntry(*entry) for path, entry in saved.items()}
-
-
-def write(path: Path, text: str) -> None:
-    """Replaces the file's content atomically, so that even a power cut leaves the old text or the new."""
-    draft = path.with_suffix(".new")
-    with draft.open("w") as file:
-        file.write(text)
-        file.flush()
-        os.fsync(file.fileno())
-    draft.replace(path)

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from harnesses.atomic_write import write_atomically
 from harnesses.text.redaction import Redactor
 from loops.git.checkouts import check_out
 from loops.git.commits import CapturedCommit, CommitBundle, compare
@@ -23,7 +24,7 @@ from loops.git.workspace.capture import SIZE_LIMIT, Capture
 from loops.git.workspace.excludes import read_excludes, write_excludes
 from loops.git.workspace.file_selection import Patterns
 from loops.git.workspace.ignores import Ignores, read_rules
-from loops.git.workspace.manifest import Notes, write
+from loops.git.workspace.manifest import Notes
 
 
 class Workspace:
@@ -69,7 +70,7 @@ class Workspace:
             if set_up:
                 self._remember_setup(notes, given)
             notes.save(self._notes)
-            write(self._commit_file, work.commit)
+            write_atomically(self._commit_file, work.commit, durable=True)
 
     def capture(
         self,
@@ -101,7 +102,7 @@ class Workspace:
                 captured = replace(captured, delta=compare(store, CommitBundle(found.commit, captured.work.commit)))
             if capture.has_changed_notes:
                 notes.save(self._notes)
-            write(self._commit_file, captured.work.commit)
+            write_atomically(self._commit_file, captured.work.commit, durable=True)
             return captured
 
     def remove(self) -> None:
