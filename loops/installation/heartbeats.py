@@ -93,18 +93,24 @@ def count_silence() -> None:
         silent.filter(missed__gte=MOST_MISSED).delete()
 
 
+def holds_lock(worker_id: str) -> bool:
+    """Whether this host's worker with the given id still holds its lock file, as it does until its process ends.
+
+    Raises OSError if the file exists but cannot be tested.
+    """
+    try:
+        with _lock_file(worker_id).open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    except FileNotFoundError:
+        pass
+    return False
+
+
 def _lock_file(worker: str) -> Path:
     return Path(settings.HOME, "workers", f"{worker}.lock")
 
 
 def _has_died_here(beat: Heartbeat) -> bool:
-    if beat.host != settings.HOST:
-        return False
-    try:
-        with _lock_file(beat.id).open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    except FileNotFoundError:
-        pass
-    return True
+    return beat.host == settings.HOST and not holds_lock(beat.id)

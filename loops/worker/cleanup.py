@@ -1,6 +1,5 @@
 """Clean-up: old checkouts and journals, and what dead processes left. Each host cleans its own disk."""
 
-import fcntl
 import os
 import secrets
 import time
@@ -133,7 +132,7 @@ def _is_removable_run_folder(folder: Path) -> bool:
 def _leftovers() -> Iterator[Path]:
     """Yields the paths that dead processes and finished work have left. It renames goals' idle check folders first."""
     yield from _inside("workspaces", "discarded-*")
-    yield from (folder for folder in _inside("checks") if not _worker_lives(folder.name))
+    yield from (folder for folder in _inside("checks") if not _worker_may_live(folder.name))
     moving = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
     for folder in _inside("checks", "*/goal-*"):
         # Renamed first, so that a goal which goes on just now finds either the whole checkout or none.
@@ -157,17 +156,15 @@ def _inside(name: str, pattern: str = "*") -> list[Path]:
     return sorted(Path(settings.HOME, name).glob(pattern))
 
 
-def _worker_lives(worker_id: str) -> bool:
-    """Whether the worker still holds its lock file.
+def _worker_may_live(worker_id: str) -> bool:
+    """Whether the worker still holds its lock file, or the file cannot be tested.
 
     A stalled worker has no heartbeat, but will go on with its checks.
     """
     try:
-        with Path(settings.HOME, "workers", f"{worker_id}.lock").open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except OSError as error:
-        return not isinstance(error, FileNotFoundError)
-    return False
+        return heartbeats.holds_lock(worker_id)
+    except OSError:
+        return True
 
 
 def _is_older(path: Path, seconds: float) -> bool:
