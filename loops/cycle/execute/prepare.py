@@ -13,6 +13,7 @@ from loops.cycle.execute.agent_inputs import equip
 from loops.cycle.execute.workspace import latest_of, workspace_of
 from loops.cycle.publish import own_branch
 from loops.cycle.rails import rail_points, tool_calls
+from loops.definitions.effects import Affects, keys_affecting
 from loops.engine import endings, executions, iterations
 from loops.engine.leases import Lease, RetryLater
 from loops.git.workspace.workspace import Workspace
@@ -132,7 +133,7 @@ def _has_same_setup(iteration: Iteration) -> bool:
         # A checkout whose work could not be stored is never thrown away.
         return last is not None
     then, now = last.definition, iteration.definition
-    return (then.setup, then.env, then.secrets) == (now.setup, now.env, now.secrets)
+    return all(getattr(then, key) == getattr(now, key) for key in keys_affecting(Affects.SETUP, now))
 
 
 def _session(iteration: Iteration) -> dict[str, Any] | None:
