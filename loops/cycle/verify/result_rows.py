@@ -3,6 +3,7 @@
 from loops.checks.judge import CommandRun, Judgement, unnamed_failure
 from loops.checks.junit import Case
 from loops.cycle.verify.check_runner import CheckTarget
+from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Check, Definition
 from loops.installation import secrets
 from loops.models import CheckResult
@@ -63,9 +64,10 @@ def recipe(definition: Definition, check: Check) -> str:
     Results for one tree can stand in for each other only if they have the same digest.
     """
     before = definition.commands[: definition.commands.index(check)] if check.run else []
-    shared = definition.model_dump(mode="json", include={"setup", "services", "env", "secrets", "sandbox"})
-    if definition.output == "report":
-        shared["output"] = "report"
+    shared = definition.model_dump(mode="json", include=keys_affecting(Affects.RESULTS, definition))
+    if definition.output == "changes":
+        # Stored digests leave the default out.
+        del shared["output"]
     return digest(
         canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
     )
