@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from harnesses.protocol.job import HARNESS_ERRORS
 from harnesses.protocol.rail_entry import RailEntry
-from loops.checks.results import ProtectedChange
+from loops.checks.results import CheckEntry, ProtectedChange
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
 from loops.models.held import Held
@@ -66,7 +66,7 @@ class Iteration(Held):
     left_out = models.JSONField(default=list)
     # What rails and checks found, as the receipt gives it.
     rails: "models.JSONField[list[RailEntry], list[RailEntry]]" = models.JSONField(default=list)
-    checks = models.JSONField(default=list)
+    checks: "models.JSONField[list[CheckEntry], list[CheckEntry]]" = models.JSONField(default=list)
     protected: "models.JSONField[list[ProtectedChange], list[ProtectedChange]]" = models.JSONField(default=list)
     # Where the loop's procedure stands: see `loops.cycle.procedure_stages.ProcedureProgress`.
     progress = models.JSONField(null=True)

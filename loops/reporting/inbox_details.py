@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from loops.cycle.settle.decision import PASSING
+from loops.checks.results import PASSING, CheckEntry
 from loops.engine import goal_state
 from loops.models import Escalation, Execution, Goal, Iteration
 from loops.models.queue import ITEM
@@ -64,7 +64,7 @@ def waiting_behind(item: Escalation) -> int:
     return waiting.filter(awaited_harness=item.holds.name).exclude(pk=item.goal_id).count()
 
 
-def still_failing(iteration: Iteration | None) -> list[dict[str, Any]]:
+def still_failing(iteration: Iteration | None) -> list[CheckEntry]:
     return [check for check in iteration.checks if check["status"] != "passed"] if iteration else []
 
 

@@ -9,7 +9,6 @@ from harnesses.protocol.job import Cause, Status
 Action = Literal["complete", "continue", "retry", "escalate", "stop", "reconcile"]
 EvidenceLevel = Literal["fixed", "reviewed", "no_regression"]
 
-PASSING = ("passed", "flaky")
 RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
 
 
