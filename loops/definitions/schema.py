@@ -262,7 +262,7 @@ class Definition(Section):
 
     def model_post_init(self, _: Any) -> None:
         for queue in self.queues:
-            if queue.queue == "github" and not queue.api_url:
+            if queue.tracker.is_forge and not queue.api_url:
                 queue.imply(self._api_of_queue(queue))
 
     def _api_of_forge(self, forge: Forge) -> servers.Implied:
@@ -273,7 +273,7 @@ class Definition(Section):
         if forge.api_url:
             return servers.Implied(forge.api_url)
         for queue in self.queues:
-            if (queue.queue, queue.secret) == ("github", forge.secret) and queue.api_url:
+            if queue.tracker.is_forge and queue.secret == forge.secret and queue.api_url:
                 return servers.Implied(queue.api_url)
         return servers.implied_by(self.repository)
 
@@ -321,7 +321,7 @@ class Definition(Section):
     @property
     def github(self) -> Forge | None:
         """The loop's `forge` with its defaults filled in, or else one made from its first GitHub queue, or None."""
-        queue = next((each for each in self.queues if each.queue == "github"), None)
+        queue = next((each for each in self.queues if each.tracker.is_forge), None)
         if self.forge:
             secret = self.forge.secret
             project = self.forge.project or project_in(self.repository)

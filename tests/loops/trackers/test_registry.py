@@ -10,12 +10,6 @@ from tests.support.needs import ROOT
 
 # A webhook's sender may have the name of a tracker, and is another matter.
 SENDER = re.compile(r"\b(webhook|sender|hooks)\b")
-# These comparisons pick the queues that share the forge's server. They should ask `Tracker.is_forge`.
-KNOWN = {
-    "loops/definitions/schema.py: queue.queue == 'github'",
-    "loops/definitions/schema.py: (queue.queue, queue.secret) == ('github', forge.secret)",
-    "loops/definitions/schema.py: each.queue == 'github'",
-}
 
 
 def modules_outside():
@@ -43,7 +37,7 @@ def comparisons_with_names(tree):
 
 def test_no_other_folder_compares_a_queues_kind_with_a_name():
     found = {f"{path}: {text}" for path, tree in modules_outside() for text in comparisons_with_names(tree)}
-    assert found == KNOWN
+    assert found == set()
 
 
 @pytest.mark.parametrize(
