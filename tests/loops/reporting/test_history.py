@@ -152,7 +152,7 @@ class Auditor:
         self._limits(page)
         runs = [run for run in recount.runs if (today - run.at.date()).days < 30]
         accepted = Counter(each.loop for each in recount.results if (today - each.at.date()).days < 30)
-        totals = re.findall(r'<dd>(.*?)<span class="hint', part(page, "stats totals", "</dl>"))
+        totals = re.findall(r'<dd>(.*?)<span class="hint', part(page, "stats totals", "</dl>"), re.S)
         self.same([text(value) for value in totals], [cell or "None" for cell in cells(runs)] if runs else [])
         by_loop = {name: cells([]) for name in accepted if runs} | table(runs, lambda run: run.loop)
         self.same(rows(part(page, "Figures by loop", "</table>")), by_loop)

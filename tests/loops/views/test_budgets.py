@@ -83,7 +83,7 @@ def test_an_uncertain_item_gives_the_facts_and_limits_that_work(tower, operator,
         ticks(tower, 1)
         item = tower.item(tower.settle(goal))
         page = operator.get(item.get_absolute_url())
-        for fact in (f"Host{host}", "100 tokens in, 0 out, $0.25", "Stays booked$10.00, 20M tokens"):
+        for fact in (f"Host{host}", "100 tokens in, 0 out, $0.25", "Stays booked $10.00, 20M tokens"):
             assert fact in words(page)
         answer(operator, item, "continue", cost=field(page, "cost"), tokens=field(page, "tokens"))
         assert tower.settle(goal).state == "awaiting_approval"

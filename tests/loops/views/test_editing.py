@@ -38,7 +38,7 @@ def test_mistakes_come_by_line_and_save_nothing(tower, admin):
     assert response.status_code == 422 and field(response, "source") == source
     assert re.findall(r'data-line="(\d+)"', response.text) == ["5", "9"]
     renamed = admin.post(EDIT, {"source": loop.revision.source.replace('"fix"', "other"), "revision": 1, "save": ""})
-    assert "Line 2This loop is named 'fix'. To rename it" in words(renamed)
+    assert "Line 2 This loop is named 'fix'. To rename it" in words(renamed)
     assert list(Loop.objects.values_list("name", "latest__number")) == [("fix", 1)]
 
 

@@ -14,8 +14,8 @@ def test_receipts_give_the_verdict_the_approver_and_an_unknown_cost(tower, opera
     refused, verified, answered = (
         words(operator.get(f"/receipts/{each.id}/")) for each in chain.of_goal(approval.goal_id)
     )
-    assert "All done." in refused and "tests still fails" in refused and "Approved byNobody" in refused
-    assert "Approved byada" in verified and "Costunknown" in verified and "IntegrityIntact" in verified
+    assert "All done." in refused and "tests still fails" in refused and "Approved by Nobody" in refused
+    assert "Approved by ada" in verified and "Costunknown" in verified and "IntegrityIntact" in verified
     assert "ada answered the approval item" in answered and "Ship it" in answered
     assert f"Approved for publish: branch, to the branch looptower/fix/{approval.goal_id}" in answered
 

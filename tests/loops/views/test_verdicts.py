@@ -68,7 +68,7 @@ def test_a_pass_that_needs_protected_changes_shows_both_results_and_what_approvi
     in_order(
         words(item_of(tower, operator, goal)),
         *("Not verified", "check.sh modified · a script of the checks", "passes only with the protected changes"),
-        "With the agent's protected changesPassedall good",
+        "With the agent's protected changesPassed all good",
         "With those files as at the baseFailedwrong: 41",
         *("Continue with a note", "Approve and push Accepts the protected changes", "Stop goal"),
     )

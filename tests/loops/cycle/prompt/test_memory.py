@@ -76,7 +76,7 @@ def test_a_persons_edit_is_merged_with_what_an_agent_wrote_meanwhile(tower, clie
     client.force_login(tower.user("admin"))
     form = client.get("/loops/fix/memory/")
     tower.settle(tower.dispatch(loop))
-    assert "unverifiedEdit Right. Wrong. <b>New.</b>" in words(client.get("/loops/fix/"))
+    assert "unverified Edit Right. Wrong. <b>New.</b>" in words(client.get("/loops/fix/"))
 
     saved = client.post(
         "/loops/fix/memory/save/", {"text": "Right.\r\n", "version": field(form, "version")}, follow=True
