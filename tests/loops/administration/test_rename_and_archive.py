@@ -23,7 +23,7 @@ from tests.loops.views.reading import field, words
 from tests.support.repos import git
 from tests.support.tower import FIX
 
-pytestmark = pytest.mark.portable
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
 
 
 def deliver(loop_name):

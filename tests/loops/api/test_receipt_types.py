@@ -15,6 +15,8 @@ from looptower.api import api
 from receipts import chain
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 STORED = Path(__file__).parents[2] / "looptower/backup/stored"
 TESTS = {"name": "tests", "run": "sh check.sh"}
 

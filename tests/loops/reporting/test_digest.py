@@ -13,7 +13,7 @@ from tests.loops.cycle.prompt.support import REPORTS, writes
 from tests.loops.views.reading import words
 from tests.support.tower import FIX
 
-pytestmark = pytest.mark.portable
+pytestmark = [pytest.mark.slow, pytest.mark.portable]
 
 
 @pytest.mark.parametrize(

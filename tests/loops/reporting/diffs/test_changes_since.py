@@ -12,6 +12,8 @@ from tests.loops.views.reading import HTMX
 from tests.support.repos import commit, git
 from tests.support.tower import FILES, FIX
 
+pytestmark = pytest.mark.slow
+
 NUMBERS = FILES | {"numbers.txt": "".join(f"line {n}\n" for n in range(1, 41))}
 FIRST = f"{FIX}; sed -i 's/line 5$/five/; s/line 30$/thirty/' numbers.txt; echo draft > draft.txt"
 
