@@ -1,5 +1,7 @@
 """A run that fills the disk is ended, its litter goes, and its work and the other goals go on."""
 
+import shutil
+
 import pytest
 
 from harnesses import control
@@ -97,7 +99,9 @@ def test_clean_frees_the_litter_of_a_run_that_no_worker_followed(tower, home, mo
     )
     tower.until(Iteration.objects.filter(step="run").exists)
     go.touch()
-    wait_for(lambda: control.find(executions.folder_of(Execution.objects.get().id)) is control.State.ENDED)
+    wait_for(lambda: control.has_ended_its_agent(executions.folder_of(Execution.objects.get().id)))
+    # A run that is ended just below the floor frees its reserve, which can lift the disk over the floor again.
+    disks.fill(home, leaving=min(5 * MB, shutil.disk_usage(home).free))
     monkeypatch.setattr(bootstrap, "open_database", lambda: None)
     cli.main(["clean"], standalone_mode=False)
     assert "Removed the ignored and temporary files of 1 run" in capfd.readouterr().out
