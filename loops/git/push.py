@@ -9,7 +9,7 @@ from loops.git.commits import CommitBundle
 from loops.git.credentials import advised
 from loops.git.errors import GitError, NotFastForward
 from loops.git.mirror.mirror import Mirror
-from loops.git.remotes import HEADS, Listing, check_branch_name, local_path, shown
+from loops.git.remotes import HEADS, Listing, are_in_conflict, check_branch_name, local_path, shown
 from loops.git.remove_tree import explained
 
 # Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
@@ -76,7 +76,7 @@ def _obstacle(listing: Listing, branch: str, folder: Path | None) -> str | None:
     if target := listing.symbolic.get(HEADS + branch):
         return f"it is only another name for {printable(target)}"
     for other in listing.branches:
-        if other.startswith(f"{branch}/") or branch.startswith(f"{other}/"):
+        if are_in_conflict(branch, other):
             return f"git cannot have it beside the branch {other!r}"
     if folder and (work_tree := _checked_out_in(folder, branch)):
         return f"it is checked out in {printable(work_tree)}. Switch to another branch there, or publish to another"
