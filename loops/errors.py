@@ -1,13 +1,13 @@
 """Failures with a message for the operator. Pages, the API and commands show them without a traceback."""
 
 
-class Problem(Exception):
+class UserError(Exception):
     """The base of all such failures. `status` is the HTTP status that a request gets."""
 
     status = 409
 
 
-class Refused(Problem):
+class Refused(UserError):
     """The request makes sense, but cannot be done as things stand."""
 
 
@@ -19,19 +19,19 @@ class Unconfirmed(Refused):
     """The request has consequences, which the message names, and the caller has not agreed to them yet."""
 
 
-class Forbidden(Problem):
+class Forbidden(UserError):
     status = 403
 
 
-class NotFound(Problem):
+class NotFound(UserError):
     status = 404
 
 
-class TooLarge(Problem):
+class TooLarge(UserError):
     status = 413
 
 
-class Invalid(Problem):
+class Invalid(UserError):
     status = 422
 
 
@@ -43,11 +43,11 @@ class InvalidFields(Invalid):
         self.faults = faults
 
 
-class Unauthenticated(Problem):
+class Unauthenticated(UserError):
     status = 401
 
 
-class TooMany(Problem):
+class TooMany(UserError):
     status = 429
 
 

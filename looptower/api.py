@@ -14,7 +14,7 @@ from ninja.errors import HttpError, ValidationError
 
 from loops.api import budget, goals, harnesses, inbox, installation, loops, receipts, triggers
 from loops.api.access import VIEWER
-from loops.errors import Problem
+from loops.errors import UserError
 from looptower.accounts import api as people
 from looptower.accounts import tokens
 
@@ -54,8 +54,8 @@ def _error(status: int, detail: str) -> HttpResponse:
     return JsonResponse({"detail": detail}, status=status)
 
 
-@api.exception_handler(Problem)
-def problem(request: HttpRequest, error: Problem) -> HttpResponse:
+@api.exception_handler(UserError)
+def problem(request: HttpRequest, error: UserError) -> HttpResponse:
     return _error(error.status, str(error))
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from loops.errors import Problem
+from loops.errors import UserError
 from looptower.commands import access, control, data, definitions, goals, harnesses, hosts, lifecycle, receipts, serving
 from looptower.terminal import warn
 
@@ -15,7 +15,7 @@ class Commands(click.Group):
         """Turns foreseeable trouble into one message and exit code 1."""
         try:
             return super().invoke(ctx)
-        except Problem as problem:
+        except UserError as problem:
             warn(str(problem))
         except OSError as error:
             warn(f"{error.filename}: {error.strerror}." if error.filename else str(error))

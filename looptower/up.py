@@ -35,10 +35,10 @@ def up(address: web.Address, *, demo: bool) -> None:
     say("Looptower has stopped.")
 
 
-def _take_instance_lock(address: web.Address) -> instance_lock.Tenancy:
+def _take_instance_lock(address: web.Address) -> instance_lock.InstanceLock:
     """Takes the home's instance lock, or raises Refused with the command that has it."""
     try:
-        return instance_lock.Tenancy(instance_lock.Tenant("up", address.url))
+        return instance_lock.InstanceLock(instance_lock.LockHolder("up", address.url))
     except instance_lock.Occupied:
         other = instance_lock.current()
     if other and other.command == "run":
@@ -50,7 +50,9 @@ def _take_instance_lock(address: web.Address) -> instance_lock.Tenancy:
     )
 
 
-def _serve(address: web.Address, listener: socket.socket, held: instance_lock.Tenancy, stop: Stop, demo: bool) -> None:
+def _serve(
+    address: web.Address, listener: socket.socket, held: instance_lock.InstanceLock, stop: Stop, demo: bool
+) -> None:
     from loops.installation import heartbeats
     from loops.models import Installation
     from looptower.processes.supervisor import Supervisor, store_work

@@ -84,7 +84,7 @@ class Adapter(ABC):
         # Whether the agent has said that it will spend no more. None if its harness has no way to say so.
         self.closing: bool | None = None
         # The adapter sets this to make the runner end the agent now and report this result.
-        self.hopeless: Result | None = None
+        self.fatal_result: Result | None = None
         # Set once the outcome is known. The program's stdin is closed, and it has a moment to exit.
         self.ending: Result | None = None
         # The runner answers these requests, and removes them.
@@ -92,7 +92,7 @@ class Adapter(ABC):
         # Bytes that the runner has yet to write to the program's stdin.
         self.outbox = bytearray()
         # If true, the runner closes the program's stdin once the outbox is sent.
-        self.has_said_all = False
+        self.is_input_complete = False
         self.last_stderr = ""
         self._dollars: float | None = None
         self._some_unpriced = False
@@ -158,10 +158,10 @@ class Adapter(ABC):
     def end(self, result: Result) -> None:
         """Records the run's outcome, unless one is known already, and has the program's stdin closed."""
         self.ending = self.ending or result
-        self.has_said_all = True
+        self.is_input_complete = True
         self.closing = True
 
-    def chatter(self, line: Line) -> list[Event]:
+    def plain_output(self, line: Line) -> list[Event]:
         """Returns an `output` event for a line that is no part of the protocol, and remembers the last of stderr."""
         if line.stream == "stderr" and line.text.strip():
             self.last_stderr = line.text

@@ -46,7 +46,7 @@ class CommandAdapter(base.Adapter):
                 return self._refuse(Cause.CREDENTIALS_REFUSED, "The harness's credentials were refused.")
         if line.stream == "stdout":
             self._remember(line.text)
-        return self.chatter(line)
+        return self.plain_output(line)
 
     @property
     def message(self) -> str:

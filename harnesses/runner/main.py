@@ -194,7 +194,7 @@ class Runner:
             elif self.adapter.asks:
                 self._answer_ask()
                 continue
-            tree.send(self._take_outbox(), last=self.adapter.has_said_all)
+            tree.send(self._take_outbox(), last=self.adapter.is_input_complete)
             run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look))
         return None
 
@@ -260,7 +260,7 @@ class Runner:
         return None
 
     def _reason_to_stop(self) -> Result | None:
-        if stop := self._asked_to_stop() or self.gate.stop or self.adapter.hopeless:
+        if stop := self._asked_to_stop() or self.gate.stop or self.adapter.fatal_result:
             return stop
         if self.supervisor and self.supervisor.diagnosis:
             return Result(Status.LIMITED, Cause.CIRCLING, self.supervisor.diagnosis)

@@ -13,7 +13,7 @@ from loops.definitions.rewriting import with_value
 from loops.definitions.scaffold import examples
 from loops.definitions.scaffold.generate import Starter, name_from, starter
 from loops.errors import Invalid, TooLarge
-from loops.git.remove_tree import explained
+from loops.git.errors import explained
 from loops.git.snapshots import write_snapshot
 from loops.models import Loop
 from loops.text import accept

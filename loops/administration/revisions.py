@@ -12,12 +12,12 @@ from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
 from loops import sandbox
 from loops.administration import renaming
-from loops.definitions.errors import Place
+from loops.definitions.errors import KeyPath
 from loops.definitions.field_types import NOT_ITS_VALUE
-from loops.definitions.parser import DefinitionError, Mistake, Parsed, parse, same_text
+from loops.definitions.parser import DefinitionError, Diagnostic, Parsed, parse, same_text
 from loops.definitions.schema import Definition
 from loops.engine import autonomy, destinations, template_variables
-from loops.errors import NotFound, Problem, Refused, Stale
+from loops.errors import NotFound, Refused, Stale, UserError
 from loops.git import remotes
 from loops.git.errors import GitError, UnknownBase, Unreachable
 from loops.installation import audit_log, connections, secrets
@@ -32,7 +32,7 @@ class Draft:
 
     parsed: Parsed
     path: Path | None
-    warnings: list[Mistake]
+    warnings: list[Diagnostic]
 
 
 def find(name: str) -> Loop:
@@ -46,18 +46,18 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     """Raises DefinitionError unless its harness, repository and base exist. Runs git, and stores nothing."""
     definition = parsed.definition
     if pasted := _pasted_secrets(definition):
-        raise DefinitionError(Mistake(parsed.line_of(*place), f"{place[-1]}: {NOT_ITS_VALUE}") for place in pasted)
-    mistakes: list[Mistake] = []
-    warnings: list[Mistake] = []
+        raise DefinitionError(Diagnostic(parsed.line_of(*place), f"{place[-1]}: {NOT_ITS_VALUE}") for place in pasted)
+    mistakes: list[Diagnostic] = []
+    warnings: list[Diagnostic] = []
 
     if (known := Loop.named(definition.name)) and known.name != definition.name:
-        mistakes.append(Mistake(parsed.line_of("name"), _was_renamed(definition.name, known)))
+        mistakes.append(Diagnostic(parsed.line_of("name"), _was_renamed(definition.name, known)))
 
     harnesses = list(Harness.objects.values_list("name", flat=True))
     for place, name in definition.harnesses.items():
         if name not in harnesses:
             hint = _nearest(name, harnesses) or _how_to_add(name)
-            mistakes.append(Mistake(parsed.line_of(*place), f"There is no harness {name!r}.{hint}"))
+            mistakes.append(Diagnostic(parsed.line_of(*place), f"There is no harness {name!r}.{hint}"))
 
     try:
         remotes.resolve_base(definition.repository, definition.base or None, connections.login(definition))
@@ -65,16 +65,16 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
         key = "base" if isinstance(error, UnknownBase) and definition.base else "repository"
         # A server may be down for now, or known only to the workers.
         may_pass = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
-        (warnings if may_pass else mistakes).append(Mistake(parsed.line_of(key), str(error)))
+        (warnings if may_pass else mistakes).append(Diagnostic(parsed.line_of(key), str(error)))
     except Refused as unset:
-        warnings.append(Mistake(parsed.line_of("forge", "secret"), str(unset)))
+        warnings.append(Diagnostic(parsed.line_of("forge", "secret"), str(unset)))
 
     try:
         # A name that comes from a trigger is tried by each firing's preflight.
         if definition.has_own_branch and not (definition.triggers and "trigger" in definition.branch):
             remotes.check_branch_name(destinations.branch_for(definition, template_variables.sample(definition)))
-    except Problem as error:
-        mistakes.append(Mistake(parsed.line_of("branch"), str(error)))
+    except UserError as error:
+        mistakes.append(Diagnostic(parsed.line_of("branch"), str(error)))
 
     if mistakes:
         raise DefinitionError(mistakes)
@@ -85,9 +85,9 @@ def _was_renamed(name: str, loop: Loop) -> str:
     return f"{renaming.why_taken(name, loop)} To revise that loop, write `name: {loop.name}`."
 
 
-def _pasted_secrets(definition: Definition) -> list[Place]:
+def _pasted_secrets(definition: Definition) -> list[KeyPath]:
     """Where a stored secret's value stands in place of its name."""
-    named: list[tuple[Place, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
+    named: list[tuple[KeyPath, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
     named += [(("notify",), name) for name in definition.notify]
     named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
     if definition.forge:
@@ -99,38 +99,40 @@ def _pasted_secrets(definition: Definition) -> list[Place]:
     return [place for place, name in named if name in pasted]
 
 
-def _advice(parsed: Parsed) -> Iterator[Mistake]:
+def _advice(parsed: Parsed) -> Iterator[Diagnostic]:
     definition = parsed.definition
     for name in secrets.unset(definition.secrets.values()):
-        yield Mistake(parsed.line_of("secrets"), secrets.how_to_set(name))
+        yield Diagnostic(parsed.line_of("secrets"), secrets.how_to_set(name))
     for name in secrets.unset(definition.notify):
-        yield Mistake(parsed.line_of("notify"), secrets.how_to_set(name))
+        yield Diagnostic(parsed.line_of("notify"), secrets.how_to_set(name))
     known = Loop.objects.filter(name=definition.name).first()
     old = known.revision.definition if known else None
     if known:
         yield from _advice_on_revising(known, parsed)
     for index, trigger in enumerate(definition.triggers):
         for name in secrets.unset(filter(None, [trigger.secret])):
-            yield Mistake(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
+            yield Diagnostic(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
         if trigger.queue and not trigger.labels:
             everything = f"With no `labels`, every {listed(list(trigger.wanted_states))} item is in scope."
-            yield Mistake(parsed.line_of("triggers", index, "queue"), everything)
+            yield Diagnostic(parsed.line_of("triggers", index, "queue"), everything)
         if trigger.at and not trigger.next_after(timezone.now()) and not (old and trigger in old.triggers):
-            yield Mistake(parsed.line_of("triggers", index, "at"), "That time has passed, so the trigger never fires.")
+            yield Diagnostic(
+                parsed.line_of("triggers", index, "at"), "That time has passed, so the trigger never fires."
+            )
     if definition.triggers and (not known or autonomy.rank(known.autonomy) < autonomy.rank(Loop.Autonomy.SCHEDULED)):
         how = f"looptower autonomy {definition.name} scheduled"
-        yield Mistake(parsed.line_of("triggers"), f"Triggers are only recorded until the loop is promoted: {how}")
+        yield Diagnostic(parsed.line_of("triggers"), f"Triggers are only recorded until the loop is promoted: {how}")
 
 
-def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Mistake]:
+def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Diagnostic]:
     old, new = loop.revision.definition, parsed.definition
     if loop.archived_at:
-        yield Mistake(parsed.line_of("name"), f"The loop is archived. To use it: looptower unarchive {loop.name}")
+        yield Diagnostic(parsed.line_of("name"), f"The loop is archived. To use it: looptower unarchive {loop.name}")
     if old.repository != new.repository:
         moved = f"The loop {loop.name!r} was for {old.repository}, and is now for {new.repository}."
-        yield Mistake(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
+        yield Diagnostic(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
     if loop.autonomy == Loop.Autonomy.AUTONOMOUS and (keys := autonomy.changed_keys(old, new)):
-        yield Mistake(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+        yield Diagnostic(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
 
 
 @transaction.atomic
@@ -180,9 +182,9 @@ def review_edit(source: str, of: LoopRevision | None) -> Draft:
     name = parsed.definition.name
     if of and name != of.loop.name:
         advice = f"This loop is named {of.loop.name!r}. To rename it, go to its settings."
-        raise DefinitionError([Mistake(parsed.line_of("name"), advice)])
+        raise DefinitionError([Diagnostic(parsed.line_of("name"), advice)])
     if not of and (other := Loop.named(name)):
-        raise DefinitionError([Mistake(parsed.line_of("name"), renaming.why_taken(name, other))])
+        raise DefinitionError([Diagnostic(parsed.line_of("name"), renaming.why_taken(name, other))])
     return review(parsed, path)
 
 
@@ -190,7 +192,7 @@ def created_from(source: str, *, by: str) -> Loop | None:
     """The loop that this person has created from this text, if nobody has revised it since."""
     try:
         name = parse(source).definition.name
-    except Problem:
+    except UserError:
         return None
     loop = Loop.objects.filter(name=name, latest__number=1, latest__author=by, archived_at=None).first()
     return loop if loop and same_text(loop.revision.source, source) else None

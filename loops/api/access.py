@@ -58,6 +58,6 @@ class Page(Schema):
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, le=LARGEST_NUMBER)
 
-    def of(self, rows: QuerySet[Row], present: Callable[[Row], Item]) -> dict[str, Iterable[Item]]:
+    def slice(self, rows: QuerySet[Row], present: Callable[[Row], Item]) -> dict[str, Iterable[Item]]:
         """Returns this page of the rows as a reply, with `present` applied to each row."""
         return {"items": [present(row) for row in rows[self.offset : self.offset + self.limit]]}

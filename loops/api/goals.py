@@ -112,7 +112,7 @@ def list_goals(request: Request, page: Query[GoalPage]) -> Any:
         found = found.filter(state=page.state)
     found = search.goals(found, page.q)
     found = goal_actions.with_text(found).select_related("loop", "artifact", "ticket").prefetch_related("pull_requests")
-    return page.of(pushes.prefetch(found).order_by("-created_at"), present)
+    return page.slice(pushes.prefetch(found).order_by("-created_at"), present)
 
 
 @router.get("/goals/{id}", response=GoalOut)
@@ -136,25 +136,25 @@ def cancel(request: Request, id: str) -> GoalOut:
 @router.get("/goals/{id}/receipts", response=Items[ReceiptOut])
 def list_receipts(request: Request, id: str, page: Query[Page]) -> Any:
     """Lists the goal's receipts, oldest first."""
-    return page.of(chain.of_goal(goal_actions.find(id).id), lambda receipt: receipt.body)
+    return page.slice(chain.of_goal(goal_actions.find(id).id), lambda receipt: receipt.body)
 
 
 @router.get("/goals/{id}/iterations", response=Items[IterationOut])
 def list_iterations(request: Request, id: str, page: Query[Page]) -> Any:
     """Lists the goal's iterations, oldest first. This includes a running one, which has no receipt yet."""
-    return page.of(goal_actions.find(id).iterations.all(), present_iteration)
+    return page.slice(goal_actions.find(id).iterations.all(), present_iteration)
 
 
 @router.get("/goals/{id}/proposals", response=Items[ProposalOut])
 def list_proposals(request: Request, id: str, page: Query[Page]) -> Any:
     """Lists the helper goals that the goal's agent proposed, and what became of each."""
-    return page.of(proposals.of_goal(goal_actions.find(id)), ProposalOut.from_orm)
+    return page.slice(proposals.of_goal(goal_actions.find(id)), ProposalOut.from_orm)
 
 
 @router.get("/iterations/{id}/events", response=Items[EventOut])
 def list_events(request: Request, id: str, page: Query[EventPage]) -> Any:
     """Lists the events of the iteration's transcript, in order. To follow it, pass the last `position` as `after`."""
-    return page.of(events.after(_find_iteration(id).id, page.after), EventOut.from_orm)
+    return page.slice(events.after(_find_iteration(id).id, page.after), EventOut.from_orm)
 
 
 @router.get("/iterations/{id}/patch")

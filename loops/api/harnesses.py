@@ -86,7 +86,7 @@ class SecretOut(Schema):
 @router.get("/harnesses", response=Items[HarnessOut], auth=ADMIN)
 def list_harnesses(request: Request, page: Query[Page]) -> Any:
     """Lists the harnesses. Only admins may, since `env` can hold values that others should not read."""
-    return page.of(Harness.objects.all(), HarnessOut.from_orm)
+    return page.slice(Harness.objects.all(), HarnessOut.from_orm)
 
 
 @router.get("/harnesses/{name}", response=HarnessOut, auth=ADMIN)
@@ -140,7 +140,7 @@ def delete_harness(request: Request, name: str, confirm: bool = False) -> Status
 @router.get("/secrets", response=Items[SecretOut], auth=ADMIN)
 def list_secrets(request: Request, page: Query[Page]) -> Any:
     """Lists the names of the secrets, without their values."""
-    return page.of(Secret.objects.all(), SecretOut.from_orm)
+    return page.slice(Secret.objects.all(), SecretOut.from_orm)
 
 
 @router.put("/secrets/{name}", response=SecretOut, auth=ADMIN)

@@ -6,7 +6,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
 
-from loops.errors import Problem, TooLarge, TooMany
+from loops.errors import TooLarge, TooMany, UserError
 from loops.installation import heartbeats
 from loops.models import Firing, Heartbeat
 from loops.triggers.webhooks import deliveries, payloads
@@ -23,7 +23,7 @@ def deliver(request: HttpRequest, loop: str, trigger: str) -> HttpResponse:
         row, spec = deliveries.find(loop, trigger)
         headers = {name.lower(): value for name, value in request.headers.items()}
         firing = _wait_for_outcome(deliveries.receive(row, spec, headers, _read_body(request)))
-    except Problem as problem:
+    except UserError as problem:
         wait = {"Retry-After": "60"} if isinstance(problem, TooMany) else {}
         return JsonResponse({"detail": str(problem)}, status=problem.status, headers=wait)
     # Anyone who can see the sender's log can read the reply, so it has the reason's code and not its text.

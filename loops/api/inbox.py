@@ -104,7 +104,7 @@ def list_items(request: Request, page: Query[ItemPage]) -> Any:
         .select_related("iteration__redoes")
         .prefetch_related("iteration__proposals", "iteration__redoes__proposals")
     )
-    return page.of(items.filter(goal=page.goal) if page.goal else items, present)
+    return page.slice(items.filter(goal=page.goal) if page.goal else items, present)
 
 
 @router.post("/inbox/{id}/answer", response=ReceiptOut, auth=OPERATOR)

@@ -42,4 +42,4 @@ def list_workers(request: Request, page: Query[Page]) -> Any:
 @router.get("/changes", response=Items[ChangeOut], auth=ADMIN)
 def list_changes(request: Request, page: Query[Page]) -> Any:
     """Lists who changed what, newest first."""
-    return page.of(Change.objects.order_by("-id"), ChangeOut.from_orm)
+    return page.slice(Change.objects.order_by("-id"), ChangeOut.from_orm)

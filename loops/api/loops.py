@@ -98,7 +98,7 @@ def present_memory(found: Memory | None) -> MemoryOut:
 @router.get("/loops", response=Items[LoopOut])
 def list_loops(request: Request, page: Query[Page]) -> Any:
     """Lists the loops at their latest revisions, including archived ones."""
-    return page.of(Loop.objects.select_related("latest").prefetch_related("former_names"), present)
+    return page.slice(Loop.objects.select_related("latest").prefetch_related("former_names"), present)
 
 
 @router.post("/loops", response=LoopOut, auth=ADMIN)
@@ -148,7 +148,7 @@ def free_former_name(request: Request, name: str, former: str) -> Any:
 @router.get("/loops/{name}/revisions", response=Items[RevisionOut])
 def list_revisions(request: Request, name: str, page: Query[Page]) -> Any:
     """Lists the loop's revisions, oldest first. To roll back, send an earlier `source` to `POST /api/loops`."""
-    return page.of(revisions.find(name).revisions.order_by("number"), RevisionOut.from_orm)
+    return page.slice(revisions.find(name).revisions.order_by("number"), RevisionOut.from_orm)
 
 
 @router.get("/loops/{name}/memory", response=MemoryOut)

@@ -39,7 +39,7 @@ def search_receipts(request: Request, page: Query[ReceiptPage]) -> Any:
     Every word of `q` must be in the receipt or in its row on the receipts page. Besides the decisions of iterations,
     `decision` takes `answer` and `autonomy`.
     """
-    return page.of(search.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
+    return page.slice(search.receipts(page.q, page.loop, page.decision), lambda receipt: receipt.body)
 
 
 EXPORT = {"description": "JSON Lines", "content": {"application/jsonl": {"schema": {"type": "string"}}}}

@@ -109,7 +109,7 @@ def list_firings(request: Request, name: str, page: Query[FiringPage]) -> Any:
     firings = Firing.objects.filter(trigger__loop=revisions.find(name)).exclude(outcome=Firing.Outcome.PENDING)
     if page.trigger:
         firings = firings.filter(trigger__name=page.trigger)
-    return page.of(firings.select_related("trigger").defer("payload_text").order_by("id"), present_firing)
+    return page.slice(firings.select_related("trigger").defer("payload_text").order_by("id"), present_firing)
 
 
 @router.get("/loops/{name}/queue", response=Items[QueueItemOut])
@@ -169,7 +169,7 @@ def set_autonomy(request: Request, name: str, body: AutonomyIn) -> LoopOut:
 @router.get("/loops/{name}/receipts", response=Items[ReceiptOut])
 def list_loop_receipts(request: Request, name: str, page: Query[Page]) -> Any:
     """Lists the loop's receipts, oldest first. This includes changes of autonomy, which belong to no goal."""
-    return page.of(
+    return page.slice(
         Receipt.objects.filter(chain=revisions.find(name).chain).order_by("position"), lambda each: each.body
     )
 

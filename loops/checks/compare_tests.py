@@ -18,7 +18,7 @@ SCRIPT_TESTS = re.compile(r"[^:]+[-_.](test|spec)\.[cm]?[jt]sx?")
 
 
 @dataclass(frozen=True)
-class Inventory:
+class TestComparison:
     """A report's tests, grouped by how they differ from the base. Each group maps a test's id to its message."""
 
     counts: dict[str, int]
@@ -54,7 +54,7 @@ class Inventory:
         return ", ".join(f"{plural(len(tests), 'test')} {label}" for label, tests in groups.items() if tests)
 
 
-def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: bool = False) -> Inventory:
+def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: bool = False) -> TestComparison:
     """Groups the tests by their status at the base and now.
 
     `is_selection` says that the runner deselected some tests. A module that loads again but shows no tests then does
@@ -81,7 +81,7 @@ def compare(base: Mapping[str, Case], now: Mapping[str, Case], *, is_selection: 
     vanished = {} if is_selection else dict.fromkeys(_without_tests(unloaded, now), "")
     added = tests((ABSENT,), ("passed", "flaky"))
     appeared = now.keys() - base.keys()
-    return Inventory(
+    return TestComparison(
         counts={
             "passed": tally["passed"] + tally["flaky"],
             "failed": tally["failed"] + tally["unloadable"],

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from harnesses.text.output import MAX_OUTPUT, is_shortened
 from loops.checks import fingerprints
-from loops.checks.compare_tests import RAN, Inventory, compare
+from loops.checks.compare_tests import RAN, TestComparison, compare
 from loops.checks.junit import Case
 from loops.checks.results import CheckStatus
 from loops.definitions.schema import Check
@@ -50,7 +50,7 @@ class Judgement:
     # `passed`, `failed`, `error`, or `flaky` if it passed only after the runner tried a test again.
     status: CheckStatus
     detail: str
-    tests: Inventory | None = None
+    tests: TestComparison | None = None
     # A digest that is equal for two runs that failed in the same way.
     fingerprint: str = ""
     # True if the check passed only because its failures were already there at the base.
@@ -114,7 +114,7 @@ def flaky_failures(runs: Sequence[CommandRun], judgements: Sequence[Judgement]) 
     return failures | {test for test, status in statuses if status == "flaky"}
 
 
-def _failed_by_output(run: CommandRun, detail: str, tests: Inventory | None = None) -> Judgement:
+def _failed_by_output(run: CommandRun, detail: str, tests: TestComparison | None = None) -> Judgement:
     failures = frozenset([unnamed_failure(run.output, run.exit_code)])
     return Judgement("failed", detail, tests, fingerprints.of_output(run.output, run.exit_code), failures=failures)
 

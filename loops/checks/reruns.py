@@ -13,7 +13,7 @@ from loops.checks.results import CheckStatus
 MOST_RUNS = 5
 
 
-class Doubt(NamedTuple):
+class Rerun(NamedTuple):
     """A request for one more run, at the base or on the work. `reason` follows the check's name in a sentence."""
 
     at_base: bool
@@ -107,41 +107,41 @@ class CheckRuns:
         return self.failures <= self.baseline.recurring and not any(map(self._was_seen, self._failed))
 
     @property
-    def doubt(self) -> Doubt | None:
+    def next_rerun(self) -> Rerun | None:
         """The run that is needed before the work is blamed for a failure. None if it passed or nothing is in doubt."""
         if self.has_passed or not self._failed:
             return None
         if all(run.could_not_run for run in self.runs):
-            return self._doubt_about_starting()
+            return self._rerun_for_start_failure()
         latest = self._failed[-1]
         if not self.runs_before_base and not latest.failures <= self.baseline.recurring:
             # An outage may have begun after the base ran, or the ids of tests that seem lost may change each time.
-            return Doubt(True, "has a failure that the base did not have, which may be the machine's")
+            return Rerun(True, "has a failure that the base did not have, which may be the machine's")
         if len(self.runs) >= MOST_RUNS:
             return None
         is_outage = bool((latest.failures - self.baseline.recurring) & self.baseline.latest_failures)
         should_wait = self.runs[-1].is_unprepared or (is_outage and not self._steady_failures)
         if self._is_unconfirmed or len(self.runs) == self.runs_before_base == 1:
-            return Doubt(False, "failed, which must happen twice to count", should_wait)
+            return Rerun(False, "failed, which must happen twice to count", should_wait)
         has_persisted = self._fails_at_base_too and latest.fingerprint in self.earlier_fingerprints
         if self._steady_failures or (has_persisted and len(self._failed) > 1):
             return None
-        return Doubt(False, "has only failures that may come and go", should_wait)
+        return Rerun(False, "has only failures that may come and go", should_wait)
 
     @property
     def has_failed_steadily(self) -> bool:
         """Whether the runs so far confirm a failure that is not flaky, without another run at the base."""
         return bool(self._failed and self._steady_failures) and not self._is_unconfirmed
 
-    def _doubt_about_starting(self) -> Doubt | None:
+    def _rerun_for_start_failure(self) -> Rerun | None:
         """Returns the next run for a check that has never started on the work, or None if the work is to blame.
 
         The work is to blame only if the check can start at the base between two failures to start on the work.
         """
         if len(self.runs) >= 2 and self.runs_before_base < 2:
-            return Doubt(True, "could not start on the work, and the machine may be the cause")
+            return Rerun(True, "could not start on the work, and the machine may be the cause")
         if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
-            return Doubt(False, "could not start", self.runs[-1].is_unprepared)
+            return Rerun(False, "could not start", self.runs[-1].is_unprepared)
         return None
 
     @cached_property

@@ -16,7 +16,7 @@ from loops.git.mirror.mirror import Mirror
 from loops.git.read_files import read_files
 from loops.installation import secrets
 from loops.models import Artifact, Goal, Iteration
-from loops.procedures.interface import Place, Procedure, Progress, Stage, Task
+from loops.procedures.interface import AgentCheckout, Procedure, Progress, Stage, Task
 from loops.sandbox.commands import Shell
 from receipts.canonical import canonical, digest
 
@@ -66,7 +66,7 @@ class ProcedureProgress:
 STANDING = TypeAdapter(ProcedureProgress)
 
 
-def standing_of(iteration: Iteration | None) -> ProcedureProgress | None:
+def progress_of(iteration: Iteration | None) -> ProcedureProgress | None:
     """Returns the procedure's progress that the iteration has stored, if any."""
     return STANDING.validate_python(iteration.progress) if iteration and iteration.progress else None
 
@@ -86,11 +86,13 @@ def name_for(goal: Goal) -> str:
 
 
 @contextmanager
-def place_of(shell: Shell, mirror: Mirror, work: CommitBundle, parent: str) -> Iterator[tuple[Place, list[str]]]:
+def agent_checkout(
+    shell: Shell, mirror: Mirror, work: CommitBundle, parent: str
+) -> Iterator[tuple[AgentCheckout, list[str]]]:
     """Yields the procedure's view of the shell's checkout, and the paths in which the work differs from `parent`."""
     with scratch_store(mirror, work) as store:
         changed = split_records(store.run("diff-tree", "-r", "-z", "--name-only", "--no-renames", parent, work.commit))
-        yield Place(shell.checkout, shell.program, lambda path: read_files(store, parent, [path])[0]), changed
+        yield AgentCheckout(shell.checkout, shell.program, lambda path: read_files(store, parent, [path])[0]), changed
 
 
 def assess(
@@ -100,7 +102,7 @@ def assess(
     is_new = artifact is not None and artifact != goal.sent_out
     work = artifact.work if artifact else CommitBundle(goal.base, goal.base)
     parent = artifact.parent if artifact and is_new else work.commit
-    with place_of(shell, mirror, work, parent) as (place, changed):
+    with agent_checkout(shell, mirror, work, parent) as (place, changed):
         name = name_for(goal)
         procedure.begin(place, name)
         if known := _stored_progress(goal, work.commit, name):
@@ -110,7 +112,7 @@ def assess(
 
 def _stored_progress(goal: Goal, commit: str, name: str) -> ProcedureProgress | None:
     """Returns the progress that is stored for this commit, so that the procedure's program assesses it only once."""
-    last = standing_of(
+    last = progress_of(
         goal.iterations.filter(progress__commit=commit, progress__name=name).only("goal", "progress").last()
     )
     return last and replace(last, may_conclude=False, is_concluded=False)

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 from loops.definitions import field_types
-from loops.definitions.errors import Place, quoted
+from loops.definitions.errors import KeyPath, quoted
 
 MOST_FILES, MOST_PROPOSALS = 50, 20
 # The default for `limits.iterations` with `procedure: openspec`. Planning takes three runs before any code is written,
@@ -81,7 +81,7 @@ def with_defaults(data: dict[str, Any]) -> dict[str, Any]:
     return data
 
 
-def faults(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+def faults(data: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     """Yields the place and message of each conflict between `output` and another key, in the raw front matter."""
     mode = field_types.word(data, "publish")
     is_report = field_types.word(data, "output") == "report"

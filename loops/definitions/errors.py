@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from loops.errors import Invalid
 
 # The path of keys and indexes to a value in the front matter, such as ("checks", 0, "run").
-Place = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 
 MAX_MISTAKES = 100
 
 
 @dataclass(frozen=True)
-class Mistake:
+class Diagnostic:
     """A message about a file, with its line number if that is known."""
 
     line: int | None
@@ -26,10 +26,10 @@ class Mistake:
 class DefinitionError(Invalid):
     """A definition is invalid. `problems` has its mistakes, in the order of their lines."""
 
-    def __init__(self, problems: Iterable[Mistake]) -> None:
+    def __init__(self, problems: Iterable[Diagnostic]) -> None:
         self.problems = sorted(dict.fromkeys(problems), key=lambda mistake: mistake.line or 0)
         if len(self.problems) > MAX_MISTAKES:
-            self.problems[MAX_MISTAKES:] = [Mistake(None, "further mistakes are not shown")]
+            self.problems[MAX_MISTAKES:] = [Diagnostic(None, "further mistakes are not shown")]
         super().__init__(self.problems)
 
     def __str__(self) -> str:

@@ -9,7 +9,7 @@ from ruamel.yaml import YAML, events
 from ruamel.yaml.error import MarkedYAMLError
 from ruamel.yaml.reader import ReaderError
 
-from loops.definitions.errors import DefinitionError, Mistake, Place, quoted
+from loops.definitions.errors import DefinitionError, Diagnostic, KeyPath, quoted
 
 MAX_DEPTH = 10
 MAX_ENTRIES = 5000
@@ -30,29 +30,29 @@ class FrontMatter:
     """
 
     def __init__(self, text: str) -> None:
-        self.lines: dict[Place, int] = {}
-        self.mistakes: list[Mistake] = []
+        self.lines: dict[KeyPath, int] = {}
+        self.mistakes: list[Diagnostic] = []
         self._text = text
         # Lines are counted here because YAML also counts Unicode's separators, and editors do not.
         self._line_ends = [match.start() for match in re.finditer("\n", text)]
         self._events: Iterator[Any] = YAML(typ="base", pure=True).parse(text)
         if directive := re.search("^%", text, re.MULTILINE):
-            raise DefinitionError([Mistake(self._line_at(directive.start()), "YAML directives (%) are not allowed")])
+            raise DefinitionError([Diagnostic(self._line_at(directive.start()), "YAML directives (%) are not allowed")])
         # A no-break space that is pasted from a web page looks like the space that YAML needs, but would join a key to
         # its value.
         if pasted := re.search(r"^[ -]*(?:\w+:)?\xa0", text, re.MULTILINE):
-            raise DefinitionError([Mistake(self._line_at(pasted.start()), NO_BREAK_SPACE)])
+            raise DefinitionError([Diagnostic(self._line_at(pasted.start()), NO_BREAK_SPACE)])
         try:
             self.data = self._document()
         except MarkedYAMLError as error:
             raise DefinitionError([*self.mistakes, self._syntax(error)]) from None
         except ReaderError as error:
             message = f"remove the control character U+{error.character:04X}"
-            raise DefinitionError([Mistake(self._line_at(error.position), message)]) from None
+            raise DefinitionError([Diagnostic(self._line_at(error.position), message)]) from None
         except (ValueError, OverflowError):
             # The scanner gives no position for an escape such as "\UFFFFFFFF".
             line = max(self.lines.values(), default=None)
-            raise DefinitionError([Mistake(line, "a \\U escape here is not a character")]) from None
+            raise DefinitionError([Diagnostic(line, "a \\U escape here is not a character")]) from None
 
     def _document(self) -> dict[str, Any]:
         data: dict[str, Any] = {}
@@ -63,7 +63,7 @@ class FrontMatter:
                 data = self._value(event, ())
         return data
 
-    def _value(self, event: Any, place: Place) -> Any:
+    def _value(self, event: Any, place: KeyPath) -> Any:
         if len(place) > MAX_DEPTH:
             raise self._stop(event, f"nested more than {MAX_DEPTH} levels deep")
         if len(self.lines) > MAX_ENTRIES:
@@ -80,7 +80,7 @@ class FrontMatter:
             return self._list(place)
         return self._scalar(event)
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
+    def _mapping(self, place: KeyPath) -> dict[str, Any]:
         found: dict[str, Any] = {}
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if isinstance(event, events.CollectionStartEvent):
@@ -95,7 +95,7 @@ class FrontMatter:
             found[key] = self._value(next(self._events), (*place, key))
         return found
 
-    def _list(self, place: Place) -> list[Any]:
+    def _list(self, place: KeyPath) -> list[Any]:
         found: list[Any] = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
             self.lines[*place, len(found)] = self._line_at(event.start_mark.index)
@@ -113,7 +113,7 @@ class FrontMatter:
             self._note(event, f"' #' starts a comment, which cuts this value short: {QUOTE_IT}")
         return text
 
-    def _syntax(self, error: MarkedYAMLError) -> Mistake:
+    def _syntax(self, error: MarkedYAMLError) -> Diagnostic:
         """Turns a YAML syntax error into a message that names its likely cause."""
         # These errors are reported where the parser gave up, which may be far below the line that is wrong.
         unfinished = re.search("simple key|quoted scalar|flow (sequence|mapping)", error.context or "")
@@ -138,13 +138,13 @@ class FrontMatter:
             message = f"YAML cannot read this value ({error.problem}): close what it opens, or {QUOTE_IT}"
         else:
             message = f"not valid YAML ({error.problem}): check the indentation and colons here and on the line above"
-        return Mistake(number, message)
+        return Diagnostic(number, message)
 
     def _line_at(self, index: int) -> int:
         return bisect_left(self._line_ends, index) + 1
 
     def _note(self, event: Any, message: str) -> None:
-        self.mistakes.append(Mistake(self._line_at(event.start_mark.index), message))
+        self.mistakes.append(Diagnostic(self._line_at(event.start_mark.index), message))
 
     def _stop(self, event: Any, message: str) -> DefinitionError:
         """Records the mistake, and returns an error with all mistakes so far for the caller to raise."""

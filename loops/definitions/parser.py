@@ -10,13 +10,13 @@ from typing import Any
 from pydantic import ValidationError
 
 from loops.definitions import agent_inputs, forges, rails, templates, triggers
-from loops.definitions.errors import DefinitionError, Mistake, Place, quoted
+from loops.definitions.errors import DefinitionError, Diagnostic, KeyPath, quoted
 from loops.definitions.field_types import BAD_REF, is_remote
 from loops.definitions.front_matter import FrontMatter
 from loops.definitions.schema import Definition, explain
 from loops.errors import Invalid, TooLarge
 
-__all__ = ["MAX_BYTES", "DefinitionError", "Mistake", "Parsed", "front_matter_of", "parse", "read", "same_text"]
+__all__ = ["MAX_BYTES", "DefinitionError", "Diagnostic", "Parsed", "front_matter_of", "parse", "read", "same_text"]
 
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
@@ -39,7 +39,7 @@ class Parsed:
 
     source: str
     definition: Definition
-    lines: Mapping[Place, int] = field(default_factory=dict, repr=False)
+    lines: Mapping[KeyPath, int] = field(default_factory=dict, repr=False)
 
     def line_of(self, *path: str | int) -> int | None:
         """The line of a key or entry, as in line_of("checks", 0, "run"). None if the file does not have it."""
@@ -52,14 +52,14 @@ def read(path: Path) -> Parsed:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
     except OSError as error:
-        raise DefinitionError([Mistake(None, f"cannot read {path}: {error.strerror}")]) from None
+        raise DefinitionError([Diagnostic(None, f"cannot read {path}: {error.strerror}")]) from None
     if len(content) > MAX_BYTES:
         raise TooLarge(TOO_LARGE)
     try:
         source = content.decode()
     except UnicodeDecodeError as error:
         line = len(content[: error.start + 1].splitlines())
-        raise DefinitionError([Mistake(line, "the file is not UTF-8 text: save it as UTF-8")]) from None
+        raise DefinitionError([Diagnostic(line, "the file is not UTF-8 text: save it as UTF-8")]) from None
     return parse(source, folder=path.parent)
 
 
@@ -73,7 +73,7 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     source = _normalised(source)
     if stray := re.search("[\0\ud800-\udfff]", source):
         line = source.count("\n", 0, stray.start()) + 1
-        raise DefinitionError([Mistake(line, "this holds a NUL or a broken character: save the file as UTF-8 text")])
+        raise DefinitionError([Diagnostic(line, "this holds a NUL or a broken character: save the file as UTF-8 text")])
     yaml, prompt, prompt_line = split(source)
     front = FrontMatter(yaml)
     # A section whose entries are all commented out counts as absent.
@@ -90,9 +90,9 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     except ValidationError as error:
         faults += explain(error)
 
-    mistakes = front.mistakes + [Mistake(_closest_line(front.lines, place), message) for place, message in faults]
+    mistakes = front.mistakes + [Diagnostic(_closest_line(front.lines, place), message) for place, message in faults]
     for mistake in templates.find_mistakes(prompt):
-        mistakes.append(Mistake(prompt_line + (mistake.line or 1) - 1, f"prompt: {mistake.message}"))
+        mistakes.append(Diagnostic(prompt_line + (mistake.line or 1) - 1, f"prompt: {mistake.message}"))
     if mistakes:
         raise DefinitionError(mistakes)
     return Parsed(source, definition, front.lines)
@@ -125,12 +125,12 @@ def split(source: str) -> tuple[str, str, int]:
     start = next((index for index, line in enumerate(lines) if line), 0)
     if lines[start].lstrip() != FENCE:
         message = "no front matter: the file must start with a line `---`, then the keys, then another `---`"
-        raise DefinitionError([Mistake(start + 1, message)])
+        raise DefinitionError([Diagnostic(start + 1, message)])
     try:
         end = lines.index(FENCE, start + 1)
     except ValueError:
         message = "the front matter is not closed: add a line `---`, not indented, after the last key"
-        raise DefinitionError([Mistake(start + 1, message)]) from None
+        raise DefinitionError([Diagnostic(start + 1, message)]) from None
     first = next((index for index in range(end + 1, len(lines)) if lines[index]), len(lines))
     yaml = "\n" * (start + 1) + "\n".join(lines[start + 1 : end]) + "\n"
     return yaml, "\n".join(lines[first:]).rstrip(), first + 1
@@ -151,7 +151,7 @@ def locate_repository(repository: str, folder: Path | None) -> str:
     return os.path.normpath(folder.resolve() / path)
 
 
-def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
+def _conflicts(data: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     """Yields the conflicts between keys. It reads the raw data, so that they are reported with every other mistake."""
     if "prompt" in data:
         yield ("prompt",), "unknown key 'prompt': the prompt is the text after the closing `---`"
@@ -174,7 +174,7 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[Place, str]]:
 
 def _entry_faults(
     section: str, entries: object, rules: Callable[[dict[str, Any]], Iterable[tuple[str, str]]]
-) -> Iterator[tuple[Place, str]]:
+) -> Iterator[tuple[KeyPath, str]]:
     """Yields the duplicate names in a section that is a list, and what `rules` finds in each of its entries."""
     seen = set()
     for index, entry in enumerate(entries if isinstance(entries, list) else []):
@@ -198,7 +198,7 @@ def _check_faults(check: dict[str, Any]) -> Iterator[tuple[str, str]]:
         yield "criteria", "is for a reviewer, and this check is a command: make it a check of its own"
 
 
-def _branch_faults(branch: object) -> list[tuple[Place, str]]:
+def _branch_faults(branch: object) -> list[tuple[KeyPath, str]]:
     if not isinstance(branch, str) or not branch.strip():
         return []
     if mistakes := templates.find_mistakes(branch):
@@ -213,7 +213,7 @@ def _branch_faults(branch: object) -> list[tuple[Place, str]]:
     return []
 
 
-def _closest_line(lines: Mapping[Place, int], place: Place) -> int:
+def _closest_line(lines: Mapping[KeyPath, int], place: KeyPath) -> int:
     """Returns the line of a place. A missing key gets that of the entry which lacks it, or else of the first key."""
     while place and place not in lines:
         place = place[:-1]

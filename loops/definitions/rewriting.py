@@ -7,7 +7,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import ScalarNode
 
-from loops.definitions.errors import DefinitionError, Mistake
+from loops.definitions.errors import DefinitionError, Diagnostic
 from loops.definitions.parser import split
 
 
@@ -22,7 +22,7 @@ def with_value(source: str, key: str, value: str) -> str:
     try:
         front_matter = YAML(typ="safe", pure=True).compose(split(source)[0])
     except YAMLError:
-        raise DefinitionError([Mistake(None, "the front matter is not valid YAML")]) from None
+        raise DefinitionError([Diagnostic(None, "the front matter is not valid YAML")]) from None
     for key_node, node in front_matter.value:
         if isinstance(node, ScalarNode) and str(key_node.value).lower() == key:
             lines = source.split("\n")
@@ -33,4 +33,4 @@ def with_value(source: str, key: str, value: str) -> str:
                 after = f"\n{lines[end.line]}"
             lines[start.line : end.line + 1] = [f"{before}{as_yaml(value)}{after}"]
             return "\n".join(lines)
-    raise DefinitionError([Mistake(None, f"there is no key `{key}`")])
+    raise DefinitionError([Diagnostic(None, f"there is no key `{key}`")])

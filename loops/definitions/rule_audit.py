@@ -32,10 +32,10 @@ class Rule:
 class Audit:
     rules: list[Rule]
     # The rail or check, and the sentence, of each `enforces` that matches nothing in the loop's texts.
-    strays: list[tuple[str, str]]
+    unmatched: list[tuple[str, str]]
 
     @property
-    def wishes(self) -> list[Rule]:
+    def unenforced(self) -> list[Rule]:
         """The rules that nothing enforces."""
         return [rule for rule in self.rules if not rule.enforced_by]
 

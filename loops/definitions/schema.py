@@ -14,7 +14,7 @@ from pydantic_core import ErrorDetails
 from loops.definitions import field_types, servers
 from loops.definitions.agent_inputs import Guides, McpServer, Skills, Spawn
 from loops.definitions.effects import Affects
-from loops.definitions.errors import MAX_MISTAKES, Place, nearest, quoted
+from loops.definitions.errors import MAX_MISTAKES, KeyPath, nearest, quoted
 from loops.definitions.forges import Forge, project_in
 from loops.definitions.rails import Rail
 from loops.definitions.triggers import Trigger
@@ -336,9 +336,9 @@ class Definition(Section):
         return forge
 
     @property
-    def harnesses(self) -> dict[Place, str]:
+    def harnesses(self) -> dict[KeyPath, str]:
         """The name of each harness that the definition uses, by the place of the key that names it."""
-        named: dict[Place, str] = {("harness",): self.harness, ("fallback",): self.fallback}
+        named: dict[KeyPath, str] = {("harness",): self.harness, ("fallback",): self.fallback}
         named |= {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
         return {place: name for place, name in named.items() if name}
 
@@ -376,7 +376,7 @@ EXPECTED = {
 class InvalidLimits(Invalid):
     """Some limits are invalid. The message names each by its API key, and `mistakes` lets a page name its fields."""
 
-    def __init__(self, mistakes: list[tuple[Place, str]]) -> None:
+    def __init__(self, mistakes: list[tuple[KeyPath, str]]) -> None:
         super().__init__("\n".join(message for _, message in mistakes))
         self.mistakes = mistakes
 
@@ -404,7 +404,7 @@ def _given(fields: Mapping[str, object]) -> dict[str, object]:
     return {key.strip().lower(): value for key, value in fields.items() if value is not None and str(value).strip()}
 
 
-def explain(error: ValidationError, within: Place = ()) -> list[tuple[Place, str]]:
+def explain(error: ValidationError, within: KeyPath = ()) -> list[tuple[KeyPath, str]]:
     """Turns pydantic's errors into the place of each, and a message for the person who typed the value."""
     found = []
     for failure in error.errors(include_url=False)[: MAX_MISTAKES + 1]:
@@ -413,7 +413,7 @@ def explain(error: ValidationError, within: Place = ()) -> list[tuple[Place, str
     return found
 
 
-def _message(place: Place, failure: ErrorDetails) -> str:
+def _message(place: KeyPath, failure: ErrorDetails) -> str:
     label = ".".join(step[:64] for step in place if isinstance(step, str))
     match failure["type"]:
         case "extra_forbidden":

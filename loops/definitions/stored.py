@@ -4,7 +4,7 @@ from typing import Any
 
 from loops.definitions.parser import front_matter_of
 from loops.definitions.servers import PUBLIC_API
-from loops.errors import Problem
+from loops.errors import UserError
 
 
 def as_typed(parsed: dict[str, Any], source: str) -> dict[str, Any]:
@@ -23,6 +23,6 @@ def _has_typed_api_url(source: str) -> bool:
         return False
     try:
         forge = front_matter_of(source).get("forge")
-    except Problem:
+    except UserError:
         return False
     return isinstance(forge, dict) and bool(forge.get("api_url"))

@@ -13,7 +13,7 @@ from liquid.static_analysis import Segments
 from liquid.stream import TokenStream
 from liquid.template import BoundTemplate
 
-from loops.definitions.errors import MAX_MISTAKES, Mistake, nearest, quoted
+from loops.definitions.errors import MAX_MISTAKES, Diagnostic, nearest, quoted
 from loops.errors import Invalid
 
 MAX_OUTPUT_BYTES = 8 * 1024 * 1024
@@ -83,14 +83,14 @@ def render(template: str, variables: Mapping[str, object]) -> str:
     raise Invalid(f"The template cannot be rendered: {cause[:300].rstrip('.')}.")
 
 
-def find_mistakes(template: str, only: Collection[str] = VARIABLES) -> list[Mistake]:
+def find_mistakes(template: str, only: Collection[str] = VARIABLES) -> list[Diagnostic]:
     """Returns the mistakes that show without rendering, with lines counted from the template's first.
 
     `only` has the variables that the template may use.
     """
     found = []
     for index, message in _faults(template, only):
-        found.append(Mistake(template.count("\n", 0, index) + 1, message))
+        found.append(Diagnostic(template.count("\n", 0, index) + 1, message))
         if len(found) > MAX_MISTAKES:
             break
     return found

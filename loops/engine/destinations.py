@@ -15,7 +15,7 @@ from loops.definitions.forges import Forge
 from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.engine import template_variables
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.git import remotes
 from loops.models import Escalation, Firing, Goal, Iteration, Loop, Publication
 from loops.notices.outgoing import receivers_under
@@ -226,7 +226,7 @@ def _destination_under(definition: Definition, goal: Goal, iteration: Iteration)
         return _with_mode(mode, pull.branch, definition, goal)
     try:
         return _with_mode(mode, branch_for(definition, template_variables.for_iteration(iteration)), definition, goal)
-    except Problem as problem:
+    except UserError as problem:
         return replace(_with_mode(mode, "", definition, goal), fault=str(problem))
 
 

@@ -1,4 +1,4 @@
-"""Leases: how a worker takes one step of an iteration, a publication, a firing or another `Held` row.
+"""Leases: how a worker takes one step of an iteration, a publication, a firing or another `Leased` row.
 
 Any task is safe to run twice. A worker takes the lease on a step with a guarded write. Its later writes carry the same
 guard, so a worker that was given up for dead changes nothing when it wakes.
@@ -20,19 +20,19 @@ from django.db.models import F, Q, QuerySet
 from django.utils import timezone
 
 from loops.engine import goal_state
-from loops.errors import MachineFault, Problem
+from loops.errors import MachineFault, UserError
 from loops.git.errors import Unreachable
 from loops.installation import disk, machine_faults, secrets
 from loops.installation.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
-from loops.models.held import Held, at_once
+from loops.models.held import Leased, at_once
 from loops.text import clip
 from loops.trackers.errors import RateLimited, Unavailable
 
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
-Row = TypeVar("Row", bound=Held)
+Row = TypeVar("Row", bound=Leased)
 
 MAX_ATTEMPTS = 5
 # The relations that every step of an iteration reads, and that are loaded with it.
@@ -150,7 +150,7 @@ class Lease(Generic[Row]):
         self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
 
 
-def queue_of(row: Held) -> str | None:
+def queue_of(row: Leased) -> str | None:
     """Returns the Celery queue for the row's step, or None if the row waits for an agent or is done."""
     if isinstance(row, Iteration) and row.step in ON_ITS_HOST:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
@@ -161,14 +161,14 @@ def queue_of(row: Held) -> str | None:
     return EXECUTE if row.step in STARTS else None
 
 
-def wake(row: Held) -> None:
+def wake(row: Leased) -> None:
     """Nudges a worker to take the row's step."""
     if queue := queue_of(row):
         nudge("step", str(row.step), row.pk, queue=queue)
 
 
 def unfinished() -> tuple[QuerySet[Any], ...]:
-    """Returns a queryset for each `Held` model, of the rows that still have a step to do."""
+    """Returns a queryset for each `Leased` model, of the rows that still have a step to do."""
     return (
         Iteration.objects.filter(step__in=Step.values).only("step", "host").order_by("claimed_at"),
         Publication.objects.filter(step=Publication.PUBLISH),
@@ -295,7 +295,7 @@ def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable
 
 
 def _retry_after_error(lease: Lease[Row], error: Exception, give_up: Callable[[Lease[Row], str], None]) -> None:
-    is_unexpected = not isinstance(error, Problem)
+    is_unexpected = not isinstance(error, UserError)
     if is_unexpected:
         log.error("The %s step of %s failed", lease.row.step, lease.row, exc_info=error)
     # A refusal would only be repeated, but an unreachable server or an unexpected exception may be temporary.

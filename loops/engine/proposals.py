@@ -87,7 +87,7 @@ def _read(line: str, spawn: Spawn, redact: Callable[[str], str]) -> Proposal:
 
 def as_lines(iteration: Iteration) -> str:
     """Returns the goals file for the goal's next agent: the open proposals, then the lines that could not be read."""
-    fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in standing(iteration))
+    fields = ({"loop": each.loop, "text": each.text, "key": each.label} for each in pending(iteration))
     lines = [json.dumps({k: v for k, v in each.items() if v}, ensure_ascii=False) for each in fields]
     return "".join(f"{line}\n" for line in [*lines, *(each.text for each in unreadable(iteration))])
 
@@ -101,7 +101,7 @@ def are_new(iteration: Iteration) -> bool:
     """Whether a person has sent this goal back before, and has not yet seen it with this set of proposals."""
 
     def proposed_by(each: Iteration) -> set[tuple[str, ...]]:
-        return set(standing(each).values_list("loop", "text", "label"))
+        return set(pending(each).values_list("loop", "text", "label"))
 
     if not iteration.definition.spawn or iteration.artifact is None:
         return False
@@ -110,14 +110,14 @@ def are_new(iteration: Iteration) -> bool:
     return bool(seen) and proposed_by(iteration) not in seen
 
 
-def standing(iteration: Iteration) -> QuerySet[Proposal]:
+def pending(iteration: Iteration) -> QuerySet[Proposal]:
     """Returns the proposals of the iteration's agent that are still undecided."""
     return iteration.origin.proposals.filter(outcome=Outcome.PROPOSED)
 
 
 def drop(iteration: Iteration | None, ids: Collection[int], by: str) -> None:
     """Drops the proposals that a person does not want. Raises Invalid unless all are undecided and this iteration's."""
-    found = standing(iteration).filter(pk__in=ids) if iteration and ids else Proposal.objects.none()
+    found = pending(iteration).filter(pk__in=ids) if iteration and ids else Proposal.objects.none()
     if found.update(outcome=Outcome.DROPPED, reason=f"{by} dropped it.", decided_at=timezone.now()) != len(set(ids)):
         raise Invalid("Only this item's own proposals can be dropped.")
 
@@ -127,7 +127,7 @@ def accept(iteration: Iteration, *, unaided: bool) -> None:
 
     Call it in the transaction that completes the goal.
     """
-    if standing(iteration).update(outcome=Outcome.ACCEPTED, unaided=unaided, step=Proposal.SPAWN):
+    if pending(iteration).update(outcome=Outcome.ACCEPTED, unaided=unaided, step=Proposal.SPAWN):
         nudge("step", Proposal.SPAWN, 0, queue=EXECUTE)
 
 

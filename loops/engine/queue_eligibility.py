@@ -77,9 +77,9 @@ def judge_items(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Eli
     return _judge_all(trigger, spec, seen)
 
 
-def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Eligibility]) -> Iterator[Eligibility]:
+def reread(trigger: Trigger, spec: Spec, queue: Queue, eligibilities: list[Eligibility]) -> Iterator[Eligibility]:
     """Reads each ready item from the tracker again, in order, and yields its eligibility, which may have changed."""
-    for eligibility in islice((each for each in standings if each.code == READY), MOST_REREAD):
+    for eligibility in islice((each for each in eligibilities if each.code == READY), MOST_REREAD):
         item = queue.read([eligibility.item.id]).get(eligibility.item.id)
         if item:
             yield judge_items(trigger, spec, [item])[0]
@@ -87,14 +87,14 @@ def reread(trigger: Trigger, spec: Spec, queue: Queue, standings: list[Eligibili
             yield replace(eligibility, code="gone", reason=f"It {scope.GONE.why}.")
 
 
-def correct(trigger: Trigger, spec: Spec, standing: Eligibility) -> None:
+def correct(trigger: Trigger, spec: Spec, eligibility: Eligibility) -> None:
     """Stores what `reread` found, so that the item is not read again on every poll."""
     fields = {
-        "data": _dump_without_description(standing.item),
-        "digest": standing.seen.digest,
-        "listed": standing.code != "gone",
+        "data": _dump_without_description(eligibility.item),
+        "digest": eligibility.seen.digest,
+        "listed": eligibility.code != "gone",
     }
-    trigger.items.filter(issue=scope.issue_of(spec, standing.item.id)).update(**fields)
+    trigger.items.filter(issue=scope.issue_of(spec, eligibility.item.id)).update(**fields)
 
 
 def keep(trigger: Trigger, spec: Spec, items: list[Item]) -> None:
@@ -153,7 +153,7 @@ def _eligibility_of(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]
     rivals = (
         each
         for each in tickets
-        if each["goal__loop"] == trigger.loop_id or not scope.outside(spec, scope.Place(*each["taken_as"]))
+        if each["goal__loop"] == trigger.loop_id or not scope.outside(spec, scope.ScopeFields(*each["taken_as"]))
     )
     last = next(rivals, None)
     goal_id = last and last["goal"]

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from loops.git import lfs
 from loops.git.commits import EMAIL, NAME, CommitBundle
-from loops.git.errors import GitError
-from loops.git.mirror.borrowed_histories import Loan, write_loans
+from loops.git.errors import GitError, explained
+from loops.git.mirror.borrowed_histories import BorrowedHistory, write_borrowed
 from loops.git.mirror.checkout_refs import write_refs
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Changes, Store, TreeEntry, changed, hash_name
-from loops.git.remove_tree import explained, remove_tree
+from loops.git.remove_tree import remove_tree
 from loops.git.submodules import submodules
 
 SUBMODULE_DEPTH = 10
@@ -38,34 +38,34 @@ def clean_checkout(folder: Path, mirror: Mirror, work: CommitBundle) -> Path:
 
 def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle) -> Filled:
     """Makes a checkout at `head` that holds the files of `files`."""
-    loans: list[Loan] = []
-    filled = _fill(folder, mirror, head, files, loans, depth=0)
-    write_loans(folder, loans)
+    borrowed: list[BorrowedHistory] = []
+    filled = _fill(folder, mirror, head, files, borrowed, depth=0)
+    write_borrowed(folder, borrowed)
     return filled
 
 
 def lay_down_git(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
     """Creates a `.git` directory at `head` in the folder, with no index, and returns it."""
     store = _create_git(folder, mirror, head, [head.base])
-    write_loans(folder, [Loan(mirror.repository, head.base)])
+    write_borrowed(folder, [BorrowedHistory(mirror.repository, head.base)])
     return store
 
 
 def replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> None:
     """Gives a checkout and its submodules new git directories at `head`, and leaves their files as they are."""
     with explained("renew the checkout's git directory"):
-        write_loans(folder, _replace_git(folder.resolve(), mirror, head))
+        write_borrowed(folder, _replace_git(folder.resolve(), mirror, head))
 
 
 def _fill(
-    folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle, loans: list[Loan], depth: int
+    folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle, borrowed: list[BorrowedHistory], depth: int
 ) -> Filled:
-    """Makes one checkout, and those of its submodules. Appends the histories that they borrow to `loans`."""
+    """Makes one checkout, and those of its submodules. Appends the histories that they borrow to `borrowed`."""
     if depth > SUBMODULE_DEPTH:
         raise GitError(f"Submodules are nested more than {SUBMODULE_DEPTH} deep.")
     bases = list(dict.fromkeys([head.base, files.base]))
     store = _create_git(folder, mirror, head, bases)
-    loans += [Loan(mirror.repository, base) for base in bases]
+    borrowed += [BorrowedHistory(mirror.repository, base) for base in bases]
     if files.commit != head.commit:
         store.unbundle(files.bundle)
     store.run("read-tree", "--reset", "-u", files.commit, settings=IN_PARALLEL)
@@ -77,7 +77,7 @@ def _fill(
     for path, source, commit in submodules(mirror, files.base, entries):
         pinned = CommitBundle(commit, commit)
         is_plain = False
-        inner = _fill(folder / path, source, pinned, pinned, loans, depth + 1).entries
+        inner = _fill(folder / path, source, pinned, pinned, borrowed, depth + 1).entries
         changes |= {f"{path}/{name}": entry for name, entry in inner.items()}
     return Filled(changed(entries, changes), changes, is_plain)
 
@@ -93,7 +93,7 @@ def _create_git(folder: Path, mirror: Mirror, head: CommitBundle, bases: list[st
     return store
 
 
-def _replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> list[Loan]:
+def _replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> list[BorrowedHistory]:
     """Replaces the `.git` of one checkout and of its submodules, and returns the histories that they borrow."""
     # An agent may have put a link or a file where a folder was, and nothing may be written through a link.
     if folder.resolve() != folder or not folder.is_dir():
@@ -105,7 +105,7 @@ def _replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> list[Loan]
     store.run("read-tree", head.commit)
     entries = store.entries(head.commit)
     lfs.hide_from_status(store, lfs.pointers_among(store, entries))
-    loans = [Loan(mirror.repository, head.base)]
+    borrowed = [BorrowedHistory(mirror.repository, head.base)]
     for path, source, commit in submodules(mirror, head.base, entries):
-        loans += _replace_git(folder / path, source, CommitBundle(commit, commit))
-    return loans
+        borrowed += _replace_git(folder / path, source, CommitBundle(commit, commit))
+    return borrowed

@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 
 from loops.git.commits import CommitBundle, commit_tree
+from loops.git.errors import explained
 from loops.git.links import Links
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store, TreeEntry, changed
-from loops.git.remove_tree import explained
 from loops.git.staging import StagingArea
 
 BATCH_BYTES = 16 * 1024 * 1024

@@ -1,5 +1,8 @@
 """The errors that git operations raise."""
 
+import contextlib
+from collections.abc import Iterator
+
 from loops.errors import MachineFault, Refused
 
 
@@ -30,3 +33,12 @@ class Damaged(MachineFault):
         super().__init__(
             f"Looptower's copy of the repository is damaged, and is fetched again at the next try: {cause}"
         )
+
+
+@contextlib.contextmanager
+def explained(task: str) -> Iterator[None]:
+    """Turns a failure of the disk, such as a full one, into a message for the operator."""
+    try:
+        yield
+    except OSError as error:
+        raise GitError(f"Cannot {task}: {error}") from error

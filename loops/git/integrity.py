@@ -19,7 +19,7 @@ _OBJECT_FILE = re.compile(
 
 
 @dataclass(frozen=True)
-class Inventory:
+class ObjectInventory:
     """A record of the size and modification time of each object file, from when it was last found to be sound."""
 
     git_dir: Path

@@ -7,9 +7,9 @@ from pathlib import Path
 
 from loops.git.commands import printable, split_records
 from loops.git.commits import CapturedCommit, CommitBundle, authored, commit_tree, compare
+from loops.git.errors import explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store
-from loops.git.remove_tree import explained
 
 # Conflict markers carry these names.
 THEIRS, OURS = "looptower/new-base", "looptower/your-work"

@@ -15,7 +15,7 @@ from cachetools import LRUCache, TTLCache, cached
 
 from loops.git.commands import TIMEOUT, CommandFailed, git, join_records, split_records
 from loops.git.errors import Damaged
-from loops.git.integrity import Inventory
+from loops.git.integrity import ObjectInventory
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # The most tree entries that a process caches, across all bases. Each entry takes about 300 bytes.
@@ -80,7 +80,7 @@ class Store:
     work_tree: Path | None = None
     # Only a mirror or a history has an inventory. In such a store, and in those that borrow from it, a command that
     # fails because of damage raises Damaged.
-    inventory: Inventory | None = None
+    inventory: ObjectInventory | None = None
 
     @classmethod
     def create(cls, path: Path, algorithm: str, work_tree: Path | None = None) -> Self:
@@ -252,13 +252,13 @@ class Store:
             raise self._damaged(f"the object {object_id} is missing.")
         return int(reported)
 
-    def _find_inventory(self) -> Inventory | None:
+    def _find_inventory(self) -> ObjectInventory | None:
         """Returns the inventory of the first store that this one borrows from, or else its own."""
         try:
             lender = (self.path / "objects/info/alternates").read_bytes().partition(b"\n")[0]
         except OSError:
             return self.inventory
-        return Inventory(Path(os.fsdecode(lender)).parent)
+        return ObjectInventory(Path(os.fsdecode(lender)).parent)
 
     def _damaged(self, cause: str) -> Damaged:
         """Returns the error to raise, and discards the inventory so that the next use checks every object."""

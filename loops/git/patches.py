@@ -9,10 +9,9 @@ from pathlib import Path
 from loops.git.commands import CommandFailed, join_records
 from loops.git.commits import CommitBundle, authored
 from loops.git.compare import scratch_store
-from loops.git.errors import GitError
+from loops.git.errors import GitError, explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Store, TreeEntry
-from loops.git.remove_tree import explained
 
 MIB = 1024 * 1024
 MAX_BUNDLE, MAX_UNPACKED = 100 * MIB, 200 * MIB

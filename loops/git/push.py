@@ -7,10 +7,9 @@ from pathlib import Path
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
 from loops.git.commits import CommitBundle
 from loops.git.credentials import advised
-from loops.git.errors import GitError, NotFastForward
+from loops.git.errors import GitError, NotFastForward, explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import HEADS, Listing, are_in_conflict, check_branch_name, local_path, shown
-from loops.git.remove_tree import explained
 
 # Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
 _CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"

@@ -1,10 +1,9 @@
-"""Removes folders that agents and checks have written to, and turns disk errors into messages."""
+"""Removes folders that agents and checks have written to."""
 
 import contextlib
 import os
 import shutil
 import subprocess
-from collections.abc import Iterator
 from pathlib import Path
 
 from loops.git.commands import TIMEOUT
@@ -30,12 +29,3 @@ def remove_tree(folder: Path) -> None:
 
 def _run(argv: list[str]) -> subprocess.CompletedProcess[bytes]:
     return subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, timeout=TIMEOUT, check=False)
-
-
-@contextlib.contextmanager
-def explained(task: str) -> Iterator[None]:
-    """Turns a failure of the disk, such as a full one, into a message for the operator."""
-    try:
-        yield
-    except OSError as error:
-        raise GitError(f"Cannot {task}: {error}") from error

@@ -32,7 +32,7 @@ class File(NamedTuple):
     stamp: str
 
     @classmethod
-    def of(cls, stamp: str) -> Self:
+    def from_stamp(cls, stamp: str) -> Self:
         """Parses the stamp of anything but a folder."""
         kind, size = map(int, stamp.split(" ", 2)[:2])
         if stat.S_ISREG(kind):

@@ -9,7 +9,7 @@ from django.utils import timezone
 
 from loops.engine import goal_state, leases
 from loops.engine.leases import Lease
-from loops.errors import Problem, Refused
+from loops.errors import Refused, UserError
 from loops.goals import goal_actions, tracker_sync
 from loops.installation import audit_log, connections, secrets
 from loops.models import Goal, Installation, PullRequest
@@ -40,7 +40,7 @@ def watch(lease: Lease[PullRequest]) -> None:
     except RateLimited as limit:
         give_up(lease, str(limit), leases.seconds_until(limit))
         return
-    except Problem as problem:
+    except UserError as problem:
         give_up(lease, secrets.redact(str(problem)))
         return
     # While a commit is being pushed, changes to the goal are refused. The next read finds the same news.

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from loops.models.goal import Goal
-from loops.models.held import Held
+from loops.models.held import Leased
 from loops.models.iteration import Iteration
 from loops.models.loop import Loop
 
@@ -38,7 +38,7 @@ class Guides(models.Model):
         return f"guides of {self.pk}"
 
 
-class Proposal(Held):
+class Proposal(Leased):
     """A goal that an agent proposes. Its step is due once the proposing goal's result has been accepted."""
 
     SPAWN = "spawn"

@@ -8,7 +8,7 @@ def at_once() -> datetime:
     return datetime(2000, 1, 1, tzinfo=UTC)
 
 
-class Held(models.Model):
+class Leased(models.Model):
     """A row that moves through steps. Each step is done by the one worker with its lease: see `loops.engine.leases`."""
 
     # Empty once nothing is left to do.

@@ -10,7 +10,7 @@ from harnesses.protocol.rail_entry import RailEntry
 from loops.checks.results import CheckEntry, ProtectedChange
 from loops.definitions.schema import Definition
 from loops.models.goal import Goal, GoalRevision
-from loops.models.held import Held
+from loops.models.held import Leased
 from loops.models.loop import LoopRevision
 
 if TYPE_CHECKING:
@@ -21,7 +21,7 @@ def iteration_id() -> str:
     return secrets.token_hex(8)
 
 
-class Iteration(Held):
+class Iteration(Leased):
     """One claimed attempt at one goal revision. Its id names its event stream and its receipt's subject."""
 
     class Step(models.TextChoices):
@@ -135,7 +135,7 @@ class Iteration(Held):
         return self.origin.executions.get(role="agent")
 
     @cached_property
-    def turned_away(self) -> "Execution | None":
+    def refused_run(self) -> "Execution | None":
         """The iteration's latest run, of its agent or a reviewer, that the harness could not serve.
 
         None if there is none.

@@ -1,10 +1,10 @@
 from django.db import models
 
 from loops.models.artifact import Artifact
-from loops.models.held import Held
+from loops.models.held import Leased
 
 
-class Publication(Held):
+class Publication(Leased):
     """The intent to publish one approved commit, written before anything is pushed."""
 
     PUBLISH = "publish"

@@ -5,14 +5,14 @@ from pydantic import TypeAdapter
 
 from loops.definitions.triggers import Trigger as Spec
 from loops.models.goal import Goal
-from loops.models.held import Held, at_once
+from loops.models.held import Leased, at_once
 from loops.models.trigger import Trigger
 from loops.trackers.interface import Item
 
 ITEM = TypeAdapter(Item)
 
 
-class Poll(Held):
+class Poll(Leased):
     """The recurring poll of one queue trigger. It recurs while the trigger exists or has an open goal."""
 
     POLL = "poll"

@@ -2,7 +2,7 @@ from django.db import models
 from django.utils import timezone
 
 from loops.models.goal import Goal
-from loops.models.held import Held
+from loops.models.held import Leased
 from loops.models.iteration import Iteration
 from loops.models.loop import Loop
 
@@ -26,7 +26,7 @@ class Block(models.Model):
         return f"{self.rail} at {self.point}"
 
 
-class Teardown(Held):
+class Teardown(Leased):
     """A goal's pending run of its `teardown` rails, which is created when the goal ends."""
 
     TEARDOWN = "teardown"

@@ -5,7 +5,7 @@ from django.utils import timezone
 
 from loops.definitions.forges import Forge
 from loops.models.goal import Goal
-from loops.models.held import Held, at_once
+from loops.models.held import Leased, at_once
 
 
 class Quota(models.Model):
@@ -34,7 +34,7 @@ class Reply(models.Model):
         return self.etag
 
 
-class Write(Held):
+class Write(Leased):
     """A write to a tracker, recorded before it is sent. The goal's next write of the same kind reuses the row."""
 
     WRITE = "write"
@@ -64,7 +64,7 @@ class Write(Held):
         return f"{self.kind} for {self.goal_id}"
 
 
-class PullRequest(Held):
+class PullRequest(Leased):
     """A pull request that a goal opened. It is watched while it is open, and for a while after it was closed."""
 
     WATCH = "watch"

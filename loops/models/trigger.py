@@ -6,7 +6,7 @@ from django.db import models
 from django.utils import timezone
 
 from loops.models.goal import Goal
-from loops.models.held import Held
+from loops.models.held import Leased
 from loops.models.loop import Loop
 
 
@@ -35,7 +35,7 @@ class Trigger(models.Model):
         return self.name
 
 
-class Firing(Held):
+class Firing(Leased):
     """One firing of a trigger, or a series of firings that were skipped for the same reason."""
 
     FIRE = "fire"

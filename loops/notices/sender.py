@@ -7,7 +7,7 @@ from django.db import transaction
 from django.db.models import F, QuerySet
 from django.utils import timezone
 
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.models import Installation, Notice
 from loops.notices.delivery import Delivery
 from loops.notices.services import load_services
@@ -51,7 +51,7 @@ def _deliver(receiver: str, batch: list[Notice]) -> dict[int, str]:
     """Returns why each notice that failed did so, by its id."""
     try:
         services = load_services(receiver)
-    except Problem as problem:
+    except UserError as problem:
         return {notice.pk: str(problem) for notice in batch}
     failures: dict[int, str] = {}
     for position, service in enumerate(services):

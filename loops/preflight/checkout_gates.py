@@ -65,7 +65,7 @@ def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
         checkout = clean_checkout(folder / "checkout", mirror, CommitBundle(base, base))
         shell = Shell(revision, checkout, folder / "private", CommandObserver())
         if procedure:
-            with procedure_stages.place_of(shell, mirror, CommitBundle(base, base), base) as (place, _):
+            with procedure_stages.agent_checkout(shell, mirror, CommitBundle(base, base), base) as (place, _):
                 yield attempt("procedure", lambda: Gate("procedure", "passed", procedure.readiness(place)))
         for gate in revision.definition.preflight:
             outcome = shell.gate(gate)

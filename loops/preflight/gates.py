@@ -15,7 +15,7 @@ from loops.definitions.schema import Definition
 from loops.definitions.templates import render
 from loops.engine import template_variables
 from loops.engine.destinations import branch_for
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.git import remotes
 from loops.git.commands import printable
 from loops.git.errors import GitError
@@ -41,7 +41,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
     gates, base_ref = _repository(definition, base or definition.base, trigger)
     try:
         gates += harness_gates.check_harnesses(definition)
-    except Problem as problem:
+    except UserError as problem:
         gates.append(Gate("login", "failed", str(problem)))
     gates += [
         *_secrets(definition),
@@ -62,7 +62,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
     if needs_a_checkout and not PreflightReport(gates).obstacles:
         try:
             gates += checkout_gates.in_a_checkout(revision, base_ref)
-        except Problem as problem:
+        except UserError as problem:
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
         gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
@@ -77,7 +77,7 @@ def require_branch(definition: Definition) -> None:
     try:
         if branch := branch_for(definition, template_variables.example(definition.name)):
             remotes.check_branch_name(branch)
-    except Problem as problem:
+    except UserError as problem:
         advice = (
             "Dispatch an item, or guard it with {% if issue %}."
             if definition.queues
@@ -91,7 +91,7 @@ def _repository(definition: Definition, base: str, trigger: dict[str, Any] | Non
     repository, mirror = definition.repository, connections.mirror(definition)
     try:
         listing = mirror.list_refs()
-    except Problem as error:
+    except UserError as error:
         return [Gate("repository", "failed", f"{error} Check `repository`, and git's credentials for it.")], ""
     found = Gate("repository", "passed", f"{remotes.shown(repository)} can be read.")
     try:
@@ -103,7 +103,7 @@ def _repository(definition: Definition, base: str, trigger: dict[str, Any] | Non
         # A partial clone lists its branches like any other, so only a fetch shows whether it can be used.
         try:
             mirror.pin(base, listing)
-        except Problem as error:
+        except UserError as error:
             return [Gate("repository", "failed", str(error))], ""
     return [found, _base(definition, listing, base), *_branch(definition, listing, trigger)], base
 
@@ -122,7 +122,7 @@ def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str,
     """Yields a failure if one of the repository's branches would keep the result's branch from being made."""
     try:
         branch = branch_for(definition, template_variables.sample(definition, trigger))
-    except Problem:
+    except UserError:
         # The `template` gate reports this.
         return
     if others := [printable(other) for other in listing.branches if remotes.are_in_conflict(branch, other)]:
@@ -164,7 +164,7 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
         render(definition.prompt, values)
         if branch := branch_for(definition, values):
             remotes.check_branch_name(branch)
-    except Problem as problem:
+    except UserError as problem:
         if isinstance(problem, Invalid) and trigger is None and definition.triggers:
             # This is only a warning, since the template may work for the triggers that it was written for.
             return Gate(
@@ -197,11 +197,13 @@ def _takes_proposals(name: str) -> bool:
 
 def _rules(revision: LoopRevision) -> Iterator[Gate]:
     found = audit(revision.definition, last_guides(revision.loop))
-    lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.wishes]
+    lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.unenforced]
     lines += [
-        f"The {enforcer} names a sentence that is not there: {clip(text, 300)}" for enforcer, text in found.strays
+        f"The {enforcer} names a sentence that is not there: {clip(text, 300)}" for enforcer, text in found.unmatched
     ]
-    advice = ["To enforce a wish, add a rail or a check that has the sentence in `enforces`."] if found.wishes else []
+    advice = (
+        ["To enforce a wish, add a rail or a check that has the sentence in `enforces`."] if found.unenforced else []
+    )
     lines += [
         f"Enforced by the {listed(rule.enforced_by)}: {clip(rule.sentence, 300)}"
         for rule in found.rules
@@ -210,7 +212,7 @@ def _rules(revision: LoopRevision) -> Iterator[Gate]:
     if len(lines) > MOST_RULES:
         lines[MOST_RULES:] = [f"The loop's Rails page has {len(lines) - MOST_RULES} more."]
     if lines:
-        yield Gate("rules", "warning" if found.wishes or found.strays else "passed", "\n".join(lines + advice))
+        yield Gate("rules", "warning" if found.unenforced or found.unmatched else "passed", "\n".join(lines + advice))
 
 
 def _budget(loop: Loop) -> Gate:

@@ -15,7 +15,7 @@ from loops.cycle.claim import capacity
 from loops.cycle.prompt.base_files import why_unfit
 from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.installation import heartbeats, secrets
 from loops.models import Heartbeat
 from loops.preflight import login_probe, uhp_gates, version_gates
@@ -46,7 +46,7 @@ def test(harness: Harness) -> PreflightReport:
     """Checks that one harness can start and sign in. Unlike a preflight, it also waits for a slow program."""
     try:
         gates = list(_connection(harness, "", bubblewrap.probe().command, set(), resumes=True, thorough=True))
-    except Problem as problem:
+    except UserError as problem:
         gates = [Gate("login", "failed", str(problem))]
     return PreflightReport(gates).redacted(secrets.redactor())
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from loops.errors import Invalid, MachineFault, Problem, Refused
+from loops.errors import Invalid, MachineFault, Refused, UserError
 
 
 @dataclass(frozen=True)
@@ -60,10 +60,10 @@ class PreflightReport:
 
 
 def attempt(name: str, gate: Callable[[], Gate]) -> Gate:
-    """Runs a gate, and turns a Problem into its failure. A machine fault, such as a damaged mirror, is retried once."""
+    """Runs a gate, which fails on a `UserError`. A machine fault, such as a damaged mirror, is retried once."""
     try:
         with suppress(MachineFault):
             return gate()
         return gate()
-    except Problem as problem:
+    except UserError as problem:
         return Gate(name, "failed", str(problem))

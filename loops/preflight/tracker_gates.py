@@ -7,7 +7,7 @@ from loops.definitions.forges import Forge
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import queue_eligibility
 from loops.engine.queue_eligibility import READY
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.installation import connections
 from loops.models import Loop
 from loops.preflight.report import Gate
@@ -33,13 +33,13 @@ def _tracker_gate(name: str, ask: Callable[[], str], consequence: str) -> Gate:
     """Makes a gate from what `ask` returns or raises. A dispatch does not run these gates, so a failure blocks none."""
     try:
         return Gate(name, "passed", ask())
-    except Problem as problem:
+    except UserError as problem:
         return Gate(name, "failed", str(problem), blocks=False, consequence=consequence)
 
 
 def _forge(forge: Forge, *, pushes: bool) -> str:
     if connections.forge(forge).can_push() is False and pushes:
-        raise Problem(f"The token in {forge.secret!r} may not push to {forge.project}. Store one with write access.")
+        raise UserError(f"The token in {forge.secret!r} may not push to {forge.project}. Store one with write access.")
     return f"The token in {forge.secret!r} is accepted for {forge.project}."
 
 
@@ -51,7 +51,7 @@ def _require_states(spec: Spec, queue: Queue) -> None:
     if spec.tracker.marks_are_states:
         named += [("on_start", spec.on_start), ("on_publish", spec.on_publish)]
     if wrong := [f"{name!r} (`{key}`)" for key, name in named if name and not scope.among(name, known)]:
-        raise Problem(f"{spec.project} has no state {' or '.join(wrong)}. Its states are {listed(known, 30)}.")
+        raise UserError(f"{spec.project} has no state {' or '.join(wrong)}. Its states are {listed(known, 30)}.")
 
 
 def _queue(loop: Loop, spec: Spec) -> str:

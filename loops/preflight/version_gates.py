@@ -14,7 +14,7 @@ from harnesses.launch import shell_command
 from harnesses.models import Harness
 from loops import sandbox
 from loops.definitions.schema import Definition
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.git.commands import git
 from loops.git.remove_tree import remove_tree
 from loops.preflight.report import Gate
@@ -31,7 +31,7 @@ _answers: dict[str, tuple[float, Version | None]] = {}
 def git_gate() -> Gate:
     try:
         version = versions.read(git("version").decode(errors="replace"))
-    except Problem:
+    except UserError:
         version = None
     return _judge("git", "git", version, OLDEST_GIT, "Install a newer git.")
 

@@ -19,7 +19,7 @@ class CouldNotRun(Refused):
 
 
 @dataclass(frozen=True)
-class Place:
+class AgentCheckout:
     """A checkout whose files an agent wrote."""
 
     folder: Path
@@ -69,22 +69,22 @@ class Procedure(Protocol):
     # The name of its last stage.
     conclusion: str
 
-    def readiness(self, place: Place) -> str:
+    def readiness(self, place: AgentCheckout) -> str:
         """Checks at the base, for preflight, that the procedure can run, and describes the program that it found.
 
         It changes no file.
         """
 
-    def begin(self, place: Place, name: str) -> None:
+    def begin(self, place: AgentCheckout, name: str) -> None:
         """Creates any missing files that the work starts from. If all are there, it starts no program."""
 
-    def assess(self, place: Place, name: str, changed: Sequence[str]) -> Progress:
+    def assess(self, place: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
         """Returns the work's progress, and changes no file. Call it after `begin`.
 
         `changed` has every path that the goal's work adds, edits or removes.
         """
 
-    def conclude(self, place: Place, name: str) -> None:
+    def conclude(self, place: AgentCheckout, name: str) -> None:
         """Carries out the last stage, in a throwaway checkout of work that is ready. Call it after `begin`.
 
         The files that it leaves are verified and published.

@@ -10,7 +10,7 @@ from harnesses.models import Harness
 from loops.budgets import goal_budget, ledger
 from loops.models import Goal, Loop
 
-# The standings that a limit or an account can have, the worst first.
+# The statuses that a limit or an account can have, the worst first.
 TROUBLE_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
 
 # What one run would reserve, by the name of each limit.
@@ -45,7 +45,7 @@ class Bar:
         return bool(self.line.shortage(self.wanted))
 
     @property
-    def standing(self) -> str:
+    def status(self) -> str:
         if shortage := self.line.shortage(self.wanted):
             return shortage
         return "near" if self.taken >= 100 * ledger.WARNING_MARK else "within"
@@ -61,9 +61,9 @@ class Account:
     held: int = 0
 
     @property
-    def standing(self) -> str:
-        standings = [bar.standing for bar in self.bars if bar.line.limit]
-        return min(standings, key=TROUBLE_FIRST.index, default="unlimited")
+    def status(self) -> str:
+        statuses = [bar.status for bar in self.bars if bar.line.limit]
+        return min(statuses, key=TROUBLE_FIRST.index, default="unlimited")
 
     @property
     def money_today(self) -> Bar | None:
@@ -104,7 +104,7 @@ def installation_account(loops: list[Loop]) -> tuple[Account, dict[str, datetime
 
 
 def loop_accounts(loops: list[Loop]) -> list[Account]:
-    """Returns each loop's account. Those with waiting goals come first, then the worst standing, then the fullest."""
+    """Returns each loop's account. Those with waiting goals come first, then the worst status, then the fullest."""
     sums = {period: ledger.sums(period, loops[0] if len(loops) == 1 else None) for period in ledger.PERIODS}
     held, demands = _count_held(), _demands(loops)
     accounts = []
@@ -117,7 +117,7 @@ def loop_accounts(loops: list[Loop]) -> list[Account]:
             if line.limit
         ]
         accounts.append(Account(loop, bars, held.get(loop.pk, 0)))
-    return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.standing), -each.fullest))
+    return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.status), -each.fullest))
 
 
 def _count_held() -> dict[int, int]:

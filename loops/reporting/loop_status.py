@@ -68,7 +68,7 @@ class LoopStatus:
             "failed_poll": self.poll_failed,
             "running": self.running,
             "held": self.held_goal,
-            "used_up": self.account.standing == "used_up",
+            "used_up": self.account.status == "used_up",
             "paused": self.is_paused,
             "queued": self.next_goal,
             "gave_up": self.gave_up,
@@ -86,7 +86,7 @@ class LoopStatus:
     def has_trouble(self) -> bool:
         if self.loop.archived_at:
             return False
-        is_stuck = self.held_goal or self.gave_up or self.account.standing == "used_up"
+        is_stuck = self.held_goal or self.gave_up or self.account.status == "used_up"
         return bool(self.inbox_items or self.failed_firing or self.poll_failed or is_stuck)
 
 

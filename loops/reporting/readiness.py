@@ -1,6 +1,6 @@
 """Says what a loop's preflight means for its goals, for the page, the API and the terminal alike."""
 
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.goals import goal_actions
 from loops.models import Loop
 from loops.preflight.report import Gate, PreflightReport
@@ -21,7 +21,7 @@ def _about_a_typed_goal(loop: Loop, gates: list[Gate]) -> str:
     try:
         goal_actions.require_dispatchable(loop)
         goal_actions.require_any_goal(loop)
-    except Problem:
+    except UserError:
         return "This loop takes no goal that you type."
     if any(gate.makes_goals_wait for gate in gates):
         return "A goal that you type is accepted, and then waits."

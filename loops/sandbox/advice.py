@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from harnesses.sandbox import bubblewrap
-from loops.definitions.parser import Mistake, Parsed
+from loops.definitions.parser import Diagnostic, Parsed
 from loops.definitions.schema import Definition
 from loops.errors import Refused
 from loops.git.commands import git, printable
@@ -14,7 +14,7 @@ from loops.sandbox import hidden_checks
 from loops.sandbox.backend import here
 
 
-def warnings(parsed: Parsed, path: Path | None) -> list[Mistake]:
+def warnings(parsed: Parsed, path: Path | None) -> list[Diagnostic]:
     """Returns the warnings about a loop's sandbox and its hidden checks. `path` is its LOOP.md, if it has a file."""
     definition = parsed.definition
     found = []
@@ -22,16 +22,16 @@ def warnings(parsed: Parsed, path: Path | None) -> list[Mistake]:
     try:
         applies = here(definition)
     except Refused as error:
-        found.append(Mistake(parsed.line_of("sandbox"), f"{error} No goal can run on this host."))
+        found.append(Diagnostic(parsed.line_of("sandbox"), f"{error} No goal can run on this host."))
     else:
         if not applies.command:
             exposed.append("no sandbox applies")
             if definition.sandbox == "auto" and bubblewrap.probe().installed:
-                found.append(Mistake(parsed.line_of("sandbox"), applies.note))
+                found.append(Diagnostic(parsed.line_of("sandbox"), applies.note))
     if checks := hidden_checks.checks_of(definition):
         line = parsed.line_of("checks", definition.checks.index(checks[0]), "hidden")
         reasons = [*exposed, *_exposures(definition, path)]
-        found += [Mistake(line, f"An agent could read this loop's hidden checks: {reason}.") for reason in reasons]
+        found += [Diagnostic(line, f"An agent could read this loop's hidden checks: {reason}.") for reason in reasons]
     return found
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from loops.definitions.schema import Definition
 from loops.git.checkouts import replace_git
 from loops.git.errors import Damaged
-from loops.git.mirror.borrowed_histories import read_loans
+from loops.git.mirror.borrowed_histories import read_borrowed
 from loops.git.mirror.history import History
 from loops.installation import connections
 from loops.models import Goal
@@ -18,16 +18,18 @@ def provide_histories(definition: Definition, checkout: Path) -> list[History]:
 
     It rebuilds any history that was damaged or removed since the checkout was made.
     """
-    if not read_loans(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
+    if not read_borrowed(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
         # A goal's checkout from release 0.1.0 has no record, and borrows the whole mirror.
         replace_git(checkout, connections.mirror_of(goal), goal.parent_work)
-    return [connections.mirror(definition, loan.repository).history(loan.base) for loan in read_loans(checkout)]
+    return [
+        connections.mirror(definition, history.repository).history(history.base) for history in read_borrowed(checkout)
+    ]
 
 
 def base_variable(checkout: Path) -> dict[str, str]:
     """The variable that tells a run which commit its checkout is based on."""
-    loans = read_loans(checkout)
-    return {"LOOPTOWER_BASE": loans[0].base} if loans else {}
+    borrowed = read_borrowed(checkout)
+    return {"LOOPTOWER_BASE": borrowed[0].base} if borrowed else {}
 
 
 @contextmanager

@@ -28,7 +28,7 @@ class Spec(Protocol):
     def wanted_states(self) -> tuple[str, ...]: ...
 
 
-class Place(NamedTuple):
+class ScopeFields(NamedTuple):
     """The fields of an item that decide whether it is in a queue's scope."""
 
     project: str
@@ -51,8 +51,8 @@ def issue_of(spec: Spec, item_id: str) -> str:
     return hashlib.sha256(f"{spec.source} {item_id}".encode()).hexdigest()
 
 
-def place_of(item: Item) -> Place:
-    return Place(item.project, item.state, item.labels)
+def fields_of(item: Item) -> ScopeFields:
+    return ScopeFields(item.project, item.state, item.labels)
 
 
 def same(a: str, b: str) -> bool:
@@ -63,7 +63,7 @@ def among(name: str, names: Iterable[str]) -> bool:
     return any(same(name, each) for each in names)
 
 
-def outside(spec: Spec, item: Item | Place | None, own_states: Iterable[str] = ()) -> Outside | None:
+def outside(spec: Spec, item: Item | ScopeFields | None, own_states: Iterable[str] = ()) -> Outside | None:
     """Returns why the item is outside the queue's scope, or None if it is inside.
 
     `own_states` are the marks that Looptower itself gives the item. If they are states, they keep it in scope.

@@ -52,7 +52,7 @@ def _hand_on_tickets(loop: Loop) -> None:
     orphans = Ticket.objects.filter(trigger__loop=loop).exclude(trigger__name__in=[spec.name for spec in specs])
     for goal_id, issue, item, place in orphans.values_list("goal", "goal__issue", "data", "taken_as"):
         same_tracker = (spec for spec in specs if scope.issue_of(spec, item["id"]) == issue)
-        if heir := next((spec for spec in same_tracker if not scope.outside(spec, scope.Place(*place))), None):
+        if heir := next((spec for spec in same_tracker if not scope.outside(spec, scope.ScopeFields(*place))), None):
             Ticket.objects.filter(goal=goal_id).update(trigger=loop.triggers.get(name=heir.name))
 
 

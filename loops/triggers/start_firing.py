@@ -10,7 +10,7 @@ from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import template_variables
 from loops.engine.leases import Lease
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.git import remotes
 from loops.git.commands import split_records
 from loops.git.errors import UnknownBase
@@ -86,7 +86,7 @@ def _read_logs(lease: Lease[Firing], spec: Spec) -> None:
     if run and forge:
         try:
             lease.mine.update(logs=[asdict(log) for log in connections.forge(forge).failed_jobs(run)], logs_failure="")
-        except Problem as problem:
+        except UserError as problem:
             lease.mine.update(logs_failure=secrets.redact(str(problem)))
 
 
@@ -151,6 +151,6 @@ def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> Paylo
             raise Skip("duplicate", "a delivery with this key has started a goal.")
         firings.require_allowed(trigger.loop)
         firings.require_room(Firing(trigger=trigger), spec)
-    except (Skip, Problem) as reason:
+    except (Skip, UserError) as reason:
         return PayloadTrial(False, str(reason), key, base, prompt)
     return PayloadTrial(True, "It would start a goal, if the preflight passes.", key, base, prompt)

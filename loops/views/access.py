@@ -17,7 +17,7 @@ from django.views.decorators.vary import vary_on_headers
 from django_htmx.http import HttpResponseClientRedirect
 from django_htmx.middleware import HtmxDetails
 
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.installation.roles import Caller, Role, role_of
 
 View = Callable[..., HttpResponse]
@@ -30,7 +30,7 @@ class Request(HttpRequest):
     form_page: str
 
 
-class WrongMethod(Problem):
+class WrongMethod(UserError):
     status = 405
 
 
@@ -104,13 +104,13 @@ def _guard(view: View, role: Role, methods: list[str]) -> View:
         try:
             request.caller.require(role)
             return view(request, **arguments)
-        except Problem as problem:
+        except UserError as problem:
             return _show_problem(request, problem)
 
     return never_cache(vary_on_headers("HX-Request")(guarded))
 
 
-def _show_problem(request: Request, problem: Problem) -> HttpResponse:
+def _show_problem(request: Request, problem: UserError) -> HttpResponse:
     return render(request, "problem.html", {"problem": problem}, status=problem.status)
 
 

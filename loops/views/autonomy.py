@@ -10,7 +10,7 @@ from django.shortcuts import redirect, render
 from loops.administration import revisions
 from loops.engine import autonomy
 from loops.engine.autonomy import Level
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.models import Loop
 from loops.views.access import Request, admin_action, page, text
 from receipts.models import Receipt
@@ -46,7 +46,7 @@ def change(request: Request, name: str) -> HttpResponse:
         receipt = autonomy.change(
             loop, text(request.POST, "level"), by=request.caller.name, reason=text(request.POST, "reason")
         )
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, loop, problem)
     messages.success(request, f"{loop.name} is {'now' if receipt else 'already'} at the level {loop.autonomy}.")
     return redirect("loop-autonomy", loop.name)
@@ -58,7 +58,7 @@ def _rung(loop: Loop, record: autonomy.Record, level: Loop.Autonomy) -> Rung:
     return Rung(level.value, ALLOWS[level], approvals, round(100 * share), record.lacks(level), is_above)
 
 
-def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:
     record = autonomy.record_of(loop)
     changes = Receipt.objects.filter(chain=loop.chain, kind="autonomy").order_by("-position")
     context = {

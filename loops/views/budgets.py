@@ -8,7 +8,7 @@ from django.shortcuts import redirect, render
 
 from loops.budgets import daily_totals, ledger
 from loops.definitions.durations import format_duration
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.models import Loop
 from loops.reporting import budget_bars, health, spend, spend_csv
 from loops.views.access import Request, admin_action, page
@@ -27,20 +27,20 @@ def set_limits(request: Request) -> HttpResponse:
     typed = {period: {name: request.POST.get(f"{period}_{name}") for name in EXAMPLES} for period in ledger.PERIODS}
     try:
         ledger.set_installation_allowances(typed, by=request.caller.name)
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, problem)
     messages.success(request, "Saved the installation's budget.")
     return redirect("budgets")
 
 
-def _present(request: Request, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, problem: UserError | None = None) -> HttpResponse:
     by = request.GET.get("by", "loop")
     if by not in daily_totals.GROUPS:
         raise Invalid(f"Spend can be shown by: {', '.join(daily_totals.GROUPS)}.")
     loops = list(Loop.objects.filter(archived_at=None).select_related("latest"))
     installation, resets = budget_bars.installation_account(loops)
     accounts = budget_bars.loop_accounts(loops)
-    first = max(FIRST_LOOPS, sum(bool(each.held) or each.standing != "within" for each in accounts))
+    first = max(FIRST_LOOPS, sum(bool(each.held) or each.status != "within" for each in accounts))
     held = budget_bars.held_goals()
     by_loop = spend.report("loop")
     context = {

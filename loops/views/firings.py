@@ -62,7 +62,7 @@ def index(request: Request, name: str) -> HttpResponse:
         "total": sum(counts.values()),
         "counts": [(each, counts.get(each, 0)) for each in Firing.Outcome.values if each in counts or each == outcome],
     }
-    region = Region.of(request, "firings/list.html", context)
+    region = Region.render(request, "firings/list.html", context)
     if request.htmx:
         return region.answer_poll(request)
     return render(request, "firings/index.html", {"loop": loop, "tab": "firings", "region": region})

@@ -11,7 +11,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from loops.budgets import daily_totals, goal_budget
 from loops.cycle import procedure_stages
 from loops.engine import proposals, pushes
-from loops.errors import Invalid, Problem, Stale
+from loops.errors import Invalid, Stale, UserError
 from loops.goals import goal_actions
 from loops.models import Goal, Iteration, Loop, Publication
 from loops.reporting import goal_trend, search, timeline
@@ -52,7 +52,7 @@ def listing(request: Request, among: QuerySet[Goal]) -> dict[str, Any]:
 
 @page
 def index(request: Request) -> HttpResponse:
-    region = Region.of(request, "goals/list.html", listing(request, Goal.objects.all()))
+    region = Region.render(request, "goals/list.html", listing(request, Goal.objects.all()))
     if request.htmx:
         return region.answer_poll(request)
     return render(request, "goals/index.html", {"region": region, "loops": Loop.objects.values_list("name", flat=True)})
@@ -71,7 +71,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "spend": daily_totals.sum_spend(iteration__goal=goal),
         "timeline": timeline.build_timeline(goal),
         "plots": goal_trend.build_plots(goal),
-        "standing": procedure_stages.standing_of(
+        "procedure_progress": procedure_stages.progress_of(
             goal.iterations.exclude(progress=None).only("goal", "progress").last()
         ),
         "proposals": helpers,
@@ -80,7 +80,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "whereabouts": whereabouts_of_goal(goal),
     }
     is_over = goal.state in Goal.ENDED and not item and not any(each.is_under_way for each in helpers)
-    region = Region.of(request, "goals/overview.html", context, final=is_over)
+    region = Region.render(request, "goals/overview.html", context, final=is_over)
     if request.htmx:
         return region.answer_poll(request)
     part, origin = transcripts.first_part(request, goal), firings.origin(goal=goal)
@@ -105,7 +105,7 @@ def revise(request: Request, id: str) -> HttpResponse:
     typed, seen = text(request.POST, "text"), number(request.POST, "revision")
     try:
         revised = goal_actions.revise(id, typed, by=request.caller.name, seen_revision=seen)
-    except Problem as problem:
+    except UserError as problem:
         context = {"goal": goal, "text": typed, "seen": seen, "problem": problem}
         if isinstance(problem, Stale):
             # The page now shows the other person's text, so sending it again is an informed choice.
@@ -125,6 +125,6 @@ def cancel(request: Request, id: str) -> HttpResponse:
         return render(request, "goals/cancel.html", context)
     try:
         messages.success(request, goal_actions.cancel(id, by=request.caller.name).detail)
-    except Problem as problem:
+    except UserError as problem:
         return render(request, "goals/cancel.html", context | {"problem": problem}, status=problem.status)
     return redirect(goal)

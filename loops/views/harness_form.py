@@ -11,7 +11,7 @@ from harnesses.models import Harness
 from loops.administration import harness_settings
 from loops.administration.harness_kinds import Kind
 from loops.definitions.field_types import MAX_ARGUMENT_BYTES
-from loops.errors import Invalid, Problem, TooLarge
+from loops.errors import Invalid, TooLarge, UserError
 from loops.installation import secrets
 from loops.views.access import text
 from loops.views.secret_form import pasted_value
@@ -89,7 +89,7 @@ class HarnessForm:
                 continue
             try:
                 secrets.add(row.new_name, pasted_value(data, f"secret-{index}-new-value"), by=by)
-            except Problem as problem:
+            except UserError as problem:
                 self.faults[self.section_of_secrets] = f"{problem} The value was not kept, so paste it again."
             else:
                 row.secret, row.new_name = row.new_name, ""
@@ -110,7 +110,7 @@ class HarnessForm:
         for name in self.kind.fields:
             try:
                 values[name] = readers[name]() if name in readers else self.typed[name]
-            except Problem as problem:
+            except UserError as problem:
                 self.faults.setdefault(name, str(problem))
         return values
 

@@ -16,7 +16,7 @@ from loops.cycle import procedure_stages
 from loops.cycle.rails.tool_calls import blocked_call
 from loops.definitions.durations import format_duration
 from loops.engine import destinations, proposals
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.goals import inbox
 from loops.installation.roles import Role
 from loops.models import Escalation, Goal, Loop
@@ -106,7 +106,7 @@ def answer(request: Request, pk: int) -> HttpResponse:
             limits={name: request.POST.get(name) for name in LIMIT_FIELDS} if runs_again else None,
             drop=_unticked(request) if chosen in (Action.APPROVE, Action.SEND_BACK) else (),
         )
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, _find(pk), problem)
     confirmation = f"{'Allowed once' if allows_call else DONE[chosen]}: {item.goal.title}"
     # The tag tells the next page's script to drop the draft of this answer.
@@ -168,7 +168,7 @@ def _find(pk: int) -> Escalation:
     return get_object_or_404(Escalation.objects.select_related("goal__loop__latest", "iteration__artifact"), pk=pk)
 
 
-def _present(request: Request, item: Escalation, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, item: Escalation, problem: UserError | None = None) -> HttpResponse:
     destinations.rebind(item)
     budget = goal_budget.budget_for(item.goal)
     previous, following = _neighbours(item)
@@ -183,7 +183,7 @@ def _present(request: Request, item: Escalation, problem: Problem | None = None)
         "lost": inbox_details.lost_run(item),
         "waiting_behind": inbox_details.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.gather_evidence(item.iteration),
-        "standing": procedure_stages.standing_of(item.iteration),
+        "procedure_progress": procedure_stages.progress_of(item.iteration),
         "proposals": _proposals(request, item),
         "earlier": [entry for entry in history if entry.kind != "revision" and entry.subject != item.iteration],
         "previous": previous,

@@ -23,7 +23,9 @@ PAGE_SIZE = 50
 
 @page
 def harnesses(request: Request) -> HttpResponse:
-    region = Region.of(request, "harnesses/list.html", {"harnesses": health.harnesses(), "workers": health.workers()})
+    region = Region.render(
+        request, "harnesses/list.html", {"harnesses": health.harnesses(), "workers": health.workers()}
+    )
     return region.answer_poll(request) if request.htmx else render(request, "harnesses/index.html", {"region": region})
 
 

@@ -13,7 +13,7 @@ from loops.cycle.prompt import assemble, prompt_inputs
 from loops.definitions.errors import DefinitionError
 from loops.definitions.rewriting import with_value
 from loops.engine import template_variables
-from loops.errors import Invalid, Problem, Stale
+from loops.errors import Invalid, Stale, UserError
 from loops.models import Loop
 from loops.reporting.diffs import compare
 from loops.views.access import Request, admin_action, admin_page, number, page, text
@@ -42,7 +42,7 @@ def take(request: Request, loop: Loop | None) -> HttpResponse:
     try:
         draft = revisions.review_edit(source, loop.latest if loop else None)
         saved, is_changed = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
-    except Problem as problem:
+    except UserError as problem:
         if loop and isinstance(problem, Stale):
             # The page now compares the text with the other person's, so sending it again is an informed choice.
             seen = loop.revision.number
@@ -65,7 +65,7 @@ def present(
     loop: Loop | None,
     source: str,
     seen: int,
-    problem: Problem | None = None,
+    problem: UserError | None = None,
     *,
     notes: Sequence[str] = (),
 ) -> HttpResponse:
@@ -80,7 +80,7 @@ def present(
         context |= {"mistakes": error.problems, "problem": problem and "Nothing was saved. Mend the mistakes first."}
     except Invalid as error:
         context["no_prompt"] = error
-    except Problem as error:
+    except UserError as error:
         context["problem"] = problem = error
     return render(request, "loops/editor.html", context, status=problem.status if problem else 200)
 
@@ -120,7 +120,7 @@ def roll_back(request: Request, name: str) -> HttpResponse:
     try:
         draft = revisions.review_edit(source, old)
         loop, _ = revisions.apply(draft, by=request.caller.name, seen_revision=seen)
-    except Problem as problem:
+    except UserError as problem:
         return present(request, loop, source, loop.revision.number, problem)
     _confirm(request, draft, f"Revision {loop.revision.number} has the text of revision {old.number}.")
     return redirect("loop-revisions", name)

@@ -5,7 +5,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops.administration import archiving, renaming, revisions
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.models import Loop
 from loops.views.access import Request, admin_page
 
@@ -17,7 +17,7 @@ def show(request: Request, name: str) -> HttpResponse:
         return _present(request, loop)
     try:
         loop = _carry_out(request, loop)
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, revisions.find(name), problem)
     return redirect("loop-settings", loop.name)
 
@@ -43,7 +43,7 @@ def _carry_out(request: Request, loop: Loop) -> Loop:
     return loop
 
 
-def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:
     context = {
         "loop": loop,
         "tab": "settings",

@@ -11,7 +11,7 @@ from loops.administration import revisions
 from loops.cycle.prompt.base_files import last_guides
 from loops.definitions.rule_audit import audit
 from loops.engine import memory
-from loops.errors import Problem, Refused
+from loops.errors import Refused, UserError
 from loops.goals import goal_actions
 from loops.models import Loop
 from loops.reporting import budget_bars, loop_status
@@ -31,7 +31,7 @@ def index(request: Request) -> HttpResponse:
         "shows_archived": shows_archived,
         "archived_count": archived.count(),
     }
-    region = Region.of(request, "loops/list.html", context)
+    region = Region.render(request, "loops/list.html", context)
     if request.htmx:
         return region.answer_poll(request)
     return render(request, "loops/index.html", {"region": region, "shows_archived": shows_archived})
@@ -55,7 +55,7 @@ def dispatch(request: Request, name: str) -> HttpResponse:
             issue=request.POST.get("issue", "").strip() or None,
             key=request.POST.get("key", ""),
         )
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, loop, problem)
     messages.success(request, f"Dispatched: {goal.title}")
     for warning in goal_actions.warnings(loop):
@@ -65,7 +65,7 @@ def dispatch(request: Request, name: str) -> HttpResponse:
 
 def _goals_of(request: Request, loop: Loop) -> Region:
     context = listing(request, loop.goals.all()) | {"loop": loop}
-    return Region.of(request, "goals/list.html", context, path=loop.get_absolute_url())
+    return Region.render(request, "goals/list.html", context, path=loop.get_absolute_url())
 
 
 def _sandbox(loop: Loop) -> sandbox.Isolation:
@@ -75,7 +75,7 @@ def _sandbox(loop: Loop) -> sandbox.Isolation:
         return sandbox.Isolation("refused", f"{refusal} No goal can run on this host.")
 
 
-def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:
     context = {
         "loop": loop,
         "tab": "overview",

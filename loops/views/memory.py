@@ -7,7 +7,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 
 from loops.administration import revisions
 from loops.engine import memory, memory_merge
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.models import Loop
 from loops.reporting.diffs import compare
 from loops.views.access import Request, admin_action, number, page, text
@@ -26,7 +26,7 @@ def save(request: Request, name: str) -> HttpResponse:
     before = memory.current(loop)
     try:
         after = memory.edit(loop, text(request.POST, "text"), by=request.caller.name, seen_version=seen)
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, loop, problem)
     if after is None or after == before:
         messages.success(request, "The text is unchanged.")
@@ -38,7 +38,7 @@ def save(request: Request, name: str) -> HttpResponse:
     return redirect("loop-memory", name)
 
 
-def _present(request: Request, loop: Loop, problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:
     latest = shown = memory.current(loop)
     if "version" in request.GET:
         shown = get_object_or_404(loop.memories, number=number(request.GET, "version"))

@@ -5,7 +5,7 @@ from django.shortcuts import render
 
 from harnesses.models import Harness
 from loops.administration import new_loops
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.views import loop_editor
 from loops.views.access import Request, admin_page
 
@@ -24,12 +24,12 @@ def choose(request: Request) -> HttpResponse:
         proposal = new_loops.propose(
             typed["repository"], typed["harness"], name=typed["name"], example=typed["example"]
         )
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, typed, problem)
     return loop_editor.present(request, None, proposal.text, 0, notes=proposal.notes)
 
 
-def _present(request: Request, typed: dict[str, str], problem: Problem | None = None) -> HttpResponse:
+def _present(request: Request, typed: dict[str, str], problem: UserError | None = None) -> HttpResponse:
     context = {
         "examples": new_loops.known_examples().values(),
         "harnesses": Harness.objects.all(),

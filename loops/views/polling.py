@@ -22,7 +22,7 @@ class Region:
     final: bool = False
 
     @classmethod
-    def of(
+    def render(
         cls, request: HttpRequest, template: str, context: dict[str, Any], *, path: str = "", final: bool = False
     ) -> "Region":
         """A region that polls the address of this request, or `path` with the same query."""

@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops.administration import revisions
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.goals import goal_actions
 from loops.models import Loop, ShownPreflight
 from loops.preflight.service import REPORT, preflight
@@ -37,7 +37,7 @@ def run_and_show(request: Request, loop: Loop) -> HttpResponse:
     """Runs a preflight, and redirects to the page that shows it."""
     try:
         report = REPORT.dump_python(preflight(loop), mode="json")
-    except Problem as problem:
+    except UserError as problem:
         messages.warning(request, str(problem))
         ShownPreflight.objects.filter(loop=loop).delete()
     else:

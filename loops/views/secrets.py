@@ -7,7 +7,7 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops.administration import deletions, dependencies
-from loops.errors import Problem, Refused
+from loops.errors import Refused, UserError
 from loops.installation import secrets
 from loops.models import Secret
 from loops.views.access import Request, admin_page, text
@@ -37,7 +37,7 @@ def new(request: Request) -> HttpResponse:
     name, value = text(request.POST, "name").strip(), pasted_value(request.POST, "value")
     try:
         secrets.add(name, value, by=request.caller.name)
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, "" if name == value.strip() else name, problem=problem)
     messages.success(request, f"Stored the secret {name}.")
     return redirect(next_path(request) or "secrets")
@@ -50,7 +50,7 @@ def replace(request: Request, name: str) -> HttpResponse:
         return _present(request, name, secret=secret)
     try:
         secrets.store(name, pasted_value(request.POST, "value"), by=request.caller.name)
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, name, secret=secret, problem=problem)
     messages.success(request, f"Replaced the value of {name}.")
     return redirect(next_path(request) or "secrets")
@@ -71,7 +71,9 @@ def delete(request: Request, name: str) -> HttpResponse:
     return render(request, "secrets/delete.html", context, status=problem.status if problem else 200)
 
 
-def _present(request: Request, name: str, secret: Secret | None = None, problem: Problem | None = None) -> HttpResponse:
+def _present(
+    request: Request, name: str, secret: Secret | None = None, problem: UserError | None = None
+) -> HttpResponse:
     context: dict[str, Any] = {
         "name": "" if secret is None and secrets.may_be_a_key(name) else name,
         "secret": secret,

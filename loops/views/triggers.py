@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from loops.administration import revisions
 from loops.definitions.triggers import Trigger as Spec
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.installation import secrets
 from loops.models import Firing, Loop, Trigger
 from loops.text import accept
@@ -82,7 +82,7 @@ def try_payload(request: Request, name: str) -> HttpResponse:
     try:
         event = accept(text(request.POST, "event").strip(), "event", 100)
         payload = payloads.read(text(request.POST, "payload").strip().encode(), secrets.redactor())
-    except Problem as problem:
+    except UserError as problem:
         return _present(request, trigger.loop, tried | {"unreadable": problem}, problem.status)
     return _present(request, trigger.loop, tried | {"trial": start_firing.try_payload(trigger, spec, event, payload)})
 

@@ -16,7 +16,7 @@ from filelock import FileLock
 
 from harnesses import control
 from loops.git.errors import GitError
-from loops.git.mirror.borrowed_histories import read_loans
+from loops.git.mirror.borrowed_histories import read_borrowed
 from loops.git.mirror.history import History, list_histories
 from loops.git.remove_tree import remove_tree
 from loops.installation import disk, heartbeats
@@ -78,7 +78,7 @@ def _spare_histories() -> list[History]:
     """The histories that no checkout borrows. Each mirror's latest stays, for the next base to share its packs."""
     patterns = ("workspaces/*/checkout", "reviews/*/checkout", "checks/*/*/checkout", "checks/*/*/live/checkout")
     checkouts = (checkout for pattern in patterns for checkout in _inside("", pattern))
-    borrowed = {loan.base for checkout in checkouts for loan in read_loans(checkout)}
+    borrowed = {history.base for checkout in checkouts for history in read_borrowed(checkout)}
     older = (history for folder in _inside("mirrors", "*.histories") for history in list_histories(folder)[1:])
     return [history for history in older if history.base not in borrowed]
 

@@ -16,7 +16,7 @@ from loops.engine import endings, executions, iterations, leases
 from loops.goals import pull_request_sync, tracker_sync
 from loops.installation import pauses
 from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
-from loops.models.held import Held
+from loops.models.held import Leased
 from loops.triggers import start_firing, start_proposal
 from loops.triggers.queues import polling
 
@@ -126,7 +126,9 @@ def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
 
 
 # The steps whose due rows one task takes in turn, each with its model, its work and its `give_up`.
-IN_TURN: dict[str, tuple[type[Held], Callable[[leases.Lease[Any]], None], Callable[[leases.Lease[Any], str], None]]] = {
+IN_TURN: dict[
+    str, tuple[type[Leased], Callable[[leases.Lease[Any]], None], Callable[[leases.Lease[Any], str], None]]
+] = {
     Firing.FIRE: (Firing, start_firing.decide, start_firing.give_up),
     Proposal.SPAWN: (Proposal, start_proposal.spawn, start_proposal.give_up),
     Poll.POLL: (Poll, polling.poll, polling.give_up),

@@ -19,7 +19,7 @@ from harnesses.protocol.job import Caps, Cause, Result, SandboxSpec, Status, Usa
 from harnesses.protocol.journal import JournalEntry
 from loops.engine import leases
 from loops.engine.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.git.errors import GitError
 from loops.git.remove_tree import remove_tree
 from loops.installation import disk, pauses
@@ -141,7 +141,7 @@ def _reattach_remote_task(execution_id: str) -> bool:
     seconds = (execution.deadline - execution.started_at - TIME_TO_END).total_seconds()
     try:
         job = job_for(execution, folder_of(execution_id), "", Caps(seconds, seconds), SandboxSpec())
-    except Problem:
+    except UserError:
         return False
     if job.remote:
         control.start(folder_of(execution_id), job)

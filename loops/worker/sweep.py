@@ -10,7 +10,7 @@ from loops.engine import leases
 from loops.installation import heartbeats
 from loops.installation.nudge import EXECUTE, nudge, queues
 from loops.models import Heartbeat, Iteration
-from loops.models.held import Held
+from loops.models.held import Leased
 
 
 def sweep() -> None:
@@ -38,6 +38,6 @@ def release_the_dead() -> None:
             orphaned.update(holder="")
 
 
-def due() -> Iterator[Held]:
+def due() -> Iterator[Leased]:
     for rows in leases.unfinished():
         yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)

@@ -58,7 +58,7 @@ def present_token(token: Token) -> dict[str, Any]:
 @router.get("/users", response=Items[UserOut], auth=ADMIN)
 def list_users(request: Request, page: Query[Page]) -> Any:
     """Lists the users, including those whose access was taken away."""
-    return page.of(people.everyone(), present)
+    return page.slice(people.everyone(), present)
 
 
 @router.put("/users/{name}", response=UserOut, auth=ADMIN)
@@ -91,7 +91,7 @@ def invite(request: Request, body: InvitationIn) -> Any:
 @router.get("/tokens", response=Items[TokenOut])
 def list_tokens(request: Request, page: Query[Page]) -> Any:
     """Lists the caller's own tokens, or everyone's for an admin, newest first."""
-    return page.of(tokens.within_reach(request.auth), present_token)
+    return page.slice(tokens.within_reach(request.auth), present_token)
 
 
 @router.delete("/tokens/{id}", response={204: None})

@@ -13,7 +13,7 @@ from django.urls import reverse
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops.errors import NotFound, Problem
+from loops.errors import NotFound, UserError
 from loops.installation import audit_log
 from loops.installation.roles import Role
 from loops.models import Installation
@@ -47,7 +47,7 @@ def welcome(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         try:
             admin = _make_admin(token, form.save(commit=False))
-        except Problem as problem:
+        except UserError as problem:
             form.add_error(None, str(problem))
         else:
             login(request, admin, backend=BACKEND)

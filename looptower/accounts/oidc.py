@@ -15,7 +15,7 @@ from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from loops.errors import Forbidden, Problem, Unauthenticated
+from loops.errors import Forbidden, Unauthenticated, UserError
 from loops.installation import audit_log
 from loops.installation.roles import Role
 from loops.models import Installation
@@ -43,11 +43,11 @@ def _provider() -> Any:
     )
 
 
-def _refuse(request: HttpRequest, problem: Problem) -> HttpResponse:
+def _refuse(request: HttpRequest, problem: UserError) -> HttpResponse:
     return render(request, "problem.html", {"problem": problem}, status=problem.status)
 
 
-def _failure(error: Exception) -> Problem:
+def _failure(error: Exception) -> UserError:
     """Logs an error of the provider, the transport or a token's checks, each of which has classes of its own."""
     log.warning("The login through %s failed: %r", settings.OIDC_ISSUER, error)
     return Unauthenticated(f"The login through {settings.OIDC_NAME} failed. The log has the cause.")
@@ -74,7 +74,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     provider, asked = _provider(), request.session.pop("oidc", {})
     try:
         user = _user_for(provider, _exchange_code(provider, request), asked.get("invitation", ""))
-    except Problem as problem:
+    except UserError as problem:
         return _refuse(request, problem)
     login(request, user, backend=BACKEND)
     path = asked.get("next", "")
@@ -125,7 +125,7 @@ def _user_for(provider: Any, tokens: Mapping[str, Any], link_digest: str) -> Use
             return known.user
         try:
             user = people.use_link(link_digest) if link_digest else people.add(address, Role.VIEWER, by=address)
-        except Problem as problem:
+        except UserError as problem:
             raise Forbidden(f"You cannot log in this way. {problem}") from None
         Identity.objects.create(user=user, **identity)
         audit_log.record(user.username, audit_log.Area.USER, user.username, f"Logs in through {settings.OIDC_NAME}.")

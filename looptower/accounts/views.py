@@ -14,7 +14,7 @@ from django.shortcuts import get_object_or_404, redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_http_methods
 
-from loops.errors import Forbidden, Invalid, Problem
+from loops.errors import Forbidden, Invalid, UserError
 from loops.installation import roles
 from loops.installation.roles import Role
 from loops.text import clip
@@ -46,13 +46,13 @@ def index(request: Request) -> HttpResponse:
         return _show_people(request)
     try:
         return _manage(request)
-    except Problem as problem:
+    except UserError as problem:
         if problem.status == Forbidden.status:
             raise
         return _show_people(request, problem=problem)
 
 
-def _show_people(request: Request, *, problem: Problem | None = None, **shown_once: object) -> HttpResponse:
+def _show_people(request: Request, *, problem: UserError | None = None, **shown_once: object) -> HttpResponse:
     context = {
         "people": [(user, str(roles.role_of(user))) for user in people.everyone()],
         "links": people.open_links(),
@@ -171,7 +171,7 @@ def join(request: HttpRequest, token: str) -> HttpResponse:
         return render(request, "accounts/join.html", context)
     try:
         user = people.use_link(digest(token), password_hash=form.save(commit=False).password)
-    except Problem:
+    except UserError:
         return render(request, "accounts/join.html", status=404)
     login(request, user, backend=BACKEND)
     return redirect("inbox")

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from loops.errors import Invalid, Problem
+from loops.errors import Invalid, UserError
 from loops.text import plural
 from looptower import bootstrap
 from looptower.terminal import say, warn
@@ -42,6 +42,6 @@ def _check_database() -> None:
 if __name__ == "__main__":
     try:
         main(*map(Path, sys.argv[1:]))
-    except (Problem, OSError) as problem:
+    except (UserError, OSError) as problem:
         warn(str(problem))
         sys.exit(1)

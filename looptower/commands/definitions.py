@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from loops.definitions.errors import DefinitionError, Mistake
-from loops.errors import Invalid, Problem, Refused
+from loops.definitions.errors import DefinitionError, Diagnostic
+from loops.errors import Invalid, Refused, UserError
 from looptower import bootstrap
 from looptower.commands.inputs import author
 from looptower.terminal import say, warn
@@ -118,11 +118,11 @@ def _review(files: Sequence[Path]) -> list["Draft"]:
             name = parsed.definition.name
             if file_by_name.setdefault(name, file) != file:
                 clash = f"The loop {name!r} is also defined in {file_by_name[name]}."
-                raise DefinitionError([Mistake(parsed.line_of("name"), clash)])
+                raise DefinitionError([Diagnostic(parsed.line_of("name"), clash)])
             drafts.append(revisions.review(parsed, file.absolute()))
         except DefinitionError as error:
             faults += [f"{_location(file, mistake)}: {mistake.message}" for mistake in error.problems]
-        except Problem as problem:
+        except UserError as problem:
             faults.append(f"{file}: {problem}")
         else:
             for warning in drafts[-1].warnings:
@@ -132,7 +132,7 @@ def _review(files: Sequence[Path]) -> list["Draft"]:
     return drafts
 
 
-def _location(file: Path, mistake: Mistake) -> str:
+def _location(file: Path, mistake: Diagnostic) -> str:
     return f"{file}:{mistake.line}" if mistake.line else str(file)
 
 

@@ -12,7 +12,7 @@ from looptower.processes.shutdown import GRACE
 
 
 @dataclass(frozen=True)
-class Tenant:
+class LockHolder:
     """The command that holds a home's instance lock, as the lock file records it."""
 
     command: str
@@ -20,19 +20,19 @@ class Tenant:
     pid: int = field(default_factory=os.getpid)
 
 
-class Tenancy:
+class InstanceLock:
     """A held instance lock. Child processes must inherit `descriptors`."""
 
-    def __init__(self, tenant: Tenant) -> None:
+    def __init__(self, holder: LockHolder) -> None:
         """Takes the lock, or raises Occupied if another command has it."""
         lock = locks.take("up")
         if lock is None:
             raise Occupied
         self._lock = lock
         lock.truncate(0)
-        print(json.dumps(asdict(tenant)), file=lock, flush=True)
+        print(json.dumps(asdict(holder)), file=lock, flush=True)
 
-        # Children hold this second lock too. Those of a tenant that was killed need a moment to end and free the port.
+        # Children hold this second lock too. Those of a holder that was killed need a moment to end and free the port.
         deadline = time.monotonic() + GRACE + 2
         while (children := locks.take("children")) is None and time.monotonic() < deadline:
             time.sleep(0.05)
@@ -51,10 +51,10 @@ class Occupied(Exception):
     """Another command holds the instance lock."""
 
 
-def current() -> Tenant | None:
+def current() -> LockHolder | None:
     """Returns the command that holds the lock, or None. Use it only for messages: it can be a moment out of date."""
     try:
-        tenant = Tenant(**json.loads(locks.path("up").read_text()))
+        holder = LockHolder(**json.loads(locks.path("up").read_text()))
     except (FileNotFoundError, ValueError):
         return None
-    return tenant if psutil.pid_exists(tenant.pid) else None
+    return holder if psutil.pid_exists(holder.pid) else None

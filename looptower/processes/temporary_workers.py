@@ -11,20 +11,20 @@ from django.conf import settings
 
 from loops.installation import heartbeats
 from looptower.processes import locks
-from looptower.processes.instance_lock import Occupied, Tenancy, Tenant
+from looptower.processes.instance_lock import InstanceLock, LockHolder, Occupied
 from looptower.processes.supervisor import Supervisor, store_work
 from looptower.terminal import warn
 
 
 class _Workers:
     def __init__(self) -> None:
-        self.held: Tenancy | None = None
+        self.held: InstanceLock | None = None
         self.supervisor: Supervisor | None = None
 
-    def take_lock(self) -> Tenancy | None:
+    def take_lock(self) -> InstanceLock | None:
         """Returns the instance lock, taking it if it is free, or None if another command has it."""
         with suppress(Occupied):
-            self.held = self.held or Tenancy(Tenant("run"))
+            self.held = self.held or InstanceLock(LockHolder("run"))
         return self.held
 
     def tend(self) -> None:

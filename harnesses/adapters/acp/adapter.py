@@ -69,8 +69,8 @@ class AcpAdapter(base.Adapter):
             cause = _cause_in(self.agent.retrying, line.text)
             # The agent's own retries would use up the run's time. With no work to lose, the loop waits instead.
             if cause in HOPELESS and (not self._has_worked or spent_credit.is_spent(line.text)):
-                self.hopeless = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
-            return self.chatter(line)
+                self.fatal_result = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
+            return self.plain_output(line)
         self._conversation.receive(message)
         return self.poll()
 

@@ -60,7 +60,7 @@ class Feed:
         threading.Thread(target=self._listen, daemon=True).start()
         if not self._is_open.wait(FEED_TIMEOUT_SECONDS):
             detail = "OpenCode's event feed did not answer, so its spending could not be followed."
-            self._adapter.hopeless = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
+            self._adapter.fatal_result = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
         elif self._adapter.job.context.mcp_servers:
             self._note_failed_servers()
 
@@ -177,11 +177,11 @@ class Feed:
 
     def _on_retry(self, pause: float, said: str) -> None:
         if spent_credit.is_spent(said):
-            self._adapter.hopeless = spent_credit.refusal(f"OpenCode failed: {said}")
+            self._adapter.fatal_result = spent_credit.refusal(f"OpenCode failed: {said}")
         elif pause > LONG_PAUSE:
             wait = min(pause, base.MAX_WAIT)
             detail = f"OpenCode was told to wait: {said}"
-            self._adapter.hopeless = Result(Status.FAILED, Cause.RATE_LIMITED, detail, retry_after=wait)
+            self._adapter.fatal_result = Result(Status.FAILED, Cause.RATE_LIMITED, detail, retry_after=wait)
 
     def _on_error(self, name: str, data: dict[str, Any]) -> None:
         cause = Cause.CREDENTIALS_REFUSED if name == "ProviderAuthError" else base.cause_of(data.get("statusCode"))

@@ -74,7 +74,7 @@ class ClaudeCodeAdapter(base.Adapter):
         self._api_error = Cause.NONE
         self._resets_at: float | None = None
         self._result: dict[str, Any] | None = None
-        self.last_stderr, self.has_said_all = "", False
+        self.last_stderr, self.is_input_complete = "", False
         self._is_logged_in: bool | None = None
 
     def launch(self) -> Launch:
@@ -98,11 +98,13 @@ class ClaudeCodeAdapter(base.Adapter):
     def parse(self, line: Line) -> list[Event]:
         event = base.json_object(line)
         if line.cut and line.text.startswith('{"type":"control_request"'):
-            self.hopeless = Result(Status.FAILED, Cause.UNFINISHED, "A tool call was too large for the rails to read.")
+            self.fatal_result = Result(
+                Status.FAILED, Cause.UNFINISHED, "A tool call was too large for the rails to read."
+            )
         if "type" not in event:
             if self.job.trial and (said := re.search(r'"loggedIn":\s*(true|false)', line.text)):
                 self._is_logged_in = said[1] == "true"
-            return self.chatter(line)
+            return self.plain_output(line)
         try:
             return self._on_event(event)
         except (AttributeError, KeyError, TypeError):
@@ -130,7 +132,7 @@ class ClaudeCodeAdapter(base.Adapter):
                 self._resets_at = info["resetsAt"] if known else None
             case {"type": "result"}:
                 self._result = event
-                self.closing = self.has_said_all = True
+                self.closing = self.is_input_complete = True
                 self._meter.count_result(event, self._model)
                 self._measure()
         return []
@@ -199,10 +201,10 @@ class ClaudeCodeAdapter(base.Adapter):
         # One retry lets an expired login be renewed. Other waits are worth sitting out only to save work under way.
         if cause is Cause.CREDENTIALS_REFUSED:
             if attempt >= 2:
-                self.hopeless = Result(Status.FAILED, cause, f"Claude Code's credentials were refused. {problem}")
+                self.fatal_result = Result(Status.FAILED, cause, f"Claude Code's credentials were refused. {problem}")
         elif not (self.usage and self.usage.tokens) and (attempt >= 3 or pause > LONG_PAUSE):
-            self.hopeless = self._failure(cause, problem, pause if pause > LONG_PAUSE else None)
-        if not self.hopeless:
+            self.fatal_result = self._failure(cause, problem, pause if pause > LONG_PAUSE else None)
+        if not self.fatal_result:
             return [("notice", {"text": f"{problem} Retry {attempt} follows in {pause:.0f} s."})]
         self._measure()
         return [("notice", {"text": problem})]

@@ -121,7 +121,7 @@ class CodexAdapter(base.Adapter):
         except (AttributeError, KeyError, TypeError):
             # A question that cannot be read stays unanswered, so its call is not made.
             pass
-        return self.chatter(line)
+        return self.plain_output(line)
 
     def _on_request(self, method: str, request_id: object, params: dict[str, Any]) -> list[Event]:
         call = messages.call_to_approve(params, self._calls, self.job.checkout) if method in APPROVALS else None
@@ -194,10 +194,10 @@ class CodexAdapter(base.Adapter):
         self._retries += 1
         failure = self._failure(error)
         if spent_credit.is_spent(failure.detail):
-            self.hopeless = spent_credit.refusal(failure.detail)
+            self.fatal_result = spent_credit.refusal(failure.detail)
         enough = {Cause.CREDENTIALS_REFUSED: 2, Cause.RATE_LIMITED: 1, Cause.UNAVAILABLE: 3}.get(failure.cause)
         if enough and self._retries >= enough and not self.usage:
-            self.hopeless = self.hopeless or failure
+            self.fatal_result = self.fatal_result or failure
         return [("notice", {"text": failure.detail})]
 
     def _outcome(self, turn: dict[str, Any]) -> Result:

@@ -43,7 +43,7 @@ class UhpAdapter(base.Adapter):
                 if any(base.is_count(count) and count for count in outcome.get("usage", {}).values()):
                     self._count(outcome["usage"])
                 self.end(Result(**fields | {"status": Status(fields["status"]), "cause": Cause(fields["cause"])}))
-        return self.chatter(line) if line.stream == "stderr" else []
+        return self.plain_output(line) if line.stream == "stderr" else []
 
     def _count(self, usage: dict[str, object]) -> None:
         if usage.keys() & {"input_tokens", "output_tokens"}:

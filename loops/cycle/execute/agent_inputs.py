@@ -18,7 +18,7 @@ from loops.sandbox.commands import Shell
 
 
 @dataclass(frozen=True)
-class Equipment:
+class AgentInputs:
     """What an agent's job gets from its loop: the prompt, more environment variables, and its folders and servers."""
 
     prompt: str
@@ -26,7 +26,7 @@ class Equipment:
     context: Context
 
 
-def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equipment:
+def gather_inputs(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> AgentInputs:
     """Builds the agent's prompt, and writes the files and the skills that it gets beside its checkout."""
     iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     harness, mirror = iteration.agent.harness, workspace.mirror
@@ -56,7 +56,7 @@ def equip(lease: Lease[Iteration], workspace: Workspace, budget: Budget) -> Equi
         for name, server in definition.mcp_servers.items()
     ]
     folders = str(agent_files.folder_of(workspace)), env.get("LOOPTOWER_SKILLS_DIR", "")
-    return Equipment(assemble.join(parts), env, Context(*folders, servers) if given.has_files else Context())
+    return AgentInputs(assemble.join(parts), env, Context(*folders, servers) if given.has_files else Context())
 
 
 def _stage(lease: Lease[Iteration], workspace: Workspace) -> str:

@@ -9,7 +9,7 @@ from django.conf import settings
 from loops import sandbox
 from loops.budgets import goal_budget
 from loops.cycle.claim import capacity
-from loops.cycle.execute.agent_inputs import equip
+from loops.cycle.execute.agent_inputs import gather_inputs
 from loops.cycle.execute.workspace import latest_of, workspace_of
 from loops.cycle.publish import own_branch
 from loops.cycle.rails import rail_points, tool_calls
@@ -63,20 +63,20 @@ def prepare(lease: Lease[Iteration]) -> None:
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
     budget = goal_budget.budget_for(goal)
-    equipment = equip(lease, workspace, budget)
+    inputs = gather_inputs(lease, workspace, budget)
     seconds = min(iteration.reserved_seconds, max(budget.seconds_left - lease.seconds, goal_budget.LEAST_SECONDS))
     agent = iteration.agent
     at_base = goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(
         agent,
         workspace.checkout,
-        secrets.redact(equipment.prompt),
+        secrets.redact(inputs.prompt),
         capacity.caps_of(agent, seconds),
         sandbox.for_agent(iteration.loop_revision, workspace.private, agent.harness, at_base=at_base),
         _session(iteration),
     )
     job = replace(
-        job, env=job.env | equipment.env, context=equipment.context, rails=tool_calls.for_agent(iteration, workspace)
+        job, env=job.env | inputs.env, context=inputs.context, rails=tool_calls.for_agent(iteration, workspace)
     )
     if job.remote:
         job = executions.with_repository(job, workspace.mirror, latest_of(goal))

@@ -13,7 +13,7 @@ from django.db import transaction
 from loops.cycle.publish import comment_text
 from loops.engine import destinations, goal_state
 from loops.engine.leases import Lease
-from loops.errors import Problem, Refused
+from loops.errors import Refused, UserError
 from loops.installation import connections, secrets
 from loops.models import Escalation, Goal, Publication, Ticket, Write
 from loops.trackers import scope
@@ -39,7 +39,7 @@ def send(lease: Lease[Write]) -> None:
     except RateLimited as limit:
         lease.mine.update(failure=str(limit))
         raise
-    except Problem as problem:
+    except UserError as problem:
         fail(lease, str(problem))
         return
     with lease.writing():

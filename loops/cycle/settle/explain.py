@@ -58,7 +58,7 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
 
 
 def _harness_trouble(iteration: Iteration) -> str:
-    run = iteration.turned_away or iteration.agent
+    run = iteration.refused_run or iteration.agent
     who = "Reviewer" if run.check_name else "Harness"
     return f"{who} {run.harness.name}: {run.result.detail if run.result else ''}"
 
@@ -168,7 +168,7 @@ def _no_change_phrase(iteration: Iteration) -> str:
 
 
 def _stage(iteration: Iteration) -> list[str]:
-    progress = procedure_stages.standing_of(iteration)
+    progress = procedure_stages.progress_of(iteration)
     if progress is None or progress.is_concluded:
         return []
     if progress.may_conclude:

@@ -24,14 +24,14 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
     # Reviewers do not run if the work is unchanged, so `not_run` does not count against it then.
     statuses = [each["status"] for each in checks if each["status"] != "not_run" or work_facts.is_changed(iteration)]
     blocks = {rail["on_block"] for rail in iteration.blocks}
-    refused = iteration.turned_away
-    turned_away = refused and refused.result
+    refused = iteration.refused_run
+    refusal = refused and refused.result
     fallback = iteration.definition.fallback
     services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
-    standing = procedure_stages.standing_of(iteration)
+    progress = procedure_stages.progress_of(iteration)
     return Facts(
         status=result.status if result else None,
-        cause=turned_away.cause if turned_away else Cause.NONE,
+        cause=refusal.cause if refusal else Cause.NONE,
         blocker=bool(result and result.blocker),
         may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
         halt=iteration.halt,
@@ -54,12 +54,12 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         allow_no_change=work_facts.may_change_nothing(iteration),
         merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
-        long_wait=bool(turned_away and (turned_away.retry_after or 0) > capacity.LONG_WAIT.total_seconds()),
+        long_wait=bool(refusal and (refusal.retry_after or 0) > capacity.LONG_WAIT.total_seconds()),
         already_reported=bool(refused and capacity.has_refused_credentials(refused.harness)),
         has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
         review_due=is_review_due(iteration),
-        stages_left=bool(standing and not standing.is_concluded),
-        conclusion_due=bool(standing and standing.may_conclude),
+        stages_left=bool(progress and not progress.is_concluded),
+        conclusion_due=bool(progress and progress.may_conclude),
         repeating=bool(repetition(iteration, budget.limits.repeats)),
         circling=bool(result and result.cause is Cause.CIRCLING),
         has_budget=not gaps(iteration, budget),
@@ -111,9 +111,9 @@ def runs_that_worked(iteration: Iteration) -> list[Execution]:
 def retries_in_a_row(iteration: Iteration) -> int:
     """Counts the retries just before this iteration on the same harness that refused this iteration's run."""
     count = 0
-    harness = iteration.turned_away and iteration.turned_away.harness_id
+    harness = iteration.refused_run and iteration.refused_run.harness_id
     for earlier in iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MAX_RETRIES]:
-        run = earlier.turned_away if earlier.decision == "retry" else None
+        run = earlier.refused_run if earlier.decision == "retry" else None
         if not (run and run.result and run.result.cause in RETRY_REASONS and run.harness_id == harness):
             break
         count += 1

@@ -45,7 +45,7 @@ def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> Ite
         "checks": iteration.checks or [not_run(check) for check in iteration.definition.checks],
         "procedure": _procedure(iteration),
         "proposals": [
-            {"id": each.pk, "loop": each.loop, "digest": digest(each.text)} for each in proposals.standing(iteration)
+            {"id": each.pk, "loop": each.loop, "digest": digest(each.text)} for each in proposals.pending(iteration)
         ],
         "protected": iteration.protected,
         "rails": iteration.rails,
@@ -74,10 +74,10 @@ def _artifact(iteration: Iteration) -> ReceiptArtifact | None:
 
 
 def _procedure(iteration: Iteration) -> ReceiptProcedure | None:
-    standing = procedure_stages.standing_of(iteration)
-    if standing is None:
+    progress = procedure_stages.progress_of(iteration)
+    if progress is None:
         return None
-    return {"name": standing.name, "stages": {each.name: each.state for each in standing.all_stages}}
+    return {"name": progress.name, "stages": {each.name: each.state for each in progress.all_stages}}
 
 
 def _execution(iteration: Iteration) -> ReceiptExecution | None:

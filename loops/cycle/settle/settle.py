@@ -140,7 +140,7 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
         goal_state.move(goal, State.COMPLETED, reason, detail)
     else:
         refused = (
-            iteration.turned_away if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
+            iteration.refused_run if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
         )
         goal_state.escalate(
             goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None
@@ -149,7 +149,7 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
 
 def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     """Holds the whole harness until the time that it named, or for a wait that doubles with each retry."""
-    run = iteration.turned_away
+    run = iteration.refused_run
     assert run is not None and run.result is not None
     seconds = run.result.retry_after or settings.RETRY_WAIT * 2 ** gathering.retries_in_a_row(iteration)
     if run.started_at and harness_holds.has_changed_since(run.harness, run.started_at):

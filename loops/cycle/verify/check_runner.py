@@ -18,7 +18,7 @@ from loops.definitions.schema import Check
 from loops.git.commits import CommitBundle
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
-from loops.git.setup_cache.cache import Pristine, turn_at
+from loops.git.setup_cache.cache import CachedCheckout, turn_at
 from loops.git.workspace import check_outputs
 from loops.installation import secrets
 from loops.models import CheckResult, LoopRevision
@@ -58,7 +58,7 @@ class CheckRunner:
     # If true, the checkout is kept for the goal's next artifact.
     is_needed_again: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
-    leavings: list[str] | None = None
+    outputs_at_base: list[str] | None = None
 
     def __enter__(self) -> Self:
         definition = self.revision.definition
@@ -66,7 +66,7 @@ class CheckRunner:
         recipe = digest(canonical(definition.model_dump(mode="json", include=setup_keys)))
         self._folder_lock = turn_at(self.folder)
         self._folder_lock.acquire()
-        self._pristine = Pristine(self.folder, self.mirror, recipe, definition.setup)
+        self._cached = CachedCheckout(self.folder, self.mirror, recipe, definition.setup)
         return self
 
     def __exit__(self, error: object, *_: object) -> None:
@@ -77,9 +77,9 @@ class CheckRunner:
         try:
             with suppress(OSError, GitError):
                 if self.is_needed_again and self._may_reuse and not error:
-                    self._pristine.put_away(is_sealed=bool(sandbox.here(self.revision.definition).command))
+                    self._cached.put_away(is_sealed=bool(sandbox.here(self.revision.definition).command))
                 else:
-                    self._pristine.remove()
+                    self._cached.remove()
         finally:
             self._folder_lock.release()
 
@@ -90,12 +90,12 @@ class CheckRunner:
         """
         self.is_needed_again = True
         if self._may_reuse and not (self.revision.definition.setup or self.folder.exists()):
-            self._pristine.create(base, lambda: True)
+            self._cached.create(base, lambda: True)
 
     def run(self, target: CheckTarget, checks: Sequence[Check], baselines: Mapping[str, Baseline]) -> Runs:
         """Runs the checks in order, after a setup of their own."""
         definition = self.revision.definition
-        pristine = self._pristine
+        cached = self._cached
         failed_setup = None
         shell = self._shell(target)
 
@@ -105,16 +105,16 @@ class CheckRunner:
             return failed_setup is None
 
         # If the loop has no setup, a checkout that is reset is as good as a new one.
-        if definition.setup or not (self._may_reuse and pristine.reuse(target.work)):
-            pristine.create(target.work, set_up)
+        if definition.setup or not (self._may_reuse and cached.reuse(target.work)):
+            cached.create(target.work, set_up)
         if failed_setup:
             run = replace(_as_run("Setup", failed_setup, definition.setup_timeout), could_not_run=True)
             return {check.name: [replace(run, is_unprepared=True)] for check in checks}
         is_whole_base = target.variant == Variant.BASE and len(checks) == len(definition.commands)
-        before = check_outputs.listing(pristine.checkout) if is_whole_base else None
+        before = check_outputs.listing(cached.checkout) if is_whole_base else None
         runs = {check.name: [*self._attempts(shell, target, baselines[check.name])] for check in checks}
         if before is not None:
-            self.leavings = check_outputs.written(before, check_outputs.listing(pristine.checkout))
+            self.outputs_at_base = check_outputs.written(before, check_outputs.listing(cached.checkout))
         return runs
 
     def run_on_reused_setup(
@@ -122,7 +122,7 @@ class CheckRunner:
     ) -> Runs | None:
         """Runs every command in a checkout that keeps an earlier setup's files. Returns None if none can be reused."""
         may_reuse = self.revision.definition.setup and self._may_reuse
-        if not (may_reuse and self._pristine.reuse(target.work, least_setup_seconds=least_setup_seconds)):
+        if not (may_reuse and self._cached.reuse(target.work, least_setup_seconds=least_setup_seconds)):
             return None
         self.observer.record("setup", where=target.variant, status="reused")
         return {name: [*self._attempts(self._shell(target), target, each)] for name, each in baselines.items()}
@@ -132,7 +132,7 @@ class CheckRunner:
         return self.revision.definition.reuse_setup and not self.is_replay
 
     def _shell(self, target: CheckTarget) -> Shell:
-        return Shell(self.revision, self._pristine.checkout, self._pristine.private, self.observer, target.report)
+        return Shell(self.revision, self._cached.checkout, self._cached.private, self.observer, target.report)
 
     def _attempts(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> Iterator[CommandRun]:
         """Runs the baseline's check once, and up to `reruns` more times while it fails. Yields each run."""

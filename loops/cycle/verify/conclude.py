@@ -34,7 +34,7 @@ def conclude(lease: Lease[Iteration]) -> None:
         shell = Shell(
             iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease)
         )
-        with procedure_stages.place_of(shell, mirror, ready.work, parent.commit) as (place, _):
+        with procedure_stages.agent_checkout(shell, mirror, ready.work, parent.commit) as (place, _):
             name = procedure_stages.name_for(goal)
             procedure.begin(place, name)
             procedure.conclude(place, name)

@@ -168,18 +168,18 @@ class Measurement:
     def _rerun_a_doubtful_failure(self) -> bool:
         """Makes one further run for a failure that is in doubt. Returns False if there is no such failure."""
         for target in self.targets:
-            doubts = [
-                (check, doubt) for check in self.definition.commands if (doubt := self.trial(check, target).doubt)
+            reruns_needed = [
+                (check, rerun) for check in self.definition.commands if (rerun := self.trial(check, target).next_rerun)
             ]
-            if not doubts:
+            if not reruns_needed:
                 continue
-            check, doubt = doubts[0]
-            self._log_rerun(check, doubt.reason, at_base=doubt.at_base)
-            to_run = [check for check, other in doubts if other.at_base == doubt.at_base]
-            if doubt.at_base:
+            check, rerun = reruns_needed[0]
+            self._log_rerun(check, rerun.reason, at_base=rerun.at_base)
+            to_run = [check for check, other in reruns_needed if other.at_base == rerun.at_base]
+            if rerun.at_base:
                 self._run_base(to_run)
                 return True
-            if doubt.should_wait:
+            if rerun.should_wait:
                 setup_retries.wait_after(len(self._runs[check.name, target.variant]), self.runner.observer)
             self._run_target(target, to_run)
             return True

@@ -94,10 +94,10 @@ def conclude(lease: Lease[Iteration], checks: list[CheckEntry], **changes: Any) 
             lease, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes
         )
         return
-    standing = procedure_stages.standing_of(lease.row)
-    if standing and not (standing.may_conclude or standing.is_concluded):
+    progress = procedure_stages.progress_of(lease.row)
+    if progress and not (progress.may_conclude or progress.is_concluded):
         # The procedure's progress is part of the fingerprint, under a name that no check can have.
-        failing["(stage)"] = standing.fingerprint
+        failing["(stage)"] = progress.fingerprint
     iterations.advance(
         lease, Iteration.Step.SETTLE, checks=checks, fingerprint=fingerprints.of_checks(failing), **changes
     )

@@ -19,7 +19,7 @@ from loops.cycle.verify.measure import Measurement
 from loops.engine import iterations
 from loops.engine.leases import Lease, Worker
 from loops.engine.work_facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
 from loops.git.remove_tree import remove_tree
@@ -60,7 +60,7 @@ def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
     iteration, artifact = lease.row, lease.row.artifact
     assert artifact is not None
     measurement = _measure_base(lease, runner, is_base_reused=True)
-    has_check_outputs = not measurement.base_faults and _has_check_outputs(artifact, runner.leavings or [])
+    has_check_outputs = not measurement.base_faults and _has_check_outputs(artifact, runner.outputs_at_base or [])
     if has_check_outputs and heartbeats.has(Heartbeat.Role.EXECUTE, iteration.host):
         # The agent ran the checks too, and only now is it known which files they write. So the work is stored again,
         # without those files.
@@ -103,7 +103,7 @@ def _assess_procedure(lease: Lease[Iteration], runner: CheckRunner) -> procedure
     if procedure is None or artifact is None:
         return None
     if artifact.concluded_from:
-        before = procedure_stages.standing_of(artifact.concluded_from.iterations.exclude(progress=None).last())
+        before = procedure_stages.progress_of(artifact.concluded_from.iterations.exclude(progress=None).last())
         return before and replace(before, may_conclude=False, is_concluded=True)
     folder = runner.folder.with_name(iteration.id)
     try:
@@ -143,7 +143,7 @@ def check_out_ahead(iteration_id: str, worker: Worker) -> None:
     iteration = Iteration.objects.filter(pk=iteration_id, step__in=[Step.PREPARE, Step.RUN]).first()
     if iteration and worker.slots.acquire(blocking=False):
         try:
-            with suppress(Problem):
+            with suppress(UserError):
                 mirror, base = iterations.pin_base(iteration.goal), iteration.goal.base
                 with CheckRunner(
                     iteration.loop_revision, mirror, _folder(worker, iteration), CommandObserver()
@@ -160,8 +160,8 @@ def _folder(worker: Worker, iteration: Iteration) -> Path:
 def _never_got_going(iteration: Iteration) -> bool:
     """Whether the harness refused the run or the services failed, and the artifact is no change."""
     result, artifact = iteration.agent.result, iteration.artifact
-    was_turned_away = result and result.cause in (*HARNESS_ERRORS, Cause.SERVICES_FAILED)
-    return bool(was_turned_away and artifact and not artifact.is_a_change)
+    is_harness_error = result and result.cause in (*HARNESS_ERRORS, Cause.SERVICES_FAILED)
+    return bool(is_harness_error and artifact and not artifact.is_a_change)
 
 
 def _measure_base(lease: Lease[Iteration], runner: CheckRunner, *, is_base_reused: bool) -> Measurement:
@@ -173,8 +173,8 @@ def _measure_base(lease: Lease[Iteration], runner: CheckRunner, *, is_base_reuse
 
 
 def _keep_base(lease: Lease[Iteration], runner: CheckRunner, results: list[CheckResult]) -> None:
-    if runner.leavings is not None:
-        Goal.objects.filter(pk=lease.row.goal_id).update(leavings=runner.leavings)
+    if runner.outputs_at_base is not None:
+        Goal.objects.filter(pk=lease.row.goal_id).update(leavings=runner.outputs_at_base)
     records.store(lease, results)
 
 

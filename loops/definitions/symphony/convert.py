@@ -13,7 +13,7 @@ from ruamel.yaml.scalarstring import DoubleQuotedScalarString, LiteralScalarStri
 
 from loops.definitions import field_types, forges, parser, servers, templates
 from loops.definitions.durations import format_duration
-from loops.definitions.errors import MAX_MISTAKES, DefinitionError, Mistake, quoted
+from loops.definitions.errors import MAX_MISTAKES, DefinitionError, Diagnostic, quoted
 from loops.definitions.schema import Limits
 from loops.definitions.symphony import hooks, workflow_file
 from loops.definitions.symphony.workflow_file import REMOVED, Workflow
@@ -78,7 +78,7 @@ class Imported:
 
     text: str
     # The notes under each heading, each with its line in WORKFLOW.md.
-    notes: dict[str, list[Mistake]]
+    notes: dict[str, list[Diagnostic]]
 
 
 def convert(content: bytes) -> Imported:
@@ -99,11 +99,11 @@ class _Import:
 
     def __init__(self, workflow: Workflow) -> None:
         self.workflow, self.unused = workflow, dict(workflow.settings)
-        self.mistakes: list[Mistake] = []
-        self.wider: list[Mistake] = []
-        self.to_do: list[Mistake] = []
-        self.left_out: list[Mistake] = []
-        self.differs: list[Mistake] = []
+        self.mistakes: list[Diagnostic] = []
+        self.wider: list[Diagnostic] = []
+        self.to_do: list[Diagnostic] = []
+        self.left_out: list[Diagnostic] = []
+        self.differs: list[Diagnostic] = []
 
     def result(self) -> Imported:
         self._add_note(
@@ -142,7 +142,7 @@ class _Import:
         try:
             parser.parse(text)
         except DefinitionError as error:
-            raise DefinitionError(Mistake(None, f"in LOOP.md, {each.message}") for each in error.problems) from None
+            raise DefinitionError(Diagnostic(None, f"in LOOP.md, {each.message}") for each in error.problems) from None
         notes = {
             "WARNING: THIS LOOP WOULD TAKE MORE ISSUES THAN SYMPHONY DID": self.wider,
             "Before the loop can run": self.to_do,
@@ -310,17 +310,19 @@ class _Import:
     def _read_prompt(self) -> None:
         prompt, first = self.workflow.prompt, self.workflow.prompt_line
         mistakes = templates.find_mistakes(prompt)
-        self.mistakes += [Mistake(first + (each.line or 1) - 1, f"prompt: {each.message}") for each in mistakes]
+        self.mistakes += [Diagnostic(first + (each.line or 1) - 1, f"prompt: {each.message}") for each in mistakes]
         if not mistakes:
-            self.to_do += [Mistake(first + line, f"prompt: {why}") for line, why in _unknown_fields(prompt)]
+            self.to_do += [Diagnostic(first + line, f"prompt: {why}") for line, why in _unknown_fields(prompt)]
         lines = list(enumerate(prompt.split("\n"), first))
         if removed := [number for number, line in lines if REMOVED in line]:
-            self.to_do.append(Mistake(removed[0], f"prompt: each token in it now reads {REMOVED}. The agent gets none"))
+            self.to_do.append(
+                Diagnostic(removed[0], f"prompt: each token in it now reads {REMOVED}. The agent gets none")
+            )
         why = (
             "The agent has no tracker tools, token or remote: Looptower comments on the issue and publishes the work. "
             "Take such steps out of the prompt, and move issues with `on_start` and `on_publish`"
         )
-        self.to_do.append(Mistake(next((number for number, line in lines if AGENTS_OWN.search(line)), None), why))
+        self.to_do.append(Diagnostic(next((number for number, line in lines if AGENTS_OWN.search(line)), None), why))
         if not prompt:
             self._add_note(self.differs, "", "The prompt is empty, so the agent gets the issue's title and description")
         self._add_note(
@@ -337,13 +339,15 @@ class _Import:
             reported.add(name)
             if FILTER.match(name) and setting.value:
                 why = "a queue cannot filter by this key. Label the issues that are meant, and name it in `labels`"
-                self.wider.append(Mistake(setting.line, f"{name}: {why}"))
+                self.wider.append(Diagnostic(setting.line, f"{name}: {why}"))
             else:
-                self.left_out.append(Mistake(setting.line, f"{name}: {LEFT_OUT.get(known, UNKNOWN)}"))
+                self.left_out.append(Diagnostic(setting.line, f"{name}: {LEFT_OUT.get(known, UNKNOWN)}"))
 
     def _take(self, key: str, expected: str) -> str | list[str] | None:
         if nested := [each for each in self.unused if each.startswith(f"{key}.")]:
-            self.mistakes.append(Mistake(self.unused[nested[0]].line, f"{key}: must be {expected}, not `key: value`"))
+            self.mistakes.append(
+                Diagnostic(self.unused[nested[0]].line, f"{key}: must be {expected}, not `key: value`")
+            )
         return self.unused.pop(key).value if key in self.unused else None
 
     def _text(self, key: str) -> str:
@@ -377,10 +381,10 @@ class _Import:
             self._add_note(self.mistakes, key, str(error.errors()[0]["ctx"]["error"]))
             return ""
 
-    def _add_note(self, notes: list[Mistake], key: str, message: str) -> None:
+    def _add_note(self, notes: list[Diagnostic], key: str, message: str) -> None:
         """Appends the message to one of the lists, with the name and line of the setting that it is about, if any."""
         setting = self.workflow.settings.get(key)
-        notes.append(Mistake(setting.line if setting else None, f"{key}: {message}" if key else message))
+        notes.append(Diagnostic(setting.line if setting else None, f"{key}: {message}" if key else message))
 
 
 def _unknown_fields(prompt: str) -> Iterator[tuple[int, str]]:

@@ -10,7 +10,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.nodes import MappingNode, ScalarNode, SequenceNode
 
-from loops.definitions.errors import DefinitionError, Mistake
+from loops.definitions.errors import DefinitionError, Diagnostic
 from loops.definitions.field_types import TOKEN_PREFIX
 from loops.definitions.front_matter import MAX_DEPTH, MAX_ENTRIES, NO_BREAK_SPACE
 from loops.definitions.parser import FENCE, MAX_BYTES
@@ -180,4 +180,4 @@ def _line(node: Any) -> int:
 
 
 def _stop(line: int | None, message: str) -> DefinitionError:
-    return DefinitionError([Mistake(line, message)])
+    return DefinitionError([Diagnostic(line, message)])

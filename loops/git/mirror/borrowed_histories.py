@@ -12,24 +12,24 @@ from typing import NamedTuple
 from harnesses.atomic_write import write_atomically
 
 
-class Loan(NamedTuple):
+class BorrowedHistory(NamedTuple):
     """Identifies one borrowed history by its repository and its base commit."""
 
     repository: str
     base: str
 
 
-def read_loans(checkout: Path) -> list[Loan]:
+def read_borrowed(checkout: Path) -> list[BorrowedHistory]:
     """Returns the histories that the checkout borrows: its own base's, then its submodules'. Empty with no record."""
     with suppress(FileNotFoundError, NotADirectoryError, ValueError):
-        return [Loan(*entry) for entry in json.loads(_record_of(checkout).read_bytes())]
+        return [BorrowedHistory(*entry) for entry in json.loads(_record_of(checkout).read_bytes())]
     return []
 
 
-def write_loans(checkout: Path, loans: list[Loan]) -> None:
-    loans = list(dict.fromkeys(loans))
-    if loans != read_loans(checkout):
-        write_atomically(_record_of(checkout), json.dumps(loans))
+def write_borrowed(checkout: Path, borrowed: list[BorrowedHistory]) -> None:
+    borrowed = list(dict.fromkeys(borrowed))
+    if borrowed != read_borrowed(checkout):
+        write_atomically(_record_of(checkout), json.dumps(borrowed))
 
 
 def _record_of(checkout: Path) -> Path:

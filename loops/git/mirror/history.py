@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT
-from loops.git.integrity import Inventory, is_sound
+from loops.git.integrity import ObjectInventory, is_sound
 from loops.git.objects import Store, hash_name
 from loops.git.remove_tree import remove_tree
 
@@ -63,8 +63,8 @@ class History:
         return _modified_at(self._manifest)
 
     @property
-    def _inventory(self) -> Inventory:
-        return Inventory(self.path)
+    def _inventory(self) -> ObjectInventory:
+        return ObjectInventory(self.path)
 
     @property
     def _manifest(self) -> Path:

@@ -16,14 +16,14 @@ from filelock import FileLock
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.credentials import Login
-from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable
-from loops.git.integrity import Inventory
+from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable, explained
+from loops.git.integrity import ObjectInventory
 from loops.git.links import Links
 from loops.git.mirror.history import History
 from loops.git.mirror.repair import PINS, repair
 from loops.git.objects import CORRUPTION, Store, hash_name
 from loops.git.remotes import HEADS, TAGS, Listing, list_refs, local_path, promisor_of, shown
-from loops.git.remove_tree import explained, remove_tree
+from loops.git.remove_tree import remove_tree
 
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _INCOMING = "refs/incoming"
@@ -68,7 +68,7 @@ class Mirror:
         self.path = self.root / f"{name}-{hashlib.sha256(os.fsencode(identity)).hexdigest()[:16]}.git"
         # Histories can be made again from the mirror, so they lie beside it and no backup holds them.
         self._histories = self.path.with_suffix(".histories")
-        self._inventory = Inventory(self.path)
+        self._inventory = ObjectInventory(self.path)
         self._known_refs = self.path / "known-refs.json"
         self.store = Store(self.path, inventory=self._inventory)
 

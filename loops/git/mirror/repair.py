@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
-from loops.git.integrity import Inventory, is_sound
+from loops.git.integrity import ObjectInventory, is_sound
 from loops.git.objects import Store, hash_name
 from loops.git.remove_tree import remove_tree
 
@@ -15,7 +15,7 @@ PINS = "refs/pins/"
 _OBJECT_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
-def repair(path: Path, inventory: Inventory, histories: Path) -> list[str]:
+def repair(path: Path, inventory: ObjectInventory, histories: Path) -> list[str]:
     """Removes corrupt files, and the refs whose objects cannot be restored. Returns the names of those refs.
 
     The caller holds the mirror's lock. It records the inventory afterwards, so an interrupted repair is done again.

@@ -21,10 +21,10 @@ from weakref import WeakValueDictionary
 from loops.git.checkouts import check_out, lay_down_git
 from loops.git.commands import join_records
 from loops.git.commits import CommitBundle
-from loops.git.errors import GitError
+from loops.git.errors import GitError, explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Changes, Store, TreeEntry, changed
-from loops.git.remove_tree import explained, remove_tree
+from loops.git.remove_tree import remove_tree
 from loops.git.scan import FOLDER, differing, folders_of, is_within, let_clock_tick, stamp_of, stamps_in
 from loops.git.setup_cache import setup_inputs
 from loops.git.workspace.manifest import as_changes
@@ -69,7 +69,7 @@ def turn_at(folder: Path) -> threading.Lock:
         return _FOLDER_LOCKS.setdefault(folder, threading.Lock())
 
 
-class Pristine:
+class CachedCheckout:
     """A reusable checkout in which setup has run. `recipe` identifies the configuration, and `setup` is the script.
 
     Hold the lock from `turn_at` while using it. Another instance can use the checkout only after `put_away`.

@@ -12,7 +12,7 @@ from loops.git.objects import SUBMODULE, SYMLINK, Changes, Store, TreeEntry, cha
 from loops.git.scan import SPECIAL, File, differing, digest, folders_of, is_within, let_clock_tick, scan
 from loops.git.staging import StagingArea
 from loops.git.workspace.file_selection import Patterns, Selection
-from loops.git.workspace.manifest import Notes
+from loops.git.workspace.manifest import Manifest
 from loops.git.workspace.secret_scan import find_leaks
 
 # The most bytes of changed content in one artifact.
@@ -27,7 +27,7 @@ class Capture:
     """
 
     def __init__(
-        self, checkout: Path, scratch: Path, store: Store, notes: Notes, parent: CommitBundle, patterns: Patterns
+        self, checkout: Path, scratch: Path, store: Store, notes: Manifest, parent: CommitBundle, patterns: Patterns
     ) -> None:
         self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
         self.base = store.at_base(parent.base)
@@ -98,7 +98,7 @@ class Capture:
         for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys() | self.setup_edits:
             if path in found.stamps:
                 try:
-                    self._note_file(path, File.of(found.stamps[path]))
+                    self._note_file(path, File.from_stamp(found.stamps[path]))
                 except OSError as error:
                     self.refused[path] = f"it cannot be read ({error.strerror})"
             elif path in tracked and path not in self.submodules and not is_within(path, found.unreadable):
@@ -130,7 +130,7 @@ class Capture:
     def _is_as_given(self, path: str, file: File) -> bool:
         """Whether the file has the mode and content that the agent was given. If so, its recorded stamp is updated."""
         known = self.notes.stamps.get(path)
-        if known is None or File.of(known).mode != file.mode or not self._has_given_content(path, file):
+        if known is None or File.from_stamp(known).mode != file.mode or not self._has_given_content(path, file):
             return False
         # A file that was only touched need not be read again next time.
         self.notes.stamps[path] = file.stamp
@@ -138,7 +138,7 @@ class Capture:
         return True
 
     def _has_given_content(self, path: str, file: File) -> bool:
-        known = File.of(stamp) if (stamp := self.notes.stamps.get(path)) else None
+        known = File.from_stamp(stamp) if (stamp := self.notes.stamps.get(path)) else None
         if known is None or known.size != file.size or (known.mode == SYMLINK) != (file.mode == SYMLINK):
             return False
         given_digest = self.notes.digests[path] if path in self.notes.digests else self.given[path].id

@@ -13,8 +13,8 @@ from loops.git.scan import folders_of, is_within
 from loops.git.workspace import tool_caches
 from loops.git.workspace.agent_index import read_index
 from loops.git.workspace.excludes import has_original_git
-from loops.git.workspace.ignores import Ignores, Rule, read_rules
-from loops.git.workspace.manifest import Notes
+from loops.git.workspace.ignores import IgnoreRule, Ignores, read_rules
+from loops.git.workspace.manifest import Manifest
 
 # With more files than this left out of one folder of setup or the checks, the folder is named in their place.
 MOST_NAMES_PER_FOLDER = 20
@@ -45,7 +45,7 @@ class Selection:
         checkout: Path,
         scratch: Path,
         store: Store,
-        notes: Notes,
+        notes: Manifest,
         parent: Mapping[str, TreeEntry],
         patterns: Patterns,
     ) -> None:
@@ -154,7 +154,7 @@ class Selection:
         elif not (self._is_report(path) or self._is_from_setup(path) or path in self._setup_files):
             self.name(path)
 
-    def _note_requested_folders(self, paths: dict[str, bool], rules: dict[str, Rule]) -> None:
+    def _note_requested_folders(self, paths: dict[str, bool], rules: dict[str, IgnoreRule]) -> None:
         self._requested_folders |= {path for path, is_folder in paths.items() if is_folder and rules[path].asks_for_it}
         # A folder that came with earlier work is not new, so `admit` is never asked about it.
         if outputs := [path for path, is_folder in paths.items() if not is_folder and self.is_output(path)]:

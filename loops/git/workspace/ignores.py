@@ -16,7 +16,7 @@ MAX_RULES_BYTES = 100 * 1024 * 1024
 
 
 @dataclass(frozen=True)
-class Rule:
+class IgnoreRule:
     """The pattern that decides about a path. It is empty if none matches."""
 
     pattern: str = ""
@@ -51,9 +51,9 @@ class Ignores:
         self._has_rules = bool(excludes)
         self._copied: set[str] = set()
 
-    def match(self, paths: Mapping[str, bool]) -> dict[str, Rule]:
+    def match(self, paths: Mapping[str, bool]) -> dict[str, IgnoreRule]:
         """Takes paths, each with whether it is a folder, and returns the rule for each."""
-        rules = dict.fromkeys(paths, Rule())
+        rules = dict.fromkeys(paths, IgnoreRule())
         self._copy_rules({"", *folders_of(paths)})
         if not (paths and self._has_rules):
             return rules
@@ -71,7 +71,7 @@ class Ignores:
         )
         # Each match has four fields: the rule's file, its line, its pattern and the path.
         fields = split_records(answer)
-        return rules | {path[2:]: Rule(pattern) for pattern, path in zip(fields[2::4], fields[3::4], strict=True)}
+        return rules | {path[2:]: IgnoreRule(pattern) for pattern, path in zip(fields[2::4], fields[3::4], strict=True)}
 
     def ignored(self, paths: Mapping[str, bool]) -> set[str]:
         return {path for path, rule in self.match(paths).items() if rule.ignores}

@@ -10,7 +10,7 @@ from loops.git.objects import Changes, TreeEntry
 
 
 @dataclass
-class Notes:
+class Manifest:
     """A record of the checkout as the agent was given it, which a capture compares with the disk.
 
     A path counts as unchanged, and keeps its given tree entry, while it has its recorded stamp or is absent from both

@@ -15,16 +15,16 @@ from harnesses.atomic_write import write_atomically
 from harnesses.text.redaction import Redactor
 from loops.git.checkouts import check_out
 from loops.git.commits import CapturedCommit, CommitBundle, compare
-from loops.git.errors import GitError
+from loops.git.errors import GitError, explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Store, TreeEntry, hash_name
-from loops.git.remove_tree import explained, remove_tree
+from loops.git.remove_tree import remove_tree
 from loops.git.scan import SPECIAL, File, differing, digest, folders_of, let_clock_tick, scan
 from loops.git.workspace.capture import SIZE_LIMIT, Capture
 from loops.git.workspace.excludes import read_excludes, write_excludes
 from loops.git.workspace.file_selection import Patterns
 from loops.git.workspace.ignores import Ignores, read_rules
-from loops.git.workspace.manifest import Notes
+from loops.git.workspace.manifest import Manifest
 
 
 class Workspace:
@@ -58,7 +58,7 @@ class Workspace:
             given, changes, _ = check_out(self.checkout, self.mirror, parent, work)
             self._given_bundle.write_bytes(work.bundle)
             submodules = [path for path, entry in given.items() if entry.mode == SUBMODULE]
-            notes = Notes(work.base, changes, [*folders_of(given), *submodules], submodules)
+            notes = Manifest(work.base, changes, [*folders_of(given), *submodules], submodules)
             rule_files = (path for path in given if path.rpartition("/")[2] == ".gitignore")
             notes.ignore_rules = {path: read_rules(self.checkout, path) for path in rule_files}
             notes.excludes = read_excludes(self.mirror.repository)
@@ -114,10 +114,10 @@ class Workspace:
     def _is_there(self) -> bool:
         return not self.checkout.is_symlink() and self.checkout.is_dir() and self._notes.exists()
 
-    def _load(self) -> Notes:
+    def _load(self) -> Manifest:
         if not self._is_there():
             raise GitError(f"The checkout {self.checkout} is missing or was never finished.")
-        return Notes.load(self._notes)
+        return Manifest.load(self._notes)
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -131,7 +131,7 @@ class Workspace:
             finally:
                 remove_tree(scratch)
 
-    def _remember_checkout(self, notes: Notes, given: dict[str, TreeEntry]) -> None:
+    def _remember_checkout(self, notes: Manifest, given: dict[str, TreeEntry]) -> None:
         """Records each file's stamp, and a digest of each file that git converted as it wrote it."""
         notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
         let_clock_tick(self.folder / "clock")
@@ -140,7 +140,7 @@ class Workspace:
         for path in converted:
             notes.digests[path] = self._digest(notes, path)
 
-    def _remember_setup(self, notes: Notes, given: dict[str, TreeEntry]) -> None:
+    def _remember_setup(self, notes: Manifest, given: dict[str, TreeEntry]) -> None:
         """Records what setup made, changed and deleted. Ignored paths count too, since the agent may lift the rule."""
         new_folders: list[str] = []
 
@@ -151,7 +151,7 @@ class Workspace:
         found = scan(self.checkout, given, {*notes.folders}, admit_files).stamps
         notes.setup_ended_ns = let_clock_tick(self.folder / "clock")
         touched = differing(found, notes.stamps)
-        special = {path for path in touched & found.keys() if File.of(found[path]).mode == SPECIAL}
+        special = {path for path in touched & found.keys() if File.from_stamp(found[path]).mode == SPECIAL}
         before = notes.stamps
         notes.stamps = {path: stamp for path, stamp in found.items() if path not in special}
         for path in sorted(touched):
@@ -165,7 +165,7 @@ class Workspace:
                     notes.setup_edits.append(path)
             else:
                 notes.setup_files.append(path)
-                is_storable = File.of(found[path]).size <= SIZE_LIMIT
+                is_storable = File.from_stamp(found[path]).size <= SIZE_LIMIT
                 notes.digests[path] = self._digest(notes, path) if is_storable else ""
         # A folder that setup left empty has nothing of setup's in it, so whatever comes later is the agent's.
         filled = {path: True for path in new_folders if any(files for *_, files in os.walk(self.checkout / path))}
@@ -175,9 +175,9 @@ class Workspace:
             ignored = ignores.ignored(filled)
         notes.setup_folders, notes.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
 
-    def _digest(self, notes: Notes, path: str) -> str:
+    def _digest(self, notes: Manifest, path: str) -> str:
         """Returns the file's blob id. For an unreadable file it returns "", which equals no content later."""
         try:
-            return digest(self.checkout / path, File.of(notes.stamps[path]), hash_name(notes.base))
+            return digest(self.checkout / path, File.from_stamp(notes.stamps[path]), hash_name(notes.base))
         except PermissionError:
             return ""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from loops.procedures.interface import CouldNotRun, Place, Progress
+from loops.procedures.interface import AgentCheckout, CouldNotRun, Progress
 from loops.procedures.openspec import program
 from loops.procedures.openspec.files import CHANGES, CONFIGS, ROOT, SPECS, Files
 from loops.procedures.openspec.program import Failed, ask
@@ -17,7 +17,7 @@ class OpenSpec:
     folder = ROOT
     conclusion = "archive"
 
-    def readiness(self, place: Place) -> str:
+    def readiness(self, place: AgentCheckout) -> str:
         version = program.version(place)
         files = Files(place, "preflight")
         if problems := files.unsafe():
@@ -28,9 +28,9 @@ class OpenSpec:
         found = f"OpenSpec {version} is installed, and changes follow the schema {files.schema()}."
         return f"{found} {program.REQUIREMENTS}"
 
-    def begin(self, place: Place, name: str) -> None:
+    def begin(self, place: AgentCheckout, name: str) -> None:
         files = Files(place, name)
-        if files.metadata in files.sizes or files.archived or files.odd or files.is_crowded:
+        if files.metadata in files.sizes or files.archived or files.irregular or files.is_crowded:
             return
         # The program refuses a change whose folder exists, so the first files are made in a copy and brought over.
         is_first = all(place.before(path) is None and path not in files.sizes for path in CONFIGS)
@@ -40,19 +40,21 @@ class OpenSpec:
         with suppress(Failed):
             answers["new"]
 
-    def assess(self, place: Place, name: str, changed: Sequence[str]) -> Progress:
+    def assess(self, place: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
         files = Files(place, name)
         if problems := files.unsafe(changed) or files.bent_rules(changed):
-            return halted(files, problems + files.strays(changed))
+            return halted(files, problems + files.out_of_scope_edits(changed))
         if files.metadata not in files.sizes:
             _try_to_create(files)
             raise CouldNotRun(f"{files.metadata} could not be written.")
         try:
             return Review(files, changed).progress()
         except Failed as error:
-            return halted(files, [f"OpenSpec could not read {files.change}. {error}", *files.strays(changed)])
+            return halted(
+                files, [f"OpenSpec could not read {files.change}. {error}", *files.out_of_scope_edits(changed)]
+            )
 
-    def conclude(self, place: Place, name: str) -> None:
+    def conclude(self, place: AgentCheckout, name: str) -> None:
         try:
             files = _safe_files(place, name)
             if not files.archived:
@@ -72,7 +74,7 @@ def _try_to_create(files: Files) -> None:
         raise CouldNotRun(f"OpenSpec cannot make a change in this repository. {clip(str(error), 600)}") from error
 
 
-def _safe_files(place: Place, name: str) -> Files:
+def _safe_files(place: AgentCheckout, name: str) -> Files:
     """Surveys the change's files. Raises Failed if the program must not be given them."""
     files = Files(place, name)
     if problems := files.unsafe():

@@ -12,7 +12,7 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
-from loops.procedures.interface import CouldNotRun, Place
+from loops.procedures.interface import AgentCheckout, CouldNotRun
 from loops.text import listed
 
 ROOT = "openspec"
@@ -38,13 +38,13 @@ def substance(text: str) -> set[str]:
 class Files:
     """One change, and the parts of the folder that the program reads or writes for it."""
 
-    def __init__(self, place: Place, name: str) -> None:
+    def __init__(self, place: AgentCheckout, name: str) -> None:
         self.place, self.name = place, name
         self.change = f"{CHANGES}/{name}"
         self.metadata = f"{self.change}/.openspec.yaml"
         self.sizes: dict[str, int] = {}
         # The paths that are links, FIFOs and the like, or files where a folder belongs, or the reverse.
-        self.odd: list[str] = []
+        self.irregular: list[str] = []
         # True if there are more than MAX_ENTRIES entries, so the survey is incomplete.
         self.is_crowded = False
         # This change's folders in the archive, if it has been archived.
@@ -68,16 +68,16 @@ class Files:
             if stat.S_ISREG(found.st_mode):
                 self.sizes[path] = found.st_size
             elif not stat.S_ISDIR(found.st_mode) or path in (*CONFIGS, self.metadata):
-                self.odd.append(path)
+                self.irregular.append(path)
         self.is_crowded = next(entries, None) is not None
 
     def _is_folder(self, path: str) -> bool:
-        """Whether the path is a real folder. Anything else that exists there is added to `odd`."""
+        """Whether the path is a real folder. Anything else that exists there is added to `irregular`."""
         if not os.path.lexists(self.place.folder / path):
             return False
         is_folder = stat.S_ISDIR((self.place.folder / path).lstat().st_mode)
         if not is_folder:
-            self.odd.append(path)
+            self.irregular.append(path)
         return is_folder
 
     def _children(self, path: str) -> list[str]:
@@ -94,7 +94,7 @@ class Files:
             except FileNotFoundError:
                 continue
             except OSError:
-                self.odd.append(path)
+                self.irregular.append(path)
                 continue
             yield path, found
 
@@ -130,7 +130,7 @@ class Files:
         found = self.settings().get("schema")
         return found if found and isinstance(found, str) else DEFAULT_SCHEMA
 
-    def hollow(self, paths: Sequence[str]) -> list[str]:
+    def empty_among(self, paths: Sequence[str]) -> list[str]:
         """Returns those of the files that have no content beyond the schema's templates."""
         templates = self.under(f"{SCHEMAS}/{self.schema()}/templates")[:MAX_FILES]
         given = {line for path in templates for line in substance(self.read(path))}
@@ -141,12 +141,12 @@ class Files:
 
         Raises CouldNotRun if a link or special file was there before the work, since the agent is not to blame for it.
         """
-        if old := [path for path in self.odd if path not in changed and self.place.before(path) is not None]:
+        if old := [path for path in self.irregular if path not in changed and self.place.before(path) is not None]:
             raise CouldNotRun(f"OpenSpec needs plain files and folders. Replace {listed(old)} in the repository.")
         own = self.under(self.change)
         problems = [
             f"{path} is a link, a special file or of the wrong kind. Remove it, or make it a plain file or folder."
-            for path in sorted(self.odd)
+            for path in sorted(self.irregular)
         ]
         problems += [f"{path} is over {MAX_BYTES:,} bytes. Shorten it." for path in own if self.sizes[path] > MAX_BYTES]
         if self.is_crowded or len(own) > MAX_FILES:
@@ -173,7 +173,7 @@ class Files:
         lines = [text for line in self.read(path).splitlines() if (text := line.partition("#")[0].strip())]
         return lines == [f"schema: {DEFAULT_SCHEMA}"] and all(self.place.before(each) is None for each in CONFIGS)
 
-    def strays(self, changed: Sequence[str]) -> list[str]:
+    def out_of_scope_edits(self, changed: Sequence[str]) -> list[str]:
         """Returns the problems with edits in `openspec/` that are outside this change's folder."""
         known = (f"{self.change}/", f"{SCHEMAS}/", *(f"{path}/" for path in (*CONFIGS, *self.archived)))
         paths = sorted(path for path in changed if path.startswith(f"{ROOT}/") and not f"{path}/".startswith(known))

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from loops.procedures.interface import CouldNotRun, Place
+from loops.procedures.interface import AgentCheckout, CouldNotRun
 from loops.procedures.openspec.files import CHANGES, CONFIGS, ROOT, SCHEMAS, SPECS
 from loops.text import first_line
 
@@ -56,7 +56,7 @@ class Failed(Exception):
 class Answers:
     """The JSON answers of one script, by the key that each `ask` step gave."""
 
-    place: Place
+    place: AgentCheckout
     lines: dict[str, str]
     timed_out: bool
 
@@ -90,7 +90,7 @@ def _without_paths(text: str) -> str:
     return re.sub(r"(?<![\w.])(?:file://)?/[^\s'\"]+", "…", text)
 
 
-def version(place: Place) -> str:
+def version(place: AgentCheckout) -> str:
     """The program's version. Raises CouldNotRun if it does not start, or if it or Node is too old."""
     _, output = place.run(f'{_QUIET}cd /; echo "@node $(node --version)"; v=$(openspec --version) && echo "@is $v"')
     node = re.search(r"^@node v(\d+)\.(\d+)", output, re.MULTILINE)
@@ -104,7 +104,7 @@ def version(place: Place) -> str:
     return found[1]
 
 
-def run(place: Place, *steps: str) -> Answers:
+def run(place: AgentCheckout, *steps: str) -> Answers:
     """Runs the steps as one script, in a temporary copy that starts with OpenSpec's settings and schemas."""
     code, output = place.run("\n".join([_PRELUDE, take(*CONFIGS, SCHEMAS), *steps]))
     lines = dict(re.findall(r"^@(\S+) (.*)", output, re.MULTILINE))

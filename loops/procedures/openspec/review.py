@@ -70,7 +70,10 @@ class Review:
         # A schema may track no tasks, and then only the loop's checks can tell.
         is_tracked = self.apply.get("taskTrackingConfigured", True)
         is_implemented = is_planned and (self.apply["state"] == "all_done" if is_tracked else has_code)
-        problems = [*files.strays(self.changed), *(each for found in self.problems.values() for each in found)]
+        problems = [
+            *files.out_of_scope_edits(self.changed),
+            *(each for found in self.problems.values() for each in found),
+        ]
         if is_planned and not is_implemented and (has_code or any(task.is_done for task in tasks)):
             count = self.apply["progress"]
             problems.append(f"Not yet ticked: {count['remaining']} of {plural(count['total'], 'task')}.")
@@ -95,7 +98,7 @@ class Review:
         for key, paths in self.written.items():
             self.problems[key] += [
                 f"{path} is empty, or holds only headings, comments or its template. Write its content."
-                for path in files.hollow(paths)
+                for path in files.empty_among(paths)
             ]
         is_waived = re.search(r"^[^#\n]*skip_specs\W{1,9}true", files.read(files.metadata), re.MULTILINE | re.I)
         for key in self.specs:

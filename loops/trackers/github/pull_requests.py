@@ -137,19 +137,19 @@ class PullRequests:
         self._api.write("PATCH", f"/pulls/{number}", {"body": body[:MAX_BODY]})
 
     def requested_changes(self, number: int, known: Collection[int]) -> Requests:
-        standing: list[tuple[str, _Review]] = []
+        in_force: list[tuple[str, _Review]] = []
         for review in self._api.each(f"/pulls/{number}/reviews", _Review):
             if review.user and review.state == "CHANGES_REQUESTED" and review.id not in known:
-                standing.append((review.user.login, review))
+                in_force.append((review.user.login, review))
             # An approval reads as dismissed once a push has made it stale.
             elif review.user and review.state in ("APPROVED", "DISMISSED"):
-                standing = [each for each in standing if each[0] != review.user.login]
-        may_write = {author: self.may_write(author) for author in dict(standing)}
+                in_force = [each for each in in_force if each[0] != review.user.login]
+        may_write = {author: self.may_write(author) for author in dict(in_force)}
         # The pull request's comments are read, since a review's own list gives positions in the diff instead of lines.
         comments = list(self._api.each(f"/pulls/{number}/comments", _LineComment)) if any(may_write.values()) else []
         reviews = [
             Review(review.id, author, review.body or "", _comments_of(review, comments))
-            for author, review in standing
+            for author, review in in_force
             if may_write[author]
         ]
         return Requests(reviews, [author for author, may in may_write.items() if may is None])

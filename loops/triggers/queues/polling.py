@@ -10,7 +10,7 @@ from django.utils import timezone
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import leases, queue_eligibility
 from loops.engine.leases import Lease
-from loops.errors import Problem, Refused
+from loops.errors import Refused, UserError
 from loops.goals import tracker_sync
 from loops.installation import connections, secrets
 from loops.models import Firing, Goal, Installation, Poll, Ticket, Trigger, Write
@@ -49,7 +49,7 @@ def poll(lease: Lease[Poll]) -> None:
     except RateLimited as limit:
         wait, failure = max(wait, leases.seconds_until(limit)), str(limit)
         _record_skip(trigger, Skip("rate_limit", failure))
-    except Problem as problem:
+    except UserError as problem:
         give_up(lease, secrets.redact(str(problem)))
         return
     lease.repeat(wait, failure=failure)

@@ -138,7 +138,7 @@ def _start(
 def _ticket_fields(trigger: Trigger, spec: Spec, item: Item) -> dict[str, object]:
     # The ticket keeps this copy of the trigger's entry after the definition changes, so the copy names its server.
     entry = spec.model_dump(mode="json") | {"api_url": spec.endpoint}
-    return {"trigger": trigger, "taken_under": entry, "taken_as": scope.place_of(item)}
+    return {"trigger": trigger, "taken_under": entry, "taken_as": scope.fields_of(item)}
 
 
 def _record_firing(trigger: Trigger, goal: Goal) -> None:

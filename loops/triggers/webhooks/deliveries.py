@@ -14,7 +14,7 @@ from django.utils import timezone
 from loops.definitions.templates import render
 from loops.definitions.triggers import Trigger as Spec
 from loops.engine import template_variables
-from loops.errors import Invalid, NotFound, Problem, Refused, TooLarge, TooMany, Unauthenticated
+from loops.errors import Invalid, NotFound, Refused, TooLarge, TooMany, Unauthenticated, UserError
 from loops.installation import secrets
 from loops.models import Firing, Installation, Publication, Trigger
 from loops.text import clip, listed
@@ -97,7 +97,7 @@ def fill(template: str, what: str, trigger: Trigger, key: str, payload: Any) -> 
         text = render(
             template, values | {"loop": {"name": trigger.loop.name, "revision": trigger.loop.revision.number}}
         )
-    except Problem as problem:
+    except UserError as problem:
         raise Skip("no_match", f"it does not fit the trigger's `{what}`. {problem}") from None
     if not text.strip():
         raise Skip("no_match", f"it leaves the trigger's `{what}` empty.")
@@ -109,7 +109,7 @@ def _as_key(text: str) -> str:
     return text if is_plain else hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def _unauthenticated(trigger: Trigger, error: Exception) -> Problem:
+def _unauthenticated(trigger: Trigger, error: Exception) -> UserError:
     """Notes on the trigger why a signature was refused, and returns the error for the sender.
 
     Anyone can send such a delivery, so it costs at most one write a second, and only the operator learns the cause.

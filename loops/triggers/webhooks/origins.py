@@ -9,7 +9,7 @@ from typing import Any
 
 from loops.definitions.schema import Definition
 from loops.definitions.triggers import Trigger as Spec
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.git import remotes
 from loops.installation import connections, secrets
 from loops.text import clip
@@ -61,7 +61,7 @@ def confirm(definition: Definition, spec: Spec, event: str, payload: Any) -> Non
         _confirm_build(definition, spec, payload)
         if not spec.allow_outsiders:
             _confirm_author(definition, event.lower(), payload)
-    except Problem as problem:
+    except UserError as problem:
         raise Skip("unknown_origin", f"it may be a stranger's. {secrets.redact(str(problem))}") from None
 
 
@@ -89,7 +89,7 @@ def _confirm_build(definition: Definition, spec: Spec, payload: dict[str, Any]) 
     elif "sha" in payload and "state" in payload and not payload.get("branches"):
         _confirm_commit(definition, _text(payload, "sha"), "")
     elif any(_text(payload, path).startswith("refs/pull/") for path in ("ref", "alert.most_recent_instance.ref")):
-        raise Problem("It is about a pull request's code, and does not say which repository that comes from.")
+        raise UserError("It is about a pull request's code, and does not say which repository that comes from.")
 
 
 def _confirm_reported_run(definition: Definition, spec: Spec, payload: dict[str, Any]) -> None:
@@ -104,7 +104,7 @@ def _confirm_reported_run(definition: Definition, spec: Spec, payload: dict[str,
 def _confirm_run(definition: Definition, spec: Spec, run_id: str) -> None:
     """Asks GitHub where a job's run comes from, since a job's payload names a branch and commit but no source."""
     if not re.fullmatch("[0-9]{1,18}", run_id):
-        raise Problem("It does not name the run that the job belongs to.")
+        raise UserError("It does not name the run that the job belongs to.")
     run = _forge(definition, "where a job's run comes from").run(int(run_id))
     if run.is_from_a_fork:
         raise Skip("fork", FROM_A_FORK)
@@ -130,7 +130,7 @@ def _confirm_check(definition: Definition, payload: dict[str, Any]) -> None:
 def _confirm_commit(definition: Definition, commit: str, ref: str) -> None:
     """Raises unless the loop's own repository has the commit on that branch or tag, or else on its default branch."""
     if not re.fullmatch("[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        raise Problem("It names neither the repository that its commit comes from, nor the commit.")
+        raise UserError("It names neither the repository that its commit comes from, nor the commit.")
     mirror = connections.mirror(definition)
     listing = mirror.list_refs()
     if ref in ("", "null", commit):
@@ -144,7 +144,7 @@ def _confirm_commit(definition: Definition, commit: str, ref: str) -> None:
         tip = mirror.pin(name, listing)
         if mirror.store.resolve(f"{commit}^{{commit}}") and not mirror.store.run("rev-list", "-1", commit, f"^{tip}"):
             return
-    raise Problem(f"The loop's repository does not have the commit {commit[:12]} on {clip(ref, 100)!r}.")
+    raise UserError(f"The loop's repository does not have the commit {commit[:12]} on {clip(ref, 100)!r}.")
 
 
 def _confirm_author(definition: Definition, event: str, payload: dict[str, Any]) -> None:
@@ -186,14 +186,14 @@ def _confirm_permission(definition: Definition, login: str) -> None:
     name = clip(login, 60) or "its author"
     may_write = _forge(definition, f"whether {name} may write to the repository").may_write(login) if login else None
     if may_write is None:
-        raise Problem(f"GitHub did not say whether {name} may write to the repository.")
+        raise UserError(f"GitHub did not say whether {name} may write to the repository.")
     if not may_write:
         raise Skip("outsider", f"{name} may not write to the repository, and the trigger lacks `allow_outsiders`.")
 
 
 def _forge(definition: Definition, question: str) -> Forge:
     if definition.github is None:
-        raise Problem(f"The loop has no `forge`, so GitHub cannot be asked {question}.")
+        raise UserError(f"The loop has no `forge`, so GitHub cannot be asked {question}.")
     return connections.forge(definition.github)
 
 

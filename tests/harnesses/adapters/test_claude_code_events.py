@@ -102,8 +102,8 @@ def test_a_usage_limit_gives_the_time_until_its_reset(status, wait):
     ],
 )
 def test_retries_are_sat_out_only_where_they_can_save_work(events, cause):
-    hopeless = fed(*events).hopeless
-    assert (hopeless and hopeless.cause) == cause
+    fatal_result = fed(*events).fatal_result
+    assert (fatal_result and fatal_result.cause) == cause
 
 
 def test_a_message_counts_once_however_many_events_repeat_it():

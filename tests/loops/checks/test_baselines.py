@@ -123,8 +123,8 @@ outcomes = st.sampled_from(["+a +b", "-a +b", "+a -b", "+a", TIMED_OUT, NOT_SET_
 @given(st.lists(outcomes, min_size=20, max_size=20), st.frozensets(st.sampled_from("ab")))
 def test_doubt_ends_and_a_new_failure_is_never_blamed_on_one_run(results, known_flaky):
     baseline, runs, before_base = base("+a +b", known_flaky=known_flaky), [results.pop()], 0
-    while doubt := (trial := CheckRuns(baseline, runs, runs_before_base=before_base)).doubt:
-        if doubt.at_base:
+    while rerun := (trial := CheckRuns(baseline, runs, runs_before_base=before_base)).next_rerun:
+        if rerun.at_base:
             assert before_base < len(runs)
             before_base = len(runs)
         else:

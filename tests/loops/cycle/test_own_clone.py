@@ -11,7 +11,7 @@ from loops.administration.revisions import review
 from loops.cycle.execute.workspace import workspace_of
 from loops.definitions.parser import read
 from loops.engine.iterations import mirror_of
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.models import CheckResult, Goal
 from loops.preflight.gates import examine
 from loops.worker import cleanup
@@ -161,7 +161,7 @@ def test_clean_removes_the_histories_that_nothing_borrows(tower, repo, settings)
 def test_preflight_names_a_branch_that_is_in_the_way(tower, repo, existing, keys):
     git(repo, "branch", existing)
     loop = tower.loop(FIX, **keys)
-    with pytest.raises(Problem, match=f"cannot have beside {existing}"):
+    with pytest.raises(UserError, match=f"cannot have beside {existing}"):
         tower.dispatch(loop)
     assert not examine(tower.loop(FIX, publish="none", **keys).revision).obstacles
 
@@ -181,7 +181,7 @@ def test_a_loop_file_deep_in_a_monorepo_is_told_where_the_top_is(tower, repo):
     tower.harness(FIX)
     file = repo / "services/api/LOOP.md"
     write(file.parent, {file.name: tower.source(repository=".")})
-    with pytest.raises(Problem, match=f"inside the repository {repo}.*`repository: ../..`.*`cd services/api &&`"):
+    with pytest.raises(UserError, match=f"inside the repository {repo}.*`repository: ../..`.*`cd services/api &&`"):
         review(read(file), file)
     file.write_text(tower.source(repository="../.."))
     review(read(file), file)

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
 from loops.git.errors import Unreachable
@@ -46,7 +46,7 @@ def test_damage_that_changes_no_size_or_time_is_repaired_by_the_next_try(start, 
     project = start(source)
     write(project.checkout, {"a": "edited"})
     damage.to_objects(project.mirror.root, damage.rot, "*.git")
-    with pytest.raises(Problem, match="is fetched again at the next try"):
+    with pytest.raises(UserError, match="is fetched again at the next try"):
         project.capture()
     assert project.changes() == {"a": "modified"}
 
@@ -56,7 +56,7 @@ def test_a_history_is_not_rebuilt_from_a_damaged_pack_that_it_shared(start, sour
     later = commit(source, {"c": "3"})
     clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later))
     damage.to_objects(project.mirror.root, damage.rot, f"*.histories/{project.base.commit}")
-    with pytest.raises(Problem, match="is fetched again at the next try"):
+    with pytest.raises(UserError, match="is fetched again at the next try"):
         clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later))
     git(clean_checkout(project.folder / "later", project.mirror, CommitBundle(later, later)), "fsck")
 
@@ -69,7 +69,7 @@ def test_the_mirrors_other_files_can_be_lost_too(start, source, name):
     else:
         damage.empty(next(project.mirror.path.glob(name)))
     # A broken ref shows only when git reads it, and is repaired at the next try.
-    with suppress(Problem):
+    with suppress(UserError):
         project.open(project.capture())
     assert git(project.open(project.capture()), "describe").startswith("v1-")
 
@@ -104,7 +104,7 @@ def test_a_base_is_saved_from_its_own_history_when_the_repository_is_gone(start)
 
 def test_a_missing_blob_is_an_error(start):
     store = start({"a": "1"}).mirror.store
-    with pytest.raises(Problem, match=f"the object {'1' * 40} is missing"):
+    with pytest.raises(UserError, match=f"the object {'1' * 40} is missing"):
         list(store.blobs(["1" * 40]))
 
 

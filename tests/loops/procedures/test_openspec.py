@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from loops.procedures.interface import MAX_INSTRUCTIONS, CouldNotRun, Place
+from loops.procedures.interface import MAX_INSTRUCTIONS, AgentCheckout, CouldNotRun
 from loops.procedures.openspec import OpenSpec, prompt
 from loops.procedures.openspec.files import MAX_BYTES, substance
 from tests.support import needs
@@ -28,7 +28,7 @@ class Checkout:
             folder.mkdir()
         self.path = f"{self.bin}:{Path(needs.program('openspec')).parent}:{os.environ['PATH']}"
         self.base, self.scripts = {}, 0
-        self.place = Place(self.folder, self.run, lambda path: self.base.get(path))
+        self.place = AgentCheckout(self.folder, self.run, lambda path: self.base.get(path))
 
     def run(self, script):
         self.scripts += 1

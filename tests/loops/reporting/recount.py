@@ -128,7 +128,7 @@ class Recount:
     def day_limit(self, loop):
         return TIGHT_LIMIT if loop == "tight" else DAY_LIMIT
 
-    def standing(self, loop, day):
+    def budget_status(self, loop, day):
         """By the manual: a goal waits if the day can give it less than 5% of that budget, or of its own $10."""
         limit, booked = self.day_limit(loop), sum(run.booked for run in self.runs_on(day, loop))
         if limit - booked < min(limit, 10_000_000) / 20:
@@ -143,6 +143,6 @@ class Recount:
             return "Preflight failed"
         if self.goals("waiting", loop):
             return "Held by a budget"
-        if self.standing(loop, day) == "Used up":
+        if self.budget_status(loop, day) == "Used up":
             return "Budget used up"
         return "Stopped" if own and own[-1] in self.gave_up else "Idle"

@@ -181,7 +181,13 @@ class Auditor:
             runs, waiting = recount.runs_on(today, name), len(recount.goals("waiting", name))
             spent = sum(run.booked for run in runs)
             left, iterations = max(0, recount.day_limit(name) - spent), sum(run.counted for run in runs)
-            counted[name] = [recount.standing(name, today), str(waiting or ""), usd(spent), usd(left), str(iterations)]
+            counted[name] = [
+                recount.budget_status(name, today),
+                str(waiting or ""),
+                usd(spent),
+                usd(left),
+                str(iterations),
+            ]
         self.same({name: list(re.match(pattern, words).groups("")) for name, words in scopes.items()}, counted)
         held = re.search(r"(\d+) goals? (?:is|are) held by a budget", page)
         self.same(int(held[1]) if held else 0, len(recount.goals("waiting")) + len(recount.out_of_budget()))

@@ -167,14 +167,14 @@ def test_a_body_past_a_limit_is_refused(tower, piece, times, status, recorded):
 def test_the_worst_bodies_are_read_or_refused_within_200_mb():
     script = """
 import resource
-from loops.errors import Problem
+from loops.errors import UserError
 from loops.triggers.webhooks.payloads import MAX_BYTES, MAX_VALUES, read
 resource.setrlimit(resource.RLIMIT_AS, (200 << 20, 200 << 20))
 for body in (b"[" * MAX_BYTES, b"[" * 65 + b"]" * 65, b"payload=" + b"%5B" * (MAX_BYTES // 3 - 9),
              b"[" + b"{}," * (MAX_VALUES // 2 - 1) + b"1]", b'"' + b"x" * (MAX_BYTES - 2) + b'"'):
     try:
         print(type(read(body)).__name__)
-    except Problem as problem:
+    except UserError as problem:
         print(problem.status)
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)

@@ -35,7 +35,7 @@ def test_money_is_told_apart_and_the_bars_agree_with_the_ledger(tower, operator)
     assert "1 goal is held" in shown and "$2.00 for unknown usage" in shown and "$10.00 reserved $40.00 left" in shown
     assert "scripted-fix 1 of 4 in use" in shown
     assert "<img src=x" not in page.text and " style=" not in page.text
-    assert (page.context["accounts"][0].loop, page.context["accounts"][0].standing) == (loop, "used_up")
+    assert (page.context["accounts"][0].loop, page.context["accounts"][0].status) == (loop, "used_up")
     for account in page.context["accounts"]:
         scopes = ledger.limited_scopes(account.loop)
         lines = {(each.period, line) for each in scopes for line in each.lines if line.limit}

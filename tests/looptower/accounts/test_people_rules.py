@@ -11,7 +11,7 @@ from django.db import connection
 from django.test import Client
 from django.utils import timezone
 
-from loops.errors import Forbidden, Problem, Refused
+from loops.errors import Forbidden, Refused, UserError
 from loops.installation.roles import Caller, Role, role_of
 from loops.models import Change
 from looptower.accounts import first_admin, people, tokens
@@ -39,7 +39,7 @@ def at_once(*calls):
         start.wait()
         try:
             call()
-        except Problem:
+        except UserError:
             return False
         finally:
             connection.close()

@@ -8,7 +8,7 @@ from contextlib import closing
 
 import pytest
 
-from loops.errors import Problem
+from loops.errors import UserError
 from looptower.backup import after_restore, archive
 from looptower.backup.create_backup import save
 from looptower.backup.restore_backup import restore
@@ -59,7 +59,7 @@ def test_a_backup_is_private_and_is_never_replaced(made, home):
     assert file.stat().st_mode & 0o777 == 0o600 and not list(file.parent.glob(".looptower*"))
     home.mkdir()
     (home / archive.DATABASE).touch()
-    with pytest.raises(Problem, match="already exists"):
+    with pytest.raises(UserError, match="already exists"):
         save(file)
     assert file.read_bytes() == saved
 
@@ -148,7 +148,7 @@ def left_in(home):
     ],
 )
 def test_a_backup_that_cannot_be_used_leaves_nothing(home, tmp_path, changes, message):
-    with pytest.raises(Problem, match=message):
+    with pytest.raises(UserError, match=message):
         restore(repacked(tmp_path, **changes))
     assert left_in(home) == [] and not (tmp_path / "outside").exists()
 
@@ -164,28 +164,28 @@ def test_damage_is_refused_unless_it_changes_no_file(tmp_path):
     sound, chance, refused = SOUND.read_bytes(), random.Random(4), 0
     files = unpacked(sound)
     for data in (b"", b"Some text.", b"PK\x05\x06" + bytes(18), sound[:-1], sound[: len(sound) // 2], sound[100:]):
-        with pytest.raises(Problem, match="not a Looptower backup"):
+        with pytest.raises(UserError, match="not a Looptower backup"):
             unpacked(data)
     for _ in range(40):
         damaged = bytearray(sound)
         damaged[chance.randrange(len(sound))] ^= chance.randrange(1, 256)
         try:
             assert unpacked(damaged) == files
-        except Problem:
+        except UserError:
             refused += 1
     assert refused
 
 
 def test_restore_replaces_no_data_and_no_key(home, monkeypatch):
     monkeypatch.setenv("LOOPTOWER_KEY", "another key")
-    with pytest.raises(Problem, match="not the root key in this backup"):
+    with pytest.raises(UserError, match="not the root key in this backup"):
         restore(SOUND)
     monkeypatch.delenv("LOOPTOWER_KEY")
-    with locks.take("up"), pytest.raises(Problem, match="is running"):
+    with locks.take("up"), pytest.raises(UserError, match="is running"):
         restore(SOUND)
     with closing(sqlite3.connect(home / archive.DATABASE)) as in_use:
         in_use.executescript("PRAGMA journal_mode=WAL; CREATE TABLE empty (id)")
-        with pytest.raises(Problem, match="locked"):
+        with pytest.raises(UserError, match="locked"):
             restore(SOUND)
 
     # What a restore leaves that is killed between two moves.
@@ -196,7 +196,7 @@ def test_restore_replaces_no_data_and_no_key(home, monkeypatch):
     assert sorted(left_in(home)) == ["demo", "keys", archive.DATABASE, "mirrors"]
     assert [key.read_text() for key in home.glob("keys/replaced-*/root.key")] == ["earlier"]
 
-    with pytest.raises(Problem, match=r"already has data \(loops, users, secrets and harnesses\)"):
+    with pytest.raises(UserError, match=r"already has data \(loops, users, secrets and harnesses\)"):
         restore(SOUND)
 
 

@@ -46,7 +46,7 @@ def test_an_ended_goal_loses_its_checkout_then_its_events_and_can_still_go_on(to
     kept = list(CheckResult.objects.values()), ArtifactContent.objects.count(), list(export.lines("fix"))[:-1]
 
     days_later(6)
-    # Only the stopped goal's pristine copy goes.
+    # Only the stopped goal's cached checkout goes.
     assert cleanup.clean_this_host() == cleanup.Cleaned(leftovers=1)
     days_later(8)
     assert (cleanup.clean_this_host().checkouts, retention.expire_events()) == (1, 0)

@@ -149,7 +149,7 @@ def test_the_audit_tells_enforced_rules_from_wishes():
         ("Do not push!", ["rail safe"]),
         ("You mustn't close it.", []),
     ]
-    assert found.strays == [("rail safe", "Never sleep.")]
+    assert found.unmatched == [("rail safe", "Never sleep.")]
 
 
 def test_the_audit_reads_lists_labels_tables_and_lines_without_full_stops():
@@ -173,4 +173,4 @@ def test_the_audit_reads_lists_labels_tables_and_lines_without_full_stops():
         ("Never print secrets", False),
         ("Always add a test", False),
     ]
-    assert not found.strays
+    assert not found.unmatched

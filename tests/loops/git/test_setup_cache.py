@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from loops.git.setup_cache.cache import Pristine
+from loops.git.setup_cache.cache import CachedCheckout
 from tests.support.repos import git, write
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="extended attributes are read only on Linux")
@@ -56,9 +56,9 @@ def picture(root):
 
 
 def created(project, name, work, setup=SETUP):
-    pristine = Pristine(project.folder / name, project.mirror, "recipe", setup)
-    pristine.create(work, lambda: subprocess.run(setup, shell=True, cwd=pristine.checkout).returncode == 0)
-    return pristine
+    cached = CachedCheckout(project.folder / name, project.mirror, "recipe", setup)
+    cached.create(work, lambda: subprocess.run(setup, shell=True, cwd=cached.checkout).returncode == 0)
+    return cached
 
 
 @pytest.mark.parametrize("setup", [SETUP, ""])
@@ -116,5 +116,5 @@ def test_one_that_was_not_put_away_or_has_another_recipe_is_not_used(start):
         used = created(project, "used", project.base)
         if is_put_away:
             used.put_away(is_sealed=True)
-        later = Pristine(project.folder / "used", project.mirror, recipe, SETUP)
+        later = CachedCheckout(project.folder / "used", project.mirror, recipe, SETUP)
         assert later.reuse(project.base) == (is_put_away and recipe == "recipe")
