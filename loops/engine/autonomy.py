@@ -20,6 +20,7 @@ from loops.installation.audit_log import LOOPTOWER
 from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Escalation, Goal, Installation, Iteration, Loop, PullRequest
 from loops.notices.outgoing import about_demotion
+from loops.reasons import Reason
 from loops.text import accept, listed, plural
 from receipts import chain
 from receipts.models import Receipt
@@ -80,7 +81,7 @@ def record_of(loop: Loop) -> Record:
     goals = loop.goals.filter(changed_at__gte=loop.record_since)
     pulls = PullRequest.objects.filter(goal__loop=loop, closed_at__gte=loop.record_since)
     return Record(
-        verified=iterations.filter(reason="verified").count(),
+        verified=iterations.filter(reason=Reason.VERIFIED).count(),
         approved=verdicts.filter(action=Action.APPROVE).count(),
         sent_back=verdicts.filter(action=Action.SEND_BACK).count(),
         stopped=goals.filter(state=Goal.State.STOPPED).count(),
@@ -213,12 +214,12 @@ def note_iteration(iteration: Iteration) -> None:
     loop = iteration.goal.loop
     if iteration.decision == "complete":
         Loop.objects.filter(pk=loop.pk).update(stopped_in_a_row=0)
-    elif iteration.reason == "repeated_failure":
+    elif iteration.reason == Reason.REPEATED_FAILURE:
         # A goal that is continued and stops again is still one goal.
         if iteration.goal.escalations.filter(kind=Escalation.Kind.STOP).count() == 1:
             _note_stop(loop)
     elif (
-        iteration.reason in ("rail", "protected_paths")
+        iteration.reason in (Reason.RAIL, Reason.PROTECTED_PATHS)
         and iteration.decision == "escalate"
         and iteration.agent.result
         and loop.autonomy == Level.AUTONOMOUS
@@ -238,7 +239,7 @@ def note_answer(loop: Loop, item: Escalation, action: str) -> None:
     elif action != Action.APPROVE and (most := MOST_REJECTIONS.get(Level(loop.autonomy))):
         latest = _verdicts(loop).filter(closed_at__gte=loop.level_since).values_list("action", flat=True)
         rejections = sum(each != Action.APPROVE for each in latest[:REJECTIONS_WINDOW])
-        if item.reason == "sample" and loop.autonomy == Level.AUTONOMOUS:
+        if item.reason == Reason.SAMPLE and loop.autonomy == Level.AUTONOMOUS:
             _demote(loop, f"A person rejected the sample {item.goal_id}, which would have been published unaided.")
         elif rejections >= most:
             _demote(loop, f"A person rejected {rejections} of its latest results.")

@@ -19,6 +19,7 @@ from loops.errors import Invalid, UserError
 from loops.git import remotes
 from loops.models import Escalation, Firing, Goal, Iteration, Loop, Publication
 from loops.notices.outgoing import receivers_under
+from loops.reasons import Reason
 from loops.text import listed
 from loops.trackers import scope
 
@@ -218,7 +219,7 @@ def _destination_under(definition: Definition, goal: Goal, iteration: Iteration)
     """Returns where that definition sends the result. The mode is `none` if its `publish` does not fit the result."""
     mode, is_report = definition.publish, bool(iteration.artifact and iteration.artifact.report_digest)
     fits = mode == "comment" or (mode == "notice") == is_report
-    if not fits or iteration.reason == "nothing_to_do" or (mode == "notice" and not _receivers(definition)):
+    if not fits or iteration.reason == Reason.NOTHING_TO_DO or (mode == "notice" and not _receivers(definition)):
         return Destination("none")
     if mode == "push":
         return _with_mode(mode, goal.base_ref.removeprefix(remotes.HEADS), definition, goal)

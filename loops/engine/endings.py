@@ -8,8 +8,6 @@ from django.db.models import Q
 from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops.models import Iteration
 
-UNSTEADY_CHECKS, MACHINE_FAULT = "unsteady_checks", "machine_fault"
-
 
 def uses_an_iteration(iteration: Iteration) -> bool:
     """Whether the iteration counts against the goal's limit of iterations.

@@ -18,6 +18,7 @@ from loops.git.commits import CommitBundle
 from loops.git.mirror.mirror import Mirror
 from loops.installation import disk, machine_faults, pauses, secrets
 from loops.models import Execution, Installation, Iteration
+from loops.reasons import Reason
 
 # The time that a runner gets, beyond its run's time limit, to start up and to end every process of the agent.
 TIME_TO_END = timedelta(seconds=10)
@@ -86,7 +87,7 @@ def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
 def require_leave_to_start() -> None:
     """Raises if no agent may start now, because everything is stopped or the disk is below its floor of free space."""
     if held := pauses.why_held(None):
-        raise leases.RetryLater("paused", held)
+        raise leases.RetryLater(Reason.PAUSED, held)
     if (room := disk.room()).is_below_floor:
         raise machine_faults.OutOfRoom(f"The disk of {settings.HOST} has too little room to start an agent ({room}).")
 

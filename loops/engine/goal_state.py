@@ -15,10 +15,9 @@ from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Escalation, Goal, Teardown
 from loops.models.held import at_once
 from loops.notices.outgoing import about_item
+from loops.reasons import Reason
 
 State = Goal.State
-
-OUTSIDE_EDIT = "outside_edit"
 
 # At any time, an open goal can be revised, escalated for an outsider's edit, completed by a merge, or stopped.
 _FROM_ANY_OPEN = frozenset({State.QUEUED, State.ESCALATED, State.COMPLETED, State.STOPPED})
@@ -46,7 +45,7 @@ def lock(goal_id: str) -> Goal:
     return goal
 
 
-def move(goal: Goal, state: Goal.State, reason: str, detail: str, *, due_at: datetime | None = None) -> None:
+def move(goal: Goal, state: Goal.State, reason: Reason, detail: str, *, due_at: datetime | None = None) -> None:
     """Moves the goal to a state, and saves it with whatever else the caller changed on it.
 
     It also queues what the move calls for: teardown rails, writes to the tracker and a claim.
@@ -79,7 +78,7 @@ def working_on(issue: str) -> Goal | None:
     return Goal.objects.filter(issue=issue).exclude(state__in=Goal.ENDED).first()
 
 
-def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str, *, harness: str = "") -> None:
+def keep_waiting(goals: QuerySet[Goal], reason: Reason, detail: str, *, harness: str = "") -> None:
     """Marks these claimable goals as waiting, with the reason. Goals that already say so are not written.
 
     `harness` is the name of the harness that they wait for, if they wait for one.
@@ -88,19 +87,19 @@ def keep_waiting(goals: QuerySet[Goal], reason: str, detail: str, *, harness: st
     goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
 
 
-def say_why(goal_id: str, reason: str, detail: str, *, harness: str = "") -> None:
-    """Records what a running goal's step waits for. An empty reason clears that. It needs no lock.
+def say_why(goal_id: str, reason: Reason, detail: str, *, harness: str = "") -> None:
+    """Records what a running goal's step waits for. `Reason.NONE` clears that. It needs no lock.
 
     A goal that is stopping is left alone, and a goal that is publishing keeps its reason and gets only the detail.
     """
-    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason="stopping")
+    running = Goal.objects.filter(pk=goal_id, state=State.RUNNING).exclude(reason=Reason.STOPPING)
     if reason:
-        running.filter(reason="publishing").exclude(detail=detail).update(detail=detail)
+        running.filter(reason=Reason.PUBLISHING).exclude(detail=detail).update(detail=detail)
     why = {"reason": reason, "detail": detail, "awaited_harness": harness}
-    running.exclude(reason="publishing").exclude(**why).update(**why)
+    running.exclude(reason=Reason.PUBLISHING).exclude(**why).update(**why)
 
 
-def escalate(goal: Goal, kind: Escalation.Kind, reason: str, detail: str, *, holds: Harness | None = None) -> None:
+def escalate(goal: Goal, kind: Escalation.Kind, reason: Reason, detail: str, *, holds: Harness | None = None) -> None:
     """Takes the goal out of the cycle and opens an inbox item for it.
 
     `holds` is a harness that takes no run while the item is open.
@@ -128,7 +127,7 @@ def ask_about_edit(goal: Goal) -> None:
         f"{goal.ticket} was edited, and its author is not an owner, member or collaborator. "
         "The agent sees the new text only if you take it."
     )
-    escalate(goal, Escalation.Kind.BLOCKED, OUTSIDE_EDIT, detail)
+    escalate(goal, Escalation.Kind.BLOCKED, Reason.OUTSIDE_EDIT, detail)
 
 
 def close_item(goal: Goal, *, by: str, action: str = "", note: str = "") -> None:

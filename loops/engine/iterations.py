@@ -9,6 +9,7 @@ from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import Listing
 from loops.installation import connections
 from loops.models import Goal, Iteration
+from loops.reasons import Reason
 from loops.sandbox.commands import CommandObserver
 from receipts import events
 
@@ -71,6 +72,6 @@ def advance(lease: Lease[Iteration], step: Iteration.Step, **changes: Any) -> No
     lease.advance(step, seconds=F("seconds") + lease.seconds, **changes)
 
 
-def fail(lease: Lease[Iteration], detail: str, reason: str = "internal_error", **changes: Any) -> None:
+def fail(lease: Lease[Iteration], detail: str, reason: Reason = Reason.INTERNAL_ERROR, **changes: Any) -> None:
     """Sends the iteration to be settled, with the step that could not be done."""
     advance(lease, Step.SETTLE, fault=reason, fault_step=lease.row.step, fault_detail=detail, **changes)

@@ -26,6 +26,7 @@ from loops.installation import disk, machine_faults, secrets
 from loops.installation.nudge import CONTROL, EXECUTE, VERIFY, nudge
 from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Leased, at_once
+from loops.reasons import Reason
 from loops.text import clip
 from loops.trackers.errors import RateLimited, Unavailable
 
@@ -79,7 +80,7 @@ class RetryLater(Exception):
     `harness` is the name of the harness that the step waits for, if it waits for one.
     """
 
-    def __init__(self, reason: str, detail: str, seconds: float = 0, *, harness: str = "") -> None:
+    def __init__(self, reason: Reason, detail: str, seconds: float = 0, *, harness: str = "") -> None:
         self.reason, self.detail, self.seconds, self.harness = reason, detail, seconds, harness
 
 
@@ -134,7 +135,7 @@ class Lease(Generic[Row]):
             self.row.refresh_from_db()
             # The goal is written after the commit, because a goal's row must always be locked before its iteration's.
             if self.goal_id:
-                transaction.on_commit(partial(goal_state.say_why, self.goal_id, "", ""))
+                transaction.on_commit(partial(goal_state.say_why, self.goal_id, Reason.NONE, ""))
             wake(self.row)
 
     def repeat(self, wait: float, **changes: Any) -> None:
@@ -257,7 +258,7 @@ def _attempt(
     except (LeaseLost, RetryLater):
         raise
     except RateLimited as limit:
-        raise RetryLater("rate_limited", str(limit), seconds_until(limit)) from None
+        raise RetryLater(Reason.RATE_LIMITED, str(limit), seconds_until(limit)) from None
     except Exception as error:
         if lease.worker.stopping.is_set():
             # The signal that stops this worker may also have killed a program that the step was running.
@@ -278,7 +279,7 @@ def _wait_for_room(lease: Lease[Row], since: float, give_up: Callable[[Lease[Row
     """
     if time.monotonic() - since <= RETRY_WAITS_FOR_ROOM * max(settings.RETRY_WAIT, 0.05):
         lease.worker.waiting_for_room[type(lease.row), lease.row.pk] = since
-        raise RetryLater("disk_full", disk.why_waiting())
+        raise RetryLater(Reason.DISK_FULL, disk.why_waiting())
     give_up(
         lease, f"The disk of {settings.HOST} has stayed full ({disk.room()}). Make room, as with `looptower clean`."
     )
@@ -288,7 +289,7 @@ def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable
     cause = clip(secrets.redact(str(fault)), 2000)
     log.warning("The %s step of %s met a fault of the machine: %s", lease.row.step, lease.row, cause)
     if lease.row.attempts < MAX_ATTEMPTS:
-        goal_state.say_why(lease.goal_id, "machine_fault", f"{cause} The step is tried again.")
+        goal_state.say_why(lease.goal_id, Reason.MACHINE_FAULT, f"{cause} The step is tried again.")
         _back_off(lease)
     else:
         give_up(lease, f"{cause} The step was tried {MAX_ATTEMPTS} times.")

@@ -5,6 +5,7 @@ from django.db.models import F
 from loops.installation.nudge import CONTROL, nudge
 from loops.models import Goal, Poll, Ticket, Write
 from loops.models.held import at_once
+from loops.reasons import Reason
 
 Kind, State = Write.Kind, Goal.State
 
@@ -32,7 +33,7 @@ def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
         Poll.objects.filter(trigger=goal.ticket.trigger_id, step="").update(step=Poll.POLL)
     if ends:
         # Only a change to the item after this point can make the loop take it again.
-        forgotten = {} if goal.reason == "out_of_scope" else {"left": ""}
+        forgotten = {} if goal.reason == Reason.OUT_OF_SCOPE else {"left": ""}
         Ticket.objects.filter(goal=goal).update(offered=None, **forgotten)
     if ends and goal.state == State.COMPLETED and goal.published_id and goal.ticket.spec.on_publish:
         want(goal, Kind.MARK, goal.ticket.spec.on_publish)

@@ -15,11 +15,12 @@ from loops.models.queue import ITEM
 from loops.preflight.gates import require_branch
 from loops.preflight.report import PreflightReport
 from loops.preflight.service import before_start
+from loops.reasons import Reason
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
 # The reasons to halt an iteration that end its goal. A tracker's news does not replace one of them.
-FINAL_HALTS = ("cancelled", "out_of_scope", "pull_closed", "pull_merged")
+FINAL_HALTS = (Reason.CANCELLED, Reason.OUT_OF_SCOPE, Reason.PULL_CLOSED, Reason.PULL_MERGED)
 
 
 def find(goal_id: str) -> Goal:
@@ -108,7 +109,7 @@ def start(
         on_default_branch=cleared.base_is_default,
         base=base,
         issue=issue,
-        reason="dispatched",
+        reason=Reason.DISPATCHED,
         detail=why,
     )
     goal.revisions.create(number=1, text=text, author=by)
@@ -155,10 +156,12 @@ def revise(goal_id: str, text: str, *, by: str, seen_revision: int | None = None
         goal.ticket.offered = None
         goal.ticket.save()
     _withdraw_item(goal, by)
-    if _halt(goal, "superseded", f"Revised by {by}."):
-        goal_state.move(goal, Goal.State.RUNNING, "stopping", f"Revised by {by}. Ending the current iteration first.")
+    if _halt(goal, Reason.SUPERSEDED, f"Revised by {by}."):
+        goal_state.move(
+            goal, Goal.State.RUNNING, Reason.STOPPING, f"Revised by {by}. Ending the current iteration first."
+        )
     else:
-        goal_state.move(goal, Goal.State.QUEUED, "revised", f"Revised by {by}.")
+        goal_state.move(goal, Goal.State.QUEUED, Reason.REVISED, f"Revised by {by}.")
     return goal
 
 
@@ -172,37 +175,39 @@ def cancel(goal_id: str, *, by: str) -> Goal:
     publish.withdraw(goal)
     _withdraw_item(goal, by)
     audit_log.record(by, audit_log.Area.GOAL, goal.id, "Cancelled it.")
-    if _halt(goal, "cancelled", f"Cancelled by {by}."):
-        goal_state.move(goal, Goal.State.RUNNING, "stopping", f"Cancelled by {by}. Ending the current iteration first.")
+    if _halt(goal, Reason.CANCELLED, f"Cancelled by {by}."):
+        goal_state.move(
+            goal, Goal.State.RUNNING, Reason.STOPPING, f"Cancelled by {by}. Ending the current iteration first."
+        )
     elif goal.state != Goal.State.STOPPED:
-        goal_state.move(goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Cancelled by {by}.", goal))
+        goal_state.move(goal, Goal.State.STOPPED, Reason.CANCELLED, pushes.with_pushes(f"Cancelled by {by}.", goal))
     return goal
 
 
-def stop(goal: Goal, reason: str, why: str) -> None:
+def stop(goal: Goal, reason: Reason, why: str) -> None:
     """Ends the goal because of news from a tracker, and keeps its work.
 
     Call it with the installation and the goal locked.
     """
     if not _interrupt(goal, reason, why):
-        goal_state.move(goal, Goal.State.COMPLETED if reason == "pull_merged" else Goal.State.STOPPED, reason, why)
+        goal_state.move(goal, Goal.State.COMPLETED if reason == Reason.PULL_MERGED else Goal.State.STOPPED, reason, why)
 
 
 def hold_for_edit(goal: Goal) -> None:
     """Asks a person about the ticket's `offered` text, unless the goal is already escalated for another reason."""
-    if goal.state == Goal.State.ESCALATED and goal.reason != goal_state.OUTSIDE_EDIT:
+    if goal.state == Goal.State.ESCALATED and goal.reason != Reason.OUTSIDE_EDIT:
         return
-    if not _interrupt(goal, "superseded", f"{goal.ticket} was edited."):
+    if not _interrupt(goal, Reason.SUPERSEDED, f"{goal.ticket} was edited."):
         goal_state.ask_about_edit(goal)
 
 
-def _interrupt(goal: Goal, reason: str, why: str) -> bool:
+def _interrupt(goal: Goal, reason: Reason, why: str) -> bool:
     """Withdraws the goal's publication and item, and halts its iteration. Returns whether one must be settled first."""
     publish.withdraw(goal)
     _withdraw_item(goal, audit_log.TRACKER)
     unsettled = goal.iterations.filter(settled_at=None)
     if unsettled.exclude(halt__in=FINAL_HALTS).update(halt=reason, halt_detail=why):
-        goal_state.move(goal, Goal.State.RUNNING, "stopping", f"{why} Ending the current iteration first.")
+        goal_state.move(goal, Goal.State.RUNNING, Reason.STOPPING, f"{why} Ending the current iteration first.")
     return unsettled.exists()
 
 
@@ -213,7 +218,7 @@ def _withdraw_item(goal: Goal, by: str) -> None:
         autonomy.note_answer(goal.loop, item, "")
 
 
-def _halt(goal: Goal, reason: str, why: str) -> bool:
+def _halt(goal: Goal, reason: Reason, why: str) -> bool:
     """Asks the goal's unsettled iteration to end. Returns whether there is one."""
     return bool(goal.iterations.filter(settled_at=None).update(halt=reason, halt_detail=why))
 

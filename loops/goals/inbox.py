@@ -11,13 +11,14 @@ from loops.budgets import goal_budget
 from loops.cycle.publish import publish
 from loops.cycle.rails.tool_calls import blocked_call
 from loops.definitions.schema import raise_limits
-from loops.engine import artifacts, autonomy, destinations, endings, goal_state, proposals, pushes
+from loops.engine import artifacts, autonomy, destinations, goal_state, proposals, pushes
 from loops.engine.destinations import Destination
 from loops.errors import Invalid, NotFound, Refused, Stale
 from loops.goals import tracker_sync
 from loops.installation import audit_log, secrets
 from loops.models import Escalation, Goal, Installation, Iteration
 from loops.models.queue import ITEM
+from loops.reasons import Reason
 from loops.text import accept, listed
 from receipts import chain
 from receipts.models import Receipt
@@ -41,7 +42,7 @@ def actions(item: Escalation) -> list[Escalation.Action]:
         return [Action.APPROVE, Action.SEND_BACK, Action.STOP]
     if item.can_approve_work or blocked_call(item):
         return [Action.APPROVE, Action.CONTINUE, Action.STOP]
-    if item.reason in (endings.UNSTEADY_CHECKS, endings.MACHINE_FAULT) and step_to_redo(item) == Iteration.Step.VERIFY:
+    if item.reason in (Reason.UNSTEADY_CHECKS, Reason.MACHINE_FAULT) and step_to_redo(item) == Iteration.Step.VERIFY:
         # The work itself may be what exhausts the machine, or what makes a flaky test fail every time.
         return [Action.CONTINUE, Action.SEND_BACK, Action.STOP]
     return [Action.CONTINUE, Action.STOP]
@@ -174,7 +175,7 @@ def _carry_out(
         publish.begin(goal, item.iteration, destination)
     else:
         _queue_again(goal, item, action, by)
-        if item.reason == goal_state.OUTSIDE_EDIT:
+        if item.reason == Reason.OUTSIDE_EDIT:
             tracker_sync.take_text(goal, ITEM.validate_python(goal.ticket.offered), by=by)
     given: dict[str, object] = {
         "action": action,
@@ -206,7 +207,7 @@ def _raise_limits(goal: Goal, totals: Mapping[str, object]) -> dict[str, object]
 def _stop(goal: Goal, by: str) -> None:
     if goal.state != Goal.State.STOPPED:
         goal_state.move(
-            goal, Goal.State.STOPPED, "cancelled", pushes.with_pushes(f"Stopped by {by}. Its work is kept.", goal)
+            goal, Goal.State.STOPPED, Reason.CANCELLED, pushes.with_pushes(f"Stopped by {by}. Its work is kept.", goal)
         )
 
 
@@ -220,9 +221,9 @@ def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
         goal.repeats_after = goal.iterations.count()
     if action == Action.SEND_BACK and item.artifact:
         artifacts.reject(item.artifact)
-        goal_state.move(goal, Goal.State.QUEUED, "sent_back", f"Sent back by {by}.")
+        goal_state.move(goal, Goal.State.QUEUED, Reason.SENT_BACK, f"Sent back by {by}.")
     else:
-        goal_state.move(goal, Goal.State.QUEUED, "continued", f"Continued by {by}.")
+        goal_state.move(goal, Goal.State.QUEUED, Reason.CONTINUED, f"Continued by {by}.")
 
 
 def _record(goal: Goal, item: Escalation, destination: Destination | None, given: dict[str, object]) -> Receipt:

@@ -13,6 +13,7 @@ from loops.errors import Refused, UserError
 from loops.goals import goal_actions, tracker_sync
 from loops.installation import audit_log, connections, secrets
 from loops.models import Goal, Installation, PullRequest
+from loops.reasons import Reason
 from loops.text import clip, fence, listed
 from loops.trackers import scope
 from loops.trackers.errors import RateLimited
@@ -110,7 +111,7 @@ def _revise(lease: Lease[PullRequest], reviews: list[Review]) -> None:
         lease.mine.update(reviews=taken, requests=f"{pull.requests}\n\n{added}".strip())
     is_ending = goal.iterations.filter(settled_at=None, halt__in=goal_actions.FINAL_HALTS).exists()
     # A goal that a person has stopped stays stopped, but its work can no longer complete it.
-    if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in ("cancelled", "out_of_scope")):
+    if is_ending or (goal.state == Goal.State.STOPPED and goal.reason in (Reason.CANCELLED, Reason.OUT_OF_SCOPE)):
         goal.artifacts.update(rejected=True)
     else:
         goal_actions.revise(goal.id, secrets.redact(f"{goal.text}\n\n{added}"), by=audit_log.TRACKER)

@@ -11,6 +11,7 @@ from loops.goals import goal_actions
 from loops.installation import audit_log, connections, secrets
 from loops.models import Goal, Installation, Publication, PullRequest, Ticket
 from loops.models.queue import ITEM
+from loops.reasons import Reason
 from loops.trackers import scope
 from loops.trackers.interface import Item
 
@@ -43,7 +44,7 @@ def follow(goal_id: str, item: Item | None) -> None:
     if outside := scope.outside(ticket.spec, item, ticket.own_states):
         ticket.left = outside.code
         ticket.save()
-        goal_actions.stop(goal, "out_of_scope", f"{ticket} left the loop's scope: it {outside.why}.")
+        goal_actions.stop(goal, Reason.OUT_OF_SCOPE, f"{ticket} left the loop's scope: it {outside.why}.")
     # An edit that waits for a person is taken too, since the tracker may have confirmed only now that its author is
     # trusted.
     elif item and item.is_trusted and (is_news(ticket, item) or ticket.offered):
@@ -82,10 +83,12 @@ def note_end(pull: PullRequest, state: str) -> None:
     if goal.state not in Goal.ENDED:
         if is_merged:
             # A merge closes the item, which a poll may have seen first.
-            goal.iterations.filter(settled_at=None, halt="out_of_scope").update(halt="pull_merged", halt_detail=why)
-        goal_actions.stop(goal, f"pull_{state}", why)
-    elif is_merged and goal.state == Goal.State.STOPPED and goal.reason != "cancelled":
-        goal_actions.stop(goal, "pull_merged", why)
+            goal.iterations.filter(settled_at=None, halt=Reason.OUT_OF_SCOPE).update(
+                halt=Reason.PULL_MERGED, halt_detail=why
+            )
+        goal_actions.stop(goal, Reason.PULL_MERGED if is_merged else Reason.PULL_CLOSED, why)
+    elif is_merged and goal.state == Goal.State.STOPPED and goal.reason != Reason.CANCELLED:
+        goal_actions.stop(goal, Reason.PULL_MERGED, why)
         if goal.issue:
             outbox.about_move(goal, ends=True, reopens=False)
 
@@ -122,9 +125,9 @@ def may_publish(lease: leases.Lease[Publication]) -> bool:
         else:
             follow(goal.id, item)
         goal = goal_state.lock(goal.id)
-        if goal.reason == "publishing" and goal.ticket.offered:
+        if goal.reason == Reason.PUBLISHING and goal.ticket.offered:
             goal_state.ask_about_edit(goal)
-        elif goal.reason == "publishing":
+        elif goal.reason == Reason.PUBLISHING:
             # The edit changed nothing in the goal, or the tracker's answer was older than one before it.
             Publication.objects.filter(pk=lease.row.pk).update(step=Publication.PUBLISH, due_at=_soon())
     return False

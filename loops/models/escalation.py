@@ -6,6 +6,7 @@ from harnesses.models import Harness
 from loops.models.artifact import Artifact
 from loops.models.goal import Goal
 from loops.models.iteration import Iteration
+from loops.reasons import Reason
 
 
 class Escalation(models.Model):
@@ -26,9 +27,7 @@ class Escalation(models.Model):
         STOP = "stop"
 
     # A person can approve the work of an item with one of these reasons, although it is not verified.
-    APPROVABLE = ("protected_paths", "unlisted_tests")
-    # On an item with one of these reasons, `continue` publishes the same commit.
-    PUBLISH_FAILED, PUBLISH_BLOCKED = "publish_failed", "publish_blocked"
+    APPROVABLE = (Reason.PROTECTED_PATHS, Reason.UNLISTED_TESTS)
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="escalations")
     kind = models.CharField(max_length=20, choices=Kind)
@@ -73,7 +72,8 @@ class Escalation(models.Model):
 
     @property
     def can_publish_again(self) -> bool:
-        return self.reason in (self.PUBLISH_FAILED, self.PUBLISH_BLOCKED)
+        """Whether `continue` publishes the same commit."""
+        return self.reason in (Reason.PUBLISH_FAILED, Reason.PUBLISH_BLOCKED)
 
     @property
     def can_publish(self) -> bool:

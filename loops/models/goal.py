@@ -50,7 +50,7 @@ class Goal(models.Model):
     idempotency_key = models.CharField(max_length=255, blank=True)
 
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED)
-    # Why it is in that state: a fixed word for programs, and a sentence for people.
+    # Why it is in that state: a `Reason` for programs, and a sentence for people.
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     # The name of the harness that the goal waits for, if its reason is `harness_held` or `capacity`.

@@ -9,6 +9,7 @@ from django.db.models import Count, QuerySet
 from harnesses.models import Harness
 from loops.budgets import goal_budget, ledger
 from loops.models import Goal, Loop
+from loops.reasons import Reason
 
 # The statuses that a limit or an account can have, the worst first.
 TROUBLE_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
@@ -76,7 +77,7 @@ class Account:
 
 def held_goals() -> QuerySet[Goal]:
     """The goals that wait for a day or month budget, or that have used their own limits."""
-    return Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.ESCALATED], reason="budget")
+    return Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.ESCALATED], reason=Reason.BUDGET)
 
 
 def installation_account(loops: list[Loop]) -> tuple[Account, dict[str, datetime]]:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from loops.budgets import daily_totals
 from loops.installation import audit_log
 from loops.models import Escalation, Goal, Installation, Iteration, Look, Publication
+from loops.reasons import Reason
 from loops.reporting import firing_counts, loop_status, result_counts
 
 Action, State = Escalation.Action, Goal.State
@@ -122,7 +123,7 @@ def summarise_week(start: datetime, end: datetime) -> Week:
     answered = Escalation.objects.filter(closed_at__range=(start, end))
     # Approving an item that a rail opened allows one tool call, and accepts no result.
     answers = answered.aggregate(
-        approved=Count("id", filter=Q(action=Action.APPROVE) & ~Q(reason="rail")),
+        approved=Count("id", filter=Q(action=Action.APPROVE) & ~Q(reason=Reason.RAIL)),
         sent_back=Count("id", filter=Q(action=Action.SEND_BACK)),
     )
     worked_on = Iteration.objects.filter(claimed_at__range=(start, end)).aggregate(goals=Count("goal", distinct=True))

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from loops.checks.results import PASSING, CheckEntry
-from loops.engine import goal_state
 from loops.models import Escalation, Execution, Goal, Iteration
 from loops.models.queue import ITEM
+from loops.reasons import Reason
 from loops.reporting.diffs import Line, compare
 from receipts import events
 
@@ -60,7 +60,7 @@ def waiting_behind(item: Escalation) -> int:
     """How many other goals wait for the harness that this item holds."""
     if item.holds is None:
         return 0
-    waiting = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.RUNNING], reason="harness_held")
+    waiting = Goal.objects.filter(state__in=[Goal.State.WAITING, Goal.State.RUNNING], reason=Reason.HARNESS_HELD)
     return waiting.filter(awaited_harness=item.holds.name).exclude(pk=item.goal_id).count()
 
 
@@ -70,7 +70,7 @@ def still_failing(iteration: Iteration | None) -> list[CheckEntry]:
 
 def edit_offered(item: Escalation) -> list[Line]:
     """Returns the diff of an outsider's edit to the goal's tracker item, if that is what the inbox item is about."""
-    if item.reason != goal_state.OUTSIDE_EDIT:
+    if item.reason != Reason.OUTSIDE_EDIT:
         return []
     ticket = item.goal.ticket
     return list(compare(ticket.item.text, ITEM.validate_python(ticket.offered).text))

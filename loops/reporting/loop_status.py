@@ -10,6 +10,7 @@ from django.db.models.functions import Left
 from loops.engine import autonomy
 from loops.installation import pauses
 from loops.models import Escalation, Firing, Goal, Loop, Poll, Trigger
+from loops.reasons import Reason
 from loops.reporting.budget_bars import Account, loop_accounts
 
 State = Goal.State
@@ -19,9 +20,16 @@ RECENT_GOALS = 12
 LOOPS_IN_A_QUERY = 200
 
 # The reasons of a goal that only waits for its turn.
-IN_LINE = ("concurrency", "capacity")
+IN_LINE = (Reason.CONCURRENCY, Reason.CAPACITY)
 # The reasons of a running goal whose next step cannot begin.
-STALLED = ("paused", "harness_held", "rate_limited", "disk_full", "machine_fault", "reconcile")
+STALLED = (
+    Reason.PAUSED,
+    Reason.HARNESS_HELD,
+    Reason.RATE_LIMITED,
+    Reason.DISK_FULL,
+    Reason.MACHINE_FAULT,
+    Reason.RECONCILE,
+)
 # The goals that something other than their turn keeps from going on.
 HELD = (Q(state=State.WAITING) & ~Q(reason__in=IN_LINE)) | Q(state=State.RUNNING, reason__in=STALLED)
 
@@ -56,7 +64,7 @@ class LoopStatus:
     def gave_up(self) -> bool:
         """Whether its latest goal was stopped because it kept failing."""
         last = self.last_goal
-        return bool(last and last.state == State.STOPPED and last.reason == "repeated_failure")
+        return bool(last and last.state == State.STOPPED and last.reason == Reason.REPEATED_FAILURE)
 
     @property
     def state(self) -> str:
@@ -79,7 +87,7 @@ class LoopStatus:
     def also_paused(self) -> bool:
         """Whether it is paused although its `state` says something else."""
         if self.state == "held" and self.held_goal:
-            return self.is_paused and self.held_goal.reason != "paused"
+            return self.is_paused and self.held_goal.reason != Reason.PAUSED
         return self.is_paused and self.state not in ("paused", "archived")
 
     @property

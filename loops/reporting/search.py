@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from loops.errors import Invalid
 from loops.models import Artifact, Escalation, Goal, GoalRevision, Iteration, Loop
+from loops.reasons import Reason
 from loops.reporting.state_labels import LOOKS
 from receipts.canonical import stable
 from receipts.models import Receipt
@@ -101,11 +102,11 @@ def _goal_label_has(word: str) -> Q:
     """Matches the goals whose row has the word in its state, its step or its kind of result."""
     waits = [key.removeprefix("wait ") for key in LOOKS if key.startswith("wait ")]
     can_wait = Q(state__in=[Goal.State.WAITING, Goal.State.RUNNING])
-    shows_its_state = ~(can_wait & Q(reason__in=waits)) & ~Q(reason="stopping")
+    shows_its_state = ~(can_wait & Q(reason__in=waits)) & ~Q(reason=Reason.STOPPING)
     labels = [(LOOKS[state][0], Q(state=state) & shows_its_state) for state in Goal.State.values]
     labels += [(LOOKS[f"wait {reason}"][0], can_wait & Q(reason=reason)) for reason in waits]
     labels += [
-        (LOOKS["stopping"][0], Q(reason="stopping")),
+        (LOOKS["stopping"][0], Q(reason=Reason.STOPPING)),
         ("a report", Q(artifact__report_digest__gt="")),
         ("no change", Q(artifact__files=[], artifact__report_digest="")),
     ]

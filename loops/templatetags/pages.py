@@ -14,11 +14,11 @@ from loops.budgets import goal_budget
 from loops.checks.results import CaseEntry, CheckEntry
 from loops.definitions.durations import format_duration
 from loops.definitions.schema import InvalidLimits
-from loops.engine import endings
 from loops.goals import inbox
 from loops.installation import pauses
 from loops.installation.roles import Caller, Role
 from loops.models import Artifact, Delta, Escalation, Goal, Iteration
+from loops.reasons import Reason
 from loops.reporting import recurring
 from loops.reporting.state_labels import LOOKS
 from loops.text import clip, plural
@@ -56,13 +56,13 @@ def goal_state(goal: Goal) -> str:
     """Shows the goal's state, or the reason for that state where the reason says more."""
     if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in LOOKS:
         return state(goal.reason, of="wait")
-    return state("stopping" if goal.reason == "stopping" else goal.state)
+    return state("stopping" if goal.reason == Reason.STOPPING else goal.state)
 
 
 @register.simple_tag
 def item_state(item: Escalation) -> str:
     """Shows the inbox item's kind, or its reason if that is a machine fault or unsteady checks."""
-    is_apart = item.reason in (endings.MACHINE_FAULT, endings.UNSTEADY_CHECKS)
+    is_apart = item.reason in (Reason.MACHINE_FAULT, Reason.UNSTEADY_CHECKS)
     return state(item.reason if is_apart else item.kind, of="item")
 
 

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from loops.budgets import goal_budget
 from loops.cycle.rails.tool_calls import blocked_call
-from loops.engine import destinations, goal_state, pushes
+from loops.engine import destinations, pushes
 from loops.goals import inbox
 from loops.installation import secrets
 from loops.models import Escalation
+from loops.reasons import Reason
 from loops.text import listed, plural
 
 Action, Kind = Escalation.Action, Escalation.Kind
@@ -38,9 +39,9 @@ APPROVE = {
     "none": "Approve",
 }
 # What approving accepts, by the reason of an item whose work is not verified.
-ACCEPTS = {
-    "protected_paths": "Accepts the protected changes as right, though the checks fail without them.",
-    "unlisted_tests": "Accepts the work without the base's list of tests.",
+ACCEPTS: dict[str, str] = {
+    Reason.PROTECTED_PATHS: "Accepts the protected changes as right, though the checks fail without them.",
+    Reason.UNLISTED_TESTS: "Accepts the work without the base's list of tests.",
 }
 
 
@@ -70,7 +71,7 @@ def _label_and_effect(item: Escalation, action: Escalation.Action, budget: goal_
         label, effect = "Send back with a note", "The agent goes on from this work."
     elif action == Action.APPROVE and blocked_call(item):
         label, effect = "Allow this call once", "The agent runs again, and may make exactly this call."
-    elif item.reason == goal_state.OUTSIDE_EDIT:
+    elif item.reason == Reason.OUTSIDE_EDIT:
         label, effect = "Take the edit", "Revises the goal to the new text. The agent goes on from its work."
     else:
         label, effect = GO_ON[item.kind]
@@ -128,7 +129,7 @@ def _stopping_effect(item: Escalation) -> str:
 def _nothing_published(item: Escalation) -> str:
     if pushed := pushes.describe(item.goal):
         return f"Nothing more is published. {pushed} That is not undone."
-    if item.reason == Escalation.PUBLISH_FAILED:
+    if item.reason == Reason.PUBLISH_FAILED:
         # A push whose answer was lost may have arrived.
         return "Publishing is not tried again."
     return "Nothing is published."

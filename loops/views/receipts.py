@@ -8,6 +8,7 @@ from loops.budgets import daily_totals
 from loops.cycle.settle.settle import WHY_ASK
 from loops.goals import goal_actions
 from loops.models import Escalation, Goal, Iteration, Loop
+from loops.reasons import Reason
 from loops.reporting import evidence, receipt_integrity, search
 from loops.text import listed
 from loops.views import firings
@@ -66,7 +67,7 @@ def show(request: Request, id: str) -> HttpResponse:
 
 def _why_asked(iteration: Iteration, receipt: Receipt) -> str:
     """Why an autonomous loop's result went to a person. The default branch is found only after the receipt."""
-    item = iteration.escalations.filter(reason="default_branch").first()
+    item = iteration.escalations.filter(reason=Reason.DEFAULT_BRANCH).first()
     return item.detail if item else WHY_ASK.get(receipt.body.get("approval", ""), "")
 
 

@@ -14,6 +14,7 @@ from loops.installation import heartbeats
 from loops.models import Execution, Heartbeat, Iteration
 from loops.models.execution import RESULT
 from loops.models.held import at_once
+from loops.reasons import Reason
 from receipts import events
 
 Step, Role = Iteration.Step, Heartbeat.Role
@@ -37,7 +38,7 @@ def look_for_lost_hosts() -> None:
         if (role, host) in attended:
             if iteration.unattended:
                 row.update(unattended=0)
-                goal_state.say_why(iteration.goal_id, "", "")
+                goal_state.say_why(iteration.goal_id, Reason.NONE, "")
         elif iteration.unattended < TICKS_BEFORE_LOST:
             row.update(unattended=F("unattended") + 1)
         else:
@@ -67,13 +68,15 @@ def _reconcile(seen: Iteration, host: str) -> None:
         _move(iteration, Step.VERIFY)
     elif not iteration.halt and timezone.now() < deadline:
         until = f"until the run's deadline, {deadline:%Y-%m-%d %H:%M:%S} UTC"
-        goal_state.say_why(iteration.goal_id, "reconcile", f"The host {host} does not answer. Waiting for it {until}.")
+        goal_state.say_why(
+            iteration.goal_id, Reason.RECONCILE, f"The host {host} does not answer. Waiting for it {until}."
+        )
     elif running:
         give_up_on(running, f"The host {host} was lost during the run, so what it did and spent is unknown.")
         _move(iteration, Step.REVIEW if running.check_name else Step.SETTLE)
     else:
         detail = f"The agent ended, but the host {host} was lost before its work was stored."
-        _move(iteration, Step.SETTLE, fault="uncertain", fault_detail=detail)
+        _move(iteration, Step.SETTLE, fault=Reason.UNCERTAIN, fault_detail=detail)
 
 
 def give_up_on(execution: Execution, detail: str) -> None:
@@ -89,5 +92,5 @@ def give_up_on(execution: Execution, detail: str) -> None:
 def _move(iteration: Iteration, step: str, **changes: object) -> None:
     Iteration.objects.filter(pk=iteration.pk).update(step=step, attempts=0, unattended=0, due_at=at_once(), **changes)
     iteration.refresh_from_db()
-    goal_state.say_why(iteration.goal_id, "", "")
+    goal_state.say_why(iteration.goal_id, Reason.NONE, "")
     leases.wake(iteration)

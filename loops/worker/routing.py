@@ -12,11 +12,12 @@ from loops.cycle.publish import publish, tracker_writes
 from loops.cycle.rails import teardown
 from loops.cycle.settle.settle import settle
 from loops.cycle.verify import conclude, review, verify
-from loops.engine import endings, executions, iterations, leases
+from loops.engine import executions, iterations, leases
 from loops.goals import pull_request_sync, tracker_sync
 from loops.installation import pauses
 from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
 from loops.models.held import Leased
+from loops.reasons import Reason
 from loops.triggers import start_firing, start_proposal
 from loops.triggers.queues import polling
 
@@ -88,7 +89,7 @@ def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) ->
 
 def _wait_if_stopped() -> None:
     if held := pauses.why_held(None):
-        raise leases.RetryLater("paused", held)
+        raise leases.RetryLater(Reason.PAUSED, held)
 
 
 def _push(lease: leases.Lease[Publication]) -> None:
@@ -108,7 +109,7 @@ def _take(step: str, row_id: str | int, worker: leases.Worker) -> None:
         return
     give_up = GIVE_UP.get(step, iterations.fail)
     work = partial(_until_halted, WORK[step])
-    leases.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason=endings.MACHINE_FAULT))
+    leases.take(Iteration, row_id, step, worker, work, give_up, partial(give_up, reason=Reason.MACHINE_FAULT))
 
 
 def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:

@@ -11,6 +11,7 @@ from loops.engine import goal_state, leases
 from loops.git.mirror.mirror import Mirror
 from loops.models import Execution, Goal, Heartbeat, Iteration
 from loops.models.held import at_once
+from loops.reasons import Reason
 from loops.worker import lost_hosts
 from looptower.backup.archive import DEMO, MIRRORS
 
@@ -40,13 +41,15 @@ def end_what_ran() -> int:
     for iteration in Iteration.objects.filter(settled_at=None):
         running = list(iteration.executions.filter(status=Execution.RUNNING))
         reviewing = iteration.step == Step.REVIEWING or any(run.check_name for run in running)
-        goal_state.say_why(iteration.goal_id, "", "")
+        goal_state.say_why(iteration.goal_id, Reason.NONE, "")
         if running or reviewing or iteration.step in UNCERTAIN:
             step = Step.RUN if running else Step(iteration.step)
             detail = DURING_REVIEW if reviewing else UNCERTAIN[step]
             for run in running:
                 lost_hosts.give_up_on(run, detail)
-            Iteration.objects.filter(pk=iteration.pk).update(step=Step.SETTLE, fault="uncertain", fault_detail=detail)
+            Iteration.objects.filter(pk=iteration.pk).update(
+                step=Step.SETTLE, fault=Reason.UNCERTAIN, fault_detail=detail
+            )
             ended += 1
     # No late result can reach this copy, even if its host gets the old one's name.
     Execution.objects.filter(status=Status.UNKNOWN, ended_at=None).update(ended_at=timezone.now())

@@ -4,9 +4,9 @@ import textwrap
 import time
 from collections.abc import Callable
 
-from loops.engine import endings
 from loops.installation import heartbeats
 from loops.models import Goal, Iteration
+from loops.reasons import Reason
 from loops.text import listed
 from looptower.processes import instance_lock
 from looptower.processes.shutdown import Stop
@@ -54,7 +54,7 @@ def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal |
                 doing = f"Iteration {iteration.number}: {Iteration.Step(iteration.step).label.lower()}"
         if goal.state not in UNDER_WAY:
             return goal
-        if goal.state == State.RUNNING and goal.reason in (endings.MACHINE_FAULT, "disk_full"):
+        if goal.state == State.RUNNING and goal.reason in (Reason.MACHINE_FAULT, Reason.DISK_FULL):
             doing = f"The machine failed, not the work: {goal.detail}"
         if doing and doing != shown:
             shown = doing

@@ -12,6 +12,7 @@ from loops.budgets import goal_budget, ledger
 from loops.definitions.schema import Check
 from loops.engine.leases import Lease, RetryLater
 from loops.models import Execution, Installation, Iteration
+from loops.reasons import Reason
 from loops.text import plural
 
 # If a harness is held for longer than this, the loop's fallback takes over at once.
@@ -22,7 +23,7 @@ LONG_WAIT = timedelta(minutes=15)
 class Wait:
     """Why a run cannot start yet: a fixed word for programs, and a sentence for people."""
 
-    reason: str
+    reason: Reason
     detail: str
     # The name of the harness that cannot take the run, or "" if the cause is another.
     harness: str = ""
@@ -43,14 +44,14 @@ def reason_to_wait(harness: Harness) -> Wait | None:
     """Returns why the harness cannot take a run now, or None if it can. Call it with the installation locked."""
     if has_refused_credentials(harness):
         detail = f"The credentials of the harness {harness.name} were refused. Answer its inbox item."
-        return Wait("harness_held", detail, harness.name)
+        return Wait(Reason.HARNESS_HELD, detail, harness.name)
     if harness.held_until and harness.held_until > timezone.now():
         held = f"The harness {harness.name} is held until {harness.held_until:%Y-%m-%d %H:%M:%S} UTC."
         detail = f"{held} To end that sooner: looptower harness release {harness.name}"
-        return Wait("harness_held", detail, harness.name)
+        return Wait(Reason.HARNESS_HELD, detail, harness.name)
     if harness.executions.filter(status__in=Execution.OPEN).count() >= harness.capacity:
         detail = f"The harness {harness.name} runs {plural(harness.capacity, 'agent')} at once."
-        return Wait("capacity", detail, harness.name)
+        return Wait(Reason.CAPACITY, detail, harness.name)
     return None
 
 

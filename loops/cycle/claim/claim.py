@@ -12,6 +12,7 @@ from loops.cycle.claim import capacity
 from loops.engine import goal_state, leases
 from loops.installation import heartbeats, pauses
 from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
+from loops.reasons import Reason
 from loops.text import listed, plural
 
 Step = Iteration.Step
@@ -49,10 +50,10 @@ def _claim_next(loop_id: int) -> bool:
         return False
     loop = Loop.objects.select_related("latest").get(pk=loop_id)
     if held := pauses.why_held(loop):
-        goal_state.keep_waiting(due, "paused", held)
+        goal_state.keep_waiting(due, Reason.PAUSED, held)
         return False
     if loop.autonomy == Loop.Autonomy.READINESS:
-        goal_state.keep_waiting(due, "readiness", "This loop is at the level readiness, which runs no goal.")
+        goal_state.keep_waiting(due, Reason.READINESS, "This loop is at the level readiness, which runs no goal.")
         return False
     return any(
         _claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step), oldest)
@@ -71,14 +72,16 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
     harnesses = Harness.objects.in_bulk(list(definition.harnesses.values()), field_name="name")
     if gone := [name for name in definition.harnesses.values() if name not in harnesses]:
         goal_state.escalate(
-            goal, Escalation.Kind.ERROR, "harness_error", f"The loop's harness {gone[0]!r} no longer exists."
+            goal, Escalation.Kind.ERROR, Reason.HARNESS_ERROR, f"The loop's harness {gone[0]!r} no longer exists."
         )
         return True
     if goal.issue and goal.ticket.offered:
         goal_state.ask_about_edit(goal)
         return True
     if gaps := budget.gaps_before(goal.redo_step):
-        goal_state.escalate(goal, Escalation.Kind.BUDGET, "budget", f"The goal has used {listed(list(gaps.values()))}.")
+        goal_state.escalate(
+            goal, Escalation.Kind.BUDGET, Reason.BUDGET, f"The goal has used {listed(list(gaps.values()))}."
+        )
         return True
     agent = None if goal.redo_step else _agent_for(goal, harnesses)
     reviewers = [harnesses[check.reviewer] for check in definition.reviewers]
@@ -92,7 +95,7 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
     granted: dict[str, float] = {}
     if wait is None:
         granted, shortage = ledger.reserve(goal.loop, _wanted(budget, agent, reviewers))
-        wait = capacity.Wait("budget", shortage) if shortage and first_needed else None
+        wait = capacity.Wait(Reason.BUDGET, shortage) if shortage and first_needed else None
     if wait:
         goal_state.keep_waiting(alike, wait.reason, wait.detail, harness=wait.harness)
         return False
@@ -112,7 +115,7 @@ def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> capacity.Wait | Non
         return wait
     concurrency = loop.revision.definition.concurrency
     if Iteration.objects.filter(settled_at=None, goal__loop=loop, goal__state__in=Goal.OPEN).count() >= concurrency:
-        return capacity.Wait("concurrency", f"This loop runs {plural(concurrency, 'goal')} at once.")
+        return capacity.Wait(Reason.CONCURRENCY, f"This loop runs {plural(concurrency, 'goal')} at once.")
     return None
 
 
@@ -160,5 +163,5 @@ def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]
         capacity.admit(iteration, agent)
     goal.redo_step = ""
     Loop.objects.filter(pk=goal.loop_id).update(claimed_at=iteration.claimed_at)
-    goal_state.move(goal, Goal.State.RUNNING, "", "")
+    goal_state.move(goal, Goal.State.RUNNING, Reason.NONE, "")
     leases.wake(iteration)

@@ -20,6 +20,7 @@ from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
 from loops.installation.nudge import VERIFY, nudge
 from loops.models import Execution, Goal, Iteration
+from loops.reasons import Reason
 from loops.sandbox import setup_retries
 from loops.sandbox.commands import Shell, ending
 
@@ -43,7 +44,7 @@ def prepare(lease: Lease[Iteration]) -> None:
     if iteration.halt:
         raise iterations.Halted
     if executions.running_here().filter(iteration__goal=goal).exclude(iteration=iteration).exists():
-        raise RetryLater("reconcile", "An earlier run, which was given up as unknown, is being ended first.")
+        raise RetryLater(Reason.RECONCILE, "An earlier run, which was given up as unknown, is being ended first.")
     with lease.writing():
         lease.mine.update(host=settings.HOST)
     own_branch.catch_up(lease, iterations.pin_base(goal))
@@ -58,7 +59,7 @@ def prepare(lease: Lease[Iteration]) -> None:
     try:
         _bring_up_to_date(lease, workspace)
     except SetupFailed as failure:
-        iterations.fail(lease, str(failure), "check_error")
+        iterations.fail(lease, str(failure), Reason.CHECK_ERROR)
         return
     Goal.objects.filter(pk=goal.pk).update(host=settings.HOST)
 
@@ -87,7 +88,7 @@ def prepare(lease: Lease[Iteration]) -> None:
     lease.advance(Step.RUN)
 
 
-def give_up(lease: Lease[Iteration], detail: str, reason: str = "internal_error") -> None:
+def give_up(lease: Lease[Iteration], detail: str, reason: Reason = Reason.INTERNAL_ERROR) -> None:
     if Execution.objects.filter(iteration=lease.row, status=Execution.RUNNING).exists():
         # The agent may be running. The run monitor finds out, and abandons the execution's id if it never started.
         lease.advance(Step.RUN)

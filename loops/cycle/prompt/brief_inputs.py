@@ -7,6 +7,7 @@ from loops.cycle.prompt import brief
 from loops.definitions.durations import format_duration
 from loops.engine import endings
 from loops.models import Block, CheckResult, Goal, Iteration
+from loops.reasons import Reason
 from loops.text import clip, plural
 
 TEST_GROUPS = {
@@ -66,7 +67,7 @@ def _block(block: Block) -> str:
 
 
 def _outcome(iteration: Iteration) -> str:
-    if iteration.fault == endings.MACHINE_FAULT:
+    if iteration.fault == Reason.MACHINE_FAULT:
         return "The machine failed before its work could be judged. That was no failure of the work."
     if iteration.decision == "complete" and iteration.artifact and iteration.artifact.rejected:
         same = "files and proposals" if iteration.definition.spawn else "files"

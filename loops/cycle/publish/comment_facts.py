@@ -2,23 +2,33 @@
 
 from typing import Any
 
-from loops.models import Artifact, Escalation, Goal, Iteration, Publication
+from loops.models import Artifact, Goal, Iteration, Publication
+from loops.reasons import Reason
 from receipts.models import Receipt
 
 # For these reasons, a goal's detail is Looptower's own sentence or the agent's BLOCKED line, and is posted in full. Any
 # other detail can hold a command's output, a path or an address, which not every reader of the tracker may see.
 TOLD_IN_FULL = (
-    *("published", "approved", "nothing_to_do", "pull_merged", "pull_closed", "cancelled", "out_of_scope"),
-    *("blocked", "protected_paths", "unlisted_tests", "outside_edit"),
+    Reason.PUBLISHED,
+    Reason.APPROVED,
+    Reason.NOTHING_TO_DO,
+    Reason.PULL_MERGED,
+    Reason.PULL_CLOSED,
+    Reason.CANCELLED,
+    Reason.OUT_OF_SCOPE,
+    Reason.BLOCKED,
+    Reason.PROTECTED_PATHS,
+    Reason.UNLISTED_TESTS,
+    Reason.OUTSIDE_EDIT,
 )
-IN_SHORT = {
-    "budget": "It has reached one of its limits.",
-    "repeated_failure": "Its iterations kept ending in the same way.",
-    "machine_fault": "The machine that runs it failed, not the work.",
-    "unsteady_checks": "The project's checks are unsteady, so the work has no verdict.",
-    "rail": "A rail blocked it.",
-    "publish_blocked": "A rail blocked its publication.",
-    "publish_failed": "The verified work could not be published.",
+IN_SHORT: dict[str, str] = {
+    Reason.BUDGET: "It has reached one of its limits.",
+    Reason.REPEATED_FAILURE: "Its iterations kept ending in the same way.",
+    Reason.MACHINE_FAULT: "The machine that runs it failed, not the work.",
+    Reason.UNSTEADY_CHECKS: "The project's checks are unsteady, so the work has no verdict.",
+    Reason.RAIL: "A rail blocked it.",
+    Reason.PUBLISH_BLOCKED: "A rail blocked its publication.",
+    Reason.PUBLISH_FAILED: "The verified work could not be published.",
 }
 
 
@@ -26,7 +36,7 @@ def why(goal: Goal) -> str:
     """Returns why the goal is in its state, in words that are safe to post on a tracker."""
     if goal.reason in TOLD_IN_FULL:
         return goal.detail
-    if goal.reason == Escalation.PUBLISH_FAILED and goal.artifact_id == goal.pushed_id:
+    if goal.reason == Reason.PUBLISH_FAILED and goal.artifact_id == goal.pushed_id:
         return "The verified work was pushed, but its publication did not finish. The goal's page has the details."
     return f"{IN_SHORT.get(goal.reason, 'A step could not be done.')} The goal's page has the details."
 
@@ -48,7 +58,7 @@ def approved(publication: Publication) -> Iteration:
     It is not always the artifact's last iteration, since a later one that changed nothing has the same artifact.
     """
     settled = publication.artifact.iterations.exclude(settled_at=None)
-    approvable = settled.filter(reason__in=["verified", "protected_paths", "unlisted_tests"])
+    approvable = settled.filter(reason__in=[Reason.VERIFIED, Reason.PROTECTED_PATHS, Reason.UNLISTED_TESTS])
     return approvable.last() or settled.latest("sequence")
 
 

@@ -10,6 +10,7 @@ from loops.definitions.forges import Forge
 from loops.engine import pushes
 from loops.installation import secrets
 from loops.models import Artifact, Goal, Installation, Iteration, Publication
+from loops.reasons import Reason
 from loops.text import clip, fence, first_line, inert, listed, plural
 
 State = Goal.State
@@ -88,7 +89,7 @@ def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
 
 def _headline(goal: Goal) -> str:
     detail = _line(comment_facts.why(goal), 600)
-    if goal.reason == "published" and goal.published and goal.published.publication.url:
+    if goal.reason == Reason.PUBLISHED and goal.published and goal.published.publication.url:
         return "Completed."
     if goal.state == State.COMPLETED:
         return f"Completed. {detail}"

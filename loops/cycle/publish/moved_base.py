@@ -8,6 +8,7 @@ from loops.errors import Refused
 from loops.git import merges
 from loops.git.mirror.mirror import Mirror
 from loops.models import Goal, Publication
+from loops.reasons import Reason
 from loops.text import clip, listed
 
 # The most merges of one goal's unaided work. Without a limit, a branch that moves faster than the checks run would be
@@ -41,4 +42,4 @@ def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
         else:
             goal.redo_step = Goal.MERGED
             detail = f"{branch} has moved. The work was merged onto it, and needs its own checks and approval."
-        goal_state.move(goal, Goal.State.QUEUED, "base_moved", detail)
+        goal_state.move(goal, Goal.State.QUEUED, Reason.BASE_MOVED, detail)

@@ -16,6 +16,7 @@ from loops.git.remotes import HEADS, Listing, check_branch_name
 from loops.models import Escalation, Goal, Iteration, Publication, Write
 from loops.models.held import at_once
 from loops.notices.outgoing import about_report
+from loops.reasons import Reason
 from loops.text import listed
 from receipts.canonical import digest
 
@@ -44,7 +45,9 @@ def begin(goal: Goal, iteration: Iteration, destination: Destination | None = No
         },
     )
     if branch or goal.issue or mode in ("comment", "notice") or definition.rails_at("before_publish"):
-        goal_state.move(goal, Goal.State.RUNNING, "publishing", f"Pushing to {branch}." if branch else "Publishing.")
+        goal_state.move(
+            goal, Goal.State.RUNNING, Reason.PUBLISHING, f"Pushing to {branch}." if branch else "Publishing."
+        )
         leases.wake(publication)
     else:
         _complete(goal, publication)
@@ -144,7 +147,7 @@ def _wait_for_comment(goal: Goal) -> None:
     if not (write and write.step):
         with transaction.atomic():
             outbox.want(goal_state.lock(goal.id), Write.Kind.COMMENT)
-    raise leases.RetryLater("comment", f"Posting the comment. {write.failure if write else ''}".strip())
+    raise leases.RetryLater(Reason.COMMENT, f"Posting the comment. {write.failure if write else ''}".strip())
 
 
 def _apply_rails(lease: leases.Lease[Publication]) -> bool:
@@ -167,10 +170,10 @@ def _apply_rails(lease: leases.Lease[Publication]) -> bool:
         rail_points.keep_blocks(iteration, blocks)
         detail = " ".join([pushes.describe(goal) or "Nothing was published.", *map(rail_points.why_blocked, blocks)])
         if any(block["on_block"] == "escalate" for block in blocks):
-            goal_state.escalate(goal, Escalation.Kind.BLOCKED, Escalation.PUBLISH_BLOCKED, detail)
+            goal_state.escalate(goal, Escalation.Kind.BLOCKED, Reason.PUBLISH_BLOCKED, detail)
         else:
             artifacts.reject(publication.artifact)
-            goal_state.move(goal, Goal.State.QUEUED, "rail", detail)
+            goal_state.move(goal, Goal.State.QUEUED, Reason.RAIL, detail)
     return False
 
 
@@ -178,7 +181,7 @@ def _apply_rails(lease: leases.Lease[Publication]) -> bool:
 def _ask_first(lease: leases.Lease[Publication], detail: str) -> None:
     goal = goal_state.lock(lease.goal_id)
     lease.advance("")
-    goal_state.escalate(goal, Escalation.Kind.APPROVAL, "default_branch", detail)
+    goal_state.escalate(goal, Escalation.Kind.APPROVAL, Reason.DEFAULT_BRANCH, detail)
 
 
 @transaction.atomic
@@ -187,7 +190,7 @@ def give_up(lease: leases.Lease[Publication], detail: str) -> None:
     goal = goal_state.lock(lease.row.artifact.goal_id)
     # An evidence comment includes the patch of a cleared publication, which a later comment must not do for this one.
     lease.advance("", **({"cleared": False} if lease.row.mode == "comment" else {}))
-    goal_state.escalate(goal, Escalation.Kind.ERROR, Escalation.PUBLISH_FAILED, f"{_how_far(goal, lease.row)} {detail}")
+    goal_state.escalate(goal, Escalation.Kind.ERROR, Reason.PUBLISH_FAILED, f"{_how_far(goal, lease.row)} {detail}")
 
 
 def _how_far(goal: Goal, publication: Publication) -> str:
@@ -212,12 +215,14 @@ def _complete(goal: Goal, publication: Publication) -> None:
     proposals.accept(publication.artifact.iterations.latest("sequence"), unaided=publication.unaided)
     if publication.mode == "notice":
         about_report(publication.artifact, receivers)
-        goal_state.move(goal, Goal.State.COMPLETED, "published", f"Published{how} as a notice to {listed(receivers)}.")
+        goal_state.move(
+            goal, Goal.State.COMPLETED, Reason.PUBLISHED, f"Published{how} as a notice to {listed(receivers)}."
+        )
     elif publication.mode == "none":
-        goal_state.move(goal, Goal.State.COMPLETED, "approved", f"Approved{how}. {_why_kept(goal, publication)}")
+        goal_state.move(goal, Goal.State.COMPLETED, Reason.APPROVED, f"Approved{how}. {_why_kept(goal, publication)}")
     else:
         detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
-        goal_state.move(goal, Goal.State.COMPLETED, "published", detail)
+        goal_state.move(goal, Goal.State.COMPLETED, Reason.PUBLISHED, detail)
 
 
 def _why_kept(goal: Goal, publication: Publication) -> str:

@@ -16,6 +16,7 @@ from loops.engine.leases import Lease
 from loops.errors import Refused, UserError
 from loops.installation import connections, secrets
 from loops.models import Escalation, Goal, Publication, Ticket, Write
+from loops.reasons import Reason
 from loops.trackers import scope
 from loops.trackers.errors import RateLimited
 from loops.trackers.interface import Queue
@@ -147,10 +148,10 @@ def _status(lease: Lease[Write]) -> None:
 def _why_accepted(goal: Goal, commit: str) -> str:
     """Returns the description of a published commit's status."""
     iterations = goal.iterations.filter(artifact__commit=commit)
-    if iterations.filter(reason="verified").exists():
+    if iterations.filter(reason=Reason.VERIFIED).exists():
         return "Its checks passed on this commit."
     approved = iterations.filter(reason__in=Escalation.APPROVABLE).last()
-    if approved and approved.reason == "unlisted_tests":
+    if approved and approved.reason == Reason.UNLISTED_TESTS:
         return "Its checks passed, and a person accepted it without the base's full list of tests."
     return "A person accepted its protected changes."
 

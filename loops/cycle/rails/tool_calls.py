@@ -15,6 +15,7 @@ from loops.git.commits import CommitBundle
 from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
 from loops.models import Escalation, Iteration
+from loops.reasons import Reason
 from loops.text import listed
 
 
@@ -67,7 +68,7 @@ def for_reviewer(definition: Definition, harness: Harness) -> ToolRails:
 
 def blocked_call(item: Escalation) -> RailEntry | None:
     """The call that approving this item allows."""
-    blocks = item.iteration.blocks if item.reason == "rail" and item.iteration else []
+    blocks = item.iteration.blocks if item.reason == Reason.RAIL and item.iteration else []
     return next((block for block in blocks if "identity" in block), None)
 
 
@@ -77,7 +78,7 @@ def allowed_call(iteration: Iteration) -> RailEntry | None:
     The permission lasts for the next run that gets to work, whether or not that run makes the call.
     """
     goal = iteration.goal
-    item = goal.escalations.filter(reason="rail", action=Escalation.Action.APPROVE).order_by("id").last()
+    item = goal.escalations.filter(reason=Reason.RAIL, action=Escalation.Action.APPROVE).order_by("id").last()
     if not (item and item.iteration and item.iteration.goal_revision_id == iteration.goal_revision_id):
         return None
     since = goal.iterations.filter(sequence__gt=item.iteration.sequence).exclude(pk=iteration.pk)

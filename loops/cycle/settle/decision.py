@@ -5,16 +5,17 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from harnesses.protocol.job import Cause, Status
+from loops.reasons import Reason
 
 Action = Literal["complete", "continue", "retry", "escalate", "stop", "reconcile"]
 EvidenceLevel = Literal["fixed", "reviewed", "no_regression"]
 
-RETRY_REASONS = {Cause.RATE_LIMITED: "rate_limited", Cause.UNAVAILABLE: "harness_unavailable"}
+RETRY_REASONS = {Cause.RATE_LIMITED: Reason.RATE_LIMITED, Cause.UNAVAILABLE: Reason.HARNESS_UNAVAILABLE}
 
 
 class Decision(NamedTuple):
     action: Action
-    reason: str
+    reason: Reason
 
 
 @dataclass(frozen=True)
@@ -27,9 +28,9 @@ class Facts:
     blocker: bool = False
     may_be_running: bool = False
     # `cancelled`, `superseded`, `out_of_scope`, `pull_closed` or `pull_merged`.
-    halt: str = ""
+    halt: Reason = Reason.NONE
     # `check_error`, `internal_error`, `machine_fault` or `unsteady_checks`.
-    fault: str = ""
+    fault: Reason = Reason.NONE
     # A crash, a shutdown or a full disk ended the agent's run.
     cut_short: bool = False
     # Too many runs in a row were cut short to try again.
@@ -86,35 +87,35 @@ def decide(facts: Facts) -> Decision:
     """Returns the decision of the first row of the table whose condition holds."""
     passing = facts.checks_pass and not (facts.rail or facts.stages_left)
     nothing_needed = facts.status is None or facts.merged or (facts.finished_normally and facts.allow_no_change)
-    retry = RETRY_REASONS.get(facts.cause, "")
+    retry = RETRY_REASONS.get(facts.cause, Reason.NONE)
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
     insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)
     is_verified = passing and facts.changed and (facts.finished_normally or facts.went_green)
-    rows: list[tuple[object, Action, str]] = [
-        (facts.status is Status.UNKNOWN, "escalate", "uncertain"),
-        (facts.may_be_running, "reconcile", ""),
+    rows: list[tuple[object, Action, Reason]] = [
+        (facts.status is Status.UNKNOWN, "escalate", Reason.UNCERTAIN),
+        (facts.may_be_running, "reconcile", Reason.NONE),
         (facts.halt, "stop", facts.halt),
-        (facts.rail == "escalate", "escalate", "rail"),
-        (is_verified and facts.unlisted_tests, "escalate", "unlisted_tests"),
-        (is_verified, "complete", "verified"),
-        (passing and not facts.differs and nothing_needed, "complete", "nothing_to_do"),
-        (facts.conclusion_due and not facts.fault, "continue", "unfinished"),
+        (facts.rail == "escalate", "escalate", Reason.RAIL),
+        (is_verified and facts.unlisted_tests, "escalate", Reason.UNLISTED_TESTS),
+        (is_verified, "complete", Reason.VERIFIED),
+        (passing and not facts.differs and nothing_needed, "complete", Reason.NOTHING_TO_DO),
+        (facts.conclusion_due and not facts.fault, "continue", Reason.UNFINISHED),
         (retry and (facts.may_retry or facts.has_fallback), "retry", retry),
-        (facts.cause is Cause.CREDENTIALS_REFUSED and facts.already_reported, "retry", "harness_unavailable"),
-        (retry or unusable, "escalate", "harness_error"),
+        (facts.cause is Cause.CREDENTIALS_REFUSED and facts.already_reported, "retry", Reason.HARNESS_UNAVAILABLE),
+        (retry or unusable, "escalate", Reason.HARNESS_ERROR),
         (facts.fault, "escalate", facts.fault),
-        (facts.review_due and facts.has_budget, "continue", "unfinished"),
-        (facts.review_due, "escalate", "budget"),
-        (insists and facts.changed and not (facts.rail or facts.stages_left), "escalate", "protected_paths"),
-        (facts.blocker, "escalate", "blocked"),
-        (facts.repeating and not (facts.has_fallback and facts.has_budget), "stop", "repeated_failure"),
-        (facts.keeps_being_cut_short, "escalate", "machine_fault"),
-        (not facts.has_budget, "escalate", "budget"),
-        (facts.cut_short, "continue", "machine_fault"),
-        (facts.rail, "continue", "rail"),
-        (facts.checks_fail, "continue", "checks_failed"),
-        (facts.finished_normally and not facts.stages_left, "continue", "no_change"),
-        (True, "continue", "unfinished"),
+        (facts.review_due and facts.has_budget, "continue", Reason.UNFINISHED),
+        (facts.review_due, "escalate", Reason.BUDGET),
+        (insists and facts.changed and not (facts.rail or facts.stages_left), "escalate", Reason.PROTECTED_PATHS),
+        (facts.blocker, "escalate", Reason.BLOCKED),
+        (facts.repeating and not (facts.has_fallback and facts.has_budget), "stop", Reason.REPEATED_FAILURE),
+        (facts.keeps_being_cut_short, "escalate", Reason.MACHINE_FAULT),
+        (not facts.has_budget, "escalate", Reason.BUDGET),
+        (facts.cut_short, "continue", Reason.MACHINE_FAULT),
+        (facts.rail, "continue", Reason.RAIL),
+        (facts.checks_fail, "continue", Reason.CHECKS_FAILED),
+        (facts.finished_normally and not facts.stages_left, "continue", Reason.NO_CHANGE),
+        (True, "continue", Reason.UNFINISHED),
     ]
     return next(Decision(action, reason) for matches, action, reason in rows if matches)
 

@@ -11,6 +11,7 @@ from loops.cycle.settle.decision import Decision, Facts, hands_over
 from loops.cycle.settle.facts import MOST_CUT_SHORT, gaps, repetition
 from loops.engine import endings
 from loops.models import Iteration
+from loops.reasons import Reason
 from loops.text import clip, listed, plural
 
 MERGED = "The base had moved, so the work was merged onto it."
@@ -22,30 +23,37 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
     ending = result.detail if result and not facts.finished_normally else ""
     merge_note = MERGED if facts.merged else ""
     match decision.reason:
-        case "verified":
+        case Reason.VERIFIED:
             sentences = [merge_note, _passed(iteration, facts), ending]
-        case "nothing_to_do":
+        case Reason.NOTHING_TO_DO:
             how = "with no change" if result else "at the base, so no agent was started"
             sentences = [f"The checks pass {'at the new base, which has this work already' if facts.merged else how}."]
-        case "cancelled" | "superseded" | "out_of_scope" | "pull_closed" | "pull_merged":
-            how = "cancelled" if decision.reason == "cancelled" else "revised"
+        case Reason.CANCELLED | Reason.SUPERSEDED | Reason.OUT_OF_SCOPE | Reason.PULL_CLOSED | Reason.PULL_MERGED:
+            how = "cancelled" if decision.reason == Reason.CANCELLED else "revised"
             sentences = [iteration.halt_detail or f"The goal was {how}.", "Its work is kept." if facts.differs else ""]
-        case "rate_limited" | "harness_unavailable" | "harness_error" | "uncertain" if (
+        case Reason.RATE_LIMITED | Reason.HARNESS_UNAVAILABLE | Reason.HARNESS_ERROR | Reason.UNCERTAIN if (
             not iteration.fault_detail or facts.cause
         ):
             sentences = [_harness_trouble(iteration)]
-        case "check_error" | "internal_error" | "uncertain" | "machine_fault" | "unsteady_checks" | "unlisted_tests":
+        case (
+            Reason.CHECK_ERROR
+            | Reason.INTERNAL_ERROR
+            | Reason.UNCERTAIN
+            | Reason.MACHINE_FAULT
+            | Reason.UNSTEADY_CHECKS
+            | Reason.UNLISTED_TESTS
+        ):
             sentences = _not_judged(iteration, decision, ending)
-        case "blocked" | "protected_paths":
+        case Reason.BLOCKED | Reason.PROTECTED_PATHS:
             said = (
                 f"The agent says that it is blocked: {clip(result.blocker, 1000)}" if result and result.blocker else ""
             )
-            sentences = [_what_is_missing(iteration, facts) if decision.reason == "protected_paths" else "", said]
-        case "rail" if result is None or result.cause is Cause.RAIL:
+            sentences = [_what_is_missing(iteration, facts) if decision.reason == Reason.PROTECTED_PATHS else "", said]
+        case Reason.RAIL if result is None or result.cause is Cause.RAIL:
             sentences = [why_blocked(rail) for rail in iteration.blocks if rail["on_block"] == "escalate"]
-        case "repeated_failure":
+        case Reason.REPEATED_FAILURE:
             sentences = [*_repeated(iteration, facts, budget.limits.repeats), ending]
-        case "budget":
+        case Reason.BUDGET:
             sentences = [
                 f"The goal has used {listed(list(gaps(iteration, budget).values()))}.",
                 _what_is_missing(iteration, facts),
@@ -65,16 +73,16 @@ def _harness_trouble(iteration: Iteration) -> str:
 
 def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[str]:
     """Returns the sentences for an ending that is no failure of the work."""
-    if decision.reason == "unsteady_checks":
+    if decision.reason == Reason.UNSTEADY_CHECKS:
         return ["The project's checks are unsteady, so the work has no verdict.", iteration.fault_detail, NOT_CHARGED]
-    if decision.reason == "unlisted_tests":
+    if decision.reason == Reason.UNLISTED_TESTS:
         names = _the_checks(iteration, lambda check: has_flag(check, "unlisted_tests"))
         paths = sorted(
             {f"`{clip(path, 80)}`" for check in iteration.checks for path in check.get("shortened_data", [])}
         )
         unknown = f"{names} passed, but gave no full list of tests at the base, so a lost test would not show."
         return [unknown, f"The work removes data from {listed(paths, 3)}." if paths else "", ending]
-    if decision.reason != "machine_fault":
+    if decision.reason != Reason.MACHINE_FAULT:
         return [iteration.fault_detail or ending]
     if iteration.fault:
         return ["The machine failed, not the work.", iteration.fault_detail, NOT_CHARGED]

@@ -12,6 +12,7 @@ from loops.cycle.claim import capacity
 from loops.cycle.settle.decision import RETRY_REASONS, Facts, is_repeating
 from loops.engine import endings, work_facts
 from loops.models import Execution, Iteration
+from loops.reasons import Reason
 
 # The most retries in a row on a harness that is rate-limited or unavailable.
 MAX_RETRIES = 6
@@ -34,8 +35,8 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         cause=refusal.cause if refusal else Cause.NONE,
         blocker=bool(result and result.blocker),
         may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
-        halt=iteration.halt,
-        fault=iteration.fault or ("check_error" if services_failed else ""),
+        halt=Reason(iteration.halt),
+        fault=Reason(iteration.fault) or (Reason.CHECK_ERROR if services_failed else Reason.NONE),
         cut_short=endings.was_cut_short(iteration),
         keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MOST_CUT_SHORT,
         rail=_strongest_effect(blocks),
@@ -91,7 +92,7 @@ def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
 
 
 def _was_started_again_after_a_fault(iteration: Iteration) -> bool:
-    was_started_again = (iteration.decision, iteration.reason) == ("continue", endings.MACHINE_FAULT)
+    was_started_again = (iteration.decision, iteration.reason) == ("continue", Reason.MACHINE_FAULT)
     return was_started_again and not endings.was_ended_on_request(iteration)
 
 

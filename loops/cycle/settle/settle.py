@@ -22,6 +22,7 @@ from loops.errors import Invalid
 from loops.installation import harness_holds, pauses
 from loops.models import Escalation, Execution, Goal, Installation, Iteration
 from loops.notices.outgoing import about_budgets
+from loops.reasons import Reason
 from receipts import chain
 
 log = logging.getLogger(__name__)
@@ -39,13 +40,13 @@ WHY_ASK = {
     "branch": "The loop's `branch` gives no name for it.",
 }
 ITEM_KINDS = {
-    "budget": Kind.BUDGET,
-    "blocked": Kind.BLOCKED,
-    "rail": Kind.BLOCKED,
-    "protected_paths": Kind.BLOCKED,
-    "unlisted_tests": Kind.BLOCKED,
-    "uncertain": Kind.UNCERTAIN,
-    "repeated_failure": Kind.STOP,
+    Reason.BUDGET: Kind.BUDGET,
+    Reason.BLOCKED: Kind.BLOCKED,
+    Reason.RAIL: Kind.BLOCKED,
+    Reason.PROTECTED_PATHS: Kind.BLOCKED,
+    Reason.UNLISTED_TESTS: Kind.BLOCKED,
+    Reason.UNCERTAIN: Kind.UNCERTAIN,
+    Reason.REPEATED_FAILURE: Kind.STOP,
 }
 
 
@@ -90,7 +91,9 @@ def settle(iteration_id: str) -> None:
     daily_totals.add(iteration)
     body = receipt.facts_of(iteration, facts, budget)
     # Even with nothing to publish, a person must see what was proposed.
-    if iteration.reason == "verified" or (iteration.decision == "complete" and iteration.origin.proposals.exists()):
+    if iteration.reason == Reason.VERIFIED or (
+        iteration.decision == "complete" and iteration.origin.proposals.exists()
+    ):
         body["approval"] = _approve_or_ask(goal, iteration, body["flags"])
     else:
         _move_on(goal, iteration, facts)
@@ -111,13 +114,13 @@ def _approve_or_ask(goal: Goal, iteration: Iteration, flags: list[str]) -> str:
             why = "branch"
     if why:
         detail = f"{iteration.detail} {WHY_ASK.get(why, '')}".strip()
-        goal_state.escalate(goal, Kind.APPROVAL, "sample" if why == "sample" else "verified", detail)
+        goal_state.escalate(goal, Kind.APPROVAL, Reason.SAMPLE if why == "sample" else Reason.VERIFIED, detail)
     return why or "unaided"
 
 
 def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     """Moves the goal to the state that the decision calls for, where the decision involves no approval."""
-    reason, detail = iteration.reason, iteration.detail
+    reason, detail = Reason(iteration.reason), iteration.detail
     if goal.revisions.filter(number__gt=iteration.goal_revision.number, rejects_work=True).exists():
         goal.artifacts.update(rejected=True)
     if hands_over(facts):
@@ -127,20 +130,22 @@ def _move_on(goal: Goal, iteration: Iteration, facts: Facts) -> None:
         goal.redo_step = Step.REVIEW
     if facts.conclusion_due and iteration.decision == "continue":
         goal.redo_step = Step.CONCLUDE
-    if iteration.decision == "continue" or reason == "superseded":
+    if iteration.decision == "continue" or reason == Reason.SUPERSEDED:
         goal_state.move(goal, State.QUEUED, reason, detail)
     elif iteration.decision == "retry" and facts.cause is Cause.CREDENTIALS_REFUSED:
         # Another goal's open inbox item holds the harness, so this goal waits until that is answered.
         goal_state.move(goal, State.WAITING, reason, detail)
     elif iteration.decision == "retry":
         _wait_for_harness(goal, iteration, facts)
-    elif reason in ("cancelled", "out_of_scope", "pull_closed"):
+    elif reason in (Reason.CANCELLED, Reason.OUT_OF_SCOPE, Reason.PULL_CLOSED):
         goal_state.move(goal, State.STOPPED, reason, detail)
-    elif reason in ("nothing_to_do", "pull_merged"):
+    elif reason in (Reason.NOTHING_TO_DO, Reason.PULL_MERGED):
         goal_state.move(goal, State.COMPLETED, reason, detail)
     else:
         refused = (
-            iteration.refused_run if (reason, facts.cause) == ("harness_error", Cause.CREDENTIALS_REFUSED) else None
+            iteration.refused_run
+            if (reason, facts.cause) == (Reason.HARNESS_ERROR, Cause.CREDENTIALS_REFUSED)
+            else None
         )
         goal_state.escalate(
             goal, ITEM_KINDS.get(reason, Kind.ERROR), reason, detail, holds=refused.harness if refused else None
@@ -158,7 +163,7 @@ def _wait_for_harness(goal: Goal, iteration: Iteration, facts: Facts) -> None:
     sooner = Q(held_until=None) | Q(held_until__lt=until)
     Harness.objects.filter(sooner, pk=run.harness_id).update(held_until=until)
     if hands_over(facts):
-        goal_state.move(goal, State.QUEUED, iteration.reason, iteration.detail)
+        goal_state.move(goal, State.QUEUED, Reason(iteration.reason), iteration.detail)
     else:
         detail = f"{iteration.detail} It is tried again at {until:%Y-%m-%d %H:%M:%S} UTC."
-        goal_state.move(goal, State.WAITING, iteration.reason, detail, due_at=until)
+        goal_state.move(goal, State.WAITING, Reason(iteration.reason), detail, due_at=until)

@@ -9,9 +9,10 @@ from loops.cycle import procedure_stages
 from loops.cycle.verify import flaky_tests, result_rows, summary
 from loops.cycle.verify.measure import Past
 from loops.definitions.schema import Check
-from loops.engine import endings, iterations
+from loops.engine import iterations
 from loops.engine.leases import Lease
 from loops.models import CheckResult, Iteration
+from loops.reasons import Reason
 from loops.text import listed
 from receipts.canonical import digest
 
@@ -85,14 +86,12 @@ def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> Che
 def conclude(lease: Lease[Iteration], checks: list[CheckEntry], **changes: Any) -> None:
     """Sends the iteration to be settled, with a fault if a check could not run or the only failures are unsteady."""
     if broken := next((check for check in checks if check["status"] == "error"), None):
-        iterations.fail(lease, _why_broken(lease.row, broken), "check_error", checks=checks, **changes)
+        iterations.fail(lease, _why_broken(lease.row, broken), Reason.CHECK_ERROR, checks=checks, **changes)
         return
     failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
     unsteady = [check for check in checks if check["status"] == "unsteady"]
     if unsteady and not (failing or lease.row.blocks):
-        iterations.fail(
-            lease, " ".join(map(_why_unsteady, unsteady)), endings.UNSTEADY_CHECKS, checks=checks, **changes
-        )
+        iterations.fail(lease, " ".join(map(_why_unsteady, unsteady)), Reason.UNSTEADY_CHECKS, checks=checks, **changes)
         return
     progress = procedure_stages.progress_of(lease.row)
     if progress and not (progress.may_conclude or progress.is_concluded):

@@ -13,13 +13,14 @@ from loops.cycle.rails import tool_calls
 from loops.cycle.verify import records
 from loops.cycle.verify.result_rows import recipe
 from loops.definitions.schema import Check
-from loops.engine import endings, executions, iterations
+from loops.engine import executions, iterations
 from loops.engine.leases import Lease
 from loops.errors import Refused
 from loops.git.checkouts import clean_checkout
 from loops.git.compare import compared
 from loops.installation import secrets
 from loops.models import CheckResult, Execution, Iteration
+from loops.reasons import Reason
 from loops.sandbox.commands import REPORT_FILE, with_report
 from receipts import events
 
@@ -57,7 +58,7 @@ def review(lease: Lease[Iteration]) -> None:
             return
         if was_cut_short:
             detail = f"The review `{check.name}` was cut short {MOST_RUNS} times. {result.detail}"
-            iterations.fail(lease, detail.strip(), endings.MACHINE_FAULT)
+            iterations.fail(lease, detail.strip(), Reason.MACHINE_FAULT)
             return
         stored = iteration.check_results.filter(name=check.name).last()
         stored = stored or records.store(lease, [_judge(iteration, check, result)])[0]
@@ -67,7 +68,7 @@ def review(lease: Lease[Iteration]) -> None:
     records.conclude(lease, list(checks.values()))
 
 
-def give_up(lease: Lease[Iteration], detail: str, reason: str = "check_error") -> None:
+def give_up(lease: Lease[Iteration], detail: str, reason: Reason = Reason.CHECK_ERROR) -> None:
     if lease.row.executions.filter(status=Execution.RUNNING).exists():
         lease.advance(Step.REVIEWING)
     else:
