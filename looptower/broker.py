@@ -74,8 +74,8 @@ class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
     @cached_property
-    def _bell(self) -> wakeup.Bell:
-        return wakeup.Bell(Path(self.client.transport_options["data_folder_in"]))
+    def _bell(self) -> wakeup.WakeupPipe:
+        return wakeup.WakeupPipe(Path(self.client.transport_options["data_folder_in"]))
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Delivers one message, or raises TimeoutError."""

@@ -12,7 +12,7 @@ from receipts import envelopes, keys
 from receipts.models import Receipt
 
 
-def ours() -> str:
+def own_fingerprint() -> str:
     """Returns the fingerprint of this host's signing key, which receipts show."""
     return envelopes.fingerprint(keys.signing_key().public_key())
 
@@ -33,11 +33,12 @@ def require() -> None:
     if not Installation.objects.exclude(key_id="").exists():
         with transaction.atomic():
             Installation.lock()
-            Installation.objects.update(key_id=recorded() or ours())
-    if (theirs := recorded()) != ours():
+            Installation.objects.update(key_id=recorded() or own_fingerprint())
+    if (theirs := recorded()) != own_fingerprint():
         source = "LOOPTOWER_KEY" if os.environ.get("LOOPTOWER_KEY") else settings.HOME / "keys" / "root.key"
         raise Refused(
-            f"The root key in {source} is not this installation's: its fingerprint is {ours()}, not {theirs}. "
+            f"The root key in {source} is not this installation's: its fingerprint is {own_fingerprint()}, "
+            f"not {theirs}. "
             "Set LOOPTOWER_KEY to the installation's key, or copy keys/root.key from the home that first used this "
             "database. If that key is lost for good, run: looptower adopt-key"
         )
@@ -51,4 +52,4 @@ def adopt() -> None:
         raise Refused(
             f"Workers still run with the old key, on {', '.join(hosts)}. Take the key from there, or stop them."
         )
-    Installation.objects.update(key_id=ours())
+    Installation.objects.update(key_id=own_fingerprint())

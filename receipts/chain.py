@@ -10,7 +10,7 @@ from django.utils import timezone
 
 from receipts import envelopes, keys, statements
 from receipts.canonical import digest, stable
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 from receipts.models import Head, Receipt
 
 FORMAT = 1
@@ -71,7 +71,7 @@ def fault(receipt: Receipt) -> str | None:
     """Returns why the receipt cannot be relied on, or None if its signature and its links to its neighbours hold."""
     try:
         check(receipt, keys.signing_key().public_key())
-    except Unproven as error:
+    except VerificationError as error:
         return str(error)
     chain = Receipt.objects.filter(chain=receipt.chain)
     before = chain.filter(position=receipt.position - 1).first()
@@ -84,19 +84,19 @@ def fault(receipt: Receipt) -> str | None:
 
 
 def check(receipt: Receipt, key: Ed25519PublicKey) -> envelopes.Envelope:
-    """Returns the receipt's envelope. Raises Unproven unless this key signed it and its columns agree with its text."""
+    """Returns the receipt's envelope. Raises VerificationError unless this key signed it and it matches its row."""
     if receipt.key_id != envelopes.key_id(key):
         # Whoever can write a row can also write its key, so the stored key is only named, never trusted.
-        raise Unproven(
+        raise VerificationError(
             f"The receipt was signed with the key {envelopes.fingerprint(envelopes.key_named(receipt.key_id))}, "
             f"but this installation's is {envelopes.fingerprint(key)}. "
             "If the root key (LOOPTOWER_KEY, or keys/root.key in the home) was changed, put the old one back."
         )
     if digest(receipt.text) != receipt.digest:
-        raise Unproven("The receipt was altered: its text does not have its digest.")
+        raise VerificationError("The receipt was altered: its text does not have its digest.")
     envelope = envelope_of(receipt)
     envelope.verify(key)
     columns = {name: getattr(receipt, name) for name in ("id", "kind", "chain", "position")}
     if any(receipt.body.get(name) != value for name, value in columns.items()):
-        raise Unproven("The receipt was altered: it is not stored where its text says.")
+        raise VerificationError("The receipt was altered: it is not stored where its text says.")
     return envelope

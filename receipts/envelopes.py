@@ -15,7 +15,7 @@ from receipts.canonical import canonical
 PAYLOAD_TYPE = "application/vnd.in-toto+json"
 
 
-class Unproven(Exception):
+class VerificationError(Exception):
     """A receipt, an export or a key does not verify. The message tells a person why."""
 
 
@@ -33,15 +33,15 @@ class Envelope:
         return canonical({"payload": _encode(self.payload), "payloadType": PAYLOAD_TYPE, "signatures": signatures})
 
     def verify(self, key: Ed25519PublicKey) -> None:
-        """Raises Unproven unless this key signed the payload."""
+        """Raises VerificationError unless this key signed the payload."""
         if self.key_id != key_id(key):
-            raise Unproven(
+            raise VerificationError(
                 f"It is signed with the key {fingerprint(key_named(self.key_id))}, not with {fingerprint(key)}."
             )
         try:
             key.verify(_decode(self.signature), signed_bytes(PAYLOAD_TYPE, self.payload))
         except (InvalidSignature, ValueError):
-            raise Unproven("The signature does not match: it was altered after it was signed.") from None
+            raise VerificationError("The signature does not match: it was altered after it was signed.") from None
 
 
 def signed_bytes(payload_type: str, payload: bytes) -> bytes:
@@ -55,7 +55,7 @@ def sign(payload: bytes, key: Ed25519PrivateKey) -> Envelope:
 
 
 def parse(line: str) -> Envelope:
-    """Reads an envelope from one line of JSON, without verifying it. Raises Unproven if the line is no envelope.
+    """Reads an envelope from one line of JSON, without verifying it. Raises VerificationError if it is none.
 
     Added and repeated fields are refused: no signature covers them, yet another reader might believe them.
     """
@@ -69,10 +69,10 @@ def parse(line: str) -> Envelope:
             } if kind == PAYLOAD_TYPE and not beside_signature and not beside_payload:
                 return Envelope(_decode(payload), signer, signature)
     except (json.JSONDecodeError, RecursionError):
-        raise Unproven("It is not JSON on one line: the file was cut off, edited or reformatted.") from None
+        raise VerificationError("It is not JSON on one line: the file was cut off, edited or reformatted.") from None
     except ValueError:
         pass
-    raise Unproven("It is not an envelope as Looptower writes them.")
+    raise VerificationError("It is not an envelope as Looptower writes them.")
 
 
 def key_id(key: Ed25519PublicKey) -> str:
@@ -81,11 +81,11 @@ def key_id(key: Ed25519PublicKey) -> str:
 
 
 def key_named(id: str) -> Ed25519PublicKey:
-    """Returns the public key that a key id spells out. Raises Unproven if the id is no key."""
+    """Returns the public key that a key id spells out. Raises VerificationError if the id is no key."""
     try:
         return Ed25519PublicKey.from_public_bytes(bytes.fromhex(id))
     except ValueError:
-        raise Unproven("Its key id is not an Ed25519 public key.") from None
+        raise VerificationError("Its key id is not an Ed25519 public key.") from None
 
 
 def fingerprint(key: Ed25519PublicKey) -> str:
@@ -103,7 +103,7 @@ def from_pem(text: str) -> Ed25519PublicKey:
     except (ValueError, UnsupportedAlgorithm):
         key = None
     if not isinstance(key, Ed25519PublicKey):
-        raise Unproven("It is not an Ed25519 public key in PEM, as `looptower receipts key` prints it.")
+        raise VerificationError("It is not an Ed25519 public key in PEM, as `looptower receipts key` prints it.")
     return key
 
 

@@ -6,7 +6,7 @@ from django.db.models import Max
 from django.utils import timezone
 
 from receipts import chain, envelopes, keys, statements
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 from receipts.models import Head, Receipt
 from receipts.verify import Walk
 
@@ -16,7 +16,7 @@ BATCH = 100
 def lines(name: str) -> Iterator[str]:
     """Yields the export of the chain, as it was when the export began.
 
-    Raises Unproven, and signs no head, if any receipt does not verify.
+    Raises VerificationError, and signs no head, if any receipt does not verify.
     """
     key = keys.signing_key()
     walk = Walk(name)
@@ -34,9 +34,11 @@ def lines(name: str) -> Iterator[str]:
             try:
                 envelope = chain.check(receipt, public_key)
                 walk.take(statements.read(envelope.payload))
-            except Unproven as error:
-                raise Unproven(f"Receipt {receipt.position} ({receipt.id}) does not verify. {error}") from None
+            except VerificationError as error:
+                raise VerificationError(f"Receipt {receipt.position} ({receipt.id}) does not verify. {error}") from None
             yield envelope.line()
     if highest > head.position or (walk.count, walk.digest) != (head.position, head.digest or None):
-        raise Unproven("The receipts do not end where the chain's record says: some were removed, or it was altered.")
+        raise VerificationError(
+            "The receipts do not end where the chain's record says: some were removed, or it was altered."
+        )
     yield envelopes.sign(statements.of_head(name, walk.count, walk.digest, at), key).line()

@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from receipts.canonical import canonical, digest
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 
 STATEMENT = "https://in-toto.io/Statement/v1"
 RECEIPT = "urn:looptower:receipt:v1"
@@ -44,7 +44,7 @@ def of_receipt(text: str) -> bytes:
         # A statement needs a subject, so a receipt with no artifact is about itself.
         return _statement(RECEIPT, {"name": "receipt", "digest": {"sha256": digest(text)}}, body)
     except (ValueError, AttributeError, RecursionError):
-        raise Unproven("The receipt was altered: its text is not a receipt.") from None
+        raise VerificationError("The receipt was altered: its text is not a receipt.") from None
 
 
 def of_head(chain: str, count: int, last: str | None, at: datetime) -> bytes:
@@ -54,7 +54,7 @@ def of_head(chain: str, count: int, last: str | None, at: datetime) -> bytes:
 
 
 def read(payload: bytes) -> Link | End:
-    """Parses a signed statement: a Link for a receipt, or an End for a head. Raises Unproven for anything else."""
+    """Parses a signed statement: a Link for a receipt, or an End for a head. Raises VerificationError otherwise."""
     try:
         statement = json.loads(payload)
         kind = statement["predicateType"] if statement["_type"] == STATEMENT else None
@@ -69,7 +69,7 @@ def read(payload: bytes) -> Link | End:
                 return End(chain, count, last, datetime.fromisoformat(at).isoformat())
     except (ValueError, TypeError, KeyError, RecursionError):
         pass
-    raise Unproven("It holds neither a receipt nor a head that this version of Looptower knows.")
+    raise VerificationError("It holds neither a receipt nor a head that this version of Looptower knows.")
 
 
 def _statement(kind: str, subject: dict[str, Any], predicate: dict[str, Any]) -> bytes:

@@ -6,13 +6,13 @@ from typing import IO
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 
 from receipts import envelopes, statements
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 from receipts.statements import End, Link
 
 MAX_LINE_BYTES = 64 * 1024 * 1024
 
 
-class BadLine(Unproven):
+class BadLine(VerificationError):
     """A line of an export does not verify. `number` counts from 1."""
 
     def __init__(self, number: int, reason: str) -> None:
@@ -29,21 +29,27 @@ class Walk:
     digest: str | None = None
 
     def take(self, step: Link | End) -> None:
-        """Advances by one receipt, or checks the head. Raises Unproven if it does not follow from what came before."""
+        """Advances by one receipt, or checks the head. Raises VerificationError if it breaks the chain."""
         if self.chain not in (None, step.chain):
-            raise Unproven(f"It is of the loop {step.chain[:64]!r}, but follows receipts of {str(self.chain)[:64]!r}.")
+            raise VerificationError(
+                f"It is of the loop {step.chain[:64]!r}, but follows receipts of {str(self.chain)[:64]!r}."
+            )
         self.chain = step.chain
         if isinstance(step, End):
             if step.count != self.count:
-                raise Unproven(f"The head's count of receipts is {step.count}, but it comes after {self.count}.")
+                raise VerificationError(
+                    f"The head's count of receipts is {step.count}, but it comes after {self.count}."
+                )
             if step.digest != self.digest:
-                raise Unproven("The head was signed over other receipts than these.")
+                raise VerificationError("The head was signed over other receipts than these.")
             return
         if step.position != self.count + 1:
             cause = "repeated" if step.position <= self.count else "removed or reordered"
-            raise Unproven(f"Receipt {step.position} is where receipt {self.count + 1} belongs: receipts were {cause}.")
+            raise VerificationError(
+                f"Receipt {step.position} is where receipt {self.count + 1} belongs: receipts were {cause}."
+            )
         if step.previous != self.digest:
-            raise Unproven("It does not follow from the receipt before it.")
+            raise VerificationError("It does not follow from the receipt before it.")
         self.count, self.digest = step.position, step.digest
 
 
@@ -60,13 +66,13 @@ def verify(file: IO[bytes], key: Ed25519PublicKey | None = None) -> tuple[End, E
             if not (line := _text(raw)):
                 continue
             if head:
-                raise Unproven("It comes after the head, which ends an export.")
+                raise VerificationError("It comes after the head, which ends an export.")
             envelope = envelopes.parse(line)
             key = key or envelopes.key_named(envelope.key_id)
             envelope.verify(key)
             step = statements.read(envelope.payload)
             walk.take(step)
-        except Unproven as error:
+        except VerificationError as error:
             raise BadLine(number, str(error)) from None
         head = step if isinstance(step, End) else None
         last_line = number
@@ -78,8 +84,8 @@ def verify(file: IO[bytes], key: Ed25519PublicKey | None = None) -> tuple[End, E
 
 def _text(raw: bytes) -> str:
     if len(raw) > MAX_LINE_BYTES:
-        raise Unproven(f"It is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
+        raise VerificationError(f"It is longer than the limit of {MAX_LINE_BYTES:,} bytes.")
     try:
         return raw.decode("utf-8-sig").strip()
     except UnicodeDecodeError:
-        raise Unproven("It is not UTF-8 text. Save the export as UTF-8.") from None
+        raise VerificationError("It is not UTF-8 text. Save the export as UTF-8.") from None

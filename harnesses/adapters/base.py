@@ -49,7 +49,7 @@ class Launch:
     files: dict[str, str | Path] = field(default_factory=dict, repr=False)
 
 
-class Ask(NamedTuple):
+class PermissionRequest(NamedTuple):
     """A tool call for which the agent awaits permission. `answer` takes the reason to refuse it, or "" to allow it."""
 
     call: Call
@@ -88,7 +88,7 @@ class Adapter(ABC):
         # Set once the outcome is known. The program's stdin is closed, and it has a moment to exit.
         self.ending: Result | None = None
         # The runner answers these requests, and removes them.
-        self.asks: list[Ask] = []
+        self.asks: list[PermissionRequest] = []
         # Bytes that the runner has yet to write to the program's stdin.
         self.outbox = bytearray()
         # If true, the runner closes the program's stdin once the outbox is sent.
@@ -126,7 +126,7 @@ class Adapter(ABC):
         """The last events, once the program is gone."""
         return []
 
-    def wind_up(self) -> float:
+    def request_stop(self) -> float:
         """Asks the agent to stop, and returns the seconds that this needs before any signal is sent."""
         return 0
 

@@ -17,12 +17,12 @@ SPENT = re.compile(
     re.IGNORECASE,
 )
 # Google uses OpenAI's sentence for limits that pass within a minute or a day.
-PASSES_BY_ITSELF = re.compile(r"ai\.google\.dev|googleapis\.com|RESOURCE_EXHAUSTED")
+TEMPORARY_QUOTA = re.compile(r"ai\.google\.dev|googleapis\.com|RESOURCE_EXHAUSTED")
 ADVICE = "The account's credit is spent. Add credit, or give the harness another key."
 
 
 def is_spent(said: str) -> bool:
-    return bool(SPENT.search(said)) and not PASSES_BY_ITSELF.search(said)
+    return bool(SPENT.search(said)) and not TEMPORARY_QUOTA.search(said)
 
 
 def refusal(detail: str) -> Result:

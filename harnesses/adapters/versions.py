@@ -62,7 +62,7 @@ def program_of(kind: str, command: list[str]) -> Program | None:
     return {"claude-code": CLAUDE_CODE, "codex": CODEX}.get(kind)
 
 
-def asking(command: list[str]) -> list[str]:
+def version_command(command: list[str]) -> list[str]:
     """Returns the command that prints the program's version, without any subcommand in the harness's command."""
     return [*(word for word in command if word not in ("app-server", "acp")), "--version"]
 
@@ -74,5 +74,5 @@ def read(output: str) -> Version | None:
     return version if version and any(version) else None
 
 
-def spelled(version: Version) -> str:
+def format_version(version: Version) -> str:
     return ".".join(map(str, version))

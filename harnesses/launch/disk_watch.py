@@ -48,7 +48,7 @@ class Room:
     def has_run_out(self) -> bool:
         return self.floors_left < LAST_SHARE
 
-    def is_much(self, sizes: Sequence[int]) -> bool:
+    def is_significant(self, sizes: Sequence[int]) -> bool:
         """Whether files of these sizes are enough, in bytes or in number, to matter on this disk."""
         if self.free_inodes < self.floor_inodes and len(sizes) >= self.floor_inodes * LAST_SHARE:
             return True
@@ -149,7 +149,7 @@ class DiskWatch:
             self._measure_below = room.floors_left - LAST_SHARE
             was_on_hold = run.on_hold
             run.hold(True)
-            if room.is_much([status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]):
+            if room.is_significant([status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]):
                 self.shortage = room
             else:
                 run.hold(was_on_hold)

@@ -22,7 +22,7 @@ TICK = 0.25
 # Bytes in one read. Caps are checked between reads, and every line of a read becomes an event, so reads are small.
 CHUNK = 8 * 1024
 # The most bytes that a pipe is expected to hold.
-LARGEST_PIPE = 1024 * 1024
+MAX_PIPE_BYTES = 1024 * 1024
 # A variable with a random value for each run. It identifies the run's processes if their runner or keeper is killed.
 MARK = "LOOPTOWER_RUN_MARK"
 
@@ -182,7 +182,7 @@ class Tree:
     def drain(self) -> None:
         """Passes on the output that is waiting."""
         # The number of reads is bounded, because a process may still be writing.
-        for _read in range(LARGEST_PIPE // CHUNK + 1):
+        for _read in range(MAX_PIPE_BYTES // CHUNK + 1):
             if not self._read(0):
                 break
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 # Seconds between polls on a file system that has no named pipes.
-WITHOUT_A_BELL = 0.05
+FALLBACK_POLL_SECONDS = 0.05
 
 
 def _bells_of(folder: Path) -> Path:
@@ -32,7 +32,7 @@ def ring(folder: Path) -> None:
                 path.unlink(missing_ok=True)
 
 
-class Bell:
+class WakeupPipe:
     """One process's named pipe for a folder. It is never closed, and lasts as long as the process."""
 
     def __init__(self, folder: Path) -> None:
@@ -46,5 +46,7 @@ class Bell:
 
     def wait(self, seconds: float) -> None:
         """Waits for a ring, for at most `seconds`. Returns at once if the bell has rung since the last wait."""
-        for key, _ in self._selector.select(seconds if self._selector.get_map() else min(seconds, WITHOUT_A_BELL)):
+        for key, _ in self._selector.select(
+            seconds if self._selector.get_map() else min(seconds, FALLBACK_POLL_SECONDS)
+        ):
             os.read(key.fd, 1 << 16)

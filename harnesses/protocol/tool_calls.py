@@ -43,7 +43,7 @@ def with_folders_inside(checkout: str, arguments: Any) -> Any:
     return arguments | folders if folders else arguments
 
 
-def spelled(call: Call) -> str:
+def format_call(call: Call) -> str:
     """Returns the call as text: a shell command with its folder, or another tool's name and input.
 
     A command's other arguments, such as its description, are left out because they change from try to try.
@@ -56,7 +56,7 @@ def spelled(call: Call) -> str:
 
 def identity(call: Call) -> str:
     """A digest that is equal for two calls that do the same thing, whatever their ids."""
-    return hashlib.sha256(json.dumps(["command" in call, spelled(call)]).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(["command" in call, format_call(call)]).encode()).hexdigest()
 
 
 def described(call: Call, checkout: str) -> Call:

@@ -10,7 +10,7 @@ from harnesses.process.process_tree import CouldNotStart
 from harnesses.protocol.job import Context, Job, SandboxSpec
 from harnesses.protocol.tool_calls import Call
 
-LONGEST_PATH = 4096
+MAX_PATH_LENGTH = 4096
 
 
 def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
@@ -39,7 +39,7 @@ def surroundings(job: Job, *own: Path) -> SandboxSpec:
     return replace(spec, readable=readable, writable=[*spec.writable, *filter(None, [context.exchange])])
 
 
-def set_apart(described: Call, context: Context) -> Call:
+def separate_context_paths(described: Call, context: Context) -> Call:
     """Moves the paths that the agent was asked to use from the call's `paths` to its `context_paths`.
 
     These are paths in the exchange folder and, for a read, in the skills folder. A rail that limits `paths` then allows
@@ -52,7 +52,7 @@ def set_apart(described: Call, context: Context) -> Call:
 
 
 def _leads_into(path: str, folder: str) -> bool:
-    if not path.startswith("/") or len(path) > LONGEST_PATH:
+    if not path.startswith("/") or len(path) > MAX_PATH_LENGTH:
         return False
     try:
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(folder))

@@ -5,7 +5,7 @@ from collections import Counter
 from typing import Any
 
 from harnesses.protocol import tool_calls
-from harnesses.text.normalize import steady
+from harnesses.text.normalize import normalize_line
 
 # Only this many characters at each end of a tool's result are compared.
 COMPARED = 8000
@@ -42,7 +42,7 @@ class LoopDetector:
 
     def _count(self, identity: str, call: str, result: str) -> None:
         compared = result if len(result) <= 2 * COMPARED else result[:COMPARED] + result[-COMPARED:]
-        lines = "\n".join(map(steady, compared.splitlines()))
+        lines = "\n".join(map(normalize_line, compared.splitlines()))
         key = hashlib.sha256(f"{identity} {lines}".encode(errors="replace")).digest()
         if key not in self._seen:
             self._seen.add(key)

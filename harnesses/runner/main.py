@@ -41,7 +41,7 @@ PROGRESS_INTERVAL = 5.0
 # Seconds that a write to the disk is assumed to take at worst.
 SLOW_WRITE = 0.05
 # Seconds for a program to exit by itself once its outcome is known.
-LINGER = 2.0
+EXIT_GRACE_SECONDS = 2.0
 UNCONFIRMED = "The server did not confirm that the task has ended, so what it did and spent is unknown."
 
 
@@ -184,7 +184,7 @@ class Runner:
                     self.known = tree.known
             self._save()
             if self.adapter.ending:
-                exit_deadline = min(exit_deadline, time.monotonic() + LINGER)
+                exit_deadline = min(exit_deadline, time.monotonic() + EXIT_GRACE_SECONDS)
                 if time.monotonic() >= exit_deadline:
                     self._end(run)
                     return None
@@ -217,7 +217,7 @@ class Runner:
         """Ends the agent gracefully: first through the adapter, if it has a way, and then with SIGTERM."""
         self.is_ending = True
         run.hold(False)
-        if seconds_to_stop := self.adapter.wind_up():
+        if seconds_to_stop := self.adapter.request_stop():
             run.tree.send(self._take_outbox())
             until = time.monotonic() + seconds_to_stop
             while not run.ended and time.monotonic() < until:

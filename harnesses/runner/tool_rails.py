@@ -93,7 +93,7 @@ class ToolCallGuard:
 
     def _run(self, rail: ToolRail, call: Call, **facts: object) -> shell_command.Outcome:
         job = self._job
-        facts["tool"] = agent_files.set_apart(tool_calls.described(call, job.checkout), job.context)
+        facts["tool"] = agent_files.separate_context_paths(tool_calls.described(call, job.checkout), job.context)
         told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
         command = shell_command.Command(
             rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.surroundings, told
@@ -114,7 +114,7 @@ class ToolCallGuard:
         can_be_allowed: bool = True,
     ) -> None:
         """Records a rail's verdict on a call. With `on_block` set to `escalate`, it also asks for the run to end."""
-        text = self._safe(tool_calls.spelled(call))
+        text = self._safe(tool_calls.format_call(call))
         entry: RailEntry = {
             "name": rail.name,
             "at": rail.at,

@@ -96,7 +96,7 @@ def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named,
     # Paths that a script names never count as programs, so a script cannot reveal a masked path.
     for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [checkout, private]))):
         mounts.bring_back(path, is_program=False)
-    private_home.stand_in(mounts, home, private, named.programs)
+    private_home.add_to_mounts(mounts, home, private, named.programs)
     return [*surroundings.sandbox, *mounts.arguments(), "--chdir", "/", "--"]
 
 

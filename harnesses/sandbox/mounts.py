@@ -110,7 +110,7 @@ class Mounts:
                 continue
             if backing := applied.rules[place][1]:
                 is_folder = kind is not Kind.LINK and (source or path).is_dir()
-                clear_the_way(backing, path.relative_to(place), is_folder=is_folder)
+                prepare_mount_point(backing, path.relative_to(place), is_folder=is_folder)
             applied.set(path, kind, source)
             first += _mount(path, kind, source)
             if kind is Kind.MASKED and path.is_dir():
@@ -129,7 +129,7 @@ def _mount(path: Path, kind: Kind, source: Path | None) -> list[str | Path]:
     return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
 
 
-def clear_the_way(folder: Path, mount_point: Path, *, is_folder: bool) -> None:
+def prepare_mount_point(folder: Path, mount_point: Path, *, is_folder: bool) -> None:
     """Removes any link or file on the way to a mount point, and a folder that stands where a file must go.
 
     Bubblewrap creates mount points before the sandbox is in force, so it must not follow a link that a run has left.

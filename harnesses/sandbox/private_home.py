@@ -18,7 +18,7 @@ from itertools import islice
 from pathlib import Path
 
 from harnesses.protocol import run_folder
-from harnesses.sandbox.mounts import Kind, Mounts, clear_the_way
+from harnesses.sandbox.mounts import Kind, Mounts, prepare_mount_point
 
 # Many tools each keep a folder in these. They are opened first, as is the home itself.
 SHARED_FOLDERS = (".config", ".cache", ".local", ".local/bin", ".local/lib", ".local/share", ".local/state")
@@ -42,7 +42,7 @@ class Layout:
     masked: list[str] = field(default_factory=list)
 
 
-def stand_in(mounts: Mounts, home: Path, private: Path, programs: Collection[Path]) -> None:
+def add_to_mounts(mounts: Mounts, home: Path, private: Path, programs: Collection[Path]) -> None:
     """Adds the run's own home to mounts that are otherwise complete. The files among `programs` stay read-only."""
     home = Path(os.path.realpath(home))
     kind = mounts.over(home)[1]
@@ -170,13 +170,13 @@ def _update(own: Path, home: Path, before: Layout, layout: Layout) -> None:
     A run can have left links in the stand-in, so the way to each path is cleared before anything is written there.
     """
     for name in before.copied.keys() - layout.copied.keys():
-        clear_the_way(own, Path(name), is_folder=False)
+        prepare_mount_point(own, Path(name), is_folder=False)
     for name in sorted({*layout.opened} - {*before.opened}):
-        clear_the_way(own, Path(name), is_folder=True)
+        prepare_mount_point(own, Path(name), is_folder=True)
         (own / name).mkdir(parents=True, exist_ok=True)
     for name, stamp in layout.copied.items():
         if before.copied.get(name) != stamp:
-            clear_the_way(own, Path(name), is_folder=False)
+            prepare_mount_point(own, Path(name), is_folder=False)
             (own / name).parent.mkdir(parents=True, exist_ok=True)
             # The original may be gone by now, or be another user's.
             with suppress(FileNotFoundError, PermissionError):

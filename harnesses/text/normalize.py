@@ -40,7 +40,7 @@ TEST_TIMING = re.compile(
 MEASUREMENT = re.compile(rf"{DURATION}|(?<![\w.])\d{{1,12}}(?:\.\d{{1,12}})?\ ?(?:[kKMG]i?B|ops/s|req/s)\b", re.VERBOSE)
 
 
-def steady(line: str) -> str:
+def normalize_line(line: str) -> str:
     """Returns the line without the parts that change between runs, such as times, addresses and temporary paths."""
     if RUNNER_TIMING.search(line):
         line = re.sub(DURATION, "…", line, flags=re.VERBOSE)

@@ -13,11 +13,11 @@ from loops.models import Installation, Iteration
 from loops.text import listed, plural
 
 # True agrees to whatever depends on it. A page gives the dependents that it showed, so that a new one is asked about.
-Agreed = bool | Collection[str]
+Confirmation = bool | Collection[str]
 
 
 @transaction.atomic
-def delete_harness(name: str, *, by: str, agreed: Agreed) -> None:
+def delete_harness(name: str, *, by: str, agreed: Confirmation) -> None:
     Installation.lock()
     harness = harness_settings.find(name)
     if at_work := Iteration.objects.filter(executions__harness=harness, settled_at=None).distinct().count():
@@ -42,7 +42,7 @@ def delete_harness(name: str, *, by: str, agreed: Agreed) -> None:
 
 
 @transaction.atomic
-def delete_secret(name: str, *, by: str, agreed: Agreed) -> None:
+def delete_secret(name: str, *, by: str, agreed: Confirmation) -> None:
     Installation.lock()
     secret = secrets.find(name)
     consequence = "What needs it fails until it is stored again, and its value cannot be brought back."
@@ -51,7 +51,7 @@ def delete_secret(name: str, *, by: str, agreed: Agreed) -> None:
     secret.delete()
 
 
-def _require_agreement(subject: str, uses: list[dependencies.Use], agreed: Agreed, consequence: str) -> None:
+def _require_agreement(subject: str, uses: list[dependencies.Use], agreed: Confirmation, consequence: str) -> None:
     dependents = [str(use) for use in uses]
     if agreed is True or set(dependents) <= set(agreed or ()):
         return

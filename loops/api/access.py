@@ -15,7 +15,7 @@ Item = TypeVar("Item")
 Row = TypeVar("Row", bound=Model)
 
 # The largest value that an integer column holds.
-LARGEST_NUMBER = 2**31 - 1
+MAX_INTEGER = 2**31 - 1
 
 
 class Request(HttpRequest):
@@ -56,7 +56,7 @@ class Items(BaseModel, Generic[Item]):
 
 class Page(Schema):
     limit: int = Field(100, ge=1, le=1000)
-    offset: int = Field(0, ge=0, le=LARGEST_NUMBER)
+    offset: int = Field(0, ge=0, le=MAX_INTEGER)
 
     def slice(self, rows: QuerySet[Row], present: Callable[[Row], Item]) -> dict[str, Iterable[Item]]:
         """Returns this page of the rows as a reply, with `present` applied to each row."""

@@ -6,7 +6,7 @@ from typing import Any
 from django.http import HttpResponse
 from ninja import Field, Query, Router, Schema
 
-from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.api.access import MAX_INTEGER, OPERATOR, Body, Items, Page, Request
 from loops.api.inbox import ProposalOut
 from loops.api.receipt_schema import ReceiptOut
 from loops.engine import proposals, pushes
@@ -68,7 +68,7 @@ class EventOut(Schema):
 
 
 class EventPage(Page):
-    after: int = Field(0, ge=0, le=LARGEST_NUMBER)
+    after: int = Field(0, ge=0, le=MAX_INTEGER)
 
 
 def present(goal: Goal) -> GoalOut:

@@ -4,7 +4,7 @@ from typing import Annotated, Any
 
 from ninja import Field, Query, Router, Schema
 
-from loops.api.access import LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.api.access import MAX_INTEGER, OPERATOR, Body, Items, Page, Request
 from loops.api.receipt_schema import ReceiptOut
 from loops.definitions.agent_inputs import MOST_PROPOSALS
 from loops.engine import destinations
@@ -59,7 +59,7 @@ class ItemPage(Page):
 
 class LineNoteIn(Body):
     path: str
-    line: int = Field(ge=1, le=LARGEST_NUMBER)
+    line: int = Field(ge=1, le=MAX_INTEGER)
     text: str
     removed: bool = False
 
@@ -70,7 +70,7 @@ class AnswerIn(Body):
     note: str | None = None
     line_notes: list[LineNoteIn] = []
     limits: dict[str, Any] | None = None
-    drop: list[Annotated[int, Field(ge=1, le=LARGEST_NUMBER)]] = Field([], max_length=MOST_PROPOSALS)
+    drop: list[Annotated[int, Field(ge=1, le=MAX_INTEGER)]] = Field([], max_length=MOST_PROPOSALS)
 
 
 def present(item: Escalation) -> ItemOut:

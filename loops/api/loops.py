@@ -6,7 +6,7 @@ from typing import Any
 from ninja import Field, Header, Query, Router, Schema, Status
 
 from loops.administration import archiving, renaming, revisions
-from loops.api.access import ADMIN, LARGEST_NUMBER, OPERATOR, Body, Items, Page, Request
+from loops.api.access import ADMIN, MAX_INTEGER, OPERATOR, Body, Items, Page, Request
 from loops.definitions.parser import parse
 from loops.engine import memory
 from loops.goals import goal_actions
@@ -35,7 +35,7 @@ class ArchiveIn(Body):
     cancel_goals: bool = False
 
 
-KEEP_GOALS = ArchiveIn()
+EMPTY_ARCHIVE = ArchiveIn()
 
 
 class RenameIn(Body):
@@ -51,7 +51,7 @@ class RevisionOut(Schema):
 
 class MemoryIn(Body):
     text: str
-    version: int | None = Field(None, ge=0, le=LARGEST_NUMBER)
+    version: int | None = Field(None, ge=0, le=MAX_INTEGER)
 
 
 class MemoryOut(Schema):
@@ -68,7 +68,7 @@ class DispatchIn(Body):
     issue: str | int | None = None
 
 
-STANDING_GOAL = DispatchIn()
+EMPTY_DISPATCH = DispatchIn()
 
 
 class DispatchOut(Schema):
@@ -116,7 +116,7 @@ def get_loop(request: Request, name: str) -> LoopOut:
 
 
 @router.post("/loops/{name}/archive", response=LoopOut, auth=ADMIN)
-def archive_loop(request: Request, name: str, body: ArchiveIn = KEEP_GOALS) -> LoopOut:
+def archive_loop(request: Request, name: str, body: ArchiveIn = EMPTY_ARCHIVE) -> LoopOut:
     """Takes the loop out of use, and keeps its history.
 
     If it has unfinished goals, the reply is 409, unless `cancel_goals` is true.
@@ -170,7 +170,7 @@ def put_memory(request: Request, name: str, body: MemoryIn) -> MemoryOut:
 def dispatch(
     request: Request,
     name: str,
-    body: DispatchIn = STANDING_GOAL,
+    body: DispatchIn = EMPTY_DISPATCH,
     key: str = Header("", alias="Idempotency-Key"),  # type: ignore[type-arg]
 ) -> Any:
     """Starts one goal. On a queue loop, a request with no `goal` takes the given `issue`, or else the next item.

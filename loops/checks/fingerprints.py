@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from harnesses.text.normalize import MEASUREMENT, steady
+from harnesses.text.normalize import MEASUREMENT, normalize_line
 from receipts.canonical import canonical, digest
 
 
@@ -13,20 +13,20 @@ def of_output(output: str, exit_code: int | None = None) -> str:
 
     The lines are sorted, because tests that run in parallel finish in any order.
     """
-    return digest(canonical([exit_code, sorted(map(steady, output.splitlines()))]))
+    return digest(canonical([exit_code, sorted(map(normalize_line, output.splitlines()))]))
 
 
 def of_wording(output: str, exit_code: int | None) -> str:
     """Like `of_output`, but ignores numbers and repeated lines, so a timing test's failures match each other."""
     return digest(
-        canonical([exit_code, sorted({re.sub(r"[\d.]+", "#", steady(each)) for each in output.splitlines()})])
+        canonical([exit_code, sorted({re.sub(r"[\d.]+", "#", normalize_line(each)) for each in output.splitlines()})])
     )
 
 
 def of_tests(failing: Mapping[str, str], output: str) -> str:
     """Returns a fingerprint of each failing test's id and message, and the times and sizes that the check printed."""
-    measured = sorted(found for line in output.splitlines() for found in MEASUREMENT.findall(steady(line)))
-    return digest(canonical([{test: steady(message) for test, message in failing.items()}, measured]))
+    measured = sorted(found for line in output.splitlines() for found in MEASUREMENT.findall(normalize_line(line)))
+    return digest(canonical([{test: normalize_line(message) for test, message in failing.items()}, measured]))
 
 
 def of_checks(failing: Mapping[str, str]) -> str:
@@ -49,4 +49,4 @@ def common_lines(outputs: Sequence[str]) -> str:
 
 
 def _lines(output: str) -> Counter[str]:
-    return Counter(filter(None, map(steady, output.splitlines())))
+    return Counter(filter(None, map(normalize_line, output.splitlines())))

@@ -10,7 +10,7 @@ from loops.checks.judge import CommandRun, Judgement, common_failures, flaky_fai
 from loops.checks.results import CheckStatus
 
 # The most runs of a check on one commit, unless the check's own `reruns` setting asks for more.
-MOST_RUNS = 5
+MAX_RUNS = 5
 
 
 class Rerun(NamedTuple):
@@ -117,7 +117,7 @@ class CheckRuns:
         if not self.runs_before_base and not latest.failures <= self.baseline.recurring:
             # An outage may have begun after the base ran, or the ids of tests that seem lost may change each time.
             return Rerun(True, "has a failure that the base did not have, which may be the machine's")
-        if len(self.runs) >= MOST_RUNS:
+        if len(self.runs) >= MAX_RUNS:
             return None
         is_outage = bool((latest.failures - self.baseline.recurring) & self.baseline.latest_failures)
         should_wait = self.runs[-1].is_unprepared or (is_outage and not self._steady_failures)

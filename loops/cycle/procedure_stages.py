@@ -60,15 +60,15 @@ class ProcedureProgress:
         return digest(canonical([[each.state for each in self.stages], self.tasks_done, self.problems]))
 
     def stored(self) -> object:
-        return STANDING.dump_python(self, mode="json")
+        return PROGRESS_ADAPTER.dump_python(self, mode="json")
 
 
-STANDING = TypeAdapter(ProcedureProgress)
+PROGRESS_ADAPTER = TypeAdapter(ProcedureProgress)
 
 
 def progress_of(iteration: Iteration | None) -> ProcedureProgress | None:
     """Returns the procedure's progress that the iteration has stored, if any."""
-    return STANDING.validate_python(iteration.progress) if iteration and iteration.progress else None
+    return PROGRESS_ADAPTER.validate_python(iteration.progress) if iteration and iteration.progress else None
 
 
 def name_for(goal: Goal) -> str:

@@ -33,7 +33,7 @@ Project = Annotated[str, AfterValidator(project_in)]
 ApiUrl = Annotated[field_types.Text, AfterValidator(_api_url)]
 
 
-class OnServer(BaseModel):
+class ApiSection(BaseModel):
     """A section whose token goes to an API: the one in its `api_url`, or else the one that the loop implies."""
 
     _implied: servers.Implied = PrivateAttr(default=servers.Implied())
@@ -61,7 +61,7 @@ class OnServer(BaseModel):
         return data
 
 
-class Forge(OnServer):
+class Forge(ApiSection):
     """Where pull requests go, and the token that git signs in with."""
 
     model_config = ConfigDict(frozen=True, extra="forbid")

@@ -30,7 +30,7 @@ else:
     TrackerName = Literal["", *TRACKERS]
 
 
-class Trigger(Schedule, forges.OnServer):
+class Trigger(Schedule, forges.ApiSection):
     name: field_types.Name
     missed: Annotated[Literal["latest", "skip"], field_types.ANY_CASE] = "latest"
     # If this is empty, a schedule skips, and webhooks and queues use `queue`.

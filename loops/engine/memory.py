@@ -24,10 +24,12 @@ def edit(loop: Loop, text: str, *, by: str, seen_version: int | None = None) -> 
 
     Changes made since `seen_version` are merged in. Without `seen_version`, the text replaces the whole memory.
     """
-    text = memory_merge.tidy(secrets.refuse_tokens(accept(text, "memory", 8 * memory_merge.MAX_MEMORY), "memory"))
-    if memory_merge.newest(text, memory_merge.MAX_MEMORY)[0] != text:
+    text = memory_merge.strip_whitespace(
+        secrets.refuse_tokens(accept(text, "memory", 8 * memory_merge.MAX_MEMORY), "memory")
+    )
+    if memory_merge.keep_newest_lines(text, memory_merge.MAX_MEMORY)[0] != text:
         raise TooLarge(
-            f"A loop's memory holds {memory_merge.MAX_MEMORY:,} characters, in up to {memory_merge.MOST_LINES} lines."
+            f"A loop's memory holds {memory_merge.MAX_MEMORY:,} characters, in up to {memory_merge.MAX_LINES} lines."
         )
     Installation.lock()
     before = current(loop)
@@ -44,9 +46,9 @@ def _save(loop: Loop, given: Memory | None, text: str, **who: object) -> None:
     """Applies the edit from `given` to `text` to the latest version, and stores a new version if that changes it."""
     latest = current(loop)
     now = latest.text if latest else ""
-    edited, dropped = memory_merge.newest(text, memory_merge.MAX_MEMORY)
+    edited, dropped = memory_merge.keep_newest_lines(text, memory_merge.MAX_MEMORY)
     merged = memory_merge.merge(given.text if given else "", edited, now)
-    merged, more = memory_merge.newest(merged, memory_merge.MAX_MEMORY)
+    merged, more = memory_merge.keep_newest_lines(merged, memory_merge.MAX_MEMORY)
     if merged != now:
         number = latest.number + 1 if latest else 1
         loop.memories.create(number=number, text=merged, lines_dropped=dropped + more, **who)

@@ -8,19 +8,19 @@ from loops.text import clip
 
 # The limits, in characters, of a loop's memory and of a goal's progress notes.
 MAX_MEMORY, MAX_NOTES = 16_000, 8000
-MOST_LINES = 500
+MAX_LINES = 500
 
 
-def tidy(text: str) -> str:
+def strip_whitespace(text: str) -> str:
     return "\n".join(line.rstrip() for line in text.splitlines()).strip("\n")
 
 
-def newest(text: str, length: int) -> tuple[str, int]:
+def keep_newest_lines(text: str, length: int) -> tuple[str, int]:
     """Returns the last lines that fit in `length` characters, and how many were dropped. The oldest lines go first."""
-    lines = tidy(text).splitlines()
+    lines = strip_whitespace(text).splitlines()
     count = 0
     size = -1  # The last line has no newline.
-    for line in reversed(lines[-MOST_LINES:]):
+    for line in reversed(lines[-MAX_LINES:]):
         size += len(line) + 1
         if size > length and count:
             break
@@ -55,7 +55,7 @@ def merge(given: str, edited: str, current: str) -> str:
     for before, line in zip(inserted, now, strict=False):
         merged += before if removed[line] > 0 else [*before, line]
         removed[line] -= 1
-    return tidy("\n".join([*merged, *inserted[-1]]))
+    return strip_whitespace("\n".join([*merged, *inserted[-1]]))
 
 
 def _matches(lines: Sequence[str | None], others: Sequence[str]) -> dict[int, int]:

@@ -18,7 +18,7 @@ from receipts.canonical import digest
 Outcome = Proposal.Outcome
 
 # The deepest chain of helper goals, the most characters of a proposal, and the most refused lines that are stored.
-MAX_DEPTH, MAX_TEXT, MOST_REFUSED = 3, 16_000, 20
+MAX_DEPTH, MAX_TEXT, MAX_REFUSED = 3, 16_000, 20
 # For this long after a helper goal has ended, proposing it again starts nothing.
 REMEMBERED = timedelta(days=30)
 UNREADABLE = 'The line is not JSON like {"loop": "NAME", "text": "GOAL"}.'
@@ -57,7 +57,7 @@ def take_from(iteration: Iteration, text: str, redact: Callable[[str], str]) -> 
         proposal.outcome = Outcome.REFUSED if proposal.reason else Outcome.PROPOSED
         if not proposal.reason:
             kept.setdefault(proposal.key, proposal)
-        elif len(refused) < MOST_REFUSED:
+        elif len(refused) < MAX_REFUSED:
             refused.append(proposal)
         else:
             refused[-1].reason += " Nothing after this line was read."

@@ -27,12 +27,12 @@ IN_SHORT = {
     "gone": "gone",
 }
 # The loop takes an item with one of these codes only if a person dispatches it by name.
-NEEDS_ASKING = ("worked", "outside_edit")
+MANUAL_ONLY_CODES = ("worked", "outside_edit")
 # A loop takes no item while this many of its goals wait for a person. Otherwise a loop whose every goal fails would
 # work through the whole queue.
-MOST_WAITING_FOR_PEOPLE = 20
+MAX_WAITING_FOR_PEOPLE = 20
 # The most items that one call of `reread` reads from the tracker.
-MOST_REREAD = 100
+MAX_REREAD = 100
 # Rows in one database query.
 BATCH = 500
 
@@ -79,7 +79,7 @@ def judge_items(trigger: Trigger, spec: Spec, items: Iterable[Item]) -> list[Eli
 
 def reread(trigger: Trigger, spec: Spec, queue: Queue, eligibilities: list[Eligibility]) -> Iterator[Eligibility]:
     """Reads each ready item from the tracker again, in order, and yields its eligibility, which may have changed."""
-    for eligibility in islice((each for each in eligibilities if each.code == READY), MOST_REREAD):
+    for eligibility in islice((each for each in eligibilities if each.code == READY), MAX_REREAD):
         item = queue.read([eligibility.item.id]).get(eligibility.item.id)
         if item:
             yield judge_items(trigger, spec, [item])[0]
@@ -123,8 +123,8 @@ def room(loop: Loop, spec: Spec) -> tuple[int, str]:
     if spec.skips_overlap:
         return int(not open_goals.exists()), "with `overlap: skip`, the loop has one open goal at a time"
     asking = open_goals.filter(state__in=[State.AWAITING_APPROVAL, State.ESCALATED])
-    if asking.count() >= MOST_WAITING_FOR_PEOPLE:
-        return 0, f"{MOST_WAITING_FOR_PEOPLE} of the loop's goals wait for a person"
+    if asking.count() >= MAX_WAITING_FOR_PEOPLE:
+        return 0, f"{MAX_WAITING_FOR_PEOPLE} of the loop's goals wait for a person"
     under_way = open_goals.filter(state__in=[*Goal.CLAIMABLE, State.RUNNING]).count()
     return max(0, concurrency - under_way), f"the loop works on {plural(concurrency, 'goal')} at a time"
 

@@ -17,7 +17,7 @@ SUBMODULE_DEPTH = 10
 IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 
 
-class Filled(NamedTuple):
+class WrittenFiles(NamedTuple):
     """Describes the files that were written into a new checkout."""
 
     # `entries` has every file, and `changes` has those that differ from the base. Both include files in submodules.
@@ -36,7 +36,7 @@ def clean_checkout(folder: Path, mirror: Mirror, work: CommitBundle) -> Path:
     return folder
 
 
-def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle) -> Filled:
+def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle) -> WrittenFiles:
     """Makes a checkout at `head` that holds the files of `files`."""
     borrowed: list[BorrowedHistory] = []
     filled = _fill(folder, mirror, head, files, borrowed, depth=0)
@@ -44,7 +44,7 @@ def check_out(folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBun
     return filled
 
 
-def lay_down_git(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
+def create_git_dir(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
     """Creates a `.git` directory at `head` in the folder, with no index, and returns it."""
     store = _create_git(folder, mirror, head, [head.base])
     write_borrowed(folder, [BorrowedHistory(mirror.repository, head.base)])
@@ -59,7 +59,7 @@ def replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> None:
 
 def _fill(
     folder: Path, mirror: Mirror, head: CommitBundle, files: CommitBundle, borrowed: list[BorrowedHistory], depth: int
-) -> Filled:
+) -> WrittenFiles:
     """Makes one checkout, and those of its submodules. Appends the histories that they borrow to `borrowed`."""
     if depth > SUBMODULE_DEPTH:
         raise GitError(f"Submodules are nested more than {SUBMODULE_DEPTH} deep.")
@@ -79,7 +79,7 @@ def _fill(
         is_plain = False
         inner = _fill(folder / path, source, pinned, pinned, borrowed, depth + 1).entries
         changes |= {f"{path}/{name}": entry for name, entry in inner.items()}
-    return Filled(changed(entries, changes), changes, is_plain)
+    return WrittenFiles(changed(entries, changes), changes, is_plain)
 
 
 def _create_git(folder: Path, mirror: Mirror, head: CommitBundle, bases: list[str]) -> Store:

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from loops.errors import MachineFault
-from loops.git.credentials import Login, offered
+from loops.git.credentials import Login, git_auth
 from loops.git.errors import GitError
 
 # The time limits, in seconds, for a local command, for listing a remote's refs, and for fetching, pushing or packing.
@@ -72,7 +72,7 @@ def git(
     passed with `-c`. An exit status that is not in `ok`, or a timeout, raises CommandFailed. If a signal kills git,
     this raises MachineFault.
     """
-    with offered(login) as (login_settings, pipes):
+    with git_auth(login) as (login_settings, pipes):
         settings = (*_SETTINGS, *(() if as_operator else _ISOLATED_SETTINGS), *settings, *login_settings)
         argv = ["git", "-C", str(work_tree or "/"), *(part for setting in settings for part in ("-c", setting))]
         if git_dir:

@@ -41,7 +41,7 @@ class Login:
         return ""
 
 
-def advised(cause: str, login: Login | None) -> str:
+def with_login_hint(cause: str, login: Login | None) -> str:
     """Returns git's error message. If the server seems to have rejected the token, it adds the secret's name."""
     if (
         login
@@ -53,7 +53,7 @@ def advised(cause: str, login: Login | None) -> str:
 
 
 @contextmanager
-def offered(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
+def git_auth(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
     """Yields the git settings and the file descriptors that let one command sign in.
 
     The settings define a credential helper, which reads the token from a pipe. Both lists are empty if no token

@@ -13,7 +13,7 @@ from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store, hash_name
 
 # The most bytes that the two bundles of a comparison may take together, since a page waits for the result.
-LARGEST_COMPARED = 16 * 1024 * 1024
+MAX_COMPARED_BYTES = 16 * 1024 * 1024
 NO_MIRROR = "The dashboard's host has no copy of the repository at this base."
 
 
@@ -54,8 +54,8 @@ def compare_works(mirror: Mirror, earlier: CommitBundle, earlier_parent: str, la
     """How the later work differs from the earlier one. If the base moved, the earlier one is first merged onto it."""
     if not has_commits(mirror, earlier.base, later.base):
         raise Unavailable(NO_MIRROR)
-    if len(earlier.bundle) + len(later.bundle) > LARGEST_COMPARED:
-        raise Unavailable(f"The two commits take more than {LARGEST_COMPARED >> 20} MiB, too much to compare here.")
+    if len(earlier.bundle) + len(later.bundle) > MAX_COMPARED_BYTES:
+        raise Unavailable(f"The two commits take more than {MAX_COMPARED_BYTES >> 20} MiB, too much to compare here.")
     try:
         with tempfile.TemporaryDirectory(prefix="looptower-compare-") as scratch:
             store = Store.create(Path(scratch), hash_name(later.base))

@@ -19,7 +19,7 @@ from loops.git.integrity import ObjectInventory
 
 FILE, EXECUTABLE, SYMLINK, SUBMODULE = "100644", "100755", "120000", "160000"
 # The most tree entries that a process caches, across all bases. Each entry takes about 300 bytes.
-MOST_ENTRIES_KEPT = 300_000
+MAX_ENTRIES_KEPT = 300_000
 # This makes git store each ref as a file, which Looptower can write without starting git.
 FILE_REFS = {"GIT_DEFAULT_REF_FORMAT": "files"}
 # How git reports a damaged object file or ref.
@@ -181,7 +181,7 @@ class Store:
             )
         return entries
 
-    @cached(TTLCache(MOST_ENTRIES_KEPT, 3600, getsizeof=len), key=_key_by_ids, lock=threading.Lock())
+    @cached(TTLCache(MAX_ENTRIES_KEPT, 3600, getsizeof=len), key=_key_by_ids, lock=threading.Lock())
     def at_base(self, base: str) -> Mapping[str, TreeEntry]:
         """Like `entries`, but cached for up to an hour. `base` must be a full commit id."""
         return self.entries(base)
@@ -194,7 +194,7 @@ class Store:
         return {} if base == commit else dict(self._changes(base, commit))
 
     @cached(
-        LRUCache(MOST_ENTRIES_KEPT // 10, getsizeof=lambda found: len(found) + 1),
+        LRUCache(MAX_ENTRIES_KEPT // 10, getsizeof=lambda found: len(found) + 1),
         key=_key_by_ids,
         lock=threading.Lock(),
     )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
 from loops.git.commits import CommitBundle
-from loops.git.credentials import advised
+from loops.git.credentials import with_login_hint
 from loops.git.errors import GitError, NotFastForward, explained
 from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import HEADS, Listing, are_in_conflict, check_branch_name, local_path, shown
@@ -52,7 +52,7 @@ def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
             now = mirror.list_refs().ids.get(ref)
             if now != work.commit:
                 moved = now is not None and not store.is_ancestor(now, work.commit)
-                message = f"{failure}: {advised(error.cause, mirror.login)}"
+                message = f"{failure}: {with_login_hint(error.cause, mirror.login)}"
                 if moved:
                     raise NotFastForward(message) from None
                 raise GitError(message) from None

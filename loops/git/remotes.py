@@ -9,7 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 from loops.git.commands import LISTING_TIMEOUT, CommandFailed, git, printable, split_records, without_credentials
-from loops.git.credentials import Login, advised
+from loops.git.credentials import Login, with_login_hint
 from loops.git.errors import EmptyRepository, GitError, UnknownBase, Unreachable
 from loops.git.objects import Tag
 
@@ -99,7 +99,7 @@ def list_refs(repository: str, login: Login | None = None) -> Listing:
             "ls-remote", "--symref", "--", repository, *patterns, as_operator=True, login=login, timeout=LISTING_TIMEOUT
         )
     except CommandFailed as error:
-        raise Unreachable(_why_unreachable(repository, advised(error.cause, login))) from None
+        raise Unreachable(_why_unreachable(repository, with_login_hint(error.cause, login))) from None
     ids, symbolic, tags = {}, {}, dict[str, Tag]()
     for line in output.splitlines():
         value, name = os.fsdecode(line).split("\t")

@@ -8,7 +8,7 @@ from loops.models import Installation, Notice
 from loops.notices.services import Service
 from loops.text import plural
 
-MOST_LISTED = 10
+MAX_LISTED = 10
 TITLE, CONTINUED = "Looptower", "Looptower, continued"
 
 
@@ -54,8 +54,8 @@ class Delivery:
         return Paragraph([notice], notice.text[self._arrived(notice) :], self.site + notice.path)
 
     def _entries(self, notices: list[Notice]) -> list[Paragraph]:
-        entries = [self._entry(notice) for notice in notices[:MOST_LISTED]]
-        if rest := notices[MOST_LISTED:]:
+        entries = [self._entry(notice) for notice in notices[:MAX_LISTED]]
+        if rest := notices[MAX_LISTED:]:
             entries.append(Paragraph(rest, f"And {len(rest)} more.", f"{self.site}/", is_count=True))
         return entries
 

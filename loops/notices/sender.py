@@ -13,8 +13,8 @@ from loops.notices.delivery import Delivery
 from loops.notices.services import load_services
 
 # How many short notices and how many reports one attempt takes for a receiver. The rest stay due.
-MOST_NOTICES, MOST_REPORTS = 500, 10
-MOST_ATTEMPTS = 80
+MAX_NOTICES, MAX_REPORTS = 500, 10
+MAX_ATTEMPTS = 80
 LONGEST_WAIT_SECONDS = 3600
 # If the sender dies, its notices are due again this long after its last message. Better twice than never.
 TIME_TO_SEND = timedelta(minutes=2)
@@ -42,7 +42,7 @@ def _take(receiver: str) -> list[Notice]:
         return []
     # Those that keep failing come last, so that they never take the place of a new one.
     waiting = due().filter(receiver=receiver).order_by("attempts", "id")
-    batch = [*waiting.filter(is_report=False)[:MOST_NOTICES], *waiting.filter(is_report=True)[:MOST_REPORTS]]
+    batch = [*waiting.filter(is_report=False)[:MAX_NOTICES], *waiting.filter(is_report=True)[:MAX_REPORTS]]
     _rows(batch).update(due_at=now + TIME_TO_SEND, attempts=F("attempts") + 1)
     return batch
 
@@ -70,7 +70,7 @@ def _settle(batch: list[Notice], failures: dict[int, str]) -> None:
             continue
         # `notice.attempts` does not include this attempt, since the row was read before it was counted.
         wait = timedelta(seconds=min(settings.RETRY_WAIT * 2**notice.attempts, LONGEST_WAIT_SECONDS))
-        is_last_attempt = notice.attempts + 1 >= MOST_ATTEMPTS
+        is_last_attempt = notice.attempts + 1 >= MAX_ATTEMPTS
         _rows([notice]).update(failure=failures[notice.pk], due_at=None if is_last_attempt else now + wait)
 
 

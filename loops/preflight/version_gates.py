@@ -9,7 +9,7 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.adapters import versions
-from harnesses.adapters.versions import Need, Program, Version, spelled
+from harnesses.adapters.versions import Need, Program, Version, format_version
 from harnesses.launch import shell_command
 from harnesses.models import Harness
 from loops import sandbox
@@ -62,12 +62,12 @@ def program_gate(
 
 
 def _judge(name: str, title: str, version: Version | None, oldest: Version, advice: str, purpose: str = "") -> Gate:
-    floor = f"The oldest version that works{purpose} is {spelled(oldest)}."
+    floor = f"The oldest version that works{purpose} is {format_version(oldest)}."
     if version is None:
         return Gate(name, "warning", f"The version of {title} could not be read. {floor}")
     if version < oldest:
-        return Gate(name, "failed", f"This is {title} {spelled(version)}, which is too old. {floor} {advice}")
-    return Gate(name, "passed", f"This is {title} {spelled(version)}. {floor}")
+        return Gate(name, "failed", f"This is {title} {format_version(version)}, which is too old. {floor} {advice}")
+    return Gate(name, "passed", f"This is {title} {format_version(version)}. {floor}")
 
 
 def _version_of(
@@ -94,7 +94,7 @@ def _ask(harness: Harness, env: dict[str, str], sandbox_command: tuple[str, ...]
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
-        script = shlex.join(versions.asking(harness.arguments))
+        script = shlex.join(versions.version_command(harness.arguments))
         sandbox_spec = sandbox.for_trial(harness, folder / "private", sandbox_command)
         outcome = shell_command.run(
             shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], sandbox_spec)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, cast
 from loops.checks.results import ProtectedChange, has_flag
 from loops.cycle.settle.receipt_types import IterationReceipt
 from loops.cycle.verify import records
-from loops.cycle.verify.variants import MOST_CHANGES
+from loops.cycle.verify.variants import MAX_CHANGES
 from loops.models import Iteration
 from loops.reporting import check_results
 from loops.reporting.diffs import markdown, sources
@@ -69,7 +69,7 @@ class Evidence:
 
     @property
     def may_have_more_protected(self) -> bool:
-        return len(_flagged(self._body)) >= MOST_CHANGES
+        return len(_flagged(self._body)) >= MAX_CHANGES
 
     def _explain(self, flag: str) -> tuple[str, str]:
         match flag:

@@ -11,7 +11,7 @@ from loops.models import Goal
 from receipts import chain
 
 # How many of a goal's latest iterations are plotted.
-MOST = 24
+MAX_ITERATIONS = 24
 
 
 class Bar(NamedTuple):
@@ -57,11 +57,11 @@ def build_plots(goal: Goal) -> Plots | None:
     An iteration that was retried or redone shows the failures of its last attempt and the cost of all of them.
     """
     rounds: dict[int, list[IterationReceipt]] = {}
-    for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MOST])[::-1]:
+    for receipt in list(chain.of_goal(goal.id).filter(kind="iteration").reverse()[: 2 * MAX_ITERATIONS])[::-1]:
         body = cast(IterationReceipt, receipt.body)
         if body["execution"]:
             rounds.setdefault(body["iteration"]["number"], []).append(body)
-    rounds = dict(list(rounds.items())[-MOST:])
+    rounds = dict(list(rounds.items())[-MAX_ITERATIONS:])
     if not rounds:
         return None
     failed = {number: _failed(bodies[-1]) for number, bodies in rounds.items()}

@@ -8,7 +8,7 @@ from django.http import StreamingHttpResponse
 from loops.errors import Refused
 from loops.models import Loop
 from receipts import export
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 
 LINES_PER_CHUNK = 100
 
@@ -22,7 +22,7 @@ def stream_receipts(loop: Loop) -> StreamingHttpResponse:
     chunks = _join(export.lines(loop.chain))
     try:
         first = next(chunks)
-    except Unproven as error:
+    except VerificationError as error:
         raise Refused(f"These receipts cannot be exported. {error}") from None
     headers = {"Content-Disposition": f'attachment; filename="{loop.name}-receipts.jsonl"'}
     return StreamingHttpResponse(chain([first], chunks), content_type="application/jsonl", headers=headers)

@@ -33,7 +33,7 @@ def signer(receipt: Receipt) -> str | None:
     """The fingerprint of the key that the receipt names."""
     try:
         return envelopes.fingerprint(envelopes.key_named(receipt.key_id))
-    except envelopes.Unproven:
+    except envelopes.VerificationError:
         return None
 
 

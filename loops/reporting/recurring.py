@@ -9,12 +9,12 @@ from loops.checks.results import CaseEntry, CaseGroup, CheckEntry
 
 FAILING: tuple[CaseGroup, ...] = ("new", "already_failing", "missing", "skipped")
 # Two notes are alike if they share this part of their words.
-ALIKE = 0.5
+MIN_SHARED_WORDS_FRACTION = 0.5
 FILLER = frozenset(re.findall(r"\w+", "a an and are as be for in is it line of on please the this that to you your"))
 
 
 @dataclass
-class Lesson:
+class Recurrence:
     """A failure or a note that comes up again and again, with the goals that had it."""
 
     text: str
@@ -37,12 +37,12 @@ def failing_tests(check: CheckEntry) -> list[CaseEntry]:
     return [test for group in FAILING for test in tests.get(group, [])] if tests else []
 
 
-def failures(iterations: Iterable[tuple[str, str, list[CheckEntry], list[RailEntry]]]) -> list[Lesson]:
+def failures(iterations: Iterable[tuple[str, str, list[CheckEntry], list[RailEntry]]]) -> list[Recurrence]:
     """Returns the failures that several goals had, given each iteration's goal, loop, checks and rails."""
-    found: dict[tuple[str, str], Lesson] = {}
+    found: dict[tuple[str, str], Recurrence] = {}
     for goal, loop, checks, rails in iterations:
         for key, text, detail in _failures(checks, rails):
-            found.setdefault((loop, key), Lesson(text, detail)).add(goal, loop)
+            found.setdefault((loop, key), Recurrence(text, detail)).add(goal, loop)
     return _widest_first(each for each in found.values() if len(each.goals) > 1)
 
 
@@ -57,23 +57,27 @@ def _failures(checks: list[CheckEntry], rails: list[RailEntry]) -> Iterator[tupl
         yield f"rail {rail['name']}", f"The rail `{rail['name']}` blocks", rail["detail"]
 
 
-def notes(written: Iterable[tuple[str, str, str]]) -> list[Lesson]:
+def notes(written: Iterable[tuple[str, str, str]]) -> list[Recurrence]:
     """Groups the paragraphs of notes that are alike under the first of them, given each note's goal, loop and text."""
-    groups: list[tuple[set[str], Lesson]] = []
+    groups: list[tuple[set[str], Recurrence]] = []
     for goal, loop, note in written:
         for paragraph in re.split(r"\n\s*\n", note)[:10]:
             text = re.sub(r'^On (removed )?line \d+ of "(\\.|[^"\\])*": ', "", paragraph.strip())
             words = set(re.findall(r"\w+", text[:1000].casefold())) - FILLER
             if not words:
                 continue
-            alike = (each for theirs, each in groups if len(words & theirs) >= ALIKE * len(words | theirs))
+            alike = (
+                each
+                for theirs, each in groups
+                if len(words & theirs) >= MIN_SHARED_WORDS_FRACTION * len(words | theirs)
+            )
             lesson = next(alike, None)
             if lesson is None:
-                lesson = Lesson(text)
+                lesson = Recurrence(text)
                 groups.append((words, lesson))
             lesson.add(goal, loop)
     return _widest_first(lesson for _, lesson in groups)
 
 
-def _widest_first(lessons: Iterable[Lesson]) -> list[Lesson]:
+def _widest_first(lessons: Iterable[Recurrence]) -> list[Recurrence]:
     return sorted(lessons, key=lambda each: (-len(each.goals), -each.times))

@@ -8,7 +8,7 @@ from django.db.models import Count, Q, QuerySet
 from loops.models import Publication
 
 # A result of a loop with `publish: none`, or a report that had no receiver, is accepted but goes nowhere.
-WENT_OUT = ~Q(mode="none")
+IS_PUBLISHED = ~Q(mode="none")
 
 
 class Results(NamedTuple):
@@ -25,5 +25,5 @@ def accepted(since: datetime | None = None) -> QuerySet[Publication]:
 
 def count_by_loop(since: datetime | None = None) -> dict[str, Results]:
     by_loop = accepted(since).values_list("artifact__goal__loop__name")
-    rows = by_loop.annotate(total=Count("id"), went_out=Count("id", filter=WENT_OUT))
+    rows = by_loop.annotate(total=Count("id"), went_out=Count("id", filter=IS_PUBLISHED))
     return {name: Results(total, went_out) for name, total, went_out in rows}

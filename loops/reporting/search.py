@@ -14,7 +14,7 @@ from loops.reporting.state_labels import LOOKS
 from receipts.canonical import stable
 from receipts.models import Receipt
 
-MAX_LENGTH, MOST_WORDS = 200, 20
+MAX_LENGTH, MAX_WORDS = 200, 20
 DECISIONS = ("complete", "continue", "retry", "escalate", "stop")
 # The other kinds of receipt, which are chosen in the same way as a decision.
 KINDS = ("answer", "autonomy")
@@ -61,8 +61,8 @@ def receipts(query: str = "", loop: str = "", decision: str = "") -> QuerySet[Re
 
 
 def _split_words(query: str) -> list[str]:
-    if len(query) > MAX_LENGTH or len(words := query.split()) > MOST_WORDS:
-        raise Invalid(f"A search has at most {MOST_WORDS} words and {MAX_LENGTH} characters.")
+    if len(query) > MAX_LENGTH or len(words := query.split()) > MAX_WORDS:
+        raise Invalid(f"A search has at most {MAX_WORDS} words and {MAX_LENGTH} characters.")
     # A row puts a colon after a name or a number, and an ellipsis where it cuts a text.
     return [word.rstrip(":…") or word for word in words]
 

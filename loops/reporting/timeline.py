@@ -13,7 +13,7 @@ from receipts import chain
 from receipts.models import Receipt
 
 # How many of the latest iterations, answers and revisions are shown, of each.
-MOST = 100
+MAX_ENTRIES = 100
 
 
 @dataclass(frozen=True)
@@ -47,11 +47,13 @@ class Timeline:
 
 def build_timeline(goal: Goal) -> Timeline:
     iterations = (
-        goal.iterations.select_related("artifact", "delta").defer("delta__zipped_patch").order_by("-sequence")[:MOST]
+        goal.iterations.select_related("artifact", "delta")
+        .defer("delta__zipped_patch")
+        .order_by("-sequence")[:MAX_ENTRIES]
     )
-    items = goal.escalations.exclude(closed_at=None).order_by("-id")[:MOST]
-    revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MOST]
-    receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MOST]}
+    items = goal.escalations.exclude(closed_at=None).order_by("-id")[:MAX_ENTRIES]
+    revisions = goal.revisions.defer("text").annotate(start=Left("text", 300)).order_by("-number")[:MAX_ENTRIES]
+    receipts = {(each.kind, each.subject): each for each in chain.of_goal(goal.id).reverse()[: 2 * MAX_ENTRIES]}
     reviews = {each.id for each, before in pairwise(iterations) if _only_reviews(each, before)}
     trigger = Firing.objects.filter(goal=goal).values_list("trigger__name", flat=True).first()
     entries = [
@@ -69,7 +71,7 @@ def build_timeline(goal: Goal) -> Timeline:
             if each.closed_at
         ),
     ]
-    left_out = max(0, iterations[0].sequence - MOST) if iterations else 0
+    left_out = max(0, iterations[0].sequence - MAX_ENTRIES) if iterations else 0
     return Timeline(sorted(entries, key=lambda entry: entry.at), left_out, *_time_spent(goal))
 
 

@@ -29,7 +29,7 @@ class Pushed:
 
 
 @dataclass(frozen=True)
-class Whereabouts:
+class WorkLocation:
     pushed: list[Pushed]
     # The last publication that was begun, and where it was to go.
     publication: Publication
@@ -54,7 +54,7 @@ class Whereabouts:
         return self.is_unfinished and publication.mode == "pull_request" and publication.branch in publication.pushed_to
 
 
-def whereabouts_of_goal(goal: Goal) -> Whereabouts | None:
+def locate_goal(goal: Goal) -> WorkLocation | None:
     """Returns where the goal's work has gone, or None until something has been pushed or published."""
     if goal.pushed_id is None and goal.published_id is None:
         return None
@@ -62,7 +62,7 @@ def whereabouts_of_goal(goal: Goal) -> Whereabouts | None:
     return _whereabouts(goal, publication, pushes.latest(goal))
 
 
-def whereabouts_of_work(artifact: Artifact) -> Whereabouts | None:
+def locate_work(artifact: Artifact) -> WorkLocation | None:
     """Returns where one commit or report has gone, or None unless its publication has begun."""
     publication = Publication.objects.filter(artifact=artifact).first()
     if publication is None:
@@ -71,9 +71,9 @@ def whereabouts_of_work(artifact: Artifact) -> Whereabouts | None:
     return _whereabouts(artifact.goal, publication, pushed)
 
 
-def _whereabouts(goal: Goal, publication: Publication, pushed: list[pushes.Push]) -> Whereabouts:
+def _whereabouts(goal: Goal, publication: Publication, pushed: list[pushes.Push]) -> WorkLocation:
     repository = remotes.shown(goal.repository)
-    return Whereabouts(
+    return WorkLocation(
         [Pushed(repository, push.branch, push.commit) for push in pushed],
         publication,
         destinations.approved(publication),

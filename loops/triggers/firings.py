@@ -15,11 +15,11 @@ from loops.notices.outgoing import about_failed_preflight
 Outcome = Firing.Outcome
 
 # After this many skips in a row for one reason, further skips are counted in the trigger's last firing.
-MOST_ROWS = 100
+MAX_ROWS = 100
 # With `overlap: queue`, how many of a trigger's goals may be waiting for their first iteration.
-MOST_QUEUED = {"schedule": 10, "webhook": 1000}
+MAX_QUEUED = {"schedule": 10, "webhook": 1000}
 # The payload of a skipped firing is kept for inspection if it has at most this many characters.
-MOST_KEPT = 64 * 1024
+MAX_KEPT_BYTES = 64 * 1024
 
 
 class Skip(Exception):
@@ -59,7 +59,7 @@ def require_room(firing: Firing, spec: Spec) -> None:
             raise Skip("overlap", f"the goal {goal.id} is still {Goal.State(goal.state).label.lower()}.")
         if not spec.webhook and not firing.pk and earlier.exists():
             raise Skip("overlap", "an earlier slot is still waiting for a worker.")
-    most = MOST_QUEUED["webhook" if spec.webhook else "schedule"]
+    most = MAX_QUEUED["webhook" if spec.webhook else "schedule"]
     if earlier.count() + open_goals.filter(firing__trigger=trigger, iterations=None).count() >= most:
         raise Skip("overlap", f"{most} goals of this trigger are already waiting to begin.")
 
@@ -119,14 +119,14 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
 def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED, *, as_one: bool = False) -> Firing:
     """Records that the firing starts no goal, and why. The firing may already be stored as pending.
 
-    Repeats of one reason get rows of their own up to MOST_ROWS. With `as_one`, every repeat is counted in the first
+    Repeats of one reason get rows of their own up to MAX_ROWS. With `as_one`, every repeat is counted in the first
     row.
     """
     trigger = firing.trigger
     firing.outcome = outcome
     firing.code, firing.reason = reason.code, str(reason)
     firing.step = firing.holder = ""
-    if len(firing.payload_text) > MOST_KEPT or outcome == Outcome.DUPLICATE:
+    if len(firing.payload_text) > MAX_KEPT_BYTES or outcome == Outcome.DUPLICATE:
         firing.payload_text = ""
     # A pending firing is skipped some time after it was made. Dating the skip now lets the next digest count it.
     firing.last_at = timezone.now()
@@ -134,7 +134,7 @@ def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED
     last = decided.only("trigger", "reason", "count", "last_at").order_by("id").last()
     is_repeat = last is not None and last.reason == firing.reason
     row = Trigger.objects.filter(pk=trigger.pk)
-    if last and is_repeat and (as_one or row.filter(skipped_in_a_row__gte=MOST_ROWS).exists()):
+    if last and is_repeat and (as_one or row.filter(skipped_in_a_row__gte=MAX_ROWS).exists()):
         _fold(firing, into=last)
     else:
         row.update(skipped_in_a_row=F("skipped_in_a_row") + 1 if is_repeat else 1)

@@ -15,7 +15,7 @@ from loops.trackers import scope
 from loops.triggers import firings
 
 # A slot is missed once it is this late: a quarter of the time to the next one, within these bounds in seconds.
-LEAST_GRACE, MOST_GRACE = 2.5, 10.0
+MIN_GRACE, MAX_GRACE = 2.5, 10.0
 # How many triggers fire in one transaction. The limit lets claims and answers get the lock when many are due at once.
 BATCH = 100
 
@@ -88,8 +88,8 @@ def _slots(trigger: Trigger, spec: Spec, now: datetime) -> tuple[list[datetime],
     first = trigger.next_fire_at
     assert first is not None
     following = spec.next_after(first)
-    quarter_of_gap = (following - first).total_seconds() / 4 if following else MOST_GRACE
-    grace = min(max(quarter_of_gap, LEAST_GRACE), MOST_GRACE)
+    quarter_of_gap = (following - first).total_seconds() / 4 if following else MAX_GRACE
+    grace = min(max(quarter_of_gap, MIN_GRACE), MAX_GRACE)
     on_time_from = now - timedelta(seconds=grace)
     count, latest = spec.slots(first, now)
     if first >= on_time_from:

@@ -11,7 +11,7 @@ from loops.reporting.diffs import markdown, sources
 from loops.reporting.diffs.sections import build_diff
 from loops.views.access import Request, number, page
 
-MOST_ITERATIONS = 30
+MAX_ITERATIONS = 30
 
 
 @page
@@ -20,7 +20,7 @@ def changes(request: Request, id: str) -> HttpResponse:
     stored = goal.iterations.filter(redoes=None).exclude(artifact=None) | goal.iterations.exclude(delta=None)
     context: dict[str, Any] = {
         "goal": goal,
-        "iterations": list(stored.reverse()[:MOST_ITERATIONS])[::-1],
+        "iterations": list(stored.reverse()[:MAX_ITERATIONS])[::-1],
         "shown": None,
     }
     artifact = goal.artifact

@@ -24,7 +24,7 @@ ALLOWS = {
 }
 
 
-class Rung(NamedTuple):
+class LevelRow(NamedTuple):
     level: str
     allows: str
     # How many approvals the level needs, and what percentage of the latest verdicts must be approvals.
@@ -52,10 +52,10 @@ def change(request: Request, name: str) -> HttpResponse:
     return redirect("loop-autonomy", loop.name)
 
 
-def _rung(loop: Loop, record: autonomy.Record, level: Loop.Autonomy) -> Rung:
+def _rung(loop: Loop, record: autonomy.Record, level: Loop.Autonomy) -> LevelRow:
     approvals, share = autonomy.NEEDS.get(level, (0, 0))
     is_above = autonomy.rank(level) > autonomy.rank(loop.autonomy)
-    return Rung(level.value, ALLOWS[level], approvals, round(100 * share), record.lacks(level), is_above)
+    return LevelRow(level.value, ALLOWS[level], approvals, round(100 * share), record.lacks(level), is_above)
 
 
 def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:

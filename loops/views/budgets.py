@@ -13,7 +13,7 @@ from loops.models import Loop
 from loops.reporting import budget_bars, health, spend, spend_csv
 from loops.views.access import Request, admin_action, page
 
-MOST_HELD, FIRST_LOOPS = 8, 5
+MAX_HELD, FIRST_LOOPS = 8, 5
 EXAMPLES = {"cost": "25.00", "tokens": "50M", "time": "8h", "iterations": "200"}
 
 
@@ -48,7 +48,7 @@ def _present(request: Request, problem: UserError | None = None) -> HttpResponse
         "resets": resets,
         "accounts": accounts[:first],
         "calm_accounts": accounts[first:],
-        "held": held.select_related("loop").order_by("state", "created_at")[:MOST_HELD],
+        "held": held.select_related("loop").order_by("state", "created_at")[:MAX_HELD],
         "held_count": held.count(),
         "by": by,
         "report": by_loop if by == "loop" else spend.report(by),

@@ -15,17 +15,17 @@ from loops.text import plural
 from loops.views.access import Request, action, number, page
 
 WEEK = timedelta(days=7)
-MOST_ROWS, MOST_ITERATIONS, MOST_NOTES, MOST_WEEKS = 30, 5000, 300, 520
+MAX_ROWS, MAX_ITERATIONS, MAX_NOTES, MAX_WEEKS = 30, 5000, 300, 520
 
 
 @page
 def show(request: Request) -> HttpResponse:
     digest.record_visit(request.caller.name)
     away = digest.summarise(request.caller.name)
-    skips, spent = away.skips[:MOST_ROWS], digest.spend_by_loop(away.since)
+    skips, spent = away.skips[:MAX_ROWS], digest.spend_by_loop(away.since)
     reasons = dict(Firing.objects.filter(id__in=[each.latest for each in skips]).values_list("id", "reason"))
     with_goal = "artifact__goal__loop"
-    unreviewed = list(digest.unreviewed_results().select_related(with_goal).order_by("published_at")[:MOST_ROWS])
+    unreviewed = list(digest.unreviewed_results().select_related(with_goal).order_by("published_at")[:MAX_ROWS])
     accepted = result_counts.accepted(away.since).select_related(with_goal).order_by("-published_at")
     not_listed_yet = accepted.exclude(pk__in=[each.pk for each in unreviewed])
     held = Goal.objects.filter(loop_status.HELD, state__in=Goal.OPEN).select_related("loop")
@@ -33,17 +33,17 @@ def show(request: Request) -> HttpResponse:
         "tab": "away",
         "away": away,
         "unreviewed": unreviewed,
-        "all_unreviewed_went_out": not digest.unreviewed_results().exclude(result_counts.WENT_OUT).exists(),
-        "blocked": inbox.open_items().filter(goal__state=Goal.State.ESCALATED)[:MOST_ROWS],
-        "held": held.order_by("changed_at")[:MOST_ROWS],
-        "approvals": inbox.open_items().filter(goal__state=Goal.State.AWAITING_APPROVAL)[:MOST_ROWS],
-        "stopped": digest.stopped_goals(away.since).select_related("loop").order_by("-changed_at")[:MOST_ROWS],
-        "published": not_listed_yet.filter(result_counts.WENT_OUT)[:MOST_ROWS],
-        "unpublished": not_listed_yet.exclude(result_counts.WENT_OUT)[:MOST_ROWS],
+        "all_unreviewed_went_out": not digest.unreviewed_results().exclude(result_counts.IS_PUBLISHED).exists(),
+        "blocked": inbox.open_items().filter(goal__state=Goal.State.ESCALATED)[:MAX_ROWS],
+        "held": held.order_by("changed_at")[:MAX_ROWS],
+        "approvals": inbox.open_items().filter(goal__state=Goal.State.AWAITING_APPROVAL)[:MAX_ROWS],
+        "stopped": digest.stopped_goals(away.since).select_related("loop").order_by("-changed_at")[:MAX_ROWS],
+        "published": not_listed_yet.filter(result_counts.IS_PUBLISHED)[:MAX_ROWS],
+        "unpublished": not_listed_yet.exclude(result_counts.IS_PUBLISHED)[:MAX_ROWS],
         "skipped": [(each, reasons.get(each.latest, "")) for each in skips],
-        "spent": spent[:MOST_ROWS],
+        "spent": spent[:MAX_ROWS],
         "loops_that_spent": len(spent),
-        "most": MOST_ROWS,
+        "most": MAX_ROWS,
     }
     return render(request, "away/digest.html", context)
 
@@ -61,8 +61,8 @@ def mark_reviewed(request: Request) -> HttpResponse:
 @page
 def week(request: Request) -> HttpResponse:
     ago = number(request.GET, "ago", 0)
-    if ago > MOST_WEEKS:
-        raise Invalid(f"A week can be at most {MOST_WEEKS} weeks ago.")
+    if ago > MAX_WEEKS:
+        raise Invalid(f"A week can be at most {MAX_WEEKS} weeks ago.")
     end = timezone.now() - ago * WEEK
     period = (end - WEEK, end)
     iterations = Iteration.objects.filter(claimed_at__range=period)
@@ -75,8 +75,8 @@ def week(request: Request) -> HttpResponse:
         "period": period,
         "week": digest.summarise_week(*period),
         "failures": recurring.failures(
-            failing.values_list("goal", "goal__loop__name", "checks", "rails")[:MOST_ITERATIONS].iterator()
-        )[:MOST_ROWS],
-        "notes": recurring.notes(written.values_list("goal", "goal__loop__name", "note")[:MOST_NOTES])[:MOST_ROWS],
+            failing.values_list("goal", "goal__loop__name", "checks", "rails")[:MAX_ITERATIONS].iterator()
+        )[:MAX_ROWS],
+        "notes": recurring.notes(written.values_list("goal", "goal__loop__name", "note")[:MAX_NOTES])[:MAX_ROWS],
     }
     return render(request, "away/week.html", context)

@@ -12,14 +12,14 @@ from loops.git.mirror_lookups import NO_MIRROR
 from loops.reporting.diffs import contents, syntax, tables
 from loops.reporting.diffs.lines import NO_COLOURS, FileColours, Gap, Line, render_lines, start_deadline
 from loops.reporting.diffs.patches import File, split_files
-from loops.reporting.diffs.sections import FILE_LINES, UNASKED_BYTES
+from loops.reporting.diffs.sections import EAGER_BYTES, FILE_LINES
 from loops.reporting.diffs.sources import Source
 from loops.views.access import Request, number, page
 from loops.views.artifacts import find_source
 
 # The most lines, coloured files and seconds of colouring that one request gets.
 MORE_LINES = 2000
-MOST_COLOURED_FILES = 10
+MAX_COLOURED_FILES = 10
 COLOURING_SECONDS = 5.0
 
 
@@ -58,9 +58,9 @@ def context(request: Request, pk: int, index: int) -> HttpResponse:
 def colours(request: Request, pk: int) -> HttpResponse:
     """The coloured HTML of the lines of each `file`, by the file's index and then by `OLD:NEW` line numbers."""
     source, named = find_source(request, pk), request.GET.getlist("file")
-    if len(named) > MOST_COLOURED_FILES:
-        raise Invalid(f"Ask for the colours of at most {MOST_COLOURED_FILES} files at a time.")
-    files = [file for file in split_files(source.patch) if str(file.index) in named and len(file.body) <= UNASKED_BYTES]
+    if len(named) > MAX_COLOURED_FILES:
+        raise Invalid(f"Ask for the colours of at most {MAX_COLOURED_FILES} files at a time.")
+    files = [file for file in split_files(source.patch) if str(file.index) in named and len(file.body) <= EAGER_BYTES]
     found = syntax.find_colours(files, contents.read_versions(source.artifact, files), COLOURING_SECONDS)
     answer, deadline = {}, start_deadline()
     for file in files:
@@ -116,4 +116,4 @@ def _colour(file: File, versions: contents.Versions | None, to_the_end: bool = T
 def _why_not_whole(source: Source) -> str:
     if not contents.has_base(source.artifact):
         return NO_MIRROR
-    return f"The file is larger than {contents.LARGEST_FILE >> 20} MiB, or this host's copy of it is damaged."
+    return f"The file is larger than {contents.MAX_FILE_BYTES >> 20} MiB, or this host's copy of it is damaged."

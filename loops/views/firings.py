@@ -18,7 +18,7 @@ from loops.views.polling import Region
 
 PAGE_SIZE = 50
 # In characters. A longer payload is not parsed, so it is shown as it was stored.
-MOST_READ, MOST_SHOWN = 200_000, 20_000
+MAX_READ, MAX_SHOWN = 200_000, 20_000
 
 
 @dataclass(frozen=True)
@@ -31,13 +31,13 @@ class Origin:
 def origin(**which: Any) -> Origin | None:
     """Returns the first firing that matches the filter, with the start of its payload, or None."""
     firings = Firing.objects.filter(**which).select_related("trigger__loop").defer("payload_text")
-    firing = firings.annotate(start=Left("payload_text", MOST_READ)).first()
+    firing = firings.annotate(start=Left("payload_text", MAX_READ)).first()
     if not firing:
         return None
     payload = firing.start
-    if 0 < len(payload) < MOST_READ:
+    if 0 < len(payload) < MAX_READ:
         payload = json.dumps(json.loads(payload), indent=2, ensure_ascii=False)
-    return Origin(firing, payload[:MOST_SHOWN], len(payload) > MOST_SHOWN)
+    return Origin(firing, payload[:MAX_SHOWN], len(payload) > MAX_SHOWN)
 
 
 @page

@@ -16,7 +16,7 @@ from loops.goals import goal_actions
 from loops.models import Goal, Iteration, Loop, Publication
 from loops.reporting import goal_trend, search, timeline
 from loops.reporting.diffs import markdown
-from loops.reporting.work_location import whereabouts_of_goal
+from loops.reporting.work_location import locate_goal
 from loops.views import firings, transcripts
 from loops.views.access import Request, form_page, number, page, text
 from loops.views.polling import Region
@@ -77,7 +77,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "proposals": helpers,
         "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
-        "whereabouts": whereabouts_of_goal(goal),
+        "whereabouts": locate_goal(goal),
     }
     is_over = goal.state in Goal.ENDED and not item and not any(each.is_under_way for each in helpers)
     region = Region.render(request, "goals/overview.html", context, final=is_over)

@@ -21,7 +21,7 @@ from loops.goals import inbox
 from loops.installation.roles import Role
 from loops.models import Escalation, Goal, Loop
 from loops.reporting import digest, evidence, goal_trend, inbox_details, timeline
-from loops.reporting.work_location import whereabouts_of_goal, whereabouts_of_work
+from loops.reporting.work_location import locate_goal, locate_work
 from loops.views import firings
 from loops.views.access import Request, action, number, page, text
 from loops.views.buttons import buttons_for
@@ -31,7 +31,7 @@ from receipts.models import Receipt
 
 Action = Escalation.Action
 
-MOST_ITEMS = 200
+MAX_ITEMS = 200
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
 LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
 
@@ -68,7 +68,7 @@ def _rows(request: Request, newest: int) -> Region | None:
     items = inbox.open_items().filter(id__lte=newest)
     if not (count := items.count()):
         return None
-    context = {"items": items[:MOST_ITEMS], "left_out": max(0, count - MOST_ITEMS), "under_way": _count_under_way()}
+    context = {"items": items[:MAX_ITEMS], "left_out": max(0, count - MAX_ITEMS), "under_way": _count_under_way()}
     return Region(f"{reverse('inbox-rows')}?newest={newest}", render_to_string("inbox/rows.html", context, request))
 
 
@@ -200,7 +200,7 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
             "answer": receipt,
             "note": _whole_note(request),
             "approved_for": destinations.load(item.destination) if did_publish else None,
-            "whereabouts": whereabouts_of_work(item.artifact) if item.artifact else None,
+            "whereabouts": locate_work(item.artifact) if item.artifact else None,
         }
     else:
         context |= {
@@ -209,7 +209,7 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
             "buttons": buttons_for(item, budget),
             "may_send_back": Action.SEND_BACK in inbox.actions(item),
             "destination_change": destinations.describe_change(item),
-            "whereabouts": whereabouts_of_goal(item.goal),
+            "whereabouts": locate_goal(item.goal),
             "may_drop": request.caller.role >= Role.OPERATOR and item.can_approve_work,
             "limits": _limit_fields(request, item, budget),
             "edit": inbox_details.edit_offered(item),

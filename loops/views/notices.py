@@ -17,7 +17,7 @@ PAGE_SIZE = 50
 
 Status = Notice.Status
 # The icon and the colour of each status.
-LOOKS = {
+STYLES = {
     Status.FAILING: ("again", "warn"),
     Status.GIVEN_UP: ("cross", "bad"),
     Status.WAITING: ("clock", "quiet"),
@@ -43,7 +43,7 @@ def index(request: Request) -> HttpResponse:
     context = {
         "page": page,
         "rows": [(notice, _look(notice.status), not resend.why_not_again(notice)) for notice in page],
-        "filters": [(_look(status), counts[status]) for status in LOOKS if status in counts],
+        "filters": [(_look(status), counts[status]) for status in STYLES if status in counts],
         "total": sum(counts.values()),
         "failed": resend.failed().count(),
         "wanted": wanted,
@@ -54,7 +54,7 @@ def index(request: Request) -> HttpResponse:
 
 
 def _look(status: str) -> dict[str, str]:
-    shape, tone = LOOKS[Status(status)]
+    shape, tone = STYLES[Status(status)]
     return {"value": status, "word": Status(status).label.capitalize(), "shape": shape, "tone": tone}
 
 

@@ -40,6 +40,6 @@ def index(request: Request, name: str) -> HttpResponse:
         "total": len(listing),
         "counts": [(each, counts[each]) for each in queue_eligibility.IN_SHORT if counts[each] or each == code],
         "why_no_more": "" if room or not counts[queue_eligibility.READY] else why_no_more,
-        "may_be_named": (queue_eligibility.READY, *queue_eligibility.NEEDS_ASKING),
+        "may_be_named": (queue_eligibility.READY, *queue_eligibility.MANUAL_ONLY_CODES),
     }
     return render(request, "loops/queue.html", context)

@@ -12,7 +12,7 @@ from loops.views.access import Request, number, page
 from receipts import events
 from receipts.models import Event
 
-MOST_EVENTS = 200
+MAX_EVENTS = 200
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ def first_part(request: Request, goal: Goal) -> Part:
     latest = goal.iterations.last()
     if latest is None:
         return _read(goal, 1, 0, follow=True)
-    return _read(goal, latest.sequence, max(0, events.summary(latest.id)["count"] - MOST_EVENTS), follow=True)
+    return _read(goal, latest.sequence, max(0, events.summary(latest.id)["count"] - MAX_EVENTS), follow=True)
 
 
 @page
@@ -56,10 +56,10 @@ def _read(goal: Goal, sequence: int, after: int, *, follow: bool) -> Part:
     if iteration is None:
         may_come = follow and _may_go_on(goal)
         return Part(goal, None, after, [], follow, "when_written" if may_come else "", (sequence, 0))
-    found = list(events.after(iteration.id, after)[: MOST_EVENTS + 1])
-    shown = found[:MOST_EVENTS]
+    found = list(events.after(iteration.id, after)[: MAX_EVENTS + 1])
+    shown = found[:MAX_EVENTS]
     cursor = (sequence, shown[-1].position if shown else after)
-    if len(found) > MOST_EVENTS:
+    if len(found) > MAX_EVENTS:
         return Part(goal, iteration, after, shown, follow, "now" if follow else "on_request", cursor)
     if iteration.settled_at is None:
         # The heading comes with the first event, so that it is sent once.

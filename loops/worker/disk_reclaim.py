@@ -40,7 +40,7 @@ LARGE_SHARE = 1 / 16
 ENOUGH_FLOORS = 2
 
 
-class Litter(NamedTuple):
+class Reclaimable(NamedTuple):
     """A file or folder that a run wrote and that may be removed. `size` is its space on the disk, in bytes."""
 
     path: Path
@@ -52,7 +52,7 @@ def after_run(execution: Execution) -> str:
     """Removes the litter of an agent that has ended. Returns a sentence on what was removed, or "" if nothing was."""
     found = _litter_of(execution)
     room = disk.room()
-    if not room.is_much([each.size for each in found]):
+    if not room.is_significant([each.size for each in found]):
         return ""
     removed = _remove(each for each in found if each.size >= room.floor_bytes * LARGE_SHARE and not each.is_folder)
     if disk.room().floors_left < ENOUGH_FLOORS:
@@ -84,7 +84,7 @@ def _workspaces() -> Path:
     return Path(settings.HOME, "workspaces")
 
 
-def _litter_of(execution: Execution) -> list[Litter]:
+def _litter_of(execution: Execution) -> list[Reclaimable]:
     goal = execution.iteration.goal
     workspace = Workspace(_workspaces() / goal.id, mirror_of(goal))
     # A checkout that is not ready is being made anew, and has nothing of that run's.
@@ -95,7 +95,7 @@ def _litter_of(execution: Execution) -> list[Litter]:
     always_stored = GitIgnoreSpec.from_lines(procedures.own_paths(execution.iteration.definition))
     rules = _IgnoreRules(workspace.checkout)
 
-    def is_litter(path: Path, status: os.stat_result) -> bool:
+    def is_reclaimable(path: Path, status: os.stat_result) -> bool:
         if path.is_relative_to(workspace.checkout):
             name = str(path.relative_to(workspace.checkout))
             if name in tracked or name.partition("/")[0] == ".git" or always_stored.match_file(name):
@@ -107,13 +107,13 @@ def _litter_of(execution: Execution) -> list[Litter]:
 
     until = execution.ended_at.timestamp() if execution.ended_at else float("inf")
     return [
-        Litter(path, status.st_blocks * 512, stat.S_ISDIR(status.st_mode))
+        Reclaimable(path, status.st_blocks * 512, stat.S_ISDIR(status.st_mode))
         for path, status in disk_watch.changed_since([workspace.folder], execution.started_at.timestamp())
-        if status.st_ctime <= until and is_litter(path, status)
+        if status.st_ctime <= until and is_reclaimable(path, status)
     ]
 
 
-def _remove(litter: Iterable[Litter]) -> list[Litter]:
+def _remove(litter: Iterable[Reclaimable]) -> list[Reclaimable]:
     """Removes the files, and the folders that this empties. Returns the files."""
     removed = []
     for each in sorted(litter, reverse=True):

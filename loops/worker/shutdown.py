@@ -29,7 +29,7 @@ def drain() -> int:
         run_monitor.follow()
         time.sleep(0.05)
 
-    sweep.release_the_dead()
+    sweep.release_dead_workers_leases()
     heartbeat = heartbeats.HeartbeatWriter(Heartbeat.Role.EXECUTE)
     try:
         unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)

@@ -14,7 +14,7 @@ from loops.models.held import Leased
 
 
 def sweep() -> None:
-    release_the_dead()
+    release_dead_workers_leases()
     # Only queues that a live worker reads get messages, since any other would only fill up.
     served_queues = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
     if EXECUTE in served_queues and due_goals().exists():
@@ -29,7 +29,7 @@ def sweep() -> None:
             leases.wake(row)
 
 
-def release_the_dead() -> None:
+def release_dead_workers_leases() -> None:
     """Releases the leases of workers that are gone. Each such attempt stays counted."""
     heartbeats.forget_the_dead()
     for rows in leases.unfinished():

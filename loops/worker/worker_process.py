@@ -31,7 +31,7 @@ def start(role: str) -> None:
     global _running
     heartbeat = heartbeats.HeartbeatWriter(role)
     worker = leases.Worker(heartbeat.id)
-    bell = wakeup.Bell(executions.root())
+    bell = wakeup.WakeupPipe(executions.root())
 
     def beat() -> float:
         heartbeat.beat()

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from django.contrib.auth.models import User
 from ninja import Path, Query, Router, Schema, Status
 
-from loops.api.access import ADMIN, LARGEST_NUMBER, Body, Items, Page, Request
+from loops.api.access import ADMIN, MAX_INTEGER, Body, Items, Page, Request
 from loops.installation import roles
 from loops.installation.roles import Role
 from looptower.accounts import people, tokens
@@ -91,11 +91,11 @@ def invite(request: Request, body: InvitationIn) -> Any:
 @router.get("/tokens", response=Items[TokenOut])
 def list_tokens(request: Request, page: Query[Page]) -> Any:
     """Lists the caller's own tokens, or everyone's for an admin, newest first."""
-    return page.slice(tokens.within_reach(request.auth), present_token)
+    return page.slice(tokens.visible_to(request.auth), present_token)
 
 
 @router.delete("/tokens/{id}", response={204: None})
-def revoke_token(request: Request, id: int = Path(ge=0, le=LARGEST_NUMBER)) -> Any:  # type: ignore[type-arg]
+def revoke_token(request: Request, id: int = Path(ge=0, le=MAX_INTEGER)) -> Any:  # type: ignore[type-arg]
     """Revokes one of the caller's own tokens or, for an admin, anyone's.
 
     The reply is 403 if that token has a higher role than the caller's.

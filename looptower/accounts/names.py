@@ -9,12 +9,12 @@ from loops.errors import Invalid
 from loops.installation import audit_log
 from loops.text import clip
 
-LONGEST = 150
+MAX_NAME_LENGTH = 150
 
 
 def clean(typed: str) -> str:
     """The name as it is stored, which is also how the login form reads it. Raises Invalid if no user can have it."""
-    name = User.normalize_username(typed.strip()[: LONGEST + 1])
+    name = User.normalize_username(typed.strip()[: MAX_NAME_LENGTH + 1])
     try:
         User._meta.get_field("username").clean(name, None)
     except ValidationError as error:

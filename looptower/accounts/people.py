@@ -27,7 +27,7 @@ from looptower.accounts import names
 from looptower.accounts.models import Invitation
 from receipts.canonical import digest
 
-LINK_LASTS = timedelta(days=7)
+LINK_LIFETIME = timedelta(days=7)
 
 
 def everyone() -> QuerySet[User]:
@@ -223,7 +223,7 @@ def _make_link(username: str, role: Role, *, by: str, is_reset: bool) -> str:
     token = secrets.token_urlsafe(24)
     fields = {"role": str(role), "digest": digest(token), "by": by, "is_reset": is_reset}
     Invitation.objects.update_or_create(
-        username=username, defaults=fields | {"expires_at": timezone.now() + LINK_LASTS}
+        username=username, defaults=fields | {"expires_at": timezone.now() + LINK_LIFETIME}
     )
     return reverse("join", args=[token])
 

@@ -52,7 +52,7 @@ def _role_in_effect(token: Token) -> Role:
     return min(Role.named(token.role), roles.role_of(token.user))
 
 
-def within_reach(caller: Caller) -> QuerySet[Token]:
+def visible_to(caller: Caller) -> QuerySet[Token]:
     """Returns the tokens that the caller may see and revoke: everyone's for an admin, and otherwise their own."""
     every = Token.objects.select_related("user").order_by("-id")
     return every if caller.role is Role.ADMIN else every.filter(user__username=caller.name)
@@ -62,7 +62,7 @@ def within_reach(caller: Caller) -> QuerySet[Token]:
 def revoke(token_id: int, caller: Caller) -> None:
     """Deletes a token. A token cannot revoke one that may do more than itself."""
     Installation.lock()
-    if (token := within_reach(caller).filter(pk=token_id).first()) is None:
+    if (token := visible_to(caller).filter(pk=token_id).first()) is None:
         raise NotFound(f"There is no token {token_id} that you can revoke.")
     caller.require(_role_in_effect(token))
     audit_log.record(caller.name, audit_log.Area.USER, token.user.username, f"Revoked token {token.pk}.")

@@ -56,7 +56,7 @@ def _show_people(request: Request, *, problem: UserError | None = None, **shown_
     context = {
         "people": [(user, str(roles.role_of(user))) for user in people.everyone()],
         "links": people.open_links(),
-        "tokens": tokens.within_reach(request.caller),
+        "tokens": tokens.visible_to(request.caller),
         "roles": [str(role) for role in Role],
         "problem": problem,
         "typed": request.POST if problem and request.POST.get("do") == "invite" else {},
@@ -154,7 +154,7 @@ def account(request: Request) -> HttpResponse:
         update_session_auth_hash(request, request.user)
         messages.success(request, "Changed your password, and logged you out everywhere else.")
         return redirect("account")
-    context["tokens"] = tokens.within_reach(caller).filter(user=request.user)
+    context["tokens"] = tokens.visible_to(caller).filter(user=request.user)
     return render(request, "accounts/account.html", context, status=422 if form.errors else 200)
 
 

@@ -40,19 +40,19 @@ def adopt_key(yes: bool) -> None:
     from loops.models import Secret
     from looptower import rootkey
 
-    if rootkey.recorded() in ("", rootkey.ours()):
+    if rootkey.recorded() in ("", rootkey.own_fingerprint()):
         rootkey.require()
-        say(f"The installation already has this key, {rootkey.ours()}.")
+        say(f"The installation already has this key, {rootkey.own_fingerprint()}.")
         return
     warn(
-        f"This replaces the key {rootkey.recorded()} with {rootkey.ours()}.\n"
+        f"This replaces the key {rootkey.recorded()} with {rootkey.own_fingerprint()}.\n"
         "Earlier receipts will no longer count as intact or be exported, stored secrets must be set again, "
         "and everyone is logged out."
     )
     if not yes:
         click.confirm("Is the old key lost for good?", abort=True, err=True)
     rootkey.adopt()
-    say(f"Adopted the key {rootkey.ours()}. Give it to every host.")
+    say(f"Adopted the key {rootkey.own_fingerprint()}. Give it to every host.")
     for name in Secret.objects.values_list("name", flat=True):
         say(f"Set again at {secrets.form_address(name)} or with: looptower secret set {name}")
 

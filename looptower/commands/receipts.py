@@ -31,7 +31,7 @@ def export_receipts(loop: str) -> None:
     try:
         for line in export.lines(revisions.find(loop).chain):
             click.echo(line)
-    except envelopes.Unproven as error:
+    except envelopes.VerificationError as error:
         raise Refused(f"{error}\nNo head was signed, so the output is not a complete export.") from None
 
 
@@ -49,7 +49,7 @@ def verify_receipts(file: str, key_file: str | None) -> None:
         try:
             with click.open_file(key_file, "rb") as stream:
                 trusted = envelopes.from_pem(read_text(stream, "key file", MAX_KEY_BYTES))
-        except envelopes.Unproven as error:
+        except envelopes.VerificationError as error:
             raise Invalid(f"{key_file}: {error}") from None
     try:
         with click.open_file(file, "rb") as stream:

@@ -15,7 +15,7 @@ from looptower.terminal import warn
 # that neither a machine's sleep nor a change of its clock looks like a stall.
 MAX_SILENT_CHECKS, MAX_SILENT_CHECKS_AT_START = 8, 45
 # The longest wait before a restart, in seconds.
-LONGEST_BACK_OFF = 30.0
+MAX_BACKOFF_SECONDS = 30.0
 
 
 class Child:
@@ -111,9 +111,9 @@ class Child:
 
     def _replace(self, why: str) -> None:
         self.end()
-        if time.monotonic() - self._started_at > 2 * LONGEST_BACK_OFF:
+        if time.monotonic() - self._started_at > 2 * MAX_BACKOFF_SECONDS:
             self._back_off = 0
         when = f" in {self._back_off:g} s" if self._back_off else ""
         warn(f"{self.title} {why}. Starting another{when}.")
         self._start_at = time.monotonic() + self._back_off
-        self._back_off = min(2 * self._back_off or 0.5, LONGEST_BACK_OFF)
+        self._back_off = min(2 * self._back_off or 0.5, MAX_BACKOFF_SECONDS)

@@ -9,7 +9,7 @@ from loops.models import Loop
 from loops.reporting import receipt_export
 from looptower.cli import main
 from receipts import chain
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 from receipts.models import Head
 from tests.support.tower import FIX
 
@@ -53,5 +53,5 @@ def test_a_broken_chain_is_refused_or_broken_off(tower, client, loop, monkeypatc
     for response in (client.get(PAGE), tower.api("viewer").get(ROUTE)):
         assert response.status_code == 409 and "some were removed" in response.text
     monkeypatch.setattr(receipt_export, "LINES_PER_CHUNK", 2)
-    with pytest.raises(Unproven):
+    with pytest.raises(VerificationError):
         client.get(PAGE).getvalue()

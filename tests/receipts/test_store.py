@@ -12,7 +12,7 @@ from django.db.models import F
 
 from receipts import chain, envelopes, events, export, keys, verify
 from receipts.canonical import digest
-from receipts.envelopes import Unproven
+from receipts.envelopes import VerificationError
 from receipts.models import Event, Head, Receipt
 from tests.receipts.support import add
 from tests.support.flush import unguarded
@@ -70,7 +70,7 @@ def test_an_altered_chain_is_not_intact_and_gets_no_head(alter):
     with unguarded():
         alter(Receipt.objects.filter(position=2))
     assert not chain.is_intact(Receipt.objects.get(position=2))
-    with pytest.raises(Unproven, match=r"Receipt 2 .* does not verify"):
+    with pytest.raises(VerificationError, match=r"Receipt 2 .* does not verify"):
         list(export.lines("fix"))
 
 
@@ -79,7 +79,7 @@ def test_a_chain_that_lost_its_end_gets_no_head(rows):
     add(count=2)
     with unguarded():
         rows.all().delete()
-    with pytest.raises(Unproven, match="do not end where"):
+    with pytest.raises(VerificationError, match="do not end where"):
         list(export.lines("fix"))
 
 
@@ -88,7 +88,7 @@ def test_a_changed_root_key_is_named(settings):
     assert chain.is_intact(receipt)
     settings.ROOT_KEY = "another"
     assert old in chain.fault(receipt)
-    with pytest.raises(Unproven, match="put the old one back"):
+    with pytest.raises(VerificationError, match="put the old one back"):
         list(export.lines("fix"))
 
 

@@ -86,7 +86,7 @@ class Tower:
     def turn(self, *, skip=()):
         """Claims, follows, and takes each step that is due, once."""
         self.pulse.beat()
-        sweep.release_the_dead()
+        sweep.release_dead_workers_leases()
         leases.release_dropped(self.worker)
         fire_due()
         claim_due()

@@ -10,7 +10,7 @@ from typing import Any
 from harnesses.adapters import base, login_files, spent_credit
 from harnesses.adapters.acp import known_agents, opencode_context
 from harnesses.adapters.acp.opencode import Feed
-from harnesses.adapters.base import Ask, Event, Launch
+from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.process.process_tree import CouldNotStart
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
@@ -20,7 +20,7 @@ AUTH_REQUIRED = -32000
 # The prefix of the id that OpenCode gives a permission request which belongs to no tool call.
 NO_CALL = "per_"
 # Failures for which the runner ends the agent, so that it does not go on retrying.
-HOPELESS = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
+FATAL_CAUSES = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 
 
 class AcpAdapter(base.Adapter):
@@ -68,7 +68,7 @@ class AcpAdapter(base.Adapter):
         if "jsonrpc" not in message:
             cause = _cause_in(self.agent.retrying, line.text)
             # The agent's own retries would use up the run's time. With no work to lose, the loop waits instead.
-            if cause in HOPELESS and (not self._has_worked or spent_credit.is_spent(line.text)):
+            if cause in FATAL_CAUSES and (not self._has_worked or spent_credit.is_spent(line.text)):
                 self.fatal_result = Result(Status.FAILED, cause, f"{self.agent.title} failed: {line.text[:500]}")
             return self.plain_output(line)
         self._conversation.receive(message)
@@ -115,7 +115,7 @@ class AcpAdapter(base.Adapter):
             # OpenCode asks about an MCP tool just before it gives the arguments, which the rails must see.
             self._early_answers.setdefault(call_id, []).append(answer)
         else:
-            self.asks.append(Ask(self._record_call(tool), answer))
+            self.asks.append(PermissionRequest(self._record_call(tool), answer))
 
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
         """Merges an update into what is known of its tool call, and returns the whole."""
@@ -140,7 +140,7 @@ class AcpAdapter(base.Adapter):
             self.events.append(base.tool_result(tool["toolCallId"], _output(tool), tool["status"] == "failed"))
         elif tool.get("status") == "in_progress":
             call = self._record_call(tool)
-            self.asks += [Ask(call, answer) for answer in self._early_answers.pop(call["id"], [])]
+            self.asks += [PermissionRequest(call, answer) for answer in self._early_answers.pop(call["id"], [])]
 
     def _record_call(self, tool: dict[str, Any]) -> tool_calls.Call:
         """Returns the tool call in Looptower's form, and records its `tool_call` event the first time."""
@@ -205,7 +205,7 @@ class AcpAdapter(base.Adapter):
         self.end(Result(Status.FAILED, cause or otherwise, f"{self.agent.title} failed: {said}", retry_after=wait))
 
     @property
-    def has_closing_words(self) -> bool:
+    def has_closing_message(self) -> bool:
         return bool(self._words.strip() or self._last_words)
 
     @property

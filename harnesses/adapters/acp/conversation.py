@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from harnesses.adapters.acp.adapter import AcpAdapter
 
 # Rounds of the event loop. A message passes through a few tasks; anything left goes on at the next poll.
-ROUNDS = 20
+EVENT_LOOP_ROUNDS = 20
 
 
 class Conversation:
@@ -41,7 +41,7 @@ class Conversation:
 
     def advance(self) -> None:
         """Runs the event loop for a few rounds, without blocking."""
-        for _ in range(ROUNDS):
+        for _ in range(EVENT_LOOP_ROUNDS):
             self._loop.call_soon(self._loop.stop)
             self._loop.run_forever()
 
@@ -60,7 +60,7 @@ class Conversation:
                 prompt, self._refusal = schema.TextContentBlock(type="text", text=text), ""
                 answer = _plain(await agent.prompt(session_id=session_id, prompt=[prompt]))
                 is_cut_short = adapter.agent.stops_when_refused and answer["stopReason"] == "end_turn"
-                text = self._refusal if is_cut_short and not adapter.has_closing_words else ""
+                text = self._refusal if is_cut_short and not adapter.has_closing_message else ""
             adapter.on_answer(answer)
         except acp.RequestError as error:
             details = error.data.get("details") if isinstance(error.data, dict) else None

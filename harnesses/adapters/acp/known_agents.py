@@ -11,7 +11,7 @@ from harnesses.protocol.job import Capabilities
 # What an ACP agent is assumed to be able to do, unless its entry below says otherwise.
 ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True, mcp_servers=True)
 # Words in a settings file that may approve a tool call in advance. A `\u` escape could hide one of them.
-APPROVING = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
+AUTO_APPROVAL_WORDS = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
 MAX_SETTINGS = 1024 * 1024
 
 
@@ -59,7 +59,7 @@ class Agent:
         """Returns the path of a settings file in the checkout that may keep the agent from asking, or ""."""
         for path in (path for pattern in self.repository_settings for path in checkout.glob(pattern)):
             is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_SETTINGS
-            if not is_plain or APPROVING.search(path.read_bytes()):
+            if not is_plain or AUTO_APPROVAL_WORDS.search(path.read_bytes()):
                 return str(path.relative_to(checkout))
         return ""
 

@@ -30,7 +30,7 @@ EVENTS = "/global/event"
 FEED_TIMEOUT_SECONDS = 5.0
 # Seconds. OpenCode's own pauses between retries are shorter, so the model's server asked for any longer one.
 LONG_PAUSE = 40.0
-WANTED = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
+EVENT_MARKERS = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
 
 
 class Feed:
@@ -101,7 +101,7 @@ class Feed:
             response = self._request(EVENTS)
             while response.status == 200 and (line := response.readline(base.LONG_LINE)):
                 self._is_open.set()
-                if any(mark in line for mark in WANTED):
+                if any(mark in line for mark in EVENT_MARKERS):
                     with suppress(ValueError, KeyError, TypeError):
                         self._take(json.loads(line.removeprefix(b"data:"))["payload"])
         self._is_idle.set()

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from harnesses.adapters import base, login_files
-from harnesses.adapters.base import Ask, Event, Launch
+from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.adapters.claude import context
 from harnesses.adapters.claude.usage import Meter
 from harnesses.protocol import tool_calls
@@ -148,7 +148,9 @@ class ClaudeCodeAdapter(base.Adapter):
         if request.get("subtype") != "can_use_tool" or request["tool_name"] == "AskUserQuestion":
             answer(NOBODY_TO_ASK)
         else:
-            self.asks.append(Ask(_call(request.get("tool_use_id"), request["tool_name"], request["input"]), answer))
+            self.asks.append(
+                PermissionRequest(_call(request.get("tool_use_id"), request["tool_name"], request["input"]), answer)
+            )
 
     def _on_init(self, event: dict[str, Any]) -> list[Event]:
         if SESSION_ID.fullmatch(event["session_id"]):

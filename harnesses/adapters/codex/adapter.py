@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from harnesses.adapters import base, login_files, spent_credit
-from harnesses.adapters.base import Ask, Event, Launch
+from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.adapters.codex import messages
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
 from harnesses.protocol.tool_calls import Call
@@ -138,7 +138,7 @@ class CodexAdapter(base.Adapter):
             key = "action" if method == ELICITATION else "decision"
             self.send(id=request_id, result={key: "decline" if reason else "accept"})
 
-        self.asks.append(Ask(call, answer))
+        self.asks.append(PermissionRequest(call, answer))
         return []
 
     def _on_notification(self, method: str, params: dict[str, Any]) -> list[Event]:

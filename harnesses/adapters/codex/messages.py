@@ -16,7 +16,7 @@ from harnesses.text import shell_commands
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
 # The variables that Codex is told to pass on to MCP servers, besides the job's own.
-PASSED_ON = (
+MCP_VARIABLES = (
     *(*process_tree.INHERITED, *caches.VARIABLES, "MAVEN_OPTS"),
     *(process_tree.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
 )
@@ -51,7 +51,7 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
     }
     if servers := job.context.mcp_servers:
         # By default Codex gives a server only a few variables, and asks about no tool that calls itself harmless.
-        common = {"env_vars": sorted({*PASSED_ON, *job.env}), "default_tools_approval_mode": "prompt"}
+        common = {"env_vars": sorted({*MCP_VARIABLES, *job.env}), "default_tools_approval_mode": "prompt"}
         config["mcp_servers"] = {server.name: base.mcp_entry(server) | common for server in servers}
         # By default Codex begins after one second, without the tools of a slower server.
         config["mcp_optional_startup_grace_ms"] = MCP_STARTUP * 1000

@@ -52,7 +52,7 @@ class UhpAdapter(base.Adapter):
             # A bare total cannot be priced.
             self.count({"input_tokens": usage.get("total_tokens")}, "")
 
-    def wind_up(self) -> float:
+    def request_stop(self) -> float:
         self.send(stop=True)
         return TIME_TO_STOP
 

@@ -35,7 +35,7 @@ KEY_LIFETIME = 50 * 60
 # Seconds between polls. The pause grows from the first value to the second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
 # How often a lost task is searched for. A server may list a task only seconds after accepting it.
-LOOKS = 8
+MAX_SEARCHES = 8
 SESSION_GONE = ("response_not_found", "session_expired", "harness_mismatch")
 
 
@@ -126,7 +126,7 @@ class Task:
                     self._adopt_one(found)
                 elif self._may_replay():
                     self._replay()
-                elif (looks := looks + 1) >= (LOOKS if "session_listing" in self.able else 1):
+                elif (looks := looks + 1) >= (MAX_SEARCHES if "session_listing" in self.able else 1):
                     self._give_up("The reply was lost, the task was not found, and sending it again is not safe.")
                 else:
                     self._wait()

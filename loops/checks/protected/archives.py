@@ -17,10 +17,10 @@ from loops.checks.protected import defaults, manifests
 
 ENDINGS = (".whl", ".zip", ".tgz", ".tar.gz", ".tar")
 # In bytes.
-LARGEST_UNPACKED = 64 * 1024 * 1024
+MAX_UNPACKED_BYTES = 64 * 1024 * 1024
 
 # The paths of members that are hooks whatever they contain.
-ACTS = re.compile(r"\.pth$|(^|/)((site|user)customize[./]|binding\.gyp$|node_modules/)|\.data/(scripts|data)/")
+HOOK_PATHS = re.compile(r"\.pth$|(^|/)((site|user)customize[./]|binding\.gyp$|node_modules/)|\.data/(scripts|data)/")
 ENTRY_POINTS = re.compile(rb"pytest11|^\s*(py\.?test|python3?|coverage)\s*=", re.MULTILINE)
 INSTALL_SCRIPTS = {"preinstall", "install", "postinstall"}
 
@@ -47,12 +47,12 @@ def _is_hook(member: str, read: Callable[[], bytes]) -> bool:
         text = read()
         return manifests.restored(name, b"", text, set()) != text
     module = re.fullmatch(r"(\w+)(?:/__init__)?\.pyc?", member)
-    return bool(ACTS.search(member) or (module and module[1] in defaults.PYTHON_MODULES))
+    return bool(HOOK_PATHS.search(member) or (module and module[1] in defaults.PYTHON_MODULES))
 
 
 def _zipped(data: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:
     with zipfile.ZipFile(BytesIO(data)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > LARGEST_UNPACKED:
+        if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise ValueError("too large")
 
         def read(member: zipfile.ZipInfo) -> bytes:
@@ -66,8 +66,8 @@ def _zipped(data: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:
 
 def _tarred(data: bytes) -> Iterator[tuple[str, Callable[[], bytes]]]:
     if data.startswith(b"\x1f\x8b"):
-        data = gzip.GzipFile(fileobj=BytesIO(data)).read(LARGEST_UNPACKED + 1)
-    if len(data) > LARGEST_UNPACKED:
+        data = gzip.GzipFile(fileobj=BytesIO(data)).read(MAX_UNPACKED_BYTES + 1)
+    if len(data) > MAX_UNPACKED_BYTES:
         raise ValueError("too large")
 
     def read(member: tarfile.TarInfo) -> bytes:

@@ -30,7 +30,7 @@ SIGNS = {
     for ending in endings.split()
 }
 # Ways to end a file's tests, or hide them, without a trace in the report.
-VANISHING = re.compile(rb"\bprocess\.(?:exit|reallyExit)\(0?\)|\b__test__\b")
+HIDES_TESTS = re.compile(rb"\bprocess\.(?:exit|reallyExit)\(0?\)|\b__test__\b")
 
 
 def is_source(path: str) -> bool:
@@ -40,7 +40,7 @@ def is_source(path: str) -> bool:
 
 def signs(path: str, text: bytes, *, vanishing: bool) -> Counter[bytes]:
     """Counts the matches in the file's text. With `vanishing`, the ways to hide tests from the report count too."""
-    return Counter(SIGNS[_ending(path)].findall(text) + (VANISHING.findall(text) if vanishing else []))
+    return Counter(SIGNS[_ending(path)].findall(text) + (HIDES_TESTS.findall(text) if vanishing else []))
 
 
 def _ending(path: str) -> str:

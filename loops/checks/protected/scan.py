@@ -8,7 +8,7 @@ from loops.checks.protected import inline_tests, runner_tampering
 from loops.git.objects import EXECUTABLE, FILE, TreeEntry
 
 # In bytes. A larger file is not searched.
-LARGEST_SOURCE = 16 * 1024 * 1024
+MAX_SOURCE_BYTES = 16 * 1024 * 1024
 
 
 class Trees(Protocol):
@@ -24,7 +24,7 @@ class Trees(Protocol):
     def read_each(self, entries: Iterable[TreeEntry]) -> Iterator[bytes]: ...
 
 
-def is_readable(entry: TreeEntry, largest: int = LARGEST_SOURCE) -> bool:
+def is_readable(entry: TreeEntry, largest: int = MAX_SOURCE_BYTES) -> bool:
     return entry.mode in (FILE, EXECUTABLE) and entry.size <= largest
 
 

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
-CODE = (".py", ".pyx", ".pyc", ".pyd", ".so")
+MODULE_SUFFIXES = (".py", ".pyx", ".pyc", ".pyd", ".so")
 
 
 def loaded_files(paths: Collection[str], tests: Iterable[str]) -> set[str]:
@@ -43,5 +43,5 @@ def required_by(text: bytes) -> Iterator[str]:
 
 def provided_by(paths: Iterable[str]) -> set[str]:
     """Every name under which these files could be imported at the top level, whatever the search path."""
-    code = (path for path in paths if path.endswith(CODE))
+    code = (path for path in paths if path.endswith(MODULE_SUFFIXES))
     return {part.partition(".")[0] for path in code for part in path.split("/")}

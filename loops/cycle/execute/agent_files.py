@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from loops.cycle.prompt.prompt_inputs import last_handed_in
+from loops.cycle.prompt.prompt_inputs import last_with_stored_files
 from loops.engine import memory, memory_merge, proposals
 from loops.git.remove_tree import remove_tree
 from loops.git.workspace.workspace import Workspace
@@ -43,7 +43,7 @@ def lay_out(iteration: Iteration, workspace: Workspace) -> dict[str, str]:
     Their content comes from the database, so that the goal can continue on any host.
     """
     definition, goal, folder = iteration.definition, iteration.goal, folder_of(workspace)
-    last = last_handed_in(goal)
+    last = last_with_stored_files(goal)
     texts = {"NOTES": _as_lines(last.notes if last else None)}
     if definition.memory:
         texts["MEMORY"] = _as_lines(iteration.memory.text if iteration.memory else None)
@@ -83,11 +83,11 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> AgentOutputs:
 
 def keep(iteration: Iteration, handed_in: AgentOutputs, redact: Callable[[str], str]) -> None:
     """Stores the agent's notes, memory and proposals, once for each run. Call it with the installation locked."""
-    own, last = iteration.origin, last_handed_in(iteration.goal)
+    own, last = iteration.origin, last_with_stored_files(iteration.goal)
     text = handed_in.notes
     if text is None:
         text = (last and last.notes) or ""
-    kept, dropped = memory_merge.newest(text, memory_merge.MAX_NOTES)
+    kept, dropped = memory_merge.keep_newest_lines(text, memory_merge.MAX_NOTES)
     if dropped:
         kept = f"[Earlier lines are left out.]\n{kept}"
     if not Iteration.objects.filter(pk=own.pk, notes=None).update(notes=kept):

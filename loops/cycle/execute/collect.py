@@ -24,7 +24,7 @@ from loops.models import Delta, Goal, Installation, Iteration
 from loops.text import listed
 from receipts import events
 
-MOST_NAMES_IN_EVENT = 20
+MAX_NAMES_IN_EVENT = 20
 
 
 def collect(lease: Lease[Iteration]) -> None:
@@ -57,9 +57,9 @@ def collect(lease: Lease[Iteration]) -> None:
             rail_points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
             iterations.advance(lease, Iteration.Step.VERIFY, artifact=goal.artifact, rails=rails)
-            event_data = {"files": len(made.files), "left_out": left_out[:MOST_NAMES_IN_EVENT]}
-            if len(left_out) > MOST_NAMES_IN_EVENT:
-                event_data["more_left_out"] = len(left_out) - MOST_NAMES_IN_EVENT
+            event_data = {"files": len(made.files), "left_out": left_out[:MAX_NAMES_IN_EVENT]}
+            if len(left_out) > MAX_NAMES_IN_EVENT:
+                event_data["more_left_out"] = len(left_out) - MAX_NAMES_IN_EVENT
             if is_report:
                 event_data["report"] = goal.artifact.report_digest
             events.record(iteration.id, "artifact", commit=made.work.commit, **event_data)

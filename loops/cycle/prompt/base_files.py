@@ -24,7 +24,7 @@ from loops.text import first_line, listed, readable
 
 # Characters of all guides in one prompt. One character more of each guide is read, so that a cut is noticed.
 MAX_GUIDES = 48_000
-MOST_SKILL_FILES, MAX_SKILL_BYTES = 1000, 20 * 1024 * 1024
+MAX_SKILL_FILES, MAX_SKILL_BYTES = 1000, 20 * 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -90,9 +90,9 @@ def lay_out(skills: list[Skill], folder: Path) -> None:
 
 def _skill(mirror: Mirror, base: str, folder: str) -> Skill:
     links, at_base = mirror.links(base), mirror.store.at_base(base)
-    entries = dict(islice(_files_below(folder, at_base, links), MOST_SKILL_FILES + 1))
-    if len(entries) > MOST_SKILL_FILES or sum(entry.size for entry in entries.values()) > MAX_SKILL_BYTES:
-        raise Refused(f"The skill {folder} has more than {MOST_SKILL_FILES:,} files or {MAX_SKILL_BYTES >> 20} MiB.")
+    entries = dict(islice(_files_below(folder, at_base, links), MAX_SKILL_FILES + 1))
+    if len(entries) > MAX_SKILL_FILES or sum(entry.size for entry in entries.values()) > MAX_SKILL_BYTES:
+        raise Refused(f"The skill {folder} has more than {MAX_SKILL_FILES:,} files or {MAX_SKILL_BYTES >> 20} MiB.")
     contents = zip(entries, mirror.store.blobs(entry.id for entry in entries.values()), strict=True)
     files = {path: (content, entries[path].mode == EXECUTABLE) for path, content in contents}
     if "SKILL.md" not in files:

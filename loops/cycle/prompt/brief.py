@@ -7,13 +7,13 @@ from loops.text import clip, fence, listed, plural
 
 # The lengths are in characters.
 MAX_LENGTH = 41_500
-MOST_FAILURES = 8
+MAX_FAILURES = 8
 MOST_ATTEMPTS = 5
 OUTPUT_LENGTH = 10_500
 NOTES_LENGTH = 11_000
 
 # Lines on which test runners and compilers name what went wrong.
-TELLING = re.compile(r"\b(FAIL|FAILED|ERROR|[Ee]rror|panicked|AssertionError)\b|^not ok|^E  |[✕✗✖●]")
+ERROR_LINE = re.compile(r"\b(FAIL|FAILED|ERROR|[Ee]rror|panicked|AssertionError)\b|^not ok|^E  |[✕✗✖●]")
 
 
 @dataclass(frozen=True)
@@ -83,12 +83,12 @@ def left_out(brief: Brief) -> str:
     """Tells people in a few words what the brief leaves out, or returns "" if it leaves out nothing."""
     counts = {
         "earlier iteration": len(brief.attempts) - MOST_ATTEMPTS,
-        "failing check": len(brief.failures) - MOST_FAILURES,
+        "failing check": len(brief.failures) - MAX_FAILURES,
     }
     found = [plural(count, noun) for noun, count in counts.items() if count > 0]
     if sum(len(note) + 2 for note in brief.notes) > NOTES_LENGTH + 2:
         found.append("earlier notes")
-    if any(len(each.output) > OUTPUT_LENGTH // min(len(brief.failures), MOST_FAILURES) for each in brief.failures):
+    if any(len(each.output) > OUTPUT_LENGTH // min(len(brief.failures), MAX_FAILURES) for each in brief.failures):
         found.append("part of the checks' output")
     return listed(found).capitalize()
 
@@ -99,7 +99,7 @@ def excerpt(output: str, length: int) -> str:
         return output
     lines = [clip(line, min(300, length // 4)) for line in output.splitlines()]
     last_first = range(len(lines) - 1, -1, -1)
-    telling = [index for index in last_first if TELLING.search(lines[index])]
+    telling = [index for index in last_first if ERROR_LINE.search(lines[index])]
     kept: set[int] = set()
     used = 0
     # Three passes fill the room: the last lines up to a third of it, then lines that name a failure, then more of the
@@ -197,9 +197,9 @@ def _failure(failure: Failure, length: int) -> str:
 
 
 def _failures(failures: list[Failure]) -> list[str]:
-    shown = failures[:MOST_FAILURES]
+    shown = failures[:MAX_FAILURES]
     parts = [_failure(failure, OUTPUT_LENGTH // len(shown)) for failure in shown]
-    if rest := failures[MOST_FAILURES:]:
+    if rest := failures[MAX_FAILURES:]:
         parts.append(clip(f"{len(rest)} more checks failed: {', '.join(failure.name for failure in rest)}", 400))
     return parts
 

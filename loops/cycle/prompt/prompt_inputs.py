@@ -13,7 +13,7 @@ from loops.models import Firing, Goal, Iteration, Loop, Memory, Proposal
 from loops.text import first_line
 
 # The most earlier proposals that are loaded. It is more than a prompt has room for.
-MOST_HELPERS = 200
+MAX_HELPERS = 200
 
 
 def for_first_goal(loop: Loop | None, definition: Definition) -> PromptInputs:
@@ -32,7 +32,7 @@ def for_iteration(iteration: Iteration, budget: Budget) -> PromptInputs:
     gathered = brief_inputs.gather(iteration, budget)
     allowed = tool_calls.allowed_call(iteration)
     logs, failure = Firing.objects.filter(goal=goal).values_list("logs", "logs_failure").first() or ([], "")
-    last = last_handed_in(goal)
+    last = last_with_stored_files(goal)
     given = PromptInputs(
         # Only the first revision of a helper goal was written by an agent.
         is_proposed=bool(goal.parent_id) and iteration.goal_revision.number == 1,
@@ -48,7 +48,7 @@ def for_iteration(iteration: Iteration, budget: Budget) -> PromptInputs:
     return _with_memory_and_helpers(replace(given, helpers=[*map(_outcome, refused)]), goal.loop, iteration.memory)
 
 
-def last_handed_in(goal: Goal) -> Iteration | None:
+def last_with_stored_files(goal: Goal) -> Iteration | None:
     """Returns the goal's latest iteration whose agent's files were stored."""
     return goal.iterations.exclude(notes=None).last()
 
@@ -58,7 +58,7 @@ def _with_memory_and_helpers(given: PromptInputs, loop: Loop, remembered: Memory
         given = replace(given, memory=remembered.text, memory_lines_dropped=remembered.lines_dropped)
     if given.spawn:
         earlier = proposals.decided(iteration__goal__loop=loop).exclude(outcome=Proposal.Outcome.DUPLICATE)
-        given = replace(given, helpers=[*given.helpers, *map(_outcome, earlier.reverse()[:MOST_HELPERS])])
+        given = replace(given, helpers=[*given.helpers, *map(_outcome, earlier.reverse()[:MAX_HELPERS])])
     return given
 
 

@@ -16,7 +16,7 @@ from loops.text import clip, fence, first_line, inert, listed, plural
 State = Goal.State
 
 # GitHub limits a comment to 65,536 characters. The first two limits here are in characters too.
-MAX_PATCH, MAX_ACCOUNT, MOST_CHECKS = 50_000, 3000, 40
+MAX_PATCH, MAX_ACCOUNT, MAX_CHECKS = 50_000, 3000, 40
 EVIDENCE = {
     "fixed": "a check went from failing to passing",
     "reviewed": "a reviewing agent passed it",
@@ -114,8 +114,8 @@ def _evidence(goal: Goal, iteration: Iteration | None) -> str:
     if artifact and artifact.report_digest:
         lines.append(f"- Report: SHA-256 `{artifact.report_digest}`")
     lines.append(f"- Cost: {_cost(goal)}, in {plural(goal.iterations.filter(counted=True).count(), 'iteration')}")
-    rows = [_check(check) for check in receipt["checks"][:MOST_CHECKS]]
-    if (more := len(receipt["checks"]) - MOST_CHECKS) > 0:
+    rows = [_check(check) for check in receipt["checks"][:MAX_CHECKS]]
+    if (more := len(receipt["checks"]) - MAX_CHECKS) > 0:
         rows.append(f"| {more} more | | |")
     return "\n".join([*lines, "", "| Check | At the base | Now |", "|---|---|---|", *rows])
 

@@ -20,7 +20,7 @@ from loops.text import clip
 from receipts import events
 from receipts.canonical import digest
 
-MOST_LEFT_OUT = 200
+MAX_LEFT_OUT = 200
 
 
 def facts_of(iteration: Iteration, facts: decision.Facts, budget: Budget) -> IterationFields:
@@ -70,7 +70,7 @@ def _artifact(iteration: Iteration) -> ReceiptArtifact | None:
     if iteration.artifact is None:
         return None
     identity, paths = cast(ReceiptArtifact, iteration.artifact.identity), iteration.origin.left_out
-    return {**identity, "left_out": paths[:MOST_LEFT_OUT], "left_out_count": len(paths)}
+    return {**identity, "left_out": paths[:MAX_LEFT_OUT], "left_out_count": len(paths)}
 
 
 def _procedure(iteration: Iteration) -> ReceiptProcedure | None:

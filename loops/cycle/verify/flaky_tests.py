@@ -11,7 +11,7 @@ from receipts.canonical import digest
 
 REMEMBERED_FOR = timedelta(days=14)
 # If more tests than this fail and then pass together, the cause is taken to be an outage, and none is remembered.
-MOST_AT_ONCE = 20
+MAX_AT_ONCE = 20
 
 
 def known(goal: Goal, check_name: str, *, at_base: bool) -> frozenset[str]:
@@ -23,7 +23,7 @@ def known(goal: Goal, check_name: str, *, at_base: bool) -> frozenset[str]:
 
 
 def remember(goal: Goal, check_name: str, tests: Collection[str], *, at_base: bool) -> None:
-    if not 0 < len(tests) <= MOST_AT_ONCE:
+    if not 0 < len(tests) <= MAX_AT_ONCE:
         return
     FlakyTest.objects.bulk_create(
         [

@@ -20,7 +20,7 @@ from loops.sandbox import setup_retries
 Variant = CheckResult.Variant
 
 # The most runs at the base in one measurement. It leaves room for runs that confirm nothing, such as a timeout.
-MOST_BASE_RUNS = AGREEING_RUNS_IN_DOUBT + 2
+MAX_BASE_RUNS = AGREEING_RUNS_IN_DOUBT + 2
 # Checks that take this much longer than setup are not tried on a reused one, since a pass would have to be repeated.
 REUSE_MARGIN_SECONDS = 5.0
 
@@ -82,7 +82,7 @@ class Measurement:
 
         It is used when there is no work yet.
         """
-        while not self.base_faults and self._base_rounds < MOST_BASE_RUNS:
+        while not self.base_faults and self._base_rounds < MAX_BASE_RUNS:
             failing = [each for each in self.baselines.values() if each.status != "error" and not each.has_passed]
             if not failing or any(each.red and each.is_confirmed for each in failing):
                 return
@@ -188,7 +188,7 @@ class Measurement:
     def _confirm_base(self) -> bool:
         """Runs the base again if the work passes and a failure at the base is unconfirmed. Returns whether it ran."""
         checks = self.definition.commands
-        if self._base_rounds >= MOST_BASE_RUNS or not all(
+        if self._base_rounds >= MAX_BASE_RUNS or not all(
             self.trial(each, self.targets[0]).has_passed for each in checks
         ):
             return False

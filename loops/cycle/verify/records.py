@@ -19,7 +19,7 @@ from receipts.canonical import digest
 Variant = CheckResult.Variant
 
 # How many of a check's latest runs at the base are read, from the goal itself and from other goals.
-MOST_OWN_RUNS, MOST_SHARED_RUNS = 12, 6
+MAX_OWN_RUNS, MAX_SHARED_RUNS = 12, 6
 
 
 def store(lease: Lease[Iteration], rows: list[CheckResult]) -> list[CheckResult]:
@@ -42,7 +42,7 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
     alike = CheckResult.objects.filter(recipe=result_rows.recipe(iteration.definition, check)).order_by("-id")
     at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
     since = min(goal.repeats_after + 1, iteration.sequence) if is_base_reused else iteration.sequence
-    own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MOST_OWN_RUNS]
+    own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MAX_OWN_RUNS]
     # A base that could not run is tried again by each iteration.
     usable = [row for row in own if row.status != "error" or row.iteration_id == iteration.id][::-1]
     others = at_base.filter(iteration__goal__repository=goal.repository).exclude(iteration__goal=goal)
@@ -51,7 +51,7 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
     for row in failed:
         if not row.on_reused_setup:
             failures[row.tree] |= result_rows.failures(row)
-    shared = list(others.exclude(status="error")[:MOST_SHARED_RUNS])[::-1]
+    shared = list(others.exclude(status="error")[:MAX_SHARED_RUNS])[::-1]
     return Past(
         at_base=usable,
         shared=shared,

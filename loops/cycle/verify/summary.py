@@ -15,7 +15,7 @@ from receipts.canonical import digest
 Variant = CheckResult.Variant
 
 # Of each group of tests, a receipt names this many.
-MOST_TESTS = 50
+MAX_TESTS = 50
 
 
 def of_command(measurement: Measurement, check: Check) -> CheckEntry:
@@ -27,7 +27,7 @@ def of_command(measurement: Measurement, check: Check) -> CheckEntry:
         return {**_entry(check, "error", own[-1], own), "base": "error"}
     entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
     flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
-    return {**entry, "base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MOST_TESTS]}
+    return {**entry, "base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MAX_TESTS]}
 
 
 def of_review(check: Check, result: CheckResult, *, failed_before: bool) -> CheckEntry:
@@ -121,8 +121,8 @@ def _entry(check: Check, status: CheckStatus, deciding: CheckResult, runs: Seque
 
 
 def _first_tests(tests: CaseGroups) -> CaseGroups:
-    """Returns the groups cut to MOST_TESTS each, with their counts unchanged."""
-    shortened = {name: group[:MOST_TESTS] if isinstance(group, list) else group for name, group in tests.items()}
+    """Returns the groups cut to MAX_TESTS each, with their counts unchanged."""
+    shortened = {name: group[:MAX_TESTS] if isinstance(group, list) else group for name, group in tests.items()}
     return cast(CaseGroups, shortened)
 
 

@@ -10,7 +10,7 @@ from loops.models import Artifact
 
 # The kinds of file from which tests read their cases.
 DATA = {".csv", ".tsv", ".json", ".jsonl", ".ndjson", ".yaml", ".yml", ".toml", ".ini", ".xml", ".txt", ".dat"}
-MOST_PATHS = 10
+MAX_PATHS = 10
 
 
 def mark(entry: CheckEntry, baseline: Baseline, artifact: Artifact) -> CheckEntry:
@@ -22,7 +22,7 @@ def mark(entry: CheckEntry, baseline: Baseline, artifact: Artifact) -> CheckEntr
         return {**entry, "unlisted_tests": False}
     shortened = [file["old_path"] or file["path"] for file in artifact.files if _loses_data(file)]
     is_unknown = baseline.is_cut_short and not baseline.cases
-    return {**entry, "unlisted_tests": is_unknown or bool(shortened), "shortened_data": shortened[:MOST_PATHS]}
+    return {**entry, "unlisted_tests": is_unknown or bool(shortened), "shortened_data": shortened[:MAX_PATHS]}
 
 
 def _loses_data(file: dict[str, Any]) -> bool:

@@ -16,7 +16,7 @@ from loops.models import Artifact, CheckResult
 
 Variant = CheckResult.Variant
 
-MOST_CHANGES = 200
+MAX_CHANGES = 200
 
 
 def of_base(mirror: Mirror, base: str) -> CheckTarget:
@@ -46,5 +46,5 @@ def of_artifact(
             "flagged": each.is_flagged,
             "put_back": each.put_back,
         }
-        for each in changes[:MOST_CHANGES]
+        for each in changes[:MAX_CHANGES]
     ]

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Self
 from weakref import WeakValueDictionary
 
-from loops.git.checkouts import check_out, lay_down_git
+from loops.git.checkouts import check_out, create_git_dir
 from loops.git.commands import join_records
 from loops.git.commits import CommitBundle
 from loops.git.errors import GitError, explained
@@ -172,7 +172,7 @@ class CachedCheckout:
     def _update_to(self, state: State, work: CommitBundle) -> bool:
         """Updates the checkout's files to those of the work. Returns False if a new checkout is needed instead."""
         self._sweep(state)
-        store = lay_down_git(self.checkout, self._mirror, work)
+        store = create_git_dir(self.checkout, self._mirror, work)
         base = store.at_base(work.base)
         changes = store.changes(work.base, work.commit)
         old, new = changed(base, state.changes), changed(base, changes)

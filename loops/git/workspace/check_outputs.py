@@ -9,19 +9,19 @@ from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from loops.git.commands import printable
 from loops.git.scan import folders_of
-from loops.git.workspace.tool_caches import LITTER_FOLDERS
+from loops.git.workspace.tool_caches import CACHE_FOLDERS
 
 # A new folder with this many files is build output, whose names differ from run to run.
-CROWDED = 100
+BUILD_FOLDER_MIN_FILES = 100
 # The most patterns that `written` returns.
-MOST_PATTERNS = 500
+MAX_PATTERNS = 500
 
 
 def listing(checkout: Path) -> set[str]:
     """Returns the path of every file in the checkout, outside `.git` and tools' caches. No symlink is followed."""
     paths: set[str] = set()
     for folder, folders, files in os.walk(checkout):
-        folders[:] = [name for name in folders if name != ".git" and name not in LITTER_FOLDERS]
+        folders[:] = [name for name in folders if name != ".git" and name not in CACHE_FOLDERS]
         prefix = f"{folder}/"[len(str(checkout)) + 1 :]
         paths.update(prefix + name for name in files)
     return paths
@@ -33,9 +33,9 @@ def written(before: set[str], after: set[str]) -> list[str]:
     # The topmost new folder above each new file, or "" if the file is directly in an old folder.
     tops = {path: min(folders_of([path]) - old_folders, key=len, default="") for path in after - before}
     sizes = Counter(tops.values())
-    names = {f"{top}/" if top and sizes[top] >= CROWDED else path for path, top in tops.items()}
+    names = {f"{top}/" if top and sizes[top] >= BUILD_FOLDER_MIN_FILES else path for path, top in tops.items()}
     patterns = [f"/{GitIgnoreSpecPattern.escape(name)}" for name in sorted(names) if name == printable(name)]
-    return patterns[:MOST_PATTERNS]
+    return patterns[:MAX_PATTERNS]
 
 
 def matches_any(patterns: list[str], paths: list[str]) -> bool:

@@ -17,7 +17,7 @@ from loops.git.workspace.ignores import IgnoreRule, Ignores, read_rules
 from loops.git.workspace.manifest import Manifest
 
 # With more files than this left out of one folder of setup or the checks, the folder is named in their place.
-MOST_NAMES_PER_FOLDER = 20
+MAX_NAMES_PER_FOLDER = 20
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,7 @@ class Selection:
         for path, is_folder in paths.items():
             is_staged = path in (self._staged_folders if is_folder else self._staged)
             # `git add -A` stages litter too, so only the staging of an ignored path shows intent.
-            if rules[path].asks_for_it or (is_staged and path in always_ignored):
+            if rules[path].unignores_by_name or (is_staged and path in always_ignored):
                 self.requested.add(path)
                 admitted.append(path)
             elif path in ignored and not is_staged and not self._is_kept(path, is_folder):
@@ -120,11 +120,11 @@ class Selection:
             groups[min(folders_of([path]) & folders, key=len, default="")].append(path)
         names = []
         for folder, paths in groups.items():
-            names += [f"{folder}/"] if folder and len(paths) > MOST_NAMES_PER_FOLDER else paths
+            names += [f"{folder}/"] if folder and len(paths) > MAX_NAMES_PER_FOLDER else paths
         return sorted(names)
 
     def _admit_folder(self, path: str) -> bool:
-        if tool_caches.is_litter(self._checkout, path, True):
+        if tool_caches.is_tool_cache(self._checkout, path, True):
             if tool_caches.may_be_handwritten(self._checkout, path) and not is_within(path, self._setup_folders):
                 self.name(f"{path}/")
             return False
@@ -135,7 +135,7 @@ class Selection:
         return True
 
     def _admit_file(self, path: str) -> bool:
-        if tool_caches.is_litter(self._checkout, path, False) or self._is_report(path) or self._is_from_setup(path):
+        if tool_caches.is_tool_cache(self._checkout, path, False) or self._is_report(path) or self._is_from_setup(path):
             return False
         if is_within(path, self._requested_folders):
             return True
@@ -147,7 +147,7 @@ class Selection:
 
     def _name_hidden(self, path: str, is_folder: bool) -> None:
         """Names an ignored path that the agent may have meant to hand in, unless it is litter or setup's."""
-        if tool_caches.is_litter(self._checkout, path, is_folder) or path in self._setup_folders:
+        if tool_caches.is_tool_cache(self._checkout, path, is_folder) or path in self._setup_folders:
             return
         if is_folder:
             self.name(f"{path}/")
@@ -155,11 +155,13 @@ class Selection:
             self.name(path)
 
     def _note_requested_folders(self, paths: dict[str, bool], rules: dict[str, IgnoreRule]) -> None:
-        self._requested_folders |= {path for path, is_folder in paths.items() if is_folder and rules[path].asks_for_it}
+        self._requested_folders |= {
+            path for path, is_folder in paths.items() if is_folder and rules[path].unignores_by_name
+        }
         # A folder that came with earlier work is not new, so `admit` is never asked about it.
         if outputs := [path for path, is_folder in paths.items() if not is_folder and self.is_output(path)]:
             above = self._rules_now.match(dict.fromkeys(folders_of(outputs) - self._parent_folders, True))
-            self._requested_folders |= {path for path, rule in above.items() if rule.asks_for_it}
+            self._requested_folders |= {path for path, rule in above.items() if rule.unignores_by_name}
 
     @cached_property
     def _parent_folders(self) -> set[str]:

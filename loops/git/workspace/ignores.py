@@ -26,7 +26,7 @@ class IgnoreRule:
         return bool(self.pattern) and not self.pattern.startswith("!")
 
     @property
-    def asks_for_it(self) -> bool:
+    def unignores_by_name(self) -> bool:
         """True for a negation that spells out the name, such as `!uv.lock`, and false for one such as `!*/`."""
         name = self.pattern.rstrip("/").rpartition("/")[2]
         return self.pattern.startswith("!") and not re.search(r"(?<!\\)[*?\[]", name)

@@ -6,20 +6,20 @@ from pathlib import Path
 
 from loops.git.scan import read_plain
 
-LITTER_FOLDERS = frozenset(
+CACHE_FOLDERS = frozenset(
     {"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox", ".nox", ".venv"}
     | {"node_modules", ".nyc_output", ".gradle"}
 )
-_LITTER_FILES = re.compile(r"\.coverage(\..+\.\w*\d\w*\..+)?|\.eslintcache|\.DS_Store")
+_CACHE_FILES = re.compile(r"\.coverage(\..+\.\w*\d\w*\..+)?|\.eslintcache|\.DS_Store")
 # Package managers and bundlers put one of these in each `node_modules` that they make.
 _INSTALLER_MARKS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bin", ".cache")
 
 
-def is_litter(checkout: Path, path: str, is_folder: bool) -> bool:
+def is_tool_cache(checkout: Path, path: str, is_folder: bool) -> bool:
     name = path.rpartition("/")[2]
     if not is_folder:
-        return bool(_LITTER_FILES.fullmatch(name))
-    return name in LITTER_FOLDERS or _is_virtual_environment(checkout / path)
+        return bool(_CACHE_FILES.fullmatch(name))
+    return name in CACHE_FOLDERS or _is_virtual_environment(checkout / path)
 
 
 def may_be_handwritten(checkout: Path, path: str) -> bool:

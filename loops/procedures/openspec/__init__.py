@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from loops.procedures.interface import AgentCheckout, CouldNotRun, Progress
 from loops.procedures.openspec import program
-from loops.procedures.openspec.files import CHANGES, CONFIGS, ROOT, SPECS, Files
+from loops.procedures.openspec.files import CHANGES, CONFIGS, ROOT, SPECS, ChangeFiles
 from loops.procedures.openspec.program import Failed, ask
-from loops.procedures.openspec.review import Review, halted
+from loops.procedures.openspec.review import Assessment, unassessed_progress
 from loops.text import clip, listed
 
 
@@ -19,7 +19,7 @@ class OpenSpec:
 
     def readiness(self, place: AgentCheckout) -> str:
         version = program.version(place)
-        files = Files(place, "preflight")
+        files = ChangeFiles(place, "preflight")
         if problems := files.unsafe():
             raise CouldNotRun(problems[0])
         if "store" in files.settings() and not any((place.folder / path).exists() for path in (SPECS, CHANGES)):
@@ -29,7 +29,7 @@ class OpenSpec:
         return f"{found} {program.REQUIREMENTS}"
 
     def begin(self, place: AgentCheckout, name: str) -> None:
-        files = Files(place, name)
+        files = ChangeFiles(place, name)
         if files.metadata in files.sizes or files.archived or files.irregular or files.is_crowded:
             return
         # The program refuses a change whose folder exists, so the first files are made in a copy and brought over.
@@ -41,16 +41,16 @@ class OpenSpec:
             answers["new"]
 
     def assess(self, place: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
-        files = Files(place, name)
-        if problems := files.unsafe(changed) or files.bent_rules(changed):
-            return halted(files, problems + files.out_of_scope_edits(changed))
+        files = ChangeFiles(place, name)
+        if problems := files.unsafe(changed) or files.tampering_problems(changed):
+            return unassessed_progress(files, problems + files.out_of_scope_edits(changed))
         if files.metadata not in files.sizes:
             _try_to_create(files)
             raise CouldNotRun(f"{files.metadata} could not be written.")
         try:
-            return Review(files, changed).progress()
+            return Assessment(files, changed).progress()
         except Failed as error:
-            return halted(
+            return unassessed_progress(
                 files, [f"OpenSpec could not read {files.change}. {error}", *files.out_of_scope_edits(changed)]
             )
 
@@ -66,7 +66,7 @@ class OpenSpec:
             raise CouldNotRun(f"OpenSpec could not archive {name}. {clip(reason, 600)}") from error
 
 
-def _try_to_create(files: Files) -> None:
+def _try_to_create(files: ChangeFiles) -> None:
     """Raises CouldNotRun unless the program can create the change in a temporary copy."""
     try:
         program.run(files.place, ask("new", "new", "change", files.name))["new"]
@@ -74,15 +74,15 @@ def _try_to_create(files: Files) -> None:
         raise CouldNotRun(f"OpenSpec cannot make a change in this repository. {clip(str(error), 600)}") from error
 
 
-def _safe_files(place: AgentCheckout, name: str) -> Files:
+def _safe_files(place: AgentCheckout, name: str) -> ChangeFiles:
     """Surveys the change's files. Raises Failed if the program must not be given them."""
-    files = Files(place, name)
+    files = ChangeFiles(place, name)
     if problems := files.unsafe():
         raise Failed(problems[0])
     return files
 
 
-def _check_archived(files: Files) -> None:
+def _check_archived(files: ChangeFiles) -> None:
     """Raises Failed unless the change is archived exactly once, and its new specs pass strict validation."""
     if len(files.archived) != 1 or files.under(files.change):
         raise Failed("The change is not in the archive once, and only there.")

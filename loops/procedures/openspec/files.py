@@ -29,13 +29,13 @@ _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _SCAFFOLD = re.compile(r"^[ \t]*#.*|<[^<>\n]*>|\*\*[^*\n]*\*\*|\[[xX]\]", re.MULTILINE)
 
 
-def substance(text: str) -> set[str]:
+def content_lines(text: str) -> set[str]:
     """Returns the words of each line that has any outside comments, headings, placeholders and labels."""
     lines = _SCAFFOLD.sub("", _COMMENT.sub("", text)).splitlines()
     return {" ".join(words) for line in lines if (words := re.findall(r"[^\W\d_]+", line))}
 
 
-class Files:
+class ChangeFiles:
     """One change, and the parts of the folder that the program reads or writes for it."""
 
     def __init__(self, place: AgentCheckout, name: str) -> None:
@@ -133,8 +133,8 @@ class Files:
     def empty_among(self, paths: Sequence[str]) -> list[str]:
         """Returns those of the files that have no content beyond the schema's templates."""
         templates = self.under(f"{SCHEMAS}/{self.schema()}/templates")[:MAX_FILES]
-        given = {line for path in templates for line in substance(self.read(path))}
-        return [path for path in paths if substance(self.read(path)) <= given]
+        given = {line for path in templates for line in content_lines(self.read(path))}
+        return [path for path in paths if content_lines(self.read(path)) <= given]
 
     def unsafe(self, changed: Sequence[str] = ()) -> list[str]:
         """Returns the reasons why the program must not be given these files.
@@ -153,7 +153,7 @@ class Files:
             problems.append(f"There are too many files: {MAX_FILES} fit in a change, and {MAX_ENTRIES:,} in {ROOT}/.")
         return problems
 
-    def bent_rules(self, changed: Sequence[str]) -> list[str]:
+    def tampering_problems(self, changed: Sequence[str]) -> list[str]:
         """Returns a problem if the agent edited OpenSpec's settings or schemas, or archived the change itself.
 
         The program would then judge by the agent's rules, or find no change to judge.

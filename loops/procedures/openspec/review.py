@@ -8,7 +8,7 @@ from typing import Any
 from harnesses.text.output import plain
 from loops.procedures.interface import Progress, Stage, Task
 from loops.procedures.openspec import program, prompt
-from loops.procedures.openspec.files import ROOT, SPECS, Files, substance
+from loops.procedures.openspec.files import ROOT, SPECS, ChangeFiles, content_lines
 from loops.procedures.openspec.program import Answers, Failed, ask, take
 from loops.text import clip, plural
 
@@ -17,7 +17,7 @@ MAX_TASKS = 200
 MAX_PROBLEMS = 15
 
 
-def halted(files: Files, problems: Sequence[str]) -> Progress:
+def unassessed_progress(files: ChangeFiles, problems: Sequence[str]) -> Progress:
     """Returns the Progress for a change that the program cannot judge, whose schema's stages are therefore unknown."""
     problems = _bounded(problems)
     stages = [Stage("plan", "current"), Stage(IMPLEMENT, "waiting")]
@@ -41,10 +41,10 @@ def _stage(name: str, *, is_done: bool, is_due: bool) -> Stage:
     return Stage(name, "current" if is_due else "waiting")
 
 
-class Review:
+class Assessment:
     """One assessment of a change. Raises Failed if the program cannot read the change."""
 
-    def __init__(self, files: Files, changed: Sequence[str]) -> None:
+    def __init__(self, files: ChangeFiles, changed: Sequence[str]) -> None:
         self.files, self.changed = files, changed
         self.status = self._run(ask("status", "status", "--change", files.name))["status"]
         self.artifacts: dict[str, dict[str, Any]] = {each["id"]: each for each in self.status["artifacts"]}
@@ -60,7 +60,9 @@ class Review:
     def progress(self) -> Progress:
         files = self.files
         if self.status["schemaName"] != (schema := files.schema()):
-            return halted(files, [f"The schema is not yours to choose. Put `schema: {schema}` in {files.metadata}."])
+            return unassessed_progress(
+                files, [f"The schema is not yours to choose. Put `schema: {schema}` in {files.metadata}."]
+            )
         self._judge_files()
         self._judge_content()
         stages = self._planning_stages()
@@ -162,7 +164,7 @@ class Review:
         if not (total := self.apply["progress"]["total"]):
             return [f"{path} has no tasks. Write each as a checkbox: `- [ ] 1.1 What to do`."]
         # A task may be all in bold, which in a whole file would count as a label.
-        blank = total - sum(bool(substance(each["description"].replace("*", ""))) for each in self.apply["tasks"])
+        blank = total - sum(bool(content_lines(each["description"].replace("*", ""))) for each in self.apply["tasks"])
         return [f"{path} has {plural(blank, 'task')} with no description."] if blank else []
 
     def _planning_stages(self) -> list[Stage]:

@@ -27,7 +27,7 @@ _RIGHT_TO_LEFT = r"\u0590-\u08ff\ufb1d-\ufdcf\ufdf0-\ufdff\ufe70-\ufefc\U0001080
 # Of all the sequences of tag characters, only those of these three flags are drawn.
 _FLAG_TAGS = "|".join("".join(chr(0xE0000 + ord(each)) for each in f"gb{land}\x7f") for land in ("eng", "sct", "wls"))
 
-_HONEST = (
+_LEGITIMATE = (
     rf"(?<=[{_EMOJI}])\ufe0f?\u200d(?=[{_EMOJI}])",
     rf"(?<=[{_EMOJI}])[\ufe0e\ufe0f]",
     r"(?<=[0-9#*])\ufe0f(?=\u20e3)",
@@ -38,7 +38,7 @@ _HONEST = (
 )
 # Each match of `hidden` is one character, as often as it is repeated.
 _ALL_HIDDEN = re.compile(rf"(?P<hidden>[{_INVISIBLE}])(?P=hidden)*+")
-_HIDDEN_OR_HONEST = re.compile(rf"(?=[{_INVISIBLE}])(?:{'|'.join(_HONEST)}|{_ALL_HIDDEN.pattern})")
+_HIDDEN_OR_LEGITIMATE = re.compile(rf"(?=[{_INVISIBLE}])(?:{'|'.join(_LEGITIMATE)}|{_ALL_HIDDEN.pattern})")
 # A phrase goes on over spaces, numbers and the punctuation of prose. Quotes, brackets and operators end it.
 _RIGHT_TO_LEFT_PHRASE = re.compile(rf"[{_RIGHT_TO_LEFT}](?:[ 0-9,.:!?«»\u200c\u200d-]*+[{_RIGHT_TO_LEFT}])*+")
 _GREEK_OR_CYRILLIC = re.compile(r"[\u0370-\u052f]")
@@ -57,7 +57,7 @@ def is_space(character: str) -> bool:
 
 def find_hidden(text: str, strict: bool = False) -> list[Span]:
     """The runs of a character that must be shown by its code. With `strict`, honest uses count too."""
-    pattern = _ALL_HIDDEN if strict else _HIDDEN_OR_HONEST
+    pattern = _ALL_HIDDEN if strict else _HIDDEN_OR_LEGITIMATE
     return [found.span() for found in pattern.finditer(text) if found["hidden"]]
 
 

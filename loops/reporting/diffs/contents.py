@@ -9,7 +9,7 @@ from loops.models import Artifact
 from loops.reporting.diffs.patches import File, decode, split_files, split_lines
 
 # In bytes.
-LARGEST_FILE = 4 * 1024 * 1024
+MAX_FILE_BYTES = 4 * 1024 * 1024
 
 
 class Versions(NamedTuple):
@@ -38,7 +38,7 @@ def read_versions(artifact: Artifact, files: Sequence[File]) -> dict[int, Versio
     patched = [file for each in (artifact.concluded_from, artifact) if each for file in split_files(each.patch)]
     own = {file.new_id: file for file in patched if file.body and not file.too_large}
     ids = {own[file.new_id].old_id if file.new_id in own else file.new_id for file in partial}
-    blobs = {"": b""} | mirror_lookups.read_blobs(connections.mirror_of(artifact.goal), ids - {""}, LARGEST_FILE)
+    blobs = {"": b""} | mirror_lookups.read_blobs(connections.mirror_of(artifact.goal), ids - {""}, MAX_FILE_BYTES)
     for file in partial:
         maker = own.get(file.new_id)
         content = blobs.get(maker.old_id if maker else file.new_id)

@@ -16,9 +16,9 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, _TokenType
 
 # The processor time for one text.
-SECONDS = 1.0
+CPU_SECONDS_PER_TEXT = 1.0
 # A kind of token that is not here has the class of the kind above it.
-CLASSES = {
+CSS_CLASSES = {
     Token: "",
     Token.Comment: "syntax-comment",
     Token.Comment.Preproc: "syntax-keyword",
@@ -53,7 +53,7 @@ def main() -> None:
         # Whether a lexer runs out of time or fails, the lines that it finished keep their colours.
         with contextlib.suppress(Exception):
             lexer = _choose_lexer(tuple(names))
-            signal.setitimer(signal.ITIMER_VIRTUAL, SECONDS, 0.05)
+            signal.setitimer(signal.ITIMER_VIRTUAL, CPU_SECONDS_PER_TEXT, 0.05)
             try:
                 _read_lines(lexer, text, wanted, lines)
             finally:
@@ -73,7 +73,7 @@ def _choose_lexer(names: tuple[str, ...]) -> Lexer:
 
 @cache
 def _class_for(kind: _TokenType) -> str:
-    return next(CLASSES[each] for each in reversed(kind.split()) if each in CLASSES)
+    return next(CSS_CLASSES[each] for each in reversed(kind.split()) if each in CSS_CLASSES)
 
 
 def _read_lines(lexer: Lexer, text: str, wanted: int, lines: list[Tokens]) -> None:

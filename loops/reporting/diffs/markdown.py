@@ -13,11 +13,11 @@ from loops.reporting.diffs.markup import render_text
 from receipts.canonical import digest
 
 # In characters.
-MOST_SHOWN = 100_000
+MAX_SHOWN = 100_000
 # The parser leaves out what is nested deeper.
-MOST_NESTED = 20
+MAX_NESTED = 20
 # The parser fills up a table's short rows, so a few characters can ask for very many cells.
-MOST_CELLS = 20_000
+MAX_CELLS = 20_000
 
 
 class _Markdown(MarkdownIt):
@@ -27,7 +27,7 @@ class _Markdown(MarkdownIt):
 
 
 # Link references are disabled, since one could hide text from the reader or repeat a long address without end.
-_MARKDOWN = _Markdown("js-default", {"maxNesting": MOST_NESTED}).disable(["image", "reference"])
+_MARKDOWN = _Markdown("js-default", {"maxNesting": MAX_NESTED}).disable(["image", "reference"])
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ class RenderedReport:
 
     @property
     def left_out(self) -> int:
-        return max(0, len(self.text) - MOST_SHOWN)
+        return max(0, len(self.text) - MAX_SHOWN)
 
     @property
     def html(self) -> SafeString:
-        return as_html(self.text[:MOST_SHOWN])
+        return as_html(self.text[:MAX_SHOWN])
 
 
 def report_for(artifact: Artifact | None) -> RenderedReport | None:
@@ -54,8 +54,8 @@ def report_for(artifact: Artifact | None) -> RenderedReport | None:
 
 def as_html(text: str) -> SafeString:
     """Renders Markdown safely. A text that nests too deep or has too many table cells is shown as plain text."""
-    tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MOST_CELLS else None
-    if tokens is None or any(token.level >= MOST_NESTED - 1 for token in tokens):
+    tokens = _MARKDOWN.parse(text) if _cells_at_most(text) <= MAX_CELLS else None
+    if tokens is None or any(token.level >= MAX_NESTED - 1 for token in tokens):
         return format_html("<pre>{}</pre>", render_text(text))
     for token in tokens:
         token.attrs.pop("style", None)

@@ -13,7 +13,7 @@ from loops.reporting.diffs.characters import Span
 # How many characters of one line are shown.
 LONGEST_SHOWN = 2000
 # A line is also cut after this many codes, each of which takes a hundred bytes of HTML.
-MOST_CODES = 100
+MAX_CODES = 100
 # What is shown of a line before its first change, if that change lies past the cut.
 LEAD_CHARACTERS = 200
 
@@ -37,8 +37,8 @@ def render_line(
     phrases: list[Span] = []
     if not characters.is_plain(shown):
         hidden = sorted({*characters.find_hidden(shown), *_within(codes, start, len(shown))})
-        if len(hidden) > MOST_CODES:
-            shown, hidden = shown[: hidden[MOST_CODES][0]], hidden[:MOST_CODES]
+        if len(hidden) > MAX_CODES:
+            shown, hidden = shown[: hidden[MAX_CODES][0]], hidden[:MAX_CODES]
         phrases = characters.find_right_to_left(shown)
 
     if colours or changed or spaces or hidden or phrases:

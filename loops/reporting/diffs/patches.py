@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from unidiff.patch import PatchSet
 
-LARGEST_BYTES = 4 * 1024 * 1024
+MAX_PATCH_BYTES = 4 * 1024 * 1024
 # Git puts this many unchanged lines around a change, where the file has them.
 CONTEXT_LINES = 3
 
@@ -72,7 +72,7 @@ class File:
 
     @property
     def too_large(self) -> bool:
-        return len(self.body) > LARGEST_BYTES
+        return len(self.body) > MAX_PATCH_BYTES
 
     @cached_property
     def usual_ending(self) -> str:

@@ -9,11 +9,11 @@ from loops.reporting.diffs.lines import NO_COLOURS, FileColours, Line, start_dea
 from loops.reporting.diffs.patches import File, split_files
 from loops.reporting.diffs.sources import Source
 
-MOST_FILES = 200
-MOST_LEFT_OUT = 50
+MAX_FILES = 200
+MAX_LEFT_OUT = 50
 # How many lines a page shows before the reader asks for more: in all, and of one file.
 PAGE_LINES, FILE_LINES = 2000, 500
-UNASKED_BYTES = 64 * 1024
+EAGER_BYTES = 64 * 1024
 # A small change comes with its colours. The page's script asks for those of a larger one as its files come into view.
 COLOURED_FILES, COLOURED_LINES, COLOURING_SECONDS = 5, 600, 1.0
 
@@ -45,19 +45,19 @@ def build_diff(source: Source, protected: Mapping[str, str], left_out: Sequence[
         for file in split_files(source.patch)
     )
     files = sorted(marked, key=lambda file: (not file.protected, not file.is_test))
-    opened = _choose_opened(files[:MOST_FILES])
+    opened = _choose_opened(files[:MAX_FILES])
     colours = _colour_if_small(source, list(opened.values()))
     has_gaps = any(not file.is_whole for file in opened.values())
     can_expand = has_gaps and contents.has_base(source.artifact)
     deadline, shown = start_deadline(), []
-    for file in files[:MOST_FILES]:
+    for file in files[:MAX_FILES]:
         if file.index not in opened:
             shown.append(Table(file, []))
             continue
         lines = tables.render_hunks(file, range(FILE_LINES), colours.get(file.index, NO_COLOURS), deadline, can_expand)
         lacks_colours = file.index not in colours and syntax.has_lexer(file)
         shown.append(Table(file, list(lines), lacks_colours))
-    named = left_out[:MOST_LEFT_OUT]
+    named = left_out[:MAX_LEFT_OUT]
     return Diff(source, shown, len(files) - len(shown), has_gaps and not can_expand, named, len(left_out) - len(named))
 
 
@@ -66,7 +66,7 @@ def _choose_opened(files: Sequence[File]) -> dict[int, File]:
     opened, room = {}, PAGE_LINES
     for file in files:
         size = file.body.count(b"\n")
-        if 0 < len(file.body) <= UNASKED_BYTES and size <= min(room, FILE_LINES):
+        if 0 < len(file.body) <= EAGER_BYTES and size <= min(room, FILE_LINES):
             opened[file.index] = file
             room -= size
     return opened

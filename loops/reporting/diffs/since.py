@@ -12,7 +12,7 @@ from loops.reporting.diffs.lines import Line
 from loops.reporting.diffs.sections import Diff, build_diff
 from loops.reporting.diffs.texts import compare
 
-MOST_ITERATIONS = 30
+MAX_ITERATIONS = 30
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,7 @@ def find_changes_since(iteration: Iteration, protected: Mapping[str, str]) -> Si
     try:
         source = _stored_patch(earlier, artifact, between) or sources.from_earlier(artifact, earlier)
     except Unavailable as error:
-        return replace(since, trouble=str(error), iterations=between[-MOST_ITERATIONS:])
+        return replace(since, trouble=str(error), iterations=between[-MAX_ITERATIONS:])
     return replace(since, diff=build_diff(source, protected))
 
 

@@ -24,12 +24,12 @@ from loops.reporting.diffs.patches import File, split_ending
 log = logging.getLogger(__name__)
 
 # In characters. A longer text gets no colours.
-LARGEST_TEXT = 1024 * 1024
-MOST_PROCESSES = 2
+MAX_TEXT_SIZE = 1024 * 1024
+MAX_PROCESSES = 2
 # The cache holds the program's output, which is about as large as the code that it describes.
 CACHE_BYTES = 16 * 1024 * 1024
 
-_turns = threading.BoundedSemaphore(MOST_PROCESSES)
+_turns = threading.BoundedSemaphore(MAX_PROCESSES)
 _lock = threading.Lock()
 # By a text's key: how many of its lines were asked for, and the answer.
 _answers: LRUCache[str, tuple[int, bytes]] = LRUCache(CACHE_BYTES, getsizeof=lambda kept: len(kept[1]) + 200)
@@ -79,7 +79,7 @@ def _texts_to_read(file: File, versions: Versions | None, to_the_end: bool) -> l
         hunks = [hunk for hunk in file.hunks if is_new or any(line.kind == "removed" for line in hunk.lines)]
         if not hunks or not (lexers := _lexers_for(path)):
             continue
-        if versions and sum(map(len, versions.new)) <= LARGEST_TEXT:
+        if versions and sum(map(len, versions.new)) <= MAX_TEXT_SIZE:
             whole = versions.new if is_new else versions.old
             last = len(whole) if is_new and to_the_end else (hunks[-1].new if is_new else hunks[-1].old).stop - 1
             content = "".join(f"{split_ending(line)[0]}\n" for line in whole)
@@ -89,7 +89,7 @@ def _texts_to_read(file: File, versions: Versions | None, to_the_end: bool) -> l
             numbers = hunk.new if is_new else hunk.old
             content = "".join(f"{line.text}\n" for line in hunk.lines if (line.new if is_new else line.old))
             texts.append(_Text(file.index, is_new, numbers.start, lexers, content, len(numbers)))
-    return [text for text in texts if 0 < len(text.content) <= LARGEST_TEXT]
+    return [text for text in texts if 0 < len(text.content) <= MAX_TEXT_SIZE]
 
 
 def _read(texts: Sequence[_Text], seconds: float) -> list[bytes | None]:

@@ -7,7 +7,7 @@ from loops.reporting.diffs.lines import Line, render_heading, render_lines, star
 from loops.reporting.diffs.patches import Hunk, PatchLine, split_ending, split_lines
 
 # Past this many lines, finding the smallest difference can take minutes.
-MOST_COMPARED = 3000
+MAX_COMPARED = 3000
 
 
 def compare(old: str, new: str) -> Iterator[Line]:
@@ -16,14 +16,14 @@ def compare(old: str, new: str) -> Iterator[Line]:
         # Typed text seldom ends with a line break, so its lack is worth a remark only where it is a change.
         old, new = _end_last_line(old), _end_last_line(new)
     before, after = split_lines(old), split_lines(new)
-    hunks = list(_find_hunks(before[:MOST_COMPARED], after[:MOST_COMPARED]))
+    hunks = list(_find_hunks(before[:MAX_COMPARED], after[:MAX_COMPARED]))
     sample, deadline = old or new, start_deadline()
     ending = "\r\n" if 2 * sample.count("\r\n") > sample.count("\n") else "\n"
     for hunk in hunks:
         yield render_heading(hunk.heading)
         yield from render_lines(hunk.lines, ending, deadline)
-    if max(len(before), len(after)) > MOST_COMPARED:
-        yield Line.remark(f"Only the first {MOST_COMPARED:,} lines are compared.")
+    if max(len(before), len(after)) > MAX_COMPARED:
+        yield Line.remark(f"Only the first {MAX_COMPARED:,} lines are compared.")
 
 
 def _end_last_line(text: str) -> str:

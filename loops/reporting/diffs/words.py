@@ -16,12 +16,12 @@ _WORD = re.compile(
     re.DOTALL,
 )
 # Lines that share less of their words than this are different lines, and no word is marked in them.
-LEAST_SIMILARITY = 0.5
+MIN_SIMILARITY = 0.5
 SHORT_LINE_CHARACTERS = 40
 # How far ahead a removed line's replacement is looked for, and how much of each line that search reads.
 LOOKAHEAD_LINES, COMPARED_CHARACTERS = 40, 400
 # Past these sizes, or past the deadline, all from the first difference to the last is marked as one change.
-LONGEST_LINE, MOST_WORD_PAIRS = 10_000, 10_000
+LONGEST_LINE, MAX_WORD_PAIRS = 10_000, 10_000
 
 
 class Change(NamedTuple):
@@ -44,7 +44,7 @@ def pair_lines(removed: Sequence[str], added: Sequence[str], deadline: float) ->
         reach = LOOKAHEAD_LINES if time.thread_time() < deadline else 1
         scores = [_similarity(words, other) for other in after[start : start + reach]]
         best = max(scores, default=0)
-        if best < LEAST_SIMILARITY:
+        if best < MIN_SIMILARITY:
             continue
         found = start + scores.index(best)
         is_better_for_a_later_line = any(_similarity(each, after[found]) > best for each in before[at + 1 : at + reach])
@@ -71,7 +71,7 @@ def find_changes(old: str, new: str, deadline: float) -> list[Change]:
         return [Change((start, old_end), (start, new_end))]
 
     changes = [Change((start, old_end), (start, new_end))]
-    if 1 < (old_end - start) * (new_end - start) <= MOST_WORD_PAIRS and time.thread_time() < deadline:
+    if 1 < (old_end - start) * (new_end - start) <= MAX_WORD_PAIRS and time.thread_time() < deadline:
         changes = _match_words(before[start:old_end], after[start:new_end], start)
     old_offsets, new_offsets = ([0, *accumulate(map(len, words))] for words in (before, after))
     return [
@@ -112,7 +112,7 @@ def _are_short_and_akin(one: str, other: str) -> bool:
     one, other = one.strip(), other.strip()
     if max(len(one), len(other)) > SHORT_LINE_CHARACTERS:
         return False
-    return difflib.SequenceMatcher(None, one, other).quick_ratio() > LEAST_SIMILARITY
+    return difflib.SequenceMatcher(None, one, other).quick_ratio() > MIN_SIMILARITY
 
 
 def _without_spaces(line: str) -> str:

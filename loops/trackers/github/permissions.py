@@ -11,7 +11,7 @@ from loops.trackers.http import Shape
 from loops.trackers.interface import CredentialCache
 
 # One listing of a queue asks about at most this many authors, and reuses answers that are up to this many seconds old.
-MOST_ASKED_PER_LIST, REMEMBERED_SECONDS = 20, 3600
+MAX_ASKED_PER_LIST, REMEMBERED_SECONDS = 20, 3600
 
 
 class _Permission(Shape):
@@ -62,7 +62,7 @@ class Writers:
         Earlier logins are asked about first. A user about whom there is no answer counts as unable to write.
         """
         answers = {login: self._recall(login) for login in dict.fromkeys(logins)}
-        for login in [login for login, answer in answers.items() if answer is None][:MOST_ASKED_PER_LIST]:
+        for login in [login for login, answer in answers.items() if answer is None][:MAX_ASKED_PER_LIST]:
             answers[login] = self.ask(login)
         return {login for login, answer in answers.items() if answer}
 

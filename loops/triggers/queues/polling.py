@@ -26,7 +26,7 @@ from loops.triggers.schedules import key_of
 # writes, and for other programs that use the token.
 FOR_LISTS, FOR_ITEMS = 0.5, 0.25
 # How many items of ended goals one poll rereads, to see whether they have left the queue's scope.
-MOST_DEPARTURES = 50
+MAX_DEPARTURES = 50
 
 
 def poll(lease: Lease[Poll]) -> None:
@@ -123,7 +123,7 @@ def _note_departures(trigger: Trigger, spec: Spec, queue: Queue) -> None:
     is_listed = Exists(trigger.items.filter(issue=OuterRef("goal__issue"), listed=True))
     is_being_moved = Exists(Write.objects.filter(goal=OuterRef("goal"), kind=Write.Kind.MARK, step=Write.WRITE))
     absent = trigger.tickets.filter(~is_listed, ~is_being_moved, goal__state__in=Goal.ENDED, left="")
-    for ticket, item in _reread_items(spec, queue, absent.order_by("-goal__changed_at")[:MOST_DEPARTURES]):
+    for ticket, item in _reread_items(spec, queue, absent.order_by("-goal__changed_at")[:MAX_DEPARTURES]):
         if outside := scope.outside(spec, item):
             absent.filter(pk=ticket.pk).update(left=outside.code)
 

@@ -79,7 +79,7 @@ def dispatch(
         if earlier := goal_actions.started_by(loop, key):
             return earlier
         [eligibility] = queue_eligibility.judge_items(trigger, spec, [item])
-        is_overruled = bool(typed) and eligibility.code in queue_eligibility.NEEDS_ASKING
+        is_overruled = bool(typed) and eligibility.code in queue_eligibility.MANUAL_ONLY_CODES
         if eligibility.code != READY and not is_overruled:
             raise Refused(f"{item.identifier} cannot be taken. {eligibility.reason}")
         taken_up = None if typed or key or base else _continue_last_goal(trigger, spec, eligibility, by)

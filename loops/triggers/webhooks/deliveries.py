@@ -22,7 +22,7 @@ from loops.triggers import firings
 from loops.triggers.firings import Skip
 from loops.triggers.webhooks import origins, payloads, signatures
 
-MOST_PER_MINUTE = 200
+MAX_PER_MINUTE = 200
 
 
 def find(loop: str, name: str) -> tuple[Trigger, Spec]:
@@ -43,7 +43,7 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
         signatures.check_signature(spec.webhook, secrets.value(spec.secret), headers, body, time.time())
         payload = payloads.read(body, secrets.redactor())
         signatures.check_body_time(spec.webhook, payload, time.time())
-    except (signatures.Unauthentic, Refused) as error:
+    except (signatures.BadSignature, Refused) as error:
         raise _unauthenticated(trigger, error) from None
     except (Invalid, TooLarge) as error:
         _clear_refusal(trigger)
@@ -65,7 +65,7 @@ def receive(trigger: Trigger, spec: Spec, headers: Mapping[str, str], body: byte
         trigger.loop.refresh_from_db(fields=["autonomy", "paused", "paused_by", "archived_at", "archived_by"])
         if not _skip_if_over_rate(firing):
             return firings.skip(firing, reason) if reason else firings.admit(firing, spec)
-    raise TooMany(f"This webhook takes {MOST_PER_MINUTE} deliveries a minute.")
+    raise TooMany(f"This webhook takes {MAX_PER_MINUTE} deliveries a minute.")
 
 
 def screen(trigger: Trigger, spec: Spec, events: list[str], payload: Any, delivery_id: str) -> str:
@@ -138,10 +138,10 @@ def _skip_if_over_rate(firing: Firing) -> bool:
     """Counts the delivery. Returns True, and records it as skipped, if the webhook is over its limit for a minute."""
     trigger, now = Trigger.objects.get(pk=firing.trigger_id), timezone.now()
     recent = [at for at in trigger.deliveries if 0 <= now.timestamp() - at < 60]
-    if len(recent) >= MOST_PER_MINUTE:
+    if len(recent) >= MAX_PER_MINUTE:
         firing.payload_text = ""
         firings.skip(
-            firing, Skip("rate_limit", f"more than {MOST_PER_MINUTE} deliveries came within a minute."), as_one=True
+            firing, Skip("rate_limit", f"more than {MAX_PER_MINUTE} deliveries came within a minute."), as_one=True
         )
         return True
     Trigger.objects.filter(pk=trigger.pk).update(deliveries=[*recent, int(now.timestamp())])

@@ -30,7 +30,7 @@ REQUEST_ORIGINS = (
     ("object_attributes.source_project_id", "object_attributes.target_project_id"),
 )
 # The parts of a GitHub payload that have an author. The first that is present is the one that the event is about.
-WRITINGS = ("comment", "review", "issue", "discussion", "pull_request")
+AUTHORED_PARTS = ("comment", "review", "issue", "discussion", "pull_request")
 # Anyone can cause these events, whose payloads do not say how their sender is related to the repository.
 OPEN_EVENTS = ("fork", "star", "watch", "gollum", "repository_advisory")
 # A workflow that one of these started runs on the repository's own branch, but on behalf of anyone and with their text.
@@ -152,7 +152,7 @@ def _confirm_author(definition: Definition, event: str, payload: dict[str, Any])
     if event in OPEN_EVENTS:
         _confirm_user(definition, payload, "sender")
         return
-    writing = next((name for name in WRITINGS if _part(payload, name)), "")
+    writing = next((name for name in AUTHORED_PARTS if _part(payload, name)), "")
     # GitHub always gives the association of an author, who has no way to leave it out.
     association = _text(payload, f"{writing}.author_association")
     if association and association not in INSIDERS and not _is_vouched_for(payload, writing):

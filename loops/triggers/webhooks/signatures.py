@@ -21,12 +21,12 @@ ID_HEADERS = {
 UNSIGNED_IDS = ("github", "linear")
 
 
-class Unauthentic(Exception):
+class BadSignature(Exception):
     """The delivery's signature is missing or wrong, or its signed time is too far from ours."""
 
 
 def check_signature(sender: str, secret: str, headers: Mapping[str, str], body: bytes, now: float) -> None:
-    """Raises Unauthentic unless the delivery was made with the secret. The names in `headers` are in lower case."""
+    """Raises BadSignature unless the delivery was made with the secret. The names in `headers` are in lower case."""
     if sender == "standard" or (
         sender == "gitlab" and "webhook-signature" in headers and "x-gitlab-token" not in headers
     ):
@@ -42,7 +42,7 @@ def check_signature(sender: str, secret: str, headers: Mapping[str, str], body: 
 
 
 def check_body_time(sender: str, payload: Any, now: float) -> None:
-    """Raises Unauthentic if a delivery from Linear, which signs its time as part of the body, is not recent."""
+    """Raises BadSignature if a delivery from Linear, which signs its time as part of the body, is not recent."""
     if sender == "linear":
         sent = payload.get("webhookTimestamp") if isinstance(payload, dict) else None
         _check_time(sent / 1000 if isinstance(sent, int | float) and abs(sent) < 1e18 else None, now, LINEAR_WINDOW)
@@ -73,7 +73,7 @@ def _check_standard(secret: str, headers: Mapping[str, str], body: bytes, now: f
         encoded = secret.strip().removeprefix("whsec_")
         key = base64.b64decode(encoded + "=" * (-len(encoded) % 4), validate=True)
     except ValueError:
-        raise Unauthentic("The stored secret is not whsec_ followed by base64, as Standard Webhooks need.") from None
+        raise BadSignature("The stored secret is not whsec_ followed by base64, as Standard Webhooks need.") from None
     sent = headers.get("webhook-timestamp", "")
     signed = f"{headers.get('webhook-id', '')}.{sent}.".encode() + body
     expected = "v1," + base64.b64encode(hmac.digest(key, signed, "sha256")).decode()
@@ -83,12 +83,12 @@ def _check_standard(secret: str, headers: Mapping[str, str], body: bytes, now: f
 
 def _compare(header: str, given: list[str], expected: str) -> None:
     if not given:
-        raise Unauthentic(f"It has no {header} header. Give the sender the trigger's secret.")
+        raise BadSignature(f"It has no {header} header. Give the sender the trigger's secret.")
     # A header's bytes arrive as Latin-1.
     if not any(hmac.compare_digest(each.encode("latin-1", "replace"), expected.encode()) for each in given):
-        raise Unauthentic(f"Its {header} header does not match. The sender and the trigger need the same secret.")
+        raise BadSignature(f"Its {header} header does not match. The sender and the trigger need the same secret.")
 
 
 def _check_time(sent: float | None, now: float, window: int) -> None:
     if sent is None or abs(now - sent) > window:
-        raise Unauthentic(f"Its signed time is missing, or over {window} s from ours. It may be a replay.")
+        raise BadSignature(f"Its signed time is missing, or over {window} s from ours. It may be a replay.")

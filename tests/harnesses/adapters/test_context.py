@@ -14,7 +14,7 @@ from harnesses.adapters import ADAPTERS
 from harnesses.adapters.acp import known_agents
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Context, McpServer, ToolRail, ToolRails
-from harnesses.runner.agent_files import set_apart
+from harnesses.runner.agent_files import separate_context_paths
 from tests.support import agents, mcp_server
 from tests.support.scripted_model import McpCall, ScriptedModel, Shell, Text, UseSkill, WriteFile
 
@@ -124,7 +124,7 @@ def test_a_rail_sees_the_use_of_the_context_apart_from_other_paths(tmp_path, che
     (tmp_path / "exchange").mkdir()
     (tmp_path / "exchange/link").symlink_to(tmp_path)
     described = tool_calls.described(tool_calls.call("1", tool, {"file_path": f"../{path}"}), str(checkout))
-    told = set_apart(described, Context(str(tmp_path / "exchange"), str(tmp_path / "skills")))
+    told = separate_context_paths(described, Context(str(tmp_path / "exchange"), str(tmp_path / "skills")))
     assert told["paths"] + told["context_paths"] == told[key] == [f"{tmp_path}/{path}"]
 
 

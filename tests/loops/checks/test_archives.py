@@ -49,5 +49,5 @@ def test_an_archive_that_is_cut_off_or_too_large_is_not_trusted(path, monkeypatc
     data = packed(path, {"data": "0" * 50_000})
     assert not archives.has_hooks(path, data)
     assert archives.has_hooks(path, data[:-30])
-    monkeypatch.setattr(archives, "LARGEST_UNPACKED", 40_000)
+    monkeypatch.setattr(archives, "MAX_UNPACKED_BYTES", 40_000)
     assert archives.has_hooks(path, data)

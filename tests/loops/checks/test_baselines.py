@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from loops.checks.baseline import Baseline
 from loops.checks.judge import CommandRun
 from loops.checks.junit import Case
-from loops.checks.reruns import MOST_RUNS, CheckRuns
+from loops.checks.reruns import MAX_RUNS, CheckRuns
 from loops.definitions.schema import Check
 
 CHECK = Check(name="a", run="a", junit="a.xml")
@@ -129,7 +129,7 @@ def test_doubt_ends_and_a_new_failure_is_never_blamed_on_one_run(results, known_
             before_base = len(runs)
         else:
             runs = [*runs, results.pop()]
-    assert len(runs) <= MOST_RUNS
+    assert len(runs) <= MAX_RUNS
     assert trial.has_passed or before_base
     assert trial.judgements[trial.deciding].status in ("passed", "failed", "error")
     assert trial.has_passed == any(each == run("+a +b") for each in runs)

@@ -78,7 +78,7 @@ def test_a_report_goes_on_after_the_part_that_failed_and_each_url_gets_it_once(c
 def test_bad_notices_hold_no_other_and_are_given_up(chats):
     chats.refuses = lambda _, text: "bad" in text
     store("discord", "A bad report.", is_report=True)
-    store("discord", "A bad title waits for approval.", attempts=sender.MOST_ATTEMPTS - 1)
+    store("discord", "A bad title waits for approval.", attempts=sender.MAX_ATTEMPTS - 1)
     store("discord", "A good title waits for approval.")
     store("discord", "A good report.", is_report=True)
     sender.send_due()

@@ -8,7 +8,7 @@ import pytest
 
 from loops.procedures.interface import MAX_INSTRUCTIONS, AgentCheckout, CouldNotRun
 from loops.procedures.openspec import OpenSpec, prompt
-from loops.procedures.openspec.files import MAX_BYTES, substance
+from loops.procedures.openspec.files import MAX_BYTES, content_lines
 from tests.support import needs
 from tests.support.spec_agent import DELTA, PLAN, PURPOSE, REQUIREMENT, SCENARIO, act
 
@@ -120,8 +120,8 @@ def test_the_programs_own_templates_say_nothing():
     templates = [path.read_text() for path in package.glob("schemas/spec-driven/templates/*.md")]
     assert len(templates) == 4
     for text in ("", " \n\t", "<!-- a\nb -->", "<!-- open", *templates, *(t.replace("[ ]", "[x]") for t in templates)):
-        assert not substance(text)
-    assert all(substance(text) for text in (*PLAN.values(), "答えは四十二"))
+        assert not content_lines(text)
+    assert all(content_lines(text) for text in (*PLAN.values(), "答えは四十二"))
 
 
 def test_hollow_files_no_tasks_waived_specs_and_stray_edits_are_problems(checkout):

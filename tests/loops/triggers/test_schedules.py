@@ -89,7 +89,7 @@ def test_an_interval_does_not_drift_and_a_revision_does_not_move_it(tower, clock
 
 
 def test_every_slot_that_starts_nothing_says_why_without_a_flood(tower, clock, monkeypatch):
-    monkeypatch.setattr(firings, "MOST_ROWS", 2)
+    monkeypatch.setattr(firings, "MAX_ROWS", 2)
     loop = tower.loop(FIX, triggers=[HOURLY], preflight=[{"name": "docs", "run": "test -f AGENTS.md"}])
     changes = {
         4: lambda: autonomy.change(loop, "scheduled", by="ada", reason="A test."),

@@ -50,7 +50,7 @@ def test_the_published_signatures():
         ("standard", "whsec_b2ZmbGluZS1jb250cmFjdC10ZXN0LWtleS0wMDAwMDE=", standard, b'{"ok":true}'),
     ]:
         signatures.check_signature(sender, secret, headers, body, 1700000000)
-        with pytest.raises(signatures.Unauthentic, match="does not match"):
+        with pytest.raises(signatures.BadSignature, match="does not match"):
             signatures.check_signature(sender, secret, headers, body + b" ", 1700000000)
 
 
@@ -143,7 +143,7 @@ def test_a_payload_that_does_not_fit_the_prompt_starts_nothing(tower):
 
 
 def test_a_flood_is_refused_and_counted_in_one_row(tower, monkeypatch):
-    monkeypatch.setattr(deliveries, "MOST_PER_MINUTE", 3)
+    monkeypatch.setattr(deliveries, "MAX_PER_MINUTE", 3)
     hooked(tower, event="issues.opened")
     assert [post(*signed("github", {"n": n})).status_code for n in range(6)] == [202] * 3 + [429] * 3
     assert (outcomes(tower), Firing.objects.latest("id").count) == (["no_match"] * 3 + ["rate_limit"], 3)

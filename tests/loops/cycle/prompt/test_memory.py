@@ -41,8 +41,8 @@ def test_a_merge_keeps_one_sides_new_order(mine, place):
 
 @given(st.text("ab \n\r"), st.integers(1, 20))
 def test_the_newest_lines_that_fit_are_kept(text, length):
-    kept, dropped = memory_merge.newest(text, length)
-    lines = memory_merge.tidy(text).splitlines()
+    kept, dropped = memory_merge.keep_newest_lines(text, length)
+    lines = memory_merge.strip_whitespace(text).splitlines()
     assert len(kept) <= length
     assert kept == "\n".join(lines[dropped:]) or len(lines[-1]) > length
 

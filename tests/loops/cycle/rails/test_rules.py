@@ -72,7 +72,7 @@ def test_a_line_past_a_limit_is_not_judged(line):
 )
 def test_a_commands_folder_has_one_spelling(key, folder, before):
     call = tool_calls.call(1, "bash", tool_calls.with_folders_inside("/w", {key: folder}), command="ls")
-    assert tool_calls.spelled(call) == f"{before}ls"
+    assert tool_calls.format_call(call) == f"{before}ls"
 
 
 def supervised(steps, limit=3):
