@@ -1,15 +1,13 @@
 """Starts, reads, cancels, finds and collects an execution by its folder, from any thread or process on the host."""
 
-import fcntl
 import json
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import asdict, replace
 from enum import StrEnum
 from pathlib import Path
-from typing import IO
 
+from harnesses import file_lock
 from harnesses.launch import forkserver
 from harnesses.process import process_tree, wakeup
 from harnesses.protocol import journal, run_folder
@@ -36,8 +34,8 @@ def start(folder: Path, job: Job) -> None:
     """
     request = json.dumps({"folder": str(folder.absolute()), "job": asdict(job)}).encode() + b"\n"
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with _probe_lock(folder), (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
-        if not _try_lock(checkpoint) or (_was_started_or_abandoned(folder) and not is_orphaned(folder)):
+    with _probe_lock(folder), file_lock.try_acquire(folder / run_folder.CHECKPOINT) or nullcontext() as checkpoint:
+        if not checkpoint or (_was_started_or_abandoned(folder) and not is_orphaned(folder)):
             return
         if _was_started_or_abandoned(folder):
             _end_survivors(folder)
@@ -149,32 +147,13 @@ def _was_started_or_abandoned(folder: Path) -> bool:
     return (folder / run_folder.STARTED).exists() or (folder / run_folder.RESULT).exists()
 
 
-@contextmanager
-def _probe_lock(folder: Path) -> Iterator[None]:
+def _probe_lock(folder: Path) -> AbstractContextManager[None]:
     """Lets one process at a time take or probe the checkpoint lock.
 
-    A probe holds the checkpoint lock for an instant, and a second probe would mistake the first for a runner.
+    A probe holds the checkpoint lock for an instant, and `start` would mistake it for a runner.
     """
-    with (folder / run_folder.TURN).open("ab") as file:
-        fcntl.flock(file, fcntl.LOCK_EX)
-        try:
-            yield
-        finally:
-            # Closing is not enough while a child forked by another thread shares the descriptor.
-            fcntl.flock(file, fcntl.LOCK_UN)
+    return file_lock.holding(folder / run_folder.TURN)
 
 
 def _is_runner_alive(folder: Path) -> bool:
-    with (folder / run_folder.CHECKPOINT).open("ab") as checkpoint:
-        if not _try_lock(checkpoint):
-            return True
-        fcntl.flock(checkpoint, fcntl.LOCK_UN)
-        return False
-
-
-def _try_lock(checkpoint: IO[bytes]) -> bool:
-    try:
-        fcntl.flock(checkpoint, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
+    return file_lock.is_held(folder / run_folder.CHECKPOINT)

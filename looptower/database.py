@@ -10,8 +10,9 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.db.migrations.loader import MigrationLoader
 
+from harnesses import file_lock
 from loops.errors import Refused
-from looptower.processes import locks
+from looptower import home
 from looptower.terminal import warn
 
 # PostgreSQL's advisory locks are named by numbers.
@@ -52,7 +53,7 @@ def migrate() -> None:
 @contextmanager
 def _migration_lock() -> Iterator[None]:
     if connection.vendor != "postgresql":
-        with locks.holding("migrate"):
+        with file_lock.holding(home.lock_file("migrate")):
             yield
         return
     with connection.cursor() as cursor:

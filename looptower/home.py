@@ -48,3 +48,8 @@ def _read_or_create(path: Path, make: Callable[[], str]) -> str:
             os.fsync(draft.fileno())
             os.link(draft.name, path)
     return path.read_text().strip()
+
+
+def lock_file(name: str) -> Path:
+    """Returns the path of the home's lock with this name."""
+    return location() / f"{name}.lock"

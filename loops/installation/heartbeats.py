@@ -5,7 +5,6 @@ is judged by its last heartbeat, and is forgotten only after several ticks witho
 host sleeps or the database is down.
 """
 
-import fcntl
 import os
 import secrets
 from datetime import timedelta
@@ -15,6 +14,7 @@ from django.conf import settings
 from django.db.models import F
 from django.db.models.functions import Now
 
+from harnesses import file_lock
 from loops.models import Heartbeat
 
 # Seconds between two heartbeats.
@@ -32,8 +32,7 @@ class HeartbeatWriter:
         self.id = f"{role}-{secrets.token_hex(6)}"
         self.role = role
         _lock_file(self.id).parent.mkdir(exist_ok=True)
-        self._lock = _lock_file(self.id).open("w")
-        fcntl.flock(self._lock, fcntl.LOCK_EX)
+        self._lock = file_lock.acquire(_lock_file(self.id))
         self.beat()
 
     def beat(self) -> None:
@@ -98,14 +97,7 @@ def holds_lock(worker_id: str) -> bool:
 
     Raises OSError if the file exists but cannot be tested.
     """
-    try:
-        with _lock_file(worker_id).open() as lock:
-            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return True
-    except FileNotFoundError:
-        pass
-    return False
+    return file_lock.is_held(_lock_file(worker_id))
 
 
 def _lock_file(worker: str) -> Path:

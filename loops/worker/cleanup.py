@@ -12,9 +12,8 @@ from pathlib import Path
 from django.conf import settings
 from django.db import transaction
 from django.db.models import Q
-from filelock import FileLock
 
-from harnesses import control
+from harnesses import control, file_lock
 from loops.git.errors import GitError
 from loops.git.mirror.borrowed_histories import read_borrowed
 from loops.git.mirror.history import History, list_histories
@@ -54,7 +53,7 @@ def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
     A folder that cannot be removed is noted in the result, and does not keep the others from being removed.
     """
     done = Cleaned()
-    with FileLock(Path(settings.HOME, "upkeep.lock")):
+    with file_lock.holding(Path(settings.HOME, "upkeep.lock")):
         for folder in takewhile(lambda _: goes_on(), _inside("workspaces")):
             with _collecting_failures(done):
                 _clean_checkout(folder, done)

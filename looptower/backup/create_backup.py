@@ -7,8 +7,7 @@ import zipfile
 from contextlib import closing
 from pathlib import Path
 
-from filelock import FileLock
-
+from harnesses import file_lock
 from loops.errors import Refused
 from looptower import bootstrap, home
 from looptower.backup.archive import DATABASE, DEMO, MIRRORS, Writer
@@ -75,7 +74,7 @@ def _write(writer: Writer, source: Path, scratch: Path) -> None:
     (scratch / DATABASE).unlink()
     for mirror in sorted((source / MIRRORS).glob("*.git")):
         # The lock that every writer of this mirror takes.
-        with FileLock(mirror.with_suffix(".lock")):
+        with file_lock.holding(mirror.with_suffix(".lock")):
             writer.add_folder(mirror, f"{MIRRORS}/{mirror.name}")
     if (source / DEMO).is_dir():
         writer.add_folder(source / DEMO, DEMO)

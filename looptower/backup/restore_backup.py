@@ -9,13 +9,13 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
+from harnesses import file_lock
 from loops.errors import Refused
 from loops.git.remove_tree import remove_tree
-from looptower import bootstrap
+from looptower import bootstrap, home
 from looptower.backup import archive, contents
 from looptower.backup.archive import DATABASE, DEMO, KEY, MIRRORS
 from looptower.backup.create_backup import flush
-from looptower.processes import locks
 
 STAGE = "restoring"
 # A marker file in the staging folder, from the first move on. If a restore is killed after that, the marker tells the
@@ -27,10 +27,10 @@ def restore(file: Path) -> tuple[archive.Manifest, str]:
     """Restores the backup into an empty home. Returns its manifest, and a message on iterations that were running."""
     target = bootstrap.make_home()
     stage = target / STAGE
-    home_lock = locks.take("up")
+    home_lock = file_lock.try_acquire(home.lock_file("up"))
     if home_lock is None:
         raise Refused(f"Looptower is running on the home {target}. Stop it, or set LOOPTOWER_HOME to a new folder.")
-    with home_lock, locks.holding("migrate"):
+    with home_lock, file_lock.holding(home.lock_file("migrate")):
         _clear_after_a_kill(target)
         _require_no_data(target)
         stage.mkdir(mode=0o700)

@@ -7,7 +7,8 @@ from dataclasses import asdict, dataclass, field
 
 import psutil
 
-from looptower.processes import locks
+from harnesses import file_lock
+from looptower import home
 from looptower.processes.shutdown import GRACE
 
 
@@ -25,7 +26,7 @@ class InstanceLock:
 
     def __init__(self, holder: LockHolder) -> None:
         """Takes the lock, or raises Occupied if another command has it."""
-        lock = locks.take("up")
+        lock = file_lock.try_acquire(home.lock_file("up"))
         if lock is None:
             raise Occupied
         self._lock = lock
@@ -34,7 +35,7 @@ class InstanceLock:
 
         # Children hold this second lock too. Those of a holder that was killed need a moment to end and free the port.
         deadline = time.monotonic() + GRACE + 2
-        while (children := locks.take("children")) is None and time.monotonic() < deadline:
+        while (children := file_lock.try_acquire(home.lock_file("children"))) is None and time.monotonic() < deadline:
             time.sleep(0.05)
         self._children = children
         self.descriptors = [children.fileno()] if children else []
@@ -54,7 +55,7 @@ class Occupied(Exception):
 def current() -> LockHolder | None:
     """Returns the command that holds the lock, or None. Use it only for messages: it can be a moment out of date."""
     try:
-        holder = LockHolder(**json.loads(locks.path("up").read_text()))
+        holder = LockHolder(**json.loads(home.lock_file("up").read_text()))
     except (FileNotFoundError, ValueError):
         return None
     return holder if psutil.pid_exists(holder.pid) else None

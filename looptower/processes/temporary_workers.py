@@ -9,8 +9,9 @@ from contextlib import contextmanager, suppress
 
 from django.conf import settings
 
+from harnesses import file_lock
 from loops.installation import heartbeats
-from looptower.processes import locks
+from looptower import home
 from looptower.processes.instance_lock import InstanceLock, LockHolder, Occupied
 from looptower.processes.supervisor import Supervisor, store_work
 from looptower.terminal import warn
@@ -40,14 +41,14 @@ class _Workers:
 def workers() -> Iterator[Callable[[], None]]:
     """Yields a function to call a few times a second, which starts Beat and the workers whenever none run."""
     ours = _Workers()
-    with locks.holding("runs", shared=True) as presence:
+    with file_lock.acquire(home.lock_file("runs"), shared=True) as presence:
         try:
             yield ours.tend
         finally:
             if ours.supervisor:
                 ours.supervisor.stop()
             # Runs leave one at a time, or two could each count on the other.
-            with locks.holding("leaving"):
+            with file_lock.holding(home.lock_file("leaving")):
                 presence.close()
                 if _is_last() and ours.take_lock():
                     store_work()
@@ -57,7 +58,7 @@ def workers() -> Iterator[Callable[[], None]]:
 
 def _is_last() -> bool:
     """Whether no other run and no worker is left to look after this host's agents."""
-    alone = locks.take("runs")
+    alone = file_lock.try_acquire(home.lock_file("runs"))
     if alone is None:
         return False
     alone.close()

@@ -8,13 +8,12 @@ import json
 import os
 import shutil
 import time
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
+from harnesses import file_lock
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT
 from loops.git.integrity import ObjectInventory, is_sound
@@ -94,8 +93,8 @@ class History:
             remove_tree(self.path)
             return True
 
-    def _lock(self) -> FileLock:
-        return FileLock(self.path.parent / "lock")
+    def _lock(self) -> AbstractContextManager[None]:
+        return file_lock.holding(self.path.parent / "lock")
 
     def _packs(self) -> list[Pack]:
         try:

@@ -11,8 +11,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
+from harnesses import file_lock
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.credentials import Login
@@ -202,7 +201,7 @@ class Mirror:
         """Holds the mirror's write lock, and first removes any lock files that a killed git left."""
         with explained(f"update the mirror of {shown(self.repository)}"):
             self.root.mkdir(parents=True, exist_ok=True)
-            with FileLock(self.path.with_suffix(".lock")):
+            with file_lock.holding(self.path.with_suffix(".lock")):
                 # Every writer holds this lock, so any of git's own was left by one that was killed.
                 for stale in (*self.path.glob("*.lock"), *self.path.glob("refs/**/*.lock")):
                     stale.unlink(missing_ok=True)

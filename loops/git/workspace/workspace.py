@@ -9,8 +9,7 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
-from filelock import FileLock
-
+from harnesses import file_lock
 from harnesses.atomic_write import write_atomically
 from harnesses.text.redaction import Redactor
 from loops.git.checkouts import check_out
@@ -122,7 +121,8 @@ class Workspace:
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
         """Yields a new scratch folder under a lock, so that nothing left by a killed process is in the way."""
-        with FileLock(self.folder / "lock"):
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with file_lock.holding(self.folder / "lock"):
             for stale in self.folder.glob("scratch-*"):
                 remove_tree(stale)
             scratch = Path(tempfile.mkdtemp(prefix="scratch-", dir=self.folder))

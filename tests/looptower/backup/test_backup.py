@@ -8,11 +8,11 @@ from contextlib import closing
 
 import pytest
 
+from harnesses import file_lock
 from loops.errors import UserError
 from looptower.backup import after_restore, archive
 from looptower.backup.create_backup import save
 from looptower.backup.restore_backup import restore
-from looptower.processes import locks
 from tests.looptower.backup.conftest import BACKUPS, expected_of
 from tests.support.installation import LOOPTOWER, Installation
 from tests.support.needs import ROOT
@@ -181,7 +181,7 @@ def test_restore_replaces_no_data_and_no_key(home, monkeypatch):
     with pytest.raises(UserError, match="not the root key in this backup"):
         restore(SOUND)
     monkeypatch.delenv("LOOPTOWER_KEY")
-    with locks.take("up"), pytest.raises(UserError, match="is running"):
+    with file_lock.try_acquire(home / "up.lock"), pytest.raises(UserError, match="is running"):
         restore(SOUND)
     with closing(sqlite3.connect(home / archive.DATABASE)) as in_use:
         in_use.executescript("PRAGMA journal_mode=WAL; CREATE TABLE empty (id)")
