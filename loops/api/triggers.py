@@ -13,8 +13,8 @@ from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.loops import LoopOut, present
 from loops.api.receipt_schema import ReceiptOut
 from loops.definitions.schedules import Schedule, read_time
-from loops.definitions.schema import explain
 from loops.definitions.triggers import Trigger
+from loops.definitions.validation_messages import explain
 from loops.engine import autonomy, queue_eligibility
 from loops.errors import Invalid
 from loops.installation import pauses

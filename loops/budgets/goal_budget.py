@@ -5,7 +5,8 @@ from decimal import Decimal
 
 from loops.budgets import daily_totals
 from loops.definitions.durations import format_duration
-from loops.definitions.schema import Limits, raise_limits
+from loops.definitions.limit_changes import raise_limits
+from loops.definitions.schema import Limits
 from loops.models import Goal, Iteration
 from loops.text import plural
 

@@ -14,7 +14,8 @@ from django.utils import timezone
 
 from harnesses.protocol.job import Status
 from loops.budgets import daily_totals, goal_budget
-from loops.definitions.schema import Allowance, Allowances, Limits, read_allowances
+from loops.definitions.limit_changes import read_allowances
+from loops.definitions.schema import Allowance, Allowances, Limits
 from loops.installation import audit_log
 from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Booked, Execution, Installation, Iteration, Loop

@@ -135,7 +135,7 @@ class Baseline:
         """
         cases = self.cases or {}
         is_loaded = bool(cases) and all(case.status != "unloadable" for case in cases.values())
-        stops_early = any(STOPS_EARLY.search(text) for text in (self.check.run, *(run.output for run in self.runs)))
+        stops_early = any(STOPS_EARLY.search(text) for text in (self.check.script, *(run.output for run in self.runs)))
         return self.has_passed or (is_loaded and not stops_early)
 
     @cached_property

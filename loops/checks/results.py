@@ -95,8 +95,8 @@ class ProtectedChange(TypedDict):
 def not_run(check: Check) -> CheckEntry:
     """Returns the entry for a check that did not run."""
     entry: CheckEntry = {"name": check.name, "status": "not_run", "hidden": check.hidden}
-    if check.run:
-        return {**entry, "command": check.run}
+    if check.script:
+        return {**entry, "command": check.script}
     return {**entry, "reviewer": check.reviewer, "criteria": check.criteria}
 
 

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, Field
 
 from loops.definitions import field_types
 from loops.definitions.errors import KeyPath, quoted
+from loops.definitions.section import Section
 
 MOST_FILES, MOST_PROPOSALS = 50, 20
 # The default for `limits.iterations` with `procedure: openspec`. Planning takes three runs before any code is written,
@@ -53,17 +54,13 @@ AS_A_SHELL_SPLITS = BeforeValidator(
 )
 
 
-class McpServer(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class McpServer(Section):
     command: Annotated[tuple[field_types.VariableValue, ...], AS_A_SHELL_SPLITS, AfterValidator(_filled)]
     env: dict[field_types.Variable, field_types.VariableValue] = Field(default_factory=dict)
     secrets: dict[field_types.Variable, field_types.SecretName] = Field(default_factory=dict)
 
 
-class Spawn(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
+class Spawn(Section):
     loops: Annotated[tuple[field_types.Name, ...], field_types.ONE_OR_MANY, AfterValidator(_filled)]
     max: Annotated[int, field_types.count(most=MOST_PROPOSALS)] = 5
 

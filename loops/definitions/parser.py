@@ -10,10 +10,12 @@ from typing import Any
 from pydantic import ValidationError
 
 from loops.definitions import agent_inputs, forges, rails, templates, triggers
+from loops.definitions.check_kinds import registry as check_kinds
 from loops.definitions.errors import DefinitionError, Diagnostic, KeyPath, quoted
 from loops.definitions.field_types import BAD_REF, is_remote
 from loops.definitions.front_matter import FrontMatter
-from loops.definitions.schema import Definition, explain
+from loops.definitions.schema import Definition
+from loops.definitions.validation_messages import explain
 from loops.errors import Invalid, TooLarge
 
 __all__ = ["MAX_BYTES", "DefinitionError", "Diagnostic", "Parsed", "front_matter_of", "parse", "read", "same_text"]
@@ -161,7 +163,7 @@ def _conflicts(data: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     if checks == []:
         yield ("checks",), "checks: at least one is required, as only checks complete a goal"
     for section, rules in (
-        ("checks", _check_faults),
+        ("checks", check_kinds.faults),
         ("triggers", triggers.faults),
         ("rails", rails.faults),
         ("preflight", lambda _: ()),
@@ -185,17 +187,6 @@ def _entry_faults(
                 yield (section, index, "name"), f"{section}.name: another one is already named {quoted(name)}"
             seen.add(name.strip().lower())
         yield from (((section, index, key), f"{section}.{key}: {why}") for key, why in rules(entry))
-
-
-def _check_faults(check: dict[str, Any]) -> Iterator[tuple[str, str]]:
-    given = {key for key, value in check.items() if str(value).strip()}
-    if "reviewer" in given:
-        for key in sorted(given & {"run", "junit", "reruns", "tolerate_existing"}):
-            yield key, "is for a command, and this check has a reviewer: make it a check of its own"
-    elif "run" not in given:
-        yield "run", "must not be empty" if "run" in check else "is required, unless the check has a reviewer"
-    elif "criteria" in given:
-        yield "criteria", "is for a reviewer, and this check is a command: make it a check of its own"
 
 
 def _branch_faults(branch: object) -> list[tuple[KeyPath, str]]:

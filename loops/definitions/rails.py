@@ -4,9 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from loops.definitions import field_types
+from loops.definitions.section import Section
 
 # The points at which a rail can act, in the order in which they occur.
 POINTS = ("start", "before_tool", "after_tool", "before_done", "before_publish", "teardown")
@@ -22,10 +21,8 @@ KINDS = {
 }
 
 
-class Rail(BaseModel):
+class Rail(Section):
     """The parser sees to it that it is of exactly one kind."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     name: field_types.Name
     at: Annotated[

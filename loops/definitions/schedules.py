@@ -10,11 +10,12 @@ from typing import Annotated, Literal, Self
 from zoneinfo import ZoneInfo, available_timezones
 
 from cronsim import CronSim, CronSimError
-from pydantic import AfterValidator, BaseModel, ConfigDict, model_validator
+from pydantic import AfterValidator, model_validator
 
 from loops.definitions import field_types
 from loops.definitions.durations import format_duration
 from loops.definitions.errors import nearest, quoted
+from loops.definitions.section import Section
 
 SHORTHANDS = {
     "@hourly": "0 * * * *",
@@ -78,10 +79,8 @@ def at_least_a_second(seconds: float) -> float:
     return seconds
 
 
-class Schedule(BaseModel):
+class Schedule(Section):
     """One of `cron`, `every` and `at`, or none for a trigger of another kind."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid")
 
     cron: Annotated[field_types.Text, AfterValidator(_cron)] = ""
     every: Annotated[field_types.Duration, AfterValidator(at_least_a_second)] | None = None

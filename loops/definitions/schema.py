@@ -4,40 +4,40 @@ A definition is stored as its JSON, which every later release must load: give ea
 rename a key or narrow what it takes.
 """
 
-from collections.abc import Mapping
 from decimal import Decimal
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
-from pydantic_core import ErrorDetails
+from pydantic import Field
 
 from loops.definitions import field_types, servers
 from loops.definitions.agent_inputs import Guides, McpServer, Skills, Spawn
+from loops.definitions.check_kinds.kind import ScriptKind
+from loops.definitions.check_kinds.registry import KINDS, KeysOfAllKinds
 from loops.definitions.effects import Affects
-from loops.definitions.errors import MAX_MISTAKES, KeyPath, nearest, quoted
+from loops.definitions.errors import KeyPath
 from loops.definitions.forges import Forge, project_in
 from loops.definitions.rails import Rail
+from loops.definitions.section import Section
 from loops.definitions.triggers import Trigger
-from loops.errors import Invalid
 
 
-class Section(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid")
-
-
-class Check(Section):
-    """A command, or a reviewer. The parser sees to it that there is exactly one of the two."""
+class CommonCheckKeys(Section):
+    """The keys that a check of any kind takes."""
 
     name: field_types.Name
-    run: field_types.Script = ""
-    junit: field_types.Report = ""
     timeout: field_types.Duration = 600.0
-    reruns: Annotated[int, field_types.count(least=0, most=10)] = 0
     hidden: field_types.Switch = False
-    tolerate_existing: field_types.Switch = False
-    reviewer: field_types.OptionalName = ""
-    criteria: field_types.Text = ""
     enforces: field_types.Lines = ()
+
+
+class Check(KeysOfAllKinds, CommonCheckKeys):
+    """One check of any kind. The parser makes sure that it has the keys of exactly one kind."""
+
+    @property
+    def script(self) -> str:
+        """The shell script that the check runs, or "" if its kind runs none."""
+        kind = next((each for each in KINDS if getattr(self, each.key)), None)
+        return kind.script(self) if isinstance(kind, ScriptKind) else ""
 
 
 class PreflightCommand(Section):
@@ -295,7 +295,7 @@ class Definition(Section):
 
         Hidden checks come last, so that no other check can reveal what they leave behind.
         """
-        return sorted((check for check in self.checks if check.run), key=lambda check: check.hidden)
+        return sorted((check for check in self.checks if check.script), key=lambda check: check.hidden)
 
     @property
     def standing_goal(self) -> str:
@@ -345,101 +345,3 @@ class Definition(Section):
     @property
     def reviewers(self) -> list[Check]:
         return [check for check in self.checks if check.reviewer]
-
-
-# The keys of each section, where "" is the top level. They are used to explain an unknown key.
-KEYS = {
-    "": [key for key in Definition.model_fields if key != "prompt"],
-    "checks": list(Check.model_fields),
-    "limits": list(Limits.model_fields),
-    "preflight": list(PreflightCommand.model_fields),
-    "triggers": list(Trigger.model_fields),
-    "rails": list(Rail.model_fields),
-    "forge": list(Forge.model_fields),
-    "spawn": list(Spawn.model_fields),
-    "mcp_servers": list(McpServer.model_fields),
-    "budget": list(Allowances.model_fields),
-    **{period: list(Allowance.model_fields) for period in Allowances.model_fields},
-}
-# The message for each of pydantic's error types.
-EXPECTED = {
-    "missing": "is required",
-    "string_type": "must be text: put the whole value in quotes, or below the key after `|`",
-    "bool_type": "must be true or false",
-    "bool_parsing": "must be true or false",
-    "tuple_type": "must be a list, with `- ` before each entry",
-    "dict_type": "must hold `NAME: value` lines",
-    "model_type": "must hold `key: value` lines, with a space after each colon",
-}
-
-
-class InvalidLimits(Invalid):
-    """Some limits are invalid. The message names each by its API key, and `mistakes` lets a page name its fields."""
-
-    def __init__(self, mistakes: list[tuple[KeyPath, str]]) -> None:
-        super().__init__("\n".join(message for _, message in mistakes))
-        self.mistakes = mistakes
-
-
-def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
-    """Returns the limits with these new totals. Raises InvalidLimits.
-
-    A number that is given for a duration is in seconds, and a blank value changes nothing.
-    """
-    try:
-        return Limits.model_validate(current.model_dump() | _given(changes))
-    except ValidationError as error:
-        raise InvalidLimits(explain(error, within=("limits",))) from None
-
-
-def read_allowances(periods: Mapping[str, Mapping[str, object] | None]) -> Allowances:
-    """The installation's budget from a request or a form, where a blank sets no limit."""
-    try:
-        return Allowances.model_validate({period: _given(limits or {}) for period, limits in periods.items()})
-    except ValidationError as error:
-        raise InvalidLimits(explain(error, within=("budget",))) from None
-
-
-def _given(fields: Mapping[str, object]) -> dict[str, object]:
-    return {key.strip().lower(): value for key, value in fields.items() if value is not None and str(value).strip()}
-
-
-def explain(error: ValidationError, within: KeyPath = ()) -> list[tuple[KeyPath, str]]:
-    """Turns pydantic's errors into the place of each, and a message for the person who typed the value."""
-    found = []
-    for failure in error.errors(include_url=False)[: MAX_MISTAKES + 1]:
-        place = (*within, *(step for step in failure["loc"] if step != "[key]"))
-        found.append((place, _message(place, failure)))
-    return found
-
-
-def _message(place: KeyPath, failure: ErrorDetails) -> str:
-    label = ".".join(step[:64] for step in place if isinstance(step, str))
-    match failure["type"]:
-        case "extra_forbidden":
-            sections = ["", *(step for step in place[:-1] if isinstance(step, str))]
-            return _unknown_key("mcp_servers" if place[0] == "mcp_servers" else sections[-1], str(place[-1]))
-        case "value_error":
-            return f"{label}: {failure['ctx']['error']}"
-        case "literal_error":
-            value, choices = failure["input"], failure["ctx"]["expected"].removeprefix("'', ")
-            return f"{label}: must be {choices}, not {quoted(value)}"
-        case "string_type" if label in ("protect", "triggers.only_if_changed", "rails.paths", "rails.deny_commands"):
-            return f"{label}: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
-        case "model_type" if isinstance(place[-1], int):
-            second = {"triggers": "a schedule, `webhook:` or `queue:`", "rails": "its rule"}.get(label, "a `run:`")
-            return f"{label}: each entry needs a `name:` and {second}, with a space after each colon"
-        case kind:
-            return f"{label}: {EXPECTED.get(kind, failure['msg'])}"
-
-
-def _unknown_key(section: str, key: str) -> str:
-    if section == "budget" and key in KEYS["day"]:
-        return f"unknown key {quoted(key)} here: it belongs under day or month"
-    if section == "mcp_servers" and key in ("args", "url", "type"):
-        return f"unknown key {quoted(key)}: a server speaks over stdio, and `command` lists its program and arguments"
-    for home, keys in KEYS.items():
-        if key in keys:
-            where = f"under {home}" if home else "at the top level"
-            return f"unknown key {quoted(key)} here: it belongs {where}"
-    return f"unknown key {quoted(key)}; the nearest known key is {nearest(key, KEYS[section])!r}"

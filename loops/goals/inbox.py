@@ -10,7 +10,7 @@ from django.db.models import Case, QuerySet, When
 from loops.budgets import goal_budget
 from loops.cycle.publish import publish
 from loops.cycle.rails.tool_calls import blocked_call
-from loops.definitions.schema import raise_limits
+from loops.definitions.limit_changes import raise_limits
 from loops.engine import artifacts, autonomy, destinations, goal_state, proposals, pushes
 from loops.engine.destinations import Destination
 from loops.errors import Invalid, NotFound, Refused, Stale

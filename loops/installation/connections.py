@@ -37,7 +37,8 @@ def login(definition: Definition) -> Login | None:
 
 def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> Mirror:
     """The mirror of the loop's repository, or of another that is named. Its checkouts call the base `base_ref`."""
-    commands = [each.run for section in (definition.checks, definition.rails, definition.preflight) for each in section]
+    commands = [check.script for check in definition.checks]
+    commands += [each.run for section in (definition.rails, definition.preflight) for each in section]
     words = words_in([definition.setup, definition.services, *definition.env.values(), *commands])
     root = Path(settings.HOME, "mirrors")
     return Mirror(root, repository or definition.repository, login(definition), base_ref, words)

@@ -68,7 +68,7 @@ class Shell:
 
     def check(self, check: Check) -> Outcome:
         surroundings = sandbox.for_check(self.revision, self.private, check)
-        return self._run(f"The check `{check.name}`", check.run, check.timeout, surroundings)
+        return self._run(f"The check `{check.name}`", check.script, check.timeout, surroundings)
 
     def gate(self, gate: PreflightCommand) -> Outcome:
         surroundings = sandbox.for_rail(self.revision, self.private)

@@ -33,13 +33,13 @@ def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
 
 def open_scripts(definition: Definition) -> list[str]:
     """Returns the loop's scripts that are not hidden. The paths that they name cannot be kept from an agent's code."""
-    checks = (check.run for check in definition.checks if not check.hidden)
+    checks = (check.script for check in definition.checks if not check.hidden)
     return [definition.setup, definition.services, *checks, *(rail.run for rail in definition.rails)]
 
 
 def paths_of(definition: Definition) -> set[Path]:
     """Returns the paths that the loop's hidden checks name."""
-    return named_by(definition, [check.run for check in checks_of(definition)])
+    return named_by(definition, [check.script for check in checks_of(definition)])
 
 
 def _is_common(path: Path, definition: Definition) -> bool:

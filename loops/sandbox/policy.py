@@ -62,7 +62,7 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
     if not command:
         return SandboxSpec(folder)
-    own = hidden_checks.named_by(definition, [check.run] if check and check.hidden else [])
+    own = hidden_checks.named_by(definition, [check.script] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
     files, hidden_paths = _of_hidden_checks(revision)
     hidden_paths = {path for path in hidden_paths - needed if not any(map(path.is_relative_to, own))}

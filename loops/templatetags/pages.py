@@ -13,7 +13,7 @@ from django.utils.html import format_html, format_html_join
 from loops.budgets import goal_budget
 from loops.checks.results import CaseEntry, CheckEntry
 from loops.definitions.durations import format_duration
-from loops.definitions.schema import InvalidLimits
+from loops.definitions.limit_changes import InvalidLimits
 from loops.goals import inbox
 from loops.installation import pauses
 from loops.installation.roles import Caller, Role

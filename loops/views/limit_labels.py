@@ -1,7 +1,7 @@
 """The labels of the fields that take a limit, for the forms and for their errors."""
 
 from loops.budgets import ledger
-from loops.definitions.schema import InvalidLimits
+from loops.definitions.limit_changes import InvalidLimits
 
 
 def goal_limit_label(name: str) -> str:

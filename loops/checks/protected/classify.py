@@ -91,7 +91,7 @@ class Rules:
         self.trees = trees
         self.own = _spec(definition.protect)
         self.at_base = at_base
-        self.checks = self._programs(check.run for check in definition.commands)
+        self.checks = self._programs(check.script for check in definition.commands)
         self.setup = self._programs([definition.setup, definition.services])
         self.checks.read(" ".join(f"PYTHONPATH={each}" for each in definition.env.get("PYTHONPATH", "").split()))
         self.words = self.checks.words | self.setup.words

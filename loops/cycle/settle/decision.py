@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from harnesses.protocol.job import Cause, Status
 from loops.reasons import Reason
 
-Action = Literal["complete", "continue", "retry", "escalate", "stop", "reconcile"]
+Action = Literal["complete", "continue", "retry", "escalate", "stop"]
 EvidenceLevel = Literal["fixed", "reviewed", "no_regression"]
 
 RETRY_REASONS = {Cause.RATE_LIMITED: Reason.RATE_LIMITED, Cause.UNAVAILABLE: Reason.HARNESS_UNAVAILABLE}
@@ -26,7 +26,6 @@ class Facts:
     status: Status | None = Status.FINISHED
     cause: Cause = Cause.NONE
     blocker: bool = False
-    may_be_running: bool = False
     # `cancelled`, `superseded`, `out_of_scope`, `pull_closed` or `pull_merged`.
     halt: Reason = Reason.NONE
     # `check_error`, `internal_error`, `machine_fault` or `unsteady_checks`.
@@ -93,7 +92,6 @@ def decide(facts: Facts) -> Decision:
     is_verified = passing and facts.changed and (facts.finished_normally or facts.went_green)
     rows: list[tuple[object, Action, Reason]] = [
         (facts.status is Status.UNKNOWN, "escalate", Reason.UNCERTAIN),
-        (facts.may_be_running, "reconcile", Reason.NONE),
         (facts.halt, "stop", facts.halt),
         (facts.rail == "escalate", "escalate", Reason.RAIL),
         (is_verified and facts.unlisted_tests, "escalate", Reason.UNLISTED_TESTS),

@@ -34,7 +34,6 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         status=result.status if result else None,
         cause=refusal.cause if refusal else Cause.NONE,
         blocker=bool(result and result.blocker),
-        may_be_running=iteration.executions.filter(status=Execution.RUNNING).exists(),
         halt=Reason(iteration.halt),
         fault=Reason(iteration.fault) or (Reason.CHECK_ERROR if services_failed else Reason.NONE),
         cut_short=endings.was_cut_short(iteration),

@@ -29,8 +29,8 @@ log = logging.getLogger(__name__)
 
 State, Kind, Step = Goal.State, Escalation.Kind, Iteration.Step
 
-LONGEST_WAIT = timedelta(days=7)
 # The longest that a harness is held, whatever wait it asks for.
+LONGEST_WAIT = timedelta(days=7)
 WHY_ASK = {
     "flagged": "It is flagged, so it is not published unaided.",
     "paused": "Nothing is published unaided during a pause.",
@@ -62,7 +62,7 @@ def settle(iteration_id: str) -> None:
     if iteration is None:
         return
     if running := iteration.executions.filter(status=Execution.RUNNING).first():
-        # This is the table's `reconcile` row: nothing is booked or decided while a run may be spending.
+        # Nothing is booked or decided while a run may be spending.
         goal.iterations.filter(pk=iteration_id).update(step=Step.REVIEWING if running.check_name else Step.RUN)
         return
     before_booking = transaction.savepoint()

@@ -163,7 +163,7 @@ def _run(shell: Shell, check: Check) -> CommandRun:
     except junit.BadReport as error:
         fault = str(error)
     run = replace(_as_run("It", shell.check(check), check.timeout), report_fault=fault)
-    unknown = next((name for name in UNKNOWN_REVISION.findall(run.output) if name in check.run), None)
+    unknown = next((name for name in UNKNOWN_REVISION.findall(run.output) if name in check.script), None)
     if unknown and run.exit_code == 0:
         # In a pipe, git's failure leaves the rest of the command nothing to check.
         advice = f"Git knows no revision `{unknown}` in the checkout. Compare with `$LOOPTOWER_BASE`."

@@ -7,6 +7,7 @@ from typing import Any
 
 from django.conf import settings
 
+from loops.checks.results import is_command
 from loops.cycle.verify import summary, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement, Past
@@ -44,7 +45,7 @@ def replay(receipt_id: str) -> list[Replayed]:
     """
     receipt = _find(receipt_id)
     body, iteration = receipt.body, Iteration.objects.get(pk=receipt.subject)
-    if not any(check["status"] != "not_run" and "command" in check for check in body["checks"]):
+    if not any(check["status"] != "not_run" and is_command(check) for check in body["checks"]):
         raise Refused("No command ran for this receipt, so there is nothing to run again.")
     artifact, definition = iteration.artifact, iteration.definition
     if not _is_named(artifact, body["artifact"]):

@@ -63,7 +63,7 @@ def recipe(definition: Definition, check: Check) -> str:
 
     Results for one tree can stand in for each other only if they have the same digest.
     """
-    before = definition.commands[: definition.commands.index(check)] if check.run else []
+    before = definition.commands[: definition.commands.index(check)] if check.script else []
     shared = definition.model_dump(mode="json", include=keys_affecting(Affects.RESULTS, definition))
     if definition.output == "changes":
         # Stored digests leave the default out.

@@ -193,8 +193,8 @@ def _store(lease: Lease[Iteration], measurement: Measurement) -> None:
 def _entries(iteration: Iteration, measurement: Measurement) -> list[CheckEntry]:
     entries = []
     for check in iteration.definition.checks:
-        entry = summary.of_command(measurement, check) if check.run else not_run(check)
-        if check.run and iteration.artifact:
+        entry = summary.of_command(measurement, check) if check.script else not_run(check)
+        if check.script and iteration.artifact:
             entry = unlisted_tests.mark(entry, measurement.baselines[check.name], iteration.artifact)
         entries.append(entry)
     return entries

@@ -3,7 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from loops.definitions.durations import format_duration, parse_duration
-from loops.definitions.schema import Limits, raise_limits
+from loops.definitions.limit_changes import raise_limits
+from loops.definitions.schema import Limits
 from loops.errors import Invalid
 
 

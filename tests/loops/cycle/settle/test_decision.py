@@ -15,7 +15,6 @@ LIMITED = {"status": Status.FAILED, "cause": Cause.RATE_LIMITED}
 CRASHED = {"status": Status.FAILED, "cause": Cause.EXIT}
 
 TABLE = [
-    (FIXED, {"may_be_running": True, "halt": "cancelled"}, "reconcile", ""),
     (FIXED, {"status": Status.UNKNOWN}, "escalate", "uncertain"),
     (FIXED, {"halt": "cancelled", "rail": "escalate"}, "stop", "cancelled"),
     (FIXED, {"halt": "superseded"}, "stop", "superseded"),
@@ -79,7 +78,7 @@ def test_only_passing_checks_complete_and_only_a_budget_continues(facts):
     action, reason = decide(facts)
     if action == "complete":
         assert facts.checks_pass
-        assert not (facts.rail or facts.halt or facts.may_be_running)
+        assert not (facts.rail or facts.halt)
         assert facts.changed if reason == "verified" else not facts.differs
     # A procedure's conclusion runs no agent, so it spends nothing.
     if action == "continue" and not facts.conclusion_due:
