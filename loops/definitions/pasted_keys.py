@@ -28,7 +28,7 @@ _UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE
 
 
 def can_be_a_name(name: str) -> bool:
-    """Whether the text is a valid name that does not look like a key. Only such a name is repeated in a message."""
+    """Whether the text is a valid name that does not look like a key. Some short random keys pass too."""
     is_valid = len(name) <= MAX_NAME and re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]*", name)
     return bool(is_valid) and not (looks_like_a_token(name) or _KNOWN_KEY.search(name) or looks_random(name))
 

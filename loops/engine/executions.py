@@ -61,7 +61,7 @@ def job_for(
         prompt=prompt,
         caps=caps,
         model=harness.model,
-        env=harness.env | secrets.fill(harness.secrets) | ours,
+        env=harness.env | secrets.fill_harness(harness) | ours,
         redact=secrets.values(iteration.definition),
         resume=resume,
         surroundings=SandboxSpec() if harness.is_remote else surroundings,
@@ -71,7 +71,7 @@ def job_for(
 
 def _remote(execution: Execution) -> Remote:
     harness, folder = execution.harness, str(folder_of(execution.id))
-    token = secrets.value(harness.secret) if harness.secret else ""
+    token = secrets.server_token(harness)
     return Remote(harness.url, folder, token, harness.harness_id, wants_patch=execution.role == Execution.AGENT)
 
 

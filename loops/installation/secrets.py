@@ -103,14 +103,38 @@ def may_be_a_key(name: str) -> bool:
 
 
 def how_to_set(name: str) -> str:
-    """Says that a secret is missing, and how to store it. Viewers read this, so it never repeats a key."""
+    """Says that a secret is missing, and how to store it. For a harness's secret, viewers get `missing_from`."""
     if may_be_a_key(name):
         return "A key seems to stand in place of a secret's name. Store the key as a secret, and name that secret."
     return f"The secret {name!r} is not stored. Add it at {form_address(name)} or with: looptower secret set {name}"
 
 
+def missing_from(harness: Harness) -> list[str]:
+    """Returns a sentence for each of the harness's secrets that is not stored.
+
+    Viewers read these, so they leave out the secret's name. It may be a pasted key, and no test of its shape can tell.
+    """
+    missing = unset(harness.secret_names)
+    purposes = [f"the variable {variable}" for variable, name in harness.secrets.items() if name in missing]
+    if harness.secret in missing:
+        purposes.append("its server's token")
+    advice = "An admin can add it on the Secrets page."
+    return [f"The harness {harness.name} has no stored secret for {purpose}. {advice}" for purpose in purposes]
+
+
+def fill_harness(harness: Harness) -> dict[str, str]:
+    """Returns the harness's secret variables with their values. Raises Refused if a secret is not stored."""
+    stored = _values_for(harness)
+    return {variable: stored[name] for variable, name in harness.secrets.items()}
+
+
+def server_token(harness: Harness) -> str:
+    """Returns the token for the harness's server, or "" if it needs none. Raises Refused if it is not stored."""
+    return _values_for(harness).get(harness.secret, "")
+
+
 def fill(variables: Mapping[str, str]) -> dict[str, str]:
-    """Turns {variable: a secret's name} into {variable: its value}."""
+    """Turns {variable: a secret's name} into {variable: its value}. For a harness, use `fill_harness`."""
     stored = {secret.name: _decrypt(secret) for secret in Secret.objects.filter(name__in=variables.values())}
     for name in variables.values():
         if name not in stored:
@@ -139,12 +163,22 @@ def values(definition: Definition | None = None) -> list[str]:
     if definition is None:
         return list(stored.values())
     harnesses = list(Harness.objects.filter(name__in=definition.harnesses.values()))
-    own = _given_to_runs(definition, harnesses)
+    own = given_to_runs(definition, harnesses)
     found = [value for name, value in stored.items() if name in own or not is_plain_word(value)]
     for harness in harnesses:
         settings = [" ".join(harness.command), *(f"{name}={value}" for name, value in harness.env.items())]
         found += find_keys("\n".join(settings))
     return found
+
+
+def given_to_runs(definition: Definition, harnesses: Iterable[Harness]) -> set[str]:
+    """The names of the secrets that the loop's commands, agents, reviewers and MCP servers get."""
+    names = set(definition.secrets.values())
+    for server in definition.mcp_servers.values():
+        names.update(server.secrets.values())
+    for harness in harnesses:
+        names.update(harness.secret_names)
+    return names
 
 
 def redactor(definition: Definition | None = None) -> Callable[[str], str]:
@@ -181,14 +215,11 @@ def _tokens() -> dict[str, str]:
     return {name: value for name, value in _readable().items() if not is_plain_word(value)}
 
 
-def _given_to_runs(definition: Definition, harnesses: Iterable[Harness]) -> set[str]:
-    """The names of the secrets that the loop's commands, agents, reviewers and MCP servers get."""
-    names = set(definition.secrets.values())
-    for server in definition.mcp_servers.values():
-        names.update(server.secrets.values())
-    for harness in harnesses:
-        names.update(harness.secret_names)
-    return names
+def _values_for(harness: Harness) -> dict[str, str]:
+    stored = {secret.name: _decrypt(secret) for secret in Secret.objects.filter(name__in=harness.secret_names)}
+    if stored.keys() != set(harness.secret_names):
+        raise Refused(" ".join(missing_from(harness)))
+    return stored
 
 
 def _cipher() -> Fernet:

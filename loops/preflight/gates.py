@@ -136,16 +136,18 @@ def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str,
 
 def _secrets(definition: Definition) -> Iterator[Gate]:
     harnesses = Harness.objects.filter(name__in=definition.harnesses.values())
-    for_runs = {*definition.secrets.values(), *(name for harness in harnesses for name in harness.secret_names)}
+    for_runs = secrets.given_to_runs(definition, harnesses)
     for_runs |= {each.secret for each in (*definition.queues, definition.forge) if each}
-    for_runs |= {name for server in definition.mcp_servers.values() for name in server.secrets.values()}
     for_hooks = {trigger.secret for trigger in definition.triggers if trigger.webhook}
 
     def opened(name: str, names: set[str]) -> Gate:
         secrets.fill({each: each for each in sorted(names)})
-        return Gate(name, "passed", f"Stored: {listed(sorted(names))}." if names else "It needs none.")
+        return Gate(name, "passed", f"Stored: {listed(sorted(names))}." if names else "The loop needs no secret.")
 
-    yield attempt("secrets", lambda: opened("secrets", for_runs))
+    if missing := [sentence for harness in harnesses for sentence in secrets.missing_from(harness)]:
+        yield Gate("secrets", "failed", missing[0])
+    else:
+        yield attempt("secrets", lambda: opened("secrets", for_runs))
     if for_hooks:
         gate = attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
         yield Gate(

@@ -77,8 +77,8 @@ def _connection(
     if capacity.has_refused_credentials(harness) and not thorough:
         detail = "Its credentials were refused, or their credit is spent. Mend that, then answer its inbox item."
         yield Gate(name, "failed", detail, blocks=False)
-    elif unset := secrets.unset(harness.secret_names):
-        yield Gate(name, "failed" if thorough else "warning", secrets.how_to_set(unset[0]))
+    elif missing := secrets.missing_from(harness):
+        yield Gate(name, "failed" if thorough else "warning", missing[0])
     elif harness.is_remote:
         yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
     else:

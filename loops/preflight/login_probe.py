@@ -28,7 +28,7 @@ def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, .
     try:
         (folder / "checkout").mkdir()
         job = _job(harness, folder, sandbox_command)
-        env = job.env | secrets.fill(harness.secrets) | ({"PATH": search_path} if search_path else {})
+        env = job.env | secrets.fill_harness(harness) | ({"PATH": search_path} if search_path else {})
         control.start(folder / "trial", replace(job, env=env, redact=secrets.values()))
         while (result := control.collect(folder / "trial")) is None:
             time.sleep(0.02)

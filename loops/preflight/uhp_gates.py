@@ -22,7 +22,7 @@ def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Ga
     # Only installations with such a harness pay for loading an HTTP client.
     from harnesses.adapters.uhp import client
 
-    server = client.Server(harness.url, secrets.value(harness.secret) if harness.secret else "")
+    server = client.Server(harness.url, secrets.server_token(harness))
     try:
         found = server.discover()
     except client.Failure as failure:

@@ -3,6 +3,7 @@
 import re
 
 from django import template
+from django.urls import reverse
 from django.utils.html import conditional_escape, format_html
 from django.utils.safestring import SafeString, mark_safe
 
@@ -18,13 +19,14 @@ _COMMAND = re.compile(r"(?:<code>)?looptower secret set ([A-Za-z0-9][A-Za-z0-9_-
 
 @register.filter
 def with_secret_links(sentence: str, caller: Caller | None) -> SafeString:
-    """Adds, for an admin, a link to the form after each `looptower secret set NAME`.
+    """Adds, for an admin, a link to the form after each `looptower secret set NAME`, and one to the Secrets page.
 
     It escapes text that is not escaped yet, so it can follow `with_code`. Do not use it inside another link.
     """
     markup = _ADDRESS.sub("", conditional_escape(sentence))
     if isinstance(caller, Caller) and caller.role is Role.ADMIN:
-        markup = _COMMAND.sub(_with_link, markup)
+        page = format_html('on the <a class="inline" href="{}">Secrets page</a>', reverse("secrets"))
+        markup = _COMMAND.sub(_with_link, markup).replace("on the Secrets page", page)
     return mark_safe(markup)
 
 

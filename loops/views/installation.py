@@ -12,6 +12,7 @@ from loops.administration import dependencies, harness_settings
 from loops.administration.harness_kinds import KINDS
 from loops.errors import Invalid, Refused
 from loops.installation import secrets
+from loops.installation.roles import Role
 from loops.models import Change
 from loops.preflight import service
 from loops.reporting import health
@@ -37,10 +38,17 @@ def harness(request: Request, name: str) -> HttpResponse:
         "kind": KINDS[found.kind],
         "abilities": health.abilities(found),
         "uses": dependencies.uses_of_harness(name),
-        "missing_secrets": [secrets.how_to_set(each) for each in secrets.unset(found.secret_names)],
+        "missing_secrets": _missing_secrets(request, found),
         "gates": request.session.pop(f"test of {name}", None),
     }
     return render(request, "harnesses/harness.html", context)
+
+
+def _missing_secrets(request: Request, harness: Harness) -> list[str]:
+    """Says which of the harness's secrets are not stored. Only an admin is told their names."""
+    if request.caller.role is Role.ADMIN:
+        return [secrets.how_to_set(name) for name in secrets.unset(harness.secret_names)]
+    return secrets.missing_from(harness)
 
 
 @admin_action

@@ -1,14 +1,18 @@
 """The guards, on every route of the dashboard, the API and the admin."""
 
+import html
+import socket
 from urllib.parse import unquote
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import Permission, User
 from django.db import transaction
 from django.template.loader import render_to_string
 from django.test import Client
 from django.urls import reverse
 
+from harnesses.models import Harness
 from loops.installation import secrets
 from loops.views.urls import urlpatterns
 from looptower import urls as root
@@ -129,6 +133,46 @@ def test_a_viewer_is_offered_no_action(routes, visitor):
     for name in routes.keys() - PAGES.keys():
         body = viewer.get(routes[name], {"after": 0, "iteration": 1}).getvalue()
         assert body.count(b'method="post"') == body.count(b'action="/logout/"'), name
+
+
+@pytest.fixture
+def unused_url():
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        yield f"http://127.0.0.1:{reserved.getsockname()[1]}"
+
+
+@pytest.mark.parametrize("is_remote", [False, True])
+def test_no_viewer_reads_the_name_of_a_secret_that_a_harness_lacks(
+    routes, approval, tower, visitor, unused_url, is_remote
+):
+    key, loop = "Kqzvo7Wmbx42", approval.goal.loop
+    assert not secrets.may_be_a_key(key)
+    # This goal has passed its preflight, so it meets the missing secret only when its agent starts.
+    goal = tower.dispatch(loop, "Another goal.")
+    remote = {"kind": "uhp", "command": [], "url": unused_url, "secret": key}
+    Harness.objects.update(**remote if is_remote else {"secrets": {"API_KEY": key}})
+    goal = tower.settle(goal)
+    operator, viewer, program = tower.api("operator"), visitor("viewer"), tower.api("viewer")
+    replies = [
+        operator.post("/api/loops/fix/preflight"),
+        operator.post("/api/loops/fix/dispatch", {}),
+        visitor("operator").post(routes["loop-preflight"], follow=True),
+        viewer.get(routes["harness"]),
+    ]
+    purpose = "its server's token" if is_remote else "the variable API_KEY"
+    for text in (goal.detail, *(html.unescape(reply.text) for reply in replies)):
+        assert f"The harness scripted-fix has no stored secret for {purpose}." in text
+
+    item = tower.item(goal)
+    for url in (*routes.values(), goal.get_absolute_url(), reverse("item", args=[item.pk])):
+        replies.append(viewer.get(url, {"after": 0, "iteration": 1}))
+    for path in (path for path, methods in api.get_openapi_schema()["paths"].items() if "get" in methods):
+        for name, id_ in (("fix", goal.id), ("scripted-fix", item.pk), ("fix", goal.iterations.get().pk)):
+            replies.append(program.get(path.format(name=name, id=id_)))
+    assert not [reply.request["PATH_INFO"] for reply in replies if key.encode() in reply.getvalue()]
+    # Notices, receipts and the audit log are made from stored rows, so no other row may hold the name.
+    assert [model for model in apps.get_models() if key in str(list(model.objects.values()))] == [Harness]
 
 
 def test_nothing_changes_without_the_forms_token(routes, visitor, approval):

@@ -66,7 +66,7 @@ def test_deleting_names_what_depends_on_it_and_asks(admin, tower):
 
 def test_a_missing_secret_leads_an_admin_to_its_form(admin, visitor, tower):
     tower.harness(FIX, secrets={"KEY": "npm"})
-    tower.loop()
+    tower.loop(secrets={"KEY": "npm"}, harness=tower.harness(FIX, name="plain").name)
     Installation.objects.update_or_create(pk=1, defaults={"address": "https://tower.example.com"})
     gates = tower.api().post("/api/loops/fix/preflight").json()["gates"]
     detail = next(gate["detail"] for gate in gates if gate["name"] == "secrets")
@@ -74,7 +74,9 @@ def test_a_missing_secret_leads_an_admin_to_its_form(admin, visitor, tower):
 
     assert LINK in admin.get("/harnesses/scripted/").text
     for_viewer = visitor("viewer").get("/harnesses/scripted/")
-    assert "Add it with: looptower secret set npm" in words(for_viewer) and "/new-secret/" not in for_viewer.text
+    assert "has no stored secret for the variable KEY" in words(for_viewer) and "/new-secret/" not in for_viewer.text
+    shown = with_secret_links(detail, Caller("vic", Role.VIEWER))
+    assert "Add it with: looptower secret set npm" in shown and "/new-secret/" not in shown
 
 
 def test_a_sentence_of_an_older_version_gets_the_link_and_stays_text():
