@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeGuard
 
+from harnesses.money import micro
 from harnesses.pricing.estimates import COUNTS, Charge
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
 from harnesses.protocol.journal import MAX_EVENT
@@ -178,7 +179,7 @@ class Adapter(ABC):
         if dollars is not None:
             self._dollars = (self._dollars or 0) + dollars
         before = self.usage or Usage()
-        reported = round((self._dollars or 0) * 1_000_000)
+        reported = micro(self._dollars or 0)
         is_known = self._dollars is not None and not self._some_unpriced
         self.usage = Usage(
             **{name: getattr(before, name) + counts[name] for name in COUNTS},

@@ -12,6 +12,7 @@ from decimal import Decimal
 from genai_prices import Usage, calc_price
 from genai_prices.types import ModelPrice, TieredPrices
 
+from harnesses.money import micro
 from harnesses.pricing.estimates import Rates, Tier
 
 # Tokens. Every model is assumed to take a prompt this long, because the table lists some context windows without their
@@ -65,7 +66,7 @@ def _at(price: Decimal | TieredPrices | None, prompt: int) -> int:
     """Returns the price for a prompt of this many tokens, in micro-dollars for a million tokens."""
     if isinstance(price, TieredPrices):
         price = next((tier.price for tier in reversed(price.tiers) if prompt > tier.start), price.base)
-    return round((price or 0) * 1_000_000)
+    return micro(price or 0)
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 import math
 
+from harnesses.money import dollars
 from harnesses.protocol.job import Caps, Cause, Result, Status, Usage
 
 # Seconds that an agent at its cap gets to exit by itself, if it has said that it is done.
@@ -41,7 +42,7 @@ class SpendCap:
             past = usage.tokens > self._caps.tokens
         elif self._caps.cost is not None and money >= max(self._caps.cost, 1):
             basis = "" if usage.estimate is None else ", by estimate"
-            limit = f"cost limit of {_dollars(self._caps.cost)}{basis}"
+            limit = f"cost limit of ${dollars(self._caps.cost)}{basis}"
             past = money > self._caps.cost
         else:
             if not self.went_on:
@@ -55,9 +56,3 @@ class SpendCap:
         else:
             # Past the cap there is no room for another report, so the wait ends well before one is due.
             self.until = min(self.until, now + min(AT_ONCE, self._pace / 3 if past else AT_ONCE))
-
-
-def _dollars(micros: int) -> str:
-    """Formats micro-dollars with at least two decimals, as in $1.50 or $0.0025."""
-    whole, part = divmod(micros, 1_000_000)
-    return f"${whole:,}.{f'{part:06}'.rstrip('0'):0<2}"

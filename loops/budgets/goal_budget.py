@@ -1,8 +1,8 @@
 """What a goal may use, and what it has left. Money is in micro-dollars."""
 
 from dataclasses import dataclass
-from decimal import Decimal
 
+from harnesses.money import dollars, micro
 from loops.budgets import daily_totals
 from loops.definitions.durations import format_duration
 from loops.definitions.limit_changes import raise_limits
@@ -109,16 +109,3 @@ def budget_for(goal: Goal) -> Budget:
     tokens = Meter(limits.tokens, used.tokens - used.assumed_tokens, used.with_assumed_tokens, runs_left)
     cost = Meter(micro(limits.cost), used.cost - used.assumed_cost, used.with_assumed_cost, runs_left)
     return Budget(limits, used.iterations, used.seconds, tokens, cost)
-
-
-def micro(amount: Decimal) -> int:
-    """Converts dollars to micro-dollars."""
-    return int(amount.scaleb(6))
-
-
-def dollars(micro: int | None) -> str | None:
-    """Formats micro-dollars as exact dollars with at least two decimal places. None, for unknown, stays None."""
-    if micro is None:
-        return None
-    whole, fraction = f"{Decimal(micro).scaleb(-6):.6f}".split(".")
-    return f"{whole}.{fraction.rstrip('0'):0<2}"

@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Sum
 from django.utils import timezone
 
+from harnesses.money import micro
 from harnesses.protocol.job import Status
 from loops.budgets import daily_totals, goal_budget
 from loops.definitions.limit_changes import read_allowances
@@ -118,7 +119,7 @@ def sums(period: str, loop: Loop | None = None) -> dict[int, Counter[str]]:
 
 
 def lines(allowance: Allowance, totals: Counter[str]) -> list[Line]:
-    limits = dict(allowance) | {"cost": goal_budget.micro(allowance.cost) if allowance.cost else None}
+    limits = dict(allowance) | {"cost": micro(allowance.cost) if allowance.cost else None}
     return [
         Line(name, limits[name], totals[field], totals[f"reserved_{field}"], totals[f"assumed_{field}"])
         for name, field in _FIELDS.items()
@@ -136,7 +137,7 @@ def limited_scopes(loop: Loop) -> Iterator[Scope]:
 def untouched_budget(limits: Limits) -> goal_budget.Budget:
     """The budget of a goal that has not run yet."""
     tokens = goal_budget.Meter(limits.tokens, known=0, unknown_runs=0, runs_left=limits.iterations)
-    cost = goal_budget.Meter(goal_budget.micro(limits.cost), known=0, unknown_runs=0, runs_left=limits.iterations)
+    cost = goal_budget.Meter(micro(limits.cost), known=0, unknown_runs=0, runs_left=limits.iterations)
     return goal_budget.Budget(limits, iterations_used=0, seconds_used=0, tokens=tokens, cost=cost)
 
 

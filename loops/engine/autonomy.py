@@ -11,7 +11,8 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
 
-from loops.budgets import daily_totals, goal_budget
+from harnesses.money import dollars
+from loops.budgets import daily_totals
 from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
@@ -88,7 +89,7 @@ def record_of(loop: Loop) -> Record:
         unaided=goals.filter(published__publication__unaided=True).count(),
         merged=pulls.filter(state=PullRequest.State.MERGED).count(),
         closed=pulls.filter(state=PullRequest.State.CLOSED).count(),
-        cost=goal_budget.dollars(booked.cost),
+        cost=dollars(booked.cost),
         cost_is_partly_unknown=bool(booked.assumed_cost),
         verdicts=[action == Action.APPROVE for action in verdicts.values_list("action", flat=True)[:LATEST_VERDICTS]],
     )

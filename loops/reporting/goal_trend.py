@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from statistics import mean
 from typing import NamedTuple, cast
 
+from harnesses.money import MICROS_PER_DOLLAR, dollars
 from loops.budgets import daily_totals
 from loops.checks.results import CheckEntry
 from loops.cycle.settle.receipt_types import IterationReceipt
@@ -28,11 +29,8 @@ class Plots:
     failing: list[Bar]
     cost: list[Bar]
     mean_seconds: float
-
-    @property
-    def mean_cost(self) -> str | None:
-        known = [bar.value for bar in self.cost if bar.value is not None]
-        return str(mean(known)) if known else None
+    # In dollars, over the iterations whose cost is known. None if there is no such iteration.
+    mean_cost: str | None
 
     @property
     def has_failures(self) -> bool:
@@ -70,11 +68,13 @@ def build_plots(goal: Goal) -> Plots | None:
     counts = {number: _count(checks, by_test) for number, checks in failed.items()}
     spent = daily_totals.group_spend("iteration__number", iteration__goal=goal, iteration__settled_at__isnull=False)
     costs = {number: spent.get((number,), daily_totals.Spend()) for number in rounds}
+    known = [each.known for each in costs.values() if not each.unknown]
     return Plots(
         "tests" if by_test else "checks",
         _bars(counts),
-        _bars({number: None if each.unknown else each.known / 1e6 for number, each in costs.items()}),
+        _bars({number: None if each.unknown else each.known / MICROS_PER_DOLLAR for number, each in costs.items()}),
         mean(sum(body["usage"]["seconds"] for body in bodies) for bodies in rounds.values()),
+        dollars(round(mean(known))) if known else None,
     )
 
 

@@ -8,6 +8,7 @@ from django.utils import timezone
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from harnesses.money import MICROS_PER_DOLLAR
 from loops.budgets import daily_totals
 from loops.installation import heartbeats
 from loops.models import Escalation, Firing, Goal, Heartbeat, Iteration, Notice
@@ -63,8 +64,8 @@ def _usage() -> Iterator[Metric]:
     labels = "loop harness cost_source"
     spends = daily_totals.group_spend(daily_totals.LOOP_NAME, daily_totals.HARNESS_NAME, "cost_source").items()
     runs = [(*key, spend.runs) for key, spend in spends]
-    known = [(*key, spend.known / 1e6) for key, spend in spends if spend.has_a_price]
-    flat = [(*key, spend.flat / 1e6) for key, spend in spends if spend.flat]
+    known = [(*key, spend.known / MICROS_PER_DOLLAR) for key, spend in spends if spend.has_a_price]
+    flat = [(*key, spend.flat / MICROS_PER_DOLLAR) for key, spend in spends if spend.flat]
     with_tokens = (
         daily_totals.ended_runs().exclude(tokens=None).values_list(daily_totals.LOOP_NAME, daily_totals.HARNESS_NAME)
     )

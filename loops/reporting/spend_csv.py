@@ -7,8 +7,8 @@ from datetime import date
 
 from django.http import StreamingHttpResponse
 
+from harnesses.money import dollars
 from loops.budgets import daily_totals
-from loops.budgets.goal_budget import dollars
 from loops.models import Loop
 from loops.reporting.spreadsheets import keep_as_text
 

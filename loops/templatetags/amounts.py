@@ -6,7 +6,8 @@ from django import template
 from django.utils import timezone
 from django.utils.html import format_html
 
-from loops.budgets import goal_budget, ledger
+from harnesses.money import dollars
+from loops.budgets import ledger
 from loops.templatetags.pages import duration, money
 
 register = template.Library()
@@ -14,7 +15,7 @@ register = template.Library()
 
 @register.filter
 def usd(micro: float | None) -> str:
-    return money(None if micro is None else goal_budget.dollars(int(micro)))
+    return money(None if micro is None else dollars(int(micro)))
 
 
 @register.filter

@@ -10,7 +10,7 @@ from django.urls import reverse
 from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
-from loops.budgets import goal_budget
+from harnesses.money import dollars
 from loops.checks.results import CaseEntry, CheckEntry
 from loops.definitions.durations import format_duration
 from loops.definitions.limit_changes import InvalidLimits
@@ -182,5 +182,5 @@ def as_json(value: Any) -> str:
 
 
 register.simple_tag(pauses.stopped_by)
-register.filter("dollars", goal_budget.dollars)
+register.filter("dollars", dollars)
 register.filter("clip", clip)

@@ -11,6 +11,7 @@ from django.template.loader import render_to_string
 from django.urls import reverse
 from django_htmx.http import HttpResponseClientRefresh
 
+from harnesses.money import MICROS_PER_CENT, dollars, micro
 from loops.budgets import daily_totals, goal_budget
 from loops.cycle import procedure_stages
 from loops.cycle.rails.tool_calls import blocked_call
@@ -235,11 +236,12 @@ def _neighbours(item: Escalation) -> tuple[int | None, int | None]:
 def _limit_fields(request: Request, item: Escalation, budget: goal_budget.Budget) -> list[LimitField]:
     """Returns a field for each used-up limit. Each suggests what was used plus the loop's allowance once more."""
     allowance = item.goal.loop.revision.definition.limits
+    cents = math.ceil((budget.cost.known + micro(allowance.cost)) / MICROS_PER_CENT)
     suggested = {
         "iterations": str(budget.iterations_used + allowance.iterations),
         "time": format_duration(60 * math.ceil((budget.seconds_used + allowance.time) / 60)),
         "tokens": f"{1000 * math.ceil((budget.tokens.known + allowance.tokens) / 1000):,}",
-        "cost": f"{math.ceil((budget.cost.known + goal_budget.micro(allowance.cost)) / 10_000) / 100:.2f}",
+        "cost": dollars(MICROS_PER_CENT * cents) or "",
     }
     return [
         LimitField(name, goal_limit_label(name), used, request.POST.get(name, suggested[name]))

@@ -4,6 +4,7 @@ from collections import Counter
 from typing import Any
 
 from harnesses.adapters.base import MAX_DOLLARS, is_amount, is_count
+from harnesses.money import micro
 from harnesses.pricing.estimates import Charge
 from harnesses.protocol.job import Usage
 
@@ -81,7 +82,7 @@ class Meter:
         return added, (dollars or 0) - (before or 0)
 
     def usage(self, model: str) -> Usage:
-        reported = round(self._dollars * 1_000_000)
+        reported = micro(self._dollars)
         cost, part = (None, reported) if self._unsettled or self._some_unpriced else (reported, 0)
         return Usage(**(self._settled + self._unsettled), cost=cost, model=model, reported_part=part)
 

@@ -1,7 +1,8 @@
 """Gathers what a goal's earlier iterations and answers say, for the repair brief."""
 
+from harnesses.money import dollars
 from harnesses.protocol.job import Cause
-from loops.budgets.goal_budget import Budget, dollars
+from loops.budgets.goal_budget import Budget
 from loops.checks.results import CheckEntry, is_command
 from loops.cycle.prompt import brief
 from loops.definitions.durations import format_duration

@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from harnesses.money import dollars
 from loops.budgets import daily_totals
-from loops.budgets.goal_budget import dollars
 from loops.cycle.publish import comment_facts
 from loops.definitions.forges import Forge
 from loops.engine import pushes

@@ -2,7 +2,8 @@
 
 from typing import cast
 
-from loops.budgets.goal_budget import Budget, dollars
+from harnesses.money import dollars
+from loops.budgets.goal_budget import Budget
 from loops.checks.results import not_run
 from loops.cycle import procedure_stages
 from loops.cycle.settle import decision

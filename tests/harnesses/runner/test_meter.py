@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from loops.budgets.goal_budget import Meter, dollars, micro
+from harnesses.money import dollars, micro
+from loops.budgets.goal_budget import Meter
 from loops.definitions.schema import Limits
 
 
