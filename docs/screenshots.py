@@ -14,7 +14,7 @@ from tests.support.browser import chromium
 from tests.support.installation import Installation
 
 IMAGES = Path(__file__).with_name("images")
-MOST_BYTES = 250_000
+MAX_BYTES = 250_000
 
 # The demo names Python and its own repository by their full paths, which say nothing to a reader.
 SHORTEN = """replacements => {
@@ -50,8 +50,8 @@ def shoot(page: Page, site: Installation, name: str, width: int, height: int, sc
     if any(str(path) in shown for path in (sys.prefix, site.home, IMAGES.parents[1])):
         sys.exit(f"The page for {name}.png shows a local path.")
     image = page.screenshot()
-    if len(image) > MOST_BYTES:
-        sys.exit(f"The image takes {len(image):,} bytes, and may take {MOST_BYTES:,}.")
+    if len(image) > MAX_BYTES:
+        sys.exit(f"The image takes {len(image):,} bytes, and may take {MAX_BYTES:,}.")
     (IMAGES / f"{name}.png").write_bytes(image)
 
 

@@ -15,7 +15,7 @@ from harnesses.protocol.job import Job, Result, Status
 from harnesses.protocol.journal import JournalEntry
 
 # The most runners that are started, one after another, to follow one task on a UHP server.
-MOST_RUNNERS = 4
+MAX_RUNNERS = 4
 
 
 class State(StrEnum):
@@ -90,11 +90,11 @@ def has_ended_its_agent(folder: Path) -> bool:
 def is_orphaned(folder: Path) -> bool:
     """Whether a dead runner left a task on a server, which another runner must find before the run is collected.
 
-    Call it only once the runner is known to be dead. It is false after MOST_RUNNERS runners have tried.
+    Call it only once the runner is known to be dead. It is false after MAX_RUNNERS runners have tried.
     """
     if (folder / run_folder.RESULT).exists() or not (folder / run_folder.TASK).exists():
         return False
-    return bool(run_folder.read(folder / run_folder.STARTED)["runners"] < MOST_RUNNERS)
+    return bool(run_folder.read(folder / run_folder.STARTED)["runners"] < MAX_RUNNERS)
 
 
 def collect(folder: Path) -> Result | None:
@@ -152,7 +152,7 @@ def _probe_lock(folder: Path) -> AbstractContextManager[None]:
 
     A probe holds the checkpoint lock for an instant, and `start` would mistake it for a runner.
     """
-    return file_lock.holding(folder / run_folder.TURN)
+    return file_lock.holding(folder / run_folder.PROBE_LOCK)
 
 
 def _is_runner_alive(folder: Path) -> bool:

@@ -39,7 +39,7 @@ def _take_instance_lock(address: web.Address) -> instance_lock.InstanceLock:
     """Takes the home's instance lock, or raises Refused with the command that has it."""
     try:
         return instance_lock.InstanceLock(instance_lock.LockHolder("up", address.url))
-    except instance_lock.Occupied:
+    except instance_lock.AlreadyRunning:
         other = instance_lock.current()
     if other and other.command == "run":
         raise Refused(f"`looptower run` (pid {other.pid}) is running this home's workers. Wait for it, or stop it.")

@@ -11,7 +11,7 @@ from benchmarks.costs import rig
 from benchmarks.costs.figures import Figure
 from tests.support.repos import git, make_repo
 
-MOST_RUNS = 10
+MAX_RUNS = 10
 TEST = 'test "$(cat answer.txt)" = 42\n'
 CHECK = "cat answer.txt; sh tests/test_answer.sh"
 FIX = "echo 42 > answer.txt; echo DONE"
@@ -50,7 +50,7 @@ def measure(folder: Path, rounds: int) -> Iterator[Figure]:
 
 def _ours(site: rig.Site, repository: Path) -> tuple[int, bool, bool]:
     name = repository.name
-    site.add_loop(name, repository, GOALS[name][1], CHECK, only_if_failing=True, limits={"iterations": MOST_RUNS})
+    site.add_loop(name, repository, GOALS[name][1], CHECK, only_if_failing=True, limits={"iterations": MAX_RUNS})
     goal = site.dispatch(name)
     site.wait_until_at_rest()
     receipts = site.receipts(goal)
@@ -69,7 +69,7 @@ def _shell(script: str, repository: Path) -> tuple[int, bool, bool]:
     """The script prints a line for each run."""
     git(repository, "reset", "--quiet", "--hard")
     (repository / ".git/since").unlink(missing_ok=True)
-    command = ["sh", "-c", script, "loop", GOALS[repository.name][1], CHECK, str(MOST_RUNS)]
+    command = ["sh", "-c", script, "loop", GOALS[repository.name][1], CHECK, str(MAX_RUNS)]
     done = subprocess.run(command, cwd=repository, capture_output=True, text=True, check=False)
     is_accepted, is_right = done.returncode == 0, (repository / "answer.txt").read_text() == "42\n"
     return done.stdout.count("\n"), is_accepted and not is_right, is_accepted and is_right

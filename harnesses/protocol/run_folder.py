@@ -9,7 +9,7 @@ from harnesses.atomic_write import write_atomically
 from harnesses.protocol.job import Cause, Result, Status, Usage
 
 CHECKPOINT = "checkpoint.lock"  # Held for as long as the runner lives. Never unlinked, or it would look free.
-TURN = "turn.lock"  # Held briefly by whoever takes or probes the checkpoint.
+PROBE_LOCK = "turn.lock"  # Held briefly by whoever takes or probes the checkpoint.
 STARTED = "started.json"
 CANCEL = "cancel.json"
 WHY_CANCELLED = "why-cancelled.json"  # A sentence on who asked for the cancel, and why. It is written first.

@@ -6,7 +6,7 @@ from ninja import Field, Query, Router, Schema
 
 from loops.api.access import MAX_INTEGER, OPERATOR, Body, Items, Page, Request
 from loops.api.receipt_schema import ReceiptOut
-from loops.definitions.agent_inputs import MOST_PROPOSALS
+from loops.definitions.agent_inputs import MAX_PROPOSALS
 from loops.engine import destinations
 from loops.goals import inbox
 from loops.models import Escalation, Proposal
@@ -70,7 +70,7 @@ class AnswerIn(Body):
     note: str | None = None
     line_notes: list[LineNoteIn] = []
     limits: dict[str, Any] | None = None
-    drop: list[Annotated[int, Field(ge=1, le=MAX_INTEGER)]] = Field([], max_length=MOST_PROPOSALS)
+    drop: list[Annotated[int, Field(ge=1, le=MAX_INTEGER)]] = Field([], max_length=MAX_PROPOSALS)
 
 
 def present(item: Escalation) -> ItemOut:

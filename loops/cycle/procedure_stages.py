@@ -102,12 +102,12 @@ def assess(
     is_new = artifact is not None and artifact != goal.sent_out
     work = artifact.work if artifact else CommitBundle(goal.base, goal.base)
     parent = artifact.parent if artifact and is_new else work.commit
-    with agent_checkout(shell, mirror, work, parent) as (place, changed):
+    with agent_checkout(shell, mirror, work, parent) as (checkout, changed):
         name = name_for(goal)
-        procedure.begin(place, name)
+        procedure.begin(checkout, name)
         if known := _stored_progress(goal, work.commit, name):
             return known
-        return _to_record(procedure, procedure.assess(place, name, changed), work)
+        return _to_record(procedure, procedure.assess(checkout, name, changed), work)
 
 
 def _stored_progress(goal: Goal, commit: str, name: str) -> ProcedureProgress | None:

@@ -12,7 +12,7 @@ from loops.definitions import field_types
 from loops.definitions.errors import KeyPath, quoted
 from loops.definitions.section import Section
 
-MOST_FILES, MOST_PROPOSALS = 50, 20
+MAX_FILES, MAX_PROPOSALS = 50, 20
 # The default for `limits.iterations` with `procedure: openspec`. Planning takes three runs before any code is written,
 # and an agent may take the tasks a few at a time.
 STAGED_ITERATIONS = 20
@@ -26,9 +26,9 @@ def _path(typed: str) -> str:
 
 
 def _limited_paths(paths: tuple[str, ...]) -> tuple[str, ...]:
-    """Refuses more than MOST_FILES paths, and drops repeated ones."""
-    if len(paths) > MOST_FILES:
-        raise ValueError(f"takes at most {MOST_FILES} paths")
+    """Refuses more than MAX_FILES paths, and drops repeated ones."""
+    if len(paths) > MAX_FILES:
+        raise ValueError(f"takes at most {MAX_FILES} paths")
     return tuple(dict.fromkeys(paths))
 
 
@@ -62,7 +62,7 @@ class McpServer(Section):
 
 class Spawn(Section):
     loops: Annotated[tuple[field_types.Name, ...], field_types.ONE_OR_MANY, AfterValidator(_filled)]
-    max: Annotated[int, field_types.count(most=MOST_PROPOSALS)] = 5
+    max: Annotated[int, field_types.count(most=MAX_PROPOSALS)] = 5
 
 
 def with_defaults(data: dict[str, Any]) -> dict[str, Any]:
@@ -79,7 +79,7 @@ def with_defaults(data: dict[str, Any]) -> dict[str, Any]:
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
-    """Yields the place and message of each conflict between `output` and another key, in the raw front matter."""
+    """Yields the key path and message of each conflict between `output` and another key, in the raw front matter."""
     mode = field_types.word(data, "publish")
     is_report = field_types.word(data, "output") == "report"
     if is_report and mode in ("branch", "pull_request", "push"):

@@ -36,13 +36,13 @@ ApiUrl = Annotated[field_types.Text, AfterValidator(_api_url)]
 class ApiSection(BaseModel):
     """A section whose token goes to an API: the one in its `api_url`, or else the one that the loop implies."""
 
-    _implied: servers.Implied = PrivateAttr(default=servers.Implied())
+    _implied: servers.ImpliedApi = PrivateAttr(default=servers.ImpliedApi())
 
     @property
-    def implied(self) -> servers.Implied:
+    def implied(self) -> servers.ImpliedApi:
         return self._implied
 
-    def imply(self, implied: servers.Implied) -> None:
+    def imply(self, implied: servers.ImpliedApi) -> None:
         """Gives the section its API. The definition that holds the section calls this as it is built."""
         self._implied = implied
 
@@ -72,7 +72,7 @@ class Forge(ApiSection):
 
 
 def faults(data: dict[str, Any]) -> Iterator[tuple[tuple[str, ...], str]]:
-    """Yields the place and message of each conflict among the raw `publish`, `forge` and `follow_reviews`."""
+    """Yields the key path and message of each conflict among the raw `publish`, `forge` and `follow_reviews`."""
     forge = data.get("forge")
     triggers = data.get("triggers")
     mode = field_types.word(data, "publish")

@@ -63,8 +63,8 @@ class FrontMatter:
                 data = self._value(event, ())
         return data
 
-    def _value(self, event: Any, place: KeyPath) -> Any:
-        if len(place) > MAX_DEPTH:
+    def _value(self, event: Any, key_path: KeyPath) -> Any:
+        if len(key_path) > MAX_DEPTH:
             raise self._stop(event, f"nested more than {MAX_DEPTH} levels deep")
         if len(self.lines) > MAX_ENTRIES:
             raise self._stop(event, f"the front matter has more than {MAX_ENTRIES:,} keys and list entries")
@@ -75,31 +75,31 @@ class FrontMatter:
         if event.tag is not None:
             self._note(event, f"'!' starts a YAML tag, and would be lost: {QUOTE_IT}")
         if isinstance(event, events.MappingStartEvent):
-            return self._mapping(place)
+            return self._mapping(key_path)
         if isinstance(event, events.SequenceStartEvent):
-            return self._list(place)
+            return self._list(key_path)
         return self._scalar(event)
 
-    def _mapping(self, place: KeyPath) -> dict[str, Any]:
+    def _mapping(self, key_path: KeyPath) -> dict[str, Any]:
         found: dict[str, Any] = {}
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if isinstance(event, events.CollectionStartEvent):
                 braces = isinstance(event, events.MappingStartEvent)
                 raise self._stop(event, UNQUOTED_TEMPLATE if braces else "a key must be plain text")
-            key = self._value(event, place)
-            if place[-1:] not in CASE_SENSITIVE:
+            key = self._value(event, key_path)
+            if key_path[-1:] not in CASE_SENSITIVE:
                 key = key.lower()
             if key in found:
-                self._note(event, f"duplicate key {quoted(key)}: it is already on line {self.lines[*place, key]}")
-            self.lines[*place, key] = self._line_at(event.start_mark.index)
-            found[key] = self._value(next(self._events), (*place, key))
+                self._note(event, f"duplicate key {quoted(key)}: it is already on line {self.lines[*key_path, key]}")
+            self.lines[*key_path, key] = self._line_at(event.start_mark.index)
+            found[key] = self._value(next(self._events), (*key_path, key))
         return found
 
-    def _list(self, place: KeyPath) -> list[Any]:
+    def _list(self, key_path: KeyPath) -> list[Any]:
         found: list[Any] = []
         while not isinstance(event := next(self._events), events.SequenceEndEvent):
-            self.lines[*place, len(found)] = self._line_at(event.start_mark.index)
-            found.append(self._value(event, (*place, len(found))))
+            self.lines[*key_path, len(found)] = self._line_at(event.start_mark.index)
+            found.append(self._value(event, (*key_path, len(found))))
         return found
 
     def _scalar(self, event: Any) -> str:

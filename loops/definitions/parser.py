@@ -92,7 +92,9 @@ def parse(source: str, *, folder: Path | None = None) -> Parsed:
     except ValidationError as error:
         faults += explain(error)
 
-    mistakes = front.mistakes + [Diagnostic(_closest_line(front.lines, place), message) for place, message in faults]
+    mistakes = front.mistakes + [
+        Diagnostic(_closest_line(front.lines, key_path), message) for key_path, message in faults
+    ]
     for mistake in templates.find_mistakes(prompt):
         mistakes.append(Diagnostic(prompt_line + (mistake.line or 1) - 1, f"prompt: {mistake.message}"))
     if mistakes:
@@ -204,8 +206,8 @@ def _branch_faults(branch: object) -> list[tuple[KeyPath, str]]:
     return []
 
 
-def _closest_line(lines: Mapping[KeyPath, int], place: KeyPath) -> int:
-    """Returns the line of a place. A missing key gets that of the entry which lacks it, or else of the first key."""
-    while place and place not in lines:
-        place = place[:-1]
-    return lines.get(place) or next(iter(lines.values()), 1)
+def _closest_line(lines: Mapping[KeyPath, int], key_path: KeyPath) -> int:
+    """Returns the line of a key path. A missing key gets that of the entry which lacks it, or else of the first key."""
+    while key_path and key_path not in lines:
+        key_path = key_path[:-1]
+    return lines.get(key_path) or next(iter(lines.values()), 1)

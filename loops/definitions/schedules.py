@@ -26,7 +26,7 @@ SHORTHANDS = {
 }
 FIRST_YEAR, LAST_YEAR = 1970, 2999
 # Of a cron schedule's missed slots, no more than this many are counted.
-MOST_COUNTED = 10_000
+MAX_COUNTED = 10_000
 DAY = timedelta(days=1)
 
 
@@ -136,16 +136,16 @@ class Schedule(Section):
     def slots(self, first: datetime, until: datetime) -> tuple[int, datetime]:
         """Returns how many slots there are from the slot `first` up to `until`, and the last of them.
 
-        A cron schedule's count stops at MOST_COUNTED. The last slot is then found by searching back from `until`.
+        A cron schedule's count stops at MAX_COUNTED. The last slot is then found by searching back from `until`.
         """
         if self.every:
             later = (until - first) // timedelta(seconds=self.every)
             return later + 1, first + later * timedelta(seconds=self.every)
-        times = [first, *islice(self._between(first, until), MOST_COUNTED - 1)]
+        times = [first, *islice(self._between(first, until), MAX_COUNTED - 1)]
         reach = timedelta(hours=1)
-        while len(times) == MOST_COUNTED and until - reach > times[-1]:
+        while len(times) == MAX_COUNTED and until - reach > times[-1]:
             if last := max(self._between(until - reach, until), default=None):
-                return MOST_COUNTED, last
+                return MAX_COUNTED, last
             reach *= 4
         return len(times), max(self._between(times[-1], until), default=times[-1])
 

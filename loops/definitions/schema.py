@@ -265,29 +265,29 @@ class Definition(Section):
             if queue.tracker.is_forge and not queue.api_url:
                 queue.imply(self._api_of_queue(queue))
 
-    def _api_of_forge(self, forge: Forge) -> servers.Implied:
+    def _api_of_forge(self, forge: Forge) -> servers.ImpliedApi:
         """Returns the forge's API: its `api_url`, that of a queue with the same secret, or the repository's.
 
         A token belongs to one server, so a queue that uses the same secret shows which server that is.
         """
         if forge.api_url:
-            return servers.Implied(forge.api_url)
+            return servers.ImpliedApi(forge.api_url)
         for queue in self.queues:
             if queue.tracker.is_forge and queue.secret == forge.secret and queue.api_url:
-                return servers.Implied(queue.api_url)
+                return servers.ImpliedApi(queue.api_url)
         return servers.implied_by(self.repository)
 
-    def _api_of_queue(self, queue: Trigger) -> servers.Implied:
+    def _api_of_queue(self, queue: Trigger) -> servers.ImpliedApi:
         """The API of a GitHub queue that has no `api_url`."""
         if self.forge and self.forge.secret == queue.secret:
             return self._api_of_forge(self.forge)
         server = servers.server_of(self.repository)
         if server and server.host in servers.OTHER_FORGES:
-            return servers.Implied()
+            return servers.ImpliedApi()
         if queue.project.partition("/")[0].lower() == project_in(self.repository).partition("/")[0].lower():
             return servers.implied_by(self.repository)
         # Another owner's issues may be on any server, so only a repository on github.com confirms this.
-        return servers.Implied(servers.PUBLIC_API, self.repository)
+        return servers.ImpliedApi(servers.PUBLIC_API, self.repository)
 
     @property
     def commands(self) -> list[Check]:
@@ -328,7 +328,7 @@ class Definition(Section):
             api = self._api_of_forge(self.forge)
         elif queue:
             secret, project = queue.secret, queue.project
-            api = servers.Implied(queue.endpoint, queue.implied.repository)
+            api = servers.ImpliedApi(queue.endpoint, queue.implied.repository)
         else:
             return None
         forge = Forge(secret=secret, project=project, api_url=api.api_url)
@@ -337,10 +337,10 @@ class Definition(Section):
 
     @property
     def harnesses(self) -> dict[KeyPath, str]:
-        """The name of each harness that the definition uses, by the place of the key that names it."""
+        """The name of each harness that the definition uses, by the path of the key that names it."""
         named: dict[KeyPath, str] = {("harness",): self.harness, ("fallback",): self.fallback}
         named |= {("checks", index, "reviewer"): each.reviewer for index, each in enumerate(self.checks)}
-        return {place: name for place, name in named.items() if name}
+        return {key_path: name for key_path, name in named.items() if name}
 
     @property
     def reviewers(self) -> list[Check]:

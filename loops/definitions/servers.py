@@ -39,7 +39,7 @@ class Server(NamedTuple):
         return self.scheme == "ssh" and not re.search(r"\.([a-z]+|\d+)$|:", self.host)
 
 
-class Implied(NamedTuple):
+class ImpliedApi(NamedTuple):
     """The API that is inferred for a forge or queue that has no `api_url`."""
 
     api_url: str = PUBLIC_API
@@ -62,7 +62,7 @@ def server_of(address: str) -> Server | None:
     return Server(parts.scheme, parts.hostname.rstrip("."), port)
 
 
-def implied_by(repository: str) -> Implied:
+def implied_by(repository: str) -> ImpliedApi:
     """The API that a repository's address suggests. A local path and an SSH alias suggest github.com."""
     server = server_of(repository)
-    return Implied(server.api_url if server and not server.is_alias else PUBLIC_API, repository)
+    return ImpliedApi(server.api_url if server and not server.is_alias else PUBLIC_API, repository)

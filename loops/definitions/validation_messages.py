@@ -37,7 +37,7 @@ EXPECTED = {
 
 
 def explain(error: ValidationError, within: KeyPath = ()) -> list[tuple[KeyPath, str]]:
-    """Turns pydantic's errors into the place of each, and a message for the person who typed the value."""
+    """Turns pydantic's errors into the key path of each, and a message for the person who typed the value."""
     found = []
     for failure in error.errors(include_url=False)[: MAX_MISTAKES + 1]:
         place = (*within, *(step for step in failure["loc"] if step != "[key]"))

@@ -40,7 +40,7 @@ class Destination:
     project: str = ""
     api_url: str = ""
     secret: str = field(default="", compare=False)
-    # The repository whose address implied `api_url`, if the loop names none. See `servers.Implied`.
+    # The repository whose address implied `api_url`, if the loop names none. See `servers.ImpliedApi`.
     implied_by: str = field(default="", compare=False)
     # The issue or pull request that gets the comment.
     issue: str = ""
@@ -54,7 +54,7 @@ class Destination:
         if not self.project:
             return None
         forge = Forge(secret=self.secret, project=self.project, api_url=self.api_url)
-        forge.imply(servers.Implied(self.api_url, self.implied_by))
+        forge.imply(servers.ImpliedApi(self.api_url, self.implied_by))
         return forge
 
     @property

@@ -87,7 +87,7 @@ def keep_waiting(goals: QuerySet[Goal], reason: Reason, detail: str, *, harness:
     goals.filter(state__in=Goal.CLAIMABLE).exclude(**waiting).update(**waiting, changed_at=timezone.now())
 
 
-def say_why(goal_id: str, reason: Reason, detail: str, *, harness: str = "") -> None:
+def set_wait_reason(goal_id: str, reason: Reason, detail: str, *, harness: str = "") -> None:
     """Records what a running goal's step waits for. `Reason.NONE` clears that. It needs no lock.
 
     A goal that is stopping is left alone, and a goal that is publishing keeps its reason and gets only the detail.

@@ -135,7 +135,7 @@ class Lease(Generic[Row]):
             self.row.refresh_from_db()
             # The goal is written after the commit, because a goal's row must always be locked before its iteration's.
             if self.goal_id:
-                transaction.on_commit(partial(goal_state.say_why, self.goal_id, Reason.NONE, ""))
+                transaction.on_commit(partial(goal_state.set_wait_reason, self.goal_id, Reason.NONE, ""))
             wake(self.row)
 
     def repeat(self, wait: float, **changes: Any) -> None:
@@ -214,7 +214,7 @@ def take(
         except LeaseLost:
             lease.release(refund=True)
         except RetryLater as wait:
-            goal_state.say_why(lease.goal_id, wait.reason, wait.detail, harness=wait.harness)
+            goal_state.set_wait_reason(lease.goal_id, wait.reason, wait.detail, harness=wait.harness)
             lease.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
         except OperationalError:
             # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
@@ -289,7 +289,7 @@ def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable
     cause = clip(secrets.redact(str(fault)), 2000)
     log.warning("The %s step of %s met a fault of the machine: %s", lease.row.step, lease.row, cause)
     if lease.row.attempts < MAX_ATTEMPTS:
-        goal_state.say_why(lease.goal_id, Reason.MACHINE_FAULT, f"{cause} The step is tried again.")
+        goal_state.set_wait_reason(lease.goal_id, Reason.MACHINE_FAULT, f"{cause} The step is tried again.")
         _back_off(lease)
     else:
         give_up(lease, f"{cause} The step was tried {MAX_ATTEMPTS} times.")

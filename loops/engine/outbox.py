@@ -10,7 +10,7 @@ from loops.reasons import Reason
 Kind, State = Write.Kind, Goal.State
 
 
-def want(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
+def enqueue(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
     """Queues a write of this kind for the goal. It replaces an earlier one of the same kind."""
     write, is_new = goal.writes.get_or_create(kind=kind, defaults={"subject": subject, "step": Write.WRITE})
     if not is_new:
@@ -22,7 +22,7 @@ def want(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
 def about_start(goal: Goal) -> None:
     """Queues the state or label that the trigger's `on_start` gives the goal's queue item, if it names one."""
     if mark := goal.ticket.spec.on_start:
-        want(goal, Kind.MARK, mark)
+        enqueue(goal, Kind.MARK, mark)
 
 
 def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
@@ -36,8 +36,8 @@ def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
         forgotten = {} if goal.reason == Reason.OUT_OF_SCOPE else {"left": ""}
         Ticket.objects.filter(goal=goal).update(offered=None, **forgotten)
     if ends and goal.state == State.COMPLETED and goal.published_id and goal.ticket.spec.on_publish:
-        want(goal, Kind.MARK, goal.ticket.spec.on_publish)
+        enqueue(goal, Kind.MARK, goal.ticket.spec.on_publish)
     # A wait for approval gets no comment of its own, but an earlier comment must be brought up to date.
     is_outdated = goal.state == State.AWAITING_APPROVAL and goal.writes.filter(kind=Kind.COMMENT).exists()
     if ends or goal.state == State.ESCALATED or is_outdated:
-        want(goal, Kind.COMMENT)
+        enqueue(goal, Kind.COMMENT)

@@ -22,7 +22,7 @@ def text_of(goal: Goal, item: Item) -> str:
     return "\n\n".join(filter(None, [item.text or item.identifier, pull.requests if pull else ""]))
 
 
-def is_news(ticket: Ticket, item: Item | None) -> bool:
+def affects_goal(ticket: Ticket, item: Item | None) -> bool:
     """Whether the item is gone, was edited or has left the loop's scope, so that the goal cannot go on as it is."""
     expected = ITEM.validate_python(ticket.offered).digest if ticket.offered else ticket.digest
     return item is None or item.digest != expected or bool(scope.outside(ticket.spec, item, ticket.own_states))
@@ -47,9 +47,9 @@ def follow(goal_id: str, item: Item | None) -> None:
         goal_actions.stop(goal, Reason.OUT_OF_SCOPE, f"{ticket} left the loop's scope: it {outside.why}.")
     # An edit that waits for a person is taken too, since the tracker may have confirmed only now that its author is
     # trusted.
-    elif item and item.is_trusted and (is_news(ticket, item) or ticket.offered):
+    elif item and item.is_trusted and (affects_goal(ticket, item) or ticket.offered):
         take_text(goal, item, by=audit_log.TRACKER)
-    elif item and is_news(ticket, item):
+    elif item and affects_goal(ticket, item):
         ticket.offered = ITEM.dump_python(item, mode="json")
         ticket.save()
         goal_actions.hold_for_edit(goal)
@@ -114,7 +114,9 @@ def may_publish(lease: leases.Lease[Publication]) -> bool:
     pull = goal.open_pull_request
     state = connections.forge(pull.forge).pull(pull.number).state if pull else PullRequest.State.OPEN
     item = read_item(goal) if goal.issue else None
-    if state == PullRequest.State.OPEN and not (goal.issue and (goal.ticket.offered or is_news(goal.ticket, item))):
+    if state == PullRequest.State.OPEN and not (
+        goal.issue and (goal.ticket.offered or affects_goal(goal.ticket, item))
+    ):
         return True
     with transaction.atomic():
         Installation.lock()

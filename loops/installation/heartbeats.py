@@ -18,11 +18,11 @@ from harnesses import file_lock
 from loops.models import Heartbeat
 
 # Seconds between two heartbeats.
-EVERY = 2.0
+INTERVAL_SECONDS = 2.0
 # A worker whose last heartbeat is older than this is silent.
-RECENT = timedelta(seconds=15)
+SILENT_AFTER = timedelta(seconds=15)
 # A silent worker on another host is forgotten after this many ticks.
-MOST_MISSED = 5
+MAX_MISSED = 5
 
 
 class HeartbeatWriter:
@@ -59,7 +59,7 @@ def record_tick() -> bool:
 
 
 def alive() -> list[Heartbeat]:
-    return [beat for beat in Heartbeat.objects.filter(seen_at__gt=Now() - RECENT) if not _has_died_here(beat)]
+    return [beat for beat in Heartbeat.objects.filter(seen_at__gt=Now() - SILENT_AFTER) if not _has_died_here(beat)]
 
 
 def has(role: str, host: str) -> bool:
@@ -73,7 +73,7 @@ def missing() -> list[Heartbeat.Role]:
     return [role for role in Heartbeat.Role if role not in filled]
 
 
-def forget_the_dead() -> None:
+def delete_dead_workers() -> None:
     """Deletes the heartbeats and lock files of this host's workers that have died."""
     for beat in Heartbeat.objects.filter(host=settings.HOST):
         if _has_died_here(beat):
@@ -81,15 +81,15 @@ def forget_the_dead() -> None:
             beat.delete()
 
 
-def count_silence() -> None:
-    """Counts a missed tick for each silent worker on another host, and forgets those with MOST_MISSED.
+def count_missed_ticks() -> None:
+    """Counts a missed tick for each silent worker on another host, and forgets those with MAX_MISSED.
 
     Call it once a tick. A worker that comes back after it was forgotten finds that it has lost its leases.
     """
-    silent = Heartbeat.objects.filter(seen_at__lte=Now() - RECENT).exclude(host__in=["", settings.HOST])
+    silent = Heartbeat.objects.filter(seen_at__lte=Now() - SILENT_AFTER).exclude(host__in=["", settings.HOST])
     if silent.exists():
         silent.update(missed=F("missed") + 1)
-        silent.filter(missed__gte=MOST_MISSED).delete()
+        silent.filter(missed__gte=MAX_MISSED).delete()
 
 
 def holds_lock(worker_id: str) -> bool:

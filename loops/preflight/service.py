@@ -21,7 +21,7 @@ REPORT = TypeAdapter(PreflightReport)
 # Seconds that a worker gets, besides the timeouts of the loop's own gates.
 WORKER_TIMEOUT_SECONDS = 30.0
 # How long a worker's lease on a request lasts unless `keep_holding` renews it.
-HOLD = timedelta(seconds=3 * heartbeats.EVERY)
+HOLD = timedelta(seconds=3 * heartbeats.INTERVAL_SECONDS)
 
 # The requests that this process's threads are answering.
 _answering: list[int] = []

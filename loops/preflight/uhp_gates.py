@@ -9,7 +9,7 @@ from loops.preflight.report import Gate
 from loops.text import listed
 
 # What does not work when a server lacks each of these optional capabilities.
-WITHOUT = {
+MISSING_CAPABILITY_EFFECTS = {
     "cancellation": "a cancel or a time limit cannot stop its agent",
     "sessions": "`context: resume` has no effect",
     "idempotency": "a request whose reply is lost cannot be repeated",
@@ -47,7 +47,7 @@ def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Ga
 def _capabilities(name: str, offered: frozenset[str], needed: tuple[str, ...], resumes: bool) -> Gate:
     gaps = [
         f"Without `{each}`, {effect}."
-        for each, effect in WITHOUT.items()
+        for each, effect in MISSING_CAPABILITY_EFFECTS.items()
         if each not in offered and (resumes or each != "sessions")
     ]
     if lacks := [f"`{each}`" for each in needed if each not in offered]:

@@ -69,22 +69,22 @@ class Procedure(Protocol):
     # The name of its last stage.
     conclusion: str
 
-    def readiness(self, place: AgentCheckout) -> str:
+    def readiness(self, checkout: AgentCheckout) -> str:
         """Checks at the base, for preflight, that the procedure can run, and describes the program that it found.
 
         It changes no file.
         """
 
-    def begin(self, place: AgentCheckout, name: str) -> None:
+    def begin(self, checkout: AgentCheckout, name: str) -> None:
         """Creates any missing files that the work starts from. If all are there, it starts no program."""
 
-    def assess(self, place: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
+    def assess(self, checkout: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
         """Returns the work's progress, and changes no file. Call it after `begin`.
 
         `changed` has every path that the goal's work adds, edits or removes.
         """
 
-    def conclude(self, place: AgentCheckout, name: str) -> None:
+    def conclude(self, checkout: AgentCheckout, name: str) -> None:
         """Carries out the last stage, in a throwaway checkout of work that is ready. Call it after `begin`.
 
         The files that it leaves are verified and published.

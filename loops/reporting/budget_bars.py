@@ -12,7 +12,7 @@ from loops.models import Goal, Loop
 from loops.reasons import Reason
 
 # The statuses that a limit or an account can have, the worst first.
-TROUBLE_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
+WORST_FIRST = ["used_up", "reserved", "near", "within", "unlimited"]
 
 # What one run would reserve, by the name of each limit.
 Demand = dict[str, float]
@@ -64,7 +64,7 @@ class Account:
     @property
     def status(self) -> str:
         statuses = [bar.status for bar in self.bars if bar.line.limit]
-        return min(statuses, key=TROUBLE_FIRST.index, default="unlimited")
+        return min(statuses, key=WORST_FIRST.index, default="unlimited")
 
     @property
     def money_today(self) -> Bar | None:
@@ -118,7 +118,7 @@ def loop_accounts(loops: list[Loop]) -> list[Account]:
             if line.limit
         ]
         accounts.append(Account(loop, bars, held.get(loop.pk, 0)))
-    return sorted(accounts, key=lambda each: (not each.held, TROUBLE_FIRST.index(each.status), -each.fullest))
+    return sorted(accounts, key=lambda each: (not each.held, WORST_FIRST.index(each.status), -each.fullest))
 
 
 def _count_held() -> dict[int, int]:

@@ -22,7 +22,7 @@ REDO = {
     "verify": ("Run the checks again", "Checks the same commit again."),
 }
 # The label and effect of a button that runs the agent again, by the item's kind.
-GO_ON = {
+CONTINUE_LABELS = {
     "error": ("Try again", "Mend the cause first, or it will fail again."),
     "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
     "uncertain": ("Let the agent go on", "A new run goes on from the last stored work, on any host."),
@@ -74,7 +74,7 @@ def _label_and_effect(item: Escalation, action: Escalation.Action, budget: goal_
     elif item.reason == Reason.OUTSIDE_EDIT:
         label, effect = "Take the edit", "Revises the goal to the new text. The agent goes on from its work."
     else:
-        label, effect = GO_ON[item.kind]
+        label, effect = CONTINUE_LABELS[item.kind]
     return label, f"{effect} {_how_long(budget)}"
 
 

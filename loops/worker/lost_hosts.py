@@ -26,7 +26,7 @@ TICKS_BEFORE_LOST = 10
 
 def look_for_lost_hosts() -> None:
     """Counts how long each iteration's host has been silent, and handles those of lost hosts. Call it once a tick."""
-    heartbeats.count_silence()
+    heartbeats.count_missed_ticks()
     attended = {(beat.role, beat.host) for beat in heartbeats.alive()}
     bound = Iteration.objects.filter(step__in=[Step.PREPARE, Step.RUN, Step.COLLECT, Step.REVIEWING])
     for iteration in bound.only("goal", "step", "host", "unattended"):
@@ -38,7 +38,7 @@ def look_for_lost_hosts() -> None:
         if (role, host) in attended:
             if iteration.unattended:
                 row.update(unattended=0)
-                goal_state.say_why(iteration.goal_id, Reason.NONE, "")
+                goal_state.set_wait_reason(iteration.goal_id, Reason.NONE, "")
         elif iteration.unattended < TICKS_BEFORE_LOST:
             row.update(unattended=F("unattended") + 1)
         else:
@@ -68,7 +68,7 @@ def _reconcile(seen: Iteration, host: str) -> None:
         _move(iteration, Step.VERIFY)
     elif not iteration.halt and timezone.now() < deadline:
         until = f"until the run's deadline, {deadline:%Y-%m-%d %H:%M:%S} UTC"
-        goal_state.say_why(
+        goal_state.set_wait_reason(
             iteration.goal_id, Reason.RECONCILE, f"The host {host} does not answer. Waiting for it {until}."
         )
     elif running:
@@ -92,5 +92,5 @@ def give_up_on(execution: Execution, detail: str) -> None:
 def _move(iteration: Iteration, step: str, **changes: object) -> None:
     Iteration.objects.filter(pk=iteration.pk).update(step=step, attempts=0, unattended=0, due_at=at_once(), **changes)
     iteration.refresh_from_db()
-    goal_state.say_why(iteration.goal_id, Reason.NONE, "")
+    goal_state.set_wait_reason(iteration.goal_id, Reason.NONE, "")
     leases.wake(iteration)

@@ -31,7 +31,7 @@ def sweep() -> None:
 
 def release_dead_workers_leases() -> None:
     """Releases the leases of workers that are gone. Each such attempt stays counted."""
-    heartbeats.forget_the_dead()
+    heartbeats.delete_dead_workers()
     for rows in leases.unfinished():
         orphaned = rows.exclude(holder="").exclude(holder__in=Heartbeat.objects.values("id"))
         if orphaned.exists():

@@ -18,7 +18,7 @@ from loops.worker import run_monitor, sweep
 log = logging.getLogger(__name__)
 
 # Seconds between two passes of the run monitor. A runner that starts or ends wakes it at once.
-FOLLOW_BUSY, FOLLOW_IDLE = 0.2, 5.0
+BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.2, 5.0
 # With many agents, the wait is this many times as long as the last pass took, up to a second. Larger batches cost less
 # for each event.
 REST = 8
@@ -43,18 +43,18 @@ def start(role: str) -> None:
             except Exception:
                 worker.has_worked.set()
                 raise
-        return heartbeats.EVERY
+        return heartbeats.INTERVAL_SECONDS
 
     def follow() -> float:
         began = time.monotonic()
         is_busy = run_monitor.follow(followed)
         close_old_connections()
-        bell.wait(min(max(FOLLOW_BUSY, REST * (time.monotonic() - began)), 1) if is_busy else FOLLOW_IDLE)
+        bell.wait(min(max(BUSY_POLL_SECONDS, REST * (time.monotonic() - began)), 1) if is_busy else IDLE_POLL_SECONDS)
         return 0
 
     def answer_preflights() -> float:
         service.answer_all()
-        return heartbeats.EVERY
+        return heartbeats.INTERVAL_SECONDS
 
     followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER
     # In an embedded installation, the process that wants a preflight runs it itself.

@@ -29,7 +29,7 @@ DURING_REVIEW = "The backup was made during a review, so its verdict and what it
 
 
 @transaction.atomic
-def end_what_ran() -> int:
+def end_interrupted_work() -> int:
     """Clears all leases, and marks each iteration whose work is not in the backup to be settled as `uncertain`.
 
     Returns how many iterations it marked.
@@ -41,7 +41,7 @@ def end_what_ran() -> int:
     for iteration in Iteration.objects.filter(settled_at=None):
         running = list(iteration.executions.filter(status=Execution.RUNNING))
         reviewing = iteration.step == Step.REVIEWING or any(run.check_name for run in running)
-        goal_state.say_why(iteration.goal_id, Reason.NONE, "")
+        goal_state.set_wait_reason(iteration.goal_id, Reason.NONE, "")
         if running or reviewing or iteration.step in UNCERTAIN:
             step = Step.RUN if running else Step(iteration.step)
             detail = DURING_REVIEW if reviewing else UNCERTAIN[step]
@@ -56,7 +56,7 @@ def end_what_ran() -> int:
     return ended
 
 
-def move_the_demo(old_home: Path, new_home: Path) -> None:
+def relocate_demo(old_home: Path, new_home: Path) -> None:
     """Points the demo's mirror and goals at its repository in the new home.
 
     Otherwise, approving a demo goal would push into the old home.

@@ -19,8 +19,8 @@ def main(old_home: Path, new_home: Path) -> None:
         bootstrap.open_database()
         from looptower.backup import after_restore
 
-        after_restore.move_the_demo(old_home, new_home)
-        if ended := after_restore.end_what_ran():
+        after_restore.relocate_demo(old_home, new_home)
+        if ended := after_restore.end_interrupted_work():
             say(f"{plural(ended, 'iteration')} had work under way that is not in the backup. The inbox will ask you.")
         # The last connection to close folds the write-ahead log into the one file.
         connection.close()

@@ -25,10 +25,10 @@ class InstanceLock:
     """A held instance lock. Child processes must inherit `descriptors`."""
 
     def __init__(self, holder: LockHolder) -> None:
-        """Takes the lock, or raises Occupied if another command has it."""
+        """Takes the lock, or raises AlreadyRunning if another command has it."""
         lock = file_lock.try_acquire(home.lock_file("up"))
         if lock is None:
-            raise Occupied
+            raise AlreadyRunning
         self._lock = lock
         lock.truncate(0)
         print(json.dumps(asdict(holder)), file=lock, flush=True)
@@ -48,7 +48,7 @@ class InstanceLock:
         self._lock.close()
 
 
-class Occupied(Exception):
+class AlreadyRunning(Exception):
     """Another command holds the instance lock."""
 
 

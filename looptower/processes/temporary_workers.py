@@ -12,7 +12,7 @@ from django.conf import settings
 from harnesses import file_lock
 from loops.installation import heartbeats
 from looptower import home
-from looptower.processes.instance_lock import InstanceLock, LockHolder, Occupied
+from looptower.processes.instance_lock import AlreadyRunning, InstanceLock, LockHolder
 from looptower.processes.supervisor import Supervisor, store_work
 from looptower.terminal import warn
 
@@ -24,7 +24,7 @@ class _Workers:
 
     def take_lock(self) -> InstanceLock | None:
         """Returns the instance lock, taking it if it is free, or None if another command has it."""
-        with suppress(Occupied):
+        with suppress(AlreadyRunning):
             self.held = self.held or InstanceLock(LockHolder("run"))
         return self.held
 

@@ -22,9 +22,9 @@ from loops.definitions.schema import Definition
 from loops.git.links import Links
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
 
-# Both are in bytes. Above LARGEST_MANIFEST, a manifest is put back and an archive is flagged without being read. Above
-# LARGEST_SCRIPT, a script is not searched for what it runs.
-LARGEST_MANIFEST, LARGEST_SCRIPT = 16 * 1024 * 1024, 256 * 1024
+# Both are in bytes. Above MAX_MANIFEST_BYTES, a manifest is put back and an archive is flagged without being read.
+# Above MAX_SCRIPT_BYTES, a script is not searched for what it runs.
+MAX_MANIFEST_BYTES, MAX_SCRIPT_BYTES = 16 * 1024 * 1024, 256 * 1024
 
 # If the path of a file that a command runs has one of these words, the file is taken for a script of the checks rather
 # than for code under test.
@@ -163,7 +163,7 @@ class Rules:
             return "tests may rely on it"
         is_archive = path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS
         if is_archive and after and after.mode in (FILE, EXECUTABLE):
-            has_hooks = after.size > LARGEST_MANIFEST or archives.has_hooks(path.lower(), self.trees.read(after))
+            has_hooks = after.size > MAX_MANIFEST_BYTES or archives.has_hooks(path.lower(), self.trees.read(after))
             return "a package that may act without being imported" if has_hooks else ""
         return self.searched.get(path, "")
 
@@ -200,7 +200,7 @@ class Rules:
         Otherwise it is the file with the base's settings put back, or the base's whole file.
         """
         if any(
-            entry and (entry.mode not in (FILE, EXECUTABLE) or entry.size > LARGEST_MANIFEST)
+            entry and (entry.mode not in (FILE, EXECUTABLE) or entry.size > MAX_MANIFEST_BYTES)
             for entry in (before, after)
         ):
             return before
@@ -238,7 +238,7 @@ class Rules:
     def _text(self, path: str) -> str:
         """Returns the text of a file at the base, or "" if it is missing, too large or not a regular file."""
         entry = self.trees.before.get(path)
-        if entry is None or not is_readable(entry, LARGEST_SCRIPT):
+        if entry is None or not is_readable(entry, MAX_SCRIPT_BYTES):
             return ""
         return self.trees.read(entry).decode("utf-8-sig", errors="replace")
 

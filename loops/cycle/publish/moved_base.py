@@ -13,10 +13,10 @@ from loops.text import clip, listed
 
 # The most merges of one goal's unaided work. Without a limit, a branch that moves faster than the checks run would be
 # merged for ever.
-MOST_UNAIDED = 10
+MAX_UNAIDED_MERGES = 10
 
 
-def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
+def merge_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
     """Ends the publication, makes `tip` the goal's base, and queues the goal with its work merged onto that.
 
     A clean merge is only verified again. If there are conflicts, an agent resolves them first.
@@ -25,8 +25,8 @@ def bring_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
     # A procedure is concluded anew on the new base.
     old = publication.artifact.concluded_from or publication.artifact
     goal, branch = old.goal, publication.branch
-    if publication.unaided and goal.artifacts.exclude(merged_from=None).count() >= MOST_UNAIDED:
-        raise Refused(f"{branch} has moved {MOST_UNAIDED} times while this work was being verified.")
+    if publication.unaided and goal.artifacts.exclude(merged_from=None).count() >= MAX_UNAIDED_MERGES:
+        raise Refused(f"{branch} has moved {MAX_UNAIDED_MERGES} times while this work was being verified.")
     revision = goal.revisions.get(number=goal.revision)
     message = artifacts.message_for(goal, revision)
     made, conflicts = merges.merge(mirror, old.work, old.parent, tip, message, revision.created_at)

@@ -117,7 +117,7 @@ def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
         tip, base = mirror.pin(HEADS + publication.branch), publication.artifact.base
         if tip != base and mirror.store.is_ancestor(tip, base):
             # A fast-forward would also publish the commits between the two, which the approved diff does not show.
-            moved_base.bring_onto(lease, mirror, tip)
+            moved_base.merge_onto(lease, mirror, tip)
             return False
     try:
         push_branch(mirror, publication.artifact.work, publication.branch)
@@ -130,7 +130,7 @@ def _push(lease: leases.Lease[Publication], mirror: Mirror) -> bool:
             return True
         if not is_ours:
             raise
-        moved_base.bring_onto(lease, mirror, tip)
+        moved_base.merge_onto(lease, mirror, tip)
         return False
     return True
 
@@ -146,7 +146,7 @@ def _wait_for_comment(goal: Goal) -> None:
         raise Refused(write.failure)
     if not (write and write.step):
         with transaction.atomic():
-            outbox.want(goal_state.lock(goal.id), Write.Kind.COMMENT)
+            outbox.enqueue(goal_state.lock(goal.id), Write.Kind.COMMENT)
     raise leases.RetryLater(Reason.COMMENT, f"Posting the comment. {write.failure if write else ''}".strip())
 
 

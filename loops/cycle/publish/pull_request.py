@@ -51,7 +51,7 @@ def record(goal: Goal, publication: Publication, spec: ForgeSpec, pull: Pull) ->
         defaults=watched if pull.state == "open" else fields,
         create_defaults=watched | {"opened_under": spec.model_dump()},
     )
-    outbox.want(goal, Write.Kind.STATUS, publication.artifact.commit)
+    outbox.enqueue(goal, Write.Kind.STATUS, publication.artifact.commit)
     needs_link = goal.issue and goal.ticket.spec.tracker.needs_pull_request_link
     if needs_link and not goal.writes.filter(subject=pull.url).exists():
-        outbox.want(goal, Write.Kind.LINK, pull.url)
+        outbox.enqueue(goal, Write.Kind.LINK, pull.url)

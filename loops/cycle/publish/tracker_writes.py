@@ -27,7 +27,7 @@ Kind = Write.Kind
 
 # The name of Looptower's commit status on the forge.
 CONTEXT = "looptower"
-MOST_FAILURES = 30
+MAX_FAILURES = 30
 # Seconds between two tries.
 LONGEST_WAIT = 3600
 
@@ -55,7 +55,7 @@ def fail(lease: Lease[Write], detail: str) -> None:
     """
     failures = lease.row.failures + 1
     wait = min(settings.RETRY_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
-    step = Write.WRITE if failures < MOST_FAILURES else ""
+    step = Write.WRITE if failures < MAX_FAILURES else ""
     lease.repeat(wait, step=step, failures=failures, failure=secrets.redact(detail))
 
 

@@ -34,10 +34,10 @@ def conclude(lease: Lease[Iteration]) -> None:
         shell = Shell(
             iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease)
         )
-        with procedure_stages.agent_checkout(shell, mirror, ready.work, parent.commit) as (place, _):
+        with procedure_stages.agent_checkout(shell, mirror, ready.work, parent.commit) as (checkout, _):
             name = procedure_stages.name_for(goal)
-            procedure.begin(place, name)
-            procedure.conclude(place, name)
+            procedure.begin(checkout, name)
+            procedure.conclude(checkout, name)
         message = artifacts.message_for(goal, revision)
         keep = procedures.own_paths(iteration.definition)
         withheld = artifacts.values_to_withhold(iteration, mirror)

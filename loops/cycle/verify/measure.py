@@ -26,7 +26,7 @@ REUSE_MARGIN_SECONDS = 5.0
 
 
 @dataclass(frozen=True)
-class Past:
+class CheckHistory:
     """What the database knows about one check from earlier runs."""
 
     # This goal's results at the base, oldest first.
@@ -56,7 +56,7 @@ class Measurement:
         self,
         runner: CheckRunner,
         base: CheckTarget,
-        recall: Callable[[Check], Past],
+        recall: Callable[[Check], CheckHistory],
         keep: Callable[[list[CheckResult]], object],
     ) -> None:
         self.runner, self.base, self.definition = runner, base, runner.revision.definition
@@ -113,7 +113,7 @@ class Measurement:
         """Returns an unsaved row for each run of the check on the target."""
         trial = self.trial(check, target)
         return [
-            result_rows.of_run(self.definition, check, target, run, judgement, on_reused_setup=self.is_on_reused_setup)
+            result_rows.to_row(self.definition, check, target, run, judgement, on_reused_setup=self.is_on_reused_setup)
             for run, judgement in zip(trial.runs, trial.judgements, strict=True)
         ]
 
@@ -221,7 +221,7 @@ class Measurement:
         for tries in range(1, setup_retries.TRIES + 1):
             runs = self.runner.run(self.base, checks, {check.name: Baseline(check) for check in checks})
             made += [
-                result_rows.of_run(self.definition, check, self.base, run, judge(check, run, None, strict=True))
+                result_rows.to_row(self.definition, check, self.base, run, judge(check, run, None, strict=True))
                 for check in checks
                 for run in runs[check.name]
             ]
@@ -256,8 +256,8 @@ class Measurement:
 
     def _baseline(self, check: Check) -> Baseline:
         past = self.past[check.name]
-        own = [result_rows.as_run(check, each) for each in self.at_base[check.name]]
-        shared = [result_rows.as_run(check, each) for each in past.shared]
+        own = [result_rows.from_row(check, each) for each in self.at_base[check.name]]
+        shared = [result_rows.from_row(check, each) for each in past.shared]
         return Baseline(check, own, shared, past.known_flaky, past.suspected)
 
     def _with_earlier_checks(self, checks: Sequence[Check]) -> list[Check]:

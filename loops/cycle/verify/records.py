@@ -7,7 +7,7 @@ from loops.checks import fingerprints
 from loops.checks.results import CheckEntry, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.verify import flaky_tests, result_rows, summary
-from loops.cycle.verify.measure import Past
+from loops.cycle.verify.measure import CheckHistory
 from loops.definitions.schema import Check
 from loops.engine import iterations
 from loops.engine.leases import Lease
@@ -32,7 +32,7 @@ def store(lease: Lease[Iteration], rows: list[CheckResult]) -> list[CheckResult]
         return CheckResult.objects.bulk_create(rows)
 
 
-def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
+def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHistory:
     """Returns the stored results that bear on this check.
 
     With `is_base_reused`, the goal's runs at the base count from `repeats_after`, which a person's answer moves on.
@@ -52,7 +52,7 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> Past:
         if not row.on_reused_setup:
             failures[row.tree] |= result_rows.failures(row)
     shared = list(others.exclude(status="error")[:MAX_SHARED_RUNS])[::-1]
-    return Past(
+    return CheckHistory(
         at_base=usable,
         shared=shared,
         confirmed_by=_goal_that_went_green(check, shared),

@@ -10,7 +10,7 @@ from django.conf import settings
 from loops.checks.results import is_command
 from loops.cycle.verify import summary, variants
 from loops.cycle.verify.check_runner import CheckRunner
-from loops.cycle.verify.measure import Measurement, Past
+from loops.cycle.verify.measure import CheckHistory, Measurement
 from loops.engine import iterations
 from loops.errors import NotFound, Refused
 from loops.models import Artifact, Iteration
@@ -55,7 +55,9 @@ def replay(receipt_id: str) -> list[Replayed]:
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
         CheckRunner(iteration.loop_revision, mirror, Path(scratch, "run"), CommandObserver(), is_replay=True) as runner,
     ):
-        measurement = Measurement(runner, variants.of_base(mirror, body["base"]), lambda _: Past(), keep=lambda _: None)
+        measurement = Measurement(
+            runner, variants.of_base(mirror, body["base"]), lambda _: CheckHistory(), keep=lambda _: None
+        )
         measurement.run_base()
         if artifact is None:
             measurement.confirm_base_alone()

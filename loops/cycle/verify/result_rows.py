@@ -10,10 +10,10 @@ from loops.models import CheckResult
 from receipts.canonical import canonical, digest
 
 # Of each group of tests, this many are kept by name.
-MOST_TESTS = 200
+MAX_TESTS = 200
 
 
-def of_run(
+def to_row(
     definition: Definition,
     check: Check,
     target: CheckTarget,
@@ -35,14 +35,14 @@ def of_run(
         fingerprint=judgement.fingerprint,
         exit_code=run.exit_code,
         output=run.output,
-        tests=judgement.tests and judgement.tests.summary(MOST_TESTS),
+        tests=judgement.tests and judgement.tests.summary(MAX_TESTS),
         cases=run.cases if target.variant == CheckResult.Variant.BASE else None,
         sandbox=run.sandbox,
         seconds=run.seconds,
     )
 
 
-def as_run(check: Check, base: CheckResult) -> CommandRun:
+def from_row(check: Check, base: CheckResult) -> CommandRun:
     """Rebuilds a run from a stored result at the base. Only those results keep every test case."""
     cases = base.cases and {test: Case(*case) for test, case in base.cases.items()}
     fault = "It wrote no report." if check.junit and cases is None else ""

@@ -27,7 +27,7 @@ from receipts import events
 Step = Iteration.Step
 
 # A review that was cut short is started again, up to this many runs. Runs that were ended on request do not count.
-MOST_RUNS = 3
+MAX_RUNS = 3
 
 
 def review(lease: Lease[Iteration]) -> None:
@@ -46,9 +46,9 @@ def review(lease: Lease[Iteration]) -> None:
         runs = list(iteration.executions.filter(check_name=check.name).order_by("number"))
         result = runs[-1].result if runs else None
         was_cut_short = result is not None and (result.was_cut_short or result.status is Status.UNKNOWN)
-        # A run that a person or a shutdown ended does not count towards MOST_RUNS.
+        # A run that a person or a shutdown ended does not count towards MAX_RUNS.
         counted_runs = [run for run in runs if not (run.result and run.result.on_request)]
-        is_due = result is None or (was_cut_short and len(counted_runs) < MOST_RUNS)
+        is_due = result is None or (was_cut_short and len(counted_runs) < MAX_RUNS)
         lease.mine.update(checks=list(checks.values()))
         if is_due and _start(lease, check):
             return
@@ -57,7 +57,7 @@ def review(lease: Lease[Iteration]) -> None:
             iterations.advance(lease, Step.SETTLE, fault_step=Step.REVIEW)
             return
         if was_cut_short:
-            detail = f"The review `{check.name}` was cut short {MOST_RUNS} times. {result.detail}"
+            detail = f"The review `{check.name}` was cut short {MAX_RUNS} times. {result.detail}"
             iterations.fail(lease, detail.strip(), Reason.MACHINE_FAULT)
             return
         stored = iteration.check_results.filter(name=check.name).last()

@@ -27,28 +27,33 @@ class Capture:
     """
 
     def __init__(
-        self, checkout: Path, scratch: Path, store: Store, notes: Manifest, parent: CommitBundle, patterns: Patterns
+        self, checkout: Path, scratch: Path, store: Store, manifest: Manifest, parent: CommitBundle, patterns: Patterns
     ) -> None:
-        self.checkout, self.scratch, self.store, self.notes, self.parent = checkout, scratch, store, notes, parent
+        self.checkout, self.scratch, self.store, self.manifest, self.parent = checkout, scratch, store, manifest, parent
         self.base = store.at_base(parent.base)
         published = store.changes(parent.base, parent.commit)
         self.before = changed(self.base, published)
-        self.given = changed(store.at_base(notes.base), notes.changes)
+        self.given = changed(store.at_base(manifest.base), manifest.changes)
         # `unlike` has the paths at which the parent and the given entries differ. Only `suspects` need comparing.
-        suspects = published.keys() | notes.changes if notes.base == parent.base else differing(self.before, self.given)
+        suspects = (
+            published.keys() | manifest.changes if manifest.base == parent.base else differing(self.before, self.given)
+        )
         self.unlike = {path for path in suspects if self.before.get(path) != self.given.get(path)}
         in_parent = {path: self.before[path] for path in self.unlike if path in self.before}
-        self.folders = {*notes.folders} | folders_of(in_parent)
-        self.submodules = {*notes.submodules, *(path for path, entry in in_parent.items() if entry.mode == SUBMODULE)}
+        self.folders = {*manifest.folders} | folders_of(in_parent)
+        self.submodules = {
+            *manifest.submodules,
+            *(path for path, entry in in_parent.items() if entry.mode == SUBMODULE),
+        }
         self.above_submodules = folders_of(self.submodules)
         self.refused: dict[str, str] = {}
         # The paths that differ from the parent. `changes` has stored entries and deletions, and `edited` has the files
         # that are still to be read from the disk.
         self.changes: Changes = {}
         self.edited: dict[str, File] = {}
-        self.selection = Selection(checkout, scratch, store, notes, self.before, patterns)
-        self.setup_edits = set(notes.setup_edits)
-        self.has_changed_notes = False
+        self.selection = Selection(checkout, scratch, store, manifest, self.before, patterns)
+        self.setup_edits = set(manifest.setup_edits)
+        self.has_changed_manifest = False
 
     def make(self, message: str, when: datetime, redactor: Redactor) -> CapturedCommit:
         """Stores the changed files and commits them. A file whose edit contains a secret is withheld."""
@@ -86,7 +91,7 @@ class Capture:
         earlier_work = {path for path in added - in_submodules if not self.selection.is_output(path)}
         tracked = self.before.keys() | in_submodules | earlier_work
         found = scan(self.checkout, tracked, self.folders, self.selection.admit)
-        known = self.notes.stamps
+        known = self.manifest.stamps
         # A file that the agent has told git to forget counts as deleted, though it is still on the disk.
         forgotten = self.selection.newly_ignored(earlier_work & found.stamps.keys())
         forgotten |= self.selection.untracked(self.base.keys() & found.stamps.keys())
@@ -95,16 +100,16 @@ class Capture:
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable
         # Every path outside this set is unchanged since the checkout was made, and equals the parent's.
-        for path in differing(found.stamps, known) | self.unlike | self.notes.digests.keys() | self.setup_edits:
+        for path in differing(found.stamps, known) | self.unlike | self.manifest.digests.keys() | self.setup_edits:
             if path in found.stamps:
                 try:
-                    self._note_file(path, File.from_stamp(found.stamps[path]))
+                    self._record_file(path, File.from_stamp(found.stamps[path]))
                 except OSError as error:
                     self.refused[path] = f"it cannot be read ({error.strerror})"
             elif path in tracked and path not in self.submodules and not is_within(path, found.unreadable):
-                self._note_absence(path)
+                self._record_absence(path)
 
-    def _note_file(self, path: str, file: File) -> None:
+    def _record_file(self, path: str, file: File) -> None:
         """Decides whether a file on the disk is refused, left out, equal to a stored entry, or an edit to store."""
         given, before = self.given.get(path), self.before.get(path)
         in_submodule = is_within(path, self.submodules) or path in self.above_submodules
@@ -129,27 +134,27 @@ class Capture:
 
     def _is_as_given(self, path: str, file: File) -> bool:
         """Whether the file has the mode and content that the agent was given. If so, its recorded stamp is updated."""
-        known = self.notes.stamps.get(path)
+        known = self.manifest.stamps.get(path)
         if known is None or File.from_stamp(known).mode != file.mode or not self._has_given_content(path, file):
             return False
         # A file that was only touched need not be read again next time.
-        self.notes.stamps[path] = file.stamp
-        self.has_changed_notes |= known != file.stamp
+        self.manifest.stamps[path] = file.stamp
+        self.has_changed_manifest |= known != file.stamp
         return True
 
     def _has_given_content(self, path: str, file: File) -> bool:
-        known = File.from_stamp(stamp) if (stamp := self.notes.stamps.get(path)) else None
+        known = File.from_stamp(stamp) if (stamp := self.manifest.stamps.get(path)) else None
         if known is None or known.size != file.size or (known.mode == SYMLINK) != (file.mode == SYMLINK):
             return False
-        given_digest = self.notes.digests[path] if path in self.notes.digests else self.given[path].id
+        given_digest = self.manifest.digests[path] if path in self.manifest.digests else self.given[path].id
         return known == file or given_digest == self._digest(path, file)
 
     def _digest(self, path: str, file: File) -> str:
         return digest(self.checkout / path, file, hash_name(self.parent.base))
 
-    def _note_absence(self, path: str) -> None:
+    def _record_absence(self, path: str) -> None:
         """Handles a tracked path that is not on the disk. It counts as deleted only if the agent was given the file."""
-        was_there = path in self.notes.stamps
+        was_there = path in self.manifest.stamps
         if not was_there and path in self.setup_edits:
             self.selection.name(path)
         if not is_within(path, self.submodules):

@@ -45,22 +45,22 @@ class Selection:
         checkout: Path,
         scratch: Path,
         store: Store,
-        notes: Manifest,
+        manifest: Manifest,
         parent: Mapping[str, TreeEntry],
         patterns: Patterns,
     ) -> None:
-        self._checkout, self._notes, self._parent, self._patterns = checkout, notes, parent, patterns
-        self._rules_now = Ignores(store, scratch / "rules-now", partial(read_rules, checkout), notes.excludes)
-        self._rules_given = Ignores(store, scratch / "rules-given", notes.ignore_rules.get, notes.excludes)
+        self._checkout, self._manifest, self._parent, self._patterns = checkout, manifest, parent, patterns
+        self._rules_now = Ignores(store, scratch / "rules-now", partial(read_rules, checkout), manifest.excludes)
+        self._rules_given = Ignores(store, scratch / "rules-given", manifest.ignore_rules.get, manifest.excludes)
         self._leave_out = GitIgnoreSpec.from_lines(patterns.leave_out)
         self._reports = GitIgnoreSpec.from_lines(patterns.reports)
         self._keep = GitIgnoreSpec.from_lines(patterns.keep)
-        self._index = read_index(checkout, hash_name(notes.base))
+        self._index = read_index(checkout, hash_name(manifest.base))
         self._staged = self._index.paths - parent.keys()
         self._staged_folders = folders_of(self._staged)
         self._patched = {*patterns.patched, *folders_of(patterns.patched)}
-        self._setup_files = set(notes.setup_files)
-        self._setup_folders = {*notes.setup_folders, *notes.ignored_setup_folders}
+        self._setup_files = set(manifest.setup_files)
+        self._setup_folders = {*manifest.setup_folders, *manifest.ignored_setup_folders}
         # The paths that the agent asked for, with `git add -f` or with a negation that names them.
         self.requested: set[str] = set()
         self._requested_folders: set[str] = set()
@@ -140,7 +140,7 @@ class Selection:
         if is_within(path, self._requested_folders):
             return True
         # A folder of setup that was ignored is only entered if the agent lifted that rule, which shows intent.
-        if self.is_output(path) or is_within(path, self._notes.setup_folders):
+        if self.is_output(path) or is_within(path, self._manifest.setup_folders):
             self.name(path)
             return False
         return True
@@ -183,4 +183,4 @@ class Selection:
         """Whether the file is in a folder that setup made, and has not changed since."""
         if not is_within(path, self._setup_folders):
             return False
-        return (self._checkout / path).lstat().st_ctime_ns <= self._notes.setup_ended_ns
+        return (self._checkout / path).lstat().st_ctime_ns <= self._manifest.setup_ended_ns

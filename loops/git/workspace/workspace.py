@@ -1,4 +1,4 @@
-"""One goal's checkout, with Looptower's notes about it kept beside it."""
+"""One goal's checkout, with its manifest kept beside it."""
 
 import contextlib
 import os
@@ -34,7 +34,7 @@ class Workspace:
         self.mirror = mirror
         self.checkout = self.folder / "checkout"
         self.private = self.folder / "private"
-        self._notes = self.folder / "notes.json"
+        self._manifest_path = self.folder / "notes.json"
         # This file holds the commit id that `holds` returns. It exists only once the checkout is ready.
         self._commit_file = self.folder / "holds"
         self._given_bundle = self.folder / "given.bundle"
@@ -57,18 +57,18 @@ class Workspace:
             given, changes, _ = check_out(self.checkout, self.mirror, parent, work)
             self._given_bundle.write_bytes(work.bundle)
             submodules = [path for path, entry in given.items() if entry.mode == SUBMODULE]
-            notes = Manifest(work.base, changes, [*folders_of(given), *submodules], submodules)
+            manifest = Manifest(work.base, changes, [*folders_of(given), *submodules], submodules)
             rule_files = (path for path in given if path.rpartition("/")[2] == ".gitignore")
-            notes.ignore_rules = {path: read_rules(self.checkout, path) for path in rule_files}
-            notes.excludes = read_excludes(self.mirror.repository)
-            write_excludes(self.checkout, notes.excludes)
-            self._remember_checkout(notes, given)
+            manifest.ignore_rules = {path: read_rules(self.checkout, path) for path in rule_files}
+            manifest.excludes = read_excludes(self.mirror.repository)
+            write_excludes(self.checkout, manifest.excludes)
+            self._remember_checkout(manifest, given)
         if set_up:
             set_up()
         with explained("read the checkout"):
             if set_up:
-                self._remember_setup(notes, given)
-            notes.save(self._notes)
+                self._remember_setup(manifest, given)
+            manifest.save(self._manifest_path)
             write_atomically(self._commit_file, work.commit, durable=True)
 
     def capture(
@@ -90,33 +90,35 @@ class Workspace:
         `patched`. `found` is the work that the agent started from.
         """
         with explained("store the work"), self._scratch() as scratch:
-            notes = self._load()
+            manifest = self._load()
             store = self.mirror.lend(scratch / "git", parent.base)
             for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
                 store.unbundle(bundle)
-            capture = Capture(self.checkout, scratch, store, notes, parent, Patterns(leave_out, reports, keep, patched))
+            capture = Capture(
+                self.checkout, scratch, store, manifest, parent, Patterns(leave_out, reports, keep, patched)
+            )
             captured = capture.make(message, when, Redactor(secrets))
             if found and found.commit != parent.base:
                 store.unbundle(found.bundle)
                 captured = replace(captured, delta=compare(store, CommitBundle(found.commit, captured.work.commit)))
-            if capture.has_changed_notes:
-                notes.save(self._notes)
+            if capture.has_changed_manifest:
+                manifest.save(self._manifest_path)
             write_atomically(self._commit_file, captured.work.commit, durable=True)
             return captured
 
     def remove(self) -> None:
-        # The notes go first, so that a half-removed checkout is never taken for an agent's deletions.
+        # The manifest goes first, so that a half-removed checkout is never taken for an agent's deletions.
         if not self.folder.is_symlink():
-            self._notes.unlink(missing_ok=True)
+            self._manifest_path.unlink(missing_ok=True)
         remove_tree(self.folder)
 
     def _is_there(self) -> bool:
-        return not self.checkout.is_symlink() and self.checkout.is_dir() and self._notes.exists()
+        return not self.checkout.is_symlink() and self.checkout.is_dir() and self._manifest_path.exists()
 
     def _load(self) -> Manifest:
         if not self._is_there():
             raise GitError(f"The checkout {self.checkout} is missing or was never finished.")
-        return Manifest.load(self._notes)
+        return Manifest.load(self._manifest_path)
 
     @contextlib.contextmanager
     def _scratch(self) -> Iterator[Path]:
@@ -131,16 +133,16 @@ class Workspace:
             finally:
                 remove_tree(scratch)
 
-    def _remember_checkout(self, notes: Manifest, given: dict[str, TreeEntry]) -> None:
+    def _remember_checkout(self, manifest: Manifest, given: dict[str, TreeEntry]) -> None:
         """Records each file's stamp, and a digest of each file that git converted as it wrote it."""
-        notes.stamps = scan(self.checkout, given, {*notes.folders}, lambda paths: []).stamps
+        manifest.stamps = scan(self.checkout, given, {*manifest.folders}, lambda paths: []).stamps
         let_clock_tick(self.folder / "clock")
         # Whatever git converts as it writes a file, such as its line ends, changes its size.
-        converted = {path for path, stamp in notes.stamps.items() if stamp.split(" ", 2)[1] != str(given[path].size)}
+        converted = {path for path, stamp in manifest.stamps.items() if stamp.split(" ", 2)[1] != str(given[path].size)}
         for path in converted:
-            notes.digests[path] = self._digest(notes, path)
+            manifest.digests[path] = self._digest(manifest, path)
 
-    def _remember_setup(self, notes: Manifest, given: dict[str, TreeEntry]) -> None:
+    def _remember_setup(self, manifest: Manifest, given: dict[str, TreeEntry]) -> None:
         """Records what setup made, changed and deleted. Ignored paths count too, since the agent may lift the rule."""
         new_folders: list[str] = []
 
@@ -148,36 +150,36 @@ class Workspace:
             new_folders.extend(path for path, is_folder in paths.items() if is_folder)
             return [path for path, is_folder in paths.items() if not is_folder]
 
-        found = scan(self.checkout, given, {*notes.folders}, admit_files).stamps
-        notes.setup_ended_ns = let_clock_tick(self.folder / "clock")
-        touched = differing(found, notes.stamps)
+        found = scan(self.checkout, given, {*manifest.folders}, admit_files).stamps
+        manifest.setup_ended_ns = let_clock_tick(self.folder / "clock")
+        touched = differing(found, manifest.stamps)
         special = {path for path in touched & found.keys() if File.from_stamp(found[path]).mode == SPECIAL}
-        before = notes.stamps
-        notes.stamps = {path: stamp for path, stamp in found.items() if path not in special}
+        before = manifest.stamps
+        manifest.stamps = {path: stamp for path, stamp in found.items() if path not in special}
         for path in sorted(touched):
-            if path not in notes.stamps:
+            if path not in manifest.stamps:
                 if path in before:
-                    notes.setup_edits.append(path)
+                    manifest.setup_edits.append(path)
             elif path in given:
-                old_digest = notes.digests.get(path, given[path].id)
-                notes.digests[path] = self._digest(notes, path)
-                if notes.digests[path] != old_digest:
-                    notes.setup_edits.append(path)
+                old_digest = manifest.digests.get(path, given[path].id)
+                manifest.digests[path] = self._digest(manifest, path)
+                if manifest.digests[path] != old_digest:
+                    manifest.setup_edits.append(path)
             else:
-                notes.setup_files.append(path)
+                manifest.setup_files.append(path)
                 is_storable = File.from_stamp(found[path]).size <= SIZE_LIMIT
-                notes.digests[path] = self._digest(notes, path) if is_storable else ""
+                manifest.digests[path] = self._digest(manifest, path) if is_storable else ""
         # A folder that setup left empty has nothing of setup's in it, so whatever comes later is the agent's.
         filled = {path: True for path in new_folders if any(files for *_, files in os.walk(self.checkout / path))}
         with self._scratch() as scratch:
-            store = Store.create(scratch / "git", hash_name(notes.base))
-            ignores = Ignores(store, scratch / "rules", partial(read_rules, self.checkout), notes.excludes)
+            store = Store.create(scratch / "git", hash_name(manifest.base))
+            ignores = Ignores(store, scratch / "rules", partial(read_rules, self.checkout), manifest.excludes)
             ignored = ignores.ignored(filled)
-        notes.setup_folders, notes.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
+        manifest.setup_folders, manifest.ignored_setup_folders = sorted(filled.keys() - ignored), sorted(ignored)
 
-    def _digest(self, notes: Manifest, path: str) -> str:
+    def _digest(self, manifest: Manifest, path: str) -> str:
         """Returns the file's blob id. For an unreadable file it returns "", which equals no content later."""
         try:
-            return digest(self.checkout / path, File.from_stamp(notes.stamps[path]), hash_name(notes.base))
+            return digest(self.checkout / path, File.from_stamp(manifest.stamps[path]), hash_name(manifest.base))
         except PermissionError:
             return ""

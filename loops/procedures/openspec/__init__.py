@@ -17,31 +17,31 @@ class OpenSpec:
     folder = ROOT
     conclusion = "archive"
 
-    def readiness(self, place: AgentCheckout) -> str:
-        version = program.version(place)
-        files = ChangeFiles(place, "preflight")
+    def readiness(self, checkout: AgentCheckout) -> str:
+        version = program.version(checkout)
+        files = ChangeFiles(checkout, "preflight")
         if problems := files.unsafe():
             raise CouldNotRun(problems[0])
-        if "store" in files.settings() and not any((place.folder / path).exists() for path in (SPECS, CHANGES)):
+        if "store" in files.settings() and not any((checkout.folder / path).exists() for path in (SPECS, CHANGES)):
             raise CouldNotRun("This repository keeps its specs in an OpenSpec store, where a goal cannot change them.")
         _try_to_create(files)
         found = f"OpenSpec {version} is installed, and changes follow the schema {files.schema()}."
         return f"{found} {program.REQUIREMENTS}"
 
-    def begin(self, place: AgentCheckout, name: str) -> None:
-        files = ChangeFiles(place, name)
+    def begin(self, checkout: AgentCheckout, name: str) -> None:
+        files = ChangeFiles(checkout, name)
         if files.metadata in files.sizes or files.archived or files.irregular or files.is_crowded:
             return
         # The program refuses a change whose folder exists, so the first files are made in a copy and brought over.
-        is_first = all(place.before(path) is None and path not in files.sizes for path in CONFIGS)
+        is_first = all(checkout.before(path) is None and path not in files.sizes for path in CONFIGS)
         frame = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
-        answers = program.run(place, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
+        answers = program.run(checkout, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
         # A failure is ignored here, because only `assess` can tell whether the agent's files are to blame.
         with suppress(Failed):
             answers["new"]
 
-    def assess(self, place: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
-        files = ChangeFiles(place, name)
+    def assess(self, checkout: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
+        files = ChangeFiles(checkout, name)
         if problems := files.unsafe(changed) or files.tampering_problems(changed):
             return unassessed_progress(files, problems + files.out_of_scope_edits(changed))
         if files.metadata not in files.sizes:
@@ -54,29 +54,29 @@ class OpenSpec:
                 files, [f"OpenSpec could not read {files.change}. {error}", *files.out_of_scope_edits(changed)]
             )
 
-    def conclude(self, place: AgentCheckout, name: str) -> None:
+    def conclude(self, checkout: AgentCheckout, name: str) -> None:
         try:
-            files = _safe_files(place, name)
+            files = _safe_files(checkout, name)
             if not files.archived:
-                program.run(place, program.in_checkout(ask("archive", "archive", name, "-y")))["archive"]
-                files = _safe_files(place, name)
+                program.run(checkout, program.in_checkout(ask("archive", "archive", name, "-y")))["archive"]
+                files = _safe_files(checkout, name)
             _check_archived(files)
         except Failed as error:
-            reason = str(error).replace(f"{place.folder}/", "")
+            reason = str(error).replace(f"{checkout.folder}/", "")
             raise CouldNotRun(f"OpenSpec could not archive {name}. {clip(reason, 600)}") from error
 
 
 def _try_to_create(files: ChangeFiles) -> None:
     """Raises CouldNotRun unless the program can create the change in a temporary copy."""
     try:
-        program.run(files.place, ask("new", "new", "change", files.name))["new"]
+        program.run(files.checkout, ask("new", "new", "change", files.name))["new"]
     except Failed as error:
         raise CouldNotRun(f"OpenSpec cannot make a change in this repository. {clip(str(error), 600)}") from error
 
 
-def _safe_files(place: AgentCheckout, name: str) -> ChangeFiles:
+def _safe_files(checkout: AgentCheckout, name: str) -> ChangeFiles:
     """Surveys the change's files. Raises Failed if the program must not be given them."""
-    files = ChangeFiles(place, name)
+    files = ChangeFiles(checkout, name)
     if problems := files.unsafe():
         raise Failed(problems[0])
     return files
@@ -88,8 +88,8 @@ def _check_archived(files: ChangeFiles) -> None:
         raise Failed("The change is not in the archive once, and only there.")
     # Specs that were there before may have had faults, and the trial archive has shown that they gain none.
     touched = files.capabilities(files.archived[0])
-    if new := [each for each in touched if files.place.before(f"{SPECS}/{each}/spec.md") is None]:
+    if new := [each for each in touched if files.checkout.before(f"{SPECS}/{each}/spec.md") is None]:
         steps = program.take(SPECS), program.set_aside("after", new), program.validate_set_aside("specs")
-        faults = program.faults(program.run(files.place, *steps)["specs"])
+        faults = program.faults(program.run(files.checkout, *steps)["specs"])
         if bad := [each for each in new if faults.get(f"after/{each}", True)]:
             raise Failed(f"These specs are missing, or fail strict validation: {listed(bad)}.")

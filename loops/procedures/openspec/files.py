@@ -38,8 +38,8 @@ def content_lines(text: str) -> set[str]:
 class ChangeFiles:
     """One change, and the parts of the folder that the program reads or writes for it."""
 
-    def __init__(self, place: AgentCheckout, name: str) -> None:
-        self.place, self.name = place, name
+    def __init__(self, checkout: AgentCheckout, name: str) -> None:
+        self.checkout, self.name = checkout, name
         self.change = f"{CHANGES}/{name}"
         self.metadata = f"{self.change}/.openspec.yaml"
         self.sizes: dict[str, int] = {}
@@ -60,7 +60,7 @@ class ChangeFiles:
                 self.archived = [
                     path
                     for path in self._children(ARCHIVE)
-                    if dated.fullmatch(path) and self.place.before(f"{path}/.openspec.yaml") is None
+                    if dated.fullmatch(path) and self.checkout.before(f"{path}/.openspec.yaml") is None
                 ]
             trees += [self.change, *self.archived]
         entries = self._walk([*CONFIGS, *filter(self._is_folder, trees)])
@@ -73,22 +73,22 @@ class ChangeFiles:
 
     def _is_folder(self, path: str) -> bool:
         """Whether the path is a real folder. Anything else that exists there is added to `irregular`."""
-        if not os.path.lexists(self.place.folder / path):
+        if not os.path.lexists(self.checkout.folder / path):
             return False
-        is_folder = stat.S_ISDIR((self.place.folder / path).lstat().st_mode)
+        is_folder = stat.S_ISDIR((self.checkout.folder / path).lstat().st_mode)
         if not is_folder:
             self.irregular.append(path)
         return is_folder
 
     def _children(self, path: str) -> list[str]:
-        with os.scandir(self.place.folder / path) as entries:
+        with os.scandir(self.checkout.folder / path) as entries:
             return sorted(f"{path}/{entry.name}" for entry in islice(entries, MAX_ENTRIES))
 
     def _walk(self, paths: list[str]) -> Iterator[tuple[str, os.stat_result]]:
         while paths:
             path = paths.pop()
             try:
-                found = (self.place.folder / path).lstat()
+                found = (self.checkout.folder / path).lstat()
                 if stat.S_ISDIR(found.st_mode):
                     paths += self._children(path)
             except FileNotFoundError:
@@ -106,7 +106,7 @@ class ChangeFiles:
         """Returns up to MAX_BYTES of a file as text, or "" unless the survey found a plain file in plain folders."""
         if path in self.sizes:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-            with suppress(OSError), os.fdopen(os.open(self.place.folder / path, flags), "rb") as file:
+            with suppress(OSError), os.fdopen(os.open(self.checkout.folder / path, flags), "rb") as file:
                 return file.read(MAX_BYTES).decode("utf-8-sig", errors="replace")
         return ""
 
@@ -120,7 +120,7 @@ class ChangeFiles:
 
         Like the program, it ignores a file that cannot be parsed.
         """
-        text = next((text for path in CONFIGS if (text := self.place.before(path)) is not None), b"")
+        text = next((text for path in CONFIGS if (text := self.checkout.before(path)) is not None), b"")
         with suppress(YAMLError):
             if isinstance(found := YAML(typ="base", pure=True).load(text), dict):
                 return found
@@ -141,7 +141,7 @@ class ChangeFiles:
 
         Raises CouldNotRun if a link or special file was there before the work, since the agent is not to blame for it.
         """
-        if old := [path for path in self.irregular if path not in changed and self.place.before(path) is not None]:
+        if old := [path for path in self.irregular if path not in changed and self.checkout.before(path) is not None]:
             raise CouldNotRun(f"OpenSpec needs plain files and folders. Replace {listed(old)} in the repository.")
         own = self.under(self.change)
         problems = [
@@ -171,7 +171,7 @@ class ChangeFiles:
     def _is_first_config(self, path: str) -> bool:
         """Whether the file is the default configuration that the program writes for a repository that had none."""
         lines = [text for line in self.read(path).splitlines() if (text := line.partition("#")[0].strip())]
-        return lines == [f"schema: {DEFAULT_SCHEMA}"] and all(self.place.before(each) is None for each in CONFIGS)
+        return lines == [f"schema: {DEFAULT_SCHEMA}"] and all(self.checkout.before(each) is None for each in CONFIGS)
 
     def out_of_scope_edits(self, changed: Sequence[str]) -> list[str]:
         """Returns the problems with edits in `openspec/` that are outside this change's folder."""

@@ -56,7 +56,7 @@ class Failed(Exception):
 class Answers:
     """The JSON answers of one script, by the key that each `ask` step gave."""
 
-    place: AgentCheckout
+    checkout: AgentCheckout
     lines: dict[str, str]
     timed_out: bool
 
@@ -72,7 +72,7 @@ class Answers:
             answer = None
         if not isinstance(answer, dict):
             # This raises CouldNotRun if the program itself is at fault, and not the files.
-            version(self.place)
+            version(self.checkout)
             raise Failed(self._why_unreadable(text))
         if errors := [each["message"] for each in answer.get("status", []) if each["severity"] == "error"]:
             raise Failed(" ".join(errors))
@@ -90,9 +90,9 @@ def _without_paths(text: str) -> str:
     return re.sub(r"(?<![\w.])(?:file://)?/[^\s'\"]+", "…", text)
 
 
-def version(place: AgentCheckout) -> str:
+def version(checkout: AgentCheckout) -> str:
     """The program's version. Raises CouldNotRun if it does not start, or if it or Node is too old."""
-    _, output = place.run(f'{_QUIET}cd /; echo "@node $(node --version)"; v=$(openspec --version) && echo "@is $v"')
+    _, output = checkout.run(f'{_QUIET}cd /; echo "@node $(node --version)"; v=$(openspec --version) && echo "@is $v"')
     node = re.search(r"^@node v(\d+)\.(\d+)", output, re.MULTILINE)
     if node and (int(node[1]), int(node[2])) < OLDEST_NODE:
         raise CouldNotRun(f"Node {node[1]}.{node[2]} is too old for OpenSpec. {INSTALL}")
@@ -104,14 +104,14 @@ def version(place: AgentCheckout) -> str:
     return found[1]
 
 
-def run(place: AgentCheckout, *steps: str) -> Answers:
+def run(checkout: AgentCheckout, *steps: str) -> Answers:
     """Runs the steps as one script, in a temporary copy that starts with OpenSpec's settings and schemas."""
-    code, output = place.run("\n".join([_PRELUDE, take(*CONFIGS, SCHEMAS), *steps]))
+    code, output = checkout.run("\n".join([_PRELUDE, take(*CONFIGS, SCHEMAS), *steps]))
     lines = dict(re.findall(r"^@(\S+) (.*)", output, re.MULTILINE))
     if not (copy := lines.pop("copy", "")):
         raise CouldNotRun(f"OpenSpec could not be given a temporary folder. {first_line(_without_paths(output))}")
     lines = {key: text.replace(f"{copy}/", "").replace(copy, ".") for key, text in lines.items()}
-    return Answers(place, lines, timed_out=code is None)
+    return Answers(checkout, lines, timed_out=code is None)
 
 
 def take(*paths: str) -> str:

@@ -55,7 +55,7 @@ class Assessment:
         self.apply: dict[str, Any] = {}
 
     def _run(self, *steps: str) -> Answers:
-        return program.run(self.files.place, take(self.files.change), *steps)
+        return program.run(self.files.checkout, take(self.files.change), *steps)
 
     def progress(self) -> Progress:
         files = self.files

@@ -97,7 +97,7 @@ def _interval(trigger: Trigger) -> float:
 def _sync_open_goals(trigger: Trigger, spec: Spec, queue: Queue) -> None:
     """Rereads the items of the trigger's open goals, and passes each change on to its goal."""
     for ticket, item in _reread_items(spec, queue, _open_tickets(trigger)):
-        if item != ticket.item or tracker_sync.is_news(ticket, item):
+        if item != ticket.item or tracker_sync.affects_goal(ticket, item):
             # A goal refuses changes while its commit is being pushed. The next poll tries again.
             with suppress(Refused):
                 tracker_sync.follow(ticket.goal_id, item)

@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from loops.definitions.parser import parse
-from loops.definitions.schedules import MOST_COUNTED, Schedule
+from loops.definitions.schedules import MAX_COUNTED, Schedule
 from tests.loops.definitions.sample import assert_refused, source
 
 ZONES = """UTC Europe/Berlin Europe/London Europe/Dublin Europe/Lisbon Europe/Athens Europe/Chisinau Atlantic/Azores
@@ -103,7 +103,7 @@ def test_a_day_of_the_month_or_of_the_week_will_do():
 
 @pytest.mark.parametrize(
     ("fields", "count"),
-    [({"every": "1s"}, 40 * 86400 + 1), ({"cron": "@daily"}, 41), ({"cron": "* * * * *"}, MOST_COUNTED)],
+    [({"every": "1s"}, 40 * 86400 + 1), ({"cron": "@daily"}, 41), ({"cron": "* * * * *"}, MAX_COUNTED)],
 )
 def test_a_long_outage_is_counted_without_walking_all_of_it(fields, count):
     last = YEAR + timedelta(days=40)

@@ -98,7 +98,7 @@ def test_a_step_under_way_starts_no_agent_again(tower, tmp_path, step):
     iteration = tower.until(lambda: goal.iterations.filter(step=step).first(), skip=[step])
     started = iteration.executions.exclude(started_at=None).count()
 
-    after_restore.end_what_ran()
+    after_restore.end_interrupted_work()
     (tmp_path / "go").touch()
 
     assert tower.decisions(tower.settle(goal)) == [

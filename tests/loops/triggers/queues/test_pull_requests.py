@@ -54,7 +54,7 @@ def test_the_example_takes_a_ticket_through_a_review_round_to_its_merge(team):
     assert tower.receipts(goal)[0]["issue"]["identifier"] == item
     # A copy from an earlier backup has no record of these writes.
     goal.writes.all().delete()
-    outbox.want(goal, Write.Kind.COMMENT), outbox.want(goal, Write.Kind.STATUS, first)
+    outbox.enqueue(goal, Write.Kind.COMMENT), outbox.enqueue(goal, Write.Kind.STATUS, first)
     team.written()
     assert (hub.comments(item), len(github.statuses[first])) == ([comment], 1)
 
@@ -271,7 +271,7 @@ def test_publishing_a_comment_posts_the_patch_only_once_it_is_approved(team):
     item, goal = team.verified()
     assert team.hub.comments(item) == []
     # The comment that it has by then is deleted, and the answer to the new one is lost.
-    outbox.want(goal, Write.Kind.COMMENT)
+    outbox.enqueue(goal, Write.Kind.COMMENT)
     team.written()
     assert "```diff" not in team.hub.issue(item).comments.popitem()[1]
     team.hub.after_write = lambda name: team.hub.writes == ["comment", "comment"]
