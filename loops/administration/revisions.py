@@ -127,7 +127,7 @@ def _advice(parsed: Parsed) -> Iterator[Diagnostic]:
 def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Diagnostic]:
     old, new = loop.revision.definition, parsed.definition
     if loop.archived_at:
-        yield Diagnostic(parsed.line_of("name"), f"The loop is archived. To use it: looptower unarchive {loop.name}")
+        yield Diagnostic(parsed.line_of("name"), loop.archived_message)
     if old.repository != new.repository:
         moved = f"The loop {loop.name!r} was for {old.repository}, and is now for {new.repository}."
         yield Diagnostic(parsed.line_of("name"), f"{moved} To have both, give each its own name.")

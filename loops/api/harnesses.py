@@ -13,11 +13,10 @@ from loops.administration import deletions, harness_settings
 from loops.api.access import ADMIN, OPERATOR, Body, Items, Page, Request
 from loops.api.triggers import GateOut
 from loops.errors import Refused, Unconfirmed
-from loops.installation import secrets
+from loops.installation import harness_holds, secrets
 from loops.models import Secret
 from loops.preflight import service
 from loops.preflight.report import PreflightReport
-from loops.reporting import health
 
 router = Router(tags=["harnesses and secrets"])
 
@@ -107,7 +106,7 @@ def release_harness(request: Request, name: str) -> ReleaseOut:
 
     The reply is 409 if the harness is held only because its credentials were refused.
     """
-    return ReleaseOut(name=name, was_held=health.release(harness_settings.find(name), by=request.auth.name))
+    return ReleaseOut(name=name, was_held=harness_holds.release(harness_settings.find(name), by=request.auth.name))
 
 
 @router.put("/harnesses/{name}", response=SavedHarnessOut, auth=ADMIN)

@@ -6,6 +6,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from harnesses.models import Harness
+from loops.errors import Refused
 from loops.installation import audit_log
 from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Change, Goal, Installation, Secret
@@ -20,6 +21,19 @@ def has_changed_since(harness: Harness, when: datetime) -> bool:
     """Whether the harness or one of its secrets was saved since then, so that an older run says nothing about it."""
     edits = Change.objects.filter(area=Change.Area.HARNESS, subject=harness.name, at__gt=when)
     return edits.exists() or Secret.objects.filter(name__in=harness.secret_names, changed_at__gt=when).exists()
+
+
+def has_refused_credentials(harness: Harness) -> bool:
+    return harness.escalations.filter(closed_at=None).exists()
+
+
+def release(harness: Harness, *, by: str) -> bool:
+    """Ends the harness's hold at a person's request, and returns whether there was one."""
+    if end(harness, by, "Ended its hold."):
+        return True
+    if has_refused_credentials(harness):
+        raise Refused(f"The credentials of {harness.name} were refused. Mend them, then answer its inbox item.")
+    return False
 
 
 def end_for_change(harness: Harness, changed_fields: list[str]) -> None:

@@ -62,7 +62,11 @@ class Loop(models.Model):
     def require_live(self) -> None:
         """Raises Refused if the loop is archived. It asks the database, since this object may be out of date."""
         if Loop.objects.filter(pk=self.pk).exclude(archived_at=None).exists():
-            raise Refused(f"The loop {self.name} is archived. To bring it back: looptower unarchive {self.name}")
+            raise Refused(self.archived_message)
+
+    @property
+    def archived_message(self) -> str:
+        return f"The loop {self.name} is archived. To bring it back: looptower unarchive {self.name}"
 
     @property
     def revision(self) -> "LoopRevision":

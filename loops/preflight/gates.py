@@ -228,7 +228,7 @@ def _budget(loop: Loop) -> Gate:
 
 def _archived(loop: Loop) -> Iterator[Gate]:
     if loop.archived_at:
-        yield Gate("archived", "failed", f"The loop is archived. To bring it back: looptower unarchive {loop.name}")
+        yield Gate("archived", "failed", loop.archived_message)
 
 
 def _pause(loop: Loop) -> Iterator[Gate]:

@@ -11,12 +11,11 @@ from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from harnesses.protocol.job import Cause, Status
 from harnesses.sandbox import bubblewrap
-from loops.cycle.claim import capacity
 from loops.cycle.prompt.base_files import why_unfit
 from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
 from loops.errors import UserError
-from loops.installation import heartbeats, secrets
+from loops.installation import harness_holds, heartbeats, secrets
 from loops.models import Heartbeat
 from loops.preflight import login_probe, uhp_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport
@@ -74,7 +73,7 @@ def _connection(
             if version.status == "failed":
                 return
     name = f"login{suffix}"
-    if capacity.has_refused_credentials(harness) and not thorough:
+    if harness_holds.has_refused_credentials(harness) and not thorough:
         detail = "Its credentials were refused, or their credit is spent. Mend that, then answer its inbox item."
         yield Gate(name, "failed", detail, blocks=False)
     elif missing := secrets.missing_from(harness):

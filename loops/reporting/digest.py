@@ -1,16 +1,14 @@
 """What happened since a user last looked, and in a week."""
 
-from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
-from django.db import transaction
 from django.db.models import Count, Q, QuerySet
-from django.utils import timezone
 
 from loops.budgets import daily_totals
-from loops.installation import audit_log
-from loops.models import Escalation, Goal, Installation, Iteration, Look, Publication
+from loops.goals import unaided_results
+from loops.installation import digest_visits
+from loops.models import Escalation, Goal, Iteration
 from loops.reasons import Reason
 from loops.reporting import firing_counts, loop_status, result_counts
 
@@ -54,23 +52,8 @@ class Week:
     spend: daily_totals.Spend
 
 
-def period_start(user: str) -> datetime:
-    """When the user's digest begins: at the previous visit, or a day ago for a first one."""
-    now, look = timezone.now(), Look.objects.filter(user=user).first()
-    if look is None:
-        return (now - Look.FIRST_PERIOD).replace(second=0, microsecond=0)
-    return look.since if now - look.at < Look.VISIT else look.at
-
-
-@transaction.atomic
-def record_visit(user: str) -> None:
-    # Skips are recorded under the same lock, so each comes wholly before or after this visit.
-    Installation.lock()
-    Look(user=user, since=period_start(user), at=timezone.now()).save()
-
-
 def summarise(user: str) -> Summary:
-    since = period_start(user)
+    since = digest_visits.period_start(user)
     by_loop = result_counts.count_by_loop(since).values()
     needs_something = Q(state__in=[State.ESCALATED, State.AWAITING_APPROVAL]) | loop_status.HELD
     open_goals = Goal.objects.filter(state__in=Goal.OPEN).aggregate(
@@ -85,7 +68,7 @@ def summarise(user: str) -> Summary:
         stopped=stopped_goals(since).count(),
         skips=firing_counts.count_skips(since),
         spend=daily_totals.sum_spend(iteration__settled_at__gte=since),
-        unreviewed=unreviewed_results().count(),
+        unreviewed=unaided_results.unreviewed().count(),
         **open_goals,
     )
 
@@ -98,25 +81,6 @@ def spend_by_loop(since: datetime) -> list[tuple[str, daily_totals.Spend]]:
 
 def stopped_goals(since: datetime) -> QuerySet[Goal]:
     return Goal.objects.filter(state=State.STOPPED, changed_at__gte=since)
-
-
-def unreviewed_results() -> QuerySet[Publication]:
-    """The results that were accepted unaided and that nobody has reviewed.
-
-    A visit to the digest does not clear them.
-    """
-    return result_counts.accepted().filter(unaided=True, reviewed_by="")
-
-
-@transaction.atomic
-def mark_reviewed(publication_ids: Collection[int], *, by: str) -> int:
-    """Records that a person has looked at these unaided results. Returns how many were still unreviewed."""
-    marked = 0
-    for pk, goal_id in unreviewed_results().filter(pk__in=publication_ids).values_list("pk", "artifact__goal"):
-        if unreviewed_results().filter(pk=pk).update(reviewed_by=by):
-            audit_log.record(by, audit_log.Area.GOAL, goal_id, "Reviewed its unaided result.")
-            marked += 1
-    return marked
 
 
 def summarise_week(start: datetime, end: datetime) -> Week:

@@ -10,9 +10,7 @@ from django.db.models import Count, F, OuterRef, Q, QuerySet, Subquery
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops.cycle.claim.capacity import has_refused_credentials
-from loops.errors import Refused
-from loops.installation import harness_holds, heartbeats
+from loops.installation import heartbeats
 from loops.models import Escalation, Execution, Heartbeat
 
 
@@ -78,15 +76,6 @@ ABILITIES = {
 def abilities(harness: Harness) -> list[Ability]:
     has = asdict(harness.capabilities)
     return [Ability(title, has[name], yes if has[name] else no) for name, (title, yes, no) in ABILITIES.items()]
-
-
-def release(harness: Harness, *, by: str) -> bool:
-    """Ends the harness's hold at a person's request, and returns whether there was one."""
-    if harness_holds.end(harness, by, "Ended its hold."):
-        return True
-    if has_refused_credentials(harness):
-        raise Refused(f"The credentials of {harness.name} were refused. Mend them, then answer its inbox item.")
-    return False
 
 
 def find_programs(programs: Iterable[str]) -> dict[str, str]:

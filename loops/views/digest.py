@@ -8,7 +8,8 @@ from django.shortcuts import redirect, render
 from django.utils import timezone
 
 from loops.errors import Invalid
-from loops.goals import inbox
+from loops.goals import inbox, unaided_results
+from loops.installation import digest_visits
 from loops.models import Escalation, Firing, Goal, Iteration
 from loops.reporting import digest, loop_status, recurring, result_counts
 from loops.text import plural
@@ -20,12 +21,12 @@ MAX_ROWS, MAX_ITERATIONS, MAX_NOTES, MAX_WEEKS = 30, 5000, 300, 520
 
 @page
 def show(request: Request) -> HttpResponse:
-    digest.record_visit(request.caller.name)
+    digest_visits.record_visit(request.caller.name)
     away = digest.summarise(request.caller.name)
     skips, spent = away.skips[:MAX_ROWS], digest.spend_by_loop(away.since)
     reasons = dict(Firing.objects.filter(id__in=[each.latest for each in skips]).values_list("id", "reason"))
     with_goal = "artifact__goal__loop"
-    unreviewed = list(digest.unreviewed_results().select_related(with_goal).order_by("published_at")[:MAX_ROWS])
+    unreviewed = list(unaided_results.unreviewed().select_related(with_goal).order_by("published_at")[:MAX_ROWS])
     accepted = result_counts.accepted(away.since).select_related(with_goal).order_by("-published_at")
     not_listed_yet = accepted.exclude(pk__in=[each.pk for each in unreviewed])
     held = Goal.objects.filter(loop_status.HELD, state__in=Goal.OPEN).select_related("loop")
@@ -33,7 +34,7 @@ def show(request: Request) -> HttpResponse:
         "tab": "away",
         "away": away,
         "unreviewed": unreviewed,
-        "all_unreviewed_went_out": not digest.unreviewed_results().exclude(result_counts.IS_PUBLISHED).exists(),
+        "all_unreviewed_went_out": not unaided_results.unreviewed().exclude(result_counts.IS_PUBLISHED).exists(),
         "blocked": inbox.open_items().filter(goal__state=Goal.State.ESCALATED)[:MAX_ROWS],
         "held": held.order_by("changed_at")[:MAX_ROWS],
         "approvals": inbox.open_items().filter(goal__state=Goal.State.AWAITING_APPROVAL)[:MAX_ROWS],
@@ -51,7 +52,7 @@ def show(request: Request) -> HttpResponse:
 @action
 def mark_reviewed(request: Request) -> HttpResponse:
     chosen = [int(each) for each in request.POST.getlist("publication") if each.isdecimal() and len(each) < 10]
-    if marked := digest.mark_reviewed(chosen, by=request.caller.name):
+    if marked := unaided_results.mark_reviewed(chosen, by=request.caller.name):
         messages.success(request, f"Marked {plural(marked, 'result')} as reviewed.")
     else:
         messages.warning(request, "Nothing was marked. Someone may have reviewed these results meanwhile.")

@@ -12,13 +12,14 @@ from harnesses.models import Harness
 from loops.administration import deletions, dependencies, harness_kinds, harness_settings
 from loops.administration.harness_kinds import KINDS
 from loops.engine import autonomy
-from loops.errors import Invalid, InvalidFields, NotFound, Refused, Stale, Unconfirmed
+from loops.errors import Invalid, InvalidFields, NotFound, Stale, Unconfirmed
 from loops.installation import secrets
 from loops.models import Secret
 from loops.reporting import health
 from loops.text import listed
 from loops.views import installation
 from loops.views.access import Request, admin_page
+from loops.views.deletion_page import confirm_deletion
 from loops.views.harness_form import NEW_SECRET, HarnessForm, SecretRow
 from loops.views.return_address import next_path
 
@@ -60,22 +61,11 @@ def edit(request: Request, name: str) -> HttpResponse:
 
 @admin_page
 def delete(request: Request, name: str) -> HttpResponse:
-    harness, problem = harness_settings.find(name), None
-    if request.method == "POST":
-        try:
-            deletions.delete_harness(name, by=request.caller.name, agreed=request.POST.getlist("dependent"))
-        except Refused as refusal:
-            problem = refusal
-        else:
-            messages.success(request, f"Deleted the harness {name}.")
-            return redirect("harnesses")
-    context = {
-        "harness": harness,
-        "uses": dependencies.uses_of_harness(name),
-        "demoted": [loop.name for loop in autonomy.demoted_by_harness(name)],
-        "problem": problem,
-    }
-    return render(request, "harnesses/delete.html", context, status=problem.status if problem else 200)
+    uses = dependencies.uses_of_harness(harness_settings.find(name).name)
+    demoted = [loop.name for loop in autonomy.demoted_by_harness(name)]
+    return confirm_deletion(
+        request, "harness", name, deletions.delete_harness, list_route="harnesses", uses=uses, demoted=demoted
+    )
 
 
 def _choose_kind(request: Request) -> HttpResponse:

@@ -11,7 +11,7 @@ from harnesses.models import Harness
 from loops.administration import dependencies, harness_settings
 from loops.administration.harness_kinds import KINDS
 from loops.errors import Invalid, Refused
-from loops.installation import secrets
+from loops.installation import harness_holds, secrets
 from loops.installation.roles import Role
 from loops.models import Change
 from loops.preflight import service
@@ -67,7 +67,7 @@ def test_and_show(request: Request, harness: Harness) -> HttpResponse:
 
 @action
 def release_harness(request: Request, name: str) -> HttpResponse:
-    was_held = health.release(harness_settings.find(name), by=request.caller.name)
+    was_held = harness_holds.release(harness_settings.find(name), by=request.caller.name)
     messages.success(request, f"Ended the hold on {name}." if was_held else f"{name} is no longer held.")
     return redirect("harness", name)
 

@@ -6,6 +6,7 @@ from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
+from harnesses.models import Harness
 from loops import sandbox
 from loops.administration import revisions
 from loops.cycle.prompt.base_files import last_guides
@@ -81,6 +82,7 @@ def _present(request: Request, loop: Loop, problem: UserError | None = None) -> 
         "tab": "overview",
         "triggers": triggers.describe_triggers(loop),
         "definition": loop.revision.definition,
+        "harness_exists": Harness.objects.filter(name=loop.revision.definition.harness).exists(),
         "account": budget_bars.loop_accounts([loop])[0],
         "sandbox": _sandbox(loop),
         "audit": audit(loop.revision.definition, last_guides(loop)),

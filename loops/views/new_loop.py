@@ -1,7 +1,8 @@
 """Choosing a new loop's repository and agent, which leads to its proposed LOOP.md."""
 
 from django.http import HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 
 from harnesses.models import Harness
 from loops.administration import new_loops
@@ -10,16 +11,22 @@ from loops.views import loop_editor
 from loops.views.access import Request, admin_page
 
 FIELDS = ("repository", "harness", "name", "example")
+# The session keeps the form under this key while the admin adds an agent, since a git URL may hold a password.
+DRAFT = "new loop"
 
 
 @admin_page
 def choose(request: Request) -> HttpResponse:
     """Shows and takes the form for a new loop. It also takes the editor's form, so that every step has one address."""
     if request.method != "POST":
-        return _present(request, {name: request.GET.get(name, "") for name in FIELDS})
+        draft = request.session.pop(DRAFT, {})
+        return _present(request, {name: request.GET.get(name, draft.get(name, "")) for name in FIELDS})
     if "source" in request.POST:
         return loop_editor.take(request, None)
     typed = {name: request.POST.get(name, "") for name in FIELDS}
+    if "add_agent" in request.POST:
+        request.session[DRAFT] = typed
+        return redirect(f"{reverse('harness-new')}?next={reverse('new-loop')}")
     try:
         proposal = new_loops.propose(
             typed["repository"], typed["harness"], name=typed["name"], example=typed["example"]

@@ -3,12 +3,12 @@
 from django.contrib import messages
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
-from django.utils.http import url_has_allowed_host_and_scheme
 
 from loops.administration import revisions
 from loops.installation import pauses
 from loops.models import Goal
 from loops.views.access import Request, action, form_page
+from loops.views.return_address import is_local
 
 
 @action
@@ -43,5 +43,4 @@ def resume_everything(request: Request) -> HttpResponse:
 
 def _back(request: Request, otherwise: str) -> HttpResponse:
     path = request.POST.get("next", "")
-    is_ours = path.startswith("/") and url_has_allowed_host_and_scheme(path, None)
-    return redirect(path if is_ours else otherwise)
+    return redirect(path if is_local(path) else otherwise)

@@ -6,10 +6,15 @@ from django.http import HttpRequest
 from django.utils.http import url_has_allowed_host_and_scheme
 
 
+def is_local(path: str) -> bool:
+    """Whether the text is a path on this site, so that a redirect to it is safe."""
+    return path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)
+
+
 def next_path(request: HttpRequest, **added: str) -> str:
     """The request's `?next=` with `added` in its query, or "" unless it is a path on this site."""
     path = request.GET.get("next", "")
-    if not (path.startswith("/") and path.isprintable() and url_has_allowed_host_and_scheme(path, allowed_hosts=None)):
+    if not is_local(path):
         return ""
     parts = urlsplit(path)
     kept = [(name, value) for name, value in parse_qsl(parts.query, keep_blank_values=True) if name not in added]

@@ -7,10 +7,11 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from loops.administration import deletions, dependencies
-from loops.errors import Refused, UserError
+from loops.errors import UserError
 from loops.installation import secrets
 from loops.models import Secret
 from loops.views.access import Request, admin_page, text
+from loops.views.deletion_page import confirm_deletion
 from loops.views.return_address import next_path
 from loops.views.secret_form import pasted_value
 
@@ -58,17 +59,8 @@ def replace(request: Request, name: str) -> HttpResponse:
 
 @admin_page
 def delete(request: Request, name: str) -> HttpResponse:
-    secret, problem = secrets.find(name), None
-    if request.method == "POST":
-        try:
-            deletions.delete_secret(name, by=request.caller.name, agreed=request.POST.getlist("dependent"))
-        except Refused as refusal:
-            problem = refusal
-        else:
-            messages.success(request, f"Deleted the secret {name}.")
-            return redirect("secrets")
-    context = {"secret": secret, "uses": dependencies.uses_of_secret(name), "problem": problem}
-    return render(request, "secrets/delete.html", context, status=problem.status if problem else 200)
+    uses = dependencies.uses_of_secret(secrets.find(name).name)
+    return confirm_deletion(request, "secret", name, deletions.delete_secret, list_route="secrets", uses=uses)
 
 
 def _present(

@@ -11,7 +11,6 @@ from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import reverse
-from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
@@ -19,6 +18,7 @@ from loops.errors import Forbidden, Unauthenticated, UserError
 from loops.installation import audit_log
 from loops.installation.roles import Role
 from loops.models import Installation
+from loops.views.return_address import is_local
 from looptower.accounts import people
 from looptower.accounts.addresses import Claims, verified_address
 from looptower.accounts.models import Identity
@@ -78,7 +78,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         return _refuse(request, problem)
     login(request, user, backend=BACKEND)
     path = asked.get("next", "")
-    return redirect(path if path.startswith("/") and url_has_allowed_host_and_scheme(path, None) else "inbox")
+    return redirect(path if is_local(path) else "inbox")
 
 
 def _issuer() -> str:

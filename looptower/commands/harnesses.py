@@ -19,9 +19,9 @@ def release(name: str) -> None:
     """End the hold that a rate limit put on the harness NAME, and wake the goals that wait for it."""
     bootstrap.open_database()
     from loops.administration import harness_settings
-    from loops.reporting import health
+    from loops.installation import harness_holds
 
-    was_held = health.release(harness_settings.find(name), by=author())
+    was_held = harness_holds.release(harness_settings.find(name), by=author())
     say(f"Ended the hold on {name}." if was_held else f"{name} is not held.")
 
 

@@ -11,6 +11,7 @@ from harnesses.protocol.job import Caps
 from loops.budgets import goal_budget, ledger
 from loops.definitions.schema import Check
 from loops.engine.leases import Lease, RetryLater
+from loops.installation.harness_holds import has_refused_credentials
 from loops.models import Execution, Installation, Iteration
 from loops.reasons import Reason
 from loops.text import plural
@@ -27,10 +28,6 @@ class Wait:
     detail: str
     # The name of the harness that cannot take the run, or "" if the cause is another.
     harness: str = ""
-
-
-def has_refused_credentials(harness: Harness) -> bool:
-    return harness.escalations.filter(closed_at=None).exists()
 
 
 def is_out_for_long(harness: Harness) -> bool:

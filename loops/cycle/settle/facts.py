@@ -11,6 +11,7 @@ from loops.cycle import procedure_stages
 from loops.cycle.claim import capacity
 from loops.cycle.settle.decision import RETRY_REASONS, Facts, is_repeating
 from loops.engine import endings, work_facts
+from loops.installation import harness_holds
 from loops.models import Execution, Iteration
 from loops.reasons import Reason
 
@@ -55,7 +56,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         merged=iteration.verifies_a_merge,
         may_retry=retries_in_a_row(iteration) < MAX_RETRIES,
         long_wait=bool(refusal and (refusal.retry_after or 0) > capacity.LONG_WAIT.total_seconds()),
-        already_reported=bool(refused and capacity.has_refused_credentials(refused.harness)),
+        already_reported=bool(refused and harness_holds.has_refused_credentials(refused.harness)),
         has_fallback=fallback not in ("", iteration.agent.harness.name) and not (refused and refused.check_name),
         review_due=is_review_due(iteration),
         stages_left=bool(progress and not progress.is_concluded),

@@ -6,6 +6,7 @@ import pytest
 from django.db import transaction
 from django.utils import timezone
 
+from loops.installation import digest_visits
 from loops.models import Firing, FiringCheckpoint
 from loops.reporting import digest
 from loops.triggers import firings
@@ -49,7 +50,7 @@ def test_a_first_digest_counts_only_the_last_day(clock, trigger):
 
 def test_a_firing_that_was_pending_during_a_visit_is_in_the_next_digest(clock, trigger):
     pending = trigger.firings.create(key="slot", outcome="pending")
-    digest.record_visit("ben")
+    digest_visits.record_visit("ben")
     firings.skip(pending, PAUSED)
     clock.shift(timedelta(hours=1))
     assert digest.summarise("ben").skipped == 1
@@ -59,7 +60,7 @@ def test_upkeep_thins_the_checkpoints_and_changes_no_digest(clock, trigger):
     for hour in range(72):
         skip(trigger, 2, as_one=True)
         if hour in (5, 20):
-            digest.record_visit(f"at {hour}")
+            digest_visits.record_visit(f"at {hour}")
         clock.shift(timedelta(hours=1))
     clock.move_to(timezone.now() - timedelta(minutes=20))
     retention.expire_events()

@@ -242,4 +242,16 @@ def test_deleting_names_the_loops_and_keeps_the_history(admin, tower, approval):
     assert admin.get("/harnesses/scripted-fix/").status_code == 404
     for page in (f"/goals/{approval.goal_id}/", "/budgets/", "/harnesses/", "/loops/fix/"):
         assert admin.get(page).status_code == 200
+    assert 'href="/harnesses/scripted-fix/"' not in admin.get("/loops/fix/").text
     assert send(admin, NEW, name="scripted-fix", command="agent").status_code == 302
+    assert 'href="/harnesses/scripted-fix/"' in admin.get("/loops/fix/").text
+
+
+def test_adding_another_agent_keeps_the_new_loops_form(admin, tower):
+    tower.harness(FIX)
+    typed = {"repository": "/srv/typed-repository", "harness": "scripted", "add_agent": ""}
+    assert admin.post("/new-loop/", typed).url == "/new-harness/?next=/new-loop/"
+    back = send(admin, f"{NEW}&next=/new-loop/", name="second", command="agent")
+    form = admin.get(back.url).text
+    assert 'value="/srv/typed-repository"' in form and "<option selected>second" in form
+    assert "typed-repository" not in admin.get("/new-loop/").text
