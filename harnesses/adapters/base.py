@@ -80,7 +80,7 @@ class Adapter(ABC):
         self.session: dict[str, Any] | None = None
         # The runner empties this list after every line, and prices the charges.
         self.charges: list[Charge] = []
-        # A model whose rates will be needed, so that they can be fetched ahead.
+        # The model that the program says it will use.
         self.expected_model = ""
         # Whether the agent has said that it will spend no more. None if its harness has no way to say so.
         self.closing: bool | None = None

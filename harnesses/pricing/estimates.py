@@ -1,21 +1,17 @@
 """Prices the tokens that a harness gave no cost for."""
 
 import json
-import os
-import select
 import subprocess
 import sys
-import time
-from collections import Counter
-from contextlib import suppress
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from harnesses.process.process_tree import inherited_environment
 from harnesses.protocol.job import Usage
 
 COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
-MAX_MODELS = 16
+# The most models that one run looks up.
+MAX_LOOKUPS = 16
 MAX_NAME = 200
 # Seconds that one lookup of prices may take.
 LOOKUP_TIMEOUT = 20.0
@@ -58,105 +54,51 @@ class Rates(NamedTuple):
         return charge.sign * sum(count * price for count, price in zip(counts, prices, strict=True))
 
 
-class Lookup:
-    """One run of `harnesses.pricing.price_table` as a child process. Its exit wakes the runner, as any child's does."""
-
-    def __init__(self, names: list[str]) -> None:
-        self.names = names
-        self._until = time.monotonic() + LOOKUP_TIMEOUT
-        self._reply = b""
-        self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "harnesses.pricing.price_table"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            bufsize=0,
-            env=inherited_environment(),
-        )
-        assert self.process.stdin and self.process.stdout
-        self._pipe = self.process.stdout
-        with suppress(BrokenPipeError), self.process.stdin as request:
-            request.write(json.dumps(names).encode())
-
-    def answer(self, wait: bool) -> dict[str, Rates | None] | None:
-        """Returns the rates by model name. Returns None while the lookup runs, and an empty dict if it failed."""
-        while select.select([self._pipe], [], [], max(self._until - time.monotonic(), 0) if wait else 0)[0]:
-            if not (chunk := os.read(self._pipe.fileno(), 65536)):
-                break
-            self._reply += chunk
-        else:
-            if not wait and time.monotonic() < self._until:
-                return None
-        self._pipe.close()
-        self.process.kill()
-        self.process.wait()
-        try:
-            return {name: found and Rates(*found) for name, found in json.loads(self._reply).items()}
-        except ValueError:
-            return {}
-
-
 class Estimator:
-    """Adds up the prices of charges. A charge waits until its model's rates have been looked up."""
+    """Adds up the prices of charges."""
 
-    def __init__(self) -> None:
-        self._rates: dict[str, Rates | None] = {}
-        self._waiting: dict[str, list[Charge]] = {}
-        self._tries: Counter[str] = Counter()
+    def __init__(self, expected: dict[str, Any]) -> None:
+        """`expected` is the job's `rates`."""
+        self._rates = _load(expected)
+        self._lookups = 0
         self._total = 0
         self._unknown_tokens = 0
-        self.lookup: Lookup | None = None
-        # Whether a lookup failed for good, as opposed to finding that the table lacks a model.
+        # Whether a lookup failed, as opposed to finding that the table lacks a model.
         self.failed = False
 
-    @property
-    def behind(self) -> bool:
-        """Whether any charge is still waiting for its model's rates."""
-        return any(self._waiting.values())
+    def needs_lookup(self, model: str) -> bool:
+        """Whether the model was not expected, and may still be looked up."""
+        may_look_up = self._lookups < MAX_LOOKUPS and not self.failed
+        return may_look_up and 0 < len(model) <= MAX_NAME and model not in self._rates
 
-    def expect(self, model: str) -> None:
-        """Has the next lookup include this model, if its rates are not known yet."""
-        room = len(self._rates) + len(self._waiting) < MAX_MODELS
-        if room and 0 < len(model) <= MAX_NAME and model not in self._rates:
-            self._waiting.setdefault(model, [])
+    def look_up(self, model: str) -> None:
+        """Waits for a child process to read the model's rates from the price table."""
+        self._lookups += 1
+        try:
+            reply = subprocess.check_output(
+                [sys.executable, "-P", "-m", "harnesses.pricing.price_table"],
+                input=json.dumps([model]).encode(),
+                env=inherited_environment(),
+                timeout=LOOKUP_TIMEOUT,
+            )
+            self._rates |= _load(json.loads(reply))
+        except (OSError, subprocess.SubprocessError, ValueError):
+            self.failed = True
 
     def add(self, charge: Charge) -> None:
-        model = charge.usage.model
-        self.expect(model)
-        if model in self._waiting:
-            self._waiting[model].append(charge)
-        elif rates := self._rates.get(model):
+        """Adds the charge's price. Without its model's rates, the run has no estimate."""
+        if rates := self._rates.get(charge.usage.model):
             self._total += rates.price(charge)
         else:
             self._unknown_tokens += charge.sign * charge.usage.tokens
 
-    def poll(self, *, wait: bool = False) -> None:
-        """Starts a lookup if one is needed, and takes in the answer of one that has ended."""
-        if self._waiting and not self.lookup:
-            self._tries.update(list(self._waiting))
-            try:
-                self.lookup = Lookup(list(self._waiting))
-            except OSError:
-                self._learn(list(self._waiting), {})
-        if self.lookup and (answer := self.lookup.answer(wait)) is not None:
-            names, self.lookup = self.lookup.names, None
-            self._learn(names, answer)
-
-    def finish(self) -> None:
-        """Blocks until no charge is waiting for rates."""
-        while self.behind:
-            self.poll(wait=True)
-
-    def _learn(self, names: list[str], answer: dict[str, Rates | None]) -> None:
-        for name in names:
-            # Ending an agent kills all the runner's children, including a lookup, so each gets a second try.
-            if name in answer or self._tries[name] > 1:
-                self.failed |= name not in answer
-                self._rates[name] = answer.get(name)
-                for charge in self._waiting.pop(name):
-                    self.add(charge)
-
     def priced(self, usage: Usage) -> Usage:
         """Returns the usage with an `estimate` added, if it has no reported cost and every charge could be priced."""
-        if usage.cost is not None or self.behind or self._unknown_tokens or not self._total:
+        if usage.cost is not None or self._unknown_tokens or not self._total:
             return usage
         return replace(usage, estimate=usage.reported_part + max(round(self._total / 1_000_000), 1))
+
+
+def _load(rates: dict[str, Any]) -> dict[str, Rates | None]:
+    """Reads `price_table.rates_of` back from JSON."""
+    return {model: found and Rates(*found) for model, found in rates.items()}

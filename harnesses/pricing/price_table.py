@@ -1,11 +1,12 @@
 """Reads models' rates from the table bundled with genai-prices.
 
-That import is several times a runner's size, so `estimates` runs this module as a short-lived program.
+A worker imports this module, and puts the rates of the models that it expects into the job. The import is several times
+a runner's size, so for any other model the runner starts this module as a short-lived program.
 """
 
 import json
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from decimal import Decimal
 
@@ -18,6 +19,11 @@ from harnesses.pricing.estimates import Rates, Tier
 # Tokens. Every model is assumed to take a prompt this long, because the table lists some context windows without their
 # extension.
 LONG_WINDOW = 1_000_000
+
+
+def rates_of(names: Iterable[str]) -> dict[str, Rates | None]:
+    """Returns the rates of each of these models."""
+    return {name: rates(name) for name in names}
 
 
 def rates(name: str) -> Rates | None:
@@ -70,4 +76,4 @@ def _at(price: Decimal | TieredPrices | None, prompt: int) -> int:
 
 
 if __name__ == "__main__":
-    json.dump({name: rates(name) for name in json.load(sys.stdin)}, sys.stdout)
+    json.dump(rates_of(json.load(sys.stdin)), sys.stdout)

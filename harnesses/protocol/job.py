@@ -227,6 +227,8 @@ class Job:
     context: Context = field(default_factory=Context)
     # If true, the run only checks that the program answers and is signed in. No model is asked anything.
     trial: bool = False
+    # From `price_table.rates_of`, for the models that the run is expected to use. The runner looks up any other.
+    rates: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:

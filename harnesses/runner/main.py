@@ -59,8 +59,8 @@ class Runner:
         self.adapter = ADAPTERS[job.kind](job)
         self.lines = {name: Lines(name, self.adapter.max_line, self.redactor) for name in ("stdout", "stderr")}
         self.usage: Usage | None = None
-        self.reported: Usage | None = None
-        self.estimator = Estimator()
+        self.estimator = Estimator(job.rates)
+        self.looked_up_at = -math.inf
         self.cap = SpendCap(job.caps)
         self.gate = ToolCallGuard(
             job, self._record, lambda: bool(self._reason_to_stop()), self._redacted, audits=not self.adapter.always_asks
@@ -94,8 +94,6 @@ class Runner:
             result = Result(Status.LIMITED, Cause.DISK_FULL, f"The disk filled up during the run, with {room}.")
         if self.adapter.is_outstanding:
             result = self.adapter.ending or Result(Status.UNKNOWN, detail=UNCONFIRMED)
-        self.estimator.finish()
-        self._reprice()
         if self.estimator.failed:
             self.journal.add("notice", {"text": "The price table could not be read, so there is no estimate."})
         if (self.journal.full or self.journal.incomplete) and self.usage:
@@ -170,7 +168,7 @@ class Runner:
         tree, exit_deadline = run.tree, math.inf
         while not run.ended:
             self._take_events(self.adapter.poll())
-            if self._must_end_for_spend(run):
+            if time.monotonic() >= self.cap.until:
                 run.kill()
                 return self.cap.result
             if self.disk.look(run):
@@ -216,38 +214,12 @@ class Runner:
     def _end(self, run: RunningProgram) -> None:
         """Ends the agent gracefully: first through the adapter, if it has a way, and then with SIGTERM."""
         self.is_ending = True
-        run.hold(False)
         if seconds_to_stop := self.adapter.request_stop():
             run.tree.send(self._take_outbox())
             until = time.monotonic() + seconds_to_stop
             while not run.ended and time.monotonic() < until:
                 run.pump()
         run.tree.terminate(cut_short=lambda: time.monotonic() >= self.cap.until)
-
-    def _must_end_for_spend(self, run: RunningProgram) -> bool:
-        """Whether the agent has reached its cap on tokens or money, and must end now.
-
-        Under a cap on money, this also suspends the agent for as long as its tokens cannot be priced.
-        """
-        if time.monotonic() >= self.cap.until:
-            return True
-        estimator = self.estimator
-        if self.job.caps.cost is not None and estimator.behind:
-            run.hold(True, spared=estimator.lookup.process.pid if estimator.lookup else None)
-        estimator.poll()
-        self._reprice()
-        if time.monotonic() >= self.cap.until:
-            return True
-        if not estimator.behind:
-            run.hold(False)
-        return False
-
-    def _reprice(self) -> None:
-        """Records the usage again if its estimated cost has changed."""
-        if self.reported and (usage := self.estimator.priced(self.reported)) != self.usage:
-            self.usage = usage
-            self.cap.measure(usage, time.monotonic(), self.adapter.closing)
-            self.journal.add("usage", asdict(usage))
 
     def _asked_to_stop(self) -> Result | None:
         """Returns the result to report if the run was cancelled or the runner got a signal, or else None."""
@@ -271,7 +243,7 @@ class Runner:
 
     def _too_silent(self, run: RunningProgram) -> Result | None:
         silence = self.job.caps.silence
-        if run.began is None or run.on_hold or time.monotonic() - max(run.began, run.tree.last_output) < silence:
+        if run.began is None or time.monotonic() - max(run.began, run.tree.last_output) < silence:
             return None
         return Result(Status.LIMITED, Cause.SILENCE, f"The agent was silent for {silence:g} s.")
 
@@ -290,14 +262,25 @@ class Runner:
                 self.gate.see(*event)
                 self.current.tree.last_output = time.monotonic()
         for charge in self.adapter.charges:
+            if self.estimator.needs_lookup(charge.usage.model):
+                self._look_up_rates(charge.usage.model)
             self.estimator.add(charge)
         self.adapter.charges.clear()
-        self.estimator.expect(self.adapter.expected_model)
-        if self.adapter.usage and self.adapter.usage != self.reported:
-            self.reported = self.adapter.usage
-            self.usage = self.estimator.priced(self.reported)
-            self.cap.report(self.usage, now or time.monotonic(), self.adapter.closing)
-            self.journal.add("usage", asdict(self.usage))
+        if self.adapter.usage and (usage := self.estimator.priced(self.adapter.usage)) != self.usage:
+            self.usage = usage
+            # The time of a lookup is not taken from the time that an agent at its cap gets to exit.
+            self.cap.report(usage, max(now or time.monotonic(), self.looked_up_at), self.adapter.closing)
+            self.journal.add("usage", asdict(usage))
+
+    def _look_up_rates(self, model: str) -> None:
+        """Looks up a model that the job did not expect. No cap is enforced meanwhile, so the agent is suspended."""
+        is_running = not self.current.ended
+        if is_running:
+            self.current.hold(True)
+        self.estimator.look_up(model)
+        if is_running:
+            self.current.hold(False)
+        self.looked_up_at = time.monotonic()
 
     def _record(self, kind: str, data: dict[str, Any]) -> None:
         self.journal.add(kind, data)

@@ -32,10 +32,6 @@ class SpendCap:
             self._pace = now - self._last_report
         self._last_report = now
         self.went_on |= self.result is not None and not closing
-        self.measure(usage, now, closing)
-
-    def measure(self, usage: Usage, now: float, closing: bool | None) -> None:
-        """Compares the usage with the caps. Also called without a report, as when an estimate arrives."""
         money = next(each for each in (usage.cost, usage.estimate, usage.reported_part) if each is not None)
         if self._caps.tokens is not None and usage.tokens >= max(self._caps.tokens, 1):
             limit = f"token limit of {self._caps.tokens:,}"

@@ -10,6 +10,8 @@ from django.db.models import QuerySet
 from django.utils import timezone
 
 from harnesses import control
+from harnesses.models import Harness
+from harnesses.pricing import price_table
 from harnesses.protocol import run_folder
 from harnesses.protocol.job import Caps, Job, Remote, SandboxSpec, Status
 from loops.engine import leases
@@ -22,6 +24,8 @@ from loops.reasons import Reason
 
 # The time that a runner gets, beyond its run's time limit, to start up and to end every process of the agent.
 TIME_TO_END = timedelta(seconds=10)
+# How many of a harness's latest runs say which models its next run is likely to use.
+RECENT_RUNS = 5
 
 
 def root() -> Path:
@@ -66,7 +70,18 @@ def job_for(
         resume=resume,
         surroundings=SandboxSpec() if harness.is_remote else surroundings,
         remote=_remote(execution) if harness.is_remote else None,
+        rates=price_table.rates_of(_expected_models(harness)),
     )
+
+
+def _expected_models(harness: Harness) -> set[str]:
+    """Returns the harness's model, and those of its latest runs, since an agent may choose one or expand an alias."""
+    ended = harness.executions.exclude(heard_at=None).exclude(ended_at=None)
+    models = {harness.model}
+    for run in ended.order_by("-heard_at").only("harness", "ended_with")[:RECENT_RUNS]:
+        if run.result and run.result.usage:
+            models |= {run.result.model, run.result.usage.model}
+    return models - {""}
 
 
 def _remote(execution: Execution) -> Remote:

@@ -3,13 +3,14 @@
 import random
 import subprocess
 import sys
+from dataclasses import asdict
 
 import genai_prices
 import pytest
 
 from harnesses.pricing import estimates, price_table
 from harnesses.pricing.estimates import Charge, Estimator
-from harnesses.protocol.job import Caps, Cause, SandboxSpec, Status, Usage
+from harnesses.protocol.job import Caps, Cause, Job, SandboxSpec, Status, Usage
 from tests.harnesses.runner.test_spend import endless, line
 from tests.harnesses.support import wait_for
 
@@ -83,7 +84,24 @@ def test_a_salvaged_result_keeps_the_estimate(execution):
 
 def test_a_lookup_that_never_answers_leaves_the_cost_unknown(monkeypatch):
     monkeypatch.setattr(estimates, "LOOKUP_TIMEOUT", 0)
-    estimator, usage = Estimator(), Usage(1000, model=MODEL)
+    estimator, usage = Estimator({}), Usage(1000, model=MODEL)
+    estimator.look_up(MODEL)
     estimator.add(Charge(usage))
-    estimator.finish()
     assert (estimator.failed, estimator.priced(usage).estimate) == (True, None)
+    assert not estimator.needs_lookup("gpt-5")
+
+
+def test_the_rates_in_the_job_are_used_in_place_of_a_lookup(execution):
+    script = f"echo '{line(input_tokens=1000)}'"
+    run = execution(script, model=MODEL, rates={MODEL: price_table.rates("gpt-5")}).start()
+    assert run.result().usage.estimate == 1250
+
+
+def test_a_model_that_the_worker_found_no_rates_for_is_not_looked_up():
+    estimator = Estimator(price_table.rates_of(["no-such-model"]))
+    assert (estimator.needs_lookup("no-such-model"), estimator.needs_lookup(MODEL)) == (False, True)
+
+
+def test_a_job_without_rates_loads():
+    job = Job("1", "command", ["agent"], ".", "", Caps(1, 1))
+    assert Job.load({name: value for name, value in asdict(job).items() if name != "rates"}) == job

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import pytest
 import time_machine
 
+from harnesses import control
 from loops.budgets import ledger
 from loops.errors import Refused
 from loops.goals import inbox
@@ -53,6 +54,15 @@ def test_unpriced_usage_is_never_zero_and_the_goal_finishes(tower, model, fields
     assert [(each["usage"]["cost"], each["usage"]["cost_source"]) for each in receipts] == [(cost, source)] * 3
     assert [each["remaining"]["cost"] for each in receipts] == ["8.00", "6.00", "4.00"]
     assert receipts[-1]["decision"] == "complete"
+
+
+def test_a_job_has_the_rates_of_the_harnesss_model_and_of_those_that_it_used_before(tower, monkeypatch):
+    jobs, start = [], control.start
+    monkeypatch.setattr(control, "start", lambda folder, job: (jobs.append(job), start(folder, job)))
+    tower.harness(says(input_tokens=1000, model="gpt-5"), FIX, model="claude-haiku-4-5")
+    tower.run()
+    assert [sorted(job.rates) for job in jobs] == [["claude-haiku-4-5"], ["claude-haiku-4-5", "gpt-5"]]
+    assert all(jobs[-1].rates.values())
 
 
 def test_flat_billing_shows_money_and_counts_none(tower):
