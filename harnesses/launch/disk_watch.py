@@ -147,10 +147,9 @@ class DiskWatch:
             self._measure_below = 1.0
         elif run and room.floors_left < self._measure_below:
             self._measure_below = room.floors_left - LAST_SHARE
-            was_on_hold = run.on_hold
             run.hold(True)
             if room.is_significant([status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]):
                 self.shortage = room
             else:
-                run.hold(was_on_hold)
+                run.hold(False)
         return self.shortage

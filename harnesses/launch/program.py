@@ -60,7 +60,6 @@ class RunningProgram:
         self._cleanup = ExitStack()
         # Everything that `sandbox_init` has reported so far, such as `pid` and `exit_code`.
         self._reported: dict[str, Any] = {}
-        self.on_hold = False
         # When the program itself began, on the monotonic clock.
         self.began: float | None = None
 
@@ -117,14 +116,12 @@ class RunningProgram:
         self._signal_program(signal.SIGKILL)
         self.tree.signal_group(signal.SIGKILL)
 
-    def hold(self, held: bool, spared: int | None = None) -> None:
-        """Suspends every process but the pid `spared`, or resumes them. Suspended time does not count as silence."""
-        if held != self.on_hold:
-            self.on_hold = held
-            number = signal.SIGSTOP if held else signal.SIGCONT
-            self._signal_program(number)
-            self.tree.signal_all(number, spared)
-            self.tree.last_output = time.monotonic()
+    def hold(self, held: bool) -> None:
+        """Suspends every process, or resumes them. Suspended time does not count as silence."""
+        number = signal.SIGSTOP if held else signal.SIGCONT
+        self._signal_program(number)
+        self.tree.signal_all(number)
+        self.tree.last_output = time.monotonic()
 
     def _signal_program(self, number: int) -> None:
         # A sandbox has its own pid namespace, so a pid that is reported from inside it cannot be used here.

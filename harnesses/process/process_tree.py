@@ -214,10 +214,10 @@ class Tree:
             with suppress(OSError):
                 os.killpg(self._process.pid, number)
 
-    def signal_all(self, number: int, spared: int | None = None) -> None:
-        """Signals the program's process group, and then every descendant but the pid `spared`."""
+    def signal_all(self, number: int) -> None:
+        """Signals the program's process group, and then every descendant."""
         self.signal_group(number)
-        _signal([process for process in self._living() if process.pid != spared], number)
+        _signal(self._living(), number)
 
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)
