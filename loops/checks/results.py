@@ -10,7 +10,18 @@ from loops.definitions.schema import Check
 CheckStatus = Literal["passed", "flaky", "failed", "unsteady", "error", "not_run"]
 CaseGroup = Literal["new", "already_failing", "fixed", "missing", "skipped", "added"]
 # The keys of a check's entry that hold a boolean, and that are absent where they do not apply.
-CheckFlag = Literal["needs_protected_changes", "went_green", "on_reused_setup", "timed_out", "unlisted_tests"]
+CheckFlag = Literal[
+    "needs_protected_changes",
+    "mends_a_red_test",
+    "tests_are_the_work",
+    "went_green",
+    "on_reused_setup",
+    "timed_out",
+    "unlisted_tests",
+]
+# `assertion`: the test ran and failed. `import`: it did not load or build, or it used a name that the code lacks.
+# `unknown`: the check has no report, and its output shows neither.
+FailureKind = Literal["assertion", "import", "unknown"]
 
 PASSING: tuple[CheckStatus, ...] = ("passed", "flaky")
 
@@ -35,7 +46,7 @@ class CaseGroups(TypedDict):
 
 
 class RunEntry(TypedDict):
-    """One run of a check. Its `variant` is `base`, `artifact` or `protected`."""
+    """One run of a check. Its `variant` is `base`, `artifact`, `protected` or `old_code`."""
 
     variant: str
     attempt: int
@@ -43,6 +54,53 @@ class RunEntry(TypedDict):
     status: CheckStatus
     exit_code: int | None
     output_digest: str
+
+
+class FailureWithoutChange(TypedDict):
+    """One of the change's own tests, which passes with the change and fails on the base's code."""
+
+    id: str
+    how: FailureKind
+    message: str
+
+
+class Tested(TypedDict):
+    """How a check failed when it ran the change's tests on the base's code."""
+
+    # The strongest kind among its failures.
+    how: FailureKind
+    # The tests, strongest first. The list may be cut short, but `count` is whole. Without a report, both are empty.
+    tests: list[FailureWithoutChange]
+    count: int
+
+
+class SpecialCase(TypedDict):
+    """A line of new code that seems to be written to satisfy a test. `why` is a sentence."""
+
+    path: str
+    line: int
+    why: str
+
+
+class FileCoverage(TypedDict):
+    """Which of one file's changed lines a check ran. Lines that hold no statement are in neither list."""
+
+    path: str
+    # Ranges of line numbers, each as its first and last line.
+    covered: list[list[int]]
+    missed: list[list[int]]
+
+
+class ChangeCoverage(TypedDict):
+    """What a check's coverage report says about the changed lines of code. The counts are whole."""
+
+    covered: int
+    missed: int
+    files: list[FileCoverage]
+    # The changed source files that the report does not mention.
+    not_measured: list[str]
+    # Why the report could not be read, or "".
+    fault: str
 
 
 class CheckEntry(TypedDict):
@@ -77,9 +135,38 @@ class CheckEntry(TypedDict):
     base_confirmed_by: NotRequired[str | None]
     unlisted_tests: NotRequired[bool]
     shortened_data: NotRequired[list[str]]
+    # The status of the run of the change's tests on the base's code, if there was one, and what that run shows.
+    old_code: NotRequired[CheckStatus | None]
+    tested: NotRequired[Tested | None]
+    # With `needs_protected_changes`: a test that failed at the base passes only because of the protected changes.
+    mends_a_red_test: NotRequired[bool]
+    # The check asks for tests, as a coverage threshold does, and passes because of those that the change adds.
+    tests_are_the_work: NotRequired[bool]
+    # How many times in a row the check had to pass, if more than once.
+    repeat: NotRequired[int]
+    special_cases: NotRequired[list[SpecialCase]]
+    coverage: NotRequired[ChangeCoverage]
 
     # The id of the reviewer's run.
     execution: NotRequired[str]
+
+
+class AddedTest(TypedDict):
+    """A test that a change adds, or one to which it adds cases. The lines are those in the changed file."""
+
+    name: str
+    line: int
+    last_line: int
+
+
+class EditedTest(TypedDict):
+    """An existing test or helper that a change alters, with its source before and after. Both may be cut short."""
+
+    name: str
+    # Its line in the changed file, or 0 if it was removed. Then `new` is "".
+    line: int
+    old: str
+    new: str
 
 
 class ProtectedChange(TypedDict):
@@ -90,6 +177,9 @@ class ProtectedChange(TypedDict):
     why: str
     flagged: bool
     put_back: bool
+    # Only a file of tests that could be parsed has these keys.
+    added_tests: NotRequired[list[AddedTest]]
+    edited_tests: NotRequired[list[EditedTest]]
 
 
 def not_run(check: Check) -> CheckEntry:

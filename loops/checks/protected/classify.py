@@ -7,7 +7,7 @@ import json
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -18,6 +18,7 @@ from loops.checks.junit import Case
 from loops.checks.protected import archives, defaults, manifests, shadowed_imports
 from loops.checks.protected.command_files import Programs
 from loops.checks.protected.scan import Trees, is_readable, search
+from loops.checks.results import AddedTest, EditedTest
 from loops.definitions.schema import Definition
 from loops.git.links import Links
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
@@ -52,6 +53,12 @@ class Change:
     instead: TreeEntry | bytes | None
     # False for a change that is flagged, but that stays in the second pass because it may be the work itself.
     put_back: bool = True
+    # True if the file holds tests or what they need, so that it belongs in the run of the new tests on the base's code.
+    is_test: bool = False
+    # What that run has at this path, in the same form as `instead`.
+    on_old_code: TreeEntry | bytes | None = None
+    added_tests: Sequence[AddedTest] = ()
+    edited_tests: Sequence[EditedTest] = ()
 
     @property
     def is_flagged(self) -> bool:
@@ -126,7 +133,8 @@ class Rules:
             is_plain = after and after.mode != SYMLINK and not is_manifest
             why = NEW_TEST if change == "added" and is_plain else "a test file"
         if why or own:
-            return Change(path, change, why or "listed under protect", before)
+            is_test = _matches(TESTS, path) or name == "conftest.py"
+            return Change(path, change, why or "listed under protect", before, is_test=is_test, on_old_code=after)
         if is_manifest:
             instead = self._manifest(name, before, after)
             return Change(path, change, "its test settings", instead) if instead != after else None
