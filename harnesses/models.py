@@ -63,16 +63,16 @@ class Harness(models.Model):
     url = models.CharField(max_length=2000, blank=True)
     secret = models.SlugField(max_length=64, blank=True)
     harness_id = models.CharField(max_length=200, blank=True)
-    # Variables with their values, and variables with the names of the stored secrets that fill them.
+    # The agent's environment variables. `env` gives their values, and `secrets` names a stored secret for each.
     env = models.JSONField(default=dict, blank=True, validators=[validate_variables])
     secrets = models.JSONField(default=dict, blank=True, validators=[validate_variables])
-    # Folders for its login or state, which it may write in a sandbox.
+    # The folders with the agent's login or state, which stay writable in a sandbox.
     writable = models.JSONField(default=list, blank=True, validators=[validate_folders])
-    # How many agents it runs at once, over all loops.
+    # How many agents the harness runs at once, over all loops.
     capacity = models.PositiveIntegerField(default=4, validators=[MinValueValidator(1), MaxValueValidator(100_000)])
     # With flat billing, such as a subscription, money is shown but counts against no limit.
     billing = models.CharField(max_length=20, choices=[("metered", "metered"), ("flat", "flat")], default="metered")
-    # When the harness's hold ends, such as one after a rate limit.
+    # No run starts on the harness before this time. A rate limit sets it, for example.
     held_until = models.DateTimeField(null=True, blank=True, editable=False)
     # The row of a deleted harness stays, under another name, for the runs and the spend that refer to it.
     deleted_at = models.DateTimeField(null=True, blank=True, editable=False)

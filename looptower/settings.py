@@ -24,7 +24,7 @@ ROOT_KEY = environment.strong_key(home.root_key(HOME), "LOOPTOWER_KEY")
 
 # Seconds before the first retry of a rate-limited harness or a failed step. Each further wait doubles.
 RETRY_WAIT = environment.number("LOOPTOWER_RETRY_WAIT", 30.0, least=0, most=86400)
-# Seconds between two looks at an open pull request, for a loop that has no queue with a `poll` of its own.
+# Seconds between two polls of an open pull request, for a loop that has no queue with a `poll` of its own.
 REVIEW_POLL = environment.number("LOOPTOWER_REVIEW_POLL", 30.0, least=1, most=86400)
 # How many setups, checks and pushes one worker runs at once. Running agents need no slot.
 WORKER_SLOTS = environment.number("LOOPTOWER_WORKER_SLOTS", 8, least=1, most=1000)
@@ -54,7 +54,7 @@ NOTIFY = [name.strip() for name in env.list("LOOPTOWER_NOTIFY", default=[]) if n
 OIDC_ISSUER, OIDC_CLIENT_ID = environment.provider("LOOPTOWER_OIDC_ISSUER", "LOOPTOWER_OIDC_CLIENT_ID")
 OIDC_CLIENT_SECRET = env.str("LOOPTOWER_OIDC_CLIENT_SECRET", "").strip()
 OIDC_NAME = urlsplit(OIDC_ISSUER).hostname or ""
-# Anyone whom the provider vouches for with an address at one of these becomes a viewer.
+# A user whose email address the provider has verified, and is at one of these domains, becomes a viewer.
 OIDC_DOMAINS = {each.strip().lower().lstrip("@") for each in env.list("LOOPTOWER_OIDC_DOMAINS", default=[])} - {""}
 
 CONTENT_SECURITY_POLICY = {
@@ -151,7 +151,8 @@ else:
             "tcp_user_timeout": 20_000,
             "options": "-c tcp_keepalives_idle=10 -c tcp_keepalives_interval=3 -c tcp_user_timeout=20000",
             **DATABASES["default"].get("OPTIONS", {}),
-            # One for each thread, with the worker's own. The short waits are slices: the backend tries again.
+            # The pool has a connection for each task thread, and 4 for the worker's other threads. Its timeouts are
+            # short so that `looptower.postgresql` soon notices a server that is down. It retries a busy one.
             "pool": {
                 "min_size": 1,
                 "max_size": WORKER_THREADS + 4,
@@ -164,10 +165,12 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
-# By name alone: behind a proxy everyone has one address, and a guesser can have many.
+# Lockouts go by username and not by IP address. Behind a proxy all users share one address, and an attacker has many.
 AXES_LOCKOUT_PARAMETERS = ["username"]
-AXES_FAILURE_LIMIT, AXES_COOLOFF_TIME = 5, timedelta(minutes=5)
-AXES_RESET_ON_SUCCESS, AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = True, False
+AXES_FAILURE_LIMIT = 5
+AXES_COOLOFF_TIME = timedelta(minutes=5)
+AXES_RESET_ON_SUCCESS = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_ENABLE_ADMIN = False
 AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 AXES_USERNAME_CALLABLE = "looptower.accounts.throttling.name_tried"
@@ -237,15 +240,15 @@ LOGGING = {
         }
     },
     "root": {"handlers": ["stderr"], "level": environment.log_level("LOOPTOWER_LOG_LEVEL")},
-    # A 503 is how /healthz says no, and it is asked all the time.
+    # /healthz is polled constantly, and answers 503 while the installation is unhealthy. That would flood the log.
     "filters": {"not_503": {"()": lambda: lambda record: getattr(record, "status_code", None) != 503}},
     "loggers": {
         "django.request": {"level": "ERROR", "filters": ["not_503"]},
         # Below this level, Celery writes several lines for every tick.
         "celery": {"level": "WARNING"},
-        # Its messages can hold a receiver's address, which is a secret.
+        # Apprise's messages can hold a receiver's address, which is a secret.
         "apprise": {"propagate": False, "handlers": []},
-        # It warns of every attempt to reconnect. Whoever needed the connection reports the cause.
+        # The pool warns of every attempt to reconnect. The code that needed the connection reports the cause.
         "psycopg.pool": {"level": "ERROR"},
     },
 }

@@ -31,7 +31,7 @@ class Program:
     """An agent program, and the oldest versions of it that work."""
 
     title: str
-    # Its package on npm.
+    # The program's package on npm.
     package: str
     oldest: Version
     oldest_for: dict[Need, Version] = field(default_factory=dict)

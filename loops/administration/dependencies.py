@@ -20,7 +20,7 @@ class Use:
 
     kind: Literal["loop", "harness", "setting"]
     name: str
-    # What it needs it for, such as "as its fallback" or "for the variable API_KEY".
+    # What the dependent uses the harness or secret for, such as "as its fallback" or "for the variable API_KEY".
     purposes: tuple[str, ...]
     is_archived: bool = False
 

@@ -12,7 +12,8 @@ from loops.definitions import field_types
 from loops.definitions.errors import KeyPath, quoted
 from loops.definitions.section import Section
 
-MAX_FILES, MAX_PROPOSALS = 50, 20
+MAX_FILES = 50
+MAX_PROPOSALS = 20
 # The default for `limits.iterations` with `procedure: openspec`. Planning takes three runs before any code is written,
 # and an agent may take the tasks a few at a time.
 STAGED_ITERATIONS = 20

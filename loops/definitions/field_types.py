@@ -16,7 +16,8 @@ from loops.definitions.errors import quoted
 
 MAX_NAME = 64
 MAX_WILDCARDS = 5
-MAX_TOKENS, MAX_DOLLARS = 10**12, 10**6
+MAX_TOKENS = 10**12
+MAX_DOLLARS = 10**6
 MAX_SECONDS = 30 * 86400
 # Linux takes at most 128 KiB in one argument or environment variable.
 MAX_ARGUMENT_BYTES = 100_000
@@ -100,7 +101,7 @@ def _secret_name(name: str) -> str:
     with suppress(ValueError):
         if not looks_like_a_token(name):
             return check_name(name)
-    # It may be the value itself, pasted by mistake, so it is not repeated.
+    # The text may be the secret's value, pasted by mistake, so the message does not repeat it.
     raise ValueError(NOT_ITS_VALUE)
 
 

@@ -7,7 +7,9 @@ from difflib import SequenceMatcher
 from loops.text import clip
 
 # The limits, in characters, of a loop's memory and of a goal's progress notes.
-MAX_MEMORY, MAX_NOTES = 16_000, 8000
+MAX_MEMORY = 16_000
+MAX_NOTES = 8000
+# The limit, in lines, of both.
 MAX_LINES = 500
 
 
@@ -29,33 +31,46 @@ def keep_newest_lines(text: str, length: int) -> tuple[str, int]:
 
 
 def merge(given: str, edited: str, current: str) -> str:
-    """Applies the edit from `given` to `edited` to `current`. A line that either side removed stays removed."""
+    """A three-way merge by lines, which never conflicts.
+
+    An agent or a person was `given` a text and left `edited`, while somebody else changed the stored text to `current`.
+    The result has the lines that either side added, once each, and lacks the lines that either side removed.
+    """
     if current == given:
         return edited
-    old, new, now = given.splitlines(), edited.splitlines(), current.splitlines()
-    removed = Counter(old) - Counter(new)
-    added = Counter(new) - Counter(old)
-    theirs = Counter(now) - Counter(old)
-    # A line that was moved is taken out, and put in again.
-    stayed = {new[at] for at in _matches(new, old)}
-    moved = {line for line in {*new} & {*old} & {*now} - stayed if line and new.count(line) == 1}
-    removed.update(moved)
-    added.update(moved)
-    # A new line goes before the old line that follows it, so that what was appended comes last.
-    places = _matches([None if line in moved else line for line in new], now)
-    inserted: list[list[str]] = [[] for _ in range(len(now) + 1)]
-    place = len(now)
-    for at, line in reversed(list(enumerate(new))):
-        if at in places:
-            place = places[at]
-        elif added[line] and (line in moved or not (line and theirs[line])):
-            added[line] -= 1
-            inserted[place].insert(0, line)
+    base, ours, theirs = given.splitlines(), edited.splitlines(), current.splitlines()
+    to_remove = Counter(base) - Counter(ours)
+    to_add = Counter(ours) - Counter(base)
+    added_by_them = Counter(theirs) - Counter(base)
+
+    # A line that our edit moved is treated as removed from its old position, and added at its new one.
+    unmoved = {ours[index] for index in _matches(ours, base)}
+    in_all_three = set(base) & set(ours) & set(theirs)
+    moved = {line for line in in_all_three - unmoved if line and ours.count(line) == 1}
+    to_remove.update(moved)
+    to_add.update(moved)
+
+    # Each added line goes just before the next line that both sides have, or else at the end. `insert_before` has a
+    # list for each of their lines, and one more for the end.
+    their_index = _matches([None if line in moved else line for line in ours], theirs)
+    insert_before: list[list[str]] = [[] for _ in range(len(theirs) + 1)]
+    anchor = len(theirs)
+    for index, line in reversed(list(enumerate(ours))):
+        is_duplicate = line and added_by_them[line] and line not in moved
+        if index in their_index:
+            anchor = their_index[index]
+        elif to_add[line] and not is_duplicate:
+            to_add[line] -= 1
+            insert_before[anchor].insert(0, line)
+
     merged = []
-    for before, line in zip(inserted, now, strict=False):
-        merged += before if removed[line] > 0 else [*before, line]
-        removed[line] -= 1
-    return strip_whitespace("\n".join([*merged, *inserted[-1]]))
+    for index, line in enumerate(theirs):
+        merged += insert_before[index]
+        if to_remove[line]:
+            to_remove[line] -= 1
+        else:
+            merged.append(line)
+    return strip_whitespace("\n".join(merged + insert_before[-1]))
 
 
 def _matches(lines: Sequence[str | None], others: Sequence[str]) -> dict[int, int]:

@@ -17,8 +17,9 @@ from receipts.canonical import digest
 
 Outcome = Proposal.Outcome
 
-# The deepest chain of helper goals, the most characters of a proposal, and the most refused lines that are stored.
-MAX_DEPTH, MAX_TEXT, MAX_REFUSED = 3, 16_000, 20
+MAX_DEPTH = 3  # Helper goals in a chain, each proposed by the one before.
+MAX_TEXT = 16_000  # Characters in a proposal.
+MAX_REFUSED = 20  # Refused lines that are stored.
 # For this long after a helper goal has ended, proposing it again starts nothing.
 REMEMBERED = timedelta(days=30)
 UNREADABLE = 'The line is not JSON like {"loop": "NAME", "text": "GOAL"}.'

@@ -1,4 +1,4 @@
-"""Cuts a restored database's ties to the processes and the home that it was backed up from."""
+"""Updates a restored database, whose rows still refer to the processes and the home of the original installation."""
 
 from pathlib import Path
 
@@ -17,8 +17,8 @@ from looptower.backup.archive import DEMO, MIRRORS
 
 Step = Iteration.Step
 
-# Why an iteration at each of these steps is uncertain. The other steps need only the stored artifact, and are done
-# again.
+# An iteration that was at one of these steps cannot be resumed, and the operator is told why. The other steps need only
+# the stored artifact, and are done again.
 UNCERTAIN = {
     Step.BASELINE: "The backup was made just before the agent's run, which the original may then have started.",
     Step.PREPARE: "The backup was made just before the agent's run, which the original may then have started.",
@@ -51,7 +51,7 @@ def end_interrupted_work() -> int:
                 step=Step.SETTLE, fault=Reason.UNCERTAIN, fault_detail=detail
             )
             ended += 1
-    # No late result can reach this copy, even if its host gets the old one's name.
+    # Runs of unknown outcome stop waiting for a late result. None can come, even if this host has the original's name.
     Execution.objects.filter(status=Status.UNKNOWN, ended_at=None).update(ended_at=timezone.now())
     return ended
 

@@ -15,7 +15,7 @@ def main(old_home: Path, new_home: Path) -> None:
 
     try:
         _check_database()
-        # It refuses a newer version's database, and a key that is not this database's.
+        # `open_database` refuses a newer version's database, and a key that is not this database's.
         bootstrap.open_database()
         from looptower.backup import after_restore
 

@@ -153,6 +153,6 @@ def _moved(stage: Path, target: Path, names: list[str]) -> Iterator[None]:
 def _aside(stage: Path, target: Path, name: str) -> Path:
     """Returns where to move the home's own copy of `name`. An existing root key is kept, and the rest is discarded."""
     if name == KEY and (target / KEY).exists():
-        # It may be the only copy of the key to some other database.
+        # The existing file may be the only copy of the key to some other database.
         return Path(tempfile.mkdtemp(dir=(target / KEY).parent, prefix="replaced-"), "root.key")
     return stage / f"replaced-{Path(name).name}"

@@ -24,22 +24,22 @@ class Agent:
     # already has the group's first word.
     arguments: tuple[tuple[str, ...], ...] = ()
     env: dict[str, str] = field(default_factory=dict)
-    # The session mode in which it asks before tool calls.
+    # The session mode in which the agent asks before tool calls.
     mode: str = ""
-    # Its option for choosing a model, if it takes none through the protocol.
+    # The command-line option that chooses a model, if the agent takes none through the protocol.
     model_option: str = ""
-    # Its option for a further folder, if its file tools keep to the checkout.
+    # The option that allows a further folder, if the agent's file tools keep to the checkout.
     folder_option: str = ""
-    # The folders of its login and state, relative to the home.
+    # The folders of the agent's login and state, relative to the home.
     writable: tuple[str, ...] = ()
-    # Its settings and plugins, relative to the home. A sandbox shows them read-only.
+    # The agent's settings and plugins, relative to the home. A sandbox shows them read-only.
     obeyed: tuple[str, ...] = ()
-    # Files in a repository that it cannot be told to ignore.
+    # Files in a repository that the agent cannot be told to ignore.
     repository_settings: tuple[str, ...] = ()
     capabilities: Capabilities = ANY
-    # Whether ignoring the repository's settings also makes it ignore AGENTS.md.
+    # Whether ignoring the repository's settings also makes the agent ignore AGENTS.md.
     needs_instructions: bool = False
-    # Whether it ends its turn when a call is refused. It is then told why, and goes on.
+    # Whether the agent ends its turn when a call is refused. It is then told why, and goes on.
     stops_when_refused: bool = False
     # A pattern that captures the model server's HTTP status in the line of stderr that announces a retry.
     retrying: str = ""
@@ -88,7 +88,7 @@ KNOWN = {
         writable=(".gemini",),
         obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
-        # It starts servers only in a folder that it trusts, where it would also run the repository's hooks.
+        # Gemini CLI starts servers only in a folder that it trusts, where it would also run the repository's hooks.
         capabilities=replace(ANY, mcp_servers=False),
     ),
     "qwen": Agent(
@@ -103,7 +103,7 @@ KNOWN = {
         stops_when_refused=True,
         giving_up=r"Internal error (\d{3}) ",
     ),
-    # It asks before an edit, but not before most shell commands.
+    # Hermes asks before an edit, but not before most shell commands.
     "hermes": Agent(
         "Hermes",
         (("acp",),),

@@ -11,7 +11,8 @@ from loops.git.compare import Comparison
 from loops.git.links import Links
 from loops.git.objects import SUBMODULE, TreeEntry
 
-MAX_SCRIPTS, MAX_BYTES = 200, 256 * 1024
+MAX_SCRIPTS = 200
+MAX_BYTES = 256 * 1024
 PYTHON_IMPORT = re.compile(r"^[ \t]*+(?:from \.?([\w.]*+) )?import ([\w., ]++)", re.MULTILINE)
 NODE_IMPORT = re.compile(r"""(?:from|import|require)[ (]*+["'](\./[^"'\n]++)""")
 OWN_FOLDER = re.compile(r"""\$\(dirname [^()\n]{1,40}\)|\$\{0%/\*\}""")

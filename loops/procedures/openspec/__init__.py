@@ -20,7 +20,7 @@ class OpenSpec:
     def readiness(self, checkout: AgentCheckout) -> str:
         version = program.version(checkout)
         files = ChangeFiles(checkout, "preflight")
-        if problems := files.unsafe():
+        if problems := files.safety_problems():
             raise CouldNotRun(problems[0])
         if "store" in files.settings() and not any((checkout.folder / path).exists() for path in (SPECS, CHANGES)):
             raise CouldNotRun("This repository keeps its specs in an OpenSpec store, where a goal cannot change them.")
@@ -30,9 +30,9 @@ class OpenSpec:
 
     def begin(self, checkout: AgentCheckout, name: str) -> None:
         files = ChangeFiles(checkout, name)
-        if files.metadata in files.sizes or files.archived or files.irregular or files.is_crowded:
+        if files.metadata in files.sizes or files.archived or files.irregular or files.has_too_many_entries:
             return
-        # The program refuses a change whose folder exists, so the first files are made in a copy and brought over.
+        # The CLI refuses a change whose folder exists, so the first files are made in a copy and brought over.
         is_first = all(checkout.before(path) is None and path not in files.sizes for path in CONFIGS)
         frame = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
         answers = program.run(checkout, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
@@ -42,7 +42,7 @@ class OpenSpec:
 
     def assess(self, checkout: AgentCheckout, name: str, changed: Sequence[str]) -> Progress:
         files = ChangeFiles(checkout, name)
-        if problems := files.unsafe(changed) or files.tampering_problems(changed):
+        if problems := files.safety_problems(changed) or files.tampering_problems(changed):
             return unassessed_progress(files, problems + files.out_of_scope_edits(changed))
         if files.metadata not in files.sizes:
             _try_to_create(files)
@@ -67,7 +67,7 @@ class OpenSpec:
 
 
 def _try_to_create(files: ChangeFiles) -> None:
-    """Raises CouldNotRun unless the program can create the change in a temporary copy."""
+    """Raises CouldNotRun unless the CLI can create the change in a temporary copy."""
     try:
         program.run(files.checkout, ask("new", "new", "change", files.name))["new"]
     except Failed as error:
@@ -75,9 +75,9 @@ def _try_to_create(files: ChangeFiles) -> None:
 
 
 def _safe_files(checkout: AgentCheckout, name: str) -> ChangeFiles:
-    """Surveys the change's files. Raises Failed if the program must not be given them."""
+    """Surveys the change's files. Raises Failed if the CLI must not be given them."""
     files = ChangeFiles(checkout, name)
-    if problems := files.unsafe():
+    if problems := files.safety_problems():
         raise Failed(problems[0])
     return files
 

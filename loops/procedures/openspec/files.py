@@ -1,4 +1,9 @@
-"""Looks at the files under `openspec/`, which an agent wrote. It follows no link, and bounds what it reads."""
+"""Lists and reads the files under `openspec/`. An agent wrote them, so no link is followed and reads are bounded.
+
+In OpenSpec, a *change* is the folder that plans one piece of work, a *capability* is a part of the product that has a
+spec, and a *delta* is a change's edit to one spec. A *schema* says which planning files a change needs. Archiving a
+change applies its deltas to the specs. "The CLI" is the `openspec` program.
+"""
 
 import os
 import re
@@ -16,7 +21,10 @@ from loops.procedures.interface import AgentCheckout, CouldNotRun
 from loops.text import listed
 
 ROOT = "openspec"
-SPECS, SCHEMAS, CHANGES, ARCHIVE = (f"{ROOT}/{each}" for each in ("specs", "schemas", "changes", "changes/archive"))
+SPECS = f"{ROOT}/specs"
+SCHEMAS = f"{ROOT}/schemas"
+CHANGES = f"{ROOT}/changes"
+ARCHIVE = f"{CHANGES}/archive"
 CONFIGS = (f"{ROOT}/config.yaml", f"{ROOT}/config.yml")
 DEFAULT_SCHEMA = "spec-driven"
 # The most entries that are surveyed in `openspec/`, the most files in a change, and the most bytes in one file.
@@ -30,23 +38,24 @@ _SCAFFOLD = re.compile(r"^[ \t]*#.*|<[^<>\n]*>|\*\*[^*\n]*\*\*|\[[xX]\]", re.MUL
 
 
 def content_lines(text: str) -> set[str]:
-    """Returns the words of each line that has any outside comments, headings, placeholders and labels."""
+    """Returns the lines that say something, each reduced to its words. Template markup does not count as words."""
     lines = _SCAFFOLD.sub("", _COMMENT.sub("", text)).splitlines()
     return {" ".join(words) for line in lines if (words := re.findall(r"[^\W\d_]+", line))}
 
 
 class ChangeFiles:
-    """One change, and the parts of the folder that the program reads or writes for it."""
+    """A listing of one change's files, and of the other files in `openspec/` that the CLI uses for that change."""
 
     def __init__(self, checkout: AgentCheckout, name: str) -> None:
         self.checkout, self.name = checkout, name
         self.change = f"{CHANGES}/{name}"
         self.metadata = f"{self.change}/.openspec.yaml"
+        # The size in bytes of each regular file that was found, by its path in the checkout.
         self.sizes: dict[str, int] = {}
         # The paths that are links, FIFOs and the like, or files where a folder belongs, or the reverse.
         self.irregular: list[str] = []
         # True if there are more than MAX_ENTRIES entries, so the survey is incomplete.
-        self.is_crowded = False
+        self.has_too_many_entries = False
         # This change's folders in the archive, if it has been archived.
         self.archived: list[str] = []
         if self._is_folder(ROOT):
@@ -69,7 +78,7 @@ class ChangeFiles:
                 self.sizes[path] = found.st_size
             elif not stat.S_ISDIR(found.st_mode) or path in (*CONFIGS, self.metadata):
                 self.irregular.append(path)
-        self.is_crowded = next(entries, None) is not None
+        self.has_too_many_entries = next(entries, None) is not None
 
     def _is_folder(self, path: str) -> bool:
         """Whether the path is a real folder. Anything else that exists there is added to `irregular`."""
@@ -118,7 +127,7 @@ class ChangeFiles:
     def settings(self) -> dict[str, Any]:
         """Returns the repository's OpenSpec settings from before the work.
 
-        Like the program, it ignores a file that cannot be parsed.
+        Like the CLI, it ignores a file that cannot be parsed.
         """
         text = next((text for path in CONFIGS if (text := self.checkout.before(path)) is not None), b"")
         with suppress(YAMLError):
@@ -127,6 +136,7 @@ class ChangeFiles:
         return {}
 
     def schema(self) -> str:
+        """Returns the name of the schema that the repository had chosen before the work."""
         found = self.settings().get("schema")
         return found if found and isinstance(found, str) else DEFAULT_SCHEMA
 
@@ -136,8 +146,8 @@ class ChangeFiles:
         given = {line for path in templates for line in content_lines(self.read(path))}
         return [path for path in paths if content_lines(self.read(path)) <= given]
 
-    def unsafe(self, changed: Sequence[str] = ()) -> list[str]:
-        """Returns the reasons why the program must not be given these files.
+    def safety_problems(self, changed: Sequence[str] = ()) -> list[str]:
+        """Returns the reasons why the CLI must not be given these files.
 
         Raises CouldNotRun if a link or special file was there before the work, since the agent is not to blame for it.
         """
@@ -149,14 +159,14 @@ class ChangeFiles:
             for path in sorted(self.irregular)
         ]
         problems += [f"{path} is over {MAX_BYTES:,} bytes. Shorten it." for path in own if self.sizes[path] > MAX_BYTES]
-        if self.is_crowded or len(own) > MAX_FILES:
+        if self.has_too_many_entries or len(own) > MAX_FILES:
             problems.append(f"There are too many files: {MAX_FILES} fit in a change, and {MAX_ENTRIES:,} in {ROOT}/.")
         return problems
 
     def tampering_problems(self, changed: Sequence[str]) -> list[str]:
         """Returns a problem if the agent edited OpenSpec's settings or schemas, or archived the change itself.
 
-        The program would then judge by the agent's rules, or find no change to judge.
+        The CLI would then judge by the agent's rules, or find no change to judge.
         """
         edited = [path for path in changed if path in CONFIGS or f"{path}/".startswith(f"{SCHEMAS}/")]
         edited = sorted(path for path in edited if not self._is_first_config(path))
@@ -169,7 +179,7 @@ class ChangeFiles:
         return problems
 
     def _is_first_config(self, path: str) -> bool:
-        """Whether the file is the default configuration that the program writes for a repository that had none."""
+        """Whether the file is the default configuration that the CLI writes for a repository that had none."""
         lines = [text for line in self.read(path).splitlines() if (text := line.partition("#")[0].strip())]
         return lines == [f"schema: {DEFAULT_SCHEMA}"] and all(self.checkout.before(each) is None for each in CONFIGS)
 

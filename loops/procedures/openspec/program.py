@@ -1,4 +1,4 @@
-"""Runs the OpenSpec program, with several calls in one shell script.
+"""Runs the `openspec` command-line program (the CLI), with several calls in one shell script.
 
 The script works on a temporary copy of the files, unless a step says otherwise. `take`, `ask`, `keep` and the other
 builders return steps, which are lines of shell, and `run` runs them.
@@ -49,7 +49,7 @@ ask() {{
 
 
 class Failed(Exception):
-    """The program works, but not on these files."""
+    """The CLI works, but not on these files."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Answers:
     def __getitem__(self, key: str) -> dict[str, Any]:
         """Returns one answer.
 
-        Raises Failed if it is unreadable or an error, or CouldNotRun if the program is broken.
+        Raises Failed if it is unreadable or an error, or CouldNotRun if the CLI is broken.
         """
         text = self.lines.get(key, "")
         try:
@@ -71,7 +71,7 @@ class Answers:
         except ValueError:
             answer = None
         if not isinstance(answer, dict):
-            # This raises CouldNotRun if the program itself is at fault, and not the files.
+            # This raises CouldNotRun if the CLI itself is at fault, and not the files.
             version(self.checkout)
             raise Failed(self._why_unreadable(text))
         if errors := [each["message"] for each in answer.get("status", []) if each["severity"] == "error"]:
@@ -91,7 +91,7 @@ def _without_paths(text: str) -> str:
 
 
 def version(checkout: AgentCheckout) -> str:
-    """The program's version. Raises CouldNotRun if it does not start, or if it or Node is too old."""
+    """The CLI's version. Raises CouldNotRun if it does not start, or if it or Node is too old."""
     _, output = checkout.run(f'{_QUIET}cd /; echo "@node $(node --version)"; v=$(openspec --version) && echo "@is $v"')
     node = re.search(r"^@node v(\d+)\.(\d+)", output, re.MULTILINE)
     if node and (int(node[1]), int(node[2])) < OLDEST_NODE:

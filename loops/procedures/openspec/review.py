@@ -1,4 +1,8 @@
-"""Judges how far a change has come. The program's `status` knows only which files exist, so it is never enough."""
+"""Judges how far a change has come.
+
+`openspec status` reports only which files exist, so their content is checked too. `files.py` explains OpenSpec's terms.
+An *artifact* here is OpenSpec's word for a planning file, and each one is a stage.
+"""
 
 import re
 from collections import Counter
@@ -18,7 +22,7 @@ MAX_PROBLEMS = 15
 
 
 def unassessed_progress(files: ChangeFiles, problems: Sequence[str]) -> Progress:
-    """Returns the Progress for a change that the program cannot judge, whose schema's stages are therefore unknown."""
+    """Returns the Progress for a change that the CLI cannot judge, whose schema's stages are therefore unknown."""
     problems = _bounded(problems)
     stages = [Stage("plan", "current"), Stage(IMPLEMENT, "waiting")]
     return Progress(files.name, stages, prompt.compose(files.change, problems, []), problems=problems)
@@ -42,22 +46,26 @@ def _stage(name: str, *, is_done: bool, is_due: bool) -> Stage:
 
 
 class Assessment:
-    """One assessment of a change. Raises Failed if the program cannot read the change."""
+    """One assessment of a change. Raises Failed if the CLI cannot read the change."""
 
     def __init__(self, files: ChangeFiles, changed: Sequence[str]) -> None:
         self.files, self.changed = files, changed
         self.status = self._run(ask("status", "status", "--change", files.name))["status"]
         self.artifacts: dict[str, dict[str, Any]] = {each["id"]: each for each in self.status["artifacts"]}
+        # The files that exist so far for each artifact.
         self.written = {key: self.status["artifactPaths"][key]["existingOutputPaths"] for key in self.artifacts}
+        # The artifacts that are delta specs.
         self.specs = [key for key, each in self.artifacts.items() if re.match(r"(\./)*specs/", each["outputPath"])]
         # The problems of each planning stage. A stage with any problem is not done.
         self.problems: dict[str, list[str]] = {key: [] for key in self.artifacts}
+        # The answer of `openspec instructions apply`, which lists the tasks. Empty until there is a file of tasks.
         self.apply: dict[str, Any] = {}
 
     def _run(self, *steps: str) -> Answers:
         return program.run(self.files.checkout, take(self.files.change), *steps)
 
     def progress(self) -> Progress:
+        """Returns the change's stages, tasks and problems, with the instructions for the next agent."""
         files = self.files
         if self.status["schemaName"] != (schema := files.schema()):
             return unassessed_progress(
@@ -69,7 +77,7 @@ class Assessment:
         is_planned = all(stage.state == "done" for stage in stages)
         tasks = [Task(_line(each["description"], 300), each["done"]) for each in self.apply.get("tasks", [])]
         has_code = any(path.partition("/")[0] != ROOT for path in self.changed)
-        # A schema may track no tasks, and then only the loop's checks can tell.
+        # If the schema tracks no tasks, any code counts as the implementation, and the loop's checks judge it.
         is_tracked = self.apply.get("taskTrackingConfigured", True)
         is_implemented = is_planned and (self.apply["state"] == "all_done" if is_tracked else has_code)
         problems = [
@@ -108,11 +116,17 @@ class Assessment:
                 self.problems[key].append(f"Specs are not yours to waive. Remove `skip_specs` from {files.metadata}.")
 
     def _judge_content(self) -> None:
-        """Has the program read the tasks, validate the deltas and try an archive, and records the problems."""
+        """Has the CLI read the tasks, validate the deltas and try an archive, and records the problems."""
         name = self.files.name
         touched = self.files.capabilities(self.files.change)
-        last = [*self.artifacts][-1]
-        tasks = "tasks" if "tasks" in self.artifacts else [last, *self.status["applyRequires"]][-1]
+        last = list(self.artifacts)[-1]
+        # The artifact that holds the tasks. A custom schema may give it any name.
+        if "tasks" in self.artifacts:
+            tasks = "tasks"
+        elif required := self.status["applyRequires"]:
+            tasks = required[-1]
+        else:
+            tasks = last
         has_tasks = bool(self.written[tasks])
         # Without a stage for specs, the change as a whole is validated with its last file.
         deltas = self.specs or [last]
@@ -142,16 +156,23 @@ class Assessment:
             if not items[0]["valid"]:
                 issues = [f"{one['path']}: {one['message']}" for one in items[0]["issues"] if one["level"] != "INFO"]
                 return [f"Strict validation failed. {issue}" for issue in issues or ["It gave no reason."]]
-            answers["archive"]
+            answers["archive"]  # Raises Failed if the trial archive did not succeed.
             faults = program.faults(answers["specs"])
         except Failed as error:
             return [f"OpenSpec could not archive the change. {error}"]
-        return [
-            f"Archiving would leave {SPECS}/{each}/spec.md failing strict validation. Mend the delta"
-            f"{'' if f'before/{each}' in faults else ', where a new capability needs a `## Purpose` section'}. {fault}"
-            for each in touched
-            for fault in faults.get(f"after/{each}", Counter()) - faults.get(f"before/{each}", Counter())
-        ]
+        problems = []
+        for capability in touched:
+            before, after = f"before/{capability}", f"after/{capability}"
+            advice = "Mend the delta"
+            if before not in faults:
+                advice += ", where a new capability needs a `## Purpose` section"
+            # Faults that the spec already had are not the agent's.
+            new_faults = faults.get(after, Counter()) - faults.get(before, Counter())
+            problems += [
+                f"Archiving would leave {SPECS}/{capability}/spec.md failing strict validation. {advice}. {fault}"
+                for fault in new_faults
+            ]
+        return problems
 
     def _task_problems(self, answers: Answers, key: str) -> list[str]:
         path = f"{self.files.change}/{self.artifacts[key]['outputPath']}"
@@ -163,14 +184,14 @@ class Assessment:
             return []
         if not (total := self.apply["progress"]["total"]):
             return [f"{path} has no tasks. Write each as a checkbox: `- [ ] 1.1 What to do`."]
-        # A task may be all in bold, which in a whole file would count as a label.
+        # The asterisks are removed because `content_lines` ignores bold text, and a task may be all in bold.
         blank = total - sum(bool(content_lines(each["description"].replace("*", ""))) for each in self.apply["tasks"])
         return [f"{path} has {plural(blank, 'task')} with no description."] if blank else []
 
     def _planning_stages(self) -> list[Stage]:
         done: set[str] = set()
         stages = []
-        # The program lists an artifact after those that it requires.
+        # The CLI lists an artifact after those that it requires.
         for key, artifact in self.artifacts.items():
             is_due = done.issuperset(artifact["requires"])
             if is_due and self.written[key] and not self.problems[key]:

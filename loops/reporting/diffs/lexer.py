@@ -1,6 +1,8 @@
 """A program that splits source code into tokens with Pygments. It imports nothing of Looptower's, so it starts quickly.
 
-A lexer's patterns can take for ever on hostile text, and only a process of its own can be interrupted in one.
+A lexer's regular expressions can run for ever on hostile text. Only a signal can interrupt one, and Python handles
+signals only in the main thread, so the lexers run in this separate process.
+
 Standard input is a JSON list of [lexer names, text, number of lines wanted]. For each entry it prints a line of JSON:
 the [length, class] of each token, for each line that it got through.
 """
@@ -15,9 +17,8 @@ from pygments.lexer import Lexer
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token, _TokenType
 
-# The processor time for one text.
 CPU_SECONDS_PER_TEXT = 1.0
-# A kind of token that is not here has the class of the kind above it.
+# A token type that is not listed gets the class of its nearest listed ancestor in Pygments' hierarchy.
 CSS_CLASSES = {
     Token: "",
     Token.Comment: "syntax-comment",
@@ -67,7 +68,7 @@ def _interrupt(*_: object) -> None:
 
 @cache
 def _choose_lexer(names: tuple[str, ...]) -> Lexer:
-    """The lexer with the highest priority. Of equals, that with the shortest name is most often the general one."""
+    """Returns the lexer with the highest priority. In a tie the shortest name wins, as the most general lexer's."""
     return max(map(get_lexer_by_name, names), key=lambda lexer: (lexer.priority, -len(lexer.name)))
 
 

@@ -10,10 +10,10 @@ from loops.trackers.github.client import MAX_BODY, MOVED, Api, Declined, segment
 from loops.trackers.http import Shape
 from loops.trackers.interface import CredentialCache, JobLog, LineComment, Pull, Requests, Review, WorkflowRun
 
-# Characters in a pull request's title, and in the description of a commit status.
-MAX_TITLE, MAX_DESCRIPTION = 256, 140
-# How many of a run's failed jobs are read, and how many characters of each job's log are kept.
-MAX_JOBS, MAX_TAIL = 5, 4000
+MAX_TITLE = 256  # Characters in a pull request's title.
+MAX_DESCRIPTION = 140  # Characters in the description of a commit status.
+MAX_JOBS = 5  # Failed jobs of one workflow run that are read.
+MAX_TAIL = 4000  # Characters that are kept of each job's log.
 # This many characters of a log are kept until it is redacted, so that the cut to MAX_TAIL cannot split a secret.
 WINDOW = 8 * MAX_TAIL
 FAILED = ("failure", "timed_out")

@@ -24,7 +24,8 @@ from loops.triggers.schedules import key_of
 
 # The shares of a credential's hourly quota that listing queues and reading single items may use. The rest is left for
 # writes, and for other programs that use the token.
-FOR_LISTS, FOR_ITEMS = 0.5, 0.25
+LIST_QUOTA_SHARE = 0.5
+ITEM_QUOTA_SHARE = 0.25
 # How many items of ended goals one poll rereads, to see whether they have left the queue's scope.
 MAX_DEPARTURES = 50
 
@@ -45,7 +46,7 @@ def poll(lease: Lease[Poll]) -> None:
             queue = connections.queue(former)
             _sync_open_goals(trigger, former, queue)
             spent += queue.spent
-        wait = max(wait, 3600 * spent * polls_on_secret / FOR_ITEMS)
+        wait = max(wait, 3600 * spent * polls_on_secret / ITEM_QUOTA_SHARE)
     except RateLimited as limit:
         wait, failure = max(wait, leases.seconds_until(limit)), str(limit)
         _record_skip(trigger, Skip("rate_limit", failure))
@@ -109,7 +110,7 @@ def _list_queue(lease: Lease[Poll], spec: Spec, polls_on_secret: int) -> None:
     try:
         items = queue.items(spec.labels, spec.wanted_states)
     finally:
-        lease.mine.update(list_due_at=started + timedelta(hours=queue.spent * polls_on_secret / FOR_LISTS))
+        lease.mine.update(list_due_at=started + timedelta(hours=queue.spent * polls_on_secret / LIST_QUOTA_SHARE))
     with lease.writing():
         queue_eligibility.keep(lease.row.trigger, spec, items)
         lease.mine.update(listed_at=started)
