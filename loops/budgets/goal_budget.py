@@ -11,7 +11,7 @@ from loops.models import Goal, Iteration
 from loops.text import plural
 
 # An agent can do nothing in less time than this.
-LEAST_SECONDS = 1.0
+MIN_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
@@ -72,9 +72,9 @@ class Budget:
         if not self.iterations_left:
             used, limit = plural(self.iterations_used, "iteration"), plural(limits.iterations, "iteration")
             gaps["iterations"] = _used_up(used, limit, str(limits.iterations))
-        if self.seconds_left < min(LEAST_SECONDS, limits.time):
+        if self.seconds_left < min(MIN_SECONDS, limits.time):
             # If the time used is within a second of the limit, only the limit is named.
-            seconds = round(self.seconds_used) if self.seconds_used >= limits.time + LEAST_SECONDS else limits.time
+            seconds = round(self.seconds_used) if self.seconds_used >= limits.time + MIN_SECONDS else limits.time
             used, limit = format_duration(seconds), format_duration(limits.time)
             gaps["time"] = _used_up(f"{used} of working time", f"{limit} of working time", limit)
         if self.tokens.is_spent:

@@ -27,7 +27,7 @@ WORDS = {"iterations": "iterations", "time": "working time", "tokens": "tokens",
 _FIELDS = {"iterations": "iterations", "time": "seconds", "tokens": "tokens", "cost": "cost"}
 _BOOKED, _RESERVED = ("iterations", *daily_totals.BOOKED), ("reserved_seconds", "reserved_tokens", "reserved_cost")
 # No run starts with less than this fraction of what it may use, since it would be cut off before it did anything.
-SLIVER = 0.05
+MIN_RUN_FRACTION = 0.05
 # The fraction of a limit from which the pages and the notices warn.
 WARNING_MARK = 0.8
 
@@ -51,7 +51,7 @@ class Line:
         """Why a run that wants this much would have to wait: `used_up`, `reserved`, or "" if it need not."""
         if self.limit is None:
             return ""
-        least = max(SLIVER * min(wanted, self.limit), min(1, self.limit))
+        least = max(MIN_RUN_FRACTION * min(wanted, self.limit), min(1, self.limit))
         if self.limit - self.spent < least:
             return "used_up"
         if self.limit - self.spent - self.reserved < least:

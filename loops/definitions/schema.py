@@ -153,7 +153,7 @@ class Definition(Section):
         Affects.SETUP,
         Field(description="Like `env`, but filled from stored secrets: `NPM_TOKEN: npm-token`"),
     ] = Field(default_factory=dict)
-    # A stored result also depends on its own check and on those before it. `result_rows.recipe` adds them.
+    # A stored result also depends on its own check and on those before it. `result_rows.settings_digest` adds them.
     checks: Annotated[
         tuple[Check, ...],
         Affects.TRUST,

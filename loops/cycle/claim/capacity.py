@@ -30,7 +30,7 @@ class Wait:
     harness: str = ""
 
 
-def is_out_for_long(harness: Harness) -> bool:
+def is_unavailable_for_long(harness: Harness) -> bool:
     """Whether the harness's credentials were refused, or it is held for longer than LONG_WAIT."""
     return has_refused_credentials(harness) or bool(
         harness.held_until and harness.held_until > timezone.now() + LONG_WAIT
@@ -75,9 +75,9 @@ def admit_reviewer(lease: Lease[Iteration], harness: Harness, check: Check) -> E
         if admitted := iteration.executions.filter(check_name=check.name, status=Execution.PENDING).first():
             return admitted
         tokens, cost = _unused(iteration)
-        if tokens <= ledger.SLIVER * iteration.reserved_tokens:
+        if tokens <= ledger.MIN_RUN_FRACTION * iteration.reserved_tokens:
             return None
-        if harness.billing == "metered" and cost <= ledger.SLIVER * iteration.reserved_cost:
+        if harness.billing == "metered" and cost <= ledger.MIN_RUN_FRACTION * iteration.reserved_cost:
             return None
         if wait := reason_to_wait(harness):
             raise RetryLater(wait.reason, wait.detail, harness=wait.harness)

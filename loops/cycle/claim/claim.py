@@ -106,7 +106,7 @@ def _claim_oldest(loop: Loop, alike: QuerySet[Goal], oldest: datetime) -> bool:
 def _agent_for(goal: Goal, harnesses: dict[str, Harness]) -> Harness:
     definition = goal.loop.revision.definition
     first, fallback = harnesses[definition.harness], harnesses.get(definition.fallback)
-    return fallback if fallback and (goal.on_fallback or capacity.is_out_for_long(first)) else first
+    return fallback if fallback and (goal.on_fallback or capacity.is_unavailable_for_long(first)) else first
 
 
 def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> capacity.Wait | None:

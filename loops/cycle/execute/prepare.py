@@ -65,7 +65,7 @@ def prepare(lease: Lease[Iteration]) -> None:
 
     budget = goal_budget.budget_for(goal)
     inputs = gather_inputs(lease, workspace, budget)
-    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - lease.seconds, goal_budget.LEAST_SECONDS))
+    seconds = min(iteration.reserved_seconds, max(budget.seconds_left - lease.seconds, goal_budget.MIN_SECONDS))
     agent = iteration.agent
     at_base = goal.artifact is None or goal.artifact.commit == goal.base
     job = executions.job_for(

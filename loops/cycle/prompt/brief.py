@@ -8,7 +8,7 @@ from loops.text import clip, fence, listed, plural
 # The lengths are in characters.
 MAX_LENGTH = 41_500
 MAX_FAILURES = 8
-MOST_ATTEMPTS = 5
+MAX_ATTEMPTS = 5
 OUTPUT_LENGTH = 10_500
 NOTES_LENGTH = 11_000
 
@@ -82,7 +82,7 @@ def write(brief: Brief) -> str:
 def left_out(brief: Brief) -> str:
     """Tells people in a few words what the brief leaves out, or returns "" if it leaves out nothing."""
     counts = {
-        "earlier iteration": len(brief.attempts) - MOST_ATTEMPTS,
+        "earlier iteration": len(brief.attempts) - MAX_ATTEMPTS,
         "failing check": len(brief.failures) - MAX_FAILURES,
     }
     found = [plural(count, noun) for noun, count in counts.items() if count > 0]
@@ -205,7 +205,7 @@ def _failures(failures: list[Failure]) -> list[str]:
 
 
 def _attempts(attempts: list[Attempt]) -> list[str]:
-    shown = attempts[-MOST_ATTEMPTS:]
+    shown = attempts[-MAX_ATTEMPTS:]
     lines = [f"({len(attempts) - len(shown)} earlier iterations are left out.)"] if len(attempts) > len(shown) else []
     for attempt in shown:
         lines.append(f"Iteration {attempt.number}: {clip(attempt.outcome, 450)}")

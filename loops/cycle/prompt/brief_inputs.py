@@ -35,7 +35,7 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     money = f" and ${dollars(iteration.reserved_cost)}" if iteration.agent.metered else ""
     last = earlier[-1].agent.result if is_current else None
     blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
-    shown = earlier[-brief.MOST_ATTEMPTS :]
+    shown = earlier[-brief.MAX_ATTEMPTS :]
     return brief.Brief(
         blocked=[*dict.fromkeys(_block(each) for each in sorted(blocks, key=lambda each: -each.pk))],
         conflicts=goal.artifact.conflicts if goal.artifact else [],

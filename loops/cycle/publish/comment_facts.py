@@ -41,7 +41,7 @@ def why(goal: Goal) -> str:
     return f"{IN_SHORT.get(goal.reason, 'A step could not be done.')} The goal's page has the details."
 
 
-def speaking_for(goal: Goal) -> Iteration | None:
+def reported_iteration(goal: Goal) -> Iteration | None:
     """Returns the iteration that the comment reports on.
 
     That is the last settled one. For a completed goal it is the one whose commit was published, whatever a later round

@@ -32,7 +32,7 @@ FLAGS = {
 
 def comment(goal: Goal) -> str:
     """Returns the evidence comment for the goal's current state."""
-    iteration = comment_facts.speaking_for(goal)
+    iteration = comment_facts.reported_iteration(goal)
     publication = Publication.objects.filter(artifact=goal.artifact_id).first()
     patch = []
     if goal.artifact and publication and publication.mode == "comment" and publication.cleared:

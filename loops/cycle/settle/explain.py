@@ -8,7 +8,7 @@ from loops.checks.results import CheckEntry, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.rails.rail_points import why_blocked
 from loops.cycle.settle.decision import Decision, Facts, hands_over
-from loops.cycle.settle.facts import MOST_CUT_SHORT, gaps, repetition
+from loops.cycle.settle.facts import MAX_CUT_SHORT, gaps, repetition
 from loops.engine import endings
 from loops.models import Iteration
 from loops.reasons import Reason
@@ -87,7 +87,7 @@ def _not_judged(iteration: Iteration, decision: Decision, ending: str) -> list[s
     if iteration.fault:
         return ["The machine failed, not the work.", iteration.fault_detail, NOT_CHARGED]
     if decision.action == "escalate":
-        return [f"The machine cut {MOST_CUT_SHORT} runs in a row short.", ending, NOT_CHARGED]
+        return [f"The machine cut {MAX_CUT_SHORT} runs in a row short.", ending, NOT_CHARGED]
     if endings.was_ended_on_request(iteration):
         return [ending, "That ended the run, which is no failure of the work.", NOT_CHARGED]
     return ["The run was cut short, which is no failure of the work.", ending, NOT_CHARGED]

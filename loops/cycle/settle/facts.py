@@ -18,7 +18,7 @@ from loops.reasons import Reason
 # The most retries in a row on a harness that is rate-limited or unavailable.
 MAX_RETRIES = 6
 # A person is asked once this many runs in a row were cut short.
-MOST_CUT_SHORT = 3
+MAX_CUT_SHORT = 3
 
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
@@ -38,7 +38,7 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         halt=Reason(iteration.halt),
         fault=Reason(iteration.fault) or (Reason.CHECK_ERROR if services_failed else Reason.NONE),
         cut_short=endings.was_cut_short(iteration),
-        keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MOST_CUT_SHORT,
+        keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MAX_CUT_SHORT,
         rail=_strongest_effect(blocks),
         checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
         checks_fail="failed" in statuses,
@@ -87,7 +87,7 @@ def _runs_cut_short_in_a_row(iteration: Iteration) -> int:
     """Counts this iteration's run and those just before it that the machine cut short. It is 0 if this one was not."""
     if not endings.was_cut_short(iteration) or endings.was_ended_on_request(iteration):
         return 0
-    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MOST_CUT_SHORT]
+    earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()[:MAX_CUT_SHORT]
     return 1 + len(list(takewhile(_was_started_again_after_a_fault, earlier)))
 
 

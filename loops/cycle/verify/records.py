@@ -39,7 +39,7 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
     Without it, only this iteration's own runs at the base count.
     """
     goal = iteration.goal
-    alike = CheckResult.objects.filter(recipe=result_rows.recipe(iteration.definition, check)).order_by("-id")
+    alike = CheckResult.objects.filter(recipe=result_rows.settings_digest(iteration.definition, check)).order_by("-id")
     at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
     since = min(goal.repeats_after + 1, iteration.sequence) if is_base_reused else iteration.sequence
     own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MAX_OWN_RUNS]

@@ -27,7 +27,7 @@ def to_row(
         variant=target.variant,
         commit=target.work.commit,
         tree=target.tree,
-        recipe=recipe(definition, check),
+        recipe=settings_digest(definition, check),
         on_reused_setup=on_reused_setup,
         status=judgement.status,
         tolerated=judgement.tolerated,
@@ -58,7 +58,7 @@ def failures(result: CheckResult) -> set[str]:
     return tests or {unnamed_failure(result.output, result.exit_code)}
 
 
-def recipe(definition: Definition, check: Check) -> str:
+def settings_digest(definition: Definition, check: Check) -> str:
     """Returns a digest of the settings that decide how the check runs, including the commands before it.
 
     Results for one tree can stand in for each other only if they have the same digest.

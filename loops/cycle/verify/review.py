@@ -11,7 +11,7 @@ from loops.checks.results import PASSING, CheckStatus
 from loops.cycle.claim import capacity
 from loops.cycle.rails import tool_calls
 from loops.cycle.verify import records
-from loops.cycle.verify.result_rows import recipe
+from loops.cycle.verify.result_rows import settings_digest
 from loops.definitions.schema import Check
 from loops.engine import executions, iterations
 from loops.engine.leases import Lease
@@ -129,7 +129,7 @@ def _judge(iteration: Iteration, check: Check, result: Result) -> CheckResult:
         variant=CheckResult.Variant.ARTIFACT,
         commit=iteration.artifact.commit,
         tree=iteration.artifact.content,
-        recipe=recipe(iteration.definition, check),
+        recipe=settings_digest(iteration.definition, check),
         status=status,
         detail=details[status],
         fingerprint=fingerprints.of_output(result.message) if status == "failed" else "",

@@ -47,8 +47,8 @@ def test_a_result_is_shared_unless_a_key_that_affects_results_differs():
     """Each key is given the value `report`, which is no key's default and is the one other value of `output`."""
     check = LOOP.checks[0]
     revised = {key: LOOP.model_copy(update={key: "report"}) for key in Definition.model_fields.keys() - {"checks"}}
-    recipe = result_rows.recipe(LOOP, check)
-    differing = {key for key, definition in revised.items() if result_rows.recipe(definition, check) != recipe}
+    recipe = result_rows.settings_digest(LOOP, check)
+    differing = {key for key, definition in revised.items() if result_rows.settings_digest(definition, check) != recipe}
     assert differing == keys_affecting(Affects.RESULTS, LOOP)
 
 
