@@ -23,8 +23,8 @@ The *reaper* is a role, and no further process. Each runner and keeper takes it 
 Linux it then adopts its orphaned descendants, so it can find and kill everything that its program started. If the
 runner or keeper is itself killed, `process_tree.end_survivors` finds what is left by a mark in its environment.
 
-With a sandbox or services, `harnesses.process.sandbox_init` stands between the runner or keeper and its program. In a
-sandbox it is the first process inside bubblewrap.
+With a sandbox or services, `harnesses.process.sandbox_init` stands between the runner or keeper and its program. It is
+the first process inside a sandbox.
 """
 
 import gc

@@ -15,8 +15,11 @@ from typing import Any, Self
 from harnesses.process import ports
 from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Reaper, Tree, inherited_environment, why_killed
 from harnesses.protocol.job import Login, McpServer, SandboxSpec
-from harnesses.sandbox import bubblewrap, caches
+from harnesses.sandbox import caches
+from harnesses.sandbox.interface import Needs
+from harnesses.sandbox.path_programs import add_programs
 from harnesses.sandbox.referenced_paths import Named
+from harnesses.sandbox.registry import backend_of
 from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
 
@@ -30,7 +33,7 @@ class Program:
     command: list[str]
     checkout: str
     env: dict[str, str] = field(repr=False)
-    surroundings: SandboxSpec
+    sandbox: SandboxSpec
     # The file to read as stdin. With None, stdin is a pipe that gets what `Tree.send` is given.
     stdin: Path | None = Path(os.devnull)
     merge_streams: bool = False
@@ -51,11 +54,12 @@ class RunningProgram:
     ) -> None:
         self._reaper = reaper
         self._program = program
+        self._backend = backend_of(program.sandbox)
         self._on_output = on_output
         self._services_log = Transcript(redactor)
         self._partial_report = b""
         # Output that was read before the report that the program began. If that report never comes, the output is
-        # bubblewrap's.
+        # the sandbox's.
         self._early_output: list[tuple[str, bytes]] = []
         self._cleanup = ExitStack()
         # Everything that `sandbox_init` has reported so far, such as `pid` and `exit_code`.
@@ -101,7 +105,7 @@ class RunningProgram:
     def why_not_begun(self) -> str:
         """A sentence on why the program never began: it was not found, its services failed, or the sandbox did."""
         said = " ".join(plain(b"".join(chunk for _, chunk in self._early_output).decode(errors="replace")).split())
-        what = "The sandbox" if self._program.surroundings.sandbox else "The run"
+        what = "The sandbox" if self._program.sandbox.backend.confines else "The run"
         otherwise = f"{what} could not start: {said or f'exit code {self.tree.exit_code}'}"
         return str(self._reported.get("could_not_start") or self.services_failure or otherwise)
 
@@ -112,7 +116,7 @@ class RunningProgram:
             self.tree.drain()
 
     def kill(self) -> None:
-        """Kills the program with no grace period. Killing bubblewrap also kills everything in its sandbox."""
+        """Kills the program with no grace period. In a sandbox with its own pids, it dies with the wrapper."""
         self._signal_program(signal.SIGKILL)
         self.tree.signal_group(signal.SIGKILL)
 
@@ -124,22 +128,22 @@ class RunningProgram:
         self.tree.last_output = time.monotonic()
 
     def _signal_program(self, number: int) -> None:
-        # A sandbox has its own pid namespace, so a pid that is reported from inside it cannot be used here.
-        if "pid" in self._reported and not (self._program.surroundings.sandbox or self.ended):
+        # A pid that is reported from inside another pid namespace cannot be used here.
+        if "pid" in self._reported and not (self._backend.has_own_pids or self.ended):
             with suppress(OSError):
                 os.killpg(self._reported["pid"], number)
 
     def _start(self) -> Tree:
-        program, surroundings = self._program, self._program.surroundings
+        program, spec = self._program, self._program.sandbox
         if not Path(program.checkout).is_dir():
             raise CouldNotStart(f"Could not start {program.command[0]} in {program.checkout}: No such folder.")
-        services = surroundings.services
+        services = spec.services
         own = {MARK: self._reaper.mark}
         if services:
             own["LOOPTOWER_PORT"] = str(self._cleanup.enter_context(ports.reserved()))
         environment = self._environment()
         env = environment(program.env) | own
-        if not (services or surroundings.sandbox):
+        if not (services or spec.backend.confines):
             self.began = time.monotonic()
             return self._start_tree(program.command, program.checkout, env)
         order = {
@@ -150,37 +154,41 @@ class RunningProgram:
         }
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        return self._start_through_init([*self._sandbox_prefix(starter), *starter], marshal.dumps(order))
+        # Finding the needs reads files and prepares the agent's login, which is of no use without a sandbox.
+        wrapper = self._backend.wrapper(spec, self._needs(starter)) if spec.backend.confines else []
+        return self._start_through_init([*wrapper, *starter], marshal.dumps(order))
 
     def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:
         """Prepares the private folder, and returns a function that adds the defaults to a program's variables."""
-        surroundings, inherited = self._program.surroundings, inherited_environment()
-        if not surroundings.private:
+        spec, inherited = self._program.sandbox, inherited_environment()
+        if not spec.private:
             return lambda env: inherited | dict(env)
-        private, home = Path(surroundings.private), Path(inherited.get("HOME", "/"))
+        private, home = Path(spec.private), Path(inherited.get("HOME", "/"))
         caches.prepare(private, home)
-        folder = bubblewrap.PRIVATE if surroundings.sandbox else self._cleanup.enter_context(caches.short_name(private))
-        tmp = bubblewrap.TMP if surroundings.sandbox else folder / "tmp"
-        inherited |= bubblewrap.variables(surroundings) | caches.installed(home)
+        view = self._backend.view(spec)
+        folder, tmp = view.private, view.tmp
+        if folder == private:
+            # The run sees the folder at its real path, which can be too long for a Unix socket.
+            folder = self._cleanup.enter_context(caches.short_name(private))
+            tmp = folder / "tmp"
+        inherited |= view.variables | caches.installed(home)
         return lambda env: inherited | caches.pointed_at(folder, tmp, env)
 
-    def _sandbox_prefix(self, starter: list[str]) -> list[str]:
-        """Returns the bubblewrap command that goes before the program, or an empty list without a sandbox."""
-        program, surroundings = self._program, self._program.surroundings
-        if not surroundings.sandbox:
-            return []
+    def _needs(self, starter: list[str]) -> Needs:
+        """Returns what the starter, the program, its services and its MCP servers must reach in a sandbox."""
+        program, spec = self._program, self._program.sandbox
         inherited = {name: value for name, value in inherited_environment().items() if name != "TMPDIR"}
         env = inherited | program.env
         named = Named(programs={Path(starter[0]), STARTER}).add_command(program.command, env).add_values(env.values())
-        if services := surroundings.services:
+        if services := spec.services:
             named.add_script(services.script, inherited | services.env).add_values(services.env.values())
-            bubblewrap.add_programs(named, [], inherited | services.env)
+            add_programs(named, [], inherited | services.env)
         for server in program.servers:
             named.add_command(server.command, env | server.env).add_values(server.env.values())
-            bubblewrap.add_programs(named, server.command[:1], env | server.env)
-        bubblewrap.add_programs(named, program.command[:1], env)
+            add_programs(named, server.command[:1], env | server.env)
+        add_programs(named, program.command[:1], env)
         home = Path("/", env.get("HOME", ""))
-        return bubblewrap.command(surroundings, Path(program.checkout).absolute(), home, named, program.login(env))
+        return Needs(Path(program.checkout).absolute(), home, named, program.login(env))
 
     def _start_through_init(self, command: list[str], order: bytes) -> Tree:
         """Starts `sandbox_init` with three pipes: for its order, for its reports and for the services' output."""
@@ -202,7 +210,7 @@ class RunningProgram:
     def _start_tree(self, command: list[str], cwd: str, env: dict[str, str], **options: Any) -> Tree:
         program = self._program
         options |= {"stdin": program.stdin, "merge_streams": program.merge_streams}
-        is_wrapper = bool(program.surroundings.sandbox)
+        is_wrapper = self._backend.dies_with_wrapper
         tree = Tree(self._reaper, command, cwd=cwd, env=env, on_output=self._receive, is_wrapper=is_wrapper, **options)
         return self._cleanup.enter_context(tree)
 

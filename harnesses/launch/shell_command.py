@@ -18,7 +18,7 @@ from harnesses.launch import forkserver
 from harnesses.launch.disk_watch import DiskWatch
 from harnesses.launch.program import Program, RunningProgram
 from harnesses.process import process_tree
-from harnesses.protocol.job import SandboxSpec
+from harnesses.protocol.job import NO_SANDBOX, SandboxSpec
 from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
 
@@ -37,13 +37,13 @@ class Command:
     timeout: float
     env: dict[str, str] = field(default_factory=dict, repr=False)
     redact: list[str] = field(default_factory=list, repr=False)
-    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
+    sandbox: SandboxSpec = field(default_factory=SandboxSpec)
     stdin: str = field(default="", repr=False)
 
     @property
     def longest(self) -> float:
         """The most seconds that the command may take, including the timeout of its services."""
-        return self.timeout + (self.surroundings.services.timeout if self.surroundings.services else 0)
+        return self.timeout + (self.sandbox.services.timeout if self.sandbox.services else 0)
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Outcome:
     stopped: bool
     output: str
     seconds: float
-    # `bubblewrap` or `none`.
-    sandbox: str = "none"
+    # The name of the sandbox back end.
+    sandbox: str = NO_SANDBOX
     # Why the command never began: its services failed, or the sandbox or the shell could not start.
     could_not_run: str = ""
     # A sentence on how the machine kept the command from a result: a kill from outside, or a sandbox that failed.
@@ -99,7 +99,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
     process_tree.end_survivors(mark)
     seconds = time.monotonic() - began
     fault = "" if stopping else "The process that watched it died or stalled."
-    return Outcome(None, False, stopping, fault, seconds, command.surroundings.kind, machine_fault=fault)
+    return Outcome(None, False, stopping, fault, seconds, command.sandbox.backend.name, machine_fault=fault)
 
 
 def _receive(keeper: socket.socket, reply: bytearray) -> bool:
@@ -126,9 +126,9 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
     began = time.monotonic()
     redactor = Redactor(command.redact)
     transcript = Transcript(redactor)
-    disk = DiskWatch(command.checkout, command.surroundings.private)
+    disk = DiskWatch(command.checkout, command.sandbox.private)
     program = Program(
-        ["/bin/sh", "-c", command.script], command.checkout, command.env, command.surroundings, merge_streams=True
+        ["/bin/sh", "-c", command.script], command.checkout, command.env, command.sandbox, merge_streams=True
     )
     if command.stdin:
         program = replace(program, stdin=None)
@@ -147,7 +147,7 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
         else:
             outcome = replace(outcome, output=transcript.finish())
     room_left = str(disk.look() or "")
-    return replace(outcome, seconds=time.monotonic() - began, sandbox=command.surroundings.kind, room_left=room_left)
+    return replace(outcome, seconds=time.monotonic() - began, sandbox=command.sandbox.backend.name, room_left=room_left)
 
 
 def _watch(command: Command, run: RunningProgram, reaper: process_tree.Reaper, disk: DiskWatch) -> Outcome:
@@ -179,6 +179,6 @@ def main() -> None:
     """The keeper's entry point: reads the command from the caller's socket, runs it, and sends the outcome back."""
     request = forkserver.request()
     fields = request["command"]
-    command = Command(**fields | {"surroundings": SandboxSpec.load(fields["surroundings"])})
+    command = Command(**fields | {"sandbox": SandboxSpec.load(fields["sandbox"])})
     with suppress(ConnectionError), socket.socket(fileno=0) as caller:
         caller.sendall(json.dumps(asdict(_run_in_keeper(command, process_tree.Reaper(request["mark"])))).encode())

@@ -105,9 +105,9 @@ class Tree:
     """A running program and its descendants. Leaving the `with` block kills whatever is left of them.
 
     `on_output` gets the stream's name and each chunk, then an empty chunk at the stream's end. `side_streams` names
-    further pipes to read, by descriptor. With `is_wrapper`, the first process is bubblewrap. It gets no SIGTERM,
-    because its end would kill the other processes at once. If `stdin` is None, the program reads what is given to
-    `send`.
+    further pipes to read, by descriptor. With `is_wrapper`, the first process is a sandbox's wrapper. It gets no
+    SIGTERM, because its end would kill the other processes at once. If `stdin` is None, the program reads what is given
+    to `send`.
     """
 
     def __init__(
@@ -221,7 +221,7 @@ class Tree:
 
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)
-        # A sandbox's processes die moments after bubblewrap. Waiting for that saves a search of the host's processes.
+        # A sandbox's processes die moments after its wrapper. Waiting for that saves a search of the host's processes.
         until = time.monotonic() + (0.05 if self._is_wrapper else 0)
         while self._any_left() and time.monotonic() < until:
             time.sleep(0.001)

@@ -5,6 +5,9 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
+# The name of the back end that confines nothing.
+NO_SANDBOX = "none"
+
 
 class Status(StrEnum):
     """How an agent run ended.
@@ -101,14 +104,27 @@ class Login:
 
 
 @dataclass(frozen=True)
+class BackendChoice:
+    """The sandbox back end that enforces a spec. A back end's probe makes it."""
+
+    name: str = NO_SANDBOX
+    # What the probe learned about this host, so that no run has to probe again. Only that back end reads it.
+    findings: dict[str, str] = field(default_factory=dict)
+
+    @property
+    def confines(self) -> bool:
+        return self.name != NO_SANDBOX
+
+
+@dataclass(frozen=True)
 class SandboxSpec:
-    """A program's private folder, services and sandbox."""
+    """A program's private folder and services, and what it may read and write, in terms that suit any back end."""
 
     # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
     private: str = ""
     services: Services | None = None
-    # The command that starts bubblewrap, from `bubblewrap.probe`. If it is empty, the fields below have no effect.
-    sandbox: list[str] = field(default_factory=list)
+    # With the back end `none`, the fields below have no effect.
+    backend: BackendChoice = field(default_factory=BackendChoice)
     # If true, the program cannot write to its checkout.
     read_only: bool = False
     # Paths that the program cannot see.
@@ -117,14 +133,13 @@ class SandboxSpec:
     readable: list[str] = field(default_factory=list)
     writable: list[str] = field(default_factory=list)
 
-    @property
-    def kind(self) -> str:
-        return "bubblewrap" if self.sandbox else "none"
-
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
-        fields = fields | {"services": fields["services"] and Services(**fields["services"])}
-        return cls(**fields)
+        parts: dict[str, Any] = {
+            "services": fields["services"] and Services(**fields["services"]),
+            "backend": BackendChoice(**fields["backend"]),
+        }
+        return cls(**fields | parts)
 
 
 @dataclass(frozen=True)
@@ -150,7 +165,7 @@ class ToolRails:
     facts: dict[str, Any] = field(default_factory=dict)
     folder: str = ""
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
+    sandbox: SandboxSpec = field(default_factory=SandboxSpec)
 
     def at(self, point: str) -> list[ToolRail]:
         return [rail for rail in self.rails if rail.at == point]
@@ -158,7 +173,7 @@ class ToolRails:
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         rails = [ToolRail(**rail) for rail in fields["rails"]]
-        fields = fields | {"rails": rails, "surroundings": SandboxSpec.load(fields["surroundings"])}
+        fields = fields | {"rails": rails, "sandbox": SandboxSpec.load(fields["sandbox"])}
         return cls(**fields)
 
 
@@ -221,7 +236,7 @@ class Job:
     redact: list[str] = field(default_factory=list, repr=False)
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
-    surroundings: SandboxSpec = field(default_factory=SandboxSpec)
+    sandbox: SandboxSpec = field(default_factory=SandboxSpec)
     rails: ToolRails = field(default_factory=ToolRails)
     remote: Remote | None = None
     context: Context = field(default_factory=Context)
@@ -234,7 +249,7 @@ class Job:
     def load(cls, fields: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "caps": Caps(**fields["caps"]),
-            "surroundings": SandboxSpec.load(fields["surroundings"]),
+            "sandbox": SandboxSpec.load(fields["sandbox"]),
             "rails": ToolRails.load(fields["rails"]),
             "context": Context.load(fields["context"]),
             "remote": fields["remote"] and Remote(**fields["remote"]),
@@ -263,8 +278,8 @@ class Result:
     started: bool = True
     # True if the runner died or a reply was lost, and this was put together from what could be found.
     salvaged: bool = False
-    # `bubblewrap` or `none`.
-    sandbox: str = "none"
+    # The name of the sandbox back end.
+    sandbox: str = NO_SANDBOX
     # The model that the harness says it used.
     model: str = ""
     # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.

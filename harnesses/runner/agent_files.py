@@ -29,12 +29,12 @@ def write(folder: Path, files: Mapping[str, str | Path]) -> list[Path]:
     return [folder] if files else []
 
 
-def surroundings(job: Job, *own: Path) -> SandboxSpec:
+def sandbox_with(job: Job, *own: Path) -> SandboxSpec:
     """Returns the job's sandbox with the skills and `own` paths readable, and the exchange folder writable.
 
     In a sandbox the exchange folder is a mount point, which the agent can neither move nor replace.
     """
-    spec, context = job.surroundings, job.context
+    spec, context = job.sandbox, job.context
     readable = [*spec.readable, *map(str, own), *filter(None, [context.skills])]
     return replace(spec, readable=readable, writable=[*spec.writable, *filter(None, [context.exchange])])
 

@@ -67,9 +67,7 @@ class Runner:
         )
         self.supervisor = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
         # An agent on a server writes nothing to this disk.
-        self.disk = (
-            DiskWatch() if job.remote else DiskWatch(job.checkout, job.surroundings.private, job.context.exchange)
-        )
+        self.disk = DiskWatch() if job.remote else DiskWatch(job.checkout, job.sandbox.private, job.context.exchange)
         self.saved = Result(Status.INTERRUPTED)
         self.known: set[Identity] = set()
         self.current: RunningProgram
@@ -112,12 +110,12 @@ class Runner:
         prompt = _private_file(scratch / "prompt.md", self.job.prompt)
         reserve(scratch / "reserve")
         own = {"LOOPTOWER_PROMPT_FILE": str(prompt), "LOOPTOWER_EXECUTION_ID": self.job.id}
-        surroundings = agent_files.surroundings(self.job, prompt, *agent_files.write(self.adapter.folder, launch.files))
+        spec = agent_files.sandbox_with(self.job, prompt, *agent_files.write(self.adapter.folder, launch.files))
         program = Program(
             launch.command,
             self.job.checkout,
             launch.env | self.job.env | launch.forced_env | own,
-            surroundings,
+            spec,
             # A file, unlike a pipe, cannot block either side, whatever its size and whether or not it is read.
             stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),
             login=self.adapter.login,
@@ -140,7 +138,7 @@ class Runner:
         if not self.adapter.ending and (killed := run.why_killed("The agent")):
             return Result(Status.INTERRUPTED, detail=killed, exit_code=exit_code)
         if exit_code is None:
-            if run.services_failure and surroundings.services and surroundings.services.required:
+            if run.services_failure and spec.services and spec.services.required:
                 return Result(Status.FAILED, Cause.SERVICES_FAILED, self._note_services(run))
             raise CouldNotStart(run.why_not_begun())
         self._record_start()
@@ -309,7 +307,7 @@ class Runner:
     def _complete(self, result: Result) -> Result:
         return replace(
             self._with_measurements(result),
-            sandbox=self.job.surroundings.kind,
+            sandbox=self.job.sandbox.backend.name,
             model=self._redacted(self.adapter.expected_model)[:MAX_DETAIL],
             detail=" ".join(self._redacted(result.detail).split())[:MAX_DETAIL],
             message=self._redacted(self.adapter.message).strip()[-MAX_MESSAGE:],
@@ -352,7 +350,7 @@ def main() -> None:
     started = {
         "mark": mark,
         "at": at,
-        "sandbox": job.surroundings.kind,
+        "sandbox": job.sandbox.backend.name,
         "runners": 1 + (earlier or {}).get("runners", 0),
     }
     run_folder.write(folder / run_folder.STARTED, started, durable=True)

@@ -96,7 +96,7 @@ class ToolCallGuard:
         facts["tool"] = agent_files.separate_context_paths(tool_calls.described(call, job.checkout), job.context)
         told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
         command = shell_command.Command(
-            rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.surroundings, told
+            rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.sandbox, told
         )
         try:
             return shell_command.run(command, self._should_stop)

@@ -1,1 +1,1 @@
-"""Runs a program in bubblewrap, and decides which folders it sees there."""
+"""The back ends that confine a run, and the rules for which folders it sees."""

@@ -1,20 +1,19 @@
-"""Bubblewrap: whether it works here, and the command that puts a run inside it."""
+"""The sandbox back end for Linux, which runs a program in bubblewrap."""
 
 import os
 import pwd
 import shutil
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Mapping
 from pathlib import Path
 
-from harnesses.protocol.job import Login, SandboxSpec
+from harnesses.protocol.job import BackendChoice, Login, SandboxSpec
 from harnesses.sandbox import caches, masked_paths, private_home
+from harnesses.sandbox.interface import Needs, Probe, View
 from harnesses.sandbox.mounts import Kind, Mounts
-from harnesses.sandbox.referenced_paths import Named
 
+PROGRAM = "bwrap"
 OPTIONS = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 # Root runs as this user inside. PostgreSQL and others refuse to run as root, and without capabilities a process cannot
 # switch user by itself.
@@ -26,101 +25,96 @@ PRIVATE = Path("/run/looptower")
 FRESH = ("/run", "/var/run", "/var/tmp")
 # Seconds after which a bubblewrap that could not start is tried again.
 PROBE_AGAIN = 60.0
+NOT_INSTALLED = Probe(
+    installed=False,
+    problem="bubblewrap is not installed",
+    remedy="On Linux, install it from the system's packages, as in `apt install bubblewrap`.",
+)
 
 
-@dataclass(frozen=True)
-class Probe:
-    """Whether bubblewrap is installed and works on this host."""
+class Bubblewrap:
+    """Shows a run the host's files read-only, less the masked paths, in namespaces of its own.
 
-    installed: bool
-    # The start of a command that worked, or else why none did.
-    command: tuple[str, ...] = ()
-    failure: str = ""
+    Its findings are `program`, the path of the program, and `user` if the run sees itself as another user.
+    """
 
+    name = "bubblewrap"
+    has_own_pids = True
+    dies_with_wrapper = True
 
-_probes: dict[str, tuple[Probe, float]] = {}
+    def __init__(self) -> None:
+        # The last probe of each program, and its time on the monotonic clock.
+        self._probes: dict[str, tuple[Probe, float]] = {}
 
+    def probe(self) -> Probe:
+        """Tries bubblewrap, and caches the answer. A failure is tried again after PROBE_AGAIN seconds."""
+        program = shutil.which(PROGRAM)
+        if program is None:
+            return NOT_INSTALLED
+        found, at = self._probes.get(program, (None, 0.0))
+        if found is None or (not found.works and time.monotonic() - at > PROBE_AGAIN):
+            found = self._try(str(Path(program).absolute()))
+            self._probes[program] = found, time.monotonic()
+        return found
 
-def probe() -> Probe:
-    """Tries bubblewrap, and caches the answer. A failure is tried again after PROBE_AGAIN seconds."""
-    program = shutil.which("bwrap")
-    if program is None:
-        return Probe(installed=False)
-    found, at = _probes.get(program, (None, 0.0))
-    if found is None or (not found.command and time.monotonic() - at > PROBE_AGAIN):
-        found = _try(str(Path(program).absolute()))
-        _probes[program] = found, time.monotonic()
-    return found
+    def _try(self, program: str) -> Probe:
+        plain = {"program": program}
+        for findings in [plain | {"user": USER}, plain] if os.getuid() == 0 else [plain]:
+            trial = [*_command(findings), *Mounts().arguments(), "--tmpfs", str(TMP), "/bin/sh", "-c", ":"]
+            try:
+                done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
+            except (OSError, subprocess.TimeoutExpired) as error:
+                return _cannot_start(getattr(error, "strerror", "it did not answer"))
+            if done.returncode == 0:
+                return Probe(BackendChoice(self.name, findings))
+        said = " ".join(done.stderr.decode(errors="replace").split())[:300].rstrip(".")
+        return _cannot_start(said or f"exit code {done.returncode}")
 
+    def view(self, spec: SandboxSpec) -> View:
+        return View(PRIVATE, TMP, {"USER": USER, "LOGNAME": USER} if "user" in spec.backend.findings else {})
 
-def _try(program: str) -> Probe:
-    for user in (AS_USER, ()) if os.getuid() == 0 else ((),):
-        command = (program, *user, *OPTIONS)
-        trial = [*command, *Mounts().arguments(), "--tmpfs", str(TMP), "/bin/sh", "-c", ":"]
-        try:
-            done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
-        except (OSError, subprocess.TimeoutExpired) as error:
-            return Probe(True, failure=getattr(error, "strerror", "it did not answer"))
-        if done.returncode == 0:
-            return Probe(True, command)
-    said = " ".join(done.stderr.decode(errors="replace").split())[:300].rstrip(".")
-    return Probe(True, failure=said or f"exit code {done.returncode}")
+    def wrapper(self, spec: SandboxSpec, needs: Needs) -> list[str]:
+        private, named, mounts = Path(spec.private), needs.named, Mounts()
+        for folder in map(Path, FRESH):
+            if folder.is_dir():
+                mounts.set(folder.resolve(), Kind.FRESH)
+        mounts.set(TMP.resolve(), Kind.FRESH, private / "tmp")
+        for name in caches.FOLDERS:
+            mounts.set(PRIVATE / name, Kind.REPLACED, private / name)
+        _mask(mounts, spec, {needs.home, *masked_paths.homes()})
+        if "user" in spec.backend.findings:
+            _add_user(mounts, private, needs.home)
 
-
-def variables(surroundings: SandboxSpec) -> dict[str, str]:
-    """Returns the variables that name the sandbox's user, if the sandbox changes the user."""
-    return {"USER": USER, "LOGNAME": USER} if "--uid" in surroundings.sandbox else {}
-
-
-def command(surroundings: SandboxSpec, checkout: Path, home: Path, named: Named, login: Login) -> list[str]:
-    """Returns the bubblewrap command, with all its mounts, that goes before a program to run it in the sandbox."""
-    private, mounts = Path(surroundings.private), Mounts()
-    for folder in map(Path, FRESH):
-        if folder.is_dir():
-            mounts.set(folder.resolve(), Kind.FRESH)
-    mounts.set(TMP.resolve(), Kind.FRESH, private / "tmp")
-    for name in caches.FOLDERS:
-        mounts.set(PRIVATE / name, Kind.REPLACED, private / name)
-    _mask(mounts, surroundings, {home, *masked_paths.homes()})
-    if "--uid" in surroundings.sandbox:
-        _add_user(mounts, private, home)
-
-    for path in map(Path, surroundings.readable):
-        mounts.grant(path, Kind.READ)
-    mounts.grant(checkout, Kind.READ if surroundings.read_only else Kind.WRITE)
-    _open_login(mounts, surroundings, login)
-    # On many systems this is a link into /run.
-    mounts.bring_back(Path("/etc/resolv.conf"), is_program=False)
-    for path in sorted(named.paths | named.programs):
-        mounts.bring_back(path, is_program=path in named.programs)
-    # Paths that a script names never count as programs, so a script cannot reveal a masked path.
-    for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [checkout, private]))):
-        mounts.bring_back(path, is_program=False)
-    private_home.add_to_mounts(mounts, home, private, named.programs)
-    return [*surroundings.sandbox, *mounts.arguments(), "--chdir", "/", "--"]
+        for path in map(Path, spec.readable):
+            mounts.grant(path, Kind.READ)
+        mounts.grant(needs.checkout, Kind.READ if spec.read_only else Kind.WRITE)
+        _open_login(mounts, spec, needs.login)
+        # On many systems this is a link into /run.
+        mounts.bring_back(Path("/etc/resolv.conf"), is_program=False)
+        for path in sorted(named.paths | named.programs):
+            mounts.bring_back(path, is_program=path in named.programs)
+        # Paths that a script names never count as programs, so a script cannot reveal a masked path.
+        for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [needs.checkout, private]))):
+            mounts.bring_back(path, is_program=False)
+        private_home.add_to_mounts(mounts, needs.home, private, named.programs)
+        return [*_command(spec.backend.findings), *mounts.arguments(), "--chdir", "/", "--"]
 
 
-def add_programs(named: Named, names: list[str], env: Mapping[str, str]) -> None:
-    """Adds to `named` the folders on `PATH`, the programs in `names`, python3, node, and their interpreters."""
-    search = [entry for entry in env.get("PATH", os.defpath).split(":") if entry.startswith("/")]
-    named.programs.update(Path(entry) for entry in search if os.access(entry, os.F_OK))
-    found = (shutil.which(name, path=":".join(search)) for name in (*names, "python3", "node") if "/" not in name)
-    named.programs.update(Path(path) for path in found if path)
-    named.programs.update([interpreter for program in named.programs for interpreter in _interpreter(program)])
+def _command(findings: Mapping[str, str]) -> list[str]:
+    """Returns the program and its options, without the mounts."""
+    return [findings["program"], *(AS_USER if "user" in findings else ()), *OPTIONS]
 
 
-def _interpreter(program: Path) -> Iterator[Path]:
-    with suppress(OSError):
-        if program.is_file():
-            with program.open("rb") as file:
-                line = file.readline(512)
-            if line.startswith(b"#!") and b"\0" not in line:
-                yield from (Path(os.fsdecode(word)) for word in line[2:].split()[:1] if word.startswith(b"/"))
+def _cannot_start(reason: str) -> Probe:
+    return Probe(
+        problem=f"bubblewrap is installed but cannot start ({reason})",
+        remedy="It needs user namespaces, which many containers and some AppArmor policies forbid.",
+    )
 
 
-def _mask(mounts: Mounts, surroundings: SandboxSpec, home_folders: set[Path]) -> None:
-    private = Path(surroundings.private)
-    mounts.mask([private, *map(Path, surroundings.masked), *masked_paths.sockets()])
+def _mask(mounts: Mounts, spec: SandboxSpec, home_folders: set[Path]) -> None:
+    private = Path(spec.private)
+    mounts.mask([private, *map(Path, spec.masked), *masked_paths.sockets()])
     (private / "empty").touch()
     for home in home_folders:
         mounts.mask(masked_paths.in_home(home))
@@ -138,16 +132,16 @@ def _add_user(mounts: Mounts, private: Path, home: Path) -> None:
         mounts.set(original, Kind.REPLACED, private / name)
 
 
-def _open_login(mounts: Mounts, surroundings: SandboxSpec, login: Login) -> None:
-    for folder in map(Path, surroundings.writable):
+def _open_login(mounts: Mounts, spec: SandboxSpec, login: Login) -> None:
+    for folder in map(Path, spec.writable):
         if not os.path.lexists(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for path in sorted([*map(Path, surroundings.writable), *login.writable]):
+    for path in sorted([*map(Path, spec.writable), *login.writable]):
         mounts.grant(path, Kind.WRITE)
     for path in login.read_only:
         mounts.set(path, Kind.READ)
     for path in login.per_goal:
-        own = Path(surroundings.private, "login", path.name)
+        own = Path(spec.private, "login", path.name)
         own.mkdir(parents=True, exist_ok=True)
         mounts.set(path.resolve(), Kind.REPLACED, own)
     mounts.mask(login.masked)

@@ -50,7 +50,7 @@ def job_for(
     checkout: Path,
     prompt: str,
     caps: Caps,
-    surroundings: SandboxSpec,
+    spec: SandboxSpec,
     resume: dict[str, object] | None = None,
 ) -> Job:
     """Builds the job that a runner needs for this execution. A harness on a server gets no local sandbox."""
@@ -68,7 +68,7 @@ def job_for(
         env=harness.env | secrets.fill_harness(harness) | ours,
         redact=secrets.values(iteration.definition),
         resume=resume,
-        surroundings=SandboxSpec() if harness.is_remote else surroundings,
+        sandbox=SandboxSpec() if harness.is_remote else spec,
         remote=_remote(execution) if harness.is_remote else None,
         rates=price_table.rates_of(_expected_models(harness)),
     )
@@ -121,7 +121,7 @@ def start(lease: leases.Lease[Iteration], execution: Execution, job: Job) -> Non
                 status=Execution.RUNNING,
                 host=settings.HOST,
                 prompt=prompt,
-                sandbox=job.surroundings.kind,
+                sandbox=job.sandbox.backend.name,
                 started_at=now,
                 deadline=now + timedelta(seconds=job.caps.seconds) + TIME_TO_END,
             )

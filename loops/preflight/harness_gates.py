@@ -9,8 +9,8 @@ from django.conf import settings
 from harnesses.adapters import ADAPTERS, versions
 from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
-from harnesses.protocol.job import Cause, Status
-from harnesses.sandbox import bubblewrap
+from harnesses.protocol.job import BackendChoice, Cause, Status
+from harnesses.sandbox.registry import find_sandbox
 from loops.cycle.prompt.base_files import why_unfit
 from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
@@ -26,7 +26,7 @@ OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
 
 def check_harnesses(definition: Definition) -> Iterator[Gate]:
     """Yields the gates of every harness that the loop uses."""
-    sandbox_command = () if definition.sandbox == "none" else bubblewrap.probe().command
+    backend = BackendChoice() if definition.sandbox == "none" else find_sandbox().choice
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
         harness = Harness.objects.filter(name=name).first()
@@ -35,7 +35,7 @@ def check_harnesses(definition: Definition) -> Iterator[Gate]:
             continue
         does_the_work = name in (definition.harness, definition.fallback)
         needs = version_gates.needs_of(definition) if does_the_work else set()
-        yield from _connection(harness, suffix, sandbox_command, needs, resumes=definition.context == "resume")
+        yield from _connection(harness, suffix, backend, needs, resumes=definition.context == "resume")
         if does_the_work:
             yield _enforcement(harness, definition, f"enforcement{suffix}")
             yield from _context(harness, definition, f"context{suffix}")
@@ -44,7 +44,7 @@ def check_harnesses(definition: Definition) -> Iterator[Gate]:
 def test(harness: Harness) -> PreflightReport:
     """Checks that one harness can start and sign in. Unlike a preflight, it also waits for a slow program."""
     try:
-        gates = list(_connection(harness, "", bubblewrap.probe().command, set(), resumes=True, thorough=True))
+        gates = list(_connection(harness, "", find_sandbox().choice, set(), resumes=True, thorough=True))
     except UserError as problem:
         gates = [Gate("login", "failed", str(problem))]
     return PreflightReport(gates).redacted(secrets.redactor())
@@ -53,7 +53,7 @@ def test(harness: Harness) -> PreflightReport:
 def _connection(
     harness: Harness,
     suffix: str,
-    sandbox_command: tuple[str, ...],
+    backend: BackendChoice,
     needs: set[versions.Need],
     *,
     resumes: bool,
@@ -67,7 +67,7 @@ def _connection(
             return
         if known := versions.program_of(harness.kind, harness.arguments):
             version = version_gates.program_gate(
-                f"version{suffix}", harness, known, needs, _search_path(harness), sandbox_command
+                f"version{suffix}", harness, known, needs, _search_path(harness), backend
             )
             yield version
             if version.status == "failed":
@@ -81,7 +81,7 @@ def _connection(
     elif harness.is_remote:
         yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
     else:
-        yield _login(harness, name, sandbox_command, thorough)
+        yield _login(harness, name, backend, thorough)
 
 
 def _search_path(harness: Harness) -> str | None:
@@ -102,24 +102,24 @@ def _program(harness: Harness, name: str) -> Gate:
     return Gate(name, "failed", f"{detail} Install it, or correct the harness's command.")
 
 
-def _login(harness: Harness, name: str, sandbox_command: tuple[str, ...], thorough: bool) -> Gate:
+def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) -> Gate:
     adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
     credentials = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
-    if sandbox_command and not credentials and (link := next(login_probe.links_out_of_reach(harness), None)):
+    if backend.confines and not credentials and (link := next(login_probe.links_out_of_reach(harness), None)):
         advice = "Put the file itself there, or add its folder to the harness's `writable`."
         return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {advice}")
     if harness.kind == "command":
-        if sandbox_command and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
+        if backend.confines and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
             return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
         return Gate(name, "passed", "This kind of harness has no login to ask about.")
     signs_in = f"It signs in with {credentials[0]}, which only a run can try." if credentials else ""
     if not thorough and (credentials or not adapter.has_quick_trial):
         return Gate(name, "passed", signs_in or "Its login is tried by a run, or by a test on the Harnesses page.")
-    result = login_probe.run(harness, _search_path(harness), sandbox_command)
+    result = login_probe.run(harness, _search_path(harness), backend)
     if result.status is Status.FINISHED:
         own = "It is logged in as the user who runs Looptower." if adapter.credentials else "It opened a session."
         return Gate(name, "passed", signs_in or own)
-    if sandbox_command and login_probe.run(harness, _search_path(harness), ()).status is Status.FINISHED:
+    if backend.confines and login_probe.run(harness, _search_path(harness), BackendChoice()).status is Status.FINISHED:
         advice = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
         return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {advice}")
     if result.cause is Cause.CREDENTIALS_REFUSED:

@@ -12,7 +12,7 @@ from django.conf import settings
 from harnesses import control
 from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
-from harnesses.protocol.job import Caps, Job, Result
+from harnesses.protocol.job import BackendChoice, Caps, Job, Result
 from loops import sandbox
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
@@ -22,12 +22,12 @@ SECONDS = 25.0
 LOGIN_WORDS = ("auth", "cred", "token", "login")
 
 
-def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, ...]) -> Result:
+def run(harness: Harness, search_path: str | None, backend: BackendChoice) -> Result:
     """Starts the program in an empty folder, waits for it to end, and returns its result."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
-        job = _job(harness, folder, sandbox_command)
+        job = _job(harness, folder, backend)
         env = job.env | secrets.fill_harness(harness) | ({"PATH": search_path} if search_path else {})
         control.start(folder / "trial", replace(job, env=env, redact=secrets.values()))
         while (result := control.collect(folder / "trial")) is None:
@@ -39,9 +39,9 @@ def run(harness: Harness, search_path: str | None, sandbox_command: tuple[str, .
 
 def links_out_of_reach(harness: Harness) -> Iterator[Path]:
     """Yields login files that link to a place where a sandboxed agent cannot write, and so cannot renew its token."""
-    job = _job(harness, Path("/"), ())
+    job = _job(harness, Path("/"), BackendChoice())
     login = ADAPTERS[harness.kind](job).login({"HOME": str(Path.home())} | harness.env)
-    folders = [path.resolve() for path in (*login.writable, *map(Path, job.surroundings.writable))]
+    folders = [path.resolve() for path in (*login.writable, *map(Path, job.sandbox.writable))]
     for folder in filter(os.path.isdir, folders):
         for entry in sorted(folder.iterdir()):
             is_login = entry.is_symlink() and any(word in entry.name.lower() for word in LOGIN_WORDS)
@@ -49,7 +49,7 @@ def links_out_of_reach(harness: Harness) -> Iterator[Path]:
                 yield entry
 
 
-def _job(harness: Harness, folder: Path, sandbox_command: tuple[str, ...]) -> Job:
-    sandbox_spec = sandbox.for_trial(harness, folder / "private", sandbox_command)
+def _job(harness: Harness, folder: Path, backend: BackendChoice) -> Job:
+    sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
     fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(SECONDS, SECONDS)
-    return Job("trial", *fields, model=harness.model, env=harness.env, surroundings=sandbox_spec, trial=True)
+    return Job("trial", *fields, model=harness.model, env=harness.env, sandbox=sandbox_spec, trial=True)

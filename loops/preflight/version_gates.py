@@ -12,6 +12,7 @@ from harnesses.adapters import versions
 from harnesses.adapters.versions import Need, Program, Version, format_version
 from harnesses.launch import shell_command
 from harnesses.models import Harness
+from harnesses.protocol.job import BackendChoice
 from loops import sandbox
 from loops.definitions.schema import Definition
 from loops.errors import UserError
@@ -53,10 +54,10 @@ def program_gate(
     program: Program,
     needs: set[Need],
     search_path: str | None,
-    sandbox_command: tuple[str, ...],
+    backend: BackendChoice,
 ) -> Gate:
     oldest, need = program.floor(needs)
-    version = _version_of(harness, oldest, search_path, sandbox_command)
+    version = _version_of(harness, oldest, search_path, backend)
     advice = f"Upgrade it, as with: npm install -g {program.package}@latest"
     return _judge(name, program.title, version, oldest, advice, f" with {need}" if need else "")
 
@@ -70,9 +71,7 @@ def _judge(name: str, title: str, version: Version | None, oldest: Version, advi
     return Gate(name, "passed", f"This is {title} {format_version(version)}. {floor}")
 
 
-def _version_of(
-    harness: Harness, oldest: Version, search_path: str | None, sandbox_command: tuple[str, ...]
-) -> Version | None:
+def _version_of(harness: Harness, oldest: Version, search_path: str | None, backend: BackendChoice) -> Version | None:
     """Returns the program's version, from the cache if it was read recently, or None if it cannot be read.
 
     A version that is too old is read again each time, so that an upgrade behind a launcher counts at once.
@@ -84,18 +83,18 @@ def _version_of(
         asked_at, version = _answers[key]
         if time.monotonic() - asked_at < REMEMBERED_SECONDS and (version is None or version >= oldest):
             return version
-    version = _ask(harness, env, sandbox_command)
+    version = _ask(harness, env, backend)
     _answers[key] = time.monotonic(), version
     return version
 
 
-def _ask(harness: Harness, env: dict[str, str], sandbox_command: tuple[str, ...]) -> Version | None:
+def _ask(harness: Harness, env: dict[str, str], backend: BackendChoice) -> Version | None:
     """Asks the program for its version. It runs in an empty folder, with none of the harness's secrets."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
         script = shlex.join(versions.version_command(harness.arguments))
-        sandbox_spec = sandbox.for_trial(harness, folder / "private", sandbox_command)
+        sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
         outcome = shell_command.run(
             shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], sandbox_spec)
         )

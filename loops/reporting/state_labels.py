@@ -1,5 +1,7 @@
 """The word, icon and tone with which each state is shown. Searching matches the same words."""
 
+from harnesses.sandbox.registry import SANDBOXES
+
 # Each state has a word, a shape and a colour, so that none depends on colour alone.
 LOOKS = {
     # Goals.
@@ -119,7 +121,7 @@ LOOKS = {
     "evidence reviewed": ("Reviewed", "eye", "ask"),
     "evidence no_regression": ("No regression", "level", "warn"),
     "evidence unverified": ("Not verified", "dashed", "quiet"),
-    "sandbox bubblewrap": ("Bubblewrap", "shield", "good"),
+    **{f"sandbox {backend.name}": (backend.name.capitalize(), "shield", "good") for backend in SANDBOXES},
     "sandbox none": ("None", "alert", "warn"),
     "sandbox refused": ("Required, but unavailable", "cross", "bad"),
     "integrity intact": ("Intact", "check", "good"),

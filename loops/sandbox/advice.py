@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from loops.definitions.parser import Diagnostic, Parsed
 from loops.definitions.schema import Definition
 from loops.errors import Refused
@@ -24,9 +24,9 @@ def warnings(parsed: Parsed, path: Path | None) -> list[Diagnostic]:
     except Refused as error:
         found.append(Diagnostic(parsed.line_of("sandbox"), f"{error} No goal can run on this host."))
     else:
-        if not applies.command:
+        if not applies.backend.confines:
             exposed.append("no sandbox applies")
-            if definition.sandbox == "auto" and bubblewrap.probe().installed:
+            if definition.sandbox == "auto" and find_sandbox().installed:
                 found.append(Diagnostic(parsed.line_of("sandbox"), applies.note))
     if checks := hidden_checks.checks_of(definition):
         line = parsed.line_of("checks", definition.checks.index(checks[0]), "hidden")

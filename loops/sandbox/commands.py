@@ -54,9 +54,9 @@ class Shell:
         definition = self.revision.definition
         if not definition.setup:
             return None
-        surroundings = sandbox.for_setup(self.revision, self.private)
+        spec = sandbox.for_setup(self.revision, self.private)
         try:
-            outcome = self._run("Setup", definition.setup, definition.setup_timeout, surroundings)
+            outcome = self._run("Setup", definition.setup, definition.setup_timeout, spec)
         except machine_faults.OutOfRoom:
             # A checkout whose setup did not finish is never used, and what setup wrote may be what fills the disk.
             remove_tree(self.checkout)
@@ -67,24 +67,24 @@ class Shell:
         return None if outcome.exit_code == 0 else outcome
 
     def check(self, check: Check) -> Outcome:
-        surroundings = sandbox.for_check(self.revision, self.private, check)
-        return self._run(f"The check `{check.name}`", check.script, check.timeout, surroundings)
+        spec = sandbox.for_check(self.revision, self.private, check)
+        return self._run(f"The check `{check.name}`", check.script, check.timeout, spec)
 
     def gate(self, gate: PreflightCommand) -> Outcome:
-        surroundings = sandbox.for_rail(self.revision, self.private)
-        return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, surroundings)
+        spec = sandbox.for_rail(self.revision, self.private)
+        return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, spec)
 
     def rail(self, rail: Rail, facts: str) -> Outcome:
-        surroundings = sandbox.for_rail(self.revision, self.private)
-        return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, surroundings, facts)
+        spec = sandbox.for_rail(self.revision, self.private)
+        return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, spec, facts)
 
     def program(self, script: str) -> tuple[int | None, str]:
         """Runs a procedure's program. Returns its exit code, and its output or else why it could not run."""
-        surroundings = sandbox.for_setup(self.revision, self.private)
-        outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, surroundings)
+        spec = sandbox.for_setup(self.revision, self.private)
+        outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, spec)
         return outcome.exit_code, outcome.output or outcome.could_not_run
 
-    def _run(self, subject: str, script: str, timeout: float, surroundings: SandboxSpec, stdin: str = "") -> Outcome:
+    def _run(self, subject: str, script: str, timeout: float, spec: SandboxSpec, stdin: str = "") -> Outcome:
         """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
         definition = self.revision.definition
         env = definition.env | secrets.fill(definition.secrets)
@@ -92,14 +92,14 @@ class Shell:
         env |= sandbox.base_variable(self.checkout)
         if definition.output == "report":
             env[REPORT_FILE] = str(report)
-            surroundings = with_report(surroundings, report, self.report)
+            spec = with_report(spec, report, self.report)
         command = Command(
             script=script,
             checkout=str(self.checkout),
             timeout=timeout,
             env=env,
             redact=secrets.values(definition),
-            surroundings=surroundings,
+            sandbox=spec,
             stdin=stdin,
         )
         try:
@@ -116,14 +116,14 @@ class Shell:
         return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
 
 
-def with_report(surroundings: SandboxSpec, file: Path, report: str) -> SandboxSpec:
+def with_report(spec: SandboxSpec, file: Path, report: str) -> SandboxSpec:
     """Writes the report to `file`, and returns the sandbox with that file readable.
 
     The file is written anew each time, since without a sandbox the last command could have changed it.
     """
     file.unlink(missing_ok=True)
     file.write_bytes(report.encode())
-    return replace(surroundings, readable=[*surroundings.readable, str(file)])
+    return replace(spec, readable=[*spec.readable, str(file)])
 
 
 def ending(subject: str, outcome: Outcome, timeout: float) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.models import Harness
-from harnesses.protocol.job import SandboxSpec, Services
+from harnesses.protocol.job import BackendChoice, SandboxSpec, Services
 from harnesses.sandbox import masked_paths
 from loops.definitions.schema import Check, Definition
 from loops.git.remotes import local_path
@@ -31,10 +31,10 @@ def for_rail(revision: LoopRevision, private: Path) -> SandboxSpec:
     return replace(_base_spec(revision, private), read_only=True)
 
 
-def for_trial(harness: Harness, private: Path, sandbox: tuple[str, ...]) -> SandboxSpec:
+def for_trial(harness: Harness, private: Path, backend: BackendChoice) -> SandboxSpec:
     """Returns the sandbox for testing whether the harness's program can sign in, with no loop and no repository."""
     masked = list(map(str, _private_places()))
-    return SandboxSpec(str(private), sandbox=list(sandbox), masked=masked, writable=_writable(harness))
+    return SandboxSpec(str(private), backend=backend, masked=masked, writable=_writable(harness))
 
 
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> SandboxSpec:
@@ -58,9 +58,9 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     sees the paths that it names itself.
     """
     definition, folder = revision.definition, str(private.absolute())
-    command = here(definition).command
+    backend = here(definition).backend
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
-    if not command:
+    if not backend.confines:
         return SandboxSpec(folder)
     own = hidden_checks.named_by(definition, [check.script] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
@@ -69,7 +69,7 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     shared = {path for path in needed if any(map(path.is_relative_to, hidden_paths))}
     masked = [*_private_places(), *files, *hidden_paths, *_repository_objects(definition, needed)]
     readable = [*(history.objects for history in histories), *shared]
-    return SandboxSpec(folder, sandbox=list(command), masked=list(map(str, masked)), readable=list(map(str, readable)))
+    return SandboxSpec(folder, backend=backend, masked=list(map(str, masked)), readable=list(map(str, readable)))
 
 
 def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:

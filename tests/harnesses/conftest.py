@@ -3,7 +3,7 @@ import pytest
 from harnesses import control
 from harnesses.launch import shell_command
 from harnesses.protocol.job import SandboxSpec
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from tests.harnesses.support import Execution
 from tests.support import needs
 
@@ -31,8 +31,11 @@ def execution(tmp_path, checkout):
 
 @pytest.fixture
 def boxed(tmp_path):
-    command = bubblewrap.probe().command or needs.missing("needs a bubblewrap that can start")
-    return SandboxSpec(str(tmp_path / "private"), sandbox=list(command))
+    """A spec with the sandbox that this host uses."""
+    probe = find_sandbox()
+    if not probe.works:
+        needs.missing(f"needs a sandbox, and {probe.problem}")
+    return SandboxSpec(str(tmp_path / "private"), backend=probe.choice)
 
 
 @pytest.fixture

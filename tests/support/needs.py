@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from harnesses.sandbox.registry import BACKENDS
+
 ROOT = Path(__file__).resolve().parents[2]
 # Where `.ci/run` installs the programs that come from npm.
 TOOLS = ROOT / ".cache" / "tools" / "node_modules" / ".bin"
@@ -19,6 +21,12 @@ def missing(reason):
 def program(name):
     """The program's path."""
     return shutil.which(name, path=f"{TOOLS}{os.pathsep}{os.environ['PATH']}") or missing(f"needs {name} on PATH")
+
+
+def sandbox_backend(name):
+    """The choice of this back end, for a `SandboxSpec`."""
+    probe = BACKENDS[name].probe()
+    return probe.choice if probe.works else missing(f"needs a sandbox, and {probe.problem}")
 
 
 def downloads():

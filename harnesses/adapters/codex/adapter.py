@@ -12,7 +12,7 @@ from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.adapters.codex import messages
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
 from harnesses.protocol.tool_calls import Call
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import backend_of
 from harnesses.text.output import Line
 
 Reply = Callable[[dict[str, Any]], list[Event] | None]
@@ -51,8 +51,10 @@ class CodexAdapter(base.Adapter):
         if self.job.context.skills:
             # Otherwise the model would see only the skills' names.
             command += ["--disable", "omit_skill_descriptions"]
-        # Its databases hold every conversation, so a sandbox gets its own.
-        env = {"CODEX_SQLITE_HOME": str(bubblewrap.PRIVATE / "cache/codex")} if self.job.surroundings.sandbox else {}
+        spec, env = self.job.sandbox, {}
+        if spec.backend.confines:
+            # Its databases hold every conversation, so a sandbox gets its own.
+            env["CODEX_SQLITE_HOME"] = str(backend_of(spec).view(spec).private / "cache/codex")
         return Launch([*command, "--disable", "unbounded_connection_retries"], None, env)
 
     def login(self, env: Mapping[str, str]) -> Login:

@@ -53,7 +53,7 @@ def for_agent(iteration: Iteration, workspace: Workspace) -> ToolRails:
         facts=facts_of(iteration, revision),
         folder=str(folder),
         env=definition.env | secrets.fill(definition.secrets) | ours,
-        surroundings=replace(sandbox_spec, readable=[*sandbox_spec.readable, str(workspace.checkout)]),
+        sandbox=replace(sandbox_spec, readable=[*sandbox_spec.readable, str(workspace.checkout)]),
     )
 
 

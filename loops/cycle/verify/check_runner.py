@@ -77,7 +77,7 @@ class CheckRunner:
         try:
             with suppress(OSError, GitError):
                 if self.is_needed_again and self._may_reuse and not error:
-                    self._cached.put_away(is_sealed=bool(sandbox.here(self.revision.definition).command))
+                    self._cached.put_away(is_sealed=sandbox.here(self.revision.definition).backend.confines)
                 else:
                     self._cached.remove()
         finally:

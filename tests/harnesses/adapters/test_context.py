@@ -40,7 +40,7 @@ def given(tmp_path, tmp_path_factory, boxed):
     env = {"MCP_KEY": SECRET, "MCP_KEY_SHA256": hashlib.sha256(SECRET.encode()).hexdigest()}
     servers = [McpServer("my-docs", [sys.executable, "-S", program], env), McpServer("broken", ["false"])]
     context = Context(str(tmp_path / "exchange"), str(tmp_path / "skills"), servers)
-    return {"context": context, "surroundings": replace(boxed, masked=[str(tmp_path)])}
+    return {"context": context, "sandbox": replace(boxed, masked=[str(tmp_path)])}
 
 
 def files_with_the_secret(*folders):

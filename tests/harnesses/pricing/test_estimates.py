@@ -64,7 +64,7 @@ def test_each_line_without_a_cost_is_priced_as_one_request(execution, lines, est
 def test_the_cap_acts_on_the_estimate_and_the_agent_waits_for_the_rates(execution, request, sandboxed):
     around = request.getfixturevalue("boxed") if sandboxed else SandboxSpec()
     command = endless(0.1, input_tokens=100_000, model=MODEL)
-    result = execution(command=command, caps=Caps(60, 60, cost=600_000), surroundings=around).start().result()
+    result = execution(command=command, caps=Caps(60, 60, cost=600_000), sandbox=around).start().result()
     assert result.detail == "The run reached its cost limit of $0.60, by estimate."
     assert result.usage.estimate in (600_000, 900_000)
 

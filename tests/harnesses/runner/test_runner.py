@@ -133,6 +133,6 @@ def test_a_bad_exit_gives_the_last_line_of_stderr(execution):
 def test_a_missing_interpreter_is_named(execution, checkout, request, sandboxed, program, first_line, said):
     (checkout / "agent").write_bytes(first_line)
     (checkout / "agent").chmod(0o755)
-    around = {"surroundings": request.getfixturevalue("boxed")} if sandboxed else {}
+    around = {"sandbox": request.getfixturevalue("boxed")} if sandboxed else {}
     result = execution(command=[program], env={"PATH": f"/usr/bin:{checkout}"}, **around).start().result()
     assert result.detail == f"Could not start {program}: the interpreter on its #! line, {said}"

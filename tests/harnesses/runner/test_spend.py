@@ -32,7 +32,7 @@ def test_an_endless_agent_is_stopped_within_a_report_and_all_it_reported_is_kept
     around = SandboxSpec(services=Services("true", 60) if where == "services" else None)
     around = request.getfixturevalue("boxed") if where == "boxed" else around
     caps = Caps(60, 60, cost=450_000)
-    run = execution(command=endless(0.15, input_tokens=1, cost=0.1), caps=caps, surroundings=around).start()
+    run = execution(command=endless(0.15, input_tokens=1, cost=0.1), caps=caps, sandbox=around).start()
     result = run.result()
     assert (result.status, result.cause) == (Status.LIMITED, Cause.SPEND)
     assert result.detail == "The run reached its cost limit of $0.45."

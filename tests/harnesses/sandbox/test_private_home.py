@@ -54,7 +54,7 @@ def test_a_write_is_seen_only_with_the_same_private_folder(shell, boxed, home, t
 
 def test_an_agent_sees_what_setup_wrote(shell, execution, boxed, home):
     assert shell("git config --global user.name Mine && echo ready > ~/.config/tool/new", boxed).output == ""
-    run = execution("git config user.name; cat ~/.config/tool/new", surroundings=boxed).start()
+    run = execution("git config user.name; cat ~/.config/tool/new", sandbox=boxed).start()
     assert (run.result().status, run.printed()) == (Status.FINISHED, ["Mine", "ready"])
 
 

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from loops.engine import leases
 from loops.models import CheckResult, Goal, Iteration
 from tests.support import disks, needs
@@ -75,7 +75,7 @@ def test_a_crash_or_a_mere_message_is_the_works_own_failure(tower, script):
 
 @pytest.mark.parametrize("box", ["none", "auto"])
 def test_a_check_that_is_always_killed_says_so_and_is_given_up(tower, box):
-    if box == "auto" and not bubblewrap.probe().command:
+    if box == "auto" and not find_sandbox().works:
         needs.missing("needs a bubblewrap that can start")
     goal = tower.dispatch(tower.loop(FIX, checks=checks("kill -9 $$"), sandbox=box))
     waiting = tower.until(lambda: Goal.objects.filter(state="running", reason="machine_fault").first(), seconds=30)

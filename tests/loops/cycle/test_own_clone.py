@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from loops.administration.revisions import review
 from loops.cycle.execute.workspace import workspace_of
 from loops.definitions.parser import read
@@ -32,7 +32,7 @@ def repo(tower):
 
 @pytest.fixture
 def boxed():
-    if not bubblewrap.probe().command:
+    if not find_sandbox().works:
         needs.missing("needs a bubblewrap that can start")
     return {"sandbox": "required"}
 

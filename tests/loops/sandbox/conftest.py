@@ -1,14 +1,12 @@
 import pytest
 
-from harnesses.sandbox import bubblewrap as sandbox
 from tests.support import needs
 from tests.support.repos import write
 
 
 @pytest.fixture
 def bubblewrap():
-    if not sandbox.probe().command:
-        needs.missing(f"needs a bubblewrap that can start: {sandbox.probe().failure or 'not installed'}")
+    return needs.sandbox_backend("bubblewrap")
 
 
 @pytest.fixture(params=["required", "none"])

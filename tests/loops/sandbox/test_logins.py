@@ -5,7 +5,7 @@ import json
 import pytest
 
 from harnesses.models import Harness
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from tests.support import needs
 
 pytestmark = pytest.mark.slow
@@ -28,7 +28,7 @@ echo 'RESULT'
 
 @pytest.fixture
 def login(tower):
-    if not bubblewrap.probe().command:
+    if not find_sandbox().works:
         needs.missing("needs a bubblewrap that can start")
     home, server, program = (tower.folder / name for name in ("user", "server", "bin/claude"))
     for file in (home / ".claude/.credentials.json", server / "issued", program):

@@ -24,7 +24,7 @@ def test_a_bubblewrap_that_cannot_start_is_reported_or_refused(tower, monkeypatc
 
     loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="required")
     assert "No goal can run" in warned
-    with pytest.raises(Refused, match="No permissions"):
+    with pytest.raises(Refused, match=r"No permissions.*needs user namespaces"):
         tower.dispatch(loop)
 
 

@@ -127,7 +127,7 @@ def test_a_running_goal_says_what_its_step_waits_for(tower, operator):
 
 
 def test_a_loop_says_how_it_verifies_even_if_its_sandbox_cannot_start(tower, operator, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "probe", lambda: bubblewrap.Probe(installed=False))
+    monkeypatch.setattr(bubblewrap, "PROGRAM", "no-such-program")
     check = TESTS | {"junit": "out.xml", "reruns": 2, "tolerate_existing": True}
     loop = tower.loop(FIX, checks=[check], protect=["data/**"], sandbox="required")
     in_order(

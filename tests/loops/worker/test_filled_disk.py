@@ -6,7 +6,7 @@ import pytest
 
 from harnesses import control
 from harnesses.protocol.job import Cause, Status
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from loops.engine import executions
 from loops.models import Execution, Goal, Iteration
 from loops.worker import cleanup
@@ -51,7 +51,7 @@ def first_result(tower, goal):
     ],
 )
 def test_the_run_ends_and_only_its_litter_goes(tower, home, flood, box):
-    if box == "required" and not bubblewrap.probe().command:
+    if box == "required" and not find_sandbox().works:
         needs.missing("needs a bubblewrap that can start")
     agent = f"if [ -e notes.txt ]; then test -e setup.log && {{ {FIX}; }}; else {WORK}; {flood}; sleep 600; fi"
     goal = tower.dispatch(tower.loop(agent, files=IGNORING, sandbox=box, setup="head -c 5M /dev/zero > setup.log"))

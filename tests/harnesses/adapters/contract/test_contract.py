@@ -15,7 +15,7 @@ import pytest
 from django.utils import timezone
 
 from harnesses.models import Harness
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.registry import find_sandbox
 from loops.goals import goal_actions
 from loops.models import Block
 from receipts import events
@@ -69,8 +69,8 @@ def test_one_loop_goes_from_red_to_verified(tower, agents, which):
     sources = {"claude": "reported", "opencode": "reported", "acp": "unknown"}
     assert {each["usage"]["cost_source"] for each in receipts} == {sources.get(which, "estimated")}
     assert receipts[1]["execution"]["claim"].endswith("Fixed it.")
-    is_boxed = bubblewrap.probe().command and which != "uhp"
-    assert receipts[1]["execution"]["sandbox"] == ("bubblewrap" if is_boxed else "none")
+    is_boxed = find_sandbox().works and which != "uhp"
+    assert receipts[1]["execution"]["sandbox"] == (find_sandbox().choice.name if is_boxed else "none")
     assert len(log_of(goal, "started")) == 2
     if which != "command":
         assert [call["command"] for call in log_of(goal, "tool_call")] == ["echo zebra", FIX.command]

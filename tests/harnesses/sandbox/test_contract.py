@@ -1,4 +1,4 @@
-"""The sandbox, the private folder and services, around commands and scripted agents."""
+"""What every sandbox back end must do. `around` gives each back end, and `boxed` each that confines a run."""
 
 import json
 import os
@@ -16,17 +16,17 @@ from harnesses import control
 from harnesses.process import ports
 from harnesses.protocol import run_folder
 from harnesses.protocol.job import Cause, SandboxSpec, Services, Status
+from harnesses.sandbox.registry import BACKENDS, backend_of
 from tests.harnesses.support import wait_for
 from tests.support import needs
 from tests.support.repos import write
 from tests.support.scripted_model import ScriptedModel, Text, ToolCall, text_of
 
 
-@pytest.fixture(params=["bubblewrap", "none"])
+@pytest.fixture(params=BACKENDS)
 def around(request, tmp_path):
     private = tmp_path / ("a long name " * 9) / "private"
-    base = request.getfixturevalue("boxed") if request.param == "bubblewrap" else SandboxSpec()
-    return replace(base, private=str(private))
+    return SandboxSpec(str(private), backend=needs.sandbox_backend(request.param))
 
 
 def processes_in(checkout):
@@ -36,32 +36,32 @@ def processes_in(checkout):
 def test_services_run_first_with_their_own_variables_and_end_with_the_run(execution, checkout, around):
     script = 'echo "$TOKEN $LOOPTOWER_PORT" > seen; (while echo BLOCKED: noise; do sleep 0.01; done) &'
     around = replace(around, services=Services(script, 60, {"TOKEN": "t"}))
-    run = execution('cat seen; sleep 0.1; echo "${TOKEN:-no} $LOOPTOWER_PORT"', surroundings=around).start()
+    run = execution('cat seen; sleep 0.1; echo "${TOKEN:-no} $LOOPTOWER_PORT"', sandbox=around).start()
     result = run.result()
     port = run.printed()[0].split()[1]
     assert run.printed() == [f"t {port}", f"no {port}"]
-    assert (result.status, result.blocker, result.sandbox) == (Status.FINISHED, "", around.kind)
+    assert (result.status, result.blocker, result.sandbox) == (Status.FINISHED, "", around.backend.name)
     assert processes_in(checkout) == []
 
 
 def test_failed_services_stop_a_run_unless_it_may_mend_them(execution, shell, around):
     failing = replace(around, services=Services("echo no database; exit 3", 60))
     outcome = shell("echo ran", failing)
-    assert (outcome.exit_code, outcome.output, outcome.sandbox) == (None, "no database\n", around.kind)
+    assert (outcome.exit_code, outcome.output, outcome.sandbox) == (None, "no database\n", around.backend.name)
     assert outcome.could_not_run == "The services script exited with 3."
-    result = execution("echo ran", surroundings=failing).start().result()
+    result = execution("echo ran", sandbox=failing).start().result()
     assert (result.cause, result.message) == (Cause.SERVICES_FAILED, "")
     assert "no database" in result.detail
 
     hanging = replace(around, services=Services("sleep 600", 0.2, required=False))
-    run = execution("echo ran", surroundings=hanging).start()
+    run = execution("echo ran", sandbox=hanging).start()
     assert (run.result().status, run.printed()) == (Status.FINISHED, ["ran"])
     assert run.data("notice") == [{"text": "The services script timed out after 0.2 s."}]
 
 
 def test_a_cancel_during_the_services_starts_no_agent(execution, checkout, around):
     services = Services("touch up; sleep 600", 60, required=False)
-    run = execution("touch ran", surroundings=replace(around, services=services)).start()
+    run = execution("touch ran", sandbox=replace(around, services=services)).start()
     wait_for((checkout / "up").exists)
     control.cancel(run.folder)
     assert (run.result().status, (checkout / "ran").exists()) == (Status.CANCELLED, False)
@@ -75,9 +75,30 @@ def test_a_port_is_not_given_twice_or_while_in_use(monkeypatch):
         assert (one, other) == (first, second)
 
 
-def test_a_cancel_leaves_every_process_time_to_end(execution, checkout, boxed):
+def test_a_run_reads_and_writes_what_its_spec_says(shell, boxed, checkout, tmp_path):
+    write(tmp_path, {f"masked/{name}": f"{name}\n" for name in ("key", "shown/file", "state/file")})
+    folder = tmp_path / "masked"
+    spec = replace(boxed, masked=[str(folder)], readable=[f"{folder}/shown"], writable=[f"{folder}/state"])
+    script = f"exec 2>/dev/null; touch made; cd {folder}; cat key shown/file state/file; touch shown/made state/made"
+    assert shell(script, replace(spec, read_only=True)).output == "shown/file\nstate/file\n"
+    assert list(tmp_path.rglob("made")) == [folder / "state/made"]
+    shell(script, spec)
+    assert (checkout / "made").exists()
+
+
+def test_a_back_end_says_truly_what_a_run_sees_of_its_folders_and_of_other_processes(shell, around):
+    backend = backend_of(around)
+    view = backend.view(around)
+    assert shell(f"touch '{view.private}/cache/a' '{view.tmp}/b'", around).exit_code == 0
+    assert all(Path(around.private, name).exists() for name in ("cache/a", "tmp/b"))
+    if sys.platform == "linux":
+        ours, its = Path("/proc/self/ns/pid").readlink(), shell("readlink /proc/self/ns/pid", around).output
+        assert (its != f"{ours}\n") is backend.has_own_pids
+
+
+def test_a_cancel_leaves_every_process_time_to_end(execution, checkout, around):
     child = "trap 'sleep 0.3; touch tidied; exit' TERM; touch up; sleep 600 & wait"
-    run = execution(f'sh -c "{child}" & wait', surroundings=boxed).start()
+    run = execution(f'sh -c "{child}" & wait', sandbox=around).start()
     wait_for((checkout / "up").exists)
     control.cancel(run.folder)
     assert (run.result().status, run.result().exit_code) == (Status.CANCELLED, -15)
@@ -85,17 +106,24 @@ def test_a_cancel_leaves_every_process_time_to_end(execution, checkout, boxed):
 
 
 def test_a_killed_runner_takes_the_sandbox_along_and_its_result_still_names_it(execution, checkout, boxed):
-    run = execution("touch up; sleep 600", surroundings=boxed).start()
+    run = execution("touch up; sleep 600", sandbox=boxed).start()
     wait_for((checkout / "up").exists)
     psutil.Process(wait_for(lambda: run_folder.read(run.folder / run_folder.PROCESSES))[0][0]).parent().kill()
     wait_for(lambda: not processes_in(checkout))
-    assert (run.result().status, run.result().sandbox) == (Status.INTERRUPTED, "bubblewrap")
+    assert (run.result().status, run.result().sandbox) == (Status.INTERRUPTED, boxed.backend.name)
 
 
-def test_what_cannot_start_says_why(execution, shell, boxed):
-    result = execution(command=["no-such-agent"], surroundings=boxed).start().result()
+def test_what_cannot_start_says_why(execution, around):
+    result = execution(command=["no-such-agent"], sandbox=around).start().result()
     assert (result.cause, result.detail[:30]) == (Cause.COULD_NOT_START, "Could not start no-such-agent:")
-    outcome = shell("true", replace(boxed, sandbox=[*boxed.sandbox, "--no-such-option"]))
+
+
+def test_a_bubblewrap_that_fails_after_its_probe_says_why(shell, tmp_path):
+    choice = needs.sandbox_backend("bubblewrap")
+    write(tmp_path, {"broken": f'#!/bin/sh\nexec {choice.findings["program"]} --no-such-option "$@"\n'})
+    (tmp_path / "broken").chmod(0o755)
+    broken = replace(choice, findings={"program": f"{tmp_path}/broken"})
+    outcome = shell("true", SandboxSpec(f"{tmp_path}/private", backend=broken))
     assert outcome.exit_code is None
     assert outcome.could_not_run.startswith("The sandbox could not start: bwrap: Unknown option")
 
@@ -158,7 +186,7 @@ def test_claude_code_keeps_its_login_and_its_own_conversation_only(execution, bo
         theirs = dict.fromkeys(("projects/other/talk.jsonl", "history.jsonl"), "zebra")
         write(folder, theirs | {".credentials.json": "{}", "status.sh": "true", "../.claude.json": "{}"})
         env = {name: value for name, value in model.env.items() if moved or name != "CLAUDE_CONFIG_DIR"}
-        fields = {"kind": "claude-code", "command": [program], "env": env, "surroundings": boxed}
+        fields = {"kind": "claude-code", "command": [program], "env": env, "sandbox": boxed}
         first = execution(**fields).start().result()
         second = execution(**fields, resume=first.session).start().result()
 
