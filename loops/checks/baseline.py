@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import takewhile
 
-from loops.checks import fingerprints
+from loops.checks import fingerprints, runner_output
 from loops.checks.case_ids import CaseIds
 from loops.checks.compare_tests import FAILING
-from loops.checks.judge import UNNAMED, CommandRun, Judgement, common_failures, flaky_failures, judge
+from loops.checks.judge import UNNAMED, CommandRun, Judgement, common_failures, flaky_failures, judge, ran_no_test
 from loops.checks.junit import Case
 from loops.checks.results import CheckStatus
 from loops.definitions.schema import Check
@@ -137,6 +137,18 @@ class Baseline:
         is_loaded = bool(cases) and all(case.status != "unloadable" for case in cases.values())
         stops_early = any(STOPS_EARLY.search(text) for text in (self.check.script, *(run.output for run in self.runs)))
         return self.has_passed or (is_loaded and not stops_early)
+
+    @property
+    def has_no_tests(self) -> bool:
+        """Whether the check fails at the base because it finds no test, as in a repository that has none yet."""
+        if self.has_passed or not self._completed:
+            return False
+        return not self.cases and all(runner_output.NO_TESTS.search(run.output) for run in self._completed)
+
+    @property
+    def runs_no_test(self) -> bool:
+        """Whether the check fails at the base before any test runs, which is usually the fault of the environment."""
+        return bool(self.runs) and not self.has_no_tests and all(ran_no_test(self.check, run) for run in self.runs)
 
     @cached_property
     def cases(self) -> Mapping[str, Case] | None:

@@ -62,6 +62,12 @@ class CaseIds:
         return result
 
 
+def parent_of(test: str) -> str:
+    """Returns the parametrised test that a case belongs to, or its own id if it has no parameters."""
+    file, separator, name = test.rpartition("::")
+    return file + separator + re.split(r"[\[/(]| #?\d+$", name, maxsplit=1)[0]
+
+
 def _by_parent(ids: Collection[str], level: int) -> dict[str, set[str]]:
     groups: defaultdict[str, set[str]] = defaultdict(set)
     for test in ids:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from harnesses.text.output import MAX_OUTPUT, is_shortened
-from loops.checks import fingerprints
+from loops.checks import fingerprints, runner_output
 from loops.checks.compare_tests import RAN, TestComparison, compare
 from loops.checks.junit import Case
 from loops.checks.results import CheckStatus
@@ -81,7 +81,7 @@ def judge(check: Check, run: CommandRun, base: CommandRun | None, *, strict: boo
         return _failed_by_output(run, f"{run.ending} {run.report_fault}")
     may_tolerate = check.tolerate_existing and base is not None and run.exit_code in (0, base.exit_code)
     if run.cases is not None:
-        return _by_report(run, base, strict=strict, may_tolerate=may_tolerate)
+        return _by_report(run, base, strict=strict, may_tolerate=may_tolerate, must_be_steady=check.repeat > 1)
     if run.exit_code == 0:
         return Judgement("passed", run.ending)
     if may_tolerate and base and fingerprints.says_nothing_new(run.output, base.output):
@@ -89,6 +89,16 @@ def judge(check: Check, run: CommandRun, base: CommandRun | None, *, strict: boo
             return Judgement("error", f"{run.ending} {TOO_LONG_TO_COMPARE}")
         return Judgement("passed", f"{run.ending} It says nothing that it did not say at the base.", tolerated=True)
     return _failed_by_output(run, run.ending)
+
+
+def ran_no_test(check: Check, run: CommandRun) -> bool:
+    """Whether a run failed before any test ran. Without a report, only some causes can be told from the output."""
+    if run.could_not_run or run.exit_code in (0, None):
+        return run.could_not_run
+    if check.junit:
+        return not any(case.status in RAN for case in (run.cases or {}).values())
+    did_not_load = runner_output.NOT_BUILT.search(run.output) or runner_output.NO_MODULE.search(run.output)
+    return bool(did_not_load) and not runner_output.SOME_RAN.search(run.output)
 
 
 def unnamed_failure(output: str, exit_code: int | None) -> str:
@@ -119,7 +129,9 @@ def _failed_by_output(run: CommandRun, detail: str, tests: TestComparison | None
     return Judgement("failed", detail, tests, fingerprints.of_output(run.output, run.exit_code), failures=failures)
 
 
-def _by_report(run: CommandRun, base: CommandRun | None, *, strict: bool, may_tolerate: bool) -> Judgement:
+def _by_report(
+    run: CommandRun, base: CommandRun | None, *, strict: bool, may_tolerate: bool, must_be_steady: bool
+) -> Judgement:
     """Judges a run that wrote a JUnit report."""
     cases = run.cases or {}
     at_base = (base and base.cases) or {}
@@ -139,5 +151,12 @@ def _by_report(run: CommandRun, base: CommandRun | None, *, strict: bool, may_to
         return _failed_by_output(run, f"{run.ending} No test ran.", tests)
     if run.exit_code and not tolerated:
         return _failed_by_output(run, f"{run.ending} Its report has no failing test.", tests)
+    if tolerated and base and runner_output.build_failures(run.output) - runner_output.build_failures(base.output):
+        # A report leaves out a package that has no tests, and the exit code is the base's anyway.
+        return _failed_by_output(run, f"{run.ending} Something that built at the base no longer does.", tests)
     was_retried = any(case.status == "flaky" for case in cases.values())
+    if was_retried and must_be_steady:
+        retried = {test: case.message for test, case in cases.items() if case.status == "flaky"}
+        detail = f"{run.ending} The test runner had to try a test again."
+        return Judgement("failed", detail, tests, fingerprints.of_tests(retried, run.output), False, frozenset(retried))
     return Judgement("flaky" if was_retried else "passed", detail, tests, tolerated=tolerated)

@@ -83,6 +83,8 @@ class CheckRuns:
         """`passed`, `flaky`, `failed`, `error`, or `unsteady` if all of its failures come and go."""
         if self.has_passed:
             return "flaky" if self.flaky else "passed"
+        if self._has_broken_a_row:
+            return "failed"
         if not self._failed or (self._is_unconfirmed and self.runs[-1].could_not_run):
             return "error"
         if self.runs[-1].could_not_run and len(self._failed) == len(self.runs):
@@ -109,7 +111,7 @@ class CheckRuns:
     @property
     def next_rerun(self) -> Rerun | None:
         """The run that is needed before the work is blamed for a failure. None if it passed or nothing is in doubt."""
-        if self.has_passed or not self._failed:
+        if self.has_passed or not self._failed or self._has_broken_a_row:
             return None
         if all(run.could_not_run for run in self.runs):
             return self._rerun_for_start_failure()
@@ -143,6 +145,12 @@ class CheckRuns:
         if len(self.runs) < 2 or len(self.runs) == self.runs_before_base:
             return Rerun(False, "could not start", self.runs[-1].is_unprepared)
         return None
+
+    @property
+    def _has_broken_a_row(self) -> bool:
+        """Whether a check with `repeat` has failed. Its purpose is to find a rare failure, so one is enough."""
+        has_begun = any(not run.could_not_run for run in self.runs)
+        return self.baseline.check.repeat > 1 and has_begun and bool(self._failed)
 
     @cached_property
     def _failed(self) -> list[Judgement]:

@@ -1,5 +1,6 @@
 """The records of checks and protected changes, as an iteration stores them and its receipt gives them."""
 
+from collections.abc import Sequence
 from typing import Literal, NotRequired
 
 # Pydantic, which describes these types in the API's document, refuses `typing.TypedDict` before Python 3.12.
@@ -204,3 +205,22 @@ def has_flag(check: CheckEntry, flag: CheckFlag) -> bool:
     Use this in place of `check.get`, to which mypy lets any misspelt key pass.
     """
     return flag in check and check[flag]
+
+
+def needs_protected_changes(checks: Sequence[CheckEntry]) -> bool:
+    """Whether some checks do not pass, and each of them would pass with the changes to protected paths."""
+    failing = [check for check in checks if check["status"] in ("failed", "error", "unsteady")]
+    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
+
+
+def mends_a_red_test(checks: Sequence[CheckEntry]) -> bool:
+    return any(has_flag(check, "mends_a_red_test") for check in checks)
+
+
+def changes_behaviour(checks: Sequence[CheckEntry]) -> bool:
+    """Whether tests that passed at the base now fail, and the work's own tests fail without it.
+
+    That is what a change of behaviour looks like, and also a rename. Tests that were only weakened pass on both sides.
+    """
+    is_tested = any(check.get("tested") for check in checks)
+    return needs_protected_changes(checks) and not mends_a_red_test(checks) and is_tested

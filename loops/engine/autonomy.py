@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from harnesses.money import dollars
 from loops.budgets import daily_totals
+from loops.checks.results import changes_behaviour
 from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
@@ -223,6 +224,8 @@ def note_iteration(iteration: Iteration) -> None:
         iteration.reason in (Reason.RAIL, Reason.PROTECTED_PATHS)
         and iteration.decision == "escalate"
         and iteration.agent.result
+        # A change of behaviour is ordinary work that needs a person.
+        and not (iteration.reason == Reason.PROTECTED_PATHS and changes_behaviour(iteration.checks))
         and loop.autonomy == Level.AUTONOMOUS
     ):
         _demote(loop, f"The goal {iteration.goal_id} went outside what the loop may change.")

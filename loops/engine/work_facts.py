@@ -1,6 +1,6 @@
 """Facts about an iteration's work that both its verification and its settlement need."""
 
-from loops.checks.results import has_flag
+from loops.checks.results import has_flag, needs_protected_changes
 from loops.engine import proposals
 from loops.models import Iteration
 
@@ -34,13 +34,7 @@ def has_needed_protected_changes(iteration: Iteration) -> bool:
     """Whether an earlier agent's checks passed only with its protected changes, since a person last answered."""
     goal = iteration.goal
     earlier = goal.iterations.filter(sequence__gt=goal.repeats_after, number__lt=iteration.number)
-    return any(map(needs_protected, earlier.only("checks", "goal")))
-
-
-def needs_protected(iteration: Iteration) -> bool:
-    """Whether some checks do not pass, and each of them would pass with the changes to protected paths."""
-    failing = [check for check in iteration.checks if check["status"] in ("failed", "error", "unsteady")]
-    return bool(failing) and all(check["needs_protected_changes"] for check in failing)
+    return any(map(needs_protected_changes, earlier.values_list("checks", flat=True)))
 
 
 def rests_on_reused_setup(iteration: Iteration) -> bool:

@@ -13,6 +13,8 @@ class CheckResult(models.Model):
         ARTIFACT = "artifact"
         # The artifact, with its protected paths as at the base.
         PROTECTED = "protected"
+        # The base's code, with the artifact's tests.
+        OLD_CODE = "old_code"
 
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="check_results")
     name = models.CharField(max_length=64)

@@ -7,7 +7,12 @@ from typing import NamedTuple
 from loops.checks.results import PASSING, CaseEntry, CaseGroup, CheckEntry, RunEntry, has_flag, is_review
 from loops.models import Iteration
 
-WHERE = {"base": "at the base", "artifact": "on this commit", "protected": "with protected files as at the base"}
+WHERE = {
+    "old_code": "with these tests on the base's code",
+    "base": "at the base",
+    "artifact": "on this commit",
+    "protected": "with protected files as at the base",
+}
 # The label and tone of each group of tests, the worst first. A group that needs no attention has no tone.
 GROUPS: dict[CaseGroup, tuple[str, str]] = {
     "new": ("newly failing", "bad"),

@@ -18,6 +18,7 @@ from receipts.models import Receipt
 
 LEVELS = {
     "fixed": "The strongest evidence: a check that failed at the base passes on this commit.",
+    "tested": "Tests that the agent wrote fail without the change, and pass with it.",
     "reviewed": "No check went from failing to passing, but a reviewer passed the change.",
     "no_regression": "The checks show that nothing broke, not that the goal was met.",
     "unverified": "This work has not passed all of its checks.",

@@ -118,6 +118,7 @@ LOOKS = {
     "not_run": ("Not run", "dashed", "quiet"),
     # What a verdict rests on.
     "evidence fixed": ("Fixed", "check", "good"),
+    "evidence tested": ("Tested", "check", "good"),
     "evidence reviewed": ("Reviewed", "eye", "ask"),
     "evidence no_regression": ("No regression", "level", "warn"),
     "evidence unverified": ("Not verified", "dashed", "quiet"),

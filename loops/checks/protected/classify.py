@@ -59,11 +59,8 @@ class Change:
     on_old_code: TreeEntry | bytes | None = None
     added_tests: Sequence[AddedTest] = ()
     edited_tests: Sequence[EditedTest] = ()
-
-    @property
-    def is_flagged(self) -> bool:
-        """Whether the change is flagged for review. Every change is, except a new test file."""
-        return self.why != NEW_TEST
+    # False for a change that only adds tests.
+    is_flagged: bool = True
 
 
 def protected_changes(trees: Trees, definition: Definition, at_base: Mapping[str, Case]) -> list[Change]:
@@ -134,7 +131,15 @@ class Rules:
             why = NEW_TEST if change == "added" and is_plain else "a test file"
         if why or own:
             is_test = _matches(TESTS, path) or name == "conftest.py"
-            return Change(path, change, why or "listed under protect", before, is_test=is_test, on_old_code=after)
+            return Change(
+                path,
+                change,
+                why or "listed under protect",
+                before,
+                is_test=is_test,
+                on_old_code=after,
+                is_flagged=why != NEW_TEST,
+            )
         if is_manifest:
             instead = self._manifest(name, before, after)
             return Change(path, change, "its test settings", instead) if instead != after else None

@@ -19,6 +19,10 @@ MAX_FILLED_IN = 64_000
 MAX_PAYLOAD, MAX_RULES, MAX_SKILLS, MAX_HELPERS = 16_000, 4000, 8000, 8000
 
 LEAVE_WORK = "Leave your work in this checkout: it is committed and checked for you afterwards."
+BRING_A_TEST = (
+    "If you change what the code does and no test fails for that yet, add a test that fails without your change and "
+    "passes with it. Adding tests is free. Change an existing test only if the goal changes what it expects."
+)
 LEAVE_REPORT = (
     "The result is a report. Write it in Markdown to the file that $LOOPTOWER_REPORT_FILE names, where any earlier "
     "draft is. It is checked for you afterwards. Changes to the checkout are not kept."
@@ -72,7 +76,7 @@ class PromptInputs:
 def parts(definition: Definition, values: dict[str, Any], given: PromptInputs) -> list[Part]:
     """Returns the prompt's parts in order, without the empty ones."""
     allowed = "A person has allowed this blocked call once, exactly as it is written:\n"
-    ground_rules = [LEAVE_REPORT if definition.output == "report" else LEAVE_WORK]
+    ground_rules = [LEAVE_REPORT] if definition.output == "report" else [LEAVE_WORK, BRING_A_TEST]
     if given.has_files:
         ground_rules.append(LEAVE_NOTES)
     ground_rules.append(ASK)

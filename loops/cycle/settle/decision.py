@@ -8,7 +8,7 @@ from harnesses.protocol.job import Cause, Status
 from loops.reasons import Reason
 
 Action = Literal["complete", "continue", "retry", "escalate", "stop"]
-EvidenceLevel = Literal["fixed", "reviewed", "no_regression"]
+EvidenceLevel = Literal["fixed", "tested", "reviewed", "no_regression"]
 
 RETRY_REASONS = {Cause.RATE_LIMITED: Reason.RATE_LIMITED, Cause.UNAVAILABLE: Reason.HARNESS_UNAVAILABLE}
 
@@ -39,15 +39,21 @@ class Facts:
     checks_pass: bool = False
     checks_fail: bool = False
     went_green: bool = False
+    # The change's own tests pass with it and fail without it.
+    tested: bool = False
     reviewed: bool = False
     flaky: bool = False
+    # The code seems to be written for a test's inputs.
+    special_case: bool = False
     # The base gave no full list of its tests, so the change may have removed one unnoticed.
     unlisted_tests: bool = False
     # The work changes protected paths, other than by adding tests.
     touches_protected: bool = False
     # The checks pass only with the changes to protected paths.
     needs_protected: bool = False
-    # The same was true of an earlier agent's work.
+    # Those changes may be what makes a test pass that failed at the base.
+    mends_a_red_test: bool = False
+    # An earlier agent's work also needed its protected changes.
     needed_protected_before: bool = False
     # The artifact is a change, and the goal has not published it yet.
     differs: bool = False
@@ -88,7 +94,8 @@ def decide(facts: Facts) -> Decision:
     nothing_needed = facts.status is None or facts.merged or (facts.finished_normally and facts.allow_no_change)
     retry = RETRY_REASONS.get(facts.cause, Reason.NONE)
     unusable = facts.cause in (Cause.CREDENTIALS_REFUSED, Cause.COULD_NOT_START)
-    insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker)
+    changes_expectations = facts.status in (None, Status.FINISHED) and not facts.mends_a_red_test
+    insists = facts.needs_protected and (facts.needed_protected_before or facts.blocker or changes_expectations)
     is_verified = passing and facts.changed and (facts.finished_normally or facts.went_green)
     rows: list[tuple[object, Action, Reason]] = [
         (facts.status is Status.UNKNOWN, "escalate", Reason.UNCERTAIN),
@@ -129,11 +136,13 @@ def hands_over(facts: Facts) -> bool:
 
 
 def evidence(facts: Facts) -> EvidenceLevel | None:
-    """Returns how strong a pass is: `fixed`, `reviewed` or `no_regression`. It is None unless the checks passed."""
+    """Returns how strong a pass is. It is None unless the checks passed."""
     if not facts.checks_pass:
         return None
     if facts.went_green:
         return "fixed"
+    if facts.tested:
+        return "tested"
     if facts.reviewed:
         return "reviewed"
     return "no_regression"
@@ -143,6 +152,7 @@ def flags(facts: Facts) -> list[str]:
     """Returns the flags, which name what a person must look at before trusting the result."""
     raised = {
         "protected_paths": facts.touches_protected,
+        "special_case": facts.special_case,
         "flaky": facts.flaky,
         "unlisted_tests": facts.unlisted_tests and facts.checks_pass,
         "abnormal_end": facts.status is not None and not facts.finished_normally,

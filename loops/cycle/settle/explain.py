@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from harnesses.protocol.job import Cause
 from loops.budgets.goal_budget import Budget
-from loops.checks.results import CheckEntry, has_flag
+from loops.checks.results import CheckEntry, changes_behaviour, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.rails.rail_points import why_blocked
 from loops.cycle.settle.decision import Decision, Facts, hands_over
@@ -129,10 +129,20 @@ def _passed(iteration: Iteration, facts: Facts) -> str:
     if needy := _the_checks(iteration, lambda check: has_flag(check, "needs_protected_changes")):
         return f"{needy} passed only with {_protected_changes(iteration)}, which this loop allows."
     if fixed := _the_checks(iteration, lambda check: has_flag(check, "went_green")):
-        return f"{fixed} went from failing to passing."
+        is_by_tests = any(has_flag(check, "tests_are_the_work") for check in iteration.checks)
+        return f"{fixed} went from failing to passing{', through the tests that were added' if is_by_tests else ''}."
+    if facts.tested:
+        return f"The checks pass, and {_tests_that_need_the_change(iteration)}."
     if facts.reviewed:
         return "The checks pass, and a reviewer passed the change."
     return "The checks pass, but none went from failing to passing."
+
+
+def _tests_that_need_the_change(iteration: Iteration) -> str:
+    count = sum(tested["count"] for check in iteration.checks if (tested := check.get("tested")))
+    if count == 1:
+        return "one of the agent's own tests fails without the change"
+    return f"{f'{count:,} of ' if count else ''}the agent's own tests fail without the change"
 
 
 def _protected_changes(iteration: Iteration) -> str:
@@ -149,6 +159,8 @@ def _what_is_missing(iteration: Iteration, facts: Facts) -> str:
         check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
     ):
         found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
+        if changes_behaviour(iteration.checks):
+            found.append(f"It looks like a change of behaviour or a rename: {_tests_that_need_the_change(iteration)}.")
     elif facts.checks_fail:
         found += _how_they_failed(iteration)
         if not facts.differs:

@@ -1,14 +1,15 @@
 """Reads what an iteration's steps stored into the facts that the decision needs."""
 
+from dataclasses import replace
 from itertools import takewhile
 
 from django.db.models import Q
 
 from harnesses.protocol.job import HARNESS_ERRORS, Cause
 from loops.budgets.goal_budget import Budget
-from loops.checks.results import PASSING, has_flag, is_review
 from loops.cycle import procedure_stages
 from loops.cycle.claim import capacity
+from loops.cycle.settle import check_facts
 from loops.cycle.settle.decision import RETRY_REASONS, Facts, is_repeating
 from loops.engine import endings, work_facts
 from loops.installation import harness_holds
@@ -22,16 +23,15 @@ MAX_CUT_SHORT = 3
 
 
 def gather(iteration: Iteration, budget: Budget) -> Facts:
-    checks, result = iteration.checks, iteration.agent.result
-    # Reviewers do not run if the work is unchanged, so `not_run` does not count against it then.
-    statuses = [each["status"] for each in checks if each["status"] != "not_run" or work_facts.is_changed(iteration)]
+    result = iteration.agent.result
     blocks = {rail["on_block"] for rail in iteration.blocks}
     refused = iteration.refused_run
     refusal = refused and refused.result
     fallback = iteration.definition.fallback
     services_failed = result and result.cause is Cause.SERVICES_FAILED and not iteration.redoes
     progress = procedure_stages.progress_of(iteration)
-    return Facts(
+    return replace(
+        check_facts.from_checks(iteration.checks, iteration.protected, is_changed=work_facts.is_changed(iteration)),
         status=result.status if result else None,
         cause=refusal.cause if refusal else Cause.NONE,
         blocker=bool(result and result.blocker),
@@ -40,15 +40,6 @@ def gather(iteration: Iteration, budget: Budget) -> Facts:
         cut_short=endings.was_cut_short(iteration),
         keeps_being_cut_short=_runs_cut_short_in_a_row(iteration) >= MAX_CUT_SHORT,
         rail=_strongest_effect(blocks),
-        checks_pass=bool(statuses) and all(status in PASSING for status in statuses),
-        checks_fail="failed" in statuses,
-        went_green=any(has_flag(check, "went_green") for check in checks),
-        reviewed=any(is_review(check) and check["status"] in PASSING for check in checks),
-        flaky="flaky" in statuses,
-        unlisted_tests=any(has_flag(check, "unlisted_tests") for check in checks),
-        touches_protected=any(each["flagged"] for each in iteration.protected)
-        or any(has_flag(check, "needs_protected_changes") for check in checks),
-        needs_protected=work_facts.needs_protected(iteration) and "not_run" not in statuses,
         needed_protected_before=work_facts.has_needed_protected_changes(iteration),
         differs=work_facts.differs(iteration),
         rejected=work_facts.is_rejected(iteration),

@@ -10,9 +10,10 @@ from typing import Self
 from harnesses.launch.shell_command import Outcome
 from harnesses.sandbox.referenced_paths import left_outside
 from loops import sandbox
-from loops.checks import junit
+from loops.checks import junit, own_tests
 from loops.checks.baseline import Baseline
 from loops.checks.judge import NO_PROGRAM, CommandRun
+from loops.checks.results import CheckStatus
 from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Check
 from loops.git.commits import CommitBundle
@@ -135,18 +136,30 @@ class CheckRunner:
         return Shell(self.revision, self._cached.checkout, self._cached.private, self.observer, target.report)
 
     def _attempts(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> Iterator[CommandRun]:
-        """Runs the baseline's check once, and up to `reruns` more times while it fails. Yields each run."""
+        """Runs the baseline's check once, and again while it fails and has tries left. Yields each run."""
         check = baseline.check
-        for _ in range(check.reruns + 1):
-            run = _run(shell, self._with_real_report_path(check, target))
-            if target.variant == Variant.BASE:
-                run = _with_advice(run)
-            # This is not strict, since a test is known to be missing only once the base has run again.
-            status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
+        tries = own_tests.AGREEING_RUNS if target.variant == Variant.OLD_CODE else check.reruns + 1
+        for _ in range(tries):
+            run, status = self._run_in_a_row(shell, target, baseline)
             self.observer.record("check", name=check.name, variant=target.variant, status=status, seconds=run.seconds)
             yield run
             if status != "failed":
                 return
+
+    def _run_in_a_row(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> tuple[CommandRun, CheckStatus]:
+        """Runs the check `repeat` times, or until it does not pass. Returns the last run, with the time of all."""
+        check, seconds = self._with_real_report_path(baseline.check, target), 0.0
+        for number in range(1, check.repeat + 1):
+            run = _run(shell, check)
+            seconds += run.seconds
+            # This is not strict, since a test is known to be missing only once the base has run again.
+            status = "error" if run.could_not_run else baseline.judge(run, strict=False).status
+            if check.repeat > 1:
+                run = replace(run, ending=f"{run.ending} That was run {number} of {check.repeat}.")
+            if status != "passed":
+                break
+        run = replace(run, seconds=round(seconds, 2))
+        return _with_advice(run) if target.variant == Variant.BASE else run, status
 
     def _with_real_report_path(self, check: Check, target: CheckTarget) -> Check:
         """Resolves the base's symlinks in the check's `junit` path, since the reader of reports follows no symlink."""

@@ -8,11 +8,13 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from loops.checks import own_tests
 from loops.checks.baseline import AGREEING_RUNS_IN_DOUBT, Baseline
 from loops.checks.judge import CommandRun, judge
 from loops.checks.reruns import CheckRuns
 from loops.cycle.verify import result_rows
 from loops.cycle.verify.check_runner import CheckRunner, CheckTarget
+from loops.cycle.verify.variants import Variants
 from loops.definitions.schema import Check
 from loops.models import CheckResult
 from loops.sandbox import setup_retries
@@ -66,11 +68,16 @@ class Measurement:
         self.baselines = {check.name: self._baseline(check) for check in self.definition.commands}
         # The results of a base that could not be set up. With these, nothing else is measured.
         self.base_faults: list[CheckResult] = []
-        self.targets: list[CheckTarget] = []
+        self.variants = Variants(targets=[])
         self.is_on_reused_setup = False
         self._runs: defaultdict[tuple[str, str], list[CommandRun]] = defaultdict(list)
         self._runs_before_base: dict[tuple[str, str], int] = {}
         self._base_rounds = 0
+
+    @property
+    def targets(self) -> list[CheckTarget]:
+        """The commits on which the checks must pass. There are none until the work is run."""
+        return self.variants.targets
 
     def run_base(self) -> None:
         """Runs the commands at the base once, unless the goal already has a result there for each."""
@@ -89,12 +96,16 @@ class Measurement:
             self._log_rerun(failing[0].check, "fails at the base, which counts only once it is confirmed", at_base=True)
             self._run_base([each.check for each in failing])
 
-    def run_work(self, targets: Sequence[CheckTarget], *, may_reuse_setup: bool) -> None:
-        """Runs the commands on each target, and then makes further runs until no result is in doubt."""
-        self.targets = list(targets)
+    def run_work(self, variants: Variants, *, may_reuse_setup: bool) -> None:
+        """Runs the commands on each of the work's commits, and then makes further runs until no result is in doubt."""
+        self.variants = variants
         if may_reuse_setup and self._fails_on_a_reused_setup():
             return
-        for target in targets:
+        artifact, *protected = variants.targets
+        self._run_target(artifact, self.definition.commands)
+        # This run must fail. It lies between two that must pass, so that an outage is unlikely to be the cause.
+        self._run_tests_on_old_code()
+        for target in protected:
             self._run_target(target, self.definition.commands)
         while not self.base_faults and (self._rerun_a_doubtful_failure() or self._confirm_base()):
             pass
@@ -108,6 +119,9 @@ class Measurement:
             earlier |= baseline.always_failing
         before = self._runs_before_base.get(key, 0)
         return CheckRuns(baseline, [*self._runs[key]], target.strict, before, past.fingerprints, earlier)
+
+    def runs_on_old_code(self, check: Check) -> list[CommandRun]:
+        return self._runs[check.name, Variant.OLD_CODE]
 
     def results_of(self, check: Check, target: CheckTarget) -> list[CheckResult]:
         """Returns an unsaved row for each run of the check on the target."""
@@ -136,6 +150,18 @@ class Measurement:
         targets = [target for target in self.targets if not at_base or target.tree == self.base.tree]
         on_work = (self.trial(check, target).flaky for target in targets)
         return self.baselines[check.name].flaky.union(*on_work)
+
+    def _run_tests_on_old_code(self) -> None:
+        """Runs the change's tests on the base's code, if they pass on the work and a failure could count."""
+        target, commands = self.variants.old_code, self.definition.commands
+        checks = [check for check in commands if own_tests.can_show_tests(self.baselines[check.name])]
+        if target and checks and all(self._passes_as_committed(check) for check in commands):
+            runs = self.runner.run(target, self._with_earlier_checks(checks), self.baselines)
+            for check in checks:
+                self._runs[check.name, target.variant] = runs[check.name]
+
+    def _passes_as_committed(self, check: Check) -> bool:
+        return self.trial(check, self.targets[0]).has_passed
 
     def _fails_on_a_reused_setup(self) -> bool:
         """Tries the work on a reused setup, and returns whether it failed there in a way that can be relied on.

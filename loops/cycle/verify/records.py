@@ -18,6 +18,7 @@ from receipts.canonical import digest
 
 Variant = CheckResult.Variant
 
+ON_THE_WORK = (Variant.ARTIFACT, Variant.PROTECTED)
 # How many of a check's latest runs at the base are read, from the goal itself and from other goals.
 MAX_OWN_RUNS, MAX_SHARED_RUNS = 12, 6
 
@@ -46,7 +47,7 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
     # A base that could not run is tried again by each iteration.
     usable = [row for row in own if row.status != "error" or row.iteration_id == iteration.id][::-1]
     others = at_base.filter(iteration__goal__repository=goal.repository).exclude(iteration__goal=goal)
-    failed = list(alike.filter(iteration__goal=goal, status="failed").exclude(variant=Variant.BASE))
+    failed = list(alike.filter(iteration__goal=goal, status="failed", variant__in=ON_THE_WORK))
     failures: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
     for row in failed:
         if not row.on_reused_setup:
@@ -56,8 +57,9 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
         at_base=usable,
         shared=shared,
         confirmed_by=_goal_that_went_green(check, shared),
-        known_flaky=flaky_tests.known(goal, check.name, at_base=True),
-        suspected=flaky_tests.known(goal, check.name, at_base=False),
+        # A check with `repeat` is there to fail on a flaky test, so that test's record is no reason to doubt it.
+        known_flaky=flaky_tests.known(goal, check.name, at_base=True) if check.repeat == 1 else frozenset(),
+        suspected=flaky_tests.known(goal, check.name, at_base=False) if check.repeat == 1 else frozenset(),
         fingerprints=frozenset(row.fingerprint for row in failed),
         failures=dict(failures),
         is_base_recent=any(row.iteration_id == iteration.id for row in usable),

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 
 from loops.checks.results import is_command
-from loops.cycle.verify import summary, variants
+from loops.cycle.verify import assessment, summary, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import CheckHistory, Measurement
 from loops.engine import iterations
@@ -62,8 +62,7 @@ def replay(receipt_id: str) -> list[Replayed]:
         if artifact is None:
             measurement.confirm_base_alone()
         elif not measurement.base_faults:
-            targets = variants.of_artifact(mirror, artifact, definition, measurement.baselines.values())[0]
-            measurement.run_work(targets, may_reuse_setup=False)
+            assessment.assess(measurement, artifact, artifact.work, may_reuse_setup=False)
     now = {check.name: summary.of_command(measurement, check) for check in definition.commands}
     replayed = []
     for check in body["checks"]:

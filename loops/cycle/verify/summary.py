@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import cast
 
+from loops.checks import own_tests, protected_pass
 from loops.checks.judge import UNNAMED
 from loops.checks.reruns import CheckRuns
-from loops.checks.results import PASSING, CaseGroups, CheckEntry, CheckStatus, RunEntry, not_run
+from loops.checks.results import PASSING, CaseGroups, CheckEntry, CheckStatus, RunEntry, Tested, not_run
 from loops.cycle.verify.measure import Measurement
 from loops.definitions.schema import Check
 from loops.models import CheckResult
@@ -26,6 +27,8 @@ def of_command(measurement: Measurement, check: Check) -> CheckEntry:
             return not_run(check)
         return {**_entry(check, "error", own[-1], own), "base": "error"}
     entry = _on_the_work(measurement, check) if measurement.targets else _at_the_base(measurement, check)
+    if check.repeat > 1:
+        entry["repeat"] = check.repeat
     flaky = sorted(test for test in _flaky(measurement, check, entry["status"]) if not test.startswith(UNNAMED))
     return {**entry, "base": measurement.baselines[check.name].status, "flaky_tests": flaky[:MAX_TESTS]}
 
@@ -61,17 +64,24 @@ def _on_the_work(measurement: Measurement, check: Check) -> CheckEntry:
     trials = {target.variant: measurement.trial(check, target) for target in measurement.targets}
     stored = {target.variant: measurement.results_of(check, target) for target in measurement.targets}
     committed, protected = trials[Variant.ARTIFACT], trials.get(Variant.PROTECTED)
-    needs_protected = bool(committed.has_passed and protected and protected.status in ("failed", "error"))
+    fails_without = bool(committed.has_passed and protected and protected.status in ("failed", "error"))
+    tests_are_the_work = fails_without and _asks_for_added_tests(measurement, check)
+    needs_protected = fails_without and not tests_are_the_work
     variant, status = Variant.ARTIFACT, committed.status
     if needs_protected and not measurement.definition.allow_protected_changes:
         variant, status = Variant.PROTECTED, "failed"
     elif committed.has_passed and protected and protected.status in ("flaky", "unsteady"):
         variant, status = Variant.PROTECTED, protected.status
     # Only tests that the agent did not write are evidence, unless the checks pass only with its protected changes.
-    proof = Variant.PROTECTED if protected and not needs_protected else Variant.ARTIFACT
+    proof = Variant.PROTECTED if protected and not fails_without else Variant.ARTIFACT
     is_another_tree = stored[proof][0].tree != measurement.base.tree
     went_green = status in PASSING and is_another_tree and _has_fixed(measurement, check, trials[proof])
-    runs = [*measurement.at_base[check.name], *(result for results in stored.values() for result in results)]
+    if tests_are_the_work and committed.baseline.has_no_tests and measurement.variants.changes_code:
+        # Any first test turns such a check green. New code is shown to work only by tests that fail without it.
+        went_green = False
+    old_code = measurement.variants.old_code
+    on_old_code = measurement.results_of(check, old_code) if old_code else []
+    runs = [*measurement.at_base[check.name], *(each for results in stored.values() for each in results), *on_old_code]
     deciding = trials[variant].deciding
     is_shared = went_green and measurement.is_confirmed_by_others(check)
     return {
@@ -79,10 +89,36 @@ def _on_the_work(measurement: Measurement, check: Check) -> CheckEntry:
         "as_committed": committed.status,
         "protected": protected.status if protected else None,
         "needs_protected_changes": needs_protected,
+        "mends_a_red_test": bool(needs_protected and protected and _mends_a_red_test(measurement, protected)),
+        "tests_are_the_work": tests_are_the_work,
         "went_green": went_green,
+        "old_code": on_old_code[-1].status if on_old_code else None,
+        "tested": _tested(measurement, check, committed),
         "timed_out": trials[variant].runs[deciding].timed_out,
         "base_confirmed_by": measurement.past[check.name].confirmed_by if is_shared else None,
     }
+
+
+def _asks_for_added_tests(measurement: Measurement, check: Check) -> bool:
+    """Whether the check fails without the added tests only because it needs tests: a first one, or more coverage."""
+    if not measurement.variants.only_adds_tests:
+        return False
+    protected = measurement.targets[1]
+    others = (measurement.trial(other, protected) for other in measurement.definition.commands if other != check)
+    is_first_test = measurement.baselines[check.name].has_no_tests
+    return is_first_test or protected_pass.misses_only_coverage(measurement.trial(check, protected), others)
+
+
+def _mends_a_red_test(measurement: Measurement, protected: CheckRuns) -> bool:
+    return protected_pass.mends_a_red_test(protected, only_adds_tests=measurement.variants.only_adds_tests)
+
+
+def _tested(measurement: Measurement, check: Check, committed: CheckRuns) -> Tested | None:
+    """Returns the evidence from the change's own tests. A check that was flaky on the work gives none."""
+    if committed.status != "passed":
+        return None
+    with_change, on_old_code = committed.runs[committed.deciding], measurement.runs_on_old_code(check)
+    return own_tests.tested(committed.baseline, with_change, on_old_code, edits_tests=measurement.variants.edits_tests)
 
 
 def _has_fixed(measurement: Measurement, check: Check, proof: CheckRuns) -> bool:

@@ -8,12 +8,12 @@ from pathlib import Path
 
 from django.conf import settings
 
-from harnesses.protocol.job import HARNESS_ERRORS, Cause
+from harnesses.protocol.job import HARNESS_ERRORS, Cause, Status
 from loops import procedures
-from loops.checks.results import PASSING, CheckEntry, is_command, not_run
+from loops.checks.results import PASSING, CheckEntry, is_command, mends_a_red_test, not_run
 from loops.cycle import procedure_stages
 from loops.cycle.rails import rail_points
-from loops.cycle.verify import flaky_tests, records, summary, unlisted_tests, variants
+from loops.cycle.verify import assessment, flaky_tests, records, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement
 from loops.engine import iterations
@@ -39,7 +39,7 @@ def baseline(lease: Lease[Iteration]) -> None:
     with _check_runner(lease) as runner:
         measurement = _measure_base(lease, runner, is_base_reused=False)
         measurement.confirm_base_alone()
-        checks = _entries(iteration, measurement)
+        checks = assessment.entries(measurement)
         with lease.writing():
             _store(lease, measurement)
             if not iteration.definition.commands or any(check["status"] == "failed" for check in checks):
@@ -72,12 +72,11 @@ def _verify(lease: Lease[Iteration], runner: CheckRunner) -> None:
         iteration.progress = progress.stored()
         records.conclude(lease, [*map(not_run, iteration.definition.checks)], progress=iteration.progress)
         return
-    baselines = measurement.baselines.values()
-    targets, protected = variants.of_artifact(runner.mirror, artifact, iteration.definition, baselines)
-    if iteration.definition.commands and not measurement.base_faults:
-        # The settlement sends an iteration back here if a failure on a reused setup would end the goal.
-        measurement.run_work(targets, may_reuse_setup=not rests_on_reused_setup(iteration))
-    checks = _entries(iteration, measurement)
+    # The settlement sends an iteration back here if a failure on a reused setup would end the goal.
+    found = assessment.assess(
+        measurement, artifact, artifact.work, may_reuse_setup=not rests_on_reused_setup(iteration)
+    )
+    checks, protected = found.checks, found.protected
     may_go_on = _could_reach_a_person(iteration, checks)
     if progress and not progress.is_concluded:
         progress = replace(progress, may_conclude=progress.is_ready and may_go_on)
@@ -180,24 +179,14 @@ def _keep_base(lease: Lease[Iteration], runner: CheckRunner, results: list[Check
 
 def _store(lease: Lease[Iteration], measurement: Measurement) -> None:
     """Stores the results that the measurement has not kept yet, and the flaky tests that it met."""
-    results = list(measurement.base_faults)
+    results, old_code = list(measurement.base_faults), measurement.variants.old_code
     for check in lease.row.definition.commands:
         at_base = measurement.flaky_failures(check, at_base=True)
         flaky_tests.remember(lease.row.goal, check.name, at_base, at_base=True)
         flaky_tests.remember(lease.row.goal, check.name, measurement.flaky_failures(check) - at_base, at_base=False)
-        for target in () if measurement.base_faults else measurement.targets:
+        for target in () if measurement.base_faults else filter(None, [*measurement.targets, old_code]):
             results += measurement.results_of(check, target)
     records.store(lease, results)
-
-
-def _entries(iteration: Iteration, measurement: Measurement) -> list[CheckEntry]:
-    entries = []
-    for check in iteration.definition.checks:
-        entry = summary.of_command(measurement, check) if check.script else not_run(check)
-        if check.script and iteration.artifact:
-            entry = unlisted_tests.mark(entry, measurement.baselines[check.name], iteration.artifact)
-        entries.append(entry)
-    return entries
 
 
 def _could_reach_a_person(iteration: Iteration, checks: list[CheckEntry]) -> bool:
@@ -211,5 +200,7 @@ def _could_reach_a_person(iteration: Iteration, checks: list[CheckEntry]) -> boo
         return False
     if not is_changed(iteration):
         return may_change_nothing(iteration) and not commands
-    goes_to_a_person = bool(result and result.blocker) or has_needed_protected_changes(iteration)
+    has_finished = result is None or result.status is Status.FINISHED
+    insists = bool(result and result.blocker) or has_needed_protected_changes(iteration)
+    goes_to_a_person = insists or (has_finished and not mends_a_red_test(commands))
     return all(check.get("as_committed" if goes_to_a_person else "status") in PASSING for check in commands)

@@ -29,6 +29,7 @@ class ScriptKeys(Section):
 
     junit: field_types.Report = ""
     reruns: Annotated[int, field_types.count(least=0, most=10)] = 0
+    repeat: Annotated[int, field_types.count(most=1000)] = 1
     tolerate_existing: field_types.Switch = False
 
 
