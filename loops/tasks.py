@@ -8,9 +8,7 @@ from celery import shared_task
 from loops.cycle.claim.claim import claim_due
 from loops.cycle.verify import verify
 from loops.installation import heartbeats
-from loops.installation.nudge import CONTROL, nudge
-from loops.notices import outgoing, sender
-from loops.preflight import service
+from loops.notices import outgoing
 from loops.triggers.schedules import fire_due
 from loops.worker import cleanup, has_work, lost_hosts, retention, routing, sweep, worker_process
 
@@ -28,13 +26,6 @@ def tick() -> None:
         sweep.sweep()
         fire_due()
         outgoing.about_workers()
-        if sender.due().exists():
-            nudge("notify", queue=CONTROL)
-
-
-@shared_task(name="loops.notify")
-def notify() -> None:
-    sender.send_due()
 
 
 @shared_task(name="loops.claim")
@@ -66,8 +57,3 @@ def clean() -> None:
 
 def _goes_on() -> bool:
     return not worker_process.current().stopping.is_set()
-
-
-@shared_task(name="loops.preflight")
-def preflight() -> None:
-    service.answer_all()

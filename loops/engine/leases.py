@@ -1,12 +1,14 @@
 """Leases: how a worker takes one step of an iteration, a publication, a firing or another `Leased` row.
 
-Any task is safe to run twice. A worker takes the lease on a step with a guarded write. Its later writes carry the same
-guard, so a worker that was given up for dead changes nothing when it wakes.
+Any task is safe to run twice. A worker takes the lease on a step by writing its id and a random token to the row. Its
+later writes require both, so a worker that was given up for dead changes nothing when it wakes. A lease has no time
+limit: it lasts as long as its worker's heartbeat.
 """
 
 import logging
 import threading
 import time
+import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -17,6 +19,7 @@ from typing import Any, Generic, TypeVar
 from django.conf import settings
 from django.db import OperationalError, transaction
 from django.db.models import F, Q, QuerySet
+from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from loops.engine import goal_state
@@ -24,8 +27,20 @@ from loops.errors import MachineFault, UserError
 from loops.git.errors import Unreachable
 from loops.installation import disk, machine_faults, secrets
 from loops.installation.nudge import CONTROL, EXECUTE, VERIFY, nudge
-from loops.models import Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
-from loops.models.held import Leased, at_once
+from loops.models import (
+    Firing,
+    Heartbeat,
+    Iteration,
+    Notice,
+    Poll,
+    PreflightRequest,
+    Proposal,
+    Publication,
+    PullRequest,
+    Teardown,
+    Write,
+)
+from loops.models.held import MAX_ATTEMPTS, Leased, at_once
 from loops.reasons import Reason
 from loops.text import clip
 from loops.trackers.errors import RateLimited, Unavailable
@@ -35,7 +50,6 @@ log = logging.getLogger(__name__)
 Step = Iteration.Step
 Row = TypeVar("Row", bound=Leased)
 
-MAX_ATTEMPTS = 5
 # The relations that every step of an iteration reads, and that are loaded with it.
 OF_AN_ITERATION = ("goal__loop__latest", "loop_revision")
 # These steps need the disk that holds the goal's checkout.
@@ -46,8 +60,12 @@ STARTS = (Firing.FIRE, Proposal.SPAWN)
 CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
 # Seconds. A step that waits for a rate limit is tried at least this often, since its secret may get another token.
 LONGEST_WAIT = 60.0
+# Seconds. `Lease.retry` doubles its wait up to this.
+LONGEST_RETRY_WAIT = 3600
 # A step waits this many times RETRY_WAIT for room on a full disk, which is an hour by default. Then it is given up.
 RETRY_WAITS_FOR_ROOM = 120
+# The count of attempts without the current one. The count may have been reset while that attempt ran.
+REFUNDED = Greatest(F("attempts") - 1, 0)
 
 
 @dataclass
@@ -63,9 +81,8 @@ class Worker:
     was_full: threading.Event = field(default_factory=threading.Event)
     # Set when a step ends here, and cleared when the worker looks for dropped leases.
     has_worked: threading.Event = field(default_factory=threading.Event)
-    # The rows that its threads are working on. Only touched under `lock`.
-    busy: list[tuple[type, object]] = field(default_factory=list)
-    lock: threading.Lock = field(default_factory=threading.Lock)
+    # The tokens of the leases that its threads are working under.
+    busy: set[uuid.UUID] = field(default_factory=set)
     # For each row whose step waits for room on the disk, when the wait began, on the monotonic clock.
     waiting_for_room: dict[tuple[type, object], float] = field(default_factory=dict)
 
@@ -90,9 +107,7 @@ class Lease(Generic[Row]):
     def __init__(self, row: Row, worker: Worker) -> None:
         self.row: Row = row
         self.worker = worker
-        self._mine = type(row)._default_manager.filter(
-            pk=row.pk, step=row.step, holder=worker.id, attempts=row.attempts
-        )
+        self._mine = type(row)._default_manager.filter(pk=row.pk, step=row.step, holder=worker.id, token=row.token)
         self._since = time.monotonic()
         self._is_writing = False
 
@@ -148,7 +163,14 @@ class Lease(Generic[Row]):
         With `refund`, this attempt is not counted.
         """
         due_at = timezone.now() + timedelta(seconds=wait)
-        self.mine.update(holder="", attempts=F("attempts") - int(refund), due_at=due_at)
+        self.mine.update(holder="", attempts=REFUNDED if refund else F("attempts"), due_at=due_at)
+
+    def retry(self, **changes: Any) -> None:
+        """Gives the step back after a failure, with a wait that doubles. After `max_attempts`, it ends the work."""
+        attempts = self.row.attempts
+        wait = timedelta(seconds=min(settings.RETRY_WAIT * 2 ** (attempts - 1), LONGEST_RETRY_WAIT))
+        step = self.row.step if attempts < self.row.max_attempts else ""
+        self.mine.update(step=step, holder="", attempts=attempts, due_at=timezone.now() + wait, **changes)
 
 
 def queue_of(row: Leased) -> str | None:
@@ -157,9 +179,9 @@ def queue_of(row: Leased) -> str | None:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.CONCLUDE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
         return VERIFY
-    if row.step in (Publication.PUBLISH, *CALLS):
+    if row.step in (Publication.PUBLISH, Notice.SEND, *CALLS):
         return CONTROL
-    return EXECUTE if row.step in STARTS else None
+    return EXECUTE if row.step in (PreflightRequest.ANSWER, *STARTS) else None
 
 
 def wake(row: Leased) -> None:
@@ -179,7 +201,45 @@ def unfinished() -> tuple[QuerySet[Any], ...]:
         Write.objects.filter(step=Write.WRITE).only("step").order_by("id"),
         Poll.objects.filter(step=Poll.POLL).only("step").order_by("due_at"),
         PullRequest.objects.filter(step=PullRequest.WATCH).only("step").order_by("due_at"),
+        PreflightRequest.objects.filter(step=PreflightRequest.ANSWER).only("step"),
+        Notice.objects.filter(step=Notice.SEND).only("step"),
     )
+
+
+def due(rows: QuerySet[Row]) -> QuerySet[Row]:
+    """Returns those of the rows that are due and that no worker holds."""
+    return rows.filter(holder="", due_at__lte=timezone.now())
+
+
+@contextmanager
+def holding(rows: QuerySet[Row], worker: Worker) -> Iterator[list[Lease[Row]]]:
+    """Takes the lease on each of the rows that is due and free, and yields those leases.
+
+    If the block raises an exception, the leases that are still held are released.
+    """
+    token = uuid.uuid4()
+    held: list[Lease[Row]] = []
+    worker.busy.add(token)
+    try:
+        with transaction.atomic():
+            if due(rows).update(holder=worker.id, token=token, attempts=F("attempts") + 1):
+                held = [Lease(row, worker) for row in rows.filter(token=token)]
+        yield held
+    except LeaseLost:
+        for lease in held:
+            lease.release(refund=True)
+    except OperationalError:
+        # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
+        for lease in held:
+            lease.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
+        raise
+    except Exception:
+        for lease in held:
+            lease.release(wait=settings.RETRY_WAIT)
+        raise
+    finally:
+        worker.busy.remove(token)
+        worker.has_worked.set()
 
 
 def take(
@@ -200,33 +260,13 @@ def take(
     if step in ON_ITS_HOST:
         # An old message may have been meant for any host.
         row = row.filter(Q(host__in=["", settings.HOST]))
-    with worker.lock:
-        worker.busy.append((model, pk))
-    try:
-        with transaction.atomic():
-            if not row.filter(holder="", due_at__lte=timezone.now()).update(
-                holder=worker.id, attempts=F("attempts") + 1
-            ):
-                return
-            lease = Lease((row.select_related(*OF_AN_ITERATION) if model is Iteration else row).get(), worker)
-        try:
-            _attempt(lease, work, give_up, give_up_on_machine or give_up)
-        except LeaseLost:
-            lease.release(refund=True)
-        except RetryLater as wait:
-            goal_state.set_wait_reason(lease.goal_id, wait.reason, wait.detail, harness=wait.harness)
-            lease.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
-        except OperationalError:
-            # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
-            lease.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
-            raise
-        except Exception:
-            lease.release(wait=settings.RETRY_WAIT)
-            raise
-    finally:
-        with worker.lock:
-            worker.busy.remove((model, pk))
-        worker.has_worked.set()
+    with holding(row.select_related(*OF_AN_ITERATION) if model is Iteration else row, worker) as held:
+        for lease in held:
+            try:
+                _attempt(lease, work, give_up, give_up_on_machine or give_up)
+            except RetryLater as wait:
+                goal_state.set_wait_reason(lease.goal_id, wait.reason, wait.detail, harness=wait.harness)
+                lease.release(wait=wait.seconds or min(settings.RETRY_WAIT, 2.0), refund=True)
 
 
 def seconds_until(limit: RateLimited) -> float:
@@ -237,10 +277,27 @@ def seconds_until(limit: RateLimited) -> float:
 def release_dropped(worker: Worker) -> None:
     """Frees the steps that this worker holds but has stopped working on, because the database was away."""
     for rows in unfinished():
-        for pk in rows.filter(holder=worker.id).values_list("pk", flat=True):
-            with worker.lock:
-                if (rows.model, pk) not in worker.busy:
-                    rows.filter(pk=pk, holder=worker.id).update(holder="", attempts=F("attempts") - 1)
+        held = rows.filter(holder=worker.id)
+        for token in set(held.values_list("token", flat=True)):
+            # A thread adds its token to `busy` before it writes the token to a row.
+            if token not in worker.busy:
+                held.filter(token=token).update(holder="", attempts=REFUNDED)
+
+
+def release_orphans(rows: QuerySet[Row], living: QuerySet[Heartbeat]) -> None:
+    """Frees those of the rows whose holder is not among the living workers. Each such attempt stays counted."""
+    orphaned = rows.exclude(holder="").exclude(holder__in=living.values("id"))
+    if orphaned.exists():
+        orphaned.update(holder="")
+
+
+def reset_all() -> None:
+    """Frees every step and makes it due with no attempt counted, as after a restore."""
+    for rows in unfinished():
+        rows.update(holder="")
+        # A notice keeps its time, or every reminder would go out at once.
+        if rows.model is not Notice:
+            rows.update(attempts=0, due_at=at_once())
 
 
 def _attempt(
@@ -249,8 +306,8 @@ def _attempt(
     give_up: Callable[[Lease[Row], str], None],
     give_up_on_machine: Callable[[Lease[Row], str], None],
 ) -> None:
-    if lease.row.attempts > MAX_ATTEMPTS:
-        give_up_on_machine(lease, f"Its worker died {MAX_ATTEMPTS} times during this step.")
+    if lease.row.attempts > lease.row.max_attempts:
+        give_up_on_machine(lease, f"Its worker died {lease.row.max_attempts} times during this step.")
         return
     waiting_since = lease.worker.waiting_for_room.pop((type(lease.row), lease.row.pk), time.monotonic())
     try:
@@ -292,7 +349,7 @@ def _retry_after_fault(lease: Lease[Row], fault: MachineFault, give_up: Callable
         goal_state.set_wait_reason(lease.goal_id, Reason.MACHINE_FAULT, f"{cause} The step is tried again.")
         _back_off(lease)
     else:
-        give_up(lease, f"{cause} The step was tried {MAX_ATTEMPTS} times.")
+        give_up(lease, f"{cause} The step was tried {lease.row.attempts} times.")
 
 
 def _retry_after_error(lease: Lease[Row], error: Exception, give_up: Callable[[Lease[Row], str], None]) -> None:

@@ -14,7 +14,7 @@ def enqueue(goal: Goal, kind: Write.Kind, subject: str = "") -> None:
     """Queues a write of this kind for the goal. It replaces an earlier one of the same kind."""
     write, is_new = goal.writes.get_or_create(kind=kind, defaults={"subject": subject, "step": Write.WRITE})
     if not is_new:
-        again = {"step": Write.WRITE, "due_at": at_once(), "failures": 0, "failure": ""}
+        again = {"step": Write.WRITE, "due_at": at_once(), "attempts": 0, "failure": ""}
         goal.writes.filter(pk=write.pk).update(subject=subject, version=F("version") + 1, **again)
     nudge("step", Write.WRITE, write.pk, queue=CONTROL)
 

@@ -5,11 +5,14 @@ from django.db.models import Case, Q, Value, When
 from django.utils import timezone
 
 from loops.models.escalation import Escalation
-from loops.models.held import at_once
+from loops.models.held import Leased
 
 
-class Notice(models.Model):
+class Notice(Leased):
     """One thing to tell one receiver. It is stored with the change that it reports, and sent afterwards."""
+
+    SEND = "send"
+    max_attempts = 80
 
     class Status(models.TextChoices):
         WAITING = "waiting"
@@ -33,9 +36,6 @@ class Notice(models.Model):
     delivered = models.JSONField(default=dict)
     # It is dropped if this item closes first.
     item = models.ForeignKey(Escalation, models.PROTECT, null=True, related_name="notices")
-    attempts = models.PositiveIntegerField(default=0)
-    # Null once it was sent, dropped or given up.
-    due_at = models.DateTimeField(null=True, default=at_once, db_index=True)
     sent_at = models.DateTimeField(null=True)
     failure = models.TextField(blank=True)
     created_at = models.DateTimeField(default=timezone.now)
@@ -52,7 +52,7 @@ class Notice(models.Model):
         status = Case(
             When(sent_at__isnull=False, then=Value(cls.Status.SENT)),
             When(item__closed_at__isnull=False, then=Value(cls.Status.DROPPED)),
-            When(due_at__isnull=True, then=Value(cls.Status.GIVEN_UP)),
+            When(step="", then=Value(cls.Status.GIVEN_UP)),
             When(~Q(failure=""), then=Value(cls.Status.FAILING)),
             default=Value(cls.Status.WAITING),
         )

@@ -2,22 +2,22 @@ from django.db import models
 from django.utils import timezone
 
 from harnesses.models import Harness
-from loops.models.held import at_once
+from loops.models.held import Leased
 from loops.models.loop import Loop, LoopRevision
 
 
-class PreflightRequest(models.Model):
+class PreflightRequest(Leased):
     """A request for a preflight, from a host with no execute worker to one that has one.
 
     It is deleted once answered.
     """
 
+    ANSWER = "preflight"
+
     # Only one of these is set: a loop's revision, or a harness whose connection is to be tested.
     revision = models.ForeignKey(LoopRevision, models.CASCADE, null=True, related_name="+")
     harness = models.ForeignKey(Harness, models.CASCADE, null=True, related_name="+")
     base = models.TextField(blank=True)
-    # The worker that is answering keeps extending this time. Once it has passed, any worker may take the request.
-    held_until = models.DateTimeField(default=at_once)
     report = models.JSONField(null=True)
     # After this time, nobody is waiting for the answer.
     expires_at = models.DateTimeField(default=timezone.now)

@@ -38,6 +38,8 @@ class Write(Leased):
     """A write to a tracker, recorded before it is sent. The goal's next write of the same kind reuses the row."""
 
     WRITE = "write"
+    # These take about a day.
+    max_attempts = 30
 
     class Kind(models.TextChoices):
         COMMENT = "comment", "The evidence comment"
@@ -54,7 +56,6 @@ class Write(Leased):
     # For a comment: its id on the tracker, once that is known, and the digest of the text that was posted.
     remote_id = models.CharField(max_length=100, blank=True)
     digest = models.CharField(max_length=64, blank=True)
-    failures = models.PositiveIntegerField(default=0)
     failure = models.TextField(blank=True)
 
     class Meta:

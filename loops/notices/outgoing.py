@@ -103,5 +103,7 @@ def about_workers() -> None:
 
 def _store(names: Iterable[str], subject: str, text: str, path: str, **fields: object) -> None:
     """Stores a notice for each receiver, unless that receiver already has one with this subject."""
-    notices = [Notice(receiver=name, subject=subject, text=text, path=path, **fields) for name in names]
+    notices = [
+        Notice(receiver=name, subject=subject, text=text, path=path, step=Notice.SEND, **fields) for name in names
+    ]
     Notice.objects.bulk_create(notices, ignore_conflicts=True)

@@ -16,7 +16,7 @@ def why_not_again(notice: Notice) -> str:
     """Why the notice cannot be sent again. Empty if it can."""
     if notice.item and notice.item.closed_at:
         return "The inbox item of that notice is closed, so there is nothing left to tell."
-    if notice.due_at and not notice.failure:
+    if notice.step and not notice.failure:
         return "That notice is already waiting to be sent."
     return ""
 
@@ -54,4 +54,4 @@ def send_failed_again(*, by: str) -> int:
 
 
 def _make_due(notices: QuerySet[Notice]) -> int:
-    return notices.update(due_at=at_once(), sent_at=None, attempts=0, failure="")
+    return notices.update(step=Notice.SEND, due_at=at_once(), sent_at=None, attempts=0, failure="")

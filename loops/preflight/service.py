@@ -1,5 +1,6 @@
 """Gets a preflight from a host that would run the goal, since only it knows its programs, logins and disk."""
 
+import logging
 import time
 from dataclasses import replace
 from datetime import timedelta
@@ -9,22 +10,22 @@ from django.db.models.functions import Now
 from pydantic import TypeAdapter
 
 from harnesses.models import Harness
+from loops.engine import leases
 from loops.errors import Refused
 from loops.installation import heartbeats, secrets
-from loops.installation.nudge import EXECUTE, nudge
 from loops.models import Heartbeat, Loop, PreflightRequest
 from loops.preflight import harness_gates, tracker_gates
 from loops.preflight.gates import examine
 from loops.preflight.report import PreflightReport
 
+log = logging.getLogger(__name__)
+
 REPORT = TypeAdapter(PreflightReport)
 # Seconds that a worker gets, besides the timeouts of the loop's own gates.
 WORKER_TIMEOUT_SECONDS = 30.0
-# How long a worker's lease on a request lasts unless `keep_holding` renews it.
-HOLD = timedelta(seconds=3 * heartbeats.INTERVAL_SECONDS)
-
-# The requests that this process's threads are answering.
-_answering: list[int] = []
+# A worker that is silent for this long loses its requests. That is sooner than it loses other leases, because someone
+# is waiting, and a preflight that runs twice changes nothing.
+SILENCE = timedelta(seconds=3 * heartbeats.INTERVAL_SECONDS)
 
 
 def preflight(loop: Loop) -> PreflightReport:
@@ -56,10 +57,11 @@ def _ask(request: PreflightRequest, timeout_seconds: float) -> PreflightReport:
     hosts = {beat.host for beat in heartbeats.alive() if beat.role == Heartbeat.Role.EXECUTE}
     if not hosts or settings.HOST in hosts:
         return _answer(request)
+    request.step = PreflightRequest.ANSWER
     request.expires_at = Now() + timedelta(seconds=2 * timeout_seconds)
     request.save()
     try:
-        nudge("preflight", queue=EXECUTE)
+        leases.wake(request)
         deadline = time.monotonic() + timeout_seconds
         while request.report is None:
             if time.monotonic() > deadline:
@@ -71,24 +73,20 @@ def _ask(request: PreflightRequest, timeout_seconds: float) -> PreflightReport:
         request.delete()
 
 
-def answer_all() -> None:
+def answer_all(worker: leases.Worker) -> None:
     """Answers every waiting request. Execute workers also call it without a nudge, so a preflight needs no broker."""
     PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
-    waiting = PreflightRequest.objects.filter(held_until__lt=Now(), report__isnull=True)
-    while request := waiting.select_related("revision").order_by("id").first():
-        if waiting.filter(pk=request.pk).update(held_until=Now() + HOLD):
-            _answering.append(request.pk)
-            try:
-                report = REPORT.dump_python(_answer(request), mode="json")
-                PreflightRequest.objects.filter(pk=request.pk).update(report=report)
-            finally:
-                _answering.remove(request.pk)
+    waiting = PreflightRequest.objects.filter(step=PreflightRequest.ANSWER)
+    leases.release_orphans(waiting, Heartbeat.objects.filter(seen_at__gt=Now() - SILENCE))
+    for request_id in leases.due(waiting).order_by("id").values_list("id", flat=True):
+        leases.take(PreflightRequest, request_id, PreflightRequest.ANSWER, worker, _store_answer, _try_again)
 
 
-def keep_holding() -> None:
-    """Renews the leases on the requests that this process is answering. Call it with each heartbeat.
+def _store_answer(lease: leases.Lease[PreflightRequest]) -> None:
+    lease.advance("", report=REPORT.dump_python(_answer(lease.row), mode="json"))
 
-    If a worker dies, another runs the preflight again, which is safe because a preflight changes nothing.
-    """
-    if held := _answering.copy():
-        PreflightRequest.objects.filter(pk__in=held).update(held_until=Now() + HOLD)
+
+def _try_again(lease: leases.Lease[PreflightRequest], detail: str) -> None:
+    """Logs why the request could not be answered. It is tried again until it expires."""
+    log.warning("The %s failed: %s", lease.row, detail)
+    lease.repeat(SILENCE.total_seconds())

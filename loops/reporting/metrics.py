@@ -21,7 +21,7 @@ class Installation(Collector):
         alive = [beat.role for beat in heartbeats.alive()]
         items, now = Escalation.objects.filter(closed_at=None), timezone.now()
         oldest = items.aggregate(at=Min("opened_at"))["at"] or now
-        unsent = Notice.with_status().filter(due_at__isnull=False, status=Notice.Status.FAILING)
+        unsent = Notice.with_status().filter(step=Notice.SEND, status=Notice.Status.FAILING)
         yield _gauge(
             "processes",
             "Workers and ticks that are alive.",

@@ -9,7 +9,7 @@ from django.db.models import Q
 from django.utils import timezone
 
 from loops.engine import leases
-from loops.models import Goal, Notice, Trigger
+from loops.models import Goal, Trigger
 
 # A placeholder in the cached query, which is replaced by the current time on each call.
 NOW = datetime(2999, 1, 2, 3, 4, 5, tzinfo=UTC)
@@ -30,7 +30,6 @@ def _build_query() -> tuple[str, list[Any]]:
     wanted += [
         Goal.objects.filter(state__in=Goal.CLAIMABLE, due_at__lte=NOW),
         Trigger.objects.filter(next_fire_at__lte=NOW),
-        Notice.objects.filter(due_at__lte=NOW),
     ]
     parts = [rows.order_by().values("pk").query.sql_with_params() for rows in wanted]
     query = " OR ".join(f"EXISTS ({text})" for text, _ in parts)

@@ -5,8 +5,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-from django.utils import timezone
-
 from loops.cycle.execute import collect, prepare
 from loops.cycle.publish import publish, tracker_writes
 from loops.cycle.rails import teardown
@@ -15,11 +13,25 @@ from loops.cycle.verify import conclude, review, verify
 from loops.engine import executions, iterations, leases
 from loops.goals import pull_request_sync, tracker_sync
 from loops.installation import pauses
-from loops.models import Execution, Firing, Iteration, Poll, Proposal, Publication, PullRequest, Teardown, Write
+from loops.models import (
+    Execution,
+    Firing,
+    Iteration,
+    Notice,
+    Poll,
+    PreflightRequest,
+    Proposal,
+    Publication,
+    PullRequest,
+    Teardown,
+    Write,
+)
 from loops.models.held import Leased
+from loops.preflight import service
 from loops.reasons import Reason
 from loops.triggers import start_firing, start_proposal
 from loops.triggers.queues import polling
+from loops.worker import send_notices
 
 Step = Iteration.Step
 Work = Callable[[leases.Lease[Iteration]], None]
@@ -43,6 +55,10 @@ def take_step(step: str, row_id: str | int, worker: leases.Worker) -> None:
     """Does that step of that row, such as an iteration, if it is still due and this worker has room."""
     if step == Step.SETTLE:
         settle(str(row_id))
+    elif step == Notice.SEND:
+        send_notices.send_due(worker)
+    elif step == PreflightRequest.ANSWER:
+        service.answer_all(worker)
     elif step in IN_TURN:
         _take_all(step, worker, worker.preflights if step in leases.STARTS else worker.calls)
     elif step == Publication.PUBLISH:
@@ -64,7 +80,7 @@ def take_step(step: str, row_id: str | int, worker: leases.Worker) -> None:
 
 def _wake_the_waiting() -> None:
     """Wakes a few of the steps that found no free slot, so that they need not wait for the sweep."""
-    due = Iteration.objects.filter(step__in=WORK, holder="", due_at__lte=timezone.now())
+    due = leases.due(Iteration.objects.filter(step__in=WORK))
     for iteration in due.only("step", "host").order_by("claimed_at")[:4]:
         leases.wake(iteration)
 
@@ -75,7 +91,7 @@ def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) ->
         return
     try:
         model, work, give_up = IN_TURN[step]
-        due = model._default_manager.filter(step=step, holder="", due_at__lte=timezone.now())
+        due = leases.due(model._default_manager.filter(step=step))
         ids = due.order_by("pk").values_list("pk", flat=True)
         last = 0
         while not worker.stopping.is_set():

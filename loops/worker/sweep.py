@@ -1,16 +1,18 @@
 """Finds due work from the database alone, and wakes workers for it. So a lost message costs only a second."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
-
-from django.utils import timezone
 
 from loops.cycle.claim.claim import due_goals
 from loops.engine import leases
 from loops.installation import heartbeats
 from loops.installation.nudge import EXECUTE, nudge, queues
-from loops.models import Heartbeat, Iteration
+from loops.models import Heartbeat, Iteration, Notice
 from loops.models.held import Leased
+
+# A worker that is woken for one of these steps goes on to all rows that are due, so this many messages are enough.
+MAX_NUDGES = dict.fromkeys((*leases.STARTS, *leases.CALLS), 4) | {Notice.SEND: 1}
 
 
 def sweep() -> None:
@@ -22,22 +24,17 @@ def sweep() -> None:
     woken = Counter[str]()
     for row in due():
         woken[row.step] += 1
-        # A worker that is woken for one start or tracker call goes on to all that are due, so four messages are enough.
-        if leases.queue_of(row) in served_queues and not (
-            row.step in (*leases.STARTS, *leases.CALLS) and woken[row.step] > 4
-        ):
+        if leases.queue_of(row) in served_queues and woken[row.step] <= MAX_NUDGES.get(row.step, math.inf):
             leases.wake(row)
 
 
 def release_dead_workers_leases() -> None:
-    """Releases the leases of workers that are gone. Each such attempt stays counted."""
+    """Releases the leases of workers that are gone."""
     heartbeats.delete_dead_workers()
     for rows in leases.unfinished():
-        orphaned = rows.exclude(holder="").exclude(holder__in=Heartbeat.objects.values("id"))
-        if orphaned.exists():
-            orphaned.update(holder="")
+        leases.release_orphans(rows, Heartbeat.objects.all())
 
 
 def due() -> Iterator[Leased]:
     for rows in leases.unfinished():
-        yield from rows.filter(holder="", due_at__lte=timezone.now()).exclude(step__in=Iteration.FOLLOWED)
+        yield from leases.due(rows).exclude(step__in=Iteration.FOLLOWED)

@@ -35,7 +35,6 @@ def start(role: str) -> None:
 
     def beat() -> float:
         heartbeat.beat()
-        service.keep_holding()
         if worker.has_worked.is_set():
             worker.has_worked.clear()
             try:
@@ -53,7 +52,7 @@ def start(role: str) -> None:
         return 0
 
     def answer_preflights() -> float:
-        service.answer_all()
+        service.answer_all(worker)
         return heartbeats.INTERVAL_SECONDS
 
     followed = Execution.AGENT if role == Heartbeat.Role.EXECUTE else Execution.REVIEWER

@@ -10,7 +10,6 @@ from harnesses.protocol.job import Status
 from loops.engine import goal_state, leases
 from loops.git.mirror.mirror import Mirror
 from loops.models import Execution, Goal, Heartbeat, Iteration
-from loops.models.held import at_once
 from loops.reasons import Reason
 from loops.worker import lost_hosts
 from looptower.backup.archive import DEMO, MIRRORS
@@ -35,8 +34,7 @@ def end_interrupted_work() -> int:
     Returns how many iterations it marked.
     """
     Heartbeat.objects.all().delete()
-    for rows in leases.unfinished():
-        rows.update(holder="", attempts=0, due_at=at_once())
+    leases.reset_all()
     ended = 0
     for iteration in Iteration.objects.filter(settled_at=None):
         running = list(iteration.executions.filter(status=Execution.RUNNING))

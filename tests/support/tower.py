@@ -18,7 +18,6 @@ from loops.engine import leases
 from loops.goals import goal_actions, inbox
 from loops.installation import heartbeats, roles
 from loops.models import Goal
-from loops.notices.sender import send_due
 from loops.triggers.schedules import fire_due
 from loops.worker import routing, run_monitor, shutdown, sweep
 from looptower.accounts import tokens
@@ -91,7 +90,6 @@ class Tower:
         fire_due()
         claim_due()
         run_monitor.follow()
-        send_due()
         for row in list(sweep.due()):
             if row.step not in skip:
                 routing.take_step(row.step, row.pk, self.worker)

@@ -14,7 +14,7 @@ from loops.git.mirror.mirror import Mirror
 from loops.git.push import push_branch
 from loops.git.remotes import HEADS, Listing, check_branch_name
 from loops.models import Escalation, Goal, Iteration, Publication, Write
-from loops.models.held import at_once
+from loops.models.held import MAX_ATTEMPTS, at_once
 from loops.notices.outgoing import about_report
 from loops.reasons import Reason
 from loops.text import listed
@@ -141,8 +141,9 @@ def _wait_for_comment(goal: Goal) -> None:
     write = goal.writes.filter(kind=Write.Kind.COMMENT).first()
     if write and write.digest == digest(comment_text.comment(goal)):
         return
-    if write and write.failures >= leases.MAX_ATTEMPTS:
-        goal.writes.filter(pk=write.pk).update(step="", failures=0)
+    # An attempt that is under way is counted already, but has not failed yet.
+    if write and write.failure and write.attempts - (1 if write.holder else 0) >= MAX_ATTEMPTS:
+        goal.writes.filter(pk=write.pk).update(step="", attempts=0)
         raise Refused(write.failure)
     if not (write and write.step):
         with transaction.atomic():

@@ -7,7 +7,6 @@ tracker is asked first whether it has the comment, the mark or the status.
 import hmac
 import uuid
 
-from django.conf import settings
 from django.db import transaction
 
 from loops.cycle.publish import comment_text
@@ -27,9 +26,6 @@ Kind = Write.Kind
 
 # The name of Looptower's commit status on the forge.
 CONTEXT = "looptower"
-MAX_FAILURES = 30
-# Seconds between two tries.
-LONGEST_WAIT = 3600
 
 
 def send(lease: Lease[Write]) -> None:
@@ -44,7 +40,7 @@ def send(lease: Lease[Write]) -> None:
         fail(lease, str(problem))
         return
     with lease.writing():
-        lease.mine.filter(version=write.version).update(step="", holder="", attempts=0, failures=0, failure="")
+        lease.mine.filter(version=write.version).update(step="", holder="", attempts=0, failure="")
         lease.repeat(0)
 
 
@@ -53,10 +49,7 @@ def fail(lease: Lease[Write], detail: str) -> None:
 
     Even a refusal is tried again for about a day, since a person may mend the token.
     """
-    failures = lease.row.failures + 1
-    wait = min(settings.RETRY_WAIT * 2 ** (failures - 1), LONGEST_WAIT)
-    step = Write.WRITE if failures < MAX_FAILURES else ""
-    lease.repeat(wait, step=step, failures=failures, failure=secrets.redact(detail))
+    lease.retry(failure=secrets.redact(detail))
 
 
 def comment_target(goal: Goal) -> tuple[Queue, str]:

@@ -21,13 +21,15 @@ def test_notices_and_locked_logins(look_at, tower):
     now, refusal = timezone.now(), "The receiver in the secret 'team-chat' refused the message, with the status 400."
     report = "triage: an agent's report on “Sum up the night”\n\n" + "Three builds failed on the main branch.\n" * 4
     rows = [
-        ("fix: “Mend the parser” waits for approval.", {"due_at": None, "sent_at": now}),
+        ("fix: “Mend the parser” waits for approval.", {"step": "", "sent_at": now}),
         ("Reminder: fix: “Mend the parser” waits for approval.", {"due_at": now + timedelta(hours=2)}),
         (report, {"is_report": True, "due_at": now + timedelta(minutes=8), "attempts": 4, "failure": refusal}),
-        (f"{'long' * 16} has used 85% of its money for the day.", {"due_at": None, "attempts": 80, "failure": refusal}),
+        (f"{'long' * 16} has used 85% of its money for the day.", {"step": "", "attempts": 80, "failure": refusal}),
     ]
     for number, (text, fields) in enumerate(rows):
-        Notice.objects.create(receiver="team-chat", subject=str(number), text=text, path="/", **fields)
+        Notice.objects.create(
+            receiver="team-chat", subject=str(number), text=text, path="/", **{"step": Notice.SEND} | fields
+        )
     tower.user("operator", "ben")
     for name in ("ben", "x" * 150) * 5:
         Client().post("/login/", {"username": name, "password": "wrong"})

@@ -8,9 +8,11 @@ import time_machine
 from apprise import Apprise, plugins
 from django.utils import timezone
 
+from loops.engine import leases
 from loops.installation import secrets
 from loops.models import Notice
-from loops.notices import sender, services
+from loops.notices import services
+from loops.worker import send_notices
 from tests.support.chats import URLS, Chats
 
 LINK = "https://loops.example.com/goals/1/"
@@ -34,12 +36,18 @@ def chats(db, settings, monkeypatch):
 
 def store(receiver, text, **fields):
     subject = str(Notice.objects.count())
-    return Notice.objects.create(receiver=receiver, subject=subject, text=text, path="/goals/1/", **fields)
+    return Notice.objects.create(
+        receiver=receiver, subject=subject, text=text, path="/goals/1/", step=Notice.SEND, **fields
+    )
+
+
+def send_due():
+    send_notices.send_due(leases.Worker("sender"))
 
 
 def send_later(hours):
     with time_machine.travel(timezone.now() + timedelta(hours=hours)):
-        sender.send_due()
+        send_due()
 
 
 def statuses():
@@ -56,7 +64,7 @@ def as_read(messages):
 @pytest.mark.parametrize("service", URLS)
 def test_a_long_report_arrives_whole_and_in_order(chats, service, report):
     store(service, REPORTS[report], is_report=True)
-    sender.send_due()
+    send_due()
     assert statuses() == ["sent"]
     assert as_read(chats.shown[service]) == "".join(REPORTS[report].split()) + LINK
 
@@ -78,10 +86,10 @@ def test_a_report_goes_on_after_the_part_that_failed_and_each_url_gets_it_once(c
 def test_bad_notices_hold_no_other_and_are_given_up(chats):
     chats.refuses = lambda _, text: "bad" in text
     store("discord", "A bad report.", is_report=True)
-    store("discord", "A bad title waits for approval.", attempts=sender.MAX_ATTEMPTS - 1)
+    store("discord", "A bad title waits for approval.", attempts=Notice.max_attempts - 1)
     store("discord", "A good title waits for approval.")
     store("discord", "A good report.", is_report=True)
-    sender.send_due()
+    send_due()
     assert statuses() == ["failing", "given_up", "sent", "sent"]
     assert as_read(chats.shown["discord"]) == f"Agoodtitlewaitsforapproval.{LINK}Agoodreport.{LINK}"
 
@@ -89,7 +97,7 @@ def test_bad_notices_hold_no_other_and_are_given_up(chats):
 def test_a_burst_past_the_limit_is_packed_into_few_messages(chats):
     for number in range(13):
         store("discord", f"Notice {number}: {'long ' * 50}")
-    sender.send_due()
+    send_due()
     shown = chats.shown["discord"]
     assert re.findall(r"Notice (\d+):", "".join(shown)) == [str(number) for number in range(10)]
     assert (len(shown), statuses(), "And 3 more." in shown[1]) == (2, ["sent"] * 13, True)
@@ -99,7 +107,7 @@ def test_a_burst_past_the_limit_is_packed_into_few_messages(chats):
 def test_a_url_that_asks_for_truncation_gets_one_message(chats):
     secrets.store("discord", f"{URLS['discord']}?overflow=truncate")
     store("discord", REPORTS["words"], is_report=True)
-    sender.send_due()
+    send_due()
     assert (len(chats.shown["discord"]), statuses()) == (1, ["sent"])
 
 
@@ -109,7 +117,7 @@ def test_an_agents_text_mentions_nobody_and_holds_no_markup(chats):
     )
     for service in URLS:
         store(service, text, is_report=True)
-        sender.send_due()
+        send_due()
     discord, telegram = chats.payloads
     assert discord["content"].replace("\u200b", "·").splitlines()[1:3] == [
         '@·everyone <·@·&1> <·!channel> [docs]·(https://example.org) <·a href="x">y<·/a>',

@@ -13,7 +13,7 @@ from loops.engine import autonomy
 from loops.installation import heartbeats, secrets
 from loops.models import Loop, Notice
 from loops.notices import outgoing
-from loops.notices.sender import send_due
+from loops.worker.send_notices import send_due
 from tests.support.tower import FIX
 
 USAGE = """echo '{"looptower": "usage", "input_tokens": 1, "cost": 0.85}'"""
@@ -56,7 +56,7 @@ def test_a_notice_is_retried_and_a_reminder_follows_while_waiting_costs_nothing(
     )
     for hours in (1, 2):
         with later(hours=hours):
-            send_due()
+            send_due(tower.worker)
     assert chat.messages == [message, f"Reminder: {message}"]
     with later(hours=3):
         assert tower.answer(goal, "approve").state == "completed"
@@ -68,8 +68,8 @@ def test_an_answered_item_gets_no_reminder(tower, chat, settings):
     tower.until(lambda: chat.messages)
     tower.answer(goal, "stop")
     with later(days=1):
-        send_due()
-    assert (len(chat.messages), Notice.objects.exclude(due_at=None).count()) == (1, 0)
+        send_due(tower.worker)
+    assert (len(chat.messages), Notice.objects.exclude(step="").count()) == (1, 0)
 
 
 def test_a_burst_is_one_message(tower, chat, settings):
@@ -77,9 +77,9 @@ def test_a_burst_is_one_message(tower, chat, settings):
     loop = tower.loop(FIX, notify="chat")
     for number in range(13):
         outgoing.about_demotion(loop, str(number), f"Reason {number}.")
-        send_due()
+        send_due(tower.worker)
     with later(minutes=2):
-        send_due()
+        send_due(tower.worker)
     assert [message.count("was demoted") for message in chat.messages] == [1, 10]
     assert "And 2 more." in chat.messages[1]
 
@@ -112,7 +112,7 @@ def test_a_missing_worker_is_told_once_for_each_absence(tower, chat, settings):
 def test_a_receiver_that_cannot_work_is_named_by_the_preflight(tower):
     secrets.store("chat", "not an address")
     tower.run(FIX, notify=["chat", "pager"])
-    send_due()
+    send_due(tower.worker)
     [gate] = [
         each for each in tower.api().post("/api/loops/fix/preflight").json()["gates"] if each["name"] == "notices"
     ]

@@ -3,7 +3,7 @@ from django.db.models.functions import Now
 
 from harnesses.models import Harness
 from loops.budgets import ledger
-from loops.engine import autonomy
+from loops.engine import autonomy, leases
 from loops.installation import heartbeats
 from loops.models import Execution, Goal, Heartbeat, PreflightRequest
 from loops.preflight import service
@@ -77,12 +77,12 @@ def test_a_host_without_a_worker_asks_one_that_has(tower, api, settings, monkeyp
     Heartbeat.objects.update(seen_at=Now())
 
     # Left by a web process that died while it waited.
-    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - service.HOLD)
+    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - service.SILENCE)
 
-    def deliver(task, queue):
+    def deliver(request):
         settings.HOST = worker_host
-        service.answer_all()
+        service.answer_all(tower.worker)
 
-    monkeypatch.setattr(service, "nudge", deliver)
+    monkeypatch.setattr(leases, "wake", deliver)
     gates = {gate["name"]: gate["detail"] for gate in api.post("/api/loops/fix/preflight").json()["gates"]}
     assert (worker_host in gates["disk"], PreflightRequest.objects.count()) == (True, 0)

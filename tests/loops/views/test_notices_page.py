@@ -17,7 +17,8 @@ def admin(visitor):
 
 
 def notice(subject, **fields):
-    return Notice.objects.create(**{"receiver": "chat", "subject": subject, "text": subject, "path": "/"} | fields)
+    defaults = {"receiver": "chat", "subject": subject, "text": subject, "path": "/", "step": Notice.SEND}
+    return Notice.objects.create(**defaults | fields)
 
 
 def statuses():
@@ -27,10 +28,10 @@ def statuses():
 def test_each_notice_shows_its_status_and_why_it_failed(admin):
     assert "No notices yet" in words(admin.get(PAGE))
     soon = timezone.now() + timedelta(minutes=10)
-    notice("<b>arrived</b>", due_at=None, sent_at=timezone.now())
+    notice("<b>arrived</b>", step="", sent_at=timezone.now())
     notice("later", due_at=soon, receiver="mail")
     notice("stuck", due_at=soon, attempts=3, failure="It answered 503.")
-    notice("lost", due_at=None, attempts=80, failure="It answered 400.")
+    notice("lost", step="", attempts=80, failure="It answered 400.")
     shown = words(admin.get(PAGE))
     assert "All 4 Failing 1 Given up 1 Waiting 1 Sent 1" in shown and "2 notices have not arrived" in shown
     assert "<b>arrived</b> To chat · sent just now" in shown
@@ -41,8 +42,8 @@ def test_each_notice_shows_its_status_and_why_it_failed(admin):
 
 
 def test_sending_again_is_recorded_and_a_second_click_changes_nothing(admin):
-    sent = notice("sent", due_at=None, sent_at=timezone.now(), delivered={"0": 4})
-    notice("lost", due_at=None, attempts=80, failure="No.", delivered={"0": 2})
+    sent = notice("sent", step="", sent_at=timezone.now(), delivered={"0": 4})
+    notice("lost", step="", attempts=80, failure="No.", delivered={"0": 2})
     replies = [words(admin.post(PAGE, {"notice": sent.pk}, follow=True)) for _ in range(2)]
     assert "will be sent to chat again" in replies[0] and "already waiting" in replies[1]
     assert statuses() == {"sent": "waiting", "lost": "given_up"}

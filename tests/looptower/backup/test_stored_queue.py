@@ -37,6 +37,8 @@ def rows_by_table(file):
             if "holder" in row:
                 for column in RESET_COLUMNS:
                     del row[column]
+                # A write's failures are now counted in `attempts`.
+                row.pop("failures", None)
     return tables
 
 
