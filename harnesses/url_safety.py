@@ -1,6 +1,7 @@
 """Which addresses may be given a token."""
 
 import ipaddress
+from contextlib import suppress
 from urllib.parse import urlsplit
 
 
@@ -10,6 +11,16 @@ def is_loopback(url: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
+
+
+def origin(url: str) -> tuple[str, str | None, int | None]:
+    """Returns the URL's scheme, host and port. The scheme is empty if the URL is malformed or ambiguous."""
+    # Parsers disagree about the host where there is a login or a backslash.
+    with suppress(ValueError):
+        parts = urlsplit(url)
+        if "@" not in parts.netloc and "\\" not in parts.netloc:
+            return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
+    return "", None, None
 
 
 def fault(url: str, example: str = "https://agents.example.com/api/harness") -> str:

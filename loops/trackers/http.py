@@ -11,13 +11,11 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from functools import cache
 from typing import Annotated, Any, TypeVar
-from urllib.parse import urlsplit
 
 import pydantic
-import requests
-from requests.auth import AuthBase
 
 from harnesses import url_safety
+from harnesses.bounded_http import BoundedSession, ReplyTooLarge
 from loops.trackers.errors import RateLimited, TrackerError, Unavailable
 from loops.trackers.interface import CredentialCache
 
@@ -90,7 +88,8 @@ class Transport:
         self._url = url
         self._token = token.strip()
         self._memory = memory
-        self._session = _Session(url, f"{scheme} {self._token}".strip())
+        self._session = BoundedSession(url, TIMEOUTS, LONGEST_REPLY)
+        self._session.authorization = f"{scheme} {self._token}".strip()
 
     def send(self, method: str, url: str, body: Any = None, headers: Mapping[str, str] | None = None) -> Reply:
         """Sends one request with the token and returns the reply, whatever its status. It follows no redirect."""
@@ -100,16 +99,12 @@ class Transport:
             raise TrackerError(f"The token in the secret {self._memory.secret!r} is empty.")
         if not (self._token.isascii() and self._token.isprintable()):
             raise TrackerError(f"The secret {self._memory.secret!r} has characters that a header cannot hold.")
-        if _origin(url) != _origin(self._url):
+        if url_safety.origin(url) != url_safety.origin(self._url):
             raise TrackerError(f"{self._name} pointed to another server, which is not given the token.")
         self.check_wait()
-        content = bytearray()
-        with self._exchange(self._session, method, url, json=body, headers=headers) as response:
-            for piece in _pieces(response):
-                content += piece
-                if len(content) > MAX_REPLY:
-                    raise Unavailable(f"{self._name}'s reply is larger than {MAX_REPLY >> 20} MiB.")
-        return Reply(response.status_code, response.headers, bytes(content))
+        with self._as_unavailable():
+            response, content = self._session.fetch(method, url, MAX_REPLY, json=body, headers=headers)
+        return Reply(response.status_code, response.headers, content)
 
     def download(self, url: str) -> Iterator[bytes]:
         """Yields the file at a signed address, fetched without the token.
@@ -117,7 +112,7 @@ class Transport:
         Yields nothing if it is gone or has expired.
         """
         for _ in range(4):
-            scheme, _, _ = _origin(url)
+            scheme, _, _ = url_safety.origin(url)
             if scheme and url_safety.is_loopback(url):
                 # Only a tracker on this machine may point to a file on this machine.
                 is_allowed = url_safety.is_loopback(self._url)
@@ -125,20 +120,23 @@ class Transport:
                 is_allowed = scheme == "https"
             if not is_allowed:
                 raise TrackerError(f"{self._name} pointed to a file that is not on an outside https server.")
-            with _Session(url) as session, self._exchange(session, "GET", url) as response:
+            session = BoundedSession(url, TIMEOUTS, LONGEST_REPLY)
+            with self._as_unavailable(), session, session.open("GET", url) as response:
                 if response.status_code >= 500 or response.status_code == 429:
                     raise Unavailable(f"{self._name}'s file server answered {response.status_code}.")
                 if response.status_code == 200:
-                    yield from _pieces(response)
+                    yield from session.pieces(response)
                 if not response.is_redirect:
                     return
                 url = response.headers["Location"]
 
     @contextmanager
-    def _exchange(self, session: "_Session", method: str, url: str, **options: Any) -> Iterator[requests.Response]:
+    def _as_unavailable(self) -> Iterator[None]:
+        """Turns the errors of a request into Unavailable."""
         try:
-            with session.request(method, url, stream=True, timeout=TIMEOUTS, **options) as response:
-                yield response
+            yield
+        except ReplyTooLarge:
+            raise Unavailable(f"{self._name}'s reply is larger than {MAX_REPLY >> 20} MiB.") from None
         except (OSError, ValueError) as error:
             # Only the error's type is shown, since its text may hold a header or a signed address.
             raise Unavailable(f"{self._name} did not answer ({type(error).__name__}).") from None
@@ -194,44 +192,3 @@ class Transport:
             # As with no answer, a write may have happened.
             raise Unavailable(f"{self._name}'s reply is not what its API describes. Check the address.") from None
         return parsed
-
-
-def _origin(url: str) -> tuple[str, str | None, int | None]:
-    """Returns the URL's scheme, host and port. The scheme is empty if the URL is malformed or ambiguous."""
-    # Parsers disagree about the host where there is a login or a backslash.
-    with suppress(ValueError):
-        parts = urlsplit(url)
-        if "@" not in parts.netloc and "\\" not in parts.netloc:
-            return parts.scheme, parts.hostname, parts.port or {"http": 80, "https": 443}.get(parts.scheme)
-    return "", None, None
-
-
-def _pieces(response: requests.Response) -> Iterator[bytes]:
-    until = time.monotonic() + LONGEST_REPLY
-    for piece in response.iter_content(65536):
-        if time.monotonic() > until:
-            raise requests.Timeout
-        yield piece
-
-
-class _Session(requests.Session):
-    def __init__(self, url: str, authorization: str = "") -> None:
-        super().__init__()
-        self.auth = _Authorization(authorization)
-        self.trust_env = not (_origin(url)[0] and url_safety.is_loopback(url))
-        self.headers["User-Agent"] = "Looptower"
-
-    def get_redirect_target(self, resp: requests.Response) -> None:
-        """Hides every redirect from `requests`, which would read all of its body even when told not to follow it."""
-
-
-class _Authorization(AuthBase):
-    """Sets the Authorization header. As a session's `auth`, it also keeps a login in .netrc from being sent."""
-
-    def __init__(self, value: str) -> None:
-        self._value = value
-
-    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self._value:
-            request.headers["Authorization"] = self._value
-        return request

@@ -1,19 +1,18 @@
 """Requests to one server: versions, limits, and errors by type."""
 
 import json
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
 import requests
-from requests.auth import AuthBase
 from urllib3.exceptions import InvalidHeader
 from urllib3.util import Retry
 
 from harnesses import url_safety
 from harnesses.adapters import base
+from harnesses.bounded_http import BoundedSession, ReplyTooLarge
 from harnesses.protocol.job import Cause
 
 VERSIONS = ("2026-08-11", "2026-09-12", "2026-09-28", "2026-10-04", "2026-10-19")
@@ -69,9 +68,7 @@ class Server:
 
     def __init__(self, url: str, token: str) -> None:
         self._url, self._token = url.rstrip("/").removesuffix("/v1"), token.strip()
-        self._session = requests.Session()
-        self._session.trust_env = not url_safety.is_loopback(url)
-        self._version = ""
+        self._session = BoundedSession(url, TIMEOUTS, LONGEST_REPLY)
 
     def discover(self) -> Discovery:
         """Asks the server what it supports, and uses the newest version that both sides know from then on."""
@@ -84,14 +81,14 @@ class Server:
                 if not (shared := [version for version in VERSIONS if version in offered]):
                     theirs = ", ".join(map(str, offered[:10]))
                     raise Refusal(f"The server speaks UHP {theirs}, and Looptower {VERSIONS[0]} to {VERSIONS[-1]}.")
-                self._version = shared[-1]
+                version = shared[-1]
+                self._session.headers["UHP-Version"] = version
+                self._session.authorization = f"Bearer {self._token}" if self._token else ""
                 maker = found.get("implementation")
                 named = (
                     " ".join(str(maker.get(key, "")) for key in ("name", "version")) if isinstance(maker, dict) else ""
                 )
-                return Discovery(
-                    self._version, frozenset(key for key in able if able[key] is True), named.strip()[:200]
-                )
+                return Discovery(version, frozenset(key for key in able if able[key] is True), named.strip()[:200])
         raise Refusal("The address does not answer as a UHP server.")
 
     def require_harness(self, harness_id: str) -> None:
@@ -113,42 +110,19 @@ class Server:
         if {"", ".", ".."} & {*path}:
             raise Refusal("The server gave an id that cannot be used.")
         url = "/".join([self._url, "v1", *(quote(part, safe="", errors="replace") for part in path)])
-        options |= {"auth": _Headers(self._token, self._version), "timeout": TIMEOUTS, "allow_redirects": False}
-        content, until = bytearray(), time.monotonic() + LONGEST_REPLY
         try:
-            with self._session.request(method, url, stream=True, **options) as response:
-                for piece in response.iter_content(65536):
-                    content += piece
-                    if len(content) > MAX_REPLY:
-                        raise TooLarge(f"The server's reply is larger than {MAX_REPLY >> 20} MiB.")
-                    if time.monotonic() > until:
-                        raise requests.Timeout
+            response, content = self._session.fetch(method, url, MAX_REPLY, **options)
+        except ReplyTooLarge:
+            raise TooLarge(f"The server's reply is larger than {MAX_REPLY >> 20} MiB.") from None
         except requests.RequestException as error:
             raise NoAnswer(f"The server did not answer ({type(error).__name__}).") from None
         if response.status_code >= 300:
-            raise _failure(response, bytes(content))
-        return bytes(content)
+            raise _failure(response, content)
+        return content
 
 
 class TooLarge(NoAnswer):
     """The reply is larger than MAX_REPLY bytes."""
-
-
-class _Headers(AuthBase):
-    """Adds the version and the token to each request after discovery.
-
-    As a request's `auth`, it also keeps `requests` from sending a login from .netrc.
-    """
-
-    def __init__(self, token: str, version: str) -> None:
-        self._token, self._version = token, version
-
-    def __call__(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if self._version:
-            request.headers["UHP-Version"] = self._version
-            if self._token:
-                request.headers["Authorization"] = f"Bearer {self._token}"
-        return request
 
 
 def _object(content: bytes) -> dict[str, Any]:
