@@ -11,7 +11,7 @@ from harnesses.protocol.job import Cause, Job, Result, Status, ToolRail
 from harnesses.protocol.rail_entry import RailEntry, RailStatus
 from harnesses.protocol.tool_calls import Call
 from harnesses.runner import agent_files, rail_verdict
-from harnesses.text import shell_commands
+from harnesses.text import command_patterns
 
 # Characters of a call that are shown to a person, who can allow only a call that they can read whole.
 MAX_SHOWN = 16_000
@@ -134,7 +134,7 @@ class ToolCallGuard:
 
 def _match(rail: ToolRail, call: Call) -> tuple[RailStatus, str]:
     try:
-        pattern = shell_commands.first_match(rail.deny_commands, call["command"]) if "command" in call else None
-    except shell_commands.Unreadable as error:
+        pattern = command_patterns.first_match(rail.deny_commands, call["command"]) if "command" in call else None
+    except command_patterns.Unreadable as error:
         return "blocked", str(error)
     return ("blocked", f"Commands that match `{pattern}` are not allowed.") if pattern else ("allowed", "")

@@ -3,7 +3,6 @@
 import glob
 import os
 import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -11,17 +10,17 @@ from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from string import Template
 
-SHELL = re.compile(r"(ba|da|z|k)?sh")
+from harnesses.text.shell_commands import LEADING, SCRIPT_OPTION, SHELL, Word, simple_commands
+
 INTERPRETER = re.compile(rf"{SHELL.pattern}|(python|pypy|ruby|perl|php)[\d.]*|node|deno|bun|java|source|\.")
 MAX_MATCHES = 200
 LARGEST_SCRIPT = 256 * 1024
 # A sandbox has its own of each.
 TEMPORARY = ("/tmp", "/var/tmp", "/run")
 _FOLLOWED = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
-_WORD = re.compile(r"""(?:[^\s;&|()<>`'"\\]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|>+|[;&|(`\n]""", re.DOTALL)
 _PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
 # What can stand before a program: keywords, wrappers with their options, and assignments.
-_PREFIX = re.compile(r"if|then|else|elif|do|while|until|!|\{|exec|env|nohup|time|timeout|nice|-.*|\d+\w?|\w+=.*", re.S)
+_PREFIX = re.compile(rf"{LEADING.pattern}|exec|env|nohup|time|timeout|nice|-.*|\d+\w?", re.DOTALL)
 
 
 @dataclass
@@ -33,15 +32,13 @@ class Named:
 
     def add_script(self, script: str, env: Mapping[str, str]) -> "Named":
         """Adds the paths in each command of a shell script, apart from the targets of output redirections."""
-        command: list[str] = []
-        is_output = False
-        for word in [*_WORD.findall(script), ";"]:
-            if word in ";&|(`\n":
-                self.add_command(command, env)
-                command = []
-            elif not is_output and word[0] != ">":
-                command.append(_expanded(word, env))
-            is_output = word[0] == ">"
+        words: list[Word] = []
+        for command in simple_commands(script, skip=""):
+            words += [*command.words, *(target for operator, target in command.redirections if ">" not in operator)]
+            # The words after a substitution are arguments, and must not count as a program.
+            if set(command.terminator) != {")"}:
+                self.add_command([_expanded(word, env) for word in words], env)
+                words = []
         return self
 
     def add_command(self, words: list[str], env: Mapping[str, str]) -> "Named":
@@ -52,7 +49,7 @@ class Named:
         if INTERPRETER.fullmatch(name):
             options = list(takewhile(lambda word: word.startswith("-"), arguments))
             script = "".join(arguments[len(options) :][:1])
-            if SHELL.fullmatch(name) and any(re.fullmatch(r"-[a-z]*c[a-z]*", option) for option in options):
+            if SHELL.fullmatch(name) and any(map(SCRIPT_OPTION.fullmatch, options)):
                 return self.add_script(script, env).add_values(word for word in words if word != script)
             if not {"-", "-s"} & set(options):
                 self.programs.update(path for path in _existing(script) if path.is_file())
@@ -96,14 +93,10 @@ def _script(path: Path) -> str:
     return ""
 
 
-def _expanded(word: str, env: Mapping[str, str]) -> str:
-    if word.startswith("~/"):
-        word = "$HOME" + word[1:]
-    if "'" in word or '"' in word or "\\" in word:
-        with suppress(ValueError):
-            word = "".join(shlex.split(word))
+def _expanded(word: Word, env: Mapping[str, str]) -> str:
+    text = "$HOME" + word.text[1:] if word.source.startswith("~/") else word.text
     # A run's TMPDIR is not the one in these variables.
-    return Template(word).safe_substitute({name: value for name, value in env.items() if name != "TMPDIR"})
+    return Template(text).safe_substitute({name: value for name, value in env.items() if name != "TMPDIR"})
 
 
 def _existing(text: str) -> Iterator[Path]:

@@ -11,7 +11,7 @@ from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Cause, Job
 from harnesses.protocol.tool_calls import Call
 from harnesses.sandbox import caches
-from harnesses.text import shell_commands
+from harnesses.text import command_patterns
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
@@ -100,7 +100,7 @@ def mcp_call_to_approve(params: dict[str, Any], begun: Mapping[str, Call], job: 
 
 
 def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
-    command, folder = shell_commands.unwrapped(item["command"]), tool_calls.inside(checkout, item.get("cwd") or ".")
+    command, folder = command_patterns.unwrapped(item["command"]), tool_calls.inside(checkout, item.get("cwd") or ".")
     return tool_calls.call(
         item_id, "shell", {"command": command} | ({} if folder == "." else {"workdir": folder}), command=command
     )

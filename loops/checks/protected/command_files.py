@@ -2,17 +2,17 @@
 
 import posixpath
 import re
-import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 
-SHELLS = re.compile(r"(ba|z|da|k)?sh")
-INTERPRETERS = re.compile(rf"{SHELLS.pattern}|source|\.|python[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|pwsh")
+from harnesses.text.shell_commands import LEADING, SHELL, Command, simple_commands
+
+INTERPRETERS = re.compile(rf"{SHELL.pattern}|source|\.|python[\d.]*|node|tsx|ts-node|bun|deno|ruby|perl|php|pwsh")
 # What can stand before the program: keywords, wrappers with their options, and variables.
 PREFIX = re.compile(
-    r"if|then|else|elif|do|while|until|[!{]|env|exec|time|timeout|nice|nohup|command|cross-env|npx|uv|poetry|pipenv|pdm"
-    r"|run|-.*|\d+[smh]?|\w+=.*",
+    rf"{LEADING.pattern}|env|exec|time|timeout|nice|nohup|command|cross-env|npx|uv|poetry|pipenv|pdm"
+    r"|run|-.*|\d+[smh]?",
     re.DOTALL,
 )
 SETTINGS_OPTIONS = {"-c", "--config", "--config-file", "--rcfile", "--require", "--import", "--file", "--settings"}
@@ -37,12 +37,16 @@ class Programs:
     def read(self, script: str, folder: str = "") -> None:
         """Adds the words and paths of a script that starts in the given folder."""
         self.words.update(words_of(script))
-        for words, is_piped in _simple_commands(script):
-            if words[0] == "cd" and len(words) > 1:
-                folder = _path(folder, words[1])
-                self.folders.add(folder)
-            else:
-                self._read_command(words, folder, is_piped)
+        for commands in _readings(script):
+            current = folder
+            for command in commands:
+                words = [word.text for word in command.words]
+                self.arguments.update(_path(current, target.text) for target in command.targets)
+                if len(words) > 1 and words[0] == "cd":
+                    current = _path(current, words[1])
+                    self.folders.add(current)
+                else:
+                    self._read_command(words, current, _is_piped(command))
 
     def _read_command(self, words: list[str], folder: str, is_piped: bool) -> None:
         for word in words:
@@ -58,7 +62,7 @@ class Programs:
         if "pip" not in [posixpath.basename(program), *rest]:
             named = (value for option, value in pairwise(rest) if option in SETTINGS_OPTIONS)
             self.settings.update(_path(folder, value) for value in named)
-        if SHELLS.fullmatch(posixpath.basename(program)) and rest[1:] and re.fullmatch(r"-\w*c", rest[0]):
+        if SHELL.fullmatch(posixpath.basename(program)) and rest[1:] and re.fullmatch(r"-\w*c", rest[0]):
             self.read(rest[1], folder)
             return
         paths = {_path(folder, each) for each in _files_run(program, rest)}
@@ -91,21 +95,22 @@ def _path(folder: str, word: str) -> str:
     return "" if path == "." else path
 
 
-def _simple_commands(script: str) -> Iterator[tuple[list[str], bool]]:
-    """Each command's words, and whether its output goes into a pipe or it runs in the background."""
-    lexer = shlex.shlex(script.replace("\\\n", " "), posix=True, punctuation_chars=";&|()\n")
-    lexer.whitespace = " \t\r"
-    lexer.whitespace_split = True
-    lexer.commenters = ""
-    try:
-        tokens = list(lexer)
-    except ValueError:
-        # A quote that never closes, as in a comment or a here-document.
-        tokens = re.findall(r"[;&|()\n]+|[^\s;&|()]+", re.sub("[\"']", "", script))
-    words: list[str] = []
-    for token in [*tokens, ";"]:
-        if token.strip(";&|()\n") or not token:
-            words.append(token)
-        elif words:
-            yield words, token.strip() in ("|", "&") and not words[-1].endswith(">")
-            words = []
+def _readings(script: str) -> Iterator[list[Command]]:
+    """Yields the script's commands in each way that it can be read, since a missed file would go unprotected."""
+    # Backticks hold a command of their own, but also stand among the arguments of another.
+    for text in {script, script.replace("`", "_")}:
+        commands = list(simple_commands(text, skip=""))
+        yield commands
+        words = [word for each in commands for word in [*each.words, *each.targets]]
+        # An apostrophe in a comment or a here-document pairs up the wrong quotes, which hides the commands between.
+        if any(word.has_open_quote for word in words):
+            yield list(simple_commands(re.sub("[\"']", "", text), skip=""))
+
+
+def _is_piped(command: Command) -> bool:
+    """Whether the command's output goes into a pipe, or it runs in the background.
+
+    A command with `2>&1` does not count, because a pipe that takes the errors too usually only keeps a log.
+    """
+    joins_streams = any(operator.endswith("&") for operator, _ in command.redirections)
+    return command.terminator.strip() in ("|", "&") and not joins_streams

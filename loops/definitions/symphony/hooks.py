@@ -2,27 +2,24 @@
 
 import re
 import shlex
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import dropwhile
 
+from harnesses.text.shell_commands import LEADING, Command, Word, simple_commands
 from loops.definitions.field_types import BAD_REF, is_remote
 
-# Quoted text and comments match too, so that a command is not looked for inside them.
-COMMAND = re.compile(
-    r"""(?P<lead>(?:^|[;&|({]|\b(?:then|else|do|if) )[ \t]*+(?:\w+=[^\s;&|({]*+ ++){0,5})"""
-    r"""(?P<command>(?:git|gh|cd) (?:"[^"\n]*+"|'[^'\n]*+'|\$\([^()\n]*+\)|[<>]&|\\\n|(?! #)[^\n;&|()"'])*)"""
-    r"""|"[^"]*+"|'[^']*+'|(?<!\S)\#.*""",
-    re.MULTILINE,
-)
-CLONE = re.compile(r"(?:git(?: +-c +\S+)* +clone|gh +repo +clone) (.*)", re.DOTALL)
+SUBSTITUTION = re.compile(r"\$\([^()\n]*+\)|`[^`\n]++`")
+CLONE = re.compile(r"git(?: -c \S+)* clone(?= )|gh repo clone(?= )")
 # Looptower makes the checkout, which has one branch and no remote.
-GIT_WORK = re.compile(r"git +(fetch|pull|push|remote|checkout|switch|branch|reset|rebase|merge|worktree|submodule)\b")
-SWITCH = re.compile(r"""git +(?:checkout|switch)(?: +-q| +--quiet)? +["']?(?:origin/)?(\w[\w./-]*)["']? *""")
+GIT_WORK = re.compile(r"git (fetch|pull|push|remote|checkout|switch|branch|reset|rebase|merge|worktree|submodule)\b")
+SWITCH = re.compile(r"git (?:checkout|switch)(?: -q| --quiet)? (?:origin/)?(\w[\w./-]*)")
 WITH_VALUE = re.compile(
     r"-[bcjou]|--(branch|config|depth|filter|jobs|origin|reference(-if-able)?|separate-git-dir|shallow-(since|exclude)"
     r"|template|upload-pack|upstream-remote-name)"
 )
-# The ways to name the current folder as a clone's destination.
-HERE = (".", "./", "$PWD", "${PWD}", "$(pwd)")
+# The ways to name the current folder as a clone's destination. The last is `$(pwd)` when it is masked.
+HERE = (".", "./", "$PWD", "${PWD}", "${pwd}")
 NEEDS_BASH = re.compile(r"pipefail|\[\[ |<<<|<\(|&>|\w=\(|(?:^|[\s;])(?:source|pushd|shopt) ")
 
 
@@ -44,47 +41,74 @@ class Hook:
     dropped: list[str]
 
 
+@dataclass(frozen=True)
+class Call:
+    """A call of `git`, `gh` or `cd`, and the part of the script that it takes up with its redirections."""
+
+    words: tuple[Word, ...]
+    start: int
+    end: int
+
+    @property
+    def text(self) -> str:
+        return " ".join(word.text for word in self.words)
+
+
 def split(script: str) -> Hook:
     """Takes the clone, the `cd` into it, and the git commands that Looptower replaces out of the script."""
-    commands = [match for match in COMMAND.finditer(script) if match["command"]]
-    clones = {match: clone for match in commands if (clone := _clone(match["command"]))}
+    calls = list(_calls(script))
+    clones = {call: clone for call in calls if (clone := _clone(call))}
     if not clones:
         # A script that uses git but clones nothing gets its checkout some other way, which `setup` must not repeat.
         return Hook(None, "" if re.search(r"\bgit\b", script) else _tidied(script), [])
     # The loop's repository is the one that is cloned into the current folder, or else the first.
-    into_current_folder = (match for match, clone in clones.items() if clone.folder in HERE)
+    into_current_folder = (call for call, clone in clones.items() if clone.folder in HERE)
     main_clone = next(into_current_folder, next(iter(clones)))
     clone = clones[main_clone]
-    removed_spans = {main_clone.span()}
-    dropped = set()
-    for match in commands:
-        command = match["command"].strip()
-        if command.replace('"', "").rstrip("/") == f"cd {clone.folder}":
-            removed_spans.add(match.span())
+    kept, position, dropped = [], 0, set()
+    for call in calls:
         # Beside a second clone, there is no telling which repository a command is for.
-        elif len(clones) == 1 and (work := GIT_WORK.match(command)):
-            removed_spans.add(match.span())
+        if len(clones) == 1 and (work := GIT_WORK.match(call.text)):
             dropped.add(f"git {work[1]}")
-            if (switch := SWITCH.fullmatch(command)) and not BAD_REF.search(switch[1]):
+            if (switch := SWITCH.fullmatch(call.text)) and not BAD_REF.search(switch[1]):
                 clone = Clone(clone.repository, switch[1], clone.folder)
-
-    def replaced(match: re.Match[str]) -> str:
-        if match.span() not in removed_spans:
-            return match[0]
-        trailing_space = " " if match[0].endswith(" ") else ""
-        return match["lead"] + "true" + trailing_space
-
-    return Hook(clone, _tidied(COMMAND.sub(replaced, script)), sorted(dropped))
+        elif call != main_clone and call.text.rstrip("/") != f"cd {clone.folder}":
+            continue
+        kept.append(script[position : call.start])
+        position = call.end
+    return Hook(clone, _tidied("true".join([*kept, script[position:]])), sorted(dropped))
 
 
-def _clone(command: str) -> Clone | None:
-    """Parses a `git clone` or `gh repo clone` command. Returns None for any other command."""
-    if not (found := CLONE.match(command.replace("\\\n", " "))):
+def _calls(script: str) -> Iterator[Call]:
+    """Yields the script's calls in order. A substitution in a call's arguments is a part of that call."""
+    whole = filter(None, map(_call, simple_commands(SUBSTITUTION.sub(_masked, script))))
+    inner = filter(None, map(_call, simple_commands(script)))
+    position = 0
+    for call in sorted([*whole, *inner], key=lambda call: call.start):
+        if call.start >= position:
+            position = call.end
+            yield call
+
+
+def _masked(substitution: re.Match[str]) -> str:
+    """Turns `$(a b)` into `${a_b}`, which has the same length but does not end the command around it."""
+    return "${" + re.sub(r"\W", "_", substitution[0][2:-1]) + "}"
+
+
+def _call(command: Command) -> Call | None:
+    words = tuple(dropwhile(lambda word: LEADING.fullmatch(word.source), command.words))
+    if len(words) < 2 or words[0].source not in ("git", "gh", "cd"):
         return None
-    try:
-        words = iter(shlex.split(re.sub(r" \d?>+ ?\S+", "", found[1])))
-    except ValueError:
+    return Call(words, words[0].start, max([words[-1].end, *(target.end for target in command.targets)]))
+
+
+def _clone(call: Call) -> Clone | None:
+    """Parses a `git clone` or `gh repo clone` command. Returns None for any other command."""
+    if not (found := CLONE.match(call.text)):
+        return None
+    if any(word.has_open_quote for word in call.words):
         return Clone("", "", ".")
+    words = (word.text for word in call.words[len(found[0].split()) :])
     options, places = {}, []
     for word in words:
         if word.startswith("-"):
@@ -93,7 +117,7 @@ def _clone(command: str) -> Clone | None:
         else:
             places.append(word)
     address = places[0] if places else ""
-    if command.startswith("gh") and re.fullmatch(r"[\w-]+/[\w.-]+", address):
+    if call.text.startswith("gh") and re.fullmatch(r"[\w-]+/[\w.-]+", address):
         address = f"https://github.com/{address}"
     address = re.sub(r"^(https?://)[^/]*@", r"\1", re.sub(r"^\$(HOME|\{HOME\})/", "~/", address))
     is_known = (is_remote(address) or address.startswith(("/", "~/"))) and not re.search(r"[$`{]", address)

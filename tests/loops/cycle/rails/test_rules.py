@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from harnesses.protocol import tool_calls
 from harnesses.runner.loop_detector import LoopDetector
-from harnesses.text import shell_commands
+from harnesses.text import command_patterns
 from loops.cycle.rails import diff_rules
 from loops.definitions.parser import DefinitionError, parse
 from loops.definitions.rule_audit import audit
@@ -37,7 +37,7 @@ def definition(rails="", body="", check=""):
     ],
 )
 def test_a_denied_command_is_found_however_it_is_put(line):
-    assert shell_commands.first_match(DENIED, line)
+    assert command_patterns.first_match(DENIED, line)
 
 
 @pytest.mark.parametrize(
@@ -50,19 +50,19 @@ def test_a_denied_command_is_found_however_it_is_put(line):
     ],
 )
 def test_a_command_that_only_mentions_one_is_let_through(line):
-    assert shell_commands.first_match(DENIED, line) is None
+    assert command_patterns.first_match(DENIED, line) is None
 
 
 @given(st.text(" \t\n'\"\\$`;&|()<>#=-cshk"), st.text(min_size=1))
 def test_any_line_can_be_read_and_a_shell_around_a_script_comes_off(line, script):
-    assert shell_commands.first_match(["kubectl *"], line) is None
-    assert shell_commands.unwrapped(shlex.join(["/bin/bash", "-lc", script])) == script
+    assert command_patterns.first_match(["kubectl *"], line) is None
+    assert command_patterns.unwrapped(shlex.join(["/bin/bash", "-lc", script])) == script
 
 
-@pytest.mark.parametrize("line", ["x" * (shell_commands.MAX_LENGTH + 1), "eval " * 6 + "x"], ids=["long", "deep"])
+@pytest.mark.parametrize("line", ["x" * (command_patterns.MAX_LENGTH + 1), "eval " * 6 + "x"], ids=["long", "deep"])
 def test_a_line_past_a_limit_is_not_judged(line):
-    with pytest.raises(shell_commands.Unreadable):
-        shell_commands.first_match(DENIED, line)
+    with pytest.raises(command_patterns.Unreadable):
+        command_patterns.first_match(DENIED, line)
 
 
 @pytest.mark.parametrize("key", tool_calls.FOLDER_KEYS)
