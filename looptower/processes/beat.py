@@ -2,13 +2,12 @@
 
 import logging
 import sys
-import time
 from typing import Any
 
-from celery import beat, schedules
+from celery import beat
 from django.db import Error, connection
 from django.utils import timezone
-from django_celery_beat.schedulers import DatabaseScheduler, ModelEntry
+from django_celery_beat.schedulers import DatabaseScheduler
 
 from loops.installation import heartbeats
 from loops.models import Heartbeat
@@ -17,61 +16,36 @@ from looptower.processes import shutdown
 
 log = logging.getLogger(__name__)
 
-# Seconds between two queries for a changed schedule, and between two checks that a worker is alive.
-ASK_EVERY = 5.0
-
-
-class Entry(ModelEntry):  # type: ignore[misc]
-    def is_due(self) -> Any:
-        # After the clock is set back, Beat would stay silent until it had caught up with the last run.
-        if self.model.enabled and self.last_run_at > timezone.now():
-            return schedules.schedstate(True, 1.0)
-        return super().is_due()
+# Seconds until Beat looks again, while no worker runs or the database does not answer.
+RETRY_SECONDS = 1.0
 
 
 class Scheduler(DatabaseScheduler):  # type: ignore[misc]
-    """Beat's database scheduler, made to query only every few seconds and to survive outages and clock changes."""
-
-    Entry = Entry
-
-    _clock = _trust_schedule_until = _trust_workers_until = 0.0
+    """Beat's database scheduler, made to wait for a worker and to survive outages and clock changes."""
 
     def tick(self) -> Any:
-        # The heap holds times of day, which are all too late once the clock is set back.
-        if time.time() < self._clock:
-            self._heap = None
-        self._clock = time.time()
+        """Sends the entry that is due, if there is one, and returns the seconds to wait."""
         try:
+            if all(each.role == Heartbeat.Role.TICK for each in heartbeats.alive()):
+                # With no worker to take them, ticks would only pile up.
+                return RETRY_SECONDS
+            self._forget_future_runs()
             wait = super().tick()
         except Error as error:
             log.warning("The database does not answer: %s", error)
             connection.close()
             self._heap = None
-            return 1.0
+            return RETRY_SECONDS
         # Beat aims a little early, and would wake again for the remainder.
         return wait and wait + 0.02
 
-    def schedule_changed(self) -> bool:
-        if time.monotonic() < self._trust_schedule_until:
-            return False
-        self._trust_schedule_until = time.monotonic() + ASK_EVERY
-        return bool(super().schedule_changed())
-
-    def apply_entry(self, entry: ModelEntry, producer: Any = None) -> None:
-        if time.monotonic() >= self._trust_workers_until:
-            # With no worker to take them, ticks would only pile up.
-            if not _has_workers():
-                return
-            self._trust_workers_until = time.monotonic() + ASK_EVERY
-        super().apply_entry(entry, producer)
-
-
-def _has_workers() -> bool:
-    try:
-        return any(pulse.role != Heartbeat.Role.TICK for pulse in heartbeats.alive())
-    except Error:
-        connection.close()
-        return False
+    def _forget_future_runs(self) -> None:
+        """After the clock is set back, keeps Beat from staying silent until the clock has caught up."""
+        now = timezone.now()
+        for entry in self.schedule.values():
+            if entry.model.last_run_at > now:
+                entry.last_run_at = entry.model.last_run_at = now
+                self._heap = None
 
 
 def run() -> None:
