@@ -67,6 +67,7 @@ def _close_connections() -> None:
     if connection.vendor == "postgresql":
         importlib.import_module("looptower.postgresql.base").close_pools()
     pools.reset()
+    # The app would go on using the closed pools. Celery calls this hook only for forks that multiprocessing makes.
     app._after_fork()
 
 
