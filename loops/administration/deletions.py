@@ -25,7 +25,7 @@ def delete_harness(name: str, *, by: str, agreed: Confirmation) -> None:
             f"The harness {name} is in the middle of {plural(at_work, 'iteration')}. "
             "Pause its loops and let that work end, or cancel the goals. Then delete it."
         )
-    consequence = "Without it, no goal of theirs can run."
+    consequence = "Without the harness, those loops cannot run goals."
     if demoted := [loop.name for loop in autonomy.demoted_by_harness(name)]:
         consequence += f" Deleting it demotes {listed(demoted, 20)} to scheduled."
     _require_agreement(f"The harness {name}", dependencies.uses_of_harness(name), agreed, consequence)
@@ -45,7 +45,7 @@ def delete_harness(name: str, *, by: str, agreed: Confirmation) -> None:
 def delete_secret(name: str, *, by: str, agreed: Confirmation) -> None:
     Installation.lock()
     secret = secrets.find(name)
-    consequence = "What needs it fails until it is stored again, and its value cannot be brought back."
+    consequence = "They fail until the secret is stored again, and its value cannot be brought back."
     _require_agreement(f"The secret {name}", dependencies.uses_of_secret(name), agreed, consequence)
     audit_log.record(by, audit_log.Area.SECRET, name, "Deleted it.")
     secret.delete()

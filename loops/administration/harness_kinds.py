@@ -21,7 +21,7 @@ class Kind:
     programs: tuple[str, ...] = ()
     fields: tuple[str, ...] = _LOCAL_FIELDS
     command_hint: str = ""
-    model_hint: str = "Empty for the program's own choice."
+    model_hint: str = "Leave empty for the program's default model."
     secrets_hint: str = ""
 
     @property
@@ -54,7 +54,7 @@ KINDS = {
             "Claude Code",
             "Anthropic's agent, with its own login or an API key.",
             programs=("claude",),
-            command_hint="Empty runs `claude` from PATH.",
+            command_hint="Leave empty to run `claude` from PATH.",
             secrets_hint=f"{_OWN_LOGIN} A subscription's token goes in `CLAUDE_CODE_OAUTH_TOKEN`.",
         ),
         Kind(
@@ -62,7 +62,7 @@ KINDS = {
             "Codex",
             "OpenAI's agent, with its own login or an API key.",
             programs=("codex",),
-            command_hint="Empty runs `codex` from PATH.",
+            command_hint="Leave empty to run `codex` from PATH.",
             secrets_hint=_OWN_LOGIN,
         ),
         Kind(
@@ -70,8 +70,10 @@ KINDS = {
             "ACP agent",
             "OpenCode, Gemini CLI, Qwen Code, or any other program that speaks the Agent Client Protocol.",
             programs=tuple(known_agents.KNOWN),
-            command_hint="For `opencode`, `gemini`, `qwen` and `hermes`, the name is enough. Give any other in full.",
-            model_hint="Empty for the program's own choice. OpenCode takes `PROVIDER/MODEL`.",
+            command_hint=(
+                "For `opencode`, `gemini`, `qwen` and `hermes`, the name is enough. Other agents need a command."
+            ),
+            model_hint="Leave empty for the program's default model. OpenCode takes `PROVIDER/MODEL`.",
             secrets_hint=_OWN_LOGIN,
         ),
         Kind(
@@ -79,7 +81,7 @@ KINDS = {
             "UHP server",
             "An agent on another machine. The repository is sent there, and the change is verified here.",
             fields=("url", "secret", "harness_id", "model", "capacity", "billing"),
-            model_hint="Empty for the server's own choice.",
+            model_hint="Leave empty for the server's default model.",
         ),
         Kind(
             "command",

@@ -130,10 +130,13 @@ def about_key_in(field: str) -> str:
     """Returns the error message for a field into which a key was pasted."""
     if field in ("secret", "secrets"):
         return (
-            "This takes the name of a stored secret, and was given what may be a key, which is not repeated here. "
+            "This field takes the name of a stored secret, but its text looks like a key, which is not repeated here. "
             "Store the secret first, and then give its name."
         )
-    return "This held a key, which is not repeated here. Store the key as a secret, and give the harness that secret."
+    return (
+        "This field held a key, which is not repeated here. "
+        "Store the key as a secret, and give the harness that secret."
+    )
 
 
 def _keys_in_place_of_names(names: Collection[str]) -> list[str]:

@@ -54,7 +54,7 @@ def why_taken(name: str, owner: Loop) -> str:
     """Says why another loop cannot have this name, which is the owner's present or former one."""
     if name != owner.name:
         return (
-            f"The loop {name!r} was renamed to {owner.name!r}, and still answers to both. "
+            f"The loop {name!r} was renamed to {owner.name!r}, and both names still lead to it. "
             f"To give {name!r} to another loop, free it in the settings of {owner.name}."
         )
     if owner.archived_at:

@@ -132,7 +132,7 @@ def _advice_on_revising(loop: Loop, parsed: Parsed) -> Iterator[Diagnostic]:
         moved = f"The loop {loop.name!r} was for {old.repository}, and is now for {new.repository}."
         yield Diagnostic(parsed.line_of("name"), f"{moved} To have both, give each its own name.")
     if loop.autonomy == Loop.Autonomy.AUTONOMOUS and (keys := autonomy.changed_keys(old, new)):
-        yield Diagnostic(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop goes back to scheduled.")
+        yield Diagnostic(parsed.line_of(keys[0]), f"This changes {listed(keys)}, so the loop is demoted to scheduled.")
 
 
 @transaction.atomic

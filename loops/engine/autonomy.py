@@ -120,7 +120,7 @@ def change(loop: Loop, level: str, *, by: str, reason: str = "") -> Receipt | No
         return None
     lacks = record_of(loop).lacks(level) if rank(level) > rank(loop.autonomy) else ""
     if lacks and not reason:
-        raise Refused(f"The loop's record does not support this. {lacks} Give a reason to go ahead of the record.")
+        raise Refused(f"The loop's record does not support this. {lacks} To promote the loop anyway, give a reason.")
     return _set_level(loop, level, by, reason, ahead_of_record=bool(lacks))
 
 

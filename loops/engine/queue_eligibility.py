@@ -159,7 +159,10 @@ def _eligibility_of(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]
     goal_id = last and last["goal"]
     is_edited = not last or last["digest"] != seen.digest
     if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):
-        why = "It was edited, and its author is not an owner, member or collaborator. Dispatch it by name to take it."
+        why = (
+            "It was edited, and its author is not an owner, "
+            "member or collaborator. To work on it anyway, dispatch it by name."
+        )
         return Eligibility(seen, "outside_edit", why, goal_id)
     # On some trackers an outsider can close and reopen their own item, which must not start the work again.
     author_may_reopen = spec.tracker.outsiders_change_state and not item.is_trusted

@@ -57,7 +57,7 @@ def watch(lease: Lease[PullRequest]) -> None:
 
 def give_up(lease: Lease[PullRequest], detail: str, wait: float = 0) -> None:
     """Records that this read failed, and schedules the next one. The pull request is still watched."""
-    _schedule_next_read(lease, f"It could not be read: {detail}", wait)
+    _schedule_next_read(lease, f"The pull request could not be read: {detail}", wait)
 
 
 def _schedule_next_read(lease: Lease[PullRequest], failure: str, wait: float = 0) -> None:
@@ -71,14 +71,17 @@ def _schedule_next_read(lease: Lease[PullRequest], failure: str, wait: float = 0
 def _why_no_round(goal: Goal) -> str:
     """Returns why requested changes must wait, or "". They wait while a review round could not be published."""
     if goal.loop.archived_at:
-        return "Changes were requested, but the loop is archived. The round starts once it is unarchived."
+        return "Changes were requested, but the loop is archived. The agent starts on them once the loop is unarchived."
     outside = goal.issue and scope.outside(goal.ticket.spec, tracker_sync.read_item(goal), goal.ticket.own_states)
     if not outside:
         return ""
     spec = goal.ticket.spec
     is_moved_on = outside.code == "state" and spec.tracker.marks_are_states and not spec.on_publish
     advice = " If items go there for review, name that state in `on_publish`." if is_moved_on else ""
-    return f"Changes were requested, but {goal.ticket} {outside.why}. The round starts once it is in scope.{advice}"
+    return (
+        f"Changes were requested, but {goal.ticket} {outside.why}. "
+        f"The agent starts on them once the issue is in the queue's scope.{advice}"
+    )
 
 
 def _why_not_followed(pull: PullRequest, people: list[str]) -> str:

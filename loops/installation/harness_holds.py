@@ -32,7 +32,9 @@ def release(harness: Harness, *, by: str) -> bool:
     if end(harness, by, "Ended its hold."):
         return True
     if has_refused_credentials(harness):
-        raise Refused(f"The credentials of {harness.name} were refused. Mend them, then answer its inbox item.")
+        raise Refused(
+            f"The credentials of {harness.name} were refused. Fix them, then answer the harness's inbox item."
+        )
     return False
 
 

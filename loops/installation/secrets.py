@@ -105,7 +105,7 @@ def may_be_a_key(name: str) -> bool:
 def how_to_set(name: str) -> str:
     """Says that a secret is missing, and how to store it. For a harness's secret, viewers get `missing_from`."""
     if may_be_a_key(name):
-        return "A key seems to stand in place of a secret's name. Store the key as a secret, and name that secret."
+        return "A secret's name looks like a pasted key. Store the key as a secret, and use that secret's name."
     return f"The secret {name!r} is not stored. Add it at {form_address(name)} or with: looptower secret set {name}"
 
 

@@ -45,7 +45,7 @@ def of_context(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
             if absent := script_files.missing(rail, entries, links):
                 detail = f"The rail `{rail.name}` runs {listed(absent)}, which is not at the base {base[:10]}."
                 return Gate("rails", "failed", f"{detail} Commit it, or correct the rail's `run`.")
-        return Gate("rails", "passed", "No script that a rail names is missing at the base.")
+        return Gate("rails", "passed", "Every script that a rail runs exists at the base.")
 
     if any(rail.run for rail in definition.rails):
         yield attempt("rails", rails)

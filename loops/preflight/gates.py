@@ -25,7 +25,7 @@ from loops.models import Loop, LoopRevision, Notice
 from loops.notices.outgoing import receivers
 from loops.preflight import checkout_gates, harness_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport, attempt
-from loops.text import clip, listed
+from loops.text import clip, listed, plural
 
 MOST_RULES = 50
 # The disk gate warns when fewer bytes than this are free.
@@ -65,7 +65,7 @@ def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | No
         except UserError as problem:
             gates.append(Gate("preflight", "failed", f"The loop's own gates could not run. {problem}"))
     elif definition.preflight:
-        gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are mended."))
+        gates.append(Gate("preflight", "warning", "The loop's own gates run once the failures above are fixed."))
     return PreflightReport(gates, base_ref, not (base or definition.base)).redacted(secrets.redactor())
 
 
@@ -83,7 +83,7 @@ def require_branch(definition: Definition) -> None:
             if definition.queues
             else "Guard it with {% if trigger %}."
         )
-        raise Invalid(f"The loop's `branch` gives no name for a goal of your own. {problem} {advice}") from None
+        raise Invalid(f"The loop's `branch` gives no valid name for a goal that you type. {problem} {advice}") from None
 
 
 def _repository(definition: Definition, base: str, trigger: dict[str, Any] | None) -> tuple[list[Gate], str]:
@@ -111,7 +111,7 @@ def _repository(definition: Definition, base: str, trigger: dict[str, Any] | Non
 def _base(definition: Definition, listing: remotes.Listing, base: str) -> Gate:
     branch, mode = base.removeprefix(remotes.HEADS), definition.publish
     if mode in ("push", "pull_request") and branch not in listing.branches:
-        return Gate("base", "failed", f"`publish: {mode}` needs a base that is a branch, and {base} is none.")
+        return Gate("base", "failed", f"`publish: {mode}` needs a base that is a branch, and {base} is not one.")
     if mode == "push" and (folder := checked_out_in(definition.repository, branch)):
         detail = f"{branch} is checked out in {printable(folder)}, so no result can be pushed until that changes."
         return Gate("base", "warning", f"Goals start from {base}. {detail}")
@@ -129,8 +129,8 @@ def _branch(definition: Definition, listing: remotes.Listing, trigger: dict[str,
         yield Gate(
             "branch",
             "failed",
-            f"Results go to a branch such as {branch}, which git cannot have beside {listed(others)}. "
-            "Rename or delete what is in the way, or give the loop another `branch`.",
+            f"Results go to a branch such as {branch}, whose name conflicts in git with {listed(others)}. "
+            "Rename or delete the conflicting branch, or give the loop another `branch`.",
         )
 
 
@@ -176,7 +176,7 @@ def _template(definition: Definition, trigger: dict[str, Any] | None) -> Gate:
             )
         return Gate("template", "failed", f"{problem} Correct the prompt or `branch`.")
     if len(definition.triggers) > len(definition.queues) and not definition.standing_goal:
-        return Gate("template", "warning", "There is no `goal`, so triggers ask to make the checks pass.")
+        return Gate("template", "warning", "There is no `goal`, so a trigger's goal is just to make the checks pass.")
     return Gate("template", "passed", "The prompt and the branch's name can be rendered.")
 
 
@@ -186,10 +186,15 @@ def _spawn(definition: Definition) -> Iterator[Gate]:
             yield Gate(
                 "spawn",
                 "warning",
-                f"Proposals for {listed(missing)} start nothing until it is live and at the level manual.",
+                f"Proposals for {listed(missing)} start nothing until that loop exists, "
+                "is not archived, and is at the level manual or above.",
             )
         else:
-            yield Gate("spawn", "passed", f"A goal may propose {spawn.max} more, for {listed(list(spawn.loops))}.")
+            yield Gate(
+                "spawn",
+                "passed",
+                f"A goal may propose {plural(spawn.max, 'helper goal')} for {listed(list(spawn.loops))}.",
+            )
 
 
 def _takes_proposals(name: str) -> bool:
@@ -201,10 +206,16 @@ def _rules(revision: LoopRevision) -> Iterator[Gate]:
     found = audit(revision.definition, last_guides(revision.loop))
     lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.unenforced]
     lines += [
-        f"The {enforcer} names a sentence that is not there: {clip(text, 300)}" for enforcer, text in found.unmatched
+        f"The {enforcer} names a sentence that the prompt, the goal and the guides do not have: {clip(text, 300)}"
+        for enforcer, text in found.unmatched
     ]
     advice = (
-        ["To enforce a wish, add a rail or a check that has the sentence in `enforces`."] if found.unenforced else []
+        [
+            "A wish is a rule that nothing enforces. To enforce it, "
+            "add a rail or a check that has the sentence in `enforces`."
+        ]
+        if found.unenforced
+        else []
     )
     lines += [
         f"Enforced by the {listed(rule.enforced_by)}: {clip(rule.sentence, 300)}"
@@ -222,8 +233,10 @@ def _budget(loop: Loop) -> Gate:
     is_metered = Harness.objects.filter(name__in=definition.harnesses.values(), billing="metered").exists()
     wanted = ledger.wanted_by(ledger.untouched_budget(definition.limits), is_metered=is_metered)
     if shortage := ledger.reserve(loop, wanted)[1]:
-        return Gate("budget", "failed", f"{shortage} A goal waits until then, or until you raise it.", blocks=False)
-    return Gate("budget", "passed", "The day and the month have room for a run.")
+        return Gate(
+            "budget", "failed", f"{shortage} A goal waits until then, or until you raise the budget.", blocks=False
+        )
+    return Gate("budget", "passed", "The daily and monthly budgets have room for a run.")
 
 
 def _archived(loop: Loop) -> Iterator[Gate]:
@@ -243,7 +256,7 @@ def _notices(loop: Loop) -> Iterator[Gate]:
         last_tries = (Notice.objects.filter(receiver=name, attempts__gt=0).order_by("id").last() for name in names)
         troubles = [*map(secrets.how_to_set, secrets.unset(names)), *(each.failure for each in last_tries if each)]
         detail = " ".join(dict.fromkeys(filter(None, troubles)))
-        yield Gate("notices", "warning" if detail else "passed", detail or f"They go to {listed(names)}.")
+        yield Gate("notices", "warning" if detail else "passed", detail or f"Notices go to {listed(names)}.")
 
 
 def _workers() -> Gate:

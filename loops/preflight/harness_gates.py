@@ -74,7 +74,7 @@ def _connection(
                 return
     name = f"login{suffix}"
     if harness_holds.has_refused_credentials(harness) and not thorough:
-        detail = "Its credentials were refused, or their credit is spent. Mend that, then answer its inbox item."
+        detail = "The harness's credentials were refused, or have no credit left. Fix that, then answer its inbox item."
         yield Gate(name, "failed", detail, blocks=False)
     elif missing := secrets.missing_from(harness):
         yield Gate(name, "failed" if thorough else "warning", missing[0])
@@ -94,7 +94,9 @@ def _program(harness: Harness, name: str) -> Gate:
     program = harness.arguments[0]
     if "/" in program and not program.startswith("/"):
         return Gate(
-            name, "warning", f"{harness.name} runs {program} from the checkout, so it cannot be looked for yet."
+            name,
+            "warning",
+            f"{harness.name} runs {program} from the checkout, so the program cannot be found until a goal runs.",
         )
     if found := shutil.which(program, path=_search_path(harness)):
         return Gate(name, "passed", f"{harness.name} runs {found}.")
@@ -111,13 +113,17 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
     if harness.kind == "command":
         if backend.confines and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
             return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
-        return Gate(name, "passed", "This kind of harness has no login to ask about.")
-    signs_in = f"It signs in with {credentials[0]}, which only a run can try." if credentials else ""
+        return Gate(name, "passed", "This kind of harness has no login to test.")
+    signs_in = f"The agent signs in with {credentials[0]}, which only a real run can test." if credentials else ""
     if not thorough and (credentials or not adapter.has_quick_trial):
-        return Gate(name, "passed", signs_in or "Its login is tried by a run, or by a test on the Harnesses page.")
+        return Gate(name, "passed", signs_in or "The login was not tested. To test it, use the harness's page.")
     result = login_probe.run(harness, _search_path(harness), backend)
     if result.status is Status.FINISHED:
-        own = "It is logged in as the user who runs Looptower." if adapter.credentials else "It opened a session."
+        own = (
+            "The agent is logged in as the user who runs Looptower."
+            if adapter.credentials
+            else "The agent opened a session."
+        )
         return Gate(name, "passed", signs_in or own)
     if backend.confines and login_probe.run(harness, _search_path(harness), BackendChoice()).status is Status.FINISHED:
         advice = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
@@ -127,7 +133,7 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
         advice = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
         return Gate(name, "failed", f"{program} is not logged in. {advice}")
     return Gate(
-        name, "failed" if thorough else "warning", f"It failed before its login could be tried. {result.detail}"
+        name, "failed" if thorough else "warning", f"The agent failed before its login could be tested. {result.detail}"
     )
 
 
@@ -137,17 +143,22 @@ def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
     capabilities = harness.capabilities
     gaps = []
     if not capabilities.live_usage:
-        gaps.append("It gives its usage only at the end, so only time bounds a run.")
+        gaps.append("The agent reports its usage only at the end, so only the time limit can end a run.")
     if definition.context == "resume" and not capabilities.resume:
-        gaps.append("It cannot resume, so `context: resume` has no effect.")
+        gaps.append("The agent cannot resume a conversation, so `context: resume` has no effect.")
     if definition.rails_at("after_tool") and not capabilities.tool_events:
-        gaps.append("It does not tell of tool calls as they happen, so rails at `after_tool` cannot follow it.")
+        gaps.append("The agent does not report tool calls as they happen, so rails at `after_tool` cannot see them.")
     if harness.is_remote:
-        gaps.append("Its agent runs on the server, without the loop's setup, services or sandbox.")
+        gaps.append("The agent runs on the server, without the loop's setup, services or sandbox.")
     if gaps:
         return Gate(name, "warning", " ".join(gaps))
     spend = "tokens" if harness.billing == "flat" else "tokens and money"
-    return Gate(name, "passed", f"Time and silence are always enforced during a run; {spend} as it reports them.")
+    return Gate(
+        name,
+        "passed",
+        "Limits on time and silence are always enforced. "
+        f"Limits on {spend} are enforced as the agent reports its usage.",
+    )
 
 
 def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Gate]:
@@ -167,7 +178,7 @@ def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Ga
         yield Gate(name, "warning", "A command starts no MCP server unless it reads $LOOPTOWER_MCP_CONFIG itself.")
     elif definition.skills and not harness.capabilities.skills:
         yield Gate(
-            name, "warning", "It has no way of its own to take skills, so the prompt lists them with their files."
+            name, "warning", "The agent cannot load skills by itself, so the prompt lists them with their files."
         )
     elif definition.skills or definition.mcp_servers:
-        yield Gate(name, "passed", "It takes all that the loop gives its agent.")
+        yield Gate(name, "passed", "The harness supports all of the loop's skills and MCP servers.")

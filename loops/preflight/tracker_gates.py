@@ -21,7 +21,7 @@ def check_trackers(loop: Loop) -> Iterator[Gate]:
     if definition.github and (definition.forge or definition.publish == "pull_request"):
         pushes = definition.has_own_branch or definition.publish == "push"
         ask = partial(_forge, definition.github, pushes=pushes)
-        yield _tracker_gate("forge", ask, "What needs the forge, such as a pull request, will fail.")
+        yield _tracker_gate("forge", ask, "Anything that needs the forge, such as opening a pull request, will fail.")
     for spec in definition.queues:
         name = f"queue {spec.name}" if len(definition.queues) > 1 else "queue"
         yield _tracker_gate(

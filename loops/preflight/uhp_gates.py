@@ -34,7 +34,9 @@ def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Ga
     try:
         server.require_harness(harness.harness_id)
         yield Gate(
-            f"login{suffix}", "passed", f"It takes the token, and has {harness.harness_id or 'a default harness'}."
+            f"login{suffix}",
+            "passed",
+            f"The server accepts the token, and has {harness.harness_id or 'a default harness'}.",
         )
     except client.Failure as failure:
         detail = f"{failure} Check the harness's `secret` and `harness_id`."
@@ -51,6 +53,6 @@ def _capabilities(name: str, offered: frozenset[str], needed: tuple[str, ...], r
         if each not in offered and (resumes or each != "sessions")
     ]
     if lacks := [f"`{each}`" for each in needed if each not in offered]:
-        why = "A loop needs files to send the repository in and to bring the change back. Use a server that has them."
+        why = "A loop sends the repository and gets the change back as files. Use a server that supports both."
         return Gate(name, "failed", " ".join([f"The server lacks {listed(lacks)}.", why, *gaps]))
     return Gate(name, "warning" if gaps else "passed", " ".join(gaps) or "The server has all that a loop needs.")

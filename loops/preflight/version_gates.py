@@ -58,7 +58,7 @@ def program_gate(
 ) -> Gate:
     oldest, need = program.floor(needs)
     version = _version_of(harness, oldest, search_path, backend)
-    advice = f"Upgrade it, as with: npm install -g {program.package}@latest"
+    advice = f"Upgrade it, for example with: npm install -g {program.package}@latest"
     return _judge(name, program.title, version, oldest, advice, f" with {need}" if need else "")
 
 

@@ -75,16 +75,25 @@ class Evidence:
     def _explain(self, flag: str) -> tuple[str, str]:
         match flag:
             case "protected_paths":
-                return "Protected files changed", "They decide what the checks measure. Read these changes first."
+                return (
+                    "Protected files changed",
+                    "These files decide what the checks measure. Read these changes first.",
+                )
             case "flaky":
                 names = listed([f"`{each.entry['name']}`" for each in self.checks if each.entry["status"] == "flaky"])
-                return "A check is flaky", f"{names} gave both answers on the same files. Compare the results below."
+                return (
+                    "A check is flaky",
+                    f"{names} both failed and passed on the same files. Compare the results below.",
+                )
             case "unlisted_tests":
-                return "The base's tests are not all known", "See that the change removes no test and no test's data."
+                return (
+                    "The base's tests are not all known",
+                    "Make sure that the change removes no test and no test's data.",
+                )
             case "abnormal_end":
-                return "The run ended early", "The agent was blocked or cut short. See whether its work is whole."
+                return "The run ended early", "The agent was blocked or cut short. Check whether its work is complete."
             case "no_regression":
-                return "Nothing shows that the goal was met", "Read the work against the goal yourself."
+                return "Nothing shows that the goal was met", "Compare the work with the goal yourself."
             case _:
                 return flag, ""
 

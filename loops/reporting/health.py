@@ -36,23 +36,23 @@ ABILITIES = {
         "A loop with a rail at `before_tool` fails its preflight.",
     ),
     "tool_events": (
-        "Tells of calls as they happen",
-        "The supervisor can end a run that goes round in circles, and rails at `after_tool` follow it.",
-        "Neither the supervisor nor rails at `after_tool` can follow a run.",
+        "Reports tool calls as they happen",
+        "The loop detector can end a run that keeps repeating a call, and rails at `after_tool` see each call.",
+        "Neither the loop detector nor rails at `after_tool` can see the agent's calls.",
     ),
     "live_usage": (
-        "Gives usage during a run",
+        "Reports usage during a run",
         "Limits on tokens and money end a run when it reaches them.",
-        "Only time bounds a run. Its usage is booked afterwards.",
+        "Only the time limit can end a run. Its usage counts against budgets afterwards.",
     ),
     "cost": (
         "Reports its cost",
-        "Where it gives none, the cost is estimated from tokens.",
+        "If a run reports no cost, the cost is estimated from its tokens.",
         "The cost is estimated from tokens, or else shown as unknown.",
     ),
     "resume": (
         "Resumes a conversation",
-        "With `context: resume`, each iteration goes on from the last.",
+        "With `context: resume`, each iteration continues the last one's conversation.",
         "Each iteration starts afresh, with the repair brief.",
     ),
     "local_files": (
@@ -62,12 +62,12 @@ ABILITIES = {
     ),
     "skills": (
         "Finds skills by itself",
-        "A loop's `skills` join those that it has.",
-        "If it can reach files, the prompt lists a loop's `skills`.",
+        "A loop's `skills` are added to the agent's own.",
+        "If the agent can read local files, the prompt lists a loop's `skills`.",
     ),
     "mcp_servers": (
         "Takes MCP servers",
-        "It is given a loop's `mcp_servers`.",
+        "The agent is given a loop's `mcp_servers`.",
         "A loop with `mcp_servers` fails its preflight.",
     ),
 }

@@ -9,7 +9,7 @@ from loops.preflight.report import Gate, PreflightReport
 def headline(loop: Loop, report: PreflightReport) -> str:
     """What can start and what cannot, by the same rules that a dispatch follows."""
     if report.obstacles:
-        return "No goal can start until this is mended."
+        return "No goal can start until this is fixed."
     if report.ready:
         return "No gate failed."
     failed = [gate for gate in report.gates if gate.status == "failed"]
@@ -22,7 +22,7 @@ def _about_a_typed_goal(loop: Loop, gates: list[Gate]) -> str:
         goal_actions.require_dispatchable(loop)
         goal_actions.require_any_goal(loop)
     except UserError:
-        return "This loop takes no goal that you type."
+        return "This loop does not accept a goal that you type."
     if any(gate.makes_goals_wait for gate in gates):
         return "A goal that you type is accepted, and then waits."
     return "A goal that you type can start."

@@ -47,7 +47,9 @@ def _events(receipt: Receipt) -> Finding:
     count = summary["count"]
     if gone := count - events.after(receipt.subject).filter(position__lte=count).count():
         how = (
-            "Removed under the retention" if gone <= retention.expired_through(receipt.subject) else "No longer stored"
+            "Removed after the retention period"
+            if gone <= retention.expired_through(receipt.subject)
+            else "No longer stored"
         )
         return Finding("Events", "gone", f"{how}: {gone} of {count}, so their digest cannot be checked.")
     if events.is_intact(receipt.subject, summary):

@@ -40,7 +40,11 @@ def require_allowed(loop: Loop, stopper: str | None = None) -> None:
     if pause_reason := pauses.why_held(loop, stopper):
         raise Skip("paused", pause_reason)
     if not _is_promoted(loop):
-        raise Skip("not_promoted", f"the loop is at the level {loop.autonomy}. Triggers start goals from scheduled on.")
+        raise Skip(
+            "not_promoted",
+            f"the loop is at the level {loop.autonomy}. "
+            "Triggers start goals only at the levels scheduled and autonomous.",
+        )
 
 
 def _is_promoted(loop: Loop) -> bool:
@@ -72,7 +76,7 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
         first = acted_on.filter(digest=firing.digest).first()
     if first:
         started = f"started the goal {first.goal_id}" if first.goal_id else "is being started"
-        return skip(firing, Skip("duplicate", f"the same one came before, and {started}."), Outcome.DUPLICATE)
+        return skip(firing, Skip("duplicate", f"the same delivery came before, and {started}."), Outcome.DUPLICATE)
     try:
         require_allowed(firing.trigger.loop, stopper)
         require_room(firing, spec)

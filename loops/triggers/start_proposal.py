@@ -34,7 +34,7 @@ def spawn(lease: Lease[Proposal]) -> None:
         goal_actions.require_dispatchable(loop)
         # A person's approval counts as a dispatch. A proposal that no person saw needs the same level as a trigger.
         if proposal.unaided and autonomy.rank(loop.autonomy) < autonomy.rank(Level.SCHEDULED):
-            raise Refused(f"No person saw it, and {loop.name} is at the level {loop.autonomy}.")
+            raise Refused(f"No person saw the proposal, and {loop.name} is at the level {loop.autonomy}.")
         if not _skip_if_duplicate(lease):
             why = f"Proposed by a goal of {parent.loop.name}."
             goal = goal_actions.start(loop, proposal.text, report, by=f"goal {parent.id}", why=why)

@@ -17,10 +17,13 @@ from receipts.models import Receipt
 
 PAGE_SIZE = 20
 ALLOWS = {
-    Level.READINESS: "Runs a preflight, and no goal.",
+    Level.READINESS: "Runs only a preflight, and starts no goals.",
     Level.MANUAL: "Runs when a person dispatches. Triggers are only recorded.",
     Level.SCHEDULED: "Triggers start goals. Every result waits for approval.",
-    Level.AUTONOMOUS: f"Publishes unflagged results unaided. One in {autonomy.ONE_SAMPLE_IN} is held back as a sample.",
+    Level.AUTONOMOUS: (
+        "Publishes without approval, unless a result is flagged. "
+        f"One in {autonomy.ONE_SAMPLE_IN} still waits for approval, as a sample."
+    ),
 }
 
 

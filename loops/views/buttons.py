@@ -15,7 +15,7 @@ Action, Kind = Escalation.Action, Escalation.Kind
 
 # The label and effect of the `continue` button, by the step that it repeats.
 REDO = {
-    "collect": ("Store the work again", "Takes up what the agent left in its checkout, and checks it."),
+    "collect": ("Store the work again", "Stores the files that the agent left in its checkout, and checks them."),
     "review": ("Review again", "Asks the reviewer about the same commit."),
     "merged": ("Run the checks", "Checks the work on its new base."),
     "conclude": ("Conclude the work", "Runs the procedure's last stage, and then the checks."),
@@ -23,7 +23,7 @@ REDO = {
 }
 # The label and effect of a button that runs the agent again, by the item's kind.
 CONTINUE_LABELS = {
-    "error": ("Try again", "Mend the cause first, or it will fail again."),
+    "error": ("Try again", "Fix the cause first, or the step will fail again."),
     "blocked": ("Continue with a note", "The agent goes on, and reads your note."),
     "uncertain": ("Let the agent go on", "A new run goes on from the last stored work, on any host."),
     "budget": ("Let the agent go on", "The agent goes on from its last work."),
@@ -102,13 +102,13 @@ def _publishing_effect(item: Escalation) -> str:
     assert destination is not None
     is_report = bool(item.artifact and item.artifact.report_digest)
     if destination.fault:
-        return f"Mend the loop's branch first: {destination.fault}"
+        return f"Fix the loop's branch first: {destination.fault}"
     if destination.mode == "none" and is_report and item.goal.loop.revision.definition.publish == "notice":
         return "Completes the goal. The loop has nobody to `notify`, so the report is not sent, and stays here."
     if destination.mode == "none":
         return f"Completes the goal. {_nothing_published(item)}"
     if destination.mode == "comment" and not destination.issue:
-        return "The goal has no item to comment on, so this will fail. Change the loop's `publish` first."
+        return "The goal has no issue to comment on, so this will fail. Change the loop's `publish` first."
     sentences = [f"Exactly this {'report' if is_report else 'commit'} goes {destination.phrase}."]
     if destination.mode == "comment":
         sentences.append("Nothing is pushed.")

@@ -170,7 +170,10 @@ class HarnessForm:
 def split_command_line(line: str) -> list[str]:
     """Splits a command line into words as a shell would. Raises Invalid if only a shell could do what it asks."""
     if len(line) > MAX_ARGUMENT_BYTES:
-        raise TooLarge(f"This is longer than {MAX_ARGUMENT_BYTES:,} characters. Put it in a script, and name that.")
+        raise TooLarge(
+            f"This is longer than {MAX_ARGUMENT_BYTES:,} characters. "
+            "Put the command in a script, and give the script's path."
+        )
     # Outside single quotes, a backslash at the end of a line joins it to the next.
     line = re.sub(r"('[^']*')|\\\n", r"\1", line)
     try:
@@ -180,7 +183,7 @@ def split_command_line(line: str) -> list[str]:
     if words and re.match(r"[A-Za-z_]\w*=", words[0]):
         raise Invalid("Start with the program. Variables have rows of their own, below.")
     if operator := re.search(r"[|&;<>$`]", re.sub(_QUOTED, "", line, flags=re.DOTALL)):
-        raise Invalid(f"No shell reads this line, so {operator[0]} would have no effect. Use `sh -c '…'` to get one.")
+        raise Invalid(f"No shell reads this line, so {operator[0]} would have no effect. For a shell, use `sh -c '…'`.")
     if words and words[0].startswith("~"):
         raise Invalid("No shell reads this line, so ~ is not your home. Give the program's whole path.")
     return words

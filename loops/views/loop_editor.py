@@ -77,7 +77,7 @@ def present(
         context["changes"] = list(compare(loop.revision.source, draft.parsed.source)) if loop else []
         context["prompt"] = _preview(draft, text(request.POST, "goal"), seen + 1)
     except DefinitionError as error:
-        context |= {"mistakes": error.problems, "problem": problem and "Nothing was saved. Mend the mistakes first."}
+        context |= {"mistakes": error.problems, "problem": problem and "Nothing was saved. Correct the mistakes first."}
     except Invalid as error:
         context["no_prompt"] = error
     except UserError as error:

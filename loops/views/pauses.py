@@ -37,7 +37,7 @@ def stop_everything(request: Request) -> HttpResponse:
 @action
 def resume_everything(request: Request) -> HttpResponse:
     pauses.set_paused(None, False, by=request.caller.name)
-    messages.success(request, "Resumed. A loop that was paused by itself stays paused.")
+    messages.success(request, "Resumed. Loops that were paused individually stay paused.")
     return _back(request, "loops")
 
 

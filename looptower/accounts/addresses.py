@@ -31,7 +31,9 @@ def verified_address(id_token: Claims, fetch_userinfo: Callable[[], Claims]) -> 
             "Microsoft Entra does not say that your email address is verified, and it lets an account carry any "
             "address. An admin can add the optional claims email and xms_edov to the ID token of this application."
         )
-    raise Forbidden("The provider does not say whether your email address is verified, so it proves nothing.")
+    raise Forbidden(
+        "The provider does not say whether your email address is verified, so the address cannot be trusted."
+    )
 
 
 def _address(claims: Claims) -> str:

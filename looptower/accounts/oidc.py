@@ -142,5 +142,7 @@ def _admitted_address(provider: Any, tokens: Mapping[str, Any]) -> str:
     except Forbidden as reason:
         raise Forbidden(f"You have no account here. {reason} {advice}") from None
     if address.rpartition("@")[2] not in settings.OIDC_DOMAINS:
-        raise Forbidden(f"You have no account here, and your address is not at a domain that gets one. {advice}")
+        raise Forbidden(
+            f"You have no account here, and accounts are not created automatically for your email domain. {advice}"
+        )
     return address

@@ -114,9 +114,9 @@ def why_must_stay_admin(user: User) -> str:
         return ""
     others = admins().exclude(pk=user.pk)
     if not others:
-        return f"{user.username} is the last admin. Make another first."
+        return f"{user.username} is the last admin. Make somebody else an admin first."
     if can_log_in(user) and not any(can_log_in(other) for other in others):
-        return f"{user.username} is the last admin who can log in. Make another first."
+        return f"{user.username} is the last admin who can log in. Make somebody else an admin first."
     return ""
 
 

@@ -39,9 +39,13 @@ def preflight(name: str, as_json: bool) -> None:
 @click.command("autonomy")
 @click.argument("name")
 @click.argument("level", required=False)
-@click.option("--reason", default="", help="Why you set the level. Needed if the record does not support it yet.")
+@click.option(
+    "--reason",
+    default="",
+    help="Why you set the level. Needed if the loop has not earned that level with approvals yet.",
+)
 def set_autonomy(name: str, level: str | None, reason: str) -> None:
-    """Show the record of the loop NAME, or set its LEVEL: readiness, manual, scheduled or autonomous."""
+    """Show the level and record of the loop NAME, or set its LEVEL: readiness, manual, scheduled or autonomous."""
     bootstrap.open_database()
     from loops.administration import revisions
     from loops.engine import autonomy

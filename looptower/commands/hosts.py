@@ -54,7 +54,7 @@ def adopt_key(yes: bool) -> None:
     rootkey.adopt()
     say(f"Adopted the key {rootkey.own_fingerprint()}. Give it to every host.")
     for name in Secret.objects.values_list("name", flat=True):
-        say(f"Set again at {secrets.form_address(name)} or with: looptower secret set {name}")
+        say(f"Store this secret again at {secrets.form_address(name)} or with: looptower secret set {name}")
 
 
 COMMANDS = [health, adopt_key]

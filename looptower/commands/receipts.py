@@ -73,7 +73,7 @@ def replay_receipt(receipt_id: str) -> None:
 
     checks = replay(receipt_id)
     for check in checks:
-        now = f"now {check.now}. {check.detail}" if check.now else "not asked again, as it is a reviewer."
+        now = f"now {check.now}. {check.detail}" if check.now else "not replayed, because it is a reviewer."
         say(f"{check.name}: recorded {check.recorded}, {now}")
     if differing := [check.name for check in checks if check.differs]:
         raise Refused(f"The replay differs from the receipt in {listed(differing)}.")

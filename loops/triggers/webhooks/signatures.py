@@ -83,12 +83,16 @@ def _check_standard(secret: str, headers: Mapping[str, str], body: bytes, now: f
 
 def _compare(header: str, given: list[str], expected: str) -> None:
     if not given:
-        raise BadSignature(f"It has no {header} header. Give the sender the trigger's secret.")
+        raise BadSignature(f"The delivery has no {header} header. Give the sender the trigger's secret.")
     # A header's bytes arrive as Latin-1.
     if not any(hmac.compare_digest(each.encode("latin-1", "replace"), expected.encode()) for each in given):
-        raise BadSignature(f"Its {header} header does not match. The sender and the trigger need the same secret.")
+        raise BadSignature(
+            f"The delivery's {header} header does not match. The sender and the trigger need the same secret."
+        )
 
 
 def _check_time(sent: float | None, now: float, window: int) -> None:
     if sent is None or abs(now - sent) > window:
-        raise BadSignature(f"Its signed time is missing, or over {window} s from ours. It may be a replay.")
+        raise BadSignature(
+            f"The delivery's signed time is missing, or over {window} s from this host's clock. It may be a replay."
+        )

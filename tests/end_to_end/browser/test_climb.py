@@ -44,7 +44,7 @@ def test_a_loop_climbs_publishes_unaided_holds_back_a_flagged_result_and_is_demo
 
     set_level("Readiness")
     page.get_by_role("link", name="Overview").click()
-    see("It cannot be dispatched yet")
+    see("This loop cannot be dispatched yet")
     expect(page.get_by_role("button", name="Dispatch")).to_have_count(0)
     press("Preflight")
     see("Goals start from main")

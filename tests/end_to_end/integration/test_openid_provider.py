@@ -67,7 +67,7 @@ def test_a_listed_domain_and_an_invitation_let_people_in_and_nothing_else_does(s
     for _ in range(2):
         assert "You are ada@example.com, with the viewer role" in words(log_in(account, "ada@example.com"))
     assert "your email address is not verified" in words(log_in(account, "newcomer@example.com"))
-    assert "not at a domain that gets one" in words(log_in(account, "ben@example.org"))
+    assert "not created automatically" in words(log_in(account, "ben@example.org"))
 
     assert log_in(site + people.invite("ben", Role.OPERATOR, by="root"), "ben@example.org").url == f"{site}/"
     assert "You are ben, with the operator role" in words(log_in(account, "ben@example.org"))

@@ -161,7 +161,7 @@ def test_clean_removes_the_histories_that_nothing_borrows(tower, repo, settings)
 def test_preflight_names_a_branch_that_is_in_the_way(tower, repo, existing, keys):
     git(repo, "branch", existing)
     loop = tower.loop(FIX, **keys)
-    with pytest.raises(UserError, match=f"cannot have beside {existing}"):
+    with pytest.raises(UserError, match=f"conflicts in git with {existing}"):
         tower.dispatch(loop)
     assert not examine(tower.loop(FIX, publish="none", **keys).revision).obstacles
 

@@ -96,4 +96,4 @@ def test_refused_credentials_are_not_released_but_answered(tower):
     tower.harness("""echo '{"looptower": "credentials_refused"}'""")
     tower.run()
     refusal = tower.api("operator").post(RELEASE)
-    assert (refusal.status_code, "answer its inbox item" in refusal.json()["detail"]) == (409, True)
+    assert (refusal.status_code, "answer the harness's inbox item" in refusal.json()["detail"]) == (409, True)

@@ -68,8 +68,8 @@ def test_no_loop_is_idle_or_about_to_fire_while_everything_is_stopped(tower, ope
     [
         ({}, True, "A goal that you type can start.", 202),
         ({}, False, "A goal that you type is accepted, and then waits.", 202),
-        ({"publish": "comment"}, True, "This loop takes no goal that you type.", 409),
-        ({"secrets": {"KEY": "key"}}, True, "No goal can start until this is mended.", 409),
+        ({"publish": "comment"}, True, "This loop does not accept a goal that you type.", 409),
+        ({"secrets": {"KEY": "key"}}, True, "No goal can start until this is fixed.", 409),
     ],
 )
 def test_the_headline_of_a_failed_queue_gate_says_what_a_dispatch_does(

@@ -88,7 +88,7 @@ def test_an_address_that_is_vouched_for_in_another_way_is_let_in(provider, id_to
         ({"sub": "1", "xms_edov": True, "tid": "a-tenant"}, THIN, "Entra does not say"),
         (THIN | {"email_verified": "false"}, ADA, "is not verified"),
         (THIN, ADA | {"email_verified": False}, "is not verified"),
-        (THIN, ADA | {"email": "ada@example.org"}, "not at a domain that gets one"),
+        (THIN, ADA | {"email": "ada@example.org"}, "not created automatically"),
         (THIN, {"sub": "1", "email_verified": True}, "does not say whether"),
         (THIN, None, "does not say whether"),
         ({"sub": "1"}, {"sub": "1"}, "gave no email address"),

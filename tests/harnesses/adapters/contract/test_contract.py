@@ -200,7 +200,7 @@ def test_without_live_usage_preflight_says_that_only_time_bounds_a_run_and_it_do
     agents.add(which, Shell("sleep 600"), DONE)
     loop = tower.loop(limits={"iteration_time": "3s", "iterations": 1}, **KEYS)
     gates = {gate["name"]: gate for gate in tower.api().post("/api/loops/fix/preflight").json()["gates"]}
-    assert "only time bounds a run" in gates["enforcement"]["detail"]
+    assert "only the time limit can end a run" in gates["enforcement"]["detail"]
     [receipt] = tower.receipts(tower.settle(tower.dispatch(loop)))
     assert (receipt["execution"]["cause"], receipt["usage"]["cost"]) == ("deadline", None)
 

@@ -241,7 +241,7 @@ def test_dispatch_takes_the_next_item_or_the_one_named(team):
     refused = [{"issue": second}, {"issue": "99"}, {"issue": " "}, {"issue": "3", "goal": "x"}, {"issue": "../x"}]
     assert [dispatch(body).status_code for body in refused] == [409, 422, 422, 422, 422]
     own = dispatch({"goal": "With no item."})
-    assert own.status_code == 422 and "`branch` gives no name" in own.text
+    assert own.status_code == 422 and "`branch` gives no valid name" in own.text
 
 
 @pytest.mark.slow
