@@ -1,6 +1,5 @@
 """Celery's tasks. Each takes ids, and is safe to run twice."""
 
-import itertools
 import logging
 
 from celery import shared_task
@@ -10,18 +9,14 @@ from loops.cycle.verify import verify
 from loops.installation import heartbeats
 from loops.notices import outgoing
 from loops.triggers.schedules import fire_due
-from loops.worker import cleanup, has_work, lost_hosts, retention, routing, sweep, worker_process
+from loops.worker import cleanup, lost_hosts, retention, routing, sweep, worker_process
 
 log = logging.getLogger(__name__)
-
-# With no work and no process missing, a tick looks at everything only this often.
-EVERY_NTH_TICK = 20
-_ticks = itertools.count()
 
 
 @shared_task(name="loops.tick")
 def tick() -> None:
-    if heartbeats.record_tick() and (next(_ticks) % EVERY_NTH_TICK == 0 or has_work.has_work() or heartbeats.missing()):
+    if heartbeats.record_tick():
         lost_hosts.look_for_lost_hosts()
         sweep.sweep()
         fire_due()

@@ -25,5 +25,5 @@ def measure(folder: Path, rounds: int) -> Iterator[Figure]:
             time.sleep(SECONDS)
             cpu.append(100 * (rig.cpu_seconds(processes) - before) / SECONDS)
             memory.append(rig.megabytes(processes))
-    yield Figure("An idle installation: share of a core", "%", cpu, most=2)
+    yield Figure("An idle installation: share of a core", "%", cpu, most=3)
     yield Figure("An idle installation: memory", "MB", memory, most=400)

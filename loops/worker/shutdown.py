@@ -9,7 +9,7 @@ from harnesses.protocol.job import Status
 from loops.engine import executions, leases
 from loops.installation import heartbeats
 from loops.models import Heartbeat, Iteration
-from loops.worker import routing, run_monitor, sweep
+from loops.worker import routing, run_monitor
 
 DRAIN_TIMEOUT_SECONDS = 30.0
 
@@ -29,10 +29,11 @@ def drain() -> int:
         run_monitor.follow()
         time.sleep(0.05)
 
-    sweep.release_dead_workers_leases()
+    heartbeats.delete_dead_workers()
     heartbeat = heartbeats.HeartbeatWriter(Heartbeat.Role.EXECUTE)
     try:
         unstored = Iteration.objects.filter(step=Iteration.Step.COLLECT, host=settings.HOST)
+        leases.release_orphans(unstored, Heartbeat.objects.all())
         for iteration_id in list(unstored.values_list("id", flat=True)):
             routing.take_step(Iteration.Step.COLLECT, iteration_id, leases.Worker(heartbeat.id))
     finally:

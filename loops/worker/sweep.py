@@ -4,6 +4,8 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 
+from django.utils import timezone
+
 from loops.cycle.claim.claim import due_goals
 from loops.engine import leases
 from loops.installation import heartbeats
@@ -16,7 +18,7 @@ MAX_NUDGES = dict.fromkeys((*leases.STARTS, *leases.CALLS), 4) | {Notice.SEND: 1
 
 
 def sweep() -> None:
-    release_dead_workers_leases()
+    heartbeats.delete_dead_workers()
     # Only queues that a live worker reads get messages, since any other would only fill up.
     served_queues = {queue for beat in heartbeats.alive() for queue in queues(beat.role, beat.host)}
     if EXECUTE in served_queues and due_goals().exists():
@@ -28,13 +30,11 @@ def sweep() -> None:
             leases.wake(row)
 
 
-def release_dead_workers_leases() -> None:
-    """Releases the leases of workers that are gone."""
-    heartbeats.delete_dead_workers()
-    for rows in leases.unfinished():
-        leases.release_orphans(rows, Heartbeat.objects.all())
-
-
 def due() -> Iterator[Leased]:
+    """Yields the rows that are due and free, after it has released those that a dead worker held."""
+    now = timezone.now()
     for rows in leases.unfinished():
-        yield from leases.due(rows).exclude(step__in=Iteration.FOLLOWED)
+        # Most tables have nothing due on most ticks, and then they cost one query.
+        if rows.filter(due_at__lte=now).exists():
+            leases.release_orphans(rows, Heartbeat.objects.all())
+            yield from leases.due(rows).exclude(step__in=Iteration.FOLLOWED)

@@ -85,7 +85,7 @@ class Tower:
     def turn(self, *, skip=()):
         """Claims, follows, and takes each step that is due, once."""
         self.pulse.beat()
-        sweep.release_dead_workers_leases()
+        heartbeats.delete_dead_workers()
         leases.release_dropped(self.worker)
         fire_due()
         claim_due()

@@ -20,7 +20,7 @@ from loops.errors import Refused
 from loops.goals import goal_actions
 from loops.installation import heartbeats
 from loops.models import Execution, Heartbeat, Iteration
-from loops.worker import has_work, lost_hosts, routing
+from loops.worker import lost_hosts, routing, sweep
 from receipts import events
 from tests.support import needs
 from tests.support.tower import FIX
@@ -218,14 +218,7 @@ def test_a_second_beats_tick_is_not_counted(db):
         assert heartbeats.record_tick()
 
 
-def test_a_tick_knows_at_a_glance_whether_it_has_work(tower):
-    loop = tower.loop(FIX, triggers=[{"name": "daily", "every": "24h"}])
-    assert not has_work.has_work()
-    goal = tower.dispatch(loop)
-    while goal.state != "awaiting_approval":
-        assert has_work.has_work()
-        tower.turn()
-        goal.refresh_from_db()
-    assert not has_work.has_work()
-    loop.triggers.update(next_fire_at=timezone.now())
-    assert has_work.has_work()
+def test_an_idle_sweep_costs_one_query_for_each_kind_of_work(tower, django_assert_num_queries):
+    tower.run(FIX, triggers=[{"name": "daily", "every": "24h"}])
+    with django_assert_num_queries(len(leases.unfinished())):
+        assert list(sweep.due()) == []
