@@ -18,7 +18,7 @@ from harnesses.protocol.job import Login, McpServer, SandboxSpec
 from harnesses.sandbox import caches
 from harnesses.sandbox.interface import Needs
 from harnesses.sandbox.path_programs import add_programs
-from harnesses.sandbox.referenced_paths import Named
+from harnesses.sandbox.referenced_paths import ReferencedPaths
 from harnesses.sandbox.registry import backend_of
 from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
@@ -179,7 +179,11 @@ class RunningProgram:
         program, spec = self._program, self._program.sandbox
         inherited = {name: value for name, value in inherited_environment().items() if name != "TMPDIR"}
         env = inherited | program.env
-        named = Named(programs={Path(starter[0]), STARTER}).add_command(program.command, env).add_values(env.values())
+        named = (
+            ReferencedPaths(programs={Path(starter[0]), STARTER})
+            .add_command(program.command, env)
+            .add_values(env.values())
+        )
         if services := spec.services:
             named.add_script(services.script, inherited | services.env).add_values(services.env.values())
             add_programs(named, [], inherited | services.env)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Protocol
 
 from harnesses.protocol.job import BackendChoice, Login, SandboxSpec
-from harnesses.sandbox.referenced_paths import Named
+from harnesses.sandbox.referenced_paths import ReferencedPaths
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Needs:
     checkout: Path
     home: Path
     # The programs and other paths that the run's commands and variables name.
-    named: Named
+    named: ReferencedPaths
     login: Login
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from harnesses.sandbox.referenced_paths import Named
+from harnesses.sandbox.referenced_paths import ReferencedPaths
 
 
-def add_programs(named: Named, names: list[str], env: Mapping[str, str]) -> None:
+def add_programs(named: ReferencedPaths, names: list[str], env: Mapping[str, str]) -> None:
     """Adds to `named` the folders on `PATH`, the programs in `names`, python3, node, and their interpreters."""
     search = [entry for entry in env.get("PATH", os.defpath).split(":") if entry.startswith("/")]
     named.programs.update(Path(entry) for entry in search if os.access(entry, os.F_OK))

@@ -24,13 +24,13 @@ _PREFIX = re.compile(rf"{LEADING.pattern}|exec|env|nohup|time|timeout|nice|-.*|\
 
 
 @dataclass
-class Named:
+class ReferencedPaths:
     """The existing paths that commands name. `programs` are those that are run, directly or by an interpreter."""
 
     paths: set[Path] = field(default_factory=set)
     programs: set[Path] = field(default_factory=set)
 
-    def add_script(self, script: str, env: Mapping[str, str]) -> "Named":
+    def add_script(self, script: str, env: Mapping[str, str]) -> "ReferencedPaths":
         """Adds the paths in each command of a shell script, apart from the targets of output redirections."""
         words: list[Word] = []
         for command in simple_commands(script, skip=""):
@@ -41,7 +41,7 @@ class Named:
                 words = []
         return self
 
-    def add_command(self, words: list[str], env: Mapping[str, str]) -> "Named":
+    def add_command(self, words: list[str], env: Mapping[str, str]) -> "ReferencedPaths":
         """Adds one command's program, the script that it gives an interpreter, and the paths in its arguments."""
         program, *arguments = list(dropwhile(_PREFIX.fullmatch, words)) or [""]
         self.programs.update(path for path in _existing(program) if path.is_file() and os.access(path, os.X_OK))
@@ -55,7 +55,7 @@ class Named:
                 self.programs.update(path for path in _existing(script) if path.is_file())
         return self.add_values(words)
 
-    def add_values(self, values: Iterable[str]) -> "Named":
+    def add_values(self, values: Iterable[str]) -> "ReferencedPaths":
         """Adds the paths in arguments or variables, such as `/a`, `--file=/a` or `/a:/b`."""
         for value in values:
             for text in {value, value.partition("=")[2], *value.split(":"), *_PATH.findall(value)}:
@@ -64,7 +64,7 @@ class Named:
 
     def in_scripts(self, is_trusted: Callable[[Path], bool]) -> set[Path]:
         """The temporary paths that the shell and Python scripts among the programs name, one level deep."""
-        inner = Named()
+        inner = ReferencedPaths()
         for text in map(_script, filter(is_trusted, self.programs)):
             # Comments name nothing, but a first line may name the interpreter.
             inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {})

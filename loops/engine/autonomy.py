@@ -31,20 +31,20 @@ Level, Action = Loop.Autonomy, Escalation.Action
 
 # For each level: how many of the latest verdicts by people must be approvals, and what share of those verdicts.
 LATEST_VERDICTS = 20
-NEEDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
+PROMOTION_THRESHOLDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
 # An autonomous loop holds back one in this many unflagged results for a person.
 ONE_SAMPLE_IN = 10
 # A loop is demoted once this many of its goals in a row have stopped.
-MOST_STOPPED_IN_A_ROW = 3
+MAX_STOPPED_IN_A_ROW = 3
 # A loop is demoted once this many of its latest REJECTIONS_WINDOW verdicts are rejections.
-MOST_REJECTIONS = {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
+MAX_REJECTIONS = {Level.AUTONOMOUS: 2, Level.SCHEDULED: 4}
 REJECTIONS_WINDOW = 5
 # A change to any other field of a harness demotes: a variable or a secret can choose the model as well as `model` can.
 HARMLESS_HARNESS_FIELDS = {"capacity", "billing"}
 
 
 @dataclass(frozen=True)
-class Record:
+class TrackRecord:
     """A loop's track record since its last demotion."""
 
     verified: int
@@ -63,7 +63,7 @@ class Record:
 
     def lacks(self, level: str) -> str:
         """Returns why the record does not support that level, or "" if it does."""
-        least, share = NEEDS.get(Level(level), (0, 0))
+        least, share = PROMOTION_THRESHOLDS.get(Level(level), (0, 0))
         approvals = sum(self.verdicts)
         if approvals < least:
             return f"It has {plural(approvals, 'approved result')}, and {level} takes {least}."
@@ -76,13 +76,13 @@ def rank(level: str) -> int:
     return Level.values.index(level)
 
 
-def record_of(loop: Loop) -> Record:
+def record_of(loop: Loop) -> TrackRecord:
     iterations = Iteration.objects.filter(goal__loop=loop, claimed_at__gte=loop.record_since)
     booked = daily_totals.sum_booked(goal__loop=loop, claimed_at__gte=loop.record_since)
     verdicts = _verdicts(loop).filter(closed_at__gte=loop.record_since)
     goals = loop.goals.filter(changed_at__gte=loop.record_since)
     pulls = PullRequest.objects.filter(goal__loop=loop, closed_at__gte=loop.record_since)
-    return Record(
+    return TrackRecord(
         verified=iterations.filter(reason=Reason.VERIFIED).count(),
         approved=verdicts.filter(action=Action.APPROVE).count(),
         sent_back=verdicts.filter(action=Action.SEND_BACK).count(),
@@ -240,7 +240,7 @@ def note_answer(loop: Loop, item: Escalation, action: str) -> None:
         # A `stop` item's goal was counted when it stopped.
         if action == Action.STOP and item.kind != Escalation.Kind.STOP:
             _note_stop(loop)
-    elif action != Action.APPROVE and (most := MOST_REJECTIONS.get(Level(loop.autonomy))):
+    elif action != Action.APPROVE and (most := MAX_REJECTIONS.get(Level(loop.autonomy))):
         latest = _verdicts(loop).filter(closed_at__gte=loop.level_since).values_list("action", flat=True)
         rejections = sum(each != Action.APPROVE for each in latest[:REJECTIONS_WINDOW])
         if item.reason == Reason.SAMPLE and loop.autonomy == Level.AUTONOMOUS:
@@ -252,5 +252,5 @@ def note_answer(loop: Loop, item: Escalation, action: str) -> None:
 def _note_stop(loop: Loop) -> None:
     loop.stopped_in_a_row += 1
     loop.save(update_fields=["stopped_in_a_row"])
-    if loop.stopped_in_a_row >= MOST_STOPPED_IN_A_ROW:
+    if loop.stopped_in_a_row >= MAX_STOPPED_IN_A_ROW:
         _demote(loop, f"{loop.stopped_in_a_row} goals in a row were stopped.")

@@ -99,7 +99,7 @@ def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
     )
 
 
-def require_leave_to_start() -> None:
+def require_may_start() -> None:
     """Raises if no agent may start now, because everything is stopped or the disk is below its floor of free space."""
     if held := pauses.why_held(None):
         raise leases.RetryLater(Reason.PAUSED, held)
@@ -115,7 +115,7 @@ def start(lease: leases.Lease[Iteration], execution: Execution, job: Job) -> Non
     prompt, now = secrets.redact(job.prompt), timezone.now()
     with transaction.atomic():
         Installation.lock()
-        require_leave_to_start()
+        require_may_start()
         with lease.writing():
             Execution.objects.filter(pk=execution.pk).update(
                 status=Execution.RUNNING,

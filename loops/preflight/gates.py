@@ -27,7 +27,7 @@ from loops.preflight import checkout_gates, harness_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport, attempt
 from loops.text import clip, listed, plural
 
-MOST_RULES = 50
+MAX_RULES = 50
 # The disk gate warns when fewer bytes than this are free.
 LITTLE_ROOM = 1024 * MIB
 
@@ -222,8 +222,8 @@ def _rules(revision: LoopRevision) -> Iterator[Gate]:
         for rule in found.rules
         if rule.enforced_by
     ]
-    if len(lines) > MOST_RULES:
-        lines[MOST_RULES:] = [f"The loop's Rails page has {len(lines) - MOST_RULES} more."]
+    if len(lines) > MAX_RULES:
+        lines[MAX_RULES:] = [f"The loop's Rails page has {len(lines) - MAX_RULES} more."]
     if lines:
         yield Gate("rules", "warning" if found.unenforced or found.unmatched else "passed", "\n".join(lines + advice))
 

@@ -11,7 +11,7 @@ from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from harnesses.protocol.job import BackendChoice, Cause, Status
 from harnesses.sandbox.registry import find_sandbox
-from loops.cycle.prompt.base_files import why_unfit
+from loops.cycle.prompt.base_files import why_unsupported
 from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
 from loops.errors import UserError
@@ -162,7 +162,7 @@ def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
 
 
 def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Gate]:
-    if why := why_unfit(definition, harness):
+    if why := why_unsupported(definition, harness):
         yield Gate(name, "failed", why)
         return
     programs = {server: each.command[0] for server, each in definition.mcp_servers.items()}

@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from loops.errors import Invalid
 from loops.models import Artifact, Escalation, Goal, GoalRevision, Iteration, Loop
 from loops.reasons import Reason
-from loops.reporting.state_labels import LOOKS
+from loops.reporting.state_labels import STYLES
 from receipts.canonical import stable
 from receipts.models import Receipt
 
@@ -100,13 +100,13 @@ def _begins_a_word(word: str, label: str) -> bool:
 
 def _goal_label_has(word: str) -> Q:
     """Matches the goals whose row has the word in its state, its step or its kind of result."""
-    waits = [key.removeprefix("wait ") for key in LOOKS if key.startswith("wait ")]
+    waits = [key.removeprefix("wait ") for key in STYLES if key.startswith("wait ")]
     can_wait = Q(state__in=[Goal.State.WAITING, Goal.State.RUNNING])
     shows_its_state = ~(can_wait & Q(reason__in=waits)) & ~Q(reason=Reason.STOPPING)
-    labels = [(LOOKS[state][0], Q(state=state) & shows_its_state) for state in Goal.State.values]
-    labels += [(LOOKS[f"wait {reason}"][0], can_wait & Q(reason=reason)) for reason in waits]
+    labels = [(STYLES[state][0], Q(state=state) & shows_its_state) for state in Goal.State.values]
+    labels += [(STYLES[f"wait {reason}"][0], can_wait & Q(reason=reason)) for reason in waits]
     labels += [
-        (LOOKS["stopping"][0], Q(reason=Reason.STOPPING)),
+        (STYLES["stopping"][0], Q(reason=Reason.STOPPING)),
         ("a report", Q(artifact__report_digest__gt="")),
         ("no change", Q(artifact__files=[], artifact__report_digest="")),
     ]
@@ -122,12 +122,12 @@ def _goal_label_has(word: str) -> Q:
 def _receipt_label_has(word: str) -> Q:
     """Matches the receipts whose row begins with the word. An iteration's decision is spelled as in its JSON."""
     labels = [
-        (LOOKS[f"answer {action}"][0], Q(kind="answer", text__contains=f'"action":"{action}"'))
+        (STYLES[f"answer {action}"][0], Q(kind="answer", text__contains=f'"action":"{action}"'))
         for action in Escalation.Action.values
     ]
     for lower, higher in combinations(Loop.Autonomy.values, 2):
-        labels.append((LOOKS["change up"][0], _changes_level(lower, higher)))
-        labels.append((LOOKS["change down"][0], _changes_level(higher, lower)))
+        labels.append((STYLES["change up"][0], _changes_level(lower, higher)))
+        labels.append((STYLES["change down"][0], _changes_level(higher, lower)))
     return Q(*(matches for label, matches in labels if _begins_a_word(word, label)), _connector=Q.OR)
 
 

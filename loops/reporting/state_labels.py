@@ -3,7 +3,7 @@
 from harnesses.sandbox.registry import SANDBOXES
 
 # Each state has a word, a shape and a colour, so that none depends on colour alone.
-LOOKS = {
+STYLES = {
     # Goals.
     "queued": ("Queued", "dashed", "quiet"),
     "running": ("Running", "turning", "busy"),

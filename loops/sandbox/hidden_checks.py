@@ -10,7 +10,7 @@ from django.conf import settings
 
 from harnesses.process.process_tree import inherited_environment
 from harnesses.sandbox import masked_paths
-from harnesses.sandbox.referenced_paths import INTERPRETER, Named
+from harnesses.sandbox.referenced_paths import INTERPRETER, ReferencedPaths
 from loops.definitions.schema import Check, Definition
 
 SYSTEM = ("/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/nix", "/snap")
@@ -25,7 +25,7 @@ def checks_of(definition: Definition) -> list[Check]:
 
 def named_by(definition: Definition, scripts: Iterable[str]) -> set[Path]:
     """Returns the resolved paths that the scripts name, without those of the system and its toolchains."""
-    named = Named()
+    named = ReferencedPaths()
     for script in scripts:
         named.add_script(script, inherited_environment() | definition.env)
     return {path.resolve() for path in named.paths if not _is_common(path, definition)}

@@ -20,7 +20,7 @@ from loops.installation.roles import Caller, Role
 from loops.models import Artifact, Delta, Escalation, Goal, Iteration
 from loops.reasons import Reason
 from loops.reporting import recurring
-from loops.reporting.state_labels import LOOKS
+from loops.reporting.state_labels import STYLES
 from loops.text import clip, plural
 from loops.views import limit_labels, polling
 
@@ -46,7 +46,7 @@ def icon(name: str) -> str:
 @register.simple_tag
 def state(value: str, of: str = "", label: str = "", brief: bool = False) -> str:
     """A state's icon and word. Where it is `brief` or has another `label`, screen readers still get the word."""
-    word, shape, tone = LOOKS.get(f"{of} {value}".strip(), (value, "dashed", "quiet"))
+    word, shape, tone = STYLES.get(f"{of} {value}".strip(), (value, "dashed", "quiet"))
     text = format_html('{}<span class="unseen"> {}</span>', label, word) if brief or label else word
     return format_html('<span class="state {}" title="{}">{}{}</span>', tone, word, icon(shape), text)
 
@@ -54,7 +54,7 @@ def state(value: str, of: str = "", label: str = "", brief: bool = False) -> str
 @register.simple_tag
 def goal_state(goal: Goal) -> str:
     """Shows the goal's state, or the reason for that state where the reason says more."""
-    if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in LOOKS:
+    if goal.state in (Goal.State.WAITING, Goal.State.RUNNING) and f"wait {goal.reason}" in STYLES:
         return state(goal.reason, of="wait")
     return state("stopping" if goal.reason == Reason.STOPPING else goal.state)
 

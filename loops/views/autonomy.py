@@ -55,8 +55,8 @@ def change(request: Request, name: str) -> HttpResponse:
     return redirect("loop-autonomy", loop.name)
 
 
-def _rung(loop: Loop, record: autonomy.Record, level: Loop.Autonomy) -> LevelRow:
-    approvals, share = autonomy.NEEDS.get(level, (0, 0))
+def _rung(loop: Loop, record: autonomy.TrackRecord, level: Loop.Autonomy) -> LevelRow:
+    approvals, share = autonomy.PROMOTION_THRESHOLDS.get(level, (0, 0))
     is_above = autonomy.rank(level) > autonomy.rank(loop.autonomy)
     return LevelRow(level.value, ALLOWS[level], approvals, round(100 * share), record.lacks(level), is_above)
 

@@ -135,7 +135,7 @@ def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
     if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
         # This saves the setup or checkout for a run that could not start. `executions.start` checks again, under the
         # lock.
-        executions.require_leave_to_start()
+        executions.require_may_start()
     try:
         work(lease)
     except iterations.Halted:

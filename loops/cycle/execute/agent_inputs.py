@@ -30,7 +30,7 @@ def gather_inputs(lease: Lease[Iteration], workspace: Workspace, budget: Budget)
     """Builds the agent's prompt, and writes the files and the skills that it gets beside its checkout."""
     iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     harness, mirror = iteration.agent.harness, workspace.mirror
-    if why := base_files.why_unfit(definition, harness):
+    if why := base_files.why_unsupported(definition, harness):
         raise Refused(why)
     if definition.memory:
         iteration.memory = memory.current(goal.loop)

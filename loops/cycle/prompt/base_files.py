@@ -35,7 +35,7 @@ class Skill:
     files: dict[str, tuple[bytes, bool]]
 
 
-def why_unfit(definition: Definition, harness: Harness) -> str:
+def why_unsupported(definition: Definition, harness: Harness) -> str:
     """Why the harness cannot take what the loop gives its agent, or "" if it can."""
     capabilities = harness.capabilities
     needs_files: dict[str, object] = {

@@ -19,7 +19,7 @@ from loops.definitions.schema import Check
 from loops.git.commits import CommitBundle
 from loops.git.errors import GitError
 from loops.git.mirror.mirror import Mirror
-from loops.git.setup_cache.cache import CachedCheckout, turn_at
+from loops.git.setup_cache.cache import CachedCheckout, lock_for
 from loops.git.workspace import check_outputs
 from loops.installation import secrets
 from loops.models import CheckResult, LoopRevision
@@ -65,7 +65,7 @@ class CheckRunner:
         definition = self.revision.definition
         setup_keys = keys_affecting(Affects.SETUP, definition)
         recipe = digest(canonical(definition.model_dump(mode="json", include=setup_keys)))
-        self._folder_lock = turn_at(self.folder)
+        self._folder_lock = lock_for(self.folder)
         self._folder_lock.acquire()
         self._cached = CachedCheckout(self.folder, self.mirror, recipe, definition.setup)
         return self

@@ -63,7 +63,7 @@ class State:
         return json.dumps(vars(self))
 
 
-def turn_at(folder: Path) -> threading.Lock:
+def lock_for(folder: Path) -> threading.Lock:
     """Returns the lock for a cache folder. Only one process uses the folder, so a thread lock is enough."""
     with _FOLDER_LOCKS_GUARD:
         return _FOLDER_LOCKS.setdefault(folder, threading.Lock())
@@ -72,7 +72,7 @@ def turn_at(folder: Path) -> threading.Lock:
 class CachedCheckout:
     """A reusable checkout in which setup has run. `recipe` identifies the configuration, and `setup` is the script.
 
-    Hold the lock from `turn_at` while using it. Another instance can use the checkout only after `put_away`.
+    Hold the lock from `lock_for` while using it. Another instance can use the checkout only after `put_away`.
     """
 
     def __init__(self, folder: Path, mirror: Mirror, recipe: str, setup: str) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses.sandbox.referenced_paths import Named, left_outside
+from harnesses.sandbox.referenced_paths import ReferencedPaths, left_outside
 from tests.support.repos import write
 
 
@@ -24,14 +24,14 @@ def folder():
 )
 def test_only_a_trusted_script_is_read_for_temporary_paths(folder, name, text):
     write(folder, {name: text.format(folder)})
-    named = Named(programs={folder / name})
+    named = ReferencedPaths(programs={folder / name})
     assert named.in_scripts(lambda path: True) == {folder / "venv/bin/python"}
     assert named.in_scripts(lambda path: False) == set()
 
 
 def test_scripts_are_followed_one_level(folder):
     write(folder, {"a.sh": f"sh {folder}/inner.sh"})
-    assert Named(programs={folder / "a.sh"}).in_scripts(lambda path: True) == {folder / "inner.sh"}
+    assert ReferencedPaths(programs={folder / "a.sh"}).in_scripts(lambda path: True) == {folder / "inner.sh"}
 
 
 def test_a_path_was_left_outside_only_if_it_is_temporary_and_exists(folder):
