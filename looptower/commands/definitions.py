@@ -25,33 +25,57 @@ PATH = click.Path(path_type=Path, readable=False)
 
 @click.command()
 @click.argument("folder", metavar="[DIR]", default=".", type=PATH)
-def init(folder: Path) -> None:
-    """Write a starting LOOP.md for the git repository in DIR.
+@click.option("--try", "should_try", is_flag=True, help="Also run the file's setup and checks once, with no agent.")
+def init(folder: Path, should_try: bool) -> None:
+    """Write a starting LOOP.md for the project in DIR.
 
-    DIR is the top of the repository, and the current folder by default. An existing file is never overwritten.
+    DIR is a git repository or a folder in one, and the current folder by default. An existing file is never
+    overwritten; --try tries that file. It exits 0 if all checks pass, 3 if some fail, and 1 if the setup fails or no
+    test can run.
     """
+    path = folder / "LOOP.md"
+    if not (should_try and path.exists()):
+        _write_starter(path)
+    if should_try:
+        sys.exit(_try(path))
+    say(f"Read it, and try its setup and checks with: looptower init --try {shlex.quote(str(folder))}")
+    say(f"Then start the loop with: looptower run {shlex.quote(str(path))}")
+
+
+def _write_starter(path: Path) -> None:
     from loops.definitions.scaffold.generate import starter
 
-    _require_repository(folder.resolve())
-    start = starter(folder, "claude")
-    path = folder / "LOOP.md"
+    start = starter(path.parent, "claude", root=_repository_of(path.parent.resolve()))
     try:
         with path.open("x", encoding="utf-8") as file:
             file.write(start.text)
     except FileExistsError:
         raise Refused(f"{path} already exists. Edit it, or remove it first.") from None
     say("\n".join([f"Wrote {path}.", *start.notes]))
-    say(f"Read it, then start the loop with: looptower run {shlex.quote(str(path))}")
 
 
-def _require_repository(folder: Path) -> None:
+def _repository_of(folder: Path) -> Path:
     if not folder.is_dir():
         raise Invalid(f"{folder} is not a folder.")
     root = next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
     if root is None:
         raise Invalid(f"{folder} is not a git repository. Run `git init` and commit your files first.")
-    if root != folder:
-        raise Invalid(f"{folder} is not the top of its git repository. Run: looptower init {shlex.quote(str(root))}")
+    return root
+
+
+def _try(path: Path) -> int:
+    from loops.definitions import parser
+
+    try:
+        parsed = parser.read(path)
+    except DefinitionError as error:
+        raise Invalid("\n".join(f"{_location(path, each)}: {each.message}" for each in error.problems)) from None
+    bootstrap.require_git()
+    # The commands may need the installation's secrets.
+    bootstrap.open_database()
+    from looptower.commands.trial_run import try_file
+
+    return try_file(parsed, path)
 
 
 @click.command("import-symphony")

@@ -1,21 +1,25 @@
 """The LOOP.md that `looptower init` writes, and that the dashboard proposes for a new loop."""
 
+import os
 import re
+import textwrap
 import unicodedata
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from loops.definitions.field_types import MAX_NAME, check_name
 from loops.definitions.rewriting import as_yaml
-from loops.definitions.scaffold.detect import Recipe, detect
+from loops.definitions.scaffold.detect import detect
+from loops.definitions.scaffold.recipe import Project, ProposedCheck, Recipe
 from loops.errors import Invalid
 
+NO_CHECK = "echo 'Edit LOOP.md and replace this check with the command that runs your tests.' >&2; exit 1"
 PLACEHOLDER = Recipe(
-    name="tests",
-    check="echo 'Edit LOOP.md and replace this check with the command that runs your tests.' >&2; exit 1",
-    note="Found no pytest, npm, cargo, go, Maven or make tests. "
-    "The check in LOOP.md fails until you replace its `run` with the command that runs your tests.",
-    junit_hint="",
+    (ProposedCheck("tests", NO_CHECK),),
+    notes=(
+        "Found no pytest, npm, cargo, go, Maven, Gradle or make tests. "
+        "The check in LOOP.md fails until you replace its `run` with the command that runs your tests.",
+    ),
 )
 
 FILE = """\
@@ -24,8 +28,8 @@ name: {name}
 repository: {repository}  # {where}agents work in a clone, which has only what is committed
 harness: {harness}
 
-# The standing goal. `looptower run --goal "..."` gives another.
-goal: Make the checks pass.
+# The standing goal. For a feature or a particular bug, use `looptower run --goal "..."`.
+goal: Make the failing tests pass. If none fails, find one bug and fix it.
 
 # Runs in each new checkout.
 {setup}
@@ -34,8 +38,9 @@ goal: Make the checks pass.
 env:
   CI: "true"
 
-# Shell commands. A goal is done only when all of them exit 0.
+# Shell commands. A goal is done only when all of them pass.
 # With a `junit` report, a test that goes missing or is skipped counts as failed.
+# With `tolerate_existing`, a test that already failed before the change may go on failing.
 checks:
 {checks}
 
@@ -46,8 +51,9 @@ limits:
 ---
 {{{{ goal.text }}}}
 
-Read the code and its tests first, then make the smallest change that fixes the cause.
-Do not weaken, skip or delete a test to make it pass. Run the tests before you finish.
+Read the code and its tests first, then make the smallest change that does this, in the style of the code around it.
+Unless a failing test already shows what is wanted, add one that fails without your change and passes with it.
+Do not weaken, skip or delete a test to make it pass. Run the checks before you finish.
 If something that you cannot change is in the way, end with a line that starts with `BLOCKED:` and says what you need.
 """
 
@@ -60,37 +66,64 @@ class Starter:
     notes: list[str]
 
 
-def starter(folder: Path, harness: str, *, name: str = "", repository: str = "") -> Starter:
-    """Proposes a LOOP.md for the repository whose files are in the folder. It writes nothing and runs nothing.
+def starter(folder: Path, harness: str, *, name: str = "", repository: str = "", root: Path | None = None) -> Starter:
+    """Proposes a LOOP.md for the project whose files are in the folder. It writes nothing and runs none of them.
 
-    Without a `repository`, the text is for a LOOP.md in that folder.
+    `root` is the top of the repository, if the folder is further down. Without a `repository`, the text is for a
+    LOOP.md in the folder.
     """
     try:
         check_name(harness)
     except ValueError as error:
         raise Invalid(f"harness: {error}") from None
-    recipes = detect(folder) or [PLACEHOLDER]
-    steps = [step for recipe in recipes for step in recipe.setup]
+    project = Project((root or folder).resolve(), folder.resolve())
+    recipes = detect(project) or [PLACEHOLDER]
+    # The projects of one workspace share their install.
+    steps = list(dict.fromkeys(step for recipe in recipes for step in recipe.setup))
+    checks = _with_unique_names([check for recipe in recipes for check in recipe.checks])
+    script = "\n".join(["set -e", *steps] if len(steps) > 1 else steps)
     text = FILE.format(
-        name=name or name_from(folder.resolve().name),
-        repository=as_yaml(repository) if repository else ".",
+        name=name or name_from(f"{project.root.name} {project.place}"),
+        repository=as_yaml(repository) if repository else os.path.relpath(project.root, project.folder),
         where="" if repository else "relative to this file; ",
         harness=harness,
-        setup="setup: |\n  " + " &&\n  ".join(steps) if steps else "# setup: ./install-dependencies.sh",
-        checks="\n".join(map(_check, recipes)),
+        setup=_entry("setup", script) if steps else "# setup: ./install-dependencies.sh",
+        checks="\n".join(map(_check, checks)),
     )
     hints = [
-        f"The {recipe.name} check has only its exit code. To track each test, {recipe.junit_hint}."
-        for recipe in recipes
-        if recipe.junit_hint and not recipe.junit
+        f"The {check.name} check has only its exit code. To track each test, {check.junit_hint}."
+        for check in checks
+        if check.junit_hint
     ]
-    return Starter(text, [recipe.note for recipe in recipes if recipe.note] + hints)
+    return Starter(text, [*dict.fromkeys(note for recipe in recipes for note in recipe.notes), *hints])
 
 
-def _check(recipe: Recipe) -> str:
-    # YAML reads a leading * as an alias.
-    report = f'"{recipe.junit}"' if recipe.junit.startswith("*") else recipe.junit
-    return f"  - name: {recipe.name}\n    run: {recipe.check}" + (f"\n    junit: {report}" if report else "")
+def _with_unique_names(checks: list[ProposedCheck]) -> list[ProposedCheck]:
+    named: dict[str, ProposedCheck] = {}
+    for check in checks:
+        name = stem = name_from(check.name)[: MAX_NAME - 4].rstrip("-")
+        count = 1
+        while name in named:
+            count += 1
+            name = f"{stem}-{count}"
+        named[name] = replace(check, name=name)
+    return list(named.values())
+
+
+def _check(check: ProposedCheck) -> str:
+    values = {"name": check.name, "run": check.run, "junit": check.junit, "coverage": check.coverage}
+    entries = [_entry(key, value) for key, value in values.items() if value]
+    if check.junit:
+        entries.append("tolerate_existing: true")
+    return "  - " + textwrap.indent("\n".join(entries), "    ").lstrip()
+
+
+def _entry(key: str, value: str) -> str:
+    """Returns a YAML key with its text. A script is written plainly or as a block, never with escapes."""
+    if key not in ("setup", "run") or not value.replace("\n", "").isprintable():
+        return f"{key}: {as_yaml(value)}"
+    is_plain = re.match(r"[\w.]\S* ", value) and not re.search(r"\n| #|:( |$)", value)
+    return f"{key}: {value}" if is_plain else f"{key}: |\n{textwrap.indent(value, '  ')}"
 
 
 def name_from(folder_name: str) -> str:

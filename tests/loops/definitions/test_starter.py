@@ -116,24 +116,29 @@ def test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code(kind, tmp_path
 
 
 @pytest.mark.parametrize(
-    ("script", "on"),
+    ("script", "checks"),
     [
-        ("tsc && cross-env TZ=UTC vitest run", True),
-        ("node --import tsx --test test/*.ts", True),
-        ("jest", False),
-        ("node test.js", False),
-        ("node --test-only a.js", False),
-        ("vitest run && eslint .", False),
-        ("cd web && vitest", False),
-        ("mocha unit && mocha slow", False),
-        ("mocha | tee log", False),
-        ("node --test --test-reporter=dot", False),
+        ("tsc && cross-env TZ=UTC vitest run", ["tsc", "vitest*"]),
+        ("node --import tsx --test test/*.ts", ["node*"]),
+        ("jest", ["jest*"]),
+        ("xo && ava && tsd", ["xo", "ava*", "tsd"]),
+        ("mocha unit && mocha 'a && b'", ["mocha*", "mocha-2*"]),
+        ("node test.js", ["npm"]),
+        ("node --test-only a.js", ["npm"]),
+        ("cd web && vitest", ["npm"]),
+        ("A=1 && vitest", ["npm"]),
+        ("tsc || vitest", ["npm"]),
+        ("mocha $npm_package_config_files && tsc", ["npm"]),
+        ("mocha | tee log", ["npm"]),
+        ("npm run test", ["npm"]),
+        ("node --test --test-reporter=dot", ["npm"]),
     ],
 )
-def test_an_npm_script_gets_a_report_or_a_note(script, on, tmp_path):
-    [check] = definition_for(tmp_path, package(script)).checks
-    assert (bool(check.junit), check.run != "npm test") == (on, on)
-    assert any("`junit`" in note for note in starter(tmp_path, "claude").notes) != on
+def test_a_script_is_split_around_its_runners_or_gets_a_note(script, checks, tmp_path):
+    found = definition_for(tmp_path, package(script)).checks
+    assert [check.name + "*" * bool(check.junit) for check in found] == checks
+    assert len({check.junit for check in found if check.junit}) == "".join(checks).count("*")
+    assert any("`junit`" in note for note in starter(tmp_path, "claude").notes) == (checks == ["npm"])
 
 
 def test_go_cargo_and_maven_get_a_report_from_what_is_there(tmp_path, monkeypatch):
@@ -142,6 +147,7 @@ def test_go_cargo_and_maven_get_a_report_from_what_is_there(tmp_path, monkeypatc
     maven = "**/target/surefire-reports/TEST-*.xml"
     assert [check.junit for check in definition_for(tmp_path, files).checks] == ["", "", maven]
     (tmp_path / "gotestsum").touch(0o755)
+    (tmp_path / "cargo-nextest").touch(0o755)
     checks = definition_for(tmp_path, {".config/nextest.toml": '[profile.ci.junit]\npath = "r.xml"'}).checks
     assert [check.junit for check in checks] == ["target/nextest/ci/r.xml", "junit-go.xml", maven]
 
