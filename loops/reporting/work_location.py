@@ -59,7 +59,7 @@ def locate_goal(goal: Goal) -> WorkLocation | None:
     if goal.pushed_id is None and goal.published_id is None:
         return None
     publication = Publication.objects.filter(artifact__in=[goal.pushed_id, goal.published_id]).latest("pk")
-    return _whereabouts(goal, publication, pushes.latest(goal))
+    return _locate(goal, publication, pushes.latest(goal))
 
 
 def locate_work(artifact: Artifact) -> WorkLocation | None:
@@ -68,10 +68,10 @@ def locate_work(artifact: Artifact) -> WorkLocation | None:
     if publication is None:
         return None
     pushed = [pushes.Push(branch, artifact.commit) for branch in publication.pushed_to]
-    return _whereabouts(artifact.goal, publication, pushed)
+    return _locate(artifact.goal, publication, pushed)
 
 
-def _whereabouts(goal: Goal, publication: Publication, pushed: list[pushes.Push]) -> WorkLocation:
+def _locate(goal: Goal, publication: Publication, pushed: list[pushes.Push]) -> WorkLocation:
     repository = remotes.shown(goal.repository)
     return WorkLocation(
         [Pushed(repository, push.branch, push.commit) for push in pushed],

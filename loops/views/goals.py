@@ -77,7 +77,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "proposals": helpers,
         "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
-        "whereabouts": locate_goal(goal),
+        "work_location": locate_goal(goal),
     }
     is_over = goal.state in Goal.ENDED and not item and not any(each.is_under_way for each in helpers)
     region = Region.render(request, "goals/overview.html", context, final=is_over)

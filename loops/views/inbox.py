@@ -201,7 +201,7 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
             "answer": receipt,
             "note": _whole_note(request),
             "approved_for": destinations.load(item.destination) if did_publish else None,
-            "whereabouts": locate_work(item.artifact) if item.artifact else None,
+            "work_location": locate_work(item.artifact) if item.artifact else None,
         }
     else:
         context |= {
@@ -210,7 +210,7 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
             "buttons": buttons_for(item, budget),
             "may_send_back": Action.SEND_BACK in inbox.actions(item),
             "destination_change": destinations.describe_change(item),
-            "whereabouts": locate_goal(item.goal),
+            "work_location": locate_goal(item.goal),
             "may_drop": request.caller.role >= Role.OPERATOR and item.can_approve_work,
             "limits": _limit_fields(request, item, budget),
             "edit": inbox_details.edit_offered(item),

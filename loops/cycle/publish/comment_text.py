@@ -39,7 +39,7 @@ def comment(goal: Goal) -> str:
         headline = "Verified and approved."
         patch = [_report(goal.artifact) if goal.artifact.report_digest else _patch(goal.artifact)]
     else:
-        headline = _headline(goal) + _whereabouts(goal, iteration)
+        headline = _headline(goal) + _work_location(goal, iteration)
     parts = [f"**Looptower:** {headline}", _evidence(goal, iteration), *patch, _footer(goal)]
     return secrets.redact("\n\n".join(filter(None, parts)))
 
@@ -74,7 +74,7 @@ def _ticket(goal: Goal, forge: Forge) -> str:
     return f"For {link}\n\n{closing}" if closing else f"For {link}"
 
 
-def _whereabouts(goal: Goal, iteration: Iteration | None) -> str:
+def _work_location(goal: Goal, iteration: Iteration | None) -> str:
     """Returns sentences that say where an unpublished commit is, and that link to the pull request."""
     artifact, pull = iteration and iteration.artifact, goal.pull_requests.last()
     sentences = []
