@@ -21,7 +21,8 @@ def repair(repo, file, right, wrong, home):
     commit(repo, {file: source.replace(right, wrong)}, "Plant a bug")
     agent = (
         f"sed -i {shlex.quote(f's/{wrong}/{right}/')} {file}"
-        " && .venv/bin/python -m pytest -q | tail -n 1 && .venv/bin/python -m pip list"
+        " && .venv/bin/python -m pytest -q | tail -n 1 && .venv/bin/python -c 'import importlib.metadata as m; "
+        "print(*(f\"{d.name} {d.version}\" for d in m.distributions()))'"
     )
     needs.program("bwrap")
     with Installation(home) as site:

@@ -37,7 +37,8 @@ def test_help_version_and_init_need_neither_django_nor_a_home(fresh, tmp_path):
     write(repo, {"LOOP.md": "mine"})
     assert "already exists" in refusal(fresh, "init", repo)
     assert (repo / "LOOP.md").read_text() == "mine"
-    assert "not the top of its git repository" in refusal(fresh, "init", repo / "src")
+    fresh.cli("init", repo / "src")
+    assert "repository: ..  #" in (repo / "src/LOOP.md").read_text()
     assert "not a git repository" in refusal(fresh, "init", tmp_path)
     assert "not a folder" in refusal(fresh, "init", tmp_path / "nowhere")
     assert not fresh.home.exists()
