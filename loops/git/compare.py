@@ -57,7 +57,8 @@ class Comparison:
         entries = {
             path: self._write(path, change) if isinstance(change, bytes) else change for path, change in changes.items()
         }
-        tree = StagingArea(self._store, self._scratch / "stage", {}).write_tree(self._commit, entries)
+        stage = Path(tempfile.mkdtemp(dir=self._scratch), "stage")
+        tree = StagingArea(self._store, stage, {}).write_tree(self._commit, entries)
         message = "The work, with some paths as at the base"
         when = datetime(2000, 1, 1, tzinfo=UTC)
         return commit_tree(self._store, CommitBundle(self._base, self._base), tree, message, when), tree
