@@ -107,7 +107,9 @@ class StagingArea:
         stream = ["commit refs/staged", "committer <> 0 +0000", "data 0", f"from {parent}", *commands, 'ls ""', ""]
         settings = ["core.ignoreCase=false", "fastimport.unpackLimit=0"]
         request = os.fsencode("\n".join(stream))
-        return self._store.run("fast-import", "--quiet", stdin=request, settings=settings).split()[2].decode()
+        return (
+            self._store.run("fast-import", "--quiet", "--force", stdin=request, settings=settings).split()[2].decode()
+        )
 
 
 def _quoted(path: str) -> str:
