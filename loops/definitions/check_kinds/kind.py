@@ -28,6 +28,7 @@ class ScriptKeys(Section):
     """The keys of every check that runs a shell script."""
 
     junit: field_types.Report = ""
+    coverage: field_types.Report = ""
     reruns: Annotated[int, field_types.count(least=0, most=10)] = 0
     repeat: Annotated[int, field_types.count(most=1000)] = 1
     tolerate_existing: field_types.Switch = False

@@ -22,7 +22,7 @@ def repair(repo, file, right, wrong, home):
     agent = (
         f"sed -i {shlex.quote(f's/{wrong}/{right}/')} {file}"
         " && .venv/bin/python -m pytest -q | tail -n 1 && .venv/bin/python -c 'import importlib.metadata as m; "
-        "print(*(f\"{d.name} {d.version}\" for d in m.distributions()))'"
+        'print(*(f"{d.name} {d.version}" for d in m.distributions()))\''
     )
     needs.program("bwrap")
     with Installation(home) as site:

@@ -23,9 +23,15 @@ STORED = {
     "secrets": {"NPM_TOKEN": "npm-token"},
     "checks": [
         {"name": "tests", "run": "pytest -q", "timeout": 90.0, "junit": "out/report.xml", "reruns": 2}
-        | {"tolerate_existing": True, "hidden": False, "reviewer": "", "criteria": ""},
+        | {"coverage": "", "tolerate_existing": True, "hidden": False, "reviewer": "", "criteria": ""},
         {"name": "review", "run": "", "timeout": 600.0, "junit": "", "reruns": 0}
-        | {"tolerate_existing": False, "hidden": True, "reviewer": "codex", "criteria": "No shortcuts."},
+        | {
+            "coverage": "",
+            "tolerate_existing": False,
+            "hidden": True,
+            "reviewer": "codex",
+            "criteria": "No shortcuts.",
+        },
     ],
     "services": "./start-db $LOOPTOWER_PORT",
     "protect": ["/fixtures/**", "!tests/generated/"],
