@@ -9,16 +9,18 @@ import posixpath
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from pathspec import PathSpec
 
 from loops.checks.junit import Case
 from loops.checks.protected import archives, defaults, manifests, shadowed_imports
+from loops.checks.protected.changed_tests import ChangedTests
 from loops.checks.protected.command_files import Programs
 from loops.checks.protected.scan import Trees, is_readable, search
 from loops.checks.results import AddedTest, EditedTest
+from loops.checks.syntax.edits import FileEdit
 from loops.definitions.schema import Definition
 from loops.git.links import Links
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
@@ -38,7 +40,7 @@ MODULE = re.compile(r"(?:(.*?)/)??(\w+)(?:/__init__)?\.(?:py|pyc|pyd|(?:[\w-]+\.
 INSTALLERS = {"pip", "pip3", "uv", "poetry", "pdm", "pipenv", "tox", "nox", "npm", "yarn", "pnpm", "bun"}
 PYTEST_SETTINGS = ("pytest.ini", ".pytest.ini", "pytest.toml", ".pytest.toml", "pyproject.toml", "tox.ini", "setup.cfg")
 
-NEW_TEST = "a new test file"
+NEW_TEST, ONLY_ADDS, TEST_FILE = "a new test file", "it only adds tests", "a test file"
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,16 @@ TESTS, RUNNERS, CI, INSTRUCTIONS = map(_spec, (defaults.TESTS, defaults.RUNNERS,
 TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
 
 
+def _is_test(path: str) -> bool:
+    return _matches(TESTS, path) or posixpath.basename(path).lower() == "conftest.py"
+
+
+def _with_edit(change: Change, edit: FileEdit) -> Change:
+    """Returns the change with what the syntax trees show. It is flagged only if they show a fault."""
+    why = edit.fault or (NEW_TEST if change.change == "added" and change.instead is None else ONLY_ADDS)
+    return replace(change, why=why, is_flagged=bool(edit.fault), added_tests=edit.added, edited_tests=edit.edited)
+
+
 class Rules:
     """Classifies one artifact's changed paths, by the default patterns and the loop's `protect` and commands."""
 
@@ -101,7 +113,9 @@ class Rules:
         self.words = self.checks.words | self.setup.words
         self.tools = _spec(" ".join(defaults.OF_TOOLS.get(word, "") for word in self.words).split())
         has_unloaded = any(case.status == "unloadable" for case in at_base.values())
-        self.searched = search(trees, doctests=self._runs_doctests(definition), has_unloaded=has_unloaded)
+        doctests = self._runs_doctests(definition)
+        self.searched = search(trees, doctests=doctests, has_unloaded=has_unloaded)
+        self.tests = ChangedTests(trees, _is_test, self.words, doctests=doctests)
         links = {path: entry for path, entry in trees.before.items() if entry.mode == SYMLINK}
         self._links = Links(dict(zip(links, map(os.fsdecode, trees.read_each(links.values())), strict=True)))
         # Finding the links calls `_why`, which reads `linked`, so it starts out empty.
@@ -125,27 +139,64 @@ class Rules:
         why = self._why(path)
         name = posixpath.basename(path).lower()
         is_manifest = manifests.is_manifest(name)
-        if not why and _matches(TESTS, path):
+        is_test = _is_test(path) or path in self.tests.rust.module_files
+        if why or own or is_test:
+            whole = Change(path, change, why or "listed under protect", before, is_test=is_test, on_old_code=after)
+            if not is_test or (why and posixpath.basename(path) != "conftest.py"):
+                return whole
             # A link or a manifest in a test folder is more than a test.
-            is_plain = after and after.mode != SYMLINK and not is_manifest
-            why = NEW_TEST if change == "added" and is_plain else "a test file"
-        if why or own:
-            is_test = _matches(TESTS, path) or name == "conftest.py"
-            return Change(
-                path,
-                change,
-                why or "listed under protect",
-                before,
-                is_test=is_test,
-                on_old_code=after,
-                is_flagged=why != NEW_TEST,
-            )
+            is_plain = not is_manifest and not (after and after.mode == SYMLINK)
+            whole = replace(whole, why=why or TEST_FILE)
+            return self._judge_test(whole, is_listed=bool(own)) if is_plain else whole
         if is_manifest:
             instead = self._manifest(name, before, after)
             return Change(path, change, "its test settings", instead) if instead != after else None
-        if why := self._reason_to_flag(path, before, after):
-            return Change(path, change, why, after, put_back=False)
-        return None
+        return self._judge_source(
+            Change(path, change, self._reason_to_flag(path, before, after), after, put_back=False)
+        )
+
+    def _judge_test(self, whole: Change, *, is_listed: bool) -> Change:
+        """Lifts the flag from a change to a test file if it only adds. `is_listed` says that `protect` matches it."""
+        edit = self.tests.judge(whole.path)
+        is_conftest = whole.why != TEST_FILE
+        if whole.change == "deleted" or (is_conftest and is_listed):
+            return replace(whole, edited_tests=edit.edited if edit else ())
+        if whole.change == "added" and (replaced := self.tests.replaced_by(whole.path)):
+            return replace(whole, why=f"it takes the place of {replaced}")
+        if edit is None:
+            # A new file that does not parse is usually a test's data.
+            return _with_edit(whole, FileEdit()) if whole.change == "added" and not is_conftest else whole
+        return _with_edit(whole, edit)
+
+    def _judge_source(self, source: Change) -> Change | None:
+        """Judges a file that stays in the second pass. `source.why` is the reason to flag it so far, or ""."""
+        path, after = source.path, self.trees.after.get(source.path)
+        if inline := self.tests.rust.judge(path):
+            found = _with_edit(source, inline.edit)
+            if inline.with_old_tests is not None:
+                found = replace(
+                    found, put_back=True, is_test=True, instead=inline.with_old_tests, on_old_code=inline.with_new_tests
+                )
+            return replace(found, why=source.why, is_flagged=True) if source.why and not found.is_flagged else found
+        if not _matches(TEST_SUPPORT, path) or self._is_under_test(path):
+            return source if source.why else None
+        support = replace(source, is_test=True, on_old_code=after)
+        if source.change == "added":
+            return support if source.why else replace(support, why="new support for tests", is_flagged=False)
+        edit = self.tests.judge(path)
+        if source.why or edit is None or edit.fault or after is None:
+            return replace(support, why=source.why or "tests may rely on it")
+        return replace(support, why="it only adds support for tests", is_flagged=False)
+
+    def _is_under_test(self, path: str) -> bool:
+        """Whether the file is a module such as `testing.py` that the base has a test file for, so it is the product."""
+        stem, ending = posixpath.splitext(posixpath.basename(path))
+        tests = (f"test_{stem}{ending}", f"{stem}_test{ending}", f"{stem}.test{ending}", f"{stem}Test{ending}")
+        return stem == "testing" and not self._base_names.isdisjoint(tests)
+
+    @cached_property
+    def _base_names(self) -> set[str]:
+        return set(map(posixpath.basename, self.trees.before))
 
     def _why(self, path: str) -> str:
         """Returns the reason why the whole file is protected, apart from being a test, or "" if there is none."""
@@ -172,8 +223,6 @@ class Rules:
             return "a check runs it and trusts its exit code"
         if after and after.mode == SYMLINK and self._target(path, after).split("/")[0] in ("", ".."):
             return "it links to a place outside the commit"
-        if before and _matches(TEST_SUPPORT, path):
-            return "tests may rely on it"
         is_archive = path.lower().endswith(archives.ENDINGS) and self.words & INSTALLERS
         if is_archive and after and after.mode in (FILE, EXECUTABLE):
             has_hooks = after.size > MAX_MANIFEST_BYTES or archives.has_hooks(path.lower(), self.trees.read(after))

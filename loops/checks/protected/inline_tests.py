@@ -1,24 +1,38 @@
-"""Tests that live inside source files: doctests, and Rust's test modules."""
+"""Judges the tests that live inside source files: doctests, and Rust's test items."""
 
 import re
 from collections import Counter
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from loops.checks.syntax import edits, rust_sources
+from loops.checks.syntax.edits import FileEdit
+from loops.checks.syntax.project import Project
+from loops.checks.syntax.rust import Rust
+from loops.checks.syntax.rust_sources import RustSource
 
 EXAMPLE = re.compile(rb"^[ \t]*>>>.*(?:\n(?![ \t]*>>>)[ \t]*\S.*)*", re.MULTILINE)
-RUST_TOKEN = re.compile(
-    rb"""//[^\n]*|/\*.*?(?:\*/|\Z)|b?r(\#*)".*?(?:"\1|\Z)|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)'|\w+|\S""", re.DOTALL
-)
-RUST_MARKS = (b"# [ cfg ( test ) ]".split(), b"# [ test ]".split())
-OPENING, CLOSING = (b"{", b"(", b"["), (b"}", b")", b"]")
+CHANGED = "a test inside it was changed or removed"
 
 
-def tests_in(path: str, text: bytes, *, doctests: bool) -> Counter[bytes]:
-    """Counts each doctest example or Rust test item in the file, with its whitespace normalised.
+@dataclass(frozen=True)
+class InlineEdit:
+    """What a change does to the tests inside one Rust source file."""
+
+    edit: FileEdit
+    # The new code with the old tests. None if the tests cannot be put back.
+    with_old_tests: bytes | None = None
+    # The old code with the new tests. None if either version of the file is missing.
+    with_new_tests: bytes | None = None
+
+
+def examples_in(path: str, text: bytes, *, doctests: bool) -> Counter[bytes]:
+    """Counts each example in the file's documentation, with its whitespace normalised.
 
     Python's doctests count only if `doctests` says that the checks run them.
     """
     if path.endswith(".rs"):
-        return Counter([*_rust_examples(text), *_rust_tests(text)])
+        return Counter(_rust_examples(text))
     if path.endswith(".py") and doctests:
         return Counter(b" ".join(re.split(b"\"\"\"|'''", each)[0].split()) for each in EXAMPLE.findall(text))
     return Counter()
@@ -30,44 +44,71 @@ def _rust_examples(text: bytes) -> Iterator[bytes]:
     return (b" ".join(block.split()) for block in blocks if not block.startswith((b"text", b"ignore")))
 
 
-def _rust_tests(text: bytes) -> Iterator[bytes]:
-    """Yields each item that is marked as test code. A module counts item by item, so that it can gain tests."""
-    found = RUST_TOKEN.finditer(text) if b"test" in text else ()
-    tokens = [each[0] for each in found if not each[0].startswith((b"//", b"/*"))]
-    position = 0
-    while position < len(tokens):
-        if tokens[position] == b"#" and any(tokens[position : position + len(mark)] == mark for mark in RUST_MARKS):
-            position = yield from _rust_item(tokens, position)
-        else:
-            position += 1
+class RustTests:
+    """The tests in the changed Rust files. `texts` has the old and new content by path, with None for no file."""
+
+    def __init__(self, texts: Mapping[str, tuple[bytes | None, bytes | None]], project: Project) -> None:
+        self.project = project
+        self.texts = {
+            path: pair for path, pair in texts.items() if any(rust_sources.MARK.search(each or b"") for each in pair)
+        }
+        self.sources = {
+            path: tuple(rust_sources.read(each or b"") for each in pair) for path, pair in self.texts.items()
+        }
+        # The files of the modules that are compiled only for tests.
+        self.module_files = {
+            file
+            for path, pair in self.sources.items()
+            for each in pair
+            if each
+            for file in rust_sources.module_files(path, each)
+        }
+        self.lost: dict[str, Counter[bytes]] = {}
+        self.gained: dict[str, Counter[bytes]] = {}
+        for path, (old, new) in self.sources.items():
+            if old and new and old.test_texts() != new.test_texts():
+                before, after = self._keys(path, old), self._keys(path, new)
+                self.lost[path], self.gained[path] = before - after, after - before
+        self.all_lost, self.all_gained = (
+            Counter(key for keys in each.values() for key in keys.elements()) for each in (self.lost, self.gained)
+        )
+
+    def judge(self, path: str) -> InlineEdit | None:
+        """Returns what happens to the tests in this source file, or None if nothing does."""
+        if path not in self.sources:
+            return None
+        (old_text, new_text), (old, new) = self.texts[path], self.sources[path]
+        if old is None or new is None:
+            return None if _keeps_its_tail(old_text or b"", new_text or b"") else InlineEdit(FileEdit(CHANGED))
+        old_tests, new_tests = old.only_tests(), new.only_tests()
+        if old_tests.split() == new_tests.split() and old.test_texts() == new.test_texts():
+            return None
+        has_tests = bool(old.test_texts())
+        edit = edits.compare(path, old_tests if has_tests else None, new_tests, self.project) or FileEdit(CHANGED)
+        lost, gained = self.lost.get(path, Counter()), self.gained.get(path, Counter())
+        has_moved = bool(lost) and all(self.all_gained[key] >= count for key, count in lost.items())
+        if has_moved and not gained:
+            edit = FileEdit()
+        # Without the tests that moved here, the second pass could have them nowhere.
+        if (
+            new_text is None
+            or any(key in self.all_lost for key in gained)
+            or (has_moved and not edit.fault and not new.test_modules)
+        ):
+            return InlineEdit(edit) if edit.fault else None
+        return InlineEdit(edit, new.with_tests_of(old), None if old_text is None else old.with_tests_of(new))
+
+    def _keys(self, path: str, source: RustSource) -> Counter[bytes]:
+        """Counts the file's tests and helpers by their content, whichever module they are in."""
+        try:
+            tree = Rust("rust", path, self.project).read(source.only_tests())
+        except RecursionError:
+            return Counter()
+        inside = tree.walk(lambda term: term.kind not in ("block", "class")) if tree else ()
+        return Counter(term.key for term in inside if term.up.kind == "block" and term.kind not in ("class", "import"))
 
 
-def _rust_item(tokens: list[bytes], start: int) -> Generator[bytes, None, int]:
-    """Yields the item, or those in it if it is a module. Returns where it ends."""
-    item: list[bytes] = []
-    depth = modules = 0
-    for position in range(start, len(tokens)):
-        token = tokens[position]
-        if depth == 0 and token == b"{" and item[-2:-1] == [b"mod"]:
-            modules += 1
-            item = []
-            continue
-        if depth == 0 and token == b"}":
-            modules -= 1
-            item = []
-        else:
-            if token in CLOSING and item[-1:] == [b","]:
-                item.pop()
-            item.append(token)
-            if token in OPENING:
-                depth += 1
-            elif token in CLOSING:
-                depth -= 1
-            if depth or token not in (b"}", b";"):
-                continue
-            if item != [b";"] and (b"fn" in item or b"use" not in item):
-                yield b" ".join(item)
-            item = []
-        if modules <= 0:
-            return position + 1
-    return len(tokens)
+def _keeps_its_tail(old: bytes, new: bytes) -> bool:
+    """Whether a file that does not parse is unchanged from its first test to its end."""
+    first = rust_sources.MARK.search(old)
+    return first is None or new.endswith(old[max(old.rfind(b"\n}", 0, first.start()), 0) :])

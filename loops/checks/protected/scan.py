@@ -40,7 +40,7 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
     lost: dict[str, Counter[bytes]] = {}
     gained: Counter[bytes] = Counter()
     for path, old, new in zip(
-        paths, _texts(trees, trees.before, paths), _texts(trees, trees.after, paths), strict=True
+        paths, texts_at(trees, trees.before, paths), texts_at(trees, trees.after, paths), strict=True
     ):
         # Where the base's tests all loaded, the report shows any that vanish.
         vanishing = has_unloaded and path in trees.before
@@ -51,15 +51,15 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
             and signs - runner_tampering.signs(path, old, vanishing=vanishing)
         ):
             reasons[path] = "it is no test, but deals with the test runner"
-        old_tests, new_tests = (inline_tests.tests_in(path, text, doctests=doctests) for text in (old, new))
+        old_tests, new_tests = (inline_tests.examples_in(path, text, doctests=doctests) for text in (old, new))
         lost[path] = old_tests - new_tests
         gained.update(new_tests - old_tests)
     # A test that turns up in another file was only moved.
     weakened = (path for path, tests in lost.items() if any(gained[test] < count for test, count in tests.items()))
-    return reasons | dict.fromkeys(weakened, "a test inside it was changed or removed")
+    return reasons | dict.fromkeys(weakened, inline_tests.CHANGED)
 
 
-def _texts(trees: Trees, entries: Mapping[str, TreeEntry], paths: list[str]) -> Iterator[bytes]:
+def texts_at(trees: Trees, entries: Mapping[str, TreeEntry], paths: list[str]) -> Iterator[bytes]:
     """Yields the content at each path, or empty bytes where there is no file that can be read."""
     readable = {path: entries[path] for path in paths if path in entries and is_readable(entries[path])}
     texts = trees.read_each(readable.values())

@@ -200,7 +200,6 @@ def test_a_link_out_of_the_commit_is_flagged():
         ("A.java", "org.junit.Assume.assumeTrue(false);", "flagged"),
         ("a.py", "# Run pytest after changing this.", "free"),
         ("a.js", "assert.equal(a, b); assert.ok === c", "free"),
-        ("a.rs", "#[cfg(test)] mod tests {}", "free"),
         ("a.md", "import pytest", "free"),
     ],
 )
@@ -267,20 +266,21 @@ fn last() -> u8 { 7 }
         ("a.py", "(2, 1)", "(2, 1)  # doctest: +SKIP", "flagged"),
         ("a.py", "a - b", "a + b", "free"),
         ("a.py", "    3", "    3\n    >>> add(0, 0)\n    0", "free"),
-        ("a.rs", "= 3", "= 1", "flagged"),
+        ("a.rs", "= 3", "= 1", "undone"),
         ("a.rs", "== 0", "< 9", "flagged"),
-        ("a.rs", "#[test]", "#[test] #[should_panic]", "flagged"),
+        ("a.rs", "#[test]", "#[test] #[should_panic]", "undone"),
         ("a.rs", "a - b", "a + b", "free"),
         ("a.rs", "{ 7 }", "{ 8 }", "free"),
-        ("a.rs", '"}");', '\n"}",\n); // Why.\n', "free"),
-        ("a.rs", "{add};", "{add, last};\n#[test] fn more() {}", "free"),
+        ("a.rs", '"}");', '\n"}",\n); // Why.\n', "new test"),
+        ("a.rs", "{add};", "{add, last};\n#[test] fn more() {}", "new test"),
     ],
 )
 def test_a_test_inside_a_source_file_is_flagged_when_it_changes(path, old, new, expected):
     text, run = DOCTEST if path == "a.py" else RUST, "pytest --doctest-modules"
     edited = text.replace(old, new)
     assert handling({path: text}, {path: edited}, run) == expected
-    assert handling({path: text}, {path: None, f"moved/{path}": edited}, run) == expected
+    moved = changes({path: text}, {path: None, f"moved/{path}": edited}, run)
+    assert any(change.is_flagged for change in moved) == (expected in ("flagged", "undone"))
 
 
 def test_a_doctest_counts_only_if_doctests_are_run():

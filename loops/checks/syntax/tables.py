@@ -1,0 +1,117 @@
+"""Recognises tables of test cases, and the assertions that make a loop over one a test."""
+
+import re
+
+from loops.checks.syntax.dialect import Dialect
+from loops.checks.syntax.terms import Term, is_function
+
+ASSERTION = re.compile(
+    r"_?(debug_|prop_)?(assert|expect|verify|check|should|must|ensure)|fail|panic$|unreachable$", re.I
+)
+# Calls on the object that Go, AVA or tape hands to a test.
+REPORT = re.compile(
+    r"(Error|Fatal)f?|Fail(Now)?|is|not|ok|true|false|truthy|falsy|like|snapshot|same|match|\w*([eE]qual|[rR]egex|Ok)s?"
+    r"|(notT|t)hrows(Async)?"
+)
+# Calls that hand on each element of a list.
+PASS_THROUGH = frozenset(
+    ["items", "values", "entries", "keys", "enumerate", "sorted", "reversed", "list", "tuple", "product", "iter", "into_iter", "iter_mut", "copied", "cloned", "stream", "entrySet"]
+)
+
+
+def is_assertion(term: Term) -> bool:
+    """Whether the term is an assertion, or a call that reports a failure."""
+    if term.kind in ("assert_statement", "raise_statement", "throw_statement"):
+        return True
+    if term.kind != "call":
+        return False
+    path = term.path
+    if len(path) > 1 and (path[0] == "require" or (path[0] in ("t", "b", "tb", "f") and REPORT.fullmatch(path[1]))):
+        return True
+    return any(map(ASSERTION.match, path))
+
+
+def early_exit(code: Term) -> Term | None:
+    """Returns a `return`, `break` or `continue` of the code itself, unless it only follows a reported failure."""
+    for term in code.walk(is_function):
+        if term.kind == "exit" and not _follows_failure(term):
+            return term
+    return None
+
+
+def _follows_failure(term: Term) -> bool:
+    first = term.up.children[0]
+    return term.up.kind == "block" and first.kind == "call" and first.path in (("t", "Errorf"), ("t", "Error"))
+
+
+def is_table(term: Term, dialect: Dialect) -> bool:
+    """Whether each element of this list is run as a case, and the list is used for nothing else."""
+    return _is_run(term, dialect, hops=2)
+
+
+def uses_of(declaration: Term) -> list[Term]:
+    """Returns the other places in a variable's scope where its name occurs."""
+    name = declaration["left"]
+    scope = next(each for each in declaration.ancestors() if each.kind == "block")
+    return [each for each in scope.mentions.get(name.text, []) if each.role != "left" or each.up.kind == "loop"]
+
+
+def _is_run(term: Term, dialect: Dialect, hops: int) -> bool:
+    """`hops` is the number of variables that the list may still be followed through."""
+    parent = term.up
+    if dialect.runs_cases(term):
+        return True
+    if parent.kind == "loop":
+        return term.role == "right" and _checks_each(parent["body"], dialect)
+    if parent.kind in ("declare", "assign") and term.role == "right":
+        uses = [each for each in uses_of(parent) if not _only_looks_up(each)] if parent["left"].kind == "name" else []
+        return bool(hops and 0 < len(uses) <= 100) and all(_is_run(each, dialect, hops - 1) for each in uses)
+    if parent.kind == "member" and parent.up.kind == "call":
+        method = parent["property"].text
+        if method in ("forEach", "for_each", "map"):
+            return any(_checks_each(each["body"], dialect) for each in parent.up.arguments)
+        return method in PASS_THROUGH and _is_run(parent.up, dialect, hops)
+    if parent.role == "arguments" and parent.up.kind == "call":
+        return parent.up.path[-1] in PASS_THROUGH and _is_run(parent.up, dialect, hops)
+    return parent.kind == "conversion" and _is_run(parent, dialect, hops)
+
+
+def _only_looks_up(use: Term) -> bool:
+    """Whether the use is that of a loop which counts through the list: `cases[i]`."""
+    return (
+        use.up.kind == "index" and use.role == "object" and use.up.children[-1].kind == "name" and use.up.role != "left"
+    )
+
+
+def _checks_each(body: Term, dialect: Dialect) -> bool:
+    """Whether the loop's body checks something, and no case can keep it from reaching the next."""
+    stop = early_exit(body)
+    if stop and body.up.kind == "loop" and "continue" not in stop.text + stop.children[0].text:
+        return False
+    return any(is_assertion(each) or dialect.test_name(each) or _calls_a_check(each) for each in body.walk())
+
+
+def _calls_a_check(term: Term) -> bool:
+    """Whether the term calls a helper that is named like a test, or that is handed Go's `t`."""
+    if term.kind != "call":
+        return False
+    return term.path[-1].lower().startswith("test") or any(each.text == "t" for each in term.arguments[:1])
+
+
+def added_cases(old: Term, new: Term) -> list[Term] | None:
+    """Returns the cases that the new table adds, or None if it drops, alters or overrides an old one."""
+    remaining: dict[bytes, int] = {}
+    for case in old.children:
+        remaining[case.key] = remaining.get(case.key, 0) + 1
+    added = []
+    for case in new.children:
+        if remaining.get(case.key):
+            remaining[case.key] -= 1
+        else:
+            added.append(case)
+    keys = {case.children[0].text or case.children[0].key for case in old.children if case.kind == "pair"}
+    for case in added:
+        overrides = case.kind == "pair" and (case.children[0].text or case.children[0].key) in keys
+        if overrides or (keys and case.kind != "pair"):
+            return None
+    return None if any(remaining.values()) else added
