@@ -23,15 +23,9 @@ STORED = {
     "secrets": {"NPM_TOKEN": "npm-token"},
     "checks": [
         {"name": "tests", "run": "pytest -q", "timeout": 90.0, "junit": "out/report.xml", "reruns": 2}
-        | {"coverage": "", "tolerate_existing": True, "hidden": False, "reviewer": "", "criteria": ""},
+        | {"tolerate_existing": True, "hidden": False, "reviewer": "", "criteria": ""},
         {"name": "review", "run": "", "timeout": 600.0, "junit": "", "reruns": 0}
-        | {
-            "coverage": "",
-            "tolerate_existing": False,
-            "hidden": True,
-            "reviewer": "codex",
-            "criteria": "No shortcuts.",
-        },
+        | {"tolerate_existing": False, "hidden": True, "reviewer": "codex", "criteria": "No shortcuts."},
     ],
     "services": "./start-db $LOOPTOWER_PORT",
     "protect": ["/fixtures/**", "!tests/generated/"],
@@ -60,7 +54,7 @@ ADDED_SINCE = {
     **dict.fromkeys(["forge", "follow_reviews", "output", "procedure", "guides", "skills"], True),
     **dict.fromkeys(["mcp_servers", "memory", "spawn", "reuse_setup"], True),
     "limits": {"repeated_calls"},
-    "checks": {"__all__": {"enforces"}},
+    "checks": {"__all__": {"enforces", "repeat", "coverage"}},
 }
 
 
