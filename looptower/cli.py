@@ -6,7 +6,19 @@ from typing import Any
 import click
 
 from loops.errors import UserError
-from looptower.commands import access, control, data, definitions, goals, harnesses, hosts, lifecycle, receipts, serving
+from looptower.commands import (
+    access,
+    backtest,
+    control,
+    data,
+    definitions,
+    goals,
+    harnesses,
+    hosts,
+    lifecycle,
+    receipts,
+    serving,
+)
 from looptower.terminal import warn
 
 
@@ -36,6 +48,6 @@ def main() -> None:
     """
 
 
-for module in (serving, definitions, goals, control, lifecycle, harnesses, receipts, access, data, hosts):
+for module in (serving, definitions, backtest, goals, control, lifecycle, harnesses, receipts, access, data, hosts):
     for command in module.COMMANDS:
         main.add_command(command)

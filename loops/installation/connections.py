@@ -3,6 +3,9 @@
 import hashlib
 import hmac
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import datetime, timedelta
 from pathlib import Path
 from typing import Any
@@ -28,6 +31,8 @@ from loops.trackers.registry import FORGE
 from receipts import keys
 from receipts.canonical import digest
 
+_mirrors_folder: ContextVar[Path | None] = ContextVar("mirrors_folder", default=None)
+
 
 def login(definition: Definition) -> Login | None:
     """Returns git's login for the loop's repository, which uses the forge's token, or None if there is no `forge`."""
@@ -40,8 +45,18 @@ def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> 
     commands = [check.script for check in definition.checks]
     commands += [each.run for section in (definition.rails, definition.preflight) for each in section]
     words = words_in([definition.setup, definition.services, *definition.env.values(), *commands])
-    root = Path(settings.HOME, "mirrors")
+    root = _mirrors_folder.get() or Path(settings.HOME, "mirrors")
     return Mirror(root, repository or definition.repository, login(definition), base_ref, words)
+
+
+@contextmanager
+def mirrors_in(folder: Path) -> Iterator[None]:
+    """Keeps the mirrors that this thread uses during the block in the folder, apart from the installation's."""
+    token = _mirrors_folder.set(folder)
+    try:
+        yield
+    finally:
+        _mirrors_folder.reset(token)
 
 
 def mirror_of(goal: Goal) -> Mirror:

@@ -1,21 +1,15 @@
 """Runs a LOOP.md's setup and checks once at its base, as a goal would. It starts no agent and stores no record."""
 
-import tempfile
 from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from django.conf import settings
-
 from loops.checks.baseline import Baseline
 from loops.checks.judge import judge
 from loops.cycle.verify import variants
-from loops.cycle.verify.check_runner import CheckRunner
+from loops.cycle.verify.unsaved_loop import unsaved_loop
 from loops.definitions.parser import Parsed
-from loops.git import remotes
 from loops.git.errors import explained
-from loops.installation import connections
-from loops.models import LoopRevision
 from loops.sandbox.commands import CommandObserver
 
 
@@ -46,17 +40,14 @@ class TrialRun:
 def run(parsed: Parsed, path: Path, observer: CommandObserver) -> TrialRun:
     """Tries the definition that was read from the file at `path`, in a clean checkout and in the loop's sandbox."""
     definition = parsed.definition
-    revision = LoopRevision(number=0, source=parsed.source, parsed=definition.model_dump(mode="json"), path=str(path))
+    unknown = {check.name: Baseline(check) for check in definition.commands}
     with (
         explained("check out the repository"),
-        tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as work,
+        unsaved_loop(parsed, path) as loop,
+        loop.check_runner(observer) as runner,
     ):
-        ref = remotes.resolve_base(definition.repository, definition.base or None, connections.login(definition))
-        mirror = connections.mirror(definition, definition.repository, ref)
-        commit = mirror.pin(ref)
-        unknown = {check.name: Baseline(check) for check in definition.commands}
-        with CheckRunner(revision, mirror, Path(work, "run"), observer, is_replay=True) as runner:
-            runs = runner.run(variants.of_base(mirror, commit), definition.commands, unknown)
+        commit = loop.base
+        runs = runner.run(variants.of_base(loop.mirror, commit), definition.commands, unknown)
     made = [each for attempts in runs.values() for each in attempts]
     sandbox = made[0].sandbox if made else "none"
     if made and all(each.is_unprepared and each.ending.startswith("Setup") for each in made):

@@ -17,6 +17,7 @@ from looptower.terminal import say, warn
 
 if TYPE_CHECKING:
     from loops.administration.revisions import Draft
+    from loops.definitions.parser import Parsed
     from loops.models import Loop
 
 # Click does not check these paths, so that a bad one is listed with the other mistakes and not as a usage error.
@@ -63,13 +64,18 @@ def _repository_of(folder: Path) -> Path:
     return root
 
 
-def _try(path: Path) -> int:
+def read_file(path: Path) -> "Parsed":
+    """Parses a LOOP.md without applying it. Raises Invalid with its mistakes."""
     from loops.definitions import parser
 
     try:
-        parsed = parser.read(path)
+        return parser.read(path)
     except DefinitionError as error:
         raise Invalid("\n".join(f"{_location(path, each)}: {each.message}" for each in error.problems)) from None
+
+
+def _try(path: Path) -> int:
+    parsed = read_file(path)
     bootstrap.require_git()
     # The commands may need the installation's secrets.
     bootstrap.open_database()

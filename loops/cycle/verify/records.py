@@ -85,15 +85,27 @@ def review_entry(iteration: Iteration, check: Check, result: CheckResult) -> Che
     return summary.of_review(check, result, failed_before=earlier.exists())
 
 
+def fault_of(checks: list[CheckEntry], *, is_blocked: bool) -> Reason:
+    """Returns why these results give no verdict, or Reason.NONE. `is_blocked` says whether a rail blocked the work."""
+    statuses = {check["status"] for check in checks}
+    if "error" in statuses:
+        return Reason.CHECK_ERROR
+    if "unsteady" in statuses and not ("failed" in statuses or is_blocked):
+        return Reason.UNSTEADY_CHECKS
+    return Reason.NONE
+
+
 def conclude(lease: Lease[Iteration], checks: list[CheckEntry], **changes: Any) -> None:
     """Sends the iteration to be settled, with a fault if a check could not run or the only failures are unsteady."""
-    if broken := next((check for check in checks if check["status"] == "error"), None):
-        iterations.fail(lease, _why_broken(lease.row, broken), Reason.CHECK_ERROR, checks=checks, **changes)
+    fault = fault_of(checks, is_blocked=bool(lease.row.blocks))
+    if fault is Reason.CHECK_ERROR:
+        broken = next(check for check in checks if check["status"] == "error")
+        iterations.fail(lease, _why_broken(lease.row, broken), fault, checks=checks, **changes)
         return
     failing = {check["name"]: check["fingerprint"] or "" for check in checks if check["status"] == "failed"}
     unsteady = [check for check in checks if check["status"] == "unsteady"]
-    if unsteady and not (failing or lease.row.blocks):
-        iterations.fail(lease, " ".join(map(_why_unsteady, unsteady)), Reason.UNSTEADY_CHECKS, checks=checks, **changes)
+    if fault is Reason.UNSTEADY_CHECKS:
+        iterations.fail(lease, " ".join(map(_why_unsteady, unsteady)), fault, checks=checks, **changes)
         return
     progress = procedure_stages.progress_of(lease.row)
     if progress and not (progress.may_conclude or progress.is_concluded):
