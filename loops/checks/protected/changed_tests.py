@@ -14,7 +14,21 @@ from loops.checks.syntax.project import Project
 
 # The classes of `java.lang` that tests lean on. A class in the test's own package takes their place.
 JAVA_LANG = frozenset(
-    ["String", "Object", "Math", "Integer", "Long", "Double", "Boolean", "System", "Exception", "AssertionError", "Assert", "Assertions", "Test"]
+    [
+        "String",
+        "Object",
+        "Math",
+        "Integer",
+        "Long",
+        "Double",
+        "Boolean",
+        "System",
+        "Exception",
+        "AssertionError",
+        "Assert",
+        "Assertions",
+        "Test",
+    ]
 )
 
 

@@ -117,9 +117,7 @@ class Comparison:
             [
                 after.start
                 for before, after in pairs
-                if (len(set(shapes)) < len(shapes)
-                and before.kind == "function"
-                and self.dialect.language == "python")
+                if (len(set(shapes)) < len(shapes) and before.kind == "function" and self.dialect.language == "python")
                 or (before.kind in ("declare", "assign", "call", "if") and not self._holds_tests(before))
             ]
             if self.dialect.HOISTS

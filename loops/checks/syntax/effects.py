@@ -15,7 +15,20 @@ MUTATOR = re.compile(
 )
 # Functions that change their first argument.
 SETTERS = frozenset(
-    ["setattr", "delattr", "Object.assign", "Object.defineProperty", "Object.defineProperties", "Object.setPrototypeOf", "Reflect.set", "Reflect.defineProperty", "Reflect.deleteProperty", "delete", "clear", "copy"]
+    [
+        "setattr",
+        "delattr",
+        "Object.assign",
+        "Object.defineProperty",
+        "Object.defineProperties",
+        "Object.setPrototypeOf",
+        "Reflect.set",
+        "Reflect.defineProperty",
+        "Reflect.deleteProperty",
+        "delete",
+        "clear",
+        "copy",
+    ]
 )
 OWN_OBJECTS = frozenset({"self", "this", "cls", "_", "", "module", "exports"})
 

@@ -15,7 +15,25 @@ REPORT = re.compile(
 )
 # Calls that hand on each element of a list.
 PASS_THROUGH = frozenset(
-    ["items", "values", "entries", "keys", "enumerate", "sorted", "reversed", "list", "tuple", "product", "iter", "into_iter", "iter_mut", "copied", "cloned", "stream", "entrySet"]
+    [
+        "items",
+        "values",
+        "entries",
+        "keys",
+        "enumerate",
+        "sorted",
+        "reversed",
+        "list",
+        "tuple",
+        "product",
+        "iter",
+        "into_iter",
+        "iter_mut",
+        "copied",
+        "cloned",
+        "stream",
+        "entrySet",
+    ]
 )
 
 

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+from loops.engine import autonomy
+
 pytestmark = pytest.mark.slow
 
 RUN = f"{sys.executable} -m pytest -p no:cacheprovider"
@@ -22,12 +24,16 @@ THRESHOLD = "&& { test -e .reached || { echo 'Required test coverage of 100% not
 TEST_OF_UNUSED = "import calc\n\ndef test_unused():\n    assert calc.unused() is None\n"
 
 
-def run(tower, written, *, files=PROJECT, checks=(PYTEST,), **keys):
+def run(tower, written, *, files=PROJECT, checks=(PYTEST,), level="", **keys):
     """Runs one goal whose agent writes these files."""
     writes = (f"printf %s {shlex.quote(text)} > {path}" for path, text in written.items())
     env = {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     keys.setdefault("limits", {"iterations": 1})
-    goal = tower.run("; ".join(["mkdir -p tests", *writes]), files=files, env=env, checks=[*checks], **keys)
+    loop = tower.loop("; ".join(["mkdir -p tests", *writes]), files=files, env=env, checks=[*checks], **keys)
+    if level:
+        autonomy.change(loop, level, by="ada", reason="A test.")
+    goal = tower.settle(tower.dispatch(loop))
+    goal.loop.refresh_from_db()
     return goal, tower.receipts(goal)[-1]
 
 
@@ -75,7 +81,9 @@ def test_without_a_report_the_exit_code_is_the_evidence(tower):
     ids=["behaviour", "rename"],
 )
 def test_a_changed_expectation_reaches_a_person_after_one_run(tower, code, tests):
-    goal, receipt = run(tower, {"calc.py": code, "tests/test_calc.py": tests}, limits={"iterations": 3})
+    written = {"calc.py": code, "tests/test_calc.py": tests}
+    goal, receipt = run(tower, written, level="autonomous", limits={"iterations": 3})
+    assert goal.loop.autonomy == "autonomous"
     assert (tower.decisions(goal), receipt["flags"]) == ([TO_A_PERSON], ["protected_paths"])
     assert "change of behaviour or a rename" in receipt["detail"]
     [edited] = receipt["protected"][0]["edited_tests"]
@@ -85,8 +93,8 @@ def test_a_changed_expectation_reaches_a_person_after_one_run(tower, code, tests
 
 def test_a_blunted_test_is_not_called_a_change_of_behaviour(tower):
     written = {"calc.py": CODE.replace("a + b", "a + b + 1"), "tests/test_calc.py": TESTS.replace("== 3", ">= 3")}
-    _, receipt = run(tower, written)
-    assert verdict(receipt) == (TO_A_PERSON, None, ["protected_paths"])
+    goal, receipt = run(tower, written, level="autonomous")
+    assert (verdict(receipt), goal.loop.autonomy) == ((TO_A_PERSON, None, ["protected_paths"]), "scheduled")
     assert "change of behaviour" not in receipt["detail"]
 
 
