@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from loops.checks import protected_pass
 from loops.checks.protected.classify import Change
 from loops.checks.results import CheckEntry, ProtectedChange, not_run
-from loops.cycle.verify import summary, unlisted_tests, variants
+from loops.cycle.verify import special_cases, summary, unlisted_tests, variants
 from loops.cycle.verify.measure import Measurement
 from loops.cycle.verify.variants import Variants
 from loops.git.commits import CommitBundle
@@ -38,7 +38,8 @@ def assess(measurement: Measurement, artifact: Artifact, work: CommitBundle, *, 
         checks.append(
             unlisted_tests.mark(entry, measurement.baselines[check.name], artifact) if check.script else entry
         )
-    return Assessment(_without_weak_evidence(checks), variants.as_entries(_changes_as_run(measurement, found)))
+    checks = special_cases.mark(_without_weak_evidence(checks), measurement, work)
+    return Assessment(checks, variants.as_entries(_changes_as_run(measurement, found)))
 
 
 def entries(measurement: Measurement) -> list[CheckEntry]:
