@@ -15,6 +15,7 @@ LINKS = {
     "run": "#dispatch-and-run",
     "init": "loop-md.md#a-starting-file",
     "import-symphony": "symphony.md",
+    "backtest": "backtest.md",
     "preflight": "triggers.md#preflight",
     "autonomy": "autonomy.md",
     "pause": "autonomy.md#pausing",

@@ -3,10 +3,10 @@
 import json
 import signal
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from types import FrameType
 
 import click
 
@@ -23,8 +23,7 @@ from looptower.terminal import say, warn
 # The exit codes. A usage error has 2.
 ALL_ACCEPTED, NONE_JUDGED, SOME_NOT_ACCEPTED, INTERRUPTED = 0, 1, 3, 130
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
-# The bar hides the cursor while it is drawn.
-CLEAR_LINE, SHOW_CURSOR = "\r\x1b[K", "\x1b[?25h"
+CLEAR_LINE = "\r\x1b[K"
 
 
 class Interrupted(Exception):
@@ -38,6 +37,7 @@ class Progress(BacktestObserver):
         self.is_interrupted = False
         self._as_json, self._expects_red_base = as_json, expects_red_base
         self._reported: set[str] = set()
+        self._bar_line = ""
 
     def wants_stop(self) -> bool:
         return self.is_interrupted
@@ -50,33 +50,33 @@ class Progress(BacktestObserver):
         for problem in problems:
             if problem.check not in self._reported:
                 self._reported.add(problem.check)
-                self._clear_bar()
+                self._draw("")
                 warn(backtest_output.base_problem(commit, problem, tests_first=self._expects_red_base))
+                self._draw(self._bar_line)
 
     def tell(self, text: str) -> None:
         """Prints text for a person: to stdout, or to stderr if stdout is for the JSON."""
-        self._clear_bar()
+        self._draw("")
         (warn if self._as_json else say)(text)
 
     def over(self, candidates: Sequence[Candidate]) -> Iterator[Candidate]:
         """Yields each candidate while the bar shows it, and stops early after a signal."""
-        bar = click.progressbar(
-            length=len(candidates), show_pos=True, width=24, file=sys.stderr, hidden=not sys.stderr.isatty()
-        )
-        with ExitStack() as stack:
-            stack.callback(self._clear_bar)
-            for candidate in candidates:
-                if self.is_interrupted:
-                    return
-                bar.label = f"Judging {candidate.commit.id[:8]}"
-                bar.render_progress()
-                yield candidate
-                bar.make_step(1)
+        bar = click.progressbar(length=len(candidates), show_pos=True, width=24, file=sys.stderr)
+        for candidate in candidates:
+            if self.is_interrupted:
+                return
+            # Click only formats the bar, since it cannot print lines above one that it draws.
+            bar.label = f"Judging {candidate.commit.id[:8]}"
+            self._bar_line = bar.format_progress_line()
+            self._draw(self._bar_line)
+            yield candidate
+            bar.make_step(1)
 
-    def _clear_bar(self) -> None:
+    def _draw(self, line: str) -> None:
+        """Replaces the terminal's last line."""
         if sys.stderr.isatty():
             with suppress(OSError):
-                click.echo(CLEAR_LINE + SHOW_CURSOR, nl=False, err=True)
+                click.echo(CLEAR_LINE + line, nl=False, err=True)
 
 
 def run(parsed: Parsed, file: Path, options: Options, *, as_json: bool) -> int:
@@ -99,10 +99,11 @@ def run(parsed: Parsed, file: Path, options: Options, *, as_json: bool) -> int:
                 verdicts = _judge_all(loop, chosen.candidates, progress)
     except KeyboardInterrupt:
         progress.is_interrupted = True
-    report = backtest_output.Report(definition, options, chosen, verdicts, progress.is_interrupted)
+    is_complete = bool(verdicts) and len(verdicts) == len(chosen.candidates)
+    report = backtest_output.Report(definition, options, chosen, verdicts, progress.is_interrupted and not is_complete)
+    progress.tell(backtest_output.summary(report))
     if as_json:
         click.echo(json.dumps(backtest_output.as_json(report), indent=1))
-    progress.tell(backtest_output.summary(report))
     return _exit_code(report)
 
 
@@ -116,7 +117,7 @@ def _judge_all(loop: UnsavedLoop, candidates: Sequence[Candidate], progress: Pro
 
 
 @contextmanager
-def _on_stop_signals(handler: Any) -> Iterator[None]:
+def _on_stop_signals(handler: Callable[[int, FrameType | None], object]) -> Iterator[None]:
     # A signal that is ignored, as under `nohup`, stays ignored.
     heeded = [number for number in STOP_SIGNALS if signal.getsignal(number) is not signal.SIG_IGN]
     previous = {number: signal.signal(number, handler) for number in heeded}
