@@ -9,26 +9,15 @@ from loops.checks.protected import defaults
 from loops.checks.protected.inline_tests import RustTests
 from loops.checks.protected.scan import Trees, is_readable, texts_at
 from loops.checks.syntax import edits, parsing
-from loops.checks.syntax.edits import FileEdit
+from loops.checks.syntax.findings import FileEdit
 from loops.checks.syntax.project import Project
 
 # The classes of `java.lang` that tests lean on. A class in the test's own package takes their place.
 JAVA_LANG = frozenset(
-    [
-        "String",
-        "Object",
-        "Math",
-        "Integer",
-        "Long",
-        "Double",
-        "Boolean",
-        "System",
-        "Exception",
-        "AssertionError",
-        "Assert",
-        "Assertions",
-        "Test",
-    ]
+    {
+        *"String Object Math Integer Long Double Boolean System Exception AssertionError Assert Assertions".split(),
+        *"Test".split(),
+    }
 )
 
 

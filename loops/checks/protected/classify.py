@@ -20,7 +20,8 @@ from loops.checks.protected.changed_tests import ChangedTests
 from loops.checks.protected.command_files import Programs
 from loops.checks.protected.scan import Trees, is_readable, search
 from loops.checks.results import AddedTest, EditedTest
-from loops.checks.syntax.edits import FileEdit
+from loops.checks.syntax import parsing
+from loops.checks.syntax.findings import FileEdit
 from loops.definitions.schema import Definition
 from loops.git.links import Links
 from loops.git.objects import EXECUTABLE, FILE, SYMLINK, TreeEntry
@@ -88,6 +89,8 @@ def _matches(spec: PathSpec, path: str) -> bool:  # type: ignore[type-arg]
 
 TESTS, RUNNERS, CI, INSTRUCTIONS = map(_spec, (defaults.TESTS, defaults.RUNNERS, defaults.CI, defaults.INSTRUCTIONS))
 TEST_SUPPORT = _spec(defaults.TEST_SUPPORT)
+# Source files in these folders are the input of tests. The runner does not load them.
+TEST_DATA = _spec(["testdata/", "test[-_]data/", "fixtures/", "__fixtures__/", "resources/"])
 
 
 def _is_test(path: str) -> bool:
@@ -163,10 +166,10 @@ class Rules:
             return replace(whole, edited_tests=edit.edited if edit else ())
         if whole.change == "added" and (replaced := self.tests.replaced_by(whole.path)):
             return replace(whole, why=f"it takes the place of {replaced}")
-        if edit is None:
-            # A new file that does not parse is usually a test's data.
-            return _with_edit(whole, FileEdit()) if whole.change == "added" and not is_conftest else whole
-        return _with_edit(whole, edit)
+        is_data = not parsing.language_of(whole.path) or _matches(TEST_DATA, whole.path)
+        if whole.change == "added" and is_data and not is_conftest and not (edit and edit.added):
+            return _with_edit(whole, FileEdit())
+        return _with_edit(whole, edit) if edit else whole
 
     def _judge_source(self, source: Change) -> Change | None:
         """Judges a file that stays in the second pass. `source.why` is the reason to flag it so far, or ""."""

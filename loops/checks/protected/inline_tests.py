@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from loops.checks.syntax import edits, rust_sources
-from loops.checks.syntax.edits import FileEdit
+from loops.checks.syntax.findings import FileEdit
 from loops.checks.syntax.project import Project
 from loops.checks.syntax.rust import Rust
 from loops.checks.syntax.rust_sources import RustSource
@@ -102,7 +102,7 @@ class RustTests:
         """Counts the file's tests and helpers by their content, whichever module they are in."""
         try:
             tree = Rust("rust", path, self.project).read(source.only_tests())
-        except RecursionError:
+        except (RecursionError, TimeoutError):
             return Counter()
         inside = tree.walk(lambda term: term.kind not in ("block", "class")) if tree else ()
         return Counter(term.key for term in inside if term.up.kind == "block" and term.kind not in ("class", "import"))

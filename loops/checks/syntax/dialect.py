@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -58,9 +58,10 @@ class Dialect:
     # True if a wildcard import can replace a name that is in use.
     WILDCARDS_REBIND = False
 
-    def read(self, source: bytes) -> Term | None:
+    def read(self, source: bytes, *, allow_errors: bool = False) -> Term | None:
         """Returns the file as a block of terms, or None if it does not parse."""
-        root = parse(self.language, source)
+        self.project.check_time()
+        root = parse(self.language, source, allow_errors=allow_errors)
         if root is None:
             return None
         term = Term("block", "", self._children(root, source), end=len(source))
@@ -82,6 +83,9 @@ class Dialect:
     def group_name(self, term: Term) -> str:
         """Returns the group's name if the term is a class, module or call that may hold tests, and otherwise ""."""
         return term["name"].text if term.kind == "class" else ""
+
+    def holds_tests(self, term: Term) -> bool:
+        return any(map(self.test_name, term.walk()))
 
     def imports(self, term: Term) -> Iterator[Import]:
         """Yields what a term of the kind `import` imports."""
@@ -148,9 +152,5 @@ class Dialect:
             term.text = source[start:end].decode("utf-8", "backslashreplace").replace("\r\n", "\n")
         if kind in self.WRAPPERS and len(term.children) == 1:
             return term.children[0]
-        return self.rewrite(term, node, source)
-
-
-def first_reason(reasons: Mapping[str, object]) -> str:
-    """Returns the first key whose value is true, or ""."""
-    return next((reason for reason, applies in reasons.items() if applies), "")
+        # A construct with a syntax error in it may lack the parts that its normal form is made from.
+        return term if node.has_error and term.kind not in ("function", "class") else self.rewrite(term, node, source)

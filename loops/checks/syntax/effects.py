@@ -15,20 +15,11 @@ MUTATOR = re.compile(
 )
 # Functions that change their first argument.
 SETTERS = frozenset(
-    [
-        "setattr",
-        "delattr",
-        "Object.assign",
-        "Object.defineProperty",
-        "Object.defineProperties",
-        "Object.setPrototypeOf",
-        "Reflect.set",
-        "Reflect.defineProperty",
-        "Reflect.deleteProperty",
-        "delete",
-        "clear",
-        "copy",
-    ]
+    {
+        *"setattr delattr Object.assign Object.defineProperty Object.defineProperties".split(),
+        *"Object.setPrototypeOf Reflect.set Reflect.defineProperty Reflect.deleteProperty delete clear".split(),
+        *"copy".split(),
+    }
 )
 OWN_OBJECTS = frozenset({"self", "this", "cls", "_", "", "module", "exports"})
 
@@ -51,6 +42,16 @@ def mutations(code: Term) -> Iterator[Term]:
         is_method = term.kind == "call" and term["function"].kind == "member"
         if is_method and MUTATOR.fullmatch(term.path[-1]) and not _is_a_result(term["function"]["object"]):
             yield term
+
+
+def writing_helpers(member: Term, dialect: Dialect) -> list[str]:
+    """Returns the member's name if it is a helper that changes anything other than its own variables."""
+    function = member if is_function(member) else member["right"]
+    if not is_function(function) or dialect.test_name(member):
+        return []
+    own = names.variables(function["body"], dialect)
+    targets = [*(target for target, _ in writes(function)), *mutations(function)]
+    return names.declared_by(member, dialect) if any(each.path[0] not in own for each in targets) else []
 
 
 def _is_a_result(term: Term) -> bool:
@@ -82,6 +83,7 @@ class Effects:
 
     def fault(self, code: Term) -> str:
         """Says how this added code can act on other tests, or returns ""."""
+        self.dialect.project.check_time()
         for target, write in writes(code):
             if self._is_foreign(target, code) and not self._is_undone(target, write):
                 return f"it changes `{'.'.join(target.path)}` for other tests too"

@@ -19,33 +19,10 @@ SUITE_HOOK = re.compile(r"(Setup|TearDown)(Suite|Test|SubTest)|(Before|After)Tes
 IMPLICIT_METHOD = re.compile(r"String|GoString|Error|Format|Equal|Is|As|Unwrap|(Unm|M)arshal\w+")
 # A test file that declares one of these names changes its meaning in the whole package.
 PREDECLARED = frozenset(
-    [
-        "append",
-        "cap",
-        "clear",
-        "close",
-        "copy",
-        "delete",
-        "len",
-        "make",
-        "new",
-        "panic",
-        "recover",
-        "true",
-        "false",
-        "nil",
-        "iota",
-        "error",
-        "string",
-        "bool",
-        "int",
-        "byte",
-        "rune",
-        "any",
-        "float64",
-        "int64",
-        "uint",
-    ]
+    {
+        *"append cap clear close copy delete len make new panic recover true false nil iota error string".split(),
+        *"bool int byte rune any float64 int64 uint".split(),
+    }
 )
 OUTPUT = re.compile(rb"//\s*(?:unordered )?output:.*", re.IGNORECASE | re.DOTALL)
 
@@ -79,16 +56,10 @@ class Go(Dialect):
     }
     WRAPPERS = Dialect.WRAPPERS | {"expression_list", "literal_element"}
     FLATTENED = frozenset(
-        [
-            "statement_list",
-            "range_clause",
-            "import_declaration",
-            "import_spec_list",
-            "var_declaration",
-            "var_spec_list",
-            "const_declaration",
-            "type_declaration",
-        ]
+        {
+            *"statement_list range_clause import_declaration import_spec_list var_declaration".split(),
+            *"var_spec_list const_declaration type_declaration".split(),
+        }
     )
     DIRECTIVE = re.compile(r"^//(go:(build|embed|linkname|debug)| ?\+build) .*")
     DEFINITIONS = frozenset({"type_spec", "type_alias"})

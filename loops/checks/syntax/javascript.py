@@ -56,15 +56,10 @@ class JavaScript(Dialect):
     }
     DIRECTIVE = re.compile(r"@ts-(expect-error|ignore|nocheck)|@(jest|vitest)-environment.*")
     DEFINITIONS = frozenset(
-        [
-            "type_alias_declaration",
-            "interface_declaration",
-            "enum_declaration",
-            "function_signature",
-            "ambient_declaration",
-            "export_statement",
-            "internal_module",
-        ]
+        {
+            *"type_alias_declaration interface_declaration enum_declaration function_signature".split(),
+            *"ambient_declaration export_statement internal_module".split(),
+        }
     )
     PATCHES = {
         **dict.fromkeys(("vi.spyOn", "jest.spyOn"), "mockRestore restoreAllMocks using"),

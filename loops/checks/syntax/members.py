@@ -34,6 +34,7 @@ class Suite:
 
     def fault(self, member: Term) -> str:
         """Says how an added member can act on the old ones, or returns ""."""
+        self.dialect.project.check_time()
         if reason := self.dialect.reach(member, self.old):
             return reason
         if member.kind in ("if", "loop", "try", "block", "with_statement") or member.path[-1] == "forEach":
@@ -93,8 +94,7 @@ class Suite:
     @cached_property
     def _test_makers(self) -> set[str]:
         """The file's functions that declare tests when they are called."""
-        *_, file = self.new, *self.new.ancestors()
-        holders = {each for term in file.walk() if self.dialect.test_name(term) for each in term.ancestors()}
+        holders = {each for term in self.new.file.walk() if self.dialect.test_name(term) for each in term.ancestors()}
         return {name for each in holders for name in names.declared_by(each, self.dialect)}
 
     @cached_property
@@ -117,7 +117,7 @@ class Suite:
 
     def _inherited(self, owner: Term) -> set[str]:
         """Returns the names of the members of the class's bases, as far as the base's test files define them."""
-        *_, file = owner.ancestors()
+        file = owner.file
         ending = self.dialect.path[self.dialect.path.rfind(".") :]
         found: set[str] = set()
         bases = sorted(owner["bases"].words - {"TestCase", "unittest", "object"})

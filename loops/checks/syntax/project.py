@@ -1,6 +1,7 @@
 """What the rules know about the rest of the repository, as it is at the base."""
 
 import re
+import time
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -8,6 +9,8 @@ from functools import cached_property
 # The names and parameters of Python's functions, and the fixtures that are named in strings.
 SIGNATURE = re.compile(rb"(?:\bdef |\busefixtures|\bgetfixturevalue|\bfixture(?=\())(\w*\([^()]*)")
 CLASS = re.compile(rb"^[ \t]*(?:(?:public|abstract|static|final) )*class (\w+)", re.MULTILINE)
+# The processor time, in seconds, for judging all the files of one change. The files that are left stay flagged.
+MAX_SECONDS = 60.0
 
 
 @dataclass(frozen=True)
@@ -21,6 +24,12 @@ class Project:
     words: Collection[str] = ()
     runs_doctests: bool = False
     _classes: dict[str, dict[str, list[bytes]]] = field(default_factory=dict)
+    _started: float = field(default_factory=time.thread_time)
+
+    def check_time(self) -> None:
+        """Raises TimeoutError once the time for judging the change is used up."""
+        if time.thread_time() - self._started > MAX_SECONDS:
+            raise TimeoutError
 
     @cached_property
     def fixture_users(self) -> dict[str, list[str]]:

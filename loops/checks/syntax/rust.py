@@ -52,17 +52,10 @@ class Rust(Dialect):
     }
     IGNORED = frozenset({"empty_statement", "visibility_modifier"})
     DEFINITIONS = frozenset(
-        [
-            "struct_item",
-            "enum_item",
-            "union_item",
-            "trait_item",
-            "type_item",
-            "macro_definition",
-            "extern_crate_declaration",
-            "foreign_mod_item",
-            "macro_items",
-        ]
+        {
+            *"struct_item enum_item union_item trait_item type_item macro_definition".split(),
+            *"extern_crate_declaration foreign_mod_item macro_items".split(),
+        }
     )
     CASE_DECORATORS = frozenset({"case", "test_case"})
     STOPPERS = re.compile(r"(std\.)?process\.exit")

@@ -1,4 +1,4 @@
-"""Separates the tests in a Rust source file from its code, and joins the tests of one version to the code of another."""
+"""Separates a Rust file's tests from its code, and joins the tests of one version to the code of another."""
 
 from __future__ import annotations
 

@@ -1,9 +1,9 @@
 """Judges the statements that are added to the body of an existing test."""
 
 import re
-from collections import Counter, deque
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from loops.checks.syntax import effects, names, tables
 from loops.checks.syntax.dialect import Dialect
@@ -19,6 +19,7 @@ EXPECTS_FAILURE = re.compile(
     r"raises|warns|suppress|xfail|expectedFailure|assert(Raises|Warns|Throws|ThatThrownBy)\w*|toThrow\w*|throws(Async)?"
     r"|rejects|fails|failing|should_panic|catch_unwind|Panics\w*"
 )
+HANDLERS = ("catch_clause", "except_clause", "except_group_clause")
 
 
 @dataclass(frozen=True)
@@ -37,9 +38,7 @@ class Place:
         is_callback = is_function(parent) and not (is_subtest or dialect.test_name(parent.up.up))
         is_last = self.is_last and not is_callback and parent.kind not in ("loop", "try")
         is_caught = (
-            parent.kind == "try"
-            and child.role == "body"
-            and any("ca" in each.kind or "except" in each.kind for each in parent.children)
+            parent.kind == "try" and child.role == "body" and any(each.kind in HANDLERS for each in parent.children)
         )
         heads = (each for each in parent.walk(lambda each: each.kind == "block") if each.kind in ("name", "property"))
         expects = parent.kind not in ("if", "loop") and any(_expects_failure(each) for each in heads)
@@ -49,39 +48,6 @@ class Place:
 def _expects_failure(word: Term) -> bool:
     is_junit_4 = word.text == "expected" and word.role == "key" and word.up.up.up.kind == "decorator"
     return is_junit_4 or bool(EXPECTS_FAILURE.fullmatch(word.text))
-
-
-def align(old: list[Term], new: list[Term], dialect: Dialect) -> dict[Term, Term] | None:
-    """Maps the new form of each old statement to the old one, in order. Returns None if one has no new form."""
-    left = Counter(term.key for term in old)
-    same: dict[bytes, deque[int]] = {}
-    alike: dict[object, deque[int]] = {}
-    for position, term in enumerate(new):
-        same.setdefault(term.key, deque()).append(position)
-        if term.key not in left:
-            alike.setdefault(shape(term, dialect), deque()).append(position)
-    pairs, cursor = {}, 0
-    for term in old:
-        exact, similar = same.get(term.key, deque()), alike.get(shape(term, dialect), deque())
-        for positions in (exact, similar):
-            while positions and positions[0] < cursor:
-                positions.popleft()
-        choices = [exact[0]] if len(exact) >= left[term.key] else [each[0] for each in (exact, similar) if each]
-        if not choices:
-            return None
-        left[term.key] -= 1
-        pairs[new[min(choices)]] = term
-        cursor = min(choices) + 1
-    return pairs
-
-
-def shape(term: Term, dialect: Dialect) -> tuple[str, ...]:
-    """Returns what identifies a statement or a member while its content changes."""
-    if name := dialect.test_name(term) or dialect.group_name(term):
-        return term.kind, name
-    if term.kind == "call":
-        return term.kind, *term.path[:2]
-    return term.kind, *names.declared_by(term, dialect), *term["receiver"].words
 
 
 class Body:
@@ -101,6 +67,7 @@ class Body:
         rebinds = self._live_rebindings(block)
         own: set[str] = set()
         for index, term in enumerate(block.children):
+            self.dialect.project.check_time()
             if term in self.pairs:
                 own -= self.pairs[term].words
                 continue
@@ -118,31 +85,17 @@ class Body:
         """Finds the added statements that bind a name which an old statement goes on to read."""
         live = set() if self.place.is_last else set(self.place.test.mentions)
         closures = (each for term in self.pairs.values() for each in term.walk(is_function) if is_function(each))
+        # An old closure may be called by any later statement, and then reads the variables that it captured.
         captured = {name for each in closures for name in names.used_by(each, self.dialect)}
-        found = {}
+        found, is_last = {}, self.place.is_last
         for term in reversed(block.children):
             if old := self.pairs.get(term):
-                if overwritten := _overwritten_by(old):
-                    live -= overwritten
-                    live |= old["right"].mentions.keys() | captured
-                else:
-                    live |= names.used_by(old, self.dialect) - self._private_to(old) | captured
-            elif clash := live & self._bound_by(term):
+                is_last = False
+                live -= _overwritten_by(old)
+                live |= names.used_by(old, self.dialect) - _set_before_use(old)
+            elif clash := [name for name in self._bound_by(term) if name in live or (name in captured and not is_last)]:
                 found[term] = min(clash)
         return found
-
-    def _private_to(self, term: Term) -> set[str]:
-        """Returns the names that a compound statement declares for itself, and does not take from above."""
-        if self.dialect.language == "python" or term.kind not in ("if", "loop", "block", "try"):
-            return set(names.in_pattern(term["left"])) - term["right"].words if term.kind == "loop" else set()
-        first = {name: places[0] for name, places in term.mentions.items()}
-        declares = (each for each in term.walk(is_function) if each.kind in ("declare", "loop"))
-        return {
-            name
-            for each in declares
-            for name in names.declared_by(each, self.dialect)
-            if first.get(name, NOTHING).start >= each.start and name not in each["right"].words
-        }
 
     def _bound_by(self, term: Term) -> set[str]:
         is_scoped = self.dialect.language != "python" and term.kind in ("if", "loop", "block", "try")
@@ -182,46 +135,66 @@ class Body:
         return created
 
     def _only_observes(self, term: Term, own: set[str]) -> bool:
-        """Whether the statement only asserts, or works on objects that the added statements made."""
+        """Whether the statement only asserts, or works on the objects in `own`, which added statements made."""
+        if term.kind in ("global_statement", "nonlocal_statement") or not term.words.isdisjoint(self.writers):
+            return False
         if term.kind in ("defer_statement", "go_statement") and term.path[0] not in own:
             return False
-        if term.kind in ("global_statement", "nonlocal_statement", "decorator") or not term.words.isdisjoint(
-            self.writers
-        ):
-            return False
-        if any(
-            target.path[0] not in own and (target.kind != "name" or write.kind == "call")
-            for target, write in effects.writes(term)
-        ):
-            return False
-        old_objects = names.variables(self.place.test, self.dialect) | {"self", "this"}
-        if any(call.path[0] in old_objects - own and not tables.is_assertion(call) for call in effects.mutations(term)):
-            return False
-
-        def is_apart(each: Term) -> bool:
-            is_expected_to_fail = each.kind == "try" or (
-                each.kind == "with_statement"
-                and each.children[1].words & {"raises", "assertRaises", "assertRaisesRegex"}
-            )
-            return bool(is_function(each) or self.dialect.test_name(each) or is_expected_to_fail)
-
-        for each in term.walk(is_apart):
-            call = each.children[-1] if each.kind.startswith("await") and each.children else each
-            if each.up.kind == "block" and call.kind == "call" and not is_apart(call) and not _is_passive(call, own):
+        for target, write in effects.writes(term):
+            if target.path[0] not in own and (target.kind != "name" or write.kind == "call"):
                 return False
-        return True
+        for call in effects.mutations(term):
+            if call.path[0] in self._old_objects and call.path[0] not in own and not tables.is_assertion(call):
+                return False
+        statements = (each for each in term.walk(self._stands_apart) if each.up.kind == "block")
+        calls = (each.children[-1] if each.kind.startswith("await") else each for each in statements)
+        return all(self._is_passive(each, own) for each in calls if each.kind == "call")
+
+    def _stands_apart(self, term: Term) -> bool:
+        """Whether the term is a function, a subtest, or a block whose calls are there to be seen failing."""
+        if term.kind == "with_statement":
+            heads = (word for each in term.children if each.kind == "with_clause" for word in each.words)
+            return any(map(EXPECTS_FAILURE.fullmatch, heads))
+        if term.kind == "try":
+            return any(map(tables.is_assertion, term.walk()))
+        return is_function(term) or bool(self.dialect.test_name(term))
+
+    def _is_passive(self, call: Term, own: set[str]) -> bool:
+        """Whether a call whose result is not used checks something, writes to a log, or works on a new object."""
+        path = call.path
+        if path[0] in own or LOG.fullmatch(path[-1]) or self.dialect.test_name(call):
+            return True
+        return tables.is_check(call) or (len(path) == 1 and path == self._last_call)
+
+    @cached_property
+    def _last_call(self) -> tuple[str, ...]:
+        """What the test's last statement calls. A call that nothing follows is there to check something."""
+        last = next(reversed(self.pairs.values()), NOTHING)
+        return last.path if last.kind == "call" and self.place.is_last else ()
+
+    @cached_property
+    def _old_objects(self) -> set[str]:
+        return names.variables(self.place.test, self.dialect) | {"self", "this"}
 
 
-def _is_passive(call: Term, own: set[str]) -> bool:
-    """Whether a call whose result is not used is an assertion, writes to a log, or works on a new object."""
-    path = call.path
-    is_helper = path[-1].lower().startswith("test")
-    return tables.is_assertion(call) or is_helper or path[0] in own or bool(LOG.fullmatch(path[-1]))
+def _set_before_use(statement: Term) -> set[str]:
+    """Returns the names to which the statement gives a value before it reads them."""
+    found = set()
+    for term in statement.walk(is_function):
+        # An assignment in a branch may not happen, but a variable that is declared there is used only there.
+        block = term.up
+        is_certain = term is statement or (block.up is statement and statement.kind in ("try", "with_statement"))
+        if is_certain or term.kind == "loop" or (term.kind == "declare" and block.kind != "block"):
+            found |= {
+                name for name in _overwritten_by(term, loops=True) if statement.mentions[name][0].start >= term.start
+            } - term["right"].words
+    return found
 
 
-def _overwritten_by(term: Term) -> set[str]:
-    """Returns the names to which a plain assignment or declaration gives a value."""
-    is_plain = term.kind in ("declare", "assign") and term["right"] and term["operator"].text in ("", "=")
+def _overwritten_by(term: Term, *, loops: bool = False) -> set[str]:
+    """Returns the names to which a plain assignment or declaration gives a value. With `loops`, a loop counts too."""
+    is_binding = term.kind in ("declare", "assign") or (loops and term.kind == "loop")
+    is_plain = is_binding and term["right"] and term["operator"].text in ("", "=", "of", "in")
     if not is_plain or any(each.kind in ("member", "index") for each in term["left"].walk()):
         return set()
     return set(names.in_pattern(term["left"]))

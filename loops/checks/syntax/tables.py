@@ -2,8 +2,9 @@
 
 import re
 
+from loops.checks.syntax import names
 from loops.checks.syntax.dialect import Dialect
-from loops.checks.syntax.terms import Term, is_function
+from loops.checks.syntax.terms import NOTHING, Term, is_function
 
 ASSERTION = re.compile(
     r"_?(debug_|prop_)?(assert|expect|verify|check|should|must|ensure)|fail|panic$|unreachable$", re.I
@@ -13,27 +14,14 @@ REPORT = re.compile(
     r"(Error|Fatal)f?|Fail(Now)?|is|not|ok|true|false|truthy|falsy|like|snapshot|same|match|\w*([eE]qual|[rR]egex|Ok)s?"
     r"|(notT|t)hrows(Async)?"
 )
+# A name that occurs more often than this is not followed to the end.
+MAX_USES = 100
 # Calls that hand on each element of a list.
 PASS_THROUGH = frozenset(
-    [
-        "items",
-        "values",
-        "entries",
-        "keys",
-        "enumerate",
-        "sorted",
-        "reversed",
-        "list",
-        "tuple",
-        "product",
-        "iter",
-        "into_iter",
-        "iter_mut",
-        "copied",
-        "cloned",
-        "stream",
-        "entrySet",
-    ]
+    {
+        *"items values entries keys enumerate sorted reversed list tuple product iter into_iter iter_mut".split(),
+        *"copied cloned stream entrySet".split(),
+    }
 )
 
 
@@ -47,6 +35,28 @@ def is_assertion(term: Term) -> bool:
     if len(path) > 1 and (path[0] == "require" or (path[0] in ("t", "b", "tb", "f") and REPORT.fullmatch(path[1]))):
         return True
     return any(map(ASSERTION.match, path))
+
+
+def is_check(term: Term) -> bool:
+    """Whether the term is an assertion, or calls a helper that makes one."""
+    if term.kind != "call" or is_assertion(term):
+        return is_assertion(term)
+    # In Go, a helper that is handed `t` reports through it, and `f.Add` gives a fuzz test a case.
+    if term.path[-1].lower().startswith("test") or term.path == ("f", "Add"):
+        return True
+    if term.arguments and term.arguments[0].text == "t":
+        return not re.match(r"set|stub|mock|patch|skip|init|reset", term.path[-1], re.IGNORECASE)
+    return any(map(ASSERTION.match, _definition(term).words))
+
+
+def _definition(call: Term) -> Term:
+    """Returns the function or macro of the same file that is called, or an empty term."""
+    *owner, name = call.path
+    places = call.file.mentions.get(name, []) if owner in ([], ["self"], ["this"]) else []
+    for place in places[:MAX_USES]:
+        if place.role == "name" or (place.role == "left" and is_function(place.up["right"])):
+            return place.up["right"] or place.up
+    return NOTHING
 
 
 def early_exit(code: Term) -> Term | None:
@@ -64,7 +74,7 @@ def _follows_failure(term: Term) -> bool:
 
 def is_table(term: Term, dialect: Dialect) -> bool:
     """Whether each element of this list is run as a case, and the list is used for nothing else."""
-    return _is_run(term, dialect, hops=2)
+    return _is_run(term, dialect, hops=3)
 
 
 def uses_of(declaration: Term) -> list[Term]:
@@ -82,16 +92,27 @@ def _is_run(term: Term, dialect: Dialect, hops: int) -> bool:
     if parent.kind == "loop":
         return term.role == "right" and _checks_each(parent["body"], dialect)
     if parent.kind in ("declare", "assign") and term.role == "right":
-        uses = [each for each in uses_of(parent) if not _only_looks_up(each)] if parent["left"].kind == "name" else []
-        return bool(hops and 0 < len(uses) <= 100) and all(_is_run(each, dialect, hops - 1) for each in uses)
+        return parent["left"].kind == "name" and _are_run(uses_of(parent), dialect, hops)
     if parent.kind == "member" and parent.up.kind == "call":
         method = parent["property"].text
         if method in ("forEach", "for_each", "map"):
             return any(_checks_each(each["body"], dialect) for each in parent.up.arguments)
         return method in PASS_THROUGH and _is_run(parent.up, dialect, hops)
     if parent.role == "arguments" and parent.up.kind == "call":
-        return parent.up.path[-1] in PASS_THROUGH and _is_run(parent.up, dialect, hops)
+        if parent.up.path[-1] in PASS_THROUGH:
+            return _is_run(parent.up, dialect, hops)
+        helper = _definition(parent.up)
+        parameters = helper["parameters"].children[parent.children.index(term) :]
+        name = next(names.in_pattern(parameters[0]), "") if parameters else ""
+        return _are_run(helper["body"].mentions.get(name, []), dialect, hops)
     return parent.kind == "conversion" and _is_run(parent, dialect, hops)
+
+
+def _are_run(uses: list[Term], dialect: Dialect, hops: int) -> bool:
+    """Whether all these uses of a variable run its elements as cases."""
+    dialect.project.check_time()
+    uses = [each for each in uses if not _only_looks_up(each)]
+    return bool(hops and 0 < len(uses) <= MAX_USES) and all(_is_run(each, dialect, hops - 1) for each in uses)
 
 
 def _only_looks_up(use: Term) -> bool:
@@ -104,16 +125,9 @@ def _only_looks_up(use: Term) -> bool:
 def _checks_each(body: Term, dialect: Dialect) -> bool:
     """Whether the loop's body checks something, and no case can keep it from reaching the next."""
     stop = early_exit(body)
-    if stop and body.up.kind == "loop" and "continue" not in stop.text + stop.children[0].text:
+    if stop and body.up.kind == "loop" and "continue" not in (each.text for each in stop.walk()):
         return False
-    return any(is_assertion(each) or dialect.test_name(each) or _calls_a_check(each) for each in body.walk())
-
-
-def _calls_a_check(term: Term) -> bool:
-    """Whether the term calls a helper that is named like a test, or that is handed Go's `t`."""
-    if term.kind != "call":
-        return False
-    return term.path[-1].lower().startswith("test") or any(each.text == "t" for each in term.arguments[:1])
+    return any(is_check(each) or dialect.test_name(each) for each in body.walk())
 
 
 def added_cases(old: Term, new: Term) -> list[Term] | None:

@@ -68,6 +68,11 @@ class Term:
         return self.parent or NOTHING
 
     @property
+    def file(self) -> Term:
+        """The root of the term's tree."""
+        return [self, *self.ancestors()][-1]
+
+    @property
     def decorators(self) -> list[Term]:
         return [child for child in self.children if child.kind == "decorator"]
 
@@ -95,6 +100,11 @@ class Term:
     def words(self) -> frozenset[str]:
         """All the names and properties in the term."""
         return frozenset(term.text for term in self.walk() if term.kind in ("name", "property"))
+
+    @cached_property
+    def leaves(self) -> frozenset[str]:
+        """All the names, properties and literals in the term."""
+        return frozenset(term.text for term in self.walk() if term.text and term.kind != "token")
 
     @cached_property
     def mentions(self) -> dict[str, list[Term]]:

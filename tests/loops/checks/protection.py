@@ -35,7 +35,7 @@ def changes(base, edits, run="pytest", report=(), **keys):
 def handling(base, edits, run="pytest", **keys):
     found = changes(base, edits, run, **keys)
     return (
-        {(True, True): "undone", (True, False): "flagged", (False, True): "new test"}[
+        {(True, True): "undone", (True, False): "flagged", (False, True): "new test", (False, False): "free"}[
             found[0].is_flagged, found[0].put_back
         ]
         if found
