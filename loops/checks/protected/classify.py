@@ -166,6 +166,8 @@ class Rules:
             return replace(whole, edited_tests=edit.edited if edit else ())
         if whole.change == "added" and (replaced := self.tests.replaced_by(whole.path)):
             return replace(whole, why=f"it takes the place of {replaced}")
+        if posixpath.basename(whole.path) == "README.md" and not _matches(TEST_DATA, whole.path):
+            return replace(whole, why="notes on the tests", is_flagged=False)
         is_data = not parsing.language_of(whole.path) or _matches(TEST_DATA, whole.path)
         if whole.change == "added" and is_data and not is_conftest and not (edit and edit.added):
             return _with_edit(whole, FileEdit())

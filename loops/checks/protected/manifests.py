@@ -9,8 +9,10 @@ import tomllib
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 from typing import Any
+from xml.etree.ElementTree import Element
 
 import tomli_w
+from defusedxml import ElementTree
 
 from loops.checks.protected import cmake
 from loops.checks.protected.command_files import words_of
@@ -26,6 +28,12 @@ DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies", "peer
 # Scripts that npm runs by itself during an install.
 HOOKS = ("install", "prepare", "prepublish", "dependencies")
 SETUP_HOOKS = ("cmdclass", "data_files", "scripts", "distclass", "test_suite", None)
+# The elements of a `pom.xml` that cannot turn tests off: those at any depth, and those at its top.
+POM_NEUTRAL = re.compile(r"dependencies|dependencyManagement|revision|version(\..*)?|.*([.-]version|Version|Timestamp)")
+POM_METADATA = {
+    *"name description url scm licenses developers contributors organization inceptionYear issueManagement".split(),
+    *"ciManagement distributionManagement".split(),
+}
 
 
 def is_manifest(name: str) -> bool:
@@ -101,7 +109,10 @@ def _put_back(before: Table, after: Table, places: list[Keys]) -> Table:
 
 def _package_keys(before: Table, after: Table, words: set[str]) -> Iterator[Keys]:
     """Yields the paths of the protected keys in a `package.json`."""
-    yield from ((key,) for key in (*NODE_SETTINGS, "overrides", "resolutions", "pnpm", "packageManager"))
+    yield from ((key,) for key in NODE_SETTINGS)
+    for key in ("overrides", "resolutions", "pnpm", "packageManager"):
+        if _without_versions(before.get(key)) != _without_versions(after.get(key)):
+            yield (key,)
     yield from (
         (key,)
         for tool, key in (("eslint", "eslintConfig"), ("prettier", "prettier"), ("jest", "babel"))
@@ -117,6 +128,15 @@ def _package_keys(before: Table, after: Table, words: set[str]) -> Iterator[Keys
             # Anything but a version points a name that the tests rely on at other code.
             if (name in known or NODE_TOOLS.fullmatch(name)) and re.search(r"[:/]|^\.|\.tgz$", source):
                 yield group, name
+
+
+def _without_versions(value: object) -> object:
+    """Returns a setting of `package.json` without the plain versions in it, such as `^1.2` or that of `pnpm@9.1.0`."""
+    if isinstance(value, dict):
+        return {key: kept for key, each in value.items() if (kept := _without_versions(each)) is not None} or None
+    if isinstance(value, str):
+        return re.sub(r"(^[<>=^~]*|@)\d[\w.+ <>=^~|*-]*$", "", value[:500]) + value[500:] or None
+    return value
 
 
 def _pyproject_keys(before: Table, after: Table, words: set[str]) -> Iterator[Keys]:
@@ -172,19 +192,21 @@ def _is_plain(value: ast.expr) -> bool:
 
 
 def _package_lock(text: str, base: str, words: set[str]) -> object:
-    """Packages from outside a registry that replace a known one, or that bring programs."""
-    known = _lookup(json.loads(base or "{}"), ("packages",), {})
-    return {
-        place: [package.get(key) for key in ("resolved", "name", "bin")]
-        for place, package in _lookup(json.loads(text or "{}"), ("packages",), {}).items()
-        if place
-        and (
-            not place.startswith("node_modules/")
-            or not package.get("resolved", "http").startswith("http")
-            or "name" in package
-        )
-        and (place in known or "bin" in package)
-    }
+    """Returns the packages that newly take the place of a known one from outside a registry, or that bring programs."""
+    known, packages = (_lookup(json.loads(each or "{}"), ("packages",), {}) for each in (base, text))
+
+    def origin(place: str, package: Table) -> object:
+        resolved = package.get("resolved", "http")
+        if place.startswith("node_modules/") and resolved.startswith("http"):
+            return package.get("name")
+        return [resolved, package.get("name"), package.get("bin")]
+
+    return [
+        place
+        for place, package in packages.items()
+        if place and (found := origin(place, package))
+        if (found != origin(place, known[place]) if place in known else "bin" in package)
+    ]
 
 
 def _go_mod(text: str, base: str, words: set[str]) -> object:
@@ -207,7 +229,7 @@ def _cargo(text: str, base: str, words: set[str]) -> object:
         places += ["lints", "workspace.lints"]
     members = set(_lookup(manifest, ("workspace", "members"), []))
     return (
-        [target for target in targets if target.keys() & switches],
+        [each for each in targets if each.keys() & switches and not each.get("path", "").startswith("fuzz_targets/")],
         manifest.get("test"),
         [_lookup(manifest, tuple(place.split("."))) for place in places],
         set(_lookup(tomllib.loads(base), ("workspace", "members"), [])) - members,
@@ -215,16 +237,16 @@ def _cargo(text: str, base: str, words: set[str]) -> object:
 
 
 def _pom(text: str, base: str, words: set[str]) -> object:
-    """Returns all but the dependencies and versions. A plugin, profile, module or property can turn tests off."""
-    text = re.sub(r"<(version|[\w.-]{1,100}\.version|description)>[^<]*</\1>", "", text)
-    kept: list[str] = []
-    depth = 0
-    for piece in re.split(r"(</?dependenc(?:ies|yManagement)>)", text):
-        if piece.startswith(("<dependenc", "</dependenc")) and piece.endswith(("ies>", "ment>")):
-            depth += -1 if piece[1] == "/" else 1
-        elif depth == 0 or "<plugin" in piece or "<propert" in piece:
-            kept += piece.split()
-    return kept
+    """Returns all but the dependencies, versions and metadata. A plugin, profile or property can turn tests off."""
+
+    def settings(element: Element) -> object:
+        name = element.tag.rpartition("}")[2]
+        if POM_NEUTRAL.fullmatch(name):
+            return None
+        return name, element.attrib, (element.text or "").split(), [*filter(None, map(settings, element))]
+
+    sections = ElementTree.fromstring(text) if text else ()
+    return [*filter(None, (settings(each) for each in sections if each.tag.rpartition("}")[2] not in POM_METADATA))]
 
 
 def _gradle(text: str, base: str, words: set[str]) -> object:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from loops.checks.syntax import names
+from loops.checks.syntax import names, tables
 from loops.checks.syntax.dialect import Dialect
 from loops.checks.syntax.terms import NOTHING, Term, is_function
 
@@ -21,6 +21,7 @@ SETTERS = frozenset(
         *"copy".split(),
     }
 )
+CLEANUP = re.compile(r"defer_statement|finally_clause|after(Each|All)?|tear_?down\w*|(add)?Cleanup", re.IGNORECASE)
 OWN_OBJECTS = frozenset({"self", "this", "cls", "_", "", "module", "exports"})
 
 
@@ -79,6 +80,7 @@ class Effects:
         for term in added:
             for target, write in writes(term):
                 self.values.setdefault(target.path, set()).add(write.key)
+        self.restored = {target.path for term in added for target, write in writes(term) if _is_cleanup(write)}
         self._locals: dict[Term, set[str]] = {}
 
     def fault(self, code: Term) -> str:
@@ -116,8 +118,9 @@ class Effects:
         """Whether the write lasts only for a test, as far as the code shows."""
         if self._runs_on_load(write):
             return False
-        is_cleanup = any(each.kind in ("defer_statement", "finally_clause") for each in write.ancestors())
-        return is_cleanup or target.path in self.customary or len(self.values.get(target.path, ())) > 1
+        if target.path in self.restored or target.path in self.customary or len(self.values.get(target.path, ())) > 1:
+            return True
+        return any(map(tables.EXPECTS_FAILURE.fullmatch, _labels_around(write)))
 
     def _is_harmless(self, call: Term) -> bool:
         if call.path[:2] == ("sys", "path") or call.path[0] in ("vi", "jest", "mock", "pytest", "test"):
@@ -156,6 +159,20 @@ class Effects:
             if function["name"] and function.role != "function" and function.up.role != "arguments":
                 return False
         return not any(each.kind == "if" and "__name__" in each["condition"].words for each in term.ancestors())
+
+
+def _is_cleanup(write: Term) -> bool:
+    return not is_function(write["right"]) and any(map(CLEANUP.fullmatch, _labels_around(write)))
+
+
+def _labels_around(term: Term) -> Iterator[str]:
+    """Yields the kind and the name of each construct around the term, and the names that those constructs call."""
+    for each in term.ancestors():
+        yield from (each.kind, each["name"].text if is_function(each) else "")
+        if each.kind == "call":
+            yield from each.path
+        elif each.kind == "with_statement":
+            yield from (word for clause in each.children if clause.kind == "with_clause" for word in clause.words)
 
 
 def _is_an_alias(term: Term) -> bool:

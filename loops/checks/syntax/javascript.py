@@ -134,6 +134,7 @@ class JavaScript(Dialect):
         return super().group_name(term)
 
     def imports(self, term: Term) -> Iterator[Import]:
+        yield from (Import("", directive) for directive in _file_directives(term))
         module = next((each.text for each in term.walk() if each.kind == "string"), "").removeprefix("node:")
         if term["left"]:
             item = ".".join(term["right"].path[1:])
@@ -164,8 +165,12 @@ class JavaScript(Dialect):
         is_alone = not old and SHARED_PROCESS.isdisjoint(self.project.words)
         if member.kind == "call" and not is_alone and (hook := next(filter(HOOK.fullmatch, member.path[:3]), "")):
             return f"`{hook}` runs for other tests too"
-        if self.path.endswith(".snap") and member["left"].key in self._snapshots(old):
+        if self.path.endswith(".snap") and any(
+            each.up.key == member["left"].key for each in old.mentions.get("exports", [])
+        ):
             return "it defines a snapshot a second time"
+        if old and (directives := _file_directives(member)):
+            return f"`{directives[0]}` applies to the old tests too"
         for term in member.walk():
             if term.kind == "call" and old and FILE_WIDE.fullmatch(".".join(term.path)):
                 return f"`{'.'.join(term.path)}` acts on the old tests too"
@@ -174,8 +179,10 @@ class JavaScript(Dialect):
                 return "`only` can keep other tests from running"
         return ""
 
-    def _snapshots(self, file: Term) -> set[bytes]:
-        return {each.up.key for each in file.mentions.get("exports", [])}
+
+def _file_directives(term: Term) -> list[str]:
+    """Returns the comments above the term that apply to the whole file."""
+    return [each.text for each in term.decorators if each.text not in ("@ts-expect-error", "@ts-ignore")]
 
 
 def _title(call: Term) -> str:

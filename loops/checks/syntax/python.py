@@ -165,7 +165,10 @@ class Python(Dialect):
         if is_automatic or any(each.kind == "dictionary_splat" for each in fixture.walk()):
             outlasts_file = options.get("scope", NOTHING).text in ("'session", "'package")
             return f"the fixture `{name}` runs for other tests too" if outlasts_file or not is_alone else ""
-        if not is_alone and (name in old.mentions or self._overrides(name, old)):
+        is_asked_for = f"'{name}" in old.leaves or any(
+            each.up.role == "parameters" for each in old.mentions.get(name, [])
+        )
+        if not is_alone and (is_asked_for or self._overrides(name, old)):
             return f"the fixture `{name}` overrides one that old tests use"
         return ""
 

@@ -14,11 +14,6 @@ SKIP = re.compile(
     r"skip(Test)?|Skip(f|Now)?|importorskip|xfail|todo|pending|assum(e|ing)\w*|abort|done|Parallel|Goexit"
 )
 LOG = re.compile(r"print(ln|f)?|eprintln|dbg|log|Logf?|Helper|Print(ln|f)?|debug")
-# Around code that is expected to fail, any added statement could be the one that fails.
-EXPECTS_FAILURE = re.compile(
-    r"raises|warns|suppress|xfail|expectedFailure|assert(Raises|Warns|Throws|ThatThrownBy)\w*|toThrow\w*|throws(Async)?"
-    r"|rejects|fails|failing|should_panic|catch_unwind|Panics\w*"
-)
 HANDLERS = ("catch_clause", "except_clause", "except_group_clause")
 
 
@@ -47,7 +42,7 @@ class Place:
 
 def _expects_failure(word: Term) -> bool:
     is_junit_4 = word.text == "expected" and word.role == "key" and word.up.up.up.kind == "decorator"
-    return is_junit_4 or bool(EXPECTS_FAILURE.fullmatch(word.text))
+    return is_junit_4 or bool(tables.EXPECTS_FAILURE.fullmatch(word.text))
 
 
 class Body:
@@ -92,7 +87,7 @@ class Body:
             if old := self.pairs.get(term):
                 is_last = False
                 live -= _overwritten_by(old)
-                live |= names.used_by(old, self.dialect) - _set_before_use(old)
+                live |= names.used_by(old, self.dialect) - _set_before_use(old, self.dialect)
             elif clash := [name for name in self._bound_by(term) if name in live or (name in captured and not is_last)]:
                 found[term] = min(clash)
         return found
@@ -154,7 +149,7 @@ class Body:
         """Whether the term is a function, a subtest, or a block whose calls are there to be seen failing."""
         if term.kind == "with_statement":
             heads = (word for each in term.children if each.kind == "with_clause" for word in each.words)
-            return any(map(EXPECTS_FAILURE.fullmatch, heads))
+            return any(map(tables.EXPECTS_FAILURE.fullmatch, heads))
         if term.kind == "try":
             return any(map(tables.is_assertion, term.walk()))
         return is_function(term) or bool(self.dialect.test_name(term))
@@ -164,7 +159,9 @@ class Body:
         path = call.path
         if path[0] in own or LOG.fullmatch(path[-1]) or self.dialect.test_name(call):
             return True
-        return tables.is_check(call) or (len(path) == 1 and path == self._last_call)
+        is_like_last = path[-1:] == self._last_call[-1:] and not effects.MUTATOR.fullmatch(path[-1])
+        is_type_test = any(each.text == "@ts-expect-error" for each in call.decorators)
+        return tables.is_check(call) or is_like_last or is_type_test
 
     @cached_property
     def _last_call(self) -> tuple[str, ...]:
@@ -177,14 +174,14 @@ class Body:
         return names.variables(self.place.test, self.dialect) | {"self", "this"}
 
 
-def _set_before_use(statement: Term) -> set[str]:
+def _set_before_use(statement: Term, dialect: Dialect) -> set[str]:
     """Returns the names to which the statement gives a value before it reads them."""
     found = set()
     for term in statement.walk(is_function):
         # An assignment in a branch may not happen, but a variable that is declared there is used only there.
         block = term.up
         is_certain = term is statement or (block.up is statement and statement.kind in ("try", "with_statement"))
-        if is_certain or term.kind == "loop" or (term.kind == "declare" and block.kind != "block"):
+        if is_certain or term.kind == "loop" or (term.kind == "declare" and dialect.language != "python"):
             found |= {
                 name for name in _overwritten_by(term, loops=True) if statement.mentions[name][0].start >= term.start
             } - term["right"].words

@@ -14,6 +14,11 @@ REPORT = re.compile(
     r"(Error|Fatal)f?|Fail(Now)?|is|not|ok|true|false|truthy|falsy|like|snapshot|same|match|\w*([eE]qual|[rR]egex|Ok)s?"
     r"|(notT|t)hrows(Async)?"
 )
+# Words that mark the code beside them as expected to fail.
+EXPECTS_FAILURE = re.compile(
+    r"raises|warns|suppress|xfail|expectedFailure|assert(Raises|Warns|Throws|ThatThrownBy)\w*|toThrow\w*|throws(Async)?"
+    r"|rejects|fails|failing|should_panic|catch_unwind|Panics\w*"
+)
 # A name that occurs more often than this is not followed to the end.
 MAX_USES = 100
 # Calls that hand on each element of a list.

@@ -106,12 +106,14 @@ POM = "<project><dependencies></dependencies></project>"
             package(),
             [
                 package(dependencies={"a": "file:vendor/a"}),
+                package(version="2.0.0", overrides={"a": {"b": "^1.2"}}),
                 package(scripts={"test": "jest", "start": "node ."}, type="module"),
             ],
             [
                 *(package(scripts={"test": "jest", name: "x"}) for name in ("test", "pretest", "postinstall")),
                 *(
                     package(jest={"testMatch": []}),
+                    package(overrides={"expect": "npm:other@1"}),
                     package(devDependencies={"jest": "file:x"}),
                     package(name="jest", exports="./fake.js"),
                     "[]",
@@ -152,7 +154,10 @@ POM = "<project><dependencies></dependencies></project>"
         (
             "pom.xml",
             POM,
-            [POM.replace("></dep", "><dependency><version>1</version></dependency></dep")],
+            [
+                POM.replace("></dep", "><dependency><version>1</version></dependency></dep"),
+                POM.replace("</project>", "<!-- A release. --><scm><tag>v2</tag></scm></project>"),
+            ],
             [POM.replace("</project>", "<properties><skipTests>true</skipTests></properties></project>")],
         ),
         ("build.gradle", "a {\n}", ["a {\n  implementation 'a:b:1'\n}"], ["a {\n}\ntest.enabled = false"]),
