@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from harnesses.text.output import MAX_OUTPUT, is_shortened
 from loops.checks import fingerprints, runner_output
 from loops.checks.compare_tests import RAN, TestComparison, compare
+from loops.checks.coverage import Coverage
 from loops.checks.junit import Case
 from loops.checks.results import CheckStatus
 from loops.definitions.schema import Check
@@ -37,6 +38,8 @@ class CommandRun:
     is_unprepared: bool = False
     seconds: float = 0
     sandbox: str = "none"
+    # The coverage reports, which are read only after a run on the artifact.
+    coverage: Coverage | None = None
 
     @property
     def timed_out(self) -> bool:

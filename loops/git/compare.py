@@ -7,7 +7,8 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
-from loops.git.commits import CommitBundle, commit_tree
+from loops.git.added_lines import added_lines
+from loops.git.commits import CommitBundle, commit_tree, compare
 from loops.git.errors import explained
 from loops.git.links import Links
 from loops.git.mirror.mirror import Mirror
@@ -47,6 +48,10 @@ class Comparison:
             batch.append(entry.id)
             size += entry.size
         yield from self._store.blobs(batch)
+
+    def added_lines(self) -> dict[str, list[int] | None]:
+        """Returns the numbers of the lines that the artifact adds, by printable path. A binary file has None."""
+        return added_lines(*compare(self._store, CommitBundle(self._base, self._commit)))
 
     def mix(self, changes: Mapping[str, TreeEntry | bytes | None]) -> tuple[CommitBundle, str]:
         """Applies the changes to the artifact's tree, and commits the result on the base.

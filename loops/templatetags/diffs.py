@@ -9,8 +9,10 @@ from django.urls import reverse
 from django.utils.safestring import SafeString
 
 from loops.reporting.diffs import markup
+from loops.reporting.diffs.coverage import FileMarks, marks_for
 from loops.reporting.diffs.lines import Gap, Line
 from loops.reporting.diffs.patches import File
+from loops.reporting.diffs.sections import Diff, line_anchor
 from loops.reporting.diffs.sources import Source
 from loops.templatetags.pages import icon
 from loops.text import plural
@@ -35,18 +37,36 @@ def diff_rows(
 ) -> SafeString:
     """Renders the rows of a diff's table, which a loop in a template would do far more slowly.
 
-    With `anchors`, each line of the new version gets an id that a link can name.
+    Each line of the new version gets an id that a link can name, in a diff against the base or, with `anchors`, on
+    the page of one file.
     """
     rows, address = [], ""
+    marks = file_coverage(source, file) if source and file else None
     for line in lines:
         if line.gap and source and file:
             address = address or reverse("artifact-context", args=[source.artifact.pk, file.index])
             rows.append(_gap_row(line, line.gap, f"{address}?{source.query}{'&' if source.query else ''}"))
             continue
-        anchor = f' id="line-{line.new}"' if anchors and line.new else ""
+        attributes = ""
+        if line.new and anchors:
+            attributes = f' id="line-{line.new}"'
+        elif line.new and source and file and not source.query:
+            attributes = f' id="{line_anchor(file, line.new)}"'
+        if marks and line.kind == "added" and line.new in marks.missed:
+            attributes += " data-not-run"
         cells = f"<td>{line.old or ''}</td><td>{line.new or ''}</td><td>{line.html}</td>"
-        rows.append(f'<tr class="{line.kind}"{anchor}>{cells}</tr>\n')
+        rows.append(f'<tr class="{line.kind}"{attributes}>{cells}</tr>\n')
     return SafeString("".join(rows))
+
+
+@register.simple_tag
+def file_coverage(source: Source, file: File) -> FileMarks | None:
+    return marks_for(source.coverage, file)
+
+
+@register.simple_tag
+def line_link(diff: Diff, path: str, line: int = 0) -> str:
+    return diff.link_to(path, line)
 
 
 def _gap_row(line: Line, gap: Gap, address: str) -> str:

@@ -1,4 +1,4 @@
-"""The results of reading a report: a Case for each test, or a BadReport error."""
+"""The results of reading a report: a Case for each test."""
 
 from typing import Literal, NamedTuple
 
@@ -13,7 +13,3 @@ class Case(NamedTuple):
     status: Status
     # The first line of why it did not pass, in up to 200 characters.
     message: str = ""
-
-
-class BadReport(Exception):
-    """A report is missing, unreadable or not allowed. The message is a sentence that names it and the cause."""

@@ -1,17 +1,20 @@
 """Reads reports as a stream of XML, within limits that hold for all of a check's reports together."""
 
 import os
+from contextlib import suppress
+from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO
 
 from defusedxml import DefusedXmlException
-from defusedxml.ElementTree import DefusedXMLParser, ParseError
+from defusedxml.ElementTree import DefusedXMLParser, ParseError, iterparse
 
 from loops.checks.junit import runners
-from loops.checks.junit.cases import BadReport, Case
+from loops.checks.junit.cases import Case
 from loops.checks.junit.entries import ReportEntry, Runner, Suite
 from loops.checks.junit.retries import Result
 from loops.checks.junit.text import decode, join_id, strip_codes
+from loops.checks.report_files import BadReport
 
 MAX_BYTES = 64 * 2**20
 MAX_TESTS = 200_000
@@ -21,6 +24,14 @@ MAX_DEPTH = 64
 MAX_TEXT = 8192
 
 SUITES = ("testsuites", "testsuite")
+
+
+def is_other_xml(start: bytes) -> bool:
+    """Whether a file that starts with these bytes is XML whose root is not that of a JUnit report."""
+    with suppress(ParseError, ValueError, LookupError):
+        for _, root in iterparse(BytesIO(start), ["start"]):
+            return root.tag not in SUITES
+    return False
 
 
 class Parser:

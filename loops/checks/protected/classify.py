@@ -15,7 +15,7 @@ from functools import cached_property
 from pathspec import PathSpec
 
 from loops.checks.junit import Case
-from loops.checks.protected import archives, defaults, manifests, shadowed_imports
+from loops.checks.protected import archives, coverage_exclusions, defaults, manifests, shadowed_imports
 from loops.checks.protected.changed_tests import ChangedTests
 from loops.checks.protected.command_files import Programs
 from loops.checks.protected.scan import Trees, is_readable, search
@@ -118,6 +118,9 @@ class Rules:
         has_unloaded = any(case.status == "unloadable" for case in at_base.values())
         doctests = self._runs_doctests(definition)
         self.searched = search(trees, doctests=doctests, has_unloaded=has_unloaded)
+        if coverage_exclusions.measures_coverage(definition, self.checks, self._text):
+            self.tools += _spec(coverage_exclusions.SETTINGS.split())
+            self.searched = coverage_exclusions.reasons_to_flag(trees) | self.searched
         self.tests = ChangedTests(trees, _is_test, self.words, doctests=doctests)
         links = {path: entry for path, entry in trees.before.items() if entry.mode == SYMLINK}
         self._links = Links(dict(zip(links, map(os.fsdecode, trees.read_each(links.values())), strict=True)))

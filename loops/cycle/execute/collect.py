@@ -69,7 +69,9 @@ def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str
     goal, revision = iteration.goal, iteration.goal_revision
     patch_file = executions.folder_of(iteration.agent.id) / run_folder.PATCH
     links = workspace.mirror.links(goal.base)
-    reports = [posixpath.normpath(check.junit) for check in iteration.definition.checks if check.junit]
+    reports = [
+        posixpath.normpath(path) for each in iteration.definition.checks for path in (each.junit, each.coverage) if path
+    ]
     return workspace.capture(
         goal.parent_work,
         message=artifacts.message_for(goal, revision),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from loops.checks import protected_pass
 from loops.checks.protected.classify import Change
 from loops.checks.results import CheckEntry, ProtectedChange, not_run
-from loops.cycle.verify import special_cases, summary, unlisted_tests, variants
+from loops.cycle.verify import changed_coverage, special_cases, summary, unlisted_tests, variants
 from loops.cycle.verify.measure import Measurement
 from loops.cycle.verify.variants import Variants
 from loops.git.commits import CommitBundle
@@ -39,6 +39,7 @@ def assess(measurement: Measurement, artifact: Artifact, work: CommitBundle, *, 
             unlisted_tests.mark(entry, measurement.baselines[check.name], artifact) if check.script else entry
         )
     checks = special_cases.mark(_without_weak_evidence(checks), measurement, work)
+    checks = changed_coverage.mark(checks, measurement)
     return Assessment(checks, variants.as_entries(_changes_as_run(measurement, found)))
 
 

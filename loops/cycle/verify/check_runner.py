@@ -10,7 +10,7 @@ from typing import Self
 from harnesses.launch.shell_command import Outcome
 from harnesses.sandbox.referenced_paths import left_outside
 from loops import sandbox
-from loops.checks import junit, own_tests
+from loops.checks import coverage, junit, own_tests
 from loops.checks.baseline import Baseline
 from loops.checks.judge import NO_PROGRAM, CommandRun
 from loops.checks.results import CheckStatus
@@ -149,6 +149,7 @@ class CheckRunner:
     def _run_in_a_row(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> tuple[CommandRun, CheckStatus]:
         """Runs the check `repeat` times, or until it does not pass. Returns the last run, with the time of all."""
         check, seconds = self._with_real_report_path(baseline.check, target), 0.0
+        fault = coverage.clear(shell.checkout, check.coverage) if check.coverage else ""
         for number in range(1, check.repeat + 1):
             run = _run(shell, check)
             seconds += run.seconds
@@ -159,12 +160,16 @@ class CheckRunner:
             if status != "passed":
                 break
         run = replace(run, seconds=round(seconds, 2))
+        if check.coverage and target.variant == Variant.ARTIFACT:
+            found = coverage.Coverage(fault=fault) if fault else coverage.read(shell.checkout, check.coverage)
+            run = replace(run, coverage=found)
         return _with_advice(run) if target.variant == Variant.BASE else run, status
 
     def _with_real_report_path(self, check: Check, target: CheckTarget) -> Check:
-        """Resolves the base's symlinks in the check's `junit` path, since the reader of reports follows no symlink."""
-        real = check.junit and self.mirror.links(target.work.base).follow(check.junit)
-        return check.model_copy(update={"junit": real}) if real else check
+        """Resolves the base's symlinks in the check's report paths, since the reader of reports follows no symlink."""
+        paths = {key: path for key, path in (("junit", check.junit), ("coverage", check.coverage)) if path}
+        real = {key: self.mirror.links(target.work.base).follow(path) or path for key, path in paths.items()}
+        return check.model_copy(update=real)
 
 
 def _run(shell: Shell, check: Check) -> CommandRun:

@@ -26,7 +26,7 @@ class Patterns:
 
     # The files that the checks write. They are left out, and listed as left out.
     leave_out: Sequence[str] = ()
-    # Where the checks write their JUnit reports. Those are left out without mention.
+    # Where the checks write their JUnit and coverage reports. Those are left out without mention.
     reports: Sequence[str] = ()
     # No ignore rule applies to these.
     keep: Sequence[str] = ()
@@ -171,13 +171,13 @@ class Selection:
         return self._keep.match_file(f"{path}/x" if is_folder else path)
 
     def _is_report(self, path: str) -> bool:
-        """Whether the file is a check's JUnit report.
+        """Whether the file is a check's JUnit or coverage report.
 
         A pattern with a wildcard or a folder can also match other files, so in that case the content decides.
         """
         if f"/{path}" in self._patterns.reports:
             return True
-        return self._reports.match_file(path) and tool_caches.is_junit_report(self._checkout / path)
+        return self._reports.match_file(path) and tool_caches.is_report(self._checkout / path)
 
     def _is_from_setup(self, path: str) -> bool:
         """Whether the file is in a folder that setup made, and has not changed since."""

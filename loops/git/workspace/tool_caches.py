@@ -11,6 +11,10 @@ CACHE_FOLDERS = frozenset(
     | {"node_modules", ".nyc_output", ".gradle"}
 )
 _CACHE_FILES = re.compile(r"\.coverage(\..+\.\w*\d\w*\..+)?|\.eslintcache|\.DS_Store")
+# LCOV, Go's profile, Cobertura and JaCoCo.
+_COVERAGE_REPORT = re.compile(
+    rb"\A(?:\xef\xbb\xbf)?\s*(?:TN:|SF:|mode: (?:set|count|atomic)\b)|<coverage[\s>]|//JACOCO//|<report name="
+)
 # Package managers and bundlers put one of these in each `node_modules` that they make.
 _INSTALLER_MARKS = (".package-lock.json", ".modules.yaml", ".yarn-integrity", ".yarn-state.yml", ".bin", ".cache")
 
@@ -29,8 +33,14 @@ def may_be_handwritten(checkout: Path, path: str) -> bool:
     )
 
 
-def is_junit_report(file: Path) -> bool:
-    return b"<testsuite" in (read_plain(file, 4096) or b"")
+def is_report(file: Path) -> bool:
+    """Whether the file starts as a JUnit report or a coverage report does."""
+    start = read_plain(file, 4096) or b""
+    return b"<testsuite" in start or is_coverage_report(start)
+
+
+def is_coverage_report(start: bytes) -> bool:
+    return bool(_COVERAGE_REPORT.search(start))
 
 
 def _is_virtual_environment(folder: Path) -> bool:

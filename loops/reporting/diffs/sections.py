@@ -2,7 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
+
+from django.urls import reverse
 
 from loops.reporting.diffs import contents, syntax, tables
 from loops.reporting.diffs.lines import NO_COLOURS, FileColours, Line, start_deadline
@@ -36,6 +39,31 @@ class Diff:
     # The first paths that the agent left and the commit does not have, and how many more there are.
     left_out: Sequence[str]
     more_left_out: int
+
+    def link_to(self, path: str, line: int = 0) -> str:
+        """Returns the address of a line of the new version in a diff against the base, or "" if it lacks the path.
+
+        It is an anchor if the line is on the page, and otherwise the file's own page. Line 0 stands for the file.
+        """
+        table = next((each for each in reversed(self.shown) if each.file.path == path), None)
+        if table and not line:
+            return f"#file-{table.file.index}"
+        if table and any(row.new == line for row in table.lines):
+            return f"#{line_anchor(table.file, line)}"
+        file = table.file if table else next((each for each in self._files if each.path == path), None)
+        if file is None:
+            return ""
+        address = reverse("artifact-context", args=[self.source.artifact.pk, file.index])
+        return f"{address}?from={line}#line-{line}" if line else address
+
+    @cached_property
+    def _files(self) -> list[File]:
+        return split_files(self.source.patch)
+
+
+def line_anchor(file: File, line: int) -> str:
+    """Returns the id of a line's row in the diff against the base."""
+    return f"file-{file.index}-L{line}"
 
 
 def build_diff(source: Source, protected: Mapping[str, str], left_out: Sequence[str] = ()) -> Diff:

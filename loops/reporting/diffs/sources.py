@@ -3,13 +3,16 @@
 import threading
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any
 
 from cachetools import LRUCache, cached
 
+from loops.checks.results import ChangeCoverage
 from loops.git import mirror_lookups
 from loops.installation import connections
 from loops.models import Artifact, Delta
+from loops.reporting.diffs.coverage import find_coverage
 
 CACHE_BYTES = 32 * 1024 * 1024
 
@@ -26,6 +29,11 @@ class Source:
     query: str = ""
     # The paths in which the earlier artifact conflicts with this one's base.
     conflicts: Sequence[str] = ()
+
+    @cached_property
+    def coverage(self) -> ChangeCoverage | None:
+        """What the checks measured of the lines that this patch changes. Only the patch from the base has any."""
+        return find_coverage(self.artifact) if self.patch and not self.query else None
 
 
 def from_base(artifact: Artifact) -> Source:

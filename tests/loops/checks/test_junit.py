@@ -164,7 +164,7 @@ def test_a_bad_report_is_named_with_its_cause_and_can_be_cleared(text, cause, tm
 
 @pytest.mark.parametrize(("limit", "most"), [("BYTES", 100), ("TESTS", 1), ("ELEMENTS", 3), ("REPORTS", 1)])
 def test_limits_count_all_reports_together(limit, most, tmp_path, monkeypatch):
-    monkeypatch.setattr(f"loops.checks.junit.{'files' if limit == 'REPORTS' else 'parsing'}.MAX_{limit}", most)
+    monkeypatch.setattr(f"loops.checks.{'report_files' if limit == 'REPORTS' else 'junit.parsing'}.MAX_{limit}", most)
     write(tmp_path, {"a.xml": REPORT, "b.xml": REPORT})
     assert junit.read(tmp_path, "a.xml")
     with pytest.raises(BadReport, match=f" {most} "):
