@@ -111,4 +111,9 @@ class RustTests:
 def _keeps_its_tail(old: bytes, new: bytes) -> bool:
     """Whether a file that does not parse is unchanged from its first test to its end."""
     first = rust_sources.MARK.search(old)
-    return first is None or new.endswith(old[max(old.rfind(b"\n}", 0, first.start()), 0) :])
+    if first is None:
+        return True
+    tail = old[first.start() :]
+    # An attribute that is put in front of the first test would apply to it.
+    before, after = (text.removesuffix(tail).rstrip().rpartition(b"\n")[2] for text in (old, new))
+    return new.endswith(tail) and (before == after or after.endswith((b"}", b";")))

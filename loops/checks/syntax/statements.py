@@ -166,7 +166,7 @@ class Body:
     @cached_property
     def _last_call(self) -> tuple[str, ...]:
         """What the test's last statement calls. A call that nothing follows is there to check something."""
-        last = next(reversed(self.pairs.values()), NOTHING)
+        last = [NOTHING, *self.pairs.values()][-1]
         return last.path if last.kind == "call" and self.place.is_last else ()
 
     @cached_property

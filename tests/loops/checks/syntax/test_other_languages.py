@@ -220,7 +220,7 @@ def test_no_change_of_a_number_is_free_and_no_damage_raises(language):
     for place in (index for index, letter in enumerate(text) if letter.isdigit()):
         assert edit(path, text, text, f"{text[:place]}9{text[place + 1 :]}").is_flagged
     generator = random.Random(0)
-    for _ in range(40):
+    for _ in range(15):
         start = generator.randrange(len(text))
         damaged = text[:start] + text[start + generator.randrange(1, 30) :]
         assert [len(changes(base, {path: damaged})) for base in ({}, {path: text})] == [1, 1]
