@@ -67,8 +67,9 @@ class Trigger(Schedule, forges.ApiSection):
 
     @property
     def endpoint(self) -> str:
-        """The address of a queue's API."""
-        return self.api_url or self.tracker.api_url or self.implied.api_url
+        """The address of a queue's API. The loop's repository can imply only that of a forge."""
+        implied = self.implied.api_url if not self.api_url and self.tracker.is_forge else ""
+        return self.api_url or self.tracker.api_url or implied
 
     @property
     def source(self) -> str:
@@ -116,6 +117,8 @@ def _queue_faults(trigger: dict[str, Any], given: list[str]) -> Iterator[tuple[s
         yield "project", f"is required: {tracker.project_hint}" if tracker else "is required"
     elif tracker and (fault := tracker.project_fault(forges.project_in(str(trigger["project"])))):
         yield "project", fault
+    if tracker and not (tracker.api_url or tracker.is_forge or "api_url" in given):
+        yield "api_url", f"is required: the address of your {tracker.title} server's API"
     states = trigger.get("states") or []
     typed = {str(state).strip() for state in (states.splitlines() if isinstance(states, str) else states)}
     if tracker and (fault := tracker.states_fault(typed)):

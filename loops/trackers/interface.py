@@ -78,7 +78,11 @@ class CredentialCache(Protocol):
 
 
 class Queue(Protocol):
-    """One project of one tracker."""
+    """One project of one tracker.
+
+    Looptower comments on every item that it works on, and tries a write again if it raises. So a client that cannot
+    write should do nothing and report success.
+    """
 
     @property
     def spent(self) -> float:

@@ -19,7 +19,8 @@ class Tracker(ABC):
     token_title: str
     # Completes the message "project: is required: ".
     project_hint: str
-    # The address of the API for a queue without `api_url`. If this is empty, the loop's repository implies the address.
+    # The address of the API for a queue without `api_url`. If this is empty, a queue must give `api_url`, unless the
+    # tracker is a forge, whose address the loop's repository implies.
     api_url: str
     # The states that a queue without `states` takes items from.
     default_states: tuple[str, ...]

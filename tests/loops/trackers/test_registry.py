@@ -5,7 +5,10 @@ import re
 
 import pytest
 
+from loops.definitions.parser import DefinitionError, parse
+from loops.definitions.triggers import Trigger
 from loops.trackers.registry import TRACKERS
+from tests.loops.definitions.sample import source as loop_source
 from tests.support.needs import ROOT
 
 # A webhook's sender may have the name of a tracker, and is another matter.
@@ -64,3 +67,13 @@ def test_no_other_folder_imports_a_trackers_own_modules():
                 imported |= {prefix + alias.name for alias in node.names}
     # GitHub's webhook payloads describe an author as its API does.
     assert set(filter(own.match, imported)) == {"loops.trackers.github.client.INSIDERS"}
+
+
+def test_a_tracker_without_a_default_address_needs_one_and_never_gets_the_forges(monkeypatch):
+    monkeypatch.setattr(TRACKERS["linear"], "api_url", "")
+    queue = {"name": "backlog", "queue": "linear", "project": "app", "secret": "token"}
+    with pytest.raises(DefinitionError, match="api_url: is required"):
+        parse(loop_source(f"triggers: {[queue]}"))
+    assert Trigger(**queue).endpoint == ""
+    addressed = queue | {"api_url": "http://127.0.0.1:1"}
+    assert parse(loop_source(f"triggers: {[addressed]}")).definition.queues[0].endpoint == addressed["api_url"]
