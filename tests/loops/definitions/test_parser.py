@@ -49,18 +49,20 @@ STORED = {
     "branch": "fix/{{ goal.id }}",
     "prompt": "{{ goal.text }}\n\n---\nname: just text",
 }
-ADDED_SINCE = {
-    "rails": True,
-    **dict.fromkeys(["forge", "follow_reviews", "output", "procedure", "guides", "skills"], True),
-    **dict.fromkeys(["mcp_servers", "memory", "spawn", "reuse_setup"], True),
-    "limits": {"repeated_calls"},
-    "checks": {"__all__": {"enforces", "repeat", "coverage"}},
-}
+
+
+def without_newer_keys(value, stored):
+    """Returns the value with only the keys that `stored` has, at every depth."""
+    if isinstance(stored, dict):
+        return {key: without_newer_keys(value[key], each) for key, each in stored.items()}
+    if isinstance(stored, list):
+        return [without_newer_keys(*pair) for pair in zip(value, stored, strict=True)]
+    return value
 
 
 def test_every_key_is_read_and_survives_storage():
     definition = parse(FULL).definition
-    assert definition.model_dump(mode="json", exclude=ADDED_SINCE) == STORED
+    assert without_newer_keys(definition.model_dump(mode="json"), STORED) == STORED
     assert Definition.model_validate(STORED) == definition
 
 
