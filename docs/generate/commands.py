@@ -13,7 +13,7 @@ LINKS = {
     "apply": "#apply",
     "dispatch": "#dispatch-and-run",
     "run": "#dispatch-and-run",
-    "init": "loop-md.md#a-starting-file",
+    "init": "init.md",
     "import-symphony": "symphony.md",
     "backtest": "backtest.md",
     "preflight": "triggers.md#preflight",

@@ -4,11 +4,12 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-MAX_DEPTH, MAX_STEPS = 4, 12
+MAX_DEPTH, MAX_STEPS, MAX_LENGTH = 4, 12, 2000
 QUOTED = re.compile(r"""'[^']*'|"[^"\\`]*\"""")
-# Shell syntax other than `&&`, and whatever passes state from one step to the next or comes from the package manager.
-UNSPLITTABLE = re.compile(
-    r"""[;|&<>#`\n(){}\\'"]|(?:^| )(?:cd|export|source|set|unset|exit|\.) |(?:^|  )\w+=\S*(?:  |$)"""
+OTHER_SYNTAX = re.compile(r"""[;|&<>#`\n(){}\\'"]""")
+# A command that changes the shell for the commands after it, such as one that only sets variables.
+SETS_STATE = re.compile(
+    r"(?:cd|pushd|export|source|set|unset|umask|ulimit|eval|exec|exit|\.)(?: .*)?|(?:\w+=\S* +)*\w+=\S*"
 )
 SCRIPT_CALL = re.compile(r"(?:(?:npm|pnpm|yarn|bun) run(?:-script)?(?: -s| --silent)?|node --run|pnpm|yarn) ([\w:.-]+)")
 SEQUENCE = re.compile(r"(?:run-s|npm-run-all(?: -s)?)((?: \w[\w:.-]*)+)")
@@ -41,7 +42,7 @@ def steps_of(scripts: Mapping[str, str], *, runs_hooks: bool) -> list[Step]:
 
 def _expand(name: str, scripts: Mapping[str, str], runs_hooks: bool, depth: int) -> list[Step]:
     before, after = ([hook] if runs_hooks and hook in scripts else [] for hook in (f"pre{name}", f"post{name}"))
-    commands = _split(scripts[name]) if depth else []
+    commands = _split(scripts[name]) if depth and len(scripts[name]) <= MAX_LENGTH else []
     if not commands or len(commands) > MAX_STEPS:
         return []
     steps = [Step(scripts[hook], hook) for hook in before]
@@ -59,10 +60,12 @@ def _expand(name: str, scripts: Mapping[str, str], runs_hooks: bool, depth: int)
 def _split(script: str) -> list[str]:
     """Returns the commands that `&&` joins, or none if the script has any other shell syntax."""
     masked = QUOTED.sub(lambda quoted: "_" * len(quoted[0]), script)
-    if len(script) > 2000 or "npm_" in script or UNSPLITTABLE.search(re.sub(" *&& *", "  ", masked)):
+    parts = masked.split("&&")
+    # Only the package manager sets the variables whose names start with `npm_`.
+    if "npm_" in script or any(OTHER_SYNTAX.search(part) or SETS_STATE.fullmatch(part.strip()) for part in parts):
         return []
     commands, start = [], 0
-    for part in masked.split("&&"):
+    for part in parts:
         command, start = script[start : start + len(part)].strip(), start + len(part) + 2
         sequence = SEQUENCE.fullmatch(command)
         commands += [f"npm run {name}" for name in sequence[1].split()] if sequence else [command]

@@ -21,7 +21,7 @@ NESTED_TESTS = ("test*/**/test_*.py", "test*/**/*_test.py", "*/tests/test_*.py",
 REQUIREMENTS = ("requirements.txt", "requirements/base.txt")
 TEST_REQUIREMENTS = ("requirements[-_]{}.txt", "{}[-_]requirements.txt", "requirements/{}.txt", "{}/requirements.txt")
 PIP_SETTINGS = ("/etc/pip.conf", "~/.pip/pip.conf", "~/.config/pip/pip.conf")
-REPORT = "junit-pytest.xml"
+REPORT, COVERAGE = "junit-pytest.xml", "coverage-pytest.xml"
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,18 @@ def recipe(project: Project) -> Recipe | None:
     # Without this option, one module that cannot be imported keeps every other test out of the report.
     run = f"{environment.path}/bin/python -m pytest --continue-on-collection-errors --junitxml={REPORT}"
     setup = (*_provide(environment.tool), *project.inside(*environment.commands))
-    return Recipe((ProposedCheck("pytest", run, REPORT),), setup)
+    if "pytest-cov" not in map(name_of, environment.requirements):
+        return Recipe((ProposedCheck("pytest", run, REPORT),), setup)
+    # Measuring must not bring in a threshold that a plain run of pytest does not have.
+    is_on = any("--cov" in _pytest_options(folder / name) for name in (*SETTINGS, "pytest.ini", "pytest.toml"))
+    run += f"{'' if is_on else ' --cov --cov-fail-under=0'} --cov-report=xml:{COVERAGE}"
+    return Recipe((ProposedCheck("pytest", run, REPORT, COVERAGE),), setup)
+
+
+def _pytest_options(path: Path) -> str:
+    """Returns the text of `addopts` in a file of settings, with the indented lines that continue it."""
+    found = re.search(r"^addopts\b.*(?:\n[ \t].*)*", read_text(path), re.MULTILINE)
+    return found[0] if found else ""
 
 
 def has_manifest(project: Project) -> bool:

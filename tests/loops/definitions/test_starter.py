@@ -22,16 +22,19 @@ NODE_FILES = {"package.json": json.dumps(NODE), "test.js": "process.exit(require
 NODE_LOCK = json.dumps({"name": "answer", "lockfileVersion": 3, "packages": {"": {"name": "answer"}}})
 NODE_TEST = """const answer = require('./answer');
 (globalThis.it ?? require('node:test'))('answer', () => { if (answer !== 42) throw new Error('wrong answer') })"""
+AVA_TEST = "require('ava')('answer', t => t.is(require('./answer'), 42, 'wrong answer'))"
 NPM_RUNNERS = {
     "node": ("node --test a.test.js", []),
     "vitest": ("vitest --globals", ["vitest"]),
-    "jest": ("jest", ["jest", "jest-junit"]),
+    "jest": ("jest", ["jest"]),
     "mocha": ("mocha a.test.js", ["mocha"]),
 }
+# Later versions need a newer Node than the tests do.
+VERSIONS = {"ava": "6"}
 
 
 def package(script, needed=()):
-    manifest = {"scripts": {"test": script}, "devDependencies": dict.fromkeys(needed, "*")}
+    manifest = {"scripts": {"test": script}, "devDependencies": {name: VERSIONS.get(name, "*") for name in needed}}
     return {"package.json": json.dumps(manifest)}
 
 
@@ -61,6 +64,7 @@ PROJECTS = {
         f"runner-{name}": ("npm", ("answer.js", "module.exports = 42"), package(*runner) | {"a.test.js": NODE_TEST})
         for name, runner in NPM_RUNNERS.items()
     },
+    "runner-ava": ("npm", ("answer.js", "module.exports = 42"), package("ava", ["ava"]) | {"a.test.js": AVA_TEST}),
     "cargo": (
         "cargo",
         ("src/lib.rs", "#[test]\nfn answer() { assert_eq!(6 * 7, 42); }\n"),
@@ -95,7 +99,7 @@ def test_the_checks_pass_in_a_fresh_clone_and_fail_on_broken_code(kind, tmp_path
     definition = definition_for(make_repo(tmp_path / "project", files | {file: text}), {})
     git(tmp_path, "clone", "-q", definition.repository, "clone")
     clone = tmp_path / "clone"
-    env = {"PATH": path, **definition.env}
+    env = {"PATH": path, "XDG_CACHE_HOME": str(tmp_path / "cache"), "TMPDIR": str(tmp_path), **definition.env}
     env = {name: value for name, value in os.environ.items() if not name.startswith(("DJANGO", "PYTEST"))} | env
 
     for command in (definition.setup, *(check.run for check in definition.checks)):
