@@ -37,7 +37,7 @@ def index(request: Request) -> HttpResponse:
         "archived_loops": Loop.objects.exclude(archived_at=None).count(),
         "harnesses": Harness.objects.count(),
         "secrets": Secret.objects.count(),
-        "missing_secrets": len(secrets.unset(dependencies.uses_by_secret())),
+        "missing_secrets": len(secrets.missing_names(dependencies.uses_by_secret())),
         "people": User.objects.filter(is_active=True).count(),
         "last_change": Change.objects.order_by("id").last(),
         "failed_notices": resend.failed().count(),

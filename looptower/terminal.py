@@ -1,15 +1,16 @@
-"""What commands print. Much of it comes from agents, so none of it may steer the terminal."""
+"""Prints the commands' output. Much of the text comes from agents, so terminal control sequences are removed."""
 
 import os
 import re
 from contextlib import suppress
 
-CONTROL = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# ANSI escape sequences, control characters other than newline and tab, and characters that change the text's direction.
+CONTROL_SEQUENCES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def plain(text: str) -> str:
     """The text without colour codes, and without control characters other than newline and tab."""
-    return CONTROL.sub("", text)
+    return CONTROL_SEQUENCES.sub("", text)
 
 
 def say(text: str) -> None:

@@ -22,8 +22,8 @@ def up(address: web.Address, *, demo: bool) -> None:
     bootstrap.require_git()
     bootstrap.make_home()
     with ExitStack() as stack:
-        held = _take_instance_lock(address)
-        stack.callback(held.end)
+        lock = _take_instance_lock(address)
+        stack.callback(lock.end)
         listener = stack.enter_context(address.listen())
         bootstrap.open_database()
         bootstrap.add_known_harnesses()
@@ -31,7 +31,7 @@ def up(address: web.Address, *, demo: bool) -> None:
             from looptower.demo import install
 
             install()
-        _serve(address, listener, held, stop, demo)
+        _serve(address, listener, lock, stop, demo)
     say("Looptower has stopped.")
 
 
@@ -51,26 +51,26 @@ def _take_instance_lock(address: web.Address) -> instance_lock.InstanceLock:
 
 
 def _serve(
-    address: web.Address, listener: socket.socket, held: instance_lock.InstanceLock, stop: Stop, demo: bool
+    address: web.Address, listener: socket.socket, lock: instance_lock.InstanceLock, stop: Stop, demo: bool
 ) -> None:
     from loops.installation import heartbeats
     from loops.models import Installation
     from looptower.processes.supervisor import Supervisor, store_work
 
     Installation.objects.update(address=address.url)
-    supervisor = Supervisor(held.descriptors)
+    supervisor = Supervisor(lock.descriptors)
     supervisor.add_beat()
     supervisor.add_web(address, listener)
     try:
         while not stop.asked:
-            supervisor.tend()
+            supervisor.supervise()
             if not heartbeats.missing() and address.answers():
                 if warning := web.exposure(listener):
                     warn(warning)
                 say(_welcome(address, demo))
                 break
             time.sleep(0.1)
-        supervisor.tend_until(stop)
+        supervisor.supervise_until(stop)
         say("\nStopping, and storing the work of any running agent.")
     finally:
         supervisor.stop()

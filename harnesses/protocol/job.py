@@ -1,11 +1,11 @@
-"""What the controller hands to a harness, and what it gets back."""
+"""The `Job` that a worker hands to a runner for one agent run, the `Result` that it gets back, and their parts."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
-# The name of the back end that confines nothing.
+# The name of the sandbox back end that runs a program with no sandbox.
 NO_SANDBOX = "none"
 
 
@@ -24,7 +24,7 @@ class Status(StrEnum):
 
 
 class Cause(StrEnum):
-    """Why a run did not finish. It comes from the harness's own signals, never from text that it quotes."""
+    """Why a run did not finish. It comes from the harness's signals, never from text that the agent quotes."""
 
     NONE = ""
     EXIT = "exit"
@@ -37,7 +37,7 @@ class Cause(StrEnum):
     CREDENTIALS_REFUSED = "credentials_refused"
     COULD_NOT_START = "could_not_start"
     SERVICES_FAILED = "services_failed"
-    # The runner ended it because the disk was running out of room.
+    # The runner ended the run because the disk was running out of room.
     DISK_FULL = "disk_full"
     # A tool rail ended the run to ask a person.
     RAIL = "rail"
@@ -58,13 +58,16 @@ class Caps:
     silence: float
     tokens: int | None = None
     cost: int | None = None
-    # The limit of `runner.loop_detector`. None turns the detector off.
+    # How often the agent may repeat a tool call: see `runner.loop_detector`. None turns the detector off.
     repeated_calls: int | None = None
 
 
 @dataclass(frozen=True)
 class Usage:
-    """What one run used. Input excludes the cache. `cost` is in micro-dollars, and None if it was not reported."""
+    """The tokens and money that one run used.
+
+    `input_tokens` excludes cached tokens. `cost` is in micro-dollars, and is None if the harness did not report it.
+    """
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -72,7 +75,8 @@ class Usage:
     cache_write_tokens: int = 0
     cost: int | None = None
     model: str = ""
-    # While `cost` is None: the whole run's cost from a price table, and the part of it that was reported.
+    # These two are used only while `cost` is None. `estimate` is the whole run's cost, worked out with a price table.
+    # `reported_part` is the part of the cost that the harness did report.
     estimate: int | None = None
     reported_part: int = 0
 
@@ -83,7 +87,7 @@ class Usage:
 
 @dataclass(frozen=True)
 class Services:
-    """A script that runs to its end before the program. What it starts ends with the run."""
+    """A script that starts services, such as a database, before the program. The services end with the run."""
 
     script: str
     timeout: float
@@ -94,10 +98,11 @@ class Services:
 
 @dataclass(frozen=True)
 class Login:
-    """An agent's own files, as a sandbox shows them."""
+    """The paths of an agent's credentials, settings and conversations, by the access that a sandbox gives to them."""
 
     writable: list[Path] = field(default_factory=list)
-    # The next three lists name paths inside the writable ones. Each goal has its own folder for each in `per_goal`.
+    # The next three lists name paths inside the writable ones. A folder in `per_goal` is replaced with one that belongs
+    # to the goal, and a path in `masked` is hidden.
     read_only: list[Path] = field(default_factory=list)
     per_goal: list[Path] = field(default_factory=list)
     masked: list[Path] = field(default_factory=list)
@@ -105,7 +110,7 @@ class Login:
 
 @dataclass(frozen=True)
 class BackendChoice:
-    """The sandbox back end that enforces a spec. A back end's probe makes it."""
+    """The back end that enforces a `SandboxSpec`, as chosen by `Backend.probe`, which tests whether it works here."""
 
     name: str = NO_SANDBOX
     # What the probe learned about this host, so that no run has to probe again. Only that back end reads it.
@@ -159,9 +164,9 @@ class ToolRails:
     """The rails that the runner applies to tool calls, in order."""
 
     rails: list[ToolRail] = field(default_factory=list)
-    # The identity of a call that a person has allowed once.
+    # The `tool_calls.identity` of a blocked call that a person has since allowed once.
     allowed_once: str = ""
-    # The rest is for script rails: the facts that they get besides the call, and where and how they run.
+    # The remaining fields are for rails that run a script: its input besides the call, and where and how it runs.
     facts: dict[str, Any] = field(default_factory=dict)
     folder: str = ""
     env: dict[str, str] = field(default_factory=dict, repr=False)
@@ -179,10 +184,10 @@ class ToolRails:
 
 @dataclass(frozen=True)
 class Remote:
-    """The UHP server that runs the agent, and what is sent to it."""
+    """The remote server that runs the agent over the protocol UHP, and what is sent to that server."""
 
     url: str
-    # The execution's folder. It has the bundle to send, and gets the task's record and the patch.
+    # The execution's folder. It holds the git bundle to send. The remote task's record and its patch are stored there.
     folder: str
     token: str = field(default="", repr=False)
     harness_id: str = ""
@@ -202,7 +207,10 @@ class McpServer:
 
 @dataclass(frozen=True)
 class Context:
-    """What an agent is given besides its prompt. None of it is in the checkout, and no path changes in a sandbox."""
+    """What an agent is given besides its prompt.
+
+    These folders are outside the checkout, and have the same paths inside a sandbox.
+    """
 
     # A folder in which the agent must be able to read and write, with its shell and with its own file tools.
     exchange: str = ""
@@ -232,7 +240,7 @@ class Job:
     caps: Caps
     model: str = ""
     env: dict[str, str] = field(default_factory=dict, repr=False)
-    # Every stored secret's value, whether or not this run was given it.
+    # The values to remove from the run's output: every stored secret, whether or not this run was given it.
     redact: list[str] = field(default_factory=list, repr=False)
     # An earlier result's `session`, to go on with that conversation.
     resume: dict[str, Any] | None = None
@@ -242,7 +250,8 @@ class Job:
     context: Context = field(default_factory=Context)
     # If true, the run only checks that the program answers and is signed in. No model is asked anything.
     trial: bool = False
-    # From `price_table.rates_of`, for the models that the run is expected to use. The runner looks up any other.
+    # The token prices of the models that the run is expected to use, from `price_table.rates_of`. The runner looks up
+    # the prices of any other model.
     rates: dict[str, Any] = field(default_factory=dict, repr=False)
 
     @classmethod
@@ -276,7 +285,7 @@ class Result:
     seconds: float = 0.0
     # False if the execution was abandoned before any runner took it, so nothing can have been spent.
     started: bool = True
-    # True if the runner died or a reply was lost, and this was put together from what could be found.
+    # True if the runner died or a reply was lost, and this result was rebuilt from the records that remained.
     salvaged: bool = False
     # The name of the sandbox back end.
     sandbox: str = NO_SANDBOX
@@ -284,7 +293,7 @@ class Result:
     model: str = ""
     # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.
     rails: list[dict[str, Any]] = field(default_factory=list)
-    # True if Looptower asked for the end: for a cancel, a revision, "Stop everything" or a shutdown.
+    # True if Looptower asked the run to end, because of a cancel, a revision, "Stop everything" or a shutdown.
     on_request: bool = False
 
     @property
@@ -297,7 +306,7 @@ class Result:
 class Capabilities:
     """What a harness can do."""
 
-    # It can continue an earlier conversation.
+    # The harness can continue an earlier conversation.
     resume: bool
     # It reports usage while it runs, not only at the end.
     live_usage: bool

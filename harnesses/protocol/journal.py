@@ -45,13 +45,13 @@ class Journal:
         # Whether any event was lost for lack of room on the disk.
         self.incomplete = False
         # Why the last flush left something unwritten, if it did.
-        self.trouble = ""
+        self.write_error = ""
 
     def add(self, kind: str, data: dict[str, Any], *, even_if_full: bool = False) -> None:
         """Queues an event for the next `flush`. Past a limit the event is dropped, unless `even_if_full` is set."""
         if self.full and not even_if_full:
             return
-        if self.trouble and (self._lost or len(self._unwritten) > MAX_BACKLOG) and not even_if_full:
+        if self.write_error and (self._lost or len(self._unwritten) > MAX_BACKLOG) and not even_if_full:
             self._lost += 1
             self.incomplete = True
             return
@@ -77,14 +77,14 @@ class Journal:
                 if self._lost and not self._unwritten:
                     self._unwritten += _encode("notice", {"text": self.loss()})
                     self._lost = 0
-            self.trouble = ""
+            self.write_error = ""
         except OSError as error:
-            self.trouble = str(error.strerror)
+            self.write_error = str(error.strerror)
 
     def loss(self) -> str:
         """A sentence on how many events could not be written, and why."""
         count = self._lost + self._unwritten.count(b"\n")
-        return f"{count:,} of the run's events could not be recorded: {self.trouble}."
+        return f"{count:,} of the run's events could not be recorded: {self.write_error}."
 
 
 def read(path: Path, cursor: int) -> tuple[list[JournalEntry], int]:

@@ -15,9 +15,11 @@ from harnesses.text.shell_commands import LEADING, SCRIPT_OPTION, SHELL, Word, s
 INTERPRETER = re.compile(rf"{SHELL.pattern}|(python|pypy|ruby|perl|php)[\d.]*|node|deno|bun|java|source|\.")
 MAX_MATCHES = 200
 LARGEST_SCRIPT = 256 * 1024
-# A sandbox has its own of each.
-TEMPORARY = ("/tmp", "/var/tmp", "/run")
-_FOLLOWED = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
+# A sandbox replaces these folders with private ones, so a command in it cannot see the host's files there.
+TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/run")
+# Matches the interpreter or the file extension of a script that is searched for further paths.
+_SHELL_OR_PYTHON = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
+# Matches an absolute path inside a longer text.
 _PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
 # What can stand before a program: keywords, wrappers with their options, and assignments.
 _PREFIX = re.compile(rf"{LEADING.pattern}|exec|env|nohup|time|timeout|nice|-.*|\d+\w?", re.DOTALL)
@@ -63,10 +65,13 @@ class ReferencedPaths:
         return self
 
     def in_scripts(self, is_trusted: Callable[[Path], bool]) -> set[Path]:
-        """The temporary paths that the shell and Python scripts among the programs name, one level deep."""
+        """Returns the paths in temporary folders that are named in the trusted shell and Python scripts in `programs`.
+
+        Scripts that those scripts run are not searched.
+        """
         inner = ReferencedPaths()
-        for text in map(_script, filter(is_trusted, self.programs)):
-            # Comments name nothing, but a first line may name the interpreter.
+        for text in map(_script_text, filter(is_trusted, self.programs)):
+            # Comments are dropped, but a `#!` line is kept, since it has the interpreter's path.
             inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {})
         return set(filter(_is_temporary, inner.paths))
 
@@ -78,10 +83,10 @@ def left_outside(output: str) -> Path | None:
 
 
 def _is_temporary(path: Path) -> bool:
-    return ".." not in path.parts and any(Path(folder) in path.parents for folder in TEMPORARY)
+    return ".." not in path.parts and any(Path(folder) in path.parents for folder in TEMPORARY_FOLDERS)
 
 
-def _script(path: Path) -> str:
+def _script_text(path: Path) -> str:
     """Returns the file's text if it is a shell or Python script, or else ""."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= LARGEST_SCRIPT:
@@ -89,17 +94,18 @@ def _script(path: Path) -> str:
             first = (
                 re.findall(r"[\w.]+", text.partition("\n")[0]) if text.startswith("#!") else [path.suffix[1:] or "sh"]
             )
-            return text if "\0" not in text and any(map(_FOLLOWED.fullmatch, first)) else ""
+            return text if "\0" not in text and any(map(_SHELL_OR_PYTHON.fullmatch, first)) else ""
     return ""
 
 
 def _expanded(word: Word, env: Mapping[str, str]) -> str:
     text = "$HOME" + word.text[1:] if word.source.startswith("~/") else word.text
-    # A run's TMPDIR is not the one in these variables.
+    # `$TMPDIR` is not expanded, since each run gets another value than the one in `env`.
     return Template(text).safe_substitute({name: value for name, value in env.items() if name != "TMPDIR"})
 
 
 def _existing(text: str) -> Iterator[Path]:
+    """Yields the absolute path if it exists, or else the matches of a wildcard in its last component."""
     if not text.startswith("/") or text.startswith("//") or "\0" in text:
         return
     if os.access(text, os.F_OK):

@@ -92,7 +92,7 @@ def _pasted_secrets(definition: Definition) -> list[KeyPath]:
     named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
     if definition.forge:
         named.append((("forge", "secret"), definition.forge.secret))
-    unset = set(secrets.unset(name for _, name in named if name))
+    unset = set(secrets.missing_names(name for _, name in named if name))
     if not unset:
         return []
     pasted = unset & {value.strip() for value in secrets.values()}
@@ -101,16 +101,16 @@ def _pasted_secrets(definition: Definition) -> list[KeyPath]:
 
 def _advice(parsed: Parsed) -> Iterator[Diagnostic]:
     definition = parsed.definition
-    for name in secrets.unset(definition.secrets.values()):
+    for name in secrets.missing_names(definition.secrets.values()):
         yield Diagnostic(parsed.line_of("secrets"), secrets.how_to_set(name))
-    for name in secrets.unset(definition.notify):
+    for name in secrets.missing_names(definition.notify):
         yield Diagnostic(parsed.line_of("notify"), secrets.how_to_set(name))
     known = Loop.objects.filter(name=definition.name).first()
     old = known.revision.definition if known else None
     if known:
         yield from _advice_on_revising(known, parsed)
     for index, trigger in enumerate(definition.triggers):
-        for name in secrets.unset(filter(None, [trigger.secret])):
+        for name in secrets.missing_names(filter(None, [trigger.secret])):
             yield Diagnostic(parsed.line_of("triggers", index, "secret"), secrets.how_to_set(name))
         if trigger.queue and not trigger.labels:
             everything = f"With no `labels`, every {listed(list(trigger.wanted_states))} item is in scope."

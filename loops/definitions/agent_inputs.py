@@ -1,4 +1,4 @@
-"""The keys that say what an agent is given and what it hands back."""
+"""The LOOP.md keys for an agent's inputs (guides, skills, MCP servers) and outputs (reports, proposed goals)."""
 
 import posixpath
 import shlex
@@ -37,11 +37,13 @@ def _skill_folders(paths: tuple[str, ...]) -> tuple[str, ...]:
     folders = _limited_paths(tuple(path.removesuffix("/SKILL.md") for path in paths))
     for name, count in Counter(posixpath.basename(folder).lower() for folder in folders).items():
         if count > 1:
-            raise ValueError(f"two folders are named {quoted(name)}, and an agent tells skills apart by that")
+            raise ValueError(
+                f"two folders are named {quoted(name)}: rename one, since a skill is known by its folder's name"
+            )
     return folders
 
 
-def _filled(entries: tuple[str, ...]) -> tuple[str, ...]:
+def _non_empty(entries: tuple[str, ...]) -> tuple[str, ...]:
     if not (entries and entries[0]):
         raise ValueError("must not be empty")
     return entries
@@ -50,19 +52,20 @@ def _filled(entries: tuple[str, ...]) -> tuple[str, ...]:
 Paths = Annotated[tuple[Annotated[field_types.FilledText, AfterValidator(_path)], ...], field_types.ONE_OR_MANY]
 Guides = Annotated[Paths, AfterValidator(_limited_paths)]
 Skills = Annotated[Paths, AfterValidator(_skill_folders)]
-AS_A_SHELL_SPLITS = BeforeValidator(
+# Splits a command that was given as one string into words, as a shell does.
+SPLIT_INTO_WORDS = BeforeValidator(
     lambda value: shlex.split(value) if isinstance(value, str) else value, json_schema_input_type=str | list[str]
 )
 
 
 class McpServer(Section):
-    command: Annotated[tuple[field_types.VariableValue, ...], AS_A_SHELL_SPLITS, AfterValidator(_filled)]
+    command: Annotated[tuple[field_types.VariableValue, ...], SPLIT_INTO_WORDS, AfterValidator(_non_empty)]
     env: dict[field_types.Variable, field_types.VariableValue] = Field(default_factory=dict)
     secrets: dict[field_types.Variable, field_types.SecretName] = Field(default_factory=dict)
 
 
 class Spawn(Section):
-    loops: Annotated[tuple[field_types.Name, ...], field_types.ONE_OR_MANY, AfterValidator(_filled)]
+    loops: Annotated[tuple[field_types.Name, ...], field_types.ONE_OR_MANY, AfterValidator(_non_empty)]
     max: Annotated[int, field_types.count(most=MAX_PROPOSALS)] = 5
 
 
@@ -84,7 +87,7 @@ def faults(data: dict[str, Any]) -> Iterator[tuple[KeyPath, str]]:
     mode = field_types.word(data, "publish")
     is_report = field_types.word(data, "output") == "report"
     if is_report and mode in ("branch", "pull_request", "push"):
-        yield ("publish",), "publish: a report is no commit. Use notice, comment or none"
+        yield ("publish",), "publish: a report has no commit to publish. Use notice, comment or none"
     if not is_report and mode == "notice":
         yield ("publish",), "publish: only a report can be a notice. Add `output: report`"
     if is_report and field_types.word(data, "procedure") == "openspec":

@@ -77,7 +77,7 @@ def _repository(address: str) -> str:
         has_secret = re.match(r"[^/:@]+:[^/@]*@[^/]*:", address) is not None
     if has_secret:
         raise ValueError(
-            "a definition holds no password or token: take the login or query out of the address, "
+            "a LOOP.md must not hold a password or token: take the login or query out of the address, "
             "and use a git credential helper or an SSH key"
         )
     return address
@@ -132,7 +132,7 @@ def _pattern(pattern: str) -> str:
     pattern = re.sub(r"^(!?)\./", r"\1/", pattern)
     # The time to match grows exponentially with the number of wildcards.
     if len(pattern) > 500 or len(re.findall(r"\*+", pattern)) > MAX_WILDCARDS:
-        raise ValueError(f"a pattern has up to 500 characters and {MAX_WILDCARDS} wildcards")
+        raise ValueError(f"a pattern may have at most 500 characters and {MAX_WILDCARDS} wildcards")
     if re.search(r"\\[\w*]{2}", pattern):
         raise ValueError(f"{quoted(pattern)} has a backslash: separate folders with /")
     try:

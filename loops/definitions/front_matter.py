@@ -105,7 +105,7 @@ class FrontMatter:
     def _scalar(self, event: Any) -> str:
         text: str = event.value
         if re.search("[\0\ud800-\udfff]", text):
-            self._note(event, "an escape here gives NUL or half a character: type the character, or use single quotes")
+            self._note(event, "an escape gives NUL or an unpaired surrogate: type the character, or use single quotes")
             return "?"
         comment = None if event.style else COMMENT.match(self._text, event.end_mark.index)
         # `goal: Fix bug #12` and `run: grep "a #b" x` are valid YAML that loses the end of the value.

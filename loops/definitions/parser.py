@@ -151,7 +151,7 @@ def locate_repository(repository: str, folder: Path | None) -> str:
     if path.is_absolute():
         return os.path.normpath(path)
     if folder is None:
-        raise ValueError("a local path must be absolute over HTTP, where there is no file for it to be relative to")
+        raise ValueError("a local path must be absolute in a definition that is sent through the dashboard or the API")
     return os.path.normpath(folder.resolve() / path)
 
 

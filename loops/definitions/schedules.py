@@ -36,7 +36,7 @@ def _cron(text: str) -> str:
         raise ValueError("needs five fields: minute, hour, day of month, month and day of week")
     try:
         if text and next(CronSim(text, datetime(2000, 1, 1)), None) is None:  # noqa: DTZ001 (wall time)
-            raise ValueError(f"{quoted(text)} names a day that never comes")
+            raise ValueError(f"{quoted(text)} matches no date, so it would never fire")
     except CronSimError as error:
         raise ValueError(f"{quoted(text)} is not a schedule: {str(error).lower()}") from None
     return text

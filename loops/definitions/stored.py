@@ -7,18 +7,18 @@ from loops.definitions.servers import PUBLIC_API
 from loops.errors import UserError
 
 
-def as_typed(parsed: dict[str, Any], source: str) -> dict[str, Any]:
-    """The stored JSON without a `forge.api_url` that nobody typed.
+def without_default_api_url(parsed: dict[str, Any], source: str) -> dict[str, Any]:
+    """Returns the stored JSON, with `forge.api_url` emptied if it is a default that the LOOP.md does not set.
 
     Earlier releases stored github.com's API there by default, whatever server the repository was on.
     """
     forge = parsed.get("forge")
-    if not forge or forge.get("api_url") != PUBLIC_API or _has_typed_api_url(source):
+    if not forge or forge.get("api_url") != PUBLIC_API or _sets_api_url(source):
         return parsed
     return parsed | {"forge": forge | {"api_url": ""}}
 
 
-def _has_typed_api_url(source: str) -> bool:
+def _sets_api_url(source: str) -> bool:
     if "api_url" not in source.lower():
         return False
     try:

@@ -64,7 +64,7 @@ def git_auth(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
         return
     token = login.token().strip()
     if len(token) > MAX_LENGTH or not re.fullmatch("[!-~]+", token):
-        raise GitError(f"The secret {login.secret!r} does not hold a token: it is one line with no spaces.")
+        raise GitError(f"The secret {login.secret!r} does not hold a token. A token is one line with no spaces.")
     reader, writer = os.pipe()
     try:
         with os.fdopen(writer, "w") as pipe:

@@ -38,7 +38,7 @@ class Links:
         return self._walk(path)[1]
 
     def names_of(self, path: str) -> list[str]:
-        """Returns the file's own path, then the other paths that reach it through links. None uses a link twice."""
+        """Returns the file's own path, then its other paths through links. No path uses a link twice."""
         names: dict[str, frozenset[str]] = {path: frozenset()}
         unread = [path]
         while unread and len(names) < MAX_LINKS:
@@ -59,9 +59,9 @@ class Links:
         aliases = self.names_of(path)[1:]
         if not aliases:
             return False
-        # A pattern such as `*.md` names no place, so it says nothing about where a link called `notes.md` leads.
-        placed = GitIgnoreSpec([each for each in patterns.patterns if _names_a_place(each)])
-        return any(map(placed.match_file, aliases))
+        # A pattern such as `*.md` selects a type of file, so it must not match the target of a link called `notes.md`.
+        applicable = GitIgnoreSpec([each for each in patterns.patterns if _applies_through_links(each)])
+        return any(map(applicable.match_file, aliases))
 
     def _walk(self, path: str) -> tuple[str | None, list[str]]:
         """Returns the resolved path, or None as `follow` does, and the links that were followed."""
@@ -86,7 +86,7 @@ class Links:
         return "/".join(reached), followed
 
 
-def _names_a_place(pattern: Pattern) -> bool:
+def _applies_through_links(pattern: Pattern) -> bool:
     """Whether the pattern is a negation, or has a path component with no wildcard."""
     text = str(getattr(pattern, "pattern", ""))
     return text.startswith("!") or any(not set(part) & set("*?[") for part in text.split("/") if part)

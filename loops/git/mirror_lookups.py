@@ -68,4 +68,6 @@ def compare_works(mirror: Mirror, earlier: CommitBundle, earlier_parent: str, la
                 start, conflicts = merge_trees(store, earlier.commit, earlier_parent, later.base)
             return Difference(*compare(store, CommitBundle(start, later.commit)), conflicts)
     except (GitError, MachineFault, OSError) as error:
-        raise Unavailable("Git could not read them from the copy of the repository on the dashboard's host.") from error
+        raise Unavailable(
+            "Git could not read the commits from the repository's copy on the dashboard's host."
+        ) from error

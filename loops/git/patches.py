@@ -32,7 +32,7 @@ def pack(mirror: Mirror, work: CommitBundle, file: Path) -> str:
         store.run("bundle", "create", "--quiet", file, "HEAD", "work")
     if file.stat().st_size > MAX_BUNDLE:
         file.unlink()
-        raise GitError(f"Packed, the repository's files pass {MAX_BUNDLE // MIB} MiB, which is too much to send.")
+        raise GitError(f"The repository is too large to send: its git bundle exceeds {MAX_BUNDLE // MIB} MiB.")
     return commit
 
 
@@ -45,7 +45,7 @@ def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> N
     if not patch.strip():
         return
     if sum(_unpacked_size(*found.groups()) for found in BINARY.finditer(patch)) > MAX_UNPACKED:
-        raise BadPatch(f"Its binary files pass {MAX_UNPACKED // MIB} MiB.")
+        raise BadPatch(f"Its binary files exceed {MAX_UNPACKED // MIB} MiB.")
     with explained("apply the patch"), scratch_store(mirror, work) as store:
         store.run("read-tree", work.commit)
         try:
@@ -58,7 +58,7 @@ def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> N
         if any(entry.mode == SUBMODULE for entry in (*old.values(), *new.values())):
             raise BadPatch("It changes a submodule, or has a repository inside the repository.")
         if sum(entry.size for entry in new.values()) > MAX_UNPACKED:
-            raise BadPatch(f"The files that it changes pass {MAX_UNPACKED // MIB} MiB.")
+            raise BadPatch(f"The files that it changes exceed {MAX_UNPACKED // MIB} MiB.")
         # With only the changed paths in the index, git leaves alone what setup and LFS did to the others.
         _stage(store, new)
         wanted = store.run("write-tree").decode().strip()

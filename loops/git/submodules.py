@@ -26,7 +26,7 @@ def submodules(mirror: Mirror, base: str, entries: dict[str, TreeEntry]) -> Iter
                 sources = [Mirror(mirror.root, url, mirror.login) for url in sources_of(mirror, path, urls[path])]
                 source = _first_with(commit, sources)
             except GitError as error:
-                raise Unreachable(f"Cannot fill in the submodule {printable(path)}. {error}") from None
+                raise Unreachable(f"Cannot fetch the submodule {printable(path)}. {error}") from None
             yield path, source, commit
 
 

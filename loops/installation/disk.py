@@ -15,7 +15,7 @@ NO_ROOM = re.compile(
 )
 NO_ROOM_ERRORS = (errno.ENOSPC, errno.EDQUOT)
 # On a disk with less room than this, a command that reports a lack of room is believed.
-ROOMY_BYTES = 256 * disk_watch.MIB
+LOW_SPACE_BYTES = 256 * disk_watch.MIB
 
 
 def room() -> disk_watch.Room:
@@ -23,27 +23,27 @@ def room() -> disk_watch.Room:
 
 
 def is_full() -> bool:
-    """Whether the disk is below its floor, or a quota allows no more writes."""
+    """Whether less is free than the floor (the space kept for Looptower's records), or a quota allows no writes."""
     if room().is_below_floor:
         return True
     error = disk_watch.write_error(Path(settings.HOME))
     return error is not None and error.errno in NO_ROOM_ERRORS
 
 
-def confirms(report: str, *, roomy: int = ROOMY_BYTES) -> bool:
-    """Whether the text reports a lack of room, and the disk has so little that it can be true."""
+def confirms(report: str, *, plausible_below: int = LOW_SPACE_BYTES) -> bool:
+    """Whether the text reports a lack of room, and the disk is full enough for the report to be plausible."""
     if not NO_ROOM.search(report):
         return False
     left = room()
-    if left.free_bytes < roomy or left.is_below_floor:
+    if left.free_bytes < plausible_below or left.is_below_floor:
         return True
     # The disk's own figures do not show a quota. The trial write must not itself bring the disk near its floor.
-    error = disk_watch.write_error(Path(settings.HOME), min(ROOMY_BYTES, (left.free_bytes - left.floor_bytes) // 2))
+    error = disk_watch.write_error(Path(settings.HOME), min(LOW_SPACE_BYTES, (left.free_bytes - left.floor_bytes) // 2))
     return error is not None and error.errno in NO_ROOM_ERRORS
 
 
 def days_to_keep_checkouts() -> float:
-    """How long an ended goal's checkout stays. On a full disk it goes at once, provided that its work is stored."""
+    """How long an ended goal's checkout stays. On a full disk, it is removed as soon as its work is stored."""
     return 0 if room().is_below_floor else float(settings.KEEP_CHECKOUTS_DAYS)
 
 

@@ -26,7 +26,7 @@ KILLED_CHILD = re.compile(
 )
 NOT_WRITABLE = re.compile("Read-only file system|Permission denied|EROFS|EACCES", re.IGNORECASE)
 # A step that fails removes what it had written, so its report of a full disk is believed with up to this much free.
-ROOMY_AFTER_A_STEP_BYTES = 4096 * disk_watch.MIB
+LOW_SPACE_AFTER_A_STEP_BYTES = 4096 * disk_watch.MIB
 
 
 class OutOfRoom(MachineFault):
@@ -60,7 +60,7 @@ def fault_behind(error: Exception) -> MachineFault | None:
         return error
     if fault := _unwritable_home():
         return fault
-    if disk.room().has_run_out or disk.confirms(str(error), roomy=ROOMY_AFTER_A_STEP_BYTES):
+    if disk.room().has_run_out or disk.confirms(str(error), plausible_below=LOW_SPACE_AFTER_A_STEP_BYTES):
         return OutOfRoom(f"The disk of {settings.HOST} ran out of space. {error}")
     if _is_from_the_system(error):
         return MachineFault(f"The machine {settings.HOST} failed. {error}")

@@ -63,7 +63,7 @@ def add(name: str, value: str, *, by: str) -> Secret:
     """Stores a secret under a name that is free. Raises Refused rather than replace one."""
     validate(name, value)
     Installation.lock()
-    if not unset([name]):
+    if not missing_names([name]):
         raise Refused(f"There is already a secret {name!r}. Choose another name, or replace its value on its own page.")
     if may_be_a_key(name):
         raise Invalid(NAME_LIKE_A_TOKEN)
@@ -82,7 +82,7 @@ def unreadable() -> set[str]:
     return set(Secret.objects.values_list("name", flat=True)) - _readable().keys()
 
 
-def unset(names: Iterable[str]) -> list[str]:
+def missing_names(names: Iterable[str]) -> list[str]:
     """Returns those of the names under which no secret is stored, sorted."""
     wanted = set(names)
     return sorted(wanted - set(Secret.objects.filter(name__in=wanted).values_list("name", flat=True)))
@@ -114,7 +114,7 @@ def missing_from(harness: Harness) -> list[str]:
 
     Viewers read these, so they leave out the secret's name. It may be a pasted key, and no test of its shape can tell.
     """
-    missing = unset(harness.secret_names)
+    missing = missing_names(harness.secret_names)
     purposes = [f"the variable {variable}" for variable, name in harness.secrets.items() if name in missing]
     if harness.secret in missing:
         purposes.append("its server's token")

@@ -8,7 +8,7 @@ from loops.models.goal import Goal
 
 
 class Artifact(models.Model):
-    """The commit that Looptower made from what an agent left. It is the base itself if nothing changed."""
+    """The commit that Looptower made from an agent's checkout. If nothing changed, `commit` is the base commit."""
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="artifacts")
     base = models.CharField(max_length=64)
@@ -18,14 +18,16 @@ class Artifact(models.Model):
     tree = models.CharField(max_length=64)
     # `loops.git.commits.FileChange` records, against the base.
     files = models.JSONField(default=list)
-    # The digest of its report's UTF-8 text. Empty if it has no report.
+    # The digest of the report's UTF-8 text, for a loop with `output: report`. Empty if there is no report.
     report_digest = models.CharField(max_length=64, blank=True)
-    # A person or a rail sent this content back, or the goal was revised after it. It can no longer complete the goal.
+    # True if a person or a rail sent this content back, or the goal was revised later. A rejected artifact cannot
+    # complete the goal.
     rejected = models.BooleanField(default=False)
-    # Set if Looptower made it by merging that artifact onto a new base. `conflicts` has the paths left in conflict.
+    # The earlier artifact that was merged onto a new base to make this one, if any. `conflicts` has the paths left in
+    # conflict.
     merged_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     conflicts = models.JSONField(default=list)
-    # Set if Looptower made it by running the procedure's last stage on that artifact.
+    # The earlier artifact on which Looptower ran the last stage of the loop's `procedure` to make this one, if any.
     concluded_from = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     created_at = models.DateTimeField(default=timezone.now)
 
@@ -39,7 +41,7 @@ class Artifact(models.Model):
 
     @property
     def content(self) -> str:
-        """The digest of its report, or else the id of its tree. Two artifacts with the same one are the same result."""
+        """The report's digest, or else the git tree's id. Artifacts with equal `content` count as the same result."""
         return self.report_digest or self.tree
 
     @property
@@ -68,7 +70,10 @@ class Artifact(models.Model):
 
 
 class ArtifactContent(models.Model):
-    """An artifact's large data, in its own table so that joins never load it. With the patch, pages need no mirror."""
+    """An artifact's large data, in its own table so that joins never load it.
+
+    The patch is stored so that pages can show it without a copy of the repository.
+    """
 
     artifact = models.OneToOneField(Artifact, models.PROTECT, primary_key=True)
     bundle = models.BinaryField()
@@ -80,7 +85,7 @@ class ArtifactContent(models.Model):
 
 
 class Delta(models.Model):
-    """What one iteration changed in the work that it found. An iteration that began at the base has no such row."""
+    """The diff from the work that an iteration began with to its result. One that began at the base has no row."""
 
     iteration = models.OneToOneField("Iteration", models.PROTECT, primary_key=True)
     files = models.JSONField()

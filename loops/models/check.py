@@ -25,12 +25,12 @@ class CheckResult(models.Model):
     tree = models.CharField(max_length=64)
     # A digest of everything in the loop's definition that decides how this check runs.
     recipe = models.CharField(max_length=64)
-    # Setup ran on another commit's files. Such a result can lead to another try, but to no other decision.
+    # True if the loop's `setup` had run on another commit's files. Such a result can only lead to another try.
     on_reused_setup = models.BooleanField(default=False)
-    # As `loops.checks.judge.Judgement` gives it. `detail` says why in a few words.
+    # The status from `loops.checks.judge.Judgement`. `detail` explains the status in a few words.
     status: "models.CharField[CheckStatus, CheckStatus]" = models.CharField(max_length=20)
     detail = models.TextField(blank=True)
-    # It passed only because its failures were there at the base.
+    # True if the check passed only because the base commit has the same failures.
     tolerated = models.BooleanField(default=False)
     fingerprint = models.CharField(max_length=64, blank=True)
     exit_code = models.IntegerField(null=True)
@@ -54,14 +54,14 @@ class CheckResult(models.Model):
 
 
 class FlakyTest(models.Model):
-    """A test that both failed and passed on one tree. Later goals in the repository read it."""
+    """A test that both failed and passed on one tree. Later goals in the repository use this record."""
 
     # A digest of the repository's address, which may hold credentials.
     repository = models.CharField(max_length=64)
     check_name = models.CharField(max_length=64)
     # The test's id. For a failure that names no test, a digest of the output: see `loops.checks.judge`.
     test = models.TextField()
-    # False if it was seen only on an agent's work, which may itself have been the cause.
+    # False if the test was flaky only on an agent's work, which may itself have been the cause.
     at_base = models.BooleanField()
     seen_at = models.DateTimeField(default=timezone.now)
 

@@ -29,7 +29,7 @@ class Memory(models.Model):
 
 
 class Guides(models.Model):
-    """A loop's guides as they were last read, by path, so that pages need no mirror."""
+    """The last texts read of the files in a loop's `guides`, by path, so that pages need no copy of the repository."""
 
     loop = models.OneToOneField(Loop, models.PROTECT, primary_key=True, related_name="+")
     texts = models.JSONField()
@@ -39,13 +39,13 @@ class Guides(models.Model):
 
 
 class Proposal(Leased):
-    """A goal that an agent proposes. Its step is due once the proposing goal's result has been accepted."""
+    """A goal that an agent proposes. It can be started once the proposing goal's result has been accepted."""
 
     SPAWN = "spawn"
 
     class Outcome(models.TextChoices):
         PROPOSED = "proposed"
-        # It is unreadable or breaks the rules of the loop's `spawn`, so nobody is asked about it.
+        # The proposal is unreadable or breaks the rules of the loop's `spawn`, so nobody is asked about it.
         REFUSED = "refused"
         DROPPED = "dropped"
         ACCEPTED = "accepted"
@@ -64,9 +64,9 @@ class Proposal(Leased):
     key = models.CharField(max_length=64, db_index=True)
     outcome = models.CharField(max_length=20, choices=Outcome)
     reason = models.TextField(blank=True)
-    # It was accepted without a person seeing it.
+    # True if the proposal was accepted without a person seeing it.
     unaided = models.BooleanField(default=False)
-    # The goal that it started, or the goal that it duplicates.
+    # The goal that the proposal started or duplicates.
     goal = models.ForeignKey(Goal, models.PROTECT, null=True, related_name="+")
     decided_at = models.DateTimeField(null=True)
 

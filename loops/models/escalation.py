@@ -38,11 +38,11 @@ class Escalation(models.Model):
     # The goal's last iteration and artifact when the item was opened.
     iteration = models.ForeignKey(Iteration, models.PROTECT, null=True, related_name="escalations")
     artifact = models.ForeignKey(Artifact, models.PROTECT, null=True, related_name="+")
-    # Where this version publishes to, and where an earlier one or an earlier attempt did.
+    # Where an approval of this version would publish, and the destination of an earlier version or publishing attempt.
     # See `loops.engine.destinations`.
     destination = models.JSONField(null=True)
     earlier_destination = models.JSONField(null=True)
-    # The harness whose credentials were refused. It takes no run while this item is open.
+    # The harness whose credentials were refused. No run starts on it while this item is open.
     holds = models.ForeignKey(Harness, models.PROTECT, null=True, related_name="escalations")
     opened_at = models.DateTimeField(default=timezone.now)
 

@@ -16,7 +16,7 @@ def execution_id() -> str:
 
 
 class Execution(models.Model):
-    """One run on a harness, under an id that is chosen when it is claimed."""
+    """One run on a harness, by an agent or a reviewer. Its id is chosen before the run starts."""
 
     # The statuses of a run that has not ended, and of one whose iteration was settled before it started. A run that has
     # ended has a `harnesses.protocol.job.Status`.
@@ -26,7 +26,7 @@ class Execution(models.Model):
 
     id = models.CharField(primary_key=True, max_length=36, default=execution_id)
     iteration = models.ForeignKey(Iteration, models.PROTECT, related_name="executions")
-    # Its place among the iteration's runs.
+    # The run's position among the iteration's runs, from 1.
     number = models.PositiveIntegerField(default=1)
     role = models.CharField(max_length=20, default=AGENT)
     # The check that a reviewer runs for.
@@ -46,13 +46,14 @@ class Execution(models.Model):
     tokens = models.PositiveBigIntegerField(null=True)
     cost = models.PositiveBigIntegerField(null=True)
     cost_source = models.CharField(max_length=20, default="unknown")
-    # False if its harness had flat billing, so that its cost is shown but not counted.
+    # False if the harness had flat billing. The run's cost is then shown, but does not count against budgets.
     metered = models.BooleanField(default=True)
     started_at = models.DateTimeField(null=True)
     # The runner ends the run by this time, whether or not its host can be reached.
     deadline = models.DateTimeField(null=True)
+    # When the runner's journal was last seen to grow.
     heard_at = models.DateTimeField(null=True)
-    # Stays null for an `unknown` run until its host is back and has seen it end.
+    # Stays null for an `unknown` run until its host is reachable again and has seen the run end.
     ended_at = models.DateTimeField(null=True)
 
     class Meta:

@@ -39,7 +39,7 @@ class Goal(models.Model):
     ENDED = (State.COMPLETED, State.STOPPED)
     # A filter on these states can use an index, while one that excludes ENDED cannot.
     OPEN = (*CLAIMABLE, State.RUNNING, State.AWAITING_APPROVAL, State.ESCALATED)
-    # A value of `redo_step`, beside the steps of an iteration.
+    # The one value of `redo_step` that is not an `Iteration.Step`.
     MERGED = "merged"
 
     id = models.CharField(primary_key=True, max_length=32, default=goal_id)
@@ -50,7 +50,7 @@ class Goal(models.Model):
     idempotency_key = models.CharField(max_length=255, blank=True)
 
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED)
-    # Why it is in that state: a `Reason` for programs, and a sentence for people.
+    # Why the goal is in that state: a `Reason` for programs, and a sentence for people.
     reason = models.CharField(max_length=40, blank=True)
     detail = models.TextField(blank=True)
     # The name of the harness that the goal waits for, if its reason is `harness_held` or `capacity`.
@@ -62,14 +62,14 @@ class Goal(models.Model):
     repository = models.TextField()
     base_ref = models.TextField()
     base = models.CharField(max_length=64, blank=True)
-    # No base was named, so `base_ref` follows the default branch if that is renamed.
+    # True if no base was named. `base_ref` then follows the default branch if that is renamed.
     on_default_branch = models.BooleanField(default=False)
-    # The key of its queue item, which is unique across all trackers. Its `Ticket` has the item's other data.
+    # The key of the tracker's issue that the goal works on, unique across all trackers. `Ticket` has the issue's data.
     issue = models.CharField(max_length=64, blank=True, db_index=True)
-    # The goal that proposed it, and how many goals there are above it.
+    # The goal whose agent proposed this one, and the number of this goal's ancestors.
     parent = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     depth = models.PositiveIntegerField(default=0)
-    # The host that has its checkout.
+    # The host that has the goal's checkout.
     host = models.CharField(max_length=100, blank=True)
     artifact = models.ForeignKey("Artifact", models.PROTECT, null=True, related_name="+")
     # The last artifact that reached a branch, even if its publication then failed.
@@ -81,11 +81,11 @@ class Goal(models.Model):
 
     # The limits that a person changed for this goal alone.
     raised_limits = models.JSONField(default=dict)
-    # Repetition is counted over the iterations after this sequence number.
+    # Only iterations with a higher `sequence` than this are searched for repeated results and failures.
     repeats_after = models.PositiveIntegerField(default=0)
-    # The loop's `fallback` harness has taken over.
+    # True if the goal has switched to the loop's `fallback` harness.
     on_fallback = models.BooleanField(default=False)
-    # If set, the next iteration starts no agent, and takes up the last one's work at this step. With MERGED, it
+    # If set, the next iteration starts no agent, but redoes the last iteration from this step on. With MERGED, it
     # verifies the goal's artifact, which a merge made.
     redo_step = models.CharField(max_length=20, blank=True)
 
@@ -126,9 +126,9 @@ class Goal(models.Model):
 
     @property
     def parent_work(self) -> CommitBundle:
-        """The parent commit of the goal's next artifact: what it sent out, or else its base.
+        """The parent commit of the goal's next artifact: `sent_out`, or else the goal's base.
 
-        After a merge it is the base again, since what the goal sent out is then part of the new base.
+        After a merge the parent is the base again, since `sent_out` is then part of the new base.
         """
         below = self.sent_out
         return below.work if below and below.base == self.base else CommitBundle(self.base, self.base)
@@ -137,7 +137,8 @@ class Goal(models.Model):
     def working_artifact(self) -> "Artifact | None":
         """The artifact that the goal's next agent continues from.
 
-        Until a concluded artifact is pushed or published, this is the artifact from before the procedure's conclusion.
+        If the procedure's last stage made the goal's artifact, the agent continues from the one before that stage,
+        unless the result has been pushed or published.
         """
         artifact = self.artifact
         return artifact.concluded_from or artifact if artifact and artifact != self.sent_out else artifact

@@ -3,7 +3,7 @@ from typing import ClassVar
 
 from django.db import models
 
-# How often a step is tried within seconds, after a crash or a failure that may pass, before it is given up.
+# The most tries that a step gets, seconds apart, when it crashes or has a temporary failure.
 MAX_ATTEMPTS = 5
 
 
@@ -15,14 +15,15 @@ def at_once() -> datetime:
 class Leased(models.Model):
     """A row that moves through steps. Each step is done by the one worker with its lease: see `loops.engine.leases`."""
 
-    # A model whose failed step is tried again for hours, with `Lease.retry`, allows more.
+    # Subclasses that retry a failed step for hours, with `Lease.retry`, set a higher number.
     max_attempts: ClassVar[int] = MAX_ATTEMPTS
 
     # Empty once nothing is left to do.
     step = models.CharField(max_length=20, blank=True, db_index=True)
     # The id of the worker that has the lease. Empty if no worker has it.
     holder = models.CharField(max_length=64, blank=True)
-    # A random value for each take, so that a worker's earlier lease is not mistaken for its current one.
+    # A new random value each time the lease is taken, so that a worker's earlier lease is not mistaken for its current
+    # one.
     token = models.UUIDField(null=True)
     attempts = models.PositiveIntegerField(default=0)
     due_at = models.DateTimeField(default=at_once)

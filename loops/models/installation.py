@@ -6,14 +6,14 @@ from django.db.models.functions import Now
 class Installation(models.Model):
     """The installation's settings, in a single row.
 
-    Every claim locks the row first, so that claims happen one at a time on both SQLite and PostgreSQL.
+    A worker locks this row before it claims a goal, so that claims happen one at a time on SQLite and PostgreSQL.
     """
 
     # The day and month budgets of all loops together, as `loops.definitions.schema.Allowances`.
     budget = models.JSONField(default=dict)
     # Where `looptower up` last served the pages, for links when LOOPTOWER_URL is not set.
     address = models.CharField(max_length=300, blank=True)
-    # Who stopped everything. Empty while the installation runs.
+    # Who used "Stop everything". Empty while the installation runs.
     stopped_by = models.CharField(max_length=150, blank=True)
     # The fingerprint of the key that every process must have.
     key_id = models.CharField(max_length=100, blank=True)
@@ -28,7 +28,7 @@ class Installation(models.Model):
 
     @classmethod
     def lock(cls) -> "Installation":
-        """Locks the row until the transaction ends, and returns it. Take this lock before a goal's."""
+        """Locks the row until the transaction ends, and returns it. Take this lock before locking a goal."""
         return cls.objects.select_for_update().get_or_create(pk=1)[0]
 
 
@@ -45,7 +45,7 @@ class Secret(models.Model):
 
 
 class Heartbeat(models.Model):
-    """When a worker process, or Beat's tick, was last heard from."""
+    """When a worker process, or the scheduler (Celery Beat), was last known to be running."""
 
     class Role(models.TextChoices):
         EXECUTE = "execute", "execute worker"
@@ -56,11 +56,11 @@ class Heartbeat(models.Model):
     role = models.CharField(max_length=20, choices=Role)
     host = models.CharField(max_length=100, blank=True)
     pid = models.PositiveIntegerField(null=True)
-    # Where this worker looks for programs.
+    # This worker's PATH.
     search_path = models.TextField(blank=True)
     # This time comes from the database's clock, which is the same for every host.
     seen_at = models.DateTimeField(db_default=Now())
-    # The number of ticks on which another host found this process silent.
+    # The number of scheduler ticks on which another host found this heartbeat overdue.
     missed = models.PositiveIntegerField(default=0)
 
     def __str__(self) -> str:

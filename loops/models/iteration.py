@@ -22,7 +22,7 @@ def iteration_id() -> str:
 
 
 class Iteration(Leased):
-    """One claimed attempt at one goal revision. Its id names its event stream and its receipt's subject."""
+    """One attempt at one revision of a goal. Its id is also its event stream's name and its receipt's subject."""
 
     class Step(models.TextChoices):
         BASELINE = "baseline", "Checking the base"
@@ -35,28 +35,30 @@ class Iteration(Leased):
         REVIEWING = "reviewing", "The reviewer is reading"
         SETTLE = "settle", "Deciding"
 
-    # In these steps a runner works, and no worker has a lease. The run monitor moves the iteration on.
+    # The steps that `loops.worker.run_monitor` follows: an agent is running, and no worker has a lease. The monitor
+    # moves the iteration to its next step when the run ends.
     FOLLOWED = (Step.RUN, Step.REVIEWING)
 
     id = models.CharField(primary_key=True, max_length=32, default=iteration_id)
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="iterations")
     goal_revision = models.ForeignKey(GoalRevision, models.PROTECT, related_name="+")
     loop_revision = models.ForeignKey(LoopRevision, models.PROTECT, related_name="+")
-    # `sequence` counts every iteration of the goal. `number` moves on only after one that was `counted`.
+    # `sequence` counts every iteration of the goal. `number` rises only after an iteration that was `counted` against
+    # the goal's limit.
     sequence = models.PositiveIntegerField()
     number = models.PositiveIntegerField()
     counted = models.BooleanField(default=False)
-    # The iteration whose agent run this one takes up again, after one of its later steps failed.
+    # An earlier iteration in which a step failed after the agent's run. This iteration reuses that run.
     redoes = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
-    # The host that must do its `prepare` and `collect` steps, once one has begun.
+    # The host that must do the `prepare` and `collect` steps. It is set once either has begun.
     host = models.CharField(max_length=100, blank=True)
-    # Ticks in a row on which the host that it needs had no worker.
+    # The number of scheduler ticks in a row on which the host that the iteration needs had no worker.
     unattended = models.PositiveIntegerField(default=0)
 
     # Set once the iteration has been asked to end: the reason that its `stop` decision gets, and a sentence on why.
     halt = models.CharField(max_length=20, blank=True)
     halt_detail = models.TextField(blank=True)
-    # A step that could not be done: the decision's reason, the step, and what went wrong.
+    # Set if a step could not be done: the reason for the iteration's decision, the step, and what went wrong.
     fault = models.CharField(max_length=40, blank=True)
     fault_step = models.CharField(max_length=20, blank=True)
     fault_detail = models.TextField(blank=True)
@@ -78,13 +80,14 @@ class Iteration(Leased):
     fingerprint = models.CharField(max_length=64, blank=True)
     # Working time: setup, the agent and the checks.
     seconds = models.FloatField(default=0)
-    # The ledger, with money in micro-dollars: what the claim set aside, and what the settlement booked in its place.
+    # Budget accounting, with money in micro-dollars. The `reserved_` amounts are set aside when the iteration is
+    # claimed. `tokens` and `cost` are charged in their place when it is settled.
     reserved_seconds = models.FloatField(default=0)
     reserved_tokens = models.PositiveBigIntegerField(default=0)
     reserved_cost = models.PositiveBigIntegerField(default=0)
     tokens = models.PositiveBigIntegerField(default=0)
     cost = models.PositiveBigIntegerField(default=0)
-    # The parts of `tokens` and `cost` that stand in for usage which nobody reported.
+    # The parts of `tokens` and `cost` that were assumed, because the harness did not report its usage.
     assumed_tokens = models.PositiveBigIntegerField(default=0)
     assumed_cost = models.PositiveBigIntegerField(default=0)
 
@@ -131,7 +134,7 @@ class Iteration(Leased):
 
     @cached_property
     def agent(self) -> "Execution":
-        """The agent's run that this iteration judges. It may never have started."""
+        """The agent's run whose work this iteration verifies. The run may never have started."""
         return self.origin.executions.get(role="agent")
 
     @cached_property

@@ -6,7 +6,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops.definitions.schema import Definition
-from loops.definitions.stored import as_typed
+from loops.definitions.stored import without_default_api_url
 from loops.errors import Refused
 from loops.models.held import at_once
 
@@ -23,17 +23,17 @@ class Loop(models.Model):
         AUTONOMOUS = "autonomous"
 
     name = models.CharField(max_length=64, unique=True)
-    # The name of its chain of receipts. Receipts are signed with it, so it stays the same when the loop is renamed.
+    # The name of the loop's chain of receipts. Signatures cover this name, so it is kept when the loop is renamed.
     chain = models.CharField(max_length=64, unique=True)
     # Null only inside the transaction that creates the loop.
     latest = models.ForeignKey("LoopRevision", models.PROTECT, null=True, related_name="+")
     autonomy = models.CharField(max_length=20, choices=Autonomy, default=Autonomy.MANUAL)
-    # Its track record starts at its last demotion. The rejections that can demote it count from its last change of
-    # level.
+    # `record_since` is the last time that the loop's autonomy was lowered. Its track record counts from then.
+    # `level_since` is the last change of autonomy. Only later rejections can lower the level again.
     record_since = models.DateTimeField(default=at_once)
     level_since = models.DateTimeField(default=at_once)
     stopped_in_a_row = models.PositiveIntegerField(default=0)
-    # Results that qualified for publishing unaided, of which a sample is held back.
+    # How many results qualified to be published without approval. Every `ONE_SAMPLE_IN`th one still goes to a person.
     unflagged_results = models.PositiveIntegerField(default=0)
     paused = models.BooleanField(default=False)
     paused_by = models.CharField(max_length=150, blank=True)
@@ -107,7 +107,7 @@ class LoopRevision(models.Model):
 
     @cached_property
     def definition(self) -> Definition:
-        return _definition(json.dumps(as_typed(self.parsed, self.source)))
+        return _definition(json.dumps(without_default_api_url(self.parsed, self.source)))
 
 
 @lru_cache(maxsize=2000)

@@ -9,7 +9,7 @@ from loops.models.held import Leased
 
 
 class Notice(Leased):
-    """One thing to tell one receiver. It is stored with the change that it reports, and sent afterwards."""
+    """One notification for one receiver. It is stored along with the change that it reports, and sent later."""
 
     SEND = "send"
     max_attempts = 80
@@ -29,12 +29,13 @@ class Notice(Leased):
     subject = models.CharField(max_length=200)
     text = models.TextField()
     path = models.CharField(max_length=200)
-    # A report is always sent whole and by itself. Other notices share a message, or are only counted in one.
+    # A report is always sent whole and by itself. Other notices can be combined into one message. If that message only
+    # gave their number, `was_only_counted` is true.
     is_report = models.BooleanField(default=False)
     was_only_counted = models.BooleanField(default=False)
     # How many characters of the text have arrived, by the position of each URL in the receiver's secret.
     delivered = models.JSONField(default=dict)
-    # It is dropped if this item closes first.
+    # The notice is dropped if this inbox item closes before it is sent.
     item = models.ForeignKey(Escalation, models.PROTECT, null=True, related_name="notices")
     sent_at = models.DateTimeField(null=True)
     failure = models.TextField(blank=True)

@@ -27,9 +27,9 @@ class Change(models.Model):
 
 
 class Look(models.Model):
-    """A user's latest visit to the digest, and where the digest of that visit began."""
+    """When a user last opened the digest page (`at`), and the start of the period that the page showed (`since`)."""
 
-    # Looks this close together are one visit, so that coming back from a goal shows the same digest.
+    # Page loads this close together are one visit, so that coming back from a goal shows the same digest.
     VISIT = timedelta(minutes=30)
     # How far back a user's first digest goes.
     FIRST_PERIOD = timedelta(days=1)

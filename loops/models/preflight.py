@@ -9,7 +9,7 @@ from loops.models.loop import Loop, LoopRevision
 class PreflightRequest(Leased):
     """A request for a preflight, from a host with no execute worker to one that has one.
 
-    It is deleted once answered.
+    The row is deleted once the request is answered.
     """
 
     ANSWER = "preflight"
@@ -27,7 +27,7 @@ class PreflightRequest(Leased):
 
 
 class ShownPreflight(models.Model):
-    """The last preflight that a person ran on a loop's page, so that loading the page again runs none."""
+    """The last preflight that a person ran on a loop's page, kept so that a reload need not run it again."""
 
     loop = models.OneToOneField(Loop, models.CASCADE, primary_key=True, related_name="+")
     revision = models.ForeignKey(LoopRevision, models.CASCADE, related_name="+")

@@ -21,12 +21,12 @@ class Publication(Leased):
     url = models.TextField(blank=True)
     # How many files the whole branch changes. It is set only if the goal's base has moved along that branch.
     changed_files = models.PositiveIntegerField(null=True)
-    # No person approved it: the loop is autonomous.
+    # True if no person approved the commit, because the loop is autonomous.
     unaided = models.BooleanField(default=False)
-    # The `before_publish` rails have allowed it, so it may have been pushed.
+    # True once the `before_publish` rails have allowed the commit. From then on, it may have been pushed.
     cleared = models.BooleanField(default=False)
     published_at = models.DateTimeField(null=True, db_index=True)
-    # Who has looked at it since it was published unaided.
+    # Who reviewed the commit after it was published without approval.
     reviewed_by = models.CharField(max_length=150, blank=True)
 
     class Meta:
@@ -43,9 +43,9 @@ class Publication(Leased):
 
     @property
     def before_base_moved(self) -> list["Publication"]:
-        """The goal's earlier publications to the same own branch that had another base, oldest first.
+        """The earlier publications to the goal's own branch that had another base than this one, oldest first.
 
-        There are some if another person's push to that branch has become the goal's base.
+        The list is empty unless another person's push to that branch has become the goal's base.
         """
         same = Publication.objects.filter(artifact__goal=self.artifact.goal_id, branch=self.branch, pk__lt=self.pk)
         earlier = same.filter(mode__in=self.TO_OWN_BRANCH, cleared=True).exclude(artifact__base=self.artifact.base)

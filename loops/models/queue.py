@@ -31,13 +31,13 @@ class Poll(Leased):
 
 
 class QueueItem(models.Model):
-    """An item as it was last listed, without its description."""
+    """A tracker's issue as a queue trigger last listed it, without its description."""
 
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="items")
     issue = models.CharField(max_length=64, db_index=True)
     data = models.JSONField()
-    # The digests of its text now, and of its text when any trigger first saw it. An outsider's item keeps its row after
-    # it leaves the queue, so that `first_digest` is not lost.
+    # The digests of the item's text now, and when any trigger first saw it. An item by an untrusted author keeps its
+    # row after it leaves the queue, so that `first_digest` is not lost.
     digest = models.CharField(max_length=64)
     first_digest = models.CharField(max_length=64)
     listed = models.BooleanField(default=True)
@@ -54,13 +54,13 @@ class Ticket(models.Model):
 
     goal = models.OneToOneField(Goal, models.PROTECT, primary_key=True, related_name="ticket")
     trigger = models.ForeignKey(Trigger, models.PROTECT, related_name="tickets")
-    # The trigger's entry in LOOP.md, and the item's project, state and labels, when it was taken.
+    # The trigger's entry in LOOP.md, and the item's project, state and labels, when the goal was created.
     taken_under = models.JSONField()
     taken_as = models.JSONField()
     data = models.JSONField()
-    # The digest of the item's last text that was dealt with.
+    # The digest of the item's text as last acted on. Another digest means that the item has been edited since.
     digest = models.CharField(max_length=64)
-    # The item with an edit that waits for a person.
+    # The edited item, while an untrusted author's edit waits for a person's decision.
     offered = models.JSONField(null=True)
     # How the item has left the loop's scope, if it has: `gone`, `project`, `state` or `label`.
     left = models.CharField(max_length=20, blank=True)

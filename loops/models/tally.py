@@ -1,4 +1,4 @@
-"""Sums over each day's settled iterations, so that a claim or a page reads days and not iterations."""
+"""Sums over each day's settled iterations, so that budgets and pages need not read every iteration."""
 
 from django.db import models
 
@@ -7,7 +7,7 @@ from loops.models.loop import Loop
 
 
 class Booked(models.Model):
-    """What the ledger has booked for the iterations that a loop claimed on one day, in UTC."""
+    """The amounts charged to budgets for the iterations that a loop began on one day, in UTC."""
 
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="+")
     day = models.DateField(db_index=True)

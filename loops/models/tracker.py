@@ -1,4 +1,4 @@
-"""What Looptower keeps of its dealings with GitHub and Linear."""
+"""The stored state of Looptower's use of GitHub and Linear: rate limits, cached replies, writes and pull requests."""
 
 from django.db import models
 from django.utils import timezone
@@ -38,7 +38,7 @@ class Write(Leased):
     """A write to a tracker, recorded before it is sent. The goal's next write of the same kind reuses the row."""
 
     WRITE = "write"
-    # These take about a day.
+    # With the waits between them, this many attempts take about a day.
     max_attempts = 30
 
     class Kind(models.TextChoices):
@@ -49,7 +49,7 @@ class Write(Leased):
 
     goal = models.ForeignKey(Goal, models.PROTECT, related_name="writes")
     kind = models.CharField(max_length=20, choices=Kind)
-    # What is written: the state or label of a mark, the address of a link, or the commit of a status.
+    # What is written: a state or label for MARK, an address for LINK, or a commit for STATUS.
     subject = models.TextField(blank=True)
     # Rises each time that the write is queued, so that a request made during a send is not lost.
     version = models.PositiveIntegerField(default=1)
@@ -87,7 +87,7 @@ class PullRequest(Leased):
     # The reviews that have revised the goal, and what they added to its text.
     reviews = models.JSONField(default=list)
     requests = models.TextField(blank=True)
-    # Why it could not be read the last time, or why a request for changes starts no review round.
+    # Why the pull request could not be read the last time, or why a request for changes starts no review round.
     failure = models.TextField(blank=True)
     closed_at = models.DateTimeField(null=True)
 
@@ -99,6 +99,9 @@ class PullRequest(Leased):
 
     @property
     def forge(self) -> Forge:
-        """The loop's current forge, for its secret, or `opened_under` if that is gone or names another project."""
+        """The loop's current `forge` setting, which names the current secret.
+
+        If the setting is gone or names another project, this is the one stored in `opened_under`.
+        """
         then, now = Forge.model_validate(self.opened_under), self.goal.loop.revision.definition.github
         return now if now and (now.api_url, now.project) == (then.api_url, then.project) else then

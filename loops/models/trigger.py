@@ -16,10 +16,10 @@ class Trigger(models.Model):
     loop = models.ForeignKey(Loop, models.PROTECT, related_name="triggers")
     name = models.CharField(max_length=64)
     active = models.BooleanField(default=True)
-    # What `next_fire_at` was worked out from.
+    # The schedule settings from which `next_fire_at` was worked out.
     timing = models.JSONField(default=dict)
     next_fire_at = models.DateTimeField(null=True, db_index=True)
-    # When and why a delivery was last refused because it could not prove its sender. Such a delivery is not a firing.
+    # When and why a webhook delivery last failed authentication. Such a delivery is not a firing.
     # The next signed delivery clears both.
     refused_at = models.DateTimeField(null=True)
     refused_why = models.TextField(blank=True)
@@ -59,14 +59,14 @@ class Firing(Leased):
     code = models.CharField(max_length=20, blank=True)
     reason = models.TextField(blank=True)
     goal = models.OneToOneField(Goal, models.PROTECT, null=True, related_name="firing")
-    # How many slots or deliveries it stands for, and the key of the last.
+    # How many scheduled times or webhook deliveries this row stands for, and the key of the last one.
     count = models.PositiveBigIntegerField(default=1)
     last_key = models.CharField(max_length=255, blank=True)
 
     event = models.CharField(max_length=100, blank=True)
     # JSON. Empty for a schedule, and for a large delivery that started nothing.
     payload_text = models.TextField(blank=True)
-    # The failed jobs of the GitHub run that it reports, as `JobLog` records; or why they could not be read.
+    # The failed jobs of the GitHub run that the delivery reports, as `JobLog` records; or why they could not be read.
     logs = models.JSONField(default=list)
     logs_failure = models.TextField(blank=True)
     # The digest of the signed body, for senders whose signature does not cover the delivery's id.
@@ -101,9 +101,9 @@ class Firing(Leased):
 
 
 class FiringCheckpoint(models.Model):
-    """The `count` that a firing had reached at one time, so that a digest can leave out the skips before its start.
+    """The `count` that a firing had reached at one time, so that the digest page can leave out earlier skips.
 
-    One is stored when a skip is added to a firing in a new minute, or after a visit to the digest.
+    A checkpoint is stored when a skip is added to a firing in a new minute, or after a visit to the digest.
     """
 
     firing = models.ForeignKey(Firing, models.CASCADE, related_name="checkpoints", db_index=False)

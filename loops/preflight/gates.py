@@ -254,7 +254,10 @@ def _notices(loop: Loop) -> Iterator[Gate]:
         yield Gate("notices", "warning", "There is nobody to `notify`, so reports stay on their goals' pages.")
     if names := receivers(loop):
         last_tries = (Notice.objects.filter(receiver=name, attempts__gt=0).order_by("id").last() for name in names)
-        troubles = [*map(secrets.how_to_set, secrets.unset(names)), *(each.failure for each in last_tries if each)]
+        troubles = [
+            *map(secrets.how_to_set, secrets.missing_names(names)),
+            *(each.failure for each in last_tries if each),
+        ]
         detail = " ".join(dict.fromkeys(filter(None, troubles)))
         yield Gate("notices", "warning" if detail else "passed", detail or f"Notices go to {listed(names)}.")
 

@@ -1,4 +1,8 @@
-"""The histories that a run's checkout borrows its objects from, which are all that a sandbox shows of the mirrors."""
+"""Provides and guards the git objects that a run's checkout needs.
+
+A checkout borrows its objects, as git alternates, from a `History`: a copy of the objects that one base commit reaches.
+A sandbox shows those copies, and nothing else of Looptower's mirror of the repository.
+"""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +23,8 @@ def provide_histories(definition: Definition, checkout: Path) -> list[History]:
     It rebuilds any history that was damaged or removed since the checkout was made.
     """
     if not read_borrowed(checkout) and (goal := Goal.objects.filter(pk=checkout.parent.name).exclude(base="").first()):
-        # A goal's checkout from release 0.1.0 has no record, and borrows the whole mirror.
+        # A goal's checkout from release 0.1.0 lists no histories and borrows from the whole mirror, so its `.git` is
+        # made again.
         replace_git(checkout, connections.mirror_of(goal), goal.parent_work)
     return [
         connections.mirror(definition, history.repository).history(history.base) for history in read_borrowed(checkout)
@@ -34,7 +39,10 @@ def base_variable(checkout: Path) -> dict[str, str]:
 
 @contextmanager
 def guarding_histories(definition: Definition, checkout: Path) -> Iterator[None]:
-    """Raises Damaged if a borrowed history was damaged or rebuilt during the block, since a run then proves nothing."""
+    """Raises Damaged if a borrowed history was damaged or rebuilt during the block.
+
+    A command in the block may then have missed git objects, so its result cannot be trusted.
+    """
     built_at = {history: history.built_at for history in provide_histories(definition, checkout)}
     yield
     if not all(history.is_intact() and history.built_at == then for history, then in built_at.items()):

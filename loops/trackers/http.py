@@ -98,9 +98,9 @@ class Transport:
         if not self._token:
             raise TrackerError(f"The token in the secret {self._memory.secret!r} is empty.")
         if not (self._token.isascii() and self._token.isprintable()):
-            raise TrackerError(f"The secret {self._memory.secret!r} has characters that a header cannot hold.")
+            raise TrackerError(f"The secret {self._memory.secret!r} has characters that an HTTP header cannot hold.")
         if url_safety.origin(url) != url_safety.origin(self._url):
-            raise TrackerError(f"{self._name} pointed to another server, which is not given the token.")
+            raise TrackerError(f"{self._name} linked to another server. Looptower does not send the token there.")
         self.check_wait()
         with self._as_unavailable():
             response, content = self._session.fetch(method, url, MAX_REPLY, json=body, headers=headers)
@@ -119,7 +119,7 @@ class Transport:
             else:
                 is_allowed = scheme == "https"
             if not is_allowed:
-                raise TrackerError(f"{self._name} pointed to a file that is not on an outside https server.")
+                raise TrackerError(f"{self._name} linked to a file whose address is local or not https.")
             session = BoundedSession(url, TIMEOUTS, LONGEST_REPLY)
             with self._as_unavailable(), session, session.open("GET", url) as response:
                 if response.status_code >= 500 or response.status_code == 429:
@@ -190,5 +190,5 @@ class Transport:
             parsed: T = adapter(shape).validate_python(value, context=self.clean)
         except (pydantic.ValidationError, OverflowError):
             # As with no answer, a write may have happened.
-            raise Unavailable(f"{self._name}'s reply is not what its API describes. Check the address.") from None
+            raise Unavailable(f"{self._name}'s reply has an unexpected format. Check the address.") from None
         return parsed

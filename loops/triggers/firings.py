@@ -1,4 +1,4 @@
-"""Stores a trigger's firings, and skips those that the database alone shows cannot start a goal.
+"""Stores a trigger's firings, and skips those that cannot start a goal, as far as the database can tell.
 
 Call these functions with the installation locked.
 """
@@ -30,14 +30,14 @@ class Skip(Exception):
         self.code = code
 
 
-def require_allowed(loop: Loop, stopper: str | None = None) -> None:
+def require_allowed(loop: Loop, stopped_by: str | None = None) -> None:
     """Raises Skip if the loop is archived, paused or below the level `scheduled`, or if everything is stopped.
 
-    `stopper` is the installation's `stopped_by`, if the caller has read it already.
+    A caller that has already read `Installation.stopped_by` passes it as `stopped_by`, to save a query.
     """
     if loop.archived_at:
         raise Skip("archived", f"{loop.archived_by} archived this loop.")
-    if pause_reason := pauses.why_held(loop, stopper):
+    if pause_reason := pauses.why_held(loop, stopped_by):
         raise Skip("paused", pause_reason)
     if not _is_promoted(loop):
         raise Skip(
@@ -68,7 +68,7 @@ def require_room(firing: Firing, spec: Spec) -> None:
         raise Skip("overlap", f"{most} goals of this trigger are already waiting to begin.")
 
 
-def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
+def admit(firing: Firing, spec: Spec, stopped_by: str | None = None) -> Firing:
     """Stores the firing as a duplicate, as skipped, or as pending for a worker, and returns it."""
     acted_on = firing.trigger.firings.filter(outcome__in=Firing.ACTED_ON).only("trigger", "goal")
     first = acted_on.filter(key=firing.key).first()
@@ -78,7 +78,7 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
         started = f"started the goal {first.goal_id}" if first.goal_id else "is being started"
         return skip(firing, Skip("duplicate", f"the same delivery came before, and {started}."), Outcome.DUPLICATE)
     try:
-        require_allowed(firing.trigger.loop, stopper)
+        require_allowed(firing.trigger.loop, stopped_by)
         require_room(firing, spec)
     except Skip as reason:
         return skip(firing, reason)
@@ -88,8 +88,8 @@ def admit(firing: Firing, spec: Spec, stopper: str | None = None) -> Firing:
     return firing
 
 
-def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
-    """Does what `admit` does for each due slot. Firings with nothing in their way are stored in one batch."""
+def admit_slots(due: list[tuple[Firing, Spec]], stopped_by: str) -> None:
+    """Does what `admit` does for each due schedule. Firings that cannot be skipped are stored in one batch."""
     triggers = [firing.trigger for firing, _ in due]
     open_goals = Goal.objects.filter(state__in=Goal.OPEN, loop__in=[each.loop_id for each in triggers])
     busy_loops = set(open_goals.values_list("loop", flat=True))
@@ -102,7 +102,7 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
     for firing, spec in due:
         loop = firing.trigger.loop
         if (
-            stopper
+            stopped_by
             or loop.paused
             or not _is_promoted(loop)
             or loop.pk in busy_loops
@@ -113,11 +113,11 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopper: str) -> None:
             firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
             clear.append(firing)
             busy_triggers.add(firing.trigger_id)
-    # A few nudges are enough, since a worker that is woken for one firing goes on to the others.
+    # Waking workers for the first four is enough, since a worker that is woken for one firing goes on to the others.
     for firing in Firing.objects.bulk_create(clear)[:4]:
         leases.wake(firing)
     for firing, spec in others:
-        admit(firing, spec, stopper)
+        admit(firing, spec, stopped_by)
 
 
 def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED, *, as_one: bool = False) -> Firing:
@@ -139,7 +139,7 @@ def skip(firing: Firing, reason: Skip, outcome: Firing.Outcome = Outcome.SKIPPED
     is_repeat = last is not None and last.reason == firing.reason
     row = Trigger.objects.filter(pk=trigger.pk)
     if last and is_repeat and (as_one or row.filter(skipped_in_a_row__gte=MAX_ROWS).exists()):
-        _fold(firing, into=last)
+        _count_in_earlier_row(firing, into=last)
     else:
         row.update(skipped_in_a_row=F("skipped_in_a_row") + 1 if is_repeat else 1)
         firing.save()
@@ -154,7 +154,7 @@ def _last_passed(trigger: Trigger) -> int:
     return max(newest_first.filter(passed).first() or 0 for passed in Firing.PASSED_PREFLIGHT)
 
 
-def _fold(firing: Firing, *, into: Firing) -> None:
+def _count_in_earlier_row(firing: Firing, *, into: Firing) -> None:
     """Counts a skip in an earlier firing's row, in place of a row of its own."""
     is_a_new_minute = into.last_at < firing.last_at.replace(second=0, microsecond=0)
     if is_a_new_minute or Look.objects.filter(at__gte=into.last_at).exists():

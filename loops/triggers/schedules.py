@@ -65,7 +65,7 @@ def fire_due() -> None:
     due = Trigger.objects.filter(next_fire_at__lte=now).select_related("loop__latest").order_by("next_fire_at")
     while due.exists():
         with transaction.atomic():
-            stopper = Installation.lock().stopped_by
+            stopped_by = Installation.lock().stopped_by
             slots, ids_by_next_slot = [], defaultdict(list)
             for trigger in due[:BATCH]:
                 spec = trigger.loop.revision.definition.trigger(trigger.name)
@@ -73,7 +73,7 @@ def fire_due() -> None:
                 times, following = _slots(trigger, spec, now)
                 slots += [(Firing(trigger=trigger, key=key_of(slot)), spec) for slot in times]
                 ids_by_next_slot[following].append(trigger.pk)
-            firings.admit_slots(slots, stopper)
+            firings.admit_slots(slots, stopped_by)
             for following, ids in ids_by_next_slot.items():
                 Trigger.objects.filter(pk__in=ids).update(next_fire_at=following)
 

@@ -114,7 +114,7 @@ def _publishing_effect(item: Escalation) -> str:
         sentences.append("Nothing is pushed.")
     if destination.mode == "push":
         sentences.append("If that branch has moved, the work is merged onto it and checked again instead.")
-    if unset := secrets.unset(destination.receivers):
+    if unset := secrets.missing_names(destination.receivers):
         names = listed([f"`{name}`" for name in unset])
         sentences.append(f"Nothing reaches {names} until an admin stores a secret of that name.")
     if item.can_publish_again:

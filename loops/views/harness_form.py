@@ -49,7 +49,7 @@ class HarnessForm:
         typed = {name: str(getattr(harness, name)) for name in TEXT_FIELDS}
         typed |= {"command": shlex.join(harness.command), "writable": "\n".join(harness.writable)}
         named = {"": harness.secret} if "secret" in kind.fields else harness.secrets
-        unset = secrets.unset(named.values())
+        unset = secrets.missing_names(named.values())
         rows = [
             SecretRow(variable, "" if name in unset and secrets.may_be_a_key(name) else name)
             for variable, name in named.items()

@@ -47,7 +47,7 @@ def harness(request: Request, name: str) -> HttpResponse:
 def _missing_secrets(request: Request, harness: Harness) -> list[str]:
     """Says which of the harness's secrets are not stored. Only an admin is told their names."""
     if request.caller.role is Role.ADMIN:
-        return [secrets.how_to_set(name) for name in secrets.unset(harness.secret_names)]
+        return [secrets.how_to_set(name) for name in secrets.missing_names(harness.secret_names)]
     return secrets.missing_from(harness)
 
 

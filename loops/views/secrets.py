@@ -20,7 +20,7 @@ from loops.views.secret_form import pasted_value
 def index(request: Request) -> HttpResponse:
     uses = dependencies.uses_by_secret()
     context = {
-        "missing": [("" if secrets.may_be_a_key(name) else name, uses[name]) for name in secrets.unset(uses)],
+        "missing": [("" if secrets.may_be_a_key(name) else name, uses[name]) for name in secrets.missing_names(uses)],
         "stored": [(secret, uses.get(secret.name, [])) for secret in Secret.objects.defer("ciphertext")],
         "unreadable": secrets.unreadable(),
     }
@@ -31,7 +31,7 @@ def index(request: Request) -> HttpResponse:
 def new(request: Request) -> HttpResponse:
     if request.method != "POST":
         name = request.GET.get("name", "")
-        if name and not secrets.unset([name]):
+        if name and not secrets.missing_names([name]):
             # The message that led here is older than the secret.
             return _present(request, name, secret=secrets.find(name))
         return _present(request, name)

@@ -94,6 +94,6 @@ def _present(request: Request, loop: Loop, tried: dict[str, Any], status: int = 
         "tab": "triggers",
         "triggers": triggers,
         "site": request.build_absolute_uri("/").removesuffix("/"),
-        "unset_secrets": secrets.unset(each.spec.secret for each in triggers if each.spec.secret),
+        "unset_secrets": secrets.missing_names(each.spec.secret for each in triggers if each.spec.secret),
     }
     return render(request, "loops/triggers.html", context | tried, status=status)

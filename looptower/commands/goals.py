@@ -59,8 +59,8 @@ def run(file: Path, goal: str | None, goal_file: str | None) -> None:
     [loop] = apply_files([file])
     goal_id = _dispatch(loop, text)
     stop = Stop()
-    with temporary_workers.workers() as tend:
-        outcome = progress.follow(goal_id, stop, meanwhile=tend)
+    with temporary_workers.workers() as supervise:
+        outcome = progress.follow(goal_id, stop, meanwhile=supervise)
     sys.exit(progress.conclude(goal_id, outcome))
 
 

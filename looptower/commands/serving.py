@@ -92,7 +92,7 @@ def worker(role: str | None, supervised: bool) -> None:
 
     supervisor = Supervisor()
     try:
-        supervisor.tend_until(shutdown.Stop())
+        supervisor.supervise_until(shutdown.Stop())
     finally:
         supervisor.stop()
 

@@ -46,7 +46,7 @@ class Supervisor:
         arguments = ["web", "--socket", str(listener.fileno())]
         self._children.append(Child(WEB, "The web process", arguments, [*self._descriptors, listener.fileno()]))
 
-    def tend(self) -> None:
+    def supervise(self) -> None:
         """Starts missing children and replaces stalled ones. Call it a few times a second."""
         for child in self._children:
             child.keep_running()
@@ -54,9 +54,9 @@ class Supervisor:
             self._next_check_at = time.monotonic() + LOOK_EVERY
             self._check_for_stalls()
 
-    def tend_until(self, stop: Stop) -> None:
+    def supervise_until(self, stop: Stop) -> None:
         while not stop.asked:
-            self.tend()
+            self.supervise()
             time.sleep(0.25)
 
     def stop(self) -> None:

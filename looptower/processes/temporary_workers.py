@@ -28,13 +28,13 @@ class _Workers:
             self.held = self.held or InstanceLock(LockHolder("run"))
         return self.held
 
-    def tend(self) -> None:
+    def supervise(self) -> None:
         if self.supervisor is None and heartbeats.missing() and (held := self.take_lock()):
             warn("Starting workers for this run.")
             self.supervisor = Supervisor(held.descriptors)
             self.supervisor.add_beat()
         if self.supervisor:
-            self.supervisor.tend()
+            self.supervisor.supervise()
 
 
 @contextmanager
@@ -43,7 +43,7 @@ def workers() -> Iterator[Callable[[], None]]:
     ours = _Workers()
     with file_lock.acquire(home.lock_file("runs"), shared=True) as presence:
         try:
-            yield ours.tend
+            yield ours.supervise
         finally:
             if ours.supervisor:
                 ours.supervisor.stop()

@@ -55,7 +55,7 @@ class AcpAdapter(base.Adapter):
 
         agent = self.agent
         if self.job.rails.at("before_tool") and (path := agent.unsafe_settings(Path(self.job.checkout))):
-            raise CouldNotStart(f"The repository's {path} may let calls past the rails. Remove its approvals.")
+            raise CouldNotStart(f"The repository's {path} may let tool calls skip the rails. Remove its approvals.")
         self._conversation = Conversation(self)
         launch = Launch(agent.command(self.job.command, self.job.model, self.job.context.folders), None, agent.env)
         return self._feed.added_to(launch) if self._feed else launch

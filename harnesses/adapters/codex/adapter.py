@@ -100,7 +100,7 @@ class CodexAdapter(base.Adapter):
 
     def _on_thread(self, reply: dict[str, Any]) -> list[Event]:
         if reply.get("approvalPolicy") != "untrusted" and self.job.rails.at("before_tool"):
-            self._on_refusal({"message": "its settings do not let it ask before each call, which the rails need."})
+            self._on_refusal({"message": "its settings do not let it ask before each tool call, which the rails need."})
             return []
         self._thread, self.expected_model = reply["thread"]["id"], str(reply.get("model") or self.job.model)
         self.session = {"id": self._thread}

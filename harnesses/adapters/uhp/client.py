@@ -75,7 +75,7 @@ class Server:
         if fault := url_safety.fault(self._url):
             raise Refusal(fault)
         if not (self._token.isascii() and self._token.isprintable()):
-            raise Refusal("The token has characters that a header cannot hold.", Cause.CREDENTIALS_REFUSED)
+            raise Refusal("The token has characters that an HTTP header cannot hold.", Cause.CREDENTIALS_REFUSED)
         match self.get("uhp"):
             case {"protocol": "uhp", "versions": list(offered), "capabilities": dict(able)} as found:
                 if not (shared := [version for version in VERSIONS if version in offered]):

@@ -106,7 +106,7 @@ def _check_limits(root: Any) -> None:
         if entries > MAX_ENTRIES or size > MAX_BYTES or depth > MAX_DEPTH:
             raise _stop(_line(node), TOO_MUCH)
         if isinstance(node, ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
-            raise _stop(_line(node), "an escape here gives NUL or half a character: type the character itself")
+            raise _stop(_line(node), "an escape gives NUL or an unpaired surrogate: type the character itself")
 
 
 def _flattened(node: Any, key: str, line: int) -> Iterator[tuple[str, Setting]]:
@@ -133,7 +133,7 @@ def _entries(mapping: Any) -> dict[str, tuple[int, Any]]:
         if key.value == "<<":
             for other in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(other, MappingNode):
-                    raise _stop(_line(key), "`<<` must name `key: value` lines")
+                    raise _stop(_line(key), "the value of the merge key `<<` must be a mapping, or a list of mappings")
                 merged = _entries(other) | merged
         elif (name := _redacted(key.value[:200]).strip().lower()) in own:
             raise _stop(_line(key), f"duplicate key: it is already on line {own[name][0]}")

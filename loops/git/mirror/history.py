@@ -1,7 +1,7 @@
-"""Stores the objects that one base commit reaches apart from the mirror, so that a checkout can borrow only those.
+"""Copies the objects that one base commit reaches out of the mirror, so that a checkout can borrow only those.
 
 A history is a list of packs. Each pack adds the objects that one commit reaches beyond the packs before it. A new
-history reuses another's packs as far as their commits are its ancestors, so only its new objects take disk space.
+history reuses the packs that another history made for ancestors of the new base, so only new objects take disk space.
 """
 
 import json
@@ -128,14 +128,14 @@ class History:
         self._inventory.record()
 
     def _share_packs(self, mirror: Store) -> list[Pack]:
-        """Hard-links the longest run of packs that another history has of this base's ancestors, and returns them."""
+        """Finds the history with the most packs for ancestors of this base, and hard-links and returns those packs."""
         others = [other for other in list_histories(self.path.parent) if other != self][:MAX_CANDIDATES]
         others = [other for other in others if _shallow_commits(other.path) == _shallow_commits(self.path)]
         if not others:
             return []
         ancestors = set(mirror.run("rev-list", self.base).decode().split())
-        offers = {other: [pack for pack in other._packs() if pack.commit in ancestors] for other in others}
-        for other, packs in sorted(offers.items(), key=lambda offer: -len(offer[1])):
+        reusable = {other: [pack for pack in other._packs() if pack.commit in ancestors] for other in others}
+        for other, packs in sorted(reusable.items(), key=lambda pair: -len(pair[1])):
             if packs and other.is_intact():
                 # Git slows down with many packs, so the later half is written again as one.
                 shared = packs if len(packs) < MAX_PACKS else packs[: MAX_PACKS // 2]
@@ -146,8 +146,8 @@ class History:
 
     def _write_pack(self, mirror: Store, commit: str, earlier: list[Pack]) -> Pack:
         revisions = "".join([f"{commit}\n", *(f"^{pack.commit}\n" for pack in earlier[-1:])])
-        # Git drafts a pack in its own object folder, which must be this one and not the mirror's. The mirror is
-        # given as the working folder, so that its path needs no quoting in the list of alternates.
+        # Git writes a temporary pack in its object folder, which must be this history's and not the mirror's. The
+        # mirror is given as the working folder, so that its path needs no quoting in the list of alternates.
         env = {"GIT_OBJECT_DIRECTORY": str(self.objects), "GIT_ALTERNATE_OBJECT_DIRECTORIES": "objects"}
         checksum = Store(mirror.path, mirror.path, mirror.inventory).run(
             "pack-objects",

@@ -1,4 +1,4 @@
-"""Learns what checks write into a checkout, so that an agent who runs them does not commit it."""
+"""Finds the files that checks write into a checkout, so that they are not committed if an agent runs the checks."""
 
 import os
 from collections import Counter
@@ -28,7 +28,10 @@ def listing(checkout: Path) -> set[str]:
 
 
 def written(before: set[str], after: set[str]) -> list[str]:
-    """Returns gitignore patterns for the files that are new in `after`. A crowded new folder gets a single pattern."""
+    """Returns gitignore patterns for the files that are new in `after`.
+
+    A new folder with at least BUILD_FOLDER_MIN_FILES files gets a single pattern.
+    """
     old_folders = folders_of(before)
     # The topmost new folder above each new file, or "" if the file is directly in an old folder.
     tops = {path: min(folders_of([path]) - old_folders, key=len, default="") for path in after - before}

@@ -166,7 +166,7 @@ class Api:
 def segment(text: str) -> str:
     """Quotes text for use as one segment of a URL's path."""
     if text in ("", ".", ".."):
-        raise TrackerError(f"GitHub cannot be asked about '{text}'.")
+        raise TrackerError(f"'{text}' cannot be used as a name in a request to GitHub.")
     return quote(text, safe="", errors="replace")
 
 

@@ -242,7 +242,7 @@ class Issues:
         if found := self._parse_at(data, "projects", shape).nodes:
             return found[0]
         raise TrackerError(
-            f"Linear has no project {self._slug} that the token can see. Give the end of the project's address."
+            f"Linear has no project {self._slug} that the token can see. Give the last part of the project's URL."
         )
 
     def _nested(

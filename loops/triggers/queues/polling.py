@@ -41,11 +41,12 @@ def poll(lease: Lease[Poll]) -> None:
     failure = ""
     try:
         spent = _poll_queue(lease, spec, polls_on_secret) if spec and spec.queue else 0.0
-        # Goals from before the trigger was removed, or named another tracker, keep the scope that they were taken in.
+        # If the trigger was removed or now names another tracker, its open goals are synced with its former settings.
         for former in {each.spec.source: each.spec for each in _open_tickets(trigger) if each.spec != spec}.values():
             queue = connections.queue(former)
             _sync_open_goals(trigger, former, queue)
             spent += queue.spent
+        # `spent` is a share of the hourly quota. Wait long enough for all polls on this secret to stay within theirs.
         wait = max(wait, 3600 * spent * polls_on_secret / ITEM_QUOTA_SHARE)
     except RateLimited as limit:
         wait, failure = max(wait, leases.seconds_until(limit)), str(limit)
@@ -117,9 +118,9 @@ def _list_queue(lease: Lease[Poll], spec: Spec, polls_on_secret: int) -> None:
 
 
 def _note_departures(trigger: Trigger, spec: Spec, queue: Queue) -> None:
-    """Records which items of ended goals have left the scope, so that they are worked on again if they return.
+    """Records which items of ended goals no longer match the trigger, so that each gets a new goal if it returns.
 
-    An item's absence from a list proves nothing, since pages shift while they are read. So each is read by its id.
+    An item's absence from a list proves nothing, since pages shift while they are read. So items are read by id.
     """
     is_listed = Exists(trigger.items.filter(issue=OuterRef("goal__issue"), listed=True))
     is_being_moved = Exists(Write.objects.filter(goal=OuterRef("goal"), kind=Write.Kind.MARK, step=Write.WRITE))

@@ -67,4 +67,4 @@ def test_room_that_comes_just_before_the_result_loses_no_event(tmp_path):
 def test_the_wait_for_room_is_bounded(tmp_path):
     journal = Journal(tmp_path / "journal", Redactor([]))
     with pytest.raises(FileNotFoundError):
-        write_result.deliver(tmp_path / "unwritable", Result(Status.FINISHED), journal, patience=0.1)
+        write_result.deliver(tmp_path / "unwritable", Result(Status.FINISHED), journal, timeout=0.1)

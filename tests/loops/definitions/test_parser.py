@@ -161,7 +161,7 @@ def test_a_command_that_yaml_would_misread_must_be_quoted(run):
         ("%YAML 1.3", 8, "directives"),
         ("goal: a\0b", 8, "NUL"),
         ('goal: "a\\0b"', 8, "NUL"),
-        ('goal: "\\ud800"', 8, "half a character"),
+        ('goal: "\\ud800"', 8, "an unpaired surrogate"),
         ("goal: a\x1bb", 8, "U+001B"),
         ('goal: "a\u2028b"\ncontext: old', 9, "'fresh' or 'resume'"),
         ("allow_no_change: maybe", 8, "true or false"),
@@ -213,7 +213,7 @@ def test_a_local_repository_is_made_absolute(tmp_path, monkeypatch):
     for typed, meant in {".": tmp_path, "../x/": tmp_path.parent / "x", "~/a": "/home/ada/a", "/a/../b": "/b"}.items():
         Path("LOOP.md").write_text(source(repository=typed))
         assert read(Path("LOOP.md")).definition.repository == str(meant)
-    assert_refused(source(repository="."), 3, "absolute over HTTP")
+    assert_refused(source(repository="."), 3, "must be absolute")
 
 
 @pytest.mark.parametrize(

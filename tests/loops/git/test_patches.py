@@ -43,8 +43,8 @@ def apply(tmp_path):
         (new("link", "..", "120000") + new("link/outside"), "cannot apply"),
         (new("inner", f"Subproject commit {'1' * 40}", "160000"), "submodule"),
         (new("kept.txt"), "cannot apply"),
-        ("diff --git a/big b/big\nGIT binary patch\nliteral 9000000000\n", "pass 200 MiB"),
-        (delta(b"\x02\x80\x80\x80\x80\x40"), "pass 200 MiB"),
+        ("diff --git a/big b/big\nGIT binary patch\nliteral 9000000000\n", "exceed 200 MiB"),
+        (delta(b"\x02\x80\x80\x80\x80\x40"), "exceed 200 MiB"),
     ],
 )
 def test_a_bad_patch_changes_nothing(apply, tmp_path, bad, why):

@@ -90,7 +90,7 @@ def test_notes_that_are_too_long_or_no_plain_file_are_bounded_and_never_followed
         ("mcp_servers: {docs: {comand: a}}", "command"),
         ("spawn: {loops: [a], max: 21}", "20"),
         ("spawn: {max: 2}", "loops"),
-        ("output: report\npublish: push", "a report is no commit"),
+        ("output: report\npublish: push", "a report has no commit"),
         ("publish: notice", "only a report"),
         ("output: report\nprocedure: openspec", "cannot have `output: report`"),
     ],
