@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from loops.checks.syntax.parsing import Language, parse
+from loops.checks.syntax.parsing import Language, parse, walk
 from loops.checks.syntax.project import Project
 from loops.checks.syntax.terms import NOTHING, Term
 
@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from tree_sitter import Node
 
 PUNCTUATION = frozenset("()[]{},;")
+# Line breaks that end a comment for a compiler but not for its grammar. Java also decodes escapes inside comments.
+HIDDEN_BREAK = re.compile(rb"\r(?!\n|\Z)|\xe2\x80[\xa8\xa9]|\\u+00(0[aAdD]|2[aAfF])")
 NEVER = re.compile("(?!)")
 
 
@@ -63,6 +65,9 @@ class Dialect:
         self.project.check_time()
         root = parse(self.language, source, allow_errors=allow_errors)
         if root is None:
+            return None
+        comments = (each for each in walk(root) if each.type.endswith("comment")) if HIDDEN_BREAK.search(source) else ()
+        if any(HIDDEN_BREAK.search(each.text or b"") for each in comments):
             return None
         term = Term("block", "", self._children(root, source), end=len(source))
         term.seal()

@@ -81,7 +81,8 @@ class Effects:
             for target, write in writes(term):
                 self.values.setdefault(target.path, set()).add(write.key)
         self.restored = {target.path for term in added for target, write in writes(term) if _is_cleanup(write)}
-        self._locals: dict[Term, set[str]] = {}
+        # The variables of each test or helper, and those of them that only name something shared.
+        self._locals: dict[Term, tuple[set[str], set[str]]] = {}
 
     def fault(self, code: Term) -> str:
         """Says how this added code can act on other tests, or returns ""."""
@@ -89,10 +90,16 @@ class Effects:
         for target, write in writes(code):
             if self._is_foreign(target, code) and not self._is_undone(target, write):
                 return f"it changes `{'.'.join(target.path)}` for other tests too"
+        for statement in (term for term in code.walk() if term.kind == "global_statement"):
+            if shared := statement.words - self.own:
+                return f"it changes `{min(shared)}` for other tests too"
         for call in mutations(code):
             is_shared = self._runs_on_load(call) or call.path[0] in self.old_variables
             if is_shared and self._is_foreign(call, code) and not self._is_harmless(call):
                 return f"it changes `{'.'.join(call.path[:-1])}` for other tests too"
+        return self._fault_of_calls(code)
+
+    def _fault_of_calls(self, code: Term) -> str:
         for call in (term for term in code.walk() if term.kind == "call"):
             if self._stops_tests(call):
                 return f"`{'.'.join(call.path)}` can keep other tests from running"
@@ -106,13 +113,13 @@ class Effects:
             return False
         scope = next((each for each in code.ancestors() if self.dialect.test_name(each)), code)
         if scope not in self._locals:
-            aliases = {each["left"].text for each in scope.walk() if self._names_a_module(each)}
-            self._locals[scope] = names.variables(scope, self.dialect) - aliases
-        return root not in self._locals[scope]
-
-    def _names_a_module(self, term: Term) -> bool:
-        """Whether the term gives a new name to a module that it looks up."""
-        return term.kind == "declare" and bool({"import_module", "__import__", "modules"} & set(term["right"].path))
+            variables = names.variables(scope, self.dialect)
+            aliases = (each for each in scope.walk() if _is_an_alias(each) and each["right"].path[0] not in variables)
+            outer = (each for each in aliases if each["right"].path[0] not in {*OWN_OBJECTS, *self.own})
+            self._locals[scope] = variables, {each["left"].text for each in outer}
+        variables, shared = self._locals[scope]
+        # In Go and Rust, a new name for a value is a copy of it.
+        return root not in variables or (root in shared and target.kind != "name" and self.dialect.HOISTS)
 
     def _is_undone(self, target: Term, write: Term) -> bool:
         """Whether the write lasts only for a test, as far as the code shows."""

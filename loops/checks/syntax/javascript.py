@@ -35,6 +35,7 @@ class JavaScript(Dialect):
         "call_expression": "call",
         "variable_declarator": "declare",
         "if_statement": "if",
+        "export_clause": "fields",
         "try_statement": "try",
         "import_statement": "import",
         **dict.fromkeys(("array", "object"), "list"),
@@ -82,18 +83,14 @@ class JavaScript(Dialect):
             term.kind = term.kind if term.text else ""
         elif kind == "pair" and term["key"].kind == "string":
             term["key"].kind = "property"
+        elif kind == "call_expression" and term["arguments"].kind == "template_string" and term.path[-1] == "each":
+            term.children[-1] = _rows(term["arguments"], source)
         elif term.kind == "list":
             term.text = kind
         elif kind == "unary_expression" and term["operator"].text == "delete":
             term.kind, term["argument"].role = "assign", "left"
-        elif kind == "required_parameter" and len(term.children) == 1:
-            return term.children[0]
-        elif kind == "formal_parameters":
-            term.children = [each.playing("") for each in term.children]
-        elif kind == "arrow_function" and (only := term["parameter"]):
-            term.children[term.children.index(only)] = joined("formal_parameters", only.playing("")).playing(
-                "parameters"
-            )
+        elif kind in ("required_parameter", "formal_parameters", "arrow_function"):
+            return _parameters(term)
         elif kind == "export_statement" and term["declaration"]:
             term["declaration"].start = term.start
             return term["declaration"]
@@ -154,6 +151,9 @@ class JavaScript(Dialect):
             yield Import("", module)
 
     def runs_cases(self, term: Term) -> bool:
+        if term.up.kind == "assign":
+            # A helper's list of exports may grow in the same way.
+            return term.up["left"].path == ("module", "exports")
         call = term.up.up
         return call.kind == "call" and call.path[-1] in ("each", "for") and call.role == "function"
 
@@ -183,6 +183,28 @@ class JavaScript(Dialect):
 def _file_directives(term: Term) -> list[str]:
     """Returns the comments above the term that apply to the whole file."""
     return [each.text for each in term.decorators if each.text not in ("@ts-expect-error", "@ts-ignore")]
+
+
+def _parameters(term: Term) -> Term:
+    """Gives `x => ...` and `(x) => ...` the same form."""
+    if term.kind == "required_parameter":
+        return term.children[0] if len(term.children) == 1 else term
+    if term.kind == "formal_parameters":
+        term.children = [each.playing("") for each in term.children]
+    elif only := term["parameter"]:
+        term.children[term.children.index(only)] = joined("formal_parameters", only.playing("")).playing("parameters")
+    return term
+
+
+def _rows(template: Term, source: bytes) -> Term:
+    """Returns the arguments of a call of `each` whose table is a template, as a list of that table's rows."""
+    text = source[template.start + 1 : template.end - 1].decode("utf-8", "backslashreplace")
+    heading, *rows = re.split(r"\n(?=[ \t]*\$\{)", text.strip())
+    cells = (
+        Term("string", "|".join(map(str.strip, row.split("|"))), start=template.start, end=template.end) for row in rows
+    )
+    table = Term("list", "".join(heading.split()), list(cells), start=template.start, end=template.end)
+    return joined("arguments", table).playing("arguments")
 
 
 def _title(call: Term) -> str:

@@ -37,14 +37,20 @@ class Suite:
         self.dialect.project.check_time()
         if reason := self.dialect.reach(member, self.old):
             return reason
-        if member.kind in ("if", "loop", "try", "block", "with_statement") or member.path[-1] == "forEach":
+        if (
+            member.kind in ("if", "loop", "try", "block", "with_statement", "static_initializer")
+            or member.path[-1] == "forEach"
+        ):
             blocks = [each for each in member.walk(lambda each: each.kind == "block") if each.kind == "block"]
             reasons = (self.fault(each) for block in blocks for each in block.children)
             if reason := next(filter(None, reasons), ""):
                 return reason
         elif not self._only_defines(member):
             return "it adds a statement that runs along with the old tests"
-        is_scoped = self.dialect.language != "python" and member.kind in ("loop", "if", "block")
+        if member.kind == "declare" and (handed := self._old_tests.intersection(member["right"].mentions)):
+            # Calling a decorator such as `pytest.mark.skip` changes the function that it is given.
+            return f"it does something with `{min(handed)}`"
+        is_scoped = self.dialect.language != "python" and member.kind in ("loop", "if", "block", "static_initializer")
         for name in () if is_scoped else names.declared_in(member, self.dialect):
             if name in self._defined:
                 return f"it defines `{name}` a second time"
@@ -96,6 +102,12 @@ class Suite:
         """The file's functions that declare tests when they are called."""
         holders = {each for term in self.new.file.walk() if self.dialect.test_name(term) for each in term.ancestors()}
         return {name for each in holders for name in names.declared_by(each, self.dialect)}
+
+    @cached_property
+    def _old_tests(self) -> set[str]:
+        """The names of the old tests and of their classes."""
+        definitions = (each for each in self.old.children if each.kind in ("function", "class"))
+        return {each["name"].text for each in definitions if self.dialect.HOISTS and self.dialect.holds_tests(each)}
 
     @cached_property
     def _defined(self) -> set[str]:

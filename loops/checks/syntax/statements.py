@@ -13,6 +13,7 @@ from loops.checks.syntax.terms import NOTHING, Term, is_function
 SKIP = re.compile(
     r"skip(Test)?|Skip(f|Now)?|importorskip|xfail|todo|pending|assum(e|ing)\w*|abort|done|Parallel|Goexit"
 )
+PATCH = re.compile(r"(set|del)(attr|item|env)|Setenv|chdir|patch|spyOn|stub\w*|useFakeTimers|exec|eval")
 LOG = re.compile(r"print(ln|f)?|eprintln|dbg|log|Logf?|Helper|Print(ln|f)?|debug")
 HANDLERS = ("catch_clause", "except_clause", "except_group_clause")
 
@@ -117,7 +118,10 @@ class Body:
             return False
         inside = list(term.walk(is_function))
         calls = (each.path for each in inside if each.kind == "call")
-        return "SkipTest" in term.words or any(SKIP.fullmatch(path[-1]) or path == ("t", "end") for path in calls)
+        # A `yield` turns a test into a generator, whose body the runner never starts.
+        if "SkipTest" in term.words or any(each.kind == "yield" for each in inside):
+            return True
+        return any(SKIP.fullmatch(path[-1]) or path == ("t", "end") for path in calls)
 
     def _created_by(self, term: Term, own: set[str]) -> set[str]:
         """Returns the names that the statement gives to new objects, as opposed to the test's old ones."""
@@ -141,6 +145,9 @@ class Body:
         for call in effects.mutations(term):
             if call.path[0] in self._old_objects and call.path[0] not in own and not tables.is_assertion(call):
                 return False
+        is_subtest = self.dialect.test_name(term)
+        if not is_subtest and any(each.kind == "call" and any(map(PATCH.fullmatch, each.path)) for each in term.walk()):
+            return False
         statements = (each for each in term.walk(self._stands_apart) if each.up.kind == "block")
         calls = (each.children[-1] if each.kind.startswith("await") else each for each in statements)
         return all(self._is_passive(each, own) for each in calls if each.kind == "call")

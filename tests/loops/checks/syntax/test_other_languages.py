@@ -15,6 +15,10 @@ describe("cart", () => {
     it(`sums ${a}`, () => { expect(total(a)).toBe(b); });
   });
   test.each([1, 2])("keeps %i", n => { expect(shop.keep(n)).toEqual({ n: [7] }); });
+  it.each`
+    a    | b
+    ${4} | ${5}
+  `("rows", ({ a, b }) => { expect(a).toBe(b); });
   it("is empty", () => {
     const cart = shop.cart();
     expect(cart.size).toBe(0);
@@ -109,6 +113,7 @@ FILES = {
             "n => { expect(shop.keep(n)).toEqual({ n: [7] }); }",
             "(n) => {\nexpect(shop.keep(n)).toEqual({'n': [7,]})}",
         ),
+        ("ts", "${5}", "${5}\n${10}|${10}"),
         ("snap", "", "exports[`cart 2`] = `[1]`;\n"),
         ("go", "{1, 1},", "{1, 1},\n{2, 2},"),
         ("go", "// More.", 't.Run("zero", func(t *testing.T) { t.Skip() })'),

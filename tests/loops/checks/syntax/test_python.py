@@ -121,6 +121,12 @@ def test_an_addition_is_free_but_put_back(old, new):
         (LAST, f"    try:\n    {LAST}    except AssertionError:\n        pass\n", "is altered"),
         ("        total(None)\n", "        total(None)\n        int('x')\n", "where a failure is expected"),
         ("== square\n", "== square\n        break\n", "end early"),
+        ("", "_ = pytest.mark.skip(test_price)\n", "does something with `test_price`"),
+        ("", "def test_a():\n    global total\n    total = abs\n", "changes `total`"),
+        ("", "def test_a():\n    same = shop\n    same.square = abs\n", "changes `same.square`"),
+        (LAST, f"{LAST}    yield\n", "end early"),
+        (LAST, f"    fake = user.patch('shop.total')\n{LAST}", "may change what"),
+        (LAST, f"    # Why.\r    return\n{LAST}", "a test file"),
         ("", "def test_(:\n", "a test file"),
     ],
 )
