@@ -148,9 +148,9 @@ def _was_started_or_abandoned(folder: Path) -> bool:
 
 
 def _probe_lock(folder: Path) -> AbstractContextManager[None]:
-    """Lets one process at a time take or probe the checkpoint lock.
+    """Lets one process at a time take or test the checkpoint lock, which a runner holds while it lives.
 
-    A probe holds the checkpoint lock for an instant, and `start` would mistake it for a runner.
+    A test takes the checkpoint lock for an instant, and `start` would mistake that for a living runner.
     """
     return file_lock.holding(folder / run_folder.PROBE_LOCK)
 

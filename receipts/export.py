@@ -1,4 +1,4 @@
-"""A chain as JSON Lines: each receipt's stored envelope, then a head that is signed now."""
+"""Exports a chain as JSON Lines: each receipt's stored envelope, then a newly signed head that ends the file."""
 
 from collections.abc import Iterator
 

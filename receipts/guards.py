@@ -57,5 +57,5 @@ def _postgresql(table: str) -> Iterator[str]:
             f"CREATE OR REPLACE TRIGGER {table}_no_{action} BEFORE {action} ON {table} "
             f"FOR EACH {scope} EXECUTE FUNCTION receipts_refuse()"
         )
-        # Otherwise a session that calls itself a replica would pass.
+        # Otherwise a session that sets `session_replication_role` to `replica` would skip the trigger.
         yield f"ALTER TABLE {table} ENABLE ALWAYS TRIGGER {table}_no_{action}"

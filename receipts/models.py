@@ -51,7 +51,7 @@ class Receipt(models.Model):
     chain = models.CharField(max_length=64)
     position = models.PositiveBigIntegerField()
     kind = models.CharField(max_length=20)
-    # What it records, such as an iteration or an inbox item, and the goal that it belongs to.
+    # What the receipt records, such as an iteration or an inbox item, and the goal that it belongs to.
     subject = models.CharField(max_length=64)
     goal = models.CharField(max_length=64, db_index=True)
     # Canonical JSON, kept as text because the digest is of these exact bytes.

@@ -22,7 +22,7 @@ class BadLine(VerificationError):
 
 @dataclass
 class Walk:
-    """How far a chain has been followed."""
+    """The state of checking a chain in order: its name, the receipts seen so far, and the last one's digest."""
 
     chain: str | None = None
     count: int = 0

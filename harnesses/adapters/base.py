@@ -30,7 +30,7 @@ PREAMBLE = "Your task:\n\n"
 CONVERSATION_GONE = "The conversation to resume is gone, so the agent starts a new one."
 NOT_LOGGED_IN = Result(Status.FAILED, Cause.CREDENTIALS_REFUSED, "It is not logged in.")
 
-# A kind and its data. The journal redacts and cuts them, so an adapter never shortens text itself.
+# An event's kind and data. The journal redacts and shortens the data, so an adapter never shortens text itself.
 Event = tuple[str, dict[str, Any]]
 
 
@@ -88,7 +88,7 @@ class Adapter(ABC):
         self.fatal_result: Result | None = None
         # Set once the outcome is known. The program's stdin is closed, and it has a moment to exit.
         self.ending: Result | None = None
-        # The runner answers these requests, and removes them.
+        # The agent's requests for permission to make a tool call. The runner answers and removes them.
         self.asks: list[PermissionRequest] = []
         # Bytes that the runner has yet to write to the program's stdin.
         self.outbox = bytearray()
@@ -108,7 +108,7 @@ class Adapter(ABC):
         """Returns how to start the program."""
 
     def login(self, env: Mapping[str, str]) -> Login:
-        """The agent's own files, made ready for a sandbox."""
+        """Returns the paths of the agent's credentials and settings that a sandbox must show."""
         return Login()
 
     def opening(self) -> list[Event]:
@@ -133,7 +133,7 @@ class Adapter(ABC):
 
     @property
     def is_outstanding(self) -> bool:
-        """Whether work may be going on elsewhere, which ending the program would not end."""
+        """Whether the agent may still be working on a remote server, where ending the local program has no effect."""
         return False
 
     @property

@@ -1,4 +1,8 @@
-"""Any program as an agent: the prompt on stdin, text out, and a few JSON lines as signals."""
+"""Runs any program as an agent.
+
+The program reads the prompt on stdin and prints text. It can report its usage, a rate limit or refused credentials with
+a line of JSON that has the key `looptower`.
+"""
 
 from collections import deque
 from typing import Any
@@ -10,7 +14,7 @@ from harnesses.protocol.job import Capabilities, Cause, Job, Result, Status
 from harnesses.text.output import Line
 
 # The closing message is the last whole lines that fit in this many characters, and at least one.
-TAIL = 16 * 1024
+MAX_TAIL_CHARACTERS = 16 * 1024
 
 
 class CommandAdapter(base.Adapter):
@@ -65,12 +69,12 @@ class CommandAdapter(base.Adapter):
         self.count(fields, model, fields.get("cost"))
 
     def _remember(self, text: str) -> None:
-        # A run of blank lines is kept as one, so that it cannot push the last words out.
+        # A run of blank lines is kept as one, so that it cannot push the closing message out of the tail.
         if not text.strip() and not (self._tail and self._tail[-1].strip()):
             return
         self._tail.append(text)
         self._tail_size += len(text) + 1
-        while self._tail_size > TAIL and len(self._tail) > 1 and text.strip():
+        while self._tail_size > MAX_TAIL_CHARACTERS and len(self._tail) > 1 and text.strip():
             self._tail_size -= len(self._tail.popleft()) + 1
 
 

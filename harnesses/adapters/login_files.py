@@ -1,8 +1,8 @@
-"""The parts of an agent's own folder, as a sandbox treats them.
+"""Says how a sandbox shows each part of an agent's own folder, such as ~/.claude.
 
-What the agent would later run or obey outside the sandbox is read-only, and is made if it is missing, or the agent
-could make it. What conversations leave behind is kept apart for each goal. The login itself is shared and writable,
-since a token that one run renews is the only one that works for the next.
+Settings and plugins are read-only, because the agent would later load them outside the sandbox. Missing ones are
+created first, so that the agent cannot create them. Each goal has its own folders for conversations. The credentials
+are shared and writable, because once one run has renewed a token, only the new token works.
 """
 
 from collections.abc import Iterable, Mapping
@@ -52,12 +52,12 @@ def codex(env: Mapping[str, str]) -> Login:
     )
 
 
-def of_folders(env: Mapping[str, str], writable: Iterable[str], obeyed: Iterable[str]) -> Login:
-    """Returns a Login with `writable` folders and read-only `obeyed` paths, both given relative to the home."""
+def of_folders(env: Mapping[str, str], writable: Iterable[str], read_only: Iterable[str]) -> Login:
+    """Returns a Login with `writable` folders and `read_only` paths, both given relative to the home."""
     home = home_of(env)
     return Login(
         writable=[home / name for name in writable if _create_missing(home / name, (), {})],
-        read_only=_existing_non_links((home / name).parent.resolve() / Path(name).name for name in obeyed),
+        read_only=_existing_non_links((home / name).parent.resolve() / Path(name).name for name in read_only),
     )
 
 

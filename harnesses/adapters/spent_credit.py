@@ -1,7 +1,7 @@
-"""Recognises that an account at a model's provider has no credit left, which no wait will mend.
+"""Recognises that an account at a model's provider has no credit left, so that retrying is useless.
 
-OpenAI answers that with the status of a rate limit, and Anthropic with that of a bad request. Agent programs pass on
-little more than the message, so it is told by the providers' and the programs' own words.
+The HTTP status does not show this: OpenAI answers as for a rate limit, and Anthropic as for a bad request. Agent
+programs also pass on little more than the error message. So this module matches the text of that message.
 """
 
 import re

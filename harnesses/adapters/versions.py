@@ -1,6 +1,6 @@
-"""The oldest version of each agent program that works, and how a program is asked for its own.
+"""The oldest version of each agent program that works, and how to ask a program for its version.
 
-Each floor was found by running the contract tests on older releases, against a scripted model.
+Each minimum was found by running the contract tests on older releases, against a scripted model.
 """
 
 import re
@@ -56,7 +56,7 @@ OPENCODE = Program("OpenCode", "opencode-ai", (1, 14, 34))
 
 
 def program_of(kind: str, command: list[str]) -> Program | None:
-    """The program that a harness runs, or None if Looptower knows no floor for it."""
+    """The program that a harness runs, or None if Looptower knows no minimum version for it."""
     if kind == "acp":
         return OPENCODE if known_agents.agent_for(command) is known_agents.OPENCODE else None
     return {"claude-code": CLAUDE_CODE, "codex": CODEX}.get(kind)

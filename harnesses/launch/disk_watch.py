@@ -16,7 +16,7 @@ FLOOR_SHARE = 1 / 8
 MAX_FLOOR_BYTES = 256 * MIB
 MAX_FLOOR_INODES = 2000
 # With less than this share of the floor left, the disk has run out, and every run on it is ended.
-LAST_SHARE = 1 / 4
+RUN_OUT_SHARE = 1 / 4
 # The fastest that a program is expected to fill a disk. The less room is left, the sooner the disk is checked again.
 BYTES_PER_SECOND = 4096 * MIB
 INODES_PER_SECOND = 200_000
@@ -46,13 +46,13 @@ class Room:
 
     @property
     def has_run_out(self) -> bool:
-        return self.floors_left < LAST_SHARE
+        return self.floors_left < RUN_OUT_SHARE
 
     def is_significant(self, sizes: Sequence[int]) -> bool:
         """Whether files of these sizes are enough, in bytes or in number, to matter on this disk."""
-        if self.free_inodes < self.floor_inodes and len(sizes) >= self.floor_inodes * LAST_SHARE:
+        if self.free_inodes < self.floor_inodes and len(sizes) >= self.floor_inodes * RUN_OUT_SHARE:
             return True
-        return sum(sizes) >= self.floor_bytes * LAST_SHARE
+        return sum(sizes) >= self.floor_bytes * RUN_OUT_SHARE
 
     def __str__(self) -> str:
         if self.free_inodes < self.floor_inodes:
@@ -120,7 +120,7 @@ class DiskWatch:
         self._folders = [Path(folder) for folder in folders if folder]
         # File times come from a coarser clock, which can lag a little.
         self._since = time.time() - 0.02
-        # The run's own writes are next measured when fewer floors than this are left.
+        # The run's own writes are next measured when `Room.floors_left` falls below this value.
         self._measure_below = 1.0
         self.seconds_to_next_look = float("inf")
         # What was left when the run had to end. None while it may go on.
@@ -146,10 +146,10 @@ class DiskWatch:
         elif not room.is_below_floor:
             self._measure_below = 1.0
         elif run and room.floors_left < self._measure_below:
-            self._measure_below = room.floors_left - LAST_SHARE
-            run.hold(True)
+            self._measure_below = room.floors_left - RUN_OUT_SHARE
+            run.set_suspended(True)
             if room.is_significant([status.st_blocks * 512 for _, status in changed_since(self._folders, self._since)]):
                 self.shortage = room
             else:
-                run.hold(False)
+                run.set_suspended(False)
         return self.shortage

@@ -59,6 +59,7 @@ class _ForkServer:
 
     def __init__(self) -> None:
         self.environment = inherited_environment()
+        # Requests for a new process go through this socket, whose other end is the server's stdin.
         self.orders, theirs = socket.socketpair()
         with theirs:
             command = [sys.executable, "-P", "-c", f"import {__name__}; {__name__}.serve()"]
@@ -89,7 +90,7 @@ _current: _ForkServer | None = None
 _server_lock = threading.Lock()
 # True in the fork server and its forks. A runner or keeper may have no child that outlasts its work, so it starts no
 # fork server of its own.
-_forks_by_itself = False
+_forks_without_server = False
 
 
 def _forget_server() -> None:
@@ -107,7 +108,7 @@ def start(kind: bytes, errors: int = 2, keep: Sequence[int] = ()) -> tuple[socke
     The new process writes its stdout and stderr to the descriptor `errors`, and holds the descriptors in `keep` open
     until it ends.
     """
-    if _forks_by_itself:
+    if _forks_without_server:
         # A fork beside another thread can deadlock, and macOS may end it. Such a process starts a new Python instead.
         return _start_with_socket(partial(_fork if threading.active_count() == 1 else _spawn, kind), errors, *keep)
     with suppress(OSError):
@@ -151,12 +152,12 @@ def request() -> Any:
 
 def serve() -> None:
     """The fork server's main loop: forks once for each request on stdin, until the caller closes that socket."""
-    global _forks_by_itself
+    global _forks_without_server
     for module in MODULES.values():
         importlib.import_module(module)
     with suppress(ImportError):
         importlib.import_module("ctypes")
-    _forks_by_itself = True
+    _forks_without_server = True
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)
     orders = socket.socket(fileno=0)
     while (order := socket.recv_fds(orders, 1, 8))[0]:

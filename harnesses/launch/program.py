@@ -58,8 +58,8 @@ class RunningProgram:
         self._on_output = on_output
         self._services_log = Transcript(redactor)
         self._partial_report = b""
-        # Output that was read before the report that the program began. If that report never comes, the output is
-        # the sandbox's.
+        # Output that was read before `sandbox_init` reported that the program began. If that report never comes, the
+        # output came from the sandbox tool.
         self._early_output: list[tuple[str, bytes]] = []
         self._cleanup = ExitStack()
         # Everything that `sandbox_init` has reported so far, such as `pid` and `exit_code`.
@@ -120,9 +120,9 @@ class RunningProgram:
         self._signal_program(signal.SIGKILL)
         self.tree.signal_group(signal.SIGKILL)
 
-    def hold(self, held: bool) -> None:
+    def set_suspended(self, suspended: bool) -> None:
         """Suspends every process, or resumes them. Suspended time does not count as silence."""
-        number = signal.SIGSTOP if held else signal.SIGCONT
+        number = signal.SIGSTOP if suspended else signal.SIGCONT
         self._signal_program(number)
         self.tree.signal_all(number)
         self.tree.last_output = time.monotonic()
@@ -146,6 +146,7 @@ class RunningProgram:
         if not (services or spec.backend.confines):
             self.began = time.monotonic()
             return self._start_tree(program.command, program.checkout, env)
+        # The order tells `sandbox_init` what to run.
         order = {
             "command": program.command,
             "checkout": program.checkout,
@@ -154,7 +155,7 @@ class RunningProgram:
         }
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        # Finding the needs reads files and prepares the agent's login, which is of no use without a sandbox.
+        # `_needs` reads files and prepares the agent's login, so it is skipped without a sandbox.
         wrapper = self._backend.wrapper(spec, self._needs(starter)) if spec.backend.confines else []
         return self._start_through_init([*wrapper, *starter], marshal.dumps(order))
 
@@ -172,7 +173,7 @@ class RunningProgram:
             folder = self._cleanup.enter_context(caches.short_name(private))
             tmp = folder / "tmp"
         inherited |= view.variables | caches.installed(home)
-        return lambda env: inherited | caches.pointed_at(folder, tmp, env)
+        return lambda env: inherited | caches.with_private_caches(folder, tmp, env)
 
     def _needs(self, starter: list[str]) -> Needs:
         """Returns what the starter, the program, its services and its MCP servers must reach in a sandbox."""

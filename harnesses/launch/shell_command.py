@@ -23,7 +23,7 @@ from harnesses.text.output import Transcript, plain
 from harnesses.text.redaction import Redactor
 
 # Seconds between two calls of `should_stop`.
-POLL = 0.5
+POLL_SECONDS = 0.5
 # Seconds past the timeout after which a keeper counts as stuck, and is killed.
 KEEPER_MARGIN = 60.0
 
@@ -60,7 +60,8 @@ class Outcome:
     sandbox: str = NO_SANDBOX
     # Why the command never began: its services failed, or the sandbox or the shell could not start.
     could_not_run: str = ""
-    # A sentence on how the machine kept the command from a result: a kill from outside, or a sandbox that failed.
+    # A sentence on why the command has no result, if the machine is to blame: a kill from outside, or a sandbox that
+    # failed.
     machine_fault: str = ""
     # Set if the disk ran out while the command ran, to what was left, such as "3 MiB free".
     room_left: str = ""
@@ -104,7 +105,7 @@ def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Ou
 
 def _receive(keeper: socket.socket, reply: bytearray) -> bool:
     """Adds what the keeper has sent to `reply`, and returns whether the keeper has ended."""
-    keeper.settimeout(POLL)
+    keeper.settimeout(POLL_SECONDS)
     try:
         while chunk := keeper.recv(1 << 16):
             reply += chunk

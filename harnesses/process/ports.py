@@ -15,7 +15,8 @@ PORTS = range(20_000, 30_000)
 def reserved() -> Iterator[int]:
     """Yields a free TCP port, which no other run on this host gets until the block ends."""
     for port in random.sample(PORTS, len(PORTS)):
-        # Each TCP port is locked by binding a UDP port. Every installation sees that lock, and it ends with its holder.
+        # Each TCP port is locked by binding a UDP port. All installations on the host see that lock, and the system
+        # frees it when its holder exits.
         with socket.socket(type=socket.SOCK_DGRAM) as lock:
             try:
                 lock.bind(("127.0.0.1", port - len(PORTS)))

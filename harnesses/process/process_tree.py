@@ -59,7 +59,7 @@ def new_mark() -> str:
 
 
 def why_killed(subject: str, exit_code: int | None) -> str:
-    """A sentence on the signal that killed a program from outside, or "". A crash, such as SIGSEGV, is its own doing.
+    """A sentence on the signal that killed a program from outside, or "". A crash, such as SIGSEGV, gives "".
 
     The exit code is negative for a signal, or 128 + N from a shell whose child was killed by signal N.
     """
@@ -149,6 +149,7 @@ class Tree:
         if self._process.stdin:
             os.set_blocking(self._process.stdin.fileno(), False)
         self.last_output = self._last_look = time.monotonic()
+        # The processes that are known to belong to the program, for `end_survivors` and for hosts with no subreaper.
         self.known = _identities([self._process.pid])
 
     def __enter__(self) -> Self:

@@ -29,9 +29,9 @@ class Starter:
     def _on_signal(self, *_: object) -> None:
         self.stopping = True
 
-    def report(self, **news: object) -> None:
+    def report(self, **fields: object) -> None:
         """Writes one report, as a line that holds a Python dict literal."""
-        os.write(self.reports, f"{news!a}\n".encode())
+        os.write(self.reports, f"{fields!a}\n".encode())
 
     def services(self, services: "dict[str, Any]", checkout: str, log: int) -> bool:
         """Runs the services script, and returns whether the program may begin."""

@@ -17,7 +17,7 @@ MAX_EVENTS = 50_000
 MAX_DEPTH = 20
 MAX_SUMMARY = 200
 # Bytes that one `read` takes.
-BATCH = 1024 * 1024
+BATCH_BYTES = 1024 * 1024
 # Bytes that may wait in memory while the file cannot be written.
 MAX_BACKLOG = 1024 * 1024
 
@@ -65,7 +65,7 @@ class Journal:
         self._unwritten += line
 
     def cleaned(self, data: dict[str, Any]) -> dict[str, Any]:
-        """The data as it would be recorded."""
+        """Returns the data as it would be recorded: redacted, and without terminal escapes."""
         return _clean_fields(data, self._redactor)
 
     def flush(self) -> None:
@@ -94,13 +94,13 @@ def read(path: Path, cursor: int) -> tuple[list[JournalEntry], int]:
             return [], cursor
         with path.open("rb") as file:
             file.seek(cursor)
-            batch = file.read(BATCH)
+            batch = file.read(BATCH_BYTES)
     except FileNotFoundError:
         return [], cursor
     # A last line without its end is still being written, unless it is longer than any that a runner writes.
     end = batch.rfind(b"\n") + 1
-    if not end and len(batch) == BATCH:
-        end = BATCH
+    if not end and len(batch) == BATCH_BYTES:
+        end = BATCH_BYTES
     return [_decode(line) for line in batch[:end].splitlines()], cursor + end
 
 

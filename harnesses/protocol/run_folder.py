@@ -9,7 +9,7 @@ from harnesses.atomic_write import write_atomically
 from harnesses.protocol.job import Cause, Result, Status, Usage
 
 CHECKPOINT = "checkpoint.lock"  # Held for as long as the runner lives. Never unlinked, or it would look free.
-PROBE_LOCK = "turn.lock"  # Held briefly by whoever takes or probes the checkpoint.
+PROBE_LOCK = "turn.lock"  # Held briefly by whoever takes or tests the CHECKPOINT lock.
 STARTED = "started.json"
 CANCEL = "cancel.json"
 WHY_CANCELLED = "why-cancelled.json"  # A sentence on who asked for the cancel, and why. It is written first.
@@ -17,7 +17,7 @@ JOURNAL = "journal.jsonl"
 PROGRESS = "progress.json"  # The result so far, for use if the runner dies.
 PROCESSES = "processes.json"
 RESULT = "result.json"
-TRIAL = "trial.json"  # Holds room for the result on a disk that was full.
+TRIAL = "trial.json"  # A trial write of the result, which tests whether a full disk has room again.
 WAITING = "waiting"  # Present while the agent has ended and its result waits for room on the disk.
 LOG = "runner.log"
 SCRATCH = "scratch"

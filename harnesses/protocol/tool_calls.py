@@ -9,9 +9,12 @@ from typing import Any
 Call = dict[str, Any]
 
 MAX_OPEN = 1000
+# The names that agents give to a tool's arguments: those that can serve as a summary, a working folder or a file's
+# path.
 SUMMARY_KEYS = ("file_path", "filePath", "notebook_path", "pattern", "path", "url", "query", "description")
 FOLDER_KEYS = ("workdir", "cwd", "directory", "dir_path")
 PATH_KEYS = ("file_path", "filePath", "filepath", "notebook_path", "path")
+# The names of tools, in lower case, by what the tool does.
 KINDS = {
     "edit": ("edit", "write", "multiedit", "notebookedit", "apply_patch", "delete", "move"),
     "read": ("read", "grep", "glob", "search", "imageview"),

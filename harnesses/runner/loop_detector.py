@@ -8,7 +8,7 @@ from harnesses.protocol import tool_calls
 from harnesses.text.normalize import normalize_line
 
 # Only this many characters at each end of a tool's result are compared.
-COMPARED = 8000
+COMPARED_CHARACTERS = 8000
 
 
 class LoopDetector:
@@ -16,6 +16,7 @@ class LoopDetector:
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
+        # The identity and a short description of each call that awaits its result, by the call's id.
         self._open: dict[str, tuple[str, str]] = {}
         self._seen: set[bytes] = set()
         # How often each call gave each result since the agent last did or learned anything new.
@@ -28,7 +29,7 @@ class LoopDetector:
         if self.diagnosis:
             return
         if kind == "tool_call":
-            self._open[data["id"]] = tool_calls.identity(data), _brief(f"{data['name']} {data['summary']}")
+            self._open[data["id"]] = tool_calls.identity(data), _shortened(f"{data['name']} {data['summary']}")
             tool_calls.forget_oldest(self._open)
         elif kind == "tool_result" and data["id"] in self._open:
             self._count(*self._open.pop(data["id"]), data["text"])
@@ -37,11 +38,15 @@ class LoopDetector:
             if self._blocks[data["name"]] >= self._limit:
                 self.diagnosis = (
                     f"The agent ran into the rail `{data['name']}` {self._limit} times, "
-                    f"last with `{_brief(data['call'])}`. {_brief(data['detail'])}"
+                    f"last with `{_shortened(data['call'])}`. {_shortened(data['detail'])}"
                 )
 
     def _count(self, identity: str, call: str, result: str) -> None:
-        compared = result if len(result) <= 2 * COMPARED else result[:COMPARED] + result[-COMPARED:]
+        compared = (
+            result
+            if len(result) <= 2 * COMPARED_CHARACTERS
+            else result[:COMPARED_CHARACTERS] + result[-COMPARED_CHARACTERS:]
+        )
         lines = "\n".join(map(normalize_line, compared.splitlines()))
         key = hashlib.sha256(f"{identity} {lines}".encode(errors="replace")).digest()
         if key not in self._seen:
@@ -51,10 +56,10 @@ class LoopDetector:
         if self._repeats[key] >= self._limit:
             self.diagnosis = (
                 f"The agent made the call `{call}` {self._limit} times with the same result, and tried nothing new "
-                f"in between. The result: {_brief(result) or 'no output.'}"
+                f"in between. The result: {_shortened(result) or 'no output.'}"
             )
 
 
-def _brief(text: str) -> str:
+def _shortened(text: str) -> str:
     words = " ".join(text[:1000].split())
     return words if len(words) <= 200 else f"{words[:199]}…"

@@ -48,11 +48,11 @@ UNCONFIRMED = "The server did not confirm that the task has ended, so what it di
 class Runner:
     """Runs one job through its adapter, applies the caps and the tool rails, and records the events."""
 
-    def __init__(self, folder: Path, job: Job, keeper: Reaper, elapsed: float = 0) -> None:
+    def __init__(self, folder: Path, job: Job, reaper: Reaper, elapsed: float = 0) -> None:
         """`elapsed` is the seconds since an earlier runner started this execution."""
         self.folder = folder
         self.job = job
-        self.keeper = keeper
+        self.reaper = reaper
         self.began = time.monotonic() - elapsed
         self.redactor = Redactor(job.redact)
         self.journal = Journal(folder / run_folder.JOURNAL, self.redactor)
@@ -62,16 +62,16 @@ class Runner:
         self.estimator = Estimator(job.rates)
         self.looked_up_at = -math.inf
         self.cap = SpendCap(job.caps)
-        self.gate = ToolCallGuard(
+        self.guard = ToolCallGuard(
             job, self._record, lambda: bool(self._reason_to_stop()), self._redacted, audits=not self.adapter.always_asks
         )
-        self.supervisor = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
+        self.loop_detector = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
         # An agent on a server writes nothing to this disk.
         self.disk = DiskWatch() if job.remote else DiskWatch(job.checkout, job.sandbox.private, job.context.exchange)
         self.saved = Result(Status.INTERRUPTED)
-        self.known: set[Identity] = set()
+        self.saved_processes: set[Identity] = set()
         self.current: RunningProgram
-        self.opened = False
+        self.start_recorded = False
         self.is_ending = False
 
     def run(self) -> Result:
@@ -121,17 +121,17 @@ class Runner:
             login=self.adapter.login,
             servers=self.job.context.mcp_servers,
         )
-        self.opened = self.is_ending = False
-        with RunningProgram(self.keeper, program, self.redactor, self._on_output) as self.current:
+        self.start_recorded = self.is_ending = False
+        with RunningProgram(self.reaper, program, self.redactor, self._on_output) as self.current:
             stop = self._watch(self.current)
             self.is_ending = True
         self._take_events(self.adapter.close())
-        stop = self.gate.stop or stop
+        stop = self.guard.stop or stop
         run, exit_code = self.current, self.current.exit_code
         if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
             # The agent had finished by itself before the kill arrived.
             stop = None
-        if not stop and self.cap.went_on:
+        if not stop and self.cap.spent_after_cap:
             stop = self.cap.result
         if stop:
             return spent_credit.reclassified(replace(stop, exit_code=exit_code))
@@ -148,9 +148,9 @@ class Runner:
 
     def _record_start(self) -> None:
         """Records, once, that the agent has begun."""
-        if self.opened or self.current.began is None:
+        if self.start_recorded or self.current.began is None:
             return
-        self.opened = True
+        self.start_recorded = True
         if self.current.services_failure:
             self._note_services(self.current)
         for event in self.adapter.opening():
@@ -170,14 +170,14 @@ class Runner:
                 run.kill()
                 return self.cap.result
             if self.disk.look(run):
-                # A grace period would let it go on writing.
+                # A grace period would let the agent go on writing.
                 run.kill()
                 return Result(Status.LIMITED, Cause.DISK_FULL)
             self._record_start()
-            if tree.known != self.known:
+            if tree.known != self.saved_processes:
                 with suppress(OSError):
                     run_folder.write(self.folder / run_folder.PROCESSES, sorted(tree.known))
-                    self.known = tree.known
+                    self.saved_processes = tree.known
             self._save()
             if self.adapter.ending:
                 exit_deadline = min(exit_deadline, time.monotonic() + EXIT_GRACE_SECONDS)
@@ -200,8 +200,8 @@ class Runner:
         Only `_watch` calls this, after it has checked the caps, so that a run which must end makes no further call.
         """
         call, answer = self.adapter.asks.pop(0)
-        reason = "The run has reached its budget." if self.cap.result else self.gate.ask(call)
-        # A script rail's time is not the agent's silence.
+        reason = "The run has reached its budget." if self.cap.result else self.guard.ask(call)
+        # The time that a rail's script took must not count towards the agent's silence limit.
         self.current.tree.last_output = time.monotonic()
         answer(reason)
 
@@ -225,15 +225,15 @@ class Runner:
             status = Status(run_folder.read(self.folder / run_folder.CANCEL) or Status.CANCELLED)
             why = run_folder.read(self.folder / run_folder.WHY_CANCELLED)
             return Result(status, detail=why or "Looptower ended the run.", on_request=True)
-        if self.keeper.signalled:
+        if self.reaper.signalled:
             return Result(Status.INTERRUPTED, detail="The runner was stopped by a signal from outside Looptower.")
         return None
 
     def _reason_to_stop(self) -> Result | None:
-        if stop := self._asked_to_stop() or self.gate.stop or self.adapter.fatal_result:
+        if stop := self._asked_to_stop() or self.guard.stop or self.adapter.fatal_result:
             return stop
-        if self.supervisor and self.supervisor.diagnosis:
-            return Result(Status.LIMITED, Cause.CIRCLING, self.supervisor.diagnosis)
+        if self.loop_detector and self.loop_detector.diagnosis:
+            return Result(Status.LIMITED, Cause.CIRCLING, self.loop_detector.diagnosis)
         seconds = self.job.caps.seconds
         if time.monotonic() - self.began >= seconds:
             return Result(Status.LIMITED, Cause.DEADLINE, f"The run reached its time limit of {seconds:g} s.")
@@ -257,7 +257,7 @@ class Runner:
         for event in events:
             self._record(*event)
             if event[0].startswith("tool_") and not self.is_ending:
-                self.gate.see(*event)
+                self.guard.see(*event)
                 self.current.tree.last_output = time.monotonic()
         for charge in self.adapter.charges:
             if self.estimator.needs_lookup(charge.usage.model):
@@ -266,7 +266,7 @@ class Runner:
         self.adapter.charges.clear()
         if self.adapter.usage and (usage := self.estimator.priced(self.adapter.usage)) != self.usage:
             self.usage = usage
-            # The time of a lookup is not taken from the time that an agent at its cap gets to exit.
+            # An agent at its cap gets a short time to exit. That time starts after any price lookup.
             self.cap.report(usage, max(now or time.monotonic(), self.looked_up_at), self.adapter.closing)
             self.journal.add("usage", asdict(usage))
 
@@ -274,21 +274,21 @@ class Runner:
         """Looks up a model that the job did not expect. No cap is enforced meanwhile, so the agent is suspended."""
         is_running = not self.current.ended
         if is_running:
-            self.current.hold(True)
+            self.current.set_suspended(True)
         self.estimator.look_up(model)
         if is_running:
-            self.current.hold(False)
+            self.current.set_suspended(False)
         self.looked_up_at = time.monotonic()
 
     def _record(self, kind: str, data: dict[str, Any]) -> None:
         self.journal.add(kind, data)
-        if self.supervisor and kind in ("tool_call", "tool_result", "rail"):
-            self.supervisor.see(kind, self.journal.cleaned(data))
+        if self.loop_detector and kind in ("tool_call", "tool_result", "rail"):
+            self.loop_detector.see(kind, self.journal.cleaned(data))
 
     def _save(self, *, final: bool = False) -> None:
         """Writes the progress file and then the journal, so that the progress is never behind the journal."""
         if self.cap.until - time.monotonic() < SLOW_WRITE and not final:
-            # The agent is about to be ended, and waiting for the disk would give it time for more.
+            # The agent is about to be ended, and waiting for the disk would give it time to spend more.
             return
         now = self._with_measurements(self.saved)
         changed = (now.usage, now.session, now.rails) != (self.saved.usage, self.saved.session, self.saved.rails)
@@ -302,7 +302,7 @@ class Runner:
     def _with_measurements(self, result: Result) -> Result:
         usage = self.usage and replace(self.usage, model=self._redacted(self.usage.model)[:MAX_DETAIL])
         seconds = time.monotonic() - self.began
-        return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.gate.entries)
+        return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.guard.entries)
 
     def _complete(self, result: Result) -> Result:
         return replace(

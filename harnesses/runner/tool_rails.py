@@ -26,16 +26,16 @@ class ToolCallGuard:
         job: Job,
         record: Callable[[str, dict[str, Any]], None],
         should_stop: Callable[[], bool],
-        safe: Callable[[str], str],
+        redact: Callable[[str], str],
         *,
         audits: bool,
     ) -> None:
-        """`safe` redacts text. With `audits`, the rails also judge, afterwards, a call that was made without asking."""
+        """With `audits`, the rails also judge a call that was made without asking, once it has ended."""
         self._job = job
         self._record = record
         self._should_stop = should_stop
         self._audits = audits
-        self._safe = safe
+        self._redact = redact
         self._allowed_once = job.rails.allowed_once
         self._open: dict[str, Call] = {}
         self._asked: set[str] = set()
@@ -53,7 +53,7 @@ class ToolCallGuard:
             return ""
         rail, reason = blocked
         self._note(rail, "blocked", reason, call, rail.on_block)
-        return f"Blocked by the rail `{rail.name}`: {self._safe(reason)}"
+        return f"Blocked by the rail `{rail.name}`: {self._redact(reason)}"
 
     def see(self, kind: str, data: dict[str, Any]) -> None:
         """Takes a tool event. On a result, it audits a call that was not asked about, and runs `after_tool` rails."""
@@ -94,9 +94,9 @@ class ToolCallGuard:
     def _run(self, rail: ToolRail, call: Call, **facts: object) -> shell_command.Outcome:
         job = self._job
         facts["tool"] = agent_files.separate_context_paths(tool_calls.described(call, job.checkout), job.context)
-        told = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
+        script_input = json.dumps(job.rails.facts | {"at": rail.at, "rail": rail.name} | facts)
         command = shell_command.Command(
-            rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.sandbox, told
+            rail.script, job.rails.folder, rail.timeout, job.rails.env, job.redact, job.rails.sandbox, script_input
         )
         try:
             return shell_command.run(command, self._should_stop)
@@ -114,13 +114,13 @@ class ToolCallGuard:
         can_be_allowed: bool = True,
     ) -> None:
         """Records a rail's verdict on a call. With `on_block` set to `escalate`, it also asks for the run to end."""
-        text = self._safe(tool_calls.format_call(call))
+        text = self._redact(tool_calls.format_call(call))
         entry: RailEntry = {
             "name": rail.name,
             "at": rail.at,
             "status": status,
             "on_block": on_block or rail.on_block,
-            "detail": self._safe(detail),
+            "detail": self._redact(detail),
             "call": text[: MAX_SHOWN if on_block == "escalate" else 500],
         }
         if on_block == "escalate":

@@ -20,11 +20,12 @@ OPTIONS = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", 
 USER, USER_ID = "looptower", 61_000
 AS_USER = ("--unshare-user", "--uid", str(USER_ID), "--gid", str(USER_ID))
 TMP = Path("/tmp")
+# Where a run sees the caches in its private folder.
 PRIVATE = Path("/run/looptower")
 # Folders that are empty in a sandbox.
-FRESH = ("/run", "/var/run", "/var/tmp")
+EMPTY_FOLDERS = ("/run", "/var/run", "/var/tmp")
 # Seconds after which a bubblewrap that could not start is tried again.
-PROBE_AGAIN = 60.0
+PROBE_RETRY_SECONDS = 60.0
 NOT_INSTALLED = Probe(
     installed=False,
     problem="bubblewrap is not installed",
@@ -47,12 +48,12 @@ class Bubblewrap:
         self._probes: dict[str, tuple[Probe, float]] = {}
 
     def probe(self) -> Probe:
-        """Tries bubblewrap, and caches the answer. A failure is tried again after PROBE_AGAIN seconds."""
+        """Tries bubblewrap, and caches the answer. A failure is tried again after PROBE_RETRY_SECONDS."""
         program = shutil.which(PROGRAM)
         if program is None:
             return NOT_INSTALLED
         found, at = self._probes.get(program, (None, 0.0))
-        if found is None or (not found.works and time.monotonic() - at > PROBE_AGAIN):
+        if found is None or (not found.works and time.monotonic() - at > PROBE_RETRY_SECONDS):
             found = self._try(str(Path(program).absolute()))
             self._probes[program] = found, time.monotonic()
         return found
@@ -75,10 +76,10 @@ class Bubblewrap:
 
     def wrapper(self, spec: SandboxSpec, needs: Needs) -> list[str]:
         private, named, mounts = Path(spec.private), needs.named, Mounts()
-        for folder in map(Path, FRESH):
+        for folder in map(Path, EMPTY_FOLDERS):
             if folder.is_dir():
-                mounts.set(folder.resolve(), Kind.FRESH)
-        mounts.set(TMP.resolve(), Kind.FRESH, private / "tmp")
+                mounts.set(folder.resolve(), Kind.EMPTY)
+        mounts.set(TMP.resolve(), Kind.EMPTY, private / "tmp")
         for name in caches.FOLDERS:
             mounts.set(PRIVATE / name, Kind.REPLACED, private / name)
         _mask(mounts, spec, {needs.home, *masked_paths.homes()})
@@ -88,14 +89,16 @@ class Bubblewrap:
         for path in map(Path, spec.readable):
             mounts.grant(path, Kind.READ)
         mounts.grant(needs.checkout, Kind.READ if spec.read_only else Kind.WRITE)
-        _open_login(mounts, spec, needs.login)
+        _mount_login(mounts, spec, needs.login)
         # On many systems this is a link into /run.
-        mounts.bring_back(Path("/etc/resolv.conf"), is_program=False)
+        mounts.reveal(Path("/etc/resolv.conf"), is_program=False)
         for path in sorted(named.paths | named.programs):
-            mounts.bring_back(path, is_program=path in named.programs)
+            mounts.reveal(path, is_program=path in named.programs)
         # Paths that a script names never count as programs, so a script cannot reveal a masked path.
-        for path in sorted(named.in_scripts(lambda script: mounts.is_beyond_runs(script, [needs.checkout, private]))):
-            mounts.bring_back(path, is_program=False)
+        for path in sorted(
+            named.in_scripts(lambda script: mounts.is_unwritable_by_runs(script, [needs.checkout, private]))
+        ):
+            mounts.reveal(path, is_program=False)
         private_home.add_to_mounts(mounts, needs.home, private, named.programs)
         return [*_command(spec.backend.findings), *mounts.arguments(), "--chdir", "/", "--"]
 
@@ -132,7 +135,7 @@ def _add_user(mounts: Mounts, private: Path, home: Path) -> None:
         mounts.set(original, Kind.REPLACED, private / name)
 
 
-def _open_login(mounts: Mounts, spec: SandboxSpec, login: Login) -> None:
+def _mount_login(mounts: Mounts, spec: SandboxSpec, login: Login) -> None:
     for folder in map(Path, spec.writable):
         if not os.path.lexists(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -41,10 +41,10 @@ def prepare(private: Path, home: Path) -> None:
                 (private / tool / name).symlink_to((home / f".{tool}" / name).resolve(strict=True))
 
 
-def pointed_at(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:
+def with_private_caches(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:
     """Returns `env` with defaults that point the caches into `folder`, and temporary files into `tmp`."""
     defaults = {name: str(folder / place) for name, place in VARIABLES.items()} | {"TMPDIR": str(tmp)}
-    # Of two such options, the later one counts.
+    # Maven uses the last `-Dmaven.repo.local`, so one in `env` overrides this default.
     maven = f"-Dmaven.repo.local={folder}/cache/maven/repository {env.get('MAVEN_OPTS', '')}".strip()
     return defaults | dict(env) | {"MAVEN_OPTS": maven}
 

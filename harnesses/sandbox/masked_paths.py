@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+# Each of these five lists paths relative to the home folder, separated by spaces.
 KEYS = ".ssh .gnupg .password-store .local/share/keyrings .pki .vault-token .config/op .config/sops .config/age"
 CLOUDS = (
     ".aws .azure .config/gcloud .gsutil .boto .oci .config/doctl .fly .config/hcloud .config/rclone .s3cfg "
@@ -23,12 +24,12 @@ AGENTS = (
 )
 HISTORIES = ".bash_history .zsh_history .local/share/fish .psql_history .Xauthority"
 # Variables of Looptower's own environment that move one of these paths.
-MOVED_BY = (
+LOCATION_VARIABLES = (
     "GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE "
     "AZURE_CONFIG_DIR CLOUDSDK_CONFIG GOOGLE_APPLICATION_CREDENTIALS GH_CONFIG_DIR GLAB_CONFIG_DIR NETRC PGPASSFILE "
     "CLAUDE_CONFIG_DIR CODEX_HOME SSH_AUTH_SOCK XAUTHORITY XDG_RUNTIME_DIR"
 )
-BASES = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
+XDG_VARIABLES = {".config/": "XDG_CONFIG_HOME", ".local/share/": "XDG_DATA_HOME"}
 
 
 def homes() -> set[Path]:
@@ -46,8 +47,8 @@ def in_home(home: Path) -> list[Path]:
 
 def elsewhere() -> list[str]:
     """Returns the paths to mask that this process's variables point to. A runner does not inherit those variables."""
-    paths = [path for name in MOVED_BY.split() for path in os.environ.get(name, "").split(":")]
-    for prefix, variable in BASES.items():
+    paths = [path for name in LOCATION_VARIABLES.split() for path in os.environ.get(name, "").split(":")]
+    for prefix, variable in XDG_VARIABLES.items():
         if base := os.environ.get(variable):
             paths += [f"{base}/{name.removeprefix(prefix)}" for name in _names() if name.startswith(prefix)]
     kept = {Path("/tmp"), Path("/run"), Path(os.devnull), *homes()}

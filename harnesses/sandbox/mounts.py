@@ -18,9 +18,9 @@ class Kind(Enum):
     WRITE = auto()
     # Another file or folder stands in for it.
     REPLACED = auto()
-    # An empty folder. What a command names in it can be brought back.
-    FRESH = auto()
-    # Hidden. Only a program that is run from it can be brought back.
+    # An empty folder. `Mounts.reveal` can show the paths in it that a command names.
+    EMPTY = auto()
+    # Hidden. `Mounts.reveal` can show only a program that is run from it.
     MASKED = auto()
     # A symbolic link that is made again inside the sandbox.
     LINK = auto()
@@ -37,7 +37,7 @@ class Mounts:
     def set(self, path: Path, kind: Kind, source: Path | None = None) -> None:
         self.rules[path] = kind, source
 
-    def over(self, path: Path) -> tuple[Path, Kind]:
+    def rule_for(self, path: Path) -> tuple[Path, Kind]:
         """Returns the path and kind of the rule that applies to `path`: its own, or its nearest ancestor's."""
         place = next(place for place in (path, *path.parents) if place in self.rules)
         return place, self.rules[place][0]
@@ -52,27 +52,30 @@ class Mounts:
         if real := self._follow(path):
             self.set(real, kind)
 
-    def bring_back(self, path: Path, *, is_program: bool) -> None:
+    def reveal(self, path: Path, *, is_program: bool) -> None:
         """Shows a path that a command names, with the files that it is likely to need."""
         if real := self._follow(path):
-            # A virtual environment is found from where its link is, and its library from where that leads.
+            # A virtual environment's `python` is a link. Python needs the files both beside the link and beside its
+            # target.
             for each in (self._follow(path.parent), real):
                 if each and (each == real or path.is_symlink()):
-                    self._bring_back(each, is_program)
+                    self._reveal(each, is_program)
 
-    def is_beyond_runs(self, path: Path, theirs: Iterable[Path]) -> bool:
-        """Whether no run can have written the path: it is shown read-only, and lies in none of the folders `theirs`."""
+    def is_unwritable_by_runs(self, path: Path, run_folders: Iterable[Path]) -> bool:
+        """Whether no run can have written the path: it is shown read-only, and lies in none of `run_folders`."""
         real = self._follow(path)
-        if real is None or self.over(real)[1] is not Kind.READ:
+        if real is None or self.rule_for(real)[1] is not Kind.READ:
             return False
-        return not any(each.is_relative_to(folder.resolve()) for each in (path, real) for folder in theirs)
+        return not any(each.is_relative_to(folder.resolve()) for each in (path, real) for folder in run_folders)
 
-    def _bring_back(self, path: Path, is_program: bool) -> None:
-        place, kind = self.over(path)
-        if place == path or not (kind is Kind.FRESH or (kind is Kind.MASKED and is_program)):
+    def _reveal(self, path: Path, is_program: bool) -> None:
+        place, kind = self.rule_for(path)
+        if place == path or not (kind is Kind.EMPTY or (kind is Kind.MASKED and is_program)):
             return
         if not (path.is_dir() or path.is_file()):
             return
+        # Show the widest of these that lies inside the hidden folder: the outermost node_modules, the folder above
+        # `bin`, the path's folder, or the path alone.
         folder = path if path.is_dir() else path.parent
         packages = [parent for parent in folder.parents if parent.name == "node_modules"]
         installation = [folder.parent] if folder.name in ("bin", "sbin", "shims") else []
@@ -86,7 +89,7 @@ class Mounts:
         """
         here, left, links = ROOT, list(path.parts[1:]), 0
         while left and links < MAX_LINKS:
-            if self.over(here)[1] is Kind.WRITE:
+            if self.rule_for(here)[1] is Kind.WRITE:
                 return None
             part = left.pop(0)
             here = here.parent if part == ".." else here / part
@@ -100,13 +103,17 @@ class Mounts:
         """Returns the rules as bubblewrap's arguments. Also clears mount points in folders that a run could write."""
         first: list[str | Path] = ["--ro-bind", ROOT, ROOT, "--dev", "/dev", "--proc", "/proc"]
         last: list[str | Path] = []
-        holders = {parent for path, rule in self.rules.items() if rule[0] is not Kind.MASKED for parent in path.parents}
+        ancestors_of_shown = {
+            parent for path, rule in self.rules.items() if rule[0] is not Kind.MASKED for parent in path.parents
+        }
         applied = Mounts()
         for path, (kind, source) in sorted(self.rules.items())[1:]:
-            place, above = applied.over(path)
+            place, above = applied.rule_for(path)
             is_shown = above in (Kind.READ, Kind.WRITE)
             is_hidden = not is_shown and above is not Kind.HOME
-            if (kind is Kind.LINK and is_shown) or (kind is Kind.MASKED and is_hidden and path not in holders):
+            if (kind is Kind.LINK and is_shown) or (
+                kind is Kind.MASKED and is_hidden and path not in ancestors_of_shown
+            ):
                 continue
             if backing := applied.rules[place][1]:
                 is_folder = kind is not Kind.LINK and (source or path).is_dir()
@@ -125,7 +132,7 @@ def _mount(path: Path, kind: Kind, source: Path | None) -> list[str | Path]:
         return ["--bind" if source.is_dir() else "--ro-bind", source, path]
     if kind in (Kind.READ, Kind.WRITE):
         return ["--ro-bind-try" if kind is Kind.READ else "--bind", path, path]
-    # A device on a mount that allows none cannot be opened.
+    # A masked file is covered with /dev/null. The mount allows no devices, so opening the file fails.
     return ["--tmpfs", path] if path.is_dir() else ["--ro-bind", os.devnull, path]
 
 

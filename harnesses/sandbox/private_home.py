@@ -20,7 +20,7 @@ from pathlib import Path
 from harnesses.protocol import run_folder
 from harnesses.sandbox.mounts import Kind, Mounts, prepare_mount_point
 
-# Many tools each keep a folder in these. They are opened first, as is the home itself.
+# The folders in which many tools each keep a folder. They are opened first, as is the home itself.
 SHARED_FOLDERS = (".config", ".cache", ".local", ".local/bin", ".local/lib", ".local/share", ".local/state")
 # Each copy and each mount adds to the time that a run takes to start, which these limits bound.
 MAX_SHARED_FOLDER_ENTRIES = 1000
@@ -45,27 +45,27 @@ class Layout:
 def add_to_mounts(mounts: Mounts, home: Path, private: Path, programs: Collection[Path]) -> None:
     """Adds the run's own home to mounts that are otherwise complete. The files among `programs` stay read-only."""
     home = Path(os.path.realpath(home))
-    kind = mounts.over(home)[1]
+    kind = mounts.rule_for(home)[1]
     if home == home.parent or not os.access(home, os.R_OK | os.X_OK) or kind not in (Kind.READ, Kind.MASKED):
         return
-    own = private / "homes" / hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
-    own.mkdir(parents=True, exist_ok=True)
-    own.chmod(0o700)
+    stand_in = private / "homes" / hashlib.sha256(os.fsencode(home)).hexdigest()[:12]
+    stand_in.mkdir(parents=True, exist_ok=True)
+    stand_in.chmod(0o700)
     if kind is Kind.READ:
-        record = own.with_suffix(".json")
+        record = stand_in.with_suffix(".json")
         before = Layout(**run_folder.read(record) or {})
         layout = _Planner(mounts, home, before, programs).plan()
         if layout is None:
             return
         if layout != before:
-            _update(own, home, before, layout)
+            _update(stand_in, home, before, layout)
             run_folder.write(record, vars(layout))
         for name in layout.mounted:
             mounts.set(home / name, Kind.READ)
     # The operator's git settings are never shown, so the run may have its own in their place.
     if mounts.rules.get(home / ".gitconfig", (None,))[0] is Kind.REPLACED:
         del mounts.rules[home / ".gitconfig"]
-    mounts.set(home, Kind.HOME, own)
+    mounts.set(home, Kind.HOME, stand_in)
 
 
 class _Planner:
@@ -107,8 +107,8 @@ class _Planner:
             return self._list(folder, MAX_SHARED_FOLDER_ENTRIES)
         if not folder.startswith(".") or self._entries_opened >= MAX_OPENED_ENTRIES:
             return None
-        is_a_tools_own = folder.rpartition("/")[0] in ("", *SHARED_FOLDERS)
-        if (is_a_tools_own and len(self._layout.mounted) + len(self._waiting) < MAX_MOUNTS) or self._is_small(folder):
+        is_tool_folder = folder.rpartition("/")[0] in ("", *SHARED_FOLDERS)
+        if (is_tool_folder and len(self._layout.mounted) + len(self._waiting) < MAX_MOUNTS) or self._is_small(folder):
             return self._list(folder, MAX_TOOL_FOLDER_ENTRIES)
         return None
 
@@ -164,20 +164,20 @@ def _stamp_for_copy(entry: os.DirEntry[str]) -> str:
     return ""
 
 
-def _update(own: Path, home: Path, before: Layout, layout: Layout) -> None:
+def _update(stand_in: Path, home: Path, before: Layout, layout: Layout) -> None:
     """Brings in what changed in the operator's home since the last run. What a run changed is otherwise kept.
 
     A run can have left links in the stand-in, so the way to each path is cleared before anything is written there.
     """
     for name in before.copied.keys() - layout.copied.keys():
-        prepare_mount_point(own, Path(name), is_folder=False)
+        prepare_mount_point(stand_in, Path(name), is_folder=False)
     for name in sorted({*layout.opened} - {*before.opened}):
-        prepare_mount_point(own, Path(name), is_folder=True)
-        (own / name).mkdir(parents=True, exist_ok=True)
+        prepare_mount_point(stand_in, Path(name), is_folder=True)
+        (stand_in / name).mkdir(parents=True, exist_ok=True)
     for name, stamp in layout.copied.items():
         if before.copied.get(name) != stamp:
-            prepare_mount_point(own, Path(name), is_folder=False)
-            (own / name).parent.mkdir(parents=True, exist_ok=True)
+            prepare_mount_point(stand_in, Path(name), is_folder=False)
+            (stand_in / name).parent.mkdir(parents=True, exist_ok=True)
             # The original may be gone by now, or be another user's.
             with suppress(FileNotFoundError, PermissionError):
-                shutil.copy2(home / name, own / name, follow_symlinks=False)
+                shutil.copy2(home / name, stand_in / name, follow_symlinks=False)

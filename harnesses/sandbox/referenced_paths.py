@@ -76,7 +76,7 @@ class ReferencedPaths:
         return set(filter(_is_temporary, inner.paths))
 
 
-def left_outside(output: str) -> Path | None:
+def hidden_temporary_path(output: str) -> Path | None:
     """Returns a temporary path that a sandboxed command's output reports as missing, although it exists on the host."""
     paths = map(Path, re.findall(r"(?m)(?:^|\s)(/[^\s:]+): (?:not found|No such file)", output[-8000:]))
     return next((path for path in paths if _is_temporary(path) and any(_existing(str(path)))), None)

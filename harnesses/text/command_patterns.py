@@ -1,4 +1,7 @@
-"""Matches `deny_commands` against every command in a line of shell. It catches mistakes, not disguises."""
+"""Matches `deny_commands` against every command in a line of shell.
+
+It catches an agent's mistakes, but not a command that was disguised on purpose.
+"""
 
 import re
 from collections.abc import Iterator
@@ -12,7 +15,8 @@ MAX_DEPTH = 4
 # How far into a wrapper's arguments, or past a program's own options, the command proper may begin.
 MAX_SKIPPED = 12
 
-# A redirection is skipped with any opening quote, which shows the commands in `> "$(a; b)"` and `<<< 'a; b'`.
+# The text that the parser skips: comments and redirections. A redirection's opening quote is skipped too, so that the
+# commands in `> "$(a; b)"` and `<<< 'a; b'` are seen.
 SKIPPED = rf"{COMMENT}|\d?[<>]++&?[ \t]*+[^\s;&|()`]*+"
 SUBSTITUTION = re.compile(r"\$\(|`")
 WRAPPERS = re.compile(
@@ -20,7 +24,7 @@ WRAPPERS = re.compile(
     r"|npx|pnpm|yarn|bunx|uv|uvx|poetry|pipenv|pdm|bundle"
 )
 SHELLS = re.compile(rf"{SHELL.pattern}|fish")
-DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*+(?P<quote>['"\\]?)(?P<end>[\w-]++)""")
+HERE_DOCUMENT = re.compile(r"""(?<!<)<<-?[ \t]*+(?P<quote>['"\\]?)(?P<end>[\w-]++)""")
 
 
 class Unreadable(ValueError):
@@ -45,7 +49,7 @@ def first_match(patterns: list[str], line: str) -> str | None:
 def _commands(line: str, depth: int) -> Iterator[str]:
     if depth > MAX_DEPTH:
         raise Unreadable(f"The command nests shells more than {MAX_DEPTH} deep.")
-    line = "\n".join(_without_documents(line))
+    line = "\n".join(_without_here_documents(line))
     yield " ".join(line.split())
     for command in simple_commands(line, skip=SKIPPED):
         named = dropwhile(lambda word: LEADING.fullmatch(word.source), command.words)
@@ -56,7 +60,7 @@ def _commands(line: str, depth: int) -> Iterator[str]:
                 yield from _commands(part[start.end() :], depth + 1)
 
 
-def _without_documents(script: str) -> Iterator[str]:
+def _without_here_documents(script: str) -> Iterator[str]:
     """Yields the script's lines without the text of here-documents.
 
     A document is kept if a shell reads it. In an unquoted one, the lines with a substitution are kept.
@@ -64,7 +68,7 @@ def _without_documents(script: str) -> Iterator[str]:
     lines = iter(script.split("\n"))
     for line in lines:
         yield line
-        if (found := DOCUMENT.search(line)) and not any(map(SHELLS.fullmatch, re.findall(r"[\w.-]+", line))):
+        if (found := HERE_DOCUMENT.search(line)) and not any(map(SHELLS.fullmatch, re.findall(r"[\w.-]+", line))):
             body: list[str] = []
             for text in lines:
                 if text.strip() == found["end"]:
@@ -75,7 +79,11 @@ def _without_documents(script: str) -> Iterator[str]:
 
 
 def _forms(words: list[str], depth: int) -> Iterator[str]:
-    """The command as written, without its program's folder or leading options, and what it runs in turn."""
+    """Yields the spellings of one command that patterns are matched against.
+
+    These are the command as written, the command without its program's folder or leading options, and any command that
+    it runs in turn.
+    """
     for start in _starts(words):
         path, *rest = words[start:]
         program = path.rpartition("/")[2]

@@ -45,5 +45,5 @@ def normalize_line(line: str) -> str:
     if RUNNER_TIMING.search(line):
         line = re.sub(DURATION, "…", line, flags=re.VERBOSE)
     line = NOISE.sub("…", TEST_TIMING.sub(r"\1", line))
-    # Runners pad a heading to the terminal's width, so its rule gets shorter as a time in it gets longer.
+    # Runners pad a heading to the terminal's width, so the padding gets shorter as a time in the heading gets longer.
     return re.sub(r"([=_\-\s])\1+", r"\1", line).strip()

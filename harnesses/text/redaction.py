@@ -12,9 +12,11 @@ SHORTEST_VALUE = 4
 # A shorter piece of a value would match ordinary text too often.
 SHORTEST_PIECE = 8
 
+# Matches an ordinary word, a camelCase name or a short number, as opposed to random characters.
 _WORD = re.compile(r"(?:[A-Z]?[a-z]{1,15}(?:[A-Z][a-z]{2,15}){0,3}|[A-Z]{1,15})[0-9]{0,3}|[0-9]{1,5}")
 # How a setting, a comment, a section, a tag or the armour around a key starts.
 _STRUCTURE = re.compile(r"""-----|[#\[<]|(?:- |export )?["']?[\w./-]+["']?\s*(?::|=[^=])""")
+# Matches a setting that looks like a credential, such as `token: x`, or a URL with a password.
 _CREDENTIAL = re.compile(r"(?i)(?:pass\w*|pwd|secret|token|key|auth)[\"']?\s*[:=>]\W*\w|://[^/]*:[^/]*@")
 # The first line of an OpenSSH private key names the format and the cipher, and is the same in many keys.
 _OPENSSH_HEADER = "b3BlbnNzaC1rZXktdjE"
@@ -123,7 +125,8 @@ def _forms(value: str) -> set[str]:
     pieces |= set(base64.encodebytes(raw).decode().split())
     for encode in (base64.b64encode, base64.urlsafe_b64encode):
         whole |= {encode(raw).decode(), encode(raw).decode().rstrip("=")}
-        # Inside longer data, such as `user:password`, the value falls at one of three alignments.
+        # Inside longer data, such as `user:password`, the value falls at one of three alignments. `mixed` is how many
+        # leading base64 characters also depend on the bytes before the value.
         for shift, mixed in ((0, 0), (1, 2), (2, 3)):
             pieces.add(encode(bytes(shift) + raw).decode()[mixed : (shift + len(raw)) * 4 // 3])
     return whole | {piece for piece in pieces if len(piece) >= SHORTEST_PIECE}

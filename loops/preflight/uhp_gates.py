@@ -43,7 +43,7 @@ def check_server(harness: Harness, suffix: str, *, resumes: bool) -> Iterator[Ga
         yield Gate(
             f"login{suffix}", "failed", detail, blocks=failure.cause not in (Cause.RATE_LIMITED, Cause.UNAVAILABLE)
         )
-    yield _capabilities(f"capabilities{suffix}", found.capabilities, client.NEEDED, resumes)
+    yield _capabilities(f"capabilities{suffix}", found.capabilities, client.FILE_CAPABILITIES, resumes)
 
 
 def _capabilities(name: str, offered: frozenset[str], needed: tuple[str, ...], resumes: bool) -> Gate:

@@ -18,7 +18,7 @@ from harnesses.text.output import Line
 
 AUTH_REQUIRED = -32000
 # The prefix of the id that OpenCode gives a permission request which belongs to no tool call.
-NO_CALL = "per_"
+NO_TOOL_CALL_PREFIX = "per_"
 # Failures for which the runner ends the agent, so that it does not go on retrying.
 FATAL_CAUSES = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 
@@ -26,7 +26,7 @@ FATAL_CAUSES = (Cause.RATE_LIMITED, Cause.CREDENTIALS_REFUSED)
 class AcpAdapter(base.Adapter):
     """Turns ACP updates into events. `Conversation` and OpenCode's `Feed` call its `on_` methods."""
 
-    capabilities = known_agents.ANY
+    capabilities = known_agents.DEFAULT_CAPABILITIES
     max_line = base.LONG_LINE
 
     def __init__(self, job: Job) -> None:
@@ -34,13 +34,15 @@ class AcpAdapter(base.Adapter):
         self.agent = known_agents.agent_for(job.command)
         self.expected_model = job.model
         self.events: list[Event] = []
-        self._words = self._last_words = ""
+        # The chunks of the message that is still arriving, and the last whole message since a tool call.
+        self._pending_text = self._last_message = ""
         # What is known of each tool call under way, by id.
         self._open_calls: dict[str, dict[str, Any]] = {}
         # The calls under way whose `tool_call` event has been recorded.
         self._recorded_ids: set[str] = set()
         # The answer functions of permission requests that came before their call's arguments, by call id.
         self._early_answers: dict[str, list[Callable[[str], None]]] = {}
+        # Whether the agent has sent a message, a thought or a tool call, so that ending it could lose work.
         self._has_worked = False
         self._session_dollars: float | None = None
         self._feed = Feed(self) if self.agent is known_agents.OPENCODE and not job.trial else None
@@ -50,7 +52,7 @@ class AcpAdapter(base.Adapter):
         return known_agents.agent_for(command).capabilities
 
     def launch(self) -> Launch:
-        # The library is larger than all the rest of a runner, so only these runs load it.
+        # The ACP library is larger than all the rest of a runner, so only these runs load it.
         from harnesses.adapters.acp.conversation import Conversation
 
         agent = self.agent
@@ -61,7 +63,7 @@ class AcpAdapter(base.Adapter):
         return self._feed.added_to(launch) if self._feed else launch
 
     def login(self, env: Mapping[str, str]) -> Login:
-        return login_files.of_folders(env, self.agent.writable, self.agent.obeyed)
+        return login_files.of_folders(env, self.agent.writable, self.agent.read_only)
 
     def parse(self, line: Line) -> list[Event]:
         message = base.json_object(line)
@@ -82,7 +84,7 @@ class AcpAdapter(base.Adapter):
         return events
 
     def close(self) -> list[Event]:
-        self._flush_words()
+        self._flush_text()
         return self.poll()
 
     def on_session(self, session_id: str, model: str, *, resumed: bool) -> None:
@@ -97,9 +99,9 @@ class AcpAdapter(base.Adapter):
         self._has_worked |= update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
-                self._words += text
-                if len(self._words) > base.MAX_MESSAGE:
-                    self._flush_words()
+                self._pending_text += text
+                if len(self._pending_text) > base.MAX_MESSAGE:
+                    self._flush_text()
             case {"sessionUpdate": "tool_call" | "tool_call_update"}:
                 self._on_tool(update)
             case {"sessionUpdate": "usage_update", "cost": {"amount": dollars, "currency": "USD"}}:
@@ -111,7 +113,9 @@ class AcpAdapter(base.Adapter):
         """Takes a request for permission. `answer` takes the reason to refuse the call, or "" to allow it."""
         tool = self._merged(tool)
         call_id = tool["toolCallId"]
-        if self._feed and not (tool.get("rawInput") or call_id in self._recorded_ids or call_id.startswith(NO_CALL)):
+        if self._feed and not (
+            tool.get("rawInput") or call_id in self._recorded_ids or call_id.startswith(NO_TOOL_CALL_PREFIX)
+        ):
             # OpenCode asks about an MCP tool just before it gives the arguments, which the rails must see.
             self._early_answers.setdefault(call_id, []).append(answer)
         else:
@@ -119,8 +123,8 @@ class AcpAdapter(base.Adapter):
 
     def _merged(self, update: dict[str, Any]) -> dict[str, Any]:
         """Merges an update into what is known of its tool call, and returns the whole."""
-        self._flush_words()
-        self._last_words, self._has_worked = "", True
+        self._flush_text()
+        self._last_message, self._has_worked = "", True
         tool_calls.forget_oldest(self._open_calls)
         tool = self._open_calls.setdefault(update["toolCallId"], {})
         before = tool.get("rawInput")
@@ -163,15 +167,15 @@ class AcpAdapter(base.Adapter):
         name = str(tool.get("_meta", {}).get("toolName"))
         return name if name.startswith("mcp__") else ""
 
-    def _flush_words(self) -> None:
-        if self._words.strip():
-            self._last_words = self._words
-            self.events.append(("message", {"text": self._words}))
-        self._words = ""
+    def _flush_text(self) -> None:
+        if self._pending_text.strip():
+            self._last_message = self._pending_text
+            self.events.append(("message", {"text": self._pending_text}))
+        self._pending_text = ""
 
     def on_answer(self, answer: dict[str, Any]) -> None:
         """Takes the agent's reply to the prompt, which ends the turn, and sets the run's outcome."""
-        self._flush_words()
+        self._flush_text()
         if self._feed:
             self._feed.finish()
         if self.usage is None and self.session and (usage := answer.get("usage")):
@@ -180,18 +184,20 @@ class AcpAdapter(base.Adapter):
             self.count(_tokens(usage), self.expected_model, dollars, whole=True)
         if self.session:
             self.session = self.session | {"dollars": self._session_dollars}
-        if self._has_given_up(self._last_words):
-            self.on_error(None, self._last_words[:500])
-        elif answer["stopReason"] == "end_turn" and self._last_words:
+        if self._has_given_up(self._last_message):
+            self.on_error(None, self._last_message[:500])
+        elif answer["stopReason"] == "end_turn" and self._last_message:
             self.end(Result(Status.FINISHED))
         else:
             how = "without a closing message" if answer["stopReason"] == "end_turn" else f"at {answer['stopReason']}"
             self.end(Result(Status.FAILED, Cause.UNFINISHED, f"{self.agent.title} stopped {how}."))
 
-    def _has_given_up(self, last_words: str) -> bool:
-        """Whether the last words are the model server's error, which some agents pass on as if it were an answer."""
-        is_an_error = bool(self.agent.giving_up and re.match(self.agent.giving_up, last_words))
-        return is_an_error and bool(_cause_in(self.agent.giving_up, last_words) or spent_credit.is_spent(last_words))
+    def _has_given_up(self, last_message: str) -> bool:
+        """Whether the last message is the model server's error, which some agents pass on as if it were an answer."""
+        is_an_error = bool(self.agent.giving_up and re.match(self.agent.giving_up, last_message))
+        return is_an_error and bool(
+            _cause_in(self.agent.giving_up, last_message) or spent_credit.is_spent(last_message)
+        )
 
     def on_error(self, code: int | None, said: str) -> None:
         if self._feed:
@@ -199,18 +205,18 @@ class AcpAdapter(base.Adapter):
         cause = Cause.CREDENTIALS_REFUSED if code == AUTH_REQUIRED else base.cause_of(code)
         cause = cause or _cause_in(self.agent.giving_up, said)
         wait = None
-        if self._feed and self._feed.trouble:
-            cause, wait = self._feed.trouble
+        if self._feed and self._feed.failure:
+            cause, wait = self._feed.failure
         otherwise = Cause.EXIT if self.session else Cause.COULD_NOT_START
         self.end(Result(Status.FAILED, cause or otherwise, f"{self.agent.title} failed: {said}", retry_after=wait))
 
     @property
     def has_closing_message(self) -> bool:
-        return bool(self._words.strip() or self._last_words)
+        return bool(self._pending_text.strip() or self._last_message)
 
     @property
     def message(self) -> str:
-        return self._last_words
+        return self._last_message
 
     def conclude(self, exit_code: int) -> Result:
         if self.ending or self.session:
@@ -226,6 +232,7 @@ def _cause_in(pattern: str, text: str) -> Cause:
 
 
 def _call(tool: dict[str, Any], checkout: str) -> tool_calls.Call:
+    """Converts an ACP tool call to Looptower's form."""
     arguments, kind, title = tool.get("rawInput"), tool.get("kind", "other"), tool.get("title", "")
     command = (arguments.get("command") or arguments.get("cmd")) if isinstance(arguments, dict) else None
     if isinstance(command, list):

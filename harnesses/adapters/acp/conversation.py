@@ -59,6 +59,7 @@ class Conversation:
             while text:
                 prompt, self._refusal = schema.TextContentBlock(type="text", text=text), ""
                 answer = _plain(await agent.prompt(session_id=session_id, prompt=[prompt]))
+                # An agent that ends its turn at a refused call gets the reason as its next prompt.
                 is_cut_short = adapter.agent.stops_when_refused and answer["stopReason"] == "end_turn"
                 text = self._refusal if is_cut_short and not adapter.has_closing_message else ""
             adapter.on_answer(answer)
@@ -67,7 +68,7 @@ class Conversation:
             adapter.on_error(error.code, f"{error} {details or ''}")
         except ValidationError as error:
             adapter.on_error(None, f"its {error.title} does not follow the protocol.")
-        except Exception as error:  # In a task it would go unseen, and the run would wait for its silence limit.
+        except Exception as error:  # The asyncio task would hide the error until the run's silence limit.
             adapter.on_error(None, f"{type(error).__name__}: {error}")
 
     async def _open(self, agent: Any) -> str:

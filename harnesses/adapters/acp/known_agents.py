@@ -1,4 +1,4 @@
-"""Ready settings for the ACP agents that Looptower knows, found by the name of their program."""
+"""Built-in settings for the ACP agents that Looptower knows, looked up by the name of their program."""
 
 import json
 import re
@@ -9,10 +9,12 @@ from pathlib import Path
 from harnesses.protocol.job import Capabilities
 
 # What an ACP agent is assumed to be able to do, unless its entry below says otherwise.
-ANY = Capabilities(resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True, mcp_servers=True)
+DEFAULT_CAPABILITIES = Capabilities(
+    resume=True, live_usage=False, cost=False, tool_events=True, tool_gating=True, mcp_servers=True
+)
 # Words in a settings file that may approve a tool call in advance. A `\u` escape could hide one of them.
 AUTO_APPROVAL_WORDS = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
-MAX_SETTINGS = 1024 * 1024
+MAX_SETTINGS_BYTES = 1024 * 1024
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class Agent:
     """How to start one ACP agent, and how it differs from the others."""
 
     title: str = "The agent"
-    # Arguments that make it speak ACP and ask before tool calls. Each group is added unless the harness's command
-    # already has the group's first word.
+    # Arguments that make the agent speak ACP and ask before tool calls. Each group is added unless the harness's
+    # command already has the group's first word.
     arguments: tuple[tuple[str, ...], ...] = ()
     env: dict[str, str] = field(default_factory=dict)
     # The session mode in which the agent asks before tool calls.
@@ -33,10 +35,10 @@ class Agent:
     # The folders of the agent's login and state, relative to the home.
     writable: tuple[str, ...] = ()
     # The agent's settings and plugins, relative to the home. A sandbox shows them read-only.
-    obeyed: tuple[str, ...] = ()
+    read_only: tuple[str, ...] = ()
     # Files in a repository that the agent cannot be told to ignore.
     repository_settings: tuple[str, ...] = ()
-    capabilities: Capabilities = ANY
+    capabilities: Capabilities = DEFAULT_CAPABILITIES
     # Whether ignoring the repository's settings also makes the agent ignore AGENTS.md.
     needs_instructions: bool = False
     # Whether the agent ends its turn when a call is refused. It is then told why, and goes on.
@@ -58,7 +60,7 @@ class Agent:
     def unsafe_settings(self, checkout: Path) -> str:
         """Returns the path of a settings file in the checkout that may keep the agent from asking, or ""."""
         for path in (path for pattern in self.repository_settings for path in checkout.glob(pattern)):
-            is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_SETTINGS
+            is_plain = path.is_file() and not path.is_symlink() and path.stat().st_size <= MAX_SETTINGS_BYTES
             if not is_plain or AUTO_APPROVAL_WORDS.search(path.read_bytes()):
                 return str(path.relative_to(checkout))
         return ""
@@ -74,8 +76,8 @@ OPENCODE = Agent(
         "OPENCODE_DISABLE_AUTOUPDATE": "1",
     },
     writable=(".local/share/opencode", ".local/state/opencode", ".config/opencode"),
-    obeyed=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
-    capabilities=replace(ANY, live_usage=True, cost=True, skills=True),
+    read_only=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
+    capabilities=replace(DEFAULT_CAPABILITIES, live_usage=True, cost=True, skills=True),
     needs_instructions=True,
 )
 KNOWN = {
@@ -86,10 +88,10 @@ KNOWN = {
         model_option="--model",
         folder_option="--include-directories",
         writable=(".gemini",),
-        obeyed=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
+        read_only=(".gemini/settings.json", ".gemini/policies", ".gemini/extensions"),
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
         # Gemini CLI starts servers only in a folder that it trusts, where it would also run the repository's hooks.
-        capabilities=replace(ANY, mcp_servers=False),
+        capabilities=replace(DEFAULT_CAPABILITIES, mcp_servers=False),
     ),
     "qwen": Agent(
         "Qwen Code",
@@ -97,9 +99,9 @@ KNOWN = {
         model_option="--model",
         folder_option="--include-directories",
         writable=(".qwen",),
-        obeyed=(".qwen/settings.json", ".qwen/extensions"),
+        read_only=(".qwen/settings.json", ".qwen/extensions"),
         repository_settings=(".qwen/settings.json",),
-        capabilities=replace(ANY, live_usage=True),
+        capabilities=replace(DEFAULT_CAPABILITIES, live_usage=True),
         stops_when_refused=True,
         giving_up=r"Internal error (\d{3}) ",
     ),
@@ -108,8 +110,8 @@ KNOWN = {
         "Hermes",
         (("acp",),),
         writable=(".hermes",),
-        obeyed=(".hermes/config.yaml",),
-        capabilities=replace(ANY, tool_gating=False),
+        read_only=(".hermes/config.yaml",),
+        capabilities=replace(DEFAULT_CAPABILITIES, tool_gating=False),
         retrying=r"[\d :-]+\[WARNING\] \S+ API call failed \(attempt .*? summary=HTTP (\d{3})",
         giving_up=r"(?:API call failed after \d+ retries: )?HTTP (\d{3}):",
     ),

@@ -1,6 +1,6 @@
 """OpenCode's own event feed, which it serves on loopback beside ACP.
 
-Over ACP it gives the usage of its last request only, and one error code for every failure. The feed has each
+Over ACP, OpenCode gives the usage of its last request only, and one error code for every failure. The feed has each
 request's usage and the model server's status. It also has the calls and questions of subagents, which ACP leaves out.
 """
 
@@ -28,8 +28,9 @@ if TYPE_CHECKING:
 
 EVENTS = "/global/event"
 FEED_TIMEOUT_SECONDS = 5.0
-# Seconds. OpenCode's own pauses between retries are shorter, so the model's server asked for any longer one.
-LONG_PAUSE = 40.0
+# Seconds. OpenCode chooses shorter pauses between retries, so a longer pause was asked for by the model's server.
+LONGEST_OWN_PAUSE = 40.0
+# A line of the feed is parsed only if it contains one of these.
 EVENT_MARKERS = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
 
 
@@ -46,7 +47,7 @@ class Feed:
         self._counted: set[str] = set()
         self._is_open, self._is_idle = threading.Event(), threading.Event()
         # The cause of a failure, and the wait that the server asked for.
-        self.trouble: tuple[Cause, float | None] | None = None
+        self.failure: tuple[Cause, float | None] | None = None
 
     def added_to(self, launch: base.Launch) -> base.Launch:
         """Returns the launch with the options and variables for the feed and for the job's context."""
@@ -129,8 +130,8 @@ class Feed:
                     case "session.error", {"sessionID": self._session, "error": error}:
                         self._on_error(error["name"], error.get("data") or {})
 
-    def _is_from_subagent(self, news: dict[str, Any]) -> bool:
-        return bool(news["sessionID"] != self._session)
+    def _is_from_subagent(self, properties: dict[str, Any]) -> bool:
+        return bool(properties["sessionID"] != self._session)
 
     def _on_tool(self, part: dict[str, Any]) -> None:
         state = part["state"]
@@ -178,7 +179,7 @@ class Feed:
     def _on_retry(self, pause: float, said: str) -> None:
         if spent_credit.is_spent(said):
             self._adapter.fatal_result = spent_credit.refusal(f"OpenCode failed: {said}")
-        elif pause > LONG_PAUSE:
+        elif pause > LONGEST_OWN_PAUSE:
             wait = min(pause, base.MAX_WAIT)
             detail = f"OpenCode was told to wait: {said}"
             self._adapter.fatal_result = Result(Status.FAILED, Cause.RATE_LIMITED, detail, retry_after=wait)
@@ -190,4 +191,4 @@ class Feed:
             cause = Cause.UNAVAILABLE
         if cause:
             seconds = min(int(wait), base.MAX_WAIT) if wait.isdecimal() else None
-            self.trouble = cause, seconds
+            self.failure = cause, seconds

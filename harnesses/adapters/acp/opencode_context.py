@@ -13,7 +13,7 @@ from harnesses.protocol.job import Job
 
 CONFIG = "OPENCODE_CONFIG_CONTENT"
 PERMISSION = "OPENCODE_PERMISSION"
-NAMES = ("opencode.json", "opencode.jsonc")
+CONFIG_FILE_NAMES = ("opencode.json", "opencode.jsonc")
 _STRING = r'("(?:[^"\\]|\\.)*")'
 
 
@@ -30,7 +30,7 @@ def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
         config.setdefault("experimental", {}).setdefault("continue_loop_on_deny", True)
         if job.context.skills:
             # This list replaces the one in the operator's files.
-            config.setdefault("skills", {}).setdefault("paths", _own_skills(env)).append(job.context.skills)
+            config.setdefault("skills", {}).setdefault("paths", _operator_skill_folders(env)).append(job.context.skills)
         changed[CONFIG] = json.dumps(config)
     if folders := job.context.folders:
         with suppress(ValueError, TypeError):
@@ -49,13 +49,13 @@ def tool_name(given: str, job: Job) -> str:
     return ""
 
 
-def _own_skills(env: dict[str, str]) -> list[str]:
+def _operator_skill_folders(env: dict[str, str]) -> list[str]:
     """Returns the skill folders that the operator's OpenCode settings name."""
     home = login_files.home_of(env)
     usual = Path(env.get("XDG_CONFIG_HOME") or home / ".config", "opencode")
     later = filter(None, (str(home / ".opencode"), env.get("OPENCODE_CONFIG_DIR")))
-    files = [*(usual / name for name in ("config.json", *NAMES)), Path(env.get("OPENCODE_CONFIG", ""))]
-    for file in reversed([*files, *(Path(folder, name) for folder in later for name in NAMES)]):
+    files = [*(usual / name for name in ("config.json", *CONFIG_FILE_NAMES)), Path(env.get("OPENCODE_CONFIG", ""))]
+    for file in reversed([*files, *(Path(folder, name) for folder in later for name in CONFIG_FILE_NAMES)]):
         with suppress(OSError, ValueError, KeyError, TypeError):
             # An agent can write in these folders, and reading a pipe would never end.
             if file.is_file():

@@ -19,14 +19,15 @@ OPTIONS = [
     # These give exact output counts for a run that is killed, and keep a long reply from looking like silence.
     "--include-partial-messages",
     # The agent can edit the repository's hooks, settings and MCP servers. Leaving them out also drops CLAUDE.md,
-    # which comes back by naming the checkout as a further directory, together with ENVIRONMENT.
+    # so `--add-dir .` and the variable in ENVIRONMENT make Claude Code read that file after all.
     *("--setting-sources", "user", "--add-dir", "."),
 ]
-# Options for a run without such rails. Claude Code refuses to skip permissions altogether when it runs as root.
-UNGATED = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
+# Options for a run without `before_tool` rails. Claude Code refuses to skip permissions altogether when it runs as
+# root.
+OPTIONS_WITHOUT_RAILS = ["--permission-mode", "acceptEdits", "--allowedTools", "Bash,Read,Edit,Write"]
 # Options for a run with `before_tool` rails. A hook that fails allows the call, but a permission request on stdio does
 # not, and an `ask` rule outranks whatever any settings allow.
-GATED = [
+OPTIONS_WITH_RAILS = [
     *("--input-format", "stream-json", "--permission-prompt-tool", "stdio", "--permission-mode", "manual"),
     *("--settings", '{"permissions": {"ask": ["*"]}}'),
 ]
@@ -43,8 +44,9 @@ CAUSES = {
     "server_error": Cause.UNAVAILABLE,
     "connection_failed": Cause.UNAVAILABLE,
 }
-# Seconds. Claude Code's own pauses before its first retries are much shorter, so the server asked for any longer one.
-LONG_PAUSE = 10.0
+# Seconds. Claude Code chooses much shorter pauses before its first retries, so a longer pause was asked for by the
+# model's server.
+LONGEST_OWN_PAUSE = 10.0
 
 
 class ClaudeCodeAdapter(base.Adapter):
@@ -69,7 +71,7 @@ class ClaudeCodeAdapter(base.Adapter):
         self.closing = False
         self._initialised = False
         self._streaming_id = ""
-        self._last_words = ""
+        self._last_message = ""
         self._ends_on_tool = False
         self._api_error = Cause.NONE
         self._resets_at: float | None = None
@@ -79,18 +81,18 @@ class ClaudeCodeAdapter(base.Adapter):
 
     def launch(self) -> Launch:
         program = self.job.command or self.default_command
-        is_gated = bool(self.job.rails.at("before_tool"))
+        has_rails = bool(self.job.rails.at("before_tool"))
         if self.job.trial:
             return Launch([*program, "auth", "status"], "")
-        options, files = context.given(self.job, self.folder, is_gated=is_gated)
-        command = [*program, *OPTIONS, *(GATED if is_gated else UNGATED), *options]
+        options, files = context.options_and_files(self.job, self.folder, has_rails=has_rails)
+        command = [*program, *OPTIONS, *(OPTIONS_WITH_RAILS if has_rails else OPTIONS_WITHOUT_RAILS), *options]
         if self.job.model:
             command += ["--model", self.job.model]
         if self.session:
             command += ["--resume", self.session["id"]]
-        if is_gated:
+        if has_rails:
             self.send(type="user", message={"role": "user", "content": base.PREAMBLE + self.job.prompt})
-        return Launch(command, None if is_gated else base.PREAMBLE + self.job.prompt, ENVIRONMENT, files=files)
+        return Launch(command, None if has_rails else base.PREAMBLE + self.job.prompt, ENVIRONMENT, files=files)
 
     def login(self, env: Mapping[str, str]) -> Login:
         return login_files.claude(env)
@@ -134,7 +136,7 @@ class ClaudeCodeAdapter(base.Adapter):
                 self._result = event
                 self.closing = self.is_input_complete = True
                 self._meter.count_result(event, self._model)
-                self._measure()
+                self._update_usage()
         return []
 
     def _on_request(self, request_id: object, request: dict[str, Any]) -> None:
@@ -191,7 +193,7 @@ class ClaudeCodeAdapter(base.Adapter):
             kind, data = events[-1]
             self._api_error = Cause.NONE
             self._ends_on_tool = kind == "tool_call"
-            self._last_words = data.get("text", "")
+            self._last_message = data.get("text", "")
         return events
 
     def _on_retry(self, event: dict[str, Any]) -> list[Event]:
@@ -200,23 +202,24 @@ class ClaudeCodeAdapter(base.Adapter):
         pause = milliseconds / 1000 if base.is_amount(milliseconds, base.MAX_WAIT * 1000) else 0
         status = event.get("error_status")
         problem = f"The model's server answered {status}." if status else "The model's server could not be reached."
-        # One retry lets an expired login be renewed. Other waits are worth sitting out only to save work under way.
+        # One retry lets an expired login be renewed. For other errors, the run is ended early only if it has used no
+        # tokens yet, so that no work is lost.
         if cause is Cause.CREDENTIALS_REFUSED:
             if attempt >= 2:
                 self.fatal_result = Result(Status.FAILED, cause, f"Claude Code's credentials were refused. {problem}")
-        elif not (self.usage and self.usage.tokens) and (attempt >= 3 or pause > LONG_PAUSE):
-            self.fatal_result = self._failure(cause, problem, pause if pause > LONG_PAUSE else None)
+        elif not (self.usage and self.usage.tokens) and (attempt >= 3 or pause > LONGEST_OWN_PAUSE):
+            self.fatal_result = self._failure(cause, problem, pause if pause > LONGEST_OWN_PAUSE else None)
         if not self.fatal_result:
             return [("notice", {"text": f"{problem} Retry {attempt} follows in {pause:.0f} s."})]
-        self._measure()
+        self._update_usage()
         return [("notice", {"text": problem})]
 
     def _count(self, message_id: str, usage: dict[str, Any], model: object = None) -> None:
         if self._meter.count_message(message_id, usage, str(model or self._model)):
             self.closing = False
-        self._measure()
+        self._update_usage()
 
-    def _measure(self) -> None:
+    def _update_usage(self) -> None:
         self.usage = self._meter.usage(self._model)
         if self.session:
             self.session = {"id": self.session["id"], "totals": self._meter.totals()}
@@ -226,7 +229,7 @@ class ClaudeCodeAdapter(base.Adapter):
         match self._result:
             case {"is_error": False, "result": str(text)} if text.strip() and not self._ends_on_tool:
                 return text
-        return self._last_words
+        return self._last_message
 
     def conclude(self, exit_code: int) -> Result:
         if self._is_logged_in is not None:
@@ -238,7 +241,7 @@ class ClaudeCodeAdapter(base.Adapter):
                 return base.bad_exit(exit_code, self.last_stderr)
             return Result(Status.FAILED, Cause.UNFINISHED, "Claude Code exited without giving a result.")
         if result.get("is_error") or result.get("subtype") != "success":
-            said = _complaint(result)
+            said = _error_text(result)
             if cause := _cause(result) or self._api_error:
                 return self._failure(cause, said)
             return Result(Status.FAILED, Cause.EXIT if exit_code else Cause.UNFINISHED, f"Claude Code failed: {said}")
@@ -270,7 +273,7 @@ def _cause(event: dict[str, Any]) -> Cause:
     return base.cause_of(event.get("api_error_status") or event.get("error_status")) or named
 
 
-def _complaint(result: dict[str, Any]) -> str:
+def _error_text(result: dict[str, Any]) -> str:
     match result:
         case {"result": str(text)} | {"errors": [str(text), *_]} if text:
             return text

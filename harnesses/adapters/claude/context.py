@@ -1,7 +1,7 @@
 """How Claude Code is given a job's context.
 
-The exchange folder needs no option, as its file tools are allowed everywhere. With `--add-dir` it would also obey
-a CLAUDE.md that an agent had left there.
+The exchange folder needs no option, as Claude Code's file tools are allowed everywhere. With `--add-dir`, Claude Code
+would also obey a CLAUDE.md that an agent had left there.
 """
 
 import json
@@ -13,10 +13,10 @@ from harnesses.protocol.job import Job
 
 PLUGIN = "loop"
 # Claude Code expands `${NAME}` in an MCP server's settings, once, and has no escape. This text expands to `${`.
-LITERAL = "${LOOPTOWER_UNSET:-$}{"
+ESCAPED_DOLLAR_BRACE = "${LOOPTOWER_UNSET:-$}{"
 
 
-def given(job: Job, folder: Path, *, is_gated: bool) -> tuple[list[str], dict[str, str | Path]]:
+def options_and_files(job: Job, folder: Path, *, has_rails: bool) -> tuple[list[str], dict[str, str | Path]]:
     """Returns the options for the job's skills and MCP servers, and the files in `folder` that they name."""
     context = job.context
     options: list[str] = []
@@ -28,9 +28,9 @@ def given(job: Job, folder: Path, *, is_gated: bool) -> tuple[list[str], dict[st
         options += ["--plugin-dir", str(folder / "plugin")]
         allowed.append(f"Skill({PLUGIN}:*)")
     if context.mcp_servers:
-        files["mcp.json"] = base.mcp_config(job).replace("${", LITERAL)
+        files["mcp.json"] = base.mcp_config(job).replace("${", ESCAPED_DOLLAR_BRACE)
         options += ["--mcp-config", str(folder / "mcp.json")]
-    if allowed and not is_gated:
+    if allowed and not has_rails:
         options += ["--allowedTools", *allowed]
     return options, files
 

@@ -24,9 +24,10 @@ class Meter:
         """`totals` are the session's before this run, or empty for a new one. The meter appends to `charges`."""
         self._charges = charges
         # The charge for each message since the last result.
-        self._open: dict[str, Charge] = {}
+        self._charge_by_message: dict[str, Charge] = {}
         self._session_tokens: Counter[str] = Counter({name: totals.get(name, 0) for name, _, _ in COUNTS})
         self._session_dollars: float | None = totals.get("dollars", 0)
+        # The tokens that result events have confirmed. `_unsettled` has those of the messages since the last result.
         self._settled: Counter[str] = Counter()
         self._dollars: float = 0
         self._some_unpriced = False
@@ -41,12 +42,12 @@ class Meter:
         self._unsettled += now - seen
         if now != seen:
             counts, for_an_hour = now - seen, _cached_for_an_hour(usage)
-            if earlier := self._open.get(message_id):
+            if earlier := self._charge_by_message.get(message_id):
                 self._charges.append(earlier._replace(sign=-1))
                 counts.update({name: getattr(earlier.usage, name) for name, _, _ in COUNTS})
                 model, for_an_hour = earlier.usage.model, max(for_an_hour, earlier.cached_for_an_hour)
-            self._open[message_id] = Charge(_usage(counts, model), cached_for_an_hour=for_an_hour)
-            self._charges.append(self._open[message_id])
+            self._charge_by_message[message_id] = Charge(_usage(counts, model), cached_for_an_hour=for_an_hour)
+            self._charges.append(self._charge_by_message[message_id])
         return now != seen
 
     def count_result(self, result: dict[str, Any], model: str) -> None:
@@ -61,10 +62,10 @@ class Meter:
         self._some_unpriced |= bool(tokens and not dollars)
         self._dollars += dollars or 0
         if dollars:
-            self._charges += (charge._replace(sign=-1) for charge in self._open.values())
+            self._charges += (charge._replace(sign=-1) for charge in self._charge_by_message.values())
         elif unseen := tokens - self._unsettled:
             self._charges.append(Charge(_usage(unseen, model), one_request=False))
-        self._open = {}
+        self._charge_by_message = {}
         self._settled += tokens
         self._unsettled = Counter()
         if session_tokens:

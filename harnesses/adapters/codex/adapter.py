@@ -36,7 +36,7 @@ class CodexAdapter(base.Adapter):
         self._replies: dict[int, tuple[Reply, Reply]] = {}
         self._sent = 0
         self._settings: dict[str, Any] = {}
-        self._thread = self._turn = self._last_words = ""
+        self._thread = self._turn = self._last_message = ""
         self._calls: dict[str, Call] = {}
         self._totals: dict[str, dict[str, int]] = {}
         self._retries = 0
@@ -46,14 +46,14 @@ class CodexAdapter(base.Adapter):
         self._request("initialize", {"clientInfo": {"name": "looptower", "version": "1"}}, self._on_ready)
         command = [*(word for word in self.job.command or self.default_command if word != "app-server"), "app-server"]
         if self.job.rails.at("before_tool"):
-            # It asks before it opens a terminal, but not about what the model then types into it.
+            # Codex asks before it opens a terminal, but not about what the model then types into it.
             command += ["--disable", "unified_exec_tty"]
         if self.job.context.skills:
             # Otherwise the model would see only the skills' names.
             command += ["--disable", "omit_skill_descriptions"]
         spec, env = self.job.sandbox, {}
         if spec.backend.confines:
-            # Its databases hold every conversation, so a sandbox gets its own.
+            # Codex's databases hold every conversation, so a sandbox gets its own.
             env["CODEX_SQLITE_HOME"] = str(backend_of(spec).view(spec).private / "cache/codex")
         return Launch([*command, "--disable", "unbounded_connection_retries"], None, env)
 
@@ -144,12 +144,12 @@ class CodexAdapter(base.Adapter):
         return []
 
     def _on_notification(self, method: str, params: dict[str, Any]) -> list[Event]:
-        is_own = params.get("threadId") == self._thread
+        is_main_thread = params.get("threadId") == self._thread
         match method:
-            case "turn/started" if is_own:
+            case "turn/started" if is_main_thread:
                 self._turn = params["turn"]["id"]
             case "item/started" | "item/completed":
-                return self._on_item(params["item"], is_own, is_over=method == "item/completed")
+                return self._on_item(params["item"], is_main_thread, is_over=method == "item/completed")
             case "thread/tokenUsage/updated":
                 self._on_usage(params["threadId"], params["tokenUsage"])
             case "account/rateLimits/updated":
@@ -160,14 +160,14 @@ class CodexAdapter(base.Adapter):
                 return [base.mcp_failure(params["name"], params.get("error"))]
             case "warning":
                 return [("notice", {"text": params["message"]})]
-            case "turn/completed" if is_own:
+            case "turn/completed" if is_main_thread:
                 self.end(self._outcome(params["turn"]))
         return []
 
-    def _on_item(self, item: dict[str, Any], is_own: bool, *, is_over: bool) -> list[Event]:
+    def _on_item(self, item: dict[str, Any], is_main_thread: bool, *, is_over: bool) -> list[Event]:
         if item["type"] == "agentMessage" and is_over and item["text"].strip():
-            if is_own:
-                self._last_words, self.closing = item["text"], item.get("phase") != "commentary"
+            if is_main_thread:
+                self._last_message, self.closing = item["text"], item.get("phase") != "commentary"
             return [("message", {"text": item["text"]})]
         if (call := messages.call_of(item, self.job.checkout)) is None:
             return []
@@ -176,7 +176,7 @@ class CodexAdapter(base.Adapter):
             self._calls.pop(call["id"], None)
             return [*events, messages.result_of(item)]
         self._calls[call["id"]] = call
-        self._last_words = ""
+        self._last_message = ""
         self.closing = False
         return events
 
@@ -191,21 +191,21 @@ class CodexAdapter(base.Adapter):
     def _on_retry(self, error: dict[str, Any]) -> list[Event]:
         """Records a retry, and gives up on the run if retrying is pointless.
 
-        One retry lets a login be renewed. Other waits are worth sitting out only to save work under way.
+        One retry lets a login be renewed. A run that has used tokens goes on retrying, so that its work is not lost.
         """
         self._retries += 1
         failure = self._failure(error)
         if spent_credit.is_spent(failure.detail):
             self.fatal_result = spent_credit.refusal(failure.detail)
-        enough = {Cause.CREDENTIALS_REFUSED: 2, Cause.RATE_LIMITED: 1, Cause.UNAVAILABLE: 3}.get(failure.cause)
-        if enough and self._retries >= enough and not self.usage:
+        max_retries = {Cause.CREDENTIALS_REFUSED: 2, Cause.RATE_LIMITED: 1, Cause.UNAVAILABLE: 3}.get(failure.cause)
+        if max_retries and self._retries >= max_retries and not self.usage:
             self.fatal_result = self.fatal_result or failure
         return [("notice", {"text": failure.detail})]
 
     def _outcome(self, turn: dict[str, Any]) -> Result:
         if turn.get("error"):
             return self._failure(turn["error"])
-        if turn["status"] != "completed" or not self._last_words:
+        if turn["status"] != "completed" or not self._last_message:
             return Result(Status.FAILED, Cause.UNFINISHED, "Codex stopped without a closing message.")
         return Result(Status.FINISHED)
 
@@ -219,7 +219,7 @@ class CodexAdapter(base.Adapter):
 
     @property
     def message(self) -> str:
-        return self._last_words
+        return self._last_message
 
     def conclude(self, exit_code: int) -> Result:
         return self.ending or base.bad_exit(exit_code, self.last_stderr)

@@ -14,6 +14,7 @@ from harnesses.sandbox import caches
 from harnesses.text import command_patterns
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
+# The types of Codex item that are tool calls, besides commands and file changes.
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
 # The variables that Codex is told to pass on to MCP servers, besides the job's own.
 MCP_VARIABLES = (
@@ -21,7 +22,8 @@ MCP_VARIABLES = (
     *(process_tree.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
 )
 # Seconds that Codex waits for MCP servers to start.
-MCP_STARTUP = 30
+MCP_STARTUP_SECONDS = 30
+# Codex's error names for each cause, separated by spaces.
 CAUSES = {
     Cause.CREDENTIALS_REFUSED: "unauthorized apiKeySpendLimitExceeded projectSpendLimitExceeded "
     "organizationSpendLimitExceeded",
@@ -43,7 +45,7 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         "model": job.model or None,
         "approvalPolicy": "untrusted",
         "approvalsReviewer": "user",
-        # Its own sandbox cannot start inside Looptower's.
+        # Codex's own sandbox cannot start inside Looptower's.
         "sandbox": "danger-full-access",
         # Codex does not read AGENTS.md in an untrusted project.
         "developerInstructions": base.instructions(job) or None,
@@ -54,7 +56,7 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         common = {"env_vars": sorted({*MCP_VARIABLES, *job.env}), "default_tools_approval_mode": "prompt"}
         config["mcp_servers"] = {server.name: base.mcp_entry(server) | common for server in servers}
         # By default Codex begins after one second, without the tools of a slower server.
-        config["mcp_optional_startup_grace_ms"] = MCP_STARTUP * 1000
+        config["mcp_optional_startup_grace_ms"] = MCP_STARTUP_SECONDS * 1000
     if key:
         # Logging in with the key would overwrite the operator's own login.
         url = job.env.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
@@ -108,12 +110,12 @@ def _shell(item_id: str, item: dict[str, Any], checkout: str) -> Call:
 
 def result_of(item: dict[str, Any]) -> base.Event:
     status, other = item.get("status", "completed"), item.get("error") or item.get("result")
-    text = item.get("aggregatedOutput") or _said(other)
+    text = item.get("aggregatedOutput") or _outcome_text(other)
     is_error = status != "completed" or bool(item.get("exitCode"))
     return base.tool_result(item["id"], text or ("The call was declined." if status == "declined" else ""), is_error)
 
 
-def _said(outcome: Any) -> str:
+def _outcome_text(outcome: Any) -> str:
     match outcome:
         case {"content": [_, *_] as blocks}:
             return "\n".join(block.get("text") or f"[{block.get('type')}]" for block in blocks)

@@ -1,4 +1,4 @@
-"""Requests to one server: versions, limits, and errors by type."""
+"""The HTTP client for a UHP server. It agrees on a protocol version, and turns errors into exceptions."""
 
 import json
 from contextlib import suppress
@@ -19,8 +19,8 @@ VERSIONS = ("2026-08-11", "2026-09-12", "2026-09-28", "2026-10-04", "2026-10-19"
 MAX_REPLY = 32 * 1024 * 1024
 # Seconds: to connect, between two pieces of a reply, and for all of one.
 TIMEOUTS, LONGEST_REPLY = (5, 15), 300
-# Without these a repository cannot go in, nor a change come back.
-NEEDED = ("files_input", "files_output")
+# The capabilities that a server needs to receive a repository and to return a patch.
+FILE_CAPABILITIES = ("files_input", "files_output")
 CAUSES = {
     "authentication_error": Cause.CREDENTIALS_REFUSED,
     "permission_error": Cause.CREDENTIALS_REFUSED,
@@ -77,7 +77,7 @@ class Server:
         if not (self._token.isascii() and self._token.isprintable()):
             raise Refusal("The token has characters that an HTTP header cannot hold.", Cause.CREDENTIALS_REFUSED)
         match self.get("uhp"):
-            case {"protocol": "uhp", "versions": list(offered), "capabilities": dict(able)} as found:
+            case {"protocol": "uhp", "versions": list(offered), "capabilities": dict(capabilities)} as found:
                 if not (shared := [version for version in VERSIONS if version in offered]):
                     theirs = ", ".join(map(str, offered[:10]))
                     raise Refusal(f"The server speaks UHP {theirs}, and Looptower {VERSIONS[0]} to {VERSIONS[-1]}.")
@@ -88,7 +88,9 @@ class Server:
                 named = (
                     " ".join(str(maker.get(key, "")) for key in ("name", "version")) if isinstance(maker, dict) else ""
                 )
-                return Discovery(version, frozenset(key for key in able if able[key] is True), named.strip()[:200])
+                return Discovery(
+                    version, frozenset(key for key in capabilities if capabilities[key] is True), named.strip()[:200]
+                )
         raise Refusal("The address does not answer as a UHP server.")
 
     def require_harness(self, harness_id: str) -> None:

@@ -1,4 +1,4 @@
-"""Looks for a task among a server's sessions. It only reads, and finding nothing proves nothing."""
+"""Searches a server's sessions for a task whose id was lost. A task that is not found may still exist."""
 
 import json
 from collections.abc import Iterator
@@ -39,7 +39,7 @@ def _sessions(server: Server, harness_id: str) -> Iterator[dict[str, Any]]:
 
 def _in_session(server: Server, session_id: str, marker: str) -> list[str]:
     found = []
-    # A session can expire between the listing and this.
+    # A session can expire between the listing and this request.
     with suppress(Refusal):
         for turn in objects(server.get("sessions", session_id, "turns").get("turns")):
             task = str(turn.get("id"))

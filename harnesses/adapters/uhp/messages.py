@@ -1,4 +1,7 @@
-"""What goes into a task, and what is read from its response. The protocol knows no repositories, only files."""
+"""Builds the request for a UHP task, and reads the response.
+
+UHP transfers only files, so the repository is sent as a git bundle, and the agent's work comes back as a patch.
+"""
 
 import base64
 import json

@@ -29,8 +29,8 @@ from harnesses.protocol.job import Cause, Job, Result, Status
 
 T = TypeVar("T")
 
-FINAL = ("completed", "incomplete", "failed", "cancelled")
-# Seconds. Servers need not say how long they keep a key, and one is known to keep it for an hour.
+FINAL_STATUSES = ("completed", "incomplete", "failed", "cancelled")
+# Seconds. Servers need not say how long they keep an idempotency key, and one server is known to keep it for an hour.
 KEY_LIFETIME = 50 * 60
 # Seconds between polls. The pause grows from the first value to the second.
 FIRST_PAUSE, LONGEST_PAUSE = 0.2, 5.0
@@ -40,7 +40,7 @@ SESSION_GONE = ("response_not_found", "session_expired", "harness_mismatch")
 
 
 class Uncertain(Exception):
-    """A task may exist, and cannot be followed."""
+    """The task may exist on the server, but its outcome cannot be learned."""
 
 
 class Task:
@@ -52,7 +52,7 @@ class Task:
         self.folder = Path(job.remote.folder)
         self.server = client.Server(job.remote.url, job.remote.token)
         self.digest = hashlib.sha256(json.dumps([job.remote.url, job.remote.token]).encode()).hexdigest()
-        self.able: frozenset[str] = frozenset()
+        self.capabilities: frozenset[str] = frozenset()
         self.record: Record
         self.pause = FIRST_PAUSE
 
@@ -71,18 +71,20 @@ class Task:
             raise Uncertain("The harness's address or token was changed while its task ran.")
         else:
             self.record = replace(earlier, reconciled=True)
-            self.able = self._retry_read(self.server.discover).capabilities
+            self.capabilities = self._retry_read(self.server.discover).capabilities
         if not self.record.id:
             self._find()
         return self._collect_outcome(self._follow())
 
     def _begin(self) -> None:
         """Checks the server and sends the task. Raises a Failure only if no task was created."""
-        self.able = self.server.discover().capabilities
-        if self.remote.commit and (lacks := [name for name in client.NEEDED if name not in self.able]):
+        self.capabilities = self.server.discover().capabilities
+        if self.remote.commit and (
+            lacks := [name for name in client.FILE_CAPABILITIES if name not in self.capabilities]
+        ):
             raise Refusal(f"The server lacks {' and '.join(lacks)}, so the repository cannot be worked on there.")
         self.server.require_harness(self.remote.harness_id)
-        earlier = self.job.resume if self.job.resume and "sessions" in self.able else {}
+        earlier = self.job.resume if self.job.resume and "sessions" in self.capabilities else {}
         try:
             self._send(earlier)
         except Refusal as refusal:
@@ -106,7 +108,7 @@ class Task:
             self.record.reconciled = True
 
     def _post(self) -> None:
-        key = self.record.key if "idempotency" in self.able else ""
+        key = self.record.key if "idempotency" in self.capabilities else ""
         response = self.server.post("responses", body=(self.folder / run_folder.REQUEST).read_bytes(), key=key)
         if not (isinstance(response.get("id"), str) and response["id"]):
             raise NoAnswer("The server's reply has no id.")
@@ -119,14 +121,14 @@ class Task:
 
     def _find(self) -> None:
         """Learns the id of a task whose reply was lost, by searching or by sending it again. Raises Uncertain."""
-        looks = 0
+        searches = 0
         while not self.record.id:
             try:
                 if found := self._search():
                     self._adopt_one(found)
                 elif self._may_replay():
                     self._replay()
-                elif (looks := looks + 1) >= (MAX_SEARCHES if "session_listing" in self.able else 1):
+                elif (searches := searches + 1) >= (MAX_SEARCHES if "session_listing" in self.capabilities else 1):
                     self._give_up("The reply was lost, the task was not found, and sending it again is not safe.")
                 else:
                     self._wait()
@@ -135,7 +137,7 @@ class Task:
 
     def _search(self) -> list[str]:
         with suppress(Refusal):
-            if "session_listing" in self.able:
+            if "session_listing" in self.capabilities:
                 record = self.record
                 return find_task.tasks_with(self.server, record.marker, self.remote.harness_id, record.session_id)
         return []
@@ -151,7 +153,7 @@ class Task:
     def _may_replay(self) -> bool:
         is_fresh = 0 <= time.time() - self.record.sent_at < KEY_LIFETIME
         # If the first request never arrived, a replay starts the work, which nobody wants after a cancel.
-        return "idempotency" in self.able and is_fresh and not self.stopping.is_set()
+        return "idempotency" in self.capabilities and is_fresh and not self.stopping.is_set()
 
     def _replay(self) -> None:
         try:
@@ -176,7 +178,7 @@ class Task:
                     self.server.post("responses", self.record.id, "cancel")
                     is_cancelled = True
             response = self._retry_read(lambda: self.server.get("responses", self.record.id))
-            if response.get("status") in FINAL:
+            if response.get("status") in FINAL_STATUSES:
                 return response
             self._wait()
 
@@ -252,8 +254,8 @@ class Task:
         return outcome
 
 
-def _emit(**news: Any) -> None:
-    print(json.dumps(news), flush=True)
+def _emit(**fields: Any) -> None:
+    print(json.dumps(fields), flush=True)
 
 
 def _notice(text: str) -> None:

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses.sandbox.referenced_paths import ReferencedPaths, left_outside
+from harnesses.sandbox.referenced_paths import ReferencedPaths, hidden_temporary_path
 from tests.support.repos import write
 
 
@@ -37,4 +37,4 @@ def test_scripts_are_followed_one_level(folder):
 def test_a_path_was_left_outside_only_if_it_is_temporary_and_exists(folder):
     names = (folder / "other", folder / "gone", "/bin/sh", "pytest")
     said = [f"{folder}/inner.sh: 1: exec: {name}: not found" for name in names]
-    assert list(map(left_outside, said)) == [folder / "other", None, None, None]
+    assert list(map(hidden_temporary_path, said)) == [folder / "other", None, None, None]
