@@ -10,7 +10,7 @@ from pathlib import Path
 from loops.errors import Refused
 from looptower import home
 
-# A program on PATH, which also names its harness, and that harness's kind.
+# The kind of harness to add for each agent program that is found on PATH. The harness gets the program's name.
 KNOWN_AGENTS = {"claude": "claude-code", "codex": "codex"}
 
 
@@ -54,7 +54,7 @@ def open_database(*, wait: bool = False, any_key: bool = False) -> None:
     load_django()
     from looptower import database, rootkey
 
-    with _naming_the_database():
+    with _explaining_database_errors():
         if wait:
             database.wait_until_up()
         database.migrate()
@@ -67,12 +67,12 @@ def rejoin_database() -> None:
     load_django()
     from looptower import database
 
-    with _naming_the_database():
+    with _explaining_database_errors():
         database.wait_until_up()
 
 
 @contextmanager
-def _naming_the_database() -> Iterator[None]:
+def _explaining_database_errors() -> Iterator[None]:
     """Turns a database error into Refused, with a message that says which database failed."""
     from django.db import DatabaseError, connection
 

@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 LONGEST_WAIT = 0.5
 # Seconds between polls while messages wait. This worker may have no free thread for them, and nothing wakes it when it
 # has one.
-WHILE_MESSAGES_WAIT = 0.05
+BUSY_POLL_SECONDS = 0.05
 
 
 class Channel(filesystem.Channel):  # type: ignore[misc]
@@ -64,7 +64,7 @@ class Channel(filesystem.Channel):  # type: ignore[misc]
         return payload
 
     def _size(self, queue: str) -> int:
-        # Kombu's own fails while the folder is missing.
+        # Kombu's own `_size` fails while the folder is missing.
         return len(list(Path(self.data_folder_in).glob(f"*.{queue}.msg")))
 
 
@@ -74,19 +74,19 @@ class Transport(filesystem.Transport):  # type: ignore[misc]
     Channel = Channel
 
     @cached_property
-    def _bell(self) -> wakeup.WakeupPipe:
+    def _wakeup_pipe(self) -> wakeup.WakeupPipe:
         return wakeup.WakeupPipe(Path(self.client.transport_options["data_folder_in"]))
 
     def drain_events(self, connection: Any, timeout: float | None = None) -> None:
         """Delivers one message, or raises TimeoutError."""
-        folder, bell = self.client.transport_options["data_folder_in"], self._bell
+        folder, pipe = self.client.transport_options["data_folder_in"], self._wakeup_pipe
         until = time.monotonic() + LONGEST_WAIT
         while (wait := until - time.monotonic()) > 0:
-            # An idle worker does little but this, so one look at the folder stands in for a look at each queue.
+            # An idle worker does little but this, so it lists the folder once instead of once for each queue.
             with suppress(FileNotFoundError, Empty):
                 if os.listdir(folder):  # noqa: PTH208 (pathlib takes twice as long)
-                    wait = WHILE_MESSAGES_WAIT
+                    wait = BUSY_POLL_SECONDS
                     self.cycle.get(self._deliver)
                     return
-            bell.wait(wait)
+            pipe.wait(wait)
         raise TimeoutError

@@ -17,7 +17,10 @@ TRANSPORT_ALIASES["filesystem"] = "looptower.broker:Transport"
 
 class Connection(kombu.Connection):  # type: ignore[misc]
     def ensure_connection(self, *args: Any, **options: Any) -> Any:
-        """Tries every second. Kombu's waits grow to 30 s, for which no goal would move once the broker is back."""
+        """Retries the connection every second.
+
+        Kombu's own waits grow to 30 s, which would stall goals for that long after the broker is back.
+        """
         return super().ensure_connection(*args, **{"interval_start": 1, "interval_step": 0} | options)
 
 
@@ -25,7 +28,8 @@ class Messaging(amqp.AMQP):  # type: ignore[misc]
     Connection = Connection
 
 
-# Celery's Django fixup would put the working folder first on sys.path, where a repository's own `loops` would win.
+# Celery's Django fixup would put the working folder first on sys.path, where a repository's own `loops` package would
+# shadow Looptower's.
 app = Celery("looptower", amqp=Messaging, fixups=[], include=["loops.tasks"])
 app.config_from_object("django.conf:settings", namespace="CELERY")
 # Without this, only the importing thread would see the app.

@@ -24,7 +24,7 @@ from looptower.terminal import warn
 
 class Commands(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
-        """Turns foreseeable trouble into one message and exit code 1."""
+        """Runs the command, and turns a user, system or database error into one message and exit code 1."""
         try:
             return super().invoke(ctx)
         except UserError as problem:

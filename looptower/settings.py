@@ -15,7 +15,7 @@ django_stubs_ext.monkeypatch()
 env = environ.Env()
 
 PACKAGE = Path(__file__).resolve().parent
-ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # a wheel, or a checkout
+ASSETS = PACKAGE if (PACKAGE / "templates").is_dir() else PACKAGE.parent  # The first in a wheel, else in a checkout.
 
 HOME = home.location()
 HOME.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -15,16 +15,16 @@ def verified_address(id_token: Claims, fetch_userinfo: Callable[[], Claims]) -> 
     standard strictly, gives both only at its UserInfo endpoint.
     """
     claims = id_token
-    if not _address(claims) or _verdict(claims) is None:
+    if not _address(claims) or _is_verified(claims) is None:
         userinfo = fetch_userinfo()
-        if _address(userinfo) and _verdict(id_token) is not False:
+        if _address(userinfo) and _is_verified(id_token) is not False:
             claims = userinfo
     if not _address(claims):
         raise Forbidden("The provider gave no email address for you.")
-    verdict = _verdict(claims)
-    if verdict:
+    is_verified = _is_verified(claims)
+    if is_verified:
         return _address(claims)
-    if verdict is False:
+    if is_verified is False:
         raise Forbidden("The provider says that your email address is not verified.")
     if "tid" in id_token:  # Entra's tokens name the tenant in this claim.
         raise Forbidden(
@@ -41,7 +41,7 @@ def _address(claims: Claims) -> str:
     return email.lower() if isinstance(email, str) and "@" in email else ""
 
 
-def _verdict(claims: Claims) -> bool | None:
+def _is_verified(claims: Claims) -> bool | None:
     """Whether the claims call their address verified. None if they do not say.
 
     Entra has no `email_verified`. Its optional `xms_edov` says that the owner of the address's domain is verified.

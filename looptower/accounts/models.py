@@ -44,7 +44,10 @@ class Invitation(models.Model):
 
 
 class Identity(models.Model):
-    """A user as an OpenID Connect provider knows them. Unlike an email address, the subject never moves."""
+    """A user as an OpenID Connect provider knows them.
+
+    Unlike an email address, the subject, which is the provider's id for the user, is never given to someone else.
+    """
 
     user = models.ForeignKey(User, models.CASCADE, related_name="identities")
     issuer = models.CharField(max_length=255)

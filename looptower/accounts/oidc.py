@@ -1,4 +1,7 @@
-"""Logging in through an OpenID Connect provider. It proves who someone is; an invitation or a domain lets them in."""
+"""Logs people in through an OpenID Connect provider.
+
+The provider only proves who someone is. A new person also needs an invitation, or an address at a listed domain.
+"""
 
 import logging
 from collections.abc import Mapping
@@ -31,7 +34,7 @@ log = logging.getLogger(__name__)
 def _provider() -> Any:
     if not settings.OIDC_ISSUER:
         raise Http404
-    # Most installations never need it, and every process would pay for the import.
+    # Most installations never need Authlib, and importing it at the top would slow every process.
     from authlib.integrations.django_client import OAuth
 
     return OAuth().register(
@@ -48,7 +51,10 @@ def _refuse(request: HttpRequest, problem: UserError) -> HttpResponse:
 
 
 def _failure(error: Exception) -> UserError:
-    """Logs an error of the provider, the transport or a token's checks, each of which has classes of its own."""
+    """Logs an error from any stage of the login, and returns the error to show.
+
+    The provider, the transport and a token's checks raise unrelated classes, so callers catch Exception.
+    """
     log.warning("The login through %s failed: %r", settings.OIDC_ISSUER, error)
     return Unauthenticated(f"The login through {settings.OIDC_NAME} failed. The log has the cause.")
 

@@ -1,4 +1,4 @@
-"""The one way to change people: pages, the API, commands and OpenID Connect all come through here.
+"""Adds, invites and changes users. The pages, the API, commands and OpenID Connect all use these functions.
 
 Every change first locks the installation's row, so that a rule such as "one admin stays" holds under concurrency.
 """
@@ -61,7 +61,10 @@ def logins(user: User) -> list[str]:
 
 @contextmanager
 def acting_as(caller: Caller, role: Role) -> Iterator[User]:
-    """A transaction in which the caller still has the role. Another request may have taken it since this one began."""
+    """Opens a transaction, checks that the caller still has the role, and yields the caller's user.
+
+    Another request may have taken the role away since this one began.
+    """
     caller.require(role)
     with transaction.atomic():
         Installation.lock()

@@ -22,7 +22,7 @@ from receipts.canonical import digest
 def create(username: str, role: Role | None = None, *, by: str = audit_log.LOOPTOWER, label: str = "") -> str:
     """Makes a token with that role, or else the user's own. The user is added, or raised to the role, if needed.
 
-    This is for commands, whose caller has the whole installation anyway.
+    This is for commands, whose caller already has full access to the database.
     """
     accept(username, "name", 1000)
     Installation.lock()

@@ -21,8 +21,8 @@ DATABASE, KEY, MIRRORS, DEMO = "looptower.sqlite3", "keys/root.key", "mirrors", 
 MAX_MANIFEST_BYTES = 256 * 1024 * 1024
 
 # All that zipfile and its decompressors raise for bytes that are not what they should be.
-_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
-_PLACES = re.compile(rf"{re.escape(DATABASE)}|{re.escape(KEY)}|({MIRRORS}|{DEMO})/.*", re.DOTALL)
+_CORRUPTION_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError, RuntimeError, ValueError)
+_ALLOWED_PATHS = re.compile(rf"{re.escape(DATABASE)}|{re.escape(KEY)}|({MIRRORS}|{DEMO})/.*", re.DOTALL)
 
 
 class Manifest(BaseModel):
@@ -87,8 +87,9 @@ def unpack(file: Path, folder: Path) -> Manifest:
                 _check(entries, manifest, file, folder)
                 for entry in entries:
                     path = Path(archive.extract(entry, folder))
+                    # The upper 16 bits of `external_attr` are the Unix mode. Only the owner's executable bit is kept.
                     path.chmod(0o700 if entry.is_dir() or entry.external_attr >> 16 & 0o100 else 0o600)
-        except (*_DAMAGE, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
+        except (*_CORRUPTION_ERRORS, FileExistsError, NotADirectoryError, IsADirectoryError) as error:
             raise Invalid(f"{file} is cut off, damaged or not a Looptower backup: {error}.") from None
     return manifest
 
@@ -96,7 +97,7 @@ def unpack(file: Path, folder: Path) -> Manifest:
 def _read_manifest(archive: zipfile.ZipFile, file: Path) -> Manifest:
     if MANIFEST not in archive.namelist() or archive.getinfo(MANIFEST).file_size > MAX_MANIFEST_BYTES:
         raise Invalid(f"{file} is not a Looptower backup.")
-    # An odd method or offset would fail later, as an error that looks like one of the disk.
+    # An unknown compression method or a negative offset would fail later, with what looks like a disk error.
     for entry in archive.infolist():
         if entry.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or entry.header_offset < 0:
             raise zipfile.BadZipFile("its list of files is unreadable")
@@ -113,7 +114,7 @@ def _read_manifest(archive: zipfile.ZipFile, file: Path) -> Manifest:
 def _check(entries: list[zipfile.ZipInfo], manifest: Manifest, file: Path, folder: Path) -> None:
     names = [entry.filename for entry in entries]
     for name in names:
-        if not _PLACES.fullmatch(name) or {"", ".", ".."} & set(name.removesuffix("/").split("/")):
+        if not _ALLOWED_PATHS.fullmatch(name) or {"", ".", ".."} & set(name.removesuffix("/").split("/")):
             raise Invalid(f"{file} holds a path that has no place in a backup: {name[:200]!r}.")
     if names != manifest.names or len(set(names)) != len(names) or not {DATABASE, KEY} <= set(names):
         raise zipfile.BadZipFile("its files are not those that a backup with this manifest has")

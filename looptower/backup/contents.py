@@ -1,4 +1,7 @@
-"""Tells a database that has data from one that was only set up. It needs no models, so any version can be asked."""
+"""Tells a database that has data from one that was only set up.
+
+It uses no models, so it works on a database of any version.
+"""
 
 from collections.abc import Collection
 from typing import Any

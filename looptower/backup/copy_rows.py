@@ -34,7 +34,8 @@ def loaded(file: Path) -> Iterator[None]:
                 raise Refused("Looptower is running on the database at DATABASE_URL. Stop it first.")
             cursor.execute(f"LOCK TABLE {', '.join(tables)} IN EXCLUSIVE MODE")
             _require_no_data()
-            # Migrating adds rows, such as permissions, under other ids than the backup's. Keys are checked at the end.
+            # Migrating adds rows, such as permissions, under other ids than the backup's. Foreign keys are checked at
+            # the commit.
             for table in tables:
                 cursor.execute(f"DELETE FROM {table}")
             for model, table in zip(all_models, tables, strict=True):

@@ -1,4 +1,4 @@
-"""Makes an unpacked backup fit to run. `restore` runs this as a program, with that folder as its home."""
+"""Checks and migrates an unpacked backup. `restore` runs this as a program, with that folder as its home."""
 
 import sys
 from pathlib import Path

@@ -37,11 +37,11 @@ def restore(file: Path) -> tuple[archive.Manifest, str]:
         try:
             manifest = archive.unpack(file, stage)
             key = _key_in(stage)
-            message = _make_ready(stage, key, manifest.home, target)
+            message = _migrate_stage(stage, key, manifest.home, target)
             for path in stage.rglob("*"):
                 flush(path)
             if os.environ.get("DATABASE_URL"):
-                _into_the_server(stage, target, key)
+                _restore_into_postgresql(stage, target, key)
             else:
                 (stage / MOVING).touch()
                 with _moved(stage, target, [MIRRORS, DEMO, KEY, f"{DATABASE}-wal", f"{DATABASE}-shm", DATABASE]):
@@ -100,7 +100,7 @@ def _key_in(stage: Path) -> str:
     return key
 
 
-def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
+def _migrate_stage(stage: Path, key: str, old_home: str, target: Path) -> str:
     """Runs `backup.migrate` on the staging folder, and returns what it printed.
 
     That process has the staging folder as its home, so migrations and models see nothing but the backup.
@@ -119,7 +119,7 @@ def _make_ready(stage: Path, key: str, old_home: str, target: Path) -> str:
     return done.stdout.strip()
 
 
-def _into_the_server(stage: Path, target: Path, key: str) -> None:
+def _restore_into_postgresql(stage: Path, target: Path, key: str) -> None:
     """Loads the backup's rows into PostgreSQL, and moves its files into the home."""
     os.environ["LOOPTOWER_KEY"] = key
     bootstrap.load_django()
@@ -142,7 +142,7 @@ def _moved(stage: Path, target: Path, names: list[str]) -> Iterator[None]:
                 undo.callback(destination.rename, source)
 
         for name in names:
-            move(target / name, _aside(stage, target, name))
+            move(target / name, _path_for_replaced(stage, target, name))
             move(stage / name, target / name)
         for folder in ((target / KEY).parent, target):
             flush(folder)
@@ -150,7 +150,7 @@ def _moved(stage: Path, target: Path, names: list[str]) -> Iterator[None]:
         undo.pop_all()
 
 
-def _aside(stage: Path, target: Path, name: str) -> Path:
+def _path_for_replaced(stage: Path, target: Path, name: str) -> Path:
     """Returns where to move the home's own copy of `name`. An existing root key is kept, and the rest is discarded."""
     if name == KEY and (target / KEY).exists():
         # The existing file may be the only copy of the key to some other database.

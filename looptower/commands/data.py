@@ -28,11 +28,11 @@ def restore(file: Path) -> None:
     """Restore the backup in FILE into a home that has no data, and into DATABASE_URL if that is set."""
     from looptower.backup import restore_backup
 
-    manifest, news = restore_backup.restore(file)
+    manifest, message = restore_backup.restore(file)
     server = " and the database at DATABASE_URL" if os.environ.get("DATABASE_URL") else ""
     say(f"Restored the backup of {manifest.created_at:%Y-%m-%d %H:%M:%S} UTC into {home.location()}{server}.")
-    if news:
-        say(news)
+    if message:
+        say(message)
     say("Stop the original before you start this copy, or both will work on the same goals.")
 
 

@@ -26,7 +26,7 @@ LOOPS = [
     ("demo-tax", "test_tax", "Charge the reduced tax rate on books."),
 ]
 
-# The loop stays at `manual`, so these are only recorded.
+# The loop stays at `manual`, so these triggers record their firings but start no goal.
 TRIGGERS = {
     "demo-delivery": """\
 triggers:

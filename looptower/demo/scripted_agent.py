@@ -1,4 +1,4 @@
-"""The demo's agent: a script, not a model. It plays one part for each loop, as a `command` harness."""
+"""The demo's agent: a script, not a model. It runs as a `command` harness, with one scenario for each loop."""
 
 import json
 import os

@@ -36,7 +36,7 @@ class Scheduler(DatabaseScheduler):  # type: ignore[misc]
             connection.close()
             self._heap = None
             return RETRY_SECONDS
-        # Beat aims a little early, and would wake again for the remainder.
+        # Beat's own wait is slightly too short, so without the extra 20 ms it would wake twice for each tick.
         return wait and wait + 0.02
 
     def _forget_future_runs(self) -> None:

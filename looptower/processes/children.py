@@ -28,10 +28,10 @@ class Child:
         self._process: psutil.Process | None = None
         # The write end of the child's stdin. Only the supervisor holds it, so the child sees it close if the supervisor
         # dies.
-        self._lifeline = -1
+        self._stdin_pipe = -1
         self._start_at = self._started_at = self._back_off = 0.0
-        self._sign: object = None
-        self._misses = 0
+        self._last_sign: object = None
+        self._silent_checks = 0
         self.has_shown_life = False
 
     @property
@@ -50,7 +50,7 @@ class Child:
         if self._process and (code := self._exit_code(0)) is not None:
             self._replace(f"ended with exit code {code}" if code >= 0 else f"was ended by signal {-code}")
         if self._process is None and time.monotonic() >= self._start_at:
-            self._started_at, self._misses, self.has_shown_life = time.monotonic(), 0, False
+            self._started_at, self._silent_checks, self.has_shown_life = time.monotonic(), 0, False
             try:
                 self._start()
             except OSError as error:
@@ -58,13 +58,13 @@ class Child:
 
     def _start(self) -> None:
         """Starts the process in its own session. It gets no Ctrl-C there, so the supervisor decides who stops first."""
-        theirs, self._lifeline = os.pipe()
+        theirs, self._stdin_pipe = os.pipe()
         try:
             self._process = forks.start(self._command, self._descriptors, theirs)
         finally:
             os.close(theirs)
             if self._process is None:
-                os.close(self._lifeline)
+                os.close(self._stdin_pipe)
 
     def _exit_code(self, within: float | None) -> int | None:
         """Waits up to `within` seconds. Returns the exit code, negative for a signal, or None if the process runs."""
@@ -73,7 +73,7 @@ class Child:
             return int(self._process.wait(within) or 0)
         return None
 
-    def note(self, sign: object) -> None:
+    def check_liveness(self, sign: object) -> None:
         """Takes a sign of life, and replaces the process if it has stalled. Call it at a steady pace.
 
         `sign` is any value that changes while the process works, or None if there is no sign.
@@ -81,11 +81,13 @@ class Child:
         if self._process is None:
             return
         suspended = self.is_suspended
-        if sign is not None and sign != self._sign and not suspended:
-            self._sign, self._misses, self.has_shown_life = sign, 0, True
+        if sign is not None and sign != self._last_sign and not suspended:
+            self._last_sign, self._silent_checks, self.has_shown_life = sign, 0, True
             return
-        self._misses += 1
-        if self._misses >= (MAX_SILENT_CHECKS if self.has_shown_life or suspended else MAX_SILENT_CHECKS_AT_START):
+        self._silent_checks += 1
+        if self._silent_checks >= (
+            MAX_SILENT_CHECKS if self.has_shown_life or suspended else MAX_SILENT_CHECKS_AT_START
+        ):
             self._replace("has stalled")
 
     def ask_to_stop(self) -> None:
@@ -106,7 +108,7 @@ class Child:
         with suppress(psutil.NoSuchProcess):
             self._process.kill()
         self._exit_code(None)
-        os.close(self._lifeline)
+        os.close(self._stdin_pipe)
         self._process = None
 
     def _replace(self, why: str) -> None:

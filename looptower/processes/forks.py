@@ -18,7 +18,7 @@ from harnesses.process.process_tree import close_all_but
 from looptower.celery import app
 
 # What the children would otherwise each import for themselves.
-SHARED = (
+PRELOADED_MODULES = (
     *("loops.tasks", "looptower.processes.worker", "looptower.processes.beat", "looptower.processes.web"),
     *("looptower.broker", "celery.worker.worker", "celery.worker.consumer", "celery.concurrency.thread"),
     "looptower.urls",
@@ -26,12 +26,12 @@ SHARED = (
 COMMAND = (sys.executable, "-P", "-m", "looptower")
 
 
-def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> psutil.Process:
-    """Runs `looptower` with the arguments, in a session of its own and with `lifeline` as its stdin."""
+def start(arguments: Sequence[str], descriptors: Sequence[int], stdin_pipe: int) -> psutil.Process:
+    """Runs `looptower` with the arguments, in a session of its own and with `stdin_pipe` as its stdin."""
     if sys.platform != "linux":
         # On macOS, the system's libraries do not survive a fork.
-        return psutil.Popen([*COMMAND, *arguments], stdin=lifeline, pass_fds=descriptors, start_new_session=True)
-    for module in SHARED:
+        return psutil.Popen([*COMMAND, *arguments], stdin=stdin_pipe, pass_fds=descriptors, start_new_session=True)
+    for module in PRELOADED_MODULES:
         importlib.import_module(module)
     _close_connections()
     sys.stdout.flush()
@@ -42,7 +42,7 @@ def start(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -
         return psutil.Process(pid)
     code = 1
     try:
-        code = _run(arguments, descriptors, lifeline)
+        code = _run(arguments, descriptors, stdin_pipe)
     except BaseException:
         traceback.print_exc()
     finally:
@@ -71,13 +71,13 @@ def _close_connections() -> None:
     app._after_fork()
 
 
-def _run(arguments: Sequence[str], descriptors: Sequence[int], lifeline: int) -> int:
+def _run(arguments: Sequence[str], descriptors: Sequence[int], stdin_pipe: int) -> int:
     """Runs the command in the new fork, and returns its exit code."""
     os.setsid()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.SIG_DFL)
-    os.dup2(lifeline, 0)
+    os.dup2(stdin_pipe, 0)
     close_all_but(descriptors)
     _show_as(["looptower", *arguments])
     try:
@@ -93,6 +93,7 @@ def _show_as(command: list[str]) -> None:
     Installing setproctitle instead would make gunicorn overwrite the environment in /proc.
     """
     with suppress(OSError), Path("/proc/self/mem").open("r+b", buffering=0) as memory:
+        # These two fields of `stat` are arg_start and arg_end: the addresses of the command line in memory.
         first, end = map(int, Path("/proc/self/stat").read_text().rpartition(")")[2].split()[45:47])
         memory.seek(first)
         memory.write("\0".join(command).encode()[: end - first - 1].ljust(end - first, b"\0"))

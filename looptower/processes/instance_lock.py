@@ -1,4 +1,4 @@
-"""One command at a time runs a home's processes: `looptower up`, or else a `looptower run`."""
+"""The lock that lets only one `looptower up` or `looptower run` supervise a home's processes at a time."""
 
 import json
 import os
@@ -33,7 +33,8 @@ class InstanceLock:
         lock.truncate(0)
         print(json.dumps(asdict(holder)), file=lock, flush=True)
 
-        # Children hold this second lock too. Those of a holder that was killed need a moment to end and free the port.
+        # Children hold this second lock too. If the last holder was killed, its children need a moment to end and free
+        # the port.
         deadline = time.monotonic() + GRACE + 2
         while (children := file_lock.try_acquire(home.lock_file("children"))) is None and time.monotonic() < deadline:
             time.sleep(0.05)

@@ -23,7 +23,7 @@ Role = Heartbeat.Role
 WEB = "web"
 WORKERS = (Role.EXECUTE, Role.VERIFY)
 # Seconds between two checks for stalled children.
-LOOK_EVERY = 2.0
+STALL_CHECK_SECONDS = 2.0
 
 
 class Supervisor:
@@ -51,7 +51,7 @@ class Supervisor:
         for child in self._children:
             child.keep_running()
         if time.monotonic() >= self._next_check_at:
-            self._next_check_at = time.monotonic() + LOOK_EVERY
+            self._next_check_at = time.monotonic() + STALL_CHECK_SECONDS
             self._check_for_stalls()
 
     def supervise_until(self, stop: Stop) -> None:
@@ -83,13 +83,13 @@ class Supervisor:
         seen = {(role, pid): at for role, host, pid, at in beats if role == Role.TICK or host == settings.HOST}
         for child in self._children:
             if child.role in WORKERS:
-                child.note(seen.get((child.role, child.pid)))
+                child.check_liveness(seen.get((child.role, child.pid)))
             elif child.role == Role.TICK:
-                # Workers record the tick, so without one its absence says nothing about Beat.
+                # Workers record the tick, so a missing tick says nothing about Beat unless a worker runs.
                 if child.is_suspended or any((worker.role, worker.pid) in seen for worker in self._children[:2]):
-                    child.note(seen.get((Role.TICK, None)))
+                    child.check_liveness(seen.get((Role.TICK, None)))
             elif self._address:
-                child.note(time.monotonic() if self._address.answers() else None)
+                child.check_liveness(time.monotonic() if self._address.answers() else None)
 
 
 def store_work() -> None:

@@ -1,7 +1,7 @@
-"""Workers for as long as a `looptower run` waits.
+"""Runs workers for as long as a `looptower run` waits.
 
-Of several runs, one has the workers. When it leaves, the next starts its own and agents go on undisturbed. The last
-to leave ends the agents that remain.
+If several such commands run at once, one supervises the workers. When it exits, the next starts new workers, and agents
+go on undisturbed. The last command to exit ends the agents that remain.
 """
 
 from collections.abc import Callable, Iterator
@@ -41,15 +41,15 @@ class _Workers:
 def workers() -> Iterator[Callable[[], None]]:
     """Yields a function to call a few times a second, which starts Beat and the workers whenever none run."""
     ours = _Workers()
-    with file_lock.acquire(home.lock_file("runs"), shared=True) as presence:
+    with file_lock.acquire(home.lock_file("runs"), shared=True) as shared_lock:
         try:
             yield ours.supervise
         finally:
             if ours.supervisor:
                 ours.supervisor.stop()
-            # Runs leave one at a time, or two could each count on the other.
+            # Commands exit one at a time, or two could each leave the agents to the other.
             with file_lock.holding(home.lock_file("leaving")):
-                presence.close()
+                shared_lock.close()
                 if _is_last() and ours.take_lock():
                     store_work()
                 if ours.held:
@@ -58,8 +58,8 @@ def workers() -> Iterator[Callable[[], None]]:
 
 def _is_last() -> bool:
     """Whether no other run and no worker is left to look after this host's agents."""
-    alone = file_lock.try_acquire(home.lock_file("runs"))
-    if alone is None:
+    exclusive_lock = file_lock.try_acquire(home.lock_file("runs"))
+    if exclusive_lock is None:
         return False
-    alone.close()
+    exclusive_lock.close()
     return not any(beat.host == settings.HOST for beat in heartbeats.alive())

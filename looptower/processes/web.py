@@ -15,6 +15,7 @@ from gunicorn.app.base import BaseApplication
 from loops.errors import Refused
 from looptower.processes import shutdown
 
+# The loopback address at which to reach a server that listens on every interface.
 WILDCARDS = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 
