@@ -13,8 +13,9 @@ OWN_REPORTER = re.compile(r"--(?:test-)?reporter|--tap\b| -R")
 NODE_REPORTERS = (
     "--test-reporter=spec --test-reporter-destination=stdout --test-reporter=junit --test-reporter-destination="
 )
-# tap-xunit numbers its tests, so a new test would change the ids of those after it.
-UNNUMBER = r's/(<testcase name=")#[0-9]+ /\1/'
+# tap-xunit numbers its tests, so a new test would change the ids of those after it. It also starts each
+# failure with a rule, which would be taken for the message.
+TIDY_REPORT = r's/(<testcase name=")#[0-9]+ /\1/; /^ *---$/d'
 # AVA lists a file that crashed as failed tests. An entry with no name is read as a stand-in, and not as a test.
 UNNAME_CRASH = r's/(<testcase name=")([A-Za-z]*Error: |[^ ]+ exited (with|due) |Timed out ).*">$/\1">/'
 
@@ -44,7 +45,7 @@ REPORTERS = {
         'status=0; RUN >"$TMPDIR/tap" || status=$?\n'
         'grep -v "^ok " "$TMPDIR/tap"\n'
         'tap-xunit --dontUseCommentsAsTestNames <"$TMPDIR/tap" |\n'
-        f"  sed -E '{UNNUMBER}' |\n  sed -E '{UNNAME_CRASH}' >REPORT\nexit $status",
+        f"  sed -E '{TIDY_REPORT}' |\n  sed -E '{UNNAME_CRASH}' >REPORT\nexit $status",
         "tap-xunit@2",
     ),
     "tap": Reporter("--reporter=junit --reporter-file=REPORT", "RUN || { PLAIN; exit 1; }"),
