@@ -12,7 +12,8 @@ from loops.installation import audit_log, harness_holds, secrets
 from loops.models import Installation, Iteration
 from loops.text import listed, plural
 
-# True agrees to whatever depends on it. A page gives the dependents that it showed, so that a new one is asked about.
+# The caller's consent to a deletion. True covers everything that depends on the harness or secret. A page passes the
+# dependents that it showed instead, so that the person is asked again if another has appeared since.
 Confirmation = bool | Collection[str]
 
 
@@ -20,9 +21,9 @@ Confirmation = bool | Collection[str]
 def delete_harness(name: str, *, by: str, agreed: Confirmation) -> None:
     Installation.lock()
     harness = harness_settings.find(name)
-    if at_work := Iteration.objects.filter(executions__harness=harness, settled_at=None).distinct().count():
+    if running := Iteration.objects.filter(executions__harness=harness, settled_at=None).distinct().count():
         raise Refused(
-            f"The harness {name} is in the middle of {plural(at_work, 'iteration')}. "
+            f"The harness {name} is in the middle of {plural(running, 'iteration')}. "
             "Pause its loops and let that work end, or cancel the goals. Then delete it."
         )
     consequence = "Without the harness, those loops cannot run goals."

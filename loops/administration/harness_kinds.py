@@ -1,4 +1,4 @@
-"""The kinds of harness as an admin meets them: each one's title, its fields, and the program that it looks for."""
+"""The kinds of harness that an admin can add, each with its title, its form's fields and its known programs."""
 
 from dataclasses import dataclass
 from itertools import count
@@ -34,7 +34,7 @@ class Kind:
         return next(iter(ADAPTERS[self.name].credentials), "")
 
     def proposal(self, found_programs: list[str]) -> tuple[str, dict[str, Any]]:
-        """A free name and the settings for a new harness, which work as they are if its program was found."""
+        """Returns an unused name and the settings for a new harness. They need no edit if its program was found."""
         program = next((each for each in self.programs if each in found_programs), "")
         values: dict[str, Any] = {"kind": self.name}
         if program and not self.default_command:

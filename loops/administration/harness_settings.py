@@ -91,8 +91,8 @@ def save(
     text = f"Changed {listed(edit.changed_fields, 12)}." if edit.stored else "Added it."
     audit_log.record(by, audit_log.Area.HARNESS, name, text)
     if edit.demoted_loops:
-        trusted = [field for field in edit.changed_fields if field not in autonomy.HARMLESS_HARNESS_FIELDS]
-        what = f"changed the {listed(trusted, 12)} of" if edit.stored else "added"
+        demoting = [field for field in edit.changed_fields if field not in autonomy.HARMLESS_HARNESS_FIELDS]
+        what = f"changed the {listed(demoting, 12)} of" if edit.stored else "added"
         autonomy.note_harness(name, f"{by} {what} the harness {name}.")
     harness_holds.end_for_change(edit.harness, edit.changed_fields)
     return edit
@@ -145,7 +145,7 @@ def _keys_in_place_of_names(names: Collection[str]) -> list[str]:
 
 
 def _texts(harness: Harness, field: str) -> Iterator[str]:
-    """The field's text, in the form in which a key shows: `--api-key VALUE` and `NAME=VALUE` each stay together."""
+    """Yields the field's texts to search for keys. `--api-key VALUE` and `NAME=VALUE` each stay in one text."""
     value = getattr(harness, field)
     if field == "command":
         yield " ".join(value)

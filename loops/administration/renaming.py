@@ -1,4 +1,4 @@
-"""Renaming a loop. Its goals, record and receipts stay, and its former names go on reaching it."""
+"""Renames a loop. Its goals, track record and receipts stay, and its former names still lead to it."""
 
 from django.db import transaction
 
@@ -63,10 +63,13 @@ def why_taken(name: str, owner: Loop) -> str:
 
 
 def unused_chain(name: str) -> str:
-    """The name for a new loop's chain of receipts: its own, unless a loop that was renamed began with that name."""
+    """Returns the name for a new loop's chain of receipts.
+
+    A chain keeps its name when its loop is renamed. So if the loop's own name is taken by a chain, a number is added.
+    """
     chain, count = name, 1
     while Loop.objects.filter(chain=chain).exists():
         count += 1
-        # No loop's name has a dot, so no later loop wants this one.
+        # A loop's name cannot have a dot, so this cannot clash with the name of a later loop.
         chain = f"{name[:56]}.{count}"
     return chain

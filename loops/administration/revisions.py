@@ -64,13 +64,13 @@ def review(parsed: Parsed, path: Path | None = None) -> Draft:
     except GitError as error:
         key = "base" if isinstance(error, UnknownBase) and definition.base else "repository"
         # A server may be down for now, or known only to the workers.
-        may_pass = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
-        (warnings if may_pass else mistakes).append(Diagnostic(parsed.line_of(key), str(error)))
+        may_be_temporary = isinstance(error, Unreachable) and not remotes.is_local(definition.repository)
+        (warnings if may_be_temporary else mistakes).append(Diagnostic(parsed.line_of(key), str(error)))
     except Refused as unset:
         warnings.append(Diagnostic(parsed.line_of("forge", "secret"), str(unset)))
 
     try:
-        # A name that comes from a trigger is tried by each firing's preflight.
+        # A branch name that uses a trigger's data is not known yet. The preflight of each firing checks it.
         if definition.has_own_branch and not (definition.triggers and "trigger" in definition.branch):
             remotes.check_branch_name(destinations.branch_for(definition, template_variables.sample(definition)))
     except UserError as error:
@@ -86,7 +86,7 @@ def _was_renamed(name: str, loop: Loop) -> str:
 
 
 def _pasted_secrets(definition: Definition) -> list[KeyPath]:
-    """Where a stored secret's value stands in place of its name."""
+    """Returns the keys that hold a stored secret's value in place of its name."""
     named: list[tuple[KeyPath, str]] = [(("secrets", variable), name) for variable, name in definition.secrets.items()]
     named += [(("notify",), name) for name in definition.notify]
     named += [(("triggers", index, "secret"), each.secret) for index, each in enumerate(definition.triggers)]
@@ -100,6 +100,7 @@ def _pasted_secrets(definition: Definition) -> list[KeyPath]:
 
 
 def _advice(parsed: Parsed) -> Iterator[Diagnostic]:
+    """Yields warnings about a definition that is valid but may not do what its author expects."""
     definition = parsed.definition
     for name in secrets.missing_names(definition.secrets.values()):
         yield Diagnostic(parsed.line_of("secrets"), secrets.how_to_set(name))
@@ -172,18 +173,18 @@ def apply(draft: Draft, *, by: str, seen_revision: int | None = None) -> tuple[L
     return loop, True
 
 
-def review_edit(source: str, of: LoopRevision | None) -> Draft:
-    """Reviews a text that was typed over the revision `of`.
+def review_edit(source: str, edited: LoopRevision | None) -> Draft:
+    """Reviews a text from the editor. `edited` is the revision that it started from, or None for a new loop.
 
     A relative `repository` starts at that revision's folder.
     """
-    path = Path(of.path) if of and of.path else None
+    path = Path(edited.path) if edited and edited.path else None
     parsed = parse(source, folder=path and path.parent)
     name = parsed.definition.name
-    if of and name != of.loop.name:
-        advice = f"This loop is named {of.loop.name!r}. To rename it, go to its settings."
+    if edited and name != edited.loop.name:
+        advice = f"This loop is named {edited.loop.name!r}. To rename it, go to its settings."
         raise DefinitionError([Diagnostic(parsed.line_of("name"), advice)])
-    if not of and (other := Loop.named(name)):
+    if not edited and (other := Loop.named(name)):
         raise DefinitionError([Diagnostic(parsed.line_of("name"), renaming.why_taken(name, other))])
     return review(parsed, path)
 

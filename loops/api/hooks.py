@@ -28,6 +28,7 @@ def deliver(request: HttpRequest, loop: str, trigger: str) -> HttpResponse:
         return JsonResponse({"detail": str(problem)}, status=problem.status, headers=wait)
     # Anyone who can see the sender's log can read the reply, so it has the reason's code and not its text.
     reply = {"outcome": firing.outcome, "code": firing.code, "goal_id": firing.goal_id}
+    # Linear expects the status 200.
     return JsonResponse(reply, status=200 if spec.webhook == "linear" else 202)
 
 

@@ -1,4 +1,4 @@
-"""The reply that holds a receipt: the OpenAPI document describes its keys, but nothing checks or filters them."""
+"""The API's reply type for a receipt. The OpenAPI document describes its keys, but they are not validated."""
 
 from typing import Any
 

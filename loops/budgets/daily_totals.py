@@ -1,7 +1,7 @@
 """The two sums of usage, and their daily totals. Money is in micro-dollars.
 
 `Spend` is what runs are known to have cost. `Booking` is what counts against budgets: it leaves flat-billed money out,
-and has a stand-in for usage that nobody reported. Everything that shows either figure gets it from here.
+and assumes an amount for usage that nobody reported. Everything that shows either figure gets it from here.
 """
 
 from dataclasses import asdict, astuple, dataclass, fields
@@ -26,6 +26,7 @@ class Spend:
 
     reported: int = 0
     estimated: int = 0
+    # The cost of runs on harnesses with flat billing, such as a subscription. It counts against no budget.
     flat: int = 0
     # The number of runs with no price, and the number of all runs.
     unknown: int = 0
@@ -66,7 +67,7 @@ class Booking:
 
 def ended_runs() -> QuerySet[Execution]:
     """Returns the runs that started and have ended. It leaves out those whose runner could not start the agent."""
-    # Asking for no cost first spares the database from parsing most results.
+    # The cheap test on `cost` comes first, so that the database need not parse the JSON of most results.
     never_started = Q(cost=None) & Q(ended_with__has_key="started", ended_with__started=False)
     ended = Execution.objects.exclude(status__in=[*Execution.OPEN, Execution.NOT_STARTED])
     return ended.exclude(started_at=None).exclude(never_started)
@@ -108,7 +109,7 @@ def daily_spend(by: str, first_day: date) -> dict[tuple[date, str], Spend]:
 
 
 def sum_booked(**filters: object) -> Booking:
-    """What the iterations that pass these filters have booked."""
+    """Returns what the iterations that pass these filters count against budgets."""
     sums = Iteration.objects.filter(**filters).aggregate(
         all_iterations=Count("id", filter=Q(counted=True)),
         all_with_assumed_tokens=Count("id", filter=Q(assumed_tokens__gt=0)),

@@ -67,7 +67,7 @@ class Budget:
 
     @property
     def gaps(self) -> dict[str, str]:
-        """Each limit that leaves no room for another iteration, with what was used up."""
+        """The limits that leave no room for another iteration. Each name maps to words that say what was used."""
         limits, gaps = self.limits, {}
         if not self.iterations_left:
             used, limit = plural(self.iterations_used, "iteration"), plural(limits.iterations, "iteration")
@@ -92,8 +92,8 @@ class Budget:
         """
         if not redo_step:
             return self.gaps
-        matter = ("tokens", "cost") if redo_step == Iteration.Step.REVIEW else ()
-        return {name: words for name, words in self.gaps.items() if name in matter}
+        blocking = ("tokens", "cost") if redo_step == Iteration.Step.REVIEW else ()
+        return {name: words for name, words in self.gaps.items() if name in blocking}
 
 
 def _used_up(used: str, limit: str, bare_limit: str) -> str:

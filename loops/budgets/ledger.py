@@ -1,4 +1,4 @@
-"""Day and month budgets: a claim reserves, and a settlement books what was used.
+"""Day and month budgets. Claiming an iteration reserves an amount, and settling it books what it really used.
 
 Both happen with the installation locked. Periods are in UTC, and an iteration belongs to the period of its claim.
 """
@@ -88,6 +88,7 @@ def set_installation_allowances(
 
 
 def scope(loop: Loop | None, period: str, allowance: Allowance) -> Scope:
+    """Returns the current period's limits and usage for the loop, or for the installation if `loop` is None."""
     start = start_of(period)
     end = start + timedelta(days=1) if period == "day" else (start + timedelta(days=31)).replace(day=1)
     totals = Counter[str]()
@@ -189,6 +190,7 @@ def book(iteration: Iteration, worked: list[Execution]) -> None:
     Unknown usage is booked as an equal share of the goal's remaining budget, up to what was reserved.
     """
     budget = goal_budget.budget_for(iteration.goal)
+    # The number of equal parts into which the remaining budget is divided.
     shares = max(1, budget.iterations_left + bool(iteration.redoes))
     is_lost = any(run.role == Execution.AGENT and run.status == Status.UNKNOWN for run in worked)
     unknown = any(run.tokens is None for run in worked), any(run.cost is None and run.metered for run in worked)
@@ -196,13 +198,13 @@ def book(iteration: Iteration, worked: list[Execution]) -> None:
         reserved = getattr(iteration, f"reserved_{name}")
         share = min(reserved, max(0, getattr(budget, name).for_next_run) // shares)
         if not is_unknown:
-            stand_in = 0
+            at_least = 0
         elif is_lost:
             # A lost run may have used all that it was given, so the goal cannot count on any of that.
-            stand_in = reserved
+            at_least = reserved
         else:
-            stand_in = share
-        booked = max(known, stand_in)
+            at_least = share
+        booked = max(known, at_least)
         setattr(iteration, name, booked)
         setattr(iteration, f"assumed_{name}", 0 if is_lost else booked - known)
     if is_lost:

@@ -74,6 +74,7 @@ def _repository(address: str) -> str:
             raise ValueError("the URL has no host")
         address = f"{scheme.lower()}://{rest}"
     else:
+        # An scp-style address with a password, as in user:password@host:path.
         has_secret = re.match(r"[^/:@]+:[^/@]*@[^/]*:", address) is not None
     if has_secret:
         raise ValueError(
@@ -118,6 +119,7 @@ def _fits_an_argument(text: str) -> str:
 
 
 def _report(path: str) -> str:
+    """Validates and normalises the path or glob of a check's JUnit or coverage report."""
     if not path:
         return path
     path = posixpath.normpath(path)

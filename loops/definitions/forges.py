@@ -1,4 +1,4 @@
-"""The `forge` section, and the values that it shares with a queue."""
+"""The `forge` section, which names the code host (GitHub) for pull requests, and types that queues share with it."""
 
 import re
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from harnesses import url_safety
 from loops.definitions import field_types, servers
 from loops.trackers.registry import FORGE, TRACKERS
 
+# Matches a git URL or an scp-style address, and captures its "owner/name".
 REPOSITORY_ADDRESS = re.compile(r"(?i)(?:(?:https?|ssh|git)://[^/]+/|(?:[\w.-]+@)?[\w.-]+:/?)([^/]+/[^/?#]+)")
 
 
@@ -49,7 +50,7 @@ class ApiSection(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _keep_the_projects_server(cls, data: Any) -> Any:
-        """A `project` that is pasted as an address on GitHub Enterprise also says where the API is."""
+        """Fills in `api_url` if `project` was pasted as an address on a GitHub Enterprise server."""
         if not isinstance(data, dict) or data.get("api_url"):
             return data
         tracker = TRACKERS.get(field_types.word(data, "queue"))

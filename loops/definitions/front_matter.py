@@ -59,17 +59,19 @@ class FrontMatter:
         for event in self._events:
             if isinstance(event, events.NodeEvent):
                 if data or not isinstance(event, events.MappingStartEvent):
-                    raise self._stop(event, "the front matter must be `key: value` lines, with a space after the colon")
+                    raise self._fatal(
+                        event, "the front matter must be `key: value` lines, with a space after the colon"
+                    )
                 data = self._value(event, ())
         return data
 
     def _value(self, event: Any, key_path: KeyPath) -> Any:
         if len(key_path) > MAX_DEPTH:
-            raise self._stop(event, f"nested more than {MAX_DEPTH} levels deep")
+            raise self._fatal(event, f"nested more than {MAX_DEPTH} levels deep")
         if len(self.lines) > MAX_ENTRIES:
-            raise self._stop(event, f"the front matter has more than {MAX_ENTRIES:,} keys and list entries")
+            raise self._fatal(event, f"the front matter has more than {MAX_ENTRIES:,} keys and list entries")
         if isinstance(event, events.AliasEvent):
-            raise self._stop(event, f"'*' starts a YAML alias, which is not allowed: {QUOTE_IT}")
+            raise self._fatal(event, f"'*' starts a YAML alias, which is not allowed: {QUOTE_IT}")
         if event.anchor is not None:
             self._note(event, f"'&' starts a YAML anchor, which is not allowed: {QUOTE_IT}")
         if event.tag is not None:
@@ -85,7 +87,7 @@ class FrontMatter:
         while not isinstance(event := next(self._events), events.MappingEndEvent):
             if isinstance(event, events.CollectionStartEvent):
                 braces = isinstance(event, events.MappingStartEvent)
-                raise self._stop(event, UNQUOTED_TEMPLATE if braces else "a key must be plain text")
+                raise self._fatal(event, UNQUOTED_TEMPLATE if braces else "a key must be plain text")
             key = self._value(event, key_path)
             if key_path[-1:] not in CASE_SENSITIVE:
                 key = key.lower()
@@ -146,7 +148,7 @@ class FrontMatter:
     def _note(self, event: Any, message: str) -> None:
         self.mistakes.append(Diagnostic(self._line_at(event.start_mark.index), message))
 
-    def _stop(self, event: Any, message: str) -> DefinitionError:
+    def _fatal(self, event: Any, message: str) -> DefinitionError:
         """Records the mistake, and returns an error with all mistakes so far for the caller to raise."""
         self._note(event, message)
         return DefinitionError(self.mistakes)

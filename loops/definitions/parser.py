@@ -23,6 +23,7 @@ __all__ = ["MAX_BYTES", "DefinitionError", "Diagnostic", "Parsed", "front_matter
 MAX_BYTES = 256 * 1024
 TOO_LARGE = f"A definition may be at most {MAX_BYTES // 1024} KiB. Put long text in the goal or in the repository."
 FENCE = "---"
+# The optional keys whose value is a mapping or a list.
 SECTIONS = (
     *("env", "secrets", "limits", "budget", "protect", "preflight", "rails", "triggers", "forge", "notify"),
     *("guides", "skills", "mcp_servers", "spawn"),

@@ -53,10 +53,11 @@ def find_keys(text: str) -> Iterator[str]:
 
 
 def _is_readable(part: str) -> bool:
+    """Whether a run of letters and digits looks like words that a person chose, and not like random text."""
     if len(part) > 6 and _UNPRONOUNCEABLE.search(part):
         return False
     if _NAME_PART.fullmatch(part):
         return len(part) <= 24
-    # In camel case, words of a few letters each make up nearly all of it.
+    # Camel case is readable if it has several words, of four characters on average, and at most three other characters.
     words = _CAMEL_CASE_WORD.findall(part)
     return len(part) - sum(map(len, words)) <= 3 and len(words) > 1 and len(part) >= 4 * len(words)

@@ -22,7 +22,7 @@ KINDS = {
 
 
 class Rail(Section):
-    """The parser sees to it that it is of exactly one kind."""
+    """One rail: a rule that Looptower enforces on the agent. The parser checks that it has exactly one of `KINDS`."""
 
     name: field_types.Name
     at: Annotated[

@@ -11,6 +11,7 @@ RULE = re.compile(r"\b(always|never|must|mustn.t)\b", re.IGNORECASE)
 FENCE = re.compile(r"\s*(```|~~~)")
 # What starts a list item, a heading or a quotation.
 MARKER = re.compile(r"\s*(?:[-*+•]\s+(?:\[[ xX]\]\s+)?|\d{1,4}[.)]\s+|#{1,6}\s+|>\s*)")
+# Liquid's tags, a Liquid output on a line of its own, and (in COMMENT) Liquid's comments.
 TAG = re.compile(r"\{%[^{}]{0,500}%\}|^[ \t]*\{\{[^{}]{0,500}\}\}[ \t]*$", re.MULTILINE)
 COMMENT = re.compile(r"\{%-?\s*comment\s*-?%\}.*?(?:\{%-?\s*endcomment\s*-?%\}|\Z)", re.DOTALL)
 # A line shorter than this was ended on purpose, and not wrapped.
@@ -42,6 +43,7 @@ class Audit:
 
 def audit(definition: Definition, guides: Mapping[str, str] | None = None) -> Audit:
     """Matches the rules in the prompt, the goal and the guides with each `enforces`. `guides` has texts by path."""
+    # For each normalised sentence that an `enforces` quotes: the rails and checks that quote it, and their wording.
     claims: dict[str, list[tuple[str, str]]] = {}
     for kind, entries in (("rail", definition.rails), ("check", definition.checks)):
         for entry in entries:
@@ -52,7 +54,7 @@ def audit(definition: Definition, guides: Mapping[str, str] | None = None) -> Au
     in_guides = ((f"guide {path}", text) for path, text in (guides or {}).items() if path in definition.guides)
     for source, text in (("prompt", definition.prompt), ("goal", definition.goal), *in_guides):
         for sentence in sentences(text):
-            keys = [key for key in _names_of(sentence) if key in claims]
+            keys = [key for key in _quotable_forms(sentence) if key in claims]
             named.update(keys)
             if keys or _is_rule(sentence):
                 enforcers = dict.fromkeys(enforcer for key in keys for enforcer, _ in claims[key])
@@ -109,7 +111,7 @@ def _is_rule(sentence: str) -> bool:
     return bool(RULE.search(sentence.replace("_", " ")))
 
 
-def _names_of(sentence: str) -> list[str]:
+def _quotable_forms(sentence: str) -> list[str]:
     """Returns the forms in which `enforces` may quote the sentence: with or without a label such as "Important:"."""
     label, _, rest = sentence.partition(":")
     words = _key(label).split() if _key(rest) else []

@@ -94,7 +94,7 @@ class Schedule(Section):
         if self.at and (wall := datetime.fromisoformat(self.at)).tzinfo is None:
             if not self.timezone:
                 raise ValueError("`at` needs an offset such as +01:00 or Z, or a `timezone`")
-            if len(set(_readings(wall, self.zone))) > 1:
+            if len(set(_possible_instants(wall, self.zone))) > 1:
                 raise ValueError(f"the clocks change at that time in {self.timezone}: give `at` an offset")
         return self
 
@@ -142,11 +142,11 @@ class Schedule(Section):
             later = (until - first) // timedelta(seconds=self.every)
             return later + 1, first + later * timedelta(seconds=self.every)
         times = [first, *islice(self._between(first, until), MAX_COUNTED - 1)]
-        reach = timedelta(hours=1)
-        while len(times) == MAX_COUNTED and until - reach > times[-1]:
-            if last := max(self._between(until - reach, until), default=None):
+        lookback = timedelta(hours=1)
+        while len(times) == MAX_COUNTED and until - lookback > times[-1]:
+            if last := max(self._between(until - lookback, until), default=None):
                 return MAX_COUNTED, last
-            reach *= 4
+            lookback *= 4
         return len(times), max(self._between(times[-1], until), default=times[-1])
 
     def in_words(self) -> str:
@@ -192,9 +192,11 @@ class Schedule(Section):
         zone = self.zone
         # If the clocks are about to go back, wall times that have passed will come again.
         start = after + min(_offset(after, zone), _offset(after + DAY, zone))
+        # In a repeated hour, wall-clock order is not UTC order. This heap holds each slot until no earlier one can
+        # follow.
         waiting: list[datetime] = []
         for wall in takewhile(lambda wall: wall.year <= LAST_YEAR, CronSim(self.cron, start.replace(tzinfo=None))):
-            first, second = _readings(wall, zone)
+            first, second = _possible_instants(wall, zone)
             if first > second:
                 # The clocks go forward over this wall time, so it does not exist.
                 is_shifted = self.has_fixed_hour and self.skipped_hour == "shift"
@@ -209,7 +211,7 @@ class Schedule(Section):
         yield from sorted(waiting)
 
 
-def _readings(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
+def _possible_instants(wall: datetime, zone: ZoneInfo) -> tuple[datetime, datetime]:
     """Returns the two instants in UTC that a wall-clock time can mean, which are equal unless the clocks change.
 
     The first is the earlier if the wall time comes twice, and the later if it is skipped.

@@ -89,6 +89,8 @@ class Allowance(Section):
 
 
 class LoopDay(Allowance):
+    """A loop's allowance for a day, which has default limits. Its other allowances have none."""
+
     iterations: Annotated[int, field_types.count(most=10**9)] = 100
     cost: field_types.Dollars = Decimal("50.00")
 
@@ -228,7 +230,7 @@ class Definition(Section):
         Affects.TRUST,
         Field(description="Rules that Looptower enforces on calls, changes and publishing"),
     ] = ()
-    # Only some triggers are trusted, so `autonomy.changed_keys` compares them one by one.
+    # Only a change to some triggers demotes a loop, so `autonomy.changed_keys` compares them one by one.
     triggers: Annotated[
         tuple[Trigger, ...], Affects.NOTHING, Field(description="Schedules, webhooks and queues that start goals")
     ] = ()
@@ -261,6 +263,7 @@ class Definition(Section):
     prompt: Annotated[str, Affects.NOTHING] = ""
 
     def model_post_init(self, _: Any) -> None:
+        """Gives each GitHub queue that has no `api_url` the API that the rest of the definition implies."""
         for queue in self.queues:
             if queue.tracker.is_forge and not queue.api_url:
                 queue.imply(self._api_of_queue(queue))
@@ -286,7 +289,8 @@ class Definition(Section):
             return servers.ImpliedApi()
         if queue.project.partition("/")[0].lower() == project_in(self.repository).partition("/")[0].lower():
             return servers.implied_by(self.repository)
-        # Another owner's issues may be on any server, so only a repository on github.com confirms this.
+        # Another owner's issues may be on any server. github.com is assumed, and the token is sent there only if the
+        # repository is on github.com too.
         return servers.ImpliedApi(servers.PUBLIC_API, self.repository)
 
     @property

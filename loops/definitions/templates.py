@@ -47,7 +47,7 @@ def _bounded(function: Callable[..., object]) -> Callable[..., object]:
     return bounded
 
 
-class Strict(Environment):
+class StrictEnvironment(Environment):
     """A Liquid environment that refuses unknown variables and filters, includes no files, and limits its work."""
 
     loop_iteration_limit = MAX_LOOP_STEPS
@@ -60,7 +60,7 @@ class Strict(Environment):
         self.filters = {name: _bounded(function) for name, function in self.filters.items()}
 
 
-LIQUID = Strict()
+LIQUID = StrictEnvironment()
 
 
 def render(template: str, variables: Mapping[str, object]) -> str:
@@ -109,6 +109,7 @@ def _compile(template: str) -> BoundTemplate:
 
 
 def _faults(template: str, only: Collection[str]) -> Iterator[tuple[int, str]]:
+    """Yields the offset in the template and the message of each mistake."""
     try:
         analysis = _compile(template).analyze(include_partials=False)
     except LiquidError as error:
@@ -128,6 +129,7 @@ def _faults(template: str, only: Collection[str]) -> Iterator[tuple[int, str]]:
 
 
 def _position(error: LiquidError, template: str) -> int:
+    """Returns the offset in the template at which a syntax error is."""
     if error.token and error.token.start_index >= 0:
         return error.token.start_index
     # An expression or block that ends too soon has no position, so look at where the parser stands when it fails.

@@ -1,4 +1,4 @@
-"""The entries of `triggers`."""
+"""The model of an entry under `triggers` (a schedule, a webhook or a queue), and the rules between its keys."""
 
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Annotated, Any, Literal

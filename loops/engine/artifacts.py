@@ -15,7 +15,7 @@ from receipts.canonical import digest
 def message_for(goal: Goal, revision: GoalRevision) -> str:
     """Returns the message of the goal's commit.
 
-    A commit message can close an issue, so a title that comes from a queue item or an agent is made inert.
+    A commit message can close an issue, so references in a title from a queue item or an agent are disabled.
     """
     title = first_line(secrets.redact(revision.text), 72)
     return f"{inert(title) if goal.issue or goal.parent_id else title}\n\nLooptower-Goal: {goal.loop.name}/{goal.id}\n"

@@ -1,4 +1,7 @@
-"""The autonomy ladder: a loop's track record, the level that it supports, and each change of level with its receipt.
+"""Keeps a loop's level of autonomy: its track record, the level that the record supports, and each change of level.
+
+The levels are readiness, manual, scheduled and autonomous. A verdict is a person's approval or rejection of a result. A
+result is unaided if it is published with no person's approval.
 
 Call the functions that write with the installation locked. Only `change` takes that lock itself.
 """
@@ -29,10 +32,11 @@ from receipts.models import Receipt
 
 Level, Action = Loop.Autonomy, Escalation.Action
 
-# For each level: how many of the latest verdicts by people must be approvals, and what share of those verdicts.
+# How many of a loop's latest verdicts count towards a promotion.
 LATEST_VERDICTS = 20
+# For each level: the least number of those verdicts that must be approvals, and the least share.
 PROMOTION_THRESHOLDS = {Level.SCHEDULED: (3, 0.75), Level.AUTONOMOUS: (10, 0.9)}
-# An autonomous loop holds back one in this many unflagged results for a person.
+# As a spot check, an autonomous loop asks a person about one in this many results that it could publish unaided.
 ONE_SAMPLE_IN = 10
 # A loop is demoted once this many of its goals in a row have stopped.
 MAX_STOPPED_IN_A_ROW = 3
@@ -154,7 +158,7 @@ def _demote(loop: Loop, reason: str) -> None:
 
 
 def changed_keys(old: Definition, new: Definition) -> list[str]:
-    """Returns the trusted keys that differ between two definitions.
+    """Returns the keys that differ between two definitions, of those whose change demotes an autonomous loop.
 
     `triggers` is among them if a trigger with a webhook, a queue or a base differs in more than its `poll`. Such a
     trigger decides what outside text reaches the agent.
@@ -174,7 +178,7 @@ def changed_keys(old: Definition, new: Definition) -> list[str]:
 
 
 def note_revision(loop: Loop, old: Definition) -> None:
-    """Demotes an autonomous loop whose new revision changes a trusted key."""
+    """Demotes an autonomous loop if its new revision has any `changed_keys`."""
     if loop.autonomy == Level.AUTONOMOUS and (keys := changed_keys(old, loop.revision.definition)):
         _demote(loop, f"Revision {loop.revision.number} changes {listed(keys)}.")
 
@@ -224,7 +228,7 @@ def note_iteration(iteration: Iteration) -> None:
         iteration.reason in (Reason.RAIL, Reason.PROTECTED_PATHS)
         and iteration.decision == "escalate"
         and iteration.agent.result
-        # A change of behaviour is ordinary work that needs a person.
+        # Changing a protected test along with the behaviour that it tests is ordinary work, though it needs a person.
         and not (iteration.reason == Reason.PROTECTED_PATHS and changes_behaviour(iteration.checks))
         and loop.autonomy == Level.AUTONOMOUS
     ):

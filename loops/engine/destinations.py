@@ -26,7 +26,7 @@ from loops.trackers import scope
 
 @dataclass(frozen=True)
 class Destination:
-    """Two destinations are equal if they reach the same place, even with another token."""
+    """Where a result is published. Two destinations are equal if they reach the same place, even with another token."""
 
     # A value of the loop's `publish`. It is `none` wherever nothing leaves Looptower.
     mode: str
@@ -158,7 +158,7 @@ def bind_new(item: Escalation) -> None:
     """Gives an item that is about to be stored its destination, if one of its answers publishes."""
     if not item.can_publish or item.iteration is None:
         return
-    destination, tried = current(item.goal, item.iteration), _tried_before(item)
+    destination, tried = current(item.goal, item.iteration), _failed_destination(item)
     item.destination = destination.to_stored()
     if tried and tried != destination:
         item.earlier_destination = tried.to_stored()
@@ -194,7 +194,7 @@ def describe_change(item: Escalation) -> str:
     return f"The destination has changed. The work was to go {earlier.phrase}. It now goes {now.phrase}."
 
 
-def _tried_before(item: Escalation) -> Destination | None:
+def _failed_destination(item: Escalation) -> Destination | None:
     """The destination of the failed publication that the item offers to repeat."""
     if not item.can_publish_again:
         return None
@@ -209,7 +209,7 @@ def _shown_before_binding(item: Escalation, destination: Destination) -> Destina
     at_opening = loop.revisions.filter(created_at__lte=item.opened_at).order_by("-number").first()
     revisions = loop.revisions.filter(number__gte=at_opening.number if at_opening else 1).order_by("number")
     shown = [
-        _tried_before(item),
+        _failed_destination(item),
         *(_destination_under(each.definition, item.goal, item.iteration) for each in revisions),
     ]
     return next((each for each in shown if each and each != destination), None)

@@ -1,6 +1,7 @@
-"""Tells three kinds of ending apart: the work failed, the project's checks are unsteady, or the machine failed.
+"""Works out, from how an iteration ended, whether it counts against its goal's limit of iterations.
 
-Only an agent's run that was left to work, and whose work was then judged, uses one of the goal's iterations.
+It counts only if its agent ran undisturbed and the work was then judged. A fault of the machine or of the checks costs
+the goal no iteration.
 """
 
 from django.db.models import Q
@@ -12,7 +13,7 @@ from loops.models import Iteration
 def uses_an_iteration(iteration: Iteration) -> bool:
     """Whether the iteration counts against the goal's limit of iterations.
 
-    If a fault kept the work from being judged, the iteration that takes the work up again is counted instead.
+    If a fault kept the work from being judged, the iteration that redoes the failed step is counted instead.
     """
     origin = iteration.origin
     if iteration.fault or was_cut_short(origin) or not agent_worked(origin):
@@ -28,7 +29,7 @@ def was_cut_short(iteration: Iteration) -> bool:
 
 
 def was_ended_on_request(iteration: Iteration) -> bool:
-    """Whether a person or a shutdown ended the run of the iteration's own agent. That is no fault of the machine."""
+    """Whether a person or a shutdown ended the run of the iteration's own agent. That is not a machine fault."""
     result = None if iteration.redoes_id else iteration.agent.result
     return bool(result and result.on_request)
 
@@ -44,13 +45,13 @@ def agent_worked(iteration: Iteration) -> bool:
     if result.cause not in (*HARNESS_ERRORS, Cause.SERVICES_FAILED):
         return True
     before = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).exclude(artifact=None).last()
-    found = before and before.artifact
-    left = iteration.artifact
-    if not left:
+    at_start = before and before.artifact
+    at_end = iteration.artifact
+    if not at_end:
         has_worked = False
-    elif found:
-        has_worked = left not in (found, found.concluded_from)
+    elif at_start:
+        has_worked = at_end not in (at_start, at_start.concluded_from)
     else:
-        has_worked = left.is_a_change
+        has_worked = at_end.is_a_change
     spent = result.usage and (result.usage.tokens or result.usage.cost)
     return bool(spent or result.rails or has_worked)

@@ -100,7 +100,7 @@ def with_repository(job: Job, mirror: Mirror, work: CommitBundle) -> Job:
 
 
 def require_may_start() -> None:
-    """Raises if no agent may start now, because everything is stopped or the disk is below its floor of free space."""
+    """Raises if no agent may start now, because everything is stopped or the disk has too little free space."""
     if held := pauses.why_held(None):
         raise leases.RetryLater(Reason.PAUSED, held)
     if (room := disk.room()).is_below_floor:

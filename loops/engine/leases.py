@@ -51,13 +51,13 @@ Step = Iteration.Step
 Row = TypeVar("Row", bound=Leased)
 
 # The relations that every step of an iteration reads, and that are loaded with it.
-OF_AN_ITERATION = ("goal__loop__latest", "loop_revision")
+ITERATION_RELATIONS = ("goal__loop__latest", "loop_revision")
 # These steps need the disk that holds the goal's checkout.
 ON_ITS_HOST = (Step.PREPARE, Step.COLLECT)
 # These steps run a preflight, and then start a goal.
-STARTS = (Firing.FIRE, Proposal.SPAWN)
+STARTING_STEPS = (Firing.FIRE, Proposal.SPAWN)
 # These steps only talk to a tracker.
-CALLS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
+TRACKER_STEPS = (Poll.POLL, PullRequest.WATCH, Write.WRITE)
 # Seconds. A step that waits for a rate limit is tried at least this often, since its secret may get another token.
 LONGEST_WAIT = 60.0
 # Seconds. `Lease.retry` doubles its wait up to this.
@@ -65,15 +65,16 @@ LONGEST_RETRY_WAIT = 3600
 # A step waits this many times RETRY_WAIT for room on a full disk, which is an hour by default. Then it is given up.
 RETRY_WAITS_FOR_ROOM = 120
 # The count of attempts without the current one. The count may have been reset while that attempt ran.
-REFUNDED = Greatest(F("attempts") - 1, 0)
+ATTEMPTS_BEFORE_THIS = Greatest(F("attempts") - 1, 0)
 
 
 @dataclass
 class Worker:
-    """The process that takes steps. `slots` bounds the long ones, which leaves threads for the tick and cancels."""
+    """The state of a worker process. `slots` bounds its long steps, which leaves threads for the tick and cancels."""
 
     id: str
     slots: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(settings.WORKER_SLOTS))
+    # These bound how many preflights, and how many calls to trackers, run at once.
     preflights: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     calls: threading.Semaphore = field(default_factory=lambda: threading.Semaphore(4))
     stopping: threading.Event = field(default_factory=threading.Event)
@@ -163,7 +164,7 @@ class Lease(Generic[Row]):
         With `refund`, this attempt is not counted.
         """
         due_at = timezone.now() + timedelta(seconds=wait)
-        self.mine.update(holder="", attempts=REFUNDED if refund else F("attempts"), due_at=due_at)
+        self.mine.update(holder="", attempts=ATTEMPTS_BEFORE_THIS if refund else F("attempts"), due_at=due_at)
 
     def retry(self, **changes: Any) -> None:
         """Gives the step back after a failure, with a wait that doubles. After `max_attempts`, it ends the work."""
@@ -179,9 +180,9 @@ def queue_of(row: Leased) -> str | None:
         return f"{EXECUTE}.{row.host}" if row.host else EXECUTE
     if row.step in (Step.BASELINE, Step.CONCLUDE, Step.VERIFY, Step.REVIEW, Step.SETTLE, Teardown.TEARDOWN):
         return VERIFY
-    if row.step in (Publication.PUBLISH, Notice.SEND, *CALLS):
+    if row.step in (Publication.PUBLISH, Notice.SEND, *TRACKER_STEPS):
         return CONTROL
-    return EXECUTE if row.step in (PreflightRequest.ANSWER, *STARTS) else None
+    return EXECUTE if row.step in (PreflightRequest.ANSWER, *STARTING_STEPS) else None
 
 
 def wake(row: Leased) -> None:
@@ -229,7 +230,7 @@ def holding(rows: QuerySet[Row], worker: Worker) -> Iterator[list[Lease[Row]]]:
         for lease in held:
             lease.release(refund=True)
     except OperationalError:
-        # The database was away when the step's failure was to be recorded, so it is as if the step was dropped.
+        # The database was unreachable when the step's failure was to be recorded, so the attempt is not counted.
         for lease in held:
             lease.release(wait=min(settings.RETRY_WAIT, 1.0), refund=True)
         raise
@@ -260,7 +261,7 @@ def take(
     if step in ON_ITS_HOST:
         # An old message may have been meant for any host.
         row = row.filter(Q(host__in=["", settings.HOST]))
-    with holding(row.select_related(*OF_AN_ITERATION) if model is Iteration else row, worker) as held:
+    with holding(row.select_related(*ITERATION_RELATIONS) if model is Iteration else row, worker) as held:
         for lease in held:
             try:
                 _attempt(lease, work, give_up, give_up_on_machine or give_up)
@@ -275,13 +276,13 @@ def seconds_until(limit: RateLimited) -> float:
 
 
 def release_dropped(worker: Worker) -> None:
-    """Frees the steps that this worker holds but has stopped working on, because the database was away."""
+    """Frees the steps that this worker holds but has stopped working on, because the database was unreachable."""
     for rows in unfinished():
         held = rows.filter(holder=worker.id)
         for token in set(held.values_list("token", flat=True)):
             # A thread adds its token to `busy` before it writes the token to a row.
             if token not in worker.busy:
-                held.filter(token=token).update(holder="", attempts=REFUNDED)
+                held.filter(token=token).update(holder="", attempts=ATTEMPTS_BEFORE_THIS)
 
 
 def release_orphans(rows: QuerySet[Row], living: QuerySet[Heartbeat]) -> None:

@@ -32,9 +32,10 @@ def about_move(goal: Goal, *, ends: bool, reopens: bool) -> None:
         # The goal's trigger may have been removed, but its queue item must still be polled.
         Poll.objects.filter(trigger=goal.ticket.trigger_id, step="").update(step=Poll.POLL)
     if ends:
-        # Only a change to the item after this point can make the loop take it again.
-        forgotten = {} if goal.reason == Reason.OUT_OF_SCOPE else {"left": ""}
-        Ticket.objects.filter(goal=goal).update(offered=None, **forgotten)
+        # `Ticket.left` says that the item has left the loop's scope, which lets the loop take it again if it returns.
+        # It is cleared, so that only a change after the goal's end counts, unless leaving is what ended the goal.
+        cleared = {} if goal.reason == Reason.OUT_OF_SCOPE else {"left": ""}
+        Ticket.objects.filter(goal=goal).update(offered=None, **cleared)
     if ends and goal.state == State.COMPLETED and goal.published_id and goal.ticket.spec.on_publish:
         enqueue(goal, Kind.MARK, goal.ticket.spec.on_publish)
     # A wait for approval gets no comment of its own, but an earlier comment must be brought up to date.

@@ -1,4 +1,4 @@
-"""The goals that an agent proposes, from its file to their acceptance."""
+"""Reads, stores and decides proposals: the helper goals that an agent suggests for other loops, in its goals file."""
 
 import json
 from collections.abc import Callable, Collection
@@ -21,7 +21,7 @@ MAX_DEPTH = 3  # Helper goals in a chain, each proposed by the one before.
 MAX_TEXT = 16_000  # Characters in a proposal.
 MAX_REFUSED = 20  # Refused lines that are stored.
 # For this long after a helper goal has ended, proposing it again starts nothing.
-REMEMBERED = timedelta(days=30)
+DUPLICATE_WINDOW = timedelta(days=30)
 UNREADABLE = 'The line is not JSON like {"loop": "NAME", "text": "GOAL"}.'
 
 
@@ -143,7 +143,7 @@ def repeated_by(proposal: Proposal) -> Proposal | None:
 
 def precedent(proposal: Proposal) -> Proposal | None:
     """Returns a recent proposal with the same key that started a goal or, failing that, that a person dropped."""
-    since = timezone.now() - REMEMBERED
+    since = timezone.now() - DUPLICATE_WINDOW
     has_a_goal = Q(outcome=Outcome.STARTED) & (~Q(goal__state__in=Goal.ENDED) | Q(goal__changed_at__gte=since))
     was_dropped = Q(outcome=Outcome.DROPPED, decided_at__gte=since)
     alike = Proposal.objects.filter(key=proposal.key).exclude(pk=proposal.pk)

@@ -48,5 +48,5 @@ def describe(goal: Goal) -> str:
 
 
 def with_pushes(detail: str, goal: Goal) -> str:
-    """The sentence about a goal's end, followed by what the goal has pushed."""
+    """Returns `detail`, followed by a sentence on each branch that the goal has pushed to."""
     return f"{detail} {describe(goal)}".strip()

@@ -15,6 +15,7 @@ from loops.trackers.interface import Item, Queue
 State = Goal.State
 
 READY = "ready"
+# The few words that show each code of an `Eligibility` to a person.
 IN_SHORT = {
     READY: "ready",
     "taken": "being worked on",
@@ -150,12 +151,12 @@ def _eligibility_of(trigger: Trigger, spec: Spec, seen: Seen, tickets: list[Any]
         return Eligibility(seen, "blocked", f"It is blocked by {listed(blockers)}.")
     # Another loop's goal counts as work on the item only if the item was in this loop's scope too when that goal took
     # it. Otherwise the item has been handed on from that loop to this one.
-    rivals = (
+    earlier_work = (
         each
         for each in tickets
         if each["goal__loop"] == trigger.loop_id or not scope.outside(spec, scope.ScopeFields(*each["taken_as"]))
     )
-    last = next(rivals, None)
+    last = next(earlier_work, None)
     goal_id = last and last["goal"]
     is_edited = not last or last["digest"] != seen.digest
     if not item.is_trusted and seen.digest != (tickets[0]["digest"] if tickets else seen.first_digest):

@@ -10,8 +10,8 @@ def may_change_nothing(iteration: Iteration) -> bool:
 
     It may if the loop has `allow_no_change`, or if the goal has published before and nobody has rejected its files.
     """
-    stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
-    return iteration.definition.allow_no_change or bool(stands)
+    published_work_stands = iteration.goal.published_id and iteration.artifact and not iteration.artifact.rejected
+    return iteration.definition.allow_no_change or bool(published_work_stands)
 
 
 def is_changed(iteration: Iteration) -> bool:
@@ -38,4 +38,5 @@ def has_needed_protected_changes(iteration: Iteration) -> bool:
 
 
 def rests_on_reused_setup(iteration: Iteration) -> bool:
+    """Whether any check ran in a checkout that reused an earlier run of `setup`."""
     return any(has_flag(check, "on_reused_setup") for check in iteration.checks)

@@ -19,7 +19,7 @@ from loops.reasons import Reason
 from loops.text import accept, first_line
 
 MAX_BYTES = 2 * 1024 * 1024
-# The reasons to halt an iteration that end its goal. A tracker's news does not replace one of them.
+# The reasons to halt an iteration that also end its goal. A later change on the tracker does not replace one of them.
 FINAL_HALTS = (Reason.CANCELLED, Reason.OUT_OF_SCOPE, Reason.PULL_CLOSED, Reason.PULL_MERGED)
 
 
@@ -44,7 +44,7 @@ def dispatch(loop: Loop, *, by: str, text: str | None = None, base: str | None =
         return earlier
     definition = loop.revision.definition
     text = _accept_text(definition.standing_goal if text is None else text)
-    report = clear(loop, base or "")
+    report = require_preflight(loop, base or "")
     require_any_goal(loop)
     with transaction.atomic():
         Installation.lock()
@@ -59,7 +59,7 @@ def started_by(loop: Loop, key: str) -> Goal | None:
 def require_any_goal(loop: Loop) -> None:
     """Raises if the loop can run only goals from its own triggers, and not a person's.
 
-    The preflight allows such loops.
+    That is so if its templates need a trigger or an issue, or if it publishes a comment. A preflight passes such loops.
     """
     definition = loop.revision.definition
     render(definition.prompt, template_variables.example(loop.name))
@@ -74,7 +74,7 @@ def require_dispatchable(loop: Loop) -> None:
         raise Refused(f"{loop.name} is at the level readiness, which allows only a preflight. Promote it to manual.")
 
 
-def clear(loop: Loop, base: str) -> PreflightReport:
+def require_preflight(loop: Loop, base: str) -> PreflightReport:
     """Runs the preflight for a person's dispatch, and returns its report. Raises if no goal may start."""
     require_dispatchable(loop)
     report = before_start(loop, accept(base, "base", 1000))
@@ -85,7 +85,7 @@ def clear(loop: Loop, base: str) -> PreflightReport:
 def start(
     loop: Loop,
     text: str,
-    cleared: PreflightReport,
+    report: PreflightReport,
     *,
     by: str,
     why: str,
@@ -95,9 +95,9 @@ def start(
 ) -> Goal:
     """Creates and queues a goal, for people and triggers alike. Call it with the installation locked.
 
-    `cleared` is the report of the goal's preflight, which must have no obstacles.
+    `report` comes from the goal's preflight, and must have no obstacles.
     """
-    assert not cleared.obstacles
+    assert not report.obstacles
     loop.require_live()
     # A person's text with a token in it was refused earlier. Other text may have been read before a secret was stored.
     text = secrets.redact(text)
@@ -105,8 +105,8 @@ def start(
         title=first_line(text),
         idempotency_key=key,
         repository=loop.revision.definition.repository,
-        base_ref=cleared.base,
-        on_default_branch=cleared.base_is_default,
+        base_ref=report.base,
+        on_default_branch=report.base_is_default,
         base=base,
         issue=issue,
         reason=Reason.DISPATCHED,
@@ -185,7 +185,7 @@ def cancel(goal_id: str, *, by: str) -> Goal:
 
 
 def stop(goal: Goal, reason: Reason, why: str) -> None:
-    """Ends the goal because of news from a tracker, and keeps its work.
+    """Ends the goal because its queue item or pull request changed, and keeps its work.
 
     Call it with the installation and the goal locked.
     """

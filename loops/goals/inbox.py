@@ -27,7 +27,7 @@ Kind, Action = Escalation.Kind, Escalation.Action
 
 MAX_NOTE_BYTES = 10_000
 # The failed steps that `continue` repeats without running an agent.
-REDONE = (Iteration.Step.COLLECT, Iteration.Step.CONCLUDE, Iteration.Step.VERIFY, Iteration.Step.REVIEW)
+REDOABLE_STEPS = (Iteration.Step.COLLECT, Iteration.Step.CONCLUDE, Iteration.Step.VERIFY, Iteration.Step.REVIEW)
 MOST_URGENT_FIRST = [Kind.UNCERTAIN, Kind.ERROR, Kind.BLOCKED, Kind.APPROVAL, Kind.BUDGET, Kind.STOP]
 
 
@@ -63,7 +63,7 @@ def step_to_redo(item: Escalation) -> str:
         return item.goal.redo_step
     if item.kind in (Kind.ERROR, Kind.BUDGET) and _is_current(item) and item.iteration:
         step = item.iteration.fault_step
-        return step if step in REDONE else ""
+        return step if step in REDOABLE_STEPS else ""
     return ""
 
 
@@ -227,6 +227,7 @@ def _queue_again(goal: Goal, item: Escalation, action: str, by: str) -> None:
 
 
 def _record(goal: Goal, item: Escalation, destination: Destination | None, given: dict[str, object]) -> Receipt:
+    """Appends the answer's receipt to the loop's chain."""
     artifact, iteration = item.artifact, item.iteration
     facts = given | {
         "loop": {"name": goal.loop.name, "revision": goal.loop.revision.number},

@@ -24,27 +24,27 @@ State = PullRequest.State
 # Characters of one review that are added to the goal's text.
 MAX_REVIEW = 20_000
 # How long a closed pull request is still watched.
-CLOSED_FOR = timedelta(days=30)
+WATCH_CLOSED_FOR = timedelta(days=30)
 # Seconds between two reads of a closed pull request.
-CLOSED_POLL = 600.0
+CLOSED_POLL_SECONDS = 600.0
 
 
 def watch(lease: Lease[PullRequest]) -> None:
-    """The `watch` step: reads the pull request once, acts on any news, and schedules the next read."""
+    """The `watch` step: reads the pull request once, acts on any change, and schedules the next read."""
     pull, definition = lease.row, lease.row.goal.loop.revision.definition
     try:
         forge = connections.forge(pull.forge)
         state = forge.pull(pull.number).state
         follows = state == State.OPEN and definition.follow_reviews
         reviews, unconfirmed = forge.requested_changes(pull.number, pull.reviews) if follows else Requests([], [])
-        held = _why_no_round(pull.goal) if reviews else ""
+        held = _why_changes_wait(pull.goal) if reviews else ""
     except RateLimited as limit:
         give_up(lease, str(limit), leases.seconds_until(limit))
         return
     except UserError as problem:
         give_up(lease, secrets.redact(str(problem)))
         return
-    # While a commit is being pushed, changes to the goal are refused. The next read finds the same news.
+    # While a commit is being pushed, changes to the goal are refused. The next read tries them again.
     with suppress(Refused):
         if state != pull.state and state == State.OPEN:
             tracker_sync.note_reopening(pull)
@@ -62,14 +62,14 @@ def give_up(lease: Lease[PullRequest], detail: str, wait: float = 0) -> None:
 
 def _schedule_next_read(lease: Lease[PullRequest], failure: str, wait: float = 0) -> None:
     closed_at = lease.mine.values_list("closed_at", flat=True).first()
-    if closed_at and closed_at + CLOSED_FOR < timezone.now():
+    if closed_at and closed_at + WATCH_CLOSED_FOR < timezone.now():
         lease.repeat(0, step="", failure="")
     else:
-        lease.repeat(max(_interval(lease.row), wait, CLOSED_POLL if closed_at else 0), failure=failure)
+        lease.repeat(max(_interval(lease.row), wait, CLOSED_POLL_SECONDS if closed_at else 0), failure=failure)
 
 
-def _why_no_round(goal: Goal) -> str:
-    """Returns why requested changes must wait, or "". They wait while a review round could not be published."""
+def _why_changes_wait(goal: Goal) -> str:
+    """Returns why requested changes must wait, or "". They wait while no result could be published."""
     if goal.loop.archived_at:
         return "Changes were requested, but the loop is archived. The agent starts on them once the loop is unarchived."
     outside = goal.issue and scope.outside(goal.ticket.spec, tracker_sync.read_item(goal), goal.ticket.own_states)

@@ -108,7 +108,7 @@ def read_item(goal: Goal) -> Item | None:
 def may_publish(lease: leases.Lease[Publication]) -> bool:
     """Reads the goal's item and pull request once more, and returns whether the publication may go ahead.
 
-    If either has news, the publication is ended and the news is acted on instead.
+    If either has changed, the publication is ended and that change is acted on instead.
     """
     goal = lease.row.artifact.goal
     pull = goal.open_pull_request

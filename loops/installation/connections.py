@@ -41,7 +41,7 @@ def login(definition: Definition) -> Login | None:
 
 
 def mirror(definition: Definition, repository: str = "", base_ref: str = "") -> Mirror:
-    """The mirror of the loop's repository, or of another that is named. Its checkouts call the base `base_ref`."""
+    """Returns the mirror of the loop's repository, or of `repository`. `base_ref` names the base in its checkouts."""
     commands = [check.script for check in definition.checks]
     commands += [each.run for section in (definition.rails, definition.preflight) for each in section]
     words = words_in([definition.setup, definition.services, *definition.env.values(), *commands])
@@ -77,7 +77,7 @@ def issues_of(spec: ForgeSpec) -> Queue:
 
 
 def _credential(api_url: str, spec: Spec | ForgeSpec) -> tuple[str, "StoredCredentialCache"]:
-    """Returns the token and its cache, which is found by a keyed hash of the server's address and the token."""
+    """Returns the token and its cache. The cache's id is a keyed hash of the server's address and the token."""
     if spec.implied.repository:
         _require_own_server(api_url, spec)
     token = secrets.value(spec.secret).strip()
@@ -95,8 +95,8 @@ def _require_own_server(api_url: str, spec: Spec | ForgeSpec) -> None:
     for server in filter(None, map(servers.server_of, of_project or found)):
         is_by_ssh = server.scheme == "ssh" and server.api_url != servers.PUBLIC_API
         real = server._replace(host=remote_location.ssh_host(server.host)) if is_by_ssh else server
-        is_no_github = api_url == servers.PUBLIC_API and real.host in servers.OTHER_FORGES
-        if real.api_url != api_url and not is_no_github:
+        is_on_other_forge = api_url == servers.PUBLIC_API and real.host in servers.OTHER_FORGES
+        if real.api_url != api_url and not is_on_other_forge:
             choices = " or ".join(dict.fromkeys([real.api_url, servers.PUBLIC_API]))
             raise TrackerError(
                 f"The token in the secret {spec.secret!r} was not sent, since the repository is on {real.host} and no "
@@ -120,6 +120,7 @@ class StoredCredentialCache:
         Quota.objects.filter(pk=self._credential, held_until__lt=until).update(held_until=until, detail=detail)
 
     def before_write(self) -> None:
+        """Sleeps until this token's turn to write, so that all workers together keep a gap between their writes."""
         gap = timedelta(seconds=min(settings.RETRY_WAIT, 1.0))
         with transaction.atomic():
             quota, _ = Quota.objects.select_for_update().get_or_create(pk=self._credential)

@@ -1,4 +1,4 @@
-"""Records when each user last looked at the digest, which is where their next digest begins."""
+"""Records when each user last read the digest, the page on recent activity. Their next digest begins there."""
 
 from datetime import datetime
 
@@ -18,6 +18,6 @@ def period_start(user: str) -> datetime:
 
 @transaction.atomic
 def record_visit(user: str) -> None:
-    # Skips are recorded under the same lock, so each comes wholly before or after this visit.
+    # Skipped firings are recorded under the same lock, so each comes wholly before or after this visit.
     Installation.lock()
     Look(user=user, since=period_start(user), at=timezone.now()).save()

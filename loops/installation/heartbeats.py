@@ -1,8 +1,8 @@
 """Tells which workers are alive.
 
 For a worker on this host, a file lock tells at once and for certain, whatever the clock does. A worker on another host
-is judged by its last heartbeat, and is forgotten only after several ticks without one. No tick is counted while every
-host sleeps or the database is down.
+is judged by its last heartbeat, and is forgotten only after several ticks (the scheduler's regular rounds) without
+one. No tick is counted while every host sleeps or the database is down.
 """
 
 import os
@@ -50,7 +50,7 @@ class HeartbeatWriter:
 def record_tick() -> bool:
     """Records a tick of the scheduler, and returns whether it counts.
 
-    It does not count if it comes right after another, as from a second Beat or a queue that had backed up.
+    It does not count if it comes right after another, as from a second Celery Beat or a queue that had backed up.
     """
     last = Heartbeat.objects.filter(id=Heartbeat.Role.TICK)
     if last.exclude(seen_at__range=(Now() - timedelta(seconds=0.7), Now())).update(seen_at=Now()):

@@ -13,6 +13,7 @@ from loops.errors import MachineFault
 from loops.git.errors import GitError
 from loops.installation import disk
 
+# The system errors that are a fault of the machine, whatever the step was doing.
 ERRORS = (errno.EROFS, errno.EIO, errno.ENOMEM, errno.EMFILE, errno.ENFILE, errno.EAGAIN, errno.ESTALE)
 # The same errors as git words them, and git or one of its children being killed by SIGHUP, INT, KILL or TERM.
 GIT_ERRORS = re.compile(
@@ -34,7 +35,7 @@ class OutOfRoom(MachineFault):
 
 
 def fault_of_command(subject: str, outcome: Outcome) -> MachineFault | None:
-    """The machine's fault that kept a command from a result of its own, if any. `subject` begins the message."""
+    """Returns the machine fault that made a command fail, or None. `subject` names the command in the message."""
     if outcome.room_left:
         return OutOfRoom(f"{subject} ran out of disk space on {settings.HOST}, with {outcome.room_left}.")
     if outcome.exit_code == 0:

@@ -1,4 +1,4 @@
-"""Wakes a worker. A message is only a nudge: the sweep sends it again if it is lost."""
+"""Wakes a worker with a Celery message. The work itself is in the database, so a lost message is just sent again."""
 
 import logging
 import time
@@ -8,11 +8,12 @@ from django.db import transaction
 
 log = logging.getLogger(__name__)
 
-# Both workers read `control`. An execute worker also reads `execute.HOST`, for steps that need its disk.
+# The names of the queues. Every worker reads `control`. An execute worker also reads `execute.HOST`, for steps that
+# need its disk.
 CONTROL, EXECUTE, VERIFY = "control", "execute", "verify"
 
 # Seconds without sending after a failure, so that a request with many nudges waits for a silent broker only once.
-PAUSE = 1.0
+PAUSE_SECONDS = 1.0
 _paused_until = 0.0
 
 
@@ -31,7 +32,7 @@ def nudge(task: str, *args: object, queue: str) -> None:
         try:
             current_app.send_task(f"loops.{task}", args, queue=queue, retry=False)
         except Exception as error:  # The work is committed, so no fault of the broker's may fail its caller.
-            _paused_until = time.monotonic() + PAUSE
+            _paused_until = time.monotonic() + PAUSE_SECONDS
             log.warning("The broker did not take a message, which the sweep will send again: %s", error)
 
     transaction.on_commit(send)

@@ -12,15 +12,15 @@ def stopped_by() -> str:
     return Installation.objects.values_list("stopped_by", flat=True).first() or ""
 
 
-def why_held(loop: Loop | None, stopper: str | None = None) -> str:
+def why_held(loop: Loop | None, everything_stopped_by: str | None = None) -> str:
     """Returns a sentence on who stopped everything or paused the loop, or "" if nobody did.
 
-    A caller who asks about many loops passes the result of `stopped_by()` as `stopper`, to save a query for each.
+    A caller who asks about many loops passes in the result of `stopped_by()`, to save a query for each.
     """
-    if stopper is None:
-        stopper = stopped_by()
-    if stopper:
-        return f"{stopper} stopped everything."
+    if everything_stopped_by is None:
+        everything_stopped_by = stopped_by()
+    if everything_stopped_by:
+        return f"{everything_stopped_by} stopped everything."
     return f"{loop.paused_by} paused this loop." if loop and loop.paused else ""
 
 

@@ -1,7 +1,7 @@
 """Stored secrets: encrypted at rest, and readable only by the steps that need them.
 
-A value is either a token or a plain word, such as `postgres`. A token is kept out of everything, in every loop. A plain
-word also turns up by chance, so it counts only in a loop whose runs are given that secret.
+A value is either a token or a plain word, such as `postgres`. A token is redacted from every loop's output. A plain
+word also turns up in text by chance, so it is redacted only in a loop whose runs are given that secret.
 """
 
 import base64

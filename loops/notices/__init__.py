@@ -1,1 +1,1 @@
-"""Tells people what needs them. Of an agent's text, a notice holds only a goal's title or an approved report."""
+"""Notifies people of what needs them. The only agent's text in a notice is a goal's title or an approved report."""

@@ -14,7 +14,7 @@ TITLE, CONTINUED = "Looptower", "Looptower, continued"
 
 @dataclass(frozen=True)
 class Paragraph:
-    """A paragraph of a message: one notice, or the count of those that a burst does not list."""
+    """A paragraph of a message: one notice, or the count of the notices beyond MAX_LISTED."""
 
     notices: list[Notice]
     text: str
@@ -27,20 +27,21 @@ class Delivery:
 
     def __init__(self, service: Service, position: int, before_message: Callable[[], object]) -> None:
         self.service = service
+        # The service's position among its receiver's URLs, which is its key in `Notice.delivered`.
         self.key = str(position)
         self.before_message = before_message
         self.site = Installation.site()
         self.failures: dict[int, str] = {}
 
     def run(self, notices: list[Notice]) -> None:
-        """Short notices go first and share messages. A report, or the rest of a notice, goes by itself."""
+        """Sends the notices. Short ones go first and share messages. A report or a partly sent one goes alone."""
         missing = [notice for notice in notices if self._arrived(notice) < len(notice.text)]
         alone = [notice for notice in missing if notice.is_report or self._arrived(notice)]
         short = [notice for notice in missing if notice not in alone]
         for group in self._pack(self._entries(short)):
             if len(group) > 1 and self._send_together(group):
                 continue
-            # If a shared message fails, any one entry may be the cause, and it must not hold the others.
+            # If a shared message fails, any one entry may be the cause, and it must not hold up the others.
             for entry in group:
                 self._send_alone(entry)
         for notice in alone:
@@ -60,7 +61,7 @@ class Delivery:
         return entries
 
     def _pack(self, entries: list[Paragraph]) -> list[list[Paragraph]]:
-        """Groups that each fit in one message, except where a single entry does not."""
+        """Splits the entries into groups that each fit in one message. An entry that is too long gets its own group."""
         groups: list[list[Paragraph]] = []
         for entry in entries:
             if groups and self.service.fits(*self._message([*groups[-1], entry])):

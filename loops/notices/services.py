@@ -1,4 +1,4 @@
-"""One service that Apprise speaks to: what fits in its messages, how text stays text there, and sending."""
+"""Sends messages to one service, such as Slack, through the library Apprise. It escapes them and cuts them to fit."""
 
 import re
 from typing import TYPE_CHECKING
@@ -82,7 +82,7 @@ class Service:
     def _size(self, text: str) -> int:
         """The text's size in the service's format, in bytes.
 
-        Services that count characters or UTF-16 units count no more.
+        This is also a safe bound for services that count characters or UTF-16 units.
         """
         from apprise import NotifyFormat
         from apprise.conversion import convert_between

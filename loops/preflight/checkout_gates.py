@@ -1,4 +1,4 @@
-"""The gates that need the base's files: guides, skills, rails' scripts, the procedure, and the loop's own."""
+"""The preflight's gates (tests) that need the base's files: guides, skills, rails, the procedure and `preflight`."""
 
 import tempfile
 from collections.abc import Iterator

@@ -27,9 +27,10 @@ from loops.preflight import checkout_gates, harness_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport, attempt
 from loops.text import clip, listed, plural
 
+# The most lines that the `rules` gate lists.
 MAX_RULES = 50
 # The disk gate warns when fewer bytes than this are free.
-LITTLE_ROOM = 1024 * MIB
+LOW_DISK_BYTES = 1024 * MIB
 
 
 def examine(revision: LoopRevision, base: str = "", trigger: dict[str, Any] | None = None) -> PreflightReport:
@@ -140,16 +141,16 @@ def _secrets(definition: Definition) -> Iterator[Gate]:
     for_runs |= {each.secret for each in (*definition.queues, definition.forge) if each}
     for_hooks = {trigger.secret for trigger in definition.triggers if trigger.webhook}
 
-    def opened(name: str, names: set[str]) -> Gate:
+    def try_decrypting(name: str, names: set[str]) -> Gate:
         secrets.fill({each: each for each in sorted(names)})
         return Gate(name, "passed", f"Stored: {listed(sorted(names))}." if names else "The loop needs no secret.")
 
     if missing := [sentence for harness in harnesses for sentence in secrets.missing_from(harness)]:
         yield Gate("secrets", "failed", missing[0])
     else:
-        yield attempt("secrets", lambda: opened("secrets", for_runs))
+        yield attempt("secrets", lambda: try_decrypting("secrets", for_runs))
     if for_hooks:
-        gate = attempt("webhook secrets", lambda: opened("webhook secrets", for_hooks))
+        gate = attempt("webhook secrets", lambda: try_decrypting("webhook secrets", for_hooks))
         yield Gate(
             gate.name, gate.status, gate.detail, blocks=False, consequence="Deliveries to its webhooks are refused."
         )
@@ -203,6 +204,7 @@ def _takes_proposals(name: str) -> bool:
 
 
 def _rules(revision: LoopRevision) -> Iterator[Gate]:
+    """Yields a gate that lists the rules in the loop's texts, and warns of those that no rail or check enforces."""
     found = audit(revision.definition, last_guides(revision.loop))
     lines = [f"A wish: {clip(rule.sentence, 300)}" for rule in found.unenforced]
     lines += [
@@ -254,11 +256,11 @@ def _notices(loop: Loop) -> Iterator[Gate]:
         yield Gate("notices", "warning", "There is nobody to `notify`, so reports stay on their goals' pages.")
     if names := receivers(loop):
         last_tries = (Notice.objects.filter(receiver=name, attempts__gt=0).order_by("id").last() for name in names)
-        troubles = [
+        problems = [
             *map(secrets.how_to_set, secrets.missing_names(names)),
             *(each.failure for each in last_tries if each),
         ]
-        detail = " ".join(dict.fromkeys(filter(None, troubles)))
+        detail = " ".join(dict.fromkeys(filter(None, problems)))
         yield Gate("notices", "warning" if detail else "passed", detail or f"Notices go to {listed(names)}.")
 
 
@@ -271,7 +273,7 @@ def _workers() -> Gate:
 def _disk() -> Gate:
     room = disk.room()
     detail = f"{room.free_bytes // MIB:,} MiB are free on {settings.HOST}."
-    if room.is_below_floor or room.free_bytes < LITTLE_ROOM:
+    if room.is_below_floor or room.free_bytes < LOW_DISK_BYTES:
         advice = f"{detail} Make room, or run `looptower clean`."
         return Gate("disk", "failed" if room.is_below_floor else "warning", advice)
     return Gate("disk", "passed", detail)

@@ -21,7 +21,7 @@ from loops.preflight import login_probe, uhp_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport
 
 # Programs that keep a login of their own, which the sandbox hides when a `command` harness runs them.
-OWN_LOGINS = ("claude", "codex", *known_agents.KNOWN)
+PROGRAMS_WITH_LOGIN = ("claude", "codex", *known_agents.KNOWN)
 
 
 def check_harnesses(definition: Definition) -> Iterator[Gate]:
@@ -111,7 +111,7 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
         advice = "Put the file itself there, or add its folder to the harness's `writable`."
         return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {advice}")
     if harness.kind == "command":
-        if backend.confines and Path(program).name in OWN_LOGINS and not (harness.writable or harness.secrets):
+        if backend.confines and Path(program).name in PROGRAMS_WITH_LOGIN and not (harness.writable or harness.secrets):
             return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
         return Gate(name, "passed", "This kind of harness has no login to test.")
     signs_in = f"The agent signs in with {credentials[0]}, which only a real run can test." if credentials else ""
@@ -138,6 +138,7 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
 
 
 def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
+    """Returns a gate that says which of the loop's limits and rails cannot be enforced on this harness."""
     if why := why_ungated(definition, harness):
         return Gate(name, "failed", why)
     capabilities = harness.capabilities
@@ -162,6 +163,7 @@ def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:
 
 
 def _context(harness: Harness, definition: Definition, name: str) -> Iterator[Gate]:
+    """Yields a gate on whether the harness can use the loop's skills, MCP servers and files."""
     if why := why_unsupported(definition, harness):
         yield Gate(name, "failed", why)
         return

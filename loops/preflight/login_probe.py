@@ -18,7 +18,8 @@ from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 
 # How long the program may run.
-SECONDS = 25.0
+TIMEOUT_SECONDS = 25.0
+# A file with one of these in its name is taken to hold a login.
 LOGIN_WORDS = ("auth", "cred", "token", "login")
 
 
@@ -51,5 +52,5 @@ def links_out_of_reach(harness: Harness) -> Iterator[Path]:
 
 def _job(harness: Harness, folder: Path, backend: BackendChoice) -> Job:
     sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
-    fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(SECONDS, SECONDS)
+    fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(TIMEOUT_SECONDS, TIMEOUT_SECONDS)
     return Job("trial", *fields, model=harness.model, env=harness.env, sandbox=sandbox_spec, trial=True)

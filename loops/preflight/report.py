@@ -1,4 +1,4 @@
-"""The result of a preflight, and of each of its gates."""
+"""The result of a preflight, and of each of its gates. A gate is one test, which passes, warns or fails."""
 
 from collections.abc import Callable
 from contextlib import suppress

@@ -25,7 +25,7 @@ REPORT = TypeAdapter(PreflightReport)
 WORKER_TIMEOUT_SECONDS = 30.0
 # A worker that is silent for this long loses its requests. That is sooner than it loses other leases, because someone
 # is waiting, and a preflight that runs twice changes nothing.
-SILENCE = timedelta(seconds=3 * heartbeats.INTERVAL_SECONDS)
+SILENT_AFTER = timedelta(seconds=3 * heartbeats.INTERVAL_SECONDS)
 
 
 def preflight(loop: Loop) -> PreflightReport:
@@ -77,7 +77,7 @@ def answer_all(worker: leases.Worker) -> None:
     """Answers every waiting request. Execute workers also call it without a nudge, so a preflight needs no broker."""
     PreflightRequest.objects.filter(expires_at__lt=Now()).delete()
     waiting = PreflightRequest.objects.filter(step=PreflightRequest.ANSWER)
-    leases.release_orphans(waiting, Heartbeat.objects.filter(seen_at__gt=Now() - SILENCE))
+    leases.release_orphans(waiting, Heartbeat.objects.filter(seen_at__gt=Now() - SILENT_AFTER))
     for request_id in leases.due(waiting).order_by("id").values_list("id", flat=True):
         leases.take(PreflightRequest, request_id, PreflightRequest.ANSWER, worker, _store_answer, _try_again)
 
@@ -89,4 +89,4 @@ def _store_answer(lease: leases.Lease[PreflightRequest]) -> None:
 def _try_again(lease: leases.Lease[PreflightRequest], detail: str) -> None:
     """Logs why the request could not be answered. It is tried again until it expires."""
     log.warning("The %s failed: %s", lease.row, detail)
-    lease.repeat(SILENCE.total_seconds())
+    lease.repeat(SILENT_AFTER.total_seconds())

@@ -1,4 +1,4 @@
-"""Whether a UHP server answers, takes the token, and can do what a loop needs."""
+"""Tests whether a remote agent's server (protocol UHP) answers, takes the token, and can do what a loop needs."""
 
 from collections.abc import Iterator
 

@@ -21,9 +21,9 @@ from loops.git.remove_tree import remove_tree
 from loops.preflight.report import Gate
 
 OLDEST_GIT = (2, 39)
-ANSWER_SECONDS = 20.0
+TIMEOUT_SECONDS = 20.0
 # Every dispatch and firing runs a preflight, so a program's answer is used again for this long.
-REMEMBERED_SECONDS = 600.0
+CACHE_SECONDS = 600.0
 
 # When each program was asked, and its version. The key is its command, its environment and its file's change time.
 _answers: dict[str, tuple[float, Version | None]] = {}
@@ -63,12 +63,14 @@ def program_gate(
 
 
 def _judge(name: str, title: str, version: Version | None, oldest: Version, advice: str, purpose: str = "") -> Gate:
-    floor = f"The oldest version that works{purpose} is {format_version(oldest)}."
+    requirement = f"The oldest version that works{purpose} is {format_version(oldest)}."
     if version is None:
-        return Gate(name, "warning", f"The version of {title} could not be read. {floor}")
+        return Gate(name, "warning", f"The version of {title} could not be read. {requirement}")
     if version < oldest:
-        return Gate(name, "failed", f"This is {title} {format_version(version)}, which is too old. {floor} {advice}")
-    return Gate(name, "passed", f"This is {title} {format_version(version)}. {floor}")
+        return Gate(
+            name, "failed", f"This is {title} {format_version(version)}, which is too old. {requirement} {advice}"
+        )
+    return Gate(name, "passed", f"This is {title} {format_version(version)}. {requirement}")
 
 
 def _version_of(harness: Harness, oldest: Version, search_path: str | None, backend: BackendChoice) -> Version | None:
@@ -81,7 +83,7 @@ def _version_of(harness: Harness, oldest: Version, search_path: str | None, back
     key = repr((harness.arguments, env, found and Path(found).stat().st_ctime_ns))
     if key in _answers:
         asked_at, version = _answers[key]
-        if time.monotonic() - asked_at < REMEMBERED_SECONDS and (version is None or version >= oldest):
+        if time.monotonic() - asked_at < CACHE_SECONDS and (version is None or version >= oldest):
             return version
     version = _ask(harness, env, backend)
     _answers[key] = time.monotonic(), version
@@ -96,7 +98,7 @@ def _ask(harness: Harness, env: dict[str, str], backend: BackendChoice) -> Versi
         script = shlex.join(versions.version_command(harness.arguments))
         sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
         outcome = shell_command.run(
-            shell_command.Command(script, str(folder / "checkout"), ANSWER_SECONDS, env, [], sandbox_spec)
+            shell_command.Command(script, str(folder / "checkout"), TIMEOUT_SECONDS, env, [], sandbox_spec)
         )
     except OSError:
         return None

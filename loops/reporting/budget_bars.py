@@ -1,4 +1,4 @@
-"""How the day and month budgets stand, for any number of loops in the same few queries."""
+"""Builds the bars that show how full each day and month budget is, in a few queries for any number of loops."""
 
 from collections import defaultdict
 from dataclasses import dataclass

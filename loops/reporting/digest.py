@@ -1,4 +1,4 @@
-"""What happened since a user last looked, and in a week."""
+"""Counts what happened since a user last looked, and in a week, for the digest's pages."""
 
 from dataclasses import dataclass
 from datetime import datetime
@@ -24,7 +24,7 @@ class Summary:
     skips: list[firing_counts.Skips]
     spend: daily_totals.Spend
     newly_open: int
-    # These count what is so now, however long ago it began.
+    # These count the present state, however long ago it began.
     unreviewed: int
     blocked: int
     held: int

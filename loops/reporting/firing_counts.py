@@ -1,4 +1,4 @@
-"""Counts firings. One row can stand for many slots or deliveries, so no count of them is a count of rows."""
+"""Counts triggers' firings. One row can stand for many, so these sum the rows' `count` and do not count rows."""
 
 from datetime import datetime
 from typing import Any, NamedTuple

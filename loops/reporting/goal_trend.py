@@ -42,10 +42,12 @@ class Plots:
 
     @property
     def trend(self) -> list[int]:
+        """The last six known counts of failures, oldest first."""
         return [int(bar.value) for bar in self.failing if bar.value is not None][-6:]
 
     @property
     def is_gaining(self) -> bool:
+        """Whether the last iteration had fewer failures than the one before it."""
         return len(self.trend) > 1 and self.trend[-1] < self.trend[-2]
 
 

@@ -1,4 +1,4 @@
-"""How the harnesses and the workers are doing."""
+"""Reports the state of the harnesses and the workers, and describes what each harness can do."""
 
 import shutil
 from collections.abc import Iterable

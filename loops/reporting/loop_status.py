@@ -1,4 +1,4 @@
-"""What each loop is doing, and whether it is in trouble, for any number of loops in the same few queries."""
+"""Finds what each loop is doing and whether it needs attention, in a few queries for any number of loops."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -30,7 +30,7 @@ STALLED = (
     Reason.MACHINE_FAULT,
     Reason.RECONCILE,
 )
-# The goals that something other than their turn keeps from going on.
+# Matches the goals that are held: they wait for something other than their turn.
 HELD = (Q(state=State.WAITING) & ~Q(reason__in=IN_LINE)) | Q(state=State.RUNNING, reason__in=STALLED)
 
 
@@ -91,7 +91,8 @@ class LoopStatus:
         return self.is_paused and self.state not in ("paused", "archived")
 
     @property
-    def has_trouble(self) -> bool:
+    def needs_attention(self) -> bool:
+        """Whether the loop needs a person's attention."""
         if self.loop.archived_at:
             return False
         is_stuck = self.held_goal or self.gave_up or self.account.status == "used_up"
@@ -99,7 +100,7 @@ class LoopStatus:
 
 
 def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
-    """Returns each loop's status: those in trouble first, and then the busiest.
+    """Returns each loop's status: those that need attention first, and then the busiest.
 
     Each query reads only what is open or recent, however old the loops are.
     """
@@ -153,8 +154,8 @@ def list_statuses(among: QuerySet[Loop]) -> list[LoopStatus]:
 
 def _urgency(status: LoopStatus) -> tuple[object, ...]:
     """Returns a sort key. A trigger that cannot start goals comes first, because no inbox item reports it."""
-    is_silently_broken = status.has_trouble and bool(status.failed_firing or status.poll_failed)
-    return not is_silently_broken, not status.has_trouble, -status.inbox_items, -status.running, status.loop.name
+    is_silently_broken = status.needs_attention and bool(status.failed_firing or status.poll_failed)
+    return not is_silently_broken, not status.needs_attention, -status.inbox_items, -status.running, status.loop.name
 
 
 def _recent_goals(starts: dict[int, datetime | None], *, also: set[str]) -> dict[int, list[Goal]]:

@@ -17,6 +17,8 @@ from loops.reporting.firing_counts import count_firings
 
 
 class Installation(Collector):
+    """The Prometheus collector for the whole installation."""
+
     def collect(self) -> Iterator[Metric]:
         alive = [beat.role for beat in heartbeats.alive()]
         items, now = Escalation.objects.filter(closed_at=None), timezone.now()

@@ -10,7 +10,9 @@ from loops.checks.results import CaseEntry, CaseGroup, CheckEntry
 FAILING: tuple[CaseGroup, ...] = ("new", "already_failing", "missing", "skipped")
 # Two notes are alike if they share this part of their words.
 MIN_SHARED_WORDS_FRACTION = 0.5
-FILLER = frozenset(re.findall(r"\w+", "a an and are as be for in is it line of on please the this that to you your"))
+STOP_WORDS = frozenset(
+    re.findall(r"\w+", "a an and are as be for in is it line of on please the this that to you your")
+)
 
 
 @dataclass
@@ -43,10 +45,11 @@ def failures(iterations: Iterable[tuple[str, str, list[CheckEntry], list[RailEnt
     for goal, loop, checks, rails in iterations:
         for key, text, detail in _failures(checks, rails):
             found.setdefault((loop, key), Recurrence(text, detail)).add(goal, loop)
-    return _widest_first(each for each in found.values() if len(each.goals) > 1)
+    return _most_goals_first(each for each in found.values() if len(each.goals) > 1)
 
 
 def _failures(checks: list[CheckEntry], rails: list[RailEntry]) -> Iterator[tuple[str, str, str]]:
+    """Yields a key by which to group it, a description and a detail for each failure of one iteration."""
     for check in (check for check in checks if check["status"] == "failed"):
         name, tests = check["name"], failing_tests(check)
         for test in tests:
@@ -62,8 +65,9 @@ def notes(written: Iterable[tuple[str, str, str]]) -> list[Recurrence]:
     groups: list[tuple[set[str], Recurrence]] = []
     for goal, loop, note in written:
         for paragraph in re.split(r"\n\s*\n", note)[:10]:
+            # This removes the prefix that `inbox.with_line_notes` gave a note on a line.
             text = re.sub(r'^On (removed )?line \d+ of "(\\.|[^"\\])*": ', "", paragraph.strip())
-            words = set(re.findall(r"\w+", text[:1000].casefold())) - FILLER
+            words = set(re.findall(r"\w+", text[:1000].casefold())) - STOP_WORDS
             if not words:
                 continue
             alike = (
@@ -71,13 +75,13 @@ def notes(written: Iterable[tuple[str, str, str]]) -> list[Recurrence]:
                 for theirs, each in groups
                 if len(words & theirs) >= MIN_SHARED_WORDS_FRACTION * len(words | theirs)
             )
-            lesson = next(alike, None)
-            if lesson is None:
-                lesson = Recurrence(text)
-                groups.append((words, lesson))
-            lesson.add(goal, loop)
-    return _widest_first(lesson for _, lesson in groups)
+            recurrence = next(alike, None)
+            if recurrence is None:
+                recurrence = Recurrence(text)
+                groups.append((words, recurrence))
+            recurrence.add(goal, loop)
+    return _most_goals_first(recurrence for _, recurrence in groups)
 
 
-def _widest_first(lessons: Iterable[Recurrence]) -> list[Recurrence]:
-    return sorted(lessons, key=lambda each: (-len(each.goals), -each.times))
+def _most_goals_first(recurrences: Iterable[Recurrence]) -> list[Recurrence]:
+    return sorted(recurrences, key=lambda each: (-len(each.goals), -each.times))

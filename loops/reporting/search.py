@@ -18,6 +18,7 @@ MAX_LENGTH, MAX_WORDS = 200, 20
 DECISIONS = ("complete", "continue", "retry", "escalate", "stop")
 # The other kinds of receipt, which are chosen in the same way as a decision.
 KINDS = ("answer", "autonomy")
+# A shorter word is not tried as the start of a commit's id.
 SHORTEST_COMMIT = 7
 
 
@@ -141,6 +142,6 @@ def _costs(word: str) -> Q:
         return Q()
     cents = int(re.sub("[^0-9]", "", word))
     exact, below = (rf"{amount // 100}\.{amount % 100:02}" for amount in (cents, cents - 1))
-    # An amount that lies halfway between two cents is found under both.
+    # Matches the JSON amounts that round to these cents. One that lies halfway between two cents is found under both.
     rounded = f'{exact}("|[0-4]|5")|{below}[5-9]'
     return Q(text__regex=rf'"usage":\{{("booked":\{{[^}}]*\}},)?"cost":"({rounded})')

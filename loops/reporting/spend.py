@@ -85,12 +85,14 @@ def report(by: str) -> SpendReport:
 
 def _round_up(most: int) -> int:
     """Returns the top of the chart's scale: a round amount of at least `most`, whose half is whole cents."""
+    # The scale reaches at least ten cents.
     most = max(most, 100_000)
     unit = int(10 ** math.floor(math.log10(most)))
     return next(step * unit for step in (1, 2, 3, 4, 6, 8, 10) if step * unit >= most)
 
 
 def _stack(day: dict[str, Spend], rows: list[Row], top: int) -> list[Block]:
+    """Returns the segments of one day's bar, from the bottom up. `top` is the amount at the top of the chart."""
     series: dict[tuple[str, str], Spend] = defaultdict(Spend)
     for row in rows:
         if row.name in day:

@@ -26,7 +26,7 @@ COLUMNS = {
     "cost_source": "cost_source",
     "metered": "metered",
 }
-TEXTS = ("loop", "goal", "title", "harness")
+TEXT_COLUMNS = ("loop", "goal", "title", "harness")
 
 
 def download(loop: str | None = None, since: date | None = None) -> StreamingHttpResponse:
@@ -42,7 +42,7 @@ def _lines(loop: str | None, since: date | None) -> Iterator[str]:
     yield "\ufeff" + _line(COLUMNS)
     for values in runs.order_by("iteration__claimed_at", "number").values_list(*COLUMNS.values()).iterator():
         row = dict(zip(COLUMNS, values, strict=True))
-        row |= {name: keep_as_text(row[name]) for name in TEXTS}
+        row |= {name: keep_as_text(row[name]) for name in TEXT_COLUMNS}
         yield _line((row | {"claimed_at": row["claimed_at"].isoformat(), "cost": dollars(row["cost"])}).values())
 
 

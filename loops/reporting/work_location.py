@@ -1,4 +1,4 @@
-"""Where a goal's work has gone, and how a person gets it."""
+"""Finds where a goal's work was pushed or published, and the git commands that fetch it."""
 
 import shlex
 from dataclasses import dataclass

@@ -26,6 +26,7 @@ def amount(value: float, name: str) -> str:
     if name == "time":
         return duration(value)
     if name == "tokens" and value >= 10_000:
+        # From 999,950 on, the value would round to "1,000k".
         size, unit = (10**6, "M") if value >= 999_950 else (10**3, "k")
         return f"{float(value) / size:,.1f}".removesuffix(".0") + unit
     return f"{value:,.0f}"
@@ -53,6 +54,7 @@ def percent(share: float) -> str:
 def ahead(moment: datetime) -> str:
     """Shows how far in the future a moment is, such as "in 5m"."""
     minutes = max(1, round((moment - timezone.now()).total_seconds() / 60))
+    # From two days on, only whole days are shown.
     words = f"{minutes // 1440}d" if minutes >= 2880 else duration(60 * minutes)
     return format_html('<time datetime="{}" title="{} UTC">in {}</time>', moment.isoformat(), f"{moment:%F %T}", words)
 

@@ -1,4 +1,4 @@
-"""How the pages write a diff's rows, and names and text in which no character may hide."""
+"""Renders a diff's rows, and file names and text with their invisible characters made visible."""
 
 from collections.abc import Iterator, Sequence
 from html import escape

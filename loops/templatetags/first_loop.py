@@ -1,4 +1,4 @@
-"""What the page of an empty installation needs to know."""
+"""A template tag for the page that an installation with no loops shows."""
 
 from django import template
 

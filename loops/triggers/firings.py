@@ -1,5 +1,6 @@
 """Stores a trigger's firings, and skips those that cannot start a goal, as far as the database can tell.
 
+A firing is one time that a trigger went off: a schedule's slot, a webhook's delivery or an item taken from a queue.
 Call these functions with the installation locked.
 """
 
@@ -98,7 +99,7 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopped_by: str) -> None:
     pending = their_firings.filter(step=Firing.FIRE)
     with_same_key = their_firings.filter(outcome__in=Firing.ACTED_ON, key__in={firing.key for firing, _ in due})
     busy_triggers = {*pending.values_list("trigger", flat=True), *with_same_key.values_list("trigger", flat=True)}
-    clear, others = [], []
+    unobstructed, others = [], []
     for firing, spec in due:
         loop = firing.trigger.loop
         if (
@@ -111,10 +112,10 @@ def admit_slots(due: list[tuple[Firing, Spec]], stopped_by: str) -> None:
             others.append((firing, spec))
         else:
             firing.outcome, firing.step = Outcome.PENDING, Firing.FIRE
-            clear.append(firing)
+            unobstructed.append(firing)
             busy_triggers.add(firing.trigger_id)
     # Waking workers for the first four is enough, since a worker that is woken for one firing goes on to the others.
-    for firing in Firing.objects.bulk_create(clear)[:4]:
+    for firing in Firing.objects.bulk_create(unobstructed)[:4]:
         leases.wake(firing)
     for firing, spec in others:
         admit(firing, spec, stopped_by)
@@ -155,7 +156,11 @@ def _last_passed(trigger: Trigger) -> int:
 
 
 def _count_in_earlier_row(firing: Firing, *, into: Firing) -> None:
-    """Counts a skip in an earlier firing's row, in place of a row of its own."""
+    """Counts a skip in an earlier firing's row, in place of a row of its own.
+
+    The row's count is first saved as a checkpoint if a minute began or a user read the digest since its last skip, so
+    that the digest can count the skips after that moment.
+    """
     is_a_new_minute = into.last_at < firing.last_at.replace(second=0, microsecond=0)
     if is_a_new_minute or Look.objects.filter(at__gte=into.last_at).exists():
         into.checkpoints.create(at=into.last_at, count=into.count)

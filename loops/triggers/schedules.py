@@ -1,4 +1,4 @@
-"""Keeps the time at which each trigger fires next, and turns the slots that are due into firings."""
+"""Keeps the time at which each trigger fires next, and turns each slot (a scheduled time) that is due into a firing."""
 
 from collections import defaultdict
 from datetime import UTC, datetime, timedelta
@@ -41,19 +41,21 @@ def sync(loop: Loop) -> None:
         loop.triggers.exclude(name__in=webhooks).update(active=False, next_fire_at=None)
         Poll.objects.filter(trigger__loop=loop).update(step="", failure="")
     else:
-        _hand_on_tickets(loop)
+        _reassign_tickets(loop)
 
 
-def _hand_on_tickets(loop: Loop) -> None:
+def _reassign_tickets(loop: Loop) -> None:
     """Moves each ticket of a removed trigger to a trigger that would also have taken its item, as after a rename."""
     specs = loop.revision.definition.queues
     if not specs:
         return
     orphans = Ticket.objects.filter(trigger__loop=loop).exclude(trigger__name__in=[spec.name for spec in specs])
-    for goal_id, issue, item, place in orphans.values_list("goal", "goal__issue", "data", "taken_as"):
+    for goal_id, issue, item, taken_as in orphans.values_list("goal", "goal__issue", "data", "taken_as"):
         same_tracker = (spec for spec in specs if scope.issue_of(spec, item["id"]) == issue)
-        if heir := next((spec for spec in same_tracker if not scope.outside(spec, scope.ScopeFields(*place))), None):
-            Ticket.objects.filter(goal=goal_id).update(trigger=loop.triggers.get(name=heir.name))
+        if successor := next(
+            (spec for spec in same_tracker if not scope.outside(spec, scope.ScopeFields(*taken_as))), None
+        ):
+            Ticket.objects.filter(goal=goal_id).update(trigger=loop.triggers.get(name=successor.name))
 
 
 def fire_due() -> None:

@@ -25,7 +25,7 @@ from loops.triggers.firings import Skip
 from loops.triggers.webhooks import deliveries, origins, payloads, signatures
 
 # The goal's text when the loop's definition has no `goal`.
-ANY_GOAL = "Make the checks pass."
+DEFAULT_GOAL = "Make the checks pass."
 
 
 def decide(lease: Lease[Firing]) -> None:
@@ -69,7 +69,7 @@ def _start(lease: Lease[Firing], spec: Spec, report: PreflightReport, base: str)
     firings.require_allowed(loop)
     firings.require_room(firing, spec)
     try:
-        text = secrets.refuse_tokens(loop.revision.definition.standing_goal or ANY_GOAL, "loop's goal")
+        text = secrets.refuse_tokens(loop.revision.definition.standing_goal or DEFAULT_GOAL, "loop's goal")
     except Invalid as error:
         raise Skip(Firing.FAILED_PREFLIGHT, str(error)) from None
     with lease.writing():
@@ -145,7 +145,7 @@ def try_payload(trigger: Trigger, spec: Spec, event: str, payload: Any) -> Paylo
         origins.confirm(definition, spec, event, payload)
         base = _base(trigger, spec, key, payload)
         values = template_variables.example(definition.name, template_variables.of_trigger(trigger.name, key, payload))
-        values["goal"]["text"] = definition.standing_goal or ANY_GOAL
+        values["goal"]["text"] = definition.standing_goal or DEFAULT_GOAL
         prompt = render(definition.prompt or "{{ goal.text }}", values)
         if trigger.firings.filter(outcome__in=Firing.ACTED_ON, key=key).exists():
             raise Skip("duplicate", "a delivery with this key has started a goal.")

@@ -1,4 +1,4 @@
-"""A loop's place on the autonomy ladder, and changing it."""
+"""The page that shows a loop's level of autonomy and its track record, and the action that changes the level."""
 
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ def change(request: Request, name: str) -> HttpResponse:
     return redirect("loop-autonomy", loop.name)
 
 
-def _rung(loop: Loop, record: autonomy.TrackRecord, level: Loop.Autonomy) -> LevelRow:
+def _level_row(loop: Loop, record: autonomy.TrackRecord, level: Loop.Autonomy) -> LevelRow:
     approvals, share = autonomy.PROMOTION_THRESHOLDS.get(level, (0, 0))
     is_above = autonomy.rank(level) > autonomy.rank(loop.autonomy)
     return LevelRow(level.value, ALLOWS[level], approvals, round(100 * share), record.lacks(level), is_above)
@@ -70,7 +70,7 @@ def _present(request: Request, loop: Loop, problem: UserError | None = None) -> 
         "record": record,
         "approvals": sum(record.verdicts),
         "latest_verdicts": autonomy.LATEST_VERDICTS,
-        "rungs": [_rung(loop, record, level) for level in Level],
+        "rungs": [_level_row(loop, record, level) for level in Level],
         "chosen": request.POST.get("level", loop.autonomy),
         "page": Paginator(changes, PAGE_SIZE).get_page(request.GET.get("page")),
         "problem": problem,

@@ -13,6 +13,7 @@ from loops.models import Loop
 from loops.reporting import budget_bars, health, spend, spend_csv
 from loops.views.access import Request, admin_action, page
 
+# The most waiting goals that are listed, and the fewest loops that are shown before the rest are folded away.
 MAX_HELD, FIRST_LOOPS = 8, 5
 EXAMPLES = {"cost": "25.00", "tokens": "50M", "time": "8h", "iterations": "200"}
 

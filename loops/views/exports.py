@@ -9,7 +9,7 @@ from loops.views.access import Request, page
 from receipts import envelopes, keys
 
 
-@page  # type: ignore[arg-type]  # It is typed for whole responses, and passes a streamed one on just the same.
+@page  # type: ignore[arg-type]  # `page` is typed for HttpResponse, but works with a streamed response too.
 def receipts(request: Request, name: str) -> HttpResponseBase:
     return receipt_export.stream_receipts(revisions.find(name))
 

@@ -23,6 +23,8 @@ MAX_READ, MAX_SHOWN = 200_000, 20_000
 
 @dataclass(frozen=True)
 class Origin:
+    """A firing and the start of its payload, as shown for the goal that it started."""
+
     firing: Firing
     payload: str
     is_cut: bool

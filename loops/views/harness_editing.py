@@ -118,10 +118,10 @@ def _submit(request: Request, form: HarnessForm, seen_version: str) -> HttpRespo
         context = {"refusal": refusal, "is_stale": isinstance(refusal, Stale), "pending": pending}
         version = harness_settings.version(pending.stored)
         return _present(request, form, version, status=409, differences=list(_differences(pending)), **context)
-    return _leave(request, saved)
+    return _redirect_after_save(request, saved)
 
 
-def _leave(request: Request, saved: harness_settings.Edit) -> HttpResponse:
+def _redirect_after_save(request: Request, saved: harness_settings.Edit) -> HttpResponse:
     name = saved.harness.name
     if saved.changed_fields:
         messages.success(request, f"{'Saved' if saved.stored else 'Added'} the harness {name}.")

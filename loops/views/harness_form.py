@@ -79,7 +79,7 @@ class HarnessForm:
         return "secret" if "secret" in self.kind.fields else "secrets"
 
     def store_new_secrets(self, data: QueryDict, *, by: str) -> list[str]:
-        """Stores the secrets that were typed in place, picks them, and returns their names.
+        """Stores the new secrets that were typed into the form, selects each in its row, and returns their names.
 
         This comes before the other fields are checked: a value is never put back in a page, so it would be lost.
         """

@@ -13,13 +13,13 @@ def budget_limit_label(period: str, name: str) -> str:
 
 
 def with_labels(problem: InvalidLimits) -> str:
-    """The problem's message, with each field's label in place of its key."""
+    """The problem's message, with each field's label in key_path of its key."""
     lines = []
-    for place, message in problem.mistakes:
-        key = ".".join(map(str, place))
-        if place[0] == "budget":
-            label = budget_limit_label(str(place[1]), str(place[2]))
+    for key_path, message in problem.mistakes:
+        key = ".".join(map(str, key_path))
+        if key_path[0] == "budget":
+            label = budget_limit_label(str(key_path[1]), str(key_path[2]))
         else:
-            label = goal_limit_label(str(place[1]))
+            label = goal_limit_label(str(key_path[1]))
         lines.append(f"{label}: {message.removeprefix(f'{key}: ')}")
     return "\n".join(lines)

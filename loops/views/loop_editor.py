@@ -26,11 +26,11 @@ PAGE_SIZE = 20
 def edit(request: Request, name: str) -> HttpResponse:
     loop = revisions.find(name)
     if request.method == "POST":
-        return take(request, loop)
+        return submit(request, loop)
     return present(request, loop, loop.revision.source, loop.revision.number)
 
 
-def take(request: Request, loop: Loop | None) -> HttpResponse:
+def submit(request: Request, loop: Loop | None) -> HttpResponse:
     """Checks or saves the editor's form. With no loop, saving creates one."""
     source = text(request.POST, "source")
     seen = number(request.POST, "revision") if loop else 0
@@ -69,7 +69,7 @@ def present(
     *,
     notes: Sequence[str] = (),
 ) -> HttpResponse:
-    """The editor with this text, which was typed over the revision `seen`, and with what checking it finds."""
+    """Renders the editor with this text and the result of checking it. `seen` is the revision that was edited."""
     context: dict[str, Any] = {"loop": loop, "source": source, "seen": seen, "problem": problem, "notes": notes}
     try:
         draft = revisions.review_edit(source, loop.latest if loop else None)

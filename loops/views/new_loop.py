@@ -1,4 +1,4 @@
-"""Choosing a new loop's repository and agent, which leads to its proposed LOOP.md."""
+"""The form that chooses a new loop's repository and agent, and then shows the LOOP.md that is proposed for it."""
 
 from django.http import HttpResponse
 from django.shortcuts import redirect, render
@@ -11,7 +11,8 @@ from loops.views import loop_editor
 from loops.views.access import Request, admin_page
 
 FIELDS = ("repository", "harness", "name", "example")
-# The session keeps the form under this key while the admin adds an agent, since a git URL may hold a password.
+# The form's values wait under this session key while the admin adds an agent. They stay out of the address, since a git
+# URL may hold a password.
 DRAFT = "new loop"
 
 
@@ -22,7 +23,7 @@ def choose(request: Request) -> HttpResponse:
         draft = request.session.pop(DRAFT, {})
         return _present(request, {name: request.GET.get(name, draft.get(name, "")) for name in FIELDS})
     if "source" in request.POST:
-        return loop_editor.take(request, None)
+        return loop_editor.submit(request, None)
     typed = {name: request.POST.get(name, "") for name in FIELDS}
     if "add_agent" in request.POST:
         request.session[DRAFT] = typed

@@ -42,8 +42,8 @@ def index(request: Request) -> HttpResponse:
     page = shown.get_page(request.GET.get("page"))
     context = {
         "page": page,
-        "rows": [(notice, _look(notice.status), not resend.why_not_again(notice)) for notice in page],
-        "filters": [(_look(status), counts[status]) for status in STYLES if status in counts],
+        "rows": [(notice, _status_style(notice.status), not resend.why_not_again(notice)) for notice in page],
+        "filters": [(_status_style(status), counts[status]) for status in STYLES if status in counts],
         "total": sum(counts.values()),
         "failed": resend.failed().count(),
         "wanted": wanted,
@@ -53,7 +53,7 @@ def index(request: Request) -> HttpResponse:
     return render(request, "notices/index.html", context)
 
 
-def _look(status: str) -> dict[str, str]:
+def _status_style(status: str) -> dict[str, str]:
     shape, tone = STYLES[Status(status)]
     return {"value": status, "word": Status(status).label.capitalize(), "shape": shape, "tone": tone}
 

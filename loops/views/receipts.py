@@ -66,7 +66,10 @@ def show(request: Request, id: str) -> HttpResponse:
 
 
 def _why_asked(iteration: Iteration, receipt: Receipt) -> str:
-    """Why an autonomous loop's result went to a person. The default branch is found only after the receipt."""
+    """Returns why an autonomous loop's result went to a person.
+
+    The receipt has the reason, unless it is a push to the default branch, which is found out only when publishing.
+    """
     item = iteration.escalations.filter(reason=Reason.DEFAULT_BRANCH).first()
     return item.detail if item else WHY_ASK.get(receipt.body.get("approval", ""), "")
 

@@ -1,4 +1,4 @@
-"""Leads back to the page that sent somebody to a form."""
+"""Reads a form's `?next=` address, which leads back to the page that sent somebody to the form."""
 
 from urllib.parse import parse_qsl, urlencode, urlsplit
 

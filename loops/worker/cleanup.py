@@ -26,7 +26,7 @@ from loops.worker.retention import days_ago, ended_before, lock_if_ended
 # Seconds.
 HOUR, DAY = 3600, 86400
 # The built-in rails that block when an artifact could not take every edit in the checkout.
-LEFT_EDITS_OUT = ("secrets", "storable")
+RAILS_FOR_UNSTORED_EDITS = ("secrets", "storable")
 
 
 @dataclass
@@ -47,34 +47,37 @@ def nudge_every_host() -> None:
         nudge("clean", queue=f"{role}.{host}")
 
 
-def clean_this_host(goes_on: Callable[[], bool] = lambda: True) -> Cleaned:
-    """Removes this host's old checkouts, journals and leftovers. It stops early once `goes_on` returns false.
+def clean_this_host(should_continue: Callable[[], bool] = lambda: True) -> Cleaned:
+    """Removes this host's old checkouts, journals and leftovers. It stops early once `should_continue` returns false.
 
     A folder that cannot be removed is noted in the result, and does not keep the others from being removed.
     """
     done = Cleaned()
     with file_lock.holding(Path(settings.HOME, "upkeep.lock")):
-        for folder in takewhile(lambda _: goes_on(), _inside("workspaces")):
+        for folder in takewhile(lambda _: should_continue(), _inside("workspaces")):
             with _collecting_failures(done):
                 _clean_checkout(folder, done)
-        for folder in takewhile(lambda _: goes_on(), _inside("executions")):
+        for folder in takewhile(lambda _: should_continue(), _inside("executions")):
             with _collecting_failures(done):
                 if _is_removable_run_folder(folder):
                     remove_tree(folder)
                     done.executions += 1
-        for path in takewhile(lambda _: goes_on(), _leftovers()):
+        for path in takewhile(lambda _: should_continue(), _leftovers()):
             with _collecting_failures(done):
                 remove_tree(path)
                 done.leftovers += 1
-        for history in takewhile(lambda _: goes_on(), _spare_histories()):
+        for history in takewhile(lambda _: should_continue(), _unused_histories()):
             with _collecting_failures(done):
                 if history.remove_if_unused(HOUR):
                     done.leftovers += 1
     return done
 
 
-def _spare_histories() -> list[History]:
-    """The histories that no checkout borrows. Each mirror's latest stays, for the next base to share its packs."""
+def _unused_histories() -> list[History]:
+    """Returns the mirrors' histories (stores of one base's git objects) that no checkout borrows objects from.
+
+    Each mirror's latest history is left out, so that the next base can share its packs.
+    """
     patterns = ("workspaces/*/checkout", "reviews/*/checkout", "checks/*/*/checkout", "checks/*/*/live/checkout")
     checkouts = (checkout for pattern in patterns for checkout in _inside("", pattern))
     borrowed = {history.base for checkout in checkouts for history in read_borrowed(checkout)}
@@ -111,7 +114,8 @@ def _may_hold_unstored_work(goal_id: str) -> bool:
     here = ran.filter(host=settings.HOST).last()
     # If the host was renamed, any run may have been the last one here.
     return any(
-        each.artifact_id is None or any(rail["name"] in LEFT_EDITS_OUT and "built_in" in rail for rail in each.rails)
+        each.artifact_id is None
+        or any(rail["name"] in RAILS_FOR_UNSTORED_EDITS and "built_in" in rail for rail in each.rails)
         for each in ([here] if here else ran)
     )
 
@@ -132,12 +136,12 @@ def _leftovers() -> Iterator[Path]:
     """Yields the paths that dead processes and finished work have left. It renames goals' idle check folders first."""
     yield from _inside("workspaces", "discarded-*")
     yield from (folder for folder in _inside("checks") if not _worker_may_live(folder.name))
-    moving = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
+    under_way = Goal.objects.filter(state__in=[*Goal.CLAIMABLE, Goal.State.RUNNING])
     for folder in _inside("checks", "*/goal-*"):
         # Renamed first, so that a goal which goes on just now finds either the whole checkout or none.
         with transaction.atomic(), suppress(OSError):
             goal = Goal.objects.select_for_update(no_key=True).filter(pk=folder.name.removeprefix("goal-")).first()
-            if not (goal and moving.filter(pk=goal.pk).exists()):
+            if not (goal and under_way.filter(pk=goal.pk).exists()):
                 folder.rename(folder.with_name(f"discarded-{secrets.token_hex(8)}"))
     yield from _inside("checks", "*/discarded-*")
     over = Execution.objects.filter(Q(ended_at__isnull=False) | Q(status=Execution.NOT_STARTED))

@@ -34,7 +34,7 @@ from loops.text import clip, plural
 
 log = logging.getLogger(__name__)
 
-# A file of at least this share of the disk's floor counts as large.
+# A file counts as large if it takes this share of the disk's floor, the free space kept for Looptower's own records.
 LARGE_SHARE = 1 / 16
 # If removing the large files leaves less free space than this many times the disk's floor, the small ones go too.
 ENOUGH_FLOORS = 2
@@ -49,8 +49,8 @@ class Reclaimable(NamedTuple):
 
 
 def after_run(execution: Execution) -> str:
-    """Removes the litter of an agent that has ended. Returns a sentence on what was removed, or "" if nothing was."""
-    found = _litter_of(execution)
+    """Removes an ended run's reclaimable files. Returns a sentence on what was removed, or "" if nothing was."""
+    found = _find_reclaimable(execution)
     room = disk.room()
     if not room.is_significant([each.size for each in found]):
         return ""
@@ -65,7 +65,7 @@ def after_run(execution: Execution) -> str:
 
 
 def after_ended_runs() -> int:
-    """On a full disk, removes the litter of the last run in each idle checkout. Returns how many runs had some."""
+    """On a full disk, calls `after_run` for the last run in each idle checkout. Returns how many freed space."""
     if not disk.room().is_below_floor:
         return 0
     started = Execution.objects.filter(role=Execution.AGENT, host=settings.HOST).exclude(started_at=None)
@@ -84,7 +84,7 @@ def _workspaces() -> Path:
     return Path(settings.HOME, "workspaces")
 
 
-def _litter_of(execution: Execution) -> list[Reclaimable]:
+def _find_reclaimable(execution: Execution) -> list[Reclaimable]:
     goal = execution.iteration.goal
     workspace = Workspace(_workspaces() / goal.id, mirror_of(goal))
     # A checkout that is not ready is being made anew, and has nothing of that run's.
@@ -107,16 +107,17 @@ def _litter_of(execution: Execution) -> list[Reclaimable]:
 
     until = execution.ended_at.timestamp() if execution.ended_at else float("inf")
     return [
+        # `st_blocks` is always in units of 512 bytes.
         Reclaimable(path, status.st_blocks * 512, stat.S_ISDIR(status.st_mode))
         for path, status in disk_watch.changed_since([workspace.folder], execution.started_at.timestamp())
         if status.st_ctime <= until and is_reclaimable(path, status)
     ]
 
 
-def _remove(litter: Iterable[Reclaimable]) -> list[Reclaimable]:
+def _remove(found: Iterable[Reclaimable]) -> list[Reclaimable]:
     """Removes the files, and the folders that this empties. Returns the files."""
     removed = []
-    for each in sorted(litter, reverse=True):
+    for each in sorted(found, reverse=True):
         with suppress(OSError):
             if each.is_folder:
                 each.path.rmdir()

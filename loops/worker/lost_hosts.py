@@ -1,6 +1,6 @@
-"""Handles iterations whose host has gone quiet.
+"""Handles iterations whose host has stopped sending heartbeats.
 
-Nothing proves that their agent is dead, so only a person can run them again.
+Their agent may still be running there, so such a run is repeated only if a person asks for that.
 """
 
 from django.conf import settings
@@ -27,15 +27,15 @@ TICKS_BEFORE_LOST = 10
 def look_for_lost_hosts() -> None:
     """Counts how long each iteration's host has been silent, and handles those of lost hosts. Call it once a tick."""
     heartbeats.count_missed_ticks()
-    attended = {(beat.role, beat.host) for beat in heartbeats.alive()}
-    bound = Iteration.objects.filter(step__in=[Step.PREPARE, Step.RUN, Step.COLLECT, Step.REVIEWING])
-    for iteration in bound.only("goal", "step", "host", "unattended"):
+    live_workers = {(beat.role, beat.host) for beat in heartbeats.alive()}
+    tied_to_a_host = Iteration.objects.filter(step__in=[Step.PREPARE, Step.RUN, Step.COLLECT, Step.REVIEWING])
+    for iteration in tied_to_a_host.only("goal", "step", "host", "unattended"):
         role, host = _needed_worker(iteration)
         row = Iteration.objects.filter(pk=iteration.pk)
         # This host is never taken for lost: once a worker is up, the runner's lock file shows whether the run lives.
         if host in ("", settings.HOST):
             continue
-        if (role, host) in attended:
+        if (role, host) in live_workers:
             if iteration.unattended:
                 row.update(unattended=0)
                 goal_state.set_wait_reason(iteration.goal_id, Reason.NONE, "")

@@ -20,10 +20,10 @@ EXPIRED = "expired"
 KEEP_REPLIES_DAYS = 7
 BATCH = 500
 # Seconds between two full batches, so that a writer that waits for SQLite gets its turn.
-PAUSE = 0.05
+PAUSE_SECONDS = 0.05
 
 
-def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
+def expire_events(should_continue: Callable[[], bool] = lambda: True) -> int:
     """Removes the old events of goals that ended long ago, and returns how many.
 
     It also removes old payloads of skipped deliveries, cached replies and firing checkpoints.
@@ -39,14 +39,18 @@ def expire_events(goes_on: Callable[[], bool] = lambda: True) -> int:
     due = Iteration.objects.filter(Exists(old.filter(stream=OuterRef("pk"))), goal__in=ended_before(cutoff))
     removed = 0
     for stream, goal_id in list(due.exclude(settled_at=None).values_list("pk", "goal")):
-        while goes_on() and (count := _expire_a_batch(old.filter(stream=stream), stream, goal_id, cutoff)):
+        while should_continue() and (count := _expire_a_batch(old.filter(stream=stream), stream, goal_id, cutoff)):
             removed += count
-            time.sleep(PAUSE * count / BATCH)
+            time.sleep(PAUSE_SECONDS * count / BATCH)
     return removed
 
 
 def _thin_checkpoints() -> None:
-    """Of the checkpoints that are too old for a first digest, keeps only each firing's last before a digest's start."""
+    """Deletes the old firing checkpoints that no user's digest can need.
+
+    A digest needs each firing's last checkpoint before the digest's start. Recent checkpoints are all kept, since a
+    user's first digest can start at any recent minute.
+    """
     # The margin is for a first digest that is being made now.
     cutoff = timezone.now() - Look.FIRST_PERIOD - Look.VISIT
     starts = {moment for look in Look.objects.values_list("since", "at") for moment in look if moment < cutoff}

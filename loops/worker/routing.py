@@ -59,8 +59,8 @@ def take_step(step: str, row_id: str | int, worker: leases.Worker) -> None:
         send_notices.send_due(worker)
     elif step == PreflightRequest.ANSWER:
         service.answer_all(worker)
-    elif step in IN_TURN:
-        _take_all(step, worker, worker.preflights if step in leases.STARTS else worker.calls)
+    elif step in BATCHED_STEPS:
+        _take_all(step, worker, worker.preflights if step in leases.STARTING_STEPS else worker.calls)
     elif step == Publication.PUBLISH:
         leases.take(Publication, int(row_id), step, worker, _push, publish.give_up)
     elif step == Step.COLLECT or Iteration.objects.filter(pk=row_id, step=step).exclude(halt="").exists():
@@ -90,7 +90,7 @@ def _take_all(step: str, worker: leases.Worker, threads: threading.Semaphore) ->
     if not threads.acquire(blocking=False):
         return
     try:
-        model, work, give_up = IN_TURN[step]
+        model, work, give_up = BATCHED_STEPS[step]
         due = leases.due(model._default_manager.filter(step=step))
         ids = due.order_by("pk").values_list("pk", flat=True)
         last = 0
@@ -133,8 +133,8 @@ def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
     iteration = lease.row
     starts_a_run = iteration.step in (Step.PREPARE, Step.REVIEW) and not iteration.halt
     if starts_a_run and not iteration.executions.filter(status=Execution.RUNNING).exists():
-        # This saves the setup or checkout for a run that could not start. `executions.start` checks again, under the
-        # lock.
+        # Checking now avoids a setup or checkout for a run that could not start. `executions.start` checks again, under
+        # the lock.
         executions.require_may_start()
     try:
         work(lease)
@@ -143,7 +143,7 @@ def _until_halted(work: Work, lease: leases.Lease[Iteration]) -> None:
 
 
 # The steps whose due rows one task takes in turn, each with its model, its work and its `give_up`.
-IN_TURN: dict[
+BATCHED_STEPS: dict[
     str, tuple[type[Leased], Callable[[leases.Lease[Any]], None], Callable[[leases.Lease[Any], str], None]]
 ] = {
     Firing.FIRE: (Firing, start_firing.decide, start_firing.give_up),

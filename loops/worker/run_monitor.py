@@ -32,14 +32,15 @@ from receipts import events
 log = logging.getLogger(__name__)
 
 Step = Iteration.Step
+# The values that `follow` reads of one `Execution` and its iteration.
 Run = Mapping[str, Any]
 
 
 def follow(role: str | None = None) -> int:
     """Makes one pass over this host's runners, and returns how many there are. One transaction copies all journals."""
     followed = running_here().filter(role=role) if role else running_here()
-    # A reviewer is left out until the step that starts it has handed over. Before that, its end could not be told from
-    # the next reviewer's start.
+    # A reviewer is left out until the `review` step that starts it has ended. Before that, its end could not be told
+    # from the next reviewer's start.
     followed = followed.exclude(iteration__step=Step.REVIEW)
     of_iteration = ("iteration_id", "iteration__halt", "iteration__halt_detail", "iteration__step")
     runs = list(followed.values("id", "status", "cursor", "check_name", *of_iteration))
@@ -57,9 +58,9 @@ def follow(role: str | None = None) -> int:
                 batches.append((run, entries, cursor))
             if _is_over(run, state) and control.read(folder_of(run["id"]), cursor)[1] == cursor:
                 over.append(run)
-    overtaken = _copy_journals(batches) if batches else set()
+    copied_elsewhere = _copy_journals(batches) if batches else set()
     for run in over:
-        if run["id"] not in overtaken:
+        if run["id"] not in copied_elsewhere:
             with _logging_failure(run):
                 _collect(run)
     return len(runs)
@@ -102,7 +103,7 @@ def _needs_room(run: Run, state: control.State) -> bool:
 
 @lru_cache(maxsize=1000)
 def _make_room(execution_id: str) -> str:
-    """Removes the run's litter, and returns a sentence on that. A later call gives the same sentence at no cost."""
+    """Frees the space that the run used, and returns a sentence on that. The cache lets a later call repeat it."""
     execution = Execution.objects.select_related("iteration__goal").get(pk=execution_id)
     try:
         if execution.role == Execution.AGENT:
@@ -193,7 +194,7 @@ def _record_end(run: Run, result: Result) -> None:
         **_usage_fields(result.usage),
     ):
         events.record(iteration.id, "ended", **ending)
-        # A quick agent can end before the step that started it has handed over.
+        # A quick agent can end before the step that started it does.
         Iteration.objects.filter(pk=iteration.pk, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(
             step=Step.REVIEW if run["check_name"] else Step.COLLECT,
             holder="",

@@ -31,7 +31,7 @@ def send_due(worker: leases.Worker) -> None:
                 Installation.lock()
                 batch = stack.enter_context(leases.holding(_next_batch(receiver), worker))
             if batch:
-                _settle(batch, _deliver(receiver, batch))
+                _record_outcomes(batch, _deliver(receiver, batch))
 
 
 def _next_batch(receiver: str) -> QuerySet[Notice]:
@@ -69,7 +69,7 @@ def _deliver(receiver: str, batch: list[Lease]) -> dict[int, str]:
 
 
 @transaction.atomic
-def _settle(batch: list[Lease], failures: dict[int, str]) -> None:
+def _record_outcomes(batch: list[Lease], failures: dict[int, str]) -> None:
     now = timezone.now()
     for lease in batch:
         if lease.row.pk in failures:

@@ -1,4 +1,4 @@
-"""Shutting down for good: ends this host's agents and stores their work, so that the next start goes on from it."""
+"""Ends this host's agents at shutdown and stores their work, so that the next start goes on from that work."""
 
 import time
 

@@ -1,4 +1,4 @@
-"""Finds due work from the database alone, and wakes workers for it. So a lost message costs only a second."""
+"""Runs on every tick to find due work in the database and wake workers for it, in case a message was lost."""
 
 import math
 from collections import Counter
@@ -14,7 +14,7 @@ from loops.models import Heartbeat, Iteration, Notice
 from loops.models.held import Leased
 
 # A worker that is woken for one of these steps goes on to all rows that are due, so this many messages are enough.
-MAX_NUDGES = dict.fromkeys((*leases.STARTS, *leases.CALLS), 4) | {Notice.SEND: 1}
+MAX_NUDGES = dict.fromkeys((*leases.STARTING_STEPS, *leases.TRACKER_STEPS), 4) | {Notice.SEND: 1}
 
 
 def sweep() -> None:

@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 BUSY_POLL_SECONDS, IDLE_POLL_SECONDS = 0.2, 5.0
 # With many agents, the wait is this many times as long as the last pass took, up to a second. Larger batches cost less
 # for each event.
-REST = 8
+WAIT_PER_PASS_TIME = 8
 
 _running: tuple[leases.Worker, heartbeats.HeartbeatWriter, list[threading.Thread]] | None = None
 
@@ -31,7 +31,7 @@ def start(role: str) -> None:
     global _running
     heartbeat = heartbeats.HeartbeatWriter(role)
     worker = leases.Worker(heartbeat.id)
-    bell = wakeup.WakeupPipe(executions.root())
+    wakeup_pipe = wakeup.WakeupPipe(executions.root())
 
     def beat() -> float:
         heartbeat.beat()
@@ -48,7 +48,11 @@ def start(role: str) -> None:
         began = time.monotonic()
         is_busy = run_monitor.follow(followed)
         close_old_connections()
-        bell.wait(min(max(BUSY_POLL_SECONDS, REST * (time.monotonic() - began)), 1) if is_busy else IDLE_POLL_SECONDS)
+        wakeup_pipe.wait(
+            min(max(BUSY_POLL_SECONDS, WAIT_PER_PASS_TIME * (time.monotonic() - began)), 1)
+            if is_busy
+            else IDLE_POLL_SECONDS
+        )
         return 0
 
     def answer_preflights() -> float:
@@ -89,7 +93,7 @@ def end() -> None:
 
 
 def _repeat(chore: Callable[[], float], stopping: threading.Event) -> None:
-    """Runs `chore` until the worker stops. It returns the seconds to wait before its next run."""
+    """Calls `chore` until the worker stops. Each call returns the seconds to wait before the next."""
     wait = 0.0
     while not stopping.wait(wait):
         try:

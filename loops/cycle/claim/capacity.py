@@ -53,7 +53,7 @@ def reason_to_wait(harness: Harness) -> Wait | None:
 
 
 def admit(iteration: Iteration, harness: Harness, check_name: str = "") -> Execution:
-    """Creates a pending run, which takes one of the harness's places. With `check_name`, the run is a reviewer's."""
+    """Creates a pending run, which counts against the harness's capacity. With `check_name`, it is a reviewer's."""
     return iteration.executions.create(
         number=iteration.executions.count() + 1,
         role=Execution.REVIEWER if check_name else Execution.AGENT,

@@ -45,8 +45,8 @@ def _claim_next(loop_id: int) -> bool:
     Installation.lock()
     due = due_goals().filter(loop=loop_id)
     # Goals that need the same harnesses wait for the same reason, so only the oldest of each such group is tried.
-    kinds = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
-    if not kinds:
+    groups = due.values_list("on_fallback", "redo_step").annotate(oldest=Min("created_at")).order_by("oldest")
+    if not groups:
         return False
     loop = Loop.objects.select_related("latest").get(pk=loop_id)
     if held := pauses.why_held(loop):
@@ -57,7 +57,7 @@ def _claim_next(loop_id: int) -> bool:
         return False
     return any(
         _claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step), oldest)
-        for fallback, step, oldest in kinds
+        for fallback, step, oldest in groups
     )
 
 
@@ -120,12 +120,13 @@ def _reason_to_wait(loop: Loop, harnesses: list[Harness]) -> capacity.Wait | Non
 
 
 def _wanted(budget: goal_budget.Budget, agent: Harness | None, reviewers: list[Harness]) -> dict[str, float]:
+    """Returns the amounts to reserve for an iteration with this agent and these reviewers."""
     runs = [agent, *reviewers] if agent else reviewers
     is_metered = any(harness.billing == "metered" for harness in runs)
     return ledger.wanted_by(budget, is_metered=is_metered, has_agent=agent is not None, has_reviewer=bool(reviewers))
 
 
-def _take_up(iteration: Iteration, last: Iteration, step: str) -> None:
+def _save_as_redo(iteration: Iteration, last: Iteration, step: str) -> None:
     """Saves the iteration so that it continues from the last iteration's work at that step, with no agent."""
     iteration.redoes, iteration.number = last.origin, last.number
     iteration.host, iteration.artifact, iteration.rails = last.host, last.artifact, last.rails
@@ -153,7 +154,7 @@ def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]
     )
     if agent is None:
         assert last is not None
-        _take_up(iteration, last, goal.redo_step)
+        _save_as_redo(iteration, last, goal.redo_step)
     else:
         untouched = goal.artifact is None or (goal.artifact.commit == goal.base and not goal.pushed_id)
         iteration.step = Step.BASELINE if iteration.definition.only_if_failing and untouched else Step.PREPARE

@@ -81,21 +81,22 @@ def read(workspace: Workspace, redact: Callable[[str], str]) -> AgentOutputs:
     )
 
 
-def keep(iteration: Iteration, handed_in: AgentOutputs, redact: Callable[[str], str]) -> None:
+def keep(iteration: Iteration, outputs: AgentOutputs, redact: Callable[[str], str]) -> None:
     """Stores the agent's notes, memory and proposals, once for each run. Call it with the installation locked."""
     own, last = iteration.origin, last_with_stored_files(iteration.goal)
-    text = handed_in.notes
+    text = outputs.notes
     if text is None:
         text = (last and last.notes) or ""
     kept, dropped = memory_merge.keep_newest_lines(text, memory_merge.MAX_NOTES)
     if dropped:
         kept = f"[Earlier lines are left out.]\n{kept}"
+    # If the notes are already set, an earlier attempt has stored this run's files.
     if not Iteration.objects.filter(pk=own.pk, notes=None).update(notes=kept):
         return
-    if own.definition.memory and handed_in.memory is not None:
-        memory.take_from(own, handed_in.memory)
+    if own.definition.memory and outputs.memory is not None:
+        memory.take_from(own, outputs.memory)
     if own.definition.spawn:
-        proposals.take_from(own, handed_in.goals or "", redact)
+        proposals.take_from(own, outputs.goals or "", redact)
 
 
 def _as_lines(text: str | None) -> str:

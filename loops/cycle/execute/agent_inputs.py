@@ -62,8 +62,8 @@ def gather_inputs(lease: Lease[Iteration], workspace: Workspace, budget: Budget)
 def _stage(lease: Lease[Iteration], workspace: Workspace) -> str:
     """Returns the instructions for the procedure's current stage, or "" if the loop has no procedure.
 
-    It runs in the agent's own checkout, where the procedure also sets up its files. The verdict is made in a clean
-    checkout.
+    The stage is assessed in the agent's own checkout, where the procedure also sets up its files. Verification assesses
+    it again later, in a clean checkout.
     """
     iteration, procedure = lease.row, procedures.procedure_for(lease.row.definition)
     if procedure is None:

@@ -36,7 +36,7 @@ def collect(lease: Lease[Iteration]) -> None:
     secret_values = artifacts.values_to_withhold(iteration, workspace.mirror)
     redact = Redactor(secret_values).text
     refused_patch = _apply_remote_patch(iteration, workspace)
-    handed_in = agent_files.read(workspace, redact)
+    outputs = agent_files.read(workspace, redact)
     # A report is checked in a checkout of the base, since the agent's changes to files are never published with it.
     is_report = iteration.origin.definition.output == "report"
     made = _unchanged_base(workspace, goal.base) if is_report else _capture(iteration, workspace, secret_values)
@@ -44,15 +44,15 @@ def collect(lease: Lease[Iteration]) -> None:
         Installation.lock()
         goal = goal_state.lock(goal.id)
         with lease.writing():
-            agent_files.keep(iteration, handed_in, redact)
-            goal.artifact = artifacts.store(goal, made, handed_in.report if is_report else "")
+            agent_files.keep(iteration, outputs, redact)
+            goal.artifact = artifacts.store(goal, made, outputs.report if is_report else "")
             goal.save(update_fields=["artifact"])
             _store_delta(iteration, made)
             left_out = sorted({*made.left_out, *made.withheld, *(refusal.path for refusal in made.refused)})
             Iteration.objects.filter(pk__in=[iteration.pk, iteration.origin.pk]).update(left_out=left_out)
-            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rail_on_unreadable_files(handed_in)]
+            built_in = [*refused_patch, *_built_in_rails(goal, made), *_rail_on_unreadable_files(outputs)]
             if is_report:
-                built_in += _rails_on_the_report(handed_in)
+                built_in += _rails_on_the_report(outputs)
             built_in += _rail_on_the_proposals(iteration)
             rail_points.record(iteration, [entry for entry in built_in if entry not in iteration.rails])
             rails = [*_rails_of_the_run(iteration), *built_in]
@@ -82,11 +82,11 @@ def _capture(iteration: Iteration, workspace: Workspace, secret_values: list[str
         keep=procedures.own_paths(iteration.definition),
         patched=paths_in(workspace.mirror.store, patch_file.read_bytes()) if patch_file.exists() else (),
         secrets=secret_values,
-        found=_work_found(iteration),
+        found=_starting_work(iteration),
     )
 
 
-def _work_found(iteration: Iteration) -> CommitBundle | None:
+def _starting_work(iteration: Iteration) -> CommitBundle | None:
     """The work that the agent began with, or None if that was the base."""
     goal = iteration.goal
     if goal.artifact is None:
@@ -101,6 +101,7 @@ def _work_found(iteration: Iteration) -> CommitBundle | None:
 
 
 def _store_delta(iteration: Iteration, made: CapturedCommit) -> None:
+    """Stores what this iteration's agent changed in the work that it began with."""
     if made.delta:
         patch, changes = made.delta
         fields = {"files": [asdict(change) for change in changes], "zipped_patch": zlib.compress(patch)}
@@ -147,20 +148,20 @@ def _built_in_rails(goal: Goal, made: CapturedCommit) -> list[RailEntry]:
     return rails
 
 
-def _rails_on_the_report(handed_in: agent_files.AgentOutputs) -> list[RailEntry]:
-    if handed_in.report_is_too_long:
+def _rails_on_the_report(outputs: agent_files.AgentOutputs) -> list[RailEntry]:
+    if outputs.report_is_too_long:
         return [
             rail_points.built_in("report", "repair", f"The report is larger than {agent_files.MAX_BYTES >> 20} MiB.")
         ]
-    if handed_in.report_had_a_secret:
+    if outputs.report_had_a_secret:
         return [rail_points.built_in("secrets", "repair", "A stored secret's value was in the report. Leave it out.")]
     return []
 
 
-def _rail_on_unreadable_files(handed_in: agent_files.AgentOutputs) -> list[RailEntry]:
-    if handed_in.unreadable:
+def _rail_on_unreadable_files(outputs: agent_files.AgentOutputs) -> list[RailEntry]:
+    if outputs.unreadable:
         detail = (
-            f"Looptower may not read {listed(handed_in.unreadable)}. Write it again, and leave its permissions alone."
+            f"Looptower may not read {listed(outputs.unreadable)}. Write it again, and leave its permissions alone."
         )
         return [rail_points.built_in("storable", "repair", detail)]
     return []

@@ -89,6 +89,7 @@ def prepare(lease: Lease[Iteration]) -> None:
 
 
 def give_up(lease: Lease[Iteration], detail: str, reason: Reason = Reason.INTERNAL_ERROR) -> None:
+    """Fails the iteration because `prepare` cannot finish, unless its agent may have started."""
     if Execution.objects.filter(iteration=lease.row, status=Execution.RUNNING).exists():
         # The agent may be running. The run monitor finds out, and abandons the execution's id if it never started.
         lease.advance(Step.RUN)
@@ -105,8 +106,8 @@ def _bring_up_to_date(lease: Lease[Iteration], workspace: Workspace) -> None:
     shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
 
     def set_up(*, is_last_try: bool) -> None:
-        # Past the base, the agent's own work may be what breaks setup. So after the last try the agent starts anyway,
-        # to get the chance to mend it.
+        # If the checkout has an agent's work, that work may be what breaks setup. So after the last try the agent
+        # starts anyway, and can mend it.
         if (failed := shell.set_up("agent")) and (latest == goal.base or not is_last_try):
             how = ending("At the base, setup", failed, definition.setup_timeout)
             raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())

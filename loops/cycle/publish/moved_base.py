@@ -11,8 +11,8 @@ from loops.models import Goal, Publication
 from loops.reasons import Reason
 from loops.text import clip, listed
 
-# The most merges of one goal's unaided work. Without a limit, a branch that moves faster than the checks run would be
-# merged for ever.
+# The most merges for a goal that publishes unaided, that is, with no person's approval. Without a limit, a branch that
+# moves faster than the checks run would be merged for ever.
 MAX_UNAIDED_MERGES = 10
 
 
@@ -22,7 +22,8 @@ def merge_onto(lease: Lease[Publication], mirror: Mirror, tip: str) -> None:
     A clean merge is only verified again. If there are conflicts, an agent resolves them first.
     """
     publication = lease.row
-    # A procedure is concluded anew on the new base.
+    # A procedure's final changes, such as archiving its plan, are made again on the new base. So the work from before
+    # those changes is merged.
     old = publication.artifact.concluded_from or publication.artifact
     goal, branch = old.goal, publication.branch
     if publication.unaided and goal.artifacts.exclude(merged_from=None).count() >= MAX_UNAIDED_MERGES:

@@ -33,15 +33,17 @@ def catch_up(lease: Lease[Iteration], mirror: Mirror) -> None:
     Call it before an agent starts.
     """
     goal, revision = lease.row.goal, lease.row.goal_revision
-    tried = Publication.objects.filter(artifact__goal=goal, mode__in=Publication.TO_OWN_BRANCH, cleared=True).last()
-    if tried is None or goal.artifact is None:
+    last_publication = Publication.objects.filter(
+        artifact__goal=goal, mode__in=Publication.TO_OWN_BRANCH, cleared=True
+    ).last()
+    if last_publication is None or goal.artifact is None:
         return
     # If the repository is out of reach, the agent can still work. The next push then finds out that the branch moved.
     with suppress(Unreachable):
-        listing, ref = mirror.list_refs(), HEADS + tried.branch
+        listing, ref = mirror.list_refs(), HEADS + last_publication.branch
         # The last push may have succeeded although its answer was lost.
-        pushed = tried.artifact if listing.ids.get(ref) == tried.artifact.commit else goal.pushed
-        if not (pushed and pushed.publication.branch == tried.branch and ref in listing.ids):
+        pushed = last_publication.artifact if listing.ids.get(ref) == last_publication.artifact.commit else goal.pushed
+        if not (pushed and pushed.publication.branch == last_publication.branch and ref in listing.ids):
             return
         old = goal.artifact
         made = None
@@ -57,7 +59,7 @@ def catch_up(lease: Lease[Iteration], mirror: Mirror) -> None:
             locked = goal_state.lock(goal.id)
             with lease.writing():
                 locked.pushed = pushed
-                pushes.record(pushed, tried.branch)
+                pushes.record(pushed, last_publication.branch)
                 if made:
                     locked.base = made.parent
                     locked.artifact = artifacts.store(locked, made, merged_from=old, conflicts=conflicts)

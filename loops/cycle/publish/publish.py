@@ -24,7 +24,8 @@ from receipts.canonical import digest
 def begin(goal: Goal, iteration: Iteration, destination: Destination | None = None, *, unaided: bool = False) -> None:
     """Records the intent to publish the iteration's commit. Call it with the goal locked.
 
-    `destination` is the one that a person approved. An unaided publication takes the loop's current one.
+    `destination` is the one that a person approved. `unaided` means that no person was asked, and such a publication
+    goes to the loop's current destination.
     """
     destination = destination or destinations.current(goal, iteration)
     if destination.fault:
@@ -105,7 +106,7 @@ def _may_push(lease: leases.Lease[Publication], listing: Listing) -> bool:
     check_branch_name(publication.branch)
     if publication.unaided and publication.branch in listing.default_branches:
         detail = f"The checks pass, but {publication.branch} is the default branch, which always needs a person."
-        _ask_first(lease, detail)
+        _ask_for_approval(lease, detail)
         return False
     return True
 
@@ -179,7 +180,7 @@ def _apply_rails(lease: leases.Lease[Publication]) -> bool:
 
 
 @transaction.atomic
-def _ask_first(lease: leases.Lease[Publication], detail: str) -> None:
+def _ask_for_approval(lease: leases.Lease[Publication], detail: str) -> None:
     goal = goal_state.lock(lease.goal_id)
     lease.advance("")
     goal_state.escalate(goal, Escalation.Kind.APPROVAL, Reason.DEFAULT_BRANCH, detail)
@@ -189,12 +190,15 @@ def _ask_first(lease: leases.Lease[Publication], detail: str) -> None:
 def give_up(lease: leases.Lease[Publication], detail: str) -> None:
     """Ends a publication that has failed, and opens an inbox item that says how far it got."""
     goal = goal_state.lock(lease.row.artifact.goal_id)
-    # An evidence comment includes the patch of a cleared publication, which a later comment must not do for this one.
+    # The evidence comment includes the patch if the rails have cleared its publication. `cleared` is reset, so that a
+    # later edit of the comment does not publish this patch after all.
     lease.advance("", **({"cleared": False} if lease.row.mode == "comment" else {}))
-    goal_state.escalate(goal, Escalation.Kind.ERROR, Reason.PUBLISH_FAILED, f"{_how_far(goal, lease.row)} {detail}")
+    goal_state.escalate(
+        goal, Escalation.Kind.ERROR, Reason.PUBLISH_FAILED, f"{_describe_partial_publication(goal, lease.row)} {detail}"
+    )
 
 
-def _how_far(goal: Goal, publication: Publication) -> str:
+def _describe_partial_publication(goal: Goal, publication: Publication) -> str:
     """Says what a failed publication has done."""
     if pushes.Push(publication.branch, publication.artifact.commit) not in pushes.latest(goal):
         return pushes.with_pushes("The verified work could not be published.", goal)
@@ -220,13 +224,15 @@ def _complete(goal: Goal, publication: Publication) -> None:
             goal, Goal.State.COMPLETED, Reason.PUBLISHED, f"Published{how} as a notice to {listed(receivers)}."
         )
     elif publication.mode == "none":
-        goal_state.move(goal, Goal.State.COMPLETED, Reason.APPROVED, f"Approved{how}. {_why_kept(goal, publication)}")
+        goal_state.move(
+            goal, Goal.State.COMPLETED, Reason.APPROVED, f"Approved{how}. {_why_not_published(goal, publication)}"
+        )
     else:
         detail = f"Published{how} {where.get(publication.mode, f'to the branch {publication.branch}')}."
         goal_state.move(goal, Goal.State.COMPLETED, Reason.PUBLISHED, detail)
 
 
-def _why_kept(goal: Goal, publication: Publication) -> str:
+def _why_not_published(goal: Goal, publication: Publication) -> str:
     if publication.artifact.report_digest and goal.loop.revision.definition.publish == "notice":
         return "The loop has nobody to `notify`, so the report stays here."
     if pushed := pushes.describe(goal):

@@ -75,17 +75,17 @@ def _comment(lease: Lease[Write]) -> None:
     with lease.writing():
         # Until the tracker answers, it may have the old text or the new one.
         lease.mine.update(digest="")
-    remote_id = _put(queue, item_id, token, body, write.remote_id)
+    remote_id = _edit_or_add_comment(queue, item_id, token, body, write.remote_id)
     # A comment that a person deleted stays deleted, unless an approved result is waiting to be published in it.
     waiting = Publication.objects.filter(artifact__goal=write.goal, mode="comment", step=Publication.PUBLISH)
     if not remote_id and (publication := waiting.first()):
         # The new comment gets another token, since a tracker may not let the id of a deleted comment be used again.
-        remote_id = _put(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
+        remote_id = _edit_or_add_comment(queue, item_id, _token(f"{write.goal_id} {publication.artifact.commit}"), body)
     if remote_id:
         lease.mine.update(remote_id=remote_id, digest=digest(body))
 
 
-def _put(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
+def _edit_or_add_comment(queue: Queue, item_id: str, token: str, body: str, known: str = "") -> str:
     """Edits the comment or adds it. Returns its id, or "" if it has been deleted."""
     if found := known or queue.find_comment(item_id, token):
         return found if queue.edit_comment(found, token, body) else ""
@@ -110,8 +110,10 @@ def _mark(lease: Lease[Write]) -> None:
     outside = scope.outside(spec, item, [*ticket.own_states, mark])
     # An item that a person has moved out of the loop's scope is left alone. The exception is a label for the item of
     # a completed goal, which a merge may have closed: a label does not move it.
-    is_done = outside and outside.code == "state" and not is_state and goal.state == Goal.State.COMPLETED
-    if item is None or goal.state == Goal.State.STOPPED or (outside and not is_done):
+    is_label_for_closed_item = (
+        outside and outside.code == "state" and not is_state and goal.state == Goal.State.COMPLETED
+    )
+    if item is None or goal.state == Goal.State.STOPPED or (outside and not is_label_for_closed_item):
         return
     current_marks = (item.state,) if is_state else item.labels
     others = (each for each in (spec.on_start, spec.on_publish) if not scope.among(each, [mark, *spec.labels]))

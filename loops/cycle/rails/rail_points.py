@@ -1,4 +1,4 @@
-"""Applies the rails of one point to a goal's stored work."""
+"""Applies the rails of one point in the cycle, such as `start` or `before_done`, to a goal's stored work."""
 
 import json
 from collections.abc import Iterator

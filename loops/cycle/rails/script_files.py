@@ -1,4 +1,4 @@
-"""Which files make up the script rails: those that their commands run, and the helpers that these load beside them."""
+"""Finds the files behind rails that run a script: the scripts themselves, and the helpers that they load."""
 
 import posixpath
 import re
@@ -15,6 +15,7 @@ MAX_SCRIPTS = 200
 MAX_BYTES = 256 * 1024
 PYTHON_IMPORT = re.compile(r"^[ \t]*+(?:from \.?([\w.]*+) )?import ([\w., ]++)", re.MULTILINE)
 NODE_IMPORT = re.compile(r"""(?:from|import|require)[ (]*+["'](\./[^"'\n]++)""")
+# Matches the ways in which a shell script names its own folder: `$(dirname "$0")` and `${0%/*}`.
 OWN_FOLDER = re.compile(r"""\$\(dirname [^()\n]{1,40}\)|\$\{0%/\*\}""")
 
 
@@ -49,6 +50,7 @@ def missing(rail: Rail, entries: Mapping[str, TreeEntry], links: Links) -> list[
 
     Only a single plain command is judged, since a longer script may make a file, or test for it first.
     """
+    # Shell syntax or a short option means that the command is not plain.
     if re.search(r"[\n;&|$`*?~<>{(\[]|\s-", rail.run.strip().partition(" --")[0]):
         return []
     programs = Programs()

@@ -67,7 +67,7 @@ def for_reviewer(definition: Definition, harness: Harness) -> ToolRails:
 
 
 def blocked_call(item: Escalation) -> RailEntry | None:
-    """The call that approving this item allows."""
+    """Returns the blocked tool call that approving this inbox item would allow, or None."""
     blocks = item.iteration.blocks if item.reason == Reason.RAIL and item.iteration else []
     return next((block for block in blocks if "identity" in block), None)
 
@@ -75,7 +75,7 @@ def blocked_call(item: Escalation) -> RailEntry | None:
 def allowed_call(iteration: Iteration) -> RailEntry | None:
     """Returns the blocked call that a person has allowed for this iteration's run, or None.
 
-    The permission lasts for the next run that gets to work, whether or not that run makes the call.
+    The permission is used up by the next run that counts as an iteration, whether or not that run makes the call.
     """
     goal = iteration.goal
     item = goal.escalations.filter(reason=Reason.RAIL, action=Escalation.Action.APPROVE).order_by("id").last()

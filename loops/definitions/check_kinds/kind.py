@@ -1,4 +1,4 @@
-"""What a kind of check must say about itself."""
+"""The base classes of the kinds of check."""
 
 from abc import ABC, abstractmethod
 from typing import Annotated, Generic, TypeVar
@@ -37,7 +37,7 @@ class ScriptKeys(Section):
 class ScriptKind(CheckKind[Keys], ABC):
     """A kind of check that runs a shell script in a clean checkout.
 
-    The sandbox, the runs at the base, protected paths, second runs, receipts and pages are the same for all such kinds.
+    The sandbox, the runs at the base, protected paths, reruns, receipts and pages are the same for all such kinds.
     """
 
     @property

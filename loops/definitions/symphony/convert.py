@@ -1,4 +1,4 @@
-"""Turns Symphony's WORKFLOW.md into a LOOP.md, and says what could not be carried over."""
+"""Converts the WORKFLOW.md of Symphony, OpenAI's agent orchestrator, to a LOOP.md, and notes what it left out."""
 
 import io
 import re
@@ -19,7 +19,7 @@ from loops.definitions.symphony import hooks, workflow_file
 from loops.definitions.symphony.workflow_file import REMOVED, Workflow
 from loops.trackers.registry import FORGE, TRACKERS
 
-# Symphony's names, for each tracker, of the project, the token and the address, and its terminal states by default.
+# For each tracker: Symphony's keys for the project, the token and the API's address, and its default terminal states.
 PROVIDERS = {
     "linear": ("project_slug", "api_key", "endpoint", ("Closed", "Cancelled", "Canceled", "Duplicate", "Done")),
     "github": ("repo", "token", "api_url", ()),
@@ -31,6 +31,7 @@ ISSUE_FIELDS = (
     *("created_at", "updated_at", "assignee_id", "native_ref", "dispatchable"),
 )
 BLOCKER_FIELDS = ("id", "identifier", "state")
+# Placeholders that the operator must replace or delete. The two commands always fail.
 NO_REPOSITORY, NO_PROJECT = "/REPLACE/repository", "REPLACE/project"
 NO_CHECK = "echo 'Replace this check in LOOP.md with the command that runs your tests.' >&2; exit 127"
 UNFINISHED = "echo 'Finish what import-symphony listed, then delete this gate from LOOP.md.' >&2; exit 1"
@@ -40,7 +41,9 @@ COMMENTS = {
     "limits": "For each issue. When one is used up, Looptower asks you.",
     "triggers": "To move an issue, add `on_start` and `on_publish`, each with a Linear state or a GitHub label.",
 }
-IN_HARNESS = "belongs to the harness: give the `codex` harness its `command` (a list, read by no shell) and `model`"
+BELONGS_TO_HARNESS = (
+    "belongs to the harness: give the `codex` harness its `command` (a list, read by no shell) and `model`"
+)
 # Why a key, or all below it, has no effect, and what to do instead.
 LEFT_OUT = {
     "tracker.terminal_states": "an issue that leaves `states` stops its goal and keeps the work; no list is needed",
@@ -54,7 +57,7 @@ LEFT_OUT = {
     "which runs in a clean checkout when the goal ends, without `setup` or a remote",
     "agent.max_concurrent_agents_by_state": "`concurrency` is for the whole loop. Make a loop for each state",
     "agent.max_retry_backoff_ms": "retries follow LOOPTOWER_RETRY_WAIT, and end at the goal's limits",
-    **dict.fromkeys(("codex.command", "codex.model"), IN_HARNESS),
+    **dict.fromkeys(("codex.command", "codex.model"), BELONGS_TO_HARNESS),
     "codex.approval_policy": "Looptower answers Codex's approvals. To refuse commands, add a rail with `deny_commands`",
     **dict.fromkeys(
         ("codex.thread_sandbox", "codex.turn_sandbox_policy"),
@@ -65,11 +68,16 @@ LEFT_OUT = {
     "worker": "run `looptower worker` on each further machine, and set the harness's `capacity`",
     "observability": "the dashboard is always on",
 }
-UNKNOWN = "Symphony ignores it too. If you run a fork that reads it, look for its match among the keys of LOOP.md"
+UNKNOWN_KEY_NOTE = (
+    "Symphony ignores it too. If you run a fork that reads it, look for its match among the keys of LOOP.md"
+)
 # A key under `tracker` that narrows the queue, in Symphony or in a fork of it.
 FILTER = re.compile(r"tracker\..*(assignee|label|filter|team|quer|milestone|author|exclude|(dispatch|start)\w*_states)")
-# Signs that a prompt has the agent use the tracker or the remote itself, which Looptower does for it.
-AGENTS_OWN = re.compile(r"linear_graphql|github_api|Linear MCP|\bgh (pr|api|issue)\b|\bgit (push|pull|fetch)\b|orkpad")
+# Signs that a prompt has the agent use the tracker or the remote itself, which Looptower does for it. "orkpad" matches
+# Symphony's "Workpad" comment, with a capital or without.
+AGENT_USES_TRACKER = re.compile(
+    r"linear_graphql|github_api|Linear MCP|\bgh (pr|api|issue)\b|\bgit (push|pull|fetch)\b|orkpad"
+)
 
 
 @dataclass(frozen=True)
@@ -322,7 +330,9 @@ class _Import:
             "The agent has no tracker tools, token or remote: Looptower comments on the issue and publishes the work. "
             "Take such steps out of the prompt, and move issues with `on_start` and `on_publish`"
         )
-        self.to_do.append(Diagnostic(next((number for number, line in lines if AGENTS_OWN.search(line)), None), why))
+        self.to_do.append(
+            Diagnostic(next((number for number, line in lines if AGENT_USES_TRACKER.search(line)), None), why)
+        )
         if not prompt:
             self._add_note(self.differs, "", "The prompt is empty, so the agent gets the issue's title and description")
         self._add_note(
@@ -341,9 +351,10 @@ class _Import:
                 why = "a queue cannot filter by this key. Label the issues that are meant, and name it in `labels`"
                 self.wider.append(Diagnostic(setting.line, f"{name}: {why}"))
             else:
-                self.left_out.append(Diagnostic(setting.line, f"{name}: {LEFT_OUT.get(known, UNKNOWN)}"))
+                self.left_out.append(Diagnostic(setting.line, f"{name}: {LEFT_OUT.get(known, UNKNOWN_KEY_NOTE)}"))
 
     def _take(self, key: str, expected: str) -> str | list[str] | None:
+        """Removes the setting from `unused` and returns its value. `expected` says what is valid, for a message."""
         if nested := [each for each in self.unused if each.startswith(f"{key}.")]:
             self.mistakes.append(
                 Diagnostic(self.unused[nested[0]].line, f"{key}: must be {expected}, not `key: value`")
@@ -375,6 +386,7 @@ class _Import:
         return min(max(number, least), most)
 
     def _valid(self, key: str, kind: Any, text: str) -> str:
+        """Returns the text as the pydantic type `kind` accepts it, or records a mistake and returns ""."""
         try:
             return str(TypeAdapter(kind).validate_python(text))
         except ValidationError as error:

@@ -11,14 +11,16 @@ from loops.definitions.field_types import BAD_REF, is_remote
 
 SUBSTITUTION = re.compile(r"\$\([^()\n]*+\)|`[^`\n]++`")
 CLONE = re.compile(r"git(?: -c \S+)* clone(?= )|gh repo clone(?= )")
-# Looptower makes the checkout, which has one branch and no remote.
-GIT_WORK = re.compile(r"git (fetch|pull|push|remote|checkout|switch|branch|reset|rebase|merge|worktree|submodule)\b")
+# The git commands that are dropped, because Looptower makes the checkout itself, with one branch and no remote.
+REPLACED_GIT_COMMAND = re.compile(
+    r"git (fetch|pull|push|remote|checkout|switch|branch|reset|rebase|merge|worktree|submodule)\b"
+)
 SWITCH = re.compile(r"git (?:checkout|switch)(?: -q| --quiet)? (?:origin/)?(\w[\w./-]*)")
-WITH_VALUE = re.compile(
+OPTION_WITH_VALUE = re.compile(
     r"-[bcjou]|--(branch|config|depth|filter|jobs|origin|reference(-if-able)?|separate-git-dir|shallow-(since|exclude)"
     r"|template|upload-pack|upstream-remote-name)"
 )
-# The ways to name the current folder as a clone's destination. The last is `$(pwd)` when it is masked.
+# The ways to name the current folder as a clone's destination. The last is what `_masked` makes of `$(pwd)`.
 HERE = (".", "./", "$PWD", "${PWD}", "${pwd}")
 NEEDS_BASH = re.compile(r"pipefail|\[\[ |<<<|<\(|&>|\w=\(|(?:^|[\s;])(?:source|pushd|shopt) ")
 
@@ -68,7 +70,7 @@ def split(script: str) -> Hook:
     kept, position, dropped = [], 0, set()
     for call in calls:
         # Beside a second clone, there is no telling which repository a command is for.
-        if len(clones) == 1 and (work := GIT_WORK.match(call.text)):
+        if len(clones) == 1 and (work := REPLACED_GIT_COMMAND.match(call.text)):
             dropped.add(f"git {work[1]}")
             if (switch := SWITCH.fullmatch(call.text)) and not BAD_REF.search(switch[1]):
                 clone = Clone(clone.repository, switch[1], clone.folder)
@@ -76,6 +78,7 @@ def split(script: str) -> Hook:
             continue
         kept.append(script[position : call.start])
         position = call.end
+    # Each removed command becomes `true`, so that the script's syntax stays valid.
     return Hook(clone, _tidied("true".join([*kept, script[position:]])), sorted(dropped))
 
 
@@ -113,7 +116,7 @@ def _clone(call: Call) -> Clone | None:
     for word in words:
         if word.startswith("-"):
             name, _, value = word.partition("=")
-            options[name] = next(words, "") if WITH_VALUE.fullmatch(word) else value
+            options[name] = next(words, "") if OPTION_WITH_VALUE.fullmatch(word) else value
         else:
             places.append(word)
     address = places[0] if places else ""

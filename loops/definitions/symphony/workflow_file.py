@@ -16,7 +16,9 @@ from loops.definitions.front_matter import MAX_DEPTH, MAX_ENTRIES, NO_BREAK_SPAC
 from loops.definitions.parser import FENCE, MAX_BYTES
 
 REMOVED = "TOKEN_REMOVED"
-TOO_MUCH = f"the front matter is too large or nested too deeply, with its aliases written out ({MAX_ENTRIES:,} entries)"
+TOO_COMPLEX = (
+    f"the front matter is too large or nested too deeply, with its aliases written out ({MAX_ENTRIES:,} entries)"
+)
 SECRET_NAME = r"(?:api[_-]?key|token|secret|password|_pat)"
 # In each of these patterns, the captured group is the text that stays in front of the removed token.
 TOKEN = re.compile(
@@ -47,18 +49,18 @@ class Workflow:
 def read(content: bytes) -> Workflow:
     """Parses the content of a WORKFLOW.md, with its tokens replaced by REMOVED. Raises DefinitionError."""
     if len(content) > MAX_BYTES:
-        raise _stop(None, f"the file is larger than {MAX_BYTES // 1024} KiB, which is the most that a LOOP.md may be")
+        raise _error(None, f"the file is larger than {MAX_BYTES // 1024} KiB, which is the most that a LOOP.md may be")
     source = re.sub(r"\r\n?", "\n", content.decode("utf-8-sig", "surrogateescape"))
     if stray := re.search("[\0\ud800-\udfff]", source):
-        raise _stop(source.count("\n", 0, stray.start()) + 1, "the file is not UTF-8 text: save it as UTF-8")
+        raise _error(source.count("\n", 0, stray.start()) + 1, "the file is not UTF-8 text: save it as UTF-8")
     lines = source.split("\n")
     filled = [index for index, line in enumerate(lines) if line.strip()]
     if not filled or lines[filled[0]].strip() != FENCE:
-        raise _stop(1, "no front matter: the file must start with a line `---`, and give at least tracker.kind")
+        raise _error(1, "no front matter: the file must start with a line `---`, and give at least tracker.kind")
     start = filled[0]
     end = next((index for index in filled[1:] if lines[index].rstrip() == FENCE), None)
     if end is None:
-        raise _stop(start + 1, "the front matter is not closed: add a line `---`, not indented, after the last key")
+        raise _error(start + 1, "the front matter is not closed: add a line `---`, not indented, after the last key")
     yaml = "\n" * (start + 1) + "".join(line.rstrip(" \t") + "\n" for line in lines[start + 1 : end])
     first = next((index for index in filled if index > end), len(lines))
     return _without_tokens(Workflow(_settings(yaml), "\n".join(lines[first:]).strip(), first + 1))
@@ -66,24 +68,24 @@ def read(content: bytes) -> Workflow:
 
 def _settings(yaml: str) -> dict[str, Setting]:
     if pasted := re.search(r"^[ -]*(?:\w+:)?\xa0", yaml, re.MULTILINE):
-        raise _stop(yaml.count("\n", 0, pasted.start()) + 1, NO_BREAK_SPACE)
+        raise _error(yaml.count("\n", 0, pasted.start()) + 1, NO_BREAK_SPACE)
     try:
         # The library's own warnings and messages quote the line, which may hold a token.
         with warnings.catch_warnings(action="ignore"):
             root = YAML(typ="safe", pure=True).compose(yaml)
     except RecursionError:
-        raise _stop(None, TOO_MUCH) from None
+        raise _error(None, TOO_COMPLEX) from None
     except (YAMLError, ValueError, OverflowError, AssertionError) as error:
         is_unfinished = re.search("simple key|quoted scalar|flow", getattr(error, "context", None) or "")
         mark = getattr(error, "context_mark" if is_unfinished else "problem_mark", None)
         position = mark.index if mark else getattr(error, "position", None)
         cause = re.sub(r" ?'[^' ]{8,}'", "", getattr(error, "problem", None) or "a character that it does not allow")
         line = position and yaml.count("\n", 0, position) + 1
-        raise _stop(line, f"not valid YAML ({cause}): check the quotes and colons, and indent with spaces") from None
+        raise _error(line, f"not valid YAML ({cause}): check the quotes and colons, and indent with spaces") from None
     if root is None:
         return {}
     if not isinstance(root, MappingNode):
-        raise _stop(_line(root), "the front matter must be `key: value` lines, with a space after the colon")
+        raise _error(_line(root), "the front matter must be `key: value` lines, with a space after the colon")
     _check_limits(root)
     return dict(_flattened(root, "", 1))
 
@@ -104,9 +106,9 @@ def _check_limits(root: Any) -> None:
             children = node.value if isinstance(node, SequenceNode) else [each for pair in node.value for each in pair]
             waiting += [(child, depth + 1) for child in children]
         if entries > MAX_ENTRIES or size > MAX_BYTES or depth > MAX_DEPTH:
-            raise _stop(_line(node), TOO_MUCH)
+            raise _error(_line(node), TOO_COMPLEX)
         if isinstance(node, ScalarNode) and re.search("[\0\ud800-\udfff]", node.value):
-            raise _stop(_line(node), "an escape gives NUL or an unpaired surrogate: type the character itself")
+            raise _error(_line(node), "an escape gives NUL or an unpaired surrogate: type the character itself")
 
 
 def _flattened(node: Any, key: str, line: int) -> Iterator[tuple[str, Setting]]:
@@ -129,14 +131,14 @@ def _entries(mapping: Any) -> dict[str, tuple[int, Any]]:
     merged: dict[str, tuple[int, Any]] = {}
     for key, value in mapping.value:
         if not isinstance(key, ScalarNode):
-            raise _stop(_line(key), "a key must be plain text: put a value that starts with '{{' in quotes")
+            raise _error(_line(key), "a key must be plain text: put a value that starts with '{{' in quotes")
         if key.value == "<<":
             for other in value.value if isinstance(value, SequenceNode) else [value]:
                 if not isinstance(other, MappingNode):
-                    raise _stop(_line(key), "the value of the merge key `<<` must be a mapping, or a list of mappings")
+                    raise _error(_line(key), "the value of the merge key `<<` must be a mapping, or a list of mappings")
                 merged = _entries(other) | merged
         elif (name := _redacted(key.value[:200]).strip().lower()) in own:
-            raise _stop(_line(key), f"duplicate key: it is already on line {own[name][0]}")
+            raise _error(_line(key), f"duplicate key: it is already on line {own[name][0]}")
         else:
             own[name] = _line(key), value
     return merged | own
@@ -179,5 +181,5 @@ def _line(node: Any) -> int:
     return int(node.start_mark.line) + 1
 
 
-def _stop(line: int | None, message: str) -> DefinitionError:
+def _error(line: int | None, message: str) -> DefinitionError:
     return DefinitionError([Diagnostic(line, message)])

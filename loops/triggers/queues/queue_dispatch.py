@@ -73,7 +73,7 @@ def dispatch(
         return earlier
     goal_actions.require_dispatchable(loop)
     trigger, spec, item = _find_named_item(loop, typed) if typed else _next_ready_item(loop)
-    report = goal_actions.clear(loop, base or spec.base)
+    report = goal_actions.require_preflight(loop, base or spec.base)
     with transaction.atomic():
         Installation.lock()
         if earlier := goal_actions.started_by(loop, key):
@@ -82,8 +82,8 @@ def dispatch(
         is_overruled = bool(typed) and eligibility.code in queue_eligibility.MANUAL_ONLY_CODES
         if eligibility.code != READY and not is_overruled:
             raise Refused(f"{item.identifier} cannot be taken. {eligibility.reason}")
-        taken_up = None if typed or key or base else _continue_last_goal(trigger, spec, eligibility, by)
-        return taken_up or _start(trigger, spec, item, report, by=by, why=f"Dispatched by {by}.", key=key)
+        continued = None if typed or key or base else _continue_last_goal(trigger, spec, eligibility, by)
+        return continued or _start(trigger, spec, item, report, by=by, why=f"Dispatched by {by}.", key=key)
 
 
 def _find_named_item(loop: Loop, typed: str) -> tuple[Trigger, Spec, Item]:

@@ -1,4 +1,4 @@
-"""Takes in one delivery, in a fixed order: signature, replay window, rate, event and match, duplicates."""
+"""Receives a webhook's delivery. It checks, in order: signature, age, rate, `event` and `match`, and duplicates."""
 
 import hashlib
 import json
@@ -115,8 +115,8 @@ def _unauthenticated(trigger: Trigger, error: Exception) -> UserError:
     Anyone can send such a delivery, so it costs at most one write a second, and only the operator learns the cause.
     """
     now = timezone.now()
-    is_news = Q(refused_at=None) | ~Q(refused_at__range=(now - timedelta(seconds=1), now))
-    if (row := Trigger.objects.filter(is_news, pk=trigger.pk)).exists():
+    is_first_this_second = Q(refused_at=None) | ~Q(refused_at__range=(now - timedelta(seconds=1), now))
+    if (row := Trigger.objects.filter(is_first_this_second, pk=trigger.pk)).exists():
         row.update(refused_at=now, refused_why=str(error))
     return Unauthenticated("The delivery's signature was refused. The loop's page says why.")
 

@@ -1,4 +1,4 @@
-"""Keeps a stranger's fork, branch name, text and log from starting a goal. If an origin cannot be told, nothing starts.
+"""Keeps webhook deliveries that come from a fork or a stranger from starting a goal. An unknown origin starts none.
 
 `screen` reads only the payload, as a delivery arrives. `confirm` may ask GitHub or git, so a worker calls it.
 """
@@ -32,9 +32,9 @@ REQUEST_ORIGINS = (
 # The parts of a GitHub payload that have an author. The first that is present is the one that the event is about.
 AUTHORED_PARTS = ("comment", "review", "issue", "discussion", "pull_request")
 # Anyone can cause these events, whose payloads do not say how their sender is related to the repository.
-OPEN_EVENTS = ("fork", "star", "watch", "gollum", "repository_advisory")
+OUTSIDER_EVENTS = ("fork", "star", "watch", "gollum", "repository_advisory")
 # A workflow that one of these started runs on the repository's own branch, but on behalf of anyone and with their text.
-OPEN_CAUSES = (*OPEN_EVENTS, "issues", "issue_comment", "discussion", "discussion_comment", "workflow_run")
+OUTSIDER_CAUSES = (*OUTSIDER_EVENTS, "issues", "issue_comment", "discussion", "discussion_comment", "workflow_run")
 # Only people with a role in the repository can do these things to another person's issue.
 VOUCHING_ACTIONS = ("labeled", "assigned", "milestoned")
 
@@ -97,7 +97,7 @@ def _confirm_reported_run(definition: Definition, spec: Spec, payload: dict[str,
     is_named = any(_text(payload, source) and _text(payload, target) for source, target in BUILD_ORIGINS)
     if not is_named:
         _confirm_commit(definition, _text(payload, "workflow_run.head_sha"), _text(payload, "workflow_run.head_branch"))
-    if _text(payload, "workflow_run.event") in OPEN_CAUSES and not spec.allow_outsiders:
+    if _text(payload, "workflow_run.event") in OUTSIDER_CAUSES and not spec.allow_outsiders:
         _confirm_user(definition, payload, "workflow_run.actor")
 
 
@@ -108,7 +108,7 @@ def _confirm_run(definition: Definition, spec: Spec, run_id: str) -> None:
     run = _forge(definition, "where a job's run comes from").run(int(run_id))
     if run.is_from_a_fork:
         raise Skip("fork", FROM_A_FORK)
-    if run.cause in OPEN_CAUSES and not (spec.allow_outsiders or run.is_by_an_app):
+    if run.cause in OUTSIDER_CAUSES and not (spec.allow_outsiders or run.is_by_an_app):
         _confirm_permission(definition, run.actor)
 
 
@@ -149,25 +149,25 @@ def _confirm_commit(definition: Definition, commit: str, ref: str) -> None:
 
 def _confirm_author(definition: Definition, event: str, payload: dict[str, Any]) -> None:
     """Raises unless whoever wrote or caused the event belongs to the project, or someone there vouches for it."""
-    if event in OPEN_EVENTS:
+    if event in OUTSIDER_EVENTS:
         _confirm_user(definition, payload, "sender")
         return
-    writing = next((name for name in AUTHORED_PARTS if _part(payload, name)), "")
+    part = next((name for name in AUTHORED_PARTS if _part(payload, name)), "")
     # GitHub always gives the association of an author, who has no way to leave it out.
-    association = _text(payload, f"{writing}.author_association")
-    if association and association not in INSIDERS and not _is_vouched_for(payload, writing):
-        _confirm_user(definition, payload, f"{writing}.user")
+    association = _text(payload, f"{part}.author_association")
+    if association and association not in INSIDERS and not _is_vouched_for(payload, part):
+        _confirm_user(definition, payload, f"{part}.user")
 
 
-def _is_vouched_for(payload: dict[str, Any], writing: str) -> bool:
+def _is_vouched_for(payload: dict[str, Any], part: str) -> bool:
     """Whether the event merges the pull request, or is another person labelling, assigning or milestoning the text.
 
     The author's own action does not count, since an issue template sets labels in the author's name.
     """
-    if writing == "pull_request" and _is_merged(payload):
+    if part == "pull_request" and _is_merged(payload):
         return True
     sender = _text(payload, "sender.login")
-    is_by_another = sender not in ("", _text(payload, f"{writing}.user.login"))
+    is_by_another = sender not in ("", _text(payload, f"{part}.user.login"))
     return is_by_another and _text(payload, "sender.type") != "Bot" and _text(payload, "action") in VOUCHING_ACTIONS
 
 

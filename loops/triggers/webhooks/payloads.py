@@ -16,7 +16,7 @@ MAX_DEPTH = 64
 TOO_DEEP = f"The payload is nested more than {MAX_DEPTH} deep."
 
 # The payload paths at which builds and pushes name their commit.
-COMMITS = (
+COMMIT_PATHS = (
     *(f"{event}.head_sha" for event in ("workflow_run", "workflow_job", "check_suite", "check_run")),
     *("after", "sha", "object_attributes.sha"),
 )
@@ -49,6 +49,7 @@ def _unquoted(field: bytes) -> bytes:
 
 
 def _cleaned(value: Any, clean: Callable[[str], str], depth: int) -> Any:
+    """Returns the value with `clean` applied to every string and key. Raises Invalid if it is nested over `depth`."""
     if not isinstance(value, dict | list):
         return clean(value) if isinstance(value, str) else value
     if not depth:
@@ -95,7 +96,7 @@ def mismatch(payload: Any, match: Mapping[str, Sequence[str]]) -> str:
 
 def commits(payload: Any) -> list[str]:
     """Returns the ids of the commits that the payload reports as built, pushed or newly put in a pull request."""
-    paths = list(COMMITS)
+    paths = list(COMMIT_PATHS)
     if texts_at(payload, "action") in (["opened"], ["synchronize"]):
         paths.append("pull_request.head.sha")
     return [text[:64] for path in paths for text in texts_at(payload, path)]

@@ -1,4 +1,4 @@
-"""What an admin configures."""
+"""The addresses of the pages for harnesses, secrets and the audit log."""
 
 from django.urls import path
 

@@ -77,7 +77,7 @@ def test_a_host_without_a_worker_asks_one_that_has(tower, api, settings, monkeyp
     Heartbeat.objects.update(seen_at=Now())
 
     # Left by a web process that died while it waited.
-    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - service.SILENCE)
+    PreflightRequest.objects.create(harness=Harness.objects.first(), expires_at=Now() - service.SILENT_AFTER)
 
     def deliver(request):
         settings.HOST = worker_host
