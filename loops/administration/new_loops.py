@@ -13,7 +13,7 @@ from loops.definitions.rewriting import with_value
 from loops.definitions.scaffold import examples
 from loops.definitions.scaffold.generate import Starter, name_from, starter
 from loops.errors import Invalid, TooLarge
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.git.snapshots import write_snapshot
 from loops.models import Loop
 from loops.text import accept
@@ -64,7 +64,7 @@ def _unused_name(repository: str) -> str:
 
 def _fit_to_repository(repository: str, harness: str, name: str) -> Starter:
     with (
-        explained("read the repository"),
+        explaining_os_errors("read the repository"),
         tempfile.TemporaryDirectory(prefix="snapshot-", dir=settings.HOME) as scratch,
     ):
         folder = Path(scratch, "files")

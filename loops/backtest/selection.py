@@ -14,7 +14,7 @@ from loops.errors import Invalid
 from loops.git import commits
 from loops.git.commits import CommitBundle
 from loops.git.compare import scratch_store
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.installation import secrets
 from loops.text import first_line, readable
@@ -82,7 +82,7 @@ class Selection:
 def select(loop: UnsavedLoop, options: Options) -> Selection:
     """Returns the newest commits on the first-parent line that qualify, and counts those that it passed over."""
     selection = Selection()
-    with explained("read the repository's history"):
+    with explaining_os_errors("read the repository's history"):
         newest = _resolve(loop, options.until) if options.until else loop.base
         for commit in _first_parent_line(loop.mirror, newest, options.commits * SEARCHED_PER_COMMIT):
             found = _consider(loop, commit, options)

@@ -1,11 +1,14 @@
-"""Makes checkouts. Each borrows its base's objects, and has refs and configuration of its own and no hooks."""
+"""Makes checkouts.
+
+Each borrows its base's objects through git's alternates. It has its own refs and configuration, and no hooks.
+"""
 
 from pathlib import Path
 from typing import NamedTuple
 
 from loops.git import lfs
 from loops.git.commits import EMAIL, NAME, CommitBundle
-from loops.git.errors import GitError, explained
+from loops.git.errors import GitError, explaining_os_errors
 from loops.git.mirror.borrowed_histories import BorrowedHistory, write_borrowed
 from loops.git.mirror.checkout_refs import write_refs
 from loops.git.mirror.mirror import Mirror
@@ -14,6 +17,7 @@ from loops.git.remove_tree import remove_tree
 from loops.git.submodules import submodules
 
 SUBMODULE_DEPTH = 10
+# Git's settings for writing a large checkout with one process for each core.
 IN_PARALLEL = ("checkout.workers=0", "checkout.thresholdForParallelism=1000")
 
 
@@ -31,7 +35,7 @@ def clean_checkout(folder: Path, mirror: Mirror, work: CommitBundle) -> Path:
     """Replaces the folder with a checkout of exactly the work's commit, and returns it."""
     folder = folder.absolute()
     remove_tree(folder)
-    with explained("make a checkout"):
+    with explaining_os_errors("make a checkout"):
         check_out(folder, mirror, work, work)
     return folder
 
@@ -53,7 +57,7 @@ def create_git_dir(folder: Path, mirror: Mirror, head: CommitBundle) -> Store:
 
 def replace_git(folder: Path, mirror: Mirror, head: CommitBundle) -> None:
     """Gives a checkout and its submodules new git directories at `head`, and leaves their files as they are."""
-    with explained("renew the checkout's git directory"):
+    with explaining_os_errors("renew the checkout's git directory"):
         write_borrowed(folder, _replace_git(folder.resolve(), mirror, head))
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from loops.git.added_lines import added_lines
 from loops.git.commits import CommitBundle, commit_tree, compare
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.git.links import Links
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store, TreeEntry, changed
@@ -77,7 +77,7 @@ class Comparison:
 def scratch_store(mirror: Mirror, work: CommitBundle) -> Iterator[Store]:
     """Yields a temporary git directory that can read the work's commit and everything in the mirror."""
     with tempfile.TemporaryDirectory(dir=mirror.root, prefix="scratch-") as scratch:
-        store = mirror.lend(Path(scratch, "git"), work.base)
+        store = mirror.create_borrowing_store(Path(scratch, "git"), work.base)
         store.unbundle(work.bundle)
         yield store
 
@@ -85,5 +85,5 @@ def scratch_store(mirror: Mirror, work: CommitBundle) -> Iterator[Store]:
 @contextlib.contextmanager
 def compared(mirror: Mirror, work: CommitBundle) -> Iterator[Comparison]:
     """Yields a Comparison of the work with its base. It can read files only inside the `with` block."""
-    with explained("read the artifact"), scratch_store(mirror, work) as store:
+    with explaining_os_errors("read the artifact"), scratch_store(mirror, work) as store:
         yield Comparison(store, store.path.parent, work)

@@ -71,7 +71,7 @@ def git_auth(login: Login | None) -> Iterator[tuple[list[str], list[int]]]:
             pipe.write(f"{token}\n" * COPIES)
         answer = "printf 'username=x-access-token\\npassword=%s\\n' \"$token\""
         helper = f'!f() {{ test "$1" = get && read -r token </dev/fd/{reader} && {answer}; }}; f'
-        # The empty value sets the operator's own helpers aside, which would answer first and then store the token.
+        # The empty value disables the operator's own helpers, which would answer first and then store the token.
         yield [f"credential.{login.origin}.helper={value}" for value in ("", helper)], [reader]
     finally:
         os.close(reader)

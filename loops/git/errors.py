@@ -36,8 +36,8 @@ class Damaged(MachineFault):
 
 
 @contextlib.contextmanager
-def explained(task: str) -> Iterator[None]:
-    """Turns a failure of the disk, such as a full one, into a message for the operator."""
+def explaining_os_errors(task: str) -> Iterator[None]:
+    """Turns an OSError, such as a full disk, into a GitError that says "Cannot TASK" and why."""
     try:
         yield
     except OSError as error:

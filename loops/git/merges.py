@@ -7,7 +7,7 @@ from pathlib import Path
 
 from loops.git.commands import printable, split_records
 from loops.git.commits import CapturedCommit, CommitBundle, authored, commit_tree, compare
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import Store
 
@@ -23,8 +23,8 @@ def merge(
 
     Returns the one new commit and the conflicting paths.
     """
-    with explained("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
-        store = mirror.lend(Path(scratch) / "git", work.base)
+    with explaining_os_errors("merge the new base"), tempfile.TemporaryDirectory(prefix="looptower-merge-") as scratch:
+        store = mirror.create_borrowing_store(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
         tree, conflicts = merge_trees(store, work.commit, parent, tip)
         merged = commit_tree(store, CommitBundle(tip, tip), tree, message, when)
@@ -45,8 +45,11 @@ def merge_trees(store: Store, commit: str, parent: str, tip: str) -> tuple[str, 
 
 def count_changed(mirror: Mirror, work: CommitBundle, target: str) -> int | None:
     """How many files a pull request of the work shows against `target`. None if they share no history."""
-    with explained("compare with the base"), tempfile.TemporaryDirectory(prefix="looptower-compare-") as scratch:
-        store = mirror.lend(Path(scratch) / "git", work.base)
+    with (
+        explaining_os_errors("compare with the base"),
+        tempfile.TemporaryDirectory(prefix="looptower-compare-") as scratch,
+    ):
+        store = mirror.create_borrowing_store(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
         fork = store.run("merge-base", target, work.commit, ok=(0, 1)).decode().strip()
         if not fork:
@@ -55,7 +58,7 @@ def count_changed(mirror: Mirror, work: CommitBundle, target: str) -> int | None
 
 
 def with_markers(patch: bytes) -> list[str]:
-    """The files to which the patch adds a conflict marker from `merge`."""
+    """Returns the files to which the patch adds a conflict marker from `merge`."""
     path = b""
     found = {}
     # A match is either a file's header, whose group 1 is the path, or a marker in that file.

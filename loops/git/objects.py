@@ -202,6 +202,7 @@ class Store:
         records = split_records(
             self.run("diff-tree", "-r", "-z", "--no-renames", "--ignore-submodules=none", base, commit)
         )
+        # The details are the old mode, new mode, old id, new id and status. This takes the new mode and the new id.
         found = {path: details.split()[1::2] for details, path in zip(records[::2], records[1::2], strict=True)}
         blobs = [object_id for mode, object_id in found.values() if mode in (FILE, EXECUTABLE, SYMLINK)]
         answer = self.run("cat-file", "--batch-check=%(objectsize)", stdin="\n".join(blobs).encode()) if blobs else b""

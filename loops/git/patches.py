@@ -9,12 +9,13 @@ from pathlib import Path
 from loops.git.commands import CommandFailed, join_records
 from loops.git.commits import CommitBundle, authored
 from loops.git.compare import scratch_store
-from loops.git.errors import GitError, explained
+from loops.git.errors import GitError, explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Store, TreeEntry
 
 MIB = 1024 * 1024
 MAX_BUNDLE, MAX_UNPACKED = 100 * MIB, 200 * MIB
+# Matches the start of a binary hunk: its kind, its stated size and its first lines of base85.
 BINARY = re.compile(rb"^(literal|delta) (\d+)\n((?:[A-Za-z]\S+\n){0,20})", re.MULTILINE)
 
 
@@ -25,7 +26,7 @@ class BadPatch(GitError):
 def pack(mirror: Mirror, work: CommitBundle, file: Path) -> str:
     """Writes a bundle of the work's files as one commit, with no history, and returns that commit."""
     env = authored(datetime(2000, 1, 1, tzinfo=UTC))
-    with explained("pack the repository"), scratch_store(mirror, work) as store:
+    with explaining_os_errors("pack the repository"), scratch_store(mirror, work) as store:
         commit = store.run("commit-tree", f"{work.commit}^{{tree}}", "-m", "The work so far", env=env).decode().strip()
         store.run("update-ref", "HEAD", commit)
         file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -46,7 +47,7 @@ def apply(mirror: Mirror, work: CommitBundle, patch: bytes, checkout: Path) -> N
         return
     if sum(_unpacked_size(*found.groups()) for found in BINARY.finditer(patch)) > MAX_UNPACKED:
         raise BadPatch(f"Its binary files exceed {MAX_UNPACKED // MIB} MiB.")
-    with explained("apply the patch"), scratch_store(mirror, work) as store:
+    with explaining_os_errors("apply the patch"), scratch_store(mirror, work) as store:
         store.run("read-tree", work.commit)
         try:
             store.run("apply", "--cached", "--whitespace=nowarn", stdin=patch)

@@ -7,12 +7,13 @@ from pathlib import Path
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git, printable, split_records
 from loops.git.commits import CommitBundle
 from loops.git.credentials import with_login_hint
-from loops.git.errors import GitError, NotFastForward, explained
+from loops.git.errors import GitError, NotFastForward, explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import HEADS, Listing, are_in_conflict, check_branch_name, local_path, shown
 
-# Git checks this at the moment of the push, and also knows of a branch that is being rebased or bisected.
-_CAREFUL_RECEIVER = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
+# Makes a local repository refuse a push to a branch that is checked out. Unlike `_obstacle`, git checks this at the
+# moment of the push, and also covers a branch that is being rebased or bisected.
+_REFUSE_CURRENT_BRANCH = "--receive-pack=git -c receive.denyCurrentBranch=refuse receive-pack"
 
 
 def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
@@ -27,8 +28,8 @@ def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
     if obstacle := _obstacle(listing, branch, folder):
         raise GitError(f"{failure}: {obstacle}.")
     # The push starts from a git directory of its own, since artifacts never enter the mirror.
-    with explained("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
-        store = mirror.lend(Path(scratch) / "git", work.base)
+    with explaining_os_errors("prepare the push"), tempfile.TemporaryDirectory(prefix="looptower-push-") as scratch:
+        store = mirror.create_borrowing_store(Path(scratch) / "git", work.base)
         store.unbundle(work.bundle)
         if ref in listing.ids and not store.is_ancestor(listing.ids[ref], work.commit):
             raise NotFastForward(
@@ -37,7 +38,7 @@ def push_branch(mirror: Mirror, work: CommitBundle, branch: str) -> None:
             )
         options = ["--quiet", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"]
         if folder:
-            options.append(_CAREFUL_RECEIVER)
+            options.append(_REFUSE_CURRENT_BRANCH)
         try:
             git(
                 "push",

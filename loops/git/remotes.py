@@ -191,7 +191,8 @@ def check_branch_name(name: str) -> None:
     if re.fullmatch(r"(?!refs/)[a-z0-9][a-z0-9_-]*(/[a-z0-9_-]+)*", name):
         return
     plain = name not in ("HEAD", "@") and not name.startswith(("-", "refs/")) and name.isprintable()
-    # With `--normalize` git prints a name that is valid, tidied; one that needed tidying is refused too.
+    # With `--normalize`, git prints a valid name with any extra slashes removed. A name that git changes is refused
+    # too.
     if not plain or git("check-ref-format", "--normalize", HEADS + name, ok=(0, 1)) != f"{HEADS}{name}\n".encode():
         raise GitError(
             f"{name[:200]!r} is not a valid branch name. It may not hold spaces, `..` or any of ~ ^ : ? * [ \\, "

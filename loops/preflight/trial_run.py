@@ -9,7 +9,7 @@ from loops.checks.judge import judge
 from loops.cycle.verify import variants
 from loops.cycle.verify.unsaved_loop import unsaved_loop
 from loops.definitions.parser import Parsed
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.sandbox.commands import CommandObserver
 
 
@@ -42,7 +42,7 @@ def run(parsed: Parsed, path: Path, observer: CommandObserver) -> TrialRun:
     definition = parsed.definition
     unknown = {check.name: Baseline(check) for check in definition.commands}
     with (
-        explained("check out the repository"),
+        explaining_os_errors("check out the repository"),
         unsaved_loop(parsed, path) as loop,
         loop.check_runner(observer) as runner,
     ):

@@ -1,4 +1,4 @@
-"""What `apply` says about the sandbox, and about hidden checks that an agent could read."""
+"""The warnings that `looptower apply` gives about the sandbox, and about hidden checks that an agent could read."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -20,14 +20,14 @@ def warnings(parsed: Parsed, path: Path | None) -> list[Diagnostic]:
     found = []
     exposed = []
     try:
-        applies = here(definition)
+        isolation = here(definition)
     except Refused as error:
         found.append(Diagnostic(parsed.line_of("sandbox"), f"{error} No goal can run on this host."))
     else:
-        if not applies.backend.confines:
+        if not isolation.backend.confines:
             exposed.append("no sandbox applies")
             if definition.sandbox == "auto" and find_sandbox().installed:
-                found.append(Diagnostic(parsed.line_of("sandbox"), applies.note))
+                found.append(Diagnostic(parsed.line_of("sandbox"), isolation.note))
     if checks := hidden_checks.checks_of(definition):
         line = parsed.line_of("checks", definition.checks.index(checks[0]), "hidden")
         reasons = [*exposed, *_exposures(definition, path)]

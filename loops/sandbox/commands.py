@@ -1,6 +1,6 @@
 """Runs a loop's setup, checks and script rails in one checkout.
 
-A returned outcome is always the command's own doing. If the machine made the command fail, MachineFault is raised.
+If the machine made a command fail, as with a full disk, MachineFault is raised and no outcome is returned.
 """
 
 from dataclasses import dataclass, replace
@@ -85,7 +85,10 @@ class Shell:
         return outcome.exit_code, outcome.output or outcome.could_not_run
 
     def _run(self, subject: str, script: str, timeout: float, spec: SandboxSpec, stdin: str = "") -> Outcome:
-        """`subject` names the command in a fault's message. Paths in the output are relative to the checkout."""
+        """Runs the script and returns its outcome, with the paths in its output relative to the checkout.
+
+        `subject` names the command in a fault's message.
+        """
         definition = self.revision.definition
         env = definition.env | secrets.fill(definition.secrets)
         report = self.private.with_name("report.md")

@@ -13,10 +13,22 @@ from harnesses.sandbox import masked_paths
 from harnesses.sandbox.referenced_paths import INTERPRETER, ReferencedPaths
 from loops.definitions.schema import Check, Definition
 
-SYSTEM = ("/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/nix", "/snap")
+SYSTEM_FOLDERS = ("/bin", "/sbin", "/lib", "/lib64", "/usr", "/etc", "/dev", "/proc", "/sys", "/nix", "/snap")
 # Parts of the system where operators keep their own files.
-LOCAL = ("/usr/local/share", "/usr/local/src", "/usr/src")
-SHARED = ("/tmp", "/var/tmp", "/var/lib", "/var/run", "/run", "/opt", "/srv", "/mnt", "/home", *LOCAL)
+OPERATOR_FOLDERS = ("/usr/local/share", "/usr/local/src", "/usr/src")
+# Folders that many programs use. A path inside one can be masked, but never the whole folder.
+SHARED_FOLDERS = (
+    "/tmp",
+    "/var/tmp",
+    "/var/lib",
+    "/var/run",
+    "/run",
+    "/opt",
+    "/srv",
+    "/mnt",
+    "/home",
+    *OPERATOR_FOLDERS,
+)
 
 
 def checks_of(definition: Definition) -> list[Check]:
@@ -45,10 +57,10 @@ def paths_of(definition: Definition) -> set[Path]:
 def _is_common(path: Path, definition: Definition) -> bool:
     """Whether the path is a part of the system or of a toolchain, or is a folder that contains one."""
     real = path.resolve()
-    if any(map(real.is_relative_to, SYSTEM)) and not any(map(real.is_relative_to, LOCAL)):
+    if any(map(real.is_relative_to, SYSTEM_FOLDERS)) and not any(map(real.is_relative_to, OPERATOR_FOLDERS)):
         return True
     search = f"{os.environ.get('PATH', '')}:{definition.env.get('PATH', '')}"
-    needed = [*SHARED, *masked_paths.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
+    needed = [*SHARED_FOLDERS, *masked_paths.homes(), settings.HOME, sys.prefix, sys.base_prefix, *search.split(":")]
     if any(Path(str(each)).resolve().is_relative_to(real) for each in needed if str(each).startswith("/")):
         return True
     if real.is_dir():

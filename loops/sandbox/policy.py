@@ -40,7 +40,7 @@ def for_trial(harness: Harness, private: Path, backend: BackendChoice) -> Sandbo
 def for_agent(revision: LoopRevision, private: Path, harness: Harness, *, at_base: bool) -> SandboxSpec:
     """Returns the agent's sandbox, with the loop's services.
 
-    Past the base, the agent starts even if the services fail, since it may have to mend its own work.
+    Unless `at_base` is true, the agent starts even if the services fail, since its earlier work may have broken them.
     """
     spec = _base_spec(revision, private)
     services = _services(revision.definition, private, required=at_base)
@@ -64,7 +64,7 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
         return SandboxSpec(folder)
     own = hidden_checks.named_by(definition, [check.script] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
-    files, hidden_paths = _of_hidden_checks(revision)
+    files, hidden_paths = _hidden_check_paths(revision)
     hidden_paths = {path for path in hidden_paths - needed if not any(map(path.is_relative_to, own))}
     shared = {path for path in needed if any(map(path.is_relative_to, hidden_paths))}
     masked = [*_private_places(), *files, *hidden_paths, *_repository_objects(definition, needed)]
@@ -72,7 +72,7 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     return SandboxSpec(folder, backend=backend, masked=list(map(str, masked)), readable=list(map(str, readable)))
 
 
-def _of_hidden_checks(revision: LoopRevision) -> tuple[set[str], set[Path]]:
+def _hidden_check_paths(revision: LoopRevision) -> tuple[set[str], set[Path]]:
     """The LOOP.md files to mask, and the paths that the hidden checks of any loop name."""
     loops = Loop.objects.filter(latest__source__icontains="hidden").select_related("latest")
     revisions = [revision, *(loop.revision for loop in loops if hidden_checks.checks_of(loop.revision.definition))]

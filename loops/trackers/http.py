@@ -1,4 +1,7 @@
-"""Requests to one tracker with one token: bounds on each reply, the stored wait, and text that is safe to keep."""
+"""Sends requests to one tracker with one token.
+
+It bounds each reply, honours rate limits, and removes secrets from the tracker's text.
+"""
 
 import json
 import math
@@ -83,11 +86,11 @@ class Reply:
 class Transport:
     """Sends requests to one tracker's server, and never sends the token to any other. `name` is for messages."""
 
-    def __init__(self, name: str, url: str, token: str, memory: CredentialCache, scheme: str = "") -> None:
+    def __init__(self, name: str, url: str, token: str, credential_cache: CredentialCache, scheme: str = "") -> None:
         self._name = name
         self._url = url
         self._token = token.strip()
-        self._memory = memory
+        self._cache = credential_cache
         self._session = BoundedSession(url, TIMEOUTS, LONGEST_REPLY)
         self._session.authorization = f"{scheme} {self._token}".strip()
 
@@ -96,9 +99,9 @@ class Transport:
         if fault := url_safety.fault(self._url, "https://api.github.com or https://api.linear.app/graphql"):
             raise TrackerError(fault)
         if not self._token:
-            raise TrackerError(f"The token in the secret {self._memory.secret!r} is empty.")
+            raise TrackerError(f"The token in the secret {self._cache.secret!r} is empty.")
         if not (self._token.isascii() and self._token.isprintable()):
-            raise TrackerError(f"The secret {self._memory.secret!r} has characters that an HTTP header cannot hold.")
+            raise TrackerError(f"The secret {self._cache.secret!r} has characters that an HTTP header cannot hold.")
         if url_safety.origin(url) != url_safety.origin(self._url):
             raise TrackerError(f"{self._name} linked to another server. Looptower does not send the token there.")
         self.check_wait()
@@ -143,7 +146,7 @@ class Transport:
 
     def check_wait(self) -> None:
         """Raises RateLimited while a stored wait for this token lasts."""
-        if wait := self._memory.wait():
+        if wait := self._cache.wait():
             raise wait
 
     def hold(self, until: float | None) -> RateLimited:
@@ -152,28 +155,28 @@ class Transport:
         `until` is in seconds since the epoch, or None to back off. The wait lasts from a second to a day.
         """
         now = time.time()
-        moment = datetime.fromtimestamp(min(max(until or self._backed_off(now), now + 1), now + DAY), UTC)
+        moment = datetime.fromtimestamp(min(max(until or self._end_of_backoff(now), now + 1), now + DAY), UTC)
         detail = f"{self._name}'s rate limit for this token is reached. Calls wait until {moment:%H:%M:%S} UTC."
-        self._memory.hold(moment, detail)
+        self._cache.hold(moment, detail)
         return RateLimited(detail, moment)
 
-    def _backed_off(self, now: float) -> float:
+    def _end_of_backoff(self, now: float) -> float:
         """Returns the end of the wait for a rate limit that names no time.
 
         The wait is a minute. If the last such wait ended less than ten minutes ago, it is twice that one, up to an
         hour.
         """
         key, seconds = f"{self._url}#backoff", MINUTE
-        match self._memory.recall(key):
+        match self._cache.recall(key):
             case (_, [int(ended), int(lasted)]) if now < ended + 10 * MINUTE:
                 seconds = min(2 * lasted, HOUR)
-        self._memory.remember(key, "backoff", [int(now) + seconds, seconds])
+        self._cache.remember(key, "backoff", [int(now) + seconds, seconds])
         return now + seconds
 
     def refusal(self, status: int, said: str) -> TrackerError:
         """Returns the error for a reply with this HTTP status. `said` is the tracker's own message."""
         if status == 401:
-            refused = f"{self._name} refused the token in the secret {self._memory.secret!r}."
+            refused = f"{self._name} refused the token in the secret {self._cache.secret!r}."
             return TrackerError(f"{refused} Store one that is valid and has not expired.")
         kind = Unavailable if status >= 500 or status == 408 else TrackerError
         said = " ".join(self.clean(said).split())[:500].rstrip(".")
@@ -181,7 +184,7 @@ class Transport:
 
     def clean(self, text: str) -> str:
         """Makes the tracker's text safe to store, by removing secrets and the characters that a database refuses."""
-        text = self._memory.redact(UNSTORABLE.sub("", text))
+        text = self._cache.redact(UNSTORABLE.sub("", text))
         return text.replace(self._token, "[token]") if len(self._token) >= 8 else text
 
     def parse(self, shape: type[T], value: Any) -> T:

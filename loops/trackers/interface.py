@@ -91,7 +91,7 @@ class Queue(Protocol):
     def items(self, labels: Sequence[str], states: Sequence[str]) -> list[Item]:
         """Returns every item that the tracker gives for this filter, once each, in any order.
 
-        It never returns a part.
+        If the whole list cannot be read, it raises.
         """
 
     def read(self, ids: Sequence[str]) -> dict[str, Item]:

@@ -66,7 +66,7 @@ def among(name: str, names: Iterable[str]) -> bool:
 def outside(spec: Spec, item: Item | ScopeFields | None, own_states: Iterable[str] = ()) -> Outside | None:
     """Returns why the item is outside the queue's scope, or None if it is inside.
 
-    `own_states` are the marks that Looptower itself gives the item. If they are states, they keep it in scope.
+    `own_states` are the labels or states that Looptower itself sets on the item. A state among them keeps it in scope.
     """
     if item is None:
         return GONE

@@ -35,7 +35,7 @@ class Tracker(ABC):
     needs_pull_request_link: bool
 
     @abstractmethod
-    def queue(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Queue:
+    def queue(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> Queue:
         """Returns a client for the items of one project."""
 
     @property
@@ -71,5 +71,5 @@ class ForgeTracker(Tracker):
     """A tracker whose projects are git repositories, with pull requests."""
 
     @abstractmethod
-    def forge(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Forge:
+    def forge(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> Forge:
         """Returns a client for the pull requests of one repository."""

@@ -11,7 +11,7 @@ from django.conf import settings
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.definitions.parser import Parsed
 from loops.git import remotes
-from loops.git.errors import explained
+from loops.git.errors import explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.remove_tree import remove_tree
 from loops.installation import connections
@@ -44,7 +44,7 @@ def unsaved_loop(parsed: Parsed, path: Path) -> Iterator[UnsavedLoop]:
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="replay-"))
     try:
         with connections.mirrors_in(folder / "mirrors"):
-            with explained("copy the repository"):
+            with explaining_os_errors("copy the repository"):
                 ref = remotes.resolve_base(
                     definition.repository, definition.base or None, connections.login(definition)
                 )

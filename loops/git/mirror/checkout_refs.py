@@ -1,4 +1,4 @@
-"""The branches and tags of a checkout, which let commands that were written for the operator's own clone work there."""
+"""Gives a checkout branches and tags, so that commands such as `git diff origin/main` work there."""
 
 import os
 import re

@@ -1,4 +1,7 @@
-"""Looptower's own bare copy of a repository, in which every base is pinned for ever."""
+"""Looptower's own bare copy of a repository.
+
+Each base commit is *pinned* in it: a ref under `refs/pins/` keeps the commit for ever.
+"""
 
 import contextlib
 import hashlib
@@ -15,7 +18,7 @@ from harnesses import file_lock
 from harnesses.atomic_write import write_atomically
 from loops.git.commands import TRANSFER_TIMEOUT, CommandFailed, git
 from loops.git.credentials import Login
-from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable, explained
+from loops.git.errors import Damaged, GitError, UnknownBase, Unreachable, explaining_os_errors
 from loops.git.integrity import ObjectInventory
 from loops.git.links import Links
 from loops.git.mirror.history import History
@@ -25,6 +28,7 @@ from loops.git.remotes import HEADS, TAGS, Listing, list_refs, local_path, promi
 from loops.git.remove_tree import remove_tree
 
 _FULL_ID = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+# Fetches store their refs below this one.
 _INCOMING = "refs/incoming"
 _FETCH_SETTINGS = (
     # No object may ever be pruned, and no process may go on after the lock is released.
@@ -57,7 +61,10 @@ class Mirror:
         base_ref: str = "",
         words: frozenset[str] = frozenset(),
     ) -> None:
-        """`base_ref` and `words` (from the loop's commands) decide which branches point at the base in a checkout."""
+        """`base_ref` and `words` decide which branches point at the base in a checkout.
+
+        `words` are the possible branch names in the loop's commands, from `checkout_refs.words_in`.
+        """
         self.base_ref, self.words = base_ref, words
         self.root = root.absolute()
         self.repository, self.login = repository, login
@@ -133,7 +140,7 @@ class Mirror:
 
         If the repository cannot be reached, those from the last listing stay.
         """
-        with explained(f"update the mirror of {shown(self.repository)}"):
+        with explaining_os_errors(f"update the mirror of {shown(self.repository)}"):
             if self._known_refs.exists() and self._known_refs.stat().st_mtime >= since:
                 return
             try:
@@ -143,7 +150,7 @@ class Mirror:
                     write_atomically(self._known_refs, json.dumps(self.known_refs()))
             else:
                 self._follow_refs(listing)
-            # The time may come from another host's clock.
+            # `since` may come from another host's clock, so the file's time is set past it.
             os.utime(self._known_refs, (time.time(), max(time.time(), since + 0.001)))
 
     def known_refs(self) -> KnownRefs:
@@ -157,7 +164,7 @@ class Mirror:
     def history(self, commit: str) -> History:
         """The commit's history for checkouts to borrow. It is built on first use, and again after any damage."""
         history = History(self._histories / commit)
-        with explained("store the base's history"):
+        with explaining_os_errors("store the base's history"):
             self.ensure(commit)
             try:
                 history.provide(self.store)
@@ -186,7 +193,7 @@ class Mirror:
         found = self.store.run("ls-tree", "-z", commit, "--", path, env={"GIT_LITERAL_PATHSPECS": "1"}).split()
         return next(self.store.blobs([found[2].decode()])) if found and found[1] == b"blob" else None
 
-    def lend(self, path: Path, commit: str, work_tree: Path | None = None) -> Store:
+    def create_borrowing_store(self, path: Path, commit: str, work_tree: Path | None = None) -> Store:
         """Creates a git directory at `path` that can read the commit and every other object in the mirror.
 
         Never give it to a run, which may see only its own base's history.
@@ -199,7 +206,7 @@ class Mirror:
     @contextlib.contextmanager
     def lock(self) -> Iterator[None]:
         """Holds the mirror's write lock, and first removes any lock files that a killed git left."""
-        with explained(f"update the mirror of {shown(self.repository)}"):
+        with explaining_os_errors(f"update the mirror of {shown(self.repository)}"):
             self.root.mkdir(parents=True, exist_ok=True)
             with file_lock.holding(self.path.with_suffix(".lock")):
                 # Every writer holds this lock, so any of git's own was left by one that was killed.
@@ -220,7 +227,7 @@ class Mirror:
             yield
 
     def _repair_if_damaged(self) -> None:
-        with explained(f"check the mirror of {shown(self.repository)}"):
+        with explaining_os_errors(f"check the mirror of {shown(self.repository)}"):
             if self._is_intact():
                 return
         with self.lock():

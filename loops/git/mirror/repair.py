@@ -24,7 +24,7 @@ def repair(path: Path, inventory: ObjectInventory, histories: Path) -> list[str]
     store, refs, quarantine = Store(path), _read_refs(path), path / "quarantine"
     (path / "objects/pack").mkdir(parents=True, exist_ok=True)
     for file in inventory.find_corrupt():
-        _set_aside(file, quarantine)
+        _quarantine_or_delete(file, quarantine)
     _index_packs(store)
 
     usable = {name: object_id for name, object_id in refs.items() if _OBJECT_ID.fullmatch(object_id)}
@@ -40,7 +40,7 @@ def repair(path: Path, inventory: ObjectInventory, histories: Path) -> list[str]
     return sorted(refs.keys() - whole.keys())
 
 
-def _set_aside(file: Path, quarantine: Path) -> None:
+def _quarantine_or_delete(file: Path, quarantine: Path) -> None:
     """Deletes a corrupt file. A pack is moved with its index instead, since most of its objects may still be read."""
     if file.suffix != ".pack":
         file.unlink(missing_ok=True)
@@ -97,7 +97,10 @@ def _copy(store: Store, source: Path, object_id: str, known: list[str]) -> bool:
 
 
 def _raise_unless_unreadable(error: CommandFailed) -> None:
-    """Raises the error again if it is a full disk or a timeout. Those say nothing of the objects, so no pin may go."""
+    """Raises the error again if it is a full disk or a timeout.
+
+    Neither shows that objects are missing, so no pin may be dropped because of them.
+    """
     if re.search("No space left|Out of diskspace|quota exceeded|no result within", error.cause):
         raise error
 

@@ -1,8 +1,9 @@
 """Restores a checkout for checks to the state in which setup left it, which is far quicker than making another.
 
-A file's stamp shows any change to it, so whatever a check has touched is removed, and git writes the committed files
-again. If a check has touched what setup made in the checkout, or at any other doubt, the checkout is made anew. Without
-a setup the result equals a new checkout. With one it may not, since setup ran on other files.
+A file's stamp (see `loops.git.scan.stamp_of`) shows any change to it. So whatever a check has touched is removed, and
+git writes the committed files again. If a check has touched what setup made in the checkout, or in any other doubtful
+case, the checkout is made anew. For a loop with no setup, the result equals a new checkout. For a loop with a setup it
+may differ, since setup ran on an earlier version of the files.
 """
 
 import json
@@ -21,7 +22,7 @@ from weakref import WeakValueDictionary
 from loops.git.checkouts import check_out, create_git_dir
 from loops.git.commands import join_records
 from loops.git.commits import CommitBundle
-from loops.git.errors import GitError, explained
+from loops.git.errors import GitError, explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Changes, Store, TreeEntry, changed
 from loops.git.remove_tree import remove_tree
@@ -51,7 +52,7 @@ class State:
     # The topmost paths that setup made, changed or removed.
     made: list[str] = field(default_factory=list)
     setup_seconds: float = 0
-    # The topmost paths that a sweep found missing or had to remove. None until a sweep has run.
+    # The topmost paths that `_remove_changed` found missing or had to remove. None until it has run.
     gone: list[str] | None = None
 
     @classmethod
@@ -88,10 +89,10 @@ class CachedCheckout:
         The checkout can be reused later only if setup passed and it has no submodules or LFS files.
         """
         self.remove()
-        with explained("make a checkout"):
+        with explaining_os_errors("make a checkout"):
             _, changes, is_plain = check_out(self.checkout, self._mirror, work, work)
             shutil.copyfile(self._live / GIT / "index", self._index)
-            state = State([self._recipe, work.base], changes, self._survey() if is_plain else {})
+            state = State([self._recipe, work.base], changes, self._read_stamps() if is_plain else {})
             let_clock_tick(self.folder / "clock")
         began = time.monotonic()
         if not (set_up() and is_plain):
@@ -100,7 +101,7 @@ class CachedCheckout:
         # An error here, such as an unreadable folder that setup made, only means that the checkout is not reused.
         with suppress(OSError):
             if self._setup:
-                before, state.stamps = state.stamps, self._survey()
+                before, state.stamps = state.stamps, self._read_stamps()
                 state.made = _topmost(differing(before, state.stamps))
                 let_clock_tick(self.folder / "clock")
             self._state = state
@@ -112,22 +113,25 @@ class CachedCheckout:
         """
         with suppress(OSError, GitError, ValueError):
             state = self._take_state()
-            is_fit = state and state.key == [self._recipe, work.base] and state.setup_seconds >= least_setup_seconds
-            if state and is_fit and self._update_to(state, work):
+            is_reusable = (
+                state and state.key == [self._recipe, work.base] and state.setup_seconds >= least_setup_seconds
+            )
+            if state and is_reusable and self._update_to(state, work):
                 self._state = state
         return self._state is not None
 
     def put_away(self, *, is_sealed: bool) -> None:
         """Saves the checkout's state for a later use, or removes the checkout if it cannot be reused.
 
-        `is_sealed` says that nothing can write here until that use, so the checks' changes can be swept away now.
+        `is_sealed` says that nothing can write here until that use, so the checks' changes can be removed now.
         """
         with suppress(OSError, GitError, ValueError):
             if state := self._take_state():
                 if is_sealed:
-                    # The goal is settled in this same interpreter, so the sweep waits briefly to let that go first.
+                    # Another thread of this process is about to settle the goal. The removal would compete with it, so
+                    # it first waits, longer for a larger checkout.
                     time.sleep(min(0.15, len(state.stamps) / 30_000))
-                    self._sweep(state)
+                    self._remove_changed(state)
                 self._stored.write_text(str(state))
                 return
         self.remove()
@@ -146,7 +150,7 @@ class CachedCheckout:
             return State.load(text)
         return state
 
-    def _survey(self, known: dict[str, str] | None = None) -> dict[str, str]:
+    def _read_stamps(self, known: dict[str, str] | None = None) -> dict[str, str]:
         """Returns the stamp of every path but `.git`. With `known` stamps, it enters no new or changed folder."""
         stamps, folders = dict[str, str](), [""]
         while folders:
@@ -160,10 +164,10 @@ class CachedCheckout:
             folders += (path for path, stamp in inner.items() if not known or known.get(path) == stamp)
         return stamps
 
-    def _sweep(self, state: State) -> None:
+    def _remove_changed(self, state: State) -> None:
         """Removes every path that differs from the recorded stamps, and the checkout's `.git`."""
         if state.gone is None:
-            state.gone = _topmost(differing(self._survey(state.stamps), state.stamps))
+            state.gone = _topmost(differing(self._read_stamps(state.stamps), state.stamps))
             # Only topmost paths are removed. A check may have replaced the checkout with a link, which must go before
             # any path below it is used.
             _remove(self._live / path for path in state.gone)
@@ -171,7 +175,7 @@ class CachedCheckout:
 
     def _update_to(self, state: State, work: CommitBundle) -> bool:
         """Updates the checkout's files to those of the work. Returns False if a new checkout is needed instead."""
-        self._sweep(state)
+        self._remove_changed(state)
         store = create_git_dir(self.checkout, self._mirror, work)
         base = store.at_base(work.base)
         changes = store.changes(work.base, work.commit)
@@ -182,8 +186,10 @@ class CachedCheckout:
         # only what setup made in the checkout counts.
         made = {path for path in state.made if is_within(path, {CHECKOUT})}
         gone = {*(state.gone or ())}
-        # A path that a check added has been removed by the sweep. One that it changed or removed must be written again.
+        # A path that a check added is already removed. One that a check changed or removed must be written again.
         to_write = placed | (gone & state.stamps.keys())
+        # A new checkout is needed if attributes or submodules change, if a path to write overlaps what setup made, or
+        # if setup's inputs change.
         if (
             any(path.endswith(".gitattributes") or (path in new and new[path].mode == SUBMODULE) for path in paths)
             or any(is_within(path, made) for path in to_write)

@@ -1,4 +1,7 @@
-"""Guesses whether a change touches what the loop's setup reads. The guess only saves time: no pass rests on it."""
+"""Guesses whether a change touches what the loop's setup reads.
+
+The guess only saves time: no passing verdict depends on it.
+"""
 
 import posixpath
 import re

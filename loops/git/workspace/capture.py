@@ -34,12 +34,12 @@ class Capture:
         published = store.changes(parent.base, parent.commit)
         self.before = changed(self.base, published)
         self.given = changed(store.at_base(manifest.base), manifest.changes)
-        # `unlike` has the paths at which the parent and the given entries differ. Only `suspects` need comparing.
-        suspects = (
+        # `parent_vs_given` has the paths at which `before` and `given` differ. Only `candidates` need comparing.
+        candidates = (
             published.keys() | manifest.changes if manifest.base == parent.base else differing(self.before, self.given)
         )
-        self.unlike = {path for path in suspects if self.before.get(path) != self.given.get(path)}
-        in_parent = {path: self.before[path] for path in self.unlike if path in self.before}
+        self.parent_vs_given = {path for path in candidates if self.before.get(path) != self.given.get(path)}
+        in_parent = {path: self.before[path] for path in self.parent_vs_given if path in self.before}
         self.folders = {*manifest.folders} | folders_of(in_parent)
         self.submodules = {
             *manifest.submodules,
@@ -86,7 +86,7 @@ class Capture:
         )
 
     def _find_changes(self) -> None:
-        added = {path for path in self.unlike if path not in self.before}
+        added = {path for path in self.parent_vs_given if path not in self.before}
         in_submodules = {path for path in added if is_within(path, self.submodules)}
         earlier_work = {path for path in added - in_submodules if not self.selection.is_output(path)}
         tracked = self.before.keys() | in_submodules | earlier_work
@@ -100,7 +100,9 @@ class Capture:
         let_clock_tick(self.scratch / "clock")
         self.refused |= found.unreadable
         # Every path outside this set is unchanged since the checkout was made, and equals the parent's.
-        for path in differing(found.stamps, known) | self.unlike | self.manifest.digests.keys() | self.setup_edits:
+        for path in (
+            differing(found.stamps, known) | self.parent_vs_given | self.manifest.digests.keys() | self.setup_edits
+        ):
             if path in found.stamps:
                 try:
                     self._record_file(path, File.from_stamp(found.stamps[path]))
@@ -117,10 +119,10 @@ class Capture:
             if given or before:
                 self.refused[path] = "it was replaced by a pipe, socket or device"
             else:
-                self.selection.name(path)
+                self.selection.note_left_out(path)
         elif self._is_as_given(path, file) and (given or path not in self.selection.requested):
             if given is None or path in self.setup_edits:
-                self.selection.name(path)
+                self.selection.note_left_out(path)
             if not in_submodule:
                 self._change(path, given)
         elif in_submodule:
@@ -156,7 +158,7 @@ class Capture:
         """Handles a tracked path that is not on the disk. It counts as deleted only if the agent was given the file."""
         was_there = path in self.manifest.stamps
         if not was_there and path in self.setup_edits:
-            self.selection.name(path)
+            self.selection.note_left_out(path)
         if not is_within(path, self.submodules):
             self._change(path, None if was_there else self.given.get(path))
         elif was_there:

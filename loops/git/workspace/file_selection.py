@@ -1,4 +1,4 @@
-"""Decides which of a checkout's new files belong in the artifact, and names those that are left out."""
+"""Decides which of a checkout's new files belong in the artifact, and lists those that are left out."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -16,7 +16,7 @@ from loops.git.workspace.excludes import has_original_git
 from loops.git.workspace.ignores import IgnoreRule, Ignores, read_rules
 from loops.git.workspace.manifest import Manifest
 
-# With more files than this left out of one folder of setup or the checks, the folder is named in their place.
+# If more files than this are left out of a folder that setup or the checks made, the folder is listed instead.
 MAX_NAMES_PER_FOLDER = 20
 
 
@@ -35,10 +35,7 @@ class Patterns:
 
 
 class Selection:
-    """Selects the new files that `git status` shows the agent, except litter and what setup or the checks wrote.
-
-    Litter is the caches and environments that `tool_caches` recognises. To name a path is to list it in `left_out`.
-    """
+    """Selects the new files that `git status` shows the agent, except tools' caches and what setup or checks wrote."""
 
     def __init__(
         self,
@@ -76,13 +73,14 @@ class Selection:
         admitted = []
         for path, is_folder in paths.items():
             is_staged = path in (self._staged_folders if is_folder else self._staged)
-            # `git add -A` stages litter too, so only the staging of an ignored path shows intent.
+            # `git add -A` stages tools' caches too, so only a staged path that is ignored must have been added on
+            # purpose.
             if rules[path].unignores_by_name or (is_staged and path in always_ignored):
                 self.requested.add(path)
                 admitted.append(path)
             elif path in ignored and not is_staged and not self._is_kept(path, is_folder):
                 if path not in always_ignored or path in self._patched:
-                    self._name_hidden(path, is_folder)
+                    self._note_ignored(path, is_folder)
             elif is_folder:
                 if self._admit_folder(path):
                     admitted.append(path)
@@ -95,7 +93,7 @@ class Selection:
         return self._leave_out.match_file(path) or self._reports.match_file(path)
 
     def newly_ignored(self, earlier_work: Iterable[str]) -> set[str]:
-        """Returns the files that an earlier iteration added and the agent has since ignored, and names them."""
+        """Returns the files that an earlier iteration added and the agent has since ignored. They count as left out."""
         unstaged = {path: False for path in earlier_work if path not in self._staged and not self._is_kept(path, False)}
         ignored = self._rules_now.ignored(unstaged)
         ignored -= self._rules_given.ignored(dict.fromkeys(ignored, False))
@@ -108,7 +106,7 @@ class Selection:
             return set()
         return self._rules_now.ignored({path: False for path in tracked if path not in self._index.paths})
 
-    def name(self, path: str) -> None:
+    def note_left_out(self, path: str) -> None:
         """Lists the path as left out: the artifact does not have what the checkout has there."""
         self._left_out.add(path)
 
@@ -126,7 +124,7 @@ class Selection:
     def _admit_folder(self, path: str) -> bool:
         if tool_caches.is_tool_cache(self._checkout, path, True):
             if tool_caches.may_be_handwritten(self._checkout, path) and not is_within(path, self._setup_folders):
-                self.name(f"{path}/")
+                self.note_left_out(f"{path}/")
             return False
         if path not in self._staged_folders and tool_caches.ignores_itself(self._checkout / path):
             return False
@@ -139,20 +137,24 @@ class Selection:
             return False
         if is_within(path, self._requested_folders):
             return True
-        # A folder of setup that was ignored is only entered if the agent lifted that rule, which shows intent.
+        # `ignored_setup_folders` is not tested here. Such a folder is entered only if the agent removed its ignore
+        # rule, which shows that the agent wants the files.
         if self.is_output(path) or is_within(path, self._manifest.setup_folders):
-            self.name(path)
+            self.note_left_out(path)
             return False
         return True
 
-    def _name_hidden(self, path: str, is_folder: bool) -> None:
-        """Names an ignored path that the agent may have meant to hand in, unless it is litter or setup's."""
+    def _note_ignored(self, path: str, is_folder: bool) -> None:
+        """Lists an ignored path as left out, since the agent may have meant to hand it in.
+
+        Tools' caches, reports and what setup made are not listed.
+        """
         if tool_caches.is_tool_cache(self._checkout, path, is_folder) or path in self._setup_folders:
             return
         if is_folder:
-            self.name(f"{path}/")
+            self.note_left_out(f"{path}/")
         elif not (self._is_report(path) or self._is_from_setup(path) or path in self._setup_files):
-            self.name(path)
+            self.note_left_out(path)
 
     def _note_requested_folders(self, paths: dict[str, bool], rules: dict[str, IgnoreRule]) -> None:
         self._requested_folders |= {

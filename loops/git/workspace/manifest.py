@@ -1,4 +1,4 @@
-"""What Looptower remembers about a checkout, kept where the agent does not work."""
+"""The record of what a checkout held when the agent got it. Its file is outside the checkout."""
 
 import json
 from dataclasses import dataclass, field
@@ -26,8 +26,8 @@ class Manifest:
     # The text of each `.gitignore` as the agent was given it, and the operator's own rules at that time.
     ignore_rules: dict[str, str] = field(default_factory=dict)
     excludes: str = ""
-    # The stamp of each file as the agent was given it. `digests` has the blob id of its bytes on the disk, where that
-    # may differ from its tree entry's id.
+    # The stamp (see `scan.stamp_of`) of each file as the agent was given it. `digests` has the blob id of the file's
+    # bytes on the disk, where that may differ from its tree entry's id.
     stamps: dict[str, str] = field(default_factory=dict)
     digests: dict[str, str] = field(default_factory=dict)
     # The new folders that setup filled, split by whether they were ignored then, and its new files outside those.

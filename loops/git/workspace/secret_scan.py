@@ -22,7 +22,7 @@ def find_leaks(redactor: Redactor, store: Store, base: Mapping[str, TreeEntry], 
         return {path: redactor.found_in(content) for path, content in zip(entries, contents, strict=True)}
 
     files = {path: entry for path, entry in changes.items() if entry and entry.mode != SUBMODULE}
-    held = {path: forms for path, forms in search(files).items() if forms}
-    before = search({path: base[path] for path in held if path in base and base[path].mode != SUBMODULE})
+    found_now = {path: forms for path, forms in search(files).items() if forms}
+    before = search({path: base[path] for path in found_now if path in base and base[path].mode != SUBMODULE})
     named = {path for path in files if path not in base and redactor.text(path) != path}
-    return sorted(named | {path for path, forms in held.items() if forms - before.get(path, set())})
+    return sorted(named | {path for path, forms in found_now.items() if forms - before.get(path, set())})

@@ -48,6 +48,6 @@ def _is_virtual_environment(folder: Path) -> bool:
 
 
 def ignores_itself(folder: Path) -> bool:
-    """Many tools give their output folder a `.gitignore` whose only rule is `*`."""
+    """Whether the folder has a `.gitignore` whose only rule is `*`, as many tools give their output folder."""
     lines = (read_plain(folder / ".gitignore", 4096) or b"").splitlines()
     return [line for line in lines if line and not line.startswith(b"#")] == [b"*"]

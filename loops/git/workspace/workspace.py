@@ -14,7 +14,7 @@ from harnesses.atomic_write import write_atomically
 from harnesses.text.redaction import Redactor
 from loops.git.checkouts import check_out
 from loops.git.commits import CapturedCommit, CommitBundle, compare
-from loops.git.errors import GitError, explained
+from loops.git.errors import GitError, explaining_os_errors
 from loops.git.mirror.mirror import Mirror
 from loops.git.objects import SUBMODULE, Store, TreeEntry, hash_name
 from loops.git.remove_tree import remove_tree
@@ -51,7 +51,7 @@ class Workspace:
         Every change made while `set_up` runs is attributed to setup. If `set_up` raises, the checkout is not ready.
         """
         work = work or parent
-        with explained("make the checkout"):
+        with explaining_os_errors("make the checkout"):
             self.remove()
             self.folder.mkdir(parents=True)
             given, changes, _ = check_out(self.checkout, self.mirror, parent, work)
@@ -65,7 +65,7 @@ class Workspace:
             self._remember_checkout(manifest, given)
         if set_up:
             set_up()
-        with explained("read the checkout"):
+        with explaining_os_errors("read the checkout"):
             if set_up:
                 self._remember_setup(manifest, given)
             manifest.save(self._manifest_path)
@@ -89,9 +89,9 @@ class Workspace:
         The same files and arguments give the same commit. `Patterns` describes `leave_out`, `reports`, `keep` and
         `patched`. `found` is the work that the agent started from.
         """
-        with explained("store the work"), self._scratch() as scratch:
+        with explaining_os_errors("store the work"), self._scratch() as scratch:
             manifest = self._load()
-            store = self.mirror.lend(scratch / "git", parent.base)
+            store = self.mirror.create_borrowing_store(scratch / "git", parent.base)
             for bundle in {parent.bundle, self._given_bundle.read_bytes()}:
                 store.unbundle(bundle)
             capture = Capture(

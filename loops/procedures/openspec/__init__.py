@@ -34,8 +34,8 @@ class OpenSpec:
             return
         # The CLI refuses a change whose folder exists, so the first files are made in a copy and brought over.
         is_first = all(checkout.before(path) is None and path not in files.sizes for path in CONFIGS)
-        frame = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
-        answers = program.run(checkout, f"{ask('new', 'new', 'change', name)} && {program.keep(*frame)}")
+        first_files = [files.metadata, CONFIGS[0]] if is_first else [files.metadata]
+        answers = program.run(checkout, f"{ask('new', 'new', 'change', name)} && {program.keep(*first_files)}")
         # A failure is ignored here, because only `assess` can tell whether the agent's files are to blame.
         with suppress(Failed):
             answers["new"]
@@ -86,7 +86,8 @@ def _check_archived(files: ChangeFiles) -> None:
     """Raises Failed unless the change is archived exactly once, and its new specs pass strict validation."""
     if len(files.archived) != 1 or files.under(files.change):
         raise Failed("The change is not in the archive once, and only there.")
-    # Specs that were there before may have had faults, and the trial archive has shown that they gain none.
+    # Only new specs are validated. Older ones may already have had faults, and the trial archive in `Assessment` has
+    # shown that they gain none.
     touched = files.capabilities(files.archived[0])
     if new := [each for each in touched if files.checkout.before(f"{SPECS}/{each}/spec.md") is None]:
         steps = program.take(SPECS), program.set_aside("after", new), program.validate_set_aside("specs")

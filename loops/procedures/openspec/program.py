@@ -21,7 +21,8 @@ OLDEST_NODE = (20, 19)
 # Older releases let a change pass whose archive would add a fault to the specs.
 OLDEST_OPENSPEC = (1, 11)
 REQUIREMENTS = "The oldest versions that work are OpenSpec {}.{} and Node {}.{}.".format(*OLDEST_OPENSPEC, *OLDEST_NODE)
-# A command's output is kept whole up to 256 KB, so a script may have three answers of this size.
+# Bytes in one JSON answer of the CLI. A command's output is kept whole up to 256 KB, so one script has room for
+# LARGE_ANSWERS answers of this size.
 MAX_ANSWER = 80_000
 LARGE_ANSWERS = 3
 
@@ -29,7 +30,9 @@ _QUIET = (
     "export OPENSPEC_TELEMETRY=0 DO_NOT_TRACK=1 OPENSPEC_NO_UPDATE_CHECK=1 OPENSPEC_NO_AUTO_CONFIG=1 NO_COLOR=1\n"
     "exec </dev/null\n"
 )
-# Each answer is one line, so that nothing in it can pass for another. Warnings go to stderr, and are dropped.
+# The start of every script. It makes the temporary copy, and defines the shell functions `copy`, `take` and `ask`.
+# `ask` prints each answer as one line, `@KEY JSON`, so that no text in it can pass for another answer. Warnings go to
+# stderr, and are dropped.
 _PRELUDE = f"""{_QUIET}
 checkout=$PWD
 scratch=$(mktemp -d "${{TMPDIR:-/tmp}}/openspec.XXXXXX") || exit

@@ -11,7 +11,7 @@ from loops.text import clip, fence
 Part = tuple[str, str]
 
 _CUT = "\n[The rest was left out.]"
-_FRAME = """\
+_GENERAL_RULES = """\
 This work is the OpenSpec change in `{change}/`. It goes in stages, and each run is told which are due. Read the \
 files that are there first. Looptower runs the `openspec` program for you, and validates your files after each run.
 
@@ -39,9 +39,9 @@ def write(change: str, artifacts: Sequence[dict[str, Any]]) -> list[Part]:
     parts: list[Part] = []
     for each in artifacts:
         parts.append((f"### Write `{clip(change + '/' + each['outputPath'], 300)}`", ""))
-        parts += _given("Follow OpenSpec's instruction:", each.get("instruction") or each.get("description"))
-        parts += _given("Keep to the project's rules for it:", each.get("rules"))
-        parts += _given("Fill in this template, leaving no placeholder:", each.get("template"))
+        parts += _part_if_any("Follow OpenSpec's instruction:", each.get("instruction") or each.get("description"))
+        parts += _part_if_any("Keep to the project's rules for it:", each.get("rules"))
+        parts += _part_if_any("Fill in this template, leaving no placeholder:", each.get("template"))
     return parts + _context(artifacts[0] if artifacts else {})
 
 
@@ -49,16 +49,18 @@ def implement(apply: dict[str, Any], tasks: Sequence[Task], is_done: bool) -> li
     """Returns the parts that tell the agent to do the open tasks or, if `is_done`, to mend what was found wrong."""
     parts = [(_MEND if is_done else _IMPLEMENT, "")]
     if not is_done:
-        parts += _given("Follow OpenSpec's instruction:", apply.get("instruction"))
-        parts += _given("The open tasks:", [task.text for task in tasks if not task.is_done])
-    return parts + _given("Keep to the project's guidance:", apply.get("operationGuidance")) + _context(apply)
+        parts += _part_if_any("Follow OpenSpec's instruction:", apply.get("instruction"))
+        parts += _part_if_any("The open tasks:", [task.text for task in tasks if not task.is_done])
+    return parts + _part_if_any("Keep to the project's guidance:", apply.get("operationGuidance")) + _context(apply)
 
 
 def _context(answer: dict[str, Any]) -> list[Part]:
-    return _given("### The project's context\n\nFrom OpenSpec's settings. Do not copy it out.", answer.get("context"))
+    return _part_if_any(
+        "### The project's context\n\nFrom OpenSpec's settings. Do not copy it out.", answer.get("context")
+    )
 
 
-def _given(lead: str, text: str | Sequence[str] | None) -> list[Part]:
+def _part_if_any(lead: str, text: str | Sequence[str] | None) -> list[Part]:
     if not text:
         return []
     return [(lead, text if isinstance(text, str) else "\n".join(f"- {line}" for line in text))]
@@ -66,10 +68,11 @@ def _given(lead: str, text: str | Sequence[str] | None) -> list[Part]:
 
 def compose(change: str, problems: Sequence[str], work: Sequence[Part]) -> str:
     """Joins the general rules, the problems and the work into the instructions, and cuts the longest texts to fit."""
-    parts = [(_FRAME.format(change=change), ""), *_given("### Problems to mend", problems), *work]
-    # Each text gets an equal share of the room, and the short ones pass on what they do not need.
+    parts = [(_GENERAL_RULES.format(change=change), ""), *_part_if_any("### Problems to mend", problems), *work]
+    # Each text gets an equal share of the room, and the short ones pass on what they do not need. The 24 characters
+    # allow for a part's fence and blank lines.
     room = MAX_INSTRUCTIONS - sum(len(lead) + len(_CUT) + 24 for lead, _ in parts)
     sizes = sorted(len(text) for _, text in parts)
-    most = max((room - sum(sizes[:index])) // (len(sizes) - index) for index in range(len(sizes)))
-    blocks = [(lead, text if len(text) <= most else text[:most] + _CUT) for lead, text in parts]
+    max_length = max((room - sum(sizes[:index])) // (len(sizes) - index) for index in range(len(sizes)))
+    blocks = [(lead, text if len(text) <= max_length else text[:max_length] + _CUT) for lead, text in parts]
     return plain("\n\n".join(f"{lead}\n\n{fence(plain(text))}" if text else lead for lead, text in blocks))

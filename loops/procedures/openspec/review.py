@@ -128,7 +128,7 @@ class Assessment:
         else:
             tasks = last
         has_tasks = bool(self.written[tasks])
-        # Without a stage for specs, the change as a whole is validated with its last file.
+        # If the schema has no stage for specs, validation waits for the last stage, which gets its problems.
         deltas = self.specs or [last]
         has_deltas = all(self.written[key] and not self.problems[key] for key in deltas)
         steps = [ask("apply", "instructions", "apply", "--change", name)] if has_tasks else []

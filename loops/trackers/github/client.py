@@ -16,7 +16,7 @@ HEADERS = {"Accept": "application/vnd.github+json", "X-GitHub-Api-Version": "202
 # Entries in one page of a list.
 PAGE = 100
 # Requests an hour, assumed when a reply does not give the limit.
-HOURLY = 5000
+DEFAULT_HOURLY_LIMIT = 5000
 # Characters in the body of a comment or a pull request.
 MAX_BODY = 65536
 MOVED = (301, 302, 307, 308)
@@ -27,11 +27,11 @@ T = TypeVar("T")
 
 
 class Declined(TrackerError):
-    """GitHub answered, but did not carry out the request. `answer` is the HTTP status of its reply."""
+    """GitHub answered, but did not carry out the request. `http_status` is the status of its reply."""
 
     def __init__(self, detail: str, status: int) -> None:
         super().__init__(detail)
-        self.answer = status
+        self.http_status = status
 
 
 class Permissions(Shape):
@@ -50,13 +50,13 @@ class Api:
     `spent` is the share of the token's hourly quota that this client has used.
     """
 
-    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
+    def __init__(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> None:
         self.project = project
         self.spent = 0.0
-        self._memory = memory
-        self.transport = Transport("GitHub", api_url, token, memory, "Bearer")
+        self._cache = credential_cache
+        self.transport = Transport("GitHub", api_url, token, credential_cache, "Bearer")
         # How error messages refer to the token.
-        self.whose = f"the token in the secret {memory.secret!r}"
+        self.token_description = f"the token in the secret {credential_cache.secret!r}"
         self._root = f"{api_url.rstrip('/')}/repos/{quote(project)}"
 
     def repository(self) -> Repository:
@@ -64,11 +64,12 @@ class Api:
         try:
             return self._fetch(self._root, Repository)[0]
         except Declined as error:
-            if error.answer == 404:
+            if error.http_status == 404:
                 raise TrackerError(
-                    f"GitHub has no repository {self.project} that {self.whose} can see. Check its name and the token."
+                    f"GitHub has no repository {self.project} that {self.token_description} can see. "
+                    "Check its name and the token."
                 ) from None
-            if error.answer not in MOVED:
+            if error.http_status not in MOVED:
                 raise TrackerError(str(error)) from None
         new_url = self._send("GET", self._root).headers.get("Location", self._root)
         name = self._fetch(new_url, Repository)[0].full_name
@@ -95,13 +96,13 @@ class Api:
     def write(self, method: str, path: str, body: Any = None) -> Any:
         """Sends a request that changes something, once it is this write's turn, and returns the reply's JSON."""
         self.transport.check_wait()
-        self._memory.before_write()
+        self._cache.before_write()
         reply = self._send(method, self._root + path, body)
         if reply.status >= 300:
             raise self._explained(self.refusal(reply))
         return reply.json()
 
-    def ask(self, path: str) -> Reply:
+    def get_uncached(self, path: str) -> Reply:
         """Sends a GET without the cache and returns the raw reply. It is for redirects, which have no ETag."""
         return self._send("GET", self._root + path)
 
@@ -110,12 +111,12 @@ class Api:
         error = self.transport.refusal(reply.status, _error_text(reply))
         if isinstance(error, Unavailable) or reply.status == 401:
             return error
-        advice = f" Check what {self.whose} may do in {self.project}." if reply.status == 403 else ""
+        advice = f" Check what {self.token_description} may do in {self.project}." if reply.status == 403 else ""
         return Declined(f"{error}{advice}", reply.status)
 
     def _explained(self, error: TrackerError) -> TrackerError:
         """Returns the error, unless its cause is that the whole repository has moved or is missing. Then it raises."""
-        if isinstance(error, Declined) and error.answer in (*MOVED, 404):
+        if isinstance(error, Declined) and error.http_status in (*MOVED, 404):
             self.repository()
         return error
 
@@ -128,7 +129,7 @@ class Api:
     def _fetch(self, url: str, shape: type[T], under: str = "") -> tuple[T, str]:
         """Returns the parsed value and the address of the next page. An unchanged page comes from the cache."""
         cached, headers = None, {}
-        match self._memory.recall(url):
+        match self._cache.recall(url):
             case (etag, {"value": value, "next": str(following)}):
                 # A value that another version of Looptower cached may have another shape. It is then fetched again.
                 with suppress(TrackerError):
@@ -144,13 +145,13 @@ class Api:
         following = next((link["url"] for link in links if link.get("rel") == "next"), "")
         if re.fullmatch(r"[!-~]{1,200}", etag := reply.headers.get("ETag", "")):
             slim = adapter(shape).dump_python(parsed, mode="json", exclude_defaults=True)
-            self._memory.remember(url, etag, {"value": slim, "next": following})
+            self._cache.remember(url, etag, {"value": slim, "next": following})
         return parsed, following
 
     def _send(self, method: str, url: str, body: Any = None, headers: dict[str, str] | None = None) -> Reply:
         reply = self.transport.send(method, url, body, HEADERS | (headers or {}))
         if reply.status != 304:
-            self.spent += 1 / (reply.number("X-RateLimit-Limit") or HOURLY)
+            self.spent += 1 / (reply.number("X-RateLimit-Limit") or DEFAULT_HOURLY_LIMIT)
         is_spent = reply.number("X-RateLimit-Remaining") == 0
         reset = reply.number("X-RateLimit-Reset") if is_spent else None
         if reply.status == 429 or (

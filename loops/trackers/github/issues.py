@@ -15,6 +15,7 @@ from loops.trackers.interface import Blocker, CredentialCache, Item
 
 GONE = (*MOVED, 404, 410)
 MARKER = re.compile(r"<!-- looptower:[\w-]+ -->")
+# Matches a label such as `p1` or `priority: high`. RANKS turns its word into an `Item.priority`.
 PRIORITY = re.compile(r"p([0-3])|priority\s*[:/-]+\s*(\w+)")
 RANKS = {"urgent": 1, "critical": 1, "high": 2, "medium": 3, "low": 4}
 
@@ -62,8 +63,8 @@ class _Issue(_Reference):
     issue_dependencies_summary: _Dependencies | None = None
 
     @property
-    def doubtful_author(self) -> str:
-        """The login of a person who is not shown as an insider, but may be one. Otherwise empty."""
+    def author_to_check(self) -> str:
+        """The author's login, if GitHub must be asked whether they may write. Empty for an insider or a bot."""
         if self.author_association in INSIDERS or self.user is None or self.user.type == "Bot":
             return ""
         return self.user.login
@@ -88,9 +89,9 @@ class _Comment(_Identified):
 class Issues:
     """The `Queue` for the issues of one GitHub repository."""
 
-    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
-        self._api = Api(api_url, project, token, memory)
-        self._writers = Writers(self._api, memory)
+    def __init__(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> None:
+        self._api = Api(api_url, project, token, credential_cache)
+        self._writers = Writers(self._api, credential_cache)
 
     @property
     def spent(self) -> float:
@@ -107,12 +108,12 @@ class Issues:
         issues = [issue for issue in listed.values() if issue.pull_request is None]
         # Trust matters once an issue is edited, so the authors of the latest changes are asked about first.
         latest_first = sorted(issues, key=lambda issue: issue.updated_at, reverse=True)
-        writers = self._writers.among([issue.doubtful_author for issue in latest_first if issue.doubtful_author])
+        writers = self._writers.among([issue.author_to_check for issue in latest_first if issue.author_to_check])
         return [
             self._item(
                 issue,
                 is_blocked=bool((issue.issue_dependencies_summary or _Dependencies()).blocked_by),
-                is_by_a_writer=issue.doubtful_author in writers,
+                is_by_a_writer=issue.author_to_check in writers,
             )
             for issue in issues
         ]
@@ -144,7 +145,7 @@ class Issues:
         try:
             return next((str(each.id) for each in comments if _marker(token) in (each.body or "")), None)
         except Declined as error:
-            if error.answer not in GONE:
+            if error.http_status not in GONE:
                 raise
         return None
 
@@ -161,7 +162,7 @@ class Issues:
         try:
             self._api.write(method, path, body)
         except Declined as error:
-            if error.answer not in GONE:
+            if error.http_status not in GONE:
                 raise
             return False
         return True
@@ -170,9 +171,9 @@ class Issues:
         try:
             issue = self._api.get(f"/issues/{segment(number)}", _Issue)
         except Declined as error:
-            if error.answer not in GONE:
+            if error.http_status not in GONE:
                 raise
-            if error.answer == 410 and not self._api.repository().has_issues:
+            if error.http_status == 410 and not self._api.repository().has_issues:
                 raise TrackerError(f"Issues are turned off in {self._api.project}.") from None
             return None
         if issue.pull_request is not None:
@@ -180,7 +181,7 @@ class Issues:
         return self._item(
             issue,
             is_blocked=(issue.issue_dependencies_summary or _Dependencies()).total_blocked_by != 0,
-            is_by_a_writer=bool(issue.doubtful_author) and self._writers.ask(issue.doubtful_author),
+            is_by_a_writer=bool(issue.author_to_check) and self._writers.ask(issue.author_to_check),
         )
 
     def _blockers(self, issue: _Issue) -> tuple[Blocker, ...]:
@@ -188,7 +189,7 @@ class Issues:
             found = list(self._api.each(f"/issues/{issue.number}/dependencies/blocked_by", _Reference))
         except Declined as error:
             # Older servers have no dependencies.
-            if error.answer not in GONE:
+            if error.http_status not in GONE:
                 raise
             return ()
         blockers = []

@@ -26,7 +26,7 @@ def may_write(api: Api, login: str) -> bool | None:
     try:
         found = api.get(f"/collaborators/{segment(login)}/permission", _Permission)
     except Declined as error:
-        if error.answer not in (403, 404):
+        if error.http_status not in (403, 404):
             raise
         return None
     return found.permission in ("admin", "maintain", "write")
@@ -35,8 +35,8 @@ def may_write(api: Api, login: str) -> bool | None:
 class Writers:
     """Tells which authors of issues may write. A failure to find out counts as no, and is never remembered."""
 
-    def __init__(self, api: Api, memory: CredentialCache) -> None:
-        self._api, self._memory = api, memory
+    def __init__(self, api: Api, credential_cache: CredentialCache) -> None:
+        self._api, self._cache = api, credential_cache
         self._asked: dict[str, bool] = {}
 
     def ask(self, login: str) -> bool:
@@ -52,7 +52,7 @@ class Writers:
             except TrackerError:
                 answer = None
             if answer is not None:
-                self._memory.remember(self._key(login), "permission", [answer, int(time.time())])
+                self._cache.remember(self._key(login), "permission", [answer, int(time.time())])
             self._asked[login] = bool(answer)
         return self._asked[login]
 
@@ -67,7 +67,7 @@ class Writers:
         return {login for login, answer in answers.items() if answer}
 
     def _recall(self, login: str) -> bool | None:
-        match self._memory.recall(self._key(login)):
+        match self._cache.recall(self._key(login)):
             case (_, [bool(answer), int(answered_at)]) if 0 <= time.time() - answered_at < REMEMBERED_SECONDS:
                 return answer
         return None

@@ -98,8 +98,8 @@ class _Run(Shape):
 class PullRequests:
     """The `Forge` for the pull requests, commit statuses and workflow runs of one GitHub repository."""
 
-    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
-        self._api = Api(api_url, project, token, memory)
+    def __init__(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> None:
+        self._api = Api(api_url, project, token, credential_cache)
 
     @property
     def spent(self) -> float:
@@ -124,7 +124,7 @@ class PullRequests:
         try:
             return self._api.transport.parse(_Pull, self._api.write("POST", "/pulls", wanted)).plain()
         except Declined as error:
-            if error.answer == 422 and "already exists" in str(error):
+            if error.http_status == 422 and "already exists" in str(error):
                 for pull in self.pulls(branch):
                     if pull.state == "open":
                         return pull
@@ -182,7 +182,7 @@ class PullRequests:
         ]
 
     def _log(self, job: _Job) -> str:
-        reply = self._api.ask(f"/actions/jobs/{job.id}/logs")
+        reply = self._api.get_uncached(f"/actions/jobs/{job.id}/logs")
         if reply.status in (404, 410):
             return ""
         if reply.status >= 300 and reply.status not in MOVED:

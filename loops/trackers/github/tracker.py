@@ -21,15 +21,15 @@ class GitHub(ForgeTracker):
     outsiders_change_state = True
     needs_pull_request_link = False
 
-    def queue(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Queue:
+    def queue(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> Queue:
         from loops.trackers.github.issues import Issues
 
-        return Issues(api_url, project, token, memory)
+        return Issues(api_url, project, token, credential_cache)
 
-    def forge(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Forge:
+    def forge(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> Forge:
         from loops.trackers.github.pull_requests import PullRequests
 
-        return PullRequests(api_url, project, token, memory)
+        return PullRequests(api_url, project, token, credential_cache)
 
     def project_fault(self, project: str) -> str:
         return "" if PROJECT.fullmatch(project) else "must be a GitHub repository as owner/name"

@@ -14,18 +14,18 @@ from loops.trackers.interface import Blocker, CredentialCache, Item
 
 PAGE = 100
 # Linear's two hourly quotas, assumed when a reply does not give them.
-HOURLY = {"Requests": 2500, "Complexity": 3_000_000}
+DEFAULT_HOURLY_LIMITS = {"Requests": 2500, "Complexity": 3_000_000}
 FINISHED = ("completed", "canceled", "duplicate")
 
-MORE = "pageInfo { hasNextPage endCursor }"
-LABELS = f"nodes {{ name }} {MORE}"
-RELATIONS = f"nodes {{ type issue {{ id identifier archivedAt trashed state {{ name type }} }} }} {MORE}"
+PAGE_INFO = "pageInfo { hasNextPage endCursor }"
+LABELS = f"nodes {{ name }} {PAGE_INFO}"
+RELATIONS = f"nodes {{ type issue {{ id identifier archivedAt trashed state {{ name type }} }} }} {PAGE_INFO}"
 # Linear charges complexity for the size that a list could have. So nested lists are short, and are paged when full.
 FIELDS = f"""id identifier title description priority branchName url createdAt updatedAt archivedAt trashed
   state {{ name type }} project {{ slugId }} assignee {{ id }} creator {{ guest app }} externalUserCreator {{ id }}
   labels(first: 8) {{ {LABELS} }} inverseRelations(first: 3) {{ {RELATIONS} }}"""
 ISSUES = f"""query Issues($filter: IssueFilter!, $project: String!, $first: Int!, $after: String) {{
-  issues(filter: $filter, first: $first, after: $after, orderBy: createdAt) {{ nodes {{ {FIELDS} }} {MORE} }}
+  issues(filter: $filter, first: $first, after: $after, orderBy: createdAt) {{ nodes {{ {FIELDS} }} {PAGE_INFO} }}
   projects(filter: {{slugId: {{eq: $project}}}}, first: 1) {{ nodes {{ id }} }}
 }}"""
 ISSUE = f"query Issue($id: String!) {{ issue(id: $id) {{ {FIELDS} }} }}"
@@ -36,11 +36,11 @@ MORE_RELATIONS = f"""query Relations($id: String!, $after: String) {{
   issue(id: $id) {{ inverseRelations(first: 50, after: $after) {{ {RELATIONS} }} }}
 }}"""
 STATES = f"""query States($id: String!, $after: String) {{
-  issue(id: $id) {{ team {{ states(first: 50, after: $after) {{ nodes {{ id name }} {MORE} }} }} }}
+  issue(id: $id) {{ team {{ states(first: 50, after: $after) {{ nodes {{ id name }} {PAGE_INFO} }} }} }}
 }}"""
 TEAMS = f"""query Teams($project: String!, $after: String) {{
   projects(filter: {{slugId: {{eq: $project}}}}, first: 1) {{ nodes {{
-    teams(first: 5, after: $after) {{ nodes {{ states(first: 250) {{ nodes {{ name }} }} }} {MORE} }}
+    teams(first: 5, after: $after) {{ nodes {{ states(first: 250) {{ nodes {{ name }} }} }} {PAGE_INFO} }}
   }} }}
 }}"""
 FIND_COMMENT = "query FindComment($id: ID!) { comments(filter: {id: {eq: $id}}, first: 1) { nodes { id } } }"
@@ -143,11 +143,11 @@ class _Missing(TrackerError):
 class Issues:
     """The `Queue` for the issues of one Linear project."""
 
-    def __init__(self, api_url: str, project: str, token: str, memory: CredentialCache) -> None:
+    def __init__(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> None:
         self._url, self._slug = api_url, project.rpartition("-")[2]
         scheme = "Bearer" if token.strip().startswith("lin_oauth_") else ""
-        self._transport = Transport("Linear", api_url, token, memory, scheme)
-        self._shares = dict.fromkeys(HOURLY, 0.0)
+        self._transport = Transport("Linear", api_url, token, credential_cache, scheme)
+        self._shares = dict.fromkeys(DEFAULT_HOURLY_LIMITS, 0.0)
 
     @property
     def spent(self) -> float:
@@ -313,7 +313,7 @@ class Issues:
         resets, is_spent = [], False
         for quota, cost in (("Requests", 1), ("Complexity", reply.number("X-Complexity") or 0)):
             limit, left, reset = (reply.number(f"X-RateLimit-{quota}-{end}") for end in ("Limit", "Remaining", "Reset"))
-            self._shares[quota] += cost / (limit or HOURLY[quota])
+            self._shares[quota] += cost / (limit or DEFAULT_HOURLY_LIMITS[quota])
             if left is not None and left < max(cost if is_limited else 0, 1):
                 is_spent = True
                 if reset:

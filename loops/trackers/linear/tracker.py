@@ -18,10 +18,10 @@ class Linear(Tracker):
     outsiders_change_state = False
     needs_pull_request_link = True
 
-    def queue(self, api_url: str, project: str, token: str, memory: CredentialCache) -> Queue:
+    def queue(self, api_url: str, project: str, token: str, credential_cache: CredentialCache) -> Queue:
         from loops.trackers.linear.issues import Issues
 
-        return Issues(api_url, project, token, memory)
+        return Issues(api_url, project, token, credential_cache)
 
     def project_in(self, address: str) -> str:
         found = re.match(r"https://linear\.app/[^/]+/project/([^/?#]+)", address)
