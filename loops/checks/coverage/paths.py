@@ -14,6 +14,8 @@ ABSOLUTE = re.compile(r"/|[A-Za-z]:/")
 INSTALLED = re.compile(r"(?:^|/)(?:site|dist)-packages/")
 # A name or a path with more folders than this is matched only by its last ones.
 MAX_FOLDERS = 32
+# A name with which more paths than this end matches none of them.
+MAX_CANDIDATES = 100
 
 
 class Candidate(NamedTuple):
@@ -93,7 +95,8 @@ class Locator:
                     yield Candidate(rest, base)
 
     def _ending_in(self, name: str) -> Sequence[Candidate]:
-        return self._by_ending.get(name, ())
+        candidates = self._by_ending.get(name, ())
+        return candidates if len(candidates) <= MAX_CANDIDATES else ()
 
     def _is_package(self, folder: str | None) -> bool:
         return bool(folder) and f"{folder}/__init__.py" in self._paths

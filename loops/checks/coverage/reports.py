@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from loops.checks.report_files import BadReport
 
-# The limits hold for all of a check's reports together.
-LIMITS = {"bytes": 64 * 2**20, "files": 50_000, "lines": 2_000_000, "elements": 2_000_000}
+# The limits hold for all of a check's reports together. A file has a path for each source folder of its report.
+LIMITS = {"bytes": 64 * 2**20, "files": 50_000, "paths": 200_000, "lines": 2_000_000, "elements": 2_000_000}
 MAX_NAME = 1024
 
 

@@ -20,6 +20,7 @@ def read_xml(pieces: Iterable[str], report: Report, budget: Budget) -> None:
         for piece in pieces:
             parser.feed(piece)
         parser.close()
+        budget.spend("paths", len(report.records) * len(report.sources))
     except DefusedXmlException:
         raise BadReport(
             f"The coverage report {report.path} has a DTD or entities of its own, which are refused."

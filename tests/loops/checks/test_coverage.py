@@ -90,6 +90,7 @@ def test_each_format_and_spelling_finds_its_file(measure, report, path):
         (lcov("/x/site-packages/pkg/a.py"), ["src/pkg/a.py", "old/pkg/a.py"]),
         (lcov("/x/node_modules/left/a.js"), ["a.js"]),
         (lcov("/usr/lib/json/a.py", "tests/test_a.py"), ["a.py"]),
+        (lcov("a.py"), ["a.py", *(f"{n}/a.py" for n in range(100))]),
         (lcov("data.py"), ["metadata.py"]),
         (lcov("a.py", lines="DA:1,1\nDA:90,1"), ["a.py"]),
         (cobertura("a.py", "ROOT/lib", "ROOT/src"), ["lib/a.py", "src/a.py"]),
@@ -168,6 +169,11 @@ def test_only_changed_lines_count_and_unknown_ones_are_not_measured(measure):
         ("<testsuite/>", "starts with <testsuite>"),
         ('<!DOCTYPE coverage [<!ATTLIST a b CDATA "c">]><coverage/>', "DTD"),
         ("<coverage>" + "<a>" * 100, "levels"),
+        pytest.param(
+            "<coverage>" + "<source/>" * 50 + "".join(f'<class filename="{n}"/>' for n in range(4001)) + "</coverage>",
+            "200,000 paths",
+            id="many sources",
+        ),
         ("mode: set\na.go:1.1,999999999.1 1 1\n", "more than 2,000,000 lines"),
     ],
 )
