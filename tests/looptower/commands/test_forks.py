@@ -71,7 +71,7 @@ def test_a_runner_with_a_thread_runs_a_rails_script_without_a_fork(tmp_path):
 import os, threading, time
 from harnesses.launch import forkserver, shell_command
 from harnesses.protocol.job import SandboxSpec
-forkserver._forks_by_itself = True
+forkserver._forks_without_server = True
 os.register_at_fork(before=lambda: print("forked with", threading.active_count(), flush=True))
 command = shell_command.Command("echo ran", os.getcwd(), 60, {}, [], SandboxSpec(os.path.abspath("private")))
 print(shell_command.run(command).output.strip(), flush=True)
