@@ -34,7 +34,9 @@ def writes(code: Term) -> Iterator[tuple[Term, Term]]:
                 if target.kind in ("member", "index") or (target.kind == "name" and term.kind == "assign"):
                     yield target, term
         elif term.kind == "call" and term.arguments and ".".join(term.path) in SETTERS:
-            yield term.arguments[0], term
+            target = term.arguments[0]
+            if target.kind not in ("list", "new_expression") and target.path != ("Object", "create"):
+                yield target, term
 
 
 def mutations(code: Term) -> Iterator[Term]:

@@ -114,6 +114,7 @@ FILES = {
             "(n) => {\nexpect(shop.keep(n)).toEqual({'n': [7,]})}",
         ),
         ("ts", "${5}", "${5}\n${10}|${10}"),
+        ("ts", SIZE, f"expect(Object.assign({{ cart }}, {{}})).toBeTruthy(); {SIZE}"),
         ("snap", "", "exports[`cart 2`] = `[1]`;\n"),
         ("go", "{1, 1},", "{1, 1},\n{2, 2},"),
         ("go", "// More.", 't.Run("zero", func(t *testing.T) { t.Skip() })'),
