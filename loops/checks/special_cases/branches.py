@@ -24,6 +24,7 @@ BLOCKS = {"block", "statement_block", "statement_list", "else_clause"}
 PUTS = {"put", "of", "entry", "insert"}
 FAILS = re.compile(r"(?:raise|throw|panic)\b|.{0,40}(?:Err\(|errors\.New|Errorf)")
 TRUTHS = {"true": 1.0, "false": 0.0}
+EQUALITY = re.compile(r"[=!]=|equal|\.eq\(", re.IGNORECASE)
 ORDERINGS = {"<", "<=", ">", ">="}
 # The names that a constant may use: types, and the wrappers of a value.
 WRAPPER = re.compile(
@@ -58,6 +59,9 @@ def branches_in(nodes: Sequence[Node], is_late: Callable[[], bool]) -> Iterator[
             condition = literals_of(conditions, constants)
             if condition.values and not any(map(_is_a_range, conditions)):
                 place = (table.start_byte, table.named_child_count) if table else (None, 1)
+                if not any(EQUALITY.search(text_of(each)) for each in conditions):
+                    # A collection in such a condition lists the allowed values, and is no input.
+                    condition = Literals(condition.values)
                 yield Branch(lines_of(node)[0], condition, _answer(result, constants), *place)
 
 

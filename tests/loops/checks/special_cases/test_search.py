@@ -111,6 +111,7 @@ def test_other_languages_are_searched_only_for_red_tests(test: tuple[str, str, s
         (python_test("assert f('V') == 5; assert f('X') == 10"), [], ["if x == 'V': return 10"]),
         (ROMAN, ["if x == 'XIV': return 14"], ["x = x.upper()", "if x == 'XIV': return 14"]),
         (ROMAN, ["y = {'V': 5, 'X': 10, 'L': 50}"], ["y = {'V': 5, 'X': 10, 'L': 50, 'XIV': 14}"]),
+        (python_test("for each in ('a', 'b', 'c'): f(each)"), [], ["if x in ('a', 'b', 'c'): y = x"]),
         (ROMAN, ["log('XIV', 14)"], ["if x == 'XIV': return 14"]),
     ],
 )
