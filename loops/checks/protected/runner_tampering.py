@@ -1,6 +1,6 @@
 """Finds signs that code under test detects or manipulates its test runner.
 
-Disguised code gets past these patterns, so a match only flags the change.
+Honest code can match these patterns, so a match only flags the change. `disguised_code` looks for ways around them.
 """
 
 import posixpath

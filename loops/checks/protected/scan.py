@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Protocol
 
-from loops.checks.protected import inline_tests, runner_tampering
+from loops.checks.protected import disguised_code, inline_tests, runner_tampering
 from loops.git.objects import EXECUTABLE, FILE, TreeEntry
 
 # In bytes. A larger file is not searched.
@@ -51,6 +51,8 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
             and signs - runner_tampering.signs(path, old, vanishing=vanishing)
         ):
             reasons[path] = "it is no test, but deals with the test runner"
+        elif new and trees.after[path].id not in moved and (why := disguised_code.reason_to_flag(path, old, new)):
+            reasons[path] = why
         old_tests, new_tests = (inline_tests.examples_in(path, text, doctests=doctests) for text in (old, new))
         lost[path] = old_tests - new_tests
         gained.update(new_tests - old_tests)
