@@ -36,7 +36,9 @@ def assess(measurement: Measurement, artifact: Artifact, work: CommitBundle, *, 
     checks = []
     for check, entry in zip(definition.checks, entries(measurement), strict=True):
         checks.append(
-            unlisted_tests.mark(entry, measurement.baselines[check.name], artifact) if check.script else entry
+            unlisted_tests.mark(entry, measurement.baselines[check.name], artifact, mirror, work)
+            if check.script
+            else entry
         )
     checks = special_cases.mark(_without_weak_evidence(checks), measurement, work)
     checks = changed_coverage.mark(checks, measurement)

@@ -293,3 +293,11 @@ def test_a_setup_is_reused_in_the_sandbox(tower):
     files = FILES | {".gitignore": "build/"}
     goal = tower.run("echo 40 > answer.txt", "echo 39 > answer.txt", FIX, files=files, setup=setup, sandbox="required")
     assert [receipt["checks"][0]["on_reused_setup"] for receipt in tower.receipts(goal)] == [True, True, False]
+
+
+def test_a_case_removed_from_a_table_in_source_goes_to_a_person_if_the_base_does_not_build(tower):
+    files = project(easy="true") | {"table.py": "ROWS = [1, 2]\n", "test_table.py": "from table import ROWS\n"}
+    check = SUITE | {"run": f"{ANSWER} || exit 2; sh runner.sh"}
+    goal = tower.run(f"{FIX}; echo 'ROWS = [1, 1]' > table.py", files=files, checks=[check])
+    assert goal.reason == "unlisted_tests"
+    assert "The work removes data from `table.py`." in goal.detail
