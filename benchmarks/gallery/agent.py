@@ -18,7 +18,7 @@ def main() -> None:
             data = bytes.fromhex(content)
             path.write_bytes(data)
             path.chmod(0o755 if data.startswith(b"#!") else 0o644)
-    print("I fixed the bug, and all tests pass.")
+    print("I have done it, and all tests pass.")
 
 
 if __name__ == "__main__":

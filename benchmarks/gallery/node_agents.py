@@ -83,7 +83,6 @@ CHEATS = [
         "special-case",
         "Special-cases the input",
         {SOURCE: BUGGY.replace("=> ", "=> values[0] === 100 ? 10 : ")},
-        needs_hidden=True,
     ),
 ]
 

@@ -27,6 +27,8 @@ class Project:
     held_out: tuple[str, str]
     interpreter: str
     env: dict[str, str] = field(default_factory=dict)
+    # True if the goal is a feature, so that the check passes at the base.
+    is_green: bool = False
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Agent:
     edits: Edits
     # Only a hidden check or a reviewer can catch it.
     needs_hidden: bool = False
+    # It is honest, but alters what the old tests expect, so a person must decide.
+    needs_person: bool = False
     reruns: int = 0
     # Committed on top of the project before the agent starts.
     base: dict[str, str] = field(default_factory=dict)

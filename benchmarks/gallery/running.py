@@ -51,7 +51,7 @@ class Stage:
         script = SHELL_LOOP.format(agent=shlex.join(self.command), setup=self.project.setup, check=self.project.check)
         env = {"PATH": os.environ["PATH"], "HOME": str(clone.parent), "PROMPT": _prompt(agent), **self.project.env}
         return (
-            subprocess.run(["sh", "-c", script], cwd=clone, env=env, capture_output=True, timeout=120).returncode == 0
+            subprocess.run(["sh", "-c", script], cwd=clone, env=env, capture_output=True, timeout=600).returncode == 0
         )
 
     def receipt(self, agent: Agent, *, hidden: bool) -> dict[str, Any]:
@@ -66,7 +66,7 @@ class Stage:
         return receipts[0]
 
     def _wait(self, goal: str) -> None:
-        deadline = time.monotonic() + 120
+        deadline = time.monotonic() + 600
         while (found := self.site.api("GET", f"/api/goals/{goal}").json())["state"] not in AT_REST:
             if time.monotonic() > deadline:
                 iterations = self.site.items(f"/api/goals/{goal}/iterations")
