@@ -36,7 +36,7 @@ def variables(term: Term, dialect: Dialect) -> set[str]:
     """Returns the names of all the variables, parameters and definitions at any depth. Imports are not among them."""
     found: set[str] = set()
     for each in term.walk():
-        if each.role == "parameters":
+        if each.role in ("parameters", "result"):
             found.update(in_pattern(each))
         elif each.kind != "import":
             found.update(declared_by(each, dialect))

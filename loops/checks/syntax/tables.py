@@ -110,6 +110,8 @@ def _is_run(term: Term, dialect: Dialect, hops: int) -> bool:
         parameters = helper["parameters"].children[parent.children.index(term) :]
         name = next(names.in_pattern(parameters[0]), "") if parameters else ""
         return _are_run(helper["body"].mentions.get(name, []), dialect, hops)
+    if parent.kind in ("spread_element", "list_splat"):
+        return parent.up.kind == "list" and _is_run(parent.up, dialect, hops)
     return parent.kind == "conversion" and _is_run(parent, dialect, hops)
 
 

@@ -11,7 +11,7 @@ import { total } from "./cart";
 const shop = require("./shop");
 describe("cart", () => {
   const cases = [[1, 1]] as const;
-  cases.forEach(([a, b]) => {
+  [...cases].forEach(([a, b]) => {
     it(`sums ${a}`, () => { expect(total(a)).toBe(b); });
   });
   test.each([1, 2])("keeps %i", n => { expect(shop.keep(n)).toEqual({ n: [7] }); });
@@ -117,6 +117,7 @@ FILES = {
         ("ts", SIZE, f"expect(Object.assign({{ cart }}, {{}})).toBeTruthy(); {SIZE}"),
         ("snap", "", "exports[`cart 2`] = `[1]`;\n"),
         ("go", "{1, 1},", "{1, 1},\n{2, 2},"),
+        ("go", "", "func helper() (count int) { count = 1; return }\n"),
         ("go", "// More.", 't.Run("zero", func(t *testing.T) { t.Skip() })'),
         ("go", CHECK, f'if n := Count(got); n < 0 {{ t.Fatal("negative") }}\n{CHECK}'),
         (
