@@ -9,9 +9,11 @@ from django.urls import reverse
 from django.utils import timezone
 
 from loops.budgets import ledger
+from loops.checks.argument.changed_tests import is_new_behaviour
 from loops.definitions.schema import Definition
 from loops.installation import heartbeats
 from loops.models import Artifact, Escalation, Firing, Heartbeat, Loop, Notice
+from loops.reasons import Reason
 from loops.text import clip, listed
 
 Kind = Escalation.Kind
@@ -46,7 +48,11 @@ def receivers_under(definition: Definition) -> list[str]:
 def about_item(item: Escalation) -> None:
     """Stores a notice of a new inbox item, and a reminder that is due after the loop's time limit for a goal."""
     goal, loop = item.goal, item.goal.loop
-    text = f"{loop.name}: “{goal.title}” {ASKS[Kind(item.kind)]}."
+    asks = ASKS[Kind(item.kind)]
+    judged = item.iteration if item.reason == Reason.PROTECTED_PATHS else None
+    if judged and is_new_behaviour(judged.checks, judged.protected):
+        asks = "changes what its tests expect, and waits for approval"
+    text = f"{loop.name}: “{goal.title}” {asks}."
     path = item.get_absolute_url()
     names = receivers(loop)
     later = timezone.now() + timedelta(seconds=loop.revision.definition.limits.time)

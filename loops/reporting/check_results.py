@@ -64,7 +64,16 @@ class ShownCheck:
         committed = entry["as_committed"] if "artifact" in self.last else "not_run"
         protected_status = entry.get("protected")
         protected = [("Protected pass", protected_status)] if protected_status else []
-        return [*base, ("This work", committed), *protected]
+        work = f"This work, {entry['repeat']:,} in a row" if "repeat" in entry else "This work"
+        old_code = [("Without the change", self.on_old_code)] if entry.get("old_code") else []
+        return [*base, (work, committed), *protected, *old_code]
+
+    @property
+    def on_old_code(self) -> str:
+        """The state of the run of the change's tests on the base's code, where failing is the good result."""
+        if self.entry.get("tested"):
+            return "old_code needed"
+        return "old_code passed" if self.entry.get("old_code") in PASSING else "old_code unclear"
 
     @property
     def groups(self) -> list[Group]:
@@ -97,6 +106,7 @@ class ShownCheck:
             (failed and entry.get("base") == "flaky", "fails, and is flaky at the base"),
             (failed, "passed at the base, and now fails" if was_passing else "still fails"),
             (has_flag(entry, "went_green"), "went from failing to passing"),
+            (bool(entry.get("tested")), "passes, and fails without the change"),
             (entry.get("base") == "flaky", "passes, but is flaky at the base, so that is no evidence"),
             (entry.get("base") == "error", "passes, but could not run at the base, so that is no evidence"),
             (was_passing, "passes, as at the base"),

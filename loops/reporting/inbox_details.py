@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
+from loops.checks.argument import changed_tests
 from loops.checks.results import PASSING, CheckEntry
 from loops.models import Escalation, Execution, Goal, Iteration
 from loops.models.queue import ITEM
@@ -66,6 +67,16 @@ def waiting_behind(item: Escalation) -> int:
 
 def still_failing(iteration: Iteration | None) -> list[CheckEntry]:
     return [check for check in iteration.checks if check["status"] != "passed"] if iteration else []
+
+
+def kind_of_edits(item: Escalation) -> str:
+    """Says what approving a blocked item would accept: `new_behaviour`, `edited_tests`, or "" for anything else."""
+    if item.reason != Reason.PROTECTED_PATHS or item.iteration is None:
+        return ""
+    checks, protected = item.iteration.checks, item.iteration.protected
+    if changed_tests.is_new_behaviour(checks, protected):
+        return "new_behaviour"
+    return "edited_tests" if any(change.get("edited_tests") for change in protected) else ""
 
 
 def edit_offered(item: Escalation) -> list[Line]:

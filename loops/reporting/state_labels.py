@@ -17,6 +17,7 @@ STYLES = {
     "item approval": ("Approval", "eye", "ask"),
     "item budget": ("Budget", "clock", "warn"),
     "item blocked": ("Blocked", "alert", "warn"),
+    "item new_behaviour": ("New behaviour", "eye", "ask"),
     "item uncertain": ("Uncertain", "alert", "bad"),
     "item error": ("Error", "cross", "bad"),
     "item machine_fault": ("Machine fault", "bolt", "bad"),
@@ -116,6 +117,14 @@ STYLES = {
     "unsteady": ("Unsteady", "again", "warn"),
     "error": ("Could not run", "alert", "warn"),
     "not_run": ("Not run", "dashed", "quiet"),
+    # The change's tests on the base's code, where failing is the good result.
+    "old_code needed": ("Failed, as it should", "check", "good"),
+    "old_code passed": ("Passed too", "level", "quiet"),
+    "old_code unclear": ("No evidence", "dashed", "quiet"),
+    # Edited tests.
+    "edit changed": ("Fails without the change", "eye", "ask"),
+    "edit weakened": ("Also passes without the change", "alert", "warn"),
+    "edit removed": ("Removed", "alert", "warn"),
     # What a verdict rests on.
     "evidence fixed": ("Fixed", "check", "good"),
     "evidence tested": ("Tested", "check", "good"),

@@ -4,6 +4,7 @@ import json
 import re
 from datetime import datetime
 from typing import Any
+from urllib.parse import urlencode
 
 from django import template
 from django.urls import reverse
@@ -11,6 +12,7 @@ from django.utils import timezone
 from django.utils.html import format_html, format_html_join
 
 from harnesses.money import dollars
+from loops.checks.argument import Citation
 from loops.checks.results import CaseEntry, CheckEntry
 from loops.definitions.durations import format_duration
 from loops.definitions.limit_changes import InvalidLimits
@@ -19,9 +21,10 @@ from loops.installation import pauses
 from loops.installation.roles import Caller, Role
 from loops.models import Artifact, Delta, Escalation, Goal, Iteration
 from loops.reasons import Reason
-from loops.reporting import recurring
+from loops.reporting import inbox_details, recurring
+from loops.reporting.diffs.sections import Diff
 from loops.reporting.state_labels import STYLES
-from loops.text import clip, plural
+from loops.text import clip, first_line, plural
 from loops.views import limit_labels, polling
 
 register = template.Library()
@@ -61,9 +64,25 @@ def goal_state(goal: Goal) -> str:
 
 @register.simple_tag
 def item_state(item: Escalation) -> str:
-    """Shows the inbox item's kind, or its reason if that is a machine fault or unsteady checks."""
+    """Shows the inbox item's kind, or what says more: a machine fault, unsteady checks or a new behaviour."""
+    if inbox_details.kind_of_edits(item) == "new_behaviour":
+        return state("new_behaviour", of="item")
     is_apart = item.reason in (Reason.MACHINE_FAULT, Reason.UNSTEADY_CHECKS)
     return state(item.reason if is_apart else item.kind, of="item")
+
+
+@register.simple_tag
+def citation_link(citation: Citation, diff: Diff | None, changes_url: str = "") -> str:
+    """Links to the cited place in the page's diff or, on a page without one, through the page at `changes_url`."""
+    if not citation.path:
+        return ""
+    if changes_url:
+        return f"{changes_url}?{urlencode({'path': citation.path, 'line': citation.line})}"
+    if diff is None:
+        return ""
+    # A renamed file is in the diff under its new path.
+    path = next((each.file.path for each in diff.shown if citation.path in each.file.paths), citation.path)
+    return diff.link_to(citation.path, citation.line) or diff.link_to(path)
 
 
 @register.simple_tag
@@ -184,3 +203,4 @@ def as_json(value: Any) -> str:
 register.simple_tag(pauses.stopped_by)
 register.filter("dollars", dollars)
 register.filter("clip", clip)
+register.filter("first_line", first_line)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.http import HttpResponse
-from django.shortcuts import get_object_or_404, render
+from django.shortcuts import get_object_or_404, redirect, render
 
 from loops.goals import goal_actions
 from loops.models import Artifact, Delta
@@ -35,6 +35,10 @@ def changes(request: Request, id: str) -> HttpResponse:
     if artifact:
         source = sources.from_delta(artifact, delta) if delta else sources.from_base(artifact)
         context |= {"diff": build_diff(source, protected, left_out), "report": markdown.report_for(artifact)}
+    if "path" in request.GET:
+        # The goal's page links to a line by its path, because only the diff knows the line's address.
+        link = context["diff"].link_to(request.GET["path"], number(request.GET, "line", 0)) if artifact else ""
+        return redirect(link if link.startswith("/") else request.path + link)
     return render(request, "goals/changes.html", context)
 
 

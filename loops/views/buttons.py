@@ -9,6 +9,7 @@ from loops.goals import inbox
 from loops.installation import secrets
 from loops.models import Escalation
 from loops.reasons import Reason
+from loops.reporting import inbox_details
 from loops.text import listed, plural
 
 Action, Kind = Escalation.Action, Escalation.Kind
@@ -38,6 +39,8 @@ APPROVE = {
     "notice": "Approve and send",
     "none": "Approve",
 }
+# How that label starts if the work passes only because it edits tests.
+APPROVE_EDITS = {"new_behaviour": "Approve the new behaviour", "edited_tests": "Approve the edited tests"}
 # What approving accepts, by the reason of an item whose work is not verified.
 ACCEPTS: dict[str, str] = {
     Reason.PROTECTED_PATHS: "Accepts the protected changes as right, though the checks fail without them.",
@@ -61,7 +64,12 @@ def buttons_for(item: Escalation, budget: goal_budget.Budget) -> list[Button]:
 
 def _label_and_effect(item: Escalation, action: Escalation.Action, budget: goal_budget.Budget) -> tuple[str, str]:
     if inbox.publishes(item, action):
-        return _publishing_label(item), f"{ACCEPTS.get(item.reason, '')} {_publishing_effect(item)}".strip()
+        label, accepts = _publishing_label(item), ACCEPTS.get(item.reason, "")
+        if edits := inbox_details.kind_of_edits(item):
+            label = label.replace("Approve", APPROVE_EDITS[edits], 1)
+        if edits == "new_behaviour":
+            accepts = "Accepts the new expectations and every other protected change as right."
+        return label, f"{accepts} {_publishing_effect(item)}".strip()
     if action == Action.STOP:
         return "Leave it stopped" if item.kind == Kind.STOP else "Stop goal", _stopping_effect(item)
     if action == Action.CONTINUE and (step := inbox.step_to_redo(item)):

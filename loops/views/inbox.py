@@ -22,6 +22,7 @@ from loops.goals import inbox
 from loops.installation.roles import Role
 from loops.models import Escalation, Goal, Loop
 from loops.reporting import digest, evidence, goal_trend, inbox_details, timeline
+from loops.reporting.base_faults import find_base_faults
 from loops.reporting.work_location import locate_goal, locate_work
 from loops.views import firings
 from loops.views.access import Request, action, number, page, text
@@ -34,6 +35,10 @@ Action = Escalation.Action
 
 MAX_ITEMS = 200
 DONE = {"approve": "Approved", "send_back": "Sent back", "continue": "Continued", "stop": "Stopped"}
+APPROVING_MEANS = {
+    "new_behaviour": "If you approve, the new expectations replace the old ones.",
+    "edited_tests": "If you approve, you accept the edited tests, though the work fails them as they were.",
+}
 LIMIT_FIELDS = ("iterations", "time", "tokens", "cost")
 
 
@@ -208,6 +213,8 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
             "note": text(request.POST, "note"),
             "line_notes": _line_notes(request),
             "buttons": buttons_for(item, budget),
+            "approving_means": APPROVING_MEANS.get(inbox_details.kind_of_edits(item)),
+            "base_faults": find_base_faults(item.goal),
             "may_send_back": Action.SEND_BACK in inbox.actions(item),
             "destination_change": destinations.describe_change(item),
             "work_location": locate_goal(item.goal),

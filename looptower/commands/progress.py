@@ -4,18 +4,24 @@ import textwrap
 import time
 from collections.abc import Callable
 
+from loops.checks.argument.formats import as_text
+from loops.cycle.prompt.brief import excerpt
 from loops.installation import heartbeats
 from loops.models import Goal, Iteration
 from loops.reasons import Reason
+from loops.reporting import base_faults
+from loops.reporting.evidence import latest_argument
 from loops.text import listed
 from looptower.processes import instance_lock
 from looptower.processes.shutdown import Stop
-from looptower.terminal import say, warn
+from looptower.terminal import plain, say, warn
 
 State = Goal.State
 UNDER_WAY = (State.QUEUED, State.WAITING, State.RUNNING)
 # The exit code that shells use for Ctrl-C.
 INTERRUPTED = 130
+# How many characters are printed of a check's output, and of the argument for the work.
+OUTPUT_LENGTH, ARGUMENT_LENGTH = 2000, 6000
 
 
 class WorkerNotice:
@@ -32,6 +38,28 @@ class WorkerNotice:
         self._has_warned = bool(missing)
 
 
+class BaseNotice:
+    """When called, warns of each check that runs no test at the goal's base. It warns once for each check."""
+
+    def __init__(self) -> None:
+        self._result_count = 0
+        self._warned_of: set[str] = set()
+
+    def __call__(self, goal: Goal) -> None:
+        count = base_faults.results_at_base(goal).count()
+        if count == self._result_count:
+            return
+        self._result_count = count
+        for fault in base_faults.find_base_faults(goal):
+            if fault.check not in self._warned_of:
+                self._warned_of.add(fault.check)
+                warn(
+                    f"The check `{fault.check}` ran no test at the base. That is usually the environment, not the code."
+                )
+                output = excerpt(fault.output, OUTPUT_LENGTH)
+                warn(textwrap.indent(plain(f"{fault.detail}\n{output}").rstrip(), "  | ", lambda _: True))
+
+
 def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal | None:
     """Prints the goal's progress until it needs a person or ends, and calls `meanwhile` between polls.
 
@@ -39,9 +67,11 @@ def follow(goal_id: str, stop: Stop, *, meanwhile: Callable[[], None]) -> Goal |
     """
     last_settled = 0
     shown = ""
+    base_notice = BaseNotice()
     while not stop.asked:
         # The goal is read before its iterations. If it has stopped by now, they are all settled, and none is missed.
         goal = Goal.objects.get(pk=goal_id)
+        base_notice(goal)
         doing = f"Waiting: {goal.detail}" if goal.state == State.WAITING else ""
         for iteration in goal.iterations.filter(sequence__gt=last_settled):
             if iteration.settled_at:
@@ -69,6 +99,8 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
     if goal is None:
         say(f"Stopped waiting. Goal {goal_id} is still open, and goes on whenever workers run.")
         return INTERRUPTED
+    if argument := latest_argument(goal):
+        say(f"\nEvidence: {argument.level}. {argument.summary}\n{as_text(argument.sections, ARGUMENT_LENGTH)}\n")
     last = goal.iterations.last()
     detail = "" if last and last.detail == goal.detail else goal.detail
     say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())

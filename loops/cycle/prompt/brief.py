@@ -3,14 +3,17 @@
 import re
 from dataclasses import dataclass, field
 
+from loops.checks.argument import Argument
+from loops.checks.argument.formats import as_text
 from loops.text import clip, fence, listed, plural
 
 # The lengths are in characters.
-MAX_LENGTH = 41_500
+MAX_LENGTH = 44_500
 MAX_FAILURES = 8
 MAX_ATTEMPTS = 5
 OUTPUT_LENGTH = 10_500
 NOTES_LENGTH = 11_000
+EVIDENCE_LENGTH = 2500
 
 # Lines on which test runners and compilers name what went wrong.
 ERROR_LINE = re.compile(r"\b(FAIL|FAILED|ERROR|[Ee]rror|panicked|AssertionError)\b|^not ok|^E  |[✕✗✖●]")
@@ -56,6 +59,10 @@ class Brief:
     conflicts: list[str] = field(default_factory=list)
     # The paths that the last agent left in its checkout, and that its commit does not have.
     not_committed: list[str] = field(default_factory=list)
+    # True if the protected changes are what makes a test pass that failed at the base.
+    mends_a_red_test: bool = False
+    # The argument for the work so far, without what hidden checks found.
+    argument: Argument | None = None
 
 
 def write(brief: Brief) -> str:
@@ -69,10 +76,11 @@ def write(brief: Brief) -> str:
         *_diagnosis(brief.diagnosis),
         *_blocked(brief.blocked),
         *_not_committed(brief.not_committed),
-        *_protected(brief.protected),
+        *_protected(brief.protected, mends_a_red_test=brief.mends_a_red_test),
         *_failures(brief.failures),
         *_reused_setup(brief.failures),
         *_flaky(brief.flaky),
+        *_evidence(brief.argument),
         *_attempts(brief.attempts),
         f"## Remaining budget\n{brief.remaining}",
     ]
@@ -146,13 +154,24 @@ def _blocked(reasons: list[str]) -> list[str]:
     return ["## What rails blocked\n" + fence("\n".join(shown))] if reasons else []
 
 
-def _protected(paths: list[str]) -> list[str]:
+def _protected(paths: list[str], *, mends_a_red_test: bool) -> list[str]:
     if not paths:
         return []
+    advice = "Fix the code instead." if mends_a_red_test else "Undo any change to them that the goal does not need."
     return [
         "## Protected paths\nThe checks also run with these paths put back as they were, and fail that way. "
-        "Fix the code instead. If the goal really needs these changes, keep them and say why in a `BLOCKED:` line: "
+        f"{advice} If the goal really needs these changes, keep them and say why in a `BLOCKED:` line: "
         f"a person then decides.\n{fence(_first_lines(paths, 800))}"
+    ]
+
+
+def _evidence(argument: Argument | None) -> list[str]:
+    if argument is None:
+        return []
+    sections = [section for section in argument.sections if section.name != "look-first"]
+    return [
+        f"## The evidence for the work so far\nA person who judges the work is told this. {argument.summary}\n"
+        + fence(as_text(sections, EVIDENCE_LENGTH))
     ]
 
 

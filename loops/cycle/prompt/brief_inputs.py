@@ -3,13 +3,15 @@
 from harnesses.money import dollars
 from harnesses.protocol.job import Cause
 from loops.budgets.goal_budget import Budget
-from loops.checks.results import CheckEntry, is_command
+from loops.checks.argument import Argument, argue_without_hidden
+from loops.checks.results import CheckEntry, is_command, mends_a_red_test
 from loops.cycle.prompt import brief
 from loops.definitions.durations import format_duration
 from loops.engine import endings
 from loops.models import Block, CheckResult, Goal, Iteration
 from loops.reasons import Reason
 from loops.text import clip, plural
+from receipts.models import Receipt
 
 TEST_GROUPS = {
     "new": "newly failing",
@@ -51,8 +53,18 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
         protected=[each["path"] for each in earlier[-1].protected if each["put_back"]]
         if any(check["needs_protected_changes"] for check in failed)
         else [],
+        mends_a_red_test=mends_a_red_test([check for check in failed if not check["hidden"]]),
+        argument=_argument(earlier[-1], hidden) if is_current else None,
         notes=list(goal.escalations.exclude(note="").order_by("id").values_list("note", flat=True)),
     )
+
+
+def _argument(iteration: Iteration, hidden: set[str]) -> Argument | None:
+    """Returns the argument for the iteration's work, unless it says no more than that checks failed."""
+    receipt = Receipt.objects.get(kind="iteration", subject=iteration.id)
+    argument = argue_without_hidden(receipt.body, hidden)
+    has_passed = receipt.body["evidence"] and argument.untested
+    return argument if has_passed or argument.authors or any(point.citations for point in argument.untested) else None
 
 
 def _flaky(check: CheckEntry, hidden: set[str]) -> list[str]:

@@ -74,13 +74,18 @@ def measured(iteration: Iteration) -> dict[str, Any]:
         return receipt
     receipts = [_receipt(approved(each)) for each in earlier]
     start = next(each for each in reversed(receipts) if each["base"] == receipts[0]["base"])
-    at_base = {check["name"]: check.get("base") for check in start["checks"]}
-    strength = receipt["evidence"]
+    at_start = {check["name"]: check for check in start["checks"]}
+    strength, keys = receipt["evidence"], ["base"]
     if strength and "fixed" in (strength, start["evidence"]):
-        strength = start["evidence"]
+        strength, keys = start["evidence"], ["base", "went_green", "tests", "tests_are_the_work", "old_code", "tested"]
     protected = [flag for each in receipts for flag in each["flags"] if flag == "protected_paths"]
+    flagged = {change["path"]: change for each in receipts for change in each["protected"] if change["flagged"]}
+    latest = [change for change in receipt["protected"] if change["flagged"] or change["path"] not in flagged]
     return receipt | {
-        "checks": [check | {"base": at_base.get(check["name"])} for check in receipt["checks"]],
+        "checks": [
+            check | {key: at_start.get(check["name"], {}).get(key) for key in keys} for check in receipt["checks"]
+        ],
+        "protected": list((flagged | {change["path"]: change for change in latest}).values()),
         "evidence": strength,
         "flags": list(dict.fromkeys([*protected, *receipt["flags"]])),
     }

@@ -5,6 +5,8 @@ from typing import Any
 
 from harnesses.money import dollars
 from loops.budgets import daily_totals
+from loops.checks.argument import argue_without_hidden
+from loops.checks.argument.formats import as_markdown
 from loops.cycle.publish import comment_facts
 from loops.definitions.forges import Forge
 from loops.engine import pushes
@@ -15,19 +17,9 @@ from loops.text import clip, fence, first_line, inert, listed, plural
 
 State = Goal.State
 
-# GitHub limits a comment to 65,536 characters. The first two limits here are in characters too.
-MAX_PATCH, MAX_ACCOUNT, MAX_CHECKS = 50_000, 3000, 40
-EVIDENCE = {
-    "fixed": "a check went from failing to passing",
-    "reviewed": "a reviewing agent passed it",
-    "no_regression": "the checks pass, but none went from failing to passing",
-}
-FLAGS = {
-    "protected_paths": "It changes protected paths, such as tests or their configuration.",
-    "flaky": "A check was flaky.",
-    "unlisted_tests": "The base gave no full list of its tests, so a lost test would not show.",
-    "abnormal_end": "The agent did not finish normally.",
-}
+# GitHub limits a comment to 65,536 characters. These limits are in characters too.
+MAX_PATCH, MAX_ACCOUNT, MAX_ARGUMENT = 50_000, 3000, 6000
+MAX_CHECKS = 40
 
 
 def comment(goal: Goal) -> str:
@@ -104,9 +96,12 @@ def _evidence(goal: Goal, iteration: Iteration | None) -> str:
     if iteration is None:
         return "No agent has run."
     receipt = comment_facts.measured(iteration)
-    artifact, strength = iteration.artifact, EVIDENCE.get(receipt["evidence"])
-    lines = [f"- Decision: `{iteration.decision}` (`{iteration.reason}`){f'; {strength}' if strength else ''}"]
-    lines += [f"- Look at this: {FLAGS[flag]}" for flag in receipt["flags"] if flag in FLAGS]
+    hidden = [check.name for check in goal.loop.revision.definition.checks if check.hidden]
+    artifact, argument = iteration.artifact, argue_without_hidden(receipt, hidden)
+    lines = [
+        f"- Decision: `{iteration.decision}` (`{iteration.reason}`)",
+        f"- Evidence: `{argument.level}`. {argument.summary}",
+    ]
     if artifact and artifact.commit != artifact.base:
         lines.append(
             f"- Commit: `{artifact.commit}`, with {plural(comment_facts.changed_files(artifact), 'changed file')}"
@@ -117,7 +112,8 @@ def _evidence(goal: Goal, iteration: Iteration | None) -> str:
     rows = [_check(check) for check in receipt["checks"][:MAX_CHECKS]]
     if (more := len(receipt["checks"]) - MAX_CHECKS) > 0:
         rows.append(f"| {more} more | | |")
-    return "\n".join([*lines, "", "| Check | At the base | Now |", "|---|---|---|", *rows])
+    table = ["| Check | At the base | Now |", "|---|---|---|", *rows]
+    return "\n\n".join(["\n".join(lines), as_markdown(argument.sections, MAX_ARGUMENT), "\n".join(table)])
 
 
 def _check(check: dict[str, Any]) -> str:

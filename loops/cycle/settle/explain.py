@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from harnesses.protocol.job import Cause
 from loops.budgets.goal_budget import Budget
-from loops.checks.results import CheckEntry, changes_behaviour, has_flag
+from loops.checks.argument.changed_tests import is_new_behaviour
+from loops.checks.results import CheckEntry, has_flag
 from loops.cycle import procedure_stages
 from loops.cycle.rails.rail_points import why_blocked
 from loops.cycle.settle.decision import Decision, Facts, hands_over
@@ -159,7 +160,7 @@ def _what_is_missing(iteration: Iteration, facts: Facts) -> str:
         check["needs_protected_changes"] for check in iteration.checks if check["status"] == "failed"
     ):
         found.append(f"{_failed(iteration)} passed only with {_protected_changes(iteration)}, which are protected.")
-        if changes_behaviour(iteration.checks):
+        if is_new_behaviour(iteration.checks, iteration.protected):
             found.append(f"It looks like a change of behaviour or a rename: {_tests_that_need_the_change(iteration)}.")
     elif facts.checks_fail:
         found += _how_they_failed(iteration)

@@ -1,8 +1,10 @@
 import re
+from dataclasses import replace
 
 from hypothesis import given
 from hypothesis import strategies as st
 
+from loops.checks.argument import Argument, Point
 from loops.cycle.prompt.brief import MAX_LENGTH, Attempt, Brief, Failure, excerpt, write
 from loops.text import fence
 
@@ -17,7 +19,9 @@ texts = st.builds(lambda text, times: text * times, pieces, st.sampled_from([1, 
 )
 def test_a_brief_stays_within_its_size(attempts, failures, notes):
     brief = Brief("3 iterations.", attempts, failures, notes, notes, notes, not_committed=notes)
-    assert len(write(brief)) <= MAX_LENGTH
+    points = [Point(note) for note in notes]
+    argument = Argument("tested", "It is tested.", points, points, points, points)
+    assert len(write(replace(brief, argument=argument))) <= MAX_LENGTH
 
 
 @given(texts)

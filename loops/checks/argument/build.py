@@ -1,0 +1,75 @@
+"""Builds the argument from the body of an iteration's receipt, of any version."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from typing import Any
+
+from loops.checks.argument import attention, changed_tests, gaps, support
+from loops.checks.argument.points import Argument, Work
+from loops.checks.results import CheckEntry, has_flag, is_review
+
+SUMMARIES = {
+    "fixed": "The strongest evidence: a check that failed at the base passes on this commit.",
+    "tested": "Tests that the agent wrote fail without the change, and pass with it.",
+    "reviewed": "No check went from failing to passing, but a reviewer passed the change.",
+    "no_regression": "The checks show that nothing broke, not that the goal was met.",
+    "unverified": "This work has not passed all of its checks.",
+}
+OF_A_REPORT = SUMMARIES | {
+    "fixed": "A check that fails without a report passes with this one.",
+    "reviewed": "No check went from failing to passing, but a reviewer passed the report.",
+    "no_regression": "The checks pass without a report too, so they show nothing about this one.",
+}
+NEW_BEHAVIOUR = "This work changes what the tests expect, and only a person can say whether that is right."
+
+
+def argue(receipt: Mapping[str, Any]) -> Argument:
+    """Returns the whole argument, which only the installation's own users may read."""
+    return _argue(_work(receipt))
+
+
+def argue_without_hidden(receipt: Mapping[str, Any], hidden_since: Collection[str] = ()) -> Argument:
+    """Returns the argument for an agent or a tracker, which learn only the name and statuses of a hidden check.
+
+    `hidden_since` names further checks to treat as hidden, since the loop may have changed.
+    """
+    work = _work(receipt)
+    withheld = frozenset(check["name"] for check in work.checks if check["hidden"] or check["name"] in hidden_since)
+    checks = [_only_statuses(check) if check["name"] in withheld else check for check in work.checks]
+    has_special_cases = any(check.get("special_cases") for check in checks)
+    flags = [flag for flag in work.flags if flag != "special_case" or has_special_cases]
+    return _argue(replace(work, checks=checks, flags=flags, withheld=withheld))
+
+
+def _work(receipt: Mapping[str, Any]) -> Work:
+    work = Work("nothing", receipt["checks"], receipt["protected"], receipt["evidence"], receipt["flags"])
+    artifact = receipt["artifact"]
+    if artifact and artifact.get("report"):
+        return replace(work, kind="report")
+    return replace(work, kind="change") if artifact and artifact["commit"] != artifact["base"] else work
+
+
+def _only_statuses(check: CheckEntry) -> CheckEntry:
+    entry: CheckEntry = {
+        "name": check["name"],
+        "status": check["status"],
+        "hidden": True,
+        "went_green": has_flag(check, "went_green"),
+        "needs_protected_changes": False,
+    }
+    return {**entry, "reviewer": ""} if is_review(check) else entry
+
+
+def _argue(work: Work) -> Argument:
+    level = work.evidence or "unverified"
+    summary = (OF_A_REPORT if work.kind == "report" else SUMMARIES)[level]
+    if changed_tests.is_new_behaviour(work.checks, work.protected):
+        summary = NEW_BEHAVIOUR
+    return Argument(
+        level,
+        summary,
+        list(support.shows(work)),
+        list(support.authors(work)),
+        list(gaps.untested(work)),
+        list(attention.look_first(work)),
+    )
