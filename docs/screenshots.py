@@ -1,4 +1,4 @@
-"""Makes the pictures in docs/images from `looptower up --demo`, in a throwaway home.
+"""Makes the pictures in docs/images from `looptower up --demo` and one further scripted goal, in a throwaway home.
 
 Run it from the checkout, with Chromium on PATH: `.venv/bin/python -m docs.screenshots`.
 """
@@ -24,6 +24,52 @@ SHORTEN = """replacements => {
         }
     }
 }"""
+
+
+# No goal of the demo brings its own tests, so this script plays an agent whose goal does.
+FEATURE_AGENT = """\
+sed 's/: 20}/: 20, "food": 0}/' shop/tax.py > edited && mv edited shop/tax.py
+cat >> shop/tax.py <<END
+
+
+def with_tax(cents, category):
+    if cents < 0:
+        raise ValueError("A price cannot be negative.")
+    return cents + cents * rate(category) // 100
+END
+cat > tests/test_food.py <<END
+from unittest import TestCase
+
+from shop import tax
+
+
+class Food(TestCase):
+    def test_is_free_of_tax(self):
+        self.assertEqual(tax.rate("food"), 0)
+
+    def test_other_prices_include_tax(self):
+        self.assertEqual(tax.with_tax(1000, "toys"), 1200)
+END
+echo "Food is now free of tax, and with_tax gives the price to show. I added tests for both."
+"""
+FEATURE_LOOP = """\
+---
+name: features
+repository: {repository}
+harness: scripted-feature-agent
+goal: Stop taxing food, and show prices with tax.
+checks:
+  - name: tests
+    # The standard library's tracer measures the coverage, so that nothing needs to be installed.
+    run: |
+      {python} -m trace --count --missing -C traced --module tests.run test_food
+      awk 'NR == 1 {{print "SF:shop/tax.py"}} /^ *[0-9]+:/ {{print "DA:" NR ",1"}} /^>>>/ {{print "DA:" NR ",0"}}
+        END {{print "end_of_record"}}' traced/shop.tax.cover > coverage.lcov
+    junit: report.xml
+    coverage: coverage.lcov
+---
+{{{{ goal.text }}}}
+"""
 
 
 def create_admin(page: Page, site: Installation) -> None:
@@ -55,6 +101,13 @@ def shoot(page: Page, site: Installation, name: str, width: int, height: int, sc
     (IMAGES / f"{name}.png").write_bytes(image)
 
 
+def run_a_feature(site: Installation) -> None:
+    site.add_harness("scripted-feature-agent", ["sh", "-c", FEATURE_AGENT])
+    definition = site.home.with_name("LOOP.md")
+    definition.write_text(FEATURE_LOOP.format(repository=site.home / "demo" / "shop", python=sys.executable))
+    print(site.cli("run", definition).stdout)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, Installation(Path(folder, "home")) as site, chromium() as browser:
         site.up("--demo")
@@ -76,6 +129,11 @@ def main() -> None:
         shoot(page, site, "protected", 1440, 980)
         page.goto(f"{site.url}/loops/demo-delivery/triggers/")
         shoot(page, site, "triggers", 1280, 640)
+        run_a_feature(site)
+        page.goto(site.url)
+        page.get_by_role("link", name="Stop taxing food").click()
+        expect(page.get_by_role("heading", name="What nothing tested")).to_be_visible()
+        shoot(page, site, "tested", 1440, 980)
 
 
 if __name__ == "__main__":

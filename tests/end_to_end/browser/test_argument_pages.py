@@ -16,9 +16,9 @@ LCOV = r"printf 'SF:calc.py\nDA:1,1\nDA:2,1\nDA:5,1\nDA:6,1\nDA:7,0\nDA:8,1\nend
 def test_the_argument(tower, look_at):
     measured = PYTEST | {"run": f"{LCOV}; {PYTEST['run']}", "coverage": "lcov.info", "repeat": 2}
     written = {"calc.py": JOINS_TEXT + DOUBLE, "tests/test_calc.py": TESTS + TEST_OF_TEXT + MORE_TESTS}
-    tested, receipt = run(tower, written, checks=[measured], name="tested", text="Let add join text, and add double.")
+    tested, receipt = run(tower, written, checks=[measured], name="tested", goal="Let add join text, and add double.")
     written = {"calc.py": CODE.replace("a + b", "a + b + 1"), "tests/test_calc.py": TESTS.replace("== 3", "== 4")}
-    behaviour, _ = run(tower, written, name="behaviour", text="Count the first day too.")
+    behaviour, _ = run(tower, written, name="behaviour", goal="Count the first day too.")
     broken, _ = run(tower, {"calc.py": JOINS_TEXT}, checks=[PYTEST | {"run": "python3 -m no_runner"}], name="broken")
     items = [tower.item(goal).get_absolute_url() for goal in (tested, behaviour, broken)]
     paths = [*items, tested.get_absolute_url(), broken.get_absolute_url(), f"/receipts/{receipt['id']}/", ""]
