@@ -40,7 +40,7 @@ env:
 
 # Shell commands. A goal is done only when all of them pass.
 # With a `junit` report, a test that goes missing or is skipped counts as failed.
-# With `tolerate_existing`, what already failed before the change may go on failing.
+# If a check has old failures that are not the agent's job, add `tolerate_existing: true` to it.
 checks:
 {checks}
 
@@ -113,8 +113,6 @@ def _with_unique_names(checks: list[ProposedCheck]) -> list[ProposedCheck]:
 def _check(check: ProposedCheck) -> str:
     values = {"name": check.name, "run": check.run, "junit": check.junit, "coverage": check.coverage}
     entries = [_entry(key, value) for key, value in values.items() if value]
-    if check.junit or check.may_drift:
-        entries.append("tolerate_existing: true")
     return "  - " + textwrap.indent("\n".join(entries), "    ").lstrip()
 
 

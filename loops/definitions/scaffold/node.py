@@ -55,7 +55,7 @@ def _check(
     if not step.runner:
         programs = [word for word in step.command.split() if "=" not in word and word not in ("npx", installer.name)]
         name = step.script or [*programs, "step"][0].rpartition("/")[2]
-        return ProposedCheck(name, _with_path(path, plain), may_drift=not installer.is_locked)
+        return ProposedCheck(name, _with_path(path, plain))
     reporter = REPORTERS[step.runner]
     options = reporter.options.replace("REPORT", report)
     if coverage:

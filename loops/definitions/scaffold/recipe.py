@@ -20,8 +20,6 @@ class ProposedCheck:
     coverage: str = ""
     # What the operator can do to get a JUnit report, where the check runs tests and writes none.
     junit_hint: str = ""
-    # True for a tool whose version is not locked, so that a new release may find fault with old code.
-    may_drift: bool = False
 
 
 @dataclass(frozen=True)

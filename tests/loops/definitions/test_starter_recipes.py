@@ -134,10 +134,10 @@ def test_a_uv_workspace_member_uses_the_workspaces_environment(tmp_path):
     assert "&& ../../.venv/bin/python" in propose(tmp_path, files, "libs/a").checks[0].run
 
 
-@pytest.mark.parametrize(("lock", "tolerant"), [({}, [True, True]), ({"package-lock.json": ""}, [False, True])])
-def test_a_linters_old_complaints_are_tolerated_only_if_its_version_is_not_locked(lock, tolerant, tmp_path):
+@pytest.mark.parametrize("lock", [{}, {"package-lock.json": ""}])
+def test_no_check_tolerates_the_failures_that_the_standing_goal_asks_to_fix(lock, tmp_path):
     checks = propose(tmp_path, {"package.json": package("xo && ava")} | lock).checks
-    assert [check.tolerate_existing for check in checks] == tolerant
+    assert [check.tolerate_existing for check in checks] == [False, False]
 
 
 def test_hooks_and_nested_scripts_keep_their_order():
