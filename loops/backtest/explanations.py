@@ -41,7 +41,7 @@ def _about_check(check: CheckEntry) -> Iterator[str]:
         tests = f": {tested['tests'][0]['id']}" if tested["tests"] else ""
         more = f" and {plural(tested['count'] - 1, 'more test')}" if tested["count"] > 1 else ""
         yield f"Without the change, its tests fail in {name}{tests}{more}."
-    if has_flag(check, "unlisted_tests"):
+    if has_flag(check, "unlisted_tests") and status != "error":
         yield f"{name} gave no full list of its tests at the base, so one may have been lost."
     for case in check.get("special_cases", [])[:MAX_NAMED]:
         yield f"{case['path']}:{case['line']}: {case['why']}"

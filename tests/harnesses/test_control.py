@@ -57,7 +57,7 @@ def test_the_agent_outlives_a_killed_worker(execution, checkout):
     worker = f"""
 import os, pathlib
 from harnesses import control
-from harnesses.protocol.job import Caps, Context, Job, SandboxSpec, ToolRails
+from harnesses.protocol.job import *
 control.start(pathlib.Path({str(run.folder)!r}), {run.job!r})
 os.killpg(0, 9)
 """

@@ -60,9 +60,8 @@ def test_an_error_in_should_stop_ends_the_command(checkout):
 
 
 def test_everything_ends_when_the_caller_is_killed(checkout):
-    source = (
-        f"from harnesses.launch.shell_command import *; run({command(ESCAPING_CHILDREN + 'sleep 600', checkout)!r})"
-    )
+    imports = "from harnesses.launch.shell_command import *; from harnesses.protocol.job import *"
+    source = f"{imports}; run({command(ESCAPING_CHILDREN + 'sleep 600', checkout)!r})"
     with subprocess.Popen([sys.executable, "-c", source]) as caller:
         pids = sleepers(checkout)
         caller.kill()

@@ -10,7 +10,7 @@ from tests.support.github import GitHub
 from tests.support.linear import Linear
 
 
-class Memory:
+class CacheDouble:
     secret = "tracker-token"
 
     def __init__(self):
@@ -36,8 +36,8 @@ class Memory:
 
 
 @pytest.fixture
-def memory():
-    return Memory()
+def cache():
+    return CacheDouble()
 
 
 @pytest.fixture(params=["github", "linear"])
@@ -47,12 +47,14 @@ def hub(request):
 
 
 @pytest.fixture
-def connect(hub, memory):
+def connect(hub, cache):
     """Makes a new client, as another process would."""
     usual = issues.Issues if isinstance(hub, GitHub) else LinearIssues
 
     def make(kind=usual, **changed):
-        return kind(**{"api_url": hub.url, "project": hub.project, "token": hub.TOKEN, "memory": memory} | changed)
+        return kind(
+            **{"api_url": hub.url, "project": hub.project, "token": hub.TOKEN, "credential_cache": cache} | changed
+        )
 
     return make
 

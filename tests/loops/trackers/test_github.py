@@ -65,36 +65,36 @@ def test_a_renamed_repository_is_named(hub, queue):
             call()
 
 
-def test_a_mark_replaces_one_label_and_each_write_waits_its_turn(hub, queue, memory):
+def test_a_mark_replaces_one_label_and_each_write_waits_its_turn(hub, queue, cache):
     item = queue.find(name := hub.add("Fix", labels=["agent", "Bot/At work?"]))
     for _ in range(2):
         queue.mark(item, "review", instead_of="bot/at work?")
     queue.mark(item, "review", instead_of="Review")
     queue.link(item.id, "https://github.com/acme/app/pull/2", "Fix")
-    assert (hub.labels(name), hub.writes, memory.turns) == (["agent", "review"], ["mark", "unmark", "mark", "mark"], 5)
+    assert (hub.labels(name), hub.writes, cache.turns) == (["agent", "review"], ["mark", "unmark", "mark", "mark"], 5)
 
 
-def test_a_long_comment_keeps_its_marker_and_a_repeat_is_doubled(hub, queue, memory):
+def test_a_long_comment_keeps_its_marker_and_a_repeat_is_doubled(hub, queue, cache):
     name, token = hub.add("Fix"), str(uuid.uuid4())
     hub.issue(name).comments |= dict.fromkeys(range(100), "Talk")
     first, _ = (queue.comment("1", token, "a" * 70_000) for _ in range(2))
     assert queue.find_comment("1", token) == first and len(hub.comments(name)) == 102
-    assert "Talk" not in str(memory.kept)
+    assert "Talk" not in str(cache.kept)
 
 
 @pytest.mark.parametrize("reply", [{"headers": {"Retry-After": 5}}, {"body": {"message": "A secondary rate limit"}}])
-def test_a_403_can_be_a_secondary_limit(hub, queue, memory, reply):
+def test_a_403_can_be_a_secondary_limit(hub, queue, cache, reply):
     hub.fail("", 403, **reply)
     with pytest.raises(RateLimited):
         listed(queue)
-    assert memory.wait()
+    assert cache.wait()
 
 
-def test_links_stay_on_the_server_and_end(hub, queue, memory, monkeypatch):
+def test_links_stay_on_the_server_and_end(hub, queue, cache, monkeypatch):
     monkeypatch.setattr(client, "MAX_PAGES", 3)
     with GitHub() as other:
         for url, said in ((other.url, "another server"), (hub.url, "does not end")):
-            memory.kept.clear()
+            cache.kept.clear()
             link = f'<{url}/repositories/1/issues?page={{}}>; rel="next"'
             hub.tamper = lambda _, headers, link=link: headers.update(Link=link.format(len(hub.requests) + 2))
             with pytest.raises(TrackerError, match=said):
@@ -102,9 +102,9 @@ def test_links_stay_on_the_server_and_end(hub, queue, memory, monkeypatch):
         assert not other.requests
 
 
-def test_a_remembered_value_of_another_shape_is_fetched_again(hub, queue, memory):
+def test_a_remembered_value_of_another_shape_is_fetched_again(hub, queue, cache):
     hub.add("Fix")
     before = listed(queue)
-    for url in memory.kept:
-        memory.remember(url, memory.recall(url)[0], {"value": [{"number": 1}], "next": ""})
+    for url in cache.kept:
+        cache.remember(url, cache.recall(url)[0], {"value": [{"number": 1}], "next": ""})
     assert listed(queue) == before

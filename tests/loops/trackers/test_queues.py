@@ -127,36 +127,36 @@ def test_a_comment_whose_reply_was_lost_is_found_and_edited(hub, queue):
     assert hub.writes == ["comment", "comment", "edit_comment"]
 
 
-def test_a_spent_quota_holds_every_client_until_its_reset(hub, queue, connect, memory):
+def test_a_spent_quota_holds_every_client_until_its_reset(hub, queue, connect, cache):
     hub.exhaust(600)
     for each in (queue, connect()):
         with pytest.raises(RateLimited, match="rate limit") as caught:
             listed(each, hub)
         assert caught.value.until.timestamp() == pytest.approx(hub.reset, abs=1)
     assert len(hub.requests) == 1
-    memory.held, hub.reset = None, 0
+    cache.held, hub.reset = None, 0
     assert listed(queue, hub) == {}
 
 
-def test_the_last_request_of_a_quota_counts_and_holds_the_next(hub, queue, memory):
+def test_the_last_request_of_a_quota_counts_and_holds_the_next(hub, queue, cache):
     hub.limit, name = 1, hub.add("Fix")
     assert name in listed(queue, hub)
-    assert memory.wait().until.timestamp() == pytest.approx(hub.reset, abs=1) and queue.spent == 1
+    assert cache.wait().until.timestamp() == pytest.approx(hub.reset, abs=1) and queue.spent == 1
 
 
 @pytest.mark.parametrize(
     ("headers", "waits"), [({"Retry-After": 90}, [90, 90]), ({"Retry-After": "nan"}, [60, 120]), ({}, [60, 120])]
 )
-def test_a_limit_that_names_no_time_backs_off(hub, queue, memory, headers, waits):
+def test_a_limit_that_names_no_time_backs_off(hub, queue, cache, headers, waits):
     hub.fail("", 429, times=2, headers=headers)
     for seconds in waits:
         with pytest.raises(RateLimited):
             listed(queue, hub)
-        assert memory.held.until.timestamp() - time.time() == pytest.approx(seconds, abs=10)
-        memory.held = None
+        assert cache.held.until.timestamp() - time.time() == pytest.approx(seconds, abs=10)
+        cache.held = None
 
 
-def test_refusals_say_why_and_never_repeat_the_token(hub, queue, connect, memory):
+def test_refusals_say_why_and_never_repeat_the_token(hub, queue, connect, cache):
     for token, said in (("wrong-token", "refused the token"), ("wrong\nline", "header"), ("wrong€", "header")):
         with pytest.raises(TrackerError, match=said) as caught:
             listed(connect(token=token), hub)
@@ -165,15 +165,15 @@ def test_refusals_say_why_and_never_repeat_the_token(hub, queue, connect, memory
     hub.fail("", 403, body=said if hub.KEY == "GH" else {"errors": [said]})
     with pytest.raises(TrackerError, match=r"403: Not for \[token\] or \[secret\]") as caught:
         listed(queue, hub)
-    assert not isinstance(caught.value, RateLimited | Unavailable) and not memory.held
+    assert not isinstance(caught.value, RateLimited | Unavailable) and not cache.held
     assert len(hub.requests) == 2
 
 
-def test_text_is_cleaned_before_it_is_kept(hub, queue, memory):
+def test_text_is_cleaned_before_it_is_kept(hub, queue, cache):
     name = hub.add("A\0 hunter2", "hun\0ter2 \ud83d!", labels=["agent", "hunter2"])
     item = listed(queue, hub)[name]
     assert (item.title, item.description, item.labels[1]) == ("A [secret]", "[secret] !", "[secret]")
-    assert "hunter2" not in str(memory.kept)
+    assert "hunter2" not in str(cache.kept)
 
 
 def test_a_malformed_or_huge_reply_is_an_error(hub, queue, monkeypatch):

@@ -1,3 +1,5 @@
+import re
+
 from loops.installation import heartbeats
 from tests.loops.views.reading import HTMX, field, next_request, words
 from tests.support.tower import FIX
@@ -40,7 +42,7 @@ def test_an_approval_shows_the_claim_the_measurement_the_diff_and_the_destinatio
     assert "The agent claimed Fixed it." in shown
     assert "tests went from failing to passing" in shown
     assert "Output at the base, try 2 exit 1 Failed wrong: 41" in shown
-    assert '<tr class="added"><td></td><td>1</td><td>42</td></tr>' in response.text
+    assert re.search(r'<tr class="added"[^>]*><td></td><td>1</td><td>42</td></tr>', response.text)
     assert f"Approve and push Exactly this commit goes to the branch looptower/fix/{approval.goal_id}" in shown
     assert "Before this Continue Iteration 1" in shown
     assert field(response, "iterations") is None
