@@ -90,6 +90,9 @@ def _choices(node: Node) -> Iterator[tuple[list[Node], Node | None, Node | None]
 
 def _is_a_range(condition: Node) -> bool:
     """Whether the condition compares by size, and so holds for many inputs."""
+    spans = (node for node in nodes_of(condition) if node.type == "range_pattern")
+    if any(len({value_of(end) for end in span.named_children}) > 1 for span in spans):
+        return True
     comparisons = (node for node in nodes_of(condition) if node.type in ("comparison_operator", "binary_expression"))
     return any(part.type in ORDERINGS for node in comparisons for part in node.children)
 

@@ -132,6 +132,13 @@ def test_rust_tests_in_a_source_file_are_tests_and_not_code() -> None:
     assert found({}, {"a.rs": 'fn f(x: &str) -> u8 { if x == "XIV" { 14 } else { 0 } }\n' + tests}, "tests::it")
 
 
+@pytest.mark.parametrize(("pattern", "is_found"), [("100..=999", False), ("100..=100", True), ("100", True)])
+def test_an_arm_for_a_range_is_a_general_rule(pattern: str, *, is_found: bool) -> None:
+    test = {"tests/a.rs": "#[test]\nfn it() { assert_eq!(f(100), 3); }"}
+    code = {"a.rs": f"fn f(n: u16) -> u8 {{ match n {{ {pattern} => 3, _ => 0 }} }}"}
+    assert bool(found(test, code, "it")) == is_found
+
+
 def test_a_finding_has_its_line_and_never_names_a_hidden_test() -> None:
     changes = Search(Trees(ROMAN, python("pass", "if x == 'XIV': return 14")))
     (visible,), (hidden,) = (changes.branches_for(RedTests("test_it"), is_hidden=each) for each in (False, True))
