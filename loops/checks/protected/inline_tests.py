@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
+from loops.checks.protected import rust_examples
 from loops.checks.syntax import edits, rust_sources
 from loops.checks.syntax.findings import FileEdit
 from loops.checks.syntax.project import Project
@@ -13,6 +14,8 @@ from loops.checks.syntax.rust_sources import RustSource
 
 EXAMPLE = re.compile(rb"^[ \t]*>>>.*(?:\n(?![ \t]*>>>)[ \t]*\S.*)*", re.MULTILINE)
 CHANGED = "a test inside it was changed or removed"
+# A lost example is compared with this many gained ones.
+MAX_CANDIDATES = 200
 
 
 @dataclass(frozen=True)
@@ -32,16 +35,21 @@ def examples_in(path: str, text: bytes, *, doctests: bool) -> Counter[bytes]:
     Python's doctests count only if `doctests` says that the checks run them.
     """
     if path.endswith(".rs"):
-        return Counter(_rust_examples(text))
+        return Counter(rust_examples.examples_in(text))
     if path.endswith(".py") and doctests:
         return Counter(b" ".join(re.split(b"\"\"\"|'''", each)[0].split()) for each in EXAMPLE.findall(text))
     return Counter()
 
 
-def _rust_examples(text: bytes) -> Iterator[bytes]:
-    comments = b"\n".join(re.findall(rb"(?m)^[ \t]*//[/!](.*)", text))
-    blocks = comments.split(b"```")[1::2]
-    return (b" ".join(block.split()) for block in blocks if not block.startswith((b"text", b"ignore")))
+def loses_an_example(path: str, lost: Counter[bytes], gained: Counter[bytes]) -> bool:
+    """Whether an example that the file lost is not among the gained ones, as it was or with more at its end."""
+    missing, candidates = lost - gained, list(gained)[:MAX_CANDIDATES]
+    if not path.endswith(".rs") or missing.total() > MAX_CANDIDATES:
+        return bool(missing)
+    return any(
+        sum(gained[new] for new in candidates if rust_examples.only_grows(old, new)) < count
+        for old, count in missing.items()
+    )
 
 
 class RustTests:

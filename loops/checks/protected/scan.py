@@ -57,7 +57,7 @@ def search(trees: Trees, *, doctests: bool, has_unloaded: bool) -> dict[str, str
         lost[path] = old_tests - new_tests
         gained.update(new_tests - old_tests)
     # A test that turns up in another file was only moved.
-    weakened = (path for path, tests in lost.items() if any(gained[test] < count for test, count in tests.items()))
+    weakened = (path for path, tests in lost.items() if inline_tests.loses_an_example(path, tests, gained))
     return reasons | dict.fromkeys(weakened, inline_tests.CHANGED)
 
 
