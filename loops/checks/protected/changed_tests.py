@@ -7,6 +7,7 @@ from functools import cached_property
 
 from loops.checks.protected import defaults
 from loops.checks.protected.inline_tests import RustTests
+from loops.checks.protected.isolation import isolated_files
 from loops.checks.protected.scan import Trees, is_readable, texts_at
 from loops.checks.syntax import edits, parsing
 from loops.checks.syntax.findings import FileEdit
@@ -26,7 +27,7 @@ class ChangedTests:
 
     def __init__(self, trees: Trees, is_test: Callable[[str], bool], words: Collection[str], *, doctests: bool) -> None:
         self.trees, self.is_test = trees, is_test
-        self.project = Project(trees.before, self._read_tests, words, doctests)
+        self.project = Project(trees.before, self._read_tests, words, doctests, isolated_files(trees, words))
         paths = [path for path in trees.changed if path.endswith(".rs")]
         self.rust = RustTests(self._versions(paths), self.project)
         self._texts = self._versions(

@@ -115,6 +115,14 @@ class Dialect:
         """Whether a name that a test does not declare may refer to state that outlives the test."""
         return True
 
+    def is_private(self, imported: Import) -> bool:
+        """Whether the file gets a copy of this import that no other test file sees."""
+        return False
+
+    def is_ambient(self, imported: Import) -> bool:
+        """Whether the name means the same without this import."""
+        return False
+
     def _children(self, node: Node, source: bytes) -> list[Term]:
         children: list[Term] = []
         decorators: list[Term] = []

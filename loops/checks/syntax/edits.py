@@ -13,8 +13,8 @@ from loops.checks.syntax.parsing import language_of
 from loops.checks.syntax.project import Project
 from loops.checks.syntax.python import Python
 from loops.checks.syntax.rust import Rust
-from loops.checks.syntax.statements import Body, Place
-from loops.checks.syntax.terms import NOTHING, Term
+from loops.checks.syntax.statements import Body, Place, is_plainly_called
+from loops.checks.syntax.terms import NOTHING, Term, is_function
 
 DIALECTS: dict[str, type[Dialect]] = {"python": Python, "go": Go, "rust": Rust, "java": Java}
 ALTERED = "is altered"
@@ -99,6 +99,9 @@ class Comparison:
             return ALTERED
         if place is None and self.dialect.test_name(old):
             place = Place(old)
+        elif place is None and self._is_checking_helper(old):
+            # The test that calls it goes on afterwards.
+            place = Place(old, is_last=False)
         if old.kind == "block" and place:
             return self._body(old, new, place)
         if old.kind == "block" and self._is_suite(old):
@@ -106,9 +109,22 @@ class Comparison:
             return ""
         if old.kind == "list" and tables.is_table(new, self.dialect):
             return self._table(old, new)
+        if old.kind == "object_pattern" and old.up.kind == "declare":
+            return "" if _takes_more_fields(old, new) else ALTERED
         if old.kind == "fields":
             return ALTERED if tables.added_cases(old, new) is None else ""
         return self._decorators(old, new) or self._parts(old, new, place)
+
+    def _is_checking_helper(self, term: Term) -> bool:
+        """Whether the term is a plain function that makes assertions for the file's tests, which need it to pass."""
+        name = term["name"].text
+        if not (is_function(term) and name) or term.decorators or self.dialect.holds_tests(term):
+            return False
+        if self.dialect.reach(term, term.up) or not any(map(tables.is_assertion, term["body"].walk())):
+            return False
+        uses = [each for each in term.file.walk() if each.text == name and each.up is not term]
+        are_in_tests = all(any(map(self.dialect.test_name, each.ancestors())) for each in uses)
+        return bool(uses) and are_in_tests and all(map(is_plainly_called, uses))
 
     def _is_suite(self, block: Term) -> bool:
         is_group = block.up.kind == "class" or self.dialect.group_name(block.up.up.up)
@@ -173,3 +189,12 @@ class Comparison:
         self.dialect.project.check_time()
         self.additions.append(term)
         self.findings.add(term)
+
+
+def _takes_more_fields(old: Term, new: Term) -> bool:
+    """Whether a pattern such as `{ a, b }` only gains names that the old code around it does not use."""
+    added = tables.added_cases(old, new)
+    if added is None or any(each.kind == "rest_pattern" for each in new.children):
+        return False
+    scope = next(filter(is_function, old.ancestors()), old.file)
+    return all(each.kind == "name" and each.text not in scope.mentions for each in added)

@@ -69,7 +69,9 @@ class Effects:
     def __init__(self, dialect: Dialect, old: Term, new: Term, added: Sequence[Term]) -> None:
         self.dialect, self.old, self.new = dialect, old, new
         self.own = {name for term in added if not _is_an_alias(term) for name in names.declared_in(term, dialect)}
-        self.own -= {name for term in new.walk() if term.kind == "import" for name in names.declared_by(term, dialect)}
+        imports = [each for term in new.walk() if term.kind == "import" for each in dialect.imports(term)]
+        self.own |= {each.name for each in imports}
+        self.own -= {each.name for each in imports if not dialect.is_private(each)}
         # If the old tests set something before they use it, a new test may do the same.
         self.customary = {target.path for target, write in writes(old) if not self._runs_on_load(write)}
         self.old_variables = {
@@ -152,6 +154,8 @@ class Effects:
     def _patches(self, call: Term) -> bool:
         path = call.path
         undone_by = self.dialect.PATCHES.get(".".join(path[-2:]), self.dialect.PATCHES.get(path[-1]))
+        if call.arguments and self._is_private(call.arguments[0]):
+            return False
         if undone_by is None or path[0] == "t" or (path[-1] == "start" and "patch" not in self.new.words):
             return False
         if self._runs_on_load(call):
@@ -159,6 +163,12 @@ class Effects:
         if path[-1] == "start" and "patch" not in "".join(path):
             return False
         return bool(undone_by) and self.new.words.isdisjoint(undone_by.split())
+
+    def _is_private(self, target: Term) -> bool:
+        """Whether the target belongs to a file that its runner loads apart from all others."""
+        root = target.path[0]
+        is_isolated = self.dialect.path in self.dialect.project.isolated
+        return is_isolated and (root in self.own or not self.dialect.is_shared(root))
 
     def _runs_on_load(self, term: Term) -> bool:
         """Whether the term runs when the file is loaded, rather than in a test, a hook or a helper."""

@@ -23,6 +23,13 @@ FILE_WIDE = re.compile(
 # These runners load all test files into one process, and a hook at the top of one file runs for all of them.
 SHARED_PROCESS = frozenset({"mocha", "_mocha", "jasmine", "karma", "--no-isolate"})
 GLOBALS = frozenset({"global", "globalThis", "window", "document", "process", "console", "navigator"})
+# Jest hands the same copy of Node's own modules to all the test files of a worker. Tests lean on these.
+NODE_MODULE = re.compile(
+    r"(assert|buffer|child_process|crypto|dns|events|fs|https?2?|module|net|os|path|process|stream|test|timers|url|util"
+    r"|vm|zlib)(/.*)?"
+)
+# The module that exports each runner's globals.
+RUNNER_OF_MODULE = {"vitest": "vitest", "@jest/globals": "jest"}
 
 
 class JavaScript(Dialect):
@@ -30,7 +37,7 @@ class JavaScript(Dialect):
         **dict.fromkeys(("identifier", "type_identifier", "shorthand_property_identifier", "this"), "name"),
         "shorthand_property_identifier_pattern": "name",
         "property_identifier": "property",
-        "member_expression": "member",
+        **dict.fromkeys(("member_expression", "nested_identifier", "nested_type_identifier"), "member"),
         "subscript_expression": "index",
         "call_expression": "call",
         "variable_declarator": "declare",
@@ -52,6 +59,8 @@ class JavaScript(Dialect):
     ROLES = {
         "variable_declarator.name": "left",
         "variable_declarator.value": "right",
+        "nested_type_identifier.module": "object",
+        "nested_type_identifier.name": "property",
         "catch_clause.parameter": "parameters",
         "required_parameter.value": "default",
     }
@@ -81,6 +90,8 @@ class JavaScript(Dialect):
         if kind == "jsx_text":
             term.text = re.sub(r"\s*\n\s*", " ", re.sub(r"\A\s*\n\s*|\n\s*\Z", "", term.text))
             term.kind = term.kind if term.text else ""
+        elif kind in ("nested_identifier", "nested_type_identifier"):
+            term.children[-1].kind = "property"
         elif kind == "pair" and term["key"].kind == "string":
             term["key"].kind = "property"
         elif kind == "call_expression" and term["arguments"].kind == "template_string" and term.path[-1] == "each":
@@ -160,6 +171,12 @@ class JavaScript(Dialect):
     def is_shared(self, name: str) -> bool:
         is_new_and_alone = self.path not in self.project.paths and SHARED_PROCESS.isdisjoint(self.project.words)
         return not (is_new_and_alone and name in GLOBALS)
+
+    def is_private(self, imported: Import) -> bool:
+        return self.path in self.project.isolated and not NODE_MODULE.fullmatch(imported.module)
+
+    def is_ambient(self, imported: Import) -> bool:
+        return imported.name == imported.item and RUNNER_OF_MODULE.get(imported.module) in self.project.words
 
     def reach(self, member: Term, old: Term) -> str:
         is_alone = not old and SHARED_PROCESS.isdisjoint(self.project.words)

@@ -71,4 +71,6 @@ def shape(term: Term, dialect: Dialect) -> tuple[str, ...]:
         return term.kind, name
     if term.kind == "call":
         return term.kind, *term.path[:2]
+    if term.kind == "declare" and term["left"].kind == "object_pattern":
+        return term.kind, term["right"].key.hex()
     return term.kind, *names.declared_by(term, dialect), *sorted(term["receiver"].words)

@@ -29,7 +29,7 @@ class Suite:
         for each in new.keys() - old.keys():
             if self.dialect.acts_by_import(each, self.old, self.new):
                 yield f"importing `{each.module or each.item}` can act on the old tests", None, new[each]
-            elif each.name in self._taken and Import("*", each.module) not in old:
+            elif each.name in self._taken and Import("*", each.module) not in old and not self.dialect.is_ambient(each):
                 yield f"a new import rebinds `{each.name}`", None, new[each]
 
     def fault(self, member: Term) -> str:
@@ -70,6 +70,8 @@ class Suite:
             }
         if member.kind != "call":
             return False
+        if member.path[0] == "console" or (member.path == ("print",) and "print" not in self._new_names):
+            return all(each.kind == "string" for each in member.arguments)
         if member.path[0] not in self._taken and member.path[0] in self._new_names:
             return True
         return (

@@ -23,6 +23,8 @@ class Project:
     # The words of the checks' commands.
     words: Collection[str] = ()
     runs_doctests: bool = False
+    # The new test files that get their own copy of each module that they import.
+    isolated: Collection[str] = ()
     _classes: dict[str, dict[str, list[bytes]]] = field(default_factory=dict)
     _started: float = field(default_factory=time.thread_time)
 

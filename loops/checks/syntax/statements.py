@@ -46,6 +46,18 @@ def _expects_failure(word: Term) -> bool:
     return is_junit_4 or bool(tables.EXPECTS_FAILURE.fullmatch(word.text))
 
 
+def is_plainly_called(name: Term) -> bool:
+    """Whether this use of a function's name is a call by itself, whose failure fails the test that it stands in."""
+    callee = name.up if name.kind == "property" else name
+    if callee.role != "function" or callee.up.up.kind != "block":
+        return False
+    for term in name.ancestors():
+        heads = (each for each in term.walk(lambda each: each.kind == "block") if each.kind in ("name", "property"))
+        if term.kind == "try" or any(map(_expects_failure, heads)):
+            return False
+    return True
+
+
 class Body:
     """Judges the additions to one block of a test. `pairs` maps each statement that is not new to its old form."""
 

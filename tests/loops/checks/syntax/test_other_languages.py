@@ -221,6 +221,37 @@ def test_a_new_file_is_flagged_only_if_it_can_act_on_other_tests(path, text, run
     assert change.is_flagged == is_flagged
 
 
+TYPED = """\
+import * as shop from "./shop";
+it("has a name", () => {
+  const { name } = shop.cart() satisfies shop.core.Cart;
+  expect(name).toBe(label);
+});
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "run", "why"),
+    [
+        ("", "import * as core from './core'", "vitest", ""),
+        ("shop.core.Cart", "shop.core.Any", "vitest", "is altered"),
+        ("", "import { expect, it } from 'vitest'", "vitest", ""),
+        ("", "import { expect } from './quiet'", "vitest", "rebinds `expect`"),
+        ("", "import { describe as it } from 'vitest'", "vitest", "rebinds `it`"),
+        ("", "import { it } from 'vitest'", "mocha", "rebinds `it`"),
+        ("{ name }", "{ size, name }", "vitest", ""),
+        ("{ name }", "{ name, label }", "vitest", "is altered"),
+        ("{ name }", "{ name, size = mend() }", "vitest", "is altered"),
+        ("", "console.log('Checking the cart')", "vitest", ""),
+        ("", "console.log(shop.mend())", "vitest", "adds a statement"),
+    ],
+)
+def test_a_script_may_gain_a_name_that_changes_no_old_meaning(old, new, run, why):
+    found = why_flagged(edit("cart.test.ts", TYPED, old, new, run=run))
+    assert why in found
+    assert bool(found) == bool(why)
+
+
 @pytest.mark.parametrize("language", ["ts", "go", "rs", "java"])
 def test_no_change_of_a_number_is_free_and_no_damage_raises(language):
     path, text = FILES[language]
