@@ -80,8 +80,11 @@ class Search:
         self.equalities: list[SpecialCase] = []
         for path, root in self._parsed(paths):
             nodes = [*branches.code_of(root)]
-            found = branches.branches_in(nodes, self._is_late)
-            self._branches += [(path, each) for each in found if (each.condition, each.answer) not in old_branches]
+            found = [*branches.branches_in(nodes, self._is_late)]
+            kept = {each for each in found if (each.condition, each.answer) in old_branches}
+            # One more entry in a table that the code already had is how such code is meant to grow.
+            old_tables = {each.table for each in kept} - {None}
+            self._branches += [(path, each) for each in found if each not in kept and each.table not in old_tables]
             for name, node in equality.always_equal(nodes):
                 old_equalities[name] -= 1
                 if old_equalities[name] < 0 and len(self.equalities) < MAX_FINDINGS:
