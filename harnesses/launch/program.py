@@ -12,6 +12,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
+from harnesses.launch.run_network import RunNetwork
 from harnesses.process import ports
 from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Reaper, Tree, inherited_environment, why_killed
 from harnesses.protocol.job import Login, McpServer, SandboxSpec
@@ -70,6 +71,8 @@ class RunningProgram:
     def __enter__(self) -> Self:
         with self._cleanup:
             try:
+                env = inherited_environment() | self._program.env
+                self.network = RunNetwork(self._program.sandbox, env, self._cleanup)
                 self.tree = self._start()
             except OSError as error:
                 raise CouldNotStart(f"Could not prepare the run: {error}.") from error
@@ -148,7 +151,8 @@ class RunningProgram:
             return self._start_tree(program.command, program.checkout, env)
         # The order tells `sandbox_init` what to run.
         order = {
-            "command": program.command,
+            "command": self.network.with_endpoint(program.command),
+            "ports": self.network.inner_ports,
             "checkout": program.checkout,
             "env": env,
             "services": services and asdict(services) | {"env": environment(services.env) | own},
@@ -173,7 +177,7 @@ class RunningProgram:
             folder = self._cleanup.enter_context(caches.short_name(private))
             tmp = folder / "tmp"
         inherited |= view.variables | caches.installed(home)
-        return lambda env: inherited | caches.with_private_caches(folder, tmp, env)
+        return lambda env: self.network.variables(inherited | caches.with_private_caches(folder, tmp, env))
 
     def _needs(self, starter: list[str]) -> Needs:
         """Returns what the starter, the program, its services and its MCP servers must reach in a sandbox."""
@@ -193,14 +197,14 @@ class RunningProgram:
             add_programs(named, server.command[:1], env | server.env)
         add_programs(named, program.command[:1], env)
         home = Path("/", env.get("HOME", ""))
-        return Needs(Path(program.checkout).absolute(), home, named, program.login(env))
+        return Needs(Path(program.checkout).absolute(), home, named, program.login(env), self.network.port)
 
     def _start_through_init(self, command: list[str], order: bytes) -> Tree:
-        """Starts `sandbox_init` with three pipes: for its order, for its reports and for the services' output."""
+        """Starts `sandbox_init` with pipes for its order, its reports and the services' output."""
         (orders, to_starter), (reports, to_reports), (log, to_log) = os.pipe(), os.pipe(), os.pipe()
         for descriptor in (reports, log):
             self._cleanup.callback(os.close, descriptor)
-        given = (orders, to_reports, to_log)
+        given = (orders, to_reports, to_log, *self.network.open_channel())
         # `sandbox_init` may be gone before it has read its order. Its exit code and output then say why.
         with suppress(BrokenPipeError), os.fdopen(to_starter, "wb") as pipe:
             try:

@@ -65,6 +65,11 @@ class Outcome:
     machine_fault: str = ""
     # Set if the disk ran out while the command ran, to what was left, such as "3 MiB free".
     room_left: str = ""
+    # A sentence on the cap on memory, processes or disk that ended the command, if one did.
+    past_cap: str = ""
+    # The hosts that the command reached through its proxy, and those that the proxy refused.
+    hosts_reached: list[str] = field(default_factory=list)
+    hosts_refused: list[str] = field(default_factory=list)
 
 
 def run(command: Command, should_stop: Callable[[], bool] = lambda: False) -> Outcome:
@@ -147,6 +152,7 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
             outcome = Outcome(None, False, False, run.services_output() or why, 0, "", why, machine_fault=fault)
         else:
             outcome = replace(outcome, output=transcript.finish())
+        outcome = replace(outcome, hosts_reached=run.network.reached, hosts_refused=run.network.refused)
     room_left = str(disk.look() or "")
     return replace(outcome, seconds=time.monotonic() - began, sandbox=command.sandbox.backend.name, room_left=room_left)
 

@@ -33,6 +33,32 @@ class Starter:
         """Writes one report, as a line that holds a Python dict literal."""
         os.write(self.reports, f"{fields!a}\n".encode())
 
+    def hand_out_listeners(self, ports: list[int], channel: int) -> bool:
+        """Listens on the sandbox's own loopback, and sends the sockets to the proxy outside. False if that failed.
+
+        The first port is the proxy's. The others are forwarded to the host, for clients of IPv6 too if it works here.
+        """
+        import _socket
+
+        listeners = []
+        for family, address, wanted in ((_socket.AF_INET, "127.0.0.1", ports), (_socket.AF_INET6, "::1", ports[1:])):
+            for port in wanted:
+                try:
+                    listener = _socket.socket(family)
+                    listener.bind((address, port))
+                    listener.listen(1024)
+                    listeners.append(listener)
+                except OSError as error:
+                    if family == _socket.AF_INET:
+                        self.report(could_not_start=f"The sandbox cannot forward localhost:{port}: {error.strerror}.")
+                        return False
+        descriptors = b"".join(each.fileno().to_bytes(4, sys.byteorder) for each in listeners)
+        outside = _socket.socket(fileno=channel)
+        outside.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, descriptors)])
+        for each in (*listeners, outside):
+            each.close()
+        return True
+
     def services(self, services: "dict[str, Any]", checkout: str, log: int) -> bool:
         """Runs the services script, and returns whether the program may begin."""
         import subprocess
@@ -101,7 +127,7 @@ def why_not_started(program: str, cwd: str, env: "Mapping[str, str]", error: Exc
 
 
 def main() -> None:
-    orders, reports, log = map(int, sys.argv[1:])
+    orders, reports, log, *channel = map(int, sys.argv[1:])
     if sys.platform == "linux":
         import ctypes
 
@@ -112,6 +138,8 @@ def main() -> None:
         order = marshal.loads(source.read())
     for descriptor in (reports, log):
         os.set_inheritable(descriptor, False)
+    if channel and not starter.hand_out_listeners(order["ports"], *channel):
+        return
     if not order["services"] or starter.services(order["services"], order["checkout"], log):
         starter.program(order["command"], order["checkout"], order["env"])
 

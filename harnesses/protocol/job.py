@@ -5,6 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any, Self
 
+from harnesses.protocol.containment import Network, ResourceCaps
+
 # The name of the sandbox back end that runs a program with no sandbox.
 NO_SANDBOX = "none"
 
@@ -39,6 +41,8 @@ class Cause(StrEnum):
     SERVICES_FAILED = "services_failed"
     # The runner ended the run because the disk was running out of room.
     DISK_FULL = "disk_full"
+    # The run went past its cap on memory, processes or disk.
+    RESOURCE_CAP = "resource_cap"
     # A tool rail ended the run to ask a person.
     RAIL = "rail"
     # The loop detector found that the agent was repeating itself.
@@ -128,6 +132,7 @@ class SandboxSpec:
     # A folder for temporary files and caches. It lasts as long as the checkout, and is made when first needed.
     private: str = ""
     services: Services | None = None
+    caps: ResourceCaps = field(default_factory=ResourceCaps)
     # With the back end `none`, the fields below have no effect.
     backend: BackendChoice = field(default_factory=BackendChoice)
     # If true, the program cannot write to its checkout.
@@ -137,12 +142,17 @@ class SandboxSpec:
     # Paths in `readable` and `writable` are shown even inside a masked folder.
     readable: list[str] = field(default_factory=list)
     writable: list[str] = field(default_factory=list)
+    # If true, the program may use the operator's logins to package registries.
+    has_registry_logins: bool = False
+    network: Network = field(default_factory=Network)
 
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {
             "services": fields["services"] and Services(**fields["services"]),
+            "caps": ResourceCaps(**fields["caps"]),
             "backend": BackendChoice(**fields["backend"]),
+            "network": Network.load(fields["network"]),
         }
         return cls(**fields | parts)
 
@@ -289,6 +299,9 @@ class Result:
     salvaged: bool = False
     # The name of the sandbox back end.
     sandbox: str = NO_SANDBOX
+    # The run's `Network.mode`, and the hosts that its proxy refused.
+    network: str = "open"
+    hosts_refused: list[str] = field(default_factory=list)
     # The model that the harness says it used.
     model: str = ""
     # The tool calls that rails blocked or that a person had allowed, as a receipt gives them.

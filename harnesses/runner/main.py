@@ -73,6 +73,7 @@ class Runner:
         self.current: RunningProgram
         self.start_recorded = False
         self.is_ending = False
+        self.hosts_refused: list[str] = []
 
     def run(self) -> Result:
         """Runs the agent to its end and returns the result. The adapter may ask for a second launch after a failure."""
@@ -126,6 +127,7 @@ class Runner:
             stop = self._watch(self.current)
             self.is_ending = True
         self._take_events(self.adapter.close())
+        self.hosts_refused += [host for host in self.current.network.refused if host not in self.hosts_refused]
         stop = self.guard.stop or stop
         run, exit_code = self.current, self.current.exit_code
         if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
@@ -308,6 +310,8 @@ class Runner:
         return replace(
             self._with_measurements(result),
             sandbox=self.job.sandbox.backend.name,
+            network=self.job.sandbox.network.mode if self.job.sandbox.backend.confines else "open",
+            hosts_refused=self.hosts_refused,
             model=self._redacted(self.adapter.expected_model)[:MAX_DETAIL],
             detail=" ".join(self._redacted(result.detail).split())[:MAX_DETAIL],
             message=self._redacted(self.adapter.message).strip()[-MAX_MESSAGE:],

@@ -42,6 +42,7 @@ class Bubblewrap:
     name = "bubblewrap"
     has_own_pids = True
     dies_with_wrapper = True
+    hands_out_listeners = True
 
     def __init__(self) -> None:
         # The last probe of each program, and its time on the monotonic clock.
@@ -100,7 +101,8 @@ class Bubblewrap:
         ):
             mounts.reveal(path, is_program=False)
         private_home.add_to_mounts(mounts, needs.home, private, named.programs)
-        return [*_command(spec.backend.findings), *mounts.arguments(), "--chdir", "/", "--"]
+        network = [] if spec.network.mode == "open" else ["--unshare-net"]
+        return [*_command(spec.backend.findings), *network, *mounts.arguments(), "--chdir", "/", "--"]
 
 
 def _command(findings: Mapping[str, str]) -> list[str]:

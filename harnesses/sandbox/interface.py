@@ -44,6 +44,8 @@ class Needs:
     # The programs and other paths that the run's commands and variables name.
     named: ReferencedPaths
     login: Login
+    # The port on which the run's proxy listens, or 0 if it has none.
+    proxy_port: int = 0
 
 
 class Backend(Protocol):
@@ -56,6 +58,8 @@ class Backend(Protocol):
     # If true, the run's other processes die with the process that `wrapper` starts. So a graceful end sends SIGTERM to
     # all but that process.
     dies_with_wrapper: bool
+    # If true, a run whose network is not open has a loopback of its own, on which `sandbox_init` listens for the proxy.
+    hands_out_listeners: bool
 
     def probe(self) -> Probe:
         """Returns whether the back end works on this host. It is called before each run, so it must cache slow work."""

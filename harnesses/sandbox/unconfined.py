@@ -12,6 +12,7 @@ class Unconfined:
     name = NO_SANDBOX
     has_own_pids = False
     dies_with_wrapper = False
+    hands_out_listeners = False
 
     def probe(self) -> Probe:
         return Probe()

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
-from loops.definitions import field_types, servers
+from loops.definitions import containment, field_types, servers
 from loops.definitions.agent_inputs import Guides, McpServer, Skills, Spawn
 from loops.definitions.check_kinds.kind import ScriptKind
 from loops.definitions.check_kinds.registry import KINDS, KeysOfAllKinds
@@ -77,6 +77,17 @@ class Limits(Section):
         field_types.count(least=2, most=10_000),
         Field(description="How often a run may repeat itself before the loop detector ends it"),
     ] = 8
+    memory: Annotated[
+        containment.Size | None,
+        Field(description="One run's memory, such as `8GB`. By default, from the machine's"),
+    ] = None
+    processes: Annotated[
+        Annotated[int, field_types.count(least=8, most=10**6)] | None,
+        Field(description="How many processes one run may have at once. By default, from the machine's size"),
+    ] = None
+    disk: Annotated[
+        containment.Size | None, Field(description="What one run may write to disk. By default, from the disk's size")
+    ] = None
 
 
 class Allowance(Section):
@@ -210,8 +221,16 @@ class Definition(Section):
         Literal["auto", "required", "none"],
         field_types.ANY_CASE,
         Affects.SETUP,
-        Field(description="`auto` uses the sandbox where it works"),
+        Field(description="Only with `none` do runs start without a sandbox. `required` means the same as `auto`"),
     ] = "auto"
+    network: Annotated[
+        containment.Network,
+        Affects.SETUP,
+        Field(description="Further hosts that runs may reach, or `open` for all, or `none` for only the agent's model"),
+    ] = ()
+    readable: Annotated[
+        containment.Readable, Affects.SETUP, Field(description="Further files and folders that runs may read")
+    ] = ()
     concurrency: Annotated[
         int,
         field_types.count(most=1000),

@@ -7,13 +7,14 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.models import Harness
+from harnesses.protocol.containment import ResourceCaps
 from harnesses.protocol.job import BackendChoice, SandboxSpec, Services
 from harnesses.sandbox import masked_paths
 from loops.definitions.schema import Check, Definition
 from loops.git.remotes import local_path
 from loops.installation import secrets
 from loops.models import Loop, LoopRevision
-from loops.sandbox import hidden_checks, visible_mirrors
+from loops.sandbox import hidden_checks, network, visible_mirrors
 from loops.sandbox.backend import here
 
 
@@ -60,8 +61,9 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     definition, folder = revision.definition, str(private.absolute())
     backend = here(definition).backend
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
+    caps = ResourceCaps(definition.limits.memory, definition.limits.processes, definition.limits.disk)
     if not backend.confines:
-        return SandboxSpec(folder)
+        return SandboxSpec(folder, caps=caps)
     own = hidden_checks.named_by(definition, [check.script] if check and check.hidden else [])
     needed = hidden_checks.named_by(definition, hidden_checks.open_scripts(definition)) | own
     files, hidden_paths = _hidden_check_paths(revision)
@@ -69,7 +71,15 @@ def _base_spec(revision: LoopRevision, private: Path, check: Check | None = None
     shared = {path for path in needed if any(map(path.is_relative_to, hidden_paths))}
     masked = [*_private_places(), *files, *hidden_paths, *_repository_objects(definition, needed)]
     readable = [*(history.objects for history in histories), *shared]
-    return SandboxSpec(folder, backend=backend, masked=list(map(str, masked)), readable=list(map(str, readable)))
+    readable += [Path(path).expanduser() for path in definition.readable]
+    return SandboxSpec(
+        folder,
+        caps=caps,
+        backend=backend,
+        masked=list(map(str, masked)),
+        readable=list(map(str, readable)),
+        network=network.for_run(revision),
+    )
 
 
 def _hidden_check_paths(revision: LoopRevision) -> tuple[set[str], set[Path]]:
