@@ -9,8 +9,10 @@ from django.db import models
 from harnesses import url_safety
 from harnesses.adapters import ADAPTERS
 from harnesses.protocol.job import Capabilities
+from harnesses.text.hosts import Pattern
 
 VARIABLE = re.compile(r"(?!LOOPTOWER_)[A-Za-z_][A-Za-z0-9_]*")
+MAX_HOSTS = 50
 
 
 def kinds() -> list[tuple[str, str]]:
@@ -44,6 +46,23 @@ def validate_folders(value: object) -> None:
             raise ValidationError(f"{folder!r} must name a folder below / or ~/, without `..`.")
 
 
+def validate_hosts(value: object) -> None:
+    if not isinstance(value, list) or not all(map(_is_text, value)) or len(value) > MAX_HOSTS:
+        raise ValidationError(
+            f'Give a list of up to {MAX_HOSTS} hosts, such as ["llm.example.com", "localhost:11434"].'
+        )
+    for host in value:
+        if host.lower() in ("open", "none", "*"):
+            raise ValidationError(f"{host!r} is not a host. Only a loop's `network` can open or close the network.")
+        try:
+            Pattern.parse(host)
+        except ValueError as error:
+            # A URL may hold a password.
+            raise ValidationError(
+                f"{'An entry' if '@' in host else repr(host[:80])} cannot be used: {error}."
+            ) from None
+
+
 class HarnessManager(models.Manager["Harness"]):
     """Leaves out deleted harnesses. Past runs still reach theirs through the foreign key."""
 
@@ -68,6 +87,8 @@ class Harness(models.Model):
     secrets = models.JSONField(default=dict, blank=True, validators=[validate_variables])
     # The folders with the agent's login or state, which stay writable in a sandbox.
     writable = models.JSONField(default=list, blank=True, validators=[validate_folders])
+    # The hosts of the agent's model, besides those that its adapter knows. Each is a `text.hosts.Pattern`.
+    hosts = models.JSONField(default=list, blank=True, validators=[validate_hosts])
     # How many agents the harness runs at once, over all loops.
     capacity = models.PositiveIntegerField(default=4, validators=[MinValueValidator(1), MaxValueValidator(100_000)])
     # With flat billing, such as a subscription, money is shown but counts against no limit.
@@ -87,7 +108,8 @@ class Harness(models.Model):
         return self.name
 
     def clean(self) -> None:
-        unused = ("command", "env", "secrets", "writable") if self.is_remote else ("url", "secret", "harness_id")
+        local, remote = ("command", "env", "secrets", "writable", "hosts"), ("url", "secret", "harness_id")
+        unused = local if self.is_remote else remote
         faults = {
             name: f"A harness of the kind {self.kind} has no use for it." for name in unused if getattr(self, name)
         }

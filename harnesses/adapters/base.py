@@ -103,6 +103,11 @@ class Adapter(ABC):
         """Returns what the harness can do with this command. For ACP, that depends on the agent."""
         return cls.capabilities
 
+    @classmethod
+    def contained(cls, job: Job) -> Job:
+        """Returns the job as its sandbox needs it: with the model's hosts allowed, and any API key held outside."""
+        return job
+
     @abstractmethod
     def launch(self) -> Launch:
         """Returns how to start the program."""

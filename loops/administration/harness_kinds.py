@@ -9,7 +9,7 @@ from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from loops.errors import Invalid
 
-_LOCAL_FIELDS = ("command", "model", "secrets", "env", "writable", "capacity", "billing")
+_LOCAL_FIELDS = ("command", "model", "secrets", "env", "writable", "hosts", "capacity", "billing")
 
 
 @dataclass(frozen=True)

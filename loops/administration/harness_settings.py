@@ -151,7 +151,7 @@ def _texts(harness: Harness, field: str) -> Iterator[str]:
         yield " ".join(value)
     elif field == "env":
         yield from (f"{variable}={text}" for variable, text in value.items())
-    elif field == "secrets" or field == "writable":
+    elif field in ("secrets", "writable", "hosts"):
         yield from value
     elif isinstance(value, str) and value:
         yield value

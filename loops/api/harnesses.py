@@ -31,6 +31,7 @@ class HarnessIn(Body):
     env: dict[str, str] = {}
     secrets: dict[str, str] = {}
     writable: list[str] = []
+    hosts: list[str] = []
     capacity: int = Harness._meta.get_field("capacity").default
     billing: str = "metered"
     # The `version` that the caller read. If the harness has changed since, nothing is saved.
@@ -48,6 +49,7 @@ class HarnessOut(Schema):
     env: dict[str, str]
     secrets: dict[str, str]
     writable: list[str]
+    hosts: list[str]
     capacity: int
     billing: str
     held_until: datetime | None

@@ -14,7 +14,7 @@ from loops.models.held import at_once
 from loops.text import listed
 
 # A change to one of these may lead to another account, or to a model with a limit of its own.
-ACCESS_FIELDS = ("kind", "command", "model", "env", "secrets", "url", "secret", "harness_id")
+ACCESS_FIELDS = ("kind", "command", "model", "env", "secrets", "hosts", "url", "secret", "harness_id")
 
 
 def has_changed_since(harness: Harness, when: datetime) -> bool:

@@ -33,6 +33,7 @@ LABELS = {
     "env": "Variables",
     "secrets": "Secrets",
     "writable": "Writable folders",
+    "hosts": "Hosts of its model",
     "capacity": "Capacity",
     "billing": "Billing",
 }

@@ -19,7 +19,7 @@ from loops.views.secret_form import pasted_value
 # The choice in a list of secrets that adds one. No secret can have this name.
 NEW_SECRET = "+"
 MAX_ROWS = 200
-TEXT_FIELDS = ("name", "command", "model", "url", "harness_id", "writable", "capacity", "billing")
+TEXT_FIELDS = ("name", "command", "model", "url", "harness_id", "writable", "hosts", "capacity", "billing")
 
 _QUOTED = r"""'[^']*'|"(?:[^"\\]|\\.)*"|\\."""
 
@@ -47,7 +47,8 @@ class HarnessForm:
     def showing(cls, kind: Kind, harness: Harness) -> Self:
         """The form as it first appears, for a stored harness or a proposed one."""
         typed = {name: str(getattr(harness, name)) for name in TEXT_FIELDS}
-        typed |= {"command": shlex.join(harness.command), "writable": "\n".join(harness.writable)}
+        typed |= {"command": shlex.join(harness.command)}
+        typed |= {"writable": "\n".join(harness.writable), "hosts": "\n".join(harness.hosts)}
         named = {"": harness.secret} if "secret" in kind.fields else harness.secrets
         unset = secrets.missing_names(named.values())
         rows = [
@@ -104,6 +105,7 @@ class HarnessForm:
             "secret": lambda: self.secret_rows[0].secret.removeprefix(NEW_SECRET),
             "env": self._env,
             "writable": lambda: [line.strip() for line in self.typed["writable"].split("\n") if line.strip()],
+            "hosts": lambda: self.typed["hosts"].replace(",", " ").split(),
             "capacity": self._capacity,
         }
         values: dict[str, Any] = {"kind": self.kind.name}

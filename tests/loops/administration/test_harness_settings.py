@@ -93,6 +93,7 @@ def test_names_that_people_choose_can_be_names(name):
         ({"env": {"ANTHROPIC_MODEL": "other"}}, ["fix"]),
         ({"secrets": {"ANTHROPIC_MODEL": "model"}}, ["fix"]),
         ({"writable": ["~/.agent"]}, ["fix"]),
+        ({"hosts": ["llm.example.com"]}, ["fix"]),
         ({"capacity": 1, "billing": "flat"}, []),
         ({}, []),
     ],
