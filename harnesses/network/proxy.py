@@ -128,7 +128,10 @@ class Proxy:
         except Refusal as refusal:
             await _answer(client, refusal)
         except (OSError, h11.ProtocolError):
-            await _answer(client, Refusal(HTTPStatus.BAD_GATEWAY, "The request or answer was malformed or cut off."))
+            if client.http.their_state is h11.ERROR:
+                await _answer(client, Refusal(HTTPStatus.BAD_REQUEST, "The request is malformed or too large."))
+            else:
+                await _answer(client, Refusal(HTTPStatus.BAD_GATEWAY, "The host's answer was malformed or cut off."))
         finally:
             kept.close()
 
