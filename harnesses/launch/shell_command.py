@@ -1,7 +1,7 @@
 """Runs a shell command, such as setup or a check, and leaves none of its processes behind.
 
-Each command gets a keeper, which is this module's `main` in a process of its own. It enforces the timeout, and ends the
-command if the caller dies. `harnesses.launch.forkserver` describes how the processes relate.
+Each command gets a keeper, which is this module's `main` in a process of its own. It enforces the timeout and the caps,
+and ends the command if the caller dies. `harnesses.launch.forkserver` describes how the processes relate.
 """
 
 import json
@@ -17,6 +17,7 @@ from dataclasses import asdict, dataclass, field, replace
 from harnesses.launch import forkserver
 from harnesses.launch.disk_watch import DiskWatch
 from harnesses.launch.program import Program, RunningProgram
+from harnesses.launch.resources.watch import ResourceWatch
 from harnesses.process import process_tree
 from harnesses.protocol.job import NO_SANDBOX, SandboxSpec
 from harnesses.text.output import Transcript, plain
@@ -50,7 +51,7 @@ class Command:
 class Outcome:
     """How a command ended, and its redacted output."""
 
-    # 128 + N after signal N, as in a shell. None if the command timed out, was stopped or could not be run.
+    # 128 + N after signal N, as in a shell. None if the command timed out, was stopped, passed a cap or never ran.
     exit_code: int | None
     timed_out: bool
     stopped: bool
@@ -65,7 +66,7 @@ class Outcome:
     machine_fault: str = ""
     # Set if the disk ran out while the command ran, to what was left, such as "3 MiB free".
     room_left: str = ""
-    # A sentence on the cap on memory, processes or disk that ended the command, if one did.
+    # Sentences on the cap on memory, processes or disk that ended the command or its services, if one did.
     past_cap: str = ""
     # The hosts that the command reached through its proxy, and those that the proxy refused.
     hosts_reached: list[str] = field(default_factory=list)
@@ -133,6 +134,7 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
     redactor = Redactor(command.redact)
     transcript = Transcript(redactor)
     disk = DiskWatch(command.checkout, command.sandbox.private)
+    resources = ResourceWatch(command.sandbox.caps, command.checkout, command.sandbox.private)
     program = Program(
         ["/bin/sh", "-c", command.script], command.checkout, command.env, command.sandbox, merge_streams=True
     )
@@ -141,12 +143,16 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
     try:
         with RunningProgram(reaper, program, redactor, lambda _, chunk: transcript.feed(chunk)) as run:
             run.tree.send(command.stdin.encode(errors="replace"), last=True)
-            outcome = _watch(command, run, reaper, disk)
+            outcome = _watch(command, run, reaper, disk, resources)
     except process_tree.CouldNotStart as error:
         why = redactor.text(plain(error.reason))
         outcome = Outcome(None, False, False, why, 0, could_not_run=why, machine_fault=why)
     else:
-        if run.began is None and not outcome.stopped:
+        if outcome.exit_code is not None and (past_cap := resources.last_look()):
+            outcome = replace(outcome, exit_code=None, machine_fault="", past_cap=past_cap)
+        if run.began is None and outcome.past_cap:
+            outcome = replace(outcome, output=run.services_output())
+        elif run.began is None and not outcome.stopped:
             why = redactor.text(plain(run.why_not_begun()))
             fault = run.why_killed("It") if run.services_failure else why
             outcome = Outcome(None, False, False, run.services_output() or why, 0, "", why, machine_fault=fault)
@@ -157,7 +163,9 @@ def _run_in_keeper(command: Command, reaper: process_tree.Reaper) -> Outcome:
     return replace(outcome, seconds=time.monotonic() - began, sandbox=command.sandbox.backend.name, room_left=room_left)
 
 
-def _watch(command: Command, run: RunningProgram, reaper: process_tree.Reaper, disk: DiskWatch) -> Outcome:
+def _watch(
+    command: Command, run: RunningProgram, reaper: process_tree.Reaper, disk: DiskWatch, resources: ResourceWatch
+) -> Outcome:
     """Waits until the command ends, or ends it. The caller adds the output and the time to the outcome."""
     unfinished = Outcome(exit_code=None, timed_out=False, stopped=False, output="", seconds=0)
     # `sandbox_init` enforces the services' timeout. The command's own time begins after the services.
@@ -172,7 +180,10 @@ def _watch(command: Command, run: RunningProgram, reaper: process_tree.Reaper, d
         if disk.look(run):
             run.kill()
             return unfinished
-        run.pump(min(left, disk.seconds_to_next_look))
+        if past_cap := resources.look(run.tree):
+            run.kill()
+            return replace(unfinished, past_cap=past_cap)
+        run.pump(min(left, disk.seconds_to_next_look, resources.seconds_to_next_look))
     if reaper.signalled:
         # The signal may have reached the command too, which can then exit with any code.
         return replace(unfinished, stopped=True)

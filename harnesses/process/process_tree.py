@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Self
@@ -23,6 +23,8 @@ TICK = 0.25
 CHUNK = 8 * 1024
 # The most bytes that a pipe is expected to hold.
 MAX_PIPE_BYTES = 1024 * 1024
+# The most searches for processes that were forked during the last search, before those that are known are killed.
+MAX_SEARCHES = 20
 # A variable with a random value for each run. It identifies the run's processes if their runner or keeper is killed.
 MARK = "LOOPTOWER_RUN_MARK"
 
@@ -37,6 +39,8 @@ INHERITED = (
     *_CERTIFICATES_OF_TOOLS,
 )
 _PR_SET_CHILD_SUBREAPER = 36
+# Most Linux kernels list each thread's children, which saves a search of all the host's processes.
+_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 # A pid with its start time, since pids are reused.
 Identity = tuple[int, float]
@@ -220,6 +224,26 @@ class Tree:
         self.signal_group(number)
         _signal(self._living(), number)
 
+    def pids(self, leave_out: Callable[[int], bool] = lambda _: False) -> Iterator[int]:
+        """Yields the pid of each process, also of one that has ended and is not collected yet. Any thread may call it.
+
+        `leave_out` is asked about each child of this process, and leaves it out with its descendants.
+        """
+        if not self._reaper.adopts_orphans:
+            yield from (process.pid for process in self._living())
+            return
+        children = _children if _LISTS_CHILDREN else _search_children()
+        seen = set()
+        # The newest come first, since they are the likeliest to be forking.
+        for child in reversed(children(os.getpid())):
+            family = [] if leave_out(child) else [child]
+            while family:
+                # A process that is adopted during the walk can turn up twice.
+                if (pid := family.pop()) not in seen:
+                    seen.add(pid)
+                    yield pid
+                    family += children(pid)
+
     def _kill(self) -> None:
         self.signal_group(signal.SIGKILL)
         # A sandbox's processes die moments after its wrapper. Waiting for that saves a search of the host's processes.
@@ -228,8 +252,26 @@ class Tree:
             time.sleep(0.001)
         until = time.monotonic() + 5 * GRACE
         while self._any_left() and time.monotonic() < until:
-            _signal(self._living(), signal.SIGKILL)
+            for pid in reversed(self._suspend_all()):
+                signal_with_group(pid, signal.SIGKILL)
             time.sleep(0.005)
+
+    def _suspend_all(self) -> list[int]:
+        """Suspends each process as soon as it is found, and returns the pids, each parent before its children.
+
+        Killing the processes of a fork loop one by one would only make room for the others to fork again.
+        """
+        suspended: set[int] = set()
+        for _search in range(MAX_SEARCHES):
+            found, count = [], len(suspended)
+            for pid in self.pids():
+                if pid not in suspended:
+                    signal_with_group(pid, signal.SIGSTOP)
+                    suspended.add(pid)
+                found.append(pid)
+            if len(suspended) == count:
+                break
+        return found
 
     def _any_left(self) -> bool:
         return self._reap() or (not self._reaper.adopts_orphans and bool(self._living()))
@@ -295,6 +337,34 @@ def _survivors(mark: str, known: set[Identity]) -> set[psutil.Process]:
         if more <= found:
             return found
         found |= more
+
+
+def signal_with_group(pid: int, number: int) -> None:
+    """Signals a descendant of this process, and its process group, which no fork can outrun."""
+    with suppress(OSError):
+        # A new child is in this process's own group until it has begun its session.
+        if (group := os.getpgid(pid)) != os.getpgrp():
+            os.killpg(group, number)
+    with suppress(OSError):
+        os.kill(pid, number)
+
+
+def _children(pid: int) -> list[int]:
+    found: list[int] = []
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (a Path costs more than the call)
+            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as file:  # noqa: PTH123
+                found += map(int, file.read().split())
+    return found
+
+
+def _search_children() -> Callable[[int], list[int]]:
+    """Searches all the host's processes, and returns a function that does the work of `_children`."""
+    by_parent: dict[int, list[int]] = {}
+    for pid in psutil.pids():
+        with suppress(psutil.Error):
+            by_parent.setdefault(psutil.Process(pid).ppid(), []).append(pid)
+    return lambda pid: by_parent.get(pid, [])
 
 
 def _identities(pids: Iterable[int]) -> set[Identity]:

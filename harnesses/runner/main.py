@@ -19,6 +19,7 @@ from harnesses.adapters.base import MAX_MESSAGE, Event
 from harnesses.launch import forkserver
 from harnesses.launch.disk_watch import DiskWatch, reserve
 from harnesses.launch.program import Program, RunningProgram
+from harnesses.launch.resources.watch import ResourceWatch
 from harnesses.pricing.estimates import Estimator
 from harnesses.process import wakeup
 from harnesses.process.process_tree import CouldNotStart, Identity, Reaper, new_mark
@@ -63,17 +64,20 @@ class Runner:
         self.looked_up_at = -math.inf
         self.cap = SpendCap(job.caps)
         self.guard = ToolCallGuard(
-            job, self._record, lambda: bool(self._reason_to_stop()), self._redacted, audits=not self.adapter.always_asks
+            job, self._record, self._must_stop, self._redacted, audits=not self.adapter.always_asks
         )
         self.loop_detector = LoopDetector(job.caps.repeated_calls) if job.caps.repeated_calls else None
         # An agent on a server writes nothing to this disk.
-        self.disk = DiskWatch() if job.remote else DiskWatch(job.checkout, job.sandbox.private, job.context.exchange)
+        folders = () if job.remote else (job.checkout, job.sandbox.private, job.context.exchange)
+        self.disk = DiskWatch(*folders)
+        self.resources = ResourceWatch(job.sandbox.caps, *folders) if folders else None
         self.saved = Result(Status.INTERRUPTED)
         self.saved_processes: set[Identity] = set()
         self.current: RunningProgram
         self.start_recorded = False
         self.is_ending = False
-        self.hosts_refused: list[str] = []
+        # The keys keep the order in which the hosts were refused.
+        self.hosts_refused: dict[str, None] = {}
 
     def run(self) -> Result:
         """Runs the agent to its end and returns the result. The adapter may ask for a second launch after a failure."""
@@ -127,7 +131,9 @@ class Runner:
             stop = self._watch(self.current)
             self.is_ending = True
         self._take_events(self.adapter.close())
-        self.hosts_refused += [host for host in self.current.network.refused if host not in self.hosts_refused]
+        self._note_refused_hosts()
+        if not stop and self.resources and (past_cap := self.resources.last_look()):
+            stop = Result(Status.LIMITED, Cause.RESOURCE_CAP, past_cap)
         stop = self.guard.stop or stop
         run, exit_code = self.current, self.current.exit_code
         if stop and stop.cause is Cause.SPEND and (exit_code == 0 or self.adapter.ending):
@@ -175,7 +181,11 @@ class Runner:
                 # A grace period would let the agent go on writing.
                 run.kill()
                 return Result(Status.LIMITED, Cause.DISK_FULL)
+            if past_cap := self._past_resource_cap():
+                run.kill()
+                return Result(Status.LIMITED, Cause.RESOURCE_CAP, past_cap)
             self._record_start()
+            self._note_refused_hosts()
             if tree.known != self.saved_processes:
                 with suppress(OSError):
                     run_folder.write(self.folder / run_folder.PROCESSES, sorted(tree.known))
@@ -193,8 +203,27 @@ class Runner:
                 self._answer_ask()
                 continue
             tree.send(self._take_outbox(), last=self.adapter.is_input_complete)
-            run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look))
+            next_look = self.resources.seconds_to_next_look if self.resources else math.inf
+            run.pump(min(self.cap.until - time.monotonic(), self.disk.seconds_to_next_look, next_look))
         return None
+
+    def _past_resource_cap(self) -> str:
+        """Returns sentences on the cap on memory, processes or disk that the agent is past, or ""."""
+        if not self.resources or self.cap.until - time.monotonic() < SLOW_WRITE:
+            # The agent is about to be ended for its spending, which nothing may delay.
+            return ""
+        return self.resources.look(self.current.tree)
+
+    def _must_stop(self) -> bool:
+        """Whether the run must end. This is asked while a rail's script runs, during which `_watch` waits."""
+        return bool(self._reason_to_stop() or self._past_resource_cap())
+
+    def _note_refused_hosts(self) -> None:
+        """Records a notice for each host that the proxy has refused for the first time."""
+        for host in self.current.network.refused[:]:
+            if host not in self.hosts_refused:
+                self.hosts_refused[host] = None
+                self.journal.add("notice", {"text": f"The sandbox refused a connection to {host}."})
 
     def _answer_ask(self) -> None:
         """Answers the agent's oldest request to make a tool call.
@@ -311,7 +340,7 @@ class Runner:
             self._with_measurements(result),
             sandbox=self.job.sandbox.backend.name,
             network=self.job.sandbox.network.mode if self.job.sandbox.backend.confines else "open",
-            hosts_refused=self.hosts_refused,
+            hosts_refused=list(self.hosts_refused),
             model=self._redacted(self.adapter.expected_model)[:MAX_DETAIL],
             detail=" ".join(self._redacted(result.detail).split())[:MAX_DETAIL],
             message=self._redacted(self.adapter.message).strip()[-MAX_MESSAGE:],

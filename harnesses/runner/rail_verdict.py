@@ -21,7 +21,9 @@ def verdict(outcome: Outcome, *, may_block: bool) -> tuple[RailStatus, str]:
     said = outcome.output.strip()[-MAX_DETAIL:]
     if outcome.exit_code == 0:
         return "annotated" if said else "allowed", said
-    if outcome.exit_code is None or outcome.exit_code in CANNOT_RUN:
+    if outcome.past_cap:
+        said = f"The rail's script gave no answer. {outcome.past_cap}"
+    elif outcome.exit_code is None or outcome.exit_code in CANNOT_RUN:
         how = "timed out" if outcome.timed_out else "could not run"
         said = f"The rail's script {how}. {outcome.could_not_run or said}".strip()
     elif not (said and may_block):

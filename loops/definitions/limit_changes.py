@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pydantic import ValidationError
 
 from loops.definitions.errors import KeyPath
-from loops.definitions.schema import Allowances, Limits
+from loops.definitions.schema import RUN_CAPS, Allowances, Limits
 from loops.definitions.validation_messages import explain
 from loops.errors import Invalid
 
@@ -23,8 +23,12 @@ def raise_limits(current: Limits, changes: Mapping[str, object]) -> Limits:
 
     A number that is given for a duration is in seconds, and a blank value changes nothing.
     """
+    given = _given(changes)
+    if caps := [key for key in given if key in RUN_CAPS]:
+        why = "is a cap on each of the loop's runs, so it can be changed only in LOOP.md"
+        raise InvalidLimits([(("limits", key), f"limits.{key}: {why}") for key in caps])
     try:
-        return Limits.model_validate(current.model_dump() | _given(changes))
+        return Limits.model_validate(current.model_dump() | given)
     except ValidationError as error:
         raise InvalidLimits(explain(error, within=("limits",))) from None
 

@@ -48,8 +48,12 @@ class PreflightCommand(Section):
     timeout: field_types.Duration = 60.0
 
 
+# The keys under `limits` that cap each single run. They are no part of a goal's budget.
+RUN_CAPS = ("memory", "processes", "disk")
+
+
 class Limits(Section):
-    """What one goal may use. Durations are seconds."""
+    """What one goal, and each of its runs, may use. Durations are seconds."""
 
     iterations: Annotated[
         int,
@@ -237,7 +241,9 @@ class Definition(Section):
         Affects.NOTHING,
         Field(description="How many of this loop's goals run at once"),
     ] = 1
-    limits: Annotated[Limits, Affects.NOTHING, Field(description="What one goal may use")] = Limits()
+    limits: Annotated[Limits, Affects.NOTHING, Field(description="What one goal, and each of its runs, may use")] = (
+        Limits()
+    )
     budget: Annotated[
         LoopAllowances, Affects.NOTHING, Field(description="What the loop may use in a day and in a month")
     ] = LoopAllowances()

@@ -38,7 +38,7 @@ def fault_of_command(subject: str, outcome: Outcome) -> MachineFault | None:
     """Returns the machine fault that made a command fail, or None. `subject` names the command in the message."""
     if outcome.room_left:
         return OutOfRoom(f"{subject} ran out of disk space on {settings.HOST}, with {outcome.room_left}.")
-    if outcome.exit_code == 0:
+    if outcome.exit_code == 0 or outcome.past_cap:
         return None
     if disk.confirms(outcome.output):
         return OutOfRoom(f"{subject} needed more disk space than {settings.HOST} could give it ({disk.room()}).")

@@ -14,6 +14,7 @@ from django.db.models import F
 from django.utils import timezone
 
 from harnesses import control
+from harnesses.launch.resources.watch import is_about_disk
 from harnesses.protocol import run_folder
 from harnesses.protocol.job import Caps, Cause, Result, SandboxSpec, Status, Usage
 from harnesses.protocol.journal import JournalEntry
@@ -127,7 +128,7 @@ def _collect(run: Run) -> None:
         return
     if run["check_name"]:
         remove_tree(review_folder(run["id"]))
-    if result.cause is Cause.DISK_FULL:
+    if result.cause is Cause.DISK_FULL or (result.cause is Cause.RESOURCE_CAP and is_about_disk(result.detail)):
         result = replace(result, detail=f"{result.detail} {_make_room(run['id'])}".strip())
     _record_end(run, result)
 

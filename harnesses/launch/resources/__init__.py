@@ -1,0 +1,1 @@
+"""The caps on one run's memory, processes and disk."""

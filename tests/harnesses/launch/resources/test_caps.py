@@ -1,0 +1,154 @@
+"""Real runs against small caps, with each sandbox and with none."""
+
+import fcntl
+import re
+import sys
+from dataclasses import replace
+
+import pytest
+
+from harnesses.protocol.containment import ResourceCaps
+from harnesses.protocol.job import Cause, SandboxSpec, Services, Status
+from harnesses.runner import rail_verdict
+from harnesses.sandbox.registry import SANDBOXES
+from tests.harnesses.support import wait_for
+from tests.support import greedy, needs
+from tests.support.greedy import MB, PAST_CAPS, python, slowly
+
+pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs Linux's /proc")
+
+# Long enough for a run under a small cap to be measured, whatever else the machine does.
+STAY = "time.sleep(1.5)"
+
+
+@pytest.fixture(params=["none", *(backend.name for backend in SANDBOXES)])
+def capped(request, tmp_path):
+    spec = SandboxSpec(str(tmp_path / "private"), backend=needs.sandbox_backend(request.param))
+    return lambda **caps: replace(spec, caps=ResourceCaps(**caps))
+
+
+@pytest.fixture
+def bare(tmp_path):
+    return lambda **caps: SandboxSpec(str(tmp_path / "private"), caps=ResourceCaps(**caps))
+
+
+def holding(script):
+    """Every process of the script shares one lock, so the lock is free only when all have ended."""
+    take = python("import fcntl; fcntl.flock(9, fcntl.LOCK_EX)")
+    return f"exec 9> lock; {take}; {script}"
+
+
+def assert_nothing_is_left(checkout):
+    with (checkout / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+
+
+@pytest.mark.parametrize("key", PAST_CAPS)
+def test_an_agent_past_a_cap_is_ended_with_its_cause_while_another_finishes(execution, capped, checkout, tmp_path, key):
+    script, cap, words = PAST_CAPS[key]
+    (beside := tmp_path / "beside").mkdir()
+    spec = replace(capped(**{key: cap}), private=str(tmp_path / "private-beside"))
+    other = execution("touch began; until [ -e go ]; do sleep 0.1; done", checkout=str(beside), sandbox=spec).start()
+    wait_for((beside / "began").exists)
+    result = execution(holding(script), sandbox=capped(**{key: cap})).start().result()
+    assert (result.status, result.cause) == (Status.LIMITED, Cause.RESOURCE_CAP)
+    advice = f"To raise the cap, set `limits.{key}` in LOOP.md."
+    assert re.fullmatch(rf"The run was ended when it {words}\. {advice}", result.detail)
+    assert_nothing_is_left(checkout)
+    (beside / "go").touch()
+    assert other.result().status is Status.FINISHED
+
+
+@pytest.mark.parametrize("key", PAST_CAPS)
+def test_a_command_past_a_cap_has_no_exit_code_and_is_no_fault_of_the_machine(shell, capped, checkout, key):
+    script, cap, words = PAST_CAPS[key]
+    outcome = shell(holding(f"echo so far; {script}"), capped(**{key: cap}))
+    assert re.search(words, outcome.past_cap)
+    assert (outcome.exit_code, outcome.timed_out, outcome.machine_fault) == (None, False, "")
+    assert outcome.output == "so far\n"
+    assert_nothing_is_left(checkout)
+    assert rail_verdict.verdict(outcome, may_block=True) == (
+        "blocked",
+        f"The rail's script gave no answer. {outcome.past_cap}",
+    )
+
+
+def test_services_count_towards_the_caps(shell, capped):
+    services = Services(f"echo starting; {greedy.EATS_MEMORY}", 60, {}, True)
+    outcome = shell("true", replace(capped(memory=64 * MB), services=services))
+    assert "of memory" in outcome.past_cap
+    assert (outcome.output, outcome.could_not_run, outcome.machine_fault) == ("starting\n", "", "")
+
+
+def test_a_fork_loop_that_refills_itself_and_keeps_changing_its_pids_is_ended(shell, capped, checkout):
+    # Each of the 16 processes keeps handing over to a child in a new session. All give up after 20 s.
+    hopping = python("""
+until = time.time() + 20
+for _ in range(4):
+    os.fork()
+while time.time() < until and not os.fork():
+    os.setsid()
+    time.sleep(0.002)
+""")
+    outcome = shell(holding(f"{hopping}; sleep 50"), capped(processes=8))
+    assert "processes at once" in outcome.past_cap
+    assert_nothing_is_left(checkout)
+
+
+def test_the_memory_of_all_processes_is_added_up(shell, bare):
+    workers = python("os.fork(); os.fork(); own = b'x' * 30 * MB; time.sleep(50)")
+    assert "of memory" in shell(workers, bare(memory=100 * MB)).past_cap
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        pytest.param("held = b'x' * 60 * MB; os.fork(); os.fork(); os.fork()", id="forked workers"),
+        pytest.param("held = mmap.mmap(-1, 2000 * MB)", id="untouched"),
+        pytest.param(
+            "file = os.memfd_create('shared'); os.ftruncate(file, 60 * MB); held = mmap.mmap(file, 0)\n"
+            "for _ in range(60): held.write(b'x' * MB)\n"
+            "os.fork(); held.find(b'y', 0)",
+            id="a file in memory that is mapped too",
+        ),
+    ],
+)
+def test_memory_that_is_shared_counts_once_and_what_costs_none_not_at_all(shell, bare, code):
+    outcome = shell(python(f"{code}\n{STAY}"), bare(memory=100 * MB))
+    assert (outcome.exit_code, outcome.past_cap) == (0, "")
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        pytest.param(slowly("os.write(file, b'x' * 5 * MB)", "file = os.memfd_create('held')"), id="a file"),
+        pytest.param(slowly("held.write(b'x' * 5 * MB)", "held = mmap.mmap(-1, 150 * MB)"), id="a mapping"),
+    ],
+)
+def test_shared_memory_with_no_name_is_memory(shell, bare, script):
+    assert "of memory" in shell(script, bare(memory=64 * MB)).past_cap
+
+
+@pytest.mark.parametrize("folder", ["/dev/shm", "/var/tmp"])
+def test_closed_files_in_the_tmpfs_folders_of_bubblewrap_are_memory(shell, bare, folder):
+    spec = replace(bare(memory=64 * MB), backend=needs.sandbox_backend("bubblewrap"))
+    assert "of memory" in shell(f"head -c 150M /dev/zero > {folder}/litter; sleep 50", spec).past_cap
+
+
+def test_a_deleted_file_that_is_still_open_is_disk(shell, capped):
+    script = slowly("os.write(file, b'x' * 10 * MB)", "file = os.open('gone', os.O_CREAT | 1); os.unlink('gone')")
+    assert "to disk" in shell(script, capped(disk=32 * MB)).past_cap
+
+
+def test_temporary_files_are_disk_even_if_the_command_ends_at_once(shell, capped):
+    outcome = shell(python("open(os.environ['TMPDIR'] + '/big', 'wb').write(b'x' * 150 * MB)"), capped(disk=32 * MB))
+    assert (outcome.exit_code, "to disk" in outcome.past_cap) == (None, True)
+
+
+def test_holes_further_names_older_files_and_the_writes_of_others_are_not_disk(shell, bare, checkout, tmp_path):
+    (checkout / "older").write_bytes(b"x" * 40 * MB)
+    shell("sleep 0.1", bare())
+    own = python("open('sparse', 'wb').truncate(2000 * MB); open('one', 'wb').write(b'x' * 20 * MB)")
+    elsewhere = python(f"open('{tmp_path}/elsewhere', 'wb').write(b'x' * 100 * MB)")
+    outcome = shell(f"{own}; ln one two; ln one three; {elsewhere}", bare(disk=32 * MB))
+    assert (outcome.exit_code, outcome.past_cap) == (0, "")
