@@ -16,6 +16,7 @@ PAGES = {
     "context.md": "guides skills mcp_servers memory",
     "triggers.md": "preflight triggers",
     "rails.md": "rails",
+    "run-limits.md": "limits.memory limits.processes limits.disk",
     "publishing.md": "publish branch forge follow_reviews",
     "notices.md": "notify",
 }

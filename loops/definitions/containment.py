@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, BeforeValidator, PlainValidator
+from pydantic import AfterValidator, BeforeValidator
 
 from harnesses.text.hosts import Pattern
 from loops.definitions.errors import quoted
@@ -35,7 +35,7 @@ def _network(value: object) -> NetworkSetting:
 
 
 def _host(word: str) -> str:
-    if word in ("open", "none", "*", "true", "false", "on", "off", "yes", "no", "all"):
+    if word in ("open", "none", "*", "true", "false", "on", "off", "yes", "no", "all", "null"):
         raise ValueError(f"{quoted(word)} is not a host: write `network: open`, `network: none`, or only hosts")
     try:
         return str(Pattern.parse(word))
@@ -45,14 +45,20 @@ def _host(word: str) -> str:
 
 
 def _readable(path: str) -> str:
-    if not (path == "~" or path.startswith(("/", "~/"))) or ".." in path.split("/") or re.search(r"[\0\n]", path):
+    if path == "~":
+        raise ValueError("in YAML, `~` can mean nothing or the whole home: write `[]`, or a folder such as ~/datasets")
+    if re.search(r",\s*~?/|\s~/", path):
+        raise ValueError(f"{quoted(path)} looks like several paths: write a list, as in [~/datasets, /opt/models]")
+    if "*" in path:
+        raise ValueError(f"{quoted(path)} is a pattern: name the folder, and all that is in it can be read")
+    if not path.startswith(("/", "~/")) or ".." in path.split("/") or re.search(r"[\0\n]", path):
         raise ValueError(f"{quoted(path)} must be a path that starts with / or ~/, without `..`")
     return path
 
 
 def _bytes(value: object) -> int:
     """Reads a size. As in Docker, every unit is a power of 1,024. A stored definition has the number of bytes."""
-    typed = re.fullmatch(rf"(\d{{1,16}}(?:\.\d{{1,3}})?) ?(?:([{UNITS}])i?)?b?", str(value).strip().lower())
+    typed = re.fullmatch(rf"(\d{{1,16}}(?:\.\d{{1,3}})?)\s?(?:([{UNITS}])i?)?b?", str(value).strip().lower())
     if not typed:
         raise ValueError(f"must be a size such as 512MB or 8GB, with no comma, not {quoted(value)}")
     size = int(Decimal(typed[1]) * 1024 ** (UNITS.index(typed[2]) + 1 if typed[2] else 0))
@@ -61,6 +67,6 @@ def _bytes(value: object) -> int:
     return size
 
 
-Network = Annotated[NetworkSetting, PlainValidator(_network, json_schema_input_type=str | list[str])]
+Network = Annotated[NetworkSetting, BeforeValidator(_network, json_schema_input_type=str | list[str])]
 Readable = Annotated[tuple[Annotated[FilledText, AfterValidator(_readable)], ...], ONE_OR_MANY]
 Size = Annotated[int, BeforeValidator(_bytes, json_schema_input_type=int | str)]

@@ -7,7 +7,7 @@ from loops.definitions.agent_inputs import McpServer, Spawn
 from loops.definitions.errors import MAX_MISTAKES, KeyPath, nearest, quoted
 from loops.definitions.forges import Forge
 from loops.definitions.rails import Rail
-from loops.definitions.schema import Allowance, Allowances, Check, Definition, Limits, PreflightCommand
+from loops.definitions.schema import RUN_CAPS, Allowance, Allowances, Check, Definition, Limits, PreflightCommand
 from loops.definitions.triggers import Trigger
 
 # The keys of each section, where "" is the top level. They are used to explain an unknown key.
@@ -58,6 +58,8 @@ def _message(place: KeyPath, failure: ErrorDetails) -> str:
             return f"{label}: must be {choices}, not {quoted(value)}"
         case "string_type" if label in ("protect", "triggers.only_if_changed", "rails.paths", "rails.deny_commands"):
             return f"{label}: each entry must be one pattern. Put it in quotes if it starts with `*` or `!`"
+        case "bool_parsing" if label == "memory":
+            return f"memory: {EXPECTED['bool_parsing']}. A cap on a run's memory belongs under limits"
         case "model_type" if isinstance(place[-1], int):
             second = {"triggers": "a schedule, `webhook:` or `queue:`", "rails": "its rule"}.get(label, "a `run:`")
             return f"{label}: each entry needs a `name:` and {second}, with a space after each colon"
@@ -68,6 +70,8 @@ def _message(place: KeyPath, failure: ErrorDetails) -> str:
 def _unknown_key(section: str, key: str) -> str:
     if section == "budget" and key in KEYS["day"]:
         return f"unknown key {quoted(key)} here: it belongs under day or month"
+    if section in ("budget", *KEYS["budget"]) and key in RUN_CAPS:
+        return f"unknown key {quoted(key)} here: it belongs under limits"
     if section == "mcp_servers" and key in ("args", "url", "type"):
         return f"unknown key {quoted(key)}: a server speaks over stdio, and `command` lists its program and arguments"
     for home, keys in KEYS.items():

@@ -37,6 +37,10 @@ class _Files:
 
 def in_use() -> int:
     """Returns the bytes in use on the whole machine."""
+    # This takes a fraction of psutil's time, and the figures are among the first lines.
+    with suppress(OSError, KeyError), open("/proc/meminfo", "rb", buffering=0) as file:  # noqa: PTH123
+        sizes = dict(_AMOUNT.findall(file.read(128)))
+        return (int(sizes[b"MemTotal"]) - int(sizes[b"MemAvailable"])) * 1024
     machine = psutil.virtual_memory()
     return int(machine.total - machine.available)
 

@@ -13,7 +13,7 @@ from harnesses.process.process_tree import Tree
 from harnesses.protocol.containment import ResourceCaps
 
 MIB = disk_watch.MIB
-MEMORY = Resource(memory.in_use, fastest_rate=16 * 1024 * MIB, hidden_rate=256 * MIB)
+MEMORY = Resource(memory.in_use, fastest_rate=8 * 1024 * MIB, hidden_rate=256 * MIB)
 PROCESSES = Resource(processes.in_use, fastest_rate=20_000, hidden_rate=200)
 # What a run did, by the key under `limits` that sets its cap.
 DEEDS = {"memory": "used {} of memory", "processes": "had {} processes at once", "disk": "had written {} to disk"}
@@ -41,7 +41,7 @@ class ResourceWatch:
 
     @property
     def seconds_to_next_look(self) -> float:
-        return min(meter.next_look for meter in self._meters.values()) - time.monotonic()
+        return min(meter.wake_at for meter in self._meters.values()) - time.monotonic()
 
     def look(self, tree: Tree) -> str:
         """Returns sentences on the cap that the run is past, or "". It returns within milliseconds."""

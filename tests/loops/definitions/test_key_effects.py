@@ -13,7 +13,7 @@ from loops.engine import autonomy
 from tests.loops.definitions.sample import source
 from tests.support.needs import ROOT
 
-SETUP = {"setup", "env", "secrets", "sandbox"}
+SETUP = {"setup", "env", "secrets", "sandbox", "network", "readable"}
 RESULTS = SETUP | {"services", "output"}
 TRUSTED = RESULTS | {
     *("checks", "protect", "allow_protected_changes", "allow_no_change", "reuse_setup", "rails"),

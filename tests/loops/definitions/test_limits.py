@@ -38,6 +38,11 @@ def test_new_limits_replace_only_what_they_name():
     assert raise_limits(current, {"iterations": " ", "time": None}) == current
 
 
+def test_new_limits_keep_the_caps_on_a_run():
+    caps = {"memory": "1.5GB", "processes": 50, "disk": "16MB"}
+    assert raise_limits(Limits(**caps), {"iterations": 8, "disk": ""}) == Limits(iterations=8, **caps)
+
+
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
@@ -49,6 +54,7 @@ def test_new_limits_replace_only_what_they_name():
         ({"time": float("nan")}, "more than zero"),
         ({"time": 10**400}, "at most"),
         ({"repeated_calls": 1}, "must be at least 2"),
+        ({"iterations": 8, "Memory": "8GB"}, "limits.memory: .* only in LOOP.md"),
         ({"iteratons": 5}, "'iterations'"),
     ],
 )

@@ -81,6 +81,9 @@ def test_absent_keys_take_their_defaults(extra):
         "repeated_calls": 8,
         "tokens": 20_000_000,
         "cost": 10,
+        "memory": None,
+        "processes": None,
+        "disk": None,
     }
 
 

@@ -1,6 +1,7 @@
 """Real runs against small caps, with each sandbox and with none."""
 
 import fcntl
+import json
 import re
 import sys
 from dataclasses import replace
@@ -8,9 +9,10 @@ from dataclasses import replace
 import pytest
 
 from harnesses.protocol.containment import ResourceCaps
-from harnesses.protocol.job import Cause, SandboxSpec, Services, Status
+from harnesses.protocol.job import Cause, SandboxSpec, Services, Status, ToolRail, ToolRails
 from harnesses.runner import rail_verdict
 from harnesses.sandbox.registry import SANDBOXES
+from tests.harnesses.adapters.test_claude_code_events import CALL, INIT, assistant, result, tool_result
 from tests.harnesses.support import wait_for
 from tests.support import greedy, needs
 from tests.support.greedy import MB, PAST_CAPS, python, slowly
@@ -50,10 +52,10 @@ def test_an_agent_past_a_cap_is_ended_with_its_cause_while_another_finishes(exec
     spec = replace(capped(**{key: cap}), private=str(tmp_path / "private-beside"))
     other = execution("touch began; until [ -e go ]; do sleep 0.1; done", checkout=str(beside), sandbox=spec).start()
     wait_for((beside / "began").exists)
-    result = execution(holding(script), sandbox=capped(**{key: cap})).start().result()
-    assert (result.status, result.cause) == (Status.LIMITED, Cause.RESOURCE_CAP)
+    ended = execution(holding(script), sandbox=capped(**{key: cap})).start().result()
+    assert (ended.status, ended.cause) == (Status.LIMITED, Cause.RESOURCE_CAP)
     advice = f"To raise the cap, set `limits.{key}` in LOOP.md."
-    assert re.fullmatch(rf"The run was ended when it {words}\. {advice}", result.detail)
+    assert re.fullmatch(rf"The run was ended when it {words}\. {advice}", ended.detail)
     assert_nothing_is_left(checkout)
     (beside / "go").touch()
     assert other.result().status is Status.FINISHED
@@ -71,6 +73,31 @@ def test_a_command_past_a_cap_has_no_exit_code_and_is_no_fault_of_the_machine(sh
         "blocked",
         f"The rail's script gave no answer. {outcome.past_cap}",
     )
+
+
+def with_a_rail(execution, checkout, spec, *, rail, then):
+    """Starts an agent that makes one tool call and goes on with `then`, while a rail's script judges that call."""
+    said = "".join(f"{json.dumps(event)}\n" for event in (INIT, assistant(CALL), tool_result("ok")))
+    (checkout / "said").write_text(said)
+    (checkout / "last").write_text(f"{json.dumps(assistant('Done.', 'm2'))}\n{json.dumps(result())}\n")
+    rails = ToolRails([ToolRail("slow", "after_tool", script=rail)], folder=str(checkout), sandbox=spec)
+    return execution(f"cat said; {then}; cat last", kind="claude-code", sandbox=spec, rails=rails).start()
+
+
+def test_the_caps_hold_while_the_runner_waits_for_a_rail(execution, bare, checkout):
+    then = f"until [ -e judging ]; do sleep 0.05; done; {greedy.EATS_MEMORY}"
+    run = with_a_rail(
+        execution, checkout, bare(memory=64 * MB), rail="touch judging; sleep 30; touch judged", then=then
+    )
+    assert run.result().cause is Cause.RESOURCE_CAP
+    assert not (checkout / "judged").exists()
+
+
+def test_a_rails_script_and_the_agent_each_have_caps_of_their_own(execution, bare, checkout):
+    holds = python("held = b'x' * 60 * MB; time.sleep(2.5)")
+    run = with_a_rail(execution, checkout, bare(memory=100 * MB), rail=f"{holds}; echo judged", then=holds)
+    assert run.result().status is Status.FINISHED
+    assert [entry["detail"] for entry in run.data("rail")] == ["judged"]
 
 
 def test_services_count_towards_the_caps(shell, capped):

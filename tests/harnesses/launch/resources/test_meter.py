@@ -78,7 +78,7 @@ def test_a_slow_measurement_does_not_hold_up_the_caller():
 
     meter.look(measure)
     assert not meter.is_past_cap
-    assert meter.next_look <= time.monotonic() + module.MIN_WAIT
+    assert meter.wake_at <= time.monotonic() + module.MIN_WAIT
     may_end.set()
     meter.finish(lambda: 0)
     assert meter.is_past_cap
