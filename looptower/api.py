@@ -12,7 +12,7 @@ from django.views.decorators.csrf import csrf_exempt
 from ninja import NinjaAPI
 from ninja.errors import HttpError, ValidationError
 
-from loops.api import budget, goals, harnesses, inbox, installation, loops, receipts, triggers
+from loops.api import budget, goals, harnesses, inbox, installation, loops, network, receipts, triggers
 from loops.api.access import VIEWER
 from loops.errors import UserError
 from looptower.accounts import api as people
@@ -46,7 +46,7 @@ def identify(view: Callable[..., HttpResponse]) -> Callable[..., HttpResponse]:
 
 
 api.add_decorator(identify, mode="view")
-for resource in (loops, triggers, goals, budget, inbox, receipts, harnesses, installation, people):
+for resource in (loops, triggers, goals, network, budget, inbox, receipts, harnesses, installation, people):
     api.add_router("", resource.router)
 
 

@@ -16,6 +16,7 @@ from looptower.commands import (
     harnesses,
     hosts,
     lifecycle,
+    network,
     receipts,
     serving,
 )
@@ -48,6 +49,19 @@ def main() -> None:
     """
 
 
-for module in (serving, definitions, backtest, goals, control, lifecycle, harnesses, receipts, access, data, hosts):
+for module in (
+    serving,
+    definitions,
+    backtest,
+    goals,
+    control,
+    network,
+    lifecycle,
+    harnesses,
+    receipts,
+    access,
+    data,
+    hosts,
+):
     for command in module.COMMANDS:
         main.add_command(command)

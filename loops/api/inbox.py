@@ -10,6 +10,7 @@ from loops.definitions.agent_inputs import MAX_PROPOSALS
 from loops.engine import destinations
 from loops.goals import inbox
 from loops.models import Escalation, Proposal
+from loops.reporting import containment
 
 router = Router(tags=["inbox"])
 
@@ -51,6 +52,7 @@ class ItemOut(Schema):
     destination: DestinationOut | None
     proposals: list[ProposalOut]
     actions: list[Escalation.Action]
+    no_sandbox: bool
 
 
 class ItemPage(Page):
@@ -93,6 +95,7 @@ def present(item: Escalation) -> ItemOut:
         destination=DestinationOut(**destination.to_public()) if destination else None,
         proposals=[ProposalOut.from_orm(each) for each in proposed if each.outcome == each.Outcome.PROPOSED],
         actions=inbox.actions(item),
+        no_sandbox=item.has_no_sandbox,
     )
 
 
@@ -100,7 +103,7 @@ def present(item: Escalation) -> ItemOut:
 def list_items(request: Request, page: Query[ItemPage]) -> Any:
     """Lists the open items, the most urgent first. `destination` is null unless an answer would publish."""
     items = (
-        inbox.open_items()
+        containment.with_sandbox_use(inbox.open_items())
         .select_related("iteration__redoes")
         .prefetch_related("iteration__proposals", "iteration__redoes__proposals")
     )

@@ -40,10 +40,13 @@ class CommandRun:
     sandbox: str = "none"
     # The coverage reports, which are read only after a run on the artifact.
     coverage: Coverage | None = None
+    # A sentence on the cap on memory, processes or disk that ended the run, if one did.
+    past_cap: str = ""
+    hosts_refused: Sequence[str] = ()
 
     @property
     def timed_out(self) -> bool:
-        return self.exit_code is None and not self.could_not_run
+        return self.exit_code is None and not (self.could_not_run or self.past_cap)
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,8 @@ class CheckEntry(TypedDict):
     # Only a command can have these keys.
     flaky_tests: NotRequired[list[str]]
     timed_out: NotRequired[bool]
+    # A sentence on the cap on memory, processes or disk that ended the deciding run, if one did.
+    past_cap: NotRequired[str]
     base_confirmed_by: NotRequired[str | None]
     unlisted_tests: NotRequired[bool]
     shortened_data: NotRequired[list[str]]

@@ -1,14 +1,16 @@
 """What the steps of an iteration share: its base, its log, and how a step ends."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from django.db.models import F
 
+from loops.engine import refused_hosts
 from loops.engine.leases import Lease, LeaseLost
 from loops.git.mirror.mirror import Mirror
 from loops.git.remotes import Listing
 from loops.installation import connections
-from loops.models import Goal, Iteration
+from loops.models import Goal, Iteration, RefusedHost
 from loops.reasons import Reason
 from loops.sandbox.commands import CommandObserver
 from receipts import events
@@ -54,6 +56,11 @@ class IterationObserver(CommandObserver):
 
     def record(self, kind: str, /, **data: Any) -> None:
         events.record(self._lease.row.id, kind, **data)
+
+    def record_refusal(
+        self, source: RefusedHost.Source, name: str, hosts: Sequence[str], private: Collection[str]
+    ) -> None:
+        refused_hosts.record(self._lease.row.id, source, name, hosts, private)
 
     def wants_stop(self) -> bool:
         return self._lease.worker.stopping.is_set() or not self._lease.mine.filter(halt="").exists()

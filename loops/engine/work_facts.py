@@ -2,7 +2,12 @@
 
 from loops.checks.results import has_flag, needs_protected_changes
 from loops.engine import proposals
-from loops.models import Iteration
+from loops.models import Goal, Iteration
+
+
+def is_untouched(goal: Goal) -> bool:
+    """Whether no agent has changed anything for the goal."""
+    return goal.artifact is None or (goal.artifact.commit == goal.base and not goal.pushed_id)
 
 
 def may_change_nothing(iteration: Iteration) -> bool:

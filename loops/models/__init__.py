@@ -9,6 +9,7 @@ from loops.models.goal import Goal, GoalRevision
 from loops.models.installation import Heartbeat, Installation, Secret
 from loops.models.iteration import Iteration
 from loops.models.loop import FormerName, Loop, LoopRevision
+from loops.models.network import LoopHost, RefusedHost
 from loops.models.notice import Notice
 from loops.models.people import Change, Look
 from loops.models.preflight import PreflightRequest, ShownPreflight
@@ -41,6 +42,7 @@ __all__ = [
     "Iteration",
     "Look",
     "Loop",
+    "LoopHost",
     "LoopRevision",
     "Memory",
     "Notice",
@@ -51,6 +53,7 @@ __all__ = [
     "PullRequest",
     "QueueItem",
     "Quota",
+    "RefusedHost",
     "Reply",
     "Secret",
     "ShownPreflight",

@@ -40,6 +40,8 @@ class CheckResult(models.Model):
     tests = models.JSONField(null=True)
     cases = models.JSONField(null=True)
     sandbox = models.CharField(max_length=20)
+    # The hosts that the run was refused. The result stands for nothing once one of them is allowed.
+    hosts_refused = models.JSONField(default=list)
     seconds = models.FloatField(default=0)
 
     class Meta:

@@ -52,6 +52,9 @@ class Escalation(models.Model):
     action = models.CharField(max_length=20, choices=Action, blank=True)
     note = models.TextField(blank=True)
 
+    # Only on the items of `loops.reporting.containment.with_sandbox_use`.
+    has_no_sandbox: bool
+
     class Meta:
         indexes = [models.Index(fields=["closed_at", "action", "goal"], name="answers_by_time")]
         constraints = [

@@ -3,13 +3,15 @@
 If the machine made a command fail, as with a full disk, MachineFault is raised and no outcome is returned.
 """
 
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from harnesses.launch import shell_command
 from harnesses.launch.shell_command import Command, Outcome
-from harnesses.protocol.job import SandboxSpec
+from harnesses.protocol.job import NO_SANDBOX, SandboxSpec
 from loops import sandbox
 from loops.definitions.durations import format_duration
 from loops.definitions.rails import Rail
@@ -17,10 +19,17 @@ from loops.definitions.schema import Check, PreflightCommand
 from loops.errors import MachineFault
 from loops.git.remove_tree import remove_tree
 from loops.installation import machine_faults, secrets
-from loops.models import LoopRevision
+from loops.models import LoopRevision, RefusedHost
+from loops.models.network import MAX_HOST
+from loops.sandbox import network
+from loops.text import listed
+
+Source = RefusedHost.Source
 
 REPORT_FILE = "LOOPTOWER_REPORT_FILE"
 PROGRAM_TIMEOUT = 120.0  # Seconds, for a procedure's program.
+# What package managers print when a registry asks for a login.
+NO_LOGIN = re.compile(r"\b(E401|ENEEDAUTH|ERR_PNPM_FETCH_401)\b|\b401\b.{0,30}(Unauthorized|Error)|User for \S+: ")
 
 
 class CommandObserver:
@@ -28,6 +37,9 @@ class CommandObserver:
 
     def record(self, kind: str, /, **data: Any) -> None:
         pass
+
+    def record_refusal(self, source: Source, name: str, hosts: Sequence[str], private: Collection[str]) -> None:
+        """Is told the hosts that a command was refused, and which of them are not public."""
 
     def wants_stop(self) -> bool:
         return False
@@ -48,15 +60,18 @@ class Shell:
     observer: CommandObserver
     # The text of the report that is being checked, in a loop with `output: report`.
     report: str = ""
+    # True if the checkout has only the operator's own code. Its commands, other than rails, may then reach any public
+    # host, and the loop learns the hosts that they reach.
+    is_trusted: bool = False
 
     def set_up(self, where: str) -> Outcome | None:
         """Runs the loop's setup. Returns its outcome only if it failed."""
         definition = self.revision.definition
         if not definition.setup:
             return None
-        spec = sandbox.for_setup(self.revision, self.private)
+        spec = sandbox.for_setup(self.revision, self.private, is_trusted=self.is_trusted)
         try:
-            outcome = self._run("Setup", definition.setup, definition.setup_timeout, spec)
+            outcome = self._run(Source.SETUP, "", definition.setup, definition.setup_timeout, spec)
         except machine_faults.OutOfRoom:
             # A checkout whose setup did not finish is never used, and what setup wrote may be what fills the disk.
             remove_tree(self.checkout)
@@ -66,29 +81,39 @@ class Shell:
         self.observer.record("setup", where=where, status=status, seconds=seconds, output=outcome.output[-8000:])
         return None if outcome.exit_code == 0 else outcome
 
+    def setup_ending(self, subject: str, outcome: Outcome) -> str:
+        """Says how setup failed, and why a registry may have refused it."""
+        how = ending(subject, outcome, self.revision.definition.setup_timeout)
+        if self.is_trusted or outcome.sandbox == NO_SANDBOX or not NO_LOGIN.search(outcome.output):
+            return how
+        return f"{how} Only setup at a trusted base has the operator's registry logins. Give it a token in `secrets`."
+
     def check(self, check: Check) -> Outcome:
-        spec = sandbox.for_check(self.revision, self.private, check)
-        return self._run(f"The check `{check.name}`", check.script, check.timeout, spec)
+        spec = sandbox.for_check(self.revision, self.private, check, is_trusted=self.is_trusted)
+        return self._run(Source.CHECK, check.name, check.script, check.timeout, spec)
 
     def gate(self, gate: PreflightCommand) -> Outcome:
-        spec = sandbox.for_rail(self.revision, self.private)
-        return self._run(f"The gate `{gate.name}`", gate.run, gate.timeout, spec)
+        spec = sandbox.for_rail(self.revision, self.private, is_trusted=self.is_trusted)
+        return self._run(Source.GATE, gate.name, gate.run, gate.timeout, spec)
 
     def rail(self, rail: Rail, facts: str) -> Outcome:
         spec = sandbox.for_rail(self.revision, self.private)
-        return self._run(f"The rail `{rail.name}`", rail.run, rail.timeout, spec, facts)
+        return self._run(Source.RAIL, rail.name, rail.run, rail.timeout, spec, facts)
 
     def program(self, script: str) -> tuple[int | None, str]:
         """Runs a procedure's program. Returns its exit code, and its output or else why it could not run."""
-        spec = sandbox.for_setup(self.revision, self.private)
-        outcome = self._run("The procedure's program", script, PROGRAM_TIMEOUT, spec)
-        return outcome.exit_code, outcome.output or outcome.could_not_run
+        spec = sandbox.for_program(self.revision, self.private, is_trusted=self.is_trusted)
+        outcome = self._run(Source.PROCEDURE, "", script, PROGRAM_TIMEOUT, spec)
+        return outcome.exit_code, outcome.past_cap or outcome.output or outcome.could_not_run
 
-    def _run(self, subject: str, script: str, timeout: float, spec: SandboxSpec, stdin: str = "") -> Outcome:
+    def _run(
+        self, source: Source, name: str, script: str, timeout: float, spec: SandboxSpec, stdin: str = ""
+    ) -> Outcome:
         """Runs the script and returns its outcome, with the paths in its output relative to the checkout.
 
-        `subject` names the command in a fault's message.
+        `source` and `name` say which command it is.
         """
+        subject = source.label.capitalize() + (f" `{name}`" if name else "")
         definition = self.revision.definition
         env = definition.env | secrets.fill(definition.secrets)
         report = self.private.with_name("report.md")
@@ -115,6 +140,13 @@ class Shell:
             raise self.observer.stop()
         if fault := machine_faults.fault_of_command(subject, outcome):
             raise fault
+        outcome = replace(outcome, hosts_refused=[secrets.redact(host)[:MAX_HOST] for host in outcome.hosts_refused])
+        if spec.network.any_public_host and (learned := network.learn(self.revision, outcome.hosts_reached)):
+            self.observer.record("learned_host", hosts=learned)
+        if refused := outcome.hosts_refused:
+            self.observer.record_refusal(source, name, refused, network.private_among(refused, spec.network))
+        if outcome.past_cap:
+            self.observer.record("resource_cap", by=subject, text=outcome.past_cap)
         output = outcome.output.replace(f"{self.checkout}/", "").replace(str(self.checkout), ".")
         return replace(outcome, output=output.replace(str(self.private), "/tmp").replace(str(report), report.name))
 
@@ -130,7 +162,20 @@ def with_report(spec: SandboxSpec, file: Path, report: str) -> SandboxSpec:
 
 
 def ending(subject: str, outcome: Outcome, timeout: float) -> str:
-    """A sentence on how the command ended."""
+    """A sentence on how the command ended and, if it failed, one on any hosts that it was refused."""
+    refused = refusal(outcome.hosts_refused) if outcome.exit_code != 0 else ""
+    return f"{_how_it_ended(subject, outcome, timeout)} {refused}".strip()
+
+
+def refusal(hosts: Sequence[str]) -> str:
+    """A sentence that names these refused hosts, or "" if there are none."""
+    names = [f"`{host}`" for host in dict.fromkeys(hosts)]
+    return f"The sandbox refused the host{'s' if len(names) > 1 else ''} {listed(names, 3)}." if names else ""
+
+
+def _how_it_ended(subject: str, outcome: Outcome, timeout: float) -> str:
+    if outcome.past_cap:
+        return outcome.past_cap if subject == "It" else f"{subject} did not finish. {outcome.past_cap}"
     if outcome.timed_out:
         return f"{subject} timed out after {format_duration(timeout)}."
     if outcome.exit_code is None:

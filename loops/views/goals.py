@@ -14,7 +14,7 @@ from loops.engine import proposals, pushes
 from loops.errors import Invalid, Stale, UserError
 from loops.goals import goal_actions
 from loops.models import Goal, Iteration, Loop, Publication
-from loops.reporting import evidence, goal_trend, search, timeline
+from loops.reporting import containment, evidence, goal_trend, search, timeline
 from loops.reporting.base_faults import find_base_faults
 from loops.reporting.diffs import markdown
 from loops.reporting.work_location import locate_goal
@@ -78,6 +78,7 @@ def show(request: Request, id: str) -> HttpResponse:
         "proposals": helpers,
         "last_notes": goal.iterations.exclude(notes=None).values_list("notes", flat=True).last(),
         "publication": Publication.objects.filter(artifact=goal.published_id).select_related("artifact").first(),
+        "refusals": containment.refusals(goal),
         "base_faults": find_base_faults(goal),
         # While the agent works, the last argument is about files that are being changed.
         "argument": evidence.latest_argument(goal) if item or goal.state in Goal.ENDED else None,

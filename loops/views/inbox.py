@@ -21,7 +21,7 @@ from loops.errors import UserError
 from loops.goals import inbox
 from loops.installation.roles import Role
 from loops.models import Escalation, Goal, Loop
-from loops.reporting import digest, evidence, goal_trend, inbox_details, timeline
+from loops.reporting import containment, digest, evidence, goal_trend, inbox_details, timeline
 from loops.reporting.base_faults import find_base_faults
 from loops.reporting.work_location import locate_goal, locate_work
 from loops.views import firings
@@ -74,7 +74,11 @@ def _rows(request: Request, newest: int) -> Region | None:
     items = inbox.open_items().filter(id__lte=newest)
     if not (count := items.count()):
         return None
-    context = {"items": items[:MAX_ITEMS], "left_out": max(0, count - MAX_ITEMS), "under_way": _count_under_way()}
+    context = {
+        "items": containment.with_sandbox_use(items)[:MAX_ITEMS],
+        "left_out": max(0, count - MAX_ITEMS),
+        "under_way": _count_under_way(),
+    }
     return Region(f"{reverse('inbox-rows')}?newest={newest}", render_to_string("inbox/rows.html", context, request))
 
 
@@ -171,7 +175,8 @@ def _unticked(request: Request) -> set[int]:
 
 
 def _find(pk: int) -> Escalation:
-    return get_object_or_404(Escalation.objects.select_related("goal__loop__latest", "iteration__artifact"), pk=pk)
+    items = Escalation.objects.select_related("goal__loop__latest", "iteration__artifact")
+    return get_object_or_404(containment.with_sandbox_use(items), pk=pk)
 
 
 def _present(request: Request, item: Escalation, problem: UserError | None = None) -> HttpResponse:
@@ -186,6 +191,7 @@ def _present(request: Request, item: Escalation, problem: UserError | None = Non
         "spend": daily_totals.sum_spend(iteration__goal=item.goal),
         "origin": firings.origin(goal=item.goal),
         "blocked_call": blocked_call(item),
+        "refusals": containment.refusals(item.goal, until=item.iteration),
         "lost": inbox_details.lost_run(item),
         "waiting_behind": inbox_details.waiting_behind(item) if item.holds_id and not item.closed_at else None,
         "evidence": item.iteration and evidence.gather_evidence(item.iteration),

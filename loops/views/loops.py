@@ -16,6 +16,7 @@ from loops.errors import Refused, UserError
 from loops.goals import goal_actions
 from loops.models import Loop
 from loops.reporting import budget_bars, loop_status
+from loops.sandbox import network
 from loops.triggers.queues import queue_dispatch
 from loops.views import triggers
 from loops.views.access import Request, action, page, text
@@ -85,6 +86,11 @@ def _present(request: Request, loop: Loop, problem: UserError | None = None) -> 
         "harness_exists": Harness.objects.filter(name=loop.revision.definition.harness).exists(),
         "account": budget_bars.loop_accounts([loop])[0],
         "sandbox": _sandbox(loop),
+        "filters_hosts": network.is_filtered(loop.revision.definition),
+        "network_mode": "open"
+        if loop.revision.definition.sandbox == "none"
+        else network.mode_of(loop.revision.definition),
+        "hosts": loop.hosts.all(),
         "audit": audit(loop.revision.definition, last_guides(loop)),
         "memory": memory.current(loop),
         "region": _goals_of(request, loop),

@@ -8,14 +8,14 @@ from loops.administration import revisions
 from loops.installation import pauses
 from loops.models import Goal
 from loops.views.access import Request, action, form_page
-from loops.views.return_address import is_local
+from loops.views.return_address import back
 
 
 @action
 def pause(request: Request, name: str) -> HttpResponse:
     loop = revisions.find(name)
     pauses.set_paused(loop, True, by=request.caller.name)
-    return _back(request, loop.get_absolute_url())
+    return back(request, loop.get_absolute_url())
 
 
 @action
@@ -23,7 +23,7 @@ def resume(request: Request, name: str) -> HttpResponse:
     loop = revisions.find(name)
     pauses.set_paused(loop, False, by=request.caller.name)
     messages.success(request, f"Resumed {loop.name}.")
-    return _back(request, loop.get_absolute_url())
+    return back(request, loop.get_absolute_url())
 
 
 @form_page
@@ -38,9 +38,4 @@ def stop_everything(request: Request) -> HttpResponse:
 def resume_everything(request: Request) -> HttpResponse:
     pauses.set_paused(None, False, by=request.caller.name)
     messages.success(request, "Resumed. Loops that were paused individually stay paused.")
-    return _back(request, "loops")
-
-
-def _back(request: Request, otherwise: str) -> HttpResponse:
-    path = request.POST.get("next", "")
-    return redirect(path if is_local(path) else otherwise)
+    return back(request, "loops")

@@ -18,7 +18,7 @@ from harnesses.launch.resources.watch import is_about_disk
 from harnesses.protocol import run_folder
 from harnesses.protocol.job import Caps, Cause, Result, SandboxSpec, Status, Usage
 from harnesses.protocol.journal import JournalEntry
-from loops.engine import leases
+from loops.engine import leases, refused_hosts
 from loops.engine.executions import TIME_TO_END, folder_of, job_for, review_folder, running_here
 from loops.errors import UserError
 from loops.git.errors import GitError
@@ -194,6 +194,11 @@ def _record_end(run: Run, result: Result) -> None:
         ended_at=now,
         **_usage_fields(result.usage),
     ):
+        if result.hosts_refused:
+            refused_hosts.record_of_run(Execution.objects.defer("prompt").get(pk=run["id"]), result.hosts_refused)
+        if result.cause is Cause.RESOURCE_CAP:
+            by = f"The review `{run['check_name']}`" if run["check_name"] else "The agent"
+            events.record(iteration.id, "resource_cap", by=by, text=result.detail)
         events.record(iteration.id, "ended", **ending)
         # A quick agent can end before the step that started it does.
         Iteration.objects.filter(pk=iteration.pk, step__in=[Step.PREPARE, *Iteration.FOLLOWED]).update(

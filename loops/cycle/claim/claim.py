@@ -9,7 +9,7 @@ from django.utils import timezone
 from harnesses.models import Harness
 from loops.budgets import goal_budget, ledger
 from loops.cycle.claim import capacity
-from loops.engine import goal_state, leases
+from loops.engine import goal_state, leases, work_facts
 from loops.installation import heartbeats, pauses
 from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
 from loops.reasons import Reason
@@ -156,8 +156,8 @@ def _open_iteration(goal: Goal, agent: Harness | None, granted: dict[str, float]
         assert last is not None
         _save_as_redo(iteration, last, goal.redo_step)
     else:
-        untouched = goal.artifact is None or (goal.artifact.commit == goal.base and not goal.pushed_id)
-        iteration.step = Step.BASELINE if iteration.definition.only_if_failing and untouched else Step.PREPARE
+        must_fail = iteration.definition.only_if_failing and work_facts.is_untouched(goal)
+        iteration.step = Step.BASELINE if must_fail else Step.PREPARE
         iteration.number = goal.iterations.filter(counted=True).count() + 1
         iteration.host = goal.host if heartbeats.has(Heartbeat.Role.EXECUTE, goal.host) else ""
         iteration.save(force_insert=True)

@@ -13,16 +13,17 @@ from loops.cycle.execute.agent_inputs import gather_inputs
 from loops.cycle.execute.workspace import latest_of, workspace_of
 from loops.cycle.publish import own_branch
 from loops.cycle.rails import rail_points, tool_calls
+from loops.cycle.verify import host_learning
 from loops.definitions.effects import Affects, keys_affecting
-from loops.engine import endings, executions, iterations
+from loops.engine import endings, executions, iterations, refused_hosts
 from loops.engine.leases import Lease, RetryLater
 from loops.git.workspace.workspace import Workspace
 from loops.installation import secrets
 from loops.installation.nudge import VERIFY, nudge
-from loops.models import Execution, Goal, Iteration
+from loops.models import Execution, Goal, Iteration, RefusedHost
 from loops.reasons import Reason
 from loops.sandbox import setup_retries
-from loops.sandbox.commands import Shell, ending
+from loops.sandbox.commands import Shell
 
 Step = Iteration.Step
 
@@ -47,7 +48,11 @@ def prepare(lease: Lease[Iteration]) -> None:
         raise RetryLater(Reason.RECONCILE, "An earlier run, which was given up as unknown, is being ended first.")
     with lease.writing():
         lease.mine.update(host=settings.HOST)
-    own_branch.catch_up(lease, iterations.pin_base(goal))
+    mirror = iterations.pin_base(goal)
+    own_branch.catch_up(lease, mirror)
+    if host_learning.is_due(iteration, mirror):
+        iterations.advance(lease, Step.BASELINE)
+        return
     iteration.rails = rail_points.apply(
         "start", iteration, iteration.loop_revision, lease.worker, iterations.IterationObserver(lease)
     )
@@ -102,18 +107,19 @@ def _bring_up_to_date(lease: Lease[Iteration], workspace: Workspace) -> None:
     iteration, goal, definition = lease.row, lease.row.goal, lease.row.definition
     artifact = goal.working_artifact
     latest = artifact.commit if artifact else goal.base
-
-    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, iterations.IterationObserver(lease))
+    if workspace.holds() == latest and _has_same_setup(iteration):
+        return
+    is_trusted = latest == goal.base and host_learning.is_trusted(iteration, workspace.mirror, goal.base)
+    observer = iterations.IterationObserver(lease)
+    shell = Shell(iteration.loop_revision, workspace.checkout, workspace.private, observer, is_trusted=is_trusted)
 
     def set_up(*, is_last_try: bool) -> None:
         # If the checkout has an agent's work, that work may be what breaks setup. So after the last try the agent
         # starts anyway, and can mend it.
         if (failed := shell.set_up("agent")) and (latest == goal.base or not is_last_try):
-            how = ending("At the base, setup", failed, definition.setup_timeout)
+            how = shell.setup_ending("At the base, setup", failed)
             raise SetupFailed(f"{how} No agent was started.\n{failed.output[-1500:]}".strip())
 
-    if workspace.holds() == latest and _has_same_setup(iteration):
-        return
     for tries in range(1, setup_retries.TRIES + 1):
         try:
             this_try = partial(set_up, is_last_try=tries == setup_retries.TRIES) if definition.setup else None
@@ -128,12 +134,15 @@ def _bring_up_to_date(lease: Lease[Iteration], workspace: Workspace) -> None:
 
 
 def _has_same_setup(iteration: Iteration) -> bool:
-    """Whether the loop's setup is what it was when an agent last ran in the checkout."""
+    """Whether the loop's setup is what it was when an agent last ran in the checkout, and has gained no host."""
     earlier = iteration.goal.iterations.filter(sequence__lt=iteration.sequence).reverse()
     last = next(filter(endings.agent_worked, earlier), None)
     if last is None or last.artifact is None:
         # A checkout whose work could not be stored is never thrown away.
         return last is not None
+    refused = last.refused_hosts.filter(source=RefusedHost.Source.SETUP)
+    if refused_hosts.allowed_since(refused, iteration.loop_revision):
+        return False
     then, now = last.definition, iteration.definition
     return all(getattr(then, key) == getattr(now, key) for key in keys_affecting(Affects.SETUP, now))
 

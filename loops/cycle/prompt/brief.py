@@ -8,7 +8,7 @@ from loops.checks.argument.formats import as_text
 from loops.text import clip, fence, listed, plural
 
 # The lengths are in characters.
-MAX_LENGTH = 44_500
+MAX_LENGTH = 47_000
 MAX_FAILURES = 8
 MAX_ATTEMPTS = 5
 OUTPUT_LENGTH = 10_500
@@ -55,6 +55,11 @@ class Brief:
     # From the last iteration: what rails blocked, and why the loop detector ended its run.
     blocked: list[str] = field(default_factory=list)
     diagnosis: str = ""
+    # A line for each host that the last iteration was refused, for each of those that has been allowed since, and for
+    # each of its runs that a resource cap ended.
+    refused_hosts: list[str] = field(default_factory=list)
+    allowed_hosts: list[str] = field(default_factory=list)
+    past_caps: list[str] = field(default_factory=list)
     # The paths that a merge with the moved base left in conflict.
     conflicts: list[str] = field(default_factory=list)
     # The paths that the last agent left in its checkout, and that its commit does not have.
@@ -75,6 +80,8 @@ def write(brief: Brief) -> str:
         *_conflicts(brief.conflicts),
         *_diagnosis(brief.diagnosis),
         *_blocked(brief.blocked),
+        *_hosts(brief.refused_hosts, brief.allowed_hosts),
+        *_caps(brief.past_caps),
         *_not_committed(brief.not_committed),
         *_protected(brief.protected, mends_a_red_test=brief.mends_a_red_test),
         *_failures(brief.failures),
@@ -152,6 +159,25 @@ def _blocked(reasons: list[str]) -> list[str]:
     if len(reasons) > 5:
         shown.append(f"[{len(reasons) - 5} more]")
     return ["## What rails blocked\n" + fence("\n".join(shown))] if reasons else []
+
+
+def _hosts(refused: list[str], allowed: list[str]) -> list[str]:
+    still = (
+        "## Refused hosts\nThe sandbox refused connections to these hosts, and that may be why something failed. Do "
+        "without them, and look for no other way out. If the goal needs one, name it in a `BLOCKED:` line: an admin "
+        f"can allow it.\n{fence(_first_lines(refused, 600))}"
+    )
+    since = f"## Hosts that are allowed now\nThese were refused before. Try again.\n{fence(_first_lines(allowed, 400))}"
+    return [text for text, hosts in ((still, refused), (since, allowed)) if hosts]
+
+
+def _caps(lines: list[str]) -> list[str]:
+    if not lines:
+        return []
+    return [
+        "## Resource caps\nThese runs were ended for using too much of the machine. Use less. If the goal "
+        f"needs more, say so in a `BLOCKED:` line.\n{fence(_first_lines(lines, 700))}"
+    ]
 
 
 def _protected(paths: list[str], *, mends_a_red_test: bool) -> list[str]:

@@ -7,7 +7,7 @@ from loops.checks.argument import Argument, argue_without_hidden
 from loops.checks.results import CheckEntry, is_command, mends_a_red_test
 from loops.cycle.prompt import brief
 from loops.definitions.durations import format_duration
-from loops.engine import endings
+from loops.engine import endings, refused_hosts
 from loops.models import Block, CheckResult, Goal, Iteration
 from loops.reasons import Reason
 from loops.text import clip, plural
@@ -38,7 +38,12 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
     last = earlier[-1].agent.result if is_current else None
     blocks = Block.objects.filter(iteration__goal=goal, iteration__number=earlier[-1].number) if is_current else []
     shown = earlier[-brief.MAX_ATTEMPTS :]
+    refused = refused_hosts.for_agents_eyes(earlier[-1], hidden) if earlier else []
+    allowed = refused_hosts.allowed_since(refused, iteration.loop_revision)
     return brief.Brief(
+        refused_hosts=[f"{each.host}, for {each.asked_by}" for each in refused if each not in allowed],
+        allowed_hosts=[*dict.fromkeys(each.host for each in allowed)],
+        past_caps=_past_caps(earlier[-1], hidden) if earlier else [],
         blocked=[*dict.fromkeys(_block(each) for each in sorted(blocks, key=lambda each: -each.pk))],
         conflicts=goal.artifact.conflicts if goal.artifact else [],
         not_committed=earlier[-1].origin.left_out if earlier else [],
@@ -57,6 +62,13 @@ def gather(iteration: Iteration, budget: Budget) -> brief.Brief:
         argument=_argument(earlier[-1], hidden) if is_current else None,
         notes=list(goal.escalations.exclude(note="").order_by("id").values_list("note", flat=True)),
     )
+
+
+def _past_caps(iteration: Iteration, hidden: set[str]) -> list[str]:
+    result = iteration.agent.result
+    lines = [f"The agent: {result.detail}"] if result and result.cause is Cause.RESOURCE_CAP else []
+    shown = (check for check in iteration.checks if not (check["hidden"] or check["name"] in hidden))
+    return [*lines, *(f"The check {check['name']}: {check['past_cap']}" for check in shown if "past_cap" in check)]
 
 
 def _argument(iteration: Iteration, hidden: set[str]) -> Argument | None:

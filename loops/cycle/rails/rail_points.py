@@ -22,7 +22,7 @@ from loops.git.compare import compared
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 from loops.models import Block, Iteration, LoopRevision
-from loops.sandbox.commands import CommandObserver, Shell
+from loops.sandbox.commands import CommandObserver, Shell, refusal
 from loops.text import clip, first_line
 from receipts import events
 
@@ -74,7 +74,9 @@ def apply(
             if rail.run:
                 shell = shell or stack.enter_context(_shell(iteration, revision, work, worker, observer))
                 outcome = shell.rail(rail, json.dumps(facts | {"rail": rail.name}))
-                entry = _entry(rail, *rail_verdict.verdict(outcome, may_block=rail.may_block))
+                status, detail = rail_verdict.verdict(outcome, may_block=rail.may_block)
+                refused = refusal(outcome.hosts_refused) if outcome.exit_code != 0 else ""
+                entry = _entry(rail, status, f"{detail} {refused}" if refused else detail)
                 entries.append({**entry, "on_block": rail_verdict.effect(outcome, rail.effect)})
             else:
                 links = iterations.pin_base(goal).links(goal.base) if rail.paths and changes else None

@@ -10,9 +10,10 @@ from loops.cycle import procedure_stages
 from loops.cycle.rails.rail_points import why_blocked
 from loops.cycle.settle.decision import Decision, Facts, hands_over
 from loops.cycle.settle.facts import MAX_CUT_SHORT, gaps, repetition
-from loops.engine import endings
+from loops.engine import endings, refused_hosts
 from loops.models import Iteration
 from loops.reasons import Reason
+from loops.sandbox.commands import refusal
 from loops.text import clip, listed, plural
 
 MERGED = "The base had moved, so the work was merged onto it."
@@ -62,8 +63,21 @@ def explain(iteration: Iteration, decision: Decision, facts: Facts, budget: Budg
             ]
         case _:
             sentences = [merge_note, _what_is_missing(iteration, facts), ending]
+    sentences += [] if decision.action == "complete" or facts.halt else _containment(iteration, " ".join(sentences))
     handover = f"The fallback {iteration.definition.fallback} takes over." if hands_over(facts) else ""
     return " ".join(filter(None, [*sentences, handover]))
+
+
+def _containment(iteration: Iteration, said: str) -> list[str]:
+    """Names the caps and the refused hosts that were in the way, unless `said` names them already.
+
+    A later brief quotes this, so it has nothing about a hidden check.
+    """
+    result = iteration.agent.result
+    caps = [result.detail] if result and result.cause is Cause.RESOURCE_CAP else []
+    caps += [check.get("past_cap", "") for check in iteration.checks if not check["hidden"]]
+    hosts = [each.host for each in refused_hosts.for_agents_eyes(iteration) if f"`{each.host}`" not in said]
+    return [*(cap for cap in dict.fromkeys(caps) if cap not in said), refusal(hosts)]
 
 
 def _harness_trouble(iteration: Iteration) -> str:

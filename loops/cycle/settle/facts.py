@@ -11,7 +11,7 @@ from loops.cycle import procedure_stages
 from loops.cycle.claim import capacity
 from loops.cycle.settle import check_facts
 from loops.cycle.settle.decision import RETRY_REASONS, Facts, is_repeating
-from loops.engine import endings, work_facts
+from loops.engine import endings, refused_hosts, work_facts
 from loops.installation import harness_holds
 from loops.models import Execution, Iteration
 from loops.reasons import Reason
@@ -115,12 +115,14 @@ def retries_in_a_row(iteration: Iteration) -> int:
 def repetition(iteration: Iteration, limit: int) -> str:
     """Returns `failure` or `tree` if the goal has now had the same failure or content `limit` times, and else "".
 
-    Runs that were cut short do not count.
+    Runs that were cut short do not count, nor do those that lacked a host which has been allowed since.
     """
     goal = iteration.goal
     since = goal.iterations.filter(sequence__gt=goal.repeats_after, sequence__lt=iteration.sequence)
-    if not _is_a_try(iteration):
+    discounted = refused_hosts.iterations_to_discount(goal, iteration.loop_revision)
+    if not _is_a_try(iteration) or iteration.id in discounted:
         return ""
+    since = since.exclude(pk__in=discounted)
     alike = Q(fingerprint=iteration.fingerprint) | Q(artifact__tree=iteration.artifact and iteration.artifact.tree)
     tries = [*filter(_is_a_try, since.filter(alike).exclude(decision="retry").select_related("artifact")), iteration]
     if is_repeating([each.fingerprint for each in tries], limit):

@@ -3,6 +3,7 @@
 from typing import cast
 
 from harnesses.money import dollars
+from harnesses.protocol.containment import NetworkMode
 from loops.budgets.goal_budget import Budget
 from loops.checks.results import not_run
 from loops.cycle import procedure_stages
@@ -95,6 +96,7 @@ def _execution(iteration: Iteration) -> ReceiptExecution | None:
         # This keeps the end of the message, since an agent puts its conclusion last.
         "claim": clip(agent.result.message[::-1], 2000)[::-1],
         "sandbox": agent.result.sandbox,
+        "network": cast(NetworkMode, agent.result.network),
         "reconciled": agent.result.salvaged,
     }
 

@@ -8,6 +8,7 @@ from typing import Any, Literal, NotRequired
 # Pydantic, which describes these types in the API's document, refuses `typing.TypedDict` before Python 3.12.
 from typing_extensions import TypedDict
 
+from harnesses.protocol.containment import NetworkMode
 from harnesses.protocol.rail_entry import RailEntry
 from loops.checks.results import CheckEntry, ProtectedChange
 from loops.cycle.settle.decision import Action, EvidenceLevel
@@ -52,6 +53,7 @@ class ReceiptExecution(TypedDict):
     ended_because: NotRequired[str | None]
     claim: str
     sandbox: str
+    network: NotRequired[NetworkMode]
     reconciled: bool
 
 

@@ -1,7 +1,7 @@
-"""Runs a loop's commands on one commit, in a clean checkout. It stores nothing in the database."""
+"""Runs a loop's commands on one commit, in a clean checkout. It stores no result."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -56,6 +56,8 @@ class CheckRunner:
     observer: CommandObserver
     # If true, no checkout or setup is reused.
     is_replay: bool = False
+    # The variants whose commits are the operator's own code: see `Shell.is_trusted`.
+    trusted: Collection[Variant] = ()
     # If true, the checkout is kept for the goal's next artifact.
     is_needed_again: bool = False
     # Patterns for the files that the checks wrote at the base, once they have run there.
@@ -109,7 +111,7 @@ class CheckRunner:
         if definition.setup or not (self._may_reuse and cached.reuse(target.work)):
             cached.create(target.work, set_up)
         if failed_setup:
-            run = replace(_as_run("Setup", failed_setup, definition.setup_timeout), could_not_run=True)
+            run = replace(_as_run(failed_setup, shell.setup_ending("Setup", failed_setup)), could_not_run=True)
             return {check.name: [replace(run, is_unprepared=True)] for check in checks}
         is_whole_base = target.variant == Variant.BASE and len(checks) == len(definition.commands)
         before = check_outputs.listing(cached.checkout) if is_whole_base else None
@@ -133,7 +135,8 @@ class CheckRunner:
         return self.revision.definition.reuse_setup and not self.is_replay
 
     def _shell(self, target: CheckTarget) -> Shell:
-        return Shell(self.revision, self._cached.checkout, self._cached.private, self.observer, target.report)
+        cached, is_trusted = self._cached, target.variant in self.trusted
+        return Shell(self.revision, cached.checkout, cached.private, self.observer, target.report, is_trusted)
 
     def _attempts(self, shell: Shell, target: CheckTarget, baseline: Baseline) -> Iterator[CommandRun]:
         """Runs the baseline's check once, and again while it fails and has tries left. Yields each run."""
@@ -180,7 +183,8 @@ def _run(shell: Shell, check: Check) -> CommandRun:
             junit.clear(shell.checkout, check.junit)
     except junit.BadReport as error:
         fault = str(error)
-    run = replace(_as_run("It", shell.check(check), check.timeout), report_fault=fault)
+    outcome = shell.check(check)
+    run = replace(_as_run(outcome, ending("It", outcome, check.timeout)), report_fault=fault)
     unknown = next((name for name in UNKNOWN_REVISION.findall(run.output) if name in check.script), None)
     if unknown and run.exit_code == 0:
         # In a pipe, git's failure leaves the rest of the command nothing to check.
@@ -198,16 +202,18 @@ def _run(shell: Shell, check: Check) -> CommandRun:
     )
 
 
-def _as_run(subject: str, outcome: Outcome, timeout: float) -> CommandRun:
-    never_began = outcome.exit_code is None and not outcome.timed_out
+def _as_run(outcome: Outcome, how_it_ended: str) -> CommandRun:
+    never_began = outcome.exit_code is None and not (outcome.timed_out or outcome.past_cap)
     return CommandRun(
         outcome.exit_code,
-        ending(subject, outcome, timeout),
+        how_it_ended,
         outcome.output,
         could_not_run=never_began or outcome.exit_code in NO_PROGRAM,
         is_unprepared=never_began,
         seconds=round(outcome.seconds, 2),
         sandbox=outcome.sandbox,
+        past_cap=outcome.past_cap,
+        hosts_refused=outcome.hosts_refused,
     )
 
 

@@ -1,7 +1,10 @@
 """Reads and stores an iteration's check results, and ends its verification."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from typing import Any
+
+from django.db.models import Q
 
 from loops.checks import fingerprints
 from loops.checks.results import CheckEntry, has_flag
@@ -9,9 +12,9 @@ from loops.cycle import procedure_stages
 from loops.cycle.verify import flaky_tests, result_rows, summary
 from loops.cycle.verify.measure import CheckHistory
 from loops.definitions.schema import Check
-from loops.engine import iterations
+from loops.engine import iterations, refused_hosts
 from loops.engine.leases import Lease
-from loops.models import CheckResult, Iteration
+from loops.models import CheckResult, Iteration, RefusedHost
 from loops.reasons import Reason
 from loops.text import listed
 from receipts.canonical import digest
@@ -41,18 +44,21 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
     """
     goal = iteration.goal
     alike = CheckResult.objects.filter(recipe=result_rows.settings_digest(iteration.definition, check)).order_by("-id")
+    if pruned := goal.loop.hosts.exclude(pruned_by="").order_by("changed_at").last():
+        # An earlier run may have passed thanks to that host.
+        alike = alike.filter(Q(iteration=iteration) | Q(iteration__claimed_at__gt=pruned.changed_at))
     at_base = alike.filter(variant=Variant.BASE, commit=goal.base)
     since = min(goal.repeats_after + 1, iteration.sequence) if is_base_reused else iteration.sequence
-    own = at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MAX_OWN_RUNS]
+    own = _still_valid(iteration, at_base.filter(iteration__goal=goal, iteration__sequence__gte=since)[:MAX_OWN_RUNS])
     # A base that could not run is tried again by each iteration.
     usable = [row for row in own if row.status != "error" or row.iteration_id == iteration.id][::-1]
     others = at_base.filter(iteration__goal__repository=goal.repository).exclude(iteration__goal=goal)
-    failed = list(alike.filter(iteration__goal=goal, status="failed", variant__in=ON_THE_WORK))
+    failed = _still_valid(iteration, alike.filter(iteration__goal=goal, status="failed", variant__in=ON_THE_WORK))
     failures: defaultdict[str, frozenset[str]] = defaultdict(frozenset)
     for row in failed:
         if not row.on_reused_setup:
             failures[row.tree] |= result_rows.failures(row)
-    shared = list(others.exclude(status="error")[:MAX_SHARED_RUNS])[::-1]
+    shared = _still_valid(iteration, others.exclude(status="error")[:MAX_SHARED_RUNS])[::-1]
     return CheckHistory(
         at_base=usable,
         shared=shared,
@@ -64,6 +70,17 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
         failures=dict(failures),
         is_base_recent=any(row.iteration_id == iteration.id for row in usable),
     )
+
+
+def _still_valid(iteration: Iteration, results: Iterable[CheckResult]) -> list[CheckResult]:
+    """Leaves out the runs that were refused a host which the loop now allows.
+
+    Beside a new run that passes, their failures would look like flaky tests, or like something that the work fixed.
+    """
+    results = list(results)
+    asked = RefusedHost.objects.filter(iteration__in={row.iteration_id for row in results if row.hosts_refused})
+    allowed = {(each.iteration_id, each.host) for each in refused_hosts.allowed_since(asked, iteration.loop_revision)}
+    return [row for row in results if not any((row.iteration_id, host) in allowed for host in row.hosts_refused)]
 
 
 def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from django.conf import settings
 
 from loops.checks.results import is_command
-from loops.cycle.verify import assessment, summary, variants
+from loops.cycle.verify import assessment, host_learning, summary, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import CheckHistory, Measurement
 from loops.engine import iterations
@@ -51,9 +51,12 @@ def replay(receipt_id: str) -> list[Replayed]:
     if not _is_named(artifact, body["artifact"]):
         raise Refused("The stored artifact is not the one that this receipt names.")
     mirror = iterations.pin_base(iteration.goal)
+    trusted = host_learning.trusted_variants(iteration, mirror, body["base"])
     with (
         tempfile.TemporaryDirectory(dir=settings.HOME, prefix="replay-") as scratch,
-        CheckRunner(iteration.loop_revision, mirror, Path(scratch, "run"), CommandObserver(), is_replay=True) as runner,
+        CheckRunner(
+            iteration.loop_revision, mirror, Path(scratch, "run"), CommandObserver(), is_replay=True, trusted=trusted
+        ) as runner,
     ):
         measurement = Measurement(
             runner, variants.of_base(mirror, body["base"]), lambda _: CheckHistory(), keep=lambda _: None

@@ -38,6 +38,7 @@ def to_row(
         tests=judgement.tests and judgement.tests.summary(MAX_TESTS),
         cases=run.cases if target.variant == CheckResult.Variant.BASE else None,
         sandbox=run.sandbox,
+        hosts_refused=list(run.hosts_refused),
         seconds=run.seconds,
     )
 
@@ -68,6 +69,7 @@ def settings_digest(definition: Definition, check: Check) -> str:
     if definition.output == "changes":
         # Stored digests leave the default out.
         del shared["output"]
+    shared |= definition.limits.model_dump(include={"memory", "processes", "disk"}, exclude_none=True)
     return digest(
         canonical([shared, [each.model_dump(mode="json", exclude={"enforces"}) for each in (*before, check)]])
     )

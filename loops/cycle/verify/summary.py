@@ -84,8 +84,11 @@ def _on_the_work(measurement: Measurement, check: Check) -> CheckEntry:
     runs = [*measurement.at_base[check.name], *(each for results in stored.values() for each in results), *on_old_code]
     deciding = trials[variant].deciding
     is_shared = went_green and measurement.is_confirmed_by_others(check)
+    entry = _entry(check, status, stored[variant][deciding], runs)
+    if past_cap := trials[variant].runs[deciding].past_cap:
+        entry["past_cap"] = past_cap
     return {
-        **_entry(check, status, stored[variant][deciding], runs),
+        **entry,
         "as_committed": committed.status,
         "protected": protected.status if protected else None,
         "needs_protected_changes": needs_protected,

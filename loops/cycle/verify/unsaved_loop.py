@@ -8,7 +8,7 @@ from pathlib import Path
 
 from django.conf import settings
 
-from loops.cycle.verify.check_runner import CheckRunner
+from loops.cycle.verify.check_runner import CheckRunner, Variant
 from loops.definitions.parser import Parsed
 from loops.git import remotes
 from loops.git.errors import explaining_os_errors
@@ -28,8 +28,13 @@ class UnsavedLoop:
     folder: Path
 
     def check_runner(self, observer: CommandObserver) -> CheckRunner:
-        """Returns a runner that makes a clean checkout, with a setup of its own, for every run."""
-        return CheckRunner(self.revision, self.mirror, self.folder / "run", observer, is_replay=True)
+        """Returns a runner that makes a clean checkout, with a setup of its own, for every run.
+
+        Every commit that it runs is trusted, since all of them come from the operator's own history.
+        """
+        return CheckRunner(
+            self.revision, self.mirror, self.folder / "run", observer, is_replay=True, trusted=[*Variant]
+        )
 
 
 @contextmanager

@@ -13,12 +13,18 @@ from loops import procedures
 from loops.checks.results import PASSING, CheckEntry, is_command, mends_a_red_test, not_run
 from loops.cycle import procedure_stages
 from loops.cycle.rails import rail_points
-from loops.cycle.verify import assessment, flaky_tests, records, variants
+from loops.cycle.verify import assessment, flaky_tests, host_learning, records, variants
 from loops.cycle.verify.check_runner import CheckRunner
 from loops.cycle.verify.measure import Measurement
 from loops.engine import iterations
 from loops.engine.leases import Lease, Worker
-from loops.engine.work_facts import has_needed_protected_changes, is_changed, may_change_nothing, rests_on_reused_setup
+from loops.engine.work_facts import (
+    has_needed_protected_changes,
+    is_changed,
+    is_untouched,
+    may_change_nothing,
+    rests_on_reused_setup,
+)
 from loops.errors import UserError
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
@@ -32,17 +38,24 @@ Step = Iteration.Step
 
 
 def baseline(lease: Lease[Iteration]) -> None:
-    """The `baseline` step of a loop with `only_if_failing`: an agent starts only if a command fails at the base."""
+    """The `baseline` step, which runs the commands at the base before an agent starts.
+
+    With `only_if_failing`, the agent starts only if one of them fails. Otherwise the step is there to learn the hosts.
+    """
     iteration = lease.row
     if iteration.halt:
         raise iterations.Halted
+    must_fail = iteration.definition.only_if_failing and is_untouched(iteration.goal)
     with _check_runner(lease) as runner:
         measurement = _measure_base(lease, runner, is_base_reused=False)
-        measurement.confirm_base_alone()
+        if must_fail:
+            measurement.confirm_base_alone()
         checks = assessment.entries(measurement)
+        has_failed = any(check["status"] == "failed" for check in checks)
+        needs_agent = has_failed if must_fail else not measurement.base_faults
         with lease.writing():
             _store(lease, measurement)
-            if not iteration.definition.commands or any(check["status"] == "failed" for check in checks):
+            if not iteration.definition.commands or needs_agent:
                 iterations.advance(lease, Step.PREPARE)
             else:
                 records.conclude(lease, checks)
@@ -129,9 +142,9 @@ def _apply_rails(lease: Lease[Iteration]) -> None:
 def _check_runner(lease: Lease[Iteration]) -> Iterator[CheckRunner]:
     """Yields the goal's check runner. Its checkout is kept unless the work passed and no rail blocked it."""
     iteration, folder = lease.row, _folder(lease.worker, lease.row)
-    with CheckRunner(
-        iteration.loop_revision, iterations.pin_base(iteration.goal), folder, iterations.IterationObserver(lease)
-    ) as runner:
+    mirror, observer = iterations.pin_base(iteration.goal), iterations.IterationObserver(lease)
+    trusted = host_learning.trusted_variants(iteration, mirror, iteration.goal.base)
+    with CheckRunner(iteration.loop_revision, mirror, folder, observer, trusted=trusted) as runner:
         yield runner
         has_passed = iteration.checks and all(check["status"] in PASSING for check in iteration.checks)
         runner.is_needed_again = not has_passed or bool(iteration.blocks)

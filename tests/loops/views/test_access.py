@@ -29,7 +29,7 @@ PAGES = {
     **dict.fromkeys(["loop-pause", "loop-resume", "resume", "harness-release"], (None, OPERATOR)),
     **dict.fromkeys(["stop", "loop-preflight", "goal-revise", "goal-cancel"], (OPERATOR, OPERATOR)),
     **dict.fromkeys(["budgets-set", "loop-level", "loop-roll-back", "harness-test"], (None, ADMIN)),
-    "loop-memory-save": (None, ADMIN),
+    **dict.fromkeys(["loop-memory-save", "loop-hosts"], (None, ADMIN)),
     **dict.fromkeys(["new-loop", "loop-edit", "people", "changes"], (ADMIN, ADMIN)),
     **dict.fromkeys(["admin", "notices", "locked-logins", "loop-settings"], (ADMIN, ADMIN)),
     **dict.fromkeys(["harness-new", "harness-edit", "harness-delete"], (ADMIN, ADMIN)),
@@ -40,7 +40,7 @@ PAGES = {
 # These need no login: each has a guard of its own, or gives nothing away.
 OPEN = {"login", "logout", "oidc", "oidc-callback", "join", "welcome", "hook", "healthz"}
 ADMINS_READ = ("/api/harnesses", "/api/secrets", "/api/users", "/api/changes")
-ADMINS_POST = ("/autonomy", "/test", "/archive", "/unarchive", "/rename", "/password-reset")
+ADMINS_POST = ("/autonomy", "/test", "/archive", "/unarchive", "/rename", "/password-reset", "/hosts")
 
 
 def least_for(method, path):
@@ -98,11 +98,13 @@ def test_every_route_with_every_role_and_with_none(routes, tower, visitor):
         for path, methods in api.get_openapi_schema()["paths"].items():
             for method in methods:
                 with transaction.atomic():
-                    status = getattr(program, method)(path.format(name="x", id="999", former="y")).status_code
+                    status = getattr(program, method)(path.format(name="x", id="999", former="y", host="z")).status_code
                     transaction.set_rollback(True)
                 due = None if rank >= least_for(method, path) else 403 if role else 401
                 assert (status if status in (401, 403) else None) == due, (role, method, path)
-                assert getattr(browser, method)(path.format(name="x", id="999", former="y")).status_code == 401
+                assert (
+                    getattr(browser, method)(path.format(name="x", id="999", former="y", host="z")).status_code == 401
+                )
 
 
 def test_a_get_of_an_address_that_takes_only_a_post_leads_to_a_page(routes, visitor):

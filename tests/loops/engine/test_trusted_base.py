@@ -1,0 +1,40 @@
+"""Which bases count as the operator's own code."""
+
+from loops.engine import iterations, trusted_base
+from tests.support.repos import commit, git
+from tests.support.tower import FIX
+
+
+def is_trusted(goal):
+    goal.refresh_from_db()
+    mirror = iterations.pin_base(goal)
+    return trusted_base.of_goal(goal, goal.loop.revision.definition, mirror, goal.base)
+
+
+def test_a_commit_that_is_named_by_its_id_is_trusted_only_in_the_history_of_the_loops_base(tower):
+    loop = tower.loop(FIX)
+    old = git(tower.repo, "rev-parse", "HEAD")
+    git(tower.repo, "switch", "-c", "side")
+    commit(tower.repo, {"side.txt": ""})
+    side = git(tower.repo, "rev-parse", "HEAD")
+    git(tower.repo, "tag", "v1")
+    git(tower.repo, "switch", "main")
+    commit(tower.repo, {"new.txt": ""})
+    due = {None: True, "side": True, "v1": True, old: True, side: False}
+    assert {base: is_trusted(tower.dispatch(loop, base=base)) for base in due} == due
+
+
+def test_a_branch_with_an_agents_work_is_not_trusted_whoever_adds_to_it(tower):
+    loop = tower.loop(FIX, "touch more", publish="branch", branch="agents")
+    goal = tower.answer(tower.settle(tower.dispatch(loop)), "approve")
+    assert is_trusted(goal)
+    git(tower.repo, "tag", "theirs", "agents")
+    git(tower.repo, "switch", "agents")
+    commit(tower.repo, {"mine.txt": ""})
+    git(tower.repo, "switch", "main")
+
+    first_base = goal.base
+    tower.api().post(f"/api/goals/{goal.id}/revise", {"text": "Do more."})
+    goal = tower.settle(goal)
+    assert goal.base != first_base and not is_trusted(goal)
+    assert [is_trusted(tower.dispatch(loop, base=base)) for base in ("agents", "theirs")] == [False, False]
