@@ -140,7 +140,9 @@ def _salvage(folder: Path) -> Result:
         progress = replace(progress, status=Status.UNKNOWN)
         detail = "The runner died, and the task on the server could not be followed."
     seconds = max(progress.seconds, until_last_event)
-    return replace(progress, detail=detail, seconds=seconds, sandbox=started["sandbox"], salvaged=True)
+    # A run that began before an upgrade has no network on record.
+    progress = replace(progress, sandbox=started["sandbox"], network=started.get("network", "open"))
+    return replace(progress, detail=detail, seconds=seconds, salvaged=True)
 
 
 def _was_started_or_abandoned(folder: Path) -> bool:

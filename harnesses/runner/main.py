@@ -322,7 +322,7 @@ class Runner:
             # The agent is about to be ended, and waiting for the disk would give it time to spend more.
             return
         now = self._with_measurements(self.saved)
-        changed = (now.usage, now.session, now.rails) != (self.saved.usage, self.saved.session, self.saved.rails)
+        changed = _progress(now) != _progress(self.saved)
         if changed or now.seconds - self.saved.seconds >= PROGRESS_INTERVAL:
             # A full disk must not end the runner, or nothing would bound the agent. The next save tries again.
             with suppress(OSError):
@@ -332,15 +332,20 @@ class Runner:
 
     def _with_measurements(self, result: Result) -> Result:
         usage = self.usage and replace(self.usage, model=self._redacted(self.usage.model)[:MAX_DETAIL])
-        seconds = time.monotonic() - self.began
-        return replace(result, usage=usage, session=self.adapter.session, seconds=seconds, rails=self.guard.entries)
+        return replace(
+            result,
+            usage=usage,
+            session=self.adapter.session,
+            seconds=time.monotonic() - self.began,
+            rails=self.guard.entries,
+            hosts_refused=list(self.hosts_refused),
+        )
 
     def _complete(self, result: Result) -> Result:
         return replace(
             self._with_measurements(result),
             sandbox=self.job.sandbox.backend.name,
-            network=self.job.sandbox.network.mode if self.job.sandbox.backend.confines else "open",
-            hosts_refused=list(self.hosts_refused),
+            network=_network_of(self.job),
             model=self._redacted(self.adapter.expected_model)[:MAX_DETAIL],
             detail=" ".join(self._redacted(result.detail).split())[:MAX_DETAIL],
             message=self._redacted(self.adapter.message).strip()[-MAX_MESSAGE:],
@@ -348,6 +353,15 @@ class Runner:
 
     def _redacted(self, text: str) -> str:
         return self.redactor.text(plain(text))
+
+
+def _progress(result: Result) -> tuple[object, ...]:
+    """The fields whose change is saved at once."""
+    return result.usage, result.session, result.rails, result.hosts_refused
+
+
+def _network_of(job: Job) -> str:
+    return job.sandbox.network.mode if job.sandbox.backend.confines else "open"
 
 
 def _blocker(message: str) -> str:
@@ -384,6 +398,7 @@ def main() -> None:
         "mark": mark,
         "at": at,
         "sandbox": job.sandbox.backend.name,
+        "network": _network_of(job),
         "runners": 1 + (earlier or {}).get("runners", 0),
     }
     run_folder.write(folder / run_folder.STARTED, started, durable=True)
