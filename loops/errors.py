@@ -19,6 +19,10 @@ class Unconfirmed(Refused):
     """The request has consequences, which the message names, and the caller has not agreed to them yet."""
 
 
+class NoSandbox(Refused):
+    """A run needs a sandbox, and none works on this host. The message says how to mend that. A goal waits for it."""
+
+
 class Forbidden(UserError):
     status = 403
 

@@ -12,6 +12,7 @@ from looptower.commands import (
     control,
     data,
     definitions,
+    doctor,
     goals,
     harnesses,
     hosts,
@@ -51,6 +52,7 @@ def main() -> None:
 
 for module in (
     serving,
+    doctor,
     definitions,
     backtest,
     goals,

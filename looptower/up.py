@@ -79,13 +79,18 @@ def _serve(
 
 
 def _welcome(address: web.Address, demo: bool) -> str:
+    from harnesses.sandbox.registry import find_sandbox
     from looptower.accounts.first_admin import link_path
 
     lines = [f"Looptower is running at {address.url}", ""]
     if path := link_path():
         lines += ["Create the first admin with this one-time link:", f"  {address.url}{path}", ""]
+    if not (probe := find_sandbox()).works:
+        lines += [f"Only loops with `sandbox: none` can run, as {probe.problem}.", f"  {probe.remedy}", ""]
     if demo:
-        lines += ["The demo's loops are run by a scripted agent: it calls no model and costs nothing.", ""]
+        from looptower.demo import welcome
+
+        lines += [*welcome(), ""]
     lines += [f"Home:     {home.location()}", f"Command:  {_how_to_call()}", "", "Press Ctrl-C to stop."]
     return "\n".join(lines)
 

@@ -7,6 +7,10 @@ import hypothesis
 import pytest
 from django.test import Client
 
+from harnesses.sandbox.interface import Probe
+from harnesses.sandbox.registry import find_sandbox
+from loops.sandbox import backend
+from tests.support import needs
 from tests.support.flush import flush_past_the_guards  # noqa: F401
 from tests.support.privileges import bound_by_permissions
 from tests.support.tower import FIX, Tower
@@ -53,8 +57,19 @@ def permissions_for_root(request):
 
 
 @pytest.fixture
-def tower(transactional_db, settings, tmp_path):
-    """The controller in this process, with a home of its own."""
+def working_sandbox():
+    """For a test that starts Looptower's own processes, which run no loop with `sandbox: auto` without a sandbox."""
+    if not (probe := find_sandbox()).works:
+        needs.missing(f"needs a sandbox, and {probe.problem}")
+
+
+@pytest.fixture
+def tower(transactional_db, settings, tmp_path, monkeypatch):
+    """The controller in this process, with a home of its own.
+
+    On a machine with no sandbox, it takes the back end `none` for one, so that loops with `sandbox: auto` still run.
+    """
+    monkeypatch.setattr(backend, "find_sandbox", lambda: probe if (probe := find_sandbox()).works else Probe())
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
     settings.RETRY_WAIT = 0.05

@@ -16,7 +16,7 @@ from harnesses.launch.run_network import RunNetwork
 from harnesses.process import ports
 from harnesses.process.process_tree import MARK, TICK, CouldNotStart, Reaper, Tree, inherited_environment, why_killed
 from harnesses.protocol.job import Login, McpServer, SandboxSpec
-from harnesses.sandbox import caches
+from harnesses.sandbox import caches, lent_files
 from harnesses.sandbox.interface import Needs
 from harnesses.sandbox.path_programs import add_programs
 from harnesses.sandbox.referenced_paths import ReferencedPaths
@@ -159,8 +159,11 @@ class RunningProgram:
         }
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        # `_needs` reads files and prepares the agent's login, so it is skipped without a sandbox.
-        wrapper = self._backend.wrapper(spec, self._needs(starter)) if spec.backend.confines else []
+        wrapper = []
+        if spec.backend.confines:
+            needs = self._needs(starter)
+            self._cleanup.enter_context(lent_files.lend(spec, needs))
+            wrapper = self._backend.wrapper(spec, needs)
         return self._start_through_init([*wrapper, *starter], marshal.dumps(order))
 
     def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:

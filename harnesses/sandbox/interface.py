@@ -15,7 +15,7 @@ class Probe:
     # What a spec carries to use the back end. If the back end does not work, this chooses no sandbox.
     choice: BackendChoice = field(default_factory=BackendChoice)
     installed: bool = True
-    # A clause on why it does not work, such as "the tool is not installed", and a sentence on how to mend that.
+    # A clause on why it does not work, such as "the tool is not installed", and sentences on how to mend that.
     problem: str = ""
     remedy: str = ""
 

@@ -10,15 +10,15 @@ from harnesses.adapters import ADAPTERS, versions
 from harnesses.adapters.acp import known_agents
 from harnesses.models import Harness
 from harnesses.protocol.job import BackendChoice, Cause, Status
-from harnesses.sandbox.registry import find_sandbox
 from loops.cycle.prompt.base_files import why_unsupported
 from loops.cycle.rails.tool_calls import why_ungated
 from loops.definitions.schema import Definition
-from loops.errors import UserError
+from loops.errors import NoSandbox, UserError
 from loops.installation import harness_holds, heartbeats, secrets
-from loops.models import Heartbeat
+from loops.models import Heartbeat, Loop
 from loops.preflight import login_probe, uhp_gates, version_gates
 from loops.preflight.report import Gate, PreflightReport
+from loops.sandbox.backend import here, working_backend
 
 # Programs that keep a login of their own, which the sandbox hides when a `command` harness runs them.
 PROGRAMS_WITH_LOGIN = ("claude", "codex", *known_agents.KNOWN)
@@ -26,7 +26,11 @@ PROGRAMS_WITH_LOGIN = ("claude", "codex", *known_agents.KNOWN)
 
 def check_harnesses(definition: Definition) -> Iterator[Gate]:
     """Yields the gates of every harness that the loop uses."""
-    backend = BackendChoice() if definition.sandbox == "none" else find_sandbox().choice
+    try:
+        backend = here(definition).backend
+    except NoSandbox:
+        # The `sandbox` gate reports this.
+        backend = None
     for name in dict.fromkeys(definition.harnesses.values()):
         suffix = "" if name == definition.harness else f" of {name}"
         harness = Harness.objects.filter(name=name).first()
@@ -43,27 +47,47 @@ def check_harnesses(definition: Definition) -> Iterator[Gate]:
 
 def test(harness: Harness) -> PreflightReport:
     """Checks that one harness can start and sign in. Unlike a preflight, it also waits for a slow program."""
+    gates = []
     try:
-        gates = list(_connection(harness, "", find_sandbox().choice, set(), resumes=True, thorough=True))
+        backend = _backend_for_test(harness)
+    except NoSandbox as refusal:
+        backend = None
+        gates.append(Gate("sandbox", "failed", str(refusal)))
+    try:
+        gates += _connection(harness, "", backend, set(), resumes=True, thorough=True)
     except UserError as problem:
-        gates = [Gate("login", "failed", str(problem))]
+        gates.append(Gate("login", "failed", str(problem)))
     return PreflightReport(gates).redacted(secrets.redactor())
+
+
+def _backend_for_test(harness: Harness) -> BackendChoice:
+    """Returns this host's sandbox. Where none works, the harness runs bare only if a loop already runs it so."""
+    try:
+        return BackendChoice() if harness.is_remote else working_backend()
+    except NoSandbox:
+        definitions = (loop.revision.definition for loop in Loop.objects.filter(archived_at=None))
+        if any(each.sandbox == "none" and harness.name in each.harnesses.values() for each in definitions):
+            return BackendChoice()
+        raise
 
 
 def _connection(
     harness: Harness,
     suffix: str,
-    backend: BackendChoice,
+    backend: BackendChoice | None,
     needs: set[versions.Need],
     *,
     resumes: bool,
     thorough: bool = False,
 ) -> Iterator[Gate]:
-    """Yields the gates for the harness's program, version and login, or for its server if it is remote."""
+    """Yields the gates for the harness's program, version and login, or for its server if it is remote.
+
+    With no `backend`, the program is only looked for and never started.
+    """
     if not harness.is_remote:
         program = _program(harness, f"harness{suffix}")
         yield program
-        if program.status != "passed":
+        if program.status != "passed" or backend is None:
             return
         if known := versions.program_of(harness.kind, harness.arguments):
             version = version_gates.program_gate(
@@ -80,7 +104,7 @@ def _connection(
         yield Gate(name, "failed" if thorough else "warning", missing[0])
     elif harness.is_remote:
         yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
-    else:
+    elif backend:
         yield _login(harness, name, backend, thorough)
 
 
@@ -125,16 +149,14 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
             else "The agent opened a session."
         )
         return Gate(name, "passed", signs_in or own)
-    if backend.confines and login_probe.run(harness, _search_path(harness), BackendChoice()).status is Status.FINISHED:
-        advice = "Name the folder of its login under the harness's `writable`, or give it a key under `secrets`."
-        return Gate(name, "failed", f"The sandbox cannot use the login that {program} has outside it. {advice}")
+    hidden = " The sandbox cannot use the login if that is in a hidden folder: name it under the harness's `writable`."
+    hint = hidden if backend.confines else ""
     if result.cause is Cause.CREDENTIALS_REFUSED:
         key = next(iter(adapter.credentials), "its key")
         advice = f"Log in as the user who runs Looptower, or give the harness {key} under `secrets`."
-        return Gate(name, "failed", f"{program} is not logged in. {advice}")
-    return Gate(
-        name, "failed" if thorough else "warning", f"The agent failed before its login could be tested. {result.detail}"
-    )
+        return Gate(name, "failed", f"{program} is not logged in. {advice}{hint}")
+    detail = f"The agent failed before its login could be tested. {result.detail}{hint}"
+    return Gate(name, "failed" if thorough else "warning", detail)
 
 
 def _enforcement(harness: Harness, definition: Definition, name: str) -> Gate:

@@ -35,6 +35,7 @@ STYLES = {
     "wait budget": ("Held by a budget", "clock", "warn"),
     "wait harness_held": ("Harness held", "clock", "warn"),
     "wait disk_full": ("Disk full", "alert", "bad"),
+    "wait no_sandbox": ("No sandbox", "alert", "bad"),
     "wait machine_fault": ("Machine fault", "bolt", "warn"),
     "wait reconcile": ("Host is silent", "alert", "warn"),
     # Triggers, preflight and autonomy.
@@ -134,6 +135,7 @@ STYLES = {
     **{f"sandbox {backend.name}": (backend.name.capitalize(), "shield", "good") for backend in SANDBOXES},
     "sandbox none": ("None", "alert", "warn"),
     "sandbox refused": ("Unavailable", "cross", "bad"),
+    "sandbox on_workers": ("On the workers", "shield", "quiet"),
     "host refused": ("Refused", "stop", "warn"),
     "host allowed_since": ("Allowed since", "check", "good"),
     "network allowed_hosts": ("Allowed hosts", "shield", "good"),

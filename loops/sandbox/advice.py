@@ -4,30 +4,20 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from harnesses.sandbox.registry import find_sandbox
 from loops.definitions.parser import Diagnostic, Parsed
 from loops.definitions.schema import Definition
-from loops.errors import Refused
 from loops.git.commands import git, printable
 from loops.git.errors import GitError
 from loops.sandbox import hidden_checks
-from loops.sandbox.backend import here
+from loops.sandbox.backend import expected
 
 
 def warnings(parsed: Parsed, path: Path | None) -> list[Diagnostic]:
     """Returns the warnings about a loop's sandbox and its hidden checks. `path` is its LOOP.md, if it has a file."""
     definition = parsed.definition
-    found = []
-    exposed = []
-    try:
-        isolation = here(definition)
-    except Refused as error:
-        found.append(Diagnostic(parsed.line_of("sandbox"), f"{error} No goal can run on this host."))
-    else:
-        if not isolation.backend.confines:
-            exposed.append("no sandbox applies")
-            if definition.sandbox == "auto" and find_sandbox().installed:
-                found.append(Diagnostic(parsed.line_of("sandbox"), isolation.note))
+    isolation = expected(definition)
+    found = [Diagnostic(parsed.line_of("sandbox"), isolation.note)] if isolation.kind == "refused" else []
+    exposed = ["no sandbox applies"] if definition.sandbox == "none" else []
     if checks := hidden_checks.checks_of(definition):
         line = parsed.line_of("checks", definition.checks.index(checks[0]), "hidden")
         reasons = [*exposed, *_exposures(definition, path)]

@@ -7,16 +7,16 @@ from django.http import HttpResponse
 from django.shortcuts import redirect, render
 
 from harnesses.models import Harness
-from loops import sandbox
 from loops.administration import revisions
 from loops.cycle.prompt.base_files import last_guides
 from loops.definitions.rule_audit import audit
 from loops.engine import memory
-from loops.errors import Refused, UserError
+from loops.errors import UserError
 from loops.goals import goal_actions
 from loops.models import Loop
 from loops.reporting import budget_bars, loop_status
 from loops.sandbox import network
+from loops.sandbox.backend import expected
 from loops.triggers.queues import queue_dispatch
 from loops.views import triggers
 from loops.views.access import Request, action, page, text
@@ -70,13 +70,6 @@ def _goals_of(request: Request, loop: Loop) -> Region:
     return Region.render(request, "goals/list.html", context, path=loop.get_absolute_url())
 
 
-def _sandbox(loop: Loop) -> sandbox.Isolation:
-    try:
-        return sandbox.here(loop.revision.definition)
-    except Refused as refusal:
-        return sandbox.Isolation("refused", f"{refusal} No goal can run on this host.")
-
-
 def _present(request: Request, loop: Loop, problem: UserError | None = None) -> HttpResponse:
     context = {
         "loop": loop,
@@ -85,7 +78,7 @@ def _present(request: Request, loop: Loop, problem: UserError | None = None) -> 
         "definition": loop.revision.definition,
         "harness_exists": Harness.objects.filter(name=loop.revision.definition.harness).exists(),
         "account": budget_bars.loop_accounts([loop])[0],
-        "sandbox": _sandbox(loop),
+        "sandbox": expected(loop.revision.definition),
         "filters_hosts": network.is_filtered(loop.revision.definition),
         "network_mode": "open"
         if loop.revision.definition.sandbox == "none"

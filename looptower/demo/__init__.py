@@ -8,6 +8,7 @@ from pathlib import Path
 from django.conf import settings
 
 from harnesses.models import Harness
+from harnesses.sandbox.registry import find_sandbox
 from loops.administration import revisions
 from loops.definitions.parser import parse
 from loops.git.repositories import create_repository
@@ -40,6 +41,11 @@ triggers:
 """
 }
 
+NO_SANDBOX = """\
+# No sandbox works on this machine. The demo's script needs none, but remove the next line for a real agent.
+sandbox: none
+"""
+
 DEFINITION = """\
 ---
 # A demo. Its agent is a script that plays a part, and the checks, workers and receipts are real.
@@ -47,7 +53,7 @@ name: {name}
 repository: {repository}
 harness: {harness}
 goal: {goal}
-checks:
+{sandbox}checks:
   - name: tests
     run: {check}
     junit: report.xml
@@ -58,6 +64,14 @@ The tests are in tests/{tests}.py.
 """
 
 
+def welcome() -> list[str]:
+    """The lines that `looptower up` prints about the demo."""
+    lines = ["The demo's loops are run by a scripted agent: it calls no model and costs nothing."]
+    if not find_sandbox().works:
+        lines.append("That script runs with no sandbox, as its loops have `sandbox: none`.")
+    return lines
+
+
 def install() -> None:
     """Adds what is missing, and dispatches each loop's first goal once."""
     repository = Path(settings.HOME, "demo", "shop")
@@ -65,11 +79,12 @@ def install() -> None:
         create_repository(repository, FILES, "Start the shop")
     agent = [sys.executable, "-I", str(Path(__file__).with_name("scripted_agent.py"))]
     Harness.objects.update_or_create(name=HARNESS, defaults={"kind": "command", "command": agent})
+    sandbox = "" if find_sandbox().works else NO_SANDBOX
     for name, tests, goal in LOOPS:
         loop = Loop.named(name)
         if loop and (loop.name != name or loop.archived_at):
             continue
-        # Until a person edits it, a demo loop follows the installation's Python and home when they move.
+        # Until a person edits it, a demo loop follows the installation's Python, home and sandbox.
         if loop is None or loop.revision.author == AUTHOR:
             check = json.dumps(f"{shlex.quote(sys.executable)} -m tests.run {tests}")
             source = DEFINITION.format(
@@ -77,6 +92,7 @@ def install() -> None:
                 repository=json.dumps(str(repository)),
                 harness=HARNESS,
                 goal=goal,
+                sandbox=sandbox,
                 check=check,
                 tests=tests,
                 triggers=TRIGGERS.get(name, ""),

@@ -3,10 +3,11 @@
 import os
 import shutil
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
-from harnesses.sandbox.registry import BACKENDS
+from harnesses.sandbox.registry import BACKENDS, SANDBOXES, examine
 
 ROOT = Path(__file__).resolve().parents[2]
 # Where `.ci/run` installs the programs that come from npm.
@@ -25,7 +26,9 @@ def program(name):
 
 def sandbox_backend(name):
     """The choice of this back end, for a `SandboxSpec`."""
-    probe = BACKENDS[name].probe()
+    backend = BACKENDS[name]
+    with mock.patch.dict(os.environ, PATH=f"{os.environ['PATH']}{os.pathsep}{TOOLS}"):
+        probe = examine(backend) if backend in SANDBOXES else backend.probe()
     return probe.choice if probe.works else missing(f"needs a sandbox, and {probe.problem}")
 
 

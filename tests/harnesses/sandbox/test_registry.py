@@ -61,8 +61,10 @@ def test_the_search_finds_each_form(source, count):
 
 @pytest.mark.parametrize(
     ("probes", "expected"),
-    [([BROKEN, WORKS, Probe(BackendChoice("third"))], WORKS), ([ABSENT, BROKEN], BROKEN), ([ABSENT], ABSENT)],
+    [([BROKEN, WORKS, Probe(BackendChoice("third"))], WORKS), ([ABSENT, BROKEN], ABSENT), ([ABSENT], ABSENT)],
 )
-def test_a_host_uses_the_first_sandbox_that_works_or_tells_of_one_that_is_installed(monkeypatch, probes, expected):
+def test_a_host_uses_the_first_sandbox_that_works_or_tells_of_its_own(monkeypatch, probes, expected):
     monkeypatch.setattr(registry, "SANDBOXES", [SimpleNamespace(probe=lambda each=each: each) for each in probes])
-    assert registry.find_sandbox() is expected
+    monkeypatch.setattr(registry, "examine", lambda backend: backend.probe())
+    found = registry.find_sandbox()
+    assert (found.choice, found.problem, bool(found.remedy)) == (expected.choice, expected.problem, not found.works)

@@ -1,5 +1,9 @@
+import os
+
 import pytest
 
+from harnesses.sandbox import registry
+from loops.sandbox import backend
 from tests.support import needs
 from tests.support.repos import write
 
@@ -7,6 +11,21 @@ from tests.support.repos import write
 @pytest.fixture
 def bubblewrap():
     return needs.sandbox_backend("bubblewrap")
+
+
+@pytest.fixture
+def break_sandbox(tmp_path, monkeypatch):
+    """Puts a test double first on PATH, for bubblewrap on a host that forbids user namespaces. Returns its file."""
+
+    def break_it():
+        write(tmp_path, {"broken/bwrap": "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n"})
+        (tmp_path / "broken/bwrap").chmod(0o755)
+        monkeypatch.setenv("PATH", f"{tmp_path}/broken:{os.environ['PATH']}")
+        monkeypatch.setattr(registry, "SANDBOXES", [registry.BACKENDS["bubblewrap"]])
+        monkeypatch.setattr(backend, "find_sandbox", registry.find_sandbox)
+        return tmp_path / "broken/bwrap"
+
+    return break_it
 
 
 @pytest.fixture(params=["required", "none"])

@@ -1,31 +1,10 @@
-import os
-
 import pytest
 
-from loops import sandbox
-from loops.errors import Refused
 from tests.loops.sandbox.support import apply_file
 from tests.support.repos import commit, make_repo, write
 from tests.support.tower import FILES, FIX
 
 HIDDEN = [{"name": "exam", "run": "sh check.sh", "hidden": True}]
-
-
-def test_a_bubblewrap_that_cannot_start_is_reported_or_refused(tower, monkeypatch):
-    # A test double for bubblewrap on a host that forbids user namespaces.
-    write(tower.folder, {"bin/bwrap": "#!/bin/sh\necho 'bwrap: No permissions' >&2; exit 1\n"})
-    (tower.folder / "bin/bwrap").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tower.folder}/bin:{os.environ['PATH']}")
-    tower.harness(FIX)
-    loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="auto")
-    assert "installed but cannot start (bwrap: No permissions)" in warned
-    assert "No permissions" in sandbox.here(loop.revision.definition).note
-    assert tower.receipts(tower.settle(tower.dispatch(loop)))[0]["execution"]["sandbox"] == "none"
-
-    loop, warned = apply_file(tower, tower.folder / "LOOP.md", sandbox="required")
-    assert "No goal can run" in warned
-    with pytest.raises(Refused, match=r"No permissions.*needs user namespaces"):
-        tower.dispatch(loop)
 
 
 def test_apply_says_how_an_agent_could_read_hidden_checks(tower, bubblewrap):

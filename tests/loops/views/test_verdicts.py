@@ -4,8 +4,9 @@ import shlex
 
 import pytest
 
-from harnesses.sandbox import bubblewrap
+from harnesses.sandbox.interface import Probe
 from loops.models import CheckResult
+from loops.sandbox import backend
 from loops.templatetags.pages import with_code
 from receipts import chain, envelopes, keys
 from receipts.models import Event
@@ -127,7 +128,7 @@ def test_a_running_goal_says_what_its_step_waits_for(tower, operator):
 
 
 def test_a_loop_says_how_it_verifies_even_if_its_sandbox_cannot_start(tower, operator, monkeypatch):
-    monkeypatch.setattr(bubblewrap, "PROGRAM", "no-such-program")
+    monkeypatch.setattr(backend, "find_sandbox", lambda: Probe(problem="bubblewrap is not installed"))
     check = TESTS | {"junit": "out.xml", "reruns": 2, "tolerate_existing": True}
     loop = tower.loop(FIX, checks=[check], protect=["data/**"], sandbox="required")
     in_order(

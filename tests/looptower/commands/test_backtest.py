@@ -11,7 +11,7 @@ import pytest
 
 from tests.support.repos import commit, git, make_repo
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("working_sandbox")]
 
 UNITTEST = f"{sys.executable} -B -m unittest discover -s tests -t ."
 HEADER = "import unittest\n\nimport calc\n\n\nclass Calc(unittest.TestCase):\n"

@@ -5,7 +5,7 @@ import pytest
 from tests.looptower.commands.test_commands import rows
 from tests.support.repos import make_repo, write
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("working_sandbox")]
 
 LOOP = """---
 name: shop
