@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harnesses.protocol.containment import Network
 from harnesses.protocol.job import BackendChoice, Login, SandboxSpec
-from harnesses.sandbox import caches
+from harnesses.sandbox import caches, lent_files
 from harnesses.sandbox.interface import Backend, Needs
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 from harnesses.text.output import plain
@@ -44,15 +44,17 @@ def find_fault(backend: Backend, choice: BackendChoice) -> str:
             tempfile.TemporaryDirectory(prefix="looptower-self-test-") as name,
             socket.create_server(("127.0.0.1", 0)) as listener,
         ):
-            return _find_fault(backend, choice, Path(name).resolve(), listener)
+            folder = Path(name).resolve()
+            spec, needs = _prepare(choice, folder)
+            with lent_files.lend(spec, needs):
+                return _try(backend.wrapper(spec, needs), folder, listener)
     except subprocess.TimeoutExpired:
         return "it did not answer"
     except OSError as error:
         return _as_clause(str(error))
 
 
-def _find_fault(backend: Backend, choice: BackendChoice, folder: Path, listener: socket.socket) -> str:
-    wrapper = _prepare(backend, choice, folder)
+def _try(wrapper: list[str], folder: Path, listener: socket.socket) -> str:
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as pipe:
         arguments = [str(writing), str(listener.getsockname()[1]), str(folder)]
@@ -84,8 +86,8 @@ def _find_fault(backend: Backend, choice: BackendChoice, folder: Path, listener:
     return f"a run {' and '.join(found)}" if found else ""
 
 
-def _prepare(backend: Backend, choice: BackendChoice, folder: Path) -> list[str]:
-    """Makes the dummy files, and returns the command that goes before the program."""
+def _prepare(choice: BackendChoice, folder: Path) -> tuple[SandboxSpec, Needs]:
+    """Makes the dummy files, and returns the policy of a run among them."""
     for name in ("checkout", "home", "shown"):
         (folder / name).mkdir()
     for name in ("plain", "masked"):
@@ -99,7 +101,7 @@ def _prepare(backend: Backend, choice: BackendChoice, folder: Path) -> list[str]
     )
     caches.prepare(folder / "private", folder / "home")
     named = ReferencedPaths(programs={Path(_python())})
-    return backend.wrapper(spec, Needs(folder / "checkout", folder / "home", named, Login()))
+    return spec, Needs(folder / "checkout", folder / "home", named, Login())
 
 
 def _python() -> str:

@@ -10,6 +10,7 @@ from loops import procedures
 from loops.cycle import procedure_stages
 from loops.cycle.prompt import assemble, base_files
 from loops.cycle.rails import script_files
+from loops.engine import trusted_base
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
 from loops.git.remove_tree import remove_tree
@@ -63,7 +64,8 @@ def in_a_checkout(revision: LoopRevision, base_ref: str) -> Iterator[Gate]:
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         checkout = clean_checkout(folder / "checkout", mirror, CommitBundle(base, base))
-        shell = Shell(revision, checkout, folder / "private", CommandObserver())
+        is_trusted = trusted_base.is_trusted(revision.definition, mirror, base_ref, base)
+        shell = Shell(revision, checkout, folder / "private", CommandObserver(), is_trusted=is_trusted)
         if procedure:
             with procedure_stages.agent_checkout(shell, mirror, CommitBundle(base, base), base) as (place, _):
                 yield attempt("procedure", lambda: Gate("procedure", "passed", procedure.readiness(place)))

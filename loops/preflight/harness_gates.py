@@ -39,7 +39,7 @@ def check_harnesses(definition: Definition) -> Iterator[Gate]:
             continue
         does_the_work = name in (definition.harness, definition.fallback)
         needs = version_gates.needs_of(definition) if does_the_work else set()
-        yield from _connection(harness, suffix, backend, needs, resumes=definition.context == "resume")
+        yield from _connection(harness, suffix, backend, needs, definition)
         if does_the_work:
             yield _enforcement(harness, definition, f"enforcement{suffix}")
             yield from _context(harness, definition, f"context{suffix}")
@@ -54,7 +54,7 @@ def test(harness: Harness) -> PreflightReport:
         backend = None
         gates.append(Gate("sandbox", "failed", str(refusal)))
     try:
-        gates += _connection(harness, "", backend, set(), resumes=True, thorough=True)
+        gates += _connection(harness, "", backend, set(), None)
     except UserError as problem:
         gates.append(Gate("login", "failed", str(problem)))
     return PreflightReport(gates).redacted(secrets.redactor())
@@ -76,14 +76,14 @@ def _connection(
     suffix: str,
     backend: BackendChoice | None,
     needs: set[versions.Need],
-    *,
-    resumes: bool,
-    thorough: bool = False,
+    definition: Definition | None,
 ) -> Iterator[Gate]:
     """Yields the gates for the harness's program, version and login, or for its server if it is remote.
 
-    With no `backend`, the program is only looked for and never started.
+    With no `backend`, the program is only looked for and never started. With no `definition`, this is a harness's own
+    test, which is more thorough than a loop's preflight.
     """
+    thorough = definition is None
     if not harness.is_remote:
         program = _program(harness, f"harness{suffix}")
         yield program
@@ -91,7 +91,7 @@ def _connection(
             return
         if known := versions.program_of(harness.kind, harness.arguments):
             version = version_gates.program_gate(
-                f"version{suffix}", harness, known, needs, _search_path(harness), backend
+                f"version{suffix}", harness, known, needs, _search_path(harness), backend, definition
             )
             yield version
             if version.status == "failed":
@@ -103,9 +103,9 @@ def _connection(
     elif missing := secrets.missing_from(harness):
         yield Gate(name, "failed" if thorough else "warning", missing[0])
     elif harness.is_remote:
-        yield from uhp_gates.check_server(harness, suffix, resumes=resumes)
+        yield from uhp_gates.check_server(harness, suffix, resumes=definition is None or definition.context == "resume")
     elif backend:
-        yield _login(harness, name, backend, thorough)
+        yield _login(harness, name, backend, definition)
 
 
 def _search_path(harness: Harness) -> str | None:
@@ -128,7 +128,8 @@ def _program(harness: Harness, name: str) -> Gate:
     return Gate(name, "failed", f"{detail} Install it, or correct the harness's command.")
 
 
-def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) -> Gate:
+def _login(harness: Harness, name: str, backend: BackendChoice, definition: Definition | None) -> Gate:
+    thorough = definition is None
     adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
     credentials = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
     if backend.confines and not credentials and (link := next(login_probe.links_out_of_reach(harness), None)):
@@ -141,7 +142,7 @@ def _login(harness: Harness, name: str, backend: BackendChoice, thorough: bool) 
     signs_in = f"The agent signs in with {credentials[0]}, which only a real run can test." if credentials else ""
     if not thorough and (credentials or not adapter.has_quick_trial):
         return Gate(name, "passed", signs_in or "The login was not tested. To test it, use the harness's page.")
-    result = login_probe.run(harness, _search_path(harness), backend)
+    result = login_probe.run(harness, _search_path(harness), backend, definition)
     if result.status is Status.FINISHED:
         own = (
             "The agent is logged in as the user who runs Looptower."

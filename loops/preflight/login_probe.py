@@ -14,6 +14,7 @@ from harnesses.adapters import ADAPTERS
 from harnesses.models import Harness
 from harnesses.protocol.job import BackendChoice, Caps, Job, Result
 from loops import sandbox
+from loops.definitions.schema import Definition
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
 
@@ -23,12 +24,12 @@ TIMEOUT_SECONDS = 25.0
 LOGIN_WORDS = ("auth", "cred", "token", "login")
 
 
-def run(harness: Harness, search_path: str | None, backend: BackendChoice) -> Result:
+def run(harness: Harness, search_path: str | None, backend: BackendChoice, definition: Definition | None) -> Result:
     """Starts the program in an empty folder, waits for it to end, and returns its result."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
-        job = _job(harness, folder, backend)
+        job = _job(harness, folder, backend, definition)
         env = job.env | secrets.fill_harness(harness) | ({"PATH": search_path} if search_path else {})
         control.start(folder / "trial", replace(job, env=env, redact=secrets.values()))
         while (result := control.collect(folder / "trial")) is None:
@@ -50,7 +51,7 @@ def links_out_of_reach(harness: Harness) -> Iterator[Path]:
                 yield entry
 
 
-def _job(harness: Harness, folder: Path, backend: BackendChoice) -> Job:
-    sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
+def _job(harness: Harness, folder: Path, backend: BackendChoice, definition: Definition | None = None) -> Job:
+    sandbox_spec = sandbox.for_trial(harness, folder / "private", backend, definition)
     fields = harness.kind, harness.arguments, str(folder / "checkout"), "", Caps(TIMEOUT_SECONDS, TIMEOUT_SECONDS)
     return Job("trial", *fields, model=harness.model, env=harness.env, sandbox=sandbox_spec, trial=True)

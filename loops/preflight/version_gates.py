@@ -55,9 +55,10 @@ def program_gate(
     needs: set[Need],
     search_path: str | None,
     backend: BackendChoice,
+    definition: Definition | None,
 ) -> Gate:
     oldest, need = program.floor(needs)
-    version = _version_of(harness, oldest, search_path, backend)
+    version = _version_of(harness, oldest, search_path, backend, definition)
     advice = f"Upgrade it, for example with: npm install -g {program.package}@latest"
     return _judge(name, program.title, version, oldest, advice, f" with {need}" if need else "")
 
@@ -73,30 +74,34 @@ def _judge(name: str, title: str, version: Version | None, oldest: Version, advi
     return Gate(name, "passed", f"This is {title} {format_version(version)}. {requirement}")
 
 
-def _version_of(harness: Harness, oldest: Version, search_path: str | None, backend: BackendChoice) -> Version | None:
+def _version_of(
+    harness: Harness, oldest: Version, search_path: str | None, backend: BackendChoice, definition: Definition | None
+) -> Version | None:
     """Returns the program's version, from the cache if it was read recently, or None if it cannot be read.
 
     A version that is too old is read again each time, so that an upgrade behind a launcher counts at once.
     """
     env = versions.OFFLINE | harness.env | ({"PATH": search_path} if search_path else {})
     found = shutil.which(harness.arguments[0], path=search_path)
-    key = repr((harness.arguments, env, found and Path(found).stat().st_ctime_ns))
+    key = repr((harness.arguments, env, definition and definition.readable, found and Path(found).stat().st_ctime_ns))
     if key in _answers:
         asked_at, version = _answers[key]
         if time.monotonic() - asked_at < CACHE_SECONDS and (version is None or version >= oldest):
             return version
-    version = _ask(harness, env, backend)
+    version = _ask(harness, env, backend, definition)
     _answers[key] = time.monotonic(), version
     return version
 
 
-def _ask(harness: Harness, env: dict[str, str], backend: BackendChoice) -> Version | None:
+def _ask(
+    harness: Harness, env: dict[str, str], backend: BackendChoice, definition: Definition | None
+) -> Version | None:
     """Asks the program for its version. It runs in an empty folder, with none of the harness's secrets."""
     folder = Path(tempfile.mkdtemp(dir=settings.HOME, prefix="preflight-"))
     try:
         (folder / "checkout").mkdir()
         script = shlex.join(versions.version_command(harness.arguments))
-        sandbox_spec = sandbox.for_trial(harness, folder / "private", backend)
+        sandbox_spec = sandbox.for_trial(harness, folder / "private", backend, definition)
         outcome = shell_command.run(
             shell_command.Command(script, str(folder / "checkout"), TIMEOUT_SECONDS, env, [], sandbox_spec)
         )
