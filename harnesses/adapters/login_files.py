@@ -1,84 +1,222 @@
-"""Says how a sandbox shows each part of an agent's own folder, such as ~/.claude.
+"""Says what a sandboxed agent gets of the operator's folder for it, such as ~/.claude.
 
-Settings and plugins are read-only, because the agent would later load them outside the sandbox. Missing ones are
-created first, so that the agent cannot create them. Each goal has its own folders for conversations. The credentials
-are shared and writable, because once one run has renewed a token, only the new token works.
+The agent never writes to that folder, since the operator's own agent would later load what it left there. It gets
+another in its place, with the operator's settings read-only and a copy of the login. An agent that has an API key, or
+the placeholder for one, gets no login, and no key that the settings hold.
 """
 
-from collections.abc import Iterable, Mapping
+import json
+import os
+import re
+import shlex
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from harnesses.protocol.job import Login
+from harnesses.sandbox import places
+from harnesses.sandbox.agent_login import AgentLogin
 
-CLAUDE_FILES = {"settings.json": "{}\n", "settings.local.json": "{}\n", "CLAUDE.md": ""}
-CLAUDE_FOLDERS = ("hooks", "plugins", "commands", "agents", "skills", "rules", "output-styles", "agent-memory", "local")
+CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
+CLAUDE_FOLDERS = ("hooks", "plugins", "commands", "agents", "skills", "rules", "output-styles", "agent-memory")
 CLAUDE_CONVERSATIONS = (
     *("projects", "sessions", "session-env", "shell-snapshots", "file-history", "todos", "tasks", "teams", "plans"),
     *("debug", "paste-cache", "backups", "ide"),
 )
-CODEX_FILES = {"config.toml": "", "AGENTS.md": ""}
-CODEX_FOLDERS = ("rules", "skills", "plugins", "prompts", "hooks")
+CODEX_KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
+CODEX_FOLDERS = ("rules", "skills", "plugins", "prompts", "hooks", "agents")
 CODEX_CONVERSATIONS = ("sessions", "archived_sessions", "shell_snapshots", "thread-writer-locks", "memories", "log")
+ACP_KEYS = (*CLAUDE_KEYS, *CODEX_KEYS, "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "DASHSCOPE_API_KEY")
+ACP_LOGINS = ("auth.json", "oauth_creds.json", ".anthropic_oauth.json")
+ACP_FOLDERS = ("skills", "commands", "agents", "hooks", "plugins", "extensions", "policies")
+# The files in an ACP agent's folder that hold the operator's own conversations, or belong to a running agent.
+_ACP_STATE = re.compile(r"history|\.(db|sqlite|log|jsonl|lock|pid)\b")
+_ACP_SECRET = re.compile(r"^\.env|auth|cred|token|\.(bak|orig|backup)")
+MAX_COPIED_BYTES = 256 * 1024
+# The operator's own skills, which several agents read.
+COMMON_SKILLS = "~/.agents/skills"
 
 
 def claude(env: Mapping[str, str]) -> Login:
-    """Returns how a sandbox shows Claude Code's own files, and creates those that are missing."""
-    home, moved = home_of(env), env.get("CLAUDE_CONFIG_DIR")
-    folder = _create_missing(Path(moved or home / ".claude"), (*CLAUDE_FOLDERS, *CLAUDE_CONVERSATIONS), CLAUDE_FILES)
+    home, moved = home_of(env).resolve(), env.get("CLAUDE_CONFIG_DIR")
+    named = Path(moved or home_of(env) / ".claude")
+    folder = _created(named)
     if folder is None:
         return Login()
-    # The login and its locks are dot files. Any other entry may be a script that the settings name.
-    others = [path for path in folder.iterdir() if not path.name.startswith(".") or path.name == ".git"]
-    return Login(
-        writable=[Path(moved)] if moved else [home / ".claude", home / ".claude.json"],
-        read_only=_existing_non_links(path for path in others if path.suffix != ".lock"),
+    has_key = any(map(env.get, CLAUDE_KEYS))
+    settings = {folder / name: _json(folder / name, has_key) for name in CLAUDE_SETTINGS}
+    # `projects` has the operator's prompts and MCP servers for each of their other projects.
+    state_file = (folder if moved else home) / ".claude.json"
+    state = {name: value for name, value in _json(state_file, has_key).items() if name != "projects"}
+    variables = settings[folder / "settings.json"].get("env")
+    env = {**env, **{name: str(value) for name, value in (variables if isinstance(variables, dict) else {}).items()}}
+    cloud = _cloud_logins(env, aws=_is_on(env, "CLAUDE_CODE_USE_BEDROCK"), google=_is_on(env, "CLAUDE_CODE_USE_VERTEX"))
+    login = folder / ".credentials.json"
+    uses_login = not has_key and os.access(login, os.R_OK)
+    shown, missing = _existing_and_missing(folder, CLAUDE_FOLDERS, ["CLAUDE.md"])
+    return AgentLogin(
+        folders=[named],
+        read_only=[*shown, *_instructions(folder)],
         per_goal=[folder / name for name in CLAUDE_CONVERSATIONS],
-        masked=_existing_non_links([folder / "history.jsonl"]),
+        settings=missing | {path: json.dumps(value) for path, value in settings.items()},
+        # Claude Code would read `.config.json` in place of `.claude.json`.
+        copies={state_file: json.dumps(state), folder / ".config.json": None} | ({} if uses_login else {login: None}),
+        renewed=[login] if uses_login else [],
+        locks=[folder.with_name(f"{folder.name}.lock"), folder / ".oauth_refresh.lock"],
+        cloud=cloud,
+        scripts=[*_commands([*settings.values(), state.get("mcpServers")])],
     )
 
 
 def codex(env: Mapping[str, str]) -> Login:
-    """Returns how a sandbox shows Codex's own files, and creates those that are missing."""
     named = Path(env.get("CODEX_HOME") or home_of(env) / ".codex")
-    folder = _create_missing(named, (*CODEX_FOLDERS, *CODEX_CONVERSATIONS), CODEX_FILES)
+    folder = _created(named)
     if folder is None:
         return Login()
-    return Login(
-        writable=[named],
-        read_only=_existing_non_links(folder / name for name in (*CODEX_FILES, *CODEX_FOLDERS, "hooks.json")),
+    has_key, config, login = any(map(env.get, CODEX_KEYS)), _text(folder / "config.toml"), folder / "auth.json"
+    if has_key:
+        config = _without_keys(config, (*CODEX_KEYS, "experimental_bearer_token"))
+    uses_login = not has_key and os.access(login, os.R_OK)
+    shown, missing = _existing_and_missing(folder, CODEX_FOLDERS, ["AGENTS.md"])
+    values = _toml(config)
+    return AgentLogin(
+        folders=[named],
+        read_only=[*shown, *_instructions(folder), *folder.glob("*.config.toml")],
         per_goal=[folder / name for name in CODEX_CONVERSATIONS],
-        masked=_existing_non_links([folder / "history.jsonl", *folder.glob("*.sqlite*")]),
+        settings=missing
+        | {folder / "config.toml": config, folder / "hooks.json": _text(folder / "hooks.json") or "{}"},
+        copies={folder / ".env": None if has_key else _text(folder / ".env") or None}
+        | ({} if uses_login else {login: None}),
+        renewed=[login] if uses_login else [],
+        cloud=_cloud_logins(env, aws="bedrock" in str(values.get("model_provider")), google=False),
+        scripts=[*_commands([values, _json(folder / "hooks.json", False)]), f": {COMMON_SKILLS}"],
     )
 
 
-def of_folders(env: Mapping[str, str], writable: Iterable[str], read_only: Iterable[str]) -> Login:
-    """Returns a Login with `writable` folders and `read_only` paths, both given relative to the home."""
-    home = home_of(env)
-    return Login(
-        writable=[home / name for name in writable if _create_missing(home / name, (), {})],
-        read_only=_existing_non_links((home / name).parent.resolve() / Path(name).name for name in read_only),
-    )
+def of_folders(env: Mapping[str, str], writable: Collection[str], read_only: Iterable[str]) -> Login:
+    """Returns what a known ACP agent gets of its `writable` folders. `read_only` names its settings in them.
+
+    Both are given relative to the home.
+    """
+    if ".claude" in writable:
+        return claude(env)
+    home, keys = home_of(env), [name for name in ACP_KEYS if env.get(name)]
+    aws = _is_on(env, "CLAUDE_CODE_USE_BEDROCK") or bool(env.get("AWS_PROFILE"))
+    google = any(_is_on(env, name) for name in ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"))
+    google = google or any(map(env.get, ("GOOGLE_VERTEX_PROJECT", "VERTEX_LOCATION")))
+    login = AgentLogin(cloud=_cloud_logins(env, aws=aws, google=google), scripts=[f": {COMMON_SKILLS}"])
+    fixed = {(home / name).parent.resolve() / Path(name).name for name in read_only}
+    # Settings that an earlier run made would otherwise apply to this one.
+    login.copies.update({path: None for path in fixed if not path.exists()})
+    for name in writable:
+        if folder := _created(home / name):
+            login.folders.append(home / name)
+            for path in map(Path, places.entries(folder)):
+                _add_entry(login, path, keys, is_fixed=path in fixed, is_in_settings=name.startswith(".config/"))
+    return login
 
 
 def home_of(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"))
 
 
-def _create_missing(folder: Path, folders: Iterable[str], files: Mapping[str, str]) -> Path | None:
-    """Creates the folder and its missing entries. Returns its real path, or None if the path is not absolute."""
+def _add_entry(login: AgentLogin, path: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool) -> None:
+    """Adds an entry of an ACP agent's folder. Its other folders and large files are the operator's conversations."""
+    if path.is_dir():
+        if is_fixed or is_in_settings or path.name in ACP_FOLDERS:
+            login.read_only.append(path)
+    elif not path.is_file() or path.stat().st_size > MAX_COPIED_BYTES or _ACP_STATE.search(path.name):
+        return
+    elif keys and _ACP_SECRET.search(path.name):
+        login.copies[path] = None
+    elif path.name in ACP_LOGINS:
+        login.renewed.append(path)
+    elif is_fixed:
+        login.settings[path] = text = _without_keys(_text(path), keys)
+        # Settings name folders of skills, plugins and the programs of MCP servers.
+        named = re.findall(r'"(?:file://|\{file:)?(~?/[^\s"\'`$;&|<>(){}\\]+)\}?"', text)
+        login.scripts.extend(f": {each}" for each in named)
+    else:
+        login.copies[path] = _without_keys(_text(path), keys)
+
+
+def _cloud_logins(env: Mapping[str, str], *, aws: bool, google: bool) -> list[Path]:
+    """Returns the logins that an agent on Bedrock or Vertex needs. It needs none if its variables hold a key."""
+    home, paths = home_of(env), []
+    if aws and not any(map(env.get, ("AWS_BEARER_TOKEN_BEDROCK", "AWS_SECRET_ACCESS_KEY"))):
+        moved = ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE")
+        paths += [str(home / ".aws"), *(env.get(name, "") for name in moved)]
+    if google:
+        paths += [env.get("GOOGLE_APPLICATION_CREDENTIALS") or env.get("CLOUDSDK_CONFIG") or f"{home}/.config/gcloud"]
+    return [Path(path) for path in paths if path.startswith("/")]
+
+
+def _is_on(env: Mapping[str, str], name: str) -> bool:
+    return env.get(name, "").lower() in ("1", "true", "yes", "on")
+
+
+def _created(folder: Path) -> Path | None:
+    """Creates the folder if it is missing. Returns its real path, or None if the path is not absolute."""
     if not folder.is_absolute():
         return None
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = folder.resolve()
-    for name in folders:
-        with suppress(FileExistsError):
-            (folder / name).mkdir(mode=0o700)
-    for name, text in files.items():
-        with suppress(FileExistsError), (folder / name).open("x") as file:
-            file.write(text)
-    return folder
+    return folder.resolve()
 
 
-def _existing_non_links(paths: Iterable[Path]) -> list[Path]:
-    return [path for path in paths if path.exists() and not path.is_symlink()]
+def _existing_and_missing(
+    folder: Path, folders: Iterable[str], files: Iterable[str]
+) -> tuple[list[Path], dict[Path, str | None]]:
+    """Returns the entries that exist, and empty ones for the others, so that the agent cannot make its own."""
+    empty: dict[Path, str | None] = {folder / name: None for name in folders} | {folder / name: "" for name in files}
+    existing = [path for path in empty if os.access(path, os.R_OK)]
+    return existing, {path: text for path, text in empty.items() if path not in existing}
+
+
+def _instructions(folder: Path) -> list[Path]:
+    return sorted(folder.glob("*.md"))
+
+
+def _commands(settings: Any) -> Iterator[str]:
+    """Yields the commands of the hooks, helpers and MCP servers anywhere in the settings."""
+    if isinstance(settings, dict):
+        for name, value in settings.items():
+            if isinstance(value, str) and re.fullmatch(r"command|\w+(Helper|AuthRefresh|CredentialExport)", name):
+                arguments = settings.get("args")
+                yield shlex.join(map(str, [value, *arguments])) if isinstance(arguments, list) else value
+        settings = list(settings.values())
+    for value in settings if isinstance(settings, list) else ():
+        yield from _commands(value)
+
+
+def _json(path: Path, has_key: bool) -> dict[str, Any]:
+    """Returns the object in a file of Claude Code's. With `has_key`, it lacks the keys that are stored there."""
+    dropped = (*CLAUDE_KEYS, "primaryApiKey", "customApiKeyResponses", "apiKeyHelper") if has_key else ()
+    with suppress(ValueError):
+        value = json.loads(_text(path), object_hook=lambda each: {k: v for k, v in each.items() if k not in dropped})
+        if isinstance(value, dict):
+            return value
+    return {}
+
+
+def _toml(text: str) -> dict[str, Any]:
+    import tomllib
+
+    with suppress(ValueError):
+        return tomllib.loads(text)
+    return {}
+
+
+def _without_keys(text: str, names: Iterable[str]) -> str:
+    """Empties the quoted values of the named settings, in JSON, TOML or YAML."""
+    for name in names:
+        text = re.sub(rf"""(\b{name}["']?\s*[=:]\s*)("[^"\n]*"|'[^'\n]*')""", r'\1""', text)
+    return text
+
+
+def _text(path: Path) -> str:
+    with suppress(OSError):
+        if path.is_file():
+            return os.fsdecode(path.read_bytes()).removeprefix("\ufeff")
+    return ""

@@ -8,10 +8,10 @@ import time
 from collections.abc import Mapping
 from pathlib import Path
 
-from harnesses.protocol.job import BackendChoice, Login, SandboxSpec
-from harnesses.sandbox import caches, masked_paths, private_home
+from harnesses.protocol.job import BackendChoice, SandboxSpec
+from harnesses.sandbox import caches, file_access, mounts
+from harnesses.sandbox.file_access import FileAccess
 from harnesses.sandbox.interface import Needs, Probe, View
-from harnesses.sandbox.mounts import Kind, Mounts
 
 PROGRAM = "bwrap"
 OPTIONS = ("--unshare-pid", "--unshare-ipc", "--as-pid-1", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -24,6 +24,7 @@ TMP = Path("/tmp")
 PRIVATE = Path("/run/looptower")
 # Folders that are empty in a sandbox.
 EMPTY_FOLDERS = ("/run", "/var/run", "/var/tmp")
+VAR_RUN = Path("/var/run")
 # Seconds after which a bubblewrap that could not start is tried again.
 PROBE_RETRY_SECONDS = 60.0
 NOT_INSTALLED = Probe(
@@ -34,7 +35,7 @@ NOT_INSTALLED = Probe(
 
 
 class Bubblewrap:
-    """Shows a run the host's files read-only, less the masked paths, in namespaces of its own.
+    """Shows a run the files that `file_access` allows, in namespaces of its own.
 
     Its findings are `program`, the path of the program, and `user` if the run sees itself as another user.
     """
@@ -62,7 +63,7 @@ class Bubblewrap:
     def _try(self, program: str) -> Probe:
         plain = {"program": program}
         for findings in [plain | {"user": USER}, plain] if os.getuid() == 0 else [plain]:
-            trial = [*_command(findings), *Mounts().arguments(), "--tmpfs", str(TMP), "/bin/sh", "-c", ":"]
+            trial = [*_command(findings), *_mounts(file_access.of_system()), "/bin/sh", "-c", ":"]
             try:
                 done = subprocess.run(trial, stdin=subprocess.DEVNULL, capture_output=True, timeout=30, check=False)
             except (OSError, subprocess.TimeoutExpired) as error:
@@ -76,33 +77,13 @@ class Bubblewrap:
         return View(PRIVATE, TMP, {"USER": USER, "LOGNAME": USER} if "user" in spec.backend.findings else {})
 
     def wrapper(self, spec: SandboxSpec, needs: Needs) -> list[str]:
-        private, named, mounts = Path(spec.private), needs.named, Mounts()
-        for folder in map(Path, EMPTY_FOLDERS):
-            if folder.is_dir():
-                mounts.set(folder.resolve(), Kind.EMPTY)
-        mounts.set(TMP.resolve(), Kind.EMPTY, private / "tmp")
-        for name in caches.FOLDERS:
-            mounts.set(PRIVATE / name, Kind.REPLACED, private / name)
-        _mask(mounts, spec, {needs.home, *masked_paths.homes()})
+        private, files = Path(spec.private), file_access.decide(spec, needs)
+        files.own_folders[TMP.resolve()] = private / "tmp"
+        files.own_folders.update({PRIVATE / name: private / name for name in caches.FOLDERS})
         if "user" in spec.backend.findings:
-            _add_user(mounts, private, needs.home)
-
-        for path in map(Path, spec.readable):
-            mounts.grant(path, Kind.READ)
-        mounts.grant(needs.checkout, Kind.READ if spec.read_only else Kind.WRITE)
-        _mount_login(mounts, spec, needs.login)
-        # On many systems this is a link into /run.
-        mounts.reveal(Path("/etc/resolv.conf"), is_program=False)
-        for path in sorted(named.paths | named.programs):
-            mounts.reveal(path, is_program=path in named.programs)
-        # Paths that a script names never count as programs, so a script cannot reveal a masked path.
-        for path in sorted(
-            named.in_scripts(lambda script: mounts.is_unwritable_by_runs(script, [needs.checkout, private]))
-        ):
-            mounts.reveal(path, is_program=False)
-        private_home.add_to_mounts(mounts, needs.home, private, named.programs)
+            files.stand_ins.update(_with_user(private, needs.home))
         network = [] if spec.network.mode == "open" else ["--unshare-net"]
-        return [*_command(spec.backend.findings), *network, *mounts.arguments(), "--chdir", "/", "--"]
+        return [*_command(spec.backend.findings), *network, *_mounts(files), "--chdir", "/", "--"]
 
 
 def _command(findings: Mapping[str, str]) -> list[str]:
@@ -117,36 +98,17 @@ def _cannot_start(reason: str) -> Probe:
     )
 
 
-def _mask(mounts: Mounts, spec: SandboxSpec, home_folders: set[Path]) -> None:
-    private = Path(spec.private)
-    mounts.mask([private, *map(Path, spec.masked), *masked_paths.sockets()])
-    (private / "empty").touch()
-    for home in home_folders:
-        mounts.mask(masked_paths.in_home(home))
-        # .gitconfig can hold tokens, but git fails if it cannot open the file. So an empty file replaces it.
-        if os.access(home / ".gitconfig", os.R_OK):
-            mounts.set((home / ".gitconfig").resolve(), Kind.REPLACED, private / "empty")
+def _mounts(files: FileAccess) -> list[str]:
+    if VAR_RUN.is_symlink() and not any(map(VAR_RUN.is_relative_to, files.readable)):
+        files.links[VAR_RUN] = VAR_RUN.readlink()
+    return mounts.arguments(files, [Path(folder).resolve() for folder in EMPTY_FOLDERS if Path(folder).is_dir()])
 
 
-def _add_user(mounts: Mounts, private: Path, home: Path) -> None:
-    """Adds the sandbox's user to /etc/passwd and /etc/group, where Java finds its home and PostgreSQL its name."""
-    shell = pwd.getpwuid(0).pw_shell
+def _with_user(private: Path, home: Path) -> dict[Path, Path]:
+    """Returns stand-ins for /etc/passwd and /etc/group with the run's user. Java finds its home there."""
+    shell, stand_ins = pwd.getpwuid(0).pw_shell, {}
     for name, entry in (("passwd", f"{USER_ID}:{USER_ID}::{home}:{shell}"), ("group", f"{USER_ID}:")):
         original = Path("/etc", name).resolve()
         (private / name).write_bytes(os.fsencode(f"{USER}:x:{entry}\n") + original.read_bytes())
-        mounts.set(original, Kind.REPLACED, private / name)
-
-
-def _mount_login(mounts: Mounts, spec: SandboxSpec, login: Login) -> None:
-    for folder in map(Path, spec.writable):
-        if not os.path.lexists(folder):
-            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    for path in sorted([*map(Path, spec.writable), *login.writable]):
-        mounts.grant(path, Kind.WRITE)
-    for path in login.read_only:
-        mounts.set(path, Kind.READ)
-    for path in login.per_goal:
-        own = Path(spec.private, "login", path.name)
-        own.mkdir(parents=True, exist_ok=True)
-        mounts.set(path.resolve(), Kind.REPLACED, own)
-    mounts.mask(login.masked)
+        stand_ins[original] = private / name
+    return stand_ins

@@ -6,6 +6,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from harnesses.sandbox import places
+
 VARIABLES = {
     "XDG_CACHE_HOME": "cache",
     "PIP_CACHE_DIR": "cache/pip",
@@ -39,6 +41,14 @@ def prepare(private: Path, home: Path) -> None:
         for name in names:
             with suppress(OSError):
                 (private / tool / name).symlink_to((home / f".{tool}" / name).resolve(strict=True))
+
+
+def unlink_configuration(private: Path) -> None:
+    """Removes the links to the operator's tool configuration. A sandbox has copies in their place."""
+    for tool, names in CONFIGURATION.items():
+        for entry in places.entries(private / tool):
+            if entry.name in names and entry.is_symlink():
+                Path(entry).unlink(missing_ok=True)
 
 
 def with_private_caches(folder: Path, tmp: Path, env: Mapping[str, str]) -> dict[str, str]:

@@ -1,4 +1,4 @@
-"""The operator's credentials and sockets, which no sandbox shows."""
+"""The operator's credentials and sockets, which stay hidden even in a folder that a sandbox shows."""
 
 import os
 import pwd
@@ -14,7 +14,7 @@ CLOUDS = (
     ".docker .config/containers .colima .lima .pgpass .my.cnf"
 )
 FORGES = (
-    ".git-credentials .config/git .git-credential-cache .cache/git/credential .netrc .config/gh .config/hub "
+    ".gitconfig .git-credentials .config/git .git-credential-cache .cache/git/credential .netrc .config/gh .config/hub "
     ".config/glab-cli .config/tea .pypirc .gem/credentials"
 )
 AGENTS = (
@@ -40,9 +40,9 @@ def homes() -> set[Path]:
     return {Path(home) for home in found if home.startswith("/")}
 
 
-def in_home(home: Path) -> list[Path]:
+def in_home(home: Path) -> list[str]:
     """Returns the paths to mask in one home folder."""
-    return [home / name for name in _names()]
+    return [f"{home}/{name}" for name in _names()]
 
 
 def elsewhere() -> list[str]:

@@ -10,13 +10,12 @@ from itertools import dropwhile, islice, takewhile
 from pathlib import Path
 from string import Template
 
+from harnesses.sandbox import places
 from harnesses.text.shell_commands import LEADING, SCRIPT_OPTION, SHELL, Word, simple_commands
 
 INTERPRETER = re.compile(rf"{SHELL.pattern}|(python|pypy|ruby|perl|php)[\d.]*|node|deno|bun|java|source|\.")
 MAX_MATCHES = 200
 LARGEST_SCRIPT = 256 * 1024
-# A sandbox replaces these folders with private ones, so a command in it cannot see the host's files there.
-TEMPORARY_FOLDERS = ("/tmp", "/var/tmp", "/run")
 # Matches the interpreter or the file extension of a script that is searched for further paths.
 _SHELL_OR_PYTHON = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
 # Matches an absolute path inside a longer text.
@@ -31,6 +30,8 @@ class ReferencedPaths:
 
     paths: set[Path] = field(default_factory=set)
     programs: set[Path] = field(default_factory=set)
+    # The programs that are run by name alone.
+    names: set[str] = field(default_factory=set)
 
     def add_script(self, script: str, env: Mapping[str, str]) -> "ReferencedPaths":
         """Adds the paths in each command of a shell script, apart from the targets of output redirections."""
@@ -48,6 +49,8 @@ class ReferencedPaths:
         program, *arguments = list(dropwhile(_PREFIX.fullmatch, words)) or [""]
         self.programs.update(path for path in _existing(program) if path.is_file() and os.access(path, os.X_OK))
         name = program.rpartition("/")[2]
+        if re.fullmatch(r"[\w.+-]{1,100}", program):
+            self.names.add(program)
         if INTERPRETER.fullmatch(name):
             options = list(takewhile(lambda word: word.startswith("-"), arguments))
             script = "".join(arguments[len(options) :][:1])
@@ -64,33 +67,37 @@ class ReferencedPaths:
                 self.paths.update(_existing(text))
         return self
 
-    def in_scripts(self, is_trusted: Callable[[Path], bool]) -> set[Path]:
-        """Returns the paths in temporary folders that are named in the trusted shell and Python scripts in `programs`.
+    def in_scripts(self, is_trusted: Callable[[Path], bool], home: str = "$HOME") -> set[Path]:
+        """Returns the paths outside the system that are named in the trusted shell and Python scripts in `programs`.
 
         Scripts that those scripts run are not searched.
         """
         inner = ReferencedPaths()
         for text in map(_script_text, filter(is_trusted, self.programs)):
             # Comments are dropped, but a `#!` line is kept, since it has the interpreter's path.
-            inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {})
-        return set(filter(_is_temporary, inner.paths))
+            inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {"HOME": home})
+        return {path for path in inner.paths if _may_be_hidden(path)}
 
 
 def hidden_temporary_path(output: str) -> Path | None:
-    """Returns a temporary path that a sandboxed command's output reports as missing, although it exists on the host."""
+    """Returns a path that a sandboxed command's output reports as missing, although it exists on the host."""
     paths = map(Path, re.findall(r"(?m)(?:^|\s)(/[^\s:]+): (?:not found|No such file)", output[-8000:]))
-    return next((path for path in paths if _is_temporary(path) and any(_existing(str(path)))), None)
+    return next((path for path in paths if _may_be_hidden(path) and any(_existing(str(path)))), None)
 
 
-def _is_temporary(path: Path) -> bool:
-    return ".." not in path.parts and any(Path(folder) in path.parents for folder in TEMPORARY_FOLDERS)
+def _may_be_hidden(path: Path) -> bool:
+    return (
+        ".." not in path.parts and not places.is_system(path) and f"/{''.join(path.parts[1:2])}" not in places.DEVICES
+    )
 
 
 def _script_text(path: Path) -> str:
     """Returns the file's text if it is a shell or Python script, or else ""."""
     with suppress(OSError):
         if path.is_file() and path.stat().st_size <= LARGEST_SCRIPT:
-            text = os.fsdecode(path.read_bytes())
+            with path.open("rb") as file:
+                start = file.read(512)
+                text = os.fsdecode(start if b"\0" in start else start + file.read())
             first = (
                 re.findall(r"[\w.]+", text.partition("\n")[0]) if text.startswith("#!") else [path.suffix[1:] or "sh"]
             )

@@ -11,7 +11,7 @@ _WORD = r"(?:_auth|authident|token|passw|passphrase|secret|username|api[_.-]?key
 _NAME = rf"[\w.-]*{_WORD}[\w.-]*"
 _QUOTED = r'''"""[\s\S]*?"""|\'\'\'[\s\S]*?\'\'\'|"(?:[^"\\\n]|\\.)*"|'[^'\n]*\''''
 # A setting on one line, with the indented lines that continue its value.
-_SETTING = r"(?im)^([ \t]*)(?:{})[ \t]*[=: ].*\n?(?:\1[ \t]+[^\s=]+[ \t]*$\n?)*"
+_SETTING = r"(?im)^([ \t]*)(?:{})(?:[ \t=]|:[ \t]).*\n?(?:\1[ \t]+[^\s=]+[ \t]*$\n?)*"
 _PROXY = r"(?:systemProp\.\w+\.(?:non)?proxy\w*|(?:http\.|https?[_-]?)?proxy)"
 
 

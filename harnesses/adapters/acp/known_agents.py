@@ -32,7 +32,7 @@ class Agent:
     model_option: str = ""
     # The option that allows a further folder, if the agent's file tools keep to the checkout.
     folder_option: str = ""
-    # The folders of the agent's login and state, relative to the home.
+    # The folders of the agent's login and state, relative to the home. A sandbox has its own in their place.
     writable: tuple[str, ...] = ()
     # The agent's settings and plugins, relative to the home. A sandbox shows them read-only.
     read_only: tuple[str, ...] = ()
@@ -115,7 +115,7 @@ KNOWN = {
         retrying=r"[\d :-]+\[WARNING\] \S+ API call failed \(attempt .*? summary=HTTP (\d{3})",
         giving_up=r"(?:API call failed after \d+ retries: )?HTTP (\d{3}):",
     ),
-    "claude-agent-acp": Agent(mode="default", repository_settings=(".claude/settings*.json",)),
+    "claude-agent-acp": Agent(mode="default", writable=(".claude",), repository_settings=(".claude/settings*.json",)),
 }
 
 

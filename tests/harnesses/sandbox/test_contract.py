@@ -1,6 +1,5 @@
 """What every sandbox back end must do. `around` gives each back end, and `boxed` each that confines a run."""
 
-import json
 import os
 import shutil
 import subprocess
@@ -174,17 +173,18 @@ def test_services_start_a_postgresql_for_each_run(shell, boxed, checkout, tmp_pa
 
 
 @pytest.mark.parametrize("moved", [False, True])
-def test_claude_code_keeps_its_login_and_its_own_conversation_only(execution, boxed, moved):
+def test_claude_code_keeps_its_own_conversation_and_leaves_the_operators_files_alone(execution, boxed, moved):
     program = needs.program("claude")
     probes = (
-        "echo renewed > .new && mv .new .credentials.json; cat projects/other/talk.jsonl history.jsonl; "
+        "cat projects/other/talk.jsonl history.jsonl; "
         "for name in settings.json CLAUDE.md hooks/a status.sh; do echo changed > $name; rm -f $name; done"
     )
     script = [ToolCall("Bash", {"command": f"cd ~/.claude; {probes}"}), Text("The word is okapi."), Text("Done.")]
     with ScriptedModel(script) as model:
         folder = model.home / ".claude"
         theirs = dict.fromkeys(("projects/other/talk.jsonl", "history.jsonl"), "zebra")
-        write(folder, theirs | {".credentials.json": "{}", "status.sh": "true", "../.claude.json": "{}"})
+        theirs |= {".credentials.json": "{}", "status.sh": "true"}
+        write(folder, theirs | {"../.claude.json": "{}"})
         env = {name: value for name, value in model.env.items() if moved or name != "CLAUDE_CONFIG_DIR"}
         fields = {"kind": "claude-code", "command": [program], "env": env, "sandbox": boxed}
         first = execution(**fields).start().result()
@@ -193,11 +193,6 @@ def test_claude_code_keeps_its_login_and_its_own_conversation_only(execution, bo
         assert (first.status, second.status, second.session["id"]) == (Status.FINISHED,) * 2 + (first.session["id"],)
         assert "okapi" in text_of(model.requests[-1])
         assert "zebra" not in text_of(model.requests[-1])
-        assert (folder / ".credentials.json").read_text() == "renewed\n"
-        assert json.loads(((folder if moved else model.home) / ".claude.json").read_text())
-        assert [(folder / name).read_text() for name in ("settings.json", "CLAUDE.md", "status.sh")] == [
-            "{}\n",
-            "",
-            "true",
-        ]
-        assert [*(folder / "hooks").iterdir(), *(folder / "projects").iterdir()] == [folder / "projects/other"]
+        files = (path for path in folder.rglob("*") if path.is_file())
+        assert {str(path.relative_to(folder)): path.read_text() for path in files} == theirs
+        assert (model.home / ".claude.json").read_text() == "{}"

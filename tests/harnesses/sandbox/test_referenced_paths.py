@@ -34,7 +34,7 @@ def test_scripts_are_followed_one_level(folder):
     assert ReferencedPaths(programs={folder / "a.sh"}).in_scripts(lambda path: True) == {folder / "inner.sh"}
 
 
-def test_a_path_was_left_outside_only_if_it_is_temporary_and_exists(folder):
+def test_a_path_was_left_outside_only_if_it_exists_and_is_not_the_systems(folder):
     names = (folder / "other", folder / "gone", "/bin/sh", "pytest")
     said = [f"{folder}/inner.sh: 1: exec: {name}: not found" for name in names]
     assert list(map(hidden_temporary_path, said)) == [folder / "other", None, None, None]

@@ -1,4 +1,4 @@
-"""Package managers in the sandbox: a read-only home, the operator's registry configuration, and a private cache."""
+"""Package managers in the sandbox: a home of its own, the operator's registry configuration, and a private cache."""
 
 import os
 import zipfile

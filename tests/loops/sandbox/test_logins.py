@@ -55,10 +55,9 @@ def test_two_agents_at_once_renew_a_single_use_token_and_every_run_signs_in(towe
     assert login.read_text() == (tower.folder / "server/issued").read_text() != "the first token\n"
 
 
-def test_preflight_reports_a_login_that_is_linked_out_of_its_folder(tower, login):
+def test_a_login_that_is_linked_out_of_its_folder_works(tower, login):
     login.symlink_to(login.rename(tower.folder / "credentials.json"))
-    gate = login_gate(tower)
-    assert gate["status"] == "failed" and f"The sandbox cannot use the login: {login}" in gate["detail"]
+    assert login_gate(tower)["status"] == "passed"
 
 
 def test_preflight_reports_a_login_that_needs_what_the_sandbox_hides(tower, login):
