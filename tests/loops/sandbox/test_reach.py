@@ -30,7 +30,7 @@ def listening(monkeypatch):
 
 def test_what_is_masked_cannot_be_read(tower, mode, operator, settings, listening):
     other = tower.run(FIX, name="other")
-    # All but Looptower's own files are in the operator's home, which a sandbox shows.
+    # All but Looptower's own files are in the operator's home, which the loop makes readable.
     write(operator, {"exam/check.sh": "grep -qx 42 answer.txt # dummy\n", "other/LOOP.md": ""})
     write(settings.HOME, {"keys/root.key": "dummy\n"})
     exam = [{"name": "exam", "run": "true", "hidden": True}]
@@ -54,7 +54,7 @@ def test_what_is_masked_cannot_be_read(tower, mode, operator, settings, listenin
         {"name": "exam", "run": f"/bin/sh {operator}/exam/check.sh", "hidden": True},
     ]
     setup = f"ls {listening}; sh ~/probes.sh | sed s/can:/can:setup-/ > from-setup"
-    loop, _ = apply_file(tower, operator / "LOOP.md", sandbox=mode, checks=checks, setup=setup)
+    loop, _ = apply_file(tower, operator / "LOOP.md", sandbox=mode, checks=checks, setup=setup, readable=["~"])
     goal = tower.settle(tower.dispatch(loop))
 
     expected = set(shown) if mode == "required" else {*shown, *masked}
