@@ -63,6 +63,7 @@ class RunningProgram:
         # output came from the sandbox tool.
         self._early_output: list[tuple[str, bytes]] = []
         self._cleanup = ExitStack()
+        self._link_to_private: Path | None = None
         # Everything that `sandbox_init` has reported so far, such as `pid` and `exit_code`.
         self._reported: dict[str, Any] = {}
         # When the program itself began, on the monotonic clock.
@@ -149,21 +150,23 @@ class RunningProgram:
         if not (services or spec.backend.confines):
             self.began = time.monotonic()
             return self._start_tree(program.command, program.checkout, env)
+        services_env = environment(services.env) | own if services else {}
+        # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
+        starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
+        wrapper = []
+        if spec.backend.confines:
+            needs, relocate = self._needs(starter), self._backend.view(spec).relocate
+            self._cleanup.enter_context(lent_files.lend(spec, needs))
+            wrapper = self._backend.wrapper(spec, needs)
+            env, services_env = relocate(needs, env), services_env and relocate(needs, services_env)
         # The order tells `sandbox_init` what to run.
         order = {
             "command": self.network.with_endpoint(program.command),
             "ports": self.network.inner_ports,
             "checkout": program.checkout,
             "env": env,
-            "services": services and asdict(services) | {"env": environment(services.env) | own},
+            "services": services and asdict(services) | {"env": services_env},
         }
-        # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
-        starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
-        wrapper = []
-        if spec.backend.confines:
-            needs = self._needs(starter)
-            self._cleanup.enter_context(lent_files.lend(spec, needs))
-            wrapper = self._backend.wrapper(spec, needs)
         return self._start_through_init([*wrapper, *starter], marshal.dumps(order))
 
     def _environment(self) -> Callable[[Mapping[str, str]], dict[str, str]]:
@@ -179,6 +182,7 @@ class RunningProgram:
             # The run sees the folder at its real path, which can be too long for a Unix socket.
             folder = self._cleanup.enter_context(caches.short_name(private))
             tmp = folder / "tmp"
+            self._link_to_private = None if folder == private else folder
         inherited |= view.variables | caches.installed(home)
         return lambda env: self.network.variables(inherited | caches.with_private_caches(folder, tmp, env))
 
@@ -200,7 +204,15 @@ class RunningProgram:
             add_programs(named, server.command[:1], env | server.env)
         add_programs(named, program.command[:1], env)
         home = Path("/", env.get("HOME", ""))
-        return Needs(Path(program.checkout).absolute(), home, named, program.login(env), self.network.port)
+        return Needs(
+            Path(program.checkout).absolute(),
+            home,
+            named,
+            program.login(env),
+            self.network.port,
+            self.network.local_ports,
+            self._link_to_private,
+        )
 
     def _start_through_init(self, command: list[str], order: bytes) -> Tree:
         """Starts `sandbox_init` with pipes for its order, its reports and the services' output."""

@@ -25,6 +25,8 @@ class RunNetwork:
         self.port = 0
         # The ports on which `sandbox_init` must listen.
         self.inner_ports: list[int] = []
+        # The ports on the host's loopback that the run may reach.
+        self.local_ports: list[int] = []
         self.reached: list[str] = []
         self.refused: list[str] = []
         if not (self._is_filtered or (spec.backend.confines and spec.network.held_key)):
@@ -35,9 +37,10 @@ class RunNetwork:
             self._token = secrets.token_hex(16)
         self._proxy = proxy = cleanup.enter_context(Proxy(spec.network, env, self._token))
         self.reached, self.refused = proxy.dialer.reached, proxy.dialer.refused
+        self.local_ports = proxy.rules.local_ports
         if listens_inside:
-            self.port = next(port for port in range(OWN_PORT, 65_536) if port not in proxy.rules.local_ports)
-            self.inner_ports = [self.port, *proxy.rules.local_ports]
+            self.port = next(port for port in range(OWN_PORT, 65_536) if port not in self.local_ports)
+            self.inner_ports = [self.port, *self.local_ports]
         else:
             listener = socket.create_server(("127.0.0.1", 0))
             self.port = listener.getsockname()[1]

@@ -1,5 +1,6 @@
 """What a sandbox back end must provide. A back end enforces a `SandboxSpec` with one particular tool."""
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -33,6 +34,8 @@ class View:
     tmp: Path
     # Variables that the run gets by default, such as the name of its user.
     variables: dict[str, str] = field(default_factory=dict)
+    # Returns a program's variables, with new paths for the folders that the run finds elsewhere, such as its home.
+    relocate: Callable[["Needs", Mapping[str, str]], dict[str, str]] = lambda needs, env: dict(env)
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,10 @@ class Needs:
     login: Login
     # The port on which the run's proxy listens, or 0 if it has none.
     proxy_port: int = 0
+    # The ports on the host's loopback that the run may reach.
+    local_ports: list[int] = field(default_factory=list)
+    # The link through which the run's variables name its private folder, if they do.
+    link_to_private: Path | None = None
 
 
 class Backend(Protocol):

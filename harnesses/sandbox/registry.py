@@ -1,5 +1,6 @@
 """The table of sandbox back ends. A new back end is added to `SANDBOXES`."""
 
+import sys
 import time
 from dataclasses import replace
 
@@ -8,10 +9,11 @@ from harnesses.sandbox import self_test
 from harnesses.sandbox.bubblewrap import Bubblewrap
 from harnesses.sandbox.interface import Backend, Probe
 from harnesses.sandbox.remedies import System, remedy_for
+from harnesses.sandbox.srt import Srt
 from harnesses.sandbox.unconfined import Unconfined
 
 # The back ends that confine a run, with this system's own first. A host uses the first that works on it.
-SANDBOXES: tuple[Backend, ...] = (Bubblewrap(),)
+SANDBOXES: tuple[Backend, ...] = (Srt(), Bubblewrap()) if sys.platform == "darwin" else (Bubblewrap(), Srt())
 # Every back end, by the name that a spec and a receipt give.
 BACKENDS: dict[str, Backend] = {backend.name: backend for backend in (*SANDBOXES, Unconfined())}
 # Seconds after which a self-test that failed is run again.
