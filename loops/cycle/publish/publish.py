@@ -159,7 +159,7 @@ def _apply_rails(lease: leases.Lease[Publication]) -> bool:
     """
     publication, goal = lease.row, lease.row.artifact.goal
     iteration = publication.artifact.iterations.latest("sequence")
-    observer = rail_points.UntilShutdown(lease.worker)
+    observer = rail_points.UntilShutdown(lease.worker, iteration)
     facts = {"branch": publication.branch or None, "unaided": publication.unaided}
     entries = rail_points.apply("before_publish", iteration, goal.loop.revision, lease.worker, observer, **facts)
     blocks = [entry for entry in entries if entry["status"] == "blocked"]

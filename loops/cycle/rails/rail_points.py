@@ -1,7 +1,7 @@
 """Applies the rails of one point in the cycle, such as `start` or `before_done`, to a goal's stored work."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import mkdtemp
@@ -14,24 +14,29 @@ from harnesses.runner import rail_verdict
 from loops import procedures
 from loops.cycle.rails import diff_rules, script_files
 from loops.definitions.rails import Rail
-from loops.engine import iterations
+from loops.engine import iterations, refused_hosts
 from loops.engine.leases import LeaseLost, Worker
 from loops.git.checkouts import clean_checkout
 from loops.git.commits import CommitBundle
 from loops.git.compare import compared
 from loops.git.remove_tree import remove_tree
 from loops.installation import secrets
-from loops.models import Block, Iteration, LoopRevision
+from loops.models import Block, Iteration, LoopRevision, RefusedHost
 from loops.sandbox.commands import CommandObserver, Shell, refusal
 from loops.text import clip, first_line
 from receipts import events
 
 
 class UntilShutdown(CommandObserver):
-    """Ends a command when the worker shuts down, and logs nothing."""
+    """Ends a command when the worker shuts down. It logs only the hosts that the command was refused."""
 
-    def __init__(self, worker: Worker) -> None:
-        self._worker = worker
+    def __init__(self, worker: Worker, iteration: Iteration) -> None:
+        self._worker, self._iteration = worker, iteration
+
+    def record_refusal(
+        self, source: RefusedHost.Source, name: str, hosts: Sequence[str], private: Collection[str]
+    ) -> None:
+        refused_hosts.record(self._iteration.id, source, name, hosts, private)
 
     def wants_stop(self) -> bool:
         return self._worker.stopping.is_set()

@@ -9,7 +9,7 @@ from receipts import events
 def tear_down(lease: Lease[Teardown]) -> None:
     row = lease.row
     if iteration := row.goal.iterations.last():
-        observer = rail_points.UntilShutdown(lease.worker)
+        observer = rail_points.UntilShutdown(lease.worker, iteration)
         ending = {"state": row.state, "reason": row.reason}
         rail_points.apply("teardown", iteration, row.goal.loop.revision, lease.worker, observer, **ending)
     lease.advance("")

@@ -73,14 +73,19 @@ def past(iteration: Iteration, check: Check, *, is_base_reused: bool) -> CheckHi
 
 
 def _still_valid(iteration: Iteration, results: Iterable[CheckResult]) -> list[CheckResult]:
-    """Leaves out the runs that were refused a host which the loop now allows.
+    """Leaves out the runs that were refused a host which the loop now allows, or whose setup was.
 
     Beside a new run that passes, their failures would look like flaky tests, or like something that the work fixed.
     """
     results = list(results)
-    asked = RefusedHost.objects.filter(iteration__in={row.iteration_id for row in results if row.hosts_refused})
-    allowed = {(each.iteration_id, each.host) for each in refused_hosts.allowed_since(asked, iteration.loop_revision)}
-    return [row for row in results if not any((row.iteration_id, host) in allowed for host in row.hosts_refused)]
+    asked = RefusedHost.objects.filter(iteration__in={row.iteration_id for row in results})
+    allowed = refused_hosts.allowed_since(asked, iteration.loop_revision)
+
+    def lacked_a_host(row: CheckResult) -> bool:
+        own = (each for each in allowed if each.iteration_id == row.iteration_id)
+        return any(each.source == RefusedHost.Source.SETUP or each.host in row.hosts_refused for each in own)
+
+    return [row for row in results if not lacked_a_host(row)]
 
 
 def _goal_that_went_green(check: Check, results_at_base: list[CheckResult]) -> str:

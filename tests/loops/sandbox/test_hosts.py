@@ -126,6 +126,32 @@ def test_failures_for_want_of_a_host_count_as_no_repeat_once_it_is_allowed(tower
     assert [reason for _, reason in tower.decisions(goal)] == ["budget", "checks_failed", "repeated_failure"]
 
 
+def test_a_goal_that_has_work_already_learns_before_its_next_agent(tower, contained, upstream):
+    keys = {"setup": fetch(INDEX), "limits": {"iterations": 1}}
+    goal = tower.run("touch new", env=upstream.env, **keys)
+    loop = contained(f"{fetch(INDEX)} && {FIX}", **keys)
+    goal = tower.answer(goal, "continue", limits={"iterations": 2})
+    assert goal.reason == "verified" and learned(loop) == {INDEX: "learned"} and not logged(goal, "refused_host")
+
+
+def test_a_setup_that_went_on_without_a_host_is_run_again_once_it_is_allowed(tower, contained):
+    setup = f"if test -e new && {fetch(STRAY)}; then touch fetched; fi"
+    agent = f"touch new; {probing({'fetched': 'test -e fetched'})}"
+    keys = {"files": {".gitignore": "fetched\n"}, "checks": [{"name": "tests", "run": "test -e fetched"}]}
+    loop = contained(agent, setup=setup, limits={"iterations": 1}, **keys)
+    goal = tower.settle(tower.dispatch(loop))
+    assert f"refused the host `{STRAY}`" in goal.detail
+    loop_hosts.allow(loop, STRAY, by="ada")
+    receipt = tower.receipts(tower.answer(goal, "continue", limits={"iterations": 2}))[-1]
+    assert (receipt["reason"], receipt["flags"], receipt["execution"]["claim"]) == ("verified", [], "can:fetched")
+
+
+def test_a_rail_that_needs_a_host_says_so(tower, contained):
+    loop = contained(FIX, rails=[{"name": "policy", "at": "before_publish", "run": fetch(STRAY)}])
+    goal = tower.answer(tower.settle(tower.dispatch(loop)), "approve")
+    assert logged(goal, "refused_host") == [{"by": "the rail `policy`", "hosts": [STRAY], "more": 0}]
+
+
 def test_a_pruned_host_is_not_learned_again_and_restoring_it_is_no_fix_by_the_agent(tower, contained, upstream):
     loop = contained("touch new", checks=[{"name": "tests", "run": fetch(DATA)}], limits={"iterations": 1})
     assert tower.decisions(tower.settle(tower.dispatch(loop))) == [VERIFIED]
