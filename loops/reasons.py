@@ -22,6 +22,7 @@ class Reason(StrEnum):
     CAPACITY = "capacity"
     HARNESS_HELD = "harness_held"
     DISK_FULL = "disk_full"
+    NO_SANDBOX = "no_sandbox"
     RECONCILE = "reconcile"
     COMMENT = "comment"
 

@@ -23,7 +23,7 @@ from django.db.models.functions import Greatest
 from django.utils import timezone
 
 from loops.engine import goal_state
-from loops.errors import MachineFault, UserError
+from loops.errors import MachineFault, NoSandbox, UserError
 from loops.git.errors import Unreachable
 from loops.installation import disk, machine_faults, secrets
 from loops.installation.nudge import CONTROL, EXECUTE, VERIFY, nudge
@@ -317,6 +317,8 @@ def _attempt(
         raise
     except RateLimited as limit:
         raise RetryLater(Reason.RATE_LIMITED, str(limit), seconds_until(limit)) from None
+    except NoSandbox as refusal:
+        raise RetryLater(Reason.NO_SANDBOX, f"It waits on {settings.HOST}. {refusal}", settings.RETRY_WAIT) from None
     except Exception as error:
         if lease.worker.stopping.is_set():
             # The signal that stops this worker may also have killed a program that the step was running.

@@ -27,6 +27,7 @@ STALLED = (
     Reason.HARNESS_HELD,
     Reason.RATE_LIMITED,
     Reason.DISK_FULL,
+    Reason.NO_SANDBOX,
     Reason.MACHINE_FAULT,
     Reason.RECONCILE,
 )

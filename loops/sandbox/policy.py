@@ -15,7 +15,7 @@ from loops.git.remotes import local_path
 from loops.installation import secrets
 from loops.models import Loop, LoopRevision
 from loops.sandbox import hidden_checks, network, visible_mirrors
-from loops.sandbox.backend import here
+from loops.sandbox.backend import backend_for
 
 
 def for_setup(revision: LoopRevision, private: Path, *, is_trusted: bool = False) -> SandboxSpec:
@@ -77,7 +77,7 @@ def _base_spec(
     sees the paths that it names itself.
     """
     definition, folder = revision.definition, str(private.absolute())
-    backend = here(definition).backend
+    backend = backend_for(revision)
     histories = visible_mirrors.provide_histories(definition, _checkout_beside(private))
     caps = ResourceCaps(definition.limits.memory, definition.limits.processes, definition.limits.disk)
     if not backend.confines:

@@ -13,6 +13,7 @@ from loops.engine import goal_state, leases, work_facts
 from loops.installation import heartbeats, pauses
 from loops.models import Escalation, Goal, Heartbeat, Installation, Iteration, Loop
 from loops.reasons import Reason
+from loops.sandbox.backend import why_no_run
 from loops.text import listed, plural
 
 Step = Iteration.Step
@@ -54,6 +55,9 @@ def _claim_next(loop_id: int) -> bool:
         return False
     if loop.autonomy == Loop.Autonomy.READINESS:
         goal_state.keep_waiting(due, Reason.READINESS, "This loop is at the level readiness, which runs no goal.")
+        return False
+    if why := why_no_run(loop.revision.definition):
+        goal_state.keep_waiting(due, Reason.NO_SANDBOX, why)
         return False
     return any(
         _claim_oldest(loop, due.filter(on_fallback=fallback, redo_step=step), oldest)

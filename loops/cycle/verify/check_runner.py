@@ -80,7 +80,7 @@ class CheckRunner:
         try:
             with suppress(OSError, GitError):
                 if self.is_needed_again and self._may_reuse and not error:
-                    self._cached.put_away(is_sealed=sandbox.here(self.revision.definition).backend.confines)
+                    self._cached.put_away(is_sealed=sandbox.backend_for(self.revision).confines)
                 else:
                     self._cached.remove()
         finally:
