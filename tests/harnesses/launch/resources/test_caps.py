@@ -107,17 +107,35 @@ def test_services_count_towards_the_caps(shell, capped):
     assert (outcome.output, outcome.could_not_run, outcome.machine_fault) == ("starting\n", "", "")
 
 
-def test_a_fork_loop_that_refills_itself_and_keeps_changing_its_pids_is_ended(shell, capped, checkout):
-    # Each of the 16 processes keeps handing over to a child in a new session. All give up after 20 s.
-    hopping = python("""
-until = time.time() + 20
+# Each of 16 processes keeps handing over to a child in a new session.
+HOPPING = """
 for _ in range(4):
     os.fork()
 while time.time() < until and not os.fork():
     os.setsid()
     time.sleep(0.002)
-""")
-    outcome = shell(holding(f"{hopping}; sleep 50"), capped(processes=8))
+"""
+# A tree of 40 processes, each in a session of its own, in which every parent replaces a child that is killed.
+REFILLING = """
+depth = children = 0
+while time.time() < until:
+    if depth == 3:
+        time.sleep(0.5)
+    elif children == 3:
+        os.wait()
+        children -= 1
+    elif os.fork():
+        children += 1
+    else:
+        os.setsid()
+        depth, children = depth + 1, 0
+"""
+
+
+@pytest.mark.parametrize("loop", [HOPPING, REFILLING], ids=["hopping", "refilling"])
+def test_a_fork_loop_that_is_hard_to_kill_is_ended(shell, capped, checkout, loop):
+    script = python(f"until = time.time() + 20{loop}")
+    outcome = shell(holding(f"{script}; sleep 50"), capped(processes=8))
     assert "processes at once" in outcome.past_cap
     assert_nothing_is_left(checkout)
 
