@@ -7,8 +7,8 @@ from pathlib import Path
 
 from harnesses.protocol.job import Login, SandboxSpec
 
-# The back ends that can lay a goal's own folders over one that several runs share.
-CAN_SHARE = ("bubblewrap",)
+# A back end has this among its findings if it can lay a goal's own folders over one that several runs share.
+MOUNTS = "mounts"
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def of(login: Login) -> AgentLogin:
 
 def is_shared(spec: SandboxSpec, login: AgentLogin) -> bool:
     """Whether all runs that use the login get the same folders, so that the agents' own locks hold among them."""
-    return bool(login.renewed and login.locks) and spec.backend.name in CAN_SHARE
+    return bool(login.renewed and login.locks) and MOUNTS in spec.backend.findings
 
 
 def store(spec: SandboxSpec, login: AgentLogin) -> Path:

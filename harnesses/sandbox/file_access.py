@@ -177,10 +177,12 @@ def _replace_settings(
         is_linked = not rules.links.keys().isdisjoint(file.path.parents)
         if settings_copies.is_named(spec, file) or not (rules.is_shown(real.parent) or is_linked):
             continue
-        if spec.has_registry_logins and file.path.name != package_settings.NETRC:
+        # A stand-in stays in the private folder, so it never holds a login.
+        text = settings_copies.text_for(spec, file, with_logins=False)
+        needs_logins = spec.has_registry_logins and file.text != file.without_logins
+        if text == file.text or (needs_logins and file.path.name != package_settings.NETRC):
             rules.set(real, Kind.READ)
         else:
-            text = settings_copies.text_for(spec, file, with_logins=False)
             rules.set(real, Kind.STAND_IN, _stand_in(spec, text or ""))
     # Git fails if it cannot open its settings.
     for real in (Path(os.path.realpath(home / ".gitconfig")) for home in homes):

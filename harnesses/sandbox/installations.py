@@ -11,6 +11,7 @@ from harnesses.sandbox import places
 PROGRAM_FOLDERS = ("bin", "sbin", "libexec")
 # The folder of a version manager holds its versions, its shims and its choice of version, and no logins.
 _MANAGER = re.compile(r".*?/(\.(pyenv|rbenv|nodenv|goenv|jenv|nvm|asdf|sdkman|volta|fnm)|share/(mise|fnm|nvm))(?=/|$)")
+_BASE = re.compile(r"(?m)^home\s*=\s*(/.*?)\s*$")
 # If the folder above `bin` has one of these, it is somebody's project, and only PARTS of it are shown.
 _PROJECT_MARKS = {".git", ".env", "pyproject.toml", "setup.py", "Gemfile", "go.mod", "Cargo.toml", "composer.json"}
 _INSTALLATION_MARKS = {"lib", "lib64", "libexec", "pyvenv.cfg"}
@@ -61,7 +62,7 @@ def node_package(script: Path, crowded: Collection[str]) -> Iterator[Path]:
 
 def base_interpreter(environment: Path) -> Path | None:
     """Returns the folder of the Python that a virtual environment was made from, or None if this is no such thing."""
-    found = re.search(r"(?m)^home\s*=\s*(/.*?)\s*$", _text(environment / "pyvenv.cfg"))
+    found = _BASE.search(_text(environment / "pyvenv.cfg"))
     return Path(found[1]) if found else None
 
 

@@ -41,7 +41,7 @@ class NamedFiles:
         for path in sorted(named.paths - named.programs):
             self._add_path(path)
         # What a script names never opens a masked place.
-        for path in sorted(named.in_scripts(self._is_trusted, str(self._home))):
+        for path in sorted(named.in_scripts(self._is_trusted, str(self._home), self._is_trusted)):
             if _is_executable(path):
                 self._add_program(path, opens_masks=False)
             elif self._is_scratch(path):
@@ -87,14 +87,13 @@ class NamedFiles:
             return
         self._searched.add(folder)
         is_shown = self._rules.is_shown(folder)
-        for entry in places.entries(folder):
+        for entry in [entry for entry in places.entries(folder) if entry.is_symlink()]:
             with suppress(OSError):
-                if not entry.is_symlink():
-                    continue
                 target = os.readlink(entry)  # noqa: PTH115 (a system has hundreds, and Path is slow)
-                if is_shown and ("/" not in target or places.is_system(os.path.normpath(os.path.join(folder, target)))):  # noqa: PTH118
-                    continue
-                if _is_executable(entry):
+                if "/" in target and not target.startswith("/"):
+                    target = os.path.normpath(f"{folder}/{target}")
+                needs_nothing = is_shown and ("/" not in target or places.is_system(target))
+                if not needs_nothing and _is_executable(entry):
                     self._add_program(Path(entry), opens_masks=False, is_named=False)
 
     def _add_versions(self, search: list[Path]) -> None:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from harnesses.sandbox import registry_logins
@@ -48,7 +49,9 @@ _URL = re.compile(r"""(?i)\b(https?)\\?://(?:[^\s/"'<>]*@)?([^\s/"'<>,|;?#)]+)""
 _NOT_A_REGISTRY = re.compile(r"""(?:xmlns[:\w]*|schemaLocation)\s*=\s*(["']).*?\1|http://0\.0\.0\.0""", re.DOTALL)
 _PATH = re.compile(r"""(?:file://|(?<=[\s="'>,]))(~?/(?![/>])[^\s"'<>,|;]+)""")
 # The settings for where a tool writes. A run has its own such folders.
-_OWN_FOLDER = re.compile(r"(?im)^.*(?:cache|store|prefix|target|local_?repository|global-?folder|log)[\w-]*\s*[=:> ].*")
+_OWN_FOLDER = re.compile(
+    r"(?i)(cache|(?<!trust)store|prefix|target|local_?repository|global-?folder|logs?)([_-]?dir)?\s*[=:>]"
+)
 
 
 @dataclass(frozen=True)
@@ -60,7 +63,7 @@ class SettingsFile:
     # Takes the logins out of a text in this file's format. None if the file holds nothing else.
     remove_logins: Callable[[str], str] | None = None
 
-    @property
+    @cached_property
     def without_logins(self) -> str | None:
         return self.remove_logins(self.text) if self.remove_logins else None
 
@@ -89,7 +92,10 @@ def hosts(home: Path, env: Mapping[str, str]) -> list[str]:
 
 def paths_in(text: str, home: Path) -> list[Path]:
     """Returns the existing paths that settings name, such as a mirror in a folder or a file of certificates."""
-    names = (re.sub("^~", lambda _: str(home), name) for name in _PATH.findall(_OWN_FOLDER.sub("", text)))
+    lines = (line for line in text.splitlines() if "/" in line and not _OWN_FOLDER.search(line))
+    names = [f"{home}{name[1:]}" if name[0] == "~" else name for line in lines for name in _PATH.findall(line)]
+    # The pages of a Python index link to files beside it.
+    names += [f"{name.rstrip('/').removesuffix('simple')}packages" for name in names if "/simple" in name[-8:]]
     return [Path(name) for name in names if "\0" not in name and os.access(name, os.F_OK)]
 
 

@@ -9,6 +9,8 @@ from pathlib import Path
 
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 
+_INTERPRETER_LINE = re.compile(rb"#!\s*(/[^\s\0]+)")
+
 
 def add_programs(named: ReferencedPaths, names: list[str], env: Mapping[str, str]) -> None:
     """Adds to `named` the folders on `PATH`, and the programs there that it or `names` name, with python3 and node."""
@@ -25,6 +27,6 @@ def interpreter_of(program: Path) -> Path | None:
         if program.is_file():
             with program.open("rb") as file:
                 line = file.readline(512)
-            if found := re.match(rb"#!\s*(/[^\s\0]+)", line):
+            if found := _INTERPRETER_LINE.match(line):
                 return Path(os.fsdecode(found[1]))
     return None

@@ -52,7 +52,8 @@ def private_in_etc() -> Iterator[str]:
     """Yields the entries of /etc that this user may read and others may not, such as /etc/shadow for root."""
     for entry in entries("/etc"):
         with suppress(OSError):
-            if not entry.is_symlink() and not entry.stat().st_mode & 0o004 and os.access(entry, os.R_OK):
+            status = entry.stat(follow_symlinks=False)
+            if not (status.st_mode & 0o004 or entry.is_symlink()) and status.st_size and os.access(entry, os.R_OK):
                 yield entry.path
 
 

@@ -20,6 +20,9 @@ LARGEST_SCRIPT = 256 * 1024
 _SHELL_OR_PYTHON = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
 # Matches an absolute path inside a longer text.
 _PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
+_HOME = re.compile(r"~(?=/)|\$HOME\b|\$\{HOME\}")
+_COMMENT = re.compile(r"(?m)^[ \t]*#(?!!).*")
+_BARE_NAME = re.compile(r"[\w.+-]{1,100}")
 # What can stand before a program: keywords, wrappers with their options, and assignments.
 _PREFIX = re.compile(rf"{LEADING.pattern}|exec|env|nohup|time|timeout|nice|-.*|\d+\w?", re.DOTALL)
 
@@ -49,7 +52,7 @@ class ReferencedPaths:
         program, *arguments = list(dropwhile(_PREFIX.fullmatch, words)) or [""]
         self.programs.update(path for path in _existing(program) if path.is_file() and os.access(path, os.X_OK))
         name = program.rpartition("/")[2]
-        if re.fullmatch(r"[\w.+-]{1,100}", program):
+        if _BARE_NAME.fullmatch(program):
             self.names.add(program)
         if INTERPRETER.fullmatch(name):
             options = list(takewhile(lambda word: word.startswith("-"), arguments))
@@ -67,7 +70,9 @@ class ReferencedPaths:
                 self.paths.update(_existing(text))
         return self
 
-    def in_scripts(self, is_trusted: Callable[[Path], bool], home: str = "$HOME") -> set[Path]:
+    def in_scripts(
+        self, is_trusted: Callable[[Path], bool], home: str = "$HOME", is_shown: Callable[[Path], bool] | None = None
+    ) -> set[Path]:
         """Returns the paths outside the system that are named in the trusted shell and Python scripts in `programs`.
 
         Scripts that those scripts run are not searched.
@@ -75,7 +80,12 @@ class ReferencedPaths:
         inner = ReferencedPaths()
         for text in map(_script_text, filter(is_trusted, self.programs)):
             # Comments are dropped, but a `#!` line is kept, since it has the interpreter's path.
-            inner.add_script(re.sub(r"(?m)^[ \t]*#(?!!).*", "", text).replace("#!", "", 1), {"HOME": home})
+            script = _COMMENT.sub("", text).replace("#!", "", 1)
+            # Parsing is slow, and most scripts name nothing that is still hidden.
+            names = {*_PATH.findall(_HOME.sub(lambda _: home, script))}
+            found = (path for name in names for path in _existing(name) if _may_be_hidden(path))
+            if not all(path == Path("/") or (is_shown and is_shown(path)) for path in found):
+                inner.add_script(script, {"HOME": home})
         return {path for path in inner.paths if _may_be_hidden(path)}
 
 
