@@ -17,6 +17,7 @@ from typing import Any
 from harnesses.protocol.job import Login
 from harnesses.sandbox import places
 from harnesses.sandbox.agent_login import AgentLogin
+from harnesses.sandbox.referenced_paths import ReferencedPaths
 
 CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
@@ -36,7 +37,7 @@ _ACP_STATE = re.compile(r"history|\.(db|sqlite|log|jsonl|lock|pid)\b")
 _ACP_SECRET = re.compile(r"^\.env|auth|cred|token|\.(bak|orig|backup)")
 MAX_COPIED_BYTES = 256 * 1024
 # The operator's own skills, which several agents read.
-COMMON_SKILLS = "~/.agents/skills"
+COMMON_SKILLS = ".agents/skills"
 
 
 def claude(env: Mapping[str, str]) -> Login:
@@ -66,7 +67,8 @@ def claude(env: Mapping[str, str]) -> Login:
         renewed=[login] if uses_login else [],
         locks=[folder.with_name(f"{folder.name}.lock"), folder / ".oauth_refresh.lock"],
         cloud=cloud,
-        scripts=[*_commands([*settings.values(), state.get("mcpServers")])],
+        commands=[*_commands([*settings.values(), state.get("mcpServers")])],
+        named=[*ReferencedPaths().add_script(str(settings[folder / "settings.json"].get("apiKeyHelper")), env).paths],
     )
 
 
@@ -91,7 +93,8 @@ def codex(env: Mapping[str, str]) -> Login:
         | ({} if uses_login else {login: None}),
         renewed=[login] if uses_login else [],
         cloud=_cloud_logins(env, aws="bedrock" in str(values.get("model_provider")), google=False),
-        scripts=[*_commands([values, _json(folder / "hooks.json", False)]), f": {COMMON_SKILLS}"],
+        commands=[*_commands([values, _json(folder / "hooks.json", False)])],
+        named=[home_of(env) / COMMON_SKILLS, *_instructions_in(config, home_of(env))],
     )
 
 
@@ -106,7 +109,7 @@ def of_folders(env: Mapping[str, str], writable: Collection[str], read_only: Ite
     aws = _is_on(env, "CLAUDE_CODE_USE_BEDROCK") or bool(env.get("AWS_PROFILE"))
     google = any(_is_on(env, name) for name in ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"))
     google = google or any(map(env.get, ("GOOGLE_VERTEX_PROJECT", "VERTEX_LOCATION")))
-    login = AgentLogin(cloud=_cloud_logins(env, aws=aws, google=google), scripts=[f": {COMMON_SKILLS}"])
+    login = AgentLogin(cloud=_cloud_logins(env, aws=aws, google=google), named=[home / COMMON_SKILLS])
     fixed = {(home / name).parent.resolve() / Path(name).name for name in read_only}
     # Settings that an earlier run made would otherwise apply to this one.
     login.copies.update({path: None for path in fixed if not path.exists()})
@@ -114,7 +117,7 @@ def of_folders(env: Mapping[str, str], writable: Collection[str], read_only: Ite
         if folder := _created(home / name):
             login.folders.append(home / name)
             for path in map(Path, places.entries(folder)):
-                _add_entry(login, path, keys, is_fixed=path in fixed, is_in_settings=name.startswith(".config/"))
+                _add_entry(login, path, home, keys, is_fixed=path in fixed, is_in_settings=name.startswith(".config/"))
     return login
 
 
@@ -122,7 +125,9 @@ def home_of(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"))
 
 
-def _add_entry(login: AgentLogin, path: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool) -> None:
+def _add_entry(
+    login: AgentLogin, path: Path, home: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool
+) -> None:
     """Adds an entry of an ACP agent's folder. Its other folders and large files are the operator's conversations."""
     if path.is_dir():
         if is_fixed or is_in_settings or path.name in ACP_FOLDERS:
@@ -135,9 +140,9 @@ def _add_entry(login: AgentLogin, path: Path, keys: list[str], *, is_fixed: bool
         login.renewed.append(path)
     elif is_fixed:
         login.settings[path] = text = _without_keys(_text(path), keys)
-        # Settings name folders of skills, plugins and the programs of MCP servers.
-        named = re.findall(r'"(?:file://|\{file:)?(~?/[^\s"\'`$;&|<>(){}\\]+)\}?"', text)
-        login.scripts.extend(f": {each}" for each in named)
+        login.named.extend(_instructions_in(text, home))
+        with suppress(ValueError):
+            login.commands.extend(_commands(json.loads(text)))
     else:
         login.copies[path] = _without_keys(_text(path), keys)
 
@@ -178,6 +183,13 @@ def _instructions(folder: Path) -> list[Path]:
     return sorted(folder.glob("*.md"))
 
 
+def _instructions_in(settings: str, home: Path) -> list[Path]:
+    """Returns the skills, plugins, prompts and included files that settings name by path."""
+    names = re.findall(r'"(\{file:|file://)?(~?/[^"\\\0}]+)\}?"', settings)
+    wanted = (name for prefix, name in names if prefix or re.search(r"(?i)(skill|plugin)[^/]*/?$|\.md$", name))
+    return [home / name.removeprefix("~/") for name in wanted]
+
+
 def _commands(settings: Any) -> Iterator[str]:
     """Yields the commands of the hooks, helpers and MCP servers anywhere in the settings."""
     if isinstance(settings, dict):
@@ -185,6 +197,8 @@ def _commands(settings: Any) -> Iterator[str]:
             if isinstance(value, str) and re.fullmatch(r"command|\w+(Helper|AuthRefresh|CredentialExport)", name):
                 arguments = settings.get("args")
                 yield shlex.join(map(str, [value, *arguments])) if isinstance(arguments, list) else value
+            elif name == "command" and isinstance(value, list):
+                yield shlex.join(map(str, value))
         settings = list(settings.values())
     for value in settings if isinstance(settings, list) else ():
         yield from _commands(value)

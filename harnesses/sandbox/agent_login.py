@@ -26,8 +26,11 @@ class AgentLogin(Login):
     locks: list[Path] = field(default_factory=list)
     # The logins to a cloud that serves the agent's model. They are shown read-only.
     cloud: list[Path] = field(default_factory=list)
-    # The commands that the settings make the agent run, such as hooks, and other paths that they name.
-    scripts: list[str] = field(default_factory=list)
+    # The commands that the settings make the agent run, such as hooks. Only their programs are shown, since the
+    # arguments of the operator's MCP server may well name all their projects.
+    commands: list[str] = field(default_factory=list)
+    # Other paths that the agent needs, such as folders of skills.
+    named: list[Path] = field(default_factory=list)
 
 
 def of(login: Login) -> AgentLogin:

@@ -27,11 +27,7 @@ EMPTY_FOLDERS = ("/run", "/var/run", "/var/tmp")
 VAR_RUN = Path("/var/run")
 # Seconds after which a bubblewrap that could not start is tried again.
 PROBE_RETRY_SECONDS = 60.0
-NOT_INSTALLED = Probe(
-    installed=False,
-    problem="bubblewrap is not installed",
-    remedy="On Linux, install it from the system's packages, as in `apt install bubblewrap`.",
-)
+NOT_INSTALLED = Probe(installed=False, problem="bubblewrap is not installed")
 
 
 class Bubblewrap:
@@ -92,10 +88,7 @@ def _command(findings: Mapping[str, str]) -> list[str]:
 
 
 def _cannot_start(reason: str) -> Probe:
-    return Probe(
-        problem=f"bubblewrap is installed but cannot start ({reason})",
-        remedy="It needs user namespaces, which many containers and some AppArmor policies forbid.",
-    )
+    return Probe(problem=f"bubblewrap is installed but cannot start ({reason})")
 
 
 def _mounts(files: FileAccess) -> list[str]:

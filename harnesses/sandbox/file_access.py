@@ -118,10 +118,11 @@ def _grant(rules: PathRules, spec: SandboxSpec, needs: Needs, login: AgentLogin)
 
 def _reveal(rules: PathRules, files: NamedFiles, spec: SandboxSpec, needs: Needs, settings: list[SettingsFile]) -> None:
     login = agent_login.of(needs.login)
-    named = ReferencedPaths(set(needs.named.paths), set(needs.named.programs))
-    for script in login.scripts:
-        named.add_script(script, {"HOME": str(needs.home)})
-    files.add(named)
+    hooks = ReferencedPaths()
+    for command in login.commands:
+        hooks.add_script(command, {"HOME": str(needs.home)})
+    files.add(ReferencedPaths(needs.named.paths, needs.named.programs | hooks.programs))
+    files.add_exactly(login.named)
     for file in settings:
         text = file.text if settings_copies.has_logins(spec, file) else file.without_logins
         files.add_exactly(package_settings.paths_in(text or "", needs.home))

@@ -32,10 +32,12 @@ class NamedFiles:
     def add(self, named: ReferencedPaths) -> None:
         folders = sorted(filter(os.path.isdir, named.programs))
         programs = sorted(named.programs.difference(folders))
+        # A folder that is itself named is shown whole, so it comes before those that are shown for a file's sake.
+        self.add_exactly(sorted(filter(os.path.isdir, named.paths - named.programs)))
         for folder in folders:
             self._add_search_folder(folder)
         self._add_links_in(Path(ALTERNATIVES))
-        self._add_versions(folders)
+        self._add_versions({*folders, *(program.parent for program in programs)})
         for program in programs:
             self._add_program(program, opens_masks=True)
         for path in sorted(named.paths - named.programs):
@@ -96,7 +98,7 @@ class NamedFiles:
                 if not needs_nothing and _is_executable(entry):
                     self._add_program(Path(entry), opens_masks=False, is_named=False)
 
-    def _add_versions(self, search: list[Path]) -> None:
+    def _add_versions(self, search: set[Path]) -> None:
         for program in installations.VERSIONS:
             if any(os.access(f"{folder}/{program}", os.X_OK) for folder in search):
                 self.add_exactly(installations.versions_of(program, self._home))

@@ -19,6 +19,8 @@ FILES: dict[Callable[[str], str], tuple[str, ...]] = {
         *("/etc/pip.conf", "/etc/xdg/pip/pip.conf"),
         *(".npmrc", ".config/pnpm/rc", "Library/Preferences/pnpm/rc", ".yarnrc"),
         *("/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"),
+        *(".nvm/versions/node/*/etc/npmrc", ".asdf/installs/nodejs/*/etc/npmrc"),
+        ".local/share/mise/installs/node/*/etc/npmrc",
         *(".config/go/env", "Library/Application Support/go/env"),
         *(".tool-versions", ".asdfrc", ".python-version", ".config/uv/.python-version"),
         *(".nvmrc", ".node-version", ".ruby-version"),
@@ -27,11 +29,14 @@ FILES: dict[Callable[[str], str], tuple[str, ...]] = {
         *(".config/uv/uv.toml", "/etc/uv/uv.toml", ".config/pypoetry/config.toml", ".bunfig.toml"),
         *(".cargo/config.toml", ".cargo/config", ".rustup/settings.toml"),
     ),
-    registry_logins.from_mise: (".config/mise/config.toml", ".config/mise/conf.d/", ".config/mise.toml", ".mise.toml"),
+    registry_logins.from_mise: (".config/mise/config.toml", ".config/mise/conf.d/*", ".config/mise.toml", ".mise.toml"),
     registry_logins.from_yaml: (".yarnrc.yml", ".config/pnpm/config.yaml", ".condarc", ".gemrc"),
-    registry_logins.from_xml: (".m2/settings.xml", ".m2/toolchains.xml", "/etc/maven/settings.xml"),
+    registry_logins.from_xml: (
+        *(".m2/settings.xml", ".m2/toolchains.xml", "/etc/maven/settings.xml"),
+        ".sdkman/candidates/maven/*/conf/settings.xml",
+    ),
     registry_logins.from_properties: (".gradle/gradle.properties",),
-    registry_logins.from_gradle_script: (".gradle/init.gradle", ".gradle/init.gradle.kts", ".gradle/init.d/"),
+    registry_logins.from_gradle_script: (".gradle/init.gradle", ".gradle/init.gradle.kts", ".gradle/init.d/*"),
 }
 # These hold nothing but logins.
 LOGIN_FILES = (
@@ -106,10 +111,11 @@ def _hosts_in(text: str) -> Iterator[Host]:
 
 
 def _read(home: Path, name: str) -> Iterator[tuple[Path, str]]:
-    """Yields the file with its text, or each file of the folder if the name ends with a slash."""
-    if not os.access(name if name.startswith("/") else f"{home}/{name}", os.R_OK):
+    """Yields each file that the name matches, with its text."""
+    fixed, star, rest = name.partition("*")
+    if not os.access(fixed if name.startswith("/") else f"{home}/{fixed}", os.R_OK):
         return
     with suppress(OSError):
-        for path in sorted((home / name).iterdir()) if name.endswith("/") else [home / name]:
+        for path in sorted((home / fixed).glob(star + rest)) if star else [home / name]:
             if path.is_file() and path.stat().st_size <= MAX_BYTES:
                 yield path, path.read_text(encoding="utf-8-sig", errors="surrogateescape")

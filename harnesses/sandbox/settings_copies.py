@@ -22,7 +22,7 @@ def has_logins(spec: SandboxSpec, file: SettingsFile) -> bool:
 
 
 def is_named(spec: SandboxSpec, file: SettingsFile) -> bool:
-    return str(file.path) in spec.readable or os.path.realpath(file.path) in spec.readable
+    return str(file.path) in spec.readable
 
 
 def text_for(spec: SandboxSpec, file: SettingsFile, *, with_logins: bool) -> str | None:

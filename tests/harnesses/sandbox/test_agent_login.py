@@ -125,10 +125,12 @@ def test_a_clouds_login_is_shown_only_to_an_agent_that_uses_that_cloud(printed, 
     assert not (home / ".aws/new").exists()
 
 
-def test_hooks_and_linked_skills_are_shown_but_other_projects_prompts_are_not(printed, home):
+def test_hooks_and_linked_skills_are_shown_but_other_projects_are_not(printed, home):
     hooks = {"hooks": {"Stop": [{"hooks": [{"type": "command", "command": "sh ~/.claude/stop.sh"}]}]}}
     write(home, {".claude/settings.json": json.dumps(hooks), ".claude/stop.sh": "hook\n", "mine/SKILL.md": "skill\n"})
+    server = {"command": "npx", "args": ["files", f"{home}/projects"]}
+    write(home, {".claude.json": json.dumps({"projects": "prompt", "mcpServers": {"a": server}}), "projects/a": "a"})
     (home / ".claude/skills").mkdir()
     (home / ".claude/skills/mine").symlink_to(home / "mine")
-    script = "cat .claude/stop.sh .claude/skills/mine/SKILL.md; grep -c prompt .claude.json"
+    script = "cat .claude/stop.sh .claude/skills/mine/SKILL.md projects/a; grep -c prompt .claude.json"
     assert printed("claude", script) == "hook\nskill\n0\n"

@@ -31,6 +31,7 @@ PRIVATE = (
 def home(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "home"))
     write(tmp_path / "home", dict.fromkeys(PRIVATE.split(), "dummy\n"))
+    write(tmp_path / "home", {".nvm/versions/node/v22/etc/npmrc": "_auth=dummy\n"})
     return tmp_path / "home"
 
 
