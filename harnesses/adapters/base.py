@@ -3,15 +3,18 @@
 import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeGuard
 
+from harnesses.adapters import providers, settings_files
 from harnesses.money import micro
 from harnesses.pricing.estimates import COUNTS, Charge
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
 from harnesses.protocol.journal import MAX_EVENT
 from harnesses.protocol.tool_calls import Call
+from harnesses.text.hosts import Pattern
 from harnesses.text.output import Line
 
 # A reported figure above these limits is taken for an error, and ignored.
@@ -48,6 +51,8 @@ class Launch:
     # Files to create in the adapter's `folder`, by name: a file's text, or a link's target. They are removed after the
     # run.
     files: dict[str, str | Path] = field(default_factory=dict, repr=False)
+    # A command that takes the program's command as further arguments, and runs it.
+    through: list[str] = field(default_factory=list)
 
 
 class PermissionRequest(NamedTuple):
@@ -95,6 +100,8 @@ class Adapter(ABC):
         # If true, the runner closes the program's stdin once the outbox is sent.
         self.is_input_complete = False
         self.last_stderr = ""
+        # Hosts that the program calls for no use to the run, with no switch to stop it. Their refusal is not reported.
+        self.unneeded_hosts: tuple[str, ...] = ()
         self._dollars: float | None = None
         self._some_unpriced = False
 
@@ -106,7 +113,26 @@ class Adapter(ABC):
     @classmethod
     def contained(cls, job: Job) -> Job:
         """Returns the job as its sandbox needs it: with the model's hosts allowed, and any API key held outside."""
+        if not job.sandbox.backend.confines:
+            return job
+        job = cls.with_key_held(job)
+        hosts = list(job.sandbox.network.hosts)
+        for host in (*providers.hosts_of_base_urls(job.env), *cls.model_hosts(job)):
+            # A host's name may be made from a variable, such as a region, that holds anything.
+            with suppress(ValueError):
+                hosts.append(str(Pattern.parse(host)))
+        network = replace(job.sandbox.network, hosts=list(dict.fromkeys(hosts)))
+        return replace(job, sandbox=replace(job.sandbox, network=network))
+
+    @classmethod
+    def with_key_held(cls, job: Job) -> Job:
+        """Returns the job with a placeholder for its API key, if the program can be led to the proxy with one."""
         return job
+
+    @classmethod
+    def model_hosts(cls, job: Job) -> list[str]:
+        """Returns the hosts that the program needs for its model and its login, besides its variables' base URLs."""
+        return providers.hosts_of_keys(settings_files.variables_of(job))
 
     @abstractmethod
     def launch(self) -> Launch:
@@ -192,6 +218,11 @@ class Adapter(ABC):
             reported_part=0 if is_known else reported,
             model=model or before.model,
         )
+
+
+def is_filtered(job: Job) -> bool:
+    """Whether the run may reach only allowed hosts. A provider's own web tools would get round that."""
+    return job.sandbox.backend.confines and job.sandbox.network.mode != "open"
 
 
 def instructions(job: Job) -> str:

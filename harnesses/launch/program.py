@@ -42,6 +42,8 @@ class Program:
     login: Callable[[Mapping[str, str]], Login] = lambda env: Login()
     # The program starts these MCP servers, so a sandbox must show the paths that they name.
     servers: list[McpServer] = field(default_factory=list)
+    # A command that takes `command` as further arguments, and runs it.
+    through: list[str] = field(default_factory=list)
 
 
 class RunningProgram:
@@ -149,7 +151,7 @@ class RunningProgram:
         env = environment(program.env) | own
         if not (services or spec.backend.confines):
             self.began = time.monotonic()
-            return self._start_tree(program.command, program.checkout, env)
+            return self._start_tree([*program.through, *program.command], program.checkout, env)
         services_env = environment(services.env) | own if services else {}
         # The loop's variables apply only inside: one such as LD_PRELOAD could name a file in the checkout.
         starter = [os.path.realpath(sys.executable), "-I", "-S", str(STARTER)]
@@ -161,7 +163,7 @@ class RunningProgram:
             env, services_env = relocate(needs, env), services_env and relocate(needs, services_env)
         # The order tells `sandbox_init` what to run.
         order = {
-            "command": self.network.with_endpoint(program.command),
+            "command": self.network.with_endpoint([*program.through, *program.command]),
             "ports": self.network.inner_ports,
             "checkout": program.checkout,
             "env": env,
@@ -193,6 +195,7 @@ class RunningProgram:
         env = inherited | program.env
         named = (
             ReferencedPaths(programs={Path(starter[0]), STARTER})
+            .add_command(program.through, env)
             .add_command(program.command, env)
             .add_values(env.values())
         )

@@ -51,6 +51,7 @@ class Runner:
 
     def __init__(self, folder: Path, job: Job, reaper: Reaper, elapsed: float = 0) -> None:
         """`elapsed` is the seconds since an earlier runner started this execution."""
+        job = ADAPTERS[job.kind].contained(job)
         self.folder = folder
         self.job = job
         self.reaper = reaper
@@ -125,6 +126,7 @@ class Runner:
             stdin=None if launch.stdin is None else _private_file(scratch / "stdin", launch.stdin),
             login=self.adapter.login,
             servers=self.job.context.mcp_servers,
+            through=launch.through,
         )
         self.start_recorded = self.is_ending = False
         with RunningProgram(self.reaper, program, self.redactor, self._on_output) as self.current:
@@ -221,7 +223,7 @@ class Runner:
     def _note_refused_hosts(self) -> None:
         """Records a notice for each host that the proxy has refused for the first time."""
         for host in self.current.network.refused[:]:
-            if host not in self.hosts_refused:
+            if host not in self.hosts_refused and host not in self.adapter.unneeded_hosts:
                 self.hosts_refused[host] = None
                 self.journal.add("notice", {"text": f"The sandbox refused a connection to {host}."})
 

@@ -27,6 +27,25 @@ def release(name: str) -> None:
 
 @harness.command()
 @click.argument("name")
+@click.option(
+    "--add", "added", multiple=True, metavar="HOST", help="Let its agent reach HOST, such as localhost:11434."
+)
+@click.option("--remove", "removed", multiple=True, metavar="HOST", help="Take HOST off the list.")
+@click.option("--yes", is_flag=True, help="Change the list even if that demotes loops.")
+def hosts(name: str, added: tuple[str, ...], removed: tuple[str, ...], yes: bool) -> None:
+    """List or change the hosts of the model of the harness NAME."""
+    bootstrap.open_database()
+    from loops.administration import harness_settings
+
+    if added or removed:
+        run_confirmed(
+            lambda agreed: harness_settings.change_hosts(name, added, removed, by=author(), agreed=agreed), yes=yes
+        )
+    say("\n".join(harness_settings.find(name).hosts) or f"{name} names no hosts of its own.")
+
+
+@harness.command()
+@click.argument("name")
 @click.option("--yes", is_flag=True, help="Delete it even if loops use it.")
 def delete(name: str, yes: bool) -> None:
     """Delete the harness NAME. If loops use it, list them and ask first."""

@@ -5,9 +5,11 @@ with ScriptedModel([ToolCall("Bash", {"command": "make fix"}), Text("Done.")]) a
 """
 
 import json
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler
 
+from tests.support import certificates
 from tests.support.loopback import Double
 from tests.support.model_apis import (
     APIS,
@@ -43,17 +45,25 @@ class ScriptedModel(Double):
     A reply is a `Text`, a `ToolCall`, a step that any program can take (`Shell`, `ReadFile`, `WriteFile`, `UseSkill`,
     `McpCall`), a list of those, an `HttpError`, or a function from the request's body to one of them.
     `requests` has the bodies that the script answered.
+    `keys` has every key that a request carried.
     `home` is a throwaway folder for the program.
+    With `tls`, the model serves HTTPS, and `authority` is the file of the certificate that a client must trust.
     """
 
-    def __init__(self, script):
+    def __init__(self, script, *, tls=False, address="127.0.0.1"):
         super().__init__()
+        self._is_tls, self._address = tls, address
+        self.keys = set()
         self.script = list(script)
         self.requests = []
         self._lock = threading.Lock()
 
     def __enter__(self):
-        self.url = self.serve(_Handler)
+        context = None
+        if self._is_tls:
+            folder = self.enter_context(tempfile.TemporaryDirectory())
+            self.authority, context = certificates.for_loopback(folder, self._address)
+        self.url = self.serve(_Handler, context, self._address)
         self.env = {
             "ANTHROPIC_BASE_URL": self.url,
             "ANTHROPIC_API_KEY": "dummy-key-for-the-scripted-model",
@@ -92,6 +102,8 @@ def text_of(request):
 class _Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        carried = (self.headers[name] for name in ("Authorization", "X-Api-Key", "Api-Key"))
+        self.server.double.keys.update(key.removeprefix("Bearer ") for key in carried if key)
         api = next((api for ending, api in APIS.items() if self.path.partition("?")[0].endswith(ending)), None)
         if api is None:
             return self._fail(HttpError(404))

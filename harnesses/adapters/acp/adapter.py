@@ -14,6 +14,7 @@ from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.process.process_tree import CouldNotStart
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
+from harnesses.sandbox import agent_login
 from harnesses.text.output import Line
 
 AUTH_REQUIRED = -32000
@@ -33,6 +34,7 @@ class AcpAdapter(base.Adapter):
         super().__init__(job)
         self.agent = known_agents.agent_for(job.command)
         self.expected_model = job.model
+        self.unneeded_hosts = self.agent.offline.unneeded_hosts
         self.events: list[Event] = []
         # The chunks of the message that is still arriving, and the last whole message since a tool call.
         self._pending_text = self._last_message = ""
@@ -51,6 +53,10 @@ class AcpAdapter(base.Adapter):
     def capabilities_of(cls, command: list[str]) -> Capabilities:
         return known_agents.agent_for(command).capabilities
 
+    @classmethod
+    def model_hosts(cls, job: Job) -> list[str]:
+        return [*super().model_hosts(job), *known_agents.agent_for(job.command).model_hosts(job)]
+
     def launch(self) -> Launch:
         # The ACP library is larger than all the rest of a runner, so only these runs load it.
         from harnesses.adapters.acp.conversation import Conversation
@@ -59,14 +65,27 @@ class AcpAdapter(base.Adapter):
         if self.job.rails.at("before_tool") and (path := agent.unsafe_settings(Path(self.job.checkout))):
             raise CouldNotStart(f"The repository's {path} may let tool calls skip the rails. Remove its approvals.")
         self._conversation = Conversation(self)
-        launch = Launch(agent.command(self.job.command, self.job.model, self.job.context.folders), None, agent.env)
+        command, env = agent.command(self.job.command, self.job.model, self.job.context.folders), agent.env
+        files: dict[str, str | Path] = {}
+        if base.is_filtered(self.job):
+            command += [word.replace("{folder}", str(self.folder)) for word in agent.offline.arguments]
+            env, files = env | agent.offline.env, dict(agent.offline.files)
+        launch = Launch(command, None, env, files=files)
         return self._feed.added_to(launch) if self._feed else launch
 
     def login(self, env: Mapping[str, str]) -> Login:
-        return login_files.of_folders(env, self.agent.writable, self.agent.read_only)
+        login = login_files.of_folders(env, self.agent.writable, self.agent.read_only)
+        if base.is_filtered(self.job):
+            for name, text in self.agent.offline.own_files.items():
+                path = login_files.home_of(env) / name
+                agent_login.of(login).copies[path.parent.resolve() / path.name] = text
+        return login
 
     def parse(self, line: Line) -> list[Event]:
         message = base.json_object(line)
+        if self._feed and "relay" in message:
+            self._feed.receive(message)
+            return self.poll()
         if "jsonrpc" not in message:
             cause = _cause_in(self.agent.retrying, line.text)
             # The agent's own retries would use up the run's time. With no work to lose, the loop waits instead.
@@ -77,8 +96,6 @@ class AcpAdapter(base.Adapter):
         return self.poll()
 
     def poll(self) -> list[Event]:
-        if self._feed:
-            self._feed.read()
         self._conversation.advance()
         events, self.events = self.events, []
         return events
@@ -87,13 +104,18 @@ class AcpAdapter(base.Adapter):
         self._flush_text()
         return self.poll()
 
-    def on_session(self, session_id: str, model: str, *, resumed: bool) -> None:
+    async def on_session(self, session_id: str, model: str, *, resumed: bool) -> None:
         earlier = self.job.resume if resumed and self.job.resume else {}
         self.session = {"id": session_id, "dollars": earlier.get("dollars", 0)}
         self.expected_model = model or self.job.model
         self.events.append(("started", {"model": self.expected_model} if self.expected_model else {}))
         if self._feed:
-            self._feed.start(session_id)
+            await self._feed.start(session_id)
+
+    async def catch_up(self) -> None:
+        """Waits for the events that may still be under way when the agent's turn has ended."""
+        if self._feed:
+            await self._feed.finish()
 
     def on_update(self, update: dict[str, Any]) -> None:
         self._has_worked |= update["sessionUpdate"] in ("agent_message_chunk", "agent_thought_chunk")
@@ -176,8 +198,6 @@ class AcpAdapter(base.Adapter):
     def on_answer(self, answer: dict[str, Any]) -> None:
         """Takes the agent's reply to the prompt, which ends the turn, and sets the run's outcome."""
         self._flush_text()
-        if self._feed:
-            self._feed.finish()
         if self.usage is None and self.session and (usage := answer.get("usage")):
             total, before = self._session_dollars, self.session["dollars"]
             dollars = total - before if total is not None and before is not None and total >= before else None
@@ -200,8 +220,6 @@ class AcpAdapter(base.Adapter):
         )
 
     def on_error(self, code: int | None, said: str) -> None:
-        if self._feed:
-            self._feed.finish()
         cause = Cause.CREDENTIALS_REFUSED if code == AUTH_REQUIRED else base.cause_of(code)
         cause = cause or _cause_in(self.agent.giving_up, said)
         wait = None

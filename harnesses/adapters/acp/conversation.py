@@ -50,6 +50,8 @@ class Conversation:
         agent = acp.connect_to_agent(cast(acp.Client, self), _Transport(adapter, self._incoming))
         try:
             session_id = await self._open(agent)
+            if adapter.fatal_result:
+                return
             if adapter.job.trial:
                 adapter.end(Result(Status.FINISHED))
                 return
@@ -62,9 +64,11 @@ class Conversation:
                 # An agent that ends its turn at a refused call gets the reason as its next prompt.
                 is_cut_short = adapter.agent.stops_when_refused and answer["stopReason"] == "end_turn"
                 text = self._refusal if is_cut_short and not adapter.has_closing_message else ""
+            await adapter.catch_up()
             adapter.on_answer(answer)
         except acp.RequestError as error:
             details = error.data.get("details") if isinstance(error.data, dict) else None
+            await adapter.catch_up()
             adapter.on_error(error.code, f"{error} {details or ''}")
         except ValidationError as error:
             adapter.on_error(None, f"its {error.title} does not follow the protocol.")
@@ -80,7 +84,12 @@ class Conversation:
             raise acp.RequestError(0, f"it speaks version {greeting.protocol_version} of ACP.")
         session = None
         capabilities = greeting.agent_capabilities
-        session_options = {"cwd": job.checkout, "mcp_servers": list(map(_stdio, job.context.mcp_servers))}
+        session_options: dict[str, Any] = {
+            "cwd": job.checkout,
+            "mcp_servers": list(map(_stdio, job.context.mcp_servers)),
+        }
+        if base.is_filtered(job):
+            session_options |= adapter.agent.offline.session_meta
         takes_folders = (
             capabilities
             and capabilities.session_capabilities
@@ -103,7 +112,7 @@ class Conversation:
             if choice is None:
                 raise acp.RequestError(0, "it offers no choice of model. Leave the harness's model empty.")
             await agent.set_config_option(config_id=choice.id, session_id=session_id, value=job.model)
-        adapter.on_session(
+        await adapter.on_session(
             session_id, job.model or (str(choice.current_value) if choice else ""), resumed=bool(earlier)
         )
         return session_id

@@ -2,11 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
-from harnesses.protocol.job import Capabilities
+from harnesses.adapters.acp import access
+from harnesses.adapters.claude import access as claude
+from harnesses.protocol.job import Capabilities, Job
 
 # What an ACP agent is assumed to be able to do, unless its entry below says otherwise.
 DEFAULT_CAPABILITIES = Capabilities(
@@ -15,6 +18,22 @@ DEFAULT_CAPABILITIES = Capabilities(
 # Words in a settings file that may approve a tool call in advance. A `\u` escape could hide one of them.
 AUTO_APPROVAL_WORDS = re.compile(rb"allow|accept|approv|trust|yolo|hook|\\u", re.IGNORECASE)
 MAX_SETTINGS_BYTES = 1024 * 1024
+
+
+@dataclass(frozen=True)
+class Offline:
+    """What turns off an agent's web tools, telemetry and downloads, for a run that may reach only allowed hosts."""
+
+    # In an argument, `{folder}` stands for the folder that has the files.
+    arguments: tuple[str, ...] = ()
+    files: dict[str, str] = field(default_factory=dict)
+    env: dict[str, str] = field(default_factory=dict)
+    # Files for the run's own copy of the agent's folders, relative to the home.
+    own_files: dict[str, str] = field(default_factory=dict)
+    # The `_meta` of the request that opens a session.
+    session_meta: dict[str, Any] = field(default_factory=dict)
+    # See `Adapter.unneeded_hosts`.
+    unneeded_hosts: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -47,6 +66,9 @@ class Agent:
     retrying: str = ""
     # A pattern that captures that status in the agent's last message, when it gives up.
     giving_up: str = ""
+    # Returns the hosts of the model that the agent's own settings and logins choose.
+    model_hosts: Callable[[Job], list[str]] = lambda job: []
+    offline: Offline = field(default_factory=Offline)
 
     def command(self, given: list[str], model: str, folders: Iterable[str] = ()) -> list[str]:
         """Returns the harness's command with the arguments added for ACP, the model and further folders."""
@@ -66,6 +88,7 @@ class Agent:
         return ""
 
 
+GEMINI_WITHOUT_WEB = '[[rule]]\ntoolName = ["google_web_search", "web_fetch"]\ndecision = "deny"\npriority = 999\n'
 OPENCODE = Agent(
     "OpenCode",
     (("acp",),),
@@ -79,6 +102,12 @@ OPENCODE = Agent(
     read_only=tuple(f".config/opencode/{name}" for name in ("opencode.json", "opencode.jsonc", "plugin", "plugins")),
     capabilities=replace(DEFAULT_CAPABILITIES, live_usage=True, cost=True, skills=True),
     needs_instructions=True,
+    model_hosts=access.opencode,
+    offline=Offline(
+        env={"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_LSP_DOWNLOAD": "1"},
+        # At each start, OpenCode would install the package for writing plugins there.
+        own_files={".config/opencode/.npmrc": "offline=true\n"},
+    ),
 )
 KNOWN = {
     "opencode": OPENCODE,
@@ -92,6 +121,12 @@ KNOWN = {
         repository_settings=(".gemini/settings.json", ".gemini/policies/*"),
         # Gemini CLI starts servers only in a folder that it trusts, where it would also run the repository's hooks.
         capabilities=replace(DEFAULT_CAPABILITIES, mcp_servers=False),
+        model_hosts=access.gemini,
+        offline=Offline(
+            arguments=("--admin-policy={folder}/no-web.toml",),
+            files={"no-web.toml": GEMINI_WITHOUT_WEB},
+            unneeded_hosts=("play.googleapis.com", "www.googleapis.com"),
+        ),
     ),
     "qwen": Agent(
         "Qwen Code",
@@ -104,6 +139,11 @@ KNOWN = {
         capabilities=replace(DEFAULT_CAPABILITIES, live_usage=True),
         stops_when_refused=True,
         giving_up=r"Internal error (\d{3}) ",
+        model_hosts=access.qwen,
+        offline=Offline(
+            arguments=("--exclude-tools=web_search,web_fetch",),
+            env={"QWEN_USAGE_STATISTICS_ENABLED": "false", "QWEN_CODE_MODELS_DEV": "off"},
+        ),
     ),
     # Hermes asks before an edit, but not before most shell commands.
     "hermes": Agent(
@@ -114,8 +154,19 @@ KNOWN = {
         capabilities=replace(DEFAULT_CAPABILITIES, tool_gating=False),
         retrying=r"[\d :-]+\[WARNING\] \S+ API call failed \(attempt .*? summary=HTTP (\d{3})",
         giving_up=r"(?:API call failed after \d+ retries: )?HTTP (\d{3}):",
+        model_hosts=access.hermes,
+        offline=Offline(unneeded_hosts=("models.dev",)),
     ),
-    "claude-agent-acp": Agent(mode="default", writable=(".claude",), repository_settings=(".claude/settings*.json",)),
+    "claude-agent-acp": Agent(
+        mode="default",
+        writable=(".claude",),
+        repository_settings=(".claude/settings*.json",),
+        model_hosts=claude.model_hosts,
+        offline=Offline(
+            env=claude.QUIET | claude.NO_CONNECTORS,
+            session_meta={"claudeCode": {"options": {"disallowedTools": list(claude.WEB_TOOLS)}}},
+        ),
+    ),
 }
 
 

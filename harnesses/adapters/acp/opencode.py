@@ -4,15 +4,13 @@ Over ACP, OpenCode gives the usage of its last request only, and one error code 
 request's usage and the model server's status. It also has the calls and questions of subagents, which ACP leaves out.
 """
 
-import base64
-import json
 import os
-import signal
-import threading
+import sys
 import time
-from collections import deque
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
@@ -22,113 +20,87 @@ from harnesses.process import ports
 from harnesses.protocol.job import Cause, Result, Status
 
 if TYPE_CHECKING:
-    from http.client import HTTPResponse
-
     from harnesses.adapters.acp.adapter import AcpAdapter
 
+RELAY = Path(__file__).resolve().with_name("opencode_relay.py")
 EVENTS = "/global/event"
-FEED_TIMEOUT_SECONDS = 5.0
+FEED_TIMEOUT_SECONDS = 10.0
 # Seconds. OpenCode chooses shorter pauses between retries, so a longer pause was asked for by the model's server.
 LONGEST_OWN_PAUSE = 40.0
-# A line of the feed is parsed only if it contains one of these.
-EVENT_MARKERS = (b'"step-finish"', b'"type":"session.', b'"type":"tool"', b'"permission.asked"')
 
 
 class Feed:
-    """Reads the feed in a thread, and passes its events to the adapter on each call of `read`."""
+    """Asks `opencode_relay` for the feed, and passes its events to the adapter."""
 
     def __init__(self, adapter: "AcpAdapter") -> None:
         self._adapter = adapter
         self._cleanup = ExitStack()
         self._port = self._cleanup.enter_context(ports.reserved())
-        self._password = os.urandom(16).hex()
         self._session = ""
-        self._unread: deque[dict[str, Any]] = deque()
+        self._sent = 0
+        # The relay's answers, by the number of the request.
+        self._answers: dict[int, Any] = {}
         self._counted: set[str] = set()
-        self._is_open, self._is_idle = threading.Event(), threading.Event()
+        self._is_idle = False
         # The cause of a failure, and the wait that the server asked for.
         self.failure: tuple[Cause, float | None] | None = None
 
     def added_to(self, launch: base.Launch) -> base.Launch:
-        """Returns the launch with the options and variables for the feed and for the job's context."""
+        """Returns the launch with the relay, and the options and variables for the feed and for the job's context."""
         command = [*launch.command, "--hostname", "127.0.0.1", "--port", str(self._port)]
-        env = opencode_context.variables(self._adapter.job, launch.env) | {"OPENCODE_SERVER_PASSWORD": self._password}
-        return replace(launch, command=command, forced_env=env)
+        password = {"OPENCODE_SERVER_PASSWORD": os.urandom(16).hex()}
+        env = opencode_context.variables(self._adapter.job, launch.env) | password
+        relay = [os.path.realpath(sys.executable), "-I", "-S", str(RELAY), str(self._port)]
+        return replace(launch, command=command, forced_env=env, through=relay)
 
-    def start(self, session_id: str) -> None:
-        """Connects to the feed. If it does not answer, the run is ended, because its spending could not be followed."""
+    async def start(self, session_id: str) -> None:
+        """Opens the feed. If it does not answer, the run is ended, because its spending could not be followed."""
         self._session = session_id
-        threading.Thread(target=self._listen, daemon=True).start()
-        if not self._is_open.wait(FEED_TIMEOUT_SECONDS):
+        if not await self._answer_to(EVENTS):
             detail = "OpenCode's event feed did not answer, so its spending could not be followed."
             self._adapter.fatal_result = Result(Status.FAILED, Cause.UNAVAILABLE, detail)
         elif self._adapter.job.context.mcp_servers:
-            self._note_failed_servers()
+            # A session opens once all the servers have started or failed, and ACP does not say which failed.
+            servers = await self._answer_to(f"/mcp?directory={quote(self._adapter.job.checkout)}")
+            with suppress(AttributeError):
+                for name, server in servers.items():
+                    if server.get("status") == "failed":
+                        self._adapter.events.append(base.mcp_failure(name, server.get("error")))
 
-    def _note_failed_servers(self) -> None:
-        """Records a notice for each MCP server that failed to start.
+    async def finish(self) -> None:
+        """Waits until the session is idle, since the last events can arrive after the answer over ACP."""
+        # The feed is the first request. Its answer changes to None when it closes.
+        await _until(lambda: self._is_idle or not self._answers.get(1))
 
-        A session opens once all the servers have started or failed, and ACP does not say which failed.
-        """
-        import http.client
+    def _request(self, path: str, body: dict[str, str] | None = None) -> int:
+        self._sent += 1
+        self._adapter.send(relay=self._sent, path=path, body=body)
+        return self._sent
 
-        path = f"/mcp?directory={quote(self._adapter.job.checkout)}"
-        with suppress(OSError, http.client.HTTPException, ValueError, AttributeError), self._request(path) as response:
-            for name, server in json.load(response).items():
-                if server.get("status") == "failed":
-                    self._adapter.events.append(base.mcp_failure(name, server.get("error")))
+    async def _answer_to(self, path: str) -> Any:
+        number = self._request(path)
+        await _until(lambda: number in self._answers)
+        return self._answers.get(number)
 
-    def finish(self) -> None:
-        """Waits until the session is idle, and reads the last events. They can arrive after the answer over ACP."""
-        if self._is_open.is_set():
-            self._is_idle.wait(FEED_TIMEOUT_SECONDS)
-        self.read()
-
-    def _request(self, path: str, body: dict[str, str] | None = None) -> "HTTPResponse":
-        import http.client
-
-        login = base64.b64encode(f"opencode:{self._password}".encode()).decode()
-        headers = {"Authorization": f"Basic {login}", "Content-Type": "application/json"}
-        connection = http.client.HTTPConnection(
-            "127.0.0.1", self._port, timeout=None if path == EVENTS else FEED_TIMEOUT_SECONDS
-        )
-        connection.request("POST" if body else "GET", path, json.dumps(body) if body else None, headers)
-        return connection.getresponse()
-
-    def _listen(self) -> None:
-        import http.client
-
-        with suppress(OSError, http.client.HTTPException):
-            response = self._request(EVENTS)
-            while response.status == 200 and (line := response.readline(base.LONG_LINE)):
-                self._is_open.set()
-                if any(mark in line for mark in EVENT_MARKERS):
-                    with suppress(ValueError, KeyError, TypeError):
-                        self._take(json.loads(line.removeprefix(b"data:"))["payload"])
-        self._is_idle.set()
-
-    def _take(self, event: dict[str, Any]) -> None:
-        self._unread.append(event)
-        if event["type"] == "session.idle" and event["properties"]["sessionID"] == self._session:
-            self._is_idle.set()
-        # The runner sleeps until there is output or a signal, and SIGCHLD makes it poll the adapter again.
-        os.kill(os.getpid(), signal.SIGCHLD)
-
-    def read(self) -> None:
-        while self._unread:
-            event = self._unread.popleft()
-            with suppress(AttributeError, KeyError, TypeError):
-                match event["type"], event["properties"]:
-                    case "message.part.updated", {"part": {"type": "step-finish"} as step}:
-                        self._on_step(step)
-                    case "message.part.updated", {"part": {"type": "tool"} as part} if self._is_from_subagent(part):
-                        self._on_tool(part)
-                    case "permission.asked", question if self._is_from_subagent(question):
-                        self._on_question(question)
-                    case "session.status", {"status": {"type": "retry", "next": due, "message": said}}:
-                        self._on_retry(due / 1000 - time.time(), said)
-                    case "session.error", {"sessionID": self._session, "error": error}:
-                        self._on_error(error["name"], error.get("data") or {})
+    def receive(self, message: dict[str, Any]) -> None:
+        """Takes one line of the relay's."""
+        with suppress(AttributeError, KeyError, TypeError):
+            if "answer" in message:
+                self._answers[message["relay"]] = message["answer"]
+                return
+            match message["event"]["type"], message["event"]["properties"]:
+                case "message.part.updated", {"part": {"type": "step-finish"} as step}:
+                    self._on_step(step)
+                case "message.part.updated", {"part": {"type": "tool"} as part} if self._is_from_subagent(part):
+                    self._on_tool(part)
+                case "permission.asked", question if self._is_from_subagent(question):
+                    self._on_question(question)
+                case "session.status", {"status": {"type": "retry", "next": due, "message": said}}:
+                    self._on_retry(due / 1000 - time.time(), said)
+                case "session.error", {"sessionID": self._session, "error": error}:
+                    self._on_error(error["name"], error.get("data") or {})
+                case "session.idle", {"sessionID": self._session}:
+                    self._is_idle = True
 
     def _is_from_subagent(self, properties: dict[str, Any]) -> bool:
         return bool(properties["sessionID"] != self._session)
@@ -142,12 +114,8 @@ class Feed:
 
     def _on_question(self, question: dict[str, Any]) -> None:
         def answer(reason: str) -> None:
-            import http.client
-
             path = f"/permission/{quote(question['id'])}/reply?directory={quote(self._adapter.job.checkout)}"
-            # Without an answer the call is not made.
-            with suppress(OSError, http.client.HTTPException):
-                self._request(path, {"reply": "reject", "message": reason} if reason else {"reply": "once"}).close()
+            self._request(path, {"reply": "reject", "message": reason} if reason else {"reply": "once"})
 
         is_shell = question["permission"] == "bash"
         subjects = question["patterns"]
@@ -192,3 +160,12 @@ class Feed:
         if cause:
             seconds = min(int(wait), base.MAX_WAIT) if wait.isdecimal() else None
             self.failure = cause, seconds
+
+
+async def _until(condition: Callable[[], bool]) -> None:
+    """Waits for the condition, up to FEED_TIMEOUT_SECONDS. The event loop runs only in short turns, so this is idle."""
+    import asyncio
+
+    deadline = time.monotonic() + FEED_TIMEOUT_SECONDS
+    while not condition() and time.monotonic() < deadline:
+        await asyncio.sleep(0)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from harnesses.adapters import base, login_files
+from harnesses.adapters import base, held_keys, login_files
 from harnesses.adapters.base import Event, Launch, PermissionRequest
-from harnesses.adapters.claude import context
+from harnesses.adapters.claude import access, context
 from harnesses.adapters.claude.usage import Meter
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
@@ -79,20 +79,33 @@ class ClaudeCodeAdapter(base.Adapter):
         self.last_stderr, self.is_input_complete = "", False
         self._is_logged_in: bool | None = None
 
+    @classmethod
+    def with_key_held(cls, job: Job) -> Job:
+        return access.with_key_held(job)
+
+    @classmethod
+    def model_hosts(cls, job: Job) -> list[str]:
+        return access.model_hosts(job)
+
     def launch(self) -> Launch:
+        held_keys.check(self.job)
+        env = ENVIRONMENT | (access.QUIET if self.job.sandbox.backend.confines else {})
         program = self.job.command or self.default_command
         has_rails = bool(self.job.rails.at("before_tool"))
         if self.job.trial:
-            return Launch([*program, "auth", "status"], "")
+            return Launch([*program, "auth", "status"], "", env)
         options, files = context.options_and_files(self.job, self.folder, has_rails=has_rails)
         command = [*program, *OPTIONS, *(OPTIONS_WITH_RAILS if has_rails else OPTIONS_WITHOUT_RAILS), *options]
+        if base.is_filtered(self.job):
+            command += ["--disallowedTools", ",".join(access.WEB_TOOLS)]
+            env |= access.NO_CONNECTORS
         if self.job.model:
             command += ["--model", self.job.model]
         if self.session:
             command += ["--resume", self.session["id"]]
         if has_rails:
             self.send(type="user", message={"role": "user", "content": base.PREAMBLE + self.job.prompt})
-        return Launch(command, None if has_rails else base.PREAMBLE + self.job.prompt, ENVIRONMENT, files=files)
+        return Launch(command, None if has_rails else base.PREAMBLE + self.job.prompt, env, files=files)
 
     def login(self, env: Mapping[str, str]) -> Login:
         return login_files.claude(env)

@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from harnesses.adapters import base, login_files, spent_credit
+from harnesses.adapters import base, held_keys, login_files, spent_credit
 from harnesses.adapters.base import Event, Launch, PermissionRequest
-from harnesses.adapters.codex import messages
+from harnesses.adapters.codex import access, messages
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
 from harnesses.protocol.tool_calls import Call
 from harnesses.sandbox.registry import backend_of
@@ -42,9 +42,23 @@ class CodexAdapter(base.Adapter):
         self._retries = 0
         self._resets_at: float | None = None
 
+    @classmethod
+    def with_key_held(cls, job: Job) -> Job:
+        return access.with_key_held(job)
+
+    @classmethod
+    def model_hosts(cls, job: Job) -> list[str]:
+        return access.model_hosts(job)
+
     def launch(self) -> Launch:
+        held_keys.check(self.job)
         self._request("initialize", {"clientInfo": {"name": "looptower", "version": "1"}}, self._on_ready)
-        command = [*(word for word in self.job.command or self.default_command if word != "app-server"), "app-server"]
+        command = [word for word in self.job.command or self.default_command if word != "app-server"]
+        if self.job.sandbox.backend.confines:
+            command = access.with_settings(
+                command, access.QUIET | (access.NO_WEB if base.is_filtered(self.job) else {})
+            )
+        command.append("app-server")
         if self.job.rails.at("before_tool"):
             # Codex asks before it opens a terminal, but not about what the model then types into it.
             command += ["--disable", "unified_exec_tty"]

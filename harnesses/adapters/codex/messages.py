@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harnesses.adapters import base
+from harnesses.network.variables import with_proxy
 from harnesses.process import process_tree
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Cause, Job
@@ -14,11 +15,15 @@ from harnesses.sandbox import caches
 from harnesses.text import command_patterns
 
 KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
+API_URL = "https://api.openai.com/v1"
+# The provider that Codex is given for an API key. Logging in with the key would overwrite the operator's own login.
+PROVIDER = "looptower"
 # The types of Codex item that are tool calls, besides commands and file changes.
 OTHER_TOOLS = ("mcpToolCall", "dynamicToolCall", "webSearch", "imageView")
 # The variables that Codex is told to pass on to MCP servers, besides the job's own.
 MCP_VARIABLES = (
     *(*process_tree.INHERITED, *caches.VARIABLES, "MAVEN_OPTS"),
+    *with_proxy({}, 0),
     *(process_tree.MARK, "LOOPTOWER_PORT", "LOOPTOWER_PROMPT_FILE", "LOOPTOWER_EXECUTION_ID"),
 )
 # Seconds that Codex waits for MCP servers to start.
@@ -58,11 +63,13 @@ def thread_settings(job: Job, key: str) -> dict[str, Any]:
         # By default Codex begins after one second, without the tools of a slower server.
         config["mcp_optional_startup_grace_ms"] = MCP_STARTUP_SECONDS * 1000
     if key:
-        # Logging in with the key would overwrite the operator's own login.
-        url = job.env.get("OPENAI_BASE_URL", "https://api.openai.com/v1")
-        provider = {"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"}
-        config["model_providers"], settings["modelProvider"] = {"looptower": provider}, "looptower"
+        provider = provider_with_key(key, job.env.get("OPENAI_BASE_URL", API_URL))
+        config["model_providers"], settings["modelProvider"] = {PROVIDER: provider}, PROVIDER
     return settings
+
+
+def provider_with_key(key: str, url: str) -> dict[str, str]:
+    return {"name": "OpenAI", "base_url": url, "env_key": key, "wire_api": "responses"}
 
 
 def call_of(item: dict[str, Any], checkout: str) -> Call | None:

@@ -6,8 +6,10 @@ from harnesses.models import Harness
 from loops.cycle.claim.claim import claim_due
 from loops.definitions.pasted_keys import can_be_a_name
 from loops.engine import autonomy
+from loops.errors import Refused
 from loops.installation import secrets
 from loops.models import Loop, Secret
+from looptower import bootstrap, cli
 from tests.support.tower import FIX
 
 PATH = "/api/harnesses/scripted"
@@ -131,3 +133,20 @@ def test_a_harness_is_not_deleted_in_the_middle_of_an_iteration(api, tower):
     claim_due()
     refused = api.delete(f"{PATH}?confirm=true")
     assert refused.status_code == 409 and "in the middle of 1 iteration" in refused.text
+
+
+@pytest.mark.parametrize("host", ["localhost", "open", "*.com", "a.example:0", "me:hunter2@a.example", "a b", ""])
+def test_an_entry_that_is_no_host_is_refused(api, host):
+    reply = api.put(PATH, AGENT | {"hosts": [host]})
+    assert reply.status_code == 422 and "hosts" in reply.text and "hunter2" not in reply.text
+
+
+def test_the_command_changes_the_hosts_and_asks_before_it_demotes(trusted, monkeypatch, capfd):
+    monkeypatch.setattr(bootstrap, "open_database", lambda: None)
+    hosts = ["harness", "hosts", PATH.rpartition("/")[2]]
+    with pytest.raises(Refused, match=r"demotes fix .* add --yes"):
+        cli.main([*hosts, "--add", "a.example"], standalone_mode=False)
+    cli.main([*hosts, "--add", "a.example", "--add", "localhost:11434", "--yes"], standalone_mode=False)
+    cli.main([*hosts, "--remove", "a.example"], standalone_mode=False)
+    assert capfd.readouterr().out.split() == ["a.example", "localhost:11434", "localhost:11434"]
+    assert Loop.objects.get().autonomy == "scheduled"

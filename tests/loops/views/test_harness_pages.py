@@ -95,6 +95,15 @@ def test_each_kind_shows_only_its_own_fields(admin):
     assert admin.get("/new-harness/?kind=other").status_code == 422
 
 
+def test_the_hosts_of_a_model_are_checked_saved_and_shown(admin):
+    refusal = send(admin, NEW, command="true", hosts="https://llm.example.com/v1")
+    assert refusal.status_code == 422 and "give only the host and any port" in refusal.text
+    send(admin, NEW, command="true", hosts="llm.example.com, *.example.org\r\nlocalhost:11434")
+    assert Harness.objects.get().hosts == ["llm.example.com", "*.example.org", "localhost:11434"]
+    assert "<code>localhost:11434</code>" in admin.get("/harnesses/agent/").text
+    assert form_in(admin.get("/harnesses/agent/edit/"))["hosts"].split() == Harness.objects.get().hosts
+
+
 def test_a_command_line_and_rows_become_settings(admin):
     secrets.store("model-key", KEY)
     typed = {"env_0_name": "MODE", "env_0_value": "a b", "secret_0_variable": "KEY", "secret_0_name": "model-key"}
