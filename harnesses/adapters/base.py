@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeGuard
 
-from harnesses.adapters import providers, settings_files
+from harnesses.adapters import launchers, providers, settings_files
 from harnesses.money import micro
 from harnesses.pricing.estimates import COUNTS, Charge
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, McpServer, Result, Status, Usage
@@ -117,7 +117,8 @@ class Adapter(ABC):
             return job
         job = cls.with_key_held(job)
         hosts = list(job.sandbox.network.hosts)
-        for host in (*providers.hosts_of_base_urls(job.env), *cls.model_hosts(job)):
+        of_launcher = launchers.hosts(job.command, settings_files.variables_of(job))
+        for host in (*of_launcher, *providers.hosts_of_base_urls(job.env), *cls.model_hosts(job)):
             # A host's name may be made from a variable, such as a region, that holds anything.
             with suppress(ValueError):
                 hosts.append(str(Pattern.parse(host)))

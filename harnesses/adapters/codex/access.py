@@ -61,6 +61,10 @@ def model_hosts(job: Job) -> list[str]:
     return hosts or providers.hosts_of(name, env)
 
 
+def provider_name(job: Job) -> str:
+    return _provider(_config(job))[0]
+
+
 def _provider(config: dict[str, Any]) -> tuple[str, dict[str, Any]]:
     name = str(config.get("model_provider") or "openai")
     return name, table(config, "model_providers", name)

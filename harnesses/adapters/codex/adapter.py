@@ -98,6 +98,9 @@ class CodexAdapter(base.Adapter):
         if self.job.trial:
             return self.end(Result(Status.FINISHED))
         self._settings = messages.thread_settings(self.job, key)
+        if self.job.sandbox.network.held_key:
+            # A resumed thread would otherwise keep the provider that it had before the harness was given a key.
+            self._settings["modelProvider"] = access.provider_name(self.job)
         if skills := self.job.context.skills:
             return self._request("skills/extraRoots/set", {"extraRoots": [skills]}, self._open_thread)
         return self._open_thread({})

@@ -94,6 +94,7 @@ def test_any_program_reaches_the_hosts_that_its_variables_name_or_imply(containe
         ("gemini", {}, {}, "cloudcode-pa.googleapis.com oauth2.googleapis.com", "play.googleapis.com"),
         ("qwen", {}, {".qwen/.env": "OPENAI_BASE_URL='https://a.example/v1'"}, "a.example:443", "chat.qwen.ai"),
         ("hermes", {}, {".hermes/config.yaml": "model:\n  provider: nous\n"}, "portal.nousresearch.com", ""),
+        ("npx @google/gemini-cli", {}, {}, "registry.npmjs.org cloudcode-pa.googleapis.com", "pypi.org"),
         ("claude-agent-acp", {}, {}, "api.anthropic.com", ""),
     ],
 )

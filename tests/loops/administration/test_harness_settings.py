@@ -6,7 +6,6 @@ from harnesses.models import Harness
 from loops.cycle.claim.claim import claim_due
 from loops.definitions.pasted_keys import can_be_a_name
 from loops.engine import autonomy
-from loops.errors import Refused
 from loops.installation import secrets
 from loops.models import Loop, Secret
 from looptower import bootstrap, cli
@@ -144,8 +143,9 @@ def test_an_entry_that_is_no_host_is_refused(api, host):
 def test_the_command_changes_the_hosts_and_asks_before_it_demotes(trusted, monkeypatch, capfd):
     monkeypatch.setattr(bootstrap, "open_database", lambda: None)
     hosts = ["harness", "hosts", PATH.rpartition("/")[2]]
-    with pytest.raises(Refused, match=r"demotes fix .* add --yes"):
+    with pytest.raises(SystemExit):
         cli.main([*hosts, "--add", "a.example"], standalone_mode=False)
+    assert "demotes fix" in capfd.readouterr().err
     cli.main([*hosts, "--add", "a.example", "--add", "localhost:11434", "--yes"], standalone_mode=False)
     cli.main([*hosts, "--remove", "a.example"], standalone_mode=False)
     assert capfd.readouterr().out.split() == ["a.example", "localhost:11434", "localhost:11434"]
