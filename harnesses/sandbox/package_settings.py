@@ -9,6 +9,7 @@ from functools import cached_property
 from pathlib import Path
 
 from harnesses.sandbox import registry_logins
+from harnesses.sandbox.referenced_paths import of_index
 from harnesses.text.hosts import Host
 
 MAX_BYTES = 1024 * 1024
@@ -99,9 +100,7 @@ def paths_in(text: str, home: Path) -> list[Path]:
     """Returns the existing paths that settings name, such as a mirror in a folder or a file of certificates."""
     lines = (line for line in text.splitlines() if "/" in line and not _OWN_FOLDER.search(line))
     names = [f"{home}{name[1:]}" if name[0] == "~" else name for line in lines for name in _PATH.findall(line)]
-    # The pages of a Python index link to files beside it.
-    names += [f"{name.rstrip('/').removesuffix('simple')}packages" for name in names if "/simple" in name[-8:]]
-    return [Path(name) for name in names if "\0" not in name and os.access(name, os.F_OK)]
+    return [of_index(name) for name in names if "\0" not in name and os.access(name, os.F_OK)]
 
 
 def _hosts_in(text: str) -> Iterator[Host]:

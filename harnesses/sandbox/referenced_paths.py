@@ -20,6 +20,7 @@ LARGEST_SCRIPT = 256 * 1024
 _SHELL_OR_PYTHON = re.compile(rf"{SHELL.pattern}|python[\d.]*|py")
 # Matches an absolute path inside a longer text.
 _PATH = re.compile(r"""(?<![\w./*})-])/[^\s'"`:;,=()<>|&]+""")
+_FILE_URL = re.compile(r"""file://(/[^\s'",|#?]+)""")
 _HOME = re.compile(r"~(?=/)|\$HOME\b|\$\{HOME\}")
 _COMMENT = re.compile(r"(?m)^[ \t]*#(?!!).*")
 _BARE_NAME = re.compile(r"[\w.+-]{1,100}")
@@ -68,6 +69,7 @@ class ReferencedPaths:
         for value in values:
             for text in {value, value.partition("=")[2], *value.split(":"), *_PATH.findall(value)}:
                 self.paths.update(_existing(text))
+            self.paths.update(of_index(text) for text in _FILE_URL.findall(value) if any(_existing(text)))
         return self
 
     def in_scripts(
@@ -87,6 +89,12 @@ class ReferencedPaths:
             if not all(path == Path("/") or (is_shown and is_shown(path)) for path in found):
                 inner.add_script(script, {"HOME": home})
         return {path for path in inner.paths if _may_be_hidden(path)}
+
+
+def of_index(name: str) -> Path:
+    """Returns the path, or the folder around a Python package index, whose pages link to the files beside it."""
+    path = Path(name)
+    return path.parent if path.name == "simple" else path
 
 
 def hidden_temporary_path(output: str) -> Path | None:

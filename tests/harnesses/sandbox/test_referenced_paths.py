@@ -38,3 +38,9 @@ def test_a_path_was_left_outside_only_if_it_exists_and_is_not_the_systems(folder
     names = (folder / "other", folder / "gone", "/bin/sh", "pytest")
     said = [f"{folder}/inner.sh: 1: exec: {name}: not found" for name in names]
     assert list(map(hidden_temporary_path, said)) == [folder / "other", None, None, None]
+
+
+def test_a_file_url_names_its_path_and_an_index_names_the_folder_around_it(folder):
+    write(folder, {"index/simple/a": ""})
+    named = ReferencedPaths().add_values([f"file://{folder}/index/simple/ file://{folder}/other file://{folder}/gone"])
+    assert named.paths == {folder / "index", folder / "other"}
