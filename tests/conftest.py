@@ -8,7 +8,7 @@ import pytest
 from django.test import Client
 
 from harnesses.sandbox.interface import Probe
-from harnesses.sandbox.registry import find_sandbox
+from harnesses.sandbox.registry import SANDBOXES, find_sandbox
 from loops.sandbox import backend
 from tests.support import needs
 from tests.support.flush import flush_past_the_guards  # noqa: F401
@@ -30,6 +30,10 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"db", "transactional_db", "live_server"} & {*item.fixturenames} or item.get_closest_marker("django_db"):
             item.add_marker("database")
+        # A test is slow on every sandbox back end but this system's own.
+        given = item.callspec.params.values() if hasattr(item, "callspec") else []
+        if {value for value in given if isinstance(value, str)} & {each.name for each in SANDBOXES[1:]}:
+            item.add_marker("slow")
 
 
 @pytest.hookimpl(wrapper=True, tryfirst=True)
@@ -56,20 +60,27 @@ def permissions_for_root(request):
         yield
 
 
+@pytest.fixture(scope="session")
+def machine_sandbox():
+    """The probe of this machine's sandbox, from before any test changes PATH or the back ends."""
+    return find_sandbox()
+
+
 @pytest.fixture
-def working_sandbox():
+def working_sandbox(machine_sandbox):
     """For a test that starts Looptower's own processes, which run no loop with `sandbox: auto` without a sandbox."""
-    if not (probe := find_sandbox()).works:
-        needs.missing(f"needs a sandbox, and {probe.problem}")
+    if not machine_sandbox.works:
+        needs.missing(f"needs a sandbox, and {machine_sandbox.problem}")
 
 
 @pytest.fixture
-def tower(transactional_db, settings, tmp_path, monkeypatch):
+def tower(transactional_db, settings, tmp_path, monkeypatch, machine_sandbox):
     """The controller in this process, with a home of its own.
 
     On a machine with no sandbox, it takes the back end `none` for one, so that loops with `sandbox: auto` still run.
     """
-    monkeypatch.setattr(backend, "find_sandbox", lambda: probe if (probe := find_sandbox()).works else Probe())
+    if not machine_sandbox.works:
+        monkeypatch.setattr(backend, "find_sandbox", Probe)
     settings.HOME = tmp_path / "home"
     settings.HOME.mkdir()
     settings.RETRY_WAIT = 0.05

@@ -33,8 +33,8 @@ def variables(files: FileAccess, env: Mapping[str, str]) -> dict[str, str]:
     return {**env, **changed}
 
 
-def make_links(files: FileAccess, private: Path) -> None:
-    """Puts the links in the run's own folders, and removes those that only an earlier run needed."""
+def make_links(files: FileAccess, private: Path) -> list[Path]:
+    """Puts the links in the run's own folders, and returns them. Removes those that only an earlier run needed."""
     targets = {path: moved(files, path) for path in (*files.readable, *files.writable)}
     targets |= {link: moved(files, Path(os.path.realpath(link))) for link in files.links}
     wanted = dict(_in_own_folders(files, targets | files.own_folders | files.stand_ins))
@@ -50,6 +50,7 @@ def make_links(files: FileAccess, private: Path) -> None:
             own.write(None)
             with own.parent(create=True) as parent:
                 os.symlink(target, own.name.name, dir_fd=parent)
+    return [own.folder.resolve() / own.name for own in wanted]
 
 
 def _in_own_folders(files: FileAccess, targets: Mapping[Path, Path]) -> Iterator[tuple[OwnFile, Path]]:

@@ -4,6 +4,7 @@ import json
 import re
 import subprocess
 from collections.abc import Iterable
+from pathlib import Path
 
 from harnesses.sandbox.srt_paths import SrtPaths
 
@@ -15,11 +16,11 @@ SYSTEM_LINKS = ("/etc", "/tmp", "/var")
 NAME_LOOKUPS = "/private/var/run/mDNSResponder"
 
 
-def for_files(paths: SrtPaths) -> list[str]:
-    """Lets a run follow its links, and keeps it from putting a link in the place of one of its own folders."""
+def for_files(paths: SrtPaths, own_links: list[Path]) -> list[str]:
+    """Lets a run follow its links, and keeps it from replacing its own folders or the links that it finds in them."""
     return [
         *(f"(allow file-read* (literal {_quoted(link)}))" for link in (*SYSTEM_LINKS, *paths.links)),
-        *(f"(deny file-write-unlink (literal {_quoted(path)}))" for path in paths.writable),
+        *(f"(deny file-write-unlink (literal {_quoted(path)}))" for path in (*paths.writable, *own_links)),
     ]
 
 

@@ -68,15 +68,15 @@ class Srt:
 
     def wrapper(self, spec: SandboxSpec, needs: Needs) -> list[str]:
         private, files = Path(spec.private), file_access.decide(spec, needs)
-        moved_folders.make_links(files, private)
+        own_links = moved_folders.make_links(files, private)
         if link := needs.link_to_private:
             files.links[link.parent.resolve() / link.name] = private.resolve()
         paths = srt_paths.of(files, [private / name for name in ("tmp", *caches.FOLDERS)])
-        command = self._on_macos(spec, needs, paths) if self._is_macos else self._on_linux(spec, paths)
+        command = self._on_macos(spec, needs, paths, own_links) if self._is_macos else self._on_linux(spec, paths)
         # A run may be able to read the variables of the sandbox's own processes, and a proxy's may hold a password.
         return ["/usr/bin/env", "-i", *command]
 
-    def _on_macos(self, spec: SandboxSpec, needs: Needs, paths: SrtPaths) -> list[str]:
+    def _on_macos(self, spec: SandboxSpec, needs: Needs, paths: SrtPaths, own_links: list[Path]) -> list[str]:
         parameters = _parameters(spec, paths, DEVICES) | {
             "allowLocalBinding": True,
             "allowUnixSockets": paths.writable,
@@ -90,7 +90,7 @@ class Srt:
             network = seatbelt.for_open_network(paths)
         else:
             network = seatbelt.for_filtered_network([needs.proxy_port, *needs.local_ports])
-        return [SANDBOX_EXEC, "-p", "\n".join([words[-4], *seatbelt.for_files(paths), *network])]
+        return [SANDBOX_EXEC, "-p", "\n".join([words[-4], *seatbelt.for_files(paths, own_links), *network])]
 
     def _on_linux(self, spec: SandboxSpec, paths: SrtPaths) -> list[str]:
         program = spec.backend.findings["bwrap"]

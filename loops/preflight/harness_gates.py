@@ -1,6 +1,7 @@
 """Whether a harness can be started on this host, and what it can enforce."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -132,9 +133,6 @@ def _login(harness: Harness, name: str, backend: BackendChoice, definition: Defi
     thorough = definition is None
     adapter, program = ADAPTERS[harness.kind], harness.arguments[0]
     credentials = sorted(set(adapter.credentials) & {*harness.env, *harness.secrets})
-    if backend.confines and not credentials and (link := next(login_probe.links_out_of_reach(harness), None)):
-        advice = "Put the file itself there, or add its folder to the harness's `writable`."
-        return Gate(name, "failed", f"The sandbox cannot use the login: {link} is a link out of its folder. {advice}")
     if harness.kind == "command":
         if backend.confines and Path(program).name in PROGRAMS_WITH_LOGIN and not (harness.writable or harness.secrets):
             return Gate(name, "warning", f"The sandbox hides the login of {program}. Name its folder under `writable`.")
@@ -151,6 +149,8 @@ def _login(harness: Harness, name: str, backend: BackendChoice, definition: Defi
         )
         return Gate(name, "passed", signs_in or own)
     hidden = " The sandbox cannot use the login if that is in a hidden folder: name it under the harness's `writable`."
+    if sys.platform == "darwin" and harness.kind == "claude-code":
+        hidden = " The Keychain is hidden: store the token from `claude setup-token` as CLAUDE_CODE_OAUTH_TOKEN."
     hint = hidden if backend.confines else ""
     if result.cause is Cause.CREDENTIALS_REFUSED:
         key = next(iter(adapter.credentials), "its key")

@@ -6,8 +6,10 @@ from typing import Any
 
 import click
 
+from looptower import home
 from looptower.terminal import say
 
+GB = 1024**3
 PASSED = "passed its self-test: a run read no masked file, wrote nothing outside and reached no local port"
 
 
@@ -21,10 +23,12 @@ def doctor(as_json: bool) -> None:
 
 
 def _examine() -> dict[str, Any]:
+    from harnesses.launch.resources import defaults
     from harnesses.sandbox import registry
     from harnesses.sandbox.remedies import System
 
     system, used = System.of_this_host(), registry.find_sandbox()
+    folder = next(each for each in (home.location(), *home.location().parents) if each.exists())
     probes = {backend.name: registry.examine(backend) for backend in registry.SANDBOXES}
     return {
         "system": system.name,
@@ -35,6 +39,7 @@ def _examine() -> dict[str, Any]:
             for name, probe in probes.items()
         ],
         "remedy": used.remedy,
+        "default_caps": {"memory": defaults.memory(), "processes": defaults.processes(), "disk": defaults.disk(folder)},
     }
 
 
@@ -44,6 +49,11 @@ def _describe(findings: dict[str, Any]) -> str:
         # A back end that is absent is worth a line only if it would help.
         if each["installed"] or each is findings["back_ends"][0]:
             lines.append(f"  {each['name']} {PASSED}." if each["works"] else f"  {each['problem']}.")
+    caps = findings["default_caps"]
+    lines.append(
+        f"  By default, a run may use {caps['memory'] / GB:.1f}GB of memory, {caps['processes']:,} processes "
+        f"and {caps['disk'] / GB:.0f}GB of disk."
+    )
     if findings["sandbox"]:
         lines += ["", f"Agents, setup, services and checks run in {findings['sandbox']}."]
     else:

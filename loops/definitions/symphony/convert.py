@@ -61,7 +61,7 @@ LEFT_OUT = {
     "codex.approval_policy": "Looptower answers Codex's approvals. To refuse commands, add a rail with `deny_commands`",
     **dict.fromkeys(
         ("codex.thread_sandbox", "codex.turn_sandbox_policy"),
-        "Codex's own sandbox is off, and Looptower's is used where it works. Set `sandbox: required` to insist on it",
+        "Codex's own sandbox is off, and Looptower's is used in its place",
     ),
     "codex.read_timeout_ms": "there is no such setting; `limits.silence` bounds every wait for Codex",
     "server": "use `looptower up --host HOST --port PORT`",

@@ -70,7 +70,10 @@ def test_an_agent_renews_its_token_and_changes_nothing_else(printed, boxed, home
         for file in {settings} .claude.json $(dirname {settings})/.env $(dirname {login})/config.toml; do
             echo changed > $file; done
         cat {settings}"""
-    assert printed(name, script) == '{"theirs": 1}1\n{"theirs": 1}'
+    # With no mounts, the settings are a link in the run's own folder. It may replace that until the next run.
+    after = "changed\n" if boxed.backend.name == "srt" else '{"theirs": 1}'
+    assert printed(name, script) == '{"theirs": 1}1\n' + after
+    assert printed(name, f"cat {settings}") == '{"theirs": 1}'
     assert json.loads((home / login).read_text()) == RENEWED
     assert (home / login).stat().st_mode & 0o077 == 0
     assert everything(home) | {home / login: ""} == before | {home / login: ""}

@@ -142,8 +142,8 @@ def test_programs_under_tmp_or_in_a_masked_place_still_run(shell, boxed, tmp_pat
 def test_a_link_left_in_tmp_does_not_steer_the_next_sandbox(shell, boxed, tmp_path):
     write(tmp_path, {"tools/run.sh": "echo ran"})
     (tmp_path / "elsewhere").mkdir()
-    assert shell("cd ..; ln -s elsewhere tools; echo kept > /tmp/note", boxed).exit_code == 0
-    assert shell(f"sh {tmp_path}/tools/run.sh; cat /tmp/note; test ! -L ../tools", boxed).output == "ran\nkept\n"
+    assert shell("cd ..; ln -s elsewhere tools; echo kept > $TMPDIR/note", boxed).exit_code == 0
+    assert shell(f"sh {tmp_path}/tools/run.sh; cat $TMPDIR/note; test ! -L ../tools", boxed).output == "ran\nkept\n"
     assert not Path(boxed.private, *tmp_path.parts[1:], "tools").is_symlink()
 
 
