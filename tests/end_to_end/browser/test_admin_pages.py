@@ -18,7 +18,9 @@ PEM = "-----BEGIN PRIVATE KEY-----\nMC4CAQAwBQYDK2VwBCIEIOnlyForThisTest\n  inde
 def configured(tower):
     secrets.store("model-key", "a-model-key-0123")
     secrets.store("spare", "a-spare-key-0123")
-    tower.harness(FIX, command=["my-agent", "--batch"], secrets={"AGENT_KEY": "model-key"}, env={"MODE": "fast"})
+    hosts = ["llm.example.com", "localhost:11434"]
+    secrets_and_env = {"secrets": {"AGENT_KEY": "model-key"}, "env": {"MODE": "fast"}}
+    tower.harness(FIX, command=["my-agent", "--batch"], hosts=hosts, **secrets_and_env)
     autonomy.change(tower.loop(secrets={"NPM_TOKEN": "npm"}), "autonomous", by="ada", reason="A trial.")
 
 
