@@ -14,12 +14,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from harnesses.adapters import providers
 from harnesses.protocol.job import Login
 from harnesses.sandbox import places
 from harnesses.sandbox.agent_login import AgentLogin
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 
-CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY")
 CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
 CLAUDE_FOLDERS = ("hooks", "plugins", "commands", "agents", "skills", "rules", "output-styles", "agent-memory")
 CLAUDE_CONVERSATIONS = (
@@ -29,7 +30,7 @@ CLAUDE_CONVERSATIONS = (
 CODEX_KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 CODEX_FOLDERS = ("rules", "skills", "plugins", "prompts", "hooks", "agents")
 CODEX_CONVERSATIONS = ("sessions", "archived_sessions", "shell_snapshots", "thread-writer-locks", "memories", "log")
-ACP_KEYS = (*CLAUDE_KEYS, *CODEX_KEYS, "GEMINI_API_KEY", "GOOGLE_API_KEY", "OPENROUTER_API_KEY", "DASHSCOPE_API_KEY")
+ACP_KEYS = {*CLAUDE_KEYS, *(key for each in providers.PROVIDERS for key in each.keys.split() if "_API_KEY" in key)}
 ACP_LOGINS = ("auth.json", "oauth_creds.json", ".anthropic_oauth.json")
 ACP_FOLDERS = ("skills", "commands", "agents", "hooks", "plugins", "extensions", "policies")
 # The files in an ACP agent's folder that hold the operator's own conversations, or belong to a running agent.
@@ -53,9 +54,12 @@ def claude(env: Mapping[str, str]) -> Login:
     state = {name: value for name, value in _json(state_file, has_key).items() if name != "projects"}
     variables = settings[folder / "settings.json"].get("env")
     env = {**env, **{name: str(value) for name, value in (variables if isinstance(variables, dict) else {}).items()}}
-    cloud = _cloud_logins(env, aws=_is_on(env, "CLAUDE_CODE_USE_BEDROCK"), google=_is_on(env, "CLAUDE_CODE_USE_VERTEX"))
+    clouds = {name for name in ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY") if _is_on(env, f"CLAUDE_CODE_USE_{name}")}
+    # A gateway may sign in to the cloud in the agent's place.
+    own = {name for name in clouds if not _is_on(env, f"CLAUDE_CODE_SKIP_{name}_AUTH")}
+    cloud = _cloud_logins(env, aws=bool(own & {"BEDROCK", "MANTLE"}), google="VERTEX" in own)
     login = folder / ".credentials.json"
-    uses_login = not has_key and os.access(login, os.R_OK)
+    uses_login = not (has_key or clouds) and os.access(login, os.R_OK)
     shown, missing = _existing_and_missing(folder, CLAUDE_FOLDERS, ["CLAUDE.md"])
     return AgentLogin(
         folders=[named],
@@ -98,17 +102,18 @@ def codex(env: Mapping[str, str]) -> Login:
     )
 
 
-def of_folders(env: Mapping[str, str], writable: Collection[str], read_only: Iterable[str]) -> Login:
+def of_folders(
+    env: Mapping[str, str], writable: Collection[str], read_only: Iterable[str], model_hosts: Collection[str] = ()
+) -> Login:
     """Returns what a known ACP agent gets of its `writable` folders. `read_only` names its settings in them.
 
-    Both are given relative to the home.
+    Both are given relative to the home. `model_hosts` tells whether the agent is set to use Bedrock or Vertex.
     """
     if ".claude" in writable:
         return claude(env)
     home, keys = home_of(env), [name for name in ACP_KEYS if env.get(name)]
-    aws = _is_on(env, "CLAUDE_CODE_USE_BEDROCK") or bool(env.get("AWS_PROFILE"))
-    google = any(_is_on(env, name) for name in ("CLAUDE_CODE_USE_VERTEX", "GOOGLE_GENAI_USE_VERTEXAI"))
-    google = google or any(map(env.get, ("GOOGLE_VERTEX_PROJECT", "VERTEX_LOCATION")))
+    aws = any(host.startswith("bedrock-runtime.") for host in model_hosts)
+    google = "aiplatform.googleapis.com" in model_hosts
     login = AgentLogin(cloud=_cloud_logins(env, aws=aws, google=google), named=[home / COMMON_SKILLS])
     fixed = {(home / name).parent.resolve() / Path(name).name for name in read_only}
     # Settings that an earlier run made would otherwise apply to this one.

@@ -74,7 +74,7 @@ class AcpAdapter(base.Adapter):
         return self._feed.added_to(launch) if self._feed else launch
 
     def login(self, env: Mapping[str, str]) -> Login:
-        login = login_files.of_folders(env, self.agent.writable, self.agent.read_only)
+        login = login_files.of_folders(env, self.agent.writable, self.agent.read_only, self.agent.model_hosts(self.job))
         if base.is_filtered(self.job):
             for name, text in self.agent.offline.own_files.items():
                 path = login_files.home_of(env) / name

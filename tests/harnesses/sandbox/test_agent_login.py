@@ -125,6 +125,9 @@ def test_a_clouds_login_is_shown_only_to_an_agent_that_uses_that_cloud(printed, 
     assert printed("claude", script, CLAUDE_CODE_USE_VERTEX="1", CLAUDE_CODE_USE_BEDROCK="0") == "google\n"
     write(home, {".claude/settings.json": '{"env": {"CLAUDE_CODE_USE_BEDROCK": "1"}}'})
     assert printed("claude", script) == "aws\n"
+    assert printed("opencode", script) == ""
+    write(home, {".config/opencode/opencode.json": '{"model": "amazon-bedrock/any"}'})
+    assert printed("opencode", script) == "aws\n"
     assert not (home / ".aws/new").exists()
 
 
