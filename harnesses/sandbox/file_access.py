@@ -15,7 +15,7 @@ from harnesses.sandbox.package_settings import SettingsFile
 from harnesses.sandbox.path_rules import ROOT, SHOWN, Kind, PathRules
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 
-# With `readable: [~]`, each entry of the home is shown by itself, so that the run can add its own. A home or a shared
+# With `readable: [~/]`, each entry of the home is shown by itself, so that the run can add its own. A home or a shared
 # folder in it that has more entries than this is shown whole, and so is read-only.
 MAX_HOME_ENTRIES = 1000
 MAX_SHARED_FOLDER_ENTRIES = 100

@@ -54,7 +54,7 @@ def test_what_is_masked_cannot_be_read(tower, mode, operator, settings, listenin
         {"name": "exam", "run": f"/bin/sh {operator}/exam/check.sh", "hidden": True},
     ]
     setup = f"ls {listening}; sh ~/probes.sh | sed s/can:/can:setup-/ > from-setup"
-    loop, _ = apply_file(tower, operator / "LOOP.md", sandbox=mode, checks=checks, setup=setup, readable=["~"])
+    loop, _ = apply_file(tower, operator / "LOOP.md", sandbox=mode, checks=checks, setup=setup, readable=["~/"])
     goal = tower.settle(tower.dispatch(loop))
 
     expected = set(shown) if mode == "required" else {*shown, *masked}
