@@ -17,7 +17,6 @@ from typing import Any
 from harnesses.adapters import providers
 from harnesses.protocol.job import Login
 from harnesses.sandbox import places
-from harnesses.sandbox.agent_login import AgentLogin
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 
 CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY")
@@ -61,7 +60,7 @@ def claude(env: Mapping[str, str]) -> Login:
     login = folder / ".credentials.json"
     uses_login = not (has_key or clouds) and os.access(login, os.R_OK)
     shown, missing = _existing_and_missing(folder, CLAUDE_FOLDERS, ["CLAUDE.md"])
-    return AgentLogin(
+    return Login(
         folders=[named],
         read_only=[*shown, *_instructions(folder)],
         per_goal=[folder / name for name in CLAUDE_CONVERSATIONS],
@@ -87,7 +86,7 @@ def codex(env: Mapping[str, str]) -> Login:
     uses_login = not has_key and os.access(login, os.R_OK)
     shown, missing = _existing_and_missing(folder, CODEX_FOLDERS, ["AGENTS.md"])
     values = _toml(config)
-    return AgentLogin(
+    return Login(
         folders=[named],
         read_only=[*shown, *_instructions(folder), *folder.glob("*.config.toml")],
         per_goal=[folder / name for name in CODEX_CONVERSATIONS],
@@ -114,7 +113,7 @@ def of_folders(
     home, keys = home_of(env), [name for name in ACP_KEYS if env.get(name)]
     aws = any(host.startswith("bedrock-runtime.") for host in model_hosts)
     google = "aiplatform.googleapis.com" in model_hosts
-    login = AgentLogin(cloud=_cloud_logins(env, aws=aws, google=google), named=[home / COMMON_SKILLS])
+    login = Login(cloud=_cloud_logins(env, aws=aws, google=google), named=[home / COMMON_SKILLS])
     fixed = {(home / name).parent.resolve() / Path(name).name for name in read_only}
     # Settings that an earlier run made would otherwise apply to this one.
     login.copies.update({path: None for path in fixed if not path.exists()})
@@ -130,9 +129,7 @@ def home_of(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"))
 
 
-def _add_entry(
-    login: AgentLogin, path: Path, home: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool
-) -> None:
+def _add_entry(login: Login, path: Path, home: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool) -> None:
     """Adds an entry of an ACP agent's folder. Its other folders and large files are the operator's conversations."""
     if path.is_dir():
         if is_fixed or is_in_settings or path.name in ACP_FOLDERS:

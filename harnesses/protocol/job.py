@@ -102,14 +102,27 @@ class Services:
 
 @dataclass(frozen=True)
 class Login:
-    """The paths of an agent's credentials, settings and conversations, by the access that a sandbox gives to them."""
+    """What an agent in a sandbox gets of the operator's credentials, settings and conversations."""
 
-    writable: list[Path] = field(default_factory=list)
-    # The next three lists name paths inside the writable ones. A folder in `per_goal` is replaced with one that belongs
-    # to the goal, and a path in `masked` is hidden.
+    # Looptower's own folders take the place of these, and have only what the other fields name.
+    folders: list[Path] = field(default_factory=list)
+    # Entries of those folders that are shown read-only, and folders in them of which each goal has its own.
     read_only: list[Path] = field(default_factory=list)
     per_goal: list[Path] = field(default_factory=list)
-    masked: list[Path] = field(default_factory=list)
+    # Read-only files with these texts. None stands for an empty folder.
+    settings: dict[Path, str | None] = field(default_factory=dict)
+    # Writable files with these texts, which last for one run. None stands for a file that must not be there.
+    copies: dict[Path, str | None] = field(default_factory=dict)
+    # The files whose tokens the agent may renew, and the folders that it makes as locks while it does.
+    renewed: list[Path] = field(default_factory=list)
+    locks: list[Path] = field(default_factory=list)
+    # The logins to a cloud that serves the agent's model. They are shown read-only.
+    cloud: list[Path] = field(default_factory=list)
+    # The commands that the settings make the agent run, such as hooks. Only their programs are shown, since the
+    # arguments of the operator's MCP server may well name all their projects.
+    commands: list[str] = field(default_factory=list)
+    # Other paths that the agent needs, such as folders of skills.
+    named: list[Path] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from harnesses.atomic_write import write_atomically
-from harnesses.protocol.job import SandboxSpec
+from harnesses.protocol.job import Login, SandboxSpec
 from harnesses.sandbox import agent_login, masked_paths, package_settings, places, settings_copies
-from harnesses.sandbox.agent_login import AgentLogin
 from harnesses.sandbox.interface import Needs
 from harnesses.sandbox.named_files import NamedFiles
 from harnesses.sandbox.package_settings import SettingsFile
@@ -52,7 +51,7 @@ def of_system() -> FileAccess:
 
 def decide(spec: SandboxSpec, needs: Needs) -> FileAccess:
     """Returns what the run sees, and prepares the stand-ins in its private folder. Call it within `lent_files.lend`."""
-    rules, login = _system_rules(), agent_login.of(needs.login)
+    rules, login = _system_rules(), needs.login
     home = Path(os.path.realpath(needs.home))
     homes = {home, *(Path(os.path.realpath(each)) for each in masked_paths.homes())} - {ROOT}
     settings = package_settings.find(needs.home)
@@ -86,7 +85,7 @@ def _system_rules() -> PathRules:
 
 
 def _mask(
-    rules: PathRules, spec: SandboxSpec, homes: Collection[Path], login: AgentLogin, settings: list[SettingsFile]
+    rules: PathRules, spec: SandboxSpec, homes: Collection[Path], login: Login, settings: list[SettingsFile]
 ) -> None:
     rules.hide(homes, Kind.UNLISTED)
     for home in homes:
@@ -95,7 +94,7 @@ def _mask(
     rules.hide(file.path for file in settings)
 
 
-def _grant(rules: PathRules, spec: SandboxSpec, needs: Needs, login: AgentLogin) -> None:
+def _grant(rules: PathRules, spec: SandboxSpec, needs: Needs, login: Login) -> None:
     rules.grant(needs.checkout, Kind.READ if spec.read_only else Kind.WRITE)
     for folder in sorted(map(Path, spec.writable)):
         if not os.path.lexists(folder):
@@ -117,7 +116,7 @@ def _grant(rules: PathRules, spec: SandboxSpec, needs: Needs, login: AgentLogin)
 
 
 def _reveal(rules: PathRules, files: NamedFiles, spec: SandboxSpec, needs: Needs, settings: list[SettingsFile]) -> None:
-    login = agent_login.of(needs.login)
+    login = needs.login
     hooks = ReferencedPaths()
     for command in login.commands:
         hooks.add_script(command, {"HOME": str(needs.home)})
@@ -191,7 +190,7 @@ def _replace_settings(
             rules.set(real, Kind.STAND_IN, _stand_in(spec, ""))
 
 
-def _replace_agents_folders(rules: PathRules, spec: SandboxSpec, login: AgentLogin) -> None:
+def _replace_agents_folders(rules: PathRules, spec: SandboxSpec, login: Login) -> None:
     for folder in login.folders:
         rules.follow(folder)
     for path, own in agent_login.stand_ins(spec, login).items():

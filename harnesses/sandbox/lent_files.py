@@ -10,9 +10,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from harnesses import file_lock
-from harnesses.protocol.job import SandboxSpec
+from harnesses.protocol.job import Login, SandboxSpec
 from harnesses.sandbox import agent_login, settings_copies
-from harnesses.sandbox.agent_login import AgentLogin
 from harnesses.sandbox.file_access import own_home
 from harnesses.sandbox.interface import Needs
 from harnesses.sandbox.own_files import OwnFile
@@ -27,13 +26,13 @@ def lend(spec: SandboxSpec, needs: Needs) -> Iterator[None]:
     own_home(spec).mkdir(mode=0o700, exist_ok=True)
     with ExitStack() as stack:
         stack.enter_context(settings_copies.provided(spec, needs.home, own_home(spec)))
-        if (login := agent_login.of(needs.login)).folders:
+        if (login := needs.login).folders:
             stack.enter_context(_login(spec, login, needs.home))
         yield
 
 
 @contextmanager
-def _login(spec: SandboxSpec, login: AgentLogin, home: Path) -> Iterator[None]:
+def _login(spec: SandboxSpec, login: Login, home: Path) -> Iterator[None]:
     store, folders = agent_login.store(spec, login), agent_login.stand_ins(spec, login)
     is_shared = agent_login.is_shared(spec, login)
     places = {home.resolve(): own_home(spec)} | folders

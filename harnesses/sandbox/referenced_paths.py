@@ -97,7 +97,7 @@ def of_index(name: str) -> Path:
     return path.parent if path.name == "simple" else path
 
 
-def hidden_temporary_path(output: str) -> Path | None:
+def hidden_path(output: str) -> Path | None:
     """Returns a path that a sandboxed command's output reports as missing, although it exists on the host."""
     paths = map(Path, re.findall(r"(?m)(?:^|\s)(/[^\s:]+): (?:not found|No such file)", output[-8000:]))
     return next((path for path in paths if _may_be_hidden(path) and any(_existing(str(path)))), None)

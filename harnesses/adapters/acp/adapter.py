@@ -14,7 +14,6 @@ from harnesses.adapters.base import Event, Launch, PermissionRequest
 from harnesses.process.process_tree import CouldNotStart
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Capabilities, Cause, Job, Login, Result, Status
-from harnesses.sandbox import agent_login
 from harnesses.text.output import Line
 
 AUTH_REQUIRED = -32000
@@ -78,7 +77,7 @@ class AcpAdapter(base.Adapter):
         if base.is_filtered(self.job):
             for name, text in self.agent.offline.own_files.items():
                 path = login_files.home_of(env) / name
-                agent_login.of(login).copies[path.parent.resolve() / path.name] = text
+                login.copies[path.parent.resolve() / path.name] = text
         return login
 
     def parse(self, line: Line) -> list[Event]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Self
 
 from harnesses.launch.shell_command import Outcome
-from harnesses.sandbox.referenced_paths import hidden_temporary_path
+from harnesses.sandbox.referenced_paths import hidden_path
 from loops import sandbox
 from loops.checks import coverage, junit, own_tests
 from loops.checks.baseline import Baseline
@@ -223,7 +223,7 @@ def _with_advice(run: CommandRun) -> CommandRun:
     Use it only at the base. Elsewhere an agent's code writes the output, and could use the advice to find out which
     paths exist outside the sandbox.
     """
-    if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := hidden_temporary_path(run.output)):
+    if run.sandbox != "none" and run.exit_code in NO_PROGRAM and (path := hidden_path(run.output)):
         advice = f"The sandbox hid {path}. To show it, name it in the command or in the loop's `env`."
         return replace(run, ending=f"{run.ending} {advice}")
     return run

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from harnesses.sandbox.referenced_paths import ReferencedPaths, hidden_temporary_path
+from harnesses.sandbox.referenced_paths import ReferencedPaths, hidden_path
 from tests.support.repos import write
 
 
@@ -37,7 +37,7 @@ def test_scripts_are_followed_one_level(folder):
 def test_a_path_was_left_outside_only_if_it_exists_and_is_not_the_systems(folder):
     names = (folder / "other", folder / "gone", "/bin/sh", "pytest")
     said = [f"{folder}/inner.sh: 1: exec: {name}: not found" for name in names]
-    assert list(map(hidden_temporary_path, said)) == [folder / "other", None, None, None]
+    assert list(map(hidden_path, said)) == [folder / "other", None, None, None]
 
 
 def test_a_file_url_names_its_path_and_an_index_names_the_folder_around_it(folder):

@@ -114,9 +114,7 @@ def test_rules_inside_rules_all_hold(shell, boxed, checkout, tmp_path):
         "masked": [top / "masked", top / "masked/shown/masked", top / "state/masked"],
         "writable": [top / "state"],
     }
-    script = (
-        f"exec 2>/dev/null; cd {top}; for f in link {' '.join(names)}; do cat $f; touch $f.new; done"
-    )
+    script = f"exec 2>/dev/null; cd {top}; for f in link {' '.join(names)}; do cat $f; touch $f.new; done"
     spec = replace(boxed, **{key: list(map(str, paths)) for key, paths in fields.items()})
     assert shell(script, spec).output == "aace"
     assert list(top.rglob("*.new")) == [top / "state/e.new"]
