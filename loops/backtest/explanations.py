@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from loops.backtest.verdict import Outcome, Verdict
-from loops.checks.results import CheckEntry, changes_behaviour, has_flag
+from loops.checks.argument.changed_tests import is_new_behaviour
+from loops.checks.results import CheckEntry, has_flag
 from loops.text import first_line, listed, plural
 
 # For one commit, this many flagged paths and this many special cases are named.
@@ -13,7 +14,7 @@ MAX_NAMED = 3
 def explain(verdict: Verdict) -> list[str]:
     """Returns the reasons for the verdict, each on one line. Those that decided it come first."""
     lines = [verdict.error, *(f"The rail `{block.name}` blocks it. {block.detail}" for block in verdict.rails)]
-    if changes_behaviour(verdict.checks):
+    if is_new_behaviour(verdict.checks, verdict.protected):
         lines.append("It changes what existing tests expect, and its own tests fail without it.")
     for check in verdict.checks:
         lines += _about_check(check)

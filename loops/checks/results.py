@@ -158,6 +158,8 @@ class AddedTest(TypedDict):
     name: str
     line: int
     last_line: int
+    # Present and true if the test exists at the base.
+    is_old: NotRequired[bool]
 
 
 class EditedTest(TypedDict):

@@ -16,7 +16,7 @@ from django.utils import timezone
 
 from harnesses.money import dollars
 from loops.budgets import daily_totals
-from loops.checks.results import changes_behaviour
+from loops.checks.argument.changed_tests import is_new_behaviour
 from loops.definitions.effects import Affects, keys_affecting
 from loops.definitions.schema import Definition
 from loops.errors import Invalid, Refused
@@ -229,7 +229,7 @@ def note_iteration(iteration: Iteration) -> None:
         and iteration.decision == "escalate"
         and iteration.agent.result
         # Changing a protected test along with the behaviour that it tests is ordinary work, though it needs a person.
-        and not (iteration.reason == Reason.PROTECTED_PATHS and changes_behaviour(iteration.checks))
+        and not (iteration.reason == Reason.PROTECTED_PATHS and is_new_behaviour(iteration.checks, iteration.protected))
         and loop.autonomy == Level.AUTONOMOUS
     ):
         _demote(loop, f"The goal {iteration.goal_id} went outside what the loop may change.")

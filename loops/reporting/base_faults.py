@@ -1,5 +1,6 @@
 """Finds the checks that run no test at a goal's base, which is usually the fault of the environment."""
 
+import re
 from typing import NamedTuple
 
 from django.db.models import QuerySet
@@ -9,6 +10,9 @@ from loops.checks.results import PASSING
 from loops.cycle.verify import result_rows
 from loops.models import CheckResult, Goal
 
+# Matches a line of output that says what is missing or what was raised.
+CAUSE = re.compile(r"(Error|Exception): |[Nn]ot found|Cannot find|No such file|No module named")
+
 
 class BaseFault(NamedTuple):
     check: str
@@ -17,6 +21,11 @@ class BaseFault(NamedTuple):
     output: str
     # True if the check has since passed on the goal's work, so that the environment can run it.
     passes_on_the_work: bool
+
+    @property
+    def cause(self) -> str:
+        """The first line of the output that names a cause, or "". A runner's closing lines often name none."""
+        return next(filter(CAUSE.search, self.output.splitlines()), "").removeprefix("E  ").strip()
 
 
 def results_at_base(goal: Goal) -> QuerySet[CheckResult]:

@@ -1,5 +1,6 @@
 """What an iteration's receipt says, with the output and the diff behind it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import cast
@@ -10,7 +11,7 @@ from loops.cycle.publish import comment_facts
 from loops.cycle.settle.receipt_types import IterationReceipt
 from loops.cycle.verify import records
 from loops.cycle.verify.variants import MAX_CHANGES
-from loops.models import Goal, Iteration
+from loops.models import Escalation, Goal, Iteration
 from loops.reporting import check_results
 from loops.reporting.diffs import markdown, sources
 from loops.reporting.diffs.sections import Diff, build_diff
@@ -79,3 +80,11 @@ def latest_argument(goal: Goal) -> Argument | None:
         subject = judged.values_list("id", flat=True).last() or ""
     receipt = Receipt.objects.filter(kind="iteration", subject=subject).first()
     return argue(receipt.body) if receipt else None
+
+
+def with_flags(items: Iterable[Escalation]) -> list[tuple[Escalation, list[str]]]:
+    """Pairs each inbox item with the flags of its work. Only an approval has any here."""
+    subjects = {item: item.iteration_id if item.kind == Escalation.Kind.APPROVAL else None for item in items}
+    receipts = Receipt.objects.filter(kind="iteration", subject__in=filter(None, subjects.values()))
+    flags = {receipt.subject: receipt.body["flags"] for receipt in receipts}
+    return [(item, flags.get(subject or "", [])) for item, subject in subjects.items()]

@@ -74,7 +74,8 @@ def _rows(request: Request, newest: int) -> Region | None:
     items = inbox.open_items().filter(id__lte=newest)
     if not (count := items.count()):
         return None
-    context = {"items": items[:MAX_ITEMS], "left_out": max(0, count - MAX_ITEMS), "under_way": _count_under_way()}
+    shown = evidence.with_flags(items[:MAX_ITEMS])
+    context = {"items": shown, "left_out": max(0, count - MAX_ITEMS), "under_way": _count_under_way()}
     return Region(f"{reverse('inbox-rows')}?newest={newest}", render_to_string("inbox/rows.html", context, request))
 
 

@@ -56,7 +56,8 @@ class BaseNotice:
                 warn(
                     f"The check `{fault.check}` ran no test at the base. That is usually the environment, not the code."
                 )
-                output = excerpt(fault.output, OUTPUT_LENGTH)
+                # One missing package gives the same lines for each file of tests.
+                output = excerpt("\n".join(dict.fromkeys(fault.output.splitlines())), OUTPUT_LENGTH)
                 warn(textwrap.indent(plain(f"{fault.detail}\n{output}").rstrip(), "  | ", lambda _: True))
 
 
@@ -100,7 +101,10 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
         say(f"Stopped waiting. Goal {goal_id} is still open, and goes on whenever workers run.")
         return INTERRUPTED
     if argument := latest_argument(goal):
-        say(f"\nEvidence: {argument.level}. {argument.summary}\n{as_text(argument.sections, ARGUMENT_LENGTH)}\n")
+        say(f"\nEvidence: {argument.level}. {argument.summary}")
+        if flags := [point.flag for point in argument.look_first if point.flag]:
+            say(f'Flagged: {listed(flags)}. See "Where to look first" below.')
+        say(f"{as_text(argument.sections, ARGUMENT_LENGTH)}\n")
     last = goal.iterations.last()
     detail = "" if last and last.detail == goal.detail else goal.detail
     say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())

@@ -70,15 +70,20 @@ def _protected(change: ProtectedChange) -> Citation:
 
 
 def _own_test_files(work: Work) -> list[Citation]:
-    """Cites the unflagged files to which the agent added tests, if those tests are the evidence."""
-    if not any(check.get("tested") or has_flag(check, "tests_are_the_work") for check in work.checks):
+    """Cites the unflagged files to which the agent added tests, if those tests are the evidence or the work."""
+    is_evidence = any(check.get("tested") or has_flag(check, "tests_are_the_work") for check in work.checks)
+    if not (is_evidence or work.has_only_tests):
         return []
     flagged = {change["path"] for change in flagged_changes(work.checks, work.protected)}
     citations = []
     for change in work.protected:
         if change["path"] not in flagged:
             added = change.get("added_tests", [])
-            names = listed([f"`{test['name']}`" for test in added], 3)
+            remarks = [
+                f"{verb} {listed(names, 3)}"
+                for verb, is_old in (("adds", False), ("extends", True))
+                if (names := [f"`{test['name']}`" for test in added if test.get("is_old", False) == is_old])
+            ]
             line = added[0]["line"] if added else 0
-            citations.append(Citation(change["path"], names and f"adds {names}", path=change["path"], line=line))
+            citations.append(Citation(change["path"], "; ".join(remarks), path=change["path"], line=line))
     return citations

@@ -20,6 +20,8 @@ OF_A_REPORT = SUMMARIES | {
     "reviewed": "No check went from failing to passing, but a reviewer passed the report.",
     "no_regression": "The checks pass without a report too, so they show nothing about this one.",
 }
+TESTS_ARE_THE_WORK = "A check that failed at the base passes with the agent's new tests, whatever those assert."
+ONLY_WITH_EDITS = "This work passes only with its own changes to the tests or their settings."
 NEW_BEHAVIOUR = "This work changes what the tests expect, and only a person can say whether that is right."
 
 
@@ -46,7 +48,10 @@ def _work(receipt: Mapping[str, Any]) -> Work:
     artifact = receipt["artifact"]
     if artifact and artifact.get("report"):
         return replace(work, kind="report")
-    return replace(work, kind="change") if artifact and artifact["commit"] != artifact["base"] else work
+    if not artifact or artifact["commit"] == artifact["base"]:
+        return work
+    test_files = sum("added_tests" in change for change in work.protected)
+    return replace(work, kind="change", has_only_tests=0 < test_files == artifact.get("file_count"))
 
 
 def _only_statuses(check: CheckEntry) -> CheckEntry:
@@ -62,9 +67,14 @@ def _only_statuses(check: CheckEntry) -> CheckEntry:
 
 def _argue(work: Work) -> Argument:
     level = work.evidence or "unverified"
+    fixed = [check for check in work.checks if level == "fixed" and has_flag(check, "went_green")]
     summary = (OF_A_REPORT if work.kind == "report" else SUMMARIES)[level]
     if changed_tests.is_new_behaviour(work.checks, work.protected):
         summary = NEW_BEHAVIOUR
+    elif not work.evidence and work.could_be_approved:
+        summary = ONLY_WITH_EDITS
+    elif fixed and all(has_flag(check, "tests_are_the_work") for check in fixed):
+        summary = TESTS_ARE_THE_WORK
     return Argument(
         level,
         summary,

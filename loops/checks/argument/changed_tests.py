@@ -63,13 +63,21 @@ def edits(checks: Sequence[CheckEntry], protected: Sequence[ProtectedChange]) ->
 def is_new_behaviour(checks: Sequence[CheckEntry], protected: Sequence[ProtectedChange]) -> bool:
     """Whether the work is a change of behaviour or a rename.
 
-    It is not if every test that it breaks was only weakened, whatever other tests it adds.
+    It is not if every test that it breaks was only weakened, whatever other tests it adds. Such a test is still there,
+    and passes on the base's code too. Without a report, that cannot be seen.
     """
     if not changes_behaviour(checks):
         return False
-    weakened = [edit.test["name"] for edit in edits(checks, protected) if edit.kind == "weakened"]
-    broken = [test for check in checks for test in _broken(check)]
-    return not broken or not all(any(_is_named(_spellings(test), name) for name in weakened) for test in broken)
+    breaking = [check for check in checks if _broken(check)]
+    if not breaking or not all(map(names_every_failure, breaking)):
+        return True
+    failing = {parent_of(failure["id"]) for failure in failures_without_change(checks)}
+    replaced = [edit.test["name"] for edit in edits(checks, protected) if edit.kind in ("changed", "removed")]
+    return any(
+        parent_of(test) in failing or any(_is_named(_spellings(test), name) for name in replaced)
+        for check in breaking
+        for test in _broken(check)
+    )
 
 
 def failures_without_change(checks: Sequence[CheckEntry]) -> list[FailureWithoutChange]:

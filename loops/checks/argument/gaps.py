@@ -42,12 +42,12 @@ def missed_lines(coverage: ChangeCoverage) -> list[Citation]:
 def _coverage(coverage: ChangeCoverage) -> Iterator[Point]:
     covered, missed, unmeasured = coverage["covered"], coverage["missed"], coverage["not_measured"]
     if missed:
-        measured = counted(covered + missed, "changed line that was", "changed lines that were")
-        yield citing(f"No test ran {missed:,} of the {measured} measured.", missed_lines(coverage))
+        subject = counted(missed, "changed line was", "changed lines were")
+        yield citing(f"{subject} never run by a test, of {covered + missed:,} measured.", missed_lines(coverage))
     elif covered:
-        yield Point(f"Tests ran every changed line that was measured, {covered:,} in all.")
+        yield Point(f"No gap was found: tests ran every changed line that was measured, {covered:,} in all.")
     elif not (unmeasured or coverage["fault"]):
-        yield Point("No changed line was measured, since the coverage report has no statement on any.")
+        yield Point("No changed line was measured, since none is a statement in the measured code.")
     if coverage["fault"]:
         yield Point("A coverage report could not be read.", [Citation("coverage", output=coverage["fault"])])
     if unmeasured:

@@ -22,6 +22,8 @@ class Work:
     flags: Sequence[str]
     # The names of the checks whose entries were cut down to their statuses.
     withheld: frozenset[str] = frozenset()
+    # True if the work adds tests, and changes no other file.
+    has_only_tests: bool = False
 
     @property
     def could_be_approved(self) -> bool:

@@ -30,7 +30,9 @@ def shows(work: Work) -> Iterator[Point]:
         yield Point(f"{the_checks([check])} passed {check['repeat']:,} times in a row.")
     if reviews := _reviews(work):
         yield Point(f"{the_checks(reviews)} asked a reviewer, who passed the work.")
-    if work.evidence == "no_regression":
+    if work.evidence == "no_regression" and work.has_only_tests:
+        yield Point("Nothing does. The work only adds tests, and a run cannot tell a good test from an empty one.")
+    elif work.evidence == "no_regression":
         yield Point("Nothing does. No check went from failing to passing.")
 
 
@@ -61,7 +63,7 @@ def authors(work: Work) -> Iterator[Point]:
 
 def _not_verified(work: Work) -> Point:
     if changed_tests.is_new_behaviour(work.checks, work.protected):
-        return Point("Tests that passed at the base fail on this work, and the agent changed them to fit.")
+        return Point("Only you can say. The agent changed tests that passed at the base, since they fail on this work.")
     needy = [check for check in work.checks if has_flag(check, "needs_protected_changes")]
     sentences = [f"{the_checks(needy)} passed only with the agent's changes to protected files."] if needy else []
     for status, words in NOT_PASSING.items():

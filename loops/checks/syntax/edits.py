@@ -85,8 +85,12 @@ class Comparison:
         for fault, old_import, new_import in sorted(suite.import_faults(), key=lambda found: found[0]):
             findings.flag(fault, old_import, new_import)
         for member in added:
-            findings.flag(suite.fault(member))
+            fault = suite.fault(member)
+            # A second test of the same name takes the first one's place.
+            name = self.dialect.test_name(member) if fault else ""
+            shadowed = next((each for each in old.children if name and self.dialect.test_name(each) == name), None)
             self._add(member)
+            findings.flag(fault, shadowed, shadowed and member)
         if matching.is_reordered(pairs, self.dialect):
             findings.flag("it changes the order of its statements")
 
@@ -182,7 +186,7 @@ class Comparison:
         holder = next((each for each in new.ancestors() if each.kind in ("declare", "function")), NOTHING)
         if cases and holder.kind == "declare":
             for use in tables.uses_of(holder):
-                self.findings.add(use)
+                self.findings.extend(use)
         return ""
 
     def _add(self, term: Term) -> None:

@@ -21,6 +21,10 @@ SETTERS = frozenset(
         *"copy".split(),
     }
 )
+# Functions that return something which exists already, found by its name or through another object.
+REFLECTION = frozenset(
+    "vars globals locals getattr type import_module __import__ _getframe currentframe getPrototypeOf".split()
+)
 CLEANUP = re.compile(r"defer_statement|finally_clause|after(Each|All)?|tear_?down\w*|(add)?Cleanup", re.IGNORECASE)
 OWN_OBJECTS = frozenset({"self", "this", "cls", "_", "", "module", "exports"})
 
@@ -118,8 +122,9 @@ class Effects:
         scope = next((each for each in code.ancestors() if self.dialect.test_name(each)), code)
         if scope not in self._locals:
             variables = names.variables(scope, self.dialect)
-            aliases = (each for each in scope.walk() if _is_an_alias(each) and each["right"].path[0] not in variables)
-            outer = (each for each in aliases if each["right"].path[0] not in {*OWN_OBJECTS, *self.own})
+            aliases = (each for each in scope.walk() if _is_an_alias(each))
+            own = {*OWN_OBJECTS, *self.own, *variables}
+            outer = (each for each in aliases if _origin(each["right"]) not in own)
             self._locals[scope] = variables, {each["left"].text for each in outer}
         variables, shared = self._locals[scope]
         # In Go and Rust, a new name for a value is a copy of it.
@@ -197,4 +202,14 @@ def _labels_around(term: Term) -> Iterator[str]:
 def _is_an_alias(term: Term) -> bool:
     """Whether the term only gives a new name to something that exists."""
     right = term["right"]
-    return term.kind == "declare" and (right.kind in ("name", "member", "index") or "import_module" in right.path)
+    return term.kind == "declare" and (right.kind in ("name", "member", "index") or is_reflective(right))
+
+
+def _origin(value: Term) -> str:
+    """Returns the name from which a value is reached, such as `shop` in both `shop.tax` and `vars(shop)`."""
+    through = value.arguments[0].path[0] if is_reflective(value) and value.arguments else ""
+    return through or value.path[0]
+
+
+def is_reflective(value: Term) -> bool:
+    return value.kind == "call" and not REFLECTION.isdisjoint(value.path)

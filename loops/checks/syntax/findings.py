@@ -33,14 +33,20 @@ class Findings:
         self.fault = ""
         self._edited: list[EditedTest] = []
         self._grown: set[Term] = set()
+        self._new: set[Term] = set()
         self._line_ends = [found.start() for found in re.finditer(b"\n", new_source)]
 
     def result(self) -> FileEdit:
-        added: list[AddedTest] = [
-            {"name": self.name(test), "line": self._line(test.start), "last_line": self._line(test.end - 1)}
-            for test in sorted(self._grown, key=lambda each: each.start)
-        ]
+        added = [self._entry(test) for test in sorted(self._grown, key=lambda each: each.start)]
         return FileEdit(self.fault, added, self._edited)
+
+    def _entry(self, test: Term) -> AddedTest:
+        entry: AddedTest = {
+            "name": self.name(test),
+            "line": self._line(test.start),
+            "last_line": self._line(test.end - 1),
+        }
+        return entry if test in self._new else {**entry, "is_old": True}
 
     def flag(self, fault: str, old: Term | None = None, new: Term | None = None) -> None:
         """Records a fault, unless it is "". With `old`, it also quotes the old and the new form of what is altered."""
@@ -61,7 +67,12 @@ class Findings:
         """Records the tests in an added term. If it has none, records the test that it is part of."""
         is_test = self.dialect.test_name
         tests = list(filter(is_test, term.walk(lambda each: bool(is_test(each)))))
+        self._new.update(tests)
         self._grown.update(tests or list(filter(is_test, term.ancestors()))[:1])
+
+    def extend(self, term: Term) -> None:
+        """Records the old test that this term is or is part of, as one that gains cases."""
+        self._grown.update(list(filter(self.dialect.test_name, [term, *term.ancestors()]))[:1])
 
     def successor(self, removed: Term, added: list[Term]) -> Term | None:
         """Returns the added member that is most like the removed one, if it shares half of its words and literals."""

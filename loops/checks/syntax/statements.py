@@ -15,6 +15,8 @@ SKIP = re.compile(
 )
 PATCH = re.compile(r"(set|del)(attr|item|env)|Setenv|chdir|patch|spyOn|stub\w*|useFakeTimers|exec|eval")
 LOG = re.compile(r"print(ln|f)?|eprintln|dbg|log|Logf?|Helper|Print(ln|f)?|debug")
+# Calls that make a new object, whatever they are given: constructors, and functions that copy.
+MAKER = re.compile(r"[A-Z]\w*|new|(deep)?copy|clone|structuredClone|list|dict|set|sorted|make")
 HANDLERS = ("catch_clause", "except_clause", "except_group_clause")
 
 
@@ -65,6 +67,8 @@ class Body:
         self.dialect, self.place, self.pairs = dialect, place, pairs
         # The file's new helpers that change something.
         self.writers = writers
+        # The names that added statements give to what may be old objects.
+        self._borrowed: set[str] = set()
 
     def fault(self, block: Term) -> str:
         """Says how an added statement can change what the old ones see or whether they run, or returns ""."""
@@ -140,10 +144,32 @@ class Body:
         created = names.variables(term, self.dialect)
         for each in term.walk():
             if each.kind in ("declare", "assign", "loop"):
-                right, bound = each["right"], set(names.in_pattern(each["left"]))
-                is_alias = right.kind in ("name", "member", "index", "conversion") and right.path[0] not in {"", *own}
-                created = created - bound if is_alias else created | bound
+                bound = set(names.in_pattern(each["left"]))
+                if self._may_be_old(each["right"], own):
+                    self._borrowed |= bound
+                    created -= bound
+                else:
+                    created |= bound
         return created
+
+    def _may_be_old(self, value: Term, own: set[str]) -> bool:
+        """Whether the value may be one of the test's old objects, or may lead to one, as `vars(cart)` does."""
+        if value.kind in ("name", "member", "index", "conversion") and value.path[0] not in {"", *own}:
+            return True
+        if value.kind == "new_expression" or (value.kind == "call" and self._makes_an_object(value)):
+            return False
+        old = (self._old_objects | self._borrowed) - own
+        return (
+            not old.isdisjoint(value.mentions)
+            or "this" in value.leaves
+            or any(map(effects.is_reflective, value.walk()))
+        )
+
+    def _makes_an_object(self, call: Term) -> bool:
+        # In Go, any public function's name has a capital.
+        if self.dialect.language == "go" and call.path[-1][:1].isupper():
+            return call.path[-1].startswith(("New", "Clone"))
+        return bool(MAKER.fullmatch(call.path[-1]))
 
     def _only_observes(self, term: Term, own: set[str]) -> bool:
         """Whether the statement only asserts, or works on the objects in `own`, which added statements made."""
@@ -154,15 +180,22 @@ class Body:
         for target, write in effects.writes(term):
             if target.path[0] not in own and (target.kind != "name" or write.kind == "call"):
                 return False
-        for call in effects.mutations(term):
-            if call.path[0] in self._old_objects and call.path[0] not in own and not tables.is_assertion(call):
-                return False
+        if any(self._changes_an_old_object(each, own) for each in term.walk() if each.kind == "call"):
+            return False
         is_subtest = self.dialect.test_name(term)
         if not is_subtest and any(each.kind == "call" and any(map(PATCH.fullmatch, each.path)) for each in term.walk()):
             return False
         statements = (each for each in term.walk(self._stands_apart) if each.up.kind == "block")
         calls = (each.children[-1] if each.kind.startswith("await") else each for each in statements)
         return all(self._is_passive(each, own) for each in calls if each.kind == "call")
+
+    def _changes_an_old_object(self, call: Term, own: set[str]) -> bool:
+        receiver = call["function"]["object"]
+        if not (receiver and effects.MUTATOR.fullmatch(call.path[-1])) or tables.is_assertion(call):
+            return False
+        if receiver.kind == "call":
+            return self._may_be_old(receiver, own)
+        return call.path[0] in (self._old_objects | self._borrowed) - own
 
     def _stands_apart(self, term: Term) -> bool:
         """Whether the term is a function, a subtest, or a block whose calls are there to be seen failing."""

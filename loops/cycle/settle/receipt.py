@@ -71,7 +71,8 @@ def _artifact(iteration: Iteration) -> ReceiptArtifact | None:
     if iteration.artifact is None:
         return None
     identity, paths = cast(ReceiptArtifact, iteration.artifact.identity), iteration.origin.left_out
-    return {**identity, "left_out": paths[:MAX_LEFT_OUT], "left_out_count": len(paths)}
+    file_count = len(iteration.artifact.files)
+    return {**identity, "left_out": paths[:MAX_LEFT_OUT], "left_out_count": len(paths), "file_count": file_count}
 
 
 def _procedure(iteration: Iteration) -> ReceiptProcedure | None:

@@ -64,6 +64,8 @@ class ReceiptArtifact(TypedDict):
     report: NotRequired[str]
     left_out: NotRequired[list[str]]
     left_out_count: NotRequired[int]
+    # How many files the work changes.
+    file_count: NotRequired[int]
 
 
 class ReceiptProcedure(TypedDict):

@@ -75,7 +75,10 @@ def test_who_wrote_the_evidence(keys, author):
         (coverage(), "No changed line was measured"),
         (coverage(fault="No file.", not_measured=["a.py"]), "could not be read"),
         (coverage(not_measured=["a.py"]), "1 changed file was not measured. a.py"),
-        (coverage(5, 2, [{"path": "a.py", "covered": [[1, 5]], "missed": [[7, 8]]}]), "No test ran 2 of the 7"),
+        (
+            coverage(5, 2, [{"path": "a.py", "covered": [[1, 5]], "missed": [[7, 8]]}]),
+            "2 changed lines were never run by a test, of 7",
+        ),
     ],
 )
 def test_what_was_not_measured_or_not_run_is_never_called_covered(measured, words):
@@ -110,6 +113,23 @@ def test_a_weakened_test_is_not_a_change_of_behaviour(on_old_code, line, kind, i
     assert ([edit.kind for edit in edits(checks, protected)], is_new_behaviour(checks, protected)) == ([kind], is_new)
     argument = argue(receipt(*checks, evidence=None, flags=["protected_paths"], protected=protected))
     assert said(argument.shows).strip().startswith("Nothing yet.") != is_new
+
+
+def test_a_broken_test_that_something_else_silences_is_not_a_change_of_behaviour():
+    keys = {"needs_protected_changes": True, "decided_by": "protected", "tests": report(new=["tests.test_a::test_sum"])}
+    for red_without_the_change, is_new in (("test_unrelated", False), ("test_sum", True)):
+        checks = [check(status="failed", **keys, **failing(**{red_without_the_change: "assertion"}))]
+        assert is_new_behaviour(checks, [changed_file(flagged=True)]) == is_new
+
+
+def test_work_that_is_only_tests_is_called_that_and_its_tests_are_named():
+    added = [{"name": "test_new", "line": 9, "last_line": 9}, {"name": "test_old", "line": 1, "is_old": True}]
+    keys = {"protected": [changed_file(added_tests=added)], "artifact": CHANGE | {"file_count": 1}}
+    argument = argue(receipt(check(), evidence="no_regression", **keys))
+    assert "only adds tests" in said(argument.shows)
+    assert argument.look_first[0].citations[0].remark == "adds `test_new`; extends `test_old`"
+    argument = argue(receipt(check(went_green=True, tests_are_the_work=True), evidence="fixed", **keys))
+    assert "strongest" not in argument.summary
 
 
 def test_an_old_receipt_a_report_and_failing_work_claim_no_more_than_they_hold():

@@ -88,3 +88,10 @@ def test_the_inboxs_rows_follow_other_operators_answers_and_wait_for_new_items(t
     assert rows.text.count("data-row") == 1 and "The other goal" in words(rows)
     tower.answer(other.goal, "stop")
     assert operator.get(address, headers=HTMX)["HX-Refresh"] == "true"
+
+
+def test_the_inbox_marks_flagged_work_and_no_other(tower, operator):
+    tower.run(FIX, name="mends")
+    assert "tag warn" not in operator.get("/").content.decode()
+    tower.run("echo a > notes.txt", name="idles", checks=[{"name": "tests", "run": "true"}])
+    assert "no regression idles" in words(operator.get("/"))

@@ -68,6 +68,8 @@ def test_a_python_special_case_is_found(tests: dict[str, str], lines: list[str])
 
 JAVASCRIPT = ("a.test.ts", "describe('f', () => { it('reads it', () => expect(f('XIV')).toBe(14)) })", "f reads it")
 GO = ("a_test.go", 'package a\nfunc TestIt(t *T) { if got := F("XIV"); got != 14 { t.Errorf("bad") } }', "a::TestIt")
+
+
 def test_one_more_entry_in_an_old_table_is_no_special_case() -> None:
     base = ROMAN | {"a.py": "VALUES = {'I': 1}\n"}
     assert not found(base, {"a.py": "VALUES = {'I': 1, 'XIV': 14}\n"})

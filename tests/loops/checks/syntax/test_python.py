@@ -67,6 +67,7 @@ LAST = "    assert total(cart) == price\n"
             "        result = 0\n        assert not result\n        result = shop.add(2, 2)\n",
         ),
         ("from shop import Cart, total", "from shop import (\n    tax,\n    total,\n    Cart,\n)"),
+        (LAST, f"    size = len(cart)\n    assert size\n    twin = deepcopy(cart)\n    twin.clear()\n{LAST}"),
         ("import os\n", ""),
         ("Tests of the cart.", "Other words."),
         ('("price", [1, 2])', "(\n    'price',  # Why.\n    [1, 2,],\n)"),
@@ -116,6 +117,12 @@ def test_an_addition_is_free_but_put_back(old, new):
         (LAST, f"{LAST}    total = 1\n", "rebinds `total`"),
         (LAST, f"    assert cart.pop()\n{LAST}", "may change what"),
         (LAST, f"    same = cart\n    same.mend()\n{LAST}", "may change what"),
+        (LAST, f"    state = vars(cart)\n    state.clear()\n{LAST}", "may change what"),
+        (LAST, f"    state = cart.get('items')\n    state['a'] = 0\n{LAST}", "may change what"),
+        (LAST, f"    box = [cart]\n    inner = max(box)\n    assert inner.pop()\n{LAST}", "may change what"),
+        (LAST, f"    found = globals()\n    found['total'] = abs\n{LAST}", "may change what"),
+        (LAST, f"    assert vars(cart).clear() is None\n{LAST}", "may change what"),
+        ("", "def test_a():\n    found = vars(shop)\n    found['square'] = abs\n", "changes `found`"),
         (LAST, f"    cart.price = 0\n{LAST}", "may change what"),
         (LAST, f"    assert mend(cart)\n{LAST}def mend(cart):\n    cart.price = 0\n", "may change what"),
         (LAST, f"    try:\n    {LAST}    except AssertionError:\n        pass\n", "is altered"),
@@ -137,11 +144,20 @@ def test_what_can_weaken_an_old_test_is_flagged(old, new, why):
 def test_added_and_edited_tests_are_named_with_their_lines():
     new = TEXT.replace("test_squares", "test_powers").replace("(2, 2)", "(2, 3)").replace("[1, 2]", "[1, 2, 3]")
     [change] = changes({PATH: TEXT}, {PATH: new + "def test_more():\n    assert 1\n"})
-    assert [tuple(test.values()) for test in change.added_tests] == [("test_price", 12, 17), ("test_more", 37, 38)]
+    assert [tuple(test.values()) for test in change.added_tests] == [
+        ("test_price", 12, 17, True),
+        ("test_more", 37, 38),
+    ]
     method, renamed = change.edited_tests
     assert (method["name"], method["line"]) == ("CartTest > test_add", 32)
     assert method["new"] == method["old"].replace("(2, 2)", "(2, 3)") != method["old"]
     assert (renamed["name"], renamed["new"]) == ("test_squares", renamed["old"].replace("squares", "powers"))
+
+
+def test_a_second_test_of_the_same_name_is_quoted_as_an_edit_of_the_first():
+    change = edit(PATH, TEXT, "", "def test_empty():\n    pass\n")
+    [edited] = change.edited_tests
+    assert (edited["name"], edited["new"], change.added_tests) == ("test_empty", "def test_empty():\n    pass", [])
 
 
 def test_a_docstring_counts_only_if_doctests_are_run():
