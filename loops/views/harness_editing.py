@@ -33,7 +33,7 @@ LABELS = {
     "env": "Variables",
     "secrets": "Secrets",
     "writable": "Writable folders",
-    "hosts": "Hosts of its model",
+    "hosts": "Further hosts",
     "capacity": "Capacity",
     "billing": "Billing",
 }
