@@ -4,7 +4,6 @@ The public hosts are addresses that are reserved for documentation. Nothing is s
 the operator's upstream proxy is a double on loopback, which answers for them.
 """
 
-import sys
 from http.server import BaseHTTPRequestHandler
 from urllib.parse import urlsplit
 
@@ -64,7 +63,7 @@ def contained(tower, upstream):
 
 
 def fetch(host):
-    return f"{sys.executable} -ISc 'import urllib.request as r; r.urlopen(\"http://{host}/\")'"
+    return f"python3 -ISc 'import urllib.request as r; r.urlopen(\"http://{host}/\")'"
 
 
 def learned(loop):
@@ -199,6 +198,14 @@ def test_only_setup_at_the_base_has_the_registry_logins(tower, contained, operat
     setups = {(each["where"], bool(succeeded(each["output"]))) for each in logged(goal, "setup") if "output" in each}
     assert setups == {("base", True), ("agent", True), ("artifact", False)}
     assert not succeeded("\n".join([said(goal), *CheckResult.objects.values_list("output", flat=True)]))
+
+
+def test_a_setup_that_lacks_those_logins_says_why(tower, contained, operator):
+    (operator / ".npmrc").write_text("//registry.example.org/:_authToken=dummy-login\n")
+    setup = "grep -q dummy-login ~/.npmrc || { echo npm error code E401; exit 1; }"
+    loop = contained(FIX, setup=setup, env={"HOME": str(operator)}, limits={"iterations": 1})
+    [check] = tower.receipts(tower.settle(tower.dispatch(loop)))[0]["checks"]
+    assert "Only setup at a trusted base has the operator's registry logins." in check["detail"]
 
 
 def test_a_base_with_an_agents_commit_teaches_nothing(tower, contained, upstream):
