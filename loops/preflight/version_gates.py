@@ -4,11 +4,12 @@ import shlex
 import shutil
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 from django.conf import settings
 
-from harnesses.adapters import versions
+from harnesses.adapters import launchers, versions
 from harnesses.adapters.versions import Need, Program, Version, format_version
 from harnesses.launch import shell_command
 from harnesses.models import Harness
@@ -102,6 +103,10 @@ def _ask(
         (folder / "checkout").mkdir()
         script = shlex.join(versions.version_command(harness.arguments))
         sandbox_spec = sandbox.for_trial(harness, folder / "private", backend, definition)
+        # A launcher such as npx fetches the program before that can print its version.
+        registries = launchers.hosts(harness.arguments, {"HOME": str(Path.home())} | env)
+        network = replace(sandbox_spec.network, hosts=[*sandbox_spec.network.hosts, *registries])
+        sandbox_spec = replace(sandbox_spec, network=network)
         outcome = shell_command.run(
             shell_command.Command(script, str(folder / "checkout"), TIMEOUT_SECONDS, env, [], sandbox_spec)
         )
