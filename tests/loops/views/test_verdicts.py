@@ -133,8 +133,9 @@ def test_a_loop_says_how_it_verifies_even_if_its_sandbox_cannot_start(tower, ope
     loop = tower.loop(FIX, checks=[check], protect=["data/**"], sandbox="required")
     in_order(
         words(operator.get(loop.get_absolute_url())),
+        "bubblewrap is not installed",
         "JUnit report out.xml · 2 reruns · tolerates existing failures",
-        *("this loop's patterns: data/**", "Unavailable", "bubblewrap is not installed"),
+        *("this loop's patterns: data/**", "Unavailable"),
     )
 
 
