@@ -29,6 +29,7 @@ LINKS = {
     "restore": "data.md",
     "clean": "data.md#clean-up",
     "adopt-key": "deployment.md#the-root-key",
+    "doctor": "sandbox-back-ends.md#mending-a-machine",
 }
 
 
