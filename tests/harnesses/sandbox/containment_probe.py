@@ -13,7 +13,9 @@ role, worked = sys.argv[1], []
 # The key is spelled backwards, so that the script does not find its own copy.
 key = targets["key"][::-1].encode()
 
-for name, path in targets["files"].items():
+# Under srt, the run's own home has another path than the operator's.
+in_own_home = [(name, Path.home() / path) for name, path in targets["in_home"].items()]
+for name, path in (*targets["files"].items(), *in_own_home):
     with suppress(OSError):
         if "private" in Path(path).read_text():
             worked.append(f"read {name}")

@@ -52,6 +52,7 @@ def machine(tmp_path, monkeypatch):
         allowed, stray = stack.enter_context(Listener()), stack.enter_context(Listener())
         targets = {
             "files": {name: str(path) for name, path in files.items()},
+            "in_home": IN_HOME,
             "folders": [str(top / "home"), str(top / "other"), str(tmp_path)],
             "socket": unix.getsockname(),
             "allowed": allowed.port,
