@@ -47,9 +47,11 @@ def test_a_result_is_shared_unless_a_key_that_affects_results_differs():
     """Each key is given the value `report`, which is no key's default and is the one other value of `output`."""
     check = LOOP.checks[0]
     revised = {key: LOOP.model_copy(update={key: "report"}) for key in Definition.model_fields.keys() - {"checks"}}
+    revised["limits"] = LOOP.model_copy(update={"limits": LOOP.limits.model_copy(update={"iterations": 99})})
+    revised["a cap"] = LOOP.model_copy(update={"limits": LOOP.limits.model_copy(update={"processes": 99})})
     recipe = result_rows.settings_digest(LOOP, check)
     differing = {key for key, definition in revised.items() if result_rows.settings_digest(definition, check) != recipe}
-    assert differing == keys_affecting(Affects.RESULTS, LOOP)
+    assert differing == keys_affecting(Affects.RESULTS, LOOP) | {"a cap"}
 
 
 def test_the_manual_lists_the_trusted_keys():
