@@ -9,7 +9,8 @@ from loops.definitions.json_schema import Schema, json_schema, keys
 PAGES = {
     "budgets.md": "fallback budget",
     "verification.md": "checks reuse_setup",
-    "sandbox.md": "services sandbox",
+    "sandbox.md": "services readable",
+    "sandbox-back-ends.md": "sandbox",
     "protected-paths.md": "protect allow_protected_changes",
     "reports.md": "output spawn",
     "openspec.md": "procedure",

@@ -3,8 +3,12 @@
 from loops.definitions.schema import Definition
 from loops.errors import UserError
 from loops.git.mirror.mirror import Mirror
-from loops.git.remotes import HEADS
+from loops.git.pull_checkouts import tracks_a_pull_request
+from loops.git.remotes import COMMIT_ID, HEADS, Listing
 from loops.models import Artifact, Goal, Publication
+
+# If a local clone has something foreign checked out, the first of these that it has stands for its default branch.
+MAIN_BRANCHES = ("main", "master")
 
 
 def of_goal(goal: Goal, definition: Definition, mirror: Mirror, base: str) -> bool:
@@ -13,29 +17,46 @@ def of_goal(goal: Goal, definition: Definition, mirror: Mirror, base: str) -> bo
     if to_own_branch.order_by("pk").values_list("artifact__base", flat=True).first() not in (None, base):
         # The base has moved to the tip of the goal's own branch, which holds its agent's commits.
         return False
-    return goal.on_default_branch or is_trusted(definition, mirror, goal.base_ref, base)
+    if goal.on_default_branch and not _is_foreign(definition, goal.base_ref):
+        return True
+    return is_trusted(definition, mirror, goal.base_ref, base)
 
 
 def is_trusted(definition: Definition, mirror: Mirror, ref: str, commit: str) -> bool:
     """Whether `commit`, which was pinned from `ref`, is trusted.
 
-    The loop's own base is, with its history. So is another branch or tag, unless it has an agent's work. Any other
-    commit may come from a stranger's pull request, since a forge serves those by their ids.
+    The loop's own base is, with its history. So is another branch or tag, unless it has an agent's work or follows a
+    pull request. Any other commit may come from a stranger's pull request, since a forge serves those by their ids.
     """
     ref = ref.removeprefix(HEADS)
     if ref == definition.base.removeprefix(HEADS):
         return True
-    has_agents_work = _has_agents_work(ref, commit)
-    if ref in mirror.known_refs().branches and not has_agents_work:
-        return True
     try:
-        listing = mirror.list_refs()
-        if listing.full_name(ref) and not has_agents_work:
+        is_doubtful = _has_agents_work(ref, commit) or tracks_a_pull_request(definition.repository, ref)
+        if ref in mirror.known_refs().branches and not is_doubtful:
             return True
-        own = mirror.pin(definition.base or listing.default(), listing)
-        return mirror.store.run("merge-base", own, commit, ok=(0, 1)).decode().strip() == commit
+        listing = mirror.list_refs()
+        if listing.full_name(ref) and not is_doubtful:
+            return True
+        if not (own := definition.base or _own_default(definition, listing)):
+            return False
+        return mirror.store.run("merge-base", mirror.pin(own, listing), commit, ok=(0, 1)).decode().strip() == commit
     except UserError:
         return False
+
+
+def _own_default(definition: Definition, listing: Listing) -> str:
+    """Returns the default branch, or "" if the repository shows none that is the operator's own."""
+    names = (listing.default(), *MAIN_BRANCHES)
+    return next((name for name in names if name in listing.branches and not _is_foreign(definition, name)), "")
+
+
+def _is_foreign(definition: Definition, head: str) -> bool:
+    """Whether HEAD is a bare commit, a goal's own branch or a pull request. In a clone, HEAD is what is checked out."""
+    if COMMIT_ID.fullmatch(head) and len(head) >= 40:
+        return True
+    of_a_goal = Publication.objects.filter(branch=head, mode__in=Publication.TO_OWN_BRANCH, cleared=True)
+    return of_a_goal.exists() or tracks_a_pull_request(definition.repository, head)
 
 
 def _has_agents_work(branch: str, commit: str) -> bool:

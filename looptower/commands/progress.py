@@ -9,7 +9,7 @@ from loops.cycle.prompt.brief import excerpt
 from loops.installation import heartbeats
 from loops.models import Goal, Iteration
 from loops.reasons import Reason
-from loops.reporting import base_faults
+from loops.reporting import base_faults, containment
 from loops.reporting.evidence import latest_argument
 from loops.text import listed
 from looptower.processes import instance_lock
@@ -22,6 +22,11 @@ UNDER_WAY = (State.QUEUED, State.WAITING, State.RUNNING)
 INTERRUPTED = 130
 # How many characters are printed of a check's output, and of the argument for the work.
 OUTPUT_LENGTH, ARGUMENT_LENGTH = 2000, 6000
+HOST_ADVICE = {
+    "refused": "To allow a host that you know: looptower hosts {loop} --allow HOST",
+    "pruned": "To restore a host that was pruned: looptower hosts {loop} --allow HOST",
+    "needs_network": "Only `network` in LOOP.md can allow that.",
+}
 
 
 class WorkerNotice:
@@ -108,6 +113,7 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
     last = goal.iterations.last()
     detail = "" if last and last.detail == goal.detail else goal.detail
     say(f"Goal {goal.id} is {State(goal.state).label.lower()} ({goal.reason}). {detail}".rstrip())
+    _say_containment(goal)
     if item := goal.escalations.filter(closed_at=None).first():
         instance = instance_lock.current()
         inbox = f"at {instance.address}/" if instance and instance.address else "after starting `looptower up`"
@@ -115,3 +121,12 @@ def conclude(goal_id: str, goal: Goal | None) -> int:
         say(f"{verb} in the inbox, {inbox}")
     verified = last and last.decision == "complete" and goal.state in (State.AWAITING_APPROVAL, State.COMPLETED)
     return 0 if verified else 1
+
+
+def _say_containment(goal: Goal) -> None:
+    if goal.loop.revision.definition.sandbox == "none":
+        say("The loop has `sandbox: none`, so its runs could reach whatever your user can.")
+    refusals = containment.refusals(goal)
+    for status, advice in HOST_ADVICE.items():
+        if hosts := [each.host for each in refusals if each.status == status]:
+            say(f"The sandbox refused {listed(hosts, 5)}. {advice.format(loop=goal.loop.name)}")

@@ -175,8 +175,8 @@ def _caps(lines: list[str]) -> list[str]:
     if not lines:
         return []
     return [
-        "## Resource caps\nThese runs were ended for using too much of the machine. Use less. If the goal "
-        f"needs more, say so in a `BLOCKED:` line.\n{fence(_first_lines(lines, 700))}"
+        "## Resource caps\nThese runs were ended for using too much of the machine. Use less. Only the operator "
+        f"can raise a cap, so if the goal needs more, say so in a `BLOCKED:` line.\n{fence(_first_lines(lines, 700))}"
     ]
 
 

@@ -38,3 +38,27 @@ def test_a_branch_with_an_agents_work_is_not_trusted_whoever_adds_to_it(tower):
     goal = tower.settle(goal)
     assert goal.base != first_base and not is_trusted(goal)
     assert [is_trusted(tower.dispatch(loop, base=base)) for base in ("agents", "theirs")] == [False, False]
+
+
+def test_what_a_clone_has_checked_out_is_trusted_only_if_it_is_the_operators_own(tower):
+    loop = tower.loop(FIX, publish="branch", branch="agents/{{ goal.id }}")
+    agents = f"agents/{tower.answer(tower.settle(tower.dispatch(loop)), 'approve').id}"
+    old = git(tower.repo, "rev-parse", "HEAD")
+    for branch in ("mine", "pull", "fork"):
+        git(tower.repo, "switch", "-c", branch, "main")
+        commit(tower.repo, {f"{branch}.txt": ""})
+    git(tower.repo, "config", "branch.pull.merge", "refs/pull/7/head")
+    git(tower.repo, "config", "branch.fork.remote", "https://forge.example/stranger/shop.git")
+    strangers = git(tower.repo, "rev-parse", "pull")
+    for head, is_due in {
+        "mine": True,
+        old: True,
+        agents: False,
+        "pull": False,
+        "fork": False,
+        strangers: False,
+    }.items():
+        git(tower.repo, "checkout", "-q", head)
+        assert is_trusted(tower.dispatch(loop)) == is_due, head
+    git(tower.repo, "switch", "main")
+    assert not is_trusted(tower.dispatch(loop, base="pull"))

@@ -19,6 +19,7 @@ from loops.definitions.parser import parse
 from loops.models import CheckResult, FlakyTest, LoopHost
 from loops.preflight import trial_run
 from loops.sandbox.commands import CommandObserver
+from looptower.commands import progress
 from receipts import events
 from tests.loops.sandbox.support import probing, said, succeeded
 from tests.loops.views.reading import words
@@ -143,6 +144,12 @@ def test_a_setup_that_went_on_without_a_host_is_run_again_once_it_is_allowed(tow
     loop_hosts.allow(loop, STRAY, by="ada")
     receipt = tower.receipts(tower.answer(goal, "continue", limits={"iterations": 2}))[-1]
     assert (receipt["reason"], receipt["flags"], receipt["execution"]["claim"]) == ("verified", [], "can:fetched")
+
+
+def test_the_terminal_names_a_refused_host_and_the_command_that_allows_it(tower, contained, capfd):
+    goal = tower.settle(tower.dispatch(contained(f"{fetch(STRAY)}; {FIX}")))
+    progress.conclude(goal.id, goal)
+    assert f"refused {STRAY}. To allow a host that you know: looptower hosts fix --allow" in capfd.readouterr().out
 
 
 def test_a_rail_that_needs_a_host_says_so(tower, contained):
