@@ -2,7 +2,8 @@
 
 The agent never writes to that folder, since the operator's own agent would later load what it left there. It gets
 another in its place, with the operator's settings read-only and a copy of the login. An agent that has an API key, or
-the placeholder for one, gets no login, and no key that the settings hold.
+the placeholder for one, gets no login, and no key that the settings hold. No agent gets the operator's MCP
+servers, or their logins to other services.
 """
 
 import json
@@ -14,27 +15,33 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from harnesses.adapters import providers
+from harnesses.adapters import other_services, providers
 from harnesses.protocol.job import Login
 from harnesses.sandbox import places
 from harnesses.sandbox.referenced_paths import ReferencedPaths
 
 CLAUDE_KEYS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN", "ANTHROPIC_FOUNDRY_API_KEY")
+# The entries of `.credentials.json` with which Claude Code signs in. The others are for MCP servers and plugins.
+CLAUDE_SIGN_IN = ("claudeAiOauth", "enterpriseGateway", "organizationUuid")
 CLAUDE_SETTINGS = ("settings.json", "settings.local.json")
 CLAUDE_FOLDERS = ("hooks", "plugins", "commands", "agents", "skills", "rules", "output-styles", "agent-memory")
 CLAUDE_CONVERSATIONS = (
     *("projects", "sessions", "session-env", "shell-snapshots", "file-history", "todos", "tasks", "teams", "plans"),
     *("debug", "paste-cache", "backups", "ide"),
 )
+# The clouds that Claude Code can use, with the start of the names of their variables.
+CLOUD_PREFIXES = {"BEDROCK": "AWS_", "MANTLE": "AWS_", "VERTEX": "GOOGLE_", "FOUNDRY": "AZURE_"}
 CODEX_KEYS = ("OPENAI_API_KEY", "CODEX_API_KEY")
 CODEX_FOLDERS = ("rules", "skills", "plugins", "prompts", "hooks", "agents")
 CODEX_CONVERSATIONS = ("sessions", "archived_sessions", "shell_snapshots", "thread-writer-locks", "memories", "log")
 ACP_KEYS = {*CLAUDE_KEYS, *(key for each in providers.PROVIDERS for key in each.keys.split() if "_API_KEY" in key)}
 ACP_LOGINS = ("auth.json", "oauth_creds.json", ".anthropic_oauth.json")
+# The other files of secrets that an agent may sign in with.
+ACP_SIGN_IN = (".env", "gemini-credentials.json")
 ACP_FOLDERS = ("skills", "commands", "agents", "hooks", "plugins", "extensions", "policies")
 # The files in an ACP agent's folder that hold the operator's own conversations, or belong to a running agent.
 _ACP_STATE = re.compile(r"history|\.(db|sqlite|log|jsonl|lock|pid)\b")
-_ACP_SECRET = re.compile(r"^\.env|auth|cred|token|\.(bak|orig|backup)")
+_ACP_SECRET = re.compile(r"^\.env|auth|cred|token|secret|mcp|\.(bak|orig|backup)")
 MAX_COPIED_BYTES = 256 * 1024
 # The operator's own skills, which several agents read.
 COMMON_SKILLS = ".agents/skills"
@@ -48,15 +55,19 @@ def claude(env: Mapping[str, str]) -> Login:
         return Login()
     has_key = any(map(env.get, CLAUDE_KEYS))
     settings = {folder / name: _json(folder / name, has_key) for name in CLAUDE_SETTINGS}
-    # `projects` has the operator's prompts and MCP servers for each of their other projects.
     state_file = (folder if moved else home) / ".claude.json"
-    state = {name: value for name, value in _json(state_file, has_key).items() if name != "projects"}
     variables = settings[folder / "settings.json"].get("env")
     env = {**env, **{name: str(value) for name, value in (variables if isinstance(variables, dict) else {}).items()}}
-    clouds = {name for name in ("BEDROCK", "MANTLE", "VERTEX", "FOUNDRY") if _is_on(env, f"CLAUDE_CODE_USE_{name}")}
+    clouds = {name for name in CLOUD_PREFIXES if _is_on(env, f"CLAUDE_CODE_USE_{name}")}
     # A gateway may sign in to the cloud in the agent's place.
     own = {name for name in clouds if not _is_on(env, f"CLAUDE_CODE_SKIP_{name}_AUTH")}
     cloud = _cloud_logins(env, aws=bool(own & {"BEDROCK", "MANTLE"}), google="VERTEX" in own)
+    prefixes = ("ANTHROPIC_", "CLAUDE_", "OTEL_", *(CLOUD_PREFIXES[name] for name in own))
+    is_own = re.compile("|".join(prefixes)).match
+    settings = {path: other_services.out_of_values(values, is_own) for path, values in settings.items()}
+    state = other_services.out_of_values(_json(state_file, has_key), is_own)
+    # This has the operator's prompts and MCP servers for each of their other projects.
+    state.pop("projects", None)
     login = folder / ".credentials.json"
     uses_login = not (has_key or clouds) and os.access(login, os.R_OK)
     shown, missing = _existing_and_missing(folder, CLAUDE_FOLDERS, ["CLAUDE.md"])
@@ -67,10 +78,10 @@ def claude(env: Mapping[str, str]) -> Login:
         settings=missing | {path: json.dumps(value) for path, value in settings.items()},
         # Claude Code would read `.config.json` in place of `.claude.json`.
         copies={state_file: json.dumps(state), folder / ".config.json": None} | ({} if uses_login else {login: None}),
-        renewed=[login] if uses_login else [],
+        renewed={login: CLAUDE_SIGN_IN} if uses_login else {},
         locks=[folder.with_name(f"{folder.name}.lock"), folder / ".oauth_refresh.lock"],
         cloud=cloud,
-        commands=[*_commands([*settings.values(), state.get("mcpServers")])],
+        commands=[*_commands([*settings.values()])],
         named=[*ReferencedPaths().add_script(str(settings[folder / "settings.json"].get("apiKeyHelper")), env).paths],
     )
 
@@ -80,21 +91,27 @@ def codex(env: Mapping[str, str]) -> Login:
     folder = _created(named)
     if folder is None:
         return Login()
-    has_key, config, login = any(map(env.get, CODEX_KEYS)), _text(folder / "config.toml"), folder / "auth.json"
-    if has_key:
-        config = _without_keys(config, (*CODEX_KEYS, "experimental_bearer_token"))
+    has_key, login = any(map(env.get, CODEX_KEYS)), folder / "auth.json"
+    texts = {path: _text(path) for path in (folder / "config.toml", *folder.glob("*.config.toml"))}
+    aws = any("bedrock" in str(_toml(text).get("model_provider")) for text in texts.values())
+    of_providers = str([_toml(text).get("model_providers") for text in texts.values()])
+    is_own = _variables_named(re.findall(r"\w+", of_providers), ["OPENAI_", "CODEX_", *["AWS_"] * aws])
+    keys = (*CODEX_KEYS, "experimental_bearer_token") if has_key else ()
+    configs = {
+        path: other_services.out_of_text(path, _without_keys(text, keys), is_own) for path, text in texts.items()
+    }
+    config = configs[folder / "config.toml"]
+    variables = "" if has_key else other_services.out_of_text(folder / ".env", _text(folder / ".env"), is_own)
     uses_login = not has_key and os.access(login, os.R_OK)
     shown, missing = _existing_and_missing(folder, CODEX_FOLDERS, ["AGENTS.md"])
     values = _toml(config)
     return Login(
         folders=[named],
-        read_only=[*shown, *_instructions(folder), *folder.glob("*.config.toml")],
+        read_only=[*shown, *_instructions(folder)],
         per_goal=[folder / name for name in CODEX_CONVERSATIONS],
-        settings=missing
-        | {folder / "config.toml": config, folder / "hooks.json": _text(folder / "hooks.json") or "{}"},
-        copies={folder / ".env": None if has_key else _text(folder / ".env") or None}
-        | ({} if uses_login else {login: None}),
-        renewed=[login] if uses_login else [],
+        settings=missing | configs | {folder / "hooks.json": _text(folder / "hooks.json") or "{}"},
+        copies={folder / ".env": variables or None} | ({} if uses_login else {login: None}),
+        renewed={login: None} if uses_login else {},
         cloud=_cloud_logins(env, aws="bedrock" in str(values.get("model_provider")), google=False),
         commands=[*_commands([values, _json(folder / "hooks.json", False)])],
         named=[home_of(env) / COMMON_SKILLS, *_instructions_in(config, home_of(env))],
@@ -115,13 +132,23 @@ def of_folders(
     google = "aiplatform.googleapis.com" in model_hosts
     login = Login(cloud=_cloud_logins(env, aws=aws, google=google), named=[home / COMMON_SKILLS])
     fixed = {(home / name).parent.resolve() / Path(name).name for name in read_only}
+    # A provider of the operator's own names the variable with its key.
+    texts = (other_services.out_of_text(path, _text(path), lambda _: False) for path in fixed)
+    named = re.findall(r"\w+", re.sub(r"(?m)(^|\s)(#|//).*", "", "\n".join(texts)))
+    known = " ".join(each.keys for each in providers.PROVIDERS).split()
+    is_own = _variables_named([*named, *known, *ACP_KEYS], ["AZURE_API_KEY", *["AWS_"] * aws, *["GOOGLE_"] * google])
     # Settings that an earlier run made would otherwise apply to this one.
     login.copies.update({path: None for path in fixed if not path.exists()})
     for name in writable:
         if folder := _created(home / name):
             login.folders.append(home / name)
             for path in map(Path, places.entries(folder)):
-                _add_entry(login, path, home, keys, is_fixed=path in fixed, is_in_settings=name.startswith(".config/"))
+                if path.is_dir():
+                    # Its other folders are the operator's conversations.
+                    if path in fixed or name.startswith(".config/") or path.name in ACP_FOLDERS:
+                        login.read_only.append(path)
+                else:
+                    _add_file(login, path, home, keys, is_own, is_fixed=path in fixed)
     return login
 
 
@@ -129,24 +156,31 @@ def home_of(env: Mapping[str, str]) -> Path:
     return Path(env.get("HOME", "/"))
 
 
-def _add_entry(login: Login, path: Path, home: Path, keys: list[str], *, is_fixed: bool, is_in_settings: bool) -> None:
-    """Adds an entry of an ACP agent's folder. Its other folders and large files are the operator's conversations."""
-    if path.is_dir():
-        if is_fixed or is_in_settings or path.name in ACP_FOLDERS:
-            login.read_only.append(path)
-    elif not path.is_file() or path.stat().st_size > MAX_COPIED_BYTES or _ACP_STATE.search(path.name):
+def _variables_named(names: Iterable[str], prefixes: Iterable[str]) -> other_services.IsOwn:
+    exact, starts = set(names), tuple(prefixes)
+    return lambda name: name in exact or name.startswith(starts)
+
+
+def _add_file(
+    login: Login, path: Path, home: Path, keys: list[str], is_own: other_services.IsOwn, *, is_fixed: bool
+) -> None:
+    """Adds a file of an ACP agent's folder. The large ones are the operator's conversations."""
+    if not path.is_file() or path.stat().st_size > MAX_COPIED_BYTES or _ACP_STATE.search(path.name):
         return
-    elif keys and _ACP_SECRET.search(path.name):
+    if _ACP_SECRET.search(path.name) and (keys or path.name not in (*ACP_LOGINS, *ACP_SIGN_IN)):
         login.copies[path] = None
-    elif path.name in ACP_LOGINS:
-        login.renewed.append(path)
-    elif is_fixed:
-        login.settings[path] = text = _without_keys(_text(path), keys)
+        return
+    if path.name in ACP_LOGINS:
+        login.renewed[path] = None
+        return
+    text = other_services.out_of_text(path, _without_keys(_text(path), keys), is_own)
+    if is_fixed:
+        login.settings[path] = text
         login.named.extend(_instructions_in(text, home))
         with suppress(ValueError):
             login.commands.extend(_commands(json.loads(text)))
     else:
-        login.copies[path] = _without_keys(_text(path), keys)
+        login.copies[path] = text
 
 
 def _cloud_logins(env: Mapping[str, str], *, aws: bool, google: bool) -> list[Path]:
@@ -193,7 +227,7 @@ def _instructions_in(settings: str, home: Path) -> list[Path]:
 
 
 def _commands(settings: Any) -> Iterator[str]:
-    """Yields the commands of the hooks, helpers and MCP servers anywhere in the settings."""
+    """Yields the commands of the hooks and helpers anywhere in the settings."""
     if isinstance(settings, dict):
         for name, value in settings.items():
             if isinstance(value, str) and re.fullmatch(r"command|\w+(Helper|AuthRefresh|CredentialExport)", name):

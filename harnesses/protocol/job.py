@@ -106,20 +106,22 @@ class Login:
 
     # Looptower's own folders take the place of these, and have only what the other fields name.
     folders: list[Path] = field(default_factory=list)
-    # Entries of those folders that are shown read-only, and folders in them of which each goal has its own.
+    # Entries of those folders that are shown read-only, and folders in them that last as long as the checkout.
+    # If `per_goal` names any, nothing else that a run writes in those folders outlasts it.
     read_only: list[Path] = field(default_factory=list)
     per_goal: list[Path] = field(default_factory=list)
     # Read-only files with these texts. None stands for an empty folder.
     settings: dict[Path, str | None] = field(default_factory=dict)
     # Writable files with these texts, which last for one run. None stands for a file that must not be there.
     copies: dict[Path, str | None] = field(default_factory=dict)
-    # The files whose tokens the agent may renew, and the folders that it makes as locks while it does.
-    renewed: list[Path] = field(default_factory=list)
+    # The files whose tokens the agent may renew, each with the entries that it gets. None stands for all of them.
+    renewed: dict[Path, tuple[str, ...] | None] = field(default_factory=dict)
+    # The folders that it makes as locks while it renews.
     locks: list[Path] = field(default_factory=list)
     # The logins to a cloud that serves the agent's model. They are shown read-only.
     cloud: list[Path] = field(default_factory=list)
-    # The commands that the settings make the agent run, such as hooks. Only their programs are shown, since the
-    # arguments of the operator's MCP server may well name all their projects.
+    # The commands that the settings make the agent run, such as hooks. Only their programs are shown, since their
+    # arguments may well name all the operator's projects.
     commands: list[str] = field(default_factory=list)
     # Other paths that the agent needs, such as folders of skills.
     named: list[Path] = field(default_factory=list)

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harnesses.protocol.job import BackendChoice, SandboxSpec
-from harnesses.sandbox import agent_login, caches, file_access, mounts
+from harnesses.sandbox import caches, file_access, mounts
 from harnesses.sandbox.file_access import FileAccess
 from harnesses.sandbox.interface import Needs, Probe, View
 
@@ -57,7 +57,7 @@ class Bubblewrap:
         return found
 
     def _try(self, program: str) -> Probe:
-        plain = {"program": program, agent_login.MOUNTS: "yes"}
+        plain = {"program": program}
         for findings in [plain | {"user": USER}, plain] if os.getuid() == 0 else [plain]:
             trial = [*_command(findings), *_mounts(file_access.of_system()), "/bin/sh", "-c", ":"]
             try:

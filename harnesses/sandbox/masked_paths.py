@@ -6,8 +6,11 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# Each of these five lists paths relative to the home folder, separated by spaces.
-KEYS = ".ssh .gnupg .password-store .local/share/keyrings .pki .vault-token .config/op .config/sops .config/age"
+# Each of these six lists paths relative to the home folder, separated by spaces.
+KEYS = (
+    ".ssh .gnupg .password-store .local/share/keyrings .pki .vault-token .config/op .config/sops .config/age "
+    ".local/share/kwalletd Library/Keychains"
+)
 CLOUDS = (
     ".aws .azure .config/gcloud .gsutil .boto .oci .config/doctl .fly .config/hcloud .config/rclone .s3cfg "
     ".terraform.d/credentials.tfrc.json .terraformrc .pulumi/credentials.json .kube .minikube .config/helm "
@@ -23,6 +26,25 @@ AGENTS = (
     ".hermes .config/mini-swe-agent"
 )
 HISTORIES = ".bash_history .zsh_history .local/share/fish .psql_history .Xauthority"
+BROWSERS = (
+    ".config/google-chrome .config/google-chrome-beta .config/google-chrome-unstable .config/google-chrome-canary "
+    ".config/chromium .config/BraveSoftware .config/microsoft-edge .config/microsoft-edge-beta "
+    ".config/microsoft-edge-dev .config/vivaldi .config/opera .mozilla .config/mozilla .librewolf .thunderbird "
+    ".cache/google-chrome .cache/chromium .cache/BraveSoftware .cache/microsoft-edge .cache/mozilla "
+    "snap/chromium snap/brave snap/firefox snap/opera snap/vivaldi snap/thunderbird "
+    ".var/app/com.google.Chrome .var/app/com.google.ChromeDev .var/app/org.chromium.Chromium "
+    ".var/app/io.github.ungoogled_software.ungoogled_chromium .var/app/com.brave.Browser .var/app/com.microsoft.Edge "
+    ".var/app/org.mozilla.firefox .var/app/io.gitlab.librewolf-community .var/app/com.vivaldi.Vivaldi "
+    ".var/app/com.opera.Opera .var/app/org.mozilla.Thunderbird "
+    "Library/Safari Library/Cookies Library/Containers/com.apple.Safari Library/Caches/com.apple.Safari "
+    "Library/Caches/Google Library/Caches/Chromium Library/Caches/BraveSoftware Library/Caches/Firefox"
+)
+# The browsers' folders in ~/Library/Application Support on macOS.
+MAC_BROWSERS = (
+    *("Google/Chrome", "Google/Chrome Beta", "Google/Chrome Dev", "Google/Chrome Canary", "Chromium", "BraveSoftware"),
+    *("Microsoft Edge", "Microsoft Edge Beta", "Microsoft Edge Dev", "Microsoft Edge Canary", "Firefox", "Vivaldi"),
+    *("com.operasoftware.Opera", "Arc"),
+)
 # Variables of Looptower's own environment that move one of these paths.
 LOCATION_VARIABLES = (
     "GNUPGHOME KUBECONFIG DOCKER_CONFIG AWS_SHARED_CREDENTIALS_FILE AWS_CONFIG_FILE AWS_WEB_IDENTITY_TOKEN_FILE "
@@ -66,4 +88,5 @@ def sockets() -> Iterator[Path]:
 
 
 def _names() -> list[str]:
-    return " ".join((KEYS, CLOUDS, FORGES, AGENTS, HISTORIES)).split()
+    names = " ".join((KEYS, CLOUDS, FORGES, AGENTS, HISTORIES, BROWSERS)).split()
+    return [*names, *(f"Library/Application Support/{name}" for name in MAC_BROWSERS)]

@@ -51,7 +51,7 @@ def prepare_mount_point(folder: Path, mount_point: Path, source: Path | None) ->
     """Removes what stands in the way of mounting `source`, or with None, of making a link.
 
     Bubblewrap creates mount points before the sandbox is in force, so it must not follow a link that a run has left.
-    A mount point that fits is kept, since removing it would undo the mount of another run that shares the folder.
+    A mount point that fits is kept.
     """
     with suppress(FileNotFoundError):
         for depth, part in enumerate(mount_point.parts, 1):

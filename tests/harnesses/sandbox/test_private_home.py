@@ -97,6 +97,15 @@ def test_what_a_run_can_write_names_no_path(shell, boxed, checkout, home):
         assert shell(script, spec, PATH=f"{checkout}/bin:/usr/bin:/bin").output == "./.npmrc\n"
 
 
+def test_a_readable_home_lacks_the_browsers_profiles(shell, boxed, home):
+    linux = ".config/google-chrome .config/chromium .config/BraveSoftware .config/microsoft-edge .mozilla/firefox"
+    packaged = "snap/firefox/common snap/chromium/common .var/app/com.brave.Browser .var/app/org.mozilla.firefox"
+    mac = [f"Library/Application Support/{name}" for name in ("Google/Chrome", "Microsoft Edge", "Firefox")]
+    folders = [*linux.split(), *packaged.split(), *mac, "Library/Safari", "Library/Cookies", "snap/other"]
+    write(home, {f"{folder}/Cookies": "cookie" for folder in folders})
+    assert shell("cd; grep -Rsl cookie .", replace(boxed, readable=[str(home)])).output == "./snap/other/Cookies\n"
+
+
 def test_a_readable_home_still_lacks_credentials_unless_one_is_named(shell, boxed, home):
     write(home, {".local/share/looptower/key": "dummy"})
     whole = replace(boxed, readable=[str(home)], masked=[f"{home}/.local/share/looptower"])

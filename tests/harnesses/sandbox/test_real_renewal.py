@@ -7,11 +7,13 @@ import subprocess
 from contextlib import suppress
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
 from harnesses.protocol.containment import Network
 from harnesses.protocol.job import Status
+from tests.harnesses.support import wait_for
 from tests.support import agents, needs
 from tests.support.loopback import Double
 from tests.support.repos import write
@@ -57,12 +59,14 @@ class _Maker(BaseHTTPRequestHandler):
         asked = self.rfile.read(int(self.headers["Content-Length"]))
         if self.path.endswith("/token"):
             self.server.double.renewals.append(asked)
+            if refuse := self.server.double.refuse:
+                return refuse(lambda: self.answer({"error": "invalid_grant"}, 400))
         tokens = {"access_token": NEW, "id_token": NEW, "refresh_token": "second", "scope": "user:inference"}
-        self.answer(tokens | {"expires_in": 36_000})
+        return self.answer(tokens | {"expires_in": 36_000})
 
-    def answer(self, fields):
+    def answer(self, fields, status=200):
         body = json.dumps(fields).encode()
-        self.send_response(200)
+        self.send_response(status)
         self.send_header("Content-Type", "application/json")
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()
@@ -83,6 +87,7 @@ def maker(tmp_path):
     subprocess.run(command, check=True, capture_output=True)
     with Double() as double:
         double.renewals, double.tls = [], ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        double.refuse = None
         double.tls.load_cert_chain(certificate, key)
         double.env = dict.fromkeys(("HTTPS_PROXY", "https_proxy"), double.serve(_Maker))
         double.env |= dict.fromkeys(("NODE_EXTRA_CA_CERTS", "SSL_CERT_FILE"), str(certificate))
@@ -90,7 +95,7 @@ def maker(tmp_path):
 
 
 @pytest.mark.parametrize("which", LOGINS)
-def test_a_subscription_is_renewed_once_and_the_operator_gets_the_new_token(execution, boxed, maker, which):
+def test_a_subscription_is_renewed_once_and_the_operator_gets_the_new_token(execution, boxed, maker, which, tmp_path):
     name, login = LOGINS[which]
     with ScriptedModel([Text("One."), Text("Two.")]) as model:
         fields = agents.REAL[which](model)
@@ -100,9 +105,38 @@ def test_a_subscription_is_renewed_once_and_the_operator_gets_the_new_token(exec
             config.write_text(config.read_text().replace('env_key = "OPENAI_API_KEY"', "requires_openai_auth = true"))
         write(model.home, {name: json.dumps(login)})
         network = Network("allowed_hosts", [*HOSTS, f"localhost:{model.url.rpartition(':')[2]}"])
-        for _ in range(2):
-            result = execution(**fields | {"env": env}, sandbox=replace(boxed, network=network)).start().result()
+        # Runs of Claude Code start together. Codex has no lock on renewal, so its runs follow each other.
+        runs = []
+        for private in (tmp_path / "one", tmp_path / "two"):
+            private.mkdir()
+            spec = replace(boxed, network=network, private=str(private))
+            runs.append(execution(**fields | {"env": env}, sandbox=spec).start())
+            if which == "codex":
+                runs[-1].result()
+        for result in (run.result() for run in runs):
             assert result.status == Status.FINISHED, result.detail
         saved = (model.home / name).read_text()
     assert [b"first" in renewal for renewal in maker.renewals] == [True]
     assert '"second"' in saved and NEW in saved
+
+
+def test_claude_code_goes_on_if_the_token_of_another_agent_arrives_while_it_renews(execution, boxed, maker):
+    name, login = LOGINS["claude"]
+    winners = {
+        "claudeAiOauth": login["claudeAiOauth"] | {"accessToken": NEW, "refreshToken": "won", "expiresAt": 2**43}
+    }
+
+    def refuse(answer):
+        write(model.home, {name: json.dumps(winners)})
+        wait_for(lambda: NEW in next(Path(boxed.private).rglob(".credentials.json")).read_text())
+        answer()
+
+    maker.refuse = refuse
+    with ScriptedModel([Text("One.")]) as model:
+        fields = agents.REAL["claude"](model)
+        env = {name: value for name, value in fields["env"].items() if not name.endswith("_API_KEY")} | maker.env
+        write(model.home, {name: json.dumps(login)})
+        network = Network("allowed_hosts", [*HOSTS, f"localhost:{model.url.rpartition(':')[2]}"])
+        result = execution(**fields | {"env": env}, sandbox=replace(boxed, network=network)).start().result()
+        assert (result.status, model.keys) == (Status.FINISHED, {NEW}), result.detail
+        assert json.loads((model.home / name).read_text()) == winners

@@ -7,6 +7,7 @@ import pytest
 from harnesses.models import Harness
 from harnesses.sandbox.registry import find_sandbox
 from tests.support import needs
+from tests.support.repos import write
 
 pytestmark = pytest.mark.slow
 
@@ -16,11 +17,15 @@ login=$HOME/.claude/.credentials.json
 if [ "$1" = auth ]; then
   test -r "$login" -a -r "${ALSO_READS:-$login}" && echo '{"loggedIn": true}' || echo '{"loggedIn": false}'; exit
 fi
+if grep -q '"expiresAt": 1\\b' "$login"; then
+  until mkdir "$HOME/.claude.lock" 2> /dev/null; do sleep 0.05; done
+  grep -qf "$SERVER/issued" "$login" || exit 1
+  echo "token-$LOOPTOWER_EXECUTION_ID" > "$SERVER/issued"
+  sed -i "s/token-first/$(cat "$SERVER/issued")/; s/: 1\\b/: 99999999999999/" "$login" && rmdir "$HOME/.claude.lock"
+fi
 touch "$SERVER/here-$LOOPTOWER_GOAL_ID"
 until [ "$(ls "$SERVER" | grep -c here-)" -ge 2 ]; do sleep 0.05; done
-until mkdir "$login.lock" 2> /dev/null; do sleep 0.05; done
-cmp -s "$login" "$SERVER/issued" || { rmdir "$login.lock"; exit 1; }
-echo "$LOOPTOWER_EXECUTION_ID" | tee "$SERVER/issued" > "$login.new" && mv "$login.new" "$login" && rmdir "$login.lock"
+grep -qf "$SERVER/issued" "$login" || exit 1
 echo 42 > answer.txt
 echo 'RESULT'
 """.replace("RESULT", json.dumps({"type": "result", "subtype": "success", "is_error": False, "result": "Fixed it."}))
@@ -31,9 +36,10 @@ def login(tower):
     if not find_sandbox().works:
         needs.missing("needs a bubblewrap that can start")
     home, server, program = (tower.folder / name for name in ("user", "server", "bin/claude"))
-    for file in (home / ".claude/.credentials.json", server / "issued", program):
-        file.parent.mkdir(parents=True)
-        file.write_text(AGENT if file == program else "the first token\n")
+    expired = json.dumps({"claudeAiOauth": {"refreshToken": "token-first", "expiresAt": 1}})
+    write(
+        tower.folder, {"user/.claude/.credentials.json": expired, "server/issued": "token-first", "bin/claude": AGENT}
+    )
     program.chmod(0o755)
     env = {"HOME": str(home), "SERVER": str(server)}
     Harness.objects.create(name="claude", kind="claude-code", command=[str(program)], env=env, writable=[str(server)])
@@ -52,7 +58,8 @@ def test_two_agents_at_once_renew_a_single_use_token_and_every_run_signs_in(towe
     loop = tower.loop(harness="claude", sandbox="required", concurrency=2)
     for goal in [tower.dispatch(loop) for _ in range(3)]:
         assert tower.decisions(tower.settle(goal)) == [("complete", "verified")]
-    assert login.read_text() == (tower.folder / "server/issued").read_text() != "the first token\n"
+    saved = json.loads(login.read_text())["claudeAiOauth"]["refreshToken"]
+    assert saved == (tower.folder / "server/issued").read_text().strip() != "token-first"
 
 
 def test_a_login_that_is_linked_out_of_its_folder_works(tower, login):
