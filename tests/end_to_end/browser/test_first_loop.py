@@ -1,8 +1,8 @@
 """Making, renaming and archiving a loop through the pages. The real Claude Code program talks to a scripted model."""
 
+import json
 import os
 import re
-import shlex
 
 import pytest
 from playwright.sync_api import expect
@@ -12,7 +12,7 @@ from loops.installation import secrets
 from loops.models import Goal, Loop
 from tests.loops.triggers.support import SECRET
 from tests.support import needs
-from tests.support.repos import git, make_repo
+from tests.support.repos import git, make_repo, write
 from tests.support.scripted_model import ScriptedModel, Shell, Text
 from tests.support.tower import FILES, FIX
 
@@ -23,12 +23,14 @@ pytestmark = pytest.mark.slow
 def claude_on_path(tmp_path, monkeypatch):
     """Ask for it before `tower`, whose worker records its PATH when it starts."""
     with ScriptedModel([Shell("echo 42 > answer.txt"), Text("Fixed it.")]) as model:
-        wrapper = tmp_path / "bin" / "claude"
-        wrapper.parent.mkdir()
-        variables = [f"{name}={value}" for name, value in model.env.items()]
-        wrapper.write_text(f'#!/bin/sh\nexec env {shlex.join([*variables, needs.program("claude")])} "$@"\n')
-        wrapper.chmod(0o755)
-        monkeypatch.setenv("PATH", f"{wrapper.parent}:{os.environ['PATH']}")
+        link = tmp_path / "bin" / "claude"
+        link.parent.mkdir()
+        link.symlink_to(needs.program("claude"))
+        # The user's own settings point Claude Code at the model, as they would at a company's gateway.
+        variables = {name: value for name, value in model.env.items() if name.startswith("ANTHROPIC_")}
+        write(model.home, {".claude/settings.json": json.dumps({"env": variables})})
+        monkeypatch.setenv("HOME", str(model.home))
+        monkeypatch.setenv("PATH", f"{link.parent}:{os.environ['PATH']}")
         yield
 
 

@@ -92,6 +92,6 @@ def test_the_inboxs_rows_follow_other_operators_answers_and_wait_for_new_items(t
 
 def test_the_inbox_marks_flagged_work_and_no_other(tower, operator):
     tower.run(FIX, name="mends")
-    assert "tag warn" not in operator.get("/").content.decode()
+    assert "no regression" not in words(operator.get("/"))
     tower.run("echo a > notes.txt", name="idles", checks=[{"name": "tests", "run": "true"}])
-    assert "no regression idles" in words(operator.get("/"))
+    assert words(operator.get("/")).count("no regression") == 1

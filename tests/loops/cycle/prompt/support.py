@@ -29,13 +29,14 @@ def example(name, repository):
     return re.sub("(?m)^harness: .*", f"harness: {name}", source).replace("reviewer: claude", "reviewer: reviewer")
 
 
-def apply_example(tower, name, files, *scripts):
+def apply_example(tower, name, files, *scripts, more_keys=""):
     tower.repo = tower.folder / "repository"
     if files:
         make_repo(tower.repo, files)
     tower.harness(*scripts, name=name)
     tower.harness("echo VERDICT: pass", name="reviewer")
-    return revisions.apply(revisions.review(parse(example(name, tower.repo))), by="ada")[0]
+    source = example(name, tower.repo).replace("---\n", f"---\n{more_keys}", 1)
+    return revisions.apply(revisions.review(parse(source)), by="ada")[0]
 
 
 def path_with_openspec():

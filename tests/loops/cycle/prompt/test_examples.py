@@ -124,7 +124,9 @@ def test_an_upgrade_that_breaks_the_code_is_repaired(tower):
             'npm install --cache "$(mktemp -d)" @acme/n@latest',
             "echo \"module.exports = require('@acme/n').v2\" > index.js",
         )
-        goal = tower.settle(tower.dispatch(apply_example(tower, "upgrade-dependencies", files, *scripts)))
+        local_port = f"network: [{registry.url.removeprefix('http://')}]\n"
+        loop = apply_example(tower, "upgrade-dependencies", files, *scripts, more_keys=local_port)
+        goal = tower.settle(tower.dispatch(loop))
     results = [[check["status"] for check in receipt["checks"]] for receipt in tower.receipts(goal)]
     assert (goal.state, results) == ("awaiting_approval", [["passed", "failed"], ["passed", "passed"]])
     assert [file["path"] for file in goal.artifact.files] == ["index.js", "package-lock.json", "package.json"]
