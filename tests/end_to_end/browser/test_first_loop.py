@@ -55,7 +55,7 @@ def test_an_empty_installation_leads_to_an_approved_goal_with_every_default(clau
     assert tower.decisions(goal) == [("complete", "verified")]
 
     page.get_by_role("link", name="Inbox").click()
-    page.get_by_role("link", name="Make the checks pass.").click()
+    page.get_by_role("link", name="Make the failing tests pass.").click()
     page.get_by_role("button", name="Approve and push").click()
     expect(page.get_by_text("Nothing needs you")).to_be_visible()
     tower.settle(goal, ["completed"])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from harnesses.sandbox.registry import backend_of
 from tests.support import needs
 from tests.support.repos import write
 
@@ -32,11 +33,11 @@ def caches(shell, boxed):
     return run
 
 
-def test_pip(caches, checkout):
+def test_pip(caches, checkout, boxed):
     needs.downloads()
     caches("python3 -m venv v && v/bin/pip install six && v/bin/pip cache dir > where")
     assert list(checkout.glob("v/lib/*/site-packages/six.py"))
-    assert (checkout / "where").read_text() == "/run/looptower/cache/pip\n"
+    assert (checkout / "where").read_text() == f"{backend_of(boxed).view(boxed).private}/cache/pip\n"
 
 
 def test_npm(caches):
