@@ -55,7 +55,7 @@ def groups_of(clone: Path, commit: dict[str, Any]) -> Iterator[tuple[str, bool]]
 
 def main(files: list[Path]) -> None:
     totals, met, missed = Counter[str](), Counter[str](), dict[str, list[str]]()
-    print("| Project | Commits | Judged | Verified | Flagged | To a person | Refused | Not judged |")
+    print("| Project | Commits | In all | Verified | Flagged | To a person | Refused | Not judged |")
     for file in files:
         commits = json.loads(file.read_text())["commits"]
         counts = Counter(commit["outcome"] for commit in commits)
