@@ -13,6 +13,7 @@ from typing import Self
 
 import psutil
 
+from harnesses.process.children import child_finder, signal_with_group
 from harnesses.process.sandbox_init import why_not_started
 
 # Seconds between SIGTERM and SIGKILL.
@@ -39,8 +40,6 @@ INHERITED = (
     *_CERTIFICATES_OF_TOOLS,
 )
 _PR_SET_CHILD_SUBREAPER = 36
-# Most Linux kernels list each thread's children, which saves a search of all the host's processes.
-_LISTS_CHILDREN = Path("/proc/thread-self/children").exists()
 
 # A pid with its start time, since pids are reused.
 Identity = tuple[int, float]
@@ -232,7 +231,7 @@ class Tree:
         if not self._reaper.adopts_orphans:
             yield from (process.pid for process in self._living())
             return
-        children = _children if _LISTS_CHILDREN else _search_children()
+        children = child_finder()
         seen = set()
         # The newest come first, since they are the likeliest to be forking.
         for child in reversed(children(os.getpid())):
@@ -337,34 +336,6 @@ def _survivors(mark: str, known: set[Identity]) -> set[psutil.Process]:
         if more <= found:
             return found
         found |= more
-
-
-def signal_with_group(pid: int, number: int) -> None:
-    """Signals a descendant of this process, and its process group, which no fork can outrun."""
-    with suppress(OSError):
-        # A new child is in this process's own group until it has begun its session.
-        if (group := os.getpgid(pid)) != os.getpgrp():
-            os.killpg(group, number)
-    with suppress(OSError):
-        os.kill(pid, number)
-
-
-def _children(pid: int) -> list[int]:
-    found: list[int] = []
-    with suppress(OSError):
-        for thread in os.listdir(f"/proc/{pid}/task"):  # noqa: PTH208 (a Path costs more than the call)
-            with suppress(OSError), open(f"/proc/{pid}/task/{thread}/children", "rb", buffering=0) as file:  # noqa: PTH123
-                found += map(int, file.read().split())
-    return found
-
-
-def _search_children() -> Callable[[int], list[int]]:
-    """Searches all the host's processes, and returns a function that does the work of `_children`."""
-    by_parent: dict[int, list[int]] = {}
-    for pid in psutil.pids():
-        with suppress(psutil.Error):
-            by_parent.setdefault(psutil.Process(pid).ppid(), []).append(pid)
-    return lambda pid: by_parent.get(pid, [])
 
 
 def _identities(pids: Iterable[int]) -> set[Identity]:

@@ -9,7 +9,8 @@ from pathlib import Path
 import psutil
 
 from harnesses.launch import forkserver
-from harnesses.process.process_tree import Tree, signal_with_group
+from harnesses.process.children import signal_with_group
+from harnesses.process.process_tree import Tree
 
 # A count that takes this many seconds is being starved of the processor.
 STARVED_SECONDS = 2.0

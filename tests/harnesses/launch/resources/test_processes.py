@@ -13,7 +13,7 @@ SCRIPT = """
 import os, signal, sys, time
 import psutil
 from harnesses.launch.resources import processes
-from harnesses.process import process_tree
+from harnesses.process import children, process_tree
 
 exec(sys.argv[1])
 said = []
@@ -33,7 +33,7 @@ print(count, stopped, sum(map(psutil.pid_exists, pids)))
     ("setting", "cap", "stopped"),
     [
         pytest.param("", 5, 0, id="usual"),
-        pytest.param("process_tree._LISTS_CHILDREN = False", 5, 0, id="a kernel that lists no children"),
+        pytest.param("children._LISTS_CHILDREN = False", 5, 0, id="a kernel that lists no children"),
         pytest.param("processes.STARVED_SECONDS = 0", 5, 7, id="starved and past the cap"),
         pytest.param("processes.STARVED_SECONDS = 0", 7, 0, id="starved and within the cap"),
     ],
