@@ -29,7 +29,9 @@ class BaseFault(NamedTuple):
 
 
 def results_at_base(goal: Goal) -> QuerySet[CheckResult]:
-    return CheckResult.objects.filter(iteration__goal=goal, variant=CheckResult.Variant.BASE, commit=goal.base)
+    # If the query named the commit, SQLite would go through the results of every goal that has the same base.
+    own = CheckResult.objects.filter(iteration__goal=goal, variant=CheckResult.Variant.BASE).values_list("pk", "commit")
+    return CheckResult.objects.filter(pk__in=[pk for pk, commit in own if commit == goal.base])
 
 
 def find_base_faults(goal: Goal) -> list[BaseFault]:
