@@ -221,11 +221,6 @@ class Adapter(ABC):
         )
 
 
-def is_filtered(job: Job) -> bool:
-    """Whether the run may reach only allowed hosts. A provider's own web tools would get round that."""
-    return job.sandbox.backend.confines and job.sandbox.network.mode != "open"
-
-
 def instructions(job: Job) -> str:
     """Returns AGENTS.md as text for a prompt, or "". It is for a program that was told to ignore the repository.
 

@@ -20,7 +20,7 @@ class RunNetwork:
 
     def __init__(self, spec: SandboxSpec, env: Mapping[str, str], cleanup: ExitStack) -> None:
         """`env` has the variables that the run would have had without a sandbox."""
-        self._is_filtered = spec.backend.confines and spec.network.mode != "open"
+        self._is_filtered = spec.filters_network
         self._token = ""
         self.port = 0
         # The ports on which `sandbox_init` must listen.

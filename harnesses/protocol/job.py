@@ -161,6 +161,11 @@ class SandboxSpec:
     has_registry_logins: bool = False
     network: Network = field(default_factory=Network)
 
+    @property
+    def filters_network(self) -> bool:
+        """Whether the run may reach only allowed hosts."""
+        return self.backend.confines and self.network.mode != "open"
+
     @classmethod
     def load(cls, fields: dict[str, Any]) -> Self:
         parts: dict[str, Any] = {

@@ -66,7 +66,7 @@ class AcpAdapter(base.Adapter):
         self._conversation = Conversation(self)
         command, env = agent.command(self.job.command, self.job.model, self.job.context.folders), agent.env
         files: dict[str, str | Path] = {}
-        if base.is_filtered(self.job):
+        if self.job.sandbox.filters_network:
             command += [word.replace("{folder}", str(self.folder)) for word in agent.offline.arguments]
             env, files = env | agent.offline.env, dict(agent.offline.files)
         launch = Launch(command, None, env, files=files)
@@ -74,7 +74,7 @@ class AcpAdapter(base.Adapter):
 
     def login(self, env: Mapping[str, str]) -> Login:
         login = login_files.of_folders(env, self.agent.writable, self.agent.read_only, self.agent.model_hosts(self.job))
-        if base.is_filtered(self.job):
+        if self.job.sandbox.filters_network:
             for name, text in self.agent.offline.own_files.items():
                 path = login_files.home_of(env) / name
                 login.copies[path.parent.resolve() / path.name] = text

@@ -88,7 +88,7 @@ class Conversation:
             "cwd": job.checkout,
             "mcp_servers": list(map(_stdio, job.context.mcp_servers)),
         }
-        if base.is_filtered(job):
+        if job.sandbox.filters_network:
             session_options |= adapter.agent.offline.session_meta
         takes_folders = (
             capabilities

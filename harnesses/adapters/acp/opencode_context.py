@@ -8,7 +8,7 @@ from functools import reduce
 from pathlib import Path
 from typing import Any
 
-from harnesses.adapters import base, settings_files
+from harnesses.adapters import settings_files
 from harnesses.process import process_tree
 from harnesses.protocol import tool_calls
 from harnesses.protocol.job import Job
@@ -27,7 +27,7 @@ def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
     Settings that cannot be parsed are left as they are, so that OpenCode reports the error itself.
     """
     env = process_tree.inherited_environment() | defaults | job.env
-    changed = _earlier_downloads(env) if base.is_filtered(job) else {}
+    changed = _earlier_downloads(env) if job.sandbox.filters_network else {}
     with suppress(ValueError, TypeError, AttributeError):
         config = settings_files.parse_json(env.get(CONFIG, "{}"))
         # Without this, a refused call would end the turn.
@@ -42,7 +42,7 @@ def variables(job: Job, defaults: dict[str, str]) -> dict[str, str]:
         if folders := job.context.folders:
             # OpenCode still asks about the read, the edit or the command itself.
             rules.setdefault("external_directory", {f"{folder}/*": "allow" for folder in folders})
-        if base.is_filtered(job):
+        if job.sandbox.filters_network:
             has_rg = shutil.which("rg", path=(env | changed).get("PATH"))
             denied = dict.fromkeys(WEB_TOOLS if has_rg else (*WEB_TOOLS, *SEARCH_TOOLS), "deny")
             # The last rule that matches a tool decides.

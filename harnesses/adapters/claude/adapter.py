@@ -96,7 +96,7 @@ class ClaudeCodeAdapter(base.Adapter):
             return Launch([*program, "auth", "status"], "", env)
         options, files = context.options_and_files(self.job, self.folder, has_rails=has_rails)
         command = [*program, *OPTIONS, *(OPTIONS_WITH_RAILS if has_rails else OPTIONS_WITHOUT_RAILS), *options]
-        if base.is_filtered(self.job):
+        if self.job.sandbox.filters_network:
             command += ["--disallowedTools", ",".join(access.WEB_TOOLS)]
             env |= access.NO_CONNECTORS
         if self.job.model:

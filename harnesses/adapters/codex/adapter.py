@@ -56,7 +56,7 @@ class CodexAdapter(base.Adapter):
         command = [word for word in self.job.command or self.default_command if word != "app-server"]
         if self.job.sandbox.backend.confines:
             command = access.with_settings(
-                command, access.QUIET | (access.NO_WEB if base.is_filtered(self.job) else {})
+                command, access.QUIET | (access.NO_WEB if self.job.sandbox.filters_network else {})
             )
         command.append("app-server")
         if self.job.rails.at("before_tool"):
